@@ -1,0 +1,197 @@
+package api
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// ErrNoCluster is wrapped by the error for a request that no node could serve.
+var ErrNoCluster = errors.New("no cluster answered")
+
+const (
+	firstContact = 3 * time.Second  // for any node to answer at all
+	failover     = 12 * time.Second // for a cluster that has answered to find a leader
+	silence      = 5 * time.Second  // for a node that has taken a request to give a sign of life
+	retryPause   = 100 * time.Millisecond
+)
+
+// Client talks to a cluster through whichever of its nodes answers. Every request is safe to repeat.
+type Client struct {
+	http  *http.Client
+	addrs []string
+
+	current atomic.Int64 // the index in addrs of the node to ask first
+	mu      sync.Mutex
+	greeted bool
+}
+
+// NewClient returns a client of the cluster that has nodes at addrs.
+func NewClient(addrs []string, transport http.RoundTripper) *Client {
+	return &Client{http: &http.Client{Transport: transport}, addrs: addrs}
+}
+
+type request struct {
+	method, path string
+	body         func() (io.ReadCloser, error)
+	// waiting, if set, is told of each failed try, and the request is then repeated without limit.
+	waiting func(why error)
+}
+
+func jsonBody[T any](value T) func() (io.ReadCloser, error) {
+	return func() (io.ReadCloser, error) {
+		text, err := json.Marshal(value)
+		return io.NopCloser(bytes.NewReader(text)), err
+	}
+}
+
+func call[T any](ctx context.Context, c *Client, r request) (T, error) {
+	var answer T
+	body, err := c.do(ctx, r)
+	if err == nil {
+		err = json.Unmarshal(body, &answer)
+	}
+	return answer, err
+}
+
+// do tries the nodes in turn until one serves the request or refuses it.
+func (c *Client) do(ctx context.Context, r request) ([]byte, error) {
+	if err := c.greet(ctx); err != nil {
+		return nil, err
+	}
+	var deadline time.Time
+	var best error
+	for {
+		at := c.current.Load()
+		body, err := c.try(ctx, c.addrs[at], r)
+		failure, answered := errors.AsType[*Failure](err)
+		if err == nil || ctx.Err() != nil || answered && failure.Cause != CauseUnavailable {
+			return body, cmp.Or(ctx.Err(), err)
+		}
+		// A node's own account of the trouble says more than another's refused connection.
+		if answered || best == nil {
+			best = err
+		}
+		c.current.CompareAndSwap(at, (at+1)%int64(len(c.addrs)))
+		switch {
+		case r.waiting != nil:
+			r.waiting(best)
+		case deadline.IsZero():
+			deadline = time.Now().Add(failover)
+		case time.Now().After(deadline):
+			return nil, fmt.Errorf("%w: %s", ErrNoCluster, best.Error())
+		}
+		pause(ctx)
+	}
+}
+
+func pause(ctx context.Context) {
+	select {
+	case <-time.After(retryPause):
+	case <-ctx.Done():
+	}
+}
+
+// try asks one node. A node at work on a request sends 102 Processing now and then, so silence means that it is frozen.
+func (c *Client) try(ctx context.Context, addr string, r request) ([]byte, error) {
+	ctx, alive, stop := WatchSilence(ctx, silence)
+	defer stop()
+	var body io.ReadCloser
+	if r.body != nil {
+		source, err := r.body()
+		if err != nil {
+			return nil, Failf(CauseRequest, "%v", err)
+		}
+		body = struct {
+			io.Reader
+			io.Closer
+		}{io.TeeReader(source, alive), source}
+	}
+	req, err := http.NewRequestWithContext(ctx, r.method, "https://"+addr+r.path, body)
+	if err != nil {
+		return nil, Failf(CauseRequest, "%q is not a node's address: write it as HOST:PORT", addr)
+	}
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", addr, cmp.Or(context.Cause(ctx), errors.Unwrap(err)))
+	}
+	defer resp.Body.Close()
+	if err := Refusal(resp); err != nil {
+		return nil, err
+	}
+	return io.ReadAll(io.TeeReader(resp.Body, alive))
+}
+
+// Refusal returns the failure that a response carries, if it is not a success.
+func Refusal(resp *http.Response) error {
+	if resp.StatusCode < http.StatusMultipleChoices {
+		return nil
+	}
+	text, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<20))
+	var failure Failure
+	if json.Unmarshal(text, &failure) != nil || failure.Cause == "" {
+		return Failf(CauseTask, "the node answered %s: %s", resp.Status, bytes.TrimSpace(text))
+	}
+	return &failure
+}
+
+// greet asks all addresses at once who they are, before the first request. So silent addresses together cost
+// one dial's time, and a list that spans two clusters is refused before it can do harm.
+func (c *Client) greet(ctx context.Context) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for deadline := time.Now().Add(firstContact); !c.greeted; pause(ctx) {
+		identities, errs := c.identify(ctx)
+		member := -1
+		for i, identity := range identities {
+			switch {
+			case errs[i] != nil:
+			case member < 0 || identities[member].Cluster == "":
+				member = i
+			case identity.Cluster != "" && identity.Cluster != identities[member].Cluster:
+				return Failf(CauseRequest, "%s and %s are nodes of two different clusters: name only one cluster's nodes in --cluster",
+					c.addrs[member], c.addrs[i])
+			}
+		}
+		if member >= 0 {
+			c.current.Store(int64(member))
+			c.greeted = true
+			return nil
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if time.Now().After(deadline) {
+			why := strings.ReplaceAll(fmt.Sprint(errors.Join(errs...)), "\n", "; ")
+			return fmt.Errorf("%w (%s): start a node with `shuffled start-node`, or name one with --cluster", ErrNoCluster, why)
+		}
+	}
+	return nil
+}
+
+func (c *Client) identify(ctx context.Context) ([]Identity, []error) {
+	ctx, cancel := context.WithTimeout(ctx, firstContact)
+	defer cancel()
+	identities, errs := make([]Identity, len(c.addrs)), make([]error, len(c.addrs))
+	var asking sync.WaitGroup
+	for i, addr := range c.addrs {
+		asking.Go(func() {
+			var body []byte
+			if body, errs[i] = c.try(ctx, addr, request{path: "/v1/identity"}); errs[i] == nil {
+				errs[i] = json.Unmarshal(body, &identities[i])
+				time.AfterFunc(time.Second/2, cancel) // The rest get a moment more, not the whole wait.
+			}
+		})
+	}
+	asking.Wait()
+	return identities, errs
+}

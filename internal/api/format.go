@@ -1,0 +1,47 @@
+package api
+
+// The kinds of input and output. An empty kind is text.
+const (
+	Text  = "text"
+	CSV   = "csv"
+	TSV   = "tsv"
+	JSONL = "jsonl"
+	// Fixed is records of one size, with nothing between them.
+	Fixed = "fixed"
+	// Pairs is the checksummed file of keys and values that carries data between steps.
+	Pairs = "pairs"
+)
+
+// InputFormat says which files an input names, and how they are cut into records.
+type InputFormat struct {
+	Kind string `json:"kind,omitempty"`
+	// Delimiter is the one exact ending of a line. Without it, LF, CRLF and a lone CR all end one.
+	Delimiter string `json:"delimiter,omitempty"`
+	// Separator stands between the fields of a row.
+	Separator string `json:"separator,omitempty"`
+	// SkipLines drops that many lines from the top of each file.
+	SkipLines int `json:"skip_lines,omitempty"`
+	// RecordSize is the length of a Fixed record.
+	RecordSize int  `json:"record_size,omitempty"`
+	Recursive  bool `json:"recursive,omitempty"`
+
+	// LinesPerMap cuts each file after every so many lines, whatever their size.
+	LinesPerMap int `json:"lines_per_map,omitempty"`
+	// FilePerMap gives each file to a map of its own, whole.
+	FilePerMap bool `json:"file_per_map,omitempty"`
+	// MaxLineLength drops every line that, with its ending, is at least this long.
+	MaxLineLength int `json:"max_line_length,omitempty"`
+	// Hadoop reads as Hadoop does: hidden files are left out even if named, a folder within a folder is an error
+	// (unless Recursive or IgnoreFolders), and UTF-16 is not decoded.
+	Hadoop        bool `json:"hadoop,omitempty"`
+	IgnoreFolders bool `json:"ignore_folders,omitempty"`
+}
+
+// OutputFormat says how a step's parts are written.
+type OutputFormat struct {
+	Kind string `json:"kind,omitempty"`
+	// Codec compresses each part, and adds its suffix to the part's name.
+	Codec string `json:"codec,omitempty"`
+	// Lazy leaves out parts that have no record.
+	Lazy bool `json:"lazy,omitempty"`
+}

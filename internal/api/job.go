@@ -1,0 +1,116 @@
+// Package api holds what clients, nodes and workers say to each other: a job's description, its tasks,
+// status and counters, and the HTTP client. A Client is safe for concurrent use; the rest is plain data.
+package api
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"strings"
+	"time"
+)
+
+// Job describes a job completely: a node needs nothing else from the client but the blobs that it names.
+type Job struct {
+	ID string `json:"id"`
+	// Key makes a submission repeatable: a second job with the same key attaches to the first.
+	Key      string            `json:"key,omitempty"`
+	Name     string            `json:"name"`
+	Steps    []Step            `json:"steps"`
+	Output   Output            `json:"output"`
+	Files    []File            `json:"files,omitempty"`
+	Params   map[string]string `json:"params,omitempty"`
+	Env      []string          `json:"env,omitempty"` // KEY=VALUE
+	Settings Settings          `json:"settings,omitempty"`
+	// Witnesses are files that a node must see as the client does before it gets this job's tasks.
+	Witnesses []Witness `json:"witnesses,omitempty"`
+}
+
+// Step is one map and, unless it has no reducers, one reduce. Steps run in order; the last writes the job's output.
+type Step struct {
+	Name    string       `json:"name"`
+	Program Program      `json:"program"`
+	Inputs  []Input      `json:"inputs"`
+	Write   OutputFormat `json:"write,omitzero"`
+	// Params and Settings override the job's.
+	Params   map[string]string `json:"params,omitempty"`
+	Settings Settings          `json:"settings,omitempty"`
+}
+
+// Program names a step's code: a built-in job, or a binary that the job ships.
+type Program struct {
+	Builtin  string          `json:"builtin,omitempty"`
+	Binaries map[string]Hash `json:"binaries,omitempty"` // by platform, such as linux/amd64
+	// Step is the position of this step among the program's own.
+	Step int `json:"step,omitempty"`
+	// Config means something to the program alone.
+	Config json.RawMessage `json:"config,omitempty"`
+}
+
+// Input is one source of a step's records. Exactly one of Path, Blob and From is set.
+type Input struct {
+	// Name selects the mapper, in a step that has several.
+	Name string `json:"name,omitempty"`
+	// Path is an absolute file, folder or glob, or a URL.
+	Path string `json:"path,omitempty"`
+	// Blob holds what the client read from standard input.
+	Blob Hash `json:"blob,omitempty"`
+	// From is the name of an earlier step.
+	From   string      `json:"from,omitempty"`
+	Format InputFormat `json:"format,omitzero"`
+}
+
+// Output is the folder that receives the last step's parts.
+type Output struct {
+	Path      string `json:"path"`
+	Overwrite bool   `json:"overwrite,omitempty"`
+	// Unmarked leaves out _SUCCESS.
+	Unmarked bool `json:"unmarked,omitempty"`
+}
+
+// File is a side file, which tasks find under Name in their working folder.
+type File struct {
+	Name string `json:"name"`
+	Blob Hash   `json:"blob"`
+	// Archive is the blob's packing (tar, tar.gz or zip) if it unpacks into a folder.
+	Archive    string `json:"archive,omitempty"`
+	Executable bool   `json:"executable,omitempty"`
+}
+
+// Witness is a file as the client saw it.
+type Witness struct {
+	Path     string    `json:"path"`
+	Size     int64     `json:"size"`
+	Modified time.Time `json:"modified"`
+}
+
+// Hash names a blob: the SHA-256 of its content, in lower-case hex.
+type Hash string
+
+// NewJobID returns an ID that no other job has.
+func NewJobID() string {
+	return time.Now().UTC().Format("20060102") + "-" + strings.ToLower(rand.Text()[:10])
+}
+
+// Blobs lists the blobs that the description names.
+func (j *Job) Blobs() []Hash {
+	var blobs []Hash
+	for _, file := range j.Files {
+		blobs = append(blobs, file.Blob)
+	}
+	for _, step := range j.Steps {
+		for _, binary := range step.Program.Binaries {
+			blobs = append(blobs, binary)
+		}
+		for _, input := range step.Inputs {
+			if input.Blob != "" {
+				blobs = append(blobs, input.Blob)
+			}
+		}
+	}
+	return blobs
+}
+
+// Tuning returns the settings in force for one of the job's steps.
+func (j *Job) Tuning(step int) (Tuning, error) {
+	return j.Settings.With(j.Steps[step].Settings).Tuning()
+}

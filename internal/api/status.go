@@ -1,0 +1,111 @@
+package api
+
+import "time"
+
+// State is where a job or a step stands.
+type State string
+
+// The states. The last three are final.
+const (
+	Queued    State = "queued"
+	Running   State = "running"
+	Succeeded State = "succeeded"
+	Failed    State = "failed"
+	Cancelled State = "cancelled"
+)
+
+// Ended reports whether the state is final.
+func (s State) Ended() bool { return s == Succeeded || s == Failed || s == Cancelled }
+
+// Status is a job at one moment. Its totals are the sums of its steps'.
+type Status struct {
+	ID    string `json:"id"`
+	Key   string `json:"key,omitempty"`
+	Name  string `json:"name"`
+	State State  `json:"state"`
+	// Error is Failure as text.
+	Error   string   `json:"error"`
+	Failure *Failure `json:"failure,omitempty"`
+	// Waiting says what holds the job up, if anything does.
+	Waiting   string    `json:"waiting,omitempty"`
+	Warnings  []string  `json:"warnings,omitempty"`
+	Output    string    `json:"output"`
+	Submitted time.Time `json:"submitted"`
+	Started   time.Time `json:"started,omitzero"`
+	Ended     time.Time `json:"ended,omitzero"`
+	// Elections are the changes of leader that the job lived through.
+	Elections []Election   `json:"elections,omitempty"`
+	Steps     []StepStatus `json:"steps"`
+	Totals
+}
+
+// StepStatus is one step of a Status.
+type StepStatus struct {
+	Name       string `json:"name"`
+	State      State  `json:"state"`
+	InputBytes int64  `json:"input_bytes"`
+	// MapProgress, CopyProgress and ReduceProgress run from 0 to 1, and include running attempts.
+	MapProgress    float64 `json:"map_progress"`
+	CopyProgress   float64 `json:"copy_progress"`
+	ReduceProgress float64 `json:"reduce_progress"`
+	Totals
+}
+
+// Totals count tasks, and add up the counters of their winning attempts.
+type Totals struct {
+	Maps         Tasks        `json:"maps"`
+	Reduces      Tasks        `json:"reduces"`
+	Counters     Counters     `json:"counters"`
+	UserCounters UserCounters `json:"user_counters"`
+}
+
+// Tasks counts the tasks of one kind.
+type Tasks struct {
+	Total int `json:"total"`
+	Done  int `json:"done"`
+}
+
+// Election is the moment at which a node began to lead.
+type Election struct {
+	Time   time.Time `json:"time"`
+	Leader string    `json:"leader"`
+}
+
+// Cluster is the nodes, as the leader sees them.
+type Cluster struct {
+	ID    string `json:"id"`
+	Nodes []Node `json:"nodes"`
+	// Tolerates is the number of further voters that the cluster can lose and still work.
+	Tolerates int `json:"tolerates"`
+}
+
+// NodeState is whether a node takes work.
+type NodeState string
+
+// The states of a node.
+const (
+	Alive    NodeState = "alive"
+	Draining NodeState = "draining"
+	Dead     NodeState = "dead"
+)
+
+// Node is one member of a Cluster.
+type Node struct {
+	Name   string    `json:"name"`
+	Addr   string    `json:"addr"`
+	State  NodeState `json:"state"`
+	Leader bool      `json:"leader"`
+	Voter  bool      `json:"voter"`
+	// Running is the number of slots in use.
+	Running int `json:"running"`
+	Resources
+}
+
+// Resources is what a node offers.
+type Resources struct {
+	Platform    string   `json:"platform"` // such as linux/amd64
+	Slots       int      `json:"slots"`
+	Memory      int64    `json:"memory"`
+	ScratchFree int64    `json:"scratch_free"`
+	Shares      []string `json:"shares,omitempty"`
+}

@@ -1,0 +1,140 @@
+package api
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Kind is what a task does.
+type Kind string
+
+// A step's tasks run in this order. Abort takes the place of the rest when a job fails or is cancelled.
+const (
+	KindPlan    Kind = "plan"
+	KindSample  Kind = "sample"
+	KindMap     Kind = "map"
+	KindReduce  Kind = "reduce"
+	KindPublish Kind = "publish"
+	KindAbort   Kind = "abort"
+)
+
+// TaskID names a task within its job. Its text, such as 0-map-00012, is safe as a file name.
+type TaskID struct {
+	Step  int
+	Kind  Kind
+	Index int
+}
+
+func (t TaskID) String() string { return fmt.Sprintf("%d-%s-%05d", t.Step, t.Kind, t.Index) }
+
+// AttemptID names one run of a task. The leader's term and a serial number within that term make it unique
+// without a word to the log. Its text, such as 0-map-00012-3.41, is safe as a file name.
+type AttemptID struct {
+	Task         TaskID
+	Term, Serial uint64
+}
+
+func (a AttemptID) String() string { return fmt.Sprintf("%s-%d.%d", a.Task, a.Term, a.Serial) }
+
+// MarshalText implements encoding.TextMarshaler.
+func (a AttemptID) MarshalText() ([]byte, error) { return []byte(a.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (a *AttemptID) UnmarshalText(text []byte) error {
+	fields := strings.Split(strings.Replace(string(text), ".", "-", 1), "-")
+	if len(fields) != 5 || strings.Trim(fields[1], "abcdefghijklmnopqrstuvwxyz") != "" {
+		return fmt.Errorf("%q is not an attempt's ID", text)
+	}
+	var numbers [4]uint64
+	for i, field := range []string{fields[0], fields[2], fields[3], fields[4]} {
+		var err error
+		if numbers[i], err = strconv.ParseUint(field, 10, 63); err != nil {
+			return fmt.Errorf("%q is not an attempt's ID", text)
+		}
+	}
+	*a = AttemptID{TaskID{int(numbers[0]), Kind(fields[1]), int(numbers[1])}, numbers[2], numbers[3]}
+	return nil
+}
+
+// Assignment is the leader's order to run an attempt.
+type Assignment struct {
+	Job         string    `json:"job"`
+	Description Hash      `json:"description"`
+	Attempt     AttemptID `json:"attempt"`
+	// Try counts the task's earlier attempts, as far as this leader knows them.
+	Try         int  `json:"try,omitempty"`
+	Speculative bool `json:"speculative,omitempty"`
+
+	// What the step's earlier tasks found.
+	Plan     Hash `json:"plan,omitempty"`
+	Ranges   Hash `json:"ranges,omitempty"`
+	Maps     int  `json:"maps,omitempty"`
+	Reducers int  `json:"reducers,omitempty"`
+	// Receipts are the winners' staged parts, in task order, for publishing. A task that staged nothing has "".
+	Receipts []string `json:"receipts,omitempty"`
+}
+
+// Result is how an attempt ended. Beside the counters, it holds a failure or the product of its kind of task.
+type Result struct {
+	Failure      *Failure     `json:"failure,omitempty"`
+	Counters     Counters     `json:"counters,omitempty"`
+	UserCounters UserCounters `json:"user_counters,omitempty"`
+	// Warnings are a few short lines for the user, such as the first bad records that were skipped.
+	Warnings []string `json:"warnings,omitempty"`
+
+	Plan    Plan      `json:"plan,omitzero"`
+	Ranges  Hash      `json:"ranges,omitempty"`
+	Output  MapOutput `json:"output,omitzero"`
+	Receipt string    `json:"receipt,omitempty"`
+}
+
+// Plan is what the scheduler needs of a step's plan. The splits are in the blob, which only workers read.
+type Plan struct {
+	Blob     Hash `json:"blob"`
+	Maps     int  `json:"maps"`
+	Reducers int  `json:"reducers"`
+	// Sampled says that a sample task must find the partitions' ranges before the maps start.
+	Sampled    bool  `json:"sampled,omitempty"`
+	InputBytes int64 `json:"input_bytes"` // as stored
+	// Local lists, by node name or host, the maps whose input lies there.
+	Local map[string][]int `json:"local,omitempty"`
+}
+
+// MapOutput identifies what a map attempt left on its node.
+type MapOutput struct {
+	// IndexSum is the checksum of the index, which holds those of the segments.
+	IndexSum uint32 `json:"index_sum"`
+	// Digest is a checksum of the uncompressed records. Two attempts with one digest are interchangeable.
+	Digest uint64 `json:"digest"`
+}
+
+// Source tells reducers where a map's output is. A later one for the same map replaces it.
+type Source struct {
+	Attempt  AttemptID `json:"attempt"`
+	IndexSum uint32    `json:"index_sum"`
+	Node     string    `json:"node"` // its name
+	Addr     string    `json:"addr,omitempty"`
+	// Dir is set by the reducer's own node if the output lies there.
+	Dir string `json:"dir,omitempty"`
+}
+
+// Complaint says that a reducer cannot get a map's output.
+type Complaint struct {
+	Attempt AttemptID `json:"attempt"`
+	Reason  string    `json:"reason"`
+}
+
+// Progress is what a running attempt says of itself.
+type Progress struct {
+	Phase Phase `json:"phase,omitempty"`
+	// Done is the finished share of the attempt, from 0 to 1. A reducer's first half is its copy.
+	Done float64 `json:"done"`
+	// Pulse changes whenever the attempt does any work, and while a reducer waits for maps.
+	Pulse uint64 `json:"pulse"`
+	// File and Offset are the position in the input.
+	File   string `json:"file,omitempty"`
+	Offset int64  `json:"offset,omitempty"`
+	// Status is the last thing that the job's own code reported.
+	Status string `json:"status,omitempty"`
+}
