@@ -1,0 +1,75 @@
+// Package advice reads a job's measurements and says what would make it faster, when that matters.
+// It is pure, and safe for concurrent use. Its texts hold users' keys and file names: escape them for where they are shown.
+package advice
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+// Kind names what was found.
+type Kind string
+
+// The kinds of advice.
+const (
+	HotKey       Kind = "hot-key"
+	Skew         Kind = "skew"
+	MergePasses  Kind = "merge-passes"
+	IdleCombiner Kind = "idle-combiner"
+	Unsplit      Kind = "unsplit"
+	SlowNode     Kind = "slow-node"
+)
+
+// Advice is one finding, and what to do about it.
+type Advice struct {
+	Kind Kind   `json:"kind"`
+	Step string `json:"step"`
+	Text string `json:"text"`
+}
+
+// step is a step's totals, and one successful attempt of each of its tasks, in task order.
+type step struct {
+	api.StepStatus
+	maps, reduces []api.Attempt
+}
+
+// A rule returns "" if it has nothing to say.
+var rules = []struct {
+	kind Kind
+	find func(step) string
+}{
+	{HotKey, hotKey}, {Skew, skew}, {MergePasses, mergePasses},
+	{IdleCombiner, idleCombiner}, {Unsplit, unsplit}, {SlowNode, slowNode},
+}
+
+// For returns the advice for a job, step by step. Attempts may be missing, such as those of a dead node.
+func For(status api.Status, attempts []api.Attempt) []Advice {
+	var all []Advice
+	for i, stepStatus := range status.Steps {
+		s := step{stepStatus, successes(attempts, i, api.KindMap), successes(attempts, i, api.KindReduce)}
+		for _, rule := range rules {
+			if text := rule.find(s); text != "" {
+				all = append(all, Advice{rule.kind, s.Name, text})
+			}
+		}
+	}
+	return all
+}
+
+func successes(attempts []api.Attempt, step int, kind api.Kind) []api.Attempt {
+	var found []api.Attempt
+	for _, a := range attempts {
+		if a.State == api.Succeeded && a.ID.Task.Step == step && a.ID.Task.Kind == kind {
+			found = append(found, a)
+		}
+	}
+	slices.SortStableFunc(found, func(a, b api.Attempt) int { return cmp.Compare(a.ID.Task.Index, b.ID.Task.Index) })
+	return slices.CompactFunc(found, func(a, b api.Attempt) bool { return a.ID.Task == b.ID.Task })
+}
+
+// median takes the lower middle, so that of two values the larger is compared with the smaller.
+func median[T cmp.Ordered](values []T) T {
+	return slices.Sorted(slices.Values(values))[(len(values)-1)/2]
+}

@@ -1,0 +1,121 @@
+package advice
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+// measured is a job of one step: six maps and three reducers, on three nodes.
+type measured struct {
+	counters      api.Counters
+	maps, reduces []api.Attempt
+}
+
+// evenJob has nothing wrong with it.
+func evenJob() *measured {
+	m := &measured{counters: api.Counters{api.MapOutputRecords: 600_000, api.ReduceInputGroups: 5000}}
+	attempt := func(kind api.Kind, i int, counters api.Counters) api.Attempt {
+		return api.Attempt{
+			ID: api.AttemptID{Task: api.TaskID{Kind: kind, Index: i}}, Node: fmt.Sprint("n", i%3), State: api.Succeeded,
+			Ended: time.Time{}.Add(2 * time.Second), Counters: counters,
+			Profile: api.Profile{Memory: 100 << 20, HotKeys: []api.HotKey{{Key: "the", Records: 5000}}},
+		}
+	}
+	for i := range 6 {
+		m.maps = append(m.maps, attempt(api.KindMap, i, api.Counters{api.MapInputRecords: 50_000, api.MapOutputRecords: 100_000}))
+	}
+	for i := range 3 {
+		m.reduces = append(m.reduces, attempt(api.KindReduce, i, api.Counters{api.ReduceShuffleBytes: 50 << 20}))
+	}
+	return m
+}
+
+func (m *measured) advice() []Advice {
+	totals := api.Totals{Counters: m.counters, Reduces: api.Tasks{Total: len(m.reduces)}}
+	return For(api.Status{Steps: []api.StepStatus{{Name: "count", Totals: totals}}}, append(m.maps, m.reduces...))
+}
+
+func (m *measured) hot(keys int64, hot ...api.HotKey) {
+	m.counters[api.ReduceInputGroups] = keys
+	for i := range m.maps {
+		m.maps[i].Profile.HotKeys = hot
+	}
+}
+
+func (m *measured) last(d time.Duration, maps ...int) {
+	for _, i := range maps {
+		m.maps[i].Ended = m.maps[i].Started.Add(d)
+	}
+}
+
+func TestEachKindSpeaksOnlyWhenItMatters(t *testing.T) {
+	for _, c := range []struct {
+		kind              Kind
+		says              string
+		matters, harmless func(*measured)
+	}{
+		{HotKey, `"null" holds about 40%`,
+			func(m *measured) { m.hot(5000, api.HotKey{Key: "null", Records: 40_000}) },
+			func(m *measured) {
+				m.hot(2, api.HotKey{Key: "heads", Records: 51_000}, api.HotKey{Key: "tails", Records: 49_000})
+			}},
+		{Skew, "Partition 1 holds 400MiB, against a median of 50MiB",
+			func(m *measured) { m.reduces[1].Counters[api.ReduceShuffleBytes] = 400 << 20 },
+			func(m *measured) {
+				for i, size := range []int64{10, 9000, 10} {
+					m.reduces[i].Counters[api.ReduceShuffleBytes] = size
+				}
+			}},
+		{MergePasses, "raise --memory by 60MiB",
+			func(m *measured) { m.reduces[0].Profile.MemoryWanted = 160 << 20 },
+			func(m *measured) { m.reduces[0].Profile.MemoryWanted = 90 << 20 }},
+		{IdleCombiner, "only 1.0% of 600,000 records",
+			func(m *measured) {
+				m.counters.Add(api.Counters{api.CombineInputRecords: 600_000, api.CombineOutputRecords: 594_000})
+			},
+			func(m *measured) { // the later passes find nothing more, but the first one pays
+				m.counters.Add(api.Counters{api.CombineInputRecords: 6_000_000, api.CombineOutputRecords: 5_800_000})
+			}},
+		{Unsplit, "/logs/all.gz cannot be split, so one map read all of it, for 40s",
+			func(m *measured) {
+				m.maps[4].Profile.Unsplit, m.maps[4].Counters[api.MapInputRecords] = "/logs/all.gz", 1_000_000
+				m.last(40*time.Second, 4)
+			},
+			func(m *measured) {
+				for i := range m.maps {
+					m.maps[i].Profile.Unsplit = fmt.Sprint(i, ".gz")
+				}
+			}},
+		{SlowNode, "4.0 times as long on n2",
+			func(m *measured) { m.last(8*time.Second, 2, 5) },
+			func(m *measured) { m.last(3*time.Second, 2, 5) }},
+	} {
+		t.Run(string(c.kind)+"/matters", func(t *testing.T) {
+			m := evenJob()
+			c.matters(m)
+			if got := m.advice(); len(got) != 1 || got[0].Kind != c.kind || got[0].Step != "count" || !strings.Contains(got[0].Text, c.says) {
+				t.Errorf("got %+v, want only advice that says %q", got, c.says)
+			}
+		})
+		t.Run(string(c.kind)+"/harmless", func(t *testing.T) {
+			m := evenJob()
+			c.harmless(m)
+			if got := m.advice(); got != nil {
+				t.Errorf("got %+v, want none", got)
+			}
+		})
+	}
+}
+
+func TestATaskThatRanTwiceCountsOnce(t *testing.T) {
+	m := evenJob()
+	m.maps[0].Profile.HotKeys = []api.HotKey{{Key: "local", Records: 100_000}}
+	m.maps = append(m.maps, m.maps[0], m.maps[0])
+	if got := m.advice(); got != nil {
+		t.Errorf("got %+v, want none", got)
+	}
+}

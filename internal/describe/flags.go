@@ -1,0 +1,159 @@
+package describe
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"os"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+// Flags are the flags that every job takes.
+type Flags struct {
+	// Inputs holds the values of -i. The caller appends the command's further arguments.
+	Inputs []string
+	// Output is empty if the user wants the result printed. The caller then sets the job's output after Apply.
+	Output string
+
+	name                string
+	overwrite           bool
+	params, files, env  []string
+	defines             []string
+	settings            api.Settings // from the flags that stand for a setting
+	formats, separators []string
+	delimiters          []string
+	skipLines           []string
+	recursive           bool
+	outputFormat, codec string
+}
+
+// Register adds the job flags to a set.
+func (f *Flags) Register(set *pflag.FlagSet) {
+	f.settings = api.Settings{}
+	setting := func(flag, short, name, kind, usage string) {
+		set.VarP(settingFlag{f.settings, name, kind}, flag, short, usage)
+	}
+	set.StringArrayVarP(&f.Inputs, "input", "i", nil, "a file, folder, glob or URL to read, or - for standard input (`[NAME=]PATH`, repeatable)")
+	set.StringVarP(&f.Output, "output", "o", "", "the `FOLDER` that receives the parts")
+	setting("reducers", "r", "reducers", "N", "the number of reducers; 0 is map-only (default: by the input's size)")
+	setting("split-size", "", "split.size", "SIZE", "the input of one map, such as 64MiB (default: by the input's size)")
+	set.BoolVar(&f.overwrite, "overwrite", false, "replace the output once the job has succeeded")
+	set.StringVar(&f.name, "name", "", "the job's `NAME` in lists")
+	set.StringArrayVar(&f.params, "param", nil, "a parameter for the job's code (`KEY=VALUE`, repeatable)")
+	set.StringArrayVar(&f.files, "file", nil, "a file, folder or archive to put in each task's folder (`PATH[#NAME]`, repeatable)")
+	set.StringArrayVar(&f.env, "env", nil, "a variable for the job's code; without a value, yours (`KEY[=VALUE]`, repeatable)")
+	setting("task-memory", "", "task.memory", "SIZE", "stop a task whose own code takes more memory than this")
+	set.StringArrayVarP(&f.defines, "define", "D", nil, "a setting, under our name or Hadoop's (`NAME=VALUE`, repeatable)")
+
+	set.StringArrayVar(&f.formats, "format", nil, "the input's format: text, csv, tsv or jsonl (`[NAME=]FORMAT`)")
+	set.StringArrayVar(&f.separators, "separator", nil, "what stands between the fields of a row (`[NAME=]CHAR`)")
+	set.StringArrayVar(&f.delimiters, "delimiter", nil, "the one exact ending of a line, such as '\\0' (`[NAME=]TEXT`; default: LF, CRLF or CR)")
+	set.StringArrayVar(&f.skipLines, "skip-lines", nil, "lines to drop from the top of each file (`[NAME=]N`)")
+	set.BoolVar(&f.recursive, "recursive", false, "read the folders inside an input folder too")
+	setting("skip-bad-records", "", "skip.records", "N", "tolerate this many records that cannot be read")
+	setting("skip-bad-files", "", "skip.files", "N", "tolerate this many files that cannot be read")
+	set.StringVar(&f.outputFormat, "output-format", "", "the parts' `FORMAT`: text, csv, tsv or jsonl")
+	set.StringVar(&f.codec, "compress", "", "compress the parts with this `CODEC`: gzip or zstd")
+}
+
+// settingFlag is a flag that is short for -D.
+type settingFlag struct {
+	settings   api.Settings
+	name, kind string
+}
+
+func (s settingFlag) String() string         { return s.settings[s.name] }
+func (s settingFlag) Set(value string) error { return s.settings.Set(s.name, value) }
+func (s settingFlag) Type() string           { return s.kind }
+
+// Params returns the values of --param, for a program whose steps depend on them.
+func (f *Flags) Params() (map[string]string, error) {
+	params := map[string]string{}
+	for _, text := range f.params {
+		key, value, ok := strings.Cut(text, "=")
+		if !ok || key == "" {
+			return nil, refuse("--param %s: write it as KEY=VALUE", text)
+		}
+		params[key] = value
+	}
+	return params, nil
+}
+
+// Apply completes a draft whose steps the program has set. Each of their open inputs (see IsOpen) gives way to
+// the inputs that the user gave under its name, whose formats start from its own. Flags beat what the job holds already.
+func (f *Flags) Apply(d *Draft) error {
+	// Inputs come last: a mistake should be found before standard input is used up.
+	for _, apply := range []func(*Draft) error{f.fillSettings, f.fillParams, f.fillEnv, f.fillOutput, f.fillFiles, f.fillInputs} {
+		if err := apply(d); err != nil {
+			return err
+		}
+	}
+	d.Job.Name = cmp.Or(f.name, d.Job.Name)
+	return nil
+}
+
+func (f *Flags) fillSettings(d *Draft) error {
+	for _, text := range f.defines {
+		name, value, ok := strings.Cut(text, "=")
+		if !ok {
+			return refuse("-D %s: write it as NAME=VALUE", text)
+		}
+		if err := d.Job.Settings.Set(name, value); errors.Is(err, api.ErrUnknownSetting) {
+			return refuse("%v: `shuffled help settings` lists them, and --param passes a value to the job's own code", err)
+		} else if err != nil {
+			return refuse("%v", err)
+		}
+	}
+	d.Job.Settings = d.Job.Settings.With(f.settings)
+	return nil
+}
+
+func (f *Flags) fillParams(d *Draft) error {
+	params, err := f.Params()
+	if d.Job.Params == nil {
+		d.Job.Params = map[string]string{}
+	}
+	maps.Copy(d.Job.Params, params)
+	return err
+}
+
+func (f *Flags) fillEnv(d *Draft) error {
+	for _, text := range f.env {
+		key, value, ok := strings.Cut(text, "=")
+		if !ok {
+			value, ok = os.LookupEnv(key)
+		}
+		if !ok || key == "" {
+			return refuse("--env %s: write it as KEY=VALUE, or name a variable that is set", text)
+		}
+		d.Job.Env = append(d.Job.Env, key+"="+value)
+	}
+	return nil
+}
+
+func (f *Flags) fillOutput(d *Draft) (err error) {
+	write := &d.Job.Steps[len(d.Job.Steps)-1].Write
+	write.Kind, write.Codec = cmp.Or(f.outputFormat, write.Kind), cmp.Or(f.codec, write.Codec)
+	d.Job.Output.Overwrite = d.Job.Output.Overwrite || f.overwrite
+	switch f.Output {
+	case "":
+	case "-":
+		return refuse("-o takes a folder: leave it out, and `run` prints the result")
+	default:
+		d.Job.Output.Path, err = Locate(f.Output)
+	}
+	return err
+}
+
+func (f *Flags) fillFiles(d *Draft) error {
+	for _, spec := range f.files {
+		if err := d.Ship(spec); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,206 @@
+package describe
+
+import (
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+// Locate makes a local path absolute, and leaves a URL as it is.
+func Locate(location string) (string, error) {
+	if location == "" {
+		return "", refuse("a path is empty: is a shell variable not set?")
+	}
+	if isURL(location) {
+		return location, nil
+	}
+	return filepath.Abs(location)
+}
+
+func isURL(location string) bool {
+	scheme, _, ok := strings.Cut(location, "://")
+	return ok && !strings.ContainsAny(scheme, "/=")
+}
+
+// Input returns the input that a user means by a file, folder, glob, URL or "-". Standard input and other pipes,
+// which no task could open, are read to their end now.
+func (d *Draft) Input(location string) (input api.Input, err error) {
+	if location == "-" || location == "/dev/stdin" {
+		if d.stdin == "" {
+			d.stdin, err = d.drain("standard input", d.Stdin)
+		}
+		return api.Input{Blob: d.stdin}, err
+	}
+	if info, err := os.Stat(location); err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeCharDevice) != 0 {
+		pipe, err := os.Open(location)
+		if err != nil {
+			return input, refuse("cannot read %s: %v", location, reason(err))
+		}
+		defer pipe.Close()
+		input.Blob, err = d.drain(location, pipe)
+		return input, err
+	}
+	input.Path, err = Locate(location)
+	return input, err
+}
+
+func (d *Draft) drain(name string, r io.Reader) (api.Hash, error) {
+	hash, err := d.spool(func(w io.Writer) error {
+		_, err := io.Copy(w, r)
+		return err
+	})
+	if err != nil {
+		return "", api.Failf(api.CauseTask, "cannot keep a copy of %s: %v", name, err)
+	}
+	return hash, nil
+}
+
+// IsOpen reports whether an input is one that a program leaves for the user to give: it has no source yet.
+func IsOpen(input api.Input) bool { return input.Path == "" && input.Blob == "" && input.From == "" }
+
+// openNames lists the names of the job's open inputs. The unnamed one is "".
+func (d *Draft) openNames() []string {
+	names := map[string]bool{}
+	for _, step := range d.Job.Steps {
+		for _, input := range step.Inputs {
+			if IsOpen(input) {
+				names[input.Name] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(names))
+}
+
+// cutName splits NAME=VALUE only if NAME is an input's, since paths and separators may hold "=" too.
+func cutName(text string, names []string) (name, value string) {
+	if name, value, ok := strings.Cut(text, "="); ok && name != "" && slices.Contains(names, name) {
+		return name, value
+	}
+	return "", text
+}
+
+// sortInputs groups the locations that the user gave by the name of the input that they are for.
+func (f *Flags) sortInputs(job string, names []string) (map[string][]string, error) {
+	locations := map[string][]string{}
+	for _, text := range f.Inputs {
+		name, location := cutName(text, names)
+		switch {
+		case len(names) == 0:
+			return nil, refuse("%s reads no input, but was given %s", job, text)
+		case name == "" && len(names) == 1:
+			name = names[0]
+		case !slices.Contains(names, name):
+			return nil, refuse("%s has the inputs %s: say which one %s is, as in -i %s=PATH",
+				job, strings.Join(names, " and "), text, names[0])
+		}
+		locations[name] = append(locations[name], location)
+	}
+	for _, name := range names {
+		switch {
+		case len(locations[name]) > 0:
+		case name == "":
+			return nil, refuse("%s needs an input: add -i PATH, or -i - for standard input", job)
+		default:
+			return nil, refuse("%s needs the input %s: add -i %s=PATH", job, name, name)
+		}
+	}
+	return locations, nil
+}
+
+// fillInputs replaces each open input by those that the user gave under its name.
+func (f *Flags) fillInputs(d *Draft) error {
+	names := d.openNames()
+	locations, err := f.sortInputs(d.Job.Name, names)
+	if err != nil {
+		return err
+	}
+	read := map[string]api.Input{} // a pipe can be read only once
+	for i := range d.Job.Steps {
+		step := &d.Job.Steps[i]
+		var inputs []api.Input
+		for _, open := range step.Inputs {
+			if !IsOpen(open) {
+				inputs = append(inputs, open)
+				continue
+			}
+			if err := f.fillFormat(&open, names); err != nil {
+				return err
+			}
+			for _, location := range locations[open.Name] {
+				input, ok := read[location]
+				if !ok {
+					if input, err = d.Input(location); err != nil {
+						return err
+					}
+					read[location] = input
+				}
+				input.Name, input.Format = open.Name, open.Format
+				inputs = append(inputs, input)
+			}
+		}
+		step.Inputs = inputs
+	}
+	return nil
+}
+
+// fillFormat lays the format flags over what the program asks for. A flag for one input beats a flag for all.
+func (f *Flags) fillFormat(input *api.Input, names []string) error {
+	pick := func(values []string) (picked string, ok bool) {
+		for _, want := range []string{"", input.Name} {
+			for _, text := range values {
+				if name, value := cutName(text, names); name == want {
+					picked, ok = value, true
+				}
+			}
+		}
+		return picked, ok
+	}
+	if kind, ok := pick(f.formats); ok {
+		input.Format.Kind = kind
+	}
+	if separator, ok := pick(f.separators); ok {
+		input.Format.Separator = unescape(separator)
+	}
+	if delimiter, ok := pick(f.delimiters); ok {
+		if delimiter == "" {
+			return refuse(`--delimiter is empty: give the ending of a line, such as '\n' or '\0'`)
+		}
+		input.Format.Delimiter = unescape(delimiter)
+	}
+	if count, ok := pick(f.skipLines); ok {
+		n, err := strconv.ParseUint(count, 10, 31)
+		if err != nil {
+			return refuse("--skip-lines %s: give a number of lines, or INPUT=NUMBER", count)
+		}
+		input.Format.SkipLines = int(n)
+	}
+	input.Format.Recursive = input.Format.Recursive || f.recursive
+	return nil
+}
+
+// unescape reads \t, \n, \r, \0, \xHH and \\, which are hard to type in a shell. Any other backslash is itself.
+func unescape(text string) string {
+	var plain strings.Builder
+	for text != "" {
+		char, _, rest, err := strconv.UnquoteChar(text, 0)
+		switch {
+		case text[0] == '\\' && err == nil && char < 0x80:
+			plain.WriteRune(char)
+			text = rest
+		case strings.HasPrefix(text, `\0`):
+			plain.WriteByte(0)
+			text = text[2:]
+		default:
+			plain.WriteByte(text[0])
+			text = text[1:]
+		}
+	}
+	return plain.String()
+}

@@ -1,0 +1,54 @@
+// Package printable makes users' text safe to show in a terminal, and numbers easy to read there.
+// Its functions are safe for concurrent use.
+package printable
+
+import (
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Line spells out whatever could move the cursor or reorder the text, and bytes that are not UTF-8, as Go would.
+func Line(text string) string { return escape(text, "") }
+
+// Text is like Line, but keeps line feeds and tabs. CRLF counts as a line feed.
+func Text(text string) string { return escape(strings.ReplaceAll(text, "\r\n", "\n"), "\n\t") }
+
+func escape(text, kept string) string {
+	var safe strings.Builder
+	for text != "" {
+		char, size := utf8.DecodeRuneInString(text)
+		harmful := unicode.In(char, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) && !strings.ContainsRune(kept, char)
+		if harmful || char == utf8.RuneError && size == 1 {
+			quoted := strconv.QuoteToASCII(text[:size])
+			safe.WriteString(quoted[1 : len(quoted)-1])
+		} else {
+			safe.WriteString(text[:size])
+		}
+		text = text[size:]
+	}
+	return safe.String()
+}
+
+// Duration rounds a duration to what a person cares about: 12ms, 1.4s, 2m5s.
+func Duration(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return d.Round(time.Millisecond).String()
+	case d < time.Minute:
+		return d.Round(100 * time.Millisecond).String()
+	}
+	return d.Round(time.Second).String()
+}
+
+// Count gives a number with a noun whose plural ends in s: 1 map, 1,200 maps.
+func Count[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(int64(n)) + " " + noun
+}

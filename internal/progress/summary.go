@@ -1,0 +1,113 @@
+package progress
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/advice"
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/printable"
+)
+
+// Summarize writes a few lines on where a job stands, what it has done and what would make it faster.
+// The attempts may be incomplete.
+func Summarize(out io.Writer, status api.Status, attempts []api.Attempt) {
+	row := func(label, text string) {
+		if text != "" {
+			fmt.Fprintf(out, "  %-8s %s\n", label, printable.Line(text))
+		}
+	}
+	fmt.Fprintln(out, printable.Line(headline(status)))
+	if !status.State.Ended() {
+		row("now", plainLine(status, &meters{}, time.Time{}))
+	}
+	if len(status.Steps) > 0 {
+		row("read", read(status.Steps[0]))
+		row("wrote", wrote(status.Steps[len(status.Steps)-1]))
+	}
+	row("shuffle", shuffled(status.Counters))
+	row("tasks", tasks(status.Totals))
+	row("time", timeByPhase(attempts))
+	row("output", status.Output)
+	for _, a := range advice.For(status, attempts) {
+		if len(status.Steps) > 1 {
+			a.Text = "(" + a.Step + ") " + a.Text
+		}
+		row("advice", a.Text)
+	}
+}
+
+func headline(status api.Status) string {
+	if !status.State.Ended() {
+		return fmt.Sprintf("%s is %s (job %s)", status.Name, status.State, status.ID)
+	}
+	outcome := map[api.State]string{api.Succeeded: "succeeded in", api.Failed: "failed after", api.Cancelled: "was cancelled after"}
+	return fmt.Sprintf("%s %s %s (job %s)", status.Name, outcome[status.State], printable.Duration(status.Ended.Sub(status.Submitted)), status.ID)
+}
+
+// list joins the phrases whose number is not zero.
+type list []string
+
+func (l *list) add(n int64, phrase string) {
+	if n > 0 {
+		*l = append(*l, phrase)
+	}
+}
+
+func (l *list) count(n int64, noun, rest string) { l.add(n, printable.Count(n, noun)+rest) }
+
+func (l list) String() string { return strings.Join(l, ", ") }
+
+func read(step api.StepStatus) string {
+	c := step.Counters
+	l := list{printable.Count(c[api.MapInputRecords], "record"), api.Size(c[api.BytesRead]).String()}
+	l.count(c[api.SkippedRecords], "bad record", " skipped")
+	l.count(c[api.SkippedFiles], "bad file", " skipped")
+	return l.String()
+}
+
+func wrote(step api.StepStatus) string {
+	if step.State != api.Succeeded {
+		return ""
+	}
+	records := step.Counters[api.ReduceOutputRecords]
+	if step.Reduces.Total == 0 {
+		records = step.Counters[api.MapOutputRecords]
+	}
+	return list{printable.Count(records, "record"), api.Size(step.Counters[api.BytesWritten]).String()}.String()
+}
+
+func shuffled(c api.Counters) string {
+	var l list
+	l.add(c[api.ReduceShuffleBytes], api.Size(c[api.ReduceShuffleBytes]).String())
+	l.add(c[api.RemoteShuffleBytes], api.Size(c[api.RemoteShuffleBytes]).String()+" of it between nodes")
+	l.count(c[api.MapSpills], "spill", "")
+	l.count(c[api.MemoryToDiskMerges]+c[api.DiskToDiskMerges], "merge", " to disk")
+	return l.String()
+}
+
+func tasks(t api.Totals) string {
+	l := list{printable.Count(t.Maps.Total, "map"), printable.Count(t.Reduces.Total, "reducer")}
+	l.count(t.Counters[api.NumFailedMaps]+t.Counters[api.NumFailedReduces], "attempt", " failed")
+	l.count(t.Counters[api.NumKilledMaps]+t.Counters[api.NumKilledReduces], "attempt", " stopped or lost")
+	return l.String()
+}
+
+func timeByPhase(attempts []api.Attempt) string {
+	spent := map[api.Phase]time.Duration{}
+	for _, attempt := range attempts {
+		for _, span := range attempt.Profile.Spans {
+			spent[span.Phase] += span.End - span.Start
+		}
+	}
+	var l list
+	for _, phase := range []api.Phase{api.PhaseMap, api.PhaseSpill, api.PhaseCopy, api.PhaseMerge, api.PhaseReduce} {
+		l.add(spent[phase].Milliseconds(), string(phase)+" "+printable.Duration(spent[phase]))
+	}
+	if l == nil {
+		return ""
+	}
+	return l.String() + " (all tasks together)"
+}
