@@ -1,0 +1,192 @@
+package transport
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/netip"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// Port is a node's one port number: TLS connections, sorted by protocol, and UDP packets.
+type Port struct {
+	tcp       net.Listener
+	udp       net.PacketConn
+	listeners map[Protocol]*listener
+	ctx       context.Context
+	stop      context.CancelFunc
+	running   sync.WaitGroup
+}
+
+// Listen binds addr for TCP and UDP. Connections wait until Serve is called.
+func Listen(addr string) (*Port, error) {
+	tcp, udp, err := bind(addr)
+	// The system chooses a number that is free for TCP, which may be taken for UDP.
+	for try := 0; try < 20 && strings.HasSuffix(addr, ":0") && errors.Is(err, syscall.EADDRINUSE); try++ {
+		tcp, udp, err = bind(addr)
+	}
+	if err != nil {
+		return nil, err
+	}
+	p := &Port{tcp: tcp, udp: udp, listeners: map[Protocol]*listener{}}
+	p.ctx, p.stop = context.WithCancel(context.Background())
+	for _, protocol := range []Protocol{HTTP, Link, Hello, Raft, Gossip} {
+		l := &listener{addr: tcp.Addr(), conns: make(chan net.Conn)}
+		l.ctx, l.stop = context.WithCancel(p.ctx)
+		p.listeners[protocol] = l
+	}
+	return p, nil
+}
+
+func bind(addr string) (net.Listener, net.PacketConn, error) {
+	tcp, err := net.Listen("tcp", addr)
+	if err != nil {
+		return nil, nil, err
+	}
+	udp, err := net.ListenPacket("udp", tcp.Addr().String())
+	if err != nil {
+		return nil, nil, errors.Join(err, tcp.Close())
+	}
+	return tcp, udp, nil
+}
+
+// Addr returns the address that was bound.
+func (p *Port) Addr() netip.AddrPort {
+	addr := p.tcp.Addr().(*net.TCPAddr).AddrPort()
+	return netip.AddrPortFrom(addr.Addr().Unmap(), addr.Port())
+}
+
+// Packets returns the UDP side, which the secret does not guard: its user must encrypt.
+func (p *Port) Packets() net.PacketConn { return p.udp }
+
+// Listener yields the connections of one protocol, each a *tls.Conn past its handshake.
+// Closing it leaves the other protocols open.
+func (p *Port) Listener(protocol Protocol) net.Listener { return p.listeners[protocol] }
+
+// Serve starts to take connections from holders of the secret or of a job's credential. Each is shown to admit,
+// which may talk on it, and goes to its protocol's listener if admit returns true.
+func (p *Port) Serve(secret *Secret, logger *slog.Logger, admit func(Protocol, net.Conn) bool) {
+	gate := &gate{config: secret.tls.Clone(), admit: admit, refusals: NewThrottle(logger)}
+	for protocol := range p.listeners {
+		gate.config.NextProtos = append(gate.config.NextProtos, string(protocol))
+	}
+	p.running.Go(func() {
+		for p.ctx.Err() == nil {
+			conn, err := p.tcp.Accept()
+			if err == nil {
+				p.running.Go(func() { p.route(gate, conn) })
+			} else if p.ctx.Err() == nil {
+				gate.refusals.Warn("accept", "cannot accept connections", "error", err)
+				time.Sleep(50 * time.Millisecond) // for descriptors to be freed
+			}
+		}
+	})
+}
+
+// route hands a connection to its listener, or closes it, within a bounded time.
+func (p *Port) route(gate *gate, raw net.Conn) {
+	ctx, cancel := context.WithTimeout(p.ctx, peerPatience)
+	defer cancel()
+	keep := context.AfterFunc(ctx, func() { raw.Close() })
+	conn, protocol, ok := gate.pass(raw)
+	if !ok || !keep() {
+		raw.Close()
+		return
+	}
+	l := p.listeners[protocol]
+	select {
+	case l.conns <- conn:
+	case <-l.ctx.Done():
+		raw.Close()
+	case <-ctx.Done():
+		raw.Close()
+	}
+}
+
+// Close frees the port. Connections that a listener has yielded stay open.
+func (p *Port) Close() error {
+	p.stop()
+	p.udp.Close() // its user may have done so already
+	err := p.tcp.Close()
+	p.running.Wait()
+	return err
+}
+
+// A gate decides who comes in.
+type gate struct {
+	config   *tls.Config
+	admit    func(Protocol, net.Conn) bool
+	refusals *Throttle
+}
+
+func (g *gate) pass(raw net.Conn) (*tls.Conn, Protocol, bool) {
+	conn := tls.Server(raw, g.config)
+	if err := conn.Handshake(); err != nil {
+		g.refuse(raw, handshakeReason(err))
+		return nil, "", false
+	}
+	state := conn.ConnectionState()
+	protocol := Protocol(state.NegotiatedProtocol)
+	if protocol == "" {
+		protocol = HTTP
+	}
+	if protocol != HTTP && JobOf(&state) != "" {
+		g.refuse(raw, "a job's credential is good for HTTP only")
+		return nil, "", false
+	}
+	return conn, protocol, g.admit(protocol, conn)
+}
+
+func (g *gate) refuse(conn net.Conn, reason string) {
+	if reason != "" {
+		host, _, _ := net.SplitHostPort(conn.RemoteAddr().String())
+		g.refusals.Warn(host+reason, "refused a connection", "from", host, "reason", reason)
+	}
+}
+
+// handshakeReason returns "" for a peer that only went away, as a TCP health check does.
+func handshakeReason(err error) string {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, plain := errors.AsType[tls.RecordHeaderError](err)
+	operation, _ := errors.AsType[*net.OpError](err)
+	switch {
+	case untrusted, operation != nil && operation.Op == "remote error":
+		// The dialer checks certificates first, so it is usually the dialer that breaks off, with an alert.
+		return "it holds another secret, or none"
+	case plain:
+		return "it does not speak TLS"
+	case operation != nil, errors.Is(err, io.EOF):
+		return ""
+	default:
+		return err.Error()
+	}
+}
+
+type listener struct {
+	addr  net.Addr
+	conns chan net.Conn
+	ctx   context.Context
+	stop  context.CancelFunc
+}
+
+func (l *listener) Accept() (net.Conn, error) {
+	select {
+	case conn := <-l.conns:
+		return conn, nil
+	case <-l.ctx.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+func (l *listener) Addr() net.Addr { return l.addr }
+
+func (l *listener) Close() error {
+	l.stop()
+	return nil
+}
