@@ -1,0 +1,224 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+// claimTries bounds how often a claim is tried while others make and remove the same folders.
+const claimTries = 16
+
+// releaseTimeout bounds how long a command that is ending waits for a store that hangs.
+const releaseTimeout = 10 * time.Second
+
+// Check says, by a CauseRequest failure, why the job could not claim its output: it exists, another job holds it,
+// or it overlaps one of the job's inputs. It first does what Recover does. A job that holds the claim passes.
+func (o *Output) Check(ctx context.Context) error {
+	return o.do(ctx, func(ctx context.Context, steps committer) error {
+		_, err := o.check(ctx, steps)
+		return err
+	})
+}
+
+// Claim does what Check does, then reserves the output and makes the staging folder, unless the job has done so.
+//
+// The store keeps no trace of a job that has ended, so it cannot refuse a Claim that comes after that. Such a
+// claim changes no part, and lets no earlier Publish go on. Whoever ran it must follow it with Abort.
+func (o *Output) Claim(ctx context.Context) error {
+	return o.do(ctx, func(ctx context.Context, steps committer) error { return o.claim(ctx, steps, nil) })
+}
+
+// Hold is Claim for a command that runs the job by itself. Call it before the job starts: the claim is then tied
+// to this process, and if that dies, the next command on the path finishes or undoes the job. Call release when
+// the job has ended; it aborts what was not published.
+func (o *Output) Hold(ctx context.Context) (release func() error, err error) {
+	self := thisProcess()
+	claimed := make(chan struct{})
+	release = func() error {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
+		defer cancel()
+		select {
+		case <-claimed:
+			// NFS cannot remove a file that is open.
+			self.unlock()
+		case <-ctx.Done():
+		}
+		return o.Abort(ctx)
+	}
+	if _, err := o.committer(); err != nil {
+		return nil, err
+	}
+	err = o.do(ctx, func(ctx context.Context, steps committer) error {
+		defer close(claimed)
+		return o.claim(ctx, steps, self)
+	})
+	if err != nil {
+		_ = release()
+		return nil, err
+	}
+	return release, nil
+}
+
+// Recover finishes or undoes what was cut off in an output folder: the job of a command that has died, or any job
+// whose commit or abort is marked there. It leaves the claim of a job that may be running.
+func (c *Client) Recover(ctx context.Context, output string) error {
+	out := c.output(output)
+	return out.do(ctx, out.recover)
+}
+
+func (o *Output) recover(ctx context.Context, steps committer) error {
+	c, v, err := standing(ctx, steps)
+	if err != nil {
+		return err
+	}
+	if c != nil && (v != pending || c.Run != nil && c.Run.dead(Join(stagingDir(o.path, c.Job), ownerName))) {
+		if err := end(ctx, steps, c); err != nil {
+			return err
+		}
+	}
+	return steps.sweep(ctx, "")
+}
+
+func (o *Output) finishCommitted(ctx context.Context, steps committer) error {
+	c, v, err := standing(ctx, steps)
+	if err != nil || v != committed {
+		return err
+	}
+	return end(ctx, steps, c)
+}
+
+// standing returns the claim on an output and its verdict, or nil if there is none that can be read.
+func standing(ctx context.Context, steps committer) (*claim, verdict, error) {
+	c, err := steps.holder(ctx)
+	if err != nil || c == nil || c.Job == "" {
+		return nil, "", err
+	}
+	v, err := steps.verdict(ctx, c)
+	if err != nil && gone(ctx, steps, c) {
+		return nil, "", nil
+	}
+	return c, v, err
+}
+
+func (o *Output) claim(ctx context.Context, steps committer, run *process) error {
+	if !validName(o.job.ID) {
+		return api.Failf(api.CauseRequest, "%q cannot be a job's ID", o.job.ID)
+	}
+	held, err := o.check(ctx, steps)
+	for range claimTries {
+		if held || err != nil {
+			return err
+		}
+		c := &claim{Job: o.job.ID, Nonce: newNonce(), Unmarked: o.job.Output.Unmarked, Run: run}
+		if err := steps.acquire(ctx, c, o.job.Output.Overwrite); !errors.Is(err, errTaken) {
+			return err
+		}
+		held, err = o.vacant(ctx, steps)
+	}
+	return errTaken
+}
+
+// check reports whether the job holds the claim, and if not, fails unless it may take it.
+func (o *Output) check(ctx context.Context, steps committer) (held bool, err error) {
+	if _, within := splitRoot(o.path); within == "/" || inside(o.path, "node://*") {
+		return false, api.Failf(api.CauseRequest, "the output %s must be a folder within one store", o.path)
+	}
+	if c, err := steps.claimOf(ctx, o.job.ID); c != nil || err != nil {
+		return c != nil, err
+	}
+	if err := o.recover(ctx, steps); err != nil {
+		return false, err
+	}
+	if err := o.checkOverlap(ctx); err != nil {
+		return false, err
+	}
+	return o.vacant(ctx, steps)
+}
+
+// vacant looks at the folder before the claim: the other way round, a twin's new folder would seem to be in the way.
+func (o *Output) vacant(ctx context.Context, steps committer) (held bool, err error) {
+	dir, exists, err := o.client.exists(ctx, o.path)
+	if err != nil || !exists {
+		return false, err
+	}
+	if !dir.Dir {
+		return false, api.Failf(api.CauseRequest, "the output %s already exists and is not a folder", o.path)
+	}
+	c, err := steps.holder(ctx)
+	switch {
+	case err != nil:
+		return false, err
+	case c != nil && c.Job != "" && c.Job == o.job.ID:
+		return true, nil
+	case c != nil:
+		return false, o.busy(c)
+	case !o.job.Output.Overwrite:
+		return false, api.Failf(api.CauseRequest, "the output %s already exists: choose another, or add --overwrite to replace its parts", o.path)
+	}
+	return false, nil
+}
+
+func (o *Output) busy(c *claim) error {
+	free := "shuffled fs -rm -r " + Join(o.path, claimName)
+	switch {
+	case c.Job == "":
+		return api.Failf(api.CauseRequest, "the output %s already exists and another program may be writing it: if none is, free it with: %s", o.path, free)
+	case c.Run != nil:
+		return api.Failf(api.CauseRequest, "the output %s is in use by job %s, run by process %d on %s: wait for it, or if that is gone, free the output with: %s",
+			o.path, c.Job, c.Run.PID, c.Run.Host, free)
+	}
+	return api.Failf(api.CauseRequest, "the output %s is in use by job %s of a cluster: wait for it or cancel it, or if that cluster is gone for good, free the output with: %s",
+		o.path, c.Job, free)
+}
+
+// checkOverlap refuses an output that would replace an input, or that a second run would read.
+func (o *Output) checkOverlap(ctx context.Context) error {
+	real := realPaths{}
+	output := real.of(o.path)
+	for _, step := range o.job.Steps {
+		for _, input := range step.Inputs {
+			if input.Path == "" {
+				continue
+			}
+			// What is wrong with an input is for Expand to say.
+			matches, err := o.client.Glob(ctx, input.Path)
+			if err != nil && settled(err) {
+				return err
+			}
+			for _, match := range matches {
+				path := Join(real.of(Dir(match.Path)), Base(match.Path))
+				if match.Link || match.Path == input.Path {
+					path = real.of(match.Path)
+				}
+				if inside(path, output) {
+					return api.Failf(api.CauseRequest, "the output %s holds the input %s: write to another folder", o.path, match.Path)
+				}
+				if match.Dir && inside(output, path) {
+					return api.Failf(api.CauseRequest, "the output %s lies inside the input folder %s: write to another folder", o.path, match.Path)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// realPaths remembers paths with their links resolved, as far as they exist.
+type realPaths map[string]string
+
+func (r realPaths) of(path string) string {
+	if !IsPlain(path) || path == "/" {
+		return path
+	}
+	if r[path] == "" {
+		real, err := filepath.EvalSymlinks(path)
+		if err != nil {
+			real = Join(r.of(Dir(path)), Base(path))
+		}
+		r[path] = real
+	}
+	return r[path]
+}

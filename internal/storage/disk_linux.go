@@ -1,0 +1,12 @@
+package storage
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// startWriteBack asks the disk to start on a range, and does not wait. The closing fsync reports any error.
+func startWriteBack(f *os.File, offset, length int64) {
+	_ = unix.SyncFileRange(int(f.Fd()), offset, length, unix.SYNC_FILE_RANGE_WRITE)
+}

@@ -1,0 +1,8 @@
+//go:build !linux
+
+package storage
+
+import "os"
+
+// startWriteBack does nothing: only Linux can start write-back without waiting for it.
+func startWriteBack(*os.File, int64, int64) {}

@@ -1,0 +1,131 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+// Selection says which files an input stands for.
+type Selection struct {
+	// Recursive reads the folders within a folder, and SkipFolders passes over them. With neither, they are an error.
+	Recursive, SkipFolders bool
+	// SkipHidden leaves out a hidden file or folder even if the input names it exactly, as Hadoop does.
+	SkipHidden bool
+}
+
+// A hostFinder is a store that knows where its files' bytes lie.
+type hostFinder interface {
+	hosts(ctx context.Context, file File) ([][]string, error)
+}
+
+// Expand returns the files that one input names, each once, sorted by path. The input is a file, a folder or a
+// glob. Names that start with _ or . are left out. A missing input or a glob with no match is a CauseRequest
+// failure; an empty folder is none.
+func (c *Client) Expand(ctx context.Context, input string, selection Selection) ([]File, error) {
+	files, err := abandonable(ctx, func() ([]File, error) { return c.expand(ctx, input, selection) })
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && !settled(err) {
+		cause := api.CauseTask
+		if errors.Is(err, fs.ErrPermission) {
+			cause = api.CauseRequest
+		}
+		return nil, api.Failf(cause, "cannot read the input %s: %v", pathErr.Path, pathErr.Err)
+	}
+	return files, err
+}
+
+func (c *Client) expand(ctx context.Context, input string, selection Selection) ([]File, error) {
+	matches, err := c.Glob(ctx, input)
+	if err != nil {
+		return nil, err
+	}
+	all := len(matches)
+	matches = slices.DeleteFunc(matches, func(match File) bool {
+		return hidden(Base(match.Path)) && (selection.SkipHidden || match.Path != input)
+	})
+	switch {
+	case len(matches) == 0 && all > 0:
+		return nil, api.Failf(api.CauseRequest, "the input %s matches no files but hidden ones, whose names start with _ or .", input)
+	case len(matches) == 0 && isPattern(input):
+		return nil, api.Failf(api.CauseRequest, "the input pattern %s matches no files", input)
+	case len(matches) == 0:
+		return nil, api.Failf(api.CauseRequest, "the input %s does not exist", input)
+	}
+
+	var files []File
+	for _, match := range matches {
+		if files, err = c.collect(ctx, files, match, selection); err != nil {
+			return nil, err
+		}
+	}
+	slices.SortFunc(files, byPath)
+	files = slices.CompactFunc(files, func(a, b File) bool { return a.Path == b.Path })
+	return files, c.findHosts(ctx, files)
+}
+
+// collect appends a file, or what a folder holds.
+func (c *Client) collect(ctx context.Context, files []File, file File, selection Selection) ([]File, error) {
+	switch {
+	case file.Special:
+		return nil, api.Failf(api.CauseRequest,
+			"the input %s is a pipe, a device or a broken link, not a file: to read a stream, use -i - and standard input", file.Path)
+	case !utf8.ValidString(file.Path):
+		return nil, api.Failf(api.CauseRequest, "the name of the input %q is not UTF-8 text: rename it", file.Path)
+	case !file.Dir:
+		return append(files, file), nil
+	}
+	entries, err := c.listWhole(ctx, file.Path)
+	if err != nil {
+		return nil, err
+	}
+	files = slices.Grow(files, len(entries))
+	for _, entry := range entries {
+		switch {
+		case hidden(Base(entry.Path)), entry.Dir && !selection.Recursive && selection.SkipFolders:
+		case entry.Dir && !selection.Recursive:
+			return nil, api.Failf(api.CauseRequest,
+				"the input folder %s holds %s, which is not a file but a folder: add --recursive to read it too, or use a pattern",
+				file.Path, Base(entry.Path))
+		default:
+			if files, err = c.collect(ctx, files, entry, selection); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return files, nil
+}
+
+// listWhole lists a folder that may be another job's output. If that was cut off while it was being published,
+// it holds a mix of old and new parts, so the publishing is finished first.
+func (c *Client) listWhole(ctx context.Context, dir string) ([]File, error) {
+	entries, err := c.List(ctx, dir)
+	if _, claimed := slices.BinarySearchFunc(entries, File{Path: Join(dir, claimName)}, byPath); !claimed {
+		return entries, err
+	}
+	out := c.output(dir)
+	if err := out.do(ctx, out.finishCommitted); err != nil {
+		return nil, err
+	}
+	return c.List(ctx, dir)
+}
+
+func (c *Client) findHosts(ctx context.Context, files []File) error {
+	if len(files) == 0 || IsPlain(files[0].Path) {
+		return nil
+	}
+	pointers := make([]*File, len(files))
+	for i := range files {
+		pointers[i] = &files[i]
+	}
+	return each(pointers, func(file *File) error {
+		s, within, err := c.locate(file.Path)
+		if finder, ok := s.(hostFinder); ok {
+			file.Hosts, err = finder.hosts(ctx, File{Path: within, Size: file.Size})
+		}
+		return pathError("locate", file.Path, err)
+	})
+}
