@@ -27,6 +27,8 @@ type InputFormat struct {
 
 	// LinesPerMap cuts each file after every so many lines, whatever their size.
 	LinesPerMap int `json:"lines_per_map,omitempty"`
+	// Uncut keeps each file in one piece, for a job that brings its own reader. Small files are still packed.
+	Uncut bool `json:"uncut,omitempty"`
 	// FilePerMap gives each file to a map of its own, whole.
 	FilePerMap bool `json:"file_per_map,omitempty"`
 	// MaxLineLength drops every line that, with its ending, is at least this long.

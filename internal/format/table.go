@@ -1,0 +1,238 @@
+package format
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+// rowsSize bounds a block of rows, whose fields take several times the memory of their text.
+const rowsSize = 32 << 10
+
+// table reads one CSV or TSV file.
+type table struct {
+	path   string
+	lines  lineFeeder
+	parser *csv.Reader
+	isTSV  bool
+
+	header []string
+	// order gives, for each of the split's columns, its place in header. It is nil if they are alike.
+	order []int
+	// misfit says why the header cannot be brought into that order. That is a failure only
+	// once a row is wanted as a line, since a job that finds its columns by name needs no order.
+	misfit, failure error
+
+	ahead []row // read to judge the header
+	rows  []row // of the latest block
+	block Block
+}
+
+type row struct {
+	fields       []string
+	offset, line int64
+	err          error  // why it is bad
+	raw          string // its first line, kept only for the rows that judge the header
+}
+
+func openTable(s *source, path string, columns []string) (*table, error) {
+	t := &table{path: path, isTSV: s.format.Kind == api.TSV}
+	t.lines = lineFeeder{cutter: &s.Cutter, number: int64(s.format.SkipLines)}
+	t.parser = csv.NewReader(&t.lines)
+	t.parser.FieldsPerRecord = -1
+	t.parser.Comma = separatorOf(s.format.Kind)
+	if s.format.Separator != "" {
+		t.parser.Comma, _ = utf8.DecodeRuneInString(s.format.Separator)
+	}
+	if err := t.readHeader(s.format.Separator != ""); err != nil {
+		return nil, err
+	}
+	if columns != nil && !slices.Equal(columns, t.header) {
+		t.order, t.misfit = t.match(columns)
+	}
+	return t, nil
+}
+
+func separatorOf(kind string) rune {
+	if kind == api.TSV {
+		return '\t'
+	}
+	return ','
+}
+
+// next returns a block of sound rows. It passes the others to reject.
+func (t *table) next(reject func(offset, line int64, why error) error) (*Block, error) {
+	if t.failure != nil {
+		return nil, t.failure
+	}
+	t.rows = t.rows[:0]
+	for len(t.rows) == 0 || t.lines.offset-t.rows[0].offset < rowsSize {
+		r, err := t.nextRow()
+		if errors.Is(err, io.EOF) && len(t.rows) > 0 {
+			break
+		}
+		if err != nil {
+			return nil, err
+		}
+		if t.fit(&r); r.err == nil {
+			t.rows = append(t.rows, r)
+		} else if err := reject(r.offset, r.line, r.err); err != nil {
+			return nil, err
+		}
+	}
+	t.block = Block{
+		Header: t.header, framing: framing{shape: rows}, offset: t.rows[0].offset,
+		scratch: &t.lines.cutter.scratch, table: t,
+	}
+	return &t.block, nil
+}
+
+func (t *table) nextRow() (row, error) {
+	if len(t.ahead) == 0 {
+		return t.parseRow()
+	}
+	r := t.ahead[0]
+	t.ahead = t.ahead[1:]
+	return r, nil
+}
+
+// parseRow returns the next row that is not empty.
+func (t *table) parseRow() (row, error) {
+	for {
+		t.lines.startRow()
+		fields, err := t.parser.Read()
+		r := row{fields: fields, offset: t.lines.rowOffset, line: t.lines.rowLine}
+		if err != nil {
+			var syntax *csv.ParseError
+			if t.lines.err != nil || !errors.As(err, &syntax) {
+				return row{}, cmp.Or(t.lines.err, err)
+			}
+			r.fields, r.err = t.mend(syntax.Err)
+		}
+		if r.err != nil || width(r.fields) > 0 {
+			return r, nil
+		}
+	}
+}
+
+// mend reads a line whose quotes do not enclose a field, as in 5" disk, taking them for text.
+func (t *table) mend(syntax error) ([]string, error) {
+	switch {
+	case t.lines.number != t.lines.rowLine || t.lines.ended:
+		return nil, fmt.Errorf("a quote that opens a field here is not closed at a field's end, by line %d", t.lines.number)
+	case errors.Is(syntax, csv.ErrBareQuote):
+		lenient := csv.NewReader(bytes.NewReader(t.lines.latest))
+		lenient.Comma, lenient.LazyQuotes = t.parser.Comma, true
+		return lenient.Read()
+	case t.isTSV:
+		return strings.Split(string(t.lines.latest), string(t.parser.Comma)), nil
+	}
+	return nil, errors.New(`text follows the quote that closes a field; a quote within a quoted field is written twice ("")`)
+}
+
+// width returns the number of fields up to the last that is not blank.
+func width(fields []string) int {
+	n := len(fields)
+	for n > 0 && strings.TrimSpace(fields[n-1]) == "" {
+		n--
+	}
+	return n
+}
+
+// fit gives a row as many fields as the header has, or marks it as bad.
+func (t *table) fit(r *row) {
+	n := len(t.header)
+	switch {
+	case r.err != nil || len(r.fields) == n:
+	case len(r.fields) < n:
+		r.err = fmt.Errorf("the row has %d of the header's %d fields", len(r.fields), n)
+	case width(r.fields) > n:
+		r.err = fmt.Errorf("the row has %d fields and the header %d: quote a field that holds %q, or use --skip-lines if a title stands above the header",
+			width(r.fields), n, t.parser.Comma)
+	default:
+		r.fields = r.fields[:n]
+	}
+}
+
+// appendLine appends a row as one line, with no ending.
+func (t *table) appendLine(line []byte, fields []string) []byte {
+	if t.misfit != nil {
+		t.failure = t.misfit
+	}
+	for i, field := range fields {
+		if i > 0 {
+			line = append(line, '\t')
+		}
+		if t.order != nil {
+			field = fields[t.order[i]]
+		}
+		line = append(line, lineEscaper.Replace(field)...)
+	}
+	return line
+}
+
+var lineEscaper = strings.NewReplacer("\t", `\t`, "\n", `\n`, `\`, `\\`)
+
+// lineFeeder hands the CSV parser one line at a time, ended by LF. So the parser, which knows no lone CR,
+// gets none, never reads past a row, and cannot make a row larger than the limit.
+type lineFeeder struct {
+	cutter *Cutter
+	block  *Block
+	err    error // other than io.EOF
+	ended  bool
+
+	latest  []byte // the line being handed over
+	handed  int    // of it, counting its LF
+	number  int64  // of that line
+	offset  int64
+	pending bool
+
+	// The row's first line, or 0 if it has none yet.
+	rowLine, rowOffset int64
+}
+
+func (f *lineFeeder) startRow() { f.rowLine = 0 }
+
+func (f *lineFeeder) Read(into []byte) (int, error) {
+	if !f.pending {
+		if err := f.nextLine(); err != nil {
+			if f.ended = errors.Is(err, io.EOF); !f.ended {
+				f.err = err
+			}
+			return 0, err
+		}
+	}
+	n := copy(into, f.latest[f.handed:])
+	f.handed += n
+	if f.pending = n == len(into); !f.pending {
+		into[n] = '\n'
+		n++
+	}
+	return n, nil
+}
+
+func (f *lineFeeder) nextLine() (err error) {
+	for f.block == nil || !f.block.Next() {
+		if f.block, err = f.cutter.Next(); err != nil {
+			return err
+		}
+	}
+	f.latest, f.handed, f.offset = f.block.Bytes(), 0, f.block.Offset()
+	f.number++
+	if f.rowLine == 0 && len(f.latest) > 0 {
+		f.rowLine, f.rowOffset = f.number, f.offset
+	}
+	if f.rowLine > 0 && f.offset+int64(len(f.latest))-f.rowOffset > api.MaxRecordBytes {
+		return api.Failf(api.CauseData, "the row that starts on line %d is longer than the limit of %s: is a quote left open?",
+			f.rowLine, api.Size(api.MaxRecordBytes))
+	}
+	return nil
+}
