@@ -103,7 +103,7 @@ func (f *Flags) fillSettings(d *Draft) error {
 			return refuse("-D %s: write it as NAME=VALUE", text)
 		}
 		if err := d.Job.Settings.Set(name, value); errors.Is(err, api.ErrUnknownSetting) {
-			return refuse("%v: `shuffled help settings` lists them, and --param passes a value to the job's own code", err)
+			return refuse("%v, and --param passes a value to the job's own code", err)
 		} else if err != nil {
 			return refuse("%v", err)
 		}

@@ -5,29 +5,16 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/storage"
 )
 
-// Locate makes a local path absolute, and leaves a URL as it is.
-func Locate(location string) (string, error) {
-	if location == "" {
-		return "", refuse("a path is empty: is a shell variable not set?")
-	}
-	if isURL(location) {
-		return location, nil
-	}
-	return filepath.Abs(location)
-}
-
-func isURL(location string) bool {
-	scheme, _, ok := strings.Cut(location, "://")
-	return ok && !strings.ContainsAny(scheme, "/=")
-}
+// Locate turns a path or a URL, as a user wrote it, into one that means the same on every node.
+func Locate(location string) (string, error) { return storage.Resolve(location) }
 
 // Input returns the input that a user means by a file, folder, glob, URL or "-". Standard input and other pipes,
 // which no task could open, are read to their end now.
@@ -65,10 +52,10 @@ func (d *Draft) drain(name string, r io.Reader) (api.Hash, error) {
 // IsOpen reports whether an input is one that a program leaves for the user to give: it has no source yet.
 func IsOpen(input api.Input) bool { return input.Path == "" && input.Blob == "" && input.From == "" }
 
-// openNames lists the names of the job's open inputs. The unnamed one is "".
-func (d *Draft) openNames() []string {
+// OpenNames lists the names of the steps' open inputs. The unnamed one is "".
+func OpenNames(steps []api.Step) []string {
 	names := map[string]bool{}
-	for _, step := range d.Job.Steps {
+	for _, step := range steps {
 		for _, input := range step.Inputs {
 			if IsOpen(input) {
 				names[input.Name] = true
@@ -116,7 +103,7 @@ func (f *Flags) sortInputs(job string, names []string) (map[string][]string, err
 
 // fillInputs replaces each open input by those that the user gave under its name.
 func (f *Flags) fillInputs(d *Draft) error {
-	names := d.openNames()
+	names := OpenNames(d.Job.Steps)
 	locations, err := f.sortInputs(d.Job.Name, names)
 	if err != nil {
 		return err

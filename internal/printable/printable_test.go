@@ -1,6 +1,10 @@
 package printable
 
-import "testing"
+import (
+	"slices"
+	"strings"
+	"testing"
+)
 
 func TestControlCharactersShowAsText(t *testing.T) {
 	for _, c := range []struct{ in, line, text string }{
@@ -15,6 +19,22 @@ func TestControlCharactersShowAsText(t *testing.T) {
 		}
 		if got := Text(c.in); got != c.text {
 			t.Errorf("Text(%q) = %q, want %q", c.in, got, c.text)
+		}
+	}
+}
+
+func TestAStreamMayBeCutAnywhere(t *testing.T) {
+	const text = "世界\r\n\x1b[0m\xf0\x9f🙂\r\r\n\xe4\xb8"
+	for size := 1; size <= len(text); size++ {
+		var out strings.Builder
+		w := NewWriter(&out)
+		for chunk := range slices.Chunk([]byte(text), size) {
+			if _, err := w.Write(chunk); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if err := w.Flush(); err != nil || out.String() != Text(text) {
+			t.Errorf("in writes of %d bytes: got %q, %v; want %q", size, out.String(), err, Text(text))
 		}
 	}
 }
