@@ -1,0 +1,38 @@
+package recipe
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+// A client learns a built job's steps by running it with Question set, and the parameters as a JSON object on stdin.
+// The job writes a Reply to descriptor 3, which leaves stdout to its own code. Users' binaries keep the form that
+// they were built with, so fields may be added but none may change.
+const (
+	Question = "SHUFFLED_DESCRIBE_STEPS"
+	replyFD  = 3
+)
+
+// Reply is a job's steps, or why it has none.
+type Reply struct {
+	Steps   []api.Step   `json:"steps,omitempty"`
+	Failure *api.Failure `json:"failure,omitempty"`
+}
+
+// Asked reports whether this process was started to describe its steps, and so must call Answer.
+func Asked() bool { return os.Getenv(Question) != "" }
+
+// Answer describes a job to the client that started this process.
+func Answer(job Job) error {
+	var params map[string]string
+	if err := json.NewDecoder(os.Stdin).Decode(&params); err != nil {
+		return fmt.Errorf("reading the job's parameters: %w", err)
+	}
+	steps, err := Describe(job, params, api.OutputFormat{})
+	failure, _ := errors.AsType[*api.Failure](err)
+	return json.NewEncoder(os.NewFile(replyFD, "reply")).Encode(Reply{steps, failure})
+}

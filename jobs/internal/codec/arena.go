@@ -1,0 +1,40 @@
+package codec
+
+import "strings"
+
+// Blocks are small because whoever keeps one string keeps its whole block.
+const blockSize = 8 << 10
+
+// Arena makes lasting copies of borrowed bytes, at one allocation per block. It never reuses a block.
+type Arena struct {
+	text  strings.Builder
+	bytes []byte
+}
+
+// String returns a copy of data.
+func (a *Arena) String(data []byte) string {
+	if len(data) > a.text.Cap()-a.text.Len() {
+		if len(data) > blockSize/4 {
+			return string(data)
+		}
+		a.text.Reset()
+		a.text.Grow(blockSize)
+	}
+	start := a.text.Len()
+	a.text.Write(data)
+	return a.text.String()[start:]
+}
+
+// Bytes returns a copy of data that has no spare capacity, so that appending to it cannot reach a neighbour.
+func (a *Arena) Bytes(data []byte) []byte {
+	if len(data) > len(a.bytes) {
+		if len(data) > blockSize/4 {
+			return append([]byte(nil), data...)
+		}
+		a.bytes = make([]byte, blockSize)
+	}
+	n := copy(a.bytes, data)
+	kept := a.bytes[:n:n]
+	a.bytes = a.bytes[n:]
+	return kept
+}

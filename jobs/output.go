@@ -1,0 +1,176 @@
+package jobs
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/format"
+	"github.com/shuffled/shuffled/internal/recipe"
+	"github.com/shuffled/shuffled/internal/task"
+	"github.com/shuffled/shuffled/jobs/internal/codec"
+)
+
+// Writer writes the pairs of one part in a format of the job's own.
+type Writer[K, V any] interface {
+	Write(key K, value V) error
+	// Close is called after the last pair, unless the task has failed.
+	Close() error
+}
+
+type newWriter[K, V any] = func(part io.Writer) Writer[K, V]
+
+// Write returns a job whose parts are written by what open returns. The part is buffered, and --compress applies to it.
+func (r Reduced[K, V]) Write(open func(part io.Writer) Writer[K, V]) Job {
+	return recipe.Ending(r.writing(open))
+}
+
+// Write is like [Reduced.Write], for a map-only step.
+func (m Mapped[K, V]) Write(open func(part io.Writer) Writer[K, V]) Job {
+	return recipe.Ending(mapOnlyStep(m, open))
+}
+
+// writing runs the job's code with a task that emits into its part.
+func (t *Task[K, V]) writing(out *task.Output, own newWriter[K, V], code func() error) error {
+	return t.run(func() error {
+		writer, err := openWriter(out.Writer, out.Format, own)
+		if err != nil {
+			return err
+		}
+		t.emit = func(key K, value V) {
+			t.must(writer.Write(key, value))
+			out.Count(1)
+		}
+		if err := code(); err != nil {
+			return err
+		}
+		return writer.Close()
+	})
+}
+
+func isText(write api.OutputFormat) bool { return write.Kind == "" || write.Kind == api.Text }
+
+func checkOutput[K, V any](write api.OutputFormat, own newWriter[K, V]) error {
+	if own == nil {
+		_, err := openWriter[K, V](io.Discard, write, nil)
+		return err
+	}
+	if write.Kind != "" {
+		return errors.New("this job writes a format of its own: leave out --output-format")
+	}
+	return nil
+}
+
+func openWriter[K, V any](part io.Writer, write api.OutputFormat, own newWriter[K, V]) (Writer[K, V], error) {
+	switch {
+	case own != nil:
+		return own(part), nil
+	case write.Kind == api.Pairs:
+		codecs, err := newPairCodec[K, V]()
+		return &pairWriter[K, V]{pairCodec: codecs, PairWriter: format.NewPairWriter(part)}, err
+	}
+	row, err := newRow[K, V]()
+	switch {
+	case err != nil:
+		return nil, err
+	case isText(write):
+		return &textWriter[K, V]{row: row, part: part}, nil
+	}
+	return newRowWriter(row, part, write.Kind)
+}
+
+// row is a pair as columns: the key's fields and then the value's.
+type row[K, V any] struct {
+	Pair[K, V]
+	columns []codec.Column
+}
+
+func newRow[K, V any]() (*row[K, V], error) {
+	r := new(row[K, V])
+	keys, keyErr := codec.Columns(&r.Key, "key")
+	values, valueErr := codec.Columns(&r.Value, "value")
+	r.columns = append(keys, values...)
+	return r, errors.Join(keyErr, valueErr)
+}
+
+// textWriter puts tabs between the columns, and quotes nothing.
+type textWriter[K, V any] struct {
+	*row[K, V]
+	part io.Writer
+	line []byte
+}
+
+func (w *textWriter[K, V]) Write(key K, value V) (err error) {
+	w.Key, w.Value = key, value
+	if w.line, err = codec.AppendJoined(w.line[:0], w.columns, '\t'); err == nil {
+		w.line = append(w.line, '\n')
+		_, err = w.part.Write(w.line)
+	}
+	return err
+}
+
+func (*textWriter[K, V]) Close() error { return nil }
+
+// writeLine does what a textWriter would for a key without a value, with one copy fewer.
+func writeLine(out *task.Output, line []byte) error {
+	out.Count(1)
+	_, _ = out.Write(line) // an error sticks
+	return out.WriteByte('\n')
+}
+
+// rowWriter writes CSV, TSV or JSON Lines.
+type rowWriter[K, V any] struct {
+	*row[K, V]
+	rows  *format.RowWriter
+	cells []string
+	text  []byte
+	arena codec.Arena
+}
+
+func newRowWriter[K, V any](r *row[K, V], part io.Writer, kind string) (Writer[K, V], error) {
+	var header []format.Column
+	for i, column := range r.columns {
+		if slices.ContainsFunc(header, func(other format.Column) bool { return other.Name == column.Name }) {
+			return nil, fmt.Errorf(`two columns of the output are named %s: give one a tag such as shuffled:"other"`, column.Name)
+		}
+		literal := kind == api.JSONL && column.JSON != nil
+		if literal {
+			r.columns[i].Text = column.JSON
+		}
+		header = append(header, format.Column{Name: column.Name, Literal: literal})
+	}
+	return &rowWriter[K, V]{row: r, rows: format.NewRowWriter(part, kind, header), cells: make([]string, len(header))}, nil
+}
+
+func (w *rowWriter[K, V]) Write(key K, value V) (err error) {
+	w.Key, w.Value = key, value
+	for i, column := range w.columns {
+		if w.text, err = column.Text(w.text[:0]); err != nil {
+			return BadRecord(fmt.Errorf("column %s of the output: %w", column.Name, err))
+		}
+		w.cells[i] = w.arena.String(w.text)
+	}
+	return w.rows.Write(w.cells)
+}
+
+func (w *rowWriter[K, V]) Close() error { return w.rows.Flush() }
+
+// pairWriter writes for a later step.
+type pairWriter[K, V any] struct {
+	pairCodec[K, V]
+	*format.PairWriter
+	buf []byte
+}
+
+func (w *pairWriter[K, V]) Write(key K, value V) (err error) {
+	if w.buf, err = w.keys.Append(w.buf[:0], key); err != nil {
+		return err
+	}
+	n := len(w.buf)
+	if w.buf, err = w.values.Append(w.buf, value); err != nil {
+		return err
+	}
+	return w.PairWriter.Write(w.buf[:n], w.buf[n:])
+}

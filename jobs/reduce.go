@@ -1,0 +1,143 @@
+package jobs
+
+import (
+	"errors"
+	"iter"
+
+	"github.com/shuffled/shuffled/internal/recipe"
+	"github.com/shuffled/shuffled/internal/task"
+	"github.com/shuffled/shuffled/shuffle"
+)
+
+// Reduced is a whole step, whose reducers emit keys of type K and values of type V. It is a [Job], and an [Input].
+type Reduced[K, V any] struct {
+	handle
+	step *recipe.Step
+	// writing returns the same step with another writer.
+	writing func(newWriter[K, V]) *recipe.Step
+}
+
+func (r Reduced[K, V]) source() source[Pair[K, V]] { return outputOf[K, V](r.step) }
+
+// reducer reads a partition and emits to a task.
+type reducer[K, V, K2, V2 any] func(t *Task[K2, V2], from *partition[K, V]) error
+
+func newReduced[K, V, K2, V2 any](m Mapped[K, V], reduce reducer[K, V, K2, V2]) Reduced[K2, V2] {
+	writing := func(own newWriter[K2, V2]) *recipe.Step { return reduceStep(m, reduce, own) }
+	step := writing(nil)
+	return Reduced[K2, V2]{recipe.Ending(step), step, writing}
+}
+
+// Reduce ends a step by calling fn once for each key, in order. It can range over the key's values once.
+// They are streamed, so they need not fit in memory.
+func Reduce[K, V, K2, V2 any](m Mapped[K, V], fn func(t *Task[K2, V2], key K, values iter.Seq[V]) error) Reduced[K2, V2] {
+	if m.how.unsorted && m.how.fold == nil {
+		m.how.err = errors.New("an Unsorted step does not bring a key's values together for Reduce: give it a fold, or let it sort")
+	}
+	return ReducePartition(m, func(t *Task[K2, V2], groups iter.Seq2[K, iter.Seq[V]]) error {
+		for key, values := range groups {
+			if err := fn(t, key, values); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// ReducePartition is like [Reduce], but calls fn once for each reducer, with all its keys. What fn does before and
+// after its loop is the task's set-up and clean-up. A key's values must be read before the loop moves on.
+func ReducePartition[K, V, K2, V2 any](m Mapped[K, V], fn func(t *Task[K2, V2], groups iter.Seq2[K, iter.Seq[V]]) error) Reduced[K2, V2] {
+	return newReduced(m, func(t *Task[K2, V2], from *partition[K, V]) error { return fn(t, from.groups()) })
+}
+
+// Shuffle ends a step by writing its pairs as they reach the reducers: partitioned and, unless [Mapped.Unsorted],
+// in the order of their keys.
+func (m Mapped[K, V]) Shuffle() Reduced[K, V] { return newReduced(m, passThrough[K, V]) }
+
+// Fold ends a step by writing each key with the fold of its values. See [Mapped.Combine].
+func (m Mapped[K, V]) Fold(fold func(a, b V) V) Reduced[K, V] { return m.Combine(fold).Shuffle() }
+
+// Sum ends a step by writing each key with the sum of its values, which wraps around as Go's + does.
+// Floats are left to [Mapped.Fold], since their sum depends on the order of the additions.
+func Sum[K any, V ~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64](m Mapped[K, V]) Reduced[K, V] {
+	return m.with(func(how *shuffling[K, V]) { how.fold, how.commutative = adding[V](), true }).Shuffle()
+}
+
+func passThrough[K, V any](t *Task[K, V], from *partition[K, V]) error {
+	switch {
+	case from.fold != nil:
+		for from.NextGroup() {
+			key := from.key(from.GroupKey())
+			t.Emit(key, from.folded())
+		}
+	case from.verbatim && from.text != nil:
+		for from.Next() {
+			t.must(writeLine(from.text, from.Key()))
+		}
+	default:
+		for from.Next() {
+			t.Emit(from.key(from.Key()), from.value())
+		}
+	}
+	return nil
+}
+
+// partition is a reducer's merged stream, decoded.
+type partition[K, V any] struct {
+	*shuffle.Stream
+	*wire[K, V]
+	attempt *attempt
+	// text is the reducer's part, if that is plain text.
+	text *task.Output
+}
+
+func (p *partition[K, V]) key(data []byte) K {
+	key, err := p.keys.Decode(data)
+	p.attempt.must(err)
+	return key
+}
+
+func (p *partition[K, V]) value() V {
+	value, err := p.values.decode(p.Value())
+	p.attempt.must(err)
+	return value
+}
+
+// folded finishes what the engine has folded only in part, so that no result depends on how far it got.
+func (p *partition[K, V]) folded() V {
+	p.NextValue()
+	p.attempt.must(p.Err())
+	total := p.value()
+	for p.NextValue() {
+		total = p.fold.values(total, p.value())
+	}
+	p.attempt.must(p.Err())
+	return total
+}
+
+func (p *partition[K, V]) groups() iter.Seq2[K, iter.Seq[V]] {
+	var keysBegun, valuesBegun bool
+	values := func(yield func(V) bool) {
+		p.attempt.once(&valuesBegun, "a key's values")
+		if p.fold != nil {
+			yield(p.folded())
+			return
+		}
+		for p.NextValue() {
+			if !yield(p.value()) {
+				return
+			}
+		}
+		p.attempt.must(p.Err())
+	}
+	return func(yield func(K, iter.Seq[V]) bool) {
+		p.attempt.once(&keysBegun, "a partition's keys")
+		defer func() { valuesBegun = true }()
+		for p.NextGroup() {
+			if valuesBegun = false; !yield(p.key(p.GroupKey()), values) {
+				return
+			}
+		}
+		p.attempt.must(p.Err())
+	}
+}

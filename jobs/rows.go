@@ -1,0 +1,124 @@
+package jobs
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/jobs/internal/codec"
+)
+
+// CSV reads rows into a struct. Each field takes the column that its `shuffled:"name"` tag, its json tag or its own
+// name gives, whatever the case, spaces and underscores; other columns are ignored. Fields are strings, numbers,
+// booleans, times, durations, types with an UnmarshalText method, or pointers to these, which an empty cell leaves nil.
+// A cell that does not fit its field makes a bad record. The user may choose tsv or jsonl instead with --format.
+func CSV[T any]() Files[T] {
+	rows := files(api.InputFormat{Kind: api.CSV}, readRows[T])
+	_, rows.from.err = codec.Cells(new(T))
+	return rows
+}
+
+// JSONLines reads one JSON value from each line that is not blank, as [json.Unmarshal] does.
+// A line that does not fit T is a bad record. The user may choose csv or tsv instead with --format.
+func JSONLines[T any]() Files[T] { return files(api.InputFormat{Kind: api.JSONL}, readRows[T]) }
+
+func readRows[T any](a *attempt, yield func(T) bool) {
+	switch kind := a.input.Format.Kind; kind {
+	case api.CSV, api.TSV:
+		readTable(a, yield)
+	case api.JSONL:
+		readJSON(a, yield)
+	default:
+		a.must(api.Failf(api.CauseRequest, "this job reads rows: --format must be csv, tsv or jsonl, not %s", kind))
+	}
+}
+
+func readJSON[T any](a *attempt, yield func(T) bool) {
+	var row, zero T
+	for block := range a.blocks {
+		for block.Next() {
+			line := bytes.TrimSpace(block.Bytes())
+			if len(line) == 0 {
+				continue
+			}
+			a.at(block.Offset())
+			row = zero
+			if err := json.Unmarshal(line, &row); err != nil {
+				a.reject(fmt.Errorf("not the JSON that the job reads: %w", err))
+			} else if !yield(row) {
+				return
+			}
+		}
+	}
+}
+
+func readTable[T any](a *attempt, yield func(T) bool) {
+	var row T
+	cells, err := codec.Cells(&row)
+	if err != nil {
+		a.must(api.Failf(api.CauseRequest, "%v", err))
+	}
+	var header []string
+	var columns []int
+	for block := range a.blocks {
+		if header == nil || !slices.Equal(header, block.Header) {
+			header = slices.Clone(block.Header)
+			columns, err = findColumns(cells, header, block.Path)
+			a.must(err)
+		}
+		for block.Next() {
+			a.at(block.Offset())
+			if err := parseRow(cells, columns, block.Fields()); err != nil {
+				a.reject(err)
+			} else if !yield(row) {
+				return
+			}
+		}
+	}
+}
+
+func parseRow(cells []codec.Cell, columns []int, fields []string) error {
+	for i, cell := range cells {
+		if err := cell.Parse(fields[columns[i]]); err != nil {
+			return fmt.Errorf("column %s: %w", cell.Name, err)
+		}
+	}
+	return nil
+}
+
+// findColumns returns each cell's position in a file's header.
+func findColumns(cells []codec.Cell, header []string, file string) ([]int, error) {
+	var columns []int
+	for _, cell := range cells {
+		found := positions(header, func(name string) bool { return name == cell.Name })
+		if len(found) == 0 {
+			found = positions(header, func(name string) bool { return strings.EqualFold(bare(name), bare(cell.Name)) })
+		}
+		switch len(found) {
+		case 0:
+			return nil, api.Failf(api.CauseData, "%s has no column %q: its header reads %.60q. "+
+				"If another character separates its fields, give --separator; if lines stand above its header, --skip-lines",
+				file, cell.Name, header[:min(len(header), 30)])
+		case 1:
+			columns = append(columns, found[0])
+		default:
+			return nil, api.Failf(api.CauseData, "%s has %d columns that could be %q: rename all but one", file, len(found), cell.Name)
+		}
+	}
+	return columns, nil
+}
+
+func positions(header []string, matches func(string) bool) []int {
+	var found []int
+	for i, name := range header {
+		if matches(name) {
+			found = append(found, i)
+		}
+	}
+	return found
+}
+
+var bare = strings.NewReplacer(" ", "", "_", "", "-", "").Replace

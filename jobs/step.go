@@ -1,0 +1,156 @@
+package jobs
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/recipe"
+	"github.com/shuffled/shuffled/internal/task"
+	"github.com/shuffled/shuffled/shuffle"
+)
+
+// handle makes a Job of what embeds it.
+type handle = recipe.Handle
+
+// generatedRecordBytes stands for the unknown size of a generated record when the reducers are counted.
+const generatedRecordBytes = 100
+
+func mapOnlyStep[K, V any](m Mapped[K, V], own newWriter[K, V]) *recipe.Step {
+	return &recipe.Step{
+		Sources: m.sources(),
+		Check: func(write api.OutputFormat) error {
+			var unreduced error
+			if m.how.chosen {
+				unreduced = errors.New("its shuffle is shaped, but nothing reduces it: end it with Reduce, Sum, Fold or Shuffle")
+			}
+			return cmp.Or(m.check(), unreduced, checkOutput(write, own))
+		},
+		Build: func(*task.Context) (*task.Step, error) {
+			return &task.Step{Generate: m.generate(), MapOnly: m.mapOnly(own)}, nil
+		},
+	}
+}
+
+func reduceStep[K, V, K2, V2 any](m Mapped[K, V], reduce reducer[K, V, K2, V2], own newWriter[K2, V2]) *recipe.Step {
+	return &recipe.Step{
+		Sources: m.sources(),
+		Check: func(write api.OutputFormat) error {
+			return cmp.Or(m.check(), m.how.check(), checkOutput(write, own))
+		},
+		Build: func(c *task.Context) (*task.Step, error) {
+			step := m.shuffled(c)
+			step.Reduce = func(c *task.Context, stream *shuffle.Stream, out *task.Output) error {
+				t := &Task[K2, V2]{attempt: attempt{context: c}}
+				from := &partition[K, V]{Stream: stream, wire: m.how.wire(), attempt: &t.attempt}
+				if own == nil && isText(out.Format) {
+					from.text = out
+				}
+				return t.writing(out, own, func() error { return reduce(t, from) })
+			}
+			// With -r 0 the maps' own pairs are the output, which neither a later step nor the job's writer expects.
+			if write := c.Step.Write; own == nil && write.Kind != api.Pairs && checkOutput[K, V](write, nil) == nil {
+				step.MapOnly = m.mapOnly(nil)
+			}
+			return step, nil
+		},
+	}
+}
+
+func (m Mapped[K, V]) sources() []recipe.Source {
+	var sources []recipe.Source
+	for _, mapper := range m.mappers {
+		sources = append(sources, mapper.Source)
+	}
+	return sources
+}
+
+func (m Mapped[K, V]) check() error {
+	if len(m.mappers) == 0 {
+		return errors.New("it has no map")
+	}
+	for _, mapper := range m.mappers {
+		if mapper.err != nil {
+			return mapper.err
+		}
+	}
+	return m.how.err
+}
+
+func (how shuffling[K, V]) check() error {
+	switch {
+	case how.order != nil && how.fold != nil:
+		return errors.New("it has both OrderBy and a fold, which would run before the values are in order: use Reduce")
+	case how.order != nil && how.unsorted:
+		return errors.New("it is Unsorted, but OrderBy needs the sort")
+	case how.commutative && how.fold == nil:
+		return errors.New("it is Commutative, but has no fold")
+	}
+	_, err := newWire(how)
+	return err
+}
+
+// wire returns new codecs for a shuffle that has passed its check.
+func (how shuffling[K, V]) wire() *wire[K, V] {
+	w, _ := newWire(how)
+	return w
+}
+
+// shuffled returns a step's code up to its reducers.
+func (m Mapped[K, V]) shuffled(c *task.Context) *task.Step {
+	how, shown := m.how, m.how.wire()
+	step := &task.Step{
+		Generate: m.generate(),
+		Map: func(c *task.Context, in *task.Input, collector *shuffle.Collector) error {
+			t := &Task[K, V]{attempt: attempt{context: c, input: in}}
+			t.emit = how.wire().collecting(&t.attempt, collector)
+			return t.run(func() error { return m.runMapper(t) })
+		},
+		Reducers:  how.reducers,
+		Ranged:    how.ranged,
+		Unsorted:  how.unsorted,
+		ShowKey:   showing(shown.keys.Decode),
+		ShowValue: showing(shown.values.decode),
+	}
+	if how.order != nil {
+		step.Group = withoutRank
+	}
+	if how.partition != nil {
+		step.Partition = how.wire().partitioner(how.partition, c.Reducers)
+	}
+	if how.fold != nil {
+		step.Combiner = how.fold.combiner()
+		step.Combiner.Commutative = how.commutative
+	}
+	return step
+}
+
+func (m Mapped[K, V]) mapOnly(own newWriter[K, V]) func(*task.Context, *task.Input, *task.Output) error {
+	return func(c *task.Context, in *task.Input, out *task.Output) error {
+		t := &Task[K, V]{attempt: attempt{context: c, input: in}}
+		return t.writing(out, own, func() error { return m.runMapper(t) })
+	}
+}
+
+// runMapper runs the mapper of the input that the task's split is from.
+func (m Mapped[K, V]) runMapper(t *Task[K, V]) error {
+	for position, mapper := range m.mappers {
+		if len(m.mappers) == 1 || mapper.InputName(position) == t.input.Input {
+			return mapper.run(t)
+		}
+	}
+	if len(t.input.Pieces) == 0 {
+		return nil // the one split of a step whose inputs are all empty
+	}
+	return api.Failf(api.CauseRequest, "the job has no map for the input %q", t.input.Input)
+}
+
+func (m Mapped[K, V]) generate() func(*task.Context) ([]task.Rows, int64, error) {
+	rows := m.mappers[0].rows
+	if rows == nil {
+		return nil
+	}
+	return func(*task.Context) ([]task.Rows, int64, error) {
+		return rows, min(rows[len(rows)-1].End, 1<<50) * generatedRecordBytes, nil
+	}
+}
