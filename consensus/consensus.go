@@ -1,0 +1,160 @@
+// Package consensus elects a leader among servers and keeps a replicated log of opaque commands, with Raft.
+// It knows servers by ID alone: finding them and deciding whom to trust is the caller's matter, through
+// Options.Dial and Options.Listener. A Log is safe for concurrent use.
+package consensus
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// Options configure a Log. All but Timeout and OnChange are necessary.
+type Options struct {
+	// ID names this server for as long as Dir lasts. A server that has lost Dir must take a new ID, since it has
+	// forgotten its votes. An ID holds no space.
+	ID      string
+	Dir     string
+	Machine Machine
+	// Listener yields connections from the other servers of this cluster and no other: Raft cannot tell clusters apart.
+	// The Log closes it.
+	Listener net.Listener
+	// Dial connects to the Listener of the server with that very ID.
+	Dial   func(ctx context.Context, server Server) (net.Conn, error)
+	Logger *slog.Logger
+	// Timeout is the silence after which followers replace a leader. The default is 800 ms.
+	Timeout time.Duration
+	// OnChange is called after the leader or the servers have changed. It must not block.
+	OnChange func()
+}
+
+// ErrNotLeader is the error of a request to a server that does not lead. The request had no effect.
+var ErrNotLeader = errors.New("this node does not lead")
+
+// Log is one server's part in the replicated log.
+type Log struct {
+	id        string
+	timeout   time.Duration
+	raft      *raft.Raft
+	store     *store
+	transport *transport
+	onChange  func()
+
+	mu      sync.Mutex
+	changed chan struct{}
+
+	ctx      context.Context
+	stop     context.CancelFunc
+	watching sync.WaitGroup
+}
+
+// Open starts the server. With an empty Dir it waits for Bootstrap, or for a leader to add it.
+func Open(options Options) (*Log, error) {
+	l := &Log{
+		id:       options.ID,
+		timeout:  cmp.Or(options.Timeout, 800*time.Millisecond),
+		onChange: options.OnChange,
+		changed:  make(chan struct{}),
+	}
+	var err error
+	if l.store, err = openStore(options.Dir, options.Logger); err != nil {
+		return nil, errors.Join(err, options.Listener.Close())
+	}
+	l.transport = newTransport(options)
+	machine := &machineAdapter{machine: options.Machine, serversChanged: l.signal}
+	config := raftConfig(l.id, l.timeout, options.Logger)
+	if l.raft, err = raft.NewRaft(config, machine, l.store.cached, l.store, l.store.snapshots, l.transport); err != nil {
+		return nil, errors.Join(fmt.Errorf("open the log in %s: %w", options.Dir, err), l.transport.Close(), l.store.Close())
+	}
+	l.transport.raft.Store(l.raft)
+	l.raft.RegisterObserver(raft.NewObserver(nil, false, l.observe))
+	l.ctx, l.stop = context.WithCancel(context.Background())
+	l.watching.Go(l.watchLeader)
+	if servers := l.Servers(); len(voters(servers)) == 1 {
+		l.expireTimer()
+	}
+	return l, nil
+}
+
+func raftConfig(id string, timeout time.Duration, logger *slog.Logger) *raft.Config {
+	config := raft.DefaultConfig()
+	config.LocalID = raft.ServerID(id)
+	config.Logger = foldLogs(logger)
+	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = timeout, timeout, timeout
+	config.ShutdownOnRemove = false
+	// The log's file never shrinks, so the log must never be long.
+	config.SnapshotInterval = time.Second
+	config.SnapshotThreshold = 1024
+	config.TrailingLogs = 512
+	return config
+}
+
+// Bootstrap founds a cluster of servers, this one among them. Call it on one server only, once.
+func (l *Log) Bootstrap(servers []Server) error {
+	if err := l.raft.BootstrapCluster(configuration(servers)).Error(); err != nil {
+		return fmt.Errorf("found the log: %w", err)
+	}
+	l.expireTimer()
+	l.signal()
+	return nil
+}
+
+// Propose appends a command, and returns what this server's Machine answered once a majority held it.
+// After any error but ErrNotLeader the command may still take effect.
+func (l *Log) Propose(ctx context.Context, command []byte) ([]byte, error) {
+	var future raft.ApplyFuture
+	if err := l.await(ctx, func() raft.Future { future = l.raft.Apply(command, 0); return future }); err != nil {
+		return nil, err
+	}
+	answer, _ := future.Response().([]byte)
+	return answer, nil
+}
+
+// await makes a request in a goroutine, since both Raft's queues and its futures block without a limit.
+func (l *Log) await(ctx context.Context, request func() raft.Future) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if l.raft.State() != raft.Leader {
+		return ErrNotLeader
+	}
+	done := make(chan error, 1)
+	go func() { done <- request().Error() }()
+	select {
+	case err := <-done:
+		if errors.Is(err, raft.ErrNotLeader) || errors.Is(err, raft.ErrLeadershipTransferInProgress) {
+			return ErrNotLeader
+		}
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-l.ctx.Done():
+		return errors.New("the log is closed")
+	}
+}
+
+// Applied returns the index of the last entry that was handed to the Machine.
+func (l *Log) Applied() uint64 { return l.raft.AppliedIndex() }
+
+// Stored returns the index of the last entry on this server's disk.
+func (l *Log) Stored() uint64 { return l.raft.LastIndex() }
+
+// DiskError returns the error of the last write to the log, which is nil if the write succeeded.
+func (l *Log) DiskError() error { return l.store.lastError() }
+
+// Close stops the server without a word to the others. It may be called only once.
+func (l *Log) Close() error {
+	l.stop()
+	l.watching.Wait()
+	// The order matters: once the store stops insisting on writes, no vote may get out.
+	err := l.transport.Close()
+	l.store.abandon()
+	return errors.Join(err, l.raft.Shutdown().Error(), l.store.Close())
+}

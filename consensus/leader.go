@@ -1,0 +1,141 @@
+package consensus
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// Leader returns the ID of the leader, or "" if this server knows of none.
+func (l *Log) Leader() string {
+	_, id := l.raft.LeaderWithID()
+	return string(id)
+}
+
+// VerifyLeader returns nil if a majority still follows this server.
+func (l *Log) VerifyLeader(ctx context.Context) error { return l.await(ctx, l.raft.VerifyLeader) }
+
+// HandOver makes another voter the leader.
+func (l *Log) HandOver(ctx context.Context, heir string) error {
+	return l.await(ctx, func() raft.Future {
+		return l.raft.LeadershipTransferToServer(raft.ServerID(heir), raft.ServerAddress(heir))
+	})
+}
+
+// Lead calls lead once for each term that this server wins, when the Machine holds all that earlier terms
+// committed. The context that lead gets ends with the term, and no call starts before the last has returned.
+// Lead returns when ctx ends or the Log closes.
+func (l *Log) Lead(ctx context.Context, lead func(ctx context.Context, term uint64)) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(l.ctx, cancel)()
+	for {
+		var term uint64
+		if !l.waitUntil(ctx, func() bool { term = l.raft.CurrentTerm(); return l.leads(term) }) {
+			return
+		}
+		l.leadTerm(ctx, term, lead)
+	}
+}
+
+func (l *Log) leadTerm(ctx context.Context, term uint64, lead func(context.Context, uint64)) {
+	ctx, cancel := context.WithCancel(ctx)
+	var leading sync.WaitGroup
+	leading.Go(func() {
+		// A barrier is refused during a hand-over, which may yet fail and leave this server in charge.
+		for l.await(ctx, func() raft.Future { return l.raft.Barrier(0) }) != nil {
+			if !sleep(ctx, l.timeout/10) {
+				return
+			}
+		}
+		if l.leads(term) {
+			lead(ctx, term)
+		}
+	})
+	l.waitUntil(ctx, func() bool { return !l.leads(term) })
+	cancel()
+	leading.Wait()
+}
+
+func (l *Log) leads(term uint64) bool {
+	return l.raft.State() == raft.Leader && l.raft.CurrentTerm() == term
+}
+
+// waitUntil tests the condition at every change, and returns false if ctx ends first.
+func (l *Log) waitUntil(ctx context.Context, condition func() bool) bool {
+	for ctx.Err() == nil {
+		l.mu.Lock()
+		changed := l.changed
+		l.mu.Unlock()
+		if condition() {
+			return true
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+	return false
+}
+
+// observe runs on Raft's own goroutines. It stands in the place of a filter, so no event waits in a queue.
+func (l *Log) observe(observation *raft.Observation) bool {
+	switch observation.Data.(type) {
+	case raft.RaftState, raft.LeaderObservation:
+		l.signal()
+	}
+	return false
+}
+
+func (l *Log) signal() {
+	l.mu.Lock()
+	close(l.changed)
+	l.changed = make(chan struct{})
+	l.mu.Unlock()
+	if l.onChange != nil {
+		l.onChange()
+	}
+}
+
+// watchLeader makes failover prompt. Left alone, a follower looks for silence only at random intervals, and takes
+// up to three timeouts to notice one. Followers look one after another, so that they do not split the vote.
+func (l *Log) watchLeader() {
+	for {
+		wait := l.timeout / 2
+		if leader := l.Leader(); leader != "" && leader != l.id {
+			rivals := slices.DeleteFunc(voters(l.Servers()), func(id string) bool { return id == leader })
+			turn := time.Duration(slices.Index(rivals, l.id)+1) * l.timeout / 10
+			if due := time.Until(l.raft.LastContact().Add(l.timeout + turn)); due > 0 {
+				wait = due
+			} else {
+				l.expireTimer()
+			}
+		}
+		if !sleep(l.ctx, wait) {
+			return
+		}
+	}
+}
+
+// expireTimer makes a follower check at once whether it has a leader, and stand for election if not.
+// Raft does that whenever its timeout is lowered.
+func (l *Log) expireTimer() {
+	config := l.raft.ReloadableConfig()
+	for _, timeout := range []time.Duration{l.timeout + 1, l.timeout} {
+		config.HeartbeatTimeout, config.ElectionTimeout = timeout, timeout
+		_ = l.raft.ReloadConfig(config) // valid, since Open took the same timeout
+	}
+}
+
+// sleep returns false if ctx ends first.
+func sleep(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-time.After(duration):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,46 @@
+package consensus
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+)
+
+// foldLogs turns the library's lines into debug records: it reports the normal course of an election, and every
+// call to a dead server, as warnings and errors. Only trouble with snapshots is news, once a minute.
+func foldLogs(logger *slog.Logger) hclog.Logger {
+	folded := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Off})
+	folded.RegisterSink(&logSink{logger: logger.With("library", "raft")})
+	return folded
+}
+
+type logSink struct {
+	logger       *slog.Logger
+	warnedMinute atomic.Int64
+}
+
+func (s *logSink) Accept(_ string, theirs hclog.Level, message string, args ...any) {
+	level := slog.LevelDebug
+	if minute := time.Now().Unix() / 60; theirs == hclog.Error && aboutOwnSnapshot(message) && s.warnedMinute.Swap(minute) != minute {
+		level = slog.LevelWarn
+	}
+	if theirs == hclog.Trace || !s.logger.Enabled(context.Background(), level) {
+		return
+	}
+	texts := make([]any, len(args))
+	for i, arg := range args {
+		texts[i] = fmt.Sprint(arg)
+	}
+	s.logger.Log(context.Background(), level, message, texts...)
+}
+
+func aboutOwnSnapshot(message string) bool {
+	return strings.Contains(message, "take snapshot") || strings.Contains(message, "restore snapshot") ||
+		strings.Contains(message, "open snapshot")
+}

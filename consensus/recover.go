@@ -1,0 +1,44 @@
+package consensus
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// Recover makes the stopped server in dir the only member of its cluster, and returns the index of its last entry.
+// Entries that it never received are lost, and those that it holds count as committed. The former servers must never
+// reach it again with their old logs. machine must be new, and is of no use afterwards.
+func Recover(dir string, self Server, machine Machine) (uint64, error) {
+	if !Exists(dir) {
+		return 0, fmt.Errorf("%s holds no log", dir)
+	}
+	quiet := slog.New(slog.DiscardHandler)
+	store, err := openStore(dir, quiet)
+	if err != nil {
+		return 0, err
+	}
+	self.Voter = true
+	index, err := store.rewrite(self, machine, quiet)
+	if err := errors.Join(err, store.Close()); err != nil {
+		return 0, fmt.Errorf("recover the log in %s: %w", dir, err)
+	}
+	return index, nil
+}
+
+func (s *store) rewrite(self Server, machine Machine, logger *slog.Logger) (uint64, error) {
+	_, unused := raft.NewInmemTransport(raft.ServerAddress(self.ID))
+	adapter := &machineAdapter{machine: machine, serversChanged: func() {}}
+	config := raftConfig(self.ID, time.Second, logger)
+	if err := raft.RecoverCluster(config, adapter, s, s, s.snapshots, unused, configuration([]Server{self})); err != nil {
+		return 0, err
+	}
+	snapshots, err := s.snapshots.List()
+	if err != nil || len(snapshots) == 0 {
+		return 0, errors.Join(errors.New("the new snapshot cannot be read"), err)
+	}
+	return snapshots[0].Index, nil
+}

@@ -1,0 +1,141 @@
+package consensus
+
+import (
+	"context"
+	"net"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+const (
+	pooledConns = 2 // for each server: heartbeats and entries
+	callTimeout = 5 * time.Second
+	redialPause = 100 * time.Millisecond
+)
+
+// transport is Raft's own, on the caller's connections, with IDs for addresses.
+type transport struct {
+	*raft.NetworkTransport
+	options Options
+	raft    atomic.Pointer[raft.Raft]
+	ctx     context.Context
+	stop    context.CancelFunc
+}
+
+func newTransport(options Options) *transport {
+	t := &transport{options: options}
+	t.ctx, t.stop = context.WithCancel(context.Background())
+	t.NetworkTransport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream:                streams{t},
+		ServerAddressProvider: streams{t},
+		Logger:                foldLogs(options.Logger),
+		MaxPool:               pooledConns,
+		Timeout:               callTimeout,
+		// No pipeline: a leader batches its entries anyway, and a pipeline would bypass AppendEntries below.
+		MaxRPCsInFlight:         1,
+		MsgpackUseNewTimeFormat: true,
+	})
+	return t
+}
+
+// AppendEntries keeps trying to deliver entries for as long as they are wanted. If Raft saw the failures it would back
+// off for up to ten seconds, and a voter that had come back would not count towards a majority for that long.
+func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
+	for {
+		err := t.NetworkTransport.AppendEntries(id, target, request, response)
+		if err == nil || heartbeat || !t.replicates(string(id), request.Term) || !sleep(t.ctx, redialPause) {
+			return err
+		}
+	}
+}
+
+func (t *transport) replicates(id string, term uint64) bool {
+	_, known := t.server(id)
+	return known && t.raft.Load().State() == raft.Leader && t.raft.Load().CurrentTerm() == term
+}
+
+func (t *transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {
+	return pastStaleConns(func() error { return t.NetworkTransport.RequestPreVote(id, target, request, response) })
+}
+
+func (t *transport) RequestVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {
+	return pastStaleConns(func() error { return t.NetworkTransport.RequestVote(id, target, request, response) })
+}
+
+// pastStaleConns keeps pooled connections to a server that has since restarted from costing a round of the election.
+func pastStaleConns(call func() error) error {
+	err := call()
+	for try := 0; err != nil && try < pooledConns; try++ {
+		err = call()
+	}
+	return err
+}
+
+func (t *transport) server(id string) (Server, bool) {
+	if running := t.raft.Load(); running != nil {
+		list := servers(running.GetConfiguration().Configuration())
+		if i := slices.IndexFunc(list, func(s Server) bool { return s.ID == id }); i >= 0 {
+			return list[i], true
+		}
+	}
+	return Server{ID: id}, false
+}
+
+// Close also closes every connection, which Raft's transport would leave open.
+func (t *transport) Close() error {
+	t.stop()
+	return t.NetworkTransport.Close()
+}
+
+// streams is the transport's lower side: raft.StreamLayer and raft.ServerAddressProvider.
+type streams struct{ t *transport }
+
+func (s streams) ServerAddr(id raft.ServerID) (raft.ServerAddress, error) {
+	return raft.ServerAddress(id), nil
+}
+
+func (s streams) Dial(id raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(s.t.ctx, timeout)
+	defer cancel()
+	server, _ := s.t.server(string(id))
+	return s.own(s.t.options.Dial(ctx, server))
+}
+
+func (s streams) Accept() (net.Conn, error) { return s.own(s.t.options.Listener.Accept()) }
+func (s streams) Close() error              { return s.t.options.Listener.Close() }
+func (s streams) Addr() net.Addr            { return serverID(s.t.options.ID) }
+
+func (s streams) own(conn net.Conn, err error) (net.Conn, error) {
+	if err != nil {
+		return nil, err
+	}
+	return &ownedConn{Conn: conn, ctx: s.t.ctx, disown: context.AfterFunc(s.t.ctx, func() { conn.Close() })}, nil
+}
+
+// An ownedConn is closed with its transport, and sends nothing from that moment on.
+type ownedConn struct {
+	net.Conn
+	ctx    context.Context
+	disown func() bool
+}
+
+func (c *ownedConn) Write(data []byte) (int, error) {
+	if c.ctx.Err() != nil {
+		return 0, net.ErrClosed
+	}
+	return c.Conn.Write(data)
+}
+
+func (c *ownedConn) Close() error {
+	c.disown()
+	return c.Conn.Close()
+}
+
+type serverID string
+
+func (serverID) Network() string   { return "consensus" }
+func (id serverID) String() string { return string(id) }

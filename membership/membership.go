@@ -1,0 +1,154 @@
+// Package membership tells which members of a group are alive, by gossip. What it says is a hint: a member that is
+// listed may have just died, and one that is not may only be cut off. A Group is safe for concurrent use.
+package membership
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"log"
+	"log/slog"
+	"maps"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+)
+
+// MaxMeta is the limit of a member's Meta, in bytes.
+const MaxMeta = 512
+
+// Member is one process of the group.
+type Member struct {
+	// ID is unique in the group. A member may come back with its ID at another address.
+	ID   string
+	Addr netip.AddrPort
+	// Meta is what the member says of itself. It must not be changed in place.
+	Meta []byte
+}
+
+// Options configure a Group. All but ProbeInterval and OnChange are necessary.
+type Options struct {
+	Self Member
+	// Label keeps groups apart: messages with another label are dropped.
+	Label string
+	// Key encrypts and authenticates every message. It has 16, 24 or 32 bytes.
+	Key []byte
+	// Packets and Listener are what others reach at Self.Addr. The Group closes them.
+	Packets  net.PacketConn
+	Listener net.Listener
+	// Dial connects to another member's Listener.
+	Dial   func(ctx context.Context, addr string) (net.Conn, error)
+	Logger *slog.Logger
+	// ProbeInterval sets the pace: in a small group a silent member counts as dead after about six intervals.
+	// The default is 500 ms.
+	ProbeInterval time.Duration
+	// OnChange is called after a member has come, gone or changed. It must neither block nor call the Group.
+	OnChange func()
+}
+
+// Group is one member's view of the others.
+type Group struct {
+	list     *memberlist.Memberlist
+	table    *table
+	interval time.Duration
+
+	mu     sync.Mutex // orders announcements and Close, after which the library would panic
+	closed bool
+}
+
+// Start returns a group of one, which grows by Join.
+func Start(options Options) (*Group, error) {
+	g := &Group{
+		table:    &table{meta: options.Self.Meta, members: map[string]Member{}, onChange: options.OnChange},
+		interval: cmp.Or(options.ProbeInterval, 500*time.Millisecond),
+	}
+	transport := newTransport(options)
+	err := checkMeta(options.Self.Meta)
+	if err == nil {
+		g.list, err = memberlist.Create(g.config(options, transport))
+	}
+	if err != nil {
+		_ = transport.Shutdown() // err is the one to report
+		return nil, fmt.Errorf("start gossip: %w", err)
+	}
+	return g, nil
+}
+
+func (g *Group) config(options Options, transport *transport) *memberlist.Config {
+	config := memberlist.DefaultLANConfig()
+	config.Name, config.Label, config.SecretKey = options.Self.ID, options.Label, options.Key
+	config.Transport, config.Delegate, config.Events = transport, g.table, g.table
+	config.Logger = log.New(debugWriter{options.Logger.With("library", "memberlist")}, "", 0)
+	config.ProbeInterval, config.ProbeTimeout, config.GossipInterval = g.interval, g.interval/2, g.interval/5
+	// A full exchange mends lost rumours, and tells the others of a member that has moved.
+	config.PushPullInterval = 4 * g.interval
+	config.TCPTimeout = 5 * time.Second
+	config.DeadNodeReclaimTime = time.Nanosecond // zero would mean that no member may ever move
+	config.EnableCompression = false
+	return config
+}
+
+func checkMeta(meta []byte) error {
+	if len(meta) > MaxMeta {
+		return fmt.Errorf("a member's meta has %d bytes, and the limit is %d", len(meta), MaxMeta)
+	}
+	return nil
+}
+
+// Join exchanges views with the member at addr. Members that hold each other for dead never speak again by themselves,
+// so Join is also what mends a partition.
+func (g *Group) Join(addr string) error {
+	_, err := g.list.Join([]string{addr})
+	return err
+}
+
+// Members returns those that are not known to be dead, this one included, in order of ID.
+func (g *Group) Members() []Member {
+	g.table.mu.Lock()
+	defer g.table.mu.Unlock()
+	return slices.SortedFunc(maps.Values(g.table.members), func(a, b Member) int { return cmp.Compare(a.ID, b.ID) })
+}
+
+// SetMeta changes this member's Meta. The others learn of it soon after.
+func (g *Group) SetMeta(meta []byte) error {
+	if err := checkMeta(meta); err != nil {
+		return err
+	}
+	g.table.mu.Lock()
+	g.table.meta = bytes.Clone(meta)
+	g.table.mu.Unlock()
+	g.announce(g.list.UpdateNode, time.Nanosecond)
+	return nil
+}
+
+// Leave tells the others that this member is going, so that they need not find out. Only Close may follow.
+func (g *Group) Leave() { g.announce(g.list.Leave, g.interval/2) }
+
+func (g *Group) announce(broadcast func(time.Duration) error, wait time.Duration) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.closed {
+		_ = broadcast(wait) // it fails only to say that the rumour is still spreading
+	}
+}
+
+// Close stops gossiping.
+func (g *Group) Close() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.closed = true
+	return g.list.Shutdown()
+}
+
+// debugWriter keeps the library quiet: it reports every probe of a dead member as an error.
+type debugWriter struct{ logger *slog.Logger }
+
+func (w debugWriter) Write(line []byte) (int, error) {
+	w.logger.Debug(string(bytes.TrimSpace(line)))
+	return len(line), nil
+}

@@ -1,0 +1,127 @@
+package membership
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+)
+
+// transport runs the library on the caller's sockets. Its channels are never closed: the library would read nil.
+type transport struct {
+	options Options
+	packets chan *memberlist.Packet
+	streams chan net.Conn
+	ctx     context.Context
+	stop    context.CancelFunc
+	reading sync.WaitGroup
+}
+
+func newTransport(options Options) *transport {
+	t := &transport{options: options, packets: make(chan *memberlist.Packet), streams: make(chan net.Conn)}
+	t.ctx, t.stop = context.WithCancel(context.Background())
+	t.reading.Go(t.readPackets)
+	t.reading.Go(t.acceptStreams)
+	return t
+}
+
+func (t *transport) readPackets() {
+	buffer := make([]byte, 64<<10)
+	for t.ctx.Err() == nil {
+		n, from, err := t.options.Packets.ReadFrom(buffer)
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if n == 0 {
+			continue
+		}
+		select {
+		case t.packets <- &memberlist.Packet{Buf: bytes.Clone(buffer[:n]), From: from, Timestamp: time.Now()}:
+		case <-t.ctx.Done():
+		}
+	}
+}
+
+func (t *transport) acceptStreams() {
+	for t.ctx.Err() == nil {
+		conn, err := t.options.Listener.Accept()
+		if err != nil {
+			t.pause()
+			continue
+		}
+		select {
+		case t.streams <- t.own(conn):
+		case <-t.ctx.Done():
+			conn.Close()
+		}
+	}
+}
+
+func (t *transport) pause() {
+	select {
+	case <-time.After(50 * time.Millisecond):
+	case <-t.ctx.Done():
+	}
+}
+
+func (t *transport) PacketCh() <-chan *memberlist.Packet { return t.packets }
+func (t *transport) StreamCh() <-chan net.Conn           { return t.streams }
+
+func (t *transport) FinalAdvertiseAddr(string, int) (net.IP, int, error) {
+	addr := t.options.Self.Addr
+	return addr.Addr().AsSlice(), int(addr.Port()), nil
+}
+
+// WriteTo reports no failure to send. The library blames such a failure on this member, and would never suspect
+// a member to which there is no route.
+func (t *transport) WriteTo(packet []byte, addr string) (time.Time, error) {
+	to, err := netip.ParseAddrPort(addr)
+	if err == nil {
+		_, _ = t.options.Packets.WriteTo(packet, net.UDPAddrFromAddrPort(to))
+	}
+	return time.Now(), err
+}
+
+func (t *transport) WriteToAddress(packet []byte, to memberlist.Address) (time.Time, error) {
+	return t.WriteTo(packet, to.Addr)
+}
+
+func (t *transport) DialTimeout(addr string, timeout time.Duration) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(t.ctx, timeout)
+	defer cancel()
+	conn, err := t.options.Dial(ctx, addr)
+	if err != nil {
+		return nil, err
+	}
+	return t.own(conn), nil
+}
+
+func (t *transport) DialAddressTimeout(to memberlist.Address, timeout time.Duration) (net.Conn, error) {
+	return t.DialTimeout(to.Addr, timeout)
+}
+
+func (t *transport) Shutdown() error {
+	t.stop()
+	err := errors.Join(t.options.Packets.Close(), t.options.Listener.Close())
+	t.reading.Wait()
+	return err
+}
+
+// own closes conn at Shutdown, so that nothing waits for a silent member then.
+func (t *transport) own(conn net.Conn) net.Conn {
+	return &ownedConn{conn, context.AfterFunc(t.ctx, func() { conn.Close() })}
+}
+
+type ownedConn struct {
+	net.Conn
+	disown func() bool
+}
+
+func (c *ownedConn) Close() error {
+	c.disown()
+	return c.Conn.Close()
+}

@@ -1,0 +1,191 @@
+// Package cluster makes a node a member of a cluster. It owns the data directory's identity and the node's port, founds
+// or joins, keeps gossip and Raft in step, and chooses the voters. It knows nothing of jobs. A Cluster is safe for
+// concurrent use.
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/shuffled/shuffled/configs"
+	"github.com/shuffled/shuffled/consensus"
+	"github.com/shuffled/shuffled/internal/transport"
+	"github.com/shuffled/shuffled/membership"
+)
+
+// Options configure a Cluster.
+type Options struct {
+	Config  configs.Config
+	Logger  *slog.Logger
+	Machine consensus.Machine
+	// Prepare gives a member all that a voter must hold beside the log. The leader calls it before it promotes the
+	// member, and again afterwards for what was accepted in between. Its context ends if the member dies.
+	Prepare func(ctx context.Context, m Member) error
+
+	pace pace
+}
+
+// pace is the cluster's timing, which tests quicken. Zero election and probe leave the libraries' wrappers their defaults.
+type pace struct {
+	election, probe time.Duration
+	retry           time.Duration // between looks at what is not yet as it should be
+	rejoin          time.Duration // between calls to members that seem dead
+	replace         time.Duration // from a voter's death until a spare takes its vote
+	forget          time.Duration // from a non-voter's death until it is no member
+}
+
+var usualPace = pace{retry: 100 * time.Millisecond, rejoin: time.Second, replace: 5 * time.Second, forget: time.Hour}
+
+// Cluster is one node's part in a cluster.
+type Cluster struct {
+	options    Options
+	logger     *slog.Logger
+	warnings   *transport.Throttle
+	dir        *dataDir
+	secret     *transport.Secret
+	port       *transport.Port
+	log        *consensus.Log
+	nodeID     string
+	name, addr string
+	gossipAddr netip.AddrPort
+
+	id       atomic.Pointer[string]           // nil until the node has founded or joined
+	gossip   atomic.Pointer[membership.Group] // nil until just after that
+	joined   chan struct{}                    // closed once both are set
+	retiring atomic.Bool
+
+	mu      sync.Mutex
+	changed chan struct{}
+
+	ctx     context.Context
+	stop    context.CancelFunc
+	running sync.WaitGroup
+	close   func() error
+}
+
+// Start locks the data directory, loads or makes the secret, and binds the port. A lone founder is a member when Start
+// returns, as is a node that was one before. Any other joins in the background, and logs what keeps it from doing so.
+// ctx bounds only the start.
+func Start(ctx context.Context, options Options) (*Cluster, error) {
+	options.pace = cmp.Or(options.pace, usualPace)
+	c := &Cluster{
+		options: options,
+		logger:  cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
+		joined:  make(chan struct{}),
+		changed: make(chan struct{}),
+	}
+	c.warnings = transport.NewThrottle(c.logger)
+	c.ctx, c.stop = context.WithCancel(context.Background())
+	c.close = sync.OnceValue(c.release)
+	if err := c.open(ctx); err != nil {
+		c.Close()
+		return nil, err
+	}
+	c.port.Serve(c.secret, c.logger, c.admit)
+	c.running.Go(c.stayJoined)
+	c.running.Go(c.narrate)
+	c.running.Go(func() { c.Lead(c.ctx, c.keepMembers) })
+	c.running.Go(func() { c.Lead(c.ctx, c.keepVoters) })
+	return c, nil
+}
+
+// ID returns the cluster's ID, or "" until the node has joined.
+func (c *Cluster) ID() string {
+	if id := c.id.Load(); id != nil {
+		return *id
+	}
+	return ""
+}
+
+// Secret returns the cluster's secret.
+func (c *Cluster) Secret() *transport.Secret { return c.secret }
+
+// Listener yields the port's connections for transport.HTTP, each a *tls.Conn, or for transport.Link,
+// which come from members of this cluster only.
+func (c *Cluster) Listener(protocol transport.Protocol) net.Listener {
+	return c.port.Listener(protocol)
+}
+
+// Lead calls lead each time that this node wins an election, once the Machine is up to date. The context that lead gets
+// ends with the term. Lead returns when ctx ends or the Cluster closes.
+func (c *Cluster) Lead(ctx context.Context, lead func(ctx context.Context, term uint64)) {
+	select {
+	case <-c.joined:
+		c.log.Lead(ctx, lead)
+	case <-ctx.Done():
+	case <-c.ctx.Done():
+	}
+}
+
+// Propose commits a command and returns the Machine's answer.
+// After any error but consensus.ErrNotLeader the command may still take effect.
+func (c *Cluster) Propose(ctx context.Context, command []byte) ([]byte, error) {
+	if c.ID() == "" {
+		return nil, consensus.ErrNotLeader
+	}
+	return c.log.Propose(ctx, command)
+}
+
+// VerifyLeader returns nil if a majority still follows this node.
+func (c *Cluster) VerifyLeader(ctx context.Context) error { return c.log.VerifyLeader(ctx) }
+
+// DiskError says why this node cannot write the replicated log, and is nil while it can.
+func (c *Cluster) DiskError() error { return c.log.DiskError() }
+
+// Changed returns a channel that is closed at the next change of the members or the leader.
+// Take it before looking at them. It may also be closed when nothing has changed.
+func (c *Cluster) Changed() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.changed
+}
+
+func (c *Cluster) signal() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	close(c.changed)
+	c.changed = make(chan struct{})
+}
+
+// Close stops the node's part. Unless Retire came first, to the others it looks like a crash.
+func (c *Cluster) Close() error { return c.close() }
+
+// release undoes as much as open has done.
+func (c *Cluster) release() error {
+	c.stop()
+	c.running.Wait()
+	var errs []error
+	if gossip := c.gossip.Load(); gossip != nil {
+		if c.retiring.Load() {
+			gossip.Leave()
+		}
+		errs = append(errs, gossip.Close())
+	}
+	if c.log != nil {
+		errs = append(errs, c.log.Close())
+	}
+	if c.port != nil {
+		errs = append(errs, c.port.Close())
+	}
+	if c.dir != nil {
+		errs = append(errs, c.dir.unlock())
+	}
+	return errors.Join(errs...)
+}
+
+// wait returns true at a change or after the pause, and false if ctx ends first.
+func wait(ctx context.Context, changed <-chan struct{}, pause time.Duration) bool {
+	select {
+	case <-changed:
+	case <-time.After(pause):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}

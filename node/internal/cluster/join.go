@@ -1,0 +1,188 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/shuffled/shuffled/consensus"
+	"github.com/shuffled/shuffled/internal/transport"
+	"github.com/shuffled/shuffled/membership"
+)
+
+// stayJoined makes a new node a member, and then keeps calling whoever seems to be missing.
+func (c *Cluster) stayJoined() {
+	began := time.Now()
+	for c.ID() == "" {
+		// Nodes that are started together miss each other at first. That is not worth a warning.
+		if err := c.tryToJoin(); err != nil && c.ctx.Err() == nil && (!errors.Is(err, errWaiting) || time.Since(began) > time.Second) {
+			c.warnings.Warn("join", "cannot join yet, and will keep trying", "reason", err)
+		}
+		if c.ID() == "" && !wait(c.ctx, nil, min(c.options.pace.retry+time.Since(began)/10, c.options.pace.rejoin)) {
+			return
+		}
+	}
+	c.rejoin()
+}
+
+var errWaiting = errors.New("waiting")
+
+// An answer is what came of greeting a seed.
+type answer struct {
+	seed string
+	greeting
+	err error
+}
+
+func (c *Cluster) tryToJoin() error {
+	answers := c.greetSeeds()
+	id, founders, err := decideJoin(c.greeting(), answers)
+	switch {
+	case err != nil:
+		return err
+	case founders != nil:
+		return c.found(founders)
+	}
+	if err := c.dir.setCluster(id); err != nil {
+		return err
+	}
+	c.logger.Info("joined a cluster", "cluster", id, "name", c.name, "addr", c.addr)
+	return c.enter(id)
+}
+
+// greetSeeds gives silent seeds only a moment more, once a member of a cluster has answered.
+func (c *Cluster) greetSeeds() []answer {
+	ctx, cancel := context.WithCancel(c.ctx)
+	defer cancel()
+	answers := make([]answer, len(c.options.Config.Join))
+	var asking sync.WaitGroup
+	for i, seed := range c.options.Config.Join {
+		asking.Go(func() {
+			theirs, err := c.hello(ctx, seed)
+			answers[i] = answer{seed, theirs, err}
+			if theirs.Cluster != "" {
+				time.AfterFunc(c.options.pace.rejoin/2, cancel)
+			}
+		})
+	}
+	asking.Wait()
+	return answers
+}
+
+// decideJoin tells a new node which cluster to join, or with whom to found one, or why it can do neither yet.
+func decideJoin(self greeting, answers []answer) (cluster string, founders []greeting, err error) {
+	members := filter(answers, func(a answer) bool { return a.Cluster != "" })
+	for _, member := range members {
+		if member.Cluster != members[0].Cluster {
+			return "", nil, fmt.Errorf("--join spans two clusters: %s belongs to %s and %s to %s",
+				members[0].seed, members[0].Cluster, member.seed, member.Cluster)
+		}
+	}
+	if len(members) > 0 {
+		return members[0].Cluster, nil, nil
+	}
+	var silent []string
+	for _, a := range answers {
+		if needsOperator(a.err) {
+			return "", nil, a.err
+		} else if a.err != nil {
+			silent = append(silent, fmt.Sprintf("%s (%v)", a.seed, a.err))
+		}
+	}
+	if len(silent) > 0 {
+		return "", nil, fmt.Errorf("%w for %s", errWaiting, strings.Join(silent, ", "))
+	}
+	if self.Founders == nil {
+		return "", nil, fmt.Errorf("%w: no node in --join belongs to a cluster; start the first without --join, or all with --bootstrap-expect", errWaiting)
+	}
+	founders, err = agreeOnFounders(self, answers)
+	return "", founders, err
+}
+
+func needsOperator(err error) bool {
+	return errors.Is(err, errRefused) || errors.Is(err, transport.ErrAnotherSecret)
+}
+
+// agreeOnFounders lets only the founder with the lowest ID act. The others then join it, so one cluster comes of it.
+func agreeOnFounders(self greeting, answers []answer) ([]greeting, error) {
+	founders := make([]greeting, len(answers))
+	for i, a := range answers {
+		if !slices.Equal(a.Founders, self.Founders) {
+			return nil, fmt.Errorf("%s expects the founders %q, and this node %q: give all the same --join and --bootstrap-expect", a.seed, a.Founders, self.Founders)
+		}
+		for _, earlier := range answers[:i] {
+			if earlier.Node == a.Node {
+				return nil, fmt.Errorf("%s and %s in --join are one node", earlier.seed, a.seed)
+			} else if earlier.Name == a.Name {
+				return nil, fmt.Errorf("%s and %s both have the name %s: give one another --name", earlier.seed, a.seed, a.Name)
+			}
+		}
+		founders[i] = a.greeting
+	}
+	slices.SortFunc(founders, func(a, b greeting) int { return strings.Compare(a.Node, b.Node) })
+	if founders[0].Node != self.Node {
+		return nil, fmt.Errorf("%w for %s to found the cluster", errWaiting, founders[0].Addr)
+	}
+	return founders, nil
+}
+
+// found starts a cluster whose first founder is this node. The identity is written last, so a crash before it
+// leaves a new node, and nothing has been said to anyone.
+func (c *Cluster) found(founders []greeting) error {
+	servers := make([]consensus.Server, len(founders))
+	for i, founder := range founders {
+		servers[i] = Member{ID: founder.Node, Name: founder.Name, Addr: founder.Addr, Voter: i < votersAmong(len(founders))}.server()
+	}
+	if len(c.log.Servers()) == 0 { // or else an earlier try failed to write the identity
+		if err := c.log.Bootstrap(servers); err != nil {
+			return err
+		}
+	}
+	id := newID()
+	if err := c.dir.setCluster(id); err != nil {
+		return err
+	}
+	c.logger.Info("founded a cluster", "cluster", id, "name", c.name, "addr", c.addr)
+	if len(founders) == 1 {
+		c.logger.Info(c.howToAddANode(), "secret", c.options.Config.SecretFile)
+	}
+	return c.enter(id)
+}
+
+func (c *Cluster) howToAddANode() string {
+	if c.gossipAddr.Addr().IsLoopback() {
+		return fmt.Sprintf("to add a node on this machine, run `shuffled start-node --bind 127.0.0.1:%d --join %s` with the same secret; other machines need this node bound to 0.0.0.0",
+			c.gossipAddr.Port()+1, c.addr)
+	}
+	return fmt.Sprintf("to add a node, copy the secret to its machine and run `shuffled start-node --bind 0.0.0.0 --join %s`", c.addr)
+}
+
+// enter opens the node to the other members of its cluster.
+func (c *Cluster) enter(id string) error {
+	c.id.Store(&id)
+	gossip, err := membership.Start(membership.Options{
+		Self:     membership.Member{ID: c.nodeID, Addr: c.gossipAddr, Meta: c.meta()},
+		Label:    fmt.Sprintf("%s/%d", id, format),
+		Key:      c.secret.GossipKey(),
+		Packets:  c.port.Packets(),
+		Listener: c.port.Listener(transport.Gossip),
+		Dial: func(ctx context.Context, addr string) (net.Conn, error) {
+			return c.Dial(ctx, addr, transport.Gossip)
+		},
+		Logger:        c.logger,
+		ProbeInterval: c.options.pace.probe,
+		OnChange:      c.signal,
+	})
+	if err != nil {
+		return err
+	}
+	c.gossip.Store(gossip)
+	close(c.joined)
+	c.signal()
+	return nil
+}

@@ -1,0 +1,107 @@
+package cluster
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/shuffled/shuffled/consensus"
+)
+
+// Member is a node of the cluster. Only its ID is sure to be unique: a node that came back with an empty data
+// directory has a new ID, and for a while its former self is listed too, as dead.
+type Member struct {
+	ID, Name, Addr string
+	Alive, Voter   bool
+
+	retiring bool
+}
+
+// meta is what a node gossips of itself.
+type meta struct {
+	Name     string `json:"name"`
+	Addr     string `json:"addr"`
+	Retiring bool   `json:"retiring,omitempty"`
+}
+
+func (c *Cluster) meta() []byte {
+	text, _ := json.Marshal(meta{Name: c.name, Addr: c.addr, Retiring: c.retiring.Load()})
+	return text
+}
+
+// server is the member as the log records it. Its note is "NAME ADDR", which outlasts both its death and a restart.
+func (m Member) server() consensus.Server {
+	return consensus.Server{ID: m.ID, Note: m.Name + " " + m.Addr, Voter: m.Voter}
+}
+
+func recorded(server consensus.Server) Member {
+	name, addr, _ := strings.Cut(server.Note, " ")
+	return Member{ID: server.ID, Name: name, Addr: addr, Voter: server.Voter}
+}
+
+// gossiping returns the live members, this node among them, without their votes.
+func (c *Cluster) gossiping() []Member {
+	members := []Member{{ID: c.nodeID, Name: c.name, Addr: c.addr, Alive: true, retiring: c.retiring.Load()}}
+	gossip := c.gossip.Load()
+	if gossip == nil {
+		return members
+	}
+	for _, m := range gossip.Members() {
+		var said meta
+		if m.ID != c.nodeID && json.Unmarshal(m.Meta, &said) == nil {
+			members = append(members, Member{ID: m.ID, Name: said.Name, Addr: said.Addr, Alive: true, retiring: said.Retiring})
+		}
+	}
+	return members
+}
+
+// Members returns the nodes that gossip or the log knows, in order of name. Among namesakes a live one comes last.
+func (c *Cluster) Members() []Member {
+	byID := map[string]Member{}
+	for _, server := range c.log.Servers() {
+		byID[server.ID] = recorded(server)
+	}
+	for _, m := range c.gossiping() {
+		m.Voter = byID[m.ID].Voter
+		byID[m.ID] = m
+	}
+	return slices.SortedFunc(maps.Values(byID), func(a, b Member) int {
+		if a.Name != b.Name || a.Alive == b.Alive {
+			return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
+		} else if a.Alive {
+			return 1
+		}
+		return -1
+	})
+}
+
+// Self returns this node.
+func (c *Cluster) Self() Member {
+	self, _ := find(c.Members(), c.nodeID)
+	return self
+}
+
+// Leader returns the leader, if this node knows of one.
+func (c *Cluster) Leader() (Member, bool) { return find(c.Members(), c.log.Leader()) }
+
+// Tolerates returns the number of further voters that the cluster can lose and still have a majority.
+func (c *Cluster) Tolerates() int { return max(margin(c.Members()), 0) }
+
+// margin is the number of live voters beyond a majority. It is negative without one.
+func margin(members []Member) int {
+	voters := filter(members, func(m Member) bool { return m.Voter })
+	return len(filter(voters, func(m Member) bool { return m.Alive })) - (len(voters)/2 + 1)
+}
+
+func find(members []Member, id string) (Member, bool) {
+	if i := slices.IndexFunc(members, func(m Member) bool { return m.ID == id }); i >= 0 {
+		return members[i], true
+	}
+	return Member{}, false
+}
+
+func filter[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+}

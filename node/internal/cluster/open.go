@@ -1,0 +1,112 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"regexp"
+	"strings"
+	"syscall"
+
+	"github.com/shuffled/shuffled/consensus"
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/transport"
+)
+
+// open takes what the node needs. Whatever can show the request to be wrong comes before whatever leaves a trace.
+func (c *Cluster) open(ctx context.Context) (err error) {
+	config := c.options.Config
+	founder := len(config.Join) == 0
+	if c.secret, err = transport.LoadSecret(config.SecretFile); err != nil && (!founder || !errors.Is(err, transport.ErrNoSecret)) {
+		return wrongRequest(err)
+	}
+	noSecret := err
+	// A second start of a running node finds both its port and its directory taken. The directory says more.
+	portErr := c.bind(ctx)
+	if _, err := os.Stat(config.DataDir); portErr != nil && err != nil {
+		return portErr
+	}
+	if c.dir, err = lockDataDir(config.DataDir); err != nil || portErr != nil {
+		return cmp.Or(err, portErr)
+	}
+	member := c.dir.identity.Cluster != ""
+	if noSecret != nil && member {
+		return wrongRequest(noSecret) // a new secret would lock this node out of its own cluster
+	} else if noSecret != nil {
+		if err := c.createSecret(); err != nil {
+			return wrongRequest(err)
+		}
+	}
+	c.checkSecretMode()
+	if err := c.openLog(); err != nil {
+		return err
+	}
+	if member {
+		return c.enter(c.dir.identity.Cluster)
+	} else if founder {
+		return c.found([]greeting{c.greeting()})
+	}
+	return nil
+}
+
+func wrongRequest(err error) error { return api.Failf(api.CauseRequest, "%v", err) }
+
+func (c *Cluster) bind(ctx context.Context) (err error) {
+	config := c.options.Config
+	if c.port, err = transport.Listen(config.Bind); errors.Is(err, syscall.EADDRINUSE) {
+		return api.Failf(api.CauseRequest, "the port of %s is in use: stop what holds it, or choose another with --bind", config.Bind)
+	} else if err != nil {
+		return api.Failf(api.CauseRequest, "cannot use --bind %s: %v", config.Bind, err)
+	}
+	if c.addr, c.gossipAddr, err = advertise(ctx, c.port.Addr(), config.Advertise, config.Join); err != nil {
+		return wrongRequest(err)
+	}
+	return nil
+}
+
+func (c *Cluster) createSecret() (err error) {
+	path := c.options.Config.SecretFile
+	if c.secret, err = transport.CreateSecret(path); errors.Is(err, fs.ErrExist) {
+		c.secret, err = transport.LoadSecret(path) // another founder on this machine was quicker
+	} else if err == nil {
+		c.logger.Info("made a new secret: every other node and client needs a copy", "file", path)
+	}
+	return err
+}
+
+// checkSecretMode only warns, since container platforms mount secrets readable by all.
+func (c *Cluster) checkSecretMode() {
+	path := c.options.Config.SecretFile
+	if info, err := os.Stat(path); err == nil && info.Mode()&0o004 != 0 {
+		c.logger.Warn("every account of this machine may read the secret, and so run jobs: chmod 600 it", "file", path)
+	}
+}
+
+func (c *Cluster) openLog() (err error) {
+	if err := c.dir.prepare(); err != nil {
+		return err
+	}
+	c.nodeID = c.dir.identity.Node
+	c.name = cmp.Or(c.options.Config.Name, defaultName(c.nodeID))
+	c.log, err = consensus.Open(consensus.Options{
+		ID:       c.nodeID,
+		Dir:      c.dir.logDir(),
+		Machine:  c.options.Machine,
+		Listener: c.port.Listener(transport.Raft),
+		Dial:     c.dialServer,
+		Logger:   c.logger,
+		Timeout:  c.options.pace.election,
+		OnChange: c.signal,
+	})
+	return err
+}
+
+var hostLabel = regexp.MustCompile(`[a-z0-9][a-z0-9-]{0,49}`)
+
+// defaultName differs between nodes of one host, and stays the same when a node moves to another port.
+func defaultName(nodeID string) string {
+	host, _ := os.Hostname()
+	return cmp.Or(hostLabel.FindString(strings.ToLower(host)), "node") + "-" + nodeID[:4]
+}

@@ -1,0 +1,73 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/shuffled/shuffled/consensus"
+)
+
+// retireTimeout bounds the wait for a replacement. A voter that leaves without one is replaced like a dead one.
+const retireTimeout = 30 * time.Second
+
+// StepDown hands leadership to a healthy voter. It does nothing on a node that does not lead.
+func (c *Cluster) StepDown(ctx context.Context) error {
+	err := errors.New("no other voter can lead")
+	for _, heir := range c.Members() {
+		if c.log.Leader() != c.nodeID {
+			return nil
+		}
+		if heir.Voter && heir.Alive && !heir.retiring && heir.ID != c.nodeID {
+			if err = c.log.HandOver(ctx, heir.ID); err == nil {
+				return nil
+			}
+		}
+	}
+	if c.log.Leader() != c.nodeID {
+		return nil
+	} else if errors.Is(err, consensus.ErrNotLeader) {
+		return fmt.Errorf("another hand-over is under way: %w", err)
+	}
+	return err
+}
+
+// Retire prepares the node to leave: it hands over leadership, and its vote too if there is a spare node.
+// It returns as soon as no more of that can be done, which for a lone node is at once. Only a restart undoes it.
+func (c *Cluster) Retire(ctx context.Context) error {
+	c.retiring.Store(true)
+	gossip := c.gossip.Load()
+	if gossip == nil {
+		return nil
+	}
+	if err := gossip.SetMeta(c.meta()); err != nil {
+		return err
+	}
+	c.signal()
+	waiting, cancel := context.WithTimeout(ctx, retireTimeout)
+	defer cancel()
+	defer context.AfterFunc(c.ctx, cancel)()
+	if !c.waitUntil(waiting, func() bool { return mayLeave(c.Members(), c.nodeID, c.log.Leader()) }) && ctx.Err() == nil {
+		c.logger.Warn("leaving before another node has taken this one's vote")
+	}
+	return ctx.Err()
+}
+
+// mayLeave reports whether the retiring node has nothing more to hand over, or nobody to hand it to.
+func mayLeave(members []Member, selfID, leaderID string) bool {
+	self, _ := find(members, selfID)
+	healthy := filter(members, func(m Member) bool { return m.Alive && !m.retiring })
+	spares := filter(healthy, func(m Member) bool { return !m.Voter })
+	voters := filter(members, func(m Member) bool { return m.Voter })
+	switch {
+	case !self.Voter || margin(members) < 0:
+		return true
+	case len(voters)%2 == 0: // a replacement is half done
+		return false
+	case len(healthy) == 0:
+		return true
+	}
+	// Until the heir has won, it may need this node's vote.
+	return len(spares) == 0 && leaderID != selfID && leaderID != ""
+}
