@@ -9,6 +9,7 @@ import (
 
 	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/storage"
+	"github.com/shuffled/shuffled/internal/task"
 )
 
 // witnessedInputs is how many input files a node must see as the client does.
@@ -24,7 +25,7 @@ func (d *Draft) Check(ctx context.Context, stores *storage.Client) error {
 		return refuse("the job's description is over the limit of %s: name a folder or a quoted glob in place of many inputs, and ship large values with --file",
 			api.Size(api.MaxDescriptionBytes))
 	}
-	return stores.Output(&d.Job).Check(ctx)
+	return task.Validate(ctx, stores, &d.Job)
 }
 
 // AddWitnesses lets each node prove that it sees the job's plain paths as this machine does: by a few of the input

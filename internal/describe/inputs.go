@@ -176,10 +176,10 @@ func (f *Flags) fillFormat(input *api.Input, names []string) error {
 func unescape(text string) string {
 	var plain strings.Builder
 	for text != "" {
-		char, _, rest, err := strconv.UnquoteChar(text, 0)
+		char, multibyte, rest, err := strconv.UnquoteChar(text, 0)
 		switch {
-		case text[0] == '\\' && err == nil && char < 0x80:
-			plain.WriteRune(char)
+		case text[0] == '\\' && err == nil && !multibyte:
+			plain.WriteByte(byte(char))
 			text = rest
 		case strings.HasPrefix(text, `\0`):
 			plain.WriteByte(0)
