@@ -1,0 +1,159 @@
+// Package command runs a user's program as a filter of lines within a task. Its three pipes are served at once,
+// so no order of reading and writing can deadlock it, and its process group ends with it.
+// A Command may be run by several goroutines at once.
+package command
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/task"
+)
+
+// grace is how long a command's children may keep its stdout open after it has exited.
+const grace = 500 * time.Millisecond
+
+// Command is a program, and the rules by which it is run.
+type Command struct {
+	// Name stands for the command in messages.
+	Name string
+	// Argv starts with the program's path.
+	Argv []string
+	// Env is added to the task's environment.
+	Env []string
+	// ReporterPrefix starts the lines on stderr that report a counter or the status.
+	ReporterPrefix string
+	// Uncounted drops what such lines report.
+	Uncounted bool
+	// CREndsLines makes CRLF and a lone CR end a line of output, as LF does.
+	CREndsLines bool
+	// AnyStatus takes every exit status for success.
+	AnyStatus bool
+	// AwaitChildren waits for the end of stdout however long the command's children keep it open.
+	AwaitChildren bool
+}
+
+// With returns the command with more variables, each as NAME=VALUE.
+func (cmd Command) With(variables ...string) Command {
+	cmd.Env = slices.Concat(cmd.Env, variables)
+	return cmd
+}
+
+var writers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, batchBytes) }}
+
+// Run starts the command and waits for its end. It calls feed to write the command's input, and meanwhile, on
+// another goroutine, collect with each block of its output: whole lines that all end in LF, valid during the call.
+func (cmd Command) Run(c *task.Context, feed func(*bufio.Writer) error, collect func(block []byte) error) error {
+	pipes, err := openPipes()
+	if err != nil {
+		return fmt.Errorf("cannot start the %s: %w", cmd.Name, err)
+	}
+	defer pipes.close()
+	process, err := cmd.start(c, pipes)
+	if err != nil {
+		return fmt.Errorf("cannot start the %s: %w", cmd.Name, err)
+	}
+	defer c.Adopt(process.Process.Pid)()
+
+	// The first failure, wherever it is, ends the process group, and with that everything else.
+	ctx, fail := context.WithCancelCause(c)
+	defer fail(nil)
+	exited, collected := make(chan struct{}), make(chan struct{})
+	var running sync.WaitGroup
+	running.Go(func() {
+		defer close(exited)
+		if err := cmd.judge(process.Wait()); err != nil {
+			fail(err)
+		}
+	})
+	running.Go(func() {
+		defer close(collected)
+		if err := cmd.readOutput(&outlet{pipe: pipes.ours[syscall.Stdout], pulse: c.Pulse}, collect); err != nil {
+			fail(err)
+		}
+	})
+	running.Go(func() { cmd.readReports(c, &outlet{pipe: pipes.ours[syscall.Stderr], pulse: c.Pulse}) })
+	running.Go(func() {
+		cmd.awaitEnd(ctx, exited, collected)
+		_ = syscall.Kill(-process.Process.Pid, syscall.SIGKILL) // the group may be gone
+		pipes.expire()
+	})
+	if err := writeInput(&inlet{ctx: ctx, pipe: pipes.ours[syscall.Stdin], exited: exited}, feed); err != nil {
+		fail(err)
+	} else {
+		pipes.ours[syscall.Stdin].Close()
+	}
+	running.Wait()
+	return context.Cause(ctx)
+}
+
+func (cmd Command) start(c *task.Context, pipes *pipes) (*exec.Cmd, error) {
+	defer pipes.closeTheirs()
+	process := &exec.Cmd{
+		Path: cmd.Argv[0], Args: cmd.Argv, Dir: c.Dir, Env: slices.Concat(c.Env, cmd.Env, []string{"PWD=" + c.Dir}),
+		Stdin: pipes.theirs[syscall.Stdin], Stdout: pipes.theirs[syscall.Stdout], Stderr: pipes.theirs[syscall.Stderr],
+		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
+	}
+	return process, process.Start()
+}
+
+// awaitEnd returns once nothing more is wanted from the process group.
+func (cmd Command) awaitEnd(ctx context.Context, exited, collected <-chan struct{}) {
+	select {
+	case <-exited:
+	case <-ctx.Done():
+	}
+	var overdue <-chan time.Time
+	if !cmd.AwaitChildren {
+		overdue = time.After(grace)
+	}
+	select {
+	case <-collected:
+	case <-overdue:
+	case <-ctx.Done():
+	}
+}
+
+func (cmd Command) judge(exit error) error {
+	failed, ok := errors.AsType[*exec.ExitError](exit)
+	switch {
+	case !ok:
+		return exit
+	case cmd.AnyStatus:
+		return nil
+	case failed.Exited():
+		return fmt.Errorf("the %s failed with exit status %d", cmd.Name, failed.ExitCode())
+	}
+	return fmt.Errorf("the %s was ended by a %w", cmd.Name, exit)
+}
+
+func writeInput(stdin io.Writer, feed func(*bufio.Writer) error) error {
+	w := writers.Get().(*bufio.Writer)
+	defer writers.Put(w)
+	w.Reset(stdin)
+	if err := feed(w); err != nil {
+		return err
+	}
+	return w.Flush()
+}
+
+func (cmd Command) readOutput(stdout io.Reader, collect func(block []byte) error) error {
+	if cmd.CREndsLines {
+		stdout = &crReader{r: stdout}
+	}
+	err := readLines(stdout, collect)
+	if errors.Is(err, errLongLine) {
+		return api.Failf(api.CauseData, "the %s wrote a line that passes the limit of %s for one record",
+			cmd.Name, api.Size(api.MaxRecordBytes))
+	}
+	return err
+}

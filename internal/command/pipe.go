@@ -1,0 +1,111 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"syscall"
+	"time"
+)
+
+const (
+	pipeBytes  = 1 << 20
+	batchBytes = 256 << 10
+	// drainBytes is more than a pipe holds. It ends the drain of a pipe that an escaped child keeps filling.
+	drainBytes = 16 * pipeBytes
+)
+
+// inlet is our end of a command's standard input. If the command stops reading and then succeeds, the inlet
+// swallows the rest, so that the input is read, checked and counted to its end however soon that happened.
+type inlet struct {
+	ctx     context.Context
+	pipe    *os.File
+	exited  <-chan struct{}
+	ignored bool
+}
+
+func (in *inlet) Write(data []byte) (int, error) {
+	if !in.ignored {
+		_, err := in.pipe.Write(data)
+		if in.ignored = errors.Is(err, syscall.EPIPE) || errors.Is(err, os.ErrDeadlineExceeded); in.ignored {
+			<-in.exited
+		} else if err != nil {
+			return 0, err
+		}
+	}
+	if err := context.Cause(in.ctx); err != nil {
+		return 0, err
+	}
+	return len(data), nil
+}
+
+// outlet is our end of a command's stdout or stderr. Past the pipe's deadline it hands out what the pipe
+// still holds and then ends, even if some process has the other end open.
+type outlet struct {
+	pipe    *os.File
+	pulse   func()
+	drained int
+}
+
+func (out *outlet) Read(buffer []byte) (int, error) {
+	n, err := out.pipe.Read(buffer)
+	out.pulse()
+	if !errors.Is(err, os.ErrDeadlineExceeded) {
+		return n, err
+	}
+	raw, err := out.pipe.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	// The descriptor never blocks, so this read fails only on an empty pipe.
+	if err := raw.Control(func(fd uintptr) { n, _ = syscall.Read(int(fd), buffer) }); err != nil {
+		return 0, err
+	}
+	if n <= 0 || out.drained > drainBytes {
+		return 0, io.EOF
+	}
+	out.drained += n
+	return n, nil
+}
+
+// pipes are a command's standard input, output and error.
+type pipes struct{ ours, theirs [3]*os.File }
+
+func openPipes() (*pipes, error) {
+	p := new(pipes)
+	for i := range p.ours {
+		r, w, err := os.Pipe()
+		if err != nil {
+			p.close()
+			return nil, err
+		}
+		if p.ours[i], p.theirs[i] = r, w; i == syscall.Stdin {
+			p.ours[i], p.theirs[i] = w, r
+		}
+		if i != syscall.Stderr {
+			enlarge(r)
+		}
+	}
+	return p, nil
+}
+
+// expire ends every wait on our ends, now and from now on.
+func (p *pipes) expire() {
+	for _, pipe := range p.ours {
+		_ = pipe.SetDeadline(time.Now()) // it fails only on a closed pipe
+	}
+}
+
+func (p *pipes) closeTheirs() {
+	for _, pipe := range p.theirs {
+		pipe.Close()
+	}
+}
+
+func (p *pipes) close() {
+	p.closeTheirs()
+	for _, pipe := range p.ours {
+		pipe.Close()
+	}
+}

@@ -1,0 +1,174 @@
+package stream
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/shuffled/shuffled/internal/command"
+	"github.com/shuffled/shuffled/internal/sortkey"
+)
+
+var tab = []byte{'\t'}
+
+// layout says how a line becomes a record of the engine:
+//
+//	key:   one encoding for each of orders | the line's key fields
+//	value: the rest of the line, from its tab
+//
+// So the key's own bytes break ties, as in sort(1), and joining the two gives back the very line.
+type layout struct {
+	keyFields int
+	orders    []order
+	partition fields // zero: the whole key
+}
+
+// fields is a range of fields, counted from 1. A last of 0 is the key's last.
+type fields struct{ first, last int }
+
+type order struct {
+	fields
+	numeric, reverse bool
+}
+
+func (o Options) layout() (l layout, err error) {
+	if l.partition, err = parsePartitionFields(o.PartitionFields); err != nil {
+		return l, err
+	}
+	if l.orders, err = parseOrders(o.Sort); err != nil {
+		return l, err
+	}
+	named := max(1, l.partition.last)
+	for _, order := range l.orders {
+		named = max(named, order.first, order.last)
+	}
+	switch l.keyFields = max(o.KeyFields, named); {
+	case o.KeyFields < 0:
+		return l, fmt.Errorf("--key-fields %d: give a number from 1", o.KeyFields)
+	case o.KeyFields > 0 && o.KeyFields < named:
+		return l, fmt.Errorf("--key-fields is %d, but --sort or --partition-fields names field %d: "+
+			"only the key's fields order and place a line", o.KeyFields, named)
+	}
+	if o.TotalOrder && l.partition != (fields{}) {
+		err = l.leadWithPartition()
+	}
+	return l, err
+}
+
+// leadWithPartition makes sure that the first order is by the partition's fields: ranges are cut by it alone.
+func (l *layout) leadWithPartition() error {
+	if len(l.orders) == 0 {
+		l.orders = []order{{fields: l.partition}}
+	}
+	if l.orders[0].fields != l.partition {
+		return fmt.Errorf("with --total-order, the first --sort must be by the fields of --partition-fields: %d,%d",
+			l.partition.first, l.partition.last)
+	}
+	return nil
+}
+
+var fieldsSyntax = regexp.MustCompile(`^([1-9]\d{0,5})[nr]*(?:,([1-9]\d{0,5})[nr]*)?$`)
+
+func parseFields(text string) (f fields, ok bool) {
+	match := fieldsSyntax.FindStringSubmatch(text)
+	if match == nil {
+		return f, false
+	}
+	f.first, _ = strconv.Atoi(match[1])
+	f.last, _ = strconv.Atoi(match[2]) // 0 if absent
+	return f, f.last == 0 || f.last >= f.first
+}
+
+func parsePartitionFields(text string) (fields, error) {
+	f, ok := parseFields(text)
+	switch {
+	case text == "":
+	case !ok || strings.ContainsAny(text, "nr"):
+		return f, fmt.Errorf("--partition-fields %q: give N for the first N fields, or F,G for fields F to G", text)
+	case f.last == 0:
+		f = fields{1, f.first}
+	}
+	return f, nil
+}
+
+// parseOrders also takes several specs in one text, and the -k before each, as they are written for sort(1).
+func parseOrders(texts []string) (orders []order, err error) {
+	for _, spec := range strings.Fields(strings.Join(texts, " ")) {
+		if spec == "-k" {
+			continue
+		}
+		f, ok := parseFields(strings.TrimPrefix(spec, "-k"))
+		if !ok {
+			return nil, fmt.Errorf("--sort %q: give F[,G] for fields F to G, then n for numbers or r for reverse, as in 2,2nr", spec)
+		}
+		orders = append(orders, order{f, strings.Contains(spec, "n"), strings.Contains(spec, "r")})
+	}
+	return orders, nil
+}
+
+// of returns the fields' bytes, which are none if the key has too few.
+func (f fields) of(key []byte) []byte {
+	if f.last > 0 {
+		key = key[:command.KeyEnd(key, tab, f.last)]
+	}
+	if f.first > 1 {
+		key = key[min(command.KeyEnd(key, tab, f.first-1)+1, len(key)):]
+	}
+	return key
+}
+
+func (o order) append(encoded, key []byte) []byte {
+	start := len(encoded)
+	if o.numeric {
+		number, _ := sortkey.CutNumber(bytes.TrimLeft(o.of(key), " \t"))
+		encoded = sortkey.AppendNumber(encoded, number)
+	} else {
+		encoded = sortkey.AppendText(encoded, o.of(key))
+	}
+	if o.reverse {
+		sortkey.Reverse(encoded[start:])
+	}
+	return encoded
+}
+
+func (o order) skip(encoded []byte) []byte {
+	if o.numeric {
+		return sortkey.SkipNumber(encoded)
+	}
+	return sortkey.SkipText(encoded, o.reverse)
+}
+
+// plainKey returns the line's key fields, given the engine's key.
+func (l *layout) plainKey(encoded []byte) []byte {
+	for _, order := range l.orders {
+		encoded = order.skip(encoded)
+	}
+	return encoded
+}
+
+// emitLines returns a function that emits each line of a block as a record.
+func (l *layout) emitLines(emit func(key, value []byte) error) func(block []byte) error {
+	var encoded []byte
+	return func(block []byte) error {
+		for len(block) > 0 {
+			var line []byte
+			line, block = command.CutLine(block)
+			key := line[:command.KeyEnd(line, tab, l.keyFields)]
+			value := line[len(key):]
+			if len(l.orders) > 0 {
+				encoded = encoded[:0]
+				for _, order := range l.orders {
+					encoded = order.append(encoded, key)
+				}
+				encoded = append(encoded, key...)
+				key = encoded
+			}
+			if err := emit(key, value); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}

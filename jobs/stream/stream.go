@@ -1,0 +1,136 @@
+// Package stream is the job that runs shell commands as its mapper, combiner and reducer. They read and write
+// lines of key<TAB>value, so they may be in any language. Everything here is safe for concurrent use,
+// once Options are no longer changed.
+package stream
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/command"
+	"github.com/shuffled/shuffled/internal/task"
+	"github.com/shuffled/shuffled/shuffle"
+)
+
+// Program returns what workers run for a step whose configuration is Options.
+func Program() task.Program { return program }
+
+// attempt is the state of one attempt.
+type attempt struct {
+	Options
+	layout
+	c   *task.Context
+	env []string
+}
+
+func program(c *task.Context) (*task.Step, error) {
+	a, err := newAttempt(c)
+	if err != nil {
+		return nil, api.Failf(api.CauseRequest, "%v", err)
+	}
+	step := &task.Step{
+		Map: func(_ *task.Context, in *task.Input, out *shuffle.Collector) error {
+			return a.runMapper(in, a.emitLines(out.Collect))
+		},
+		MapOnly:   func(_ *task.Context, in *task.Input, out *task.Output) error { return a.runMapper(in, copyLines(out)) },
+		Reduce:    a.reduce,
+		Ranged:    a.TotalOrder,
+		ShowKey:   func(key []byte) string { return string(a.plainKey(key)) },
+		ShowValue: func(value []byte) string { return string(bytes.TrimPrefix(value, tab)) },
+	}
+	if a.Combiner != "" {
+		step.Combiner.Stream = a.combine
+	}
+	switch partitioned := a.partition != (fields{}); {
+	case a.TotalOrder && partitioned:
+		step.Group = func(key []byte) []byte { return key[:len(key)-len(a.orders[0].skip(key))] }
+	case !a.TotalOrder && (partitioned || len(a.orders) > 0):
+		step.Partition = func(key []byte) int { return shuffle.HashPartition(a.partition.of(a.plainKey(key)), c.Reducers) }
+	}
+	return step, nil
+}
+
+func newAttempt(c *task.Context) (a *attempt, err error) {
+	a = &attempt{c: c}
+	if err := json.Unmarshal(c.Step.Program.Config, &a.Options); err != nil {
+		return nil, fmt.Errorf("reading the options of stream: %w", err)
+	}
+	if err := a.Validate(); err != nil {
+		return nil, err
+	}
+	if c.Tuning.Reducers == 0 && (a.Reducer != "" || a.Combiner != "" || len(a.Sort) > 0 || a.TotalOrder) {
+		return nil, errMapOnly
+	}
+	if a.layout, err = a.Options.layout(); err != nil {
+		return nil, err
+	}
+	a.env, err = variables(c)
+	return a, err
+}
+
+var errMapOnly = errors.New("a job with 0 reducers only maps: leave out --reducer, --combiner, --sort and --total-order, or give it a reducer")
+
+func (a *attempt) command(role, text string) command.Command {
+	return command.Command{
+		Name:           role + " `" + text + "`",
+		Argv:           []string{"/bin/sh", "-c", text},
+		Env:            a.env,
+		ReporterPrefix: "reporter:",
+	}
+}
+
+// runMapper runs one process for each file of the split, or one for them all.
+func (a *attempt) runMapper(in *task.Input, collect func(block []byte) error) error {
+	mapper := a.command("mapper", a.Mapper).With("SHUFFLED_INPUT_NAME=" + in.Input)
+	if a.PackFiles {
+		return mapper.Run(a.c, func(stdin *bufio.Writer) error { return command.FeedLines(stdin, in.Blocks, in) }, collect)
+	}
+	for piece, blocks := range in.Files {
+		mapper := mapper.With("SHUFFLED_INPUT_FILE="+piece.Path, "SHUFFLED_INPUT_START="+strconv.FormatInt(piece.Start, 10))
+		err := mapper.Run(a.c, func(stdin *bufio.Writer) error { return command.FeedLines(stdin, blocks, in) }, collect)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *attempt) combine(_ context.Context, _ int, in *shuffle.Stream, emit func(key, value []byte) error) error {
+	feed := func(stdin *bufio.Writer) error { return a.writeLines(stdin, in, func(int) {}) }
+	return a.command("combiner", a.Combiner).Run(a.c, feed, a.emitLines(emit))
+}
+
+func (a *attempt) reduce(_ *task.Context, in *shuffle.Stream, out *task.Output) error {
+	if a.Reducer == "" {
+		return a.writeLines(out.Writer, in, out.Count)
+	}
+	feed := func(stdin *bufio.Writer) error { return a.writeLines(stdin, in, func(int) {}) }
+	return a.command("reducer", a.Reducer).Run(a.c, feed, copyLines(out))
+}
+
+// writeLines turns records back into the lines that they were.
+func (a *attempt) writeLines(w *bufio.Writer, in *shuffle.Stream, count func(int)) error {
+	for in.Next() {
+		_, _ = w.Write(a.plainKey(in.Key())) // an error sticks
+		_, _ = w.Write(in.Value())
+		if err := w.WriteByte('\n'); err != nil {
+			return err
+		}
+		count(1)
+	}
+	return in.Err()
+}
+
+func copyLines(out *task.Output) func(block []byte) error {
+	return func(block []byte) error {
+		out.Count(bytes.Count(block, []byte{'\n'}))
+		_, err := out.Write(block)
+		return err
+	}
+}

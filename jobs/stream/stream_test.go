@@ -1,0 +1,294 @@
+package stream
+
+import (
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/describe"
+	"github.com/shuffled/shuffled/internal/inline"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// trial is a job on a few files.
+type trial struct {
+	Options
+	files    map[string]string
+	settings api.Settings // one reducer, unless they say otherwise
+	params   map[string]string
+	ship     []string
+}
+
+type outcome struct {
+	api.Status
+	parts []string
+	log   string
+}
+
+func (o outcome) text() string { return strings.Join(o.parts, "") }
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func one(text string) map[string]string { return map[string]string{"a.txt": text} }
+
+func (r trial) try(t *testing.T) outcome {
+	t.Helper()
+	in, out, blobs := t.TempDir(), filepath.Join(t.TempDir(), "out"), t.TempDir()
+	for name, text := range r.files {
+		must(0, os.WriteFile(filepath.Join(in, name), []byte(text), 0o644))
+	}
+	draft := describe.New("stream")
+	defer draft.Close()
+	for _, path := range r.ship {
+		must(0, draft.Ship(path))
+	}
+	job := &draft.Job
+	job.Output.Path, job.Params = out, r.params
+	job.Settings = api.Settings{"reducers": "1", "map.attempts": "1", "reduce.attempts": "1"}.With(r.settings)
+	program := api.Program{Builtin: "stream", Config: must(json.Marshal(r.Options))}
+	job.Steps = []api.Step{{Name: "stream", Program: program, Inputs: []api.Input{{Path: in}}}}
+	must(0, draft.WriteBlobs(blobs))
+	log := must(os.Create(filepath.Join(t.TempDir(), "log")))
+	defer log.Close()
+	status, err := inline.Run(t.Context(), job, inline.Options{Program: Program(), Blobs: blobs, Log: log})
+	if !status.State.Ended() {
+		t.Fatal(err)
+	}
+	got := outcome{Status: status, log: string(must(os.ReadFile(log.Name())))}
+	for _, part := range must(filepath.Glob(out + "/part-*")) {
+		got.parts = append(got.parts, string(must(os.ReadFile(part))))
+	}
+	return got
+}
+
+func (r trial) run(t *testing.T) outcome {
+	t.Helper()
+	got := r.try(t)
+	if got.State != api.Succeeded {
+		t.Fatalf("the job failed: %s", got.Error)
+	}
+	return got
+}
+
+func (r trial) expect(t *testing.T, want string) outcome {
+	t.Helper()
+	got := r.run(t)
+	if got.text() != want {
+		t.Errorf("got %.300q, want %.300q", got.text(), want)
+	}
+	return got
+}
+
+func TestLinesPassUnchanged(t *testing.T) {
+	for _, reducer := range []string{"", "cat"} {
+		trial{Options: Options{Mapper: "cat", Reducer: reducer}, files: one("b\na\t\n\nc\t1\t2\n\tx\na\n\xff")}.
+			expect(t, "\n\tx\na\t\na\nb\nc\t1\t2\n\xff\n")
+	}
+	trial{Options: Options{Mapper: `printf 'b\r\na'`}, files: one("x"), settings: api.Settings{"reducers": "0"}}.expect(t, "b\r\na\n")
+}
+
+func TestValuesStayInInputOrder(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	lines := make([]string, 200_000)
+	for i := range lines {
+		lines[i] = fmt.Sprintf("k%02d\t%d\n", random.IntN(50), random.IntN(1000))
+	}
+	lines[777] = "k07\t" + strings.Repeat("x", 3_000_000) + "\n"
+	input := strings.Join(lines, "")
+	slices.SortStableFunc(lines, func(a, b string) int { return strings.Compare(a[:3], b[:3]) })
+	for _, settings := range []api.Settings{{}, {"split.size": "300KiB"}, {"split.size": "2MiB", "sort.buffer": "1MiB", "merge.fan-in": "2"}} {
+		trial{Options: Options{Mapper: "cat", Reducer: "cat"}, files: one(input), settings: settings}.expect(t, strings.Join(lines, ""))
+	}
+}
+
+func TestOrdersAreThoseOfSort(t *testing.T) {
+	random := rand.New(rand.NewPCG(2, 2))
+	words := []string{"", "a", "a b", "a\x01", "é", "0", "-0", "7", "007", " 7", "10", "-10", "-2.5", ".5", "0.50", "1e3", "12a"}
+	var input strings.Builder
+	for range 2000 {
+		fields := make([]string, 1+random.IntN(3))
+		for i := range fields {
+			fields[i] = words[random.IntN(len(words))]
+		}
+		input.WriteString(strings.Join(fields, "\t") + "\n")
+	}
+	for _, specs := range []string{"-k2,2n", "-k1,1r -k2,2nr", "-k3,3 -k1n,1", "-k2r", "-k1,2 -k3nr"} {
+		sort := exec.Command("sort", append([]string{"-t", "\t"}, strings.Fields(specs)...)...)
+		sort.Stdin, sort.Env = strings.NewReader(input.String()), []string{"LC_ALL=C"}
+		got := trial{
+			Options: Options{Mapper: "cat", Combiner: "cat", KeyFields: 3, Sort: []string{specs}, TotalOrder: true},
+			files:   one(input.String()), settings: api.Settings{"reducers": "3", "split.size": "5KiB"},
+		}.expect(t, string(must(sort.Output())))
+		if slices.Contains(got.parts, "") {
+			t.Errorf("%s left a part empty", specs)
+		}
+	}
+}
+
+func TestPartitionFieldsKeepGroupsTogether(t *testing.T) {
+	var input strings.Builder
+	for i := range 3000 {
+		fmt.Fprintf(&input, "u%d\t%d\tg%d\n", i*7%40, i, i%11)
+	}
+	for _, test := range []struct {
+		Options
+		field int
+	}{
+		{Options{KeyFields: 2, PartitionFields: "1"}, 0},
+		{Options{PartitionFields: "1", Sort: []string{"1,1", "2,2nr"}}, 0},
+		{Options{PartitionFields: "3,3"}, 2},
+		{Options{KeyFields: 2, PartitionFields: "1", TotalOrder: true}, 0},
+		{Options{PartitionFields: "3,3", Sort: []string{"3,3r", "2,2n"}, TotalOrder: true}, 2},
+	} {
+		test.Mapper = "cat"
+		got := trial{Options: test.Options, files: one(input.String()), settings: api.Settings{"reducers": "4"}}.run(t)
+		home := map[string]int{}
+		for i, part := range got.parts {
+			for line := range strings.Lines(part) {
+				group := strings.Fields(line)[test.field]
+				if other, seen := home[group]; seen && other != i {
+					t.Fatalf("%+v: %s is in parts %d and %d", test.Options, group, other, i)
+				}
+				home[group] = i
+			}
+		}
+		if used := slices.Compact(slices.Sorted(maps.Values(home))); len(used) < 3 || len(got.text()) != input.Len() {
+			t.Errorf("%+v: %d of %d bytes, in the parts %v", test.Options, len(got.text()), input.Len(), used)
+		}
+	}
+}
+
+func TestCombinerShrinksTheShuffle(t *testing.T) {
+	const add = `awk -F'\t' '{ n[$1] += $2 } END { for (k in n) print k "\t" n[k] }'`
+	got := trial{Options: Options{Mapper: "cat", Combiner: add, Reducer: add + " | sort"}, files: one(strings.Repeat("b\t1\na\t2\nc\t3\n", 500))}.
+		expect(t, "a\t1000\nb\t500\nc\t1500\n")
+	if n := got.Counters[api.ReduceInputRecords]; n != 3 {
+		t.Errorf("the reducer read %d records, want 3", n)
+	}
+}
+
+func TestMapperSeesOneFile(t *testing.T) {
+	r := trial{
+		Options: Options{Mapper: `echo "${SHUFFLED_INPUT_FILE##*/}" $(wc -l)`},
+		files:   map[string]string{"a": "1\n2\n", "b": "3\n", "empty": ""},
+	}
+	r.expect(t, "a 2\nb 1\n")
+	r.PackFiles = true
+	r.expect(t, " 3\n")
+}
+
+func TestVariables(t *testing.T) {
+	t.Setenv("SHUFFLED_SECRET_FILE", "/the/secret")
+	const tell = `echo "$SHUFFLED_TASK_ID $SHUFFLED_TASK_INDEX/$SHUFFLED_REDUCERS $SHUFFLED_PARAM_MIN_SIZE ${SHUFFLED_SECRET_FILE-none}"`
+	r := trial{Options: Options{Mapper: tell, Reducer: "cat; " + tell}, files: one("x\n"), params: map[string]string{"min-size": "$(a b)"}}
+	r.expect(t, "0-map-00000 0/1 $(a b) none\n0-reduce-00000 0/1 $(a b) none\n")
+	r.params["min_size"] = ""
+	if got := r.try(t); !strings.Contains(got.Error, "would both be SHUFFLED_PARAM_MIN_SIZE") {
+		t.Errorf("two parameters with one variable gave %q", got.Error)
+	}
+}
+
+func TestReporterLines(t *testing.T) {
+	const mapper = `cat; printf '%s\n' reporter:counter:g,n,5 reporter:status:busy reporter:counter:g,n,x noise >&2; printf reporter:counter:g,n,-2 >&2`
+	got := trial{Options: Options{Mapper: mapper}, files: one("x\n")}.expect(t, "x\n")
+	if n := got.UserCounters["g"]["n"]; n != 3 || got.log != "reporter:counter:g,n,x\nnoise\n" {
+		t.Errorf("the counter is %d and the log %q", n, got.log)
+	}
+}
+
+func TestUnrulyCommandsEnd(t *testing.T) {
+	input := strings.Repeat(strings.Repeat("x", 99)+"\n", 50_000)
+	for name, test := range map[string]struct{ command, want string }{
+		"stops reading":         {"head -n 1", input[:100]},
+		"never reads":           {"echo a", "a\n"},
+		"writes before reading": {"yes | head -n 1000000; cat >/dev/null", strings.Repeat("y\n", 1_000_000)},
+		"floods stderr":         {"head -c 5000000 /dev/zero >&2; head -n 1", input[:100]},
+		"closes stdout":         {"echo a; exec >&-; cat >/dev/null", "a\n"},
+		"child holds stdin":     {"exec 3<&0; sleep 1000 <&3 >/dev/null & echo a", "a\n"},
+		"child holds stdout":    {"sleep 1000 & echo a", "a\n"},
+		"child floods stderr":   {"(while :; do echo tick; done) >&2 & echo a", "a\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			settings := api.Settings{"split.size": "1GiB"}
+			got := trial{Options: Options{Mapper: test.command}, files: one(input), settings: settings}.expect(t, test.want)
+			if n := got.Counters[api.MapInputRecords]; n != 50_000 {
+				t.Errorf("counted %d input records, want all", n)
+			}
+			trial{Options: Options{Mapper: "cat", Reducer: test.command}, files: one(input)}.expect(t, test.want)
+		})
+	}
+}
+
+func TestChildrenEndWithTheCommand(t *testing.T) {
+	for _, exit := range []string{"0", "1"} {
+		fifo := filepath.Join(t.TempDir(), "fifo")
+		must(0, syscall.Mkfifo(fifo, 0o600))
+		closed := make(chan error)
+		go func() { // the read ends when no process holds the other end
+			_, err := os.ReadFile(fifo)
+			closed <- err
+		}()
+		trial{Options: Options{Mapper: "exec 3>'" + fifo + "'; sleep 1000 >/dev/null & exit " + exit}, files: one("x\n")}.try(t)
+		if err := <-closed; err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestFailureNamesItsCause(t *testing.T) {
+	files := map[string]string{"a": "good\n", "b": "bad\n", "c": "good\n"}
+	got := trial{Options: Options{Mapper: "grep good || { echo my own words >&2; exit 7; }"}, files: files}.try(t)
+	if f := got.Failure; f == nil || filepath.Base(f.File) != "b" || !strings.Contains(f.Message, "exit status 7") || !strings.Contains(f.Log, "my own words") {
+		t.Errorf("the failure is %#v", f)
+	}
+	got = trial{Options: Options{Mapper: "cat", Reducer: "kill -9 $$"}, files: files}.try(t)
+	if !strings.Contains(got.Error, "the reducer `kill -9 $$` was ended by a signal: killed") || len(got.parts) > 0 {
+		t.Errorf("the error is %q, and the parts %q", got.Error, got.parts)
+	}
+	got = trial{Options: Options{Mapper: "cat", Reducer: "cat"}, files: files, settings: api.Settings{"reducers": "0"}}.try(t)
+	if !strings.Contains(got.Error, errMapOnly.Error()) {
+		t.Errorf("a reducer in a map-only job gave %q", got.Error)
+	}
+}
+
+func TestBadOptions(t *testing.T) {
+	for args, want := range map[string]string{
+		"--reducer cat":                                            "needs --mapper",
+		"--mapper cat --sort 0":                                    "give F[,G]",
+		"--mapper cat --sort 2,1":                                  "give F[,G]",
+		"--mapper cat --sort 1,1f":                                 "give F[,G]",
+		"--mapper cat --partition-fields 1n":                       "give N",
+		"--mapper cat --key-fields -1":                             "from 1",
+		"--mapper cat --key-fields 1 --sort 2,2":                   "names field 2",
+		"--mapper cat --total-order --partition-fields 1 --sort 2": "the first --sort must be",
+	} {
+		var o Options
+		flags := flag.NewFlagSet("", flag.ContinueOnError)
+		flags.SetOutput(io.Discard)
+		o.AddFlags(flags)
+		if err := errors.Join(flags.Parse(strings.Fields(args)), o.Validate()); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", args, err, want)
+		}
+	}
+}
