@@ -38,7 +38,7 @@ func (f *Flags) Register(set *pflag.FlagSet) {
 		set.VarP(settingFlag{f.settings, name, kind}, flag, short, usage)
 	}
 	set.StringArrayVarP(&f.Inputs, "input", "i", nil, "a file, folder, glob or URL to read, or - for standard input (`[NAME=]PATH`, repeatable)")
-	set.StringVarP(&f.Output, "output", "o", "", "the `FOLDER` that receives the parts")
+	set.VarP((*outputFlag)(&f.Output), "output", "o", "the `FOLDER` that receives the parts")
 	setting("reducers", "r", "reducers", "N", "the number of reducers; 0 is map-only (default: by the input's size)")
 	setting("split-size", "", "split.size", "SIZE", "the input of one map, such as 64MiB (default: by the input's size)")
 	set.BoolVar(&f.overwrite, "overwrite", false, "replace the output once the job has succeeded")
@@ -58,6 +58,19 @@ func (f *Flags) Register(set *pflag.FlagSet) {
 	setting("skip-bad-files", "", "skip.files", "N", "tolerate this many files that cannot be read")
 	set.StringVar(&f.outputFormat, "output-format", "", "the parts' `FORMAT`: text, csv, tsv or jsonl")
 	set.StringVar(&f.codec, "compress", "", "compress the parts with this `CODEC`: gzip or zstd")
+}
+
+// outputFlag refuses an empty value, which would pour a script's result into its log.
+type outputFlag string
+
+func (o *outputFlag) String() string { return string(*o) }
+func (o *outputFlag) Type() string   { return "string" }
+
+func (o *outputFlag) Set(value string) error {
+	if *o = outputFlag(value); value == "" {
+		return errors.New("-o is empty: is a shell variable not set?")
+	}
+	return nil
 }
 
 // settingFlag is a flag that is short for -D.

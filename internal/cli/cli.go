@@ -1,0 +1,109 @@
+// Package cli is the shuffled command: it reads flags, wires the parts together, and prints.
+// It owns the process's signals and standard streams, so Main is called once.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/printable"
+)
+
+// The exit statuses.
+const (
+	exitFailed    = 1
+	exitRequest   = 2
+	exitNoCluster = 3
+)
+
+// exitStatus ends a command that has said all that there is to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
+
+// Main runs a command line, program name included, and returns the exit status.
+func Main(argv []string) int {
+	args := argv[1:]
+	if len(args) > 0 && args[0] == workerCommand {
+		return report(work())
+	}
+	if name := filepath.Base(argv[0]); name == "hadoop" || name == "mapred" {
+		args = append([]string{name}, args...)
+	}
+	root := newRoot()
+	if err := checkDashes(root, args); err != nil {
+		return report(err)
+	}
+	root.SetArgs(args)
+	return report(root.Execute())
+}
+
+func newRoot() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := group(&cobra.Command{
+		Use:   "shuffled",
+		Short: "MapReduce in one binary, on one machine or on a cluster",
+		Example: `  shuffled run wordcount -i book.txt
+  shuffled run stream --mapper ./map.py --reducer ./reduce.py --file map.py --file reduce.py -i logs -o out
+  shuffled start-node
+  shuffled submit sort -i /shared/lines -o /shared/sorted`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	})
+	addConfigFlags(root.PersistentFlags(), "cluster", "secret-file", "config")
+	root.SetFlagErrorFunc(refuseFlag)
+	for _, section := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Run a job:", []*cobra.Command{newRun(), newSubmit(), newExplain(), newCheck()}},
+		{"Follow a cluster's jobs:", []*cobra.Command{newJobs(), newStatus(), newWait(), newLogs(), newCancel()}},
+		{"Keep a cluster:", []*cobra.Command{newStartNode(), newNodes(), newDrain(), newSecret(), newRecover()}},
+		{"Files, and Hadoop's command line:", []*cobra.Command{newFS(), newHadoop()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
+		for _, command := range section.commands {
+			command.GroupID = section.title
+			root.AddCommand(command)
+		}
+	}
+	root.AddCommand(newMapred(), newVersion(), newSettingsTopic())
+	return root
+}
+
+// report prints an error, and returns the exit status that goes with it.
+func report(err error) int {
+	if err == nil {
+		return 0
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	if errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted")
+	}
+	fmt.Fprintln(os.Stderr, "shuffled:", printable.Text(err.Error()))
+	if errors.Is(err, api.ErrNoCluster) {
+		return exitNoCluster
+	}
+	if failure, ok := errors.AsType[*api.Failure](err); ok && failure.Cause == api.CauseRequest {
+		return exitRequest
+	}
+	return exitFailed
+}
+
+func refuse(format string, args ...any) error { return api.Failf(api.CauseRequest, format, args...) }
+
+func printJSON[T any](value T) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}

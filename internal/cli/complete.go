@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/printable"
+)
+
+// completionPatience is how long a shell may hang on a cluster that does not answer.
+const completionPatience = 2 * time.Second
+
+// completeFromCluster completes a command's one argument. Where the cluster cannot be asked, it offers nothing.
+func completeFromCluster(list func(context.Context, cluster) []cobra.Completion) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		const directive = cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+		c, err := connect(cmd)
+		if err != nil || len(args) > 0 {
+			return nil, directive
+		}
+		ctx, cancel := context.WithTimeout(context.Background(), completionPatience)
+		defer cancel()
+		return list(ctx, c), directive
+	}
+}
+
+// completeJobs offers the newest job first.
+func completeJobs(onlyUnfinished bool) cobra.CompletionFunc {
+	return completeFromCluster(func(ctx context.Context, c cluster) (ids []cobra.Completion) {
+		jobs, _ := c.Jobs(ctx)
+		for _, job := range slices.Backward(jobs) {
+			if !onlyUnfinished || !job.State.Ended() {
+				ids = append(ids, cobra.CompletionWithDesc(job.ID, printable.Line(job.Name)+", "+string(job.State)))
+			}
+		}
+		return ids
+	})
+}
+
+func completeNodes() cobra.CompletionFunc {
+	return completeFromCluster(func(ctx context.Context, c cluster) (names []cobra.Completion) {
+		members, _ := c.Nodes(ctx)
+		for _, node := range members.Nodes {
+			if node.State == api.Alive {
+				names = append(names, cobra.CompletionWithDesc(node.Name, node.Addr))
+			}
+		}
+		return names
+	})
+}

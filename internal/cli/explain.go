@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/explain"
+	"github.com/shuffled/shuffled/internal/jobfile"
+	"github.com/shuffled/shuffled/internal/storage"
+)
+
+// examiner runs a job inside this process, to learn something about it. It writes no output.
+type examiner func(context.Context, *api.Job, explain.Options) error
+
+func newExplain() *cobra.Command {
+	return examineCommand("explain", explain.Explain, &cobra.Command{
+		Short:   "Show a job's records at each stage, from split to reduce",
+		Long:    "Run a job on a small input, or on a sample of a large one, and show its records at each stage. Nothing is written.",
+		Example: "  shuffled explain wordcount -r 2 a.txt b.txt",
+	})
+}
+
+func newCheck() *cobra.Command {
+	return examineCommand("check", explain.Check, &cobra.Command{
+		Short: "Find a combiner or a mapper whose result depends on how the job is run",
+		Long: "Run a job on a sample under different splits, spills and combiner passes. If its result changes, show an example and exit 1.\n" +
+			"Nothing is written.",
+		Example: "  shuffled check stream --mapper ./map.py --combiner ./sum.py --reducer ./sum.py --file map.py --file sum.py -i logs",
+	})
+}
+
+func examineCommand(verb string, examine examiner, command *cobra.Command) *cobra.Command {
+	command.Use = verb + " JOB [INPUT...]"
+	command.PersistentFlags().SortFlags = false
+	return jobCommand(command, func(cmd *cobra.Command, r *jobRequest) error {
+		ctx, release := trapSignals(cmd.Context())
+		defer release()
+		dir, err := os.MkdirTemp("", "shuffled-"+verb+"-")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(dir)
+		if isPath(r.job) && !jobfile.Is(r.job) {
+			return delegate(ctx, r.job, dir, append([]string{verb}, jobArgs(cmd)...))
+		}
+		return examineHere(ctx, r, dir, examine)
+	})
+}
+
+func examineHere(ctx context.Context, r *jobRequest, dir string, examine examiner) error {
+	draft, err := r.draft(ctx, dir, []string{ownPlatform})
+	if err != nil {
+		return err
+	}
+	defer draft.Close()
+	if i := slices.IndexFunc(draft.Job.Steps, func(s api.Step) bool { return s.Program.Builtin == "" }); i >= 0 {
+		return refuse("step %s is a Go job, which can only be examined alone: name it in place of the job file", draft.Job.Steps[i].Name)
+	}
+	draft.Job.Output = api.Output{}
+	stores := storage.New(storage.Options{})
+	defer stores.Close()
+	if err := draft.Check(ctx, stores); err != nil {
+		return err
+	}
+	if err := draft.WriteBlobs(dir); err != nil {
+		return err
+	}
+	return examine(ctx, &draft.Job, explain.Options{Program: ownProgram, Blobs: dir, Out: os.Stdout, Log: os.Stderr})
+}
+
+// delegate leaves the command to a Go job's binary, since the job's functions exist only in there.
+func delegate(ctx context.Context, job, dir string, args []string) error {
+	binary, err := ownBinary(ctx, job, dir)
+	if err != nil {
+		return err
+	}
+	child := exec.CommandContext(ctx, binary, args...)
+	child.Stdin, child.Stdout, child.Stderr = os.Stdin, os.Stdout, os.Stderr
+	child.Cancel = func() error { return child.Process.Signal(os.Interrupt) }
+	child.WaitDelay = detailPatience
+	err = child.Run()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
+		return exitStatus(exit.ExitCode())
+	}
+	return err
+}
+
+// jobArgs writes the job flags that were given as a command line again. Further arguments are among the inputs by now.
+func jobArgs(cmd *cobra.Command) []string {
+	var args []string
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		switch value := flag.Value.(type) {
+		case *configValue:
+		case pflag.SliceValue:
+			for _, item := range value.GetSlice() {
+				args = append(args, "--"+flag.Name+"="+item)
+			}
+		default:
+			if flag.Changed {
+				args = append(args, "--"+flag.Name+"="+value.String())
+			}
+		}
+	})
+	return args
+}

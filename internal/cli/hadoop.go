@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shuffled/shuffled/configs"
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/describe"
+	"github.com/shuffled/shuffled/internal/fsshell"
+	"github.com/shuffled/shuffled/internal/hadoop"
+	"github.com/shuffled/shuffled/internal/storage"
+)
+
+func newHadoop() *cobra.Command {
+	return foreignCommand("hadoop", "Run Hadoop's own command lines: jar hadoop-streaming.jar …, fs …", runHadoop)
+}
+
+func newMapred() *cobra.Command {
+	command := foreignCommand("mapred", "Run Hadoop's own command lines: streaming …", runHadoop)
+	command.Hidden = true
+	return command
+}
+
+func newFS() *cobra.Command {
+	return foreignCommand("fs", "List, read, copy and remove files in any store: -ls, -cat, -put, -rm, …", runFS)
+}
+
+// foreignCommand makes a command whose arguments follow Hadoop's syntax, which pflag cannot parse.
+func foreignCommand(name, short string, body func(ctx context.Context, config configs.Config, argv []string) int) *cobra.Command {
+	return &cobra.Command{
+		Use:                name + " …",
+		Short:              short,
+		DisableFlagParsing: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			given, args := cutConfigFlags(args)
+			config, err := configs.Load(given)
+			if err != nil {
+				return err
+			}
+			return exitStatus(body(cmd.Context(), config, append([]string{name}, args...)))
+		},
+	}
+}
+
+// cutConfigFlags takes out the flags that every command has. Hadoop's own options have one dash, but for
+// --config DIR, which stays.
+func cutConfigFlags(args []string) (given map[string][]string, rest []string) {
+	given = map[string][]string{}
+	for i := 0; i < len(args); i++ {
+		flag, value, joined := strings.Cut(args[i], "=")
+		if !joined && i+1 < len(args) {
+			value = args[i+1]
+		}
+		if info, err := os.Stat(value); value == "" || flag != "--cluster" && flag != "--secret-file" && (flag != "--config" || err == nil && info.IsDir()) {
+			rest = append(rest, args[i])
+			continue
+		}
+		given[flag[2:]] = append(given[flag[2:]], value)
+		if !joined {
+			i++
+		}
+	}
+	return given, rest
+}
+
+func runHadoop(ctx context.Context, config configs.Config, argv []string) int {
+	return hadoop.Main(ctx, argv, hadoop.Env{
+		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		Run:    runner(config),
+		Stores: func() (*storage.Client, error) { return clientStores(ctx, config, argv) },
+	})
+}
+
+// runner runs a job on the cluster if one is named, and otherwise as `run` does.
+func runner(config configs.Config) describe.Runner {
+	return func(ctx context.Context, draft *describe.Draft, watch func(api.Status)) (status api.Status, err error) {
+		ctx, release := trapSignals(ctx)
+		defer release()
+		var site *site
+		if len(config.Cluster) > 0 {
+			site, err = clusterSite(ctx, config)
+		} else {
+			site, err = localSite(config)
+		}
+		if err != nil {
+			return status, err
+		}
+		defer func() { err = errors.Join(err, site.close()) }()
+		if status, err = site.start(ctx, draft); err != nil {
+			return status, err
+		}
+		return site.await(ctx, status.ID, watch, func(note string) { fmt.Fprintln(os.Stderr, note) })
+	}
+}
+
+// clientStores asks the cluster for its nodes only if one of the words needs them, so that other paths work without one.
+func clientStores(ctx context.Context, config configs.Config, words []string) (*storage.Client, error) {
+	words = append(slices.Clone(words), os.Getenv(storage.HDFSRootVariable))
+	if !slices.ContainsFunc(words, func(word string) bool { return strings.Contains(strings.ToLower(word), "node://") }) {
+		return storage.New(storage.Options{}), nil
+	}
+	c, err := dial(config)
+	if err != nil {
+		return nil, err
+	}
+	members, err := c.Nodes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return storage.New(c.storageOptions(members.Nodes)), nil
+}
+
+func runFS(ctx context.Context, config configs.Config, argv []string) int {
+	stores, err := clientStores(ctx, config, argv)
+	if err != nil {
+		return report(err)
+	}
+	defer stores.Close()
+	return fsshell.Run(ctx, argv[1:], fsshell.Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Stores: stores, Locate: storage.Resolve})
+}

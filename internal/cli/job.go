@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"flag"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shuffled/shuffled/internal/describe"
+	"github.com/shuffled/shuffled/internal/gojob"
+	"github.com/shuffled/shuffled/internal/jobfile"
+	"github.com/shuffled/shuffled/jobs/stream"
+)
+
+const streamJob = "stream"
+
+// jobRequest is the JOB of a command line, with its flags.
+type jobRequest struct {
+	job      string
+	flags    describe.Flags
+	commands stream.Options
+	params   map[string]string // that a built-in job takes as an argument or a flag
+}
+
+// jobCommand makes a command take a JOB: a path, or a built-in job. Each of those is a subcommand, with help of its own.
+func jobCommand(command *cobra.Command, body func(*cobra.Command, *jobRequest) error) *cobra.Command {
+	r := &jobRequest{params: map[string]string{}}
+	r.flags.Register(command.PersistentFlags())
+	start := func(cmd *cobra.Command, job string, inputs []string) error {
+		r.job, r.flags.Inputs = job, append(r.flags.Inputs, inputs...)
+		return body(cmd, r)
+	}
+	command.Long += "\n\nJOB is one of those below, or a path (it holds a / or ends in .yaml): a Go package, a binary or a job file."
+	command.Args = cobra.ArbitraryArgs
+	command.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return refuse("which job? Try `%s wordcount -i FILE`; `%[1]s --help` lists the jobs", cmd.CommandPath())
+		}
+		if !isJob(args[0]) {
+			return unknownJob(args[0])
+		}
+		return start(cmd, args[0], args[1:])
+	}
+	command.AddGroup(&cobra.Group{ID: "jobs", Title: "Jobs:"})
+	for _, builtin := range gojob.Builtins() {
+		command.AddCommand(r.builtinCommand(builtin, start))
+	}
+	command.AddCommand(r.streamCommand(start))
+	return command
+}
+
+type startFunc func(cmd *cobra.Command, job string, inputs []string) error
+
+func (r *jobRequest) builtinCommand(builtin gojob.Builtin, start startFunc) *cobra.Command {
+	command := &cobra.Command{Use: builtin.Name + " [INPUT...]", Short: builtin.Summary, GroupID: "jobs"}
+	switch builtin.Param {
+	case "pattern":
+		command.Use = builtin.Name + " PATTERN [INPUT...]"
+	case "rows":
+		command.Use = builtin.Name + " --rows N"
+		command.Flags().Func("rows", "write `N` rows of 100 bytes", func(rows string) error {
+			r.params["rows"] = rows
+			return nil
+		})
+	}
+	command.RunE = func(cmd *cobra.Command, args []string) error {
+		if builtin.Param == "pattern" && len(args) > 0 {
+			r.params["pattern"], args = args[0], args[1:]
+		}
+		params, err := r.allParams()
+		if _, given := params[builtin.Param]; err == nil && builtin.Param != "" && !given {
+			return refuse("%s needs its %s: the usage is `%s`", builtin.Name, builtin.Param, cmd.UseLine())
+		}
+		return start(cmd, builtin.Name, args)
+	}
+	return command
+}
+
+func (r *jobRequest) streamCommand(start startFunc) *cobra.Command {
+	command := &cobra.Command{
+		Use:     streamJob + " --mapper CMD [--combiner CMD] [--reducer CMD] [INPUT...]",
+		Short:   "Run shell commands, in any language, over lines of key<TAB>value",
+		GroupID: "jobs",
+		RunE:    func(cmd *cobra.Command, args []string) error { return start(cmd, streamJob, args) },
+	}
+	own := flag.NewFlagSet(streamJob, flag.ContinueOnError)
+	r.commands.AddFlags(own)
+	command.Flags().AddGoFlagSet(own)
+	return command
+}
+
+func jobNames() []string {
+	var names []string
+	for _, builtin := range gojob.Builtins() {
+		names = append(names, builtin.Name)
+	}
+	return append(names, streamJob)
+}
+
+func isPath(job string) bool { return strings.Contains(job, "/") || job == "." || job == ".." }
+
+func isJob(job string) bool {
+	return isPath(job) || jobfile.Is(job) || slices.Contains(jobNames(), job)
+}
+
+func unknownJob(job string) error {
+	hint := suggest(job, jobNames())
+	if _, err := os.Stat(job); err == nil {
+		hint = cmp.Or(hint, "write ./"+job+" for the Go package or binary of that name. ")
+	}
+	return refuse("unknown job %q: %sThe built-in jobs are %s", job, hint, strings.Join(jobNames(), ", "))
+}
+
+func (r *jobRequest) allParams() (map[string]string, error) {
+	params, err := r.flags.Params()
+	if err == nil {
+		maps.Copy(params, r.params)
+	}
+	return params, err
+}
+
+// draft describes the job. Its temporary files lie in dir, and its Go code is built for the platforms.
+func (r *jobRequest) draft(ctx context.Context, dir string, platforms []string) (*describe.Draft, error) {
+	params, err := r.allParams()
+	if err != nil {
+		return nil, err
+	}
+	draft := describe.New(nameOf(r.job))
+	draft.TempDir, draft.Stdin, draft.Job.Params = dir, interruptible{ctx, os.Stdin}, params
+	programs := &programs{ctx: ctx, draft: draft, platforms: platforms}
+	switch {
+	case jobfile.Is(r.job):
+		err = jobfile.Load(draft, r.job, params, programs)
+	case r.job == streamJob:
+		draft.Job.Steps, err = programs.Commands(r.commands)
+	default:
+		draft.Job.Steps, err = programs.Named(r.job, params)
+	}
+	if err == nil {
+		err = r.flags.Apply(draft)
+	}
+	if err != nil {
+		draft.Close()
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	return draft, nil
+}

@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"os"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/shuffled/shuffled/configs"
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/describe"
+	"github.com/shuffled/shuffled/internal/storage"
+	"github.com/shuffled/shuffled/node"
+)
+
+// site is where jobs run: a cluster, or a node inside this process. It must be closed.
+type site struct {
+	cluster
+	local     bool
+	dir       string // for the command's temporary files
+	platforms []string
+	storage   storage.Options
+	closers   []func() error
+}
+
+func localSite(config configs.Config) (*site, error) {
+	worker, err := workerArgv()
+	if err != nil {
+		return nil, err
+	}
+	if config.LogLevel == slog.LevelInfo { // The job's progress and summary tell all that the node would.
+		config.LogLevel = slog.LevelError
+	}
+	n, err := node.StartLocal(config, node.Options{Worker: worker, Logger: newLogger(config)})
+	if err != nil {
+		return nil, err
+	}
+	return &site{
+		cluster: cluster{Client: api.NewClient([]string{"local"}, n.Transport())},
+		local:   true, dir: n.TempDir(), platforms: []string{ownPlatform}, closers: []func() error{n.Close},
+	}, nil
+}
+
+func clusterSite(ctx context.Context, config configs.Config) (*site, error) {
+	c, err := dial(config)
+	if err != nil {
+		return nil, err
+	}
+	members, err := c.Nodes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "shuffled-submit-")
+	if err != nil {
+		return nil, err
+	}
+	return &site{
+		cluster: c, dir: dir, platforms: platformsOf(members.Nodes), storage: c.storageOptions(members.Nodes),
+		closers: []func() error{func() error { return os.RemoveAll(dir) }},
+	}, nil
+}
+
+// start checks a job and hands it over. On a cluster, the job then needs nothing more of this process.
+func (s *site) start(ctx context.Context, draft *describe.Draft) (api.Status, error) {
+	stores := s.stores()
+	if err := draft.Check(ctx, stores); err != nil {
+		return api.Status{}, cmp.Or(ctx.Err(), err)
+	}
+	if err := s.upload(ctx, draft); err != nil {
+		return api.Status{}, err
+	}
+	if s.local {
+		// The claim is tied to this process, so that the next command can clean up if this one is killed.
+		release, err := stores.Output(&draft.Job).Hold(ctx)
+		if err != nil {
+			return api.Status{}, err
+		}
+		s.closers = append(s.closers, release)
+	} else {
+		removeProbe := draft.AddWitnesses(ctx, stores)
+		defer removeProbe()
+	}
+	if ctx.Err() != nil {
+		return api.Status{}, ctx.Err()
+	}
+	// A submission that was cut off might have been accepted, and then nobody would cancel it.
+	return s.Submit(context.WithoutCancel(ctx), draft.Job)
+}
+
+func (s *site) stores() *storage.Client {
+	stores := storage.New(s.storage)
+	s.closers = append(s.closers, stores.Close)
+	return stores
+}
+
+func (s *site) close() error {
+	var errs []error
+	for _, closer := range slices.Backward(s.closers) {
+		errs = append(errs, closer())
+	}
+	return errors.Join(errs...)
+}
+
+func (s *site) upload(ctx context.Context, draft *describe.Draft) error {
+	uploads, ctx := errgroup.WithContext(ctx)
+	uploads.SetLimit(4)
+	sent := map[api.Hash]bool{}
+	for _, hash := range draft.Job.Blobs() {
+		if !sent[hash] {
+			sent[hash] = true
+			uploads.Go(func() error {
+				return s.Upload(ctx, draft.Job.ID, hash, func() (io.ReadCloser, error) { return draft.Open(hash) })
+			})
+		}
+	}
+	return uploads.Wait()
+}
+
+// await follows a job to its end. If ctx ends first, it cancels the job, and waits until that is undone or published.
+// Only Ctrl-C does that to a job on a cluster, which outlives a client that is killed or loses its terminal.
+func (s *site) await(ctx context.Context, id string, watch func(api.Status), note func(string)) (api.Status, error) {
+	status, err := s.Watch(ctx, id, watch)
+	if err == nil || ctx.Err() == nil {
+		return status, err
+	}
+	if !s.local && !endedBy(ctx, os.Interrupt) {
+		return status, api.Failf(api.CauseTask, "%v. The job goes on: `shuffled wait %s` follows it", context.Cause(ctx), id)
+	}
+	note("Cancelling the job. Another Ctrl-C stops waiting for that.")
+	ctx = context.WithoutCancel(ctx)
+	if _, err := s.Cancel(ctx, id); err != nil {
+		return status, err
+	}
+	return s.Watch(ctx, id, watch)
+}

@@ -1,0 +1,165 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/printable"
+)
+
+const followEvery = 500 * time.Millisecond
+
+func newLogs() *cobra.Command {
+	var tasks []string
+	var follow, raw bool
+	command := &cobra.Command{
+		Use:   "logs ID",
+		Short: "Show what a job's own code printed, from every node",
+		Example: `  shuffled logs ID --task map-3         every attempt of one task
+  shuffled logs ID --task 1-reduce -f   the reducers of step 1, as they run`,
+		Args:              takes(1),
+		ValidArgsFunction: completeJobs(false),
+		RunE: withCluster(func(ctx context.Context, c cluster, args []string) error {
+			wanted, err := parseTasks(tasks)
+			if err != nil {
+				return err
+			}
+			status, err := c.Status(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return showLogs(ctx, newLogPrinter(c, status.ID, os.Stdout, raw), wanted, follow)
+		}),
+	}
+	command.Flags().StringSliceVar(&tasks, "task", nil, "only this kind of task, this task or this attempt, such as map, map-3 or 0-map-00003-1.7 (`TASK,…`)")
+	command.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing until the job ends")
+	command.Flags().BoolVar(&raw, "raw", false, "print the exact bytes, terminal escapes included, and no headings")
+	return command
+}
+
+// taskFilter matches [STEP-]KIND[-INDEX[-TERM.SERIAL]]. Its numbers are -1 where any will do.
+type taskFilter struct {
+	step, index  int
+	kind, serial string
+}
+
+func parseTasks(texts []string) ([]taskFilter, error) {
+	number := func(digits string) int {
+		if n, err := strconv.Atoi(digits); err == nil {
+			return n
+		}
+		return -1
+	}
+	var filters []taskFilter
+	for _, text := range texts {
+		m := regexp.MustCompile(`^(?:(\d{1,9})-)?(plan|sample|map|reduce|publish|abort)(?:-(\d{1,9})(?:-(\d+\.\d+))?)?$`).FindStringSubmatch(text)
+		if m == nil {
+			return nil, refuse("--task %s names no task: write it like map, reduce-3 or 0-map-00012, as `shuffled status` shows them", text)
+		}
+		filters = append(filters, taskFilter{step: number(m[1]), kind: m[2], index: number(m[3]), serial: m[4]})
+	}
+	return filters, nil
+}
+
+func (f taskFilter) matches(id api.AttemptID) bool {
+	return f.kind == string(id.Task.Kind) && (f.step < 0 || f.step == id.Task.Step) && (f.index < 0 || f.index == id.Task.Index) &&
+		(f.serial == "" || f.serial == fmt.Sprintf("%d.%d", id.Term, id.Serial))
+}
+
+func showLogs(ctx context.Context, p *logPrinter, wanted []taskFilter, follow bool) error {
+	for {
+		// Asked before the logs, so that the last round reads them whole.
+		status, err := p.cluster.Status(ctx, p.job)
+		if err != nil {
+			return err
+		}
+		attempts, err := p.cluster.Attempts(ctx, p.job)
+		if err != nil {
+			return err
+		}
+		attempts = slices.DeleteFunc(attempts, func(a api.Attempt) bool {
+			return len(wanted) > 0 && !slices.ContainsFunc(wanted, func(f taskFilter) bool { return f.matches(a.ID) })
+		})
+		p.print(ctx, attempts)
+		switch {
+		case follow && !status.State.Ended():
+			time.Sleep(followEvery)
+		case len(attempts) == 0 && len(wanted) > 0:
+			return refuse("no attempt matches --task: `shuffled status %s --all` lists them", p.job)
+		case len(p.offsets) == 0:
+			fmt.Fprintln(os.Stderr, "The tasks have printed nothing.")
+			return nil
+		default:
+			return nil
+		}
+	}
+}
+
+// logPrinter prints what is new in attempts' logs, with a heading wherever the attempt changes.
+type logPrinter struct {
+	cluster cluster
+	job     string
+	out     io.Writer
+	raw     bool
+
+	offsets  map[api.AttemptID]int64
+	finished map[api.AttemptID]bool
+	current  api.AttemptID
+	midLine  bool
+}
+
+func newLogPrinter(c cluster, job string, out io.Writer, raw bool) *logPrinter {
+	return &logPrinter{cluster: c, job: job, out: out, raw: raw, offsets: map[api.AttemptID]int64{}, finished: map[api.AttemptID]bool{}}
+}
+
+func (p *logPrinter) print(ctx context.Context, attempts []api.Attempt) {
+	silent := map[string]bool{}
+	for _, attempt := range attempts {
+		if p.finished[attempt.ID] || silent[attempt.Node] {
+			continue
+		}
+		text, err := p.cluster.Log(ctx, p.job, attempt, p.offsets[attempt.ID])
+		if err != nil {
+			silent[attempt.Node] = true
+			fmt.Fprintln(os.Stderr, printable.Line(fmt.Sprintf("warning: logs on %s are missing: %v", attempt.Node, err)))
+			continue
+		}
+		p.finished[attempt.ID] = attempt.State.Ended()
+		if len(text) > 0 {
+			p.offsets[attempt.ID] += int64(len(text))
+			p.write(attempt, string(text))
+		}
+		if p.midLine && p.current == attempt.ID && attempt.State.Ended() {
+			p.endLine()
+		}
+	}
+}
+
+func (p *logPrinter) write(attempt api.Attempt, text string) {
+	if p.raw {
+		fmt.Fprint(p.out, text)
+		return
+	}
+	if p.current != attempt.ID {
+		p.endLine()
+		fmt.Fprintf(p.out, "==> %s on %s (%s) <==\n", attempt.ID, printable.Line(attempt.Node), attempt.State)
+	}
+	fmt.Fprint(p.out, printable.Text(text))
+	p.current, p.midLine = attempt.ID, text[len(text)-1] != '\n'
+}
+
+func (p *logPrinter) endLine() {
+	if p.midLine {
+		fmt.Fprintln(p.out)
+	}
+	p.midLine = false
+}

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/describe"
+	"github.com/shuffled/shuffled/internal/printable"
+	"github.com/shuffled/shuffled/internal/progress"
+)
+
+func newRun() *cobra.Command {
+	var view view
+	command := &cobra.Command{
+		Use:   "run JOB [INPUT...]",
+		Short: "Run a job on this machine alone",
+		Long:  "Run a job on this machine, with no cluster. Without -o, the result is printed once the job has succeeded.",
+		Example: `  shuffled run wordcount book.txt
+  shuffled run sort -i 'logs/*.gz' -o sorted --memory 1GiB
+  shuffled run ./myjob -i orders=orders.csv -i users=users.csv -o joined`,
+	}
+	command.PersistentFlags().SortFlags = false
+	jobCommand(command, func(cmd *cobra.Command, r *jobRequest) error { return run(cmd, r, view) })
+	addConfigFlags(command.PersistentFlags(), "slots", "memory", "scratch-dir")
+	view.addFlags(command.PersistentFlags())
+	return command
+}
+
+func run(cmd *cobra.Command, r *jobRequest, view view) (err error) {
+	config, err := loadConfig(cmd)
+	if err != nil {
+		return err
+	}
+	ctx, release := trapSignals(cmd.Context())
+	defer release()
+	site, err := localSite(config)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, site.close()) }()
+	draft, err := r.draft(ctx, site.dir, site.platforms)
+	if err != nil {
+		return err
+	}
+	defer draft.Close()
+
+	printed := draft.Job.Output.Path == ""
+	if printed {
+		if view.json {
+			return refuse("--json and the job's result cannot both be printed: add -o FOLDER")
+		}
+		draft.Job.Output.Path = filepath.Join(site.dir, "result")
+	}
+	status, err := site.start(ctx, draft)
+	if err != nil {
+		return err
+	}
+	if status, err = view.follow(ctx, site, status.ID); err != nil {
+		return err
+	}
+	if printed {
+		status.Output = ""
+		if status.State == api.Succeeded {
+			if err := printResult(ctx, draft.Job.Output.Path); err != nil {
+				return err
+			}
+		}
+	}
+	return view.conclude(context.WithoutCancel(ctx), site.cluster, status)
+}
+
+// printResult writes a job's parts as they are, except to a terminal, which must not obey what they hold.
+func printResult(ctx context.Context, dir string) error {
+	done := make(chan error, 1)
+	go func() {
+		if !progress.IsTerminal(os.Stdout) {
+			done <- describe.Print(os.Stdout, dir)
+			return
+		}
+		safe := printable.NewWriter(os.Stdout)
+		done <- errors.Join(describe.Print(safe, dir), safe.Flush())
+	}()
+	select {
+	case <-ctx.Done(): // A reader that has stalled must not keep the scratch space.
+		return ctx.Err()
+	case err := <-done:
+		if errors.Is(err, syscall.EPIPE) { // as under `| head`
+			return nil
+		}
+		return err
+	}
+}

@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+// echoTime is how long after a signal another counts as the same one: tools such as timeout(1) send two.
+const echoTime = time.Second
+
+// signalled is the cause of a context that a signal ended.
+type signalled struct{ os.Signal }
+
+func (s signalled) Error() string { return "got the signal " + s.String() }
+
+// trapSignals returns a context that ends at the first SIGINT, SIGTERM or SIGHUP, so that the command can clean up.
+// A later signal ends the process at once. A closed pipe becomes an error of the write.
+func trapSignals(parent context.Context) (ctx context.Context, release func()) {
+	ctx, cancel := context.WithCancelCause(parent)
+	signals, pipes := make(chan os.Signal, 1), make(chan os.Signal, 1)
+	signal.Notify(pipes, syscall.SIGPIPE) // Unlike ignoring it, this is not inherited by users' commands.
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	go func() {
+		var first time.Time
+		for received := range signals {
+			if first.IsZero() {
+				first = time.Now()
+				cancel(signalled{received})
+			} else if time.Since(first) > echoTime {
+				os.Exit(report(errors.New("stopped by a second signal, without cleaning up")))
+			}
+		}
+	}()
+	return ctx, func() {
+		signal.Stop(signals)
+		signal.Stop(pipes)
+		close(signals)
+		cancel(nil)
+	}
+}
+
+// endedBy reports whether that signal ended the context.
+func endedBy(ctx context.Context, signal os.Signal) bool {
+	return errors.Is(context.Cause(ctx), signalled{signal})
+}
+
+// interruptible gives up a read when its context ends. The read itself stays behind, so the process must end soon.
+type interruptible struct {
+	ctx    context.Context
+	reader io.Reader
+}
+
+func (r interruptible) Read(p []byte) (int, error) {
+	var n int
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		n, err = r.reader.Read(p)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return n, err
+	case <-r.ctx.Done():
+		return 0, r.ctx.Err()
+	}
+}

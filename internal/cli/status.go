@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/shuffled/shuffled/internal/advice"
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/printable"
+	"github.com/shuffled/shuffled/internal/progress"
+)
+
+// shownAttempts is how many attempts `status` lists unless it is asked for all.
+const shownAttempts = 20
+
+func newStatus() *cobra.Command {
+	var asJSON, all bool
+	command := &cobra.Command{
+		Use:               "status ID",
+		Short:             "Show a job's steps, attempts and counters",
+		Args:              takes(1),
+		ValidArgsFunction: completeJobs(false),
+		RunE: withCluster(func(ctx context.Context, c cluster, args []string) error {
+			status, err := c.Status(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			ctx, cancel := context.WithTimeout(ctx, detailPatience)
+			defer cancel()
+			attempts, err := c.Attempts(ctx, status.ID)
+			if err != nil {
+				fmt.Fprintln(os.Stderr, "warning: the attempts are missing:", printable.Line(err.Error()))
+			}
+			if !asJSON {
+				return printStatus(status, attempts, all)
+			}
+			job := jobJSON{Status: status, Advice: advice.For(status, attempts)}
+			if all {
+				job.Attempts = attempts
+			}
+			return printJSON(job)
+		}),
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	command.Flags().BoolVar(&all, "all", false, "list every attempt, in JSON too")
+	return command
+}
+
+func printStatus(status api.Status, attempts []api.Attempt, all bool) error {
+	progress.Summarize(os.Stdout, status, attempts)
+	for _, warning := range status.Warnings {
+		fmt.Println("warning:", printable.Line(warning))
+	}
+	if status.Error != "" {
+		fmt.Println("error:", printable.Text(status.Error))
+	}
+	return errors.Join(printSteps(status.Steps), printAttempts(attempts, all), printCounters(status.Totals))
+}
+
+func printSteps(steps []api.StepStatus) error {
+	fmt.Println()
+	table := newTable("STEP", "NAME", "STATE", "INPUT", "MAPS", "REDUCES")
+	for i, step := range steps {
+		table.row(fmt.Sprint(i), step.Name, string(step.State), api.Size(step.InputBytes).String(), fraction(step.Maps), fraction(step.Reduces))
+	}
+	return table.print()
+}
+
+func printAttempts(attempts []api.Attempt, all bool) error {
+	if len(attempts) == 0 {
+		return nil
+	}
+	shown := attempts
+	if !all {
+		shown = notable(attempts)
+	}
+	fmt.Println()
+	table := newTable("ATTEMPT", "NODE", "STATE", "TIME", "NOTE")
+	for _, a := range shown {
+		table.row(a.ID.String(), a.Node, string(a.State), elapsed(a.Started, a.Ended), note(a))
+	}
+	err := table.print()
+	if len(shown) < len(attempts) {
+		fmt.Printf("and %d more, which --all lists\n", len(attempts)-len(shown))
+	}
+	return err
+}
+
+// notable picks failed attempts first, then running ones, then the slowest, and keeps them in their order.
+func notable(attempts []api.Attempt) []api.Attempt {
+	rank := map[api.State]int{api.Failed: -2, api.Running: -1}
+	picked := slices.SortedStableFunc(slices.Values(attempts), func(a, b api.Attempt) int {
+		if order := rank[a.State] - rank[b.State]; order != 0 || a.State == api.Running {
+			return order
+		}
+		return int(b.Ended.Sub(b.Started) - a.Ended.Sub(a.Started))
+	})
+	picked = picked[:min(len(picked), shownAttempts)]
+	slices.SortStableFunc(picked, func(a, b api.Attempt) int { return a.Started.Compare(b.Started) })
+	return picked
+}
+
+func note(a api.Attempt) string {
+	var notes []string
+	if a.Speculative {
+		notes = append(notes, "speculative")
+	}
+	if a.State == api.Running {
+		notes = append(notes, strings.TrimSpace(fmt.Sprintf("%s %.0f%% %s", a.Progress.Phase, 100*a.Progress.Done, a.Progress.Status)))
+	}
+	if a.Failure != nil {
+		first, _, _ := strings.Cut(a.Failure.Message, "\n")
+		notes = append(notes, first)
+	}
+	return strings.Join(notes, "; ")
+}
+
+func printCounters(totals api.Totals) error {
+	fmt.Println()
+	table := newTable("COUNTER", "VALUE")
+	for _, id := range slices.Sorted(maps.Keys(totals.Counters)) {
+		if n := totals.Counters[id]; n != 0 {
+			table.row(id, humanize.Comma(n))
+		}
+	}
+	for _, group := range slices.Sorted(maps.Keys(totals.UserCounters)) {
+		for _, name := range slices.Sorted(maps.Keys(totals.UserCounters[group])) {
+			table.row(group+": "+name, humanize.Comma(totals.UserCounters[group][name]))
+		}
+	}
+	return table.print()
+}

@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/jobfile"
+)
+
+type submission struct {
+	view
+	key    string
+	detach bool
+}
+
+func newSubmit() *cobra.Command {
+	var s submission
+	command := &cobra.Command{
+		Use:   "submit JOB [INPUT...]",
+		Short: "Run a job on a cluster",
+		Long: "Run a job on a cluster, and wait for it. Ctrl-C cancels the job; if this command ends in any other way, the job goes on.\n" +
+			"Every node must see the job's paths: use a shared folder, s3://, hdfs:// or node://.",
+		Example: `  shuffled submit wordcount -i /shared/books -o /shared/counts --cluster 10.0.0.5
+  shuffled submit ./myjob -i s3://logs/today -o s3://reports/today --id report-today --detach`,
+	}
+	flags := command.PersistentFlags()
+	flags.SortFlags = false
+	jobCommand(command, s.submit)
+	flags.BoolVar(&s.detach, "detach", false, "print the job's ID once it is accepted, and return")
+	flags.StringVar(&s.key, "id", "", "a `KEY` for the job; a second submission with it attaches to the first")
+	s.addFlags(flags)
+	return command
+}
+
+func (s *submission) submit(cmd *cobra.Command, r *jobRequest) error {
+	config, err := loadConfig(cmd)
+	if err != nil {
+		return err
+	}
+	if r.flags.Output == "" && !jobfile.Is(r.job) {
+		return errNoOutput
+	}
+	ctx, release := trapSignals(cmd.Context())
+	defer release()
+	site, err := clusterSite(ctx, config)
+	if err != nil {
+		return err
+	}
+	status, err := s.attachOrStart(ctx, site, r)
+	// Nothing temporary is needed from here on, so a client that is killed leaves nothing.
+	if err := errors.Join(err, site.close()); err != nil {
+		return err
+	}
+	switch {
+	case s.detach && s.json:
+		return printJSON(status)
+	case s.detach:
+		_, err := fmt.Println(status.ID)
+		return err
+	}
+	if status, err = s.follow(ctx, site, status.ID); err != nil {
+		return err
+	}
+	return s.conclude(context.WithoutCancel(ctx), site.cluster, status)
+}
+
+// attachOrStart looks for the key before it checks anything, since the first job may have made its output by now.
+func (s *submission) attachOrStart(ctx context.Context, site *site, r *jobRequest) (api.Status, error) {
+	if status, found := s.find(ctx, site); found {
+		return status, nil
+	}
+	draft, err := r.draft(ctx, site.dir, site.platforms)
+	if err != nil {
+		return api.Status{}, err
+	}
+	defer draft.Close()
+	if draft.Job.Output.Path == "" {
+		return api.Status{}, errNoOutput
+	}
+	draft.Job.Key = s.key
+	status, err := site.start(ctx, draft)
+	if err != nil && !errors.Is(err, api.ErrNoCluster) {
+		if twin, found := s.find(ctx, site); found { // It came in meanwhile, and took the output.
+			return twin, nil
+		}
+	}
+	return status, err
+}
+
+func (s *submission) find(ctx context.Context, site *site) (api.Status, bool) {
+	if s.key == "" {
+		return api.Status{}, false
+	}
+	status, err := site.Status(ctx, s.key)
+	return status, err == nil && status.Key == s.key
+}
+
+var errNoOutput = refuse("submit needs a folder for the result: add -o FOLDER, or use `shuffled run`, which can print it")

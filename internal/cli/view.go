@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/shuffled/shuffled/internal/advice"
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/printable"
+	"github.com/shuffled/shuffled/internal/progress"
+)
+
+// detailPatience bounds the wait for details that a job's outcome can do without.
+const detailPatience = 3 * time.Second
+
+// view is how a command shows a job that it waits for.
+type view struct{ json, quiet, logs bool }
+
+func (v *view) addFlags(flags *pflag.FlagSet) {
+	flags.BoolVar(&v.json, "json", false, "print the job's last status as JSON")
+	flags.BoolVarP(&v.quiet, "quiet", "q", false, "show no progress and no summary, only warnings and errors")
+	flags.BoolVar(&v.logs, "logs", false, "at the end, show what the job's own code printed")
+}
+
+// jobJSON is what --json prints of a job.
+type jobJSON struct {
+	api.Status
+	Advice   []advice.Advice `json:"advice,omitempty"`
+	Attempts []api.Attempt   `json:"attempts,omitempty"`
+}
+
+func (v view) follow(ctx context.Context, site *site, id string) (api.Status, error) {
+	display := progress.New(os.Stderr, v.quiet)
+	defer display.Close()
+	return site.await(ctx, id, display.Update, display.Note)
+}
+
+// conclude shows how a job ended, and returns the error that gives the command its exit status.
+func (v view) conclude(ctx context.Context, c cluster, status api.Status) error {
+	var attempts []api.Attempt
+	if v.json || v.logs || !v.quiet {
+		ctx, cancel := context.WithTimeout(ctx, detailPatience)
+		defer cancel()
+		attempts, _ = c.Attempts(ctx, status.ID) // Without them, the summary has no times and less advice.
+	}
+	if v.logs {
+		newLogPrinter(c, status.ID, os.Stderr, false).print(ctx, attempts)
+	}
+	if v.json {
+		if err := printJSON(jobJSON{Status: status, Advice: advice.For(status, attempts)}); err != nil {
+			return err
+		}
+	}
+	switch {
+	case status.State == api.Succeeded:
+		if !v.quiet {
+			progress.Summarize(os.Stderr, status, attempts)
+		}
+		return nil
+	case status.State == api.Cancelled:
+		return fmt.Errorf("job %s was cancelled, and wrote no output", status.ID)
+	case status.Failure == nil:
+		return errors.New(status.Error)
+	case status.Failure.Cause == api.CauseRequest:
+		return status.Failure
+	}
+	return fmt.Errorf("%s failed (job %s): %w", printable.Line(status.Name), status.ID, status.Failure)
+}

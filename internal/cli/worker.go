@@ -1,0 +1,42 @@
+package cli
+
+import (
+	"os"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/gojob"
+	"github.com/shuffled/shuffled/internal/hadoop"
+	"github.com/shuffled/shuffled/internal/task"
+	"github.com/shuffled/shuffled/jobs/stream"
+)
+
+// workerCommand is how a node starts this binary to run tasks. It bypasses cobra, since every job waits for it.
+const workerCommand = "worker"
+
+func workerArgv() ([]string, error) {
+	executable, err := os.Executable()
+	return []string{executable, workerCommand}, err
+}
+
+func work() error {
+	if !task.IsWorker() {
+		return refuse("nodes start their own workers: to add a machine to a cluster, use `shuffled start-node --join ADDR`")
+	}
+	task.Serve(ownProgram)
+	return nil
+}
+
+// ownProgram runs a step of any job that is built into this binary.
+func ownProgram(c *task.Context) (*task.Step, error) {
+	name := c.Step.Program.Builtin
+	switch name {
+	case streamJob:
+		return stream.Program()(c)
+	case "hadoop":
+		return hadoop.Program()(c)
+	}
+	if program, ok := gojob.Program(name); ok {
+		return program(c)
+	}
+	return nil, api.Failf(api.CauseRequest, "this node's shuffled has no built-in job %q: upgrade it", name)
+}
