@@ -124,7 +124,7 @@ func (o *Output) claim(ctx context.Context, steps committer, run *process) error
 
 // check reports whether the job holds the claim, and if not, fails unless it may take it.
 func (o *Output) check(ctx context.Context, steps committer) (held bool, err error) {
-	if _, within := splitRoot(o.path); within == "/" || inside(o.path, "node://*") {
+	if _, within := splitRoot(o.path); within == "/" || inside(o.path, everyNode) {
 		return false, api.Failf(api.CauseRequest, "the output %s must be a folder within one store", o.path)
 	}
 	if c, err := steps.claimOf(ctx, o.job.ID); c != nil || err != nil {

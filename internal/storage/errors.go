@@ -17,7 +17,7 @@ var errChanged = errors.New("the file has changed")
 
 // missing reports whether err says that a path leads nowhere.
 func missing(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ESTALE)
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
 // unlessMissing drops the error of an operation that somebody else has done already.

@@ -50,10 +50,8 @@ func (c *Client) expand(ctx context.Context, input string, selection Selection) 
 	switch {
 	case len(matches) == 0 && all > 0:
 		return nil, api.Failf(api.CauseRequest, "the input %s matches no files but hidden ones, whose names start with _ or .", input)
-	case len(matches) == 0 && isPattern(input):
-		return nil, api.Failf(api.CauseRequest, "the input pattern %s matches no files", input)
 	case len(matches) == 0:
-		return nil, api.Failf(api.CauseRequest, "the input %s does not exist", input)
+		return nil, c.noSuchInput(ctx, input)
 	}
 
 	var files []File
@@ -65,6 +63,17 @@ func (c *Client) expand(ctx context.Context, input string, selection Selection) 
 	slices.SortFunc(files, byPath)
 	files = slices.CompactFunc(files, func(a, b File) bool { return a.Path == b.Path })
 	return files, c.findHosts(ctx, files)
+}
+
+func (c *Client) noSuchInput(ctx context.Context, input string) error {
+	var why string
+	if _, err := c.Stat(ctx, input); errors.Is(err, errNotShared) {
+		why = ": " + reason(err).Error()
+	}
+	if isPattern(input) {
+		return api.Failf(api.CauseRequest, "the input pattern %s matches no files%s", input, why)
+	}
+	return api.Failf(api.CauseRequest, "the input %s does not exist%s", input, why)
 }
 
 // collect appends a file, or what a folder holds.

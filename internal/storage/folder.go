@@ -196,6 +196,10 @@ func (f *folder) release(ctx context.Context, c *claim, v verdict) error {
 	trash := f.spare(f.dir, c, trashSuffix)
 	if unmake {
 		trash = f.spare(Dir(f.dir), c, unmadeSuffix)
+		// A twin's draft would keep the folder.
+		if err := f.sweep(ctx, c.Job); err != nil {
+			return err
+		}
 	}
 	// The verdict must outlast a power cut that undoes this rename.
 	staging := stagingDir(f.dir, c.Job)
@@ -251,8 +255,8 @@ func (f *folder) sweep(ctx context.Context, job string) error {
 		prefix += job + "."
 	}
 	above, _, err := f.nearest(ctx, Dir(f.dir))
-	if err != nil {
-		return unlessMissing(err)
+	if !harmless(err) {
+		return err
 	}
 	for _, dir := range []string{f.dir, above} {
 		spares, err := f.files.list(ctx, dir, prefix)

@@ -191,30 +191,28 @@ func (f *folder) clear(ctx context.Context, c *claim) error {
 	if err := f.files.rename(ctx, f.token(c, "gate"), gate); err != nil && !missing(err) && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	var err error
 	for range claimTries {
-		if _, err = f.files.stat(ctx, gate); err == nil {
-			err = f.passThrough(ctx, gate, staging)
+		if _, err := f.files.stat(ctx, gate); missing(err) {
+			return f.files.sync(ctx, f.dir, staging)
+		} else if err != nil {
+			return err
 		}
 		// A twin may have put something in the gate, or removed it.
-		if err == nil || missing(err) {
-			return f.files.sync(ctx, f.dir, staging)
-		} else if !errors.Is(err, fs.ErrExist) {
+		if err := f.passThrough(ctx, gate, staging); err != nil && !missing(err) && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 	}
 	return staleListing(f.dir)
 }
 
-// passThrough moves the earlier output through the gate, and removes that. It fails with fs.ErrExist if it
-// should be tried again.
+// passThrough moves the earlier output through the gate, and removes that, unless the listing is too old.
 func (f *folder) passThrough(ctx context.Context, gate, staging string) error {
 	entries, err := f.files.list(ctx, f.dir, "")
 	if err != nil {
 		return err
 	}
 	if !slices.ContainsFunc(entries, func(entry File) bool { return entry.Path == Base(gate) }) {
-		return fs.ErrExist
+		return nil
 	}
 	if err := f.files.rename(ctx, Join(f.dir, successName), Join(gate, successName)); err != nil && !missing(err) {
 		return err

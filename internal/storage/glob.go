@@ -30,6 +30,9 @@ func (c *Client) Glob(ctx context.Context, pattern string) ([]File, error) {
 }
 
 func (c *Client) glob(ctx context.Context, pattern string) ([]File, error) {
+	if root, within := splitRoot(pattern); root == everyNode {
+		return c.globEveryNode(ctx, within)
+	}
 	if file, ok, err := c.exists(ctx, pattern); ok || err != nil {
 		return found(file, ok), err
 	}

@@ -32,7 +32,10 @@ func (o *Output) committer() (committer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &folder{files: s.(fileLayer), dir: within, plain: IsPlain(o.path)}, nil
+	if files, ok := s.(fileLayer); ok {
+		return &folder{files: files, dir: within, plain: IsPlain(o.path)}, nil
+	}
+	return &prefix{bucket: s.(*bucket), dir: within}, nil
 }
 
 // do runs one operation on the output, and puts its error in the user's terms.

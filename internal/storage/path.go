@@ -74,13 +74,20 @@ func absolute(written string) (string, error) {
 }
 
 func resolveDefaultHDFS(within string) (string, error) {
+	conf, err := loadHadoopConf()
+	if err != nil {
+		return "", err
+	}
+	if service := defaultNameService(conf); service != "" {
+		return "hdfs://" + service + within, nil
+	}
 	root := os.Getenv(HDFSRootVariable)
 	if root == "" || strings.HasPrefix(strings.ToLower(root), "hdfs:") {
 		return "", api.Failf(api.CauseRequest,
 			"no name node is configured for hdfs://%s: set HADOOP_CONF_DIR, or set %s to a folder, a node:// or an s3:// place that stands in for HDFS",
 			within, HDFSRootVariable)
 	}
-	root, err := Resolve(root)
+	root, err = Resolve(root)
 	if err != nil || within == "/" {
 		return root, err
 	}

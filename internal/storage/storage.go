@@ -131,10 +131,15 @@ func (c *Client) locate(path string) (store, string, error) {
 }
 
 func (c *Client) connect(root string) (store, error) {
-	scheme, _, _ := strings.Cut(root, "://")
-	switch scheme {
+	switch scheme, host, _ := strings.Cut(root, "://"); scheme {
 	case "":
 		return newDisk(), nil
+	case "node":
+		return c.connectNode(host)
+	case "s3":
+		return connectS3(host, c.options.S3InstanceRole)
+	case "hdfs":
+		return connectHDFS(host)
 	}
 	return nil, unknownScheme(root)
 }
@@ -206,8 +211,13 @@ func (r *reader) Read(p []byte) (int, error) {
 
 // WriterMemory returns the bytes of buffers that one Part or Writer holds for a file at path.
 func WriterMemory(path string) int64 {
-	if strings.HasPrefix(path, "s3://") {
-		return 16 << 20
+	switch scheme, _, _ := strings.Cut(path, "://"); scheme {
+	case "s3":
+		return 2 * s3Chunk
+	case "node":
+		return 2 * shareChunk // as it grows
+	case "hdfs":
+		return 2 * hdfsChunk
 	}
 	return 0
 }
