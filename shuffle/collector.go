@@ -1,0 +1,286 @@
+package shuffle
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync/atomic"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/shuffled/shuffled/shuffle/internal/run"
+	"github.com/shuffled/shuffled/shuffle/internal/table"
+)
+
+const (
+	defaultSortBuffer = 512 << 20
+	minSortBuffer     = 1 << 10
+	// The seeds of the hash tables in maps and in unsorted reducers.
+	mapSeed, reduceSeed = 0x243f6a8885a308d3, 0x13198a2e03707344
+)
+
+var errFinished = errors.New("the collector has finished")
+
+// A Collector takes a map's records, and copies what it is given. Collecting allocates nothing.
+// After an error, every call returns that error.
+type Collector struct {
+	records, bytes int64
+	// watch is the count of records at which a record gets a closer look: for the sample, or for the input's digest.
+	watch int64
+	table *table.Table // nil without a fold
+	// numbers is table, if it folds numbers and there was no error: all that CollectUint64 has to check.
+	numbers *table.Table
+	err     error
+
+	attempt   *attempt
+	sorter    *sorter
+	partition func(key []byte) int
+	sample    sample
+	// wantedPerCost is the sort buffer that a byte of a batch needs.
+	wantedPerCost float64
+	number        [8]byte
+	closed        bool
+
+	// What a stream combiner or an unsorted fold leaves depends on the memory, so then their input is digested.
+	digestsInput bool
+	digest       uint64
+	finalDigest  atomic.Uint64
+}
+
+// NewCollector starts a map's output. The caller must Close it.
+func NewCollector(ctx context.Context, options MapOptions) (*Collector, error) {
+	if options.Partitions < 1 || options.Partitions > run.MaxPartitions {
+		return nil, fmt.Errorf("a map has between 1 and %d partitions, not %d", run.MaxPartitions, options.Partitions)
+	}
+	if err := checkShares(options.SpillAt); err != nil {
+		return nil, err
+	}
+	a, memory, err := begin(ctx, options.Options)
+	if err != nil {
+		return nil, err
+	}
+	c := &Collector{attempt: a, partition: options.Partition, sample: newSample(&memory)}
+	sorting := sorterOptions{
+		partitions: options.Partitions, fanIn: a.FanIn, unsorted: a.Unsorted,
+		spillAt: cmp.Or(options.SpillAt, defaultSpillAt), minSpills: cmp.Or(options.CombineMinSpills, 3),
+	}
+	if a.Combiner.folds() || a.Combiner.Stream != nil {
+		sorting.combining = newCombining(a, &memory)
+		if c.digestsInput = a.Unsorted || a.Combiner.Stream != nil; c.digestsInput {
+			sorting.digest = c.finalDigest.Load
+		}
+	}
+	fixed := sorterMemory(a.FanIn)
+	size := int(min(max(cmp.Or(options.SortBuffer, defaultSortBuffer), minSortBuffer), int64(len(memory)-fixed)))
+	buffer := budget(memory.take(fixed + size))
+	if c.table = newTable(a, &buffer, size, mapSeed, c.place); a.Combiner.FoldUint64 != nil {
+		c.numbers = c.table
+	}
+	c.wantedPerCost = float64(size) / float64(len(buffer)-fixed) / sorting.spillAt
+	c.sorter = newSorter(a, buffer, sorting)
+	return c, nil
+}
+
+// newTable gives a fold its hash table out of a sort buffer of size bytes, or returns nil. The rest of the buffer
+// holds about what a full table emits.
+func newTable(a *attempt, memory *budget, size int, seed uint64, emit emitter) *table.Table {
+	size = min(size/5*2, table.MaxMemory)
+	if !a.Combiner.folds() || size < table.MinMemory {
+		return nil
+	}
+	return table.New(memory.take(size), table.Options{Fold: a.Combiner.Fold, FoldUint64: a.Combiner.FoldUint64, Emit: emit, Seed: seed})
+}
+
+// Collect adds a record.
+func (c *Collector) Collect(key, value []byte) error {
+	if c.numbers != nil && len(value) == 8 {
+		return c.CollectUint64(key, binary.LittleEndian.Uint64(value))
+	}
+	if c.table != nil {
+		if err := c.admit(unplaced, key, value); err != nil {
+			return err
+		}
+		return c.keep(c.table.Add(key, value))
+	}
+	return c.collectTo(c.partitionOf(key), key, value)
+}
+
+// CollectUint64 is Collect with a value of 8 bytes, little-endian. It is the fast way into Combiner.FoldUint64.
+func (c *Collector) CollectUint64(key []byte, value uint64) error {
+	if c.numbers == nil || c.records == c.watch || len(key) >= 0x80 {
+		return c.collectUint64Slowly(key, value)
+	}
+	c.records++
+	c.bytes += int64(2 + len(key) + 8)
+	return c.keep(c.numbers.AddUint64(key, value))
+}
+
+func (c *Collector) collectUint64Slowly(key []byte, value uint64) error {
+	encoded := binary.LittleEndian.AppendUint64(c.number[:0], value)
+	if c.numbers == nil {
+		return c.Collect(key, encoded)
+	}
+	if err := c.admit(unplaced, key, encoded); err != nil {
+		return err
+	}
+	return c.keep(c.numbers.AddUint64(key, value))
+}
+
+// CollectTo adds a record to the given partition. It ends the use of a fold's hash table, so where a key decides
+// its partition, MapOptions.Partition is faster.
+func (c *Collector) CollectTo(partition int, key, value []byte) error {
+	if err := c.closeTable(); err != nil {
+		return err
+	}
+	return c.collectTo(partition, key, value)
+}
+
+func (c *Collector) collectTo(partition int, key, value []byte) error {
+	if uint(partition) >= uint(c.sorter.partitions) {
+		return c.keep(c.noPartition(partition))
+	}
+	if err := c.admit(partition, key, value); err != nil {
+		return err
+	}
+	return c.keep(c.sorter.add(partition, key, value))
+}
+
+// unplaced is the partition of a record that has not yet needed one.
+const unplaced = -1
+
+// admit checks and counts a record.
+func (c *Collector) admit(partition int, key, value []byte) error {
+	switch {
+	case c.err != nil:
+		return c.err
+	case len(key)+len(value) > MaxRecord:
+		return c.keep(tooLarge(key, value))
+	case len(value) != 8 && c.attempt.Combiner.FoldUint64 != nil:
+		return c.keep(notUint64(value))
+	case c.records == c.watch:
+		c.inspect(partition, key, value)
+	}
+	c.records++
+	c.bytes += int64(run.Size(key, value))
+	return nil
+}
+
+func (c *Collector) inspect(partition int, key, value []byte) {
+	if c.records == c.sample.next {
+		if partition == unplaced {
+			partition = c.partitionOf(key)
+		}
+		c.sample.add(partition, key)
+	}
+	c.watch = c.sample.next
+	if c.digestsInput {
+		c.watch = c.records + 1
+		c.digest = run.Mix(run.Mix(c.digest, xxh3.Hash(key)), xxh3.Hash(value))
+	}
+}
+
+func (c *Collector) partitionOf(key []byte) int {
+	switch {
+	case c.partition != nil:
+		return c.partition(key)
+	case c.sorter.partitions == 1:
+		return 0
+	}
+	return HashPartition(key, c.sorter.partitions)
+}
+
+// place takes a record from the hash table.
+func (c *Collector) place(key, value []byte) error {
+	partition := c.partitionOf(key)
+	if uint(partition) >= uint(c.sorter.partitions) {
+		return c.noPartition(partition)
+	}
+	if err := checkRecord(key, value); err != nil {
+		return err
+	}
+	return c.sorter.add(partition, key, value)
+}
+
+func (c *Collector) noPartition(partition int) error {
+	return fmt.Errorf("the partitioner chose partition %d, but there are only 0 to %d", partition, c.sorter.partitions-1)
+}
+
+// keep remembers the first error, and returns it.
+func (c *Collector) keep(err error) error {
+	if err != nil {
+		c.err, c.numbers = cmp.Or(c.err, err), nil
+		return c.err
+	}
+	return nil
+}
+
+func (c *Collector) closeTable() error {
+	if c.table == nil || c.err != nil {
+		return c.err
+	}
+	closing := c.table
+	c.table, c.numbers = nil, nil
+	return c.keep(closing.Close())
+}
+
+// Finish spills what is left and merges the spills. Dir then holds the output, and nothing else.
+func (c *Collector) Finish() (Output, error) {
+	if err := c.closeTable(); err != nil {
+		return Output{}, err
+	}
+	c.finalDigest.Store(c.digest)
+	if err := c.keep(c.attempt.tick()); err != nil {
+		return Output{}, err
+	}
+	final, err := c.sorter.finish()
+	if err == nil {
+		err = scratchError(c.attempt.FS.Rename(final.path, filepath.Join(c.attempt.Dir, outputName)))
+	}
+	if c.keep(err) != nil {
+		return Output{}, err
+	}
+	c.attempt.disown(final.path)
+	c.attempt.count(func(s *Stats) { c.conclude(s, final) })
+	c.err = errFinished
+	return final.output, nil
+}
+
+func (c *Collector) conclude(s *Stats, final spill) {
+	sorter := c.sorter
+	s.StoredBytes, s.SpilledRecords, s.HotKeys = final.stored, sorter.written, c.sample.hottest(c.records)
+	if c.records > 0 {
+		s.Spills = sorter.spilled
+	}
+	if sorter.folds() { // the table and the spill after it count as one pass
+		s.CombineInput += c.records
+		s.CombineOutput += sorter.combined
+	}
+	if sorter.spilled > 1 {
+		s.MemoryWanted = arenaFor(float64(sorter.cost) * c.wantedPerCost)
+	}
+}
+
+// Close stops all work, removes every file but a finished output, and frees the arena.
+func (c *Collector) Close() {
+	if c.closed {
+		return
+	}
+	c.closed = true
+	_ = c.keep(errClosed)
+	c.attempt.fail(errClosed)
+	c.sorter.close()
+	c.attempt.end()
+}
+
+// Stats says what the collector did. It is complete after Finish.
+func (c *Collector) Stats() Stats {
+	stats := c.attempt.snapshot()
+	stats.Records, stats.Bytes = c.records, c.bytes
+	return stats
+}
+
+// Progress shows that spills and merges are moving. Any goroutine may call it.
+func (c *Collector) Progress() Progress { return Progress{Pulse: c.attempt.pulse.Load()} }

@@ -1,0 +1,143 @@
+package shuffle
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"fmt"
+
+	"github.com/shuffled/shuffled/shuffle/internal/run"
+)
+
+// An emitter takes records, and copies what it keeps.
+type emitter = func(key, value []byte) error
+
+func (c Combiner) folds() bool { return c.Fold != nil || c.FoldUint64 != nil }
+
+func checkRecord(key, value []byte) error {
+	if len(key)+len(value) > MaxRecord {
+		return tooLarge(key, value)
+	}
+	return nil
+}
+
+func tooLarge(key, value []byte) error {
+	return fmt.Errorf("%w: its key has %d bytes and its value %d", ErrRecordTooLarge, len(key), len(value))
+}
+
+func notUint64(value []byte) error {
+	return fmt.Errorf("a value of %d bytes was given to a fold of 8-byte values", len(value))
+}
+
+// fold is the combiner's fold, of either form.
+func (c *Combiner) fold(dst, a, b []byte) ([]byte, error) {
+	switch {
+	case c.Fold != nil:
+		return c.Fold(dst, a, b)
+	case len(a) != 8:
+		return nil, notUint64(a)
+	case len(b) != 8:
+		return nil, notUint64(b)
+	}
+	return binary.LittleEndian.AppendUint64(dst, c.FoldUint64(binary.LittleEndian.Uint64(a), binary.LittleEndian.Uint64(b))), nil
+}
+
+// copyRecords emits a merge's records as they are.
+func copyRecords(in *run.Merge, emit emitter) error {
+	for in.Next() {
+		if err := emit(in.Key(), in.Value()); err != nil {
+			return err
+		}
+	}
+	return in.Err()
+}
+
+// A folder folds merges, and keeps its buffers from one to the next.
+type folder struct {
+	key, sum, spare []byte
+	in, out         int64 // records so far
+}
+
+// fold emits one record per key of a merge.
+func (f *folder) fold(combiner *Combiner, in *run.Merge, emit emitter) error {
+	for more := in.Next(); more; f.out++ {
+		f.key, f.sum = append(f.key[:0], in.Key()...), append(f.sum[:0], in.Value()...)
+		for f.in++; ; f.in++ {
+			if more = in.Next(); !more || !bytes.Equal(in.Key(), f.key) {
+				break
+			}
+			sum, err := combiner.fold(f.spare[:0], f.sum, in.Value())
+			if err = cmp.Or(err, checkRecord(f.key, sum)); err != nil {
+				return err
+			}
+			f.sum, f.spare = sum, f.sum
+		}
+		if err := emit(f.key, f.sum); err != nil {
+			return err
+		}
+	}
+	return in.Err()
+}
+
+// A combining is what one goroutine needs to run the attempt's combiner over merges.
+type combining struct {
+	*attempt
+	folder folder
+	// resort is the memory in which the output of Combiner.Stream is sorted.
+	resort []byte
+}
+
+func newCombining(a *attempt, memory *budget) *combining {
+	c := &combining{attempt: a}
+	if a.Combiner.Stream != nil {
+		c.resort = memory.take(run.WriterMemory + run.MergeMemory(resortFanIn) + min(len(*memory)/16, 16<<20))
+	}
+	return c
+}
+
+const resortFanIn = 4
+
+// combine emits what the combiner makes of one partition.
+func (c *combining) combine(partition int, in *run.Merge, emit emitter) error {
+	if c.Combiner.Stream != nil {
+		return c.combineStream(partition, in, emit)
+	}
+	c.folder.in, c.folder.out = 0, 0
+	err := c.folder.fold(&c.Combiner, in, emit)
+	c.countCombined(c.folder.in, c.folder.out)
+	return err
+}
+
+// combineStream sorts the combiner's output again, because a command such as awk prints its sums in any order.
+func (c *combining) combineStream(partition int, in *run.Merge, emit emitter) error {
+	output := newSorter(c.attempt, c.resort, sorterOptions{partitions: 1, fanIn: resortFanIn, spillAt: defaultSpillAt})
+	defer output.close()
+
+	var emitted int64
+	var emitErr error
+	stream := &Stream{merge: in, tick: c.tick}
+	err := c.Combiner.Stream(c.ctx, partition, stream, func(key, value []byte) error {
+		if emitErr == nil {
+			emitErr = checkRecord(key, value)
+		}
+		if emitErr == nil {
+			emitted++
+			emitErr = output.add(0, key, value)
+		}
+		return emitErr
+	})
+	// The engine's own errors come first: the combiner may have failed because of them, or not have noticed them.
+	if err = cmp.Or(stream.Err(), emitErr, err); err != nil {
+		return err
+	}
+	c.countCombined(stream.records, emitted)
+	sorted, err := output.merged()
+	if err != nil {
+		return err
+	}
+	return copyRecords(sorted, emit)
+}
+
+func (a *attempt) countCombined(in, out int64) {
+	a.count(func(s *Stats) { s.CombineInput, s.CombineOutput = s.CombineInput+in, s.CombineOutput+out })
+}

@@ -1,0 +1,33 @@
+package shuffle
+
+import (
+	"io"
+	"io/fs"
+	"os"
+)
+
+// FS is all that the engine asks of a file system. It must be safe for concurrent use.
+type FS interface {
+	// Create makes an empty file to write.
+	Create(path string) (io.WriteCloser, error)
+	Open(path string) (File, error)
+	Rename(from, to string) error
+	Remove(path string) error
+}
+
+// File is a file that is open for reading.
+type File interface {
+	io.ReaderAt
+	io.Closer
+	Stat() (fs.FileInfo, error)
+}
+
+type osFS struct{}
+
+func (osFS) Create(path string) (io.WriteCloser, error) {
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+}
+
+func (osFS) Open(path string) (File, error) { return os.Open(path) }
+func (osFS) Rename(from, to string) error   { return os.Rename(from, to) }
+func (osFS) Remove(path string) error       { return os.Remove(path) }

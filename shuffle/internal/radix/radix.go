@@ -1,0 +1,198 @@
+// Package radix sorts the records of a buffer by moving small entries that cache a prefix of their keys.
+// A Sorter is not safe for concurrent use.
+package radix
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/shuffled/shuffled/shuffle/internal/run"
+)
+
+// Entry stands for a record.
+type Entry struct {
+	Prefix    uint64 // run.Prefix of the key; the sort overwrites it with that of later bytes
+	Offset    uint32 // of the record in its buffer
+	Partition uint32
+}
+
+const (
+	// maxDigit is the most bits that a pass sorts by. Its counts, and a line per bucket, stay in a core's cache.
+	maxDigit = 11
+	// fewPrefixes and fewKeys are the longest stretches that insertion sorts faster than a pass does.
+	fewPrefixes = 32
+	fewKeys     = 6
+)
+
+// A Sorter holds the state of a sort, and its counts between sorts.
+type Sorter struct {
+	records []byte
+	counts  []uint32 // a stack, with a frame per pass in progress
+	repeats bool
+}
+
+// Sort orders entries by their records' keys, keeping the order of equal ones, and says whether there are such.
+// It uses spare, which is as long as entries.
+func (s *Sorter) Sort(records []byte, entries, spare []Entry) (repeats bool) {
+	s.records, s.repeats = records, false
+	s.sort(entries, spare, 0)
+	return s.repeats
+}
+
+// sort orders entries whose keys agree in their first depth bytes, and whose prefixes hold the bytes from there.
+func (s *Sorter) sort(entries, spare []Entry, depth int) {
+	if len(entries) < 2 {
+		return
+	}
+	if differing(entries) == 0 && run.Partial(entries[0].Prefix) {
+		depth = s.shared(entries, depth+run.PrefixBytes)
+		s.reload(entries, depth)
+	}
+	s.byPrefix(entries, spare, false)
+	for end := 1; end < len(entries); end++ {
+		prefix, start := entries[end].Prefix, end-1
+		if prefix != entries[start].Prefix {
+			continue
+		}
+		for end < len(entries) && entries[end].Prefix == prefix {
+			end++
+		}
+		switch tied := entries[start:end]; {
+		case !run.Partial(prefix):
+			s.repeats = true
+		case len(tied) <= fewKeys:
+			s.insertByKey(tied, depth+run.PrefixBytes)
+		default:
+			s.reload(tied, depth+run.PrefixBytes)
+			s.sort(tied, spare[start:end], depth+run.PrefixBytes)
+		}
+	}
+}
+
+// byPrefix sorts the entries of from, most significant digit first. They end up in other if moved is set.
+// Each pass moves them from one slice to the other, so nothing is copied back between passes.
+func (s *Sorter) byPrefix(from, other []Entry, moved bool) {
+	diff := differing(from)
+	if len(from) <= fewPrefixes || diff == 0 {
+		if moved {
+			insert(other, from)
+		} else {
+			insert(from, from)
+		}
+		return
+	}
+	// The digit starts at the highest bit that differs, and has about as many values as there are entries.
+	width := min(maxDigit, bits.Len(uint(len(from)))+1)
+	shift := max(bits.Len64(diff)-width, 0)
+	frame := len(s.counts)
+	s.counts = append(s.counts, make([]uint32, 1<<width)...)
+	ends := s.counts[frame:]
+	scatter(other, from, ends, uint(shift))
+
+	home := other
+	if !moved {
+		home = from
+	}
+	// Neighbouring small buckets are finished by one insertion sort, in which no entry leaves its bucket.
+	var small, start uint32
+	for _, end := range ends {
+		if end-start > fewPrefixes {
+			insert(home[small:start], other[small:start])
+			s.byPrefix(other[start:end], from[start:end], !moved)
+			small = end
+		}
+		start = end
+	}
+	insert(home[small:], other[small:])
+	s.counts = s.counts[:frame]
+}
+
+// scatter moves entries to their digits' buckets, and leaves the buckets' ends in counts, which is zeros.
+func scatter(to, from []Entry, counts []uint32, shift uint) {
+	mask := uint64(len(counts) - 1)
+	for i := range from {
+		counts[from[i].Prefix>>(shift&63)&mask]++
+	}
+	var start uint32
+	for digit, count := range counts {
+		counts[digit], start = start, start+count
+	}
+	for _, entry := range from {
+		next := &counts[entry.Prefix>>(shift&63)&mask]
+		to[*next] = entry
+		*next++
+	}
+}
+
+// insert sorts from by prefix into to, which may be the same slice.
+func insert(to, from []Entry) {
+	for i, entry := range from {
+		for ; i > 0 && to[i-1].Prefix > entry.Prefix; i-- {
+			to[i] = to[i-1]
+		}
+		to[i] = entry
+	}
+}
+
+// differing returns the bits in which the entries' prefixes are not all the same.
+func differing(entries []Entry) (diff uint64) {
+	for i := range entries {
+		diff |= entries[i].Prefix ^ entries[0].Prefix
+	}
+	return diff
+}
+
+func (s *Sorter) insertByKey(entries []Entry, depth int) {
+	for i := 1; i < len(entries); i++ {
+		entry, j := entries[i], i
+		for key := s.key(entry, depth); j > 0; j-- {
+			order := bytes.Compare(s.key(entries[j-1], depth), key)
+			if order <= 0 {
+				s.repeats = s.repeats || order == 0
+				break
+			}
+			entries[j] = entries[j-1]
+		}
+		entries[j] = entry
+	}
+}
+
+// key returns an entry's key from depth on.
+func (s *Sorter) key(entry Entry, depth int) []byte {
+	key, value, _ := run.Bounds(s.records, int(entry.Offset))
+	return s.records[key+depth : value]
+}
+
+func (s *Sorter) reload(entries []Entry, depth int) {
+	for i, entry := range entries {
+		entries[i].Prefix = run.Prefix(s.key(entry, depth))
+	}
+}
+
+// shared returns the length of the prefix that all the keys share, which is at least depth.
+// It lets one pass skip a long common start, as URLs and equal lines have.
+func (s *Sorter) shared(entries []Entry, depth int) int {
+	common := s.key(entries[0], depth)
+	for _, entry := range entries[1:] {
+		if key := s.key(entry, depth); !bytes.HasPrefix(key, common) {
+			common = common[:agreeing(key, common)]
+		}
+		if len(common) == 0 {
+			break
+		}
+	}
+	return depth + len(common)
+}
+
+// agreeing returns how many bytes a and b start with in common.
+func agreeing(a, b []byte) int {
+	n, limit := 0, min(len(a), len(b))
+	for n+8 <= limit && binary.LittleEndian.Uint64(a[n:]) == binary.LittleEndian.Uint64(b[n:]) {
+		n += 8
+	}
+	for n < limit && a[n] == b[n] {
+		n++
+	}
+	return n
+}

@@ -1,0 +1,93 @@
+package run
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+)
+
+const (
+	// BlockSize is the most raw bytes in a block. A few blocks fit a core's cache, where they are checked and merged.
+	BlockSize = 64 << 10
+	// BufferSize is the memory that holds any block with its header. It keeps buffers aligned to cache lines.
+	BufferSize = BlockSize + 64
+
+	headerSize = 12
+)
+
+// kind says what a block's bytes are.
+type kind byte
+
+const (
+	whole kind = iota // whole records
+	head              // the first BlockSize bytes of one record
+	tail              // more of that record
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// header is the start of a block.
+type header struct {
+	sum         uint32
+	stored, raw int
+	codec       Codec
+	kind        kind
+}
+
+// seal writes the header in front of the stored bytes, which end the block, and returns the block's checksum.
+func (h header) seal(block []byte) uint32 {
+	binary.LittleEndian.PutUint32(block[4:], uint32(h.stored)|uint32(h.codec)<<24)
+	binary.LittleEndian.PutUint32(block[8:], uint32(h.raw)|uint32(h.kind)<<24)
+	sum := crc32.Checksum(block[4:], castagnoli)
+	binary.LittleEndian.PutUint32(block, sum)
+	return sum
+}
+
+// A walk is a reader's place in a segment. It checks each block, and at the end the whole, against the index.
+type walk struct {
+	segment     Segment
+	stored, raw int64 // passed so far
+	sum         uint32
+}
+
+func (w *walk) left() int64 { return w.segment.Length - w.stored }
+
+// header decodes the next block's header, and makes sure that its lengths are safe to act on.
+func (w *walk) header(data []byte) (header, error) {
+	if len(data) < headerSize {
+		return header{}, corrupt("a block's header is cut off")
+	}
+	h := header{
+		sum:    binary.LittleEndian.Uint32(data),
+		stored: int(binary.LittleEndian.Uint32(data[4:]) & 0xffffff),
+		codec:  Codec(data[7]),
+		raw:    int(binary.LittleEndian.Uint32(data[8:]) & 0xffffff),
+		kind:   kind(data[11]),
+	}
+	switch {
+	case h.codec > Zstd, h.kind > tail, h.stored == 0, h.stored > h.raw, h.raw > BlockSize, h.codec == None && h.stored != h.raw:
+		return header{}, corrupt("a block's header is malformed")
+	case int64(headerSize+h.stored) > w.left(), int64(h.raw) > w.segment.Raw-w.raw:
+		return header{}, corrupt("a block runs past its segment")
+	}
+	return h, nil
+}
+
+// pass checks a block, given as its encoded header and its stored bytes, and steps over it.
+func (w *walk) pass(h header, encoded, stored []byte) error {
+	if crc32.Update(crc32.Checksum(encoded[4:headerSize], castagnoli), castagnoli, stored) != h.sum {
+		return corrupt("a block fails its checksum")
+	}
+	w.stored += int64(headerSize + h.stored)
+	w.raw += int64(h.raw)
+	w.sum = chain(w.sum, h.sum)
+	if w.left() == 0 && (w.raw != w.segment.Raw || w.sum != w.segment.Sum) {
+		return corrupt("a segment does not match its index")
+	}
+	return nil
+}
+
+// chain extends a segment's checksum by that of its next block.
+func chain(segment, block uint32) uint32 {
+	mixed := Mix(uint64(segment)<<32, uint64(block))
+	return uint32(mixed ^ mixed>>32)
+}

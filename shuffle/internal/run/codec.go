@@ -1,0 +1,104 @@
+package run
+
+import (
+	"fmt"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zstd"
+)
+
+// Codec is a compression of blocks. Its values are part of the format.
+type Codec byte
+
+// The codecs.
+const (
+	None Codec = iota
+	S2
+	Zstd
+)
+
+const (
+	// minCompressed is the shortest block that is worth a try.
+	minCompressed = 64
+	// maxRest is the most blocks that pass untried after compression has failed to pay.
+	maxRest = 64
+)
+
+// A compressor packs blocks while that saves an eighth of them. Each time that it does not, the compressor
+// rests for twice as many blocks, so random data costs next to nothing and a later stretch of text is still found.
+type compressor struct {
+	codec         Codec
+	spare         []byte
+	zstd          *zstd.Encoder
+	rest, resting int
+}
+
+// pack compresses raw in place if that pays, and returns its codec and its new length.
+func (c *compressor) pack(raw []byte) (Codec, int, error) {
+	if c.codec == None || len(raw) < minCompressed {
+		return None, len(raw), nil
+	}
+	if c.resting > 0 {
+		c.resting--
+		return None, len(raw), nil
+	}
+	packed, err := c.encode(raw)
+	if err != nil {
+		return None, 0, err
+	}
+	if len(packed) > len(raw)-len(raw)/8 {
+		c.rest = min(2*c.rest+1, maxRest)
+		c.resting = c.rest
+		return None, len(raw), nil
+	}
+	c.rest = 0
+	return c.codec, copy(raw, packed), nil
+}
+
+func (c *compressor) encode(raw []byte) ([]byte, error) {
+	if c.codec == S2 {
+		return s2.Encode(c.spare, raw), nil
+	}
+	if c.zstd == nil {
+		var err error
+		c.zstd, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
+			zstd.WithWindowSize(BlockSize), zstd.WithLowerEncoderMem(true), zstd.WithEncoderCRC(false))
+		if err != nil {
+			return nil, fmt.Errorf("starting zstd: %w", err)
+		}
+	}
+	return c.zstd.EncodeAll(raw, c.spare[:0]), nil
+}
+
+type decompressor struct{ zstd *zstd.Decoder }
+
+// unpack fills raw, exactly, from a compressed block's stored bytes.
+func (d *decompressor) unpack(codec Codec, raw, stored []byte) error {
+	raw = raw[:len(raw):len(raw)]
+	out, err := d.decode(codec, raw, stored)
+	if err != nil || len(out) != len(raw) {
+		return corrupt("a block does not decompress")
+	}
+	if &out[0] != &raw[0] {
+		copy(raw, out)
+	}
+	return nil
+}
+
+func (d *decompressor) decode(codec Codec, raw, stored []byte) ([]byte, error) {
+	if codec == S2 {
+		if n, err := s2.DecodedLen(stored); err != nil || n != len(raw) {
+			return nil, err
+		}
+		return s2.Decode(raw, stored)
+	}
+	if d.zstd == nil {
+		var err error
+		d.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true),
+			zstd.WithDecoderMaxMemory(2*BlockSize), zstd.WithDecodeAllCapLimit(true))
+		if err != nil {
+			return nil, err
+		}
+	}
+	return d.zstd.DecodeAll(stored, raw[:0])
+}

@@ -1,0 +1,164 @@
+package run
+
+import (
+	"encoding/binary"
+	"io"
+	"math"
+)
+
+// Ranked is the Rank of an input whose records carry their own.
+const Ranked = -1
+
+// Input is a sorted segment to merge. One of File, Data and More holds its records.
+type Input struct {
+	// Segment says where they lie in File. Otherwise only its count of records is used.
+	Segment Segment
+	File    io.ReaderAt
+	// Data is records without blocks, and More returns such records until it returns none.
+	Data []byte
+	More func() []byte
+	// Rank orders equal keys among inputs.
+	Rank int
+	// Blame, if set, wraps an error of this input.
+	Blame func(error) error
+}
+
+// A cursor stands on one record of an input. Its fields are numbers and not slices, so that a step stores no pointer.
+type cursor struct {
+	data            []byte
+	key, value, end int // the record's parts in data; end is beyond data if only its head is loaded
+	rank            int
+	left            int64 // records after this one
+
+	input  Input
+	walk   walk
+	buffer []byte
+}
+
+// exhausted is the prefix of a cursor that has no more records. No key has it.
+const exhausted = math.MaxUint64
+
+// advance moves a cursor to its next record, and returns what the merge orders it by.
+func (m *Merge) advance(c *cursor) uint64 {
+	at, long := c.end, false
+	if at == len(c.data) {
+		if long = m.refill(c); len(c.data) == 0 {
+			return exhausted
+		}
+		at = 0
+	}
+	if c.input.Rank == Ranked {
+		rank, n := binary.Uvarint(c.data[at:])
+		if n <= 0 || rank > math.MaxInt32 {
+			return m.fail(c, corrupt("a record's rank is malformed"))
+		}
+		c.rank, at = int(rank), at+n
+	}
+	c.key, c.value, c.end = Bounds(c.data, at)
+	if c.key == 0 || (c.end > len(c.data)) != long {
+		return m.fail(c, corrupt("a record does not fit its block"))
+	}
+	c.left--
+	if m.unsorted {
+		return uint64(c.rank) << 8
+	}
+	return Prefix(c.loadedKey())
+}
+
+// loadedKey is the cursor's key, or as much of it as its head holds.
+func (c *cursor) loadedKey() []byte { return c.data[c.key:min(c.value, len(c.data))] }
+
+// refill gives a cursor its next records, or none, and says whether they are the head of a long one.
+func (m *Merge) refill(c *cursor) (long bool) {
+	c.data, c.end = nil, 0
+	switch {
+	case c.input.More != nil:
+		c.data = c.input.More()
+	case c.walk.left() > 0:
+		data, kind, err := m.read(c.input.File, &c.walk, c.buffer)
+		if err == nil && (kind == tail || kind == head && len(data) < BlockSize) {
+			err = corrupt("a block is out of place")
+		}
+		if err != nil {
+			m.fail(c, err)
+			return false
+		}
+		c.data, long = data, kind == head
+	}
+	if len(c.data) == 0 && c.left != 0 {
+		m.fail(c, corrupt("a segment's records do not match its index"))
+	}
+	return long
+}
+
+// read returns the raw bytes of a walk's next block, in buffer. It reads as much as any block may need, because
+// one larger read is cheaper than a second one for the header.
+func (m *Merge) read(file io.ReaderAt, w *walk, buffer []byte) ([]byte, kind, error) {
+	block := buffer[:min(headerSize+BlockSize, w.left())]
+	if err := ReadAt(file, block, w.segment.Offset+w.stored); err != nil {
+		return nil, 0, err
+	}
+	h, err := w.header(block)
+	if err != nil {
+		return nil, 0, err
+	}
+	stored, raw := block[headerSize:][:h.stored], buffer[headerSize:][:h.raw]
+	if err := w.pass(h, block, stored); err != nil {
+		return nil, 0, err
+	}
+	if h.codec != None {
+		packed := m.memory[:copy(m.memory, stored)]
+		if err := m.decompressor.unpack(h.codec, raw, packed); err != nil {
+			return nil, 0, err
+		}
+	}
+	if err := m.tick(); err != nil && m.err == nil {
+		m.err = err
+	}
+	return raw, h.kind, nil
+}
+
+// load returns at least the first n bytes of a long record, reading its tails along w into one of the merge's two
+// large buffers. However many inputs stand on long records, no more than two are ever in memory.
+func (m *Merge) load(c *cursor, w *walk, n int, into *[]byte) []byte {
+	if cap(*into) < n {
+		*into = nil // the collector may take it before the next is made
+		*into = make([]byte, 0, min(n+n/4, MaxRecord+BlockSize))
+	}
+	record := append((*into)[:0], c.data...)
+	for len(record) < n {
+		data, kind, err := m.read(c.input.File, w, m.memory[BufferSize:2*BufferSize])
+		if err == nil && (kind != tail || len(record)+len(data) > c.end) {
+			err = corrupt("a long record's tail is out of place")
+		}
+		if err != nil {
+			m.fail(c, err)
+			return nil
+		}
+		record = append(record, data[:min(len(data), n-len(record))]...)
+	}
+	return record
+}
+
+// wholeKey returns a cursor's key without moving it.
+func (m *Merge) wholeKey(c *cursor, into *[]byte) []byte {
+	if c.value <= len(c.data) {
+		return c.data[c.key:c.value]
+	}
+	ahead := c.walk
+	if record := m.load(c, &ahead, c.value, into); record != nil {
+		return record[c.key:]
+	}
+	return nil
+}
+
+// fail ends the merge, and returns the prefix that the cursor then has.
+func (m *Merge) fail(c *cursor, err error) uint64 {
+	if m.err == nil {
+		if c.input.Blame != nil {
+			err = c.input.Blame(err)
+		}
+		m.err = err
+	}
+	return exhausted
+}

@@ -1,0 +1,143 @@
+package run
+
+import (
+	"bytes"
+	"math/bits"
+)
+
+// MergeMemory is what a Merge needs for so many inputs that are files.
+func MergeMemory(files int) int { return (2 + files) * BufferSize }
+
+// A Merge yields the records of its inputs by key, then by rank. It serves one set of inputs after another.
+//
+// It is a tree of losers. Each node holds its cursor's key prefix, so most matches touch neither cursor nor key.
+type Merge struct {
+	top     *cursor // the current record; nil before the first
+	tree    []node  // tree[0] is the winner; cursor i enters at tree[(len(tree)+i)/2]
+	cursors []cursor
+	err     error
+
+	unsorted     bool
+	memory       []byte // a buffer to decompress from, one for tails, then one per file
+	long         [2][]byte
+	decompressor decompressor
+	tick         func() error
+}
+
+type node struct{ prefix, cursor uint64 }
+
+// NewMerge returns a merge that works in [MergeMemory] bytes. If unsorted, it orders by rank alone.
+// It calls tick after each block that it reads; an error stops it.
+func NewMerge(memory []byte, unsorted bool, tick func() error) *Merge {
+	return &Merge{memory: memory, unsorted: unsorted, tick: tick}
+}
+
+// Reset starts to merge inputs.
+func (m *Merge) Reset(inputs []Input) {
+	m.top, m.err, m.cursors, m.tree = nil, nil, m.cursors[:0], m.tree[:0]
+	free := m.memory[MergeMemory(0):]
+	for _, input := range inputs {
+		c := cursor{input: input, data: input.Data, rank: input.Rank, left: input.Segment.Records}
+		if input.File != nil {
+			c.walk.segment = input.Segment
+			c.buffer, free = free[:BufferSize:BufferSize], free[BufferSize:]
+		}
+		m.cursors, m.tree = append(m.cursors, c), append(m.tree, node{})
+	}
+}
+
+// Next moves to the next record. When it returns false, see Err.
+func (m *Merge) Next() bool {
+	if m.top == nil {
+		return m.start()
+	}
+	tree := m.tree
+	winner := node{m.advance(m.top), tree[0].cursor}
+	for i := (len(tree) + int(winner.cursor)) >> 1; i > 0; i >>= 1 {
+		other := tree[i]
+		if other.prefix == winner.prefix {
+			if m.breakTie(other, winner) {
+				tree[i], winner = winner, other
+			}
+			continue
+		}
+		// Swap by mask: on random keys a branch would be mispredicted half of the time.
+		_, less := bits.Sub64(other.prefix, winner.prefix, 0)
+		prefix, cursor := (other.prefix^winner.prefix)&-less, (other.cursor^winner.cursor)&-less
+		tree[i] = node{other.prefix ^ prefix, other.cursor ^ cursor}
+		winner = node{winner.prefix ^ prefix, winner.cursor ^ cursor}
+	}
+	return m.crown(winner)
+}
+
+// start plays the first tournament, unless the merge has ended.
+func (m *Merge) start() bool {
+	return len(m.tree) > 0 && m.crown(m.play(1))
+}
+
+// play fills the subtree at i, and returns its winner.
+func (m *Merge) play(i int) node {
+	if leaf := i - len(m.tree); leaf >= 0 {
+		return node{m.advance(&m.cursors[leaf]), uint64(leaf)}
+	}
+	winner, loser := m.play(2*i), m.play(2*i+1)
+	if loser.prefix < winner.prefix || loser.prefix == winner.prefix && m.breakTie(loser, winner) {
+		winner, loser = loser, winner
+	}
+	m.tree[i] = loser
+	return winner
+}
+
+// crown makes the winner's record the current one, or ends the merge.
+func (m *Merge) crown(winner node) bool {
+	m.tree[0] = winner
+	c := &m.cursors[winner.cursor]
+	if c.end > len(c.data) && winner.prefix != exhausted && m.err == nil {
+		c.data = m.load(c, &c.walk, c.end, &m.long[0])
+	}
+	if winner.prefix == exhausted || m.err != nil {
+		m.top, m.tree = nil, m.tree[:0]
+		return false
+	}
+	m.top = c
+	return true
+}
+
+// breakTie says whether a comes before b, which has the same prefix.
+func (m *Merge) breakTie(a, b node) bool {
+	x, y := &m.cursors[a.cursor], &m.cursors[b.cursor]
+	if Partial(a.prefix) {
+		var order int
+		if x.value <= len(x.data) && y.value <= len(y.data) {
+			order = bytes.Compare(x.data[x.key+PrefixBytes:x.value], y.data[y.key+PrefixBytes:y.value])
+		} else {
+			order = m.compareLong(x, y)
+		}
+		if order != 0 {
+			return order < 0
+		}
+	}
+	return x.rank < y.rank
+}
+
+// compareLong compares keys of which one is longer than its head, and reads on only if the heads do not decide.
+func (m *Merge) compareLong(x, y *cursor) int {
+	a, b := x.loadedKey(), y.loadedKey()
+	n := min(len(a), len(b))
+	if order := bytes.Compare(a[:n], b[:n]); order != 0 {
+		return order
+	}
+	return bytes.Compare(m.wholeKey(x, &m.long[0]), m.wholeKey(y, &m.long[1]))
+}
+
+// Key is the current record's key, valid until Next.
+func (m *Merge) Key() []byte { return m.top.data[m.top.key:m.top.value:m.top.value] }
+
+// Value is the current record's value, valid until Next.
+func (m *Merge) Value() []byte { return m.top.data[m.top.value:m.top.end:m.top.end] }
+
+// Rank is the current record's rank.
+func (m *Merge) Rank() int { return m.top.rank }
+
+// Err is what ended the merge early.
+func (m *Merge) Err() error { return m.err }

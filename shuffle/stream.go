@@ -1,0 +1,113 @@
+package shuffle
+
+import (
+	"bytes"
+	"sync/atomic"
+
+	"github.com/shuffled/shuffled/shuffle/internal/run"
+)
+
+// A Stream is merged records. Read it by Next alone, or by groups:
+//
+//	for s.NextGroup() {
+//		for s.NextValue() { … }
+//	}
+//
+// and then check Err. A group's values are streamed, so it may be larger than memory.
+type Stream struct {
+	merge *run.Merge
+	tick  func() error
+	err   error
+
+	records, groups int64
+	published       atomic.Int64 // records, as of the last tick
+
+	group    func(key []byte) []byte
+	groupKey []byte
+	groupBy  []byte // the part of groupKey that its group shares
+	at       position
+}
+
+// position is where a stream that is read by groups stands.
+type position byte
+
+const (
+	beforeAll   position = iota
+	beforeValue          // on the group's first record, which NextValue has not yet given
+	onValue              // on a record that NextValue gave
+	pastGroup            // on the next group's first record
+	pastAll
+)
+
+// tickRecords is how often a stream shows progress and notices a cancellation, even if it reads no block.
+const tickRecords = 1024
+
+// Next moves to the next record.
+func (s *Stream) Next() bool {
+	if s.records%tickRecords == 0 {
+		s.published.Store(s.records)
+		if s.err == nil {
+			s.err = s.tick()
+		}
+		if s.err != nil {
+			return false
+		}
+	}
+	if !s.merge.Next() {
+		s.published.Store(s.records)
+		s.err = s.merge.Err()
+		return false
+	}
+	s.records++
+	return true
+}
+
+// NextGroup moves to the first record of the next group, skipping what is left of this one.
+func (s *Stream) NextGroup() bool {
+	for s.NextValue() {
+	}
+	if s.at == pastAll || s.at == beforeAll && !s.Next() {
+		s.at = pastAll
+		return false
+	}
+	s.groupKey = append(s.groupKey[:0], s.Key()...)
+	if s.group != nil {
+		s.groupBy = s.group(s.groupKey)
+	}
+	s.groups++
+	s.at = beforeValue
+	return true
+}
+
+// NextValue moves to the group's next record; its first call in a group stays on the first.
+func (s *Stream) NextValue() bool {
+	switch {
+	case s.at == beforeValue:
+		s.at = onValue
+	case s.at != onValue:
+	case !s.Next():
+		s.at = pastAll
+	case !s.inGroup(s.Key()):
+		s.at = pastGroup
+	}
+	return s.at == onValue
+}
+
+func (s *Stream) inGroup(key []byte) bool {
+	if s.group != nil {
+		return bytes.Equal(s.group(key), s.groupBy)
+	}
+	return bytes.Equal(key, s.groupKey)
+}
+
+// GroupKey is the key of the group's first record, valid until the next NextGroup.
+func (s *Stream) GroupKey() []byte { return s.groupKey }
+
+// Key is the record's key, valid until the stream moves.
+func (s *Stream) Key() []byte { return s.merge.Key() }
+
+// Value is the record's value, valid until the stream moves.
+func (s *Stream) Value() []byte { return s.merge.Value() }
+
+// Err is what ended the stream early.
+func (s *Stream) Err() error { return s.err }
