@@ -1,0 +1,175 @@
+package explain
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/printable"
+	"github.com/shuffled/shuffled/internal/task"
+)
+
+// ErrUnstable says that a job's result changed with the way that it was run.
+var ErrUnstable = errors.New("the job's result depends on how it is run")
+
+// variation is a way to run a job that must not change its result.
+type variation struct {
+	name string
+	conditions
+	// applies reports whether the variation can make a difference to a step. If it is nil, it always can.
+	applies func(*task.Step) bool
+	// blame says what a change means. The variations are ordered so that each has only one new thing to blame.
+	blame string
+}
+
+var plainly = conditions{splits: 1, noCombiner: true}
+
+const blameCombiner = "The combiner may run any number of times, on any share of a key's values. " +
+	"It must be associative, keep its keys, and write what the reducer reads."
+
+var variations = []variation{
+	{"the same run again", plainly, nil, "The job's code is not deterministic. Look for random numbers, the time, or the order of a hash table."},
+	{"smaller splits", conditions{splits: 5, noCombiner: true}, nil, "The mapper carries something from one record to the next, so its output depends on where the splits end."},
+	{"one pass of the combiner", conditions{splits: 1}, combines, blameCombiner},
+	{"each key's first value in a spill of its own", conditions{splits: 1, spills: firstValuesApart}, combines, blameCombiner},
+	{"uneven spills in smaller splits", conditions{splits: 3, spills: unevenly}, combines, blameCombiner},
+	{
+		"the maps in the opposite order", conditions{splits: 5, reversed: true},
+		func(code *task.Step) bool { return combines(code) && code.Combiner.Commutative },
+		"The combiner is declared commutative, but the order of its values matters.",
+	},
+}
+
+// Check runs a job under different splits, spills and passes of its combiner, and writes a line for each.
+// If the result changes it writes a small example, and returns ErrUnstable. The job's own output is left alone.
+func Check(ctx context.Context, job *api.Job, options Options) error {
+	plain, err := try(ctx, *job, options, plainly)
+	if err != nil {
+		return err
+	}
+	for _, step := range plain.steps {
+		if step.note != "" {
+			fmt.Fprintln(options.Out, step.note)
+		}
+	}
+	options.Log = nil // the same lines again would only bury the verdict
+	for _, v := range variations {
+		if v.applies != nil && !slices.ContainsFunc(plain.steps, func(s *stepTrace) bool { return len(s.reducers) > 0 && v.applies(s.code) }) {
+			continue
+		}
+		finding, err := v.compare(ctx, job, options, plain)
+		if err != nil {
+			return err
+		}
+		if finding != "" {
+			fmt.Fprintf(options.Out, "CHANGED  %s\n\n%s", v.name, finding)
+			return ErrUnstable
+		}
+		fmt.Fprintf(options.Out, "same     %s\n", v.name)
+	}
+	_, err = fmt.Fprintln(options.Out, "\nThe result was the same in every run.")
+	return err
+}
+
+// compare runs the variation, and describes the first step whose result is not that of the plain run.
+func (v variation) compare(ctx context.Context, job *api.Job, options Options, plain *trial) (string, error) {
+	varied, err := try(ctx, *job, options, v.conditions)
+	if failure, ok := errors.AsType[*api.Failure](err); ok && ctx.Err() == nil && (failure.Cause == api.CauseTask || failure.Cause == api.CauseData) {
+		return fmt.Sprintf("The job failed, though it had succeeded before:\n%s\n%s\n", printable.Text(failure.Error()), v.blame), nil
+	}
+	if err != nil {
+		return "", err
+	}
+	for i, before := range plain.steps {
+		after := varied.steps[i]
+		want, err := before.result(ctx)
+		if err != nil {
+			return "", err
+		}
+		got, err := after.result(ctx)
+		if err != nil {
+			return "", err
+		}
+		if slices.Equal(want, got) {
+			continue
+		}
+		finding := difference(fmt.Sprintf("the output of step %s", printable.Line(before.Name)), want, got)
+		switch {
+		case v.applies == nil && v.splits == plainly.splits:
+			finding += mapperDifference(before, after)
+		case v.applies != nil:
+			finding += combinerFault(ctx, job, options, i)
+		case before.code.Unsorted && combines(before.code):
+			return finding + combinerFault(ctx, job, options, i) + "Either the fold is not associative, or: " + v.blame + "\n", nil
+		}
+		return finding + v.blame + "\n", nil
+	}
+	return "", nil
+}
+
+// difference shows the first place at which two lists of records differ.
+func difference(what string, before, after []string) string {
+	at := 0
+	for at < len(before) && at < len(after) && before[at] == after[at] {
+		at++
+	}
+	show := func(records []string) string {
+		if at == len(records) {
+			return "nothing"
+		}
+		return strings.ReplaceAll(short(records[at], 2*textWidth), `\t`, "\t")
+	}
+	return fmt.Sprintf("Record %d of %s:\n  before  %s\n  now     %s\n", at+1, what, show(before), show(after))
+}
+
+// mapperDifference shows a map that emitted other records for the same split, if there is one.
+func mapperDifference(before, after *stepTrace) string {
+	for i := range min(len(before.maps), len(after.maps)) {
+		a, b := before.maps[i].emitted, after.maps[i].emitted
+		if !slices.EqualFunc(a, b, sameRecord) {
+			return difference("what the mapper emitted for "+before.maps[i].source, showAll(before.code, a), showAll(after.code, b))
+		}
+	}
+	return ""
+}
+
+func sameRecord(a, b record) bool { return bytes.Equal(a.key, b.key) && bytes.Equal(a.value, b.value) }
+
+func showAll(code *task.Step, records []record) []string {
+	shown := make([]string, len(records))
+	for i, r := range records {
+		shown[i] = showRecord(code, r)
+	}
+	return shown
+}
+
+// combinerFault looks for a small example of what is wrong with a step's combiner. The verdict stands without one.
+func combinerFault(ctx context.Context, job *api.Job, options Options, step int) string {
+	t, err := try(ctx, *job, options, conditions{splits: 1, probed: true})
+	if err != nil {
+		return ""
+	}
+	return t.steps[step].combinerFault
+}
+
+// firstValuesApart makes a combiner see a·(b·c), where one pass gives (a·b)·c, for every key with three values.
+func firstValuesApart(records []record) [][]record {
+	spills, seen := make([][]record, 2), map[string]bool{}
+	for _, r := range records {
+		spill := 0
+		if seen[string(r.key)] {
+			spill = 1
+		}
+		spills[spill], seen[string(r.key)] = append(spills[spill], r), true
+	}
+	return spills
+}
+
+func unevenly(records []record) [][]record {
+	a, b := len(records)/7, len(records)*3/7
+	return [][]record{records[:a], records[a:b], records[b:]}
+}

@@ -1,0 +1,159 @@
+// Package inline runs a job from start to end inside the calling program, over the same tasks that a node runs.
+// It has no scheduler: a step's tasks go through a few slots in order, and the first failure ends the job.
+// Run is safe for concurrent use, unless it is told to occupy the process.
+package inline
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/storage"
+	"github.com/shuffled/shuffled/internal/task"
+)
+
+// Options say how to run a job. One of Program and Worker is required.
+type Options struct {
+	// Program runs in this process, where no time-out or memory limit can stop it.
+	Program task.Program
+	// Occupy lets Program's attempts change this process's current folder and environment. It allows one slot only.
+	Occupy bool
+	// Worker is the command line of worker processes, which take Program's place.
+	Worker []string
+
+	// Blobs is the folder that holds the blobs that the job names, if it names any. The run adds its own.
+	Blobs string
+	// ScratchDir is where the run makes a folder for itself. The default is the system's temporary folder.
+	ScratchDir string
+	// Slots is the number of attempts at once. The default is the number of processors.
+	Slots int
+	// Memory is for the buffers of all slots together. The default is 256 MiB for each.
+	Memory int64
+	// Log gets what the attempts log, one write at a time.
+	Log io.Writer
+}
+
+const (
+	nodeName   = "local"
+	slotMemory = 256 << 20
+)
+
+// run is one job's run.
+type run struct {
+	Options
+	job         *api.Job
+	dir         string
+	description api.Hash
+	slots       []slot
+
+	mu     sync.Mutex // guards Log too
+	status api.Status
+	serial uint64
+}
+
+// Run validates a job, runs it, and leaves nothing behind but its output. If the job fails or ctx ends before
+// publishing has begun, the output is as it was, and the error is the status's *api.Failure.
+func Run(ctx context.Context, job *api.Job, options Options) (api.Status, error) {
+	r := newRun(*job, options)
+	err := r.execute(ctx)
+	r.status.State, r.status.Ended = api.Succeeded, time.Now()
+	if err == nil {
+		return r.status, nil
+	}
+	failure, ok := errors.AsType[*api.Failure](err)
+	if !ok {
+		failure = api.Failf(api.CauseTask, "%v", err)
+	}
+	r.status.State = api.Failed
+	if ctx.Err() != nil {
+		r.status.State, failure = api.Cancelled, api.Failf(api.CauseTask, "the job was cancelled")
+	}
+	for i := range r.status.Steps {
+		if step := &r.status.Steps[i]; step.State == api.Running {
+			step.State = r.status.State
+		}
+	}
+	r.status.Failure, r.status.Error = failure, failure.Error()
+	return r.status, failure
+}
+
+func newRun(job api.Job, options Options) *run {
+	job.ID = cmp.Or(job.ID, api.NewJobID())
+	options.Slots = cmp.Or(options.Slots, runtime.GOMAXPROCS(0))
+	if options.Occupy {
+		options.Slots = 1
+	}
+	options.Memory = cmp.Or(options.Memory, int64(options.Slots)*slotMemory)
+	now := time.Now()
+	r := &run{Options: options, job: &job, slots: make([]slot, options.Slots), status: api.Status{
+		ID: job.ID, Name: job.Name, Output: job.Output.Path, Submitted: now, Started: now, Totals: noTotals(),
+	}}
+	for _, step := range job.Steps {
+		r.status.Steps = append(r.status.Steps, api.StepStatus{Name: step.Name, State: api.Queued, Totals: noTotals()})
+	}
+	return r
+}
+
+func noTotals() api.Totals {
+	return api.Totals{Counters: api.NewCounters(), UserCounters: api.UserCounters{}}
+}
+
+func (r *run) execute(ctx context.Context) (err error) {
+	if r.job.Output.Path == "" {
+		return api.Failf(api.CauseRequest, "the job has no output folder")
+	}
+	tuning, err := r.job.Settings.Tuning()
+	if err != nil {
+		return api.Failf(api.CauseRequest, "%v", err)
+	}
+	stores := storage.New(storage.Options{S3InstanceRole: tuning.S3InstanceRole})
+	defer stores.Close()
+	if err := task.Validate(ctx, stores, r.job); err != nil {
+		return err
+	}
+	defer func() { os.RemoveAll(r.dir) }()
+	if err := r.prepare(); err != nil {
+		return api.Failf(api.CauseDisk, "cannot use the scratch folder: %v", err)
+	}
+
+	release, err := stores.Output(r.job).Hold(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(err, release()) }()
+	defer r.closeSlots()
+	for i := range r.job.Steps {
+		if err := r.runStep(ctx, i); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// prepare makes the run's folder, and puts the description among the blobs.
+func (r *run) prepare() error {
+	parent, err := filepath.Abs(cmp.Or(r.ScratchDir, os.TempDir()))
+	if err != nil {
+		return err
+	}
+	if r.dir, err = os.MkdirTemp(parent, "shuffled-"); err != nil {
+		return err
+	}
+	if r.Blobs, err = filepath.Abs(cmp.Or(r.Blobs, r.dir)); err != nil {
+		return err
+	}
+	r.description, err = task.WriteBlob(r.Blobs, func(w io.Writer) error { return json.NewEncoder(w).Encode(r.job) })
+	if err != nil {
+		return fmt.Errorf("writing the job's description: %w", err)
+	}
+	return nil
+}

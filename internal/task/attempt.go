@@ -1,0 +1,155 @@
+package task
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+// attempt is one run of a task. One goroutine performs it and owns the result; another monitors it.
+type attempt struct {
+	*Context
+	runner  *Runner
+	request Request
+	hooks   Hooks
+	sources sourceFunc
+	files   *stepInputs
+	started time.Time
+
+	result  api.Result
+	profile api.Profile
+
+	// gauge tells the progress of the current phase.
+	gauge atomic.Pointer[func() api.Progress]
+	// excusedSince is when work of our own began that gives no pulse, or nil.
+	excusedSince atomic.Pointer[time.Time]
+	// reserved is the memory that readers and codecs may take from the Go heap.
+	reserved atomic.Int64
+}
+
+func newAttempt(ctx context.Context, runner *Runner, request Request, hooks Hooks) (*attempt, error) {
+	job, tuning, err := request.load()
+	if err != nil {
+		return nil, err
+	}
+	step := &job.Steps[request.Attempt.Task.Step]
+	params := map[string]string{}
+	maps.Copy(params, job.Params)
+	maps.Copy(params, step.Params)
+	return &attempt{
+		Context: &Context{
+			Context: ctx, Job: job, Step: step, Attempt: request.Attempt, Try: request.Try, Node: request.Node,
+			Maps: request.Maps, Reducers: request.Reducers, Tuning: tuning, Params: params,
+			Dir: request.workDir(), Log: hooks.Log,
+			groups: func(group int, running bool) {
+				runner.commands.set(group, running)
+				runner.adopted(group, running)
+			},
+		},
+		runner: runner, request: request, hooks: hooks, started: time.Now(),
+		result: api.Result{Counters: api.Counters{}},
+	}, nil
+}
+
+func (a *attempt) perform() error {
+	if err := a.runner.places.update(&a.request, a.Tuning); err != nil {
+		return err
+	}
+	stores := a.runner.places.stores
+	a.files = newStepInputs(stores, a.Job, a.Attempt.Task.Step, a.request.Blobs)
+	var work func(*Step) error
+	switch kind := a.Attempt.Task.Kind; kind {
+	case api.KindPublish:
+		defer a.excuse()()
+		return stores.Output(a.Job).Publish(a, a.Attempt.Task.Step, a.request.Receipts)
+	case api.KindAbort:
+		defer a.excuse()()
+		return stores.Output(a.Job).Abort(a)
+	case api.KindPlan:
+		work = a.plan
+	case api.KindSample:
+		work = a.sample
+	case api.KindMap:
+		work = a.runMap
+	case api.KindReduce:
+		work = a.reduce
+	default:
+		return api.Failf(api.CauseRequest, "the job's binary is too old to know %s tasks: build it again", kind)
+	}
+	if err := a.enterWorkDir(); err != nil {
+		return err
+	}
+	step, err := a.compile()
+	if err != nil {
+		return err
+	}
+	if err := work(step); err != nil {
+		return err
+	}
+	return a.checkCounters()
+}
+
+// compile asks the program for the step's code.
+func (a *attempt) compile() (*Step, error) {
+	if a.runner.program == nil {
+		return nil, fmt.Errorf("this worker has no program for a %s task", a.Attempt.Task.Kind)
+	}
+	return a.runner.program(a.Context)
+}
+
+// enterWorkDir gives the program its folder and its environment.
+func (a *attempt) enterWorkDir() error {
+	defer a.excuse()()
+	if err := a.request.makeWorkDir(a.Job.Files); err != nil {
+		return err
+	}
+	own := append([]string{"PWD=" + a.Dir}, a.Job.Env...)
+	a.Env = append(publicEnviron(), own...)
+	if a.runner.home == "" {
+		return nil
+	}
+	for _, entry := range own {
+		name, value, _ := strings.Cut(entry, "=")
+		if err := os.Setenv(name, value); err != nil {
+			return api.Failf(api.CauseRequest, "cannot set the variable %q: %v", name, err)
+		}
+	}
+	return scratchFailure(os.Chdir(a.Dir))
+}
+
+// leaveWorkDir ignores errors: at worst the folder goes with the job's.
+func (a *attempt) leaveWorkDir() {
+	if a.runner.home != "" {
+		_ = os.Chdir(a.runner.home)
+	}
+	_ = os.RemoveAll(a.Dir)
+}
+
+func (a *attempt) succeeded() api.Result {
+	// A sample reads records that the maps will read again, so what it counts must not be added to theirs.
+	if a.Attempt.Task.Kind != api.KindSample {
+		a.report(&a.result)
+	}
+	maps.DeleteFunc(a.result.Counters, func(_ string, n int64) bool { return n == 0 })
+	return a.result
+}
+
+// failed adds the position in the input to a failure that may be the fault of a record.
+func (a *attempt) failed(err error) api.Result {
+	failure := failureOf(err)
+	if failure.File == "" && (failure.Cause == api.CauseTask || failure.Cause == api.CauseData) {
+		failure.File, failure.Offset = a.runner.position.place()
+	}
+	return api.Result{Failure: failure}
+}
+
+// span records a phase from then until now.
+func (a *attempt) span(phase api.Phase, start time.Time) {
+	a.profile.Spans = append(a.profile.Spans, api.Span{Phase: phase, Start: start.Sub(a.started), End: time.Since(a.started)})
+}

@@ -1,0 +1,166 @@
+package task
+
+import (
+	"context"
+	"io"
+	"sync"
+	"sync/atomic"
+	"unicode/utf8"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/shuffle"
+)
+
+// Context is what a program knows of its attempt, and how it reports back. It ends when the attempt is cancelled.
+// Its fields are read-only, and its methods are safe for concurrent use.
+type Context struct {
+	context.Context
+	Job  *api.Job
+	Step *api.Step
+	// Attempt holds the step's position, and the task's kind and index.
+	Attempt api.AttemptID
+	// Try counts the task's earlier attempts.
+	Try  int
+	Node string
+	// Maps and Reducers are the step's numbers of tasks. Both are 0 while it is being planned.
+	Maps, Reducers int
+	Tuning         api.Tuning
+	// Params are the job's, overridden by the step's.
+	Params map[string]string
+	// Dir is the attempt's working folder, which holds the side files. In a worker it is the current folder too.
+	// A plan task has the side files as well.
+	Dir string
+	// Env is the environment for commands: the process's own without SHUFFLED_*, then the job's.
+	Env []string
+	// Log is the attempt's log. In a worker it is os.Stderr, so a command can inherit it.
+	Log io.Writer
+
+	partition func(key []byte) int
+	groups    func(group int, running bool)
+	pulse     atomic.Uint64
+
+	mu       sync.Mutex
+	status   string
+	counters map[counterName]*Counter
+	overflow bool // the program asked for a counter past the limit
+	warnings []string
+}
+
+type counterName struct{ group, name string }
+
+// Counter is one of a job's own counts. It is safe for concurrent use.
+type Counter struct{ n atomic.Int64 }
+
+// Add adds to the counter. That counts as progress.
+func (c *Counter) Add(n int64) { c.n.Add(n) }
+
+// Results and progress pass through the leader, so what a program puts in them is kept short.
+const (
+	maxCounterName = 256
+	maxStatus      = 1024
+	maxWarning     = 512
+	maxWarnings    = 3
+)
+
+// Counter returns the counter of that group and name; keep it rather than asking for each record.
+// Asking for more than api.MaxUserCounters fails the attempt.
+func (c *Context) Counter(group, name string) *Counter {
+	key := counterName{clip(group, maxCounterName), clip(name, maxCounterName)}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if counter := c.counters[key]; counter != nil {
+		return counter
+	}
+	counter := new(Counter)
+	if len(c.counters) == api.MaxUserCounters {
+		c.overflow = true
+		return counter
+	}
+	if c.counters == nil {
+		c.counters = map[counterName]*Counter{}
+	}
+	c.counters[key] = counter
+	return counter
+}
+
+// SetStatus shows a line of text beside the running attempt. That counts as progress.
+func (c *Context) SetStatus(text string) {
+	c.Pulse()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.status = clip(text, maxStatus)
+}
+
+// Pulse tells the task time-out that work goes on. Reading and writing records do so by themselves.
+func (c *Context) Pulse() { c.pulse.Add(1) }
+
+// Warn adds a line to the job's summary. An attempt keeps its first few.
+func (c *Context) Warn(text string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.warnings) < maxWarnings {
+		c.warnings = append(c.warnings, clip(text, maxWarning))
+	}
+}
+
+// PartitionOf returns the reducer of a key. Only a map with reducers may ask, from the goroutine that collects.
+func (c *Context) PartitionOf(key []byte) int {
+	if c.partition == nil {
+		return shuffle.HashPartition(key, c.Reducers)
+	}
+	return c.partition(key)
+}
+
+// Adopt registers the process group of a command that was just started. The group then counts towards the task's
+// memory, and is killed if the worker or its node dies. Call release once the group has been ended.
+func (c *Context) Adopt(group int) (release func()) {
+	c.groups(group, true)
+	return sync.OnceFunc(func() { c.groups(group, false) })
+}
+
+// report returns what the program has counted and warned of so far.
+func (c *Context) report(result *api.Result) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	result.Warnings = append(result.Warnings, c.warnings...)
+	if len(c.counters) > 0 {
+		result.UserCounters = api.UserCounters{}
+	}
+	for key, counter := range c.counters {
+		result.UserCounters.Add(api.UserCounters{key.group: {key.name: counter.n.Load()}})
+	}
+}
+
+// checkCounters fails once the program has asked for too many counters.
+func (c *Context) checkCounters() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.overflow {
+		return api.Failf(api.CauseData, "the job passed the limit of %d user counters: "+
+			"emit what you want counted as records instead", api.MaxUserCounters)
+	}
+	return nil
+}
+
+// activity returns the status, and a number that changes whenever the program reports anything.
+func (c *Context) activity() (status string, pulse uint64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	pulse = c.pulse.Load()
+	for _, counter := range c.counters {
+		pulse += uint64(counter.n.Load())
+	}
+	return c.status, pulse
+}
+
+// clip cuts text to at most limit bytes, between characters.
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	end := limit - len("…")
+	for end > 0 && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return text[:end] + "…"
+}

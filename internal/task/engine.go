@@ -1,0 +1,124 @@
+package task
+
+import (
+	"context"
+	"strings"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/shuffle"
+)
+
+// usualReserve is set aside for reading and writing even where less would do, so that most attempts of a job ask
+// for an arena of one size, and a worker can keep it.
+const usualReserve = 6 << 20
+
+// engineOptions divides the attempt's memory: its reader and its codecs need that much, and the engine gets the rest.
+func (a *attempt) engineOptions(step *Step, need int64) (shuffle.Options, error) {
+	reserve := max(need, usualReserve)
+	a.reserved.Store(reserve)
+	arena, err := a.runner.arenaOf(max(a.request.Memory-reserve, shuffle.MinMemory))
+	if err != nil {
+		return shuffle.Options{}, err
+	}
+	a.profile.Memory = a.request.Memory
+	options := shuffle.Options{
+		Arena: arena, Dir: a.request.Dir, FS: a.runner.scratch,
+		Combiner: a.guard(step.Combiner), Unsorted: step.Unsorted, FanIn: a.Tuning.FanIn,
+	}
+	if a.Tuning.Compress {
+		options.Codec = shuffle.Codec(a.Tuning.Codec)
+	}
+	return options, nil
+}
+
+// guard catches a combiner's panics, since the engine calls it on goroutines of its own. In a worker a fold is left
+// bare, to cost nothing for each record: its panic ends the process, and the node reports that.
+func (a *attempt) guard(bare shuffle.Combiner) shuffle.Combiner {
+	guarded := bare
+	if bare.Stream != nil {
+		guarded.Stream = func(ctx context.Context, partition int, in *shuffle.Stream, emit func(_, _ []byte) error) (err error) {
+			defer a.catch(&err)
+			return bare.Stream(ctx, partition, in, emit)
+		}
+	}
+	if bare.Fold != nil && !a.runner.alone {
+		guarded.Fold = func(dst, x, y []byte) (_ []byte, err error) {
+			defer a.catch(&err)
+			return bare.Fold(dst, x, y)
+		}
+	}
+	return guarded
+}
+
+func (a *attempt) mapOptions(step *Step, need int64) (shuffle.MapOptions, error) {
+	options, err := a.engineOptions(step, need)
+	return shuffle.MapOptions{
+		Options: options, Partitions: a.Reducers,
+		SortBuffer: int64(a.Tuning.SortBuffer), SpillAt: a.Tuning.SpillAt, CombineMinSpills: a.Tuning.CombineMinSpills,
+	}, err
+}
+
+func (a *attempt) reduceOptions(step *Step, need int64) (shuffle.ReduceOptions, error) {
+	options, err := a.engineOptions(step, need)
+	t := a.Tuning
+	return shuffle.ReduceOptions{
+		Options: options, Job: a.request.Job, Partition: a.Attempt.Task.Index, Maps: a.Maps, Group: step.Group,
+		Sources: a.nextSources, Complain: a.complain, Transport: a.runner.places.transport,
+		Fetchers: t.Fetchers, ConnectTimeout: t.ConnectTimeout, ReadTimeout: t.ReadTimeout,
+		Pool: int64(t.ReduceMemory), PoolShare: t.PoolShare, MergeAt: t.MergeAt, SegmentShare: t.SegmentShare,
+		ReleaseShare: 1 - t.KeepShare, MemoryMerge: t.MemoryMerge, MemoryMergeAt: t.MemoryMergeAt,
+	}, err
+}
+
+// account adds what both sides of the engine count alike.
+func (a *attempt) account(stats shuffle.Stats) {
+	a.result.Counters.Add(api.Counters{
+		api.CombineInputRecords: stats.CombineInput, api.CombineOutputRecords: stats.CombineOutput,
+		api.SpilledRecords: stats.SpilledRecords, api.MergedMapOutputs: stats.MergedSegments,
+	})
+	for _, span := range stats.Spans {
+		a.profile.Spans = append(a.profile.Spans,
+			api.Span{Phase: api.Phase(span.Phase), Start: span.Start.Sub(a.started), End: span.End.Sub(a.started)})
+	}
+	if stats.MemoryWanted > 0 {
+		a.profile.MemoryWanted = stats.MemoryWanted + a.reserved.Load()
+	}
+}
+
+func (a *attempt) accountMap(step *Step, stats shuffle.Stats) {
+	a.account(stats)
+	a.result.Counters.Add(api.Counters{
+		api.MapOutputRecords: stats.Records, api.MapOutputBytes: stats.Bytes,
+		api.MapOutputMaterializedBytes: stats.StoredBytes, api.MapSpills: stats.Spills,
+	})
+	for _, hot := range stats.HotKeys {
+		a.profile.HotKeys = append(a.profile.HotKeys,
+			api.HotKey{Key: showKey(step, hot.Key), Partition: hot.Partition, Records: hot.Records})
+	}
+}
+
+func (a *attempt) accountReduce(stats shuffle.Stats) {
+	a.account(stats)
+	a.result.Counters.Add(api.Counters{
+		api.ReduceInputRecords: stats.Records, api.ReduceInputGroups: stats.Groups,
+		api.ReduceShuffleBytes: stats.StoredBytes, api.RemoteShuffleBytes: stats.RemoteBytes,
+		api.ShuffledMaps: stats.Segments, api.FailedShuffle: stats.FailedFetches,
+		api.MemoryToDiskMerges: stats.MemoryToDiskMerges, api.DiskToDiskMerges: stats.DiskToDiskMerges,
+		api.MemoryToMemoryMerges: stats.MemoryToMemoryMerges,
+	})
+	a.profile.Fetched = stats.Fetched
+}
+
+// showKey gives a key as text. The engine cuts long keys short, and a decoder that trips over one must not fail a map.
+func showKey(step *Step, key []byte) (text string) {
+	const limit = 128
+	text = string(key)
+	defer func() {
+		_ = recover()
+		text = clip(strings.ToValidUTF8(text, "\uFFFD"), limit)
+	}()
+	if step.ShowKey != nil {
+		text = step.ShowKey(key)
+	}
+	return text
+}

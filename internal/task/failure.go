@@ -1,0 +1,75 @@
+package task
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/shuffle"
+)
+
+const maxMessage = 4 << 10
+
+// failureOf puts an error in the user's terms. The result is the caller's to change.
+func failureOf(err error) *api.Failure {
+	failure := api.Failure{Cause: api.CauseTask, Message: err.Error()}
+	if inner, ok := errors.AsType[*api.Failure](err); ok {
+		failure = *inner
+		failure.Message = strings.Replace(err.Error(), inner.Error(), inner.Message, 1)
+	}
+	switch {
+	case errors.Is(err, shuffle.ErrScratch):
+		failure.Cause = api.CauseDisk
+	case errors.Is(err, shuffle.ErrRecordTooLarge):
+		failure.Cause = api.CauseData
+	case errors.Is(err, shuffle.ErrSourceLost):
+		failure.Cause = api.CauseUnavailable
+	}
+	failure.Message = clip(failure.Message, maxMessage)
+	return &failure
+}
+
+// scratchFailure blames err, which may be nil, on the scratch space.
+func scratchFailure(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", shuffle.ErrScratch, err)
+}
+
+func isDiskError(err error) bool {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return slices.Contains([]syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EIO, syscall.EROFS}, errno)
+}
+
+// catch is deferred around a program's code. It turns a panic into a failure, with the stack in its log.
+func (a *attempt) catch(err *error) {
+	value := recover()
+	if value == nil {
+		return
+	}
+	// Goroutines of the program may still be running, and its state is anyone's guess.
+	a.runner.spent.Store(true)
+	stack := panicStack()
+	fmt.Fprintf(a.Log, "panic: %v\n%s", value, stack)
+	*err = &api.Failure{Cause: api.CauseTask, Message: fmt.Sprintf("panic: %v", value), Log: clip(stack, excerptBytes)}
+}
+
+// panicStack lists the calls that led to the panic that is being recovered, without the runtime's own.
+func panicStack() string {
+	var stack strings.Builder
+	var calls [64]uintptr
+	frames := runtime.CallersFrames(calls[:runtime.Callers(3, calls[:])])
+	for shown, more := 0, true; more && shown < excerptLines/2; {
+		var frame runtime.Frame
+		if frame, more = frames.Next(); !strings.HasPrefix(frame.Function, "runtime.") {
+			fmt.Fprintf(&stack, "%s\n\t%s:%d\n", frame.Function, frame.File, frame.Line)
+			shown++
+		}
+	}
+	return stack.String()
+}

@@ -1,0 +1,42 @@
+package task
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"syscall"
+)
+
+// groupSet is the process groups of running commands. A worker and its node each keep one, so that the commands
+// end whichever of the two dies.
+type groupSet struct {
+	mu     sync.Mutex
+	groups map[int]bool
+}
+
+func (s *groupSet) set(group int, running bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.groups == nil {
+		s.groups = map[int]bool{}
+	}
+	delete(s.groups, group)
+	if running && group > 1 { // to kill(2), -1 and 0 mean far more than one group
+		s.groups[group] = true
+	}
+}
+
+func (s *groupSet) list() []int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.groups))
+}
+
+func (s *groupSet) kill() {
+	for _, group := range s.list() {
+		killGroup(group)
+	}
+}
+
+// killGroup ignores the error, which says that the group has ended already.
+func killGroup(group int) { _ = syscall.Kill(-group, syscall.SIGKILL) }

@@ -1,0 +1,97 @@
+package task
+
+import (
+	"context"
+	"os"
+	"runtime"
+	"runtime/metrics"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+const (
+	limitInterval = 50 * time.Millisecond
+	// workerHeap is what a worker's own bookkeeping may take from the Go heap, beside readers and codecs.
+	workerHeap = 8 << 20
+)
+
+// monitor reports an attempt's progress until it is done. It gives up on an attempt that passes a limit or
+// does not stop when cancelled, which is then still running.
+func (a *attempt) monitor(done <-chan error) (finished bool, err error) {
+	reports := time.NewTicker(progressInterval)
+	defer reports.Stop()
+	checks := time.NewTicker(progressInterval)
+	defer checks.Stop()
+	if !a.runner.alone {
+		checks.Stop()
+	} else if a.Tuning.TaskMemory > 0 {
+		checks.Reset(limitInterval)
+	}
+	cancelled, overdue := a.Done(), (<-chan time.Time)(nil)
+	for {
+		select {
+		case err := <-done:
+			return true, err
+		case <-cancelled:
+			a.runner.commands.kill()
+			cancelled, overdue = nil, time.After(lingerLimit)
+		case <-overdue:
+			return false, context.Cause(a)
+		case <-reports.C:
+			a.hooks.Progress(a.progress())
+		case <-checks.C:
+			if err := a.checkLimits(); err != nil {
+				return false, err
+			}
+		}
+	}
+}
+
+func (a *attempt) progress() api.Progress {
+	var progress api.Progress
+	if gauge := a.gauge.Load(); gauge != nil {
+		progress = (*gauge)()
+	}
+	if since := a.excusedSince.Load(); since != nil && time.Since(*since) < patience {
+		a.Pulse()
+	}
+	status, pulse := a.activity()
+	progress.Status = status
+	progress.Pulse += pulse + a.runner.position.pulse()
+	progress.File, progress.Offset = a.runner.position.place()
+	return progress
+}
+
+// show sets the gauge, which must be safe to call from another goroutine.
+func (a *attempt) show(gauge func() api.Progress) { a.gauge.Store(&gauge) }
+
+// excuse keeps up the pulse, for a while, through work of our own that gives none.
+func (a *attempt) excuse() (done func()) {
+	now := time.Now()
+	before := a.excusedSince.Swap(&now)
+	return func() { a.excusedSince.Store(before) }
+}
+
+func (a *attempt) checkLimits() error {
+	if err := a.checkCounters(); err != nil || a.Tuning.TaskMemory == 0 {
+		return err
+	}
+	commands := residentBytes(append(a.runner.commands.list(), os.Getpid()))
+	used := func() api.Size { return api.Size(commands + max(0, heapBytes()-a.reserved.Load()-workerHeap)) }
+	if used() > a.Tuning.TaskMemory {
+		runtime.GC() // garbage is not held against the job
+	}
+	if used := used(); used > a.Tuning.TaskMemory {
+		return api.Failf(api.CauseTask, "the task's own code held %v of memory and was stopped: "+
+			"the limit is --task-memory %v", used, a.Tuning.TaskMemory)
+	}
+	return nil
+}
+
+// heapBytes is the size of this process's objects and stacks. The engine's arena is not among them.
+func heapBytes() int64 {
+	samples := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	metrics.Read(samples)
+	return int64(samples[0].Value.Uint64() + samples[1].Value.Uint64())
+}

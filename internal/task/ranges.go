@@ -1,0 +1,87 @@
+package task
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"os"
+
+	"github.com/shuffled/shuffled/shuffle"
+)
+
+// ranges partitions keys in order: a key's partition is the number of bounds that are not above it.
+// Its blob is the bounds, as a JSON list.
+type ranges struct {
+	bounds [][]byte
+	// prefixes are the bounds' first 8 bytes, which settle nearly every comparison.
+	prefixes []uint64
+}
+
+// boundsBytes is the most that all bounds may take together. Cutting one short moves it, but breaks no order.
+const boundsBytes = 8 << 20
+
+// cutRanges picks the bounds that share a sorted sample of that many records most evenly. What a hot key leaves
+// is shared out anew among the remaining partitions, so that none of them goes empty on its account.
+func cutRanges(sample *shuffle.Stream, records int64, partitions int, group func([]byte) []byte) ([][]byte, error) {
+	var bounds [][]byte
+	seen, due := int64(0), max(1, records/int64(partitions))
+	for len(bounds) < partitions-1 && sample.NextGroup() {
+		if seen >= due {
+			key := group(sample.Key())
+			due = seen + max(1, (records-seen)/int64(partitions-1-len(bounds)))
+			bounds = append(bounds, bytes.Clone(key[:min(len(key), boundsBytes/partitions)]))
+		}
+		for sample.NextValue() {
+			seen++
+		}
+	}
+	return bounds, sample.Err()
+}
+
+func readRanges(path string) (*ranges, error) {
+	var bounds [][]byte
+	text, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(text, &bounds)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the partitions' ranges: %w", err)
+	}
+	return newRanges(bounds), nil
+}
+
+func newRanges(bounds [][]byte) *ranges {
+	r := &ranges{bounds: bounds}
+	for _, bound := range bounds {
+		r.prefixes = append(r.prefixes, prefixOf(bound))
+	}
+	return r
+}
+
+func prefixOf(key []byte) uint64 {
+	if len(key) >= 8 {
+		return binary.BigEndian.Uint64(key)
+	}
+	var padded [8]byte
+	copy(padded[:], key)
+	return binary.BigEndian.Uint64(padded[:])
+}
+
+// partition is a binary search whose usual step has no branch to mispredict.
+func (r *ranges) partition(key []byte) int {
+	prefix, low := prefixOf(key), 0
+	for size := len(r.prefixes) + 1; size > 1; {
+		half := size / 2
+		bound := r.prefixes[low+half-1]
+		step := 0
+		if bound <= prefix {
+			step = half
+		}
+		if bound == prefix && bytes.Compare(r.bounds[low+half-1], key) > 0 {
+			step = 0
+		}
+		low, size = low+step, size-half
+	}
+	return low
+}

@@ -1,0 +1,113 @@
+package task
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+// Request is an attempt, and the places and means that its node gives it.
+type Request struct {
+	api.Assignment
+	// Node is this node's name.
+	Node string `json:"node"`
+	// Blobs is the folder that holds the job's blobs, each named by its hash. Plan and sample tasks add theirs.
+	Blobs string `json:"blobs"`
+	// JobDir is the job's scratch folder on this node, which its workers share.
+	JobDir string `json:"job_dir"`
+	// Dir is the attempt's own empty scratch folder. A map leaves its output there, and nothing else.
+	Dir string `json:"dir"`
+	// Memory is for the attempt's buffers and codecs.
+	Memory int64 `json:"memory"`
+	// ScratchFree is the cluster's free scratch space, or 0 if that is unknown.
+	ScratchFree int64 `json:"scratch_free,omitempty"`
+	// Credential opens the cluster's port for this job alone. It is nil where there is no cluster.
+	Credential []byte `json:"credential,omitempty"`
+	// Peers are the nodes' addresses, by name.
+	Peers map[string]string `json:"peers,omitempty"`
+}
+
+// Hooks connect a running attempt to its node. Any of them may be nil, but a reducer needs Sources.
+// None is used after the attempt has returned.
+type Hooks struct {
+	Log io.Writer
+	// Progress is called about four times a second.
+	Progress func(api.Progress)
+	// Sources gives a reducer all map outputs known so far, and then the news.
+	Sources <-chan []api.Source
+	// Complain is told of a map output that a reducer cannot get.
+	Complain func(api.Complaint)
+}
+
+// withDefaults fills the hooks that are nil with ones that do nothing.
+func (h Hooks) withDefaults() Hooks {
+	if h.Log == nil {
+		h.Log = io.Discard
+	}
+	if h.Progress == nil {
+		h.Progress = func(api.Progress) {}
+	}
+	if h.Complain == nil {
+		h.Complain = func(api.Complaint) {}
+	}
+	return h
+}
+
+// load reads the job's description, and the settings of the attempt's step.
+func (r *Request) load() (*api.Job, api.Tuning, error) {
+	job := new(api.Job)
+	text, err := os.ReadFile(r.blob(r.Description))
+	if err == nil {
+		err = json.Unmarshal(text, job)
+	}
+	if err != nil {
+		return nil, api.Tuning{}, fmt.Errorf("reading the job's description: %w", err)
+	}
+	step := r.Attempt.Task.Step
+	if step >= len(job.Steps) {
+		return nil, api.Tuning{}, api.Failf(api.CauseRequest, "the job has no step %d", step+1)
+	}
+	tuning, err := job.Tuning(step)
+	if err != nil {
+		return nil, api.Tuning{}, api.Failf(api.CauseRequest, "%v", err)
+	}
+	return job, tuning, nil
+}
+
+func (r *Request) blob(hash api.Hash) string { return filepath.Join(r.Blobs, string(hash)) }
+
+// workDir is the attempt's working folder. It is not within Dir, which belongs to the engine.
+func (r *Request) workDir() string { return filepath.Join(r.JobDir, "work-"+r.Attempt.String()) }
+
+// conclude marks a failure, which may be nil, as this attempt's, and adds the end of its log if that may explain it.
+func (r *Request) conclude(failure *api.Failure, log string) {
+	if failure == nil {
+		return
+	}
+	failure.Attempt, failure.Node = r.Attempt.String(), r.Node
+	if failure.Log == "" && failure.Cause == api.CauseTask {
+		failure.Log = log
+	}
+}
+
+// WriteBlob adds what write produces to a folder of blobs, durably, and returns its name there.
+func WriteBlob(dir string, write func(io.Writer) error) (api.Hash, error) {
+	file, err := os.CreateTemp(dir, ".new-")
+	if err != nil {
+		return "", err
+	}
+	defer os.Remove(file.Name())
+	sum := sha256.New()
+	if err := errors.Join(write(io.MultiWriter(file, sum)), file.Sync(), file.Close()); err != nil {
+		return "", err
+	}
+	name := hex.EncodeToString(sum.Sum(nil))
+	return api.Hash(name), os.Rename(file.Name(), filepath.Join(dir, name))
+}

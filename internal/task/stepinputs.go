@@ -1,0 +1,94 @@
+package task
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/format"
+	"github.com/shuffled/shuffled/internal/storage"
+)
+
+// stepInputs are the files that a step reads. What a job brought as a blob lies at another path on every node,
+// so it goes by a name that holds on all of them, and that means something to the user.
+type stepInputs struct {
+	*storage.Client
+	job   *api.Job
+	step  *api.Step
+	blobs map[string]string // by that name, the file
+	names map[api.Hash]string
+}
+
+// newStepInputs returns the inputs of a job's step, whose blobs are in the given folder.
+func newStepInputs(stores *storage.Client, job *api.Job, step int, blobs string) *stepInputs {
+	s := &stepInputs{Client: stores, job: job, step: &job.Steps[step], blobs: map[string]string{}, names: map[api.Hash]string{}}
+	for _, input := range s.step.Inputs {
+		if input.Blob == "" || s.names[input.Blob] != "" {
+			continue
+		}
+		name := "(standard input)"
+		if len(s.names) > 0 {
+			name = fmt.Sprintf("(standard input %d)", len(s.names)+1)
+		}
+		s.names[input.Blob], s.blobs[name] = name, storage.Join(blobs, string(input.Blob))
+	}
+	return s
+}
+
+// list returns all that the step reads, in order.
+func (s *stepInputs) list(ctx context.Context) ([]format.File, error) {
+	inputs := slices.Clone(s.step.Inputs)
+	for i := range inputs {
+		switch input := &inputs[i]; {
+		case input.Blob != "":
+			input.Path = s.names[input.Blob]
+		case input.From != "":
+			from := stepNamed(s.job.Steps, input.From)
+			if from < 0 {
+				return nil, api.Failf(api.CauseRequest, "the job has no step named %q", input.From)
+			}
+			input.Path = s.Output(s.job).StepDir(from)
+			if input.Format.Kind == "" {
+				input.Format.Kind = s.job.Steps[from].Write.Kind
+			}
+		}
+	}
+	return format.Expand(ctx, s, inputs)
+}
+
+func stepNamed(steps []api.Step, name string) int {
+	return slices.IndexFunc(steps, func(step api.Step) bool { return step.Name == name })
+}
+
+// Expand implements format.Store.
+func (s *stepInputs) Expand(ctx context.Context, input string, selection storage.Selection) ([]storage.File, error) {
+	path, ok := s.blobs[input]
+	if !ok {
+		return s.Client.Expand(ctx, input, selection)
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", input, err)
+	}
+	return []storage.File{{Path: input, Size: info.Size()}}, nil
+}
+
+// Open implements format.Store.
+func (s *stepInputs) Open(ctx context.Context, file storage.File, offset, expect int64) (io.ReadCloser, error) {
+	path, ok := s.blobs[file.Path]
+	if !ok {
+		return s.Client.Open(ctx, file, offset, expect)
+	}
+	blob, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", file.Path, err)
+	}
+	if _, err := blob.Seek(offset, io.SeekStart); err != nil {
+		blob.Close()
+		return nil, fmt.Errorf("reading %s: %w", file.Path, err)
+	}
+	return blob, nil
+}

@@ -1,0 +1,42 @@
+package task
+
+import (
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+const (
+	progressInterval = 250 * time.Millisecond
+	watchInterval    = 100 * time.Millisecond
+	// patience is how long our own work, such as listing or publishing, may go without a sign of progress,
+	// however short the task time-out that a job sets for its code.
+	patience = 10 * time.Minute
+	// startGrace is the least time that a worker gets to start up and make its first report.
+	startGrace = 5 * time.Second
+)
+
+// watchdog holds an attempt to its step's time-out, from outside the worker.
+type watchdog struct {
+	timeout time.Duration
+	heard   bool
+	pulse   uint64
+	// quiet counts ticks rather than reading a clock, so a node that was frozen does not blame its tasks on waking.
+	quiet time.Duration
+}
+
+func (w *watchdog) note(progress api.Progress) {
+	if !w.heard || progress.Pulse != w.pulse {
+		w.heard, w.pulse, w.quiet = true, progress.Pulse, 0
+	}
+}
+
+// tick is called once per watchInterval, and fails when the time is up.
+func (w *watchdog) tick() *api.Failure {
+	w.quiet += watchInterval
+	if w.timeout == 0 || w.quiet <= w.timeout+progressInterval || !w.heard && w.quiet <= startGrace {
+		return nil
+	}
+	return api.Failf(api.CauseTask, "the task made no progress for %v and was stopped: look for an endless loop, "+
+		"report a status or a counter during long work, or raise -D task.timeout", w.timeout)
+}
