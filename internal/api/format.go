@@ -10,6 +10,8 @@ const (
 	Fixed = "fixed"
 	// Pairs is the checksummed file of keys and values that carries data between steps.
 	Pairs = "pairs"
+	// Raw is for a job that finds the records itself. It gets each whole file, unpacked, in chunks of any size.
+	Raw = "raw"
 )
 
 // InputFormat says which files an input names, and how they are cut into records.
@@ -27,8 +29,6 @@ type InputFormat struct {
 
 	// LinesPerMap cuts each file after every so many lines, whatever their size.
 	LinesPerMap int `json:"lines_per_map,omitempty"`
-	// Uncut keeps each file in one piece, for a job that brings its own reader. Small files are still packed.
-	Uncut bool `json:"uncut,omitempty"`
 	// FilePerMap gives each file to a map of its own, whole.
 	FilePerMap bool `json:"file_per_map,omitempty"`
 	// MaxLineLength drops every line that, with its ending, is at least this long.

@@ -15,6 +15,7 @@ const (
 	fixedSize
 	pairs
 	rows
+	chunk // the block is one record, which does not count as one
 )
 
 // framing is a shape with its parameter.
@@ -77,6 +78,8 @@ func (b *Block) cut() bool {
 	case fixedSize:
 		b.end = b.start + b.size
 		b.next = b.end
+	case chunk:
+		b.end, b.next = len(b.data), len(b.data)
 	case pairs:
 		keySize, n := binary.Uvarint(rest)
 		valueSize, m := binary.Uvarint(rest[n:])
@@ -184,6 +187,8 @@ func (b *Block) Count() int {
 		return bytes.Count(b.data, []byte{'\n'})
 	case fixedSize:
 		return len(b.data) / b.size
+	case chunk:
+		return 0
 	}
 	n := 0
 	for all := b.rewound(); all.Next(); {

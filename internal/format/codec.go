@@ -2,6 +2,7 @@ package format
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"io"
 	"path"
@@ -12,6 +13,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
+	unxz "github.com/mikelolasagasti/xz"
 	"github.com/ulikunitz/xz"
 
 	"github.com/shuffled/shuffled/internal/api"
@@ -23,7 +25,7 @@ const maxWindow = 128 << 20
 type codec struct {
 	name     string
 	suffixes []string // the first is the one that is written
-	// What decoding and encoding take, at the codec's usual settings.
+	// What decoding takes beside the file's window, and what encoding takes.
 	readMemory, writeMemory int64
 	// open's reader is closed after use if it is an io.Closer.
 	open   func(*bufio.Reader) (io.Reader, error)
@@ -37,7 +39,7 @@ var codecs = []*codec{
 		func(w io.Writer) (io.WriteCloser, error) { return gzip.NewWriter(w), nil },
 	},
 	{
-		"zstd", []string{".zst", ".zstd"}, 10 << 20, 8 << 20,
+		"zstd", []string{".zst", ".zstd"}, 3 << 20, 8 << 20,
 		openZstd,
 		func(w io.Writer) (io.WriteCloser, error) {
 			return zstd.NewWriter(w, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(2<<20), zstd.WithZeroFrames(true))
@@ -49,8 +51,9 @@ var codecs = []*codec{
 		func(w io.Writer) (io.WriteCloser, error) { return bzip2.NewWriter(w, nil) },
 	},
 	{
-		"xz", []string{".xz"}, 10 << 20, 16 << 20,
-		func(r *bufio.Reader) (io.Reader, error) { return xz.ReaderConfig{DictCap: maxWindow}.NewReader(r) },
+		"xz", []string{".xz"}, 1 << 20, 16 << 20,
+		// The writer's library has a reader too, but it takes a file that is cut off between blocks for a whole one.
+		func(r *bufio.Reader) (io.Reader, error) { return unxz.NewReader(r, maxWindow) },
 		func(w io.Writer) (io.WriteCloser, error) { return xz.WriterConfig{DictCap: 1 << 20}.NewWriter(w) },
 	},
 	{
@@ -86,6 +89,34 @@ func codecNamed(name string) (*codec, error) {
 		names = append(names, c.name)
 	}
 	return nil, api.Failf(api.CauseRequest, "unknown codec %q: use one of %s", name, strings.Join(names, ", "))
+}
+
+// CodecOf returns the name of the codec that a file's suffix stands for, or "".
+func CodecOf(name string) string {
+	if c := codecOf(name); c != nil {
+		return c.name
+	}
+	return ""
+}
+
+// windowOf returns how much history a file's first header asks its decoder to keep, for codecs that let it choose.
+func windowOf(c *codec, head []byte) int64 {
+	switch c.name {
+	case "zstd":
+		var header zstd.Header
+		if header.Decode(head) == nil {
+			if header.SingleSegment {
+				return int64(min(header.FrameContentSize, maxWindow))
+			}
+			return int64(min(header.WindowSize, maxWindow))
+		}
+	case "xz":
+		// After the stream's header of 12 bytes, the LZMA2 filter has the ID 0x21 and one byte that encodes the size.
+		if _, size, _ := bytes.Cut(head[min(12, len(head)):], []byte{0x21, 1}); len(size) > 0 {
+			return min(int64(2|size[0]&1)<<(min(size[0], 40)/2+11), maxWindow)
+		}
+	}
+	return 0
 }
 
 // Compress returns a writer that packs into w with the named codec, or with none. Closing it leaves w open.
@@ -139,6 +170,8 @@ func Decompress(r io.Reader, name string) (io.ReadCloser, error) {
 	}
 	u := &unpacker{codec: c, name: name, source: watchedReader{Reader: r}}
 	u.buffer = bufio.NewReaderSize(&u.source, 32<<10)
+	head, _ := u.buffer.Peek(64)
+	u.window = windowOf(c, head)
 	var err error
 	if u.decoder, err = c.open(u.buffer); err != nil {
 		return nil, u.explain(err)
@@ -153,6 +186,7 @@ type unpacker struct {
 	source  watchedReader
 	buffer  *bufio.Reader
 	decoder io.Reader
+	window  int64
 }
 
 func (u *unpacker) Read(into []byte) (int, error) {
@@ -167,9 +201,9 @@ func (u *unpacker) explain(err error) error {
 	switch {
 	case u.source.err != nil:
 		return u.source.err
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, unxz.ErrBuf):
 		return api.Failf(api.CauseData, "%s is cut off: its %s data ends too early", u.name, u.codec.name)
-	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
+	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded), errors.Is(err, unxz.ErrMemlimit):
 		return api.Failf(api.CauseData, "%s needs a window above the limit of %s to unpack: pack it again with a smaller one", u.name, api.Size(maxWindow))
 	}
 	return api.Failf(api.CauseData, "%s is corrupt, or is not the %s that its name says: %v", u.name, u.codec.name, err)
@@ -202,6 +236,10 @@ func (w *watchedReader) Read(into []byte) (int, error) {
 }
 
 func openZstd(r *bufio.Reader) (io.Reader, error) {
+	// The decoder would take a file of no bytes for a whole one.
+	if _, err := r.Peek(1); err != nil {
+		return nil, err
+	}
 	decoder, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(maxWindow))
 	if err != nil {
 		return nil, err

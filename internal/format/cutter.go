@@ -90,7 +90,7 @@ func (c *Cutter) whole() (int, error) {
 		n = len(pending) - len(pending)%c.size
 	case c.shape == pairs:
 		n = wholePairs(pending)
-	case ended:
+	case ended || c.shape == chunk:
 		n = len(pending)
 	case c.shape == delimited:
 		n = wholeDelimited(pending, c.clean, c.delimiter)

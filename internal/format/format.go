@@ -17,7 +17,7 @@ const maxDelimiter = 1 << 10
 func CheckInput(f api.InputFormat) error {
 	refuse := func(format string, args ...any) error { return api.Failf(api.CauseRequest, format, args...) }
 	switch f.Kind {
-	case "", api.Text, api.CSV, api.TSV, api.JSONL, api.Pairs:
+	case "", api.Text, api.CSV, api.TSV, api.JSONL, api.Pairs, api.Raw:
 	case api.Fixed:
 		if f.RecordSize < 1 || f.RecordSize > api.MaxRecordBytes {
 			return refuse("a record of fixed size takes 1 byte to %s, not %d bytes", api.Size(api.MaxRecordBytes), f.RecordSize)
@@ -50,7 +50,7 @@ func CheckInput(f api.InputFormat) error {
 // CheckOutput refuses an unknown kind or codec.
 func CheckOutput(f api.OutputFormat) error {
 	switch f.Kind {
-	case "", api.Text, api.CSV, api.TSV, api.JSONL, api.Fixed, api.Pairs:
+	case "", api.Text, api.CSV, api.TSV, api.JSONL, api.Fixed, api.Pairs, api.Raw:
 	default:
 		return api.Failf(api.CauseRequest, "unknown --output-format %q: use text, csv, tsv or jsonl", f.Kind)
 	}
@@ -70,9 +70,11 @@ func Suffix(f api.OutputFormat) string {
 	return suffix
 }
 
-func isTable(kind string) bool        { return kind == api.CSV || kind == api.TSV }
-func isBinary(f api.InputFormat) bool { return f.Kind == api.Fixed || f.Kind == api.Pairs }
-func isLines(f api.InputFormat) bool  { return !isTable(f.Kind) && !isBinary(f) }
+func isTable(kind string) bool { return kind == api.CSV || kind == api.TSV }
+func isBinary(f api.InputFormat) bool {
+	return f.Kind == api.Fixed || f.Kind == api.Pairs || f.Kind == api.Raw
+}
+func isLines(f api.InputFormat) bool { return !isTable(f.Kind) && !isBinary(f) }
 
 func framingOf(f api.InputFormat) framing {
 	switch {
@@ -80,6 +82,8 @@ func framingOf(f api.InputFormat) framing {
 		return framing{shape: fixedSize, size: f.RecordSize}
 	case f.Kind == api.Pairs:
 		return framing{shape: pairs}
+	case f.Kind == api.Raw:
+		return framing{shape: chunk}
 	case f.Delimiter != "":
 		return framing{shape: delimited, delimiter: []byte(f.Delimiter)}
 	}

@@ -35,14 +35,15 @@ type Plan struct {
 // Cut plans the splits of files that Expand returned. A split size of 0 follows from the input's size.
 // It opens the files that it cuts, a sample of the packed ones, and an input's first CSV file, but no others.
 func Cut(ctx context.Context, store Store, files []File, splitSize int64) (Plan, error) {
-	ratios, err := sampleRatios(ctx, store, files)
+	packings, err := samplePackings(ctx, store, files)
 	if err != nil {
 		return Plan{}, err
 	}
 	p := planner{Plan: Plan{SplitSize: splitSize}}
 	for _, file := range files {
+		size, _ := packings.estimate(file)
 		p.Bytes += file.Size
-		p.Unpacked += ratios.unpacked(file)
+		p.Unpacked += size
 	}
 	if splitSize <= 0 {
 		p.SplitSize = autoSplitSize(p.Unpacked)
@@ -58,7 +59,7 @@ func Cut(ctx context.Context, store Store, files []File, splitSize int64) (Plan,
 		case file.Format.LinesPerMap > 0:
 			err = p.cutByLines(ctx, store, file)
 		case starts[i] == uncut:
-			err = p.addWhole(file, ratios.unpacked(file))
+			err = p.addWhole(file, packings)
 		default:
 			err = p.cutByBytes(file, starts[i])
 		}
@@ -90,11 +91,17 @@ type planner struct {
 	unsplitWeight int64
 }
 
-func (p *planner) addWhole(file File, weight int64) error {
+func (p *planner) addWhole(file File, packings packings) error {
+	weight, window := packings.estimate(file)
 	if weight/2 > p.SplitSize && weight > p.unsplitWeight && !file.Format.FilePerMap {
 		p.Unsplit, p.unsplitWeight = file.Path, weight
 	}
-	return p.add(file, file.whole(), weight)
+	if err := p.add(file, file.whole(), weight); err != nil {
+		return err
+	}
+	split := &p.Splits[len(p.Splits)-1]
+	split.Window = max(split.Window, window)
+	return nil
 }
 
 // cutByBytes cuts a file from start on. No piece lies across two of the store's blocks, but for the slack.

@@ -16,6 +16,7 @@ type Reader struct {
 	split     Split
 	bytes     int64
 	source    *source
+	ahead     *prefetcher
 	tolerance Tolerance
 	skipped   Skipped
 
@@ -29,7 +30,11 @@ type Reader struct {
 
 // NewReader returns a reader of the split. It must be closed.
 func NewReader(ctx context.Context, store Store, split Split, tolerance Tolerance) *Reader {
-	return &Reader{split: split, bytes: split.Bytes(), source: newSource(ctx, store, split.Format), tolerance: tolerance}
+	ahead := newPrefetcher(ctx, store, split.Pieces)
+	return &Reader{
+		split: split, bytes: split.Bytes(), tolerance: tolerance,
+		source: newSource(ctx, ahead, split.Format), ahead: ahead,
+	}
 }
 
 // Next returns the next block, which has at least one record, or io.EOF.
@@ -152,5 +157,8 @@ func (r *Reader) Position() (path string, offset int64) { return r.current().Pat
 // BytesRead returns how many of the split's bytes have been read from the store. Any goroutine may call it.
 func (r *Reader) BytesRead() int64 { return min(r.source.count.Load(), r.bytes) }
 
-// Close closes the file that is open.
-func (r *Reader) Close() error { return r.source.Close() }
+// Close closes the files that are open.
+func (r *Reader) Close() error {
+	r.ahead.stop()
+	return r.source.Close()
+}

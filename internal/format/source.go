@@ -33,19 +33,6 @@ func newSource(ctx context.Context, store Store, format api.InputFormat) *source
 	return &source{ctx: ctx, store: store, format: format}
 }
 
-// Open returns the whole content of a piece's file, unpacked if its suffix names a codec.
-func Open(ctx context.Context, store Store, piece Piece) (io.ReadCloser, error) {
-	s := newSource(ctx, store, api.InputFormat{})
-	if err := s.openAt(piece, 0); err != nil {
-		s.Close()
-		return nil, err
-	}
-	return struct {
-		io.Reader
-		io.Closer
-	}{s.unpacked, s}, nil
-}
-
 // open sets the cutter at the piece's first record. It may return io.EOF if there is none.
 func (s *source) open(piece Piece) error {
 	limit := piece.Start + piece.Length
@@ -64,6 +51,9 @@ func (s *source) open(piece Piece) error {
 	case s.format.Kind == api.Fixed:
 		size := int64(s.format.RecordSize)
 		return s.cutFrom(piece, ceilDiv(piece.Start, size)*size, limit)
+	case s.format.Kind == api.Raw:
+		// A sample reads on to the end too, since only the job knows where a record ends.
+		return s.cutFrom(piece, 0, endless)
 	case piece.Start == 0:
 		return s.openTop(piece, limit)
 	}

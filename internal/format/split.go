@@ -42,6 +42,8 @@ type Split struct {
 	// Columns is the header of the input's first CSV or TSV file. Every row, as a line, has its fields in this order.
 	Columns []string `json:"columns,omitempty"`
 	Pieces  []Piece  `json:"pieces"`
+	// Window is the history that its packed files have their decoder keep, as far as a sample of them showed.
+	Window int64 `json:"window,omitempty"`
 	// Hosts hold the most of the split's bytes.
 	Hosts []string `json:"hosts,omitempty"`
 }
@@ -70,7 +72,7 @@ func Expand(ctx context.Context, store Store, inputs []api.Input) ([]File, error
 // RefuseForeign refuses the first file whose name says that it is not text. It opens none.
 func RefuseForeign(files []File) error {
 	for _, file := range files {
-		if !isBinary(file.Format) && !file.Format.Uncut {
+		if !isBinary(file.Format) {
 			if err := refuseByName(file.Path, api.CauseRequest); err != nil {
 				return err
 			}
@@ -81,7 +83,7 @@ func RefuseForeign(files []File) error {
 
 // Cuttable reports whether the file's name and format allow a reader to start in its middle.
 func (f File) Cuttable() bool {
-	return codecOf(f.Path) == nil && !isTable(f.Format.Kind) && !f.Format.FilePerMap && !f.Format.Uncut
+	return codecOf(f.Path) == nil && !isTable(f.Format.Kind) && !f.Format.FilePerMap && f.Format.Kind != api.Raw
 }
 
 // Piece returns a range of the file.
@@ -114,5 +116,5 @@ func Memory(split Split) int64 {
 			decoder = max(decoder, c.readMemory)
 		}
 	}
-	return 4*blockSize + decoder
+	return 4*blockSize + prefetchFiles*prefetchSize + decoder + split.Window
 }

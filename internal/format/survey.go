@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -57,57 +58,59 @@ func survey(ctx context.Context, store Store, file File) (start int64, err error
 	return s.offset, nil
 }
 
-// ratios are the estimated unpacked bytes per packed byte.
-type ratios map[*codec]float64
-
-func (r ratios) unpacked(file File) int64 {
-	if ratio, ok := r[codecOf(file.Path)]; ok {
-		return int64(float64(file.Size) * ratio)
-	}
-	return file.Size
+// packing is what a sample of one codec's files showed.
+type packing struct {
+	packed, unpacked float64 // in proportion
+	window           int64
 }
 
-// sampleRatios unpacks the heads of each codec's largest files.
-func sampleRatios(ctx context.Context, store Store, files []File) (ratios, error) {
-	largest := map[*codec][]File{}
-	for _, file := range files {
-		if c := codecOf(file.Path); c != nil {
-			at := slices.IndexFunc(largest[c], func(other File) bool { return other.Size < file.Size })
-			if at < 0 {
-				at = len(largest[c])
-			}
-			sample := slices.Insert(largest[c], at, file)
-			largest[c] = sample[:min(len(sample), ratioFiles)]
-		}
+type packings map[*codec]packing
+
+// estimate returns a file's size once it is unpacked, and its decoder's window.
+func (p packings) estimate(file File) (size, window int64) {
+	sample := p[codecOf(file.Path)]
+	if sample.packed == 0 {
+		return file.Size, 0
 	}
-	estimates := ratios{}
-	for c, sample := range largest {
-		var packed, unpacked float64
-		for _, file := range sample {
-			ratio, err := sampleRatio(ctx, store, file)
-			if err != nil && !isUnreadable(err) {
-				return nil, err
-			}
-			if err == nil {
-				packed += float64(file.Size)
-				unpacked += float64(file.Size) * ratio
-			}
-		}
-		if packed > 0 {
-			estimates[c] = unpacked / packed
-		}
-	}
-	return estimates, nil
+	size = int64(float64(file.Size) * sample.unpacked / sample.packed)
+	// A window that is never filled takes no memory.
+	return size, min(sample.window, 2*size)
 }
 
-func sampleRatio(ctx context.Context, store Store, file File) (float64, error) {
+// samplePackings unpacks the heads of each codec's largest files.
+func samplePackings(ctx context.Context, store Store, files []File) (packings, error) {
+	packed := slices.DeleteFunc(slices.Clone(files), func(file File) bool { return codecOf(file.Path) == nil })
+	slices.SortStableFunc(packed, func(a, b File) int { return cmp.Compare(b.Size, a.Size) })
+	samples, tried := packings{}, map[*codec]int{}
+	for _, file := range packed {
+		c := codecOf(file.Path)
+		if tried[c]++; tried[c] > ratioFiles {
+			continue
+		}
+		sample := samples[c]
+		if err := sample.add(ctx, store, file); err != nil && !isUnreadable(err) {
+			return nil, err
+		}
+		samples[c] = sample
+	}
+	return samples, nil
+}
+
+func (p *packing) add(ctx context.Context, store Store, file File) error {
 	s := newSource(ctx, store, file.Format)
 	defer s.Close()
 	if err := s.openAt(file.whole(), 0); err != nil {
-		return 0, err
+		return err
 	}
-	n, err := io.Copy(io.Discard, io.LimitReader(s.unpacked, ratioBytes))
-	return float64(n) / float64(max(1, s.unpacked.(*unpacker).used())), err
+	head := s.unpacked.(*unpacker)
+	n, err := io.Copy(io.Discard, io.LimitReader(head, ratioBytes))
+	if err != nil {
+		return err
+	}
+	p.packed += float64(file.Size)
+	p.unpacked += float64(file.Size) * float64(n) / float64(max(1, head.used()))
+	p.window = max(p.window, head.window)
+	return nil
 }
 
 // nameColumns gives the splits of each CSV or TSV input the header of that input's first file that has one.

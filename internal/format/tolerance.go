@@ -102,9 +102,9 @@ func (r *Reader) rehearse(piece Piece) error {
 }
 
 // skipFile returns io.EOF if the error with which a piece failed to open lets the reader go on without it.
-// A file that was cut is never skipped, since its other pieces may have been read.
+// A file that was cut is never skipped, since its other pieces may have been read; nor is an earlier step's data.
 func (r *Reader) skipFile(piece Piece, err error) error {
-	if !piece.isWhole() || !isUnreadable(err) || r.tolerance.Files == 0 {
+	if !piece.isWhole() || !isUnreadable(err) || r.tolerance.Files == 0 || r.split.Format.Kind == api.Pairs {
 		return err
 	}
 	if r.skipped.Files >= int64(r.tolerance.Files) {

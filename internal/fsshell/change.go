@@ -1,0 +1,101 @@
+package fsshell
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/shuffled/shuffled/internal/printable"
+)
+
+func (s *shell) mkdir(operands []string) {
+	for _, operand := range operands {
+		s.report(s.makeFolder(operand))
+	}
+}
+
+func (s *shell) makeFolder(written string) error {
+	dir, err := s.find(written, s.Locate)
+	switch {
+	case err != nil:
+		return err
+	case dir.exists && !dir.Dir:
+		return about(dir.shown, errNotDir)
+	case s.flags["-p"]:
+	case dir.exists:
+		return about(dir.shown, errExists)
+	default:
+		if err := s.needParent(dir); err != nil {
+			return err
+		}
+	}
+	return about(dir.shown, s.Stores.Mkdir(s.ctx, dir.Path))
+}
+
+func (s *shell) touchz(operands []string) {
+	for _, operand := range operands {
+		s.report(s.makeEmpty(operand))
+	}
+}
+
+func (s *shell) makeEmpty(written string) error {
+	file, err := s.find(written, s.Locate)
+	switch {
+	case err != nil:
+		return err
+	case file.Dir:
+		return about(file.shown, errIsDir)
+	case file.Size > 0:
+		return about(file.shown, errNotEmpty)
+	}
+	if err := s.needParent(file); err != nil {
+		return err
+	}
+	return s.write(file, copyFrom(strings.NewReader("")))
+}
+
+func (s *shell) rm(operands []string) {
+	// HDFS refuses to remove its root, and so does what stands in for it.
+	root, _ := s.Locate("hdfs:///")
+	for _, operand := range operands {
+		items, err := s.glob(operand, s.Locate)
+		if !s.flags["-f"] || !errors.Is(err, errMissing) {
+			s.report(err)
+		}
+		s.each(items, func(it item) error {
+			switch {
+			case it.Dir && !it.Link && !s.flags["-r"] && !s.flags["-R"]:
+				return about(it.shown, errIsDir)
+			case it.Path == root:
+				return about(it.shown, errDenied)
+			}
+			if err := s.Stores.Remove(s.ctx, it.Path); err != nil {
+				return about(it.shown, err)
+			}
+			fmt.Fprintln(s.Stdout, "Deleted", printable.Line(it.shown))
+			return nil
+		})
+	}
+}
+
+func (s *shell) test(operands []string) {
+	switch {
+	case len(s.flags) == 0:
+		s.misuse(wording("No test flag given"))
+		return
+	case len(s.flags) > 1:
+		s.misuse(wording("Only one test flag is allowed"))
+		return
+	}
+	items, err := s.glob(operands[0], s.Locate)
+	if errors.Is(err, errMissing) {
+		s.status = exitFailed
+		return
+	}
+	s.report(err)
+	for _, it := range items {
+		if s.flags["-d"] && !it.Dir || s.flags["-f"] && it.Dir || s.flags["-s"] && it.Size == 0 || s.flags["-z"] && it.Size > 0 {
+			s.status = exitFailed
+		}
+	}
+}
