@@ -101,47 +101,23 @@ func pause(ctx context.Context) {
 	}
 }
 
-// try asks one node. A node at work on a request sends 102 Processing now and then, so silence means that it is frozen.
-func (c *Client) try(ctx context.Context, addr string, r request) ([]byte, error) {
-	ctx, alive, stop := WatchSilence(ctx, silence)
-	defer stop()
-	var body io.ReadCloser
+// try asks one node.
+func (c *Client) try(ctx context.Context, addr string, r request) (answer []byte, err error) {
+	var body io.ReadCloser = http.NoBody
 	if r.body != nil {
-		source, err := r.body()
-		if err != nil {
+		if body, err = r.body(); err != nil {
 			return nil, Failf(CauseRequest, "%v", err)
 		}
-		body = struct {
-			io.Reader
-			io.Closer
-		}{io.TeeReader(source, alive), source}
+		defer body.Close()
 	}
-	req, err := http.NewRequestWithContext(ctx, r.method, "https://"+addr+r.path, body)
-	if err != nil {
-		return nil, Failf(CauseRequest, "%q is not a node's address: write it as HOST:PORT", addr)
+	err = Exchange(ctx, c.http, r.method, "https://"+addr+r.path, body, silence, func(from io.Reader) (err error) {
+		answer, err = io.ReadAll(from)
+		return err
+	})
+	if _, answered := errors.AsType[*Failure](err); err != nil && !answered {
+		err = fmt.Errorf("%s: %w", addr, err)
 	}
-	resp, err := c.http.Do(req)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", addr, cmp.Or(context.Cause(ctx), errors.Unwrap(err)))
-	}
-	defer resp.Body.Close()
-	if err := Refusal(resp); err != nil {
-		return nil, err
-	}
-	return io.ReadAll(io.TeeReader(resp.Body, alive))
-}
-
-// Refusal returns the failure that a response carries, if it is not a success.
-func Refusal(resp *http.Response) error {
-	if resp.StatusCode < http.StatusMultipleChoices {
-		return nil
-	}
-	text, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<20))
-	var failure Failure
-	if json.Unmarshal(text, &failure) != nil || failure.Cause == "" {
-		return Failf(CauseTask, "the node answered %s: %s", resp.Status, bytes.TrimSpace(text))
-	}
-	return &failure
+	return answer, err
 }
 
 // greet asks all addresses at once who they are, before the first request. So silent addresses together cost

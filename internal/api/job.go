@@ -5,6 +5,7 @@ package api
 import (
 	"crypto/rand"
 	"encoding/json"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -89,6 +90,16 @@ type Hash string
 // NewJobID returns an ID that no other job has.
 func NewJobID() string {
 	return time.Now().UTC().Format("20060102") + "-" + strings.ToLower(rand.Text()[:10])
+}
+
+var jobID = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z_-]{0,63}$`)
+
+// CheckJobID refuses an ID that is not safe as a file name.
+func CheckJobID(id string) error {
+	if !jobID.MatchString(id) {
+		return Failf(CauseRequest, "%q is not a job's ID", id)
+	}
+	return nil
 }
 
 // Blobs lists the blobs that the description names.

@@ -1,0 +1,67 @@
+package api
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"net/textproto"
+	"time"
+)
+
+// Exchange makes one request of a node, and passes the answer to read. A refusal is returned as a *Failure.
+//
+// A request may take any time, but fails when the node is silent for the limit. A node that is still at work
+// sends 102 Processing now and then, so silence means that it is frozen or cut off.
+func Exchange(ctx context.Context, client *http.Client, method, url string, body io.Reader, limit time.Duration, read func(io.Reader) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	alive := watchdog{limit, time.AfterFunc(limit, func() { cancel(fmt.Errorf("no answer for %s", limit)) })}
+	defer alive.timer.Stop()
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{Got1xxResponse: func(int, textproto.MIMEHeader) error {
+		_, err := alive.Write(nil)
+		return err
+	}})
+
+	req, err := http.NewRequestWithContext(ctx, method, url, body)
+	if err != nil {
+		return Failf(CauseRequest, "%v: write a node's address as HOST:PORT", err)
+	}
+	if req.Body != nil && req.Body != http.NoBody {
+		req.Body = io.NopCloser(io.TeeReader(body, alive))
+	}
+	resp, err := client.Do(req)
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), errors.Unwrap(err))
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode >= http.StatusMultipleChoices {
+		return refusal(resp)
+	}
+	return read(io.TeeReader(resp.Body, alive))
+}
+
+func refusal(resp *http.Response) *Failure {
+	text, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<20))
+	var failure Failure
+	if json.Unmarshal(text, &failure) != nil || failure.Cause == "" {
+		return Failf(CauseTask, "the node answered %s: %s", resp.Status, bytes.TrimSpace(text))
+	}
+	return &failure
+}
+
+// watchdog puts its timer off with each write.
+type watchdog struct {
+	limit time.Duration
+	timer *time.Timer
+}
+
+func (w watchdog) Write(p []byte) (int, error) {
+	w.timer.Reset(w.limit)
+	return len(p), nil
+}

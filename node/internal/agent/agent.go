@@ -1,0 +1,193 @@
+// Package agent is a node's working side. It obeys the leader's orders, runs their attempts in a pool of worker
+// processes, keeps the map output, and reports. An Agent is safe for concurrent use.
+package agent
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"net"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/node/internal/blobs"
+	"github.com/shuffled/shuffled/node/internal/cluster"
+	"github.com/shuffled/shuffled/node/internal/history"
+	"github.com/shuffled/shuffled/node/internal/link"
+)
+
+// Cluster is what an agent needs of the other nodes.
+type Cluster interface {
+	blobs.Peers
+	cluster.Leadership
+	DialLink(ctx context.Context, addr string) (net.Conn, error)
+	JobCredential(job string) ([]byte, error)
+}
+
+// Options are an agent's means.
+type Options struct {
+	Cluster Cluster
+	Blobs   *blobs.Store
+	History history.History
+	Scratch *Scratch
+	// Worker is the command line that starts a worker, less the built-in job's name.
+	Worker []string
+	// Slots is lowered until each has enough of Memory.
+	Slots  int
+	Memory int64
+	Shares []string
+	Logger *slog.Logger
+	// Ended is told of each attempt that has ended.
+	Ended func(api.Attempt)
+}
+
+// Agent runs one node's attempts.
+type Agent struct {
+	Options
+	attemptMemory int64
+	news, litter  link.Bell
+	drained       chan struct{}
+	work          sync.WaitGroup
+
+	mu      sync.Mutex
+	ledger  link.Ledger
+	pool    pool
+	running map[api.AttemptID]*run
+	// steps is that of the last orders, and nil before the first.
+	steps       map[string]int
+	scratchFree int64
+	claims      map[string]*claim
+	// heard is when the leader last spoke.
+	heard time.Time
+}
+
+// New returns an agent that does nothing until Run.
+func New(options Options) *Agent {
+	slots, each := divide(options.Memory, options.Slots)
+	resources := api.Resources{Platform: runtime.GOOS + "/" + runtime.GOARCH, Slots: slots, Memory: options.Memory, Shares: options.Shares}
+	return &Agent{
+		Options: options, attemptMemory: each, news: link.NewBell(), litter: link.NewBell(), drained: make(chan struct{}),
+		ledger: link.Ledger{Node: link.Node{Boot: rand.Text(), Resources: resources}},
+		pool:   make(pool, slots), running: map[api.AttemptID]*run{}, claims: map[string]*claim{}, heard: time.Now(),
+	}
+}
+
+// Run follows the leaders until ctx ends. It returns once every worker has exited.
+func (a *Agent) Run(ctx context.Context) {
+	a.Scratch.recover(ctx)
+	a.work.Go(func() { a.keepHouse(ctx) })
+	a.work.Go(func() { a.guardDisks(ctx) })
+	for ctx.Err() == nil {
+		changed := a.Cluster.Changed()
+		if leader, known := a.Cluster.Leader(); known {
+			a.follow(ctx, leader)
+		}
+		select {
+		case <-changed:
+		case <-time.After(20 * time.Millisecond):
+		case <-ctx.Done():
+		}
+	}
+	a.work.Wait()
+	closeAll(a.pool.release(nil))
+}
+
+// follow talks to one leader, until the link breaks or another node leads.
+func (a *Agent) follow(ctx context.Context, leader cluster.Member) {
+	term, stop := cluster.WhileLeads(ctx, a.Cluster, leader)
+	defer stop()
+	conn, err := a.Cluster.DialLink(term, leader.Addr)
+	if err == nil {
+		err = link.Talk(term, conn, func(orders link.Orders) { a.obey(ctx, orders) }, a.news, a.report)
+	}
+	a.Logger.Debug("the link to the leader ended", "leader", leader.Name, "err", err)
+}
+
+func (a *Agent) report() link.Report {
+	self, free := a.Cluster.Self(), a.Scratch.Free()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	node := &a.ledger.Node
+	node.ID, node.Name, node.Addr, node.ScratchFree = self.ID, self.Name, self.Addr, free
+	return a.ledger.Report()
+}
+
+func (a *Agent) obey(ctx context.Context, orders link.Orders) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.heard = time.Now()
+	changes, fresh := a.ledger.Obey(orders)
+	if !fresh {
+		return
+	}
+	a.steps, a.scratchFree = orders.Steps, max(orders.ScratchFree, 0)
+	if a.steps == nil {
+		a.steps = map[string]int{}
+	}
+	for _, id := range changes.Stop {
+		a.running[id].cancel(nil)
+	}
+	for _, r := range a.running {
+		if r.Attempt.Task.Kind == api.KindReduce && a.steps[r.Job] == r.Attempt.Task.Step {
+			r.offer(changes.Sources[r.Job])
+		}
+	}
+	a.settleClaims()
+	if orders.Drained {
+		a.markDrained()
+	}
+	a.begin(ctx)
+	a.news.Ring()
+	a.litter.Ring()
+}
+
+// Needs reports whether a job is running, as far as this node knows, or the node still works for it.
+func (a *Agent) Needs(job string) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	_, running := a.steps[job]
+	return running || a.claims[job] != nil || a.busyWith(job)
+}
+
+func (a *Agent) busyWith(job string) bool {
+	for _, r := range a.running {
+		if r.Job == job {
+			return true
+		}
+	}
+	return false
+}
+
+// Attempts lists a job's attempts on this node, ended or running.
+func (a *Agent) Attempts(job string) ([]api.Attempt, error) {
+	live := map[api.AttemptID]api.Attempt{}
+	a.mu.Lock()
+	for id, r := range a.running {
+		if r.Job == job {
+			live[id] = r.record
+		}
+	}
+	a.mu.Unlock()
+
+	// An attempt is recorded before it stops counting as running, so none falls between the two lists.
+	attempts, err := a.History.Attempts(job)
+	for _, ended := range attempts {
+		delete(live, ended.ID)
+	}
+	for _, attempt := range live {
+		attempts = append(attempts, attempt)
+	}
+	return attempts, err
+}
+
+// Load returns what the node offers, and how many slots are in use.
+func (a *Agent) Load() (resources api.Resources, running int) {
+	free := a.Scratch.Free()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	resources = a.ledger.Node.Resources
+	resources.ScratchFree = free
+	return resources, len(a.running)
+}

@@ -1,0 +1,70 @@
+package agent
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/task"
+)
+
+// claim is an attempt of a job's first plan, which claims the job's output. A node that was frozen or cut off may
+// run one after the job has ended, and storage cannot refuse it. So unless the job is seen to outlive the attempt,
+// the node aborts the job once more when it has ended, which undoes such a claim and touches nothing else.
+type claim struct {
+	api.Assignment
+	finished bool
+}
+
+func (a *Agent) noteClaim(order api.Assignment) {
+	if order.Attempt.Task == (api.TaskID{Kind: api.KindPlan}) {
+		a.claims[order.Job] = &claim{Assignment: order}
+	}
+}
+
+// settleClaims forgets the claims that were made in time, going by orders that have just come.
+func (a *Agent) settleClaims() {
+	for job, c := range a.claims {
+		if _, running := a.steps[job]; running && c.finished {
+			delete(a.claims, job)
+		}
+	}
+}
+
+// undoLateClaims aborts, in the background, the jobs that have ended with a claim unsettled.
+func (a *Agent) undoLateClaims(ctx context.Context) {
+	for job, c := range a.claims {
+		if _, running := a.steps[job]; running || c.Attempt.Task.Kind == api.KindAbort || a.busyWith(job) {
+			continue
+		}
+		c.Attempt.Task.Kind = api.KindAbort
+		order := c.Assignment
+		a.work.Go(func() {
+			if err := a.abort(ctx, order); err != nil {
+				a.Logger.Warn("a late claim on a job's output could not be undone", "job", job, "err", err)
+			}
+			a.mu.Lock()
+			defer a.mu.Unlock()
+			delete(a.claims, job)
+		})
+	}
+}
+
+func (a *Agent) abort(ctx context.Context, order api.Assignment) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	request, argv, err := a.prepare(ctx, order)
+	if err != nil {
+		return err
+	}
+	worker, err := task.StartWorker(argv)
+	if err != nil {
+		return err
+	}
+	defer worker.Close()
+	if result, _ := worker.Run(ctx, request, task.Hooks{Log: io.Discard}); result.Failure != nil {
+		return result.Failure
+	}
+	return nil
+}

@@ -1,0 +1,66 @@
+package agent
+
+import (
+	"context"
+	"maps"
+	"time"
+)
+
+// keepHouse ends the workers and removes the scratch files that no running job needs.
+func (a *Agent) keepHouse(ctx context.Context) {
+	var swept map[string]int
+	for {
+		select {
+		case <-a.litter:
+		case <-ctx.Done():
+			return
+		}
+		a.mu.Lock()
+		steps, idle := a.steps, a.pool.release(a.steps)
+		a.undoLateClaims(ctx)
+		a.mu.Unlock()
+
+		closeAll(idle)
+		if swept == nil || !maps.Equal(steps, swept) {
+			if swept = steps; !a.Scratch.sweep(a.firstStep) {
+				swept = nil
+			}
+		}
+	}
+}
+
+// firstStep returns the first step of a job whose scratch files are needed, and false if none are.
+func (a *Agent) firstStep(job string) (int, bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	step, running := a.steps[job]
+	return step, running
+}
+
+// guardDisks stops the attempts that write to the data directory's disk when that is nearly full.
+func (a *Agent) guardDisks(ctx context.Context) {
+	poll := time.NewTicker(50 * time.Millisecond)
+	defer poll.Stop()
+	for {
+		select {
+		case <-poll.C:
+		case <-ctx.Done():
+			return
+		}
+		users := map[*volume][]*run{}
+		a.mu.Lock()
+		for _, r := range a.running {
+			if r.disk != nil {
+				users[r.disk] = append(users[r.disk], r)
+			}
+		}
+		a.mu.Unlock()
+		for disk, runs := range users {
+			if failure := disk.exhausted(); failure != nil {
+				for _, r := range runs {
+					r.cancel(failure)
+				}
+			}
+		}
+	}
+}

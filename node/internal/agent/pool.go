@@ -1,0 +1,88 @@
+package agent
+
+import (
+	"slices"
+
+	"github.com/shuffled/shuffled/internal/task"
+)
+
+const (
+	// workerCharge is what a worker process needs besides its buffers: its code, stacks and heap.
+	workerCharge = 16 << 20
+	// leastBuffers is the least with which a further slot is worth having.
+	leastBuffers = 24 << 20
+	// MinMemory is the least memory for a node. Its one worker's charge then comes out of the node's own allowance.
+	MinMemory = 16 << 20
+)
+
+// divide returns the number of slots that memory can carry, and what each attempt gets for its buffers.
+func divide(memory int64, wanted int) (slots int, each int64) {
+	slots = max(1, min(wanted, int(memory/(workerCharge+leastBuffers))))
+	return slots, max(MinMemory, memory/int64(slots)-workerCharge)
+}
+
+// pool is a node's slots. Each keeps its last worker, for the next attempt of the same job.
+type pool []slot
+
+type slot struct {
+	// busy is set while an attempt owns the slot's other fields.
+	busy   bool
+	job    string
+	argv   []string
+	worker *task.Worker
+}
+
+// take claims a free slot: one that has a worker of the job, or else an empty one, or else any.
+func (p pool) take(job string) int {
+	best, bestRank := -1, -1
+	for i := range p {
+		if p[i].busy {
+			continue
+		}
+		rank := 0
+		if p[i].worker == nil {
+			rank = 1
+		} else if p[i].job == job {
+			rank = 2
+		}
+		if rank > bestRank {
+			best, bestRank = i, rank
+		}
+	}
+	p[best].busy = true
+	return best
+}
+
+// release takes the idle workers of all but the given jobs out of the pool.
+func (p pool) release(running map[string]int) []*task.Worker {
+	var idle []*task.Worker
+	for i := range p {
+		if s := &p[i]; !s.busy && s.worker != nil {
+			if _, keep := running[s.job]; !keep {
+				idle, s.worker = append(idle, s.worker), nil
+			}
+		}
+	}
+	return idle
+}
+
+func closeAll(workers []*task.Worker) {
+	for _, worker := range workers {
+		worker.Close()
+	}
+}
+
+// hire returns the slot's worker if its command line begins with argv, and otherwise replaces it.
+// So the worker of a built-in job serves to publish that job too.
+func (s *slot) hire(job string, argv []string) (*task.Worker, error) {
+	if s.worker != nil {
+		if s.job == job && s.worker.Alive() && len(argv) <= len(s.argv) && slices.Equal(argv, s.argv[:len(argv)]) {
+			return s.worker, nil
+		}
+		s.worker.Close()
+	}
+	var err error
+	s.job, s.argv = job, argv
+	s.worker, err = task.StartWorker(argv)
+	return s.worker, err
+}

@@ -1,0 +1,122 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+// run is an attempt while it holds a slot.
+type run struct {
+	api.Assignment
+	// cancel stops it: with a failure as the cause if that is to be its result, and otherwise with nil.
+	cancel      context.CancelCauseFunc
+	scratchFree int64
+	// sources holds the map completions that a reducer has not yet taken.
+	sources chan []api.Source
+	locate  func(api.Source) api.Source
+
+	// The agent's lock guards these.
+	record api.Attempt
+	disk   *volume
+}
+
+// begin starts the attempts that have a slot.
+func (a *Agent) begin(ctx context.Context) {
+	for ctx.Err() == nil {
+		order, ok := a.ledger.Next()
+		if !ok {
+			return
+		}
+		attempt, cancel := context.WithCancelCause(ctx)
+		r := &run{Assignment: order, cancel: cancel, scratchFree: a.scratchFree, sources: make(chan []api.Source, 1)}
+		r.locate = func(source api.Source) api.Source {
+			source.Dir, _ = a.Scratch.Locate(order.Job, source.Attempt.String())
+			return source
+		}
+		r.record = api.Attempt{
+			ID: order.Attempt, Node: a.ledger.Node.Name, Slot: a.pool.take(order.Job), Speculative: order.Speculative,
+			State: api.Running, Started: time.Now(),
+		}
+		if order.Attempt.Task.Kind == api.KindReduce {
+			r.offer(a.ledger.Sources(order.Job))
+		}
+		a.running[order.Attempt] = r
+		a.noteClaim(order)
+		slot := &a.pool[r.record.Slot]
+		a.work.Go(func() {
+			defer cancel(nil)
+			result, profile := a.execute(attempt, r, slot)
+			a.end(ctx, r, conclude(attempt, result), profile)
+		})
+	}
+}
+
+// offer passes map completions to a reducer without waiting for it. Callers hold the agent's lock.
+func (r *run) offer(news []api.Source) {
+	if len(news) == 0 {
+		return
+	}
+	var all []api.Source
+	select {
+	case all = <-r.sources:
+	default:
+	}
+	all = slices.Grow(all, len(news))
+	for _, source := range news {
+		all = append(all, r.locate(source))
+	}
+	r.sources <- all
+}
+
+var errUnwanted = api.Failf(api.CauseTask, "the attempt was stopped")
+
+// conclude gives an attempt that was stopped the reason for that as its result.
+func conclude(attempt context.Context, result api.Result) api.Result {
+	if attempt.Err() == nil {
+		return result
+	}
+	if failure, ok := errors.AsType[*api.Failure](context.Cause(attempt)); ok {
+		return api.Result{Failure: failure}
+	}
+	return api.Result{Failure: errUnwanted}
+}
+
+// end records an attempt, and gives its slot to the next.
+func (a *Agent) end(ctx context.Context, r *run, result api.Result, profile api.Profile) {
+	a.mu.Lock()
+	record := r.record
+	a.mu.Unlock()
+	record.Ended, record.Progress, record.Counters, record.Profile = time.Now(), api.Progress{}, result.Counters, profile
+	switch result.Failure {
+	case nil:
+		record.State = api.Succeeded
+	case errUnwanted:
+		record.State = api.Cancelled
+	default:
+		record.State, record.Failure = api.Failed, result.Failure
+		a.Logger.Warn("an attempt failed", "job", r.Job, "attempt", r.Attempt, "err", result.Failure.Message)
+	}
+	if err := a.History.Record(r.Job, record); err != nil {
+		a.Logger.Warn("an attempt could not be recorded", "job", r.Job, "attempt", r.Attempt, "err", err)
+	}
+	a.Ended(record)
+
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	delete(a.running, r.Attempt)
+	a.pool[record.Slot].busy = false
+	if ctx.Err() != nil {
+		return // The node is stopping, which is no failure of the task.
+	}
+	a.ledger.Finish(r.Attempt, result)
+	if c := a.claims[r.Job]; c != nil && c.Attempt == r.Attempt {
+		c.finished = record.State != api.Cancelled
+	}
+	a.begin(ctx)
+	a.news.Ring()
+	a.litter.Ring()
+}

@@ -1,0 +1,193 @@
+package agent
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/node/internal/disk"
+	"github.com/shuffled/shuffled/shuffle"
+)
+
+// sickLeave is how long a disk on which an attempt failed is used only if there is no other.
+const sickLeave = time.Minute
+
+// Scratch is a node's scratch folders, which attempts use in turn. Each holds JOB/ATTEMPT, and JOB/shared for
+// side files. A map's folder stays, with its output, until its step has ended.
+type Scratch struct {
+	volumes []*volume
+
+	mu   sync.Mutex
+	turn int
+	// folders holds each attempt's, by JOB/ATTEMPT.
+	folders map[string]*place
+}
+
+type volume struct {
+	root string
+	// guarded is set if the disk holds the data directory too.
+	guarded bool
+	failed  time.Time
+}
+
+type place struct {
+	volume      *volume
+	job         string
+	id          api.AttemptID
+	dir, shared string
+	// finished is set once the folder holds a map's output, and no attempt writes there.
+	finished bool
+}
+
+// NewScratch takes over the folders roots, and all that they hold. DataDir is "" where there is no Raft to protect.
+func NewScratch(roots []string, dataDir string) (*Scratch, error) {
+	s := &Scratch{folders: map[string]*place{}}
+	for _, root := range roots {
+		if err := os.MkdirAll(root, 0o700); err != nil {
+			return nil, api.Failf(api.CauseRequest, "cannot use the scratch folder: %v; choose another with --scratch-dir", err)
+		}
+		s.volumes = append(s.volumes, &volume{root: root, guarded: disk.Same(root, dataDir)})
+	}
+	return s, nil
+}
+
+// recover keeps the map output of an earlier boot that is whole, and removes the rest. Side files are
+// unpacked anew, since nothing in scratch space is synced.
+func (s *Scratch) recover(ctx context.Context) {
+	for _, v := range s.volumes {
+		for job := range disk.Folders(v.root) {
+			for name := range disk.Folders(filepath.Join(v.root, job)) {
+				if ctx.Err() != nil {
+					return
+				}
+				p := &place{volume: v, job: job, dir: filepath.Join(v.root, job, name), finished: true}
+				if _, err := shuffle.Verify(p.dir); err != nil || p.id.UnmarshalText([]byte(name)) != nil {
+					_ = os.RemoveAll(p.dir)
+					continue
+				}
+				s.add(p)
+			}
+		}
+	}
+}
+
+func (s *Scratch) add(p *place) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.folders[p.job+"/"+p.id.String()] = p
+}
+
+// Locate finds a map attempt's output.
+func (s *Scratch) Locate(job, attempt string) (dir string, ok bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if p := s.folders[job+"/"+attempt]; p != nil && p.finished {
+		return p.dir, true
+	}
+	return "", false
+}
+
+// Free is the free space of all disks.
+func (s *Scratch) Free() int64 {
+	var free int64
+	for i, v := range s.volumes {
+		if !slices.ContainsFunc(s.volumes[:i], func(earlier *volume) bool { return disk.Same(earlier.root, v.root) }) {
+			free += disk.Measure(v.root).Free
+		}
+	}
+	return free
+}
+
+func (v *volume) exhausted() *api.Failure {
+	if v.guarded && disk.Measure(v.root).Low() {
+		return api.Failf(api.CauseDisk, "no space is left on the disk of the scratch folder %s, but for what the node's own files need: "+
+			"free some, or add a disk with --scratch-dir", v.root)
+	}
+	return nil
+}
+
+// open makes an attempt's folder, on the next disk that works. A chore writes nothing, so it needs no such disk.
+func (s *Scratch) open(job string, id api.AttemptID) (*place, error) {
+	var failure error
+	for _, v := range s.inTurn() {
+		p := &place{volume: v, job: job, id: id, dir: filepath.Join(v.root, job, id.String()), shared: filepath.Join(v.root, job, "shared")}
+		if isChore(id) {
+			return p, nil
+		}
+		if full := v.exhausted(); full != nil {
+			failure = full
+			continue
+		}
+		s.add(p)
+		err := os.MkdirAll(p.shared, 0o700)
+		if err == nil {
+			err = os.Mkdir(p.dir, 0o700)
+		}
+		if err == nil {
+			return p, nil
+		}
+		broken := api.Failf(api.CauseDisk, "cannot write in the scratch folder: %v", err)
+		s.close(p, api.Result{Failure: broken})
+		failure = broken
+	}
+	return nil, failure
+}
+
+func (s *Scratch) inTurn() []*volume {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.turn = (s.turn + 1) % len(s.volumes)
+	order := slices.Concat(s.volumes[s.turn:], s.volumes[:s.turn])
+	sick := func(v *volume) time.Duration { return max(0, sickLeave-time.Since(v.failed).Round(time.Second)) }
+	slices.SortStableFunc(order, func(a, b *volume) int { return int(sick(a) - sick(b)) })
+	return order
+}
+
+// close keeps an attempt's folder if it holds map output, and otherwise removes it.
+func (s *Scratch) close(p *place, result api.Result) {
+	keep := result.Failure == nil && p.id.Task.Kind == api.KindMap
+	if !keep {
+		_ = os.RemoveAll(p.dir) // What stays goes with the job's folder.
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if result.Failure != nil && result.Failure.Cause == api.CauseDisk {
+		p.volume.failed = time.Now()
+	}
+	if p.finished = keep; !keep {
+		delete(s.folders, p.job+"/"+p.id.String())
+	}
+}
+
+// sweep removes the files of steps and jobs that have ended. It returns false if an attempt still uses some of them.
+func (s *Scratch) sweep(firstStep func(job string) (int, bool)) (clean bool) {
+	s.mu.Lock()
+	places := make([]place, 0, len(s.folders))
+	for _, p := range s.folders {
+		places = append(places, *p)
+	}
+	s.mu.Unlock()
+
+	inUse := map[string]bool{}
+	for _, p := range places {
+		switch first, running := firstStep(p.job); {
+		case running && p.id.Task.Step >= first:
+		case p.finished:
+			s.close(&p, api.Result{Failure: errUnwanted})
+		default:
+			inUse[p.job] = true
+		}
+	}
+	for _, v := range s.volumes {
+		for job := range disk.Folders(v.root) {
+			if _, running := firstStep(job); !running && !inUse[job] {
+				_ = os.RemoveAll(filepath.Join(v.root, job))
+			}
+		}
+	}
+	return len(inUse) == 0
+}

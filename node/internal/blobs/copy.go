@@ -1,0 +1,116 @@
+package blobs
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/node/internal/cluster"
+)
+
+// silence is how long a copy may stall before the next node is tried.
+const silence = 3 * time.Second
+
+// Pull asks a node to fetch the blobs of a job that it lacks.
+type Pull struct {
+	Hashes []api.Hash `json:"hashes"`
+	// From is the ID of a node that has them.
+	From string `json:"from,omitempty"`
+}
+
+// Fetch returns once this node has all of the blobs.
+func (s *Store) Fetch(ctx context.Context, job string, pull Pull) error {
+	for _, hash := range pull.Hashes {
+		if err := CheckHash(hash); err != nil {
+			return err
+		}
+		// Callers share one download. If its owner gives up, the next of them takes over.
+		for !s.has(job, hash) {
+			_, err, _ := s.fetching.Do(s.Path(job, hash), func() (any, error) { return nil, s.download(ctx, job, hash, pull.From) })
+			if err != nil && (ctx.Err() != nil || !errors.Is(err, context.Canceled)) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Store) download(ctx context.Context, job string, hash api.Hash, from string) error {
+	holders := s.others()
+	rank := func(m cluster.Member) int {
+		return slices.Index([]bool{m.ID == from, m.Alive && m.Voter, m.Alive, true}, true)
+	}
+	slices.SortStableFunc(holders, func(a, b cluster.Member) int { return rank(a) - rank(b) })
+	var first error
+	for _, holder := range holders {
+		err := s.ask(ctx, http.MethodGet, holder, job+"/blobs/"+string(hash), nil, func(body io.Reader) error { return s.Put(job, hash, body) })
+		if err == nil || ctx.Err() != nil {
+			return ctx.Err()
+		}
+		first = cmp.Or(first, err)
+	}
+	return api.Failf(api.CauseUnavailable, "node %s cannot get a file of job %s from another node: %v",
+		s.peers.Self().Name, job, cmp.Or(first, errors.New("there is none")))
+}
+
+func (s *Store) others() []cluster.Member {
+	self := s.peers.Self().ID
+	return slices.DeleteFunc(slices.Clone(s.peers.Members()), func(m cluster.Member) bool { return m.ID == self })
+}
+
+// Spread returns once a majority of the voters has the blobs, which this node has. The rest fetch them in their own time.
+func (s *Store) Spread(ctx context.Context, job string, hashes ...api.Hash) error {
+	asked := slices.DeleteFunc(s.others(), func(m cluster.Member) bool { return !m.Voter })
+	voters, have := len(asked), 0
+	if s.peers.Self().Voter {
+		voters, have = voters+1, 1
+	}
+	answers := make(chan error, len(asked))
+	for _, voter := range asked {
+		// A request is left to finish even once the majority is there: ending it would cost its connection.
+		go func() { answers <- s.Send(context.WithoutCancel(ctx), voter, job, hashes) }()
+	}
+	why := errors.New("this node has not joined a cluster")
+	for pending := len(asked); have <= voters/2; pending-- {
+		if pending == 0 {
+			return api.Failf(api.CauseUnavailable, "the job's files reached %d of %d voters, which is no majority: %v", have, voters, why)
+		}
+		select {
+		case err := <-answers:
+			if why = cmp.Or(err, why); err == nil {
+				have++
+			}
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// Send returns once another node has the blobs.
+func (s *Store) Send(ctx context.Context, to cluster.Member, job string, hashes []api.Hash) error {
+	pull, err := json.Marshal(Pull{Hashes: hashes, From: s.peers.Self().ID})
+	if err != nil {
+		return err
+	}
+	return s.ask(ctx, http.MethodPost, to, job+"/blobs", pull, func(body io.Reader) error {
+		_, err := io.Copy(io.Discard, body)
+		return err
+	})
+}
+
+func (s *Store) ask(ctx context.Context, method string, peer cluster.Member, path string, body []byte, read func(io.Reader) error) error {
+	url := fmt.Sprintf("https://%s/v1/peer/%s/jobs/%s", peer.Addr, peer.ID, path)
+	if err := api.Exchange(ctx, s.client, method, url, bytes.NewReader(body), silence, read); err != nil {
+		return fmt.Errorf("%s: %w", peer.Name, err)
+	}
+	return nil
+}

@@ -1,0 +1,43 @@
+// Package disk tells how full a node's disks are, and which jobs have a folder on one. It is safe for concurrent use.
+package disk
+
+import (
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Space is a file system's size and the part of it that we may fill, in bytes.
+type Space struct{ Size, Free int64 }
+
+// Measure returns the space of the file system that holds dir, or zeros if that cannot be told.
+func Measure(dir string) Space {
+	var fs unix.Statfs_t
+	if unix.Statfs(dir, &fs) != nil {
+		return Space{}
+	}
+	block := uint64(fs.Bsize)
+	return Space{Size: int64(fs.Blocks * block), Free: int64(fs.Bavail * block)}
+}
+
+// Low reports whether what is left of a disk that holds the data directory must be kept for Raft.
+func (s Space) Low() bool { return s.Free < min(256<<20, s.Size/10) }
+
+// Same reports whether two folders lie on one file system.
+func Same(a, b string) bool {
+	var first, second unix.Stat_t
+	return unix.Stat(a, &first) == nil && unix.Stat(b, &second) == nil && first.Dev == second.Dev
+}
+
+// Folders returns when each folder in dir last changed, by name.
+func Folders(dir string) map[string]time.Time {
+	entries, _ := os.ReadDir(dir) // What cannot be listed now is listed at a later sweep.
+	folders := make(map[string]time.Time, len(entries))
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && info.IsDir() {
+			folders[entry.Name()] = info.ModTime()
+		}
+	}
+	return folders
+}

@@ -1,0 +1,73 @@
+// Package history keeps a node's attempts after they have run: for each a record and a log, in its job's folder.
+// History is a convenience, so a failure to write it never fails an attempt. It is safe for concurrent use.
+package history
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/node/internal/disk"
+)
+
+const recordsFile = "attempts.jsonl"
+
+// History is a folder of JOB/attempts.jsonl and JOB/ATTEMPT.log.
+type History struct{ Root string }
+
+func (h History) append(job, name string) (*os.File, error) {
+	if err := os.MkdirAll(filepath.Join(h.Root, job), 0o700); err != nil {
+		return nil, err
+	}
+	return os.OpenFile(filepath.Join(h.Root, job, name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+}
+
+// Record adds an attempt that has ended.
+func (h History) Record(job string, attempt api.Attempt) error {
+	file, err := h.append(job, recordsFile)
+	if err != nil {
+		return err
+	}
+	return errors.Join(json.NewEncoder(file).Encode(attempt), file.Close())
+}
+
+// Attempts returns a job's records, less any that a crash or a full disk has torn.
+func (h History) Attempts(job string) ([]api.Attempt, error) {
+	text, err := os.ReadFile(filepath.Join(h.Root, job, recordsFile))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var attempts []api.Attempt
+	for line := range bytes.Lines(text) {
+		var attempt api.Attempt
+		if json.Unmarshal(line, &attempt) == nil {
+			attempts = append(attempts, attempt)
+		}
+	}
+	return attempts, nil
+}
+
+// CopyLog writes an attempt's log from an offset on. An attempt that printed nothing has an empty log.
+func (h History) CopyLog(w io.Writer, job string, attempt api.AttemptID, offset int64) error {
+	file, err := os.Open(filepath.Join(h.Root, job, attempt.String()+".log"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.Copy(w, io.NewSectionReader(file, offset, api.MaxLogBytes))
+	return err
+}
+
+// Jobs returns the jobs that have a history here, and when each last gained a file.
+func (h History) Jobs() map[string]time.Time { return disk.Folders(h.Root) }
+
+// Remove forgets a job.
+func (h History) Remove(job string) error { return os.RemoveAll(filepath.Join(h.Root, job)) }

@@ -1,0 +1,239 @@
+// Package leader gives the pure scheduler its world for the length of a term: a clock, the log, and links to the nodes.
+// A Leader is safe for concurrent use.
+package leader
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/node/internal/blobs"
+	"github.com/shuffled/shuffled/node/internal/link"
+	"github.com/shuffled/shuffled/node/internal/scheduler"
+	"github.com/shuffled/shuffled/node/internal/state"
+)
+
+const (
+	tick = 100 * time.Millisecond
+	// maxBatch keeps an entry of the log well under Raft's suggested size.
+	maxBatch = 256
+)
+
+// ErrNotLeading is returned for a request that reaches a node outside its term.
+var ErrNotLeading = api.Failf(api.CauseUnavailable, "the cluster is electing a leader")
+
+// Cluster is the log, and who else is there.
+type Cluster interface {
+	blobs.Peers
+	Propose(ctx context.Context, entry []byte) ([]byte, error)
+}
+
+// Leader is a node's leading side, which is idle between its terms.
+type Leader struct {
+	Cluster Cluster
+	Machine *state.Machine
+	Blobs   *blobs.Store
+	// Defaults are the settings for jobs that do not give them.
+	Defaults api.Settings
+	// Witness returns the nodes that do not see the files as the client did, by ID, each with what it sees.
+	Witness func(context.Context, []api.Witness) map[string]string
+	Logger  *slog.Logger
+
+	current atomic.Pointer[term]
+	// seen holds the members that gossip has shown alive, so that one which is merely slow to start is not suspected.
+	seen sync.Map
+}
+
+// term is one term's scheduler and its queues. The machine's lock guards all but its first fields.
+type term struct {
+	ctx      context.Context
+	proposal link.Bell
+
+	scheduler *scheduler.Scheduler
+	clock     clock
+	pending   []state.Fact
+	links     map[string]*mailbox
+	// ended is closed, and replaced, whenever a job ends.
+	ended chan struct{}
+}
+
+// mailbox holds a node's latest orders until its link sends them. Later orders make earlier ones needless.
+type mailbox struct {
+	orders atomic.Pointer[link.Orders]
+	bell   link.Bell
+}
+
+// clock is the time less this process's own pauses, so that a leader that was starved does not take all nodes for dead.
+type clock struct{ read, now time.Time }
+
+func (c *clock) advance() time.Time {
+	now := time.Now()
+	c.read, c.now = now, c.now.Add(min(now.Sub(c.read), 5*tick))
+	return c.now
+}
+
+// Lead schedules until ctx ends. The machine must hold every fact of earlier terms.
+func (l *Leader) Lead(ctx context.Context, number uint64) {
+	now := time.Now()
+	t := &term{ctx: ctx, proposal: link.NewBell(), clock: clock{now, now}, links: map[string]*mailbox{}, ended: make(chan struct{})}
+	l.Machine.Observe(func(st *state.State) func(state.Batch) {
+		t.scheduler = scheduler.New(st, number, now)
+		if len(st.Active) > 0 {
+			t.pending = []state.Fact{{Elected: l.Cluster.Self().Name}}
+		}
+		return func(batch state.Batch) { l.applied(t, st, batch) }
+	})
+	l.current.Store(t)
+	defer l.Machine.Observe(func(*state.State) func(state.Batch) { return nil })
+	defer l.current.Store(nil)
+
+	var proposer sync.WaitGroup
+	defer proposer.Wait()
+	proposer.Go(func() { l.propose(t) })
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		suspects := l.Suspects()
+		l.act(t, func(now time.Time) {
+			for id, suspected := range suspects {
+				t.scheduler.Suspect(id, suspected)
+			}
+			t.scheduler.Tick(now)
+		})
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// Suspects tells, for each member, whether gossip has seen it die. Every node calls it when the members change,
+// so that a new leader knows of deaths before its term.
+func (l *Leader) Suspects() map[string]bool {
+	suspects := map[string]bool{}
+	for _, member := range l.Cluster.Members() {
+		if member.Alive {
+			l.seen.Store(member.ID, true)
+		}
+		_, seen := l.seen.Load(member.ID)
+		suspects[member.ID] = seen && !member.Alive
+	}
+	return suspects
+}
+
+func (l *Leader) applied(t *term, st *state.State, batch state.Batch) {
+	t.scheduler.Applied(t.clock.advance(), batch.Facts)
+	t.dispatch()
+	for _, fact := range batch.Facts {
+		if n := len(st.Finished); n > 0 && st.Job(fact.Job) == nil && st.Finished[n-1].Ended.Equal(batch.Time) {
+			close(t.ended)
+			t.ended = make(chan struct{})
+			return
+		}
+	}
+}
+
+// act gives the scheduler an event, and carries out what it then decides.
+func (l *Leader) act(t *term, event func(now time.Time)) {
+	l.Machine.With(func(*state.State) {
+		event(t.clock.advance())
+		t.dispatch()
+	})
+}
+
+func (t *term) dispatch() {
+	decisions := t.scheduler.Decide()
+	if t.pending = append(t.pending, decisions.Facts...); len(t.pending) > 0 {
+		t.proposal.Ring()
+	}
+	for id, orders := range decisions.Orders {
+		if box := t.links[id]; box != nil {
+			box.orders.Store(&orders)
+			box.bell.Ring()
+		}
+	}
+}
+
+// propose keeps one batch of facts on its way to the log. What gathers meanwhile is the next.
+func (l *Leader) propose(t *term) {
+	for {
+		select {
+		case <-t.proposal:
+		case <-t.ctx.Done():
+			return
+		}
+		var facts []state.Fact
+		l.Machine.With(func(*state.State) { facts = t.pending[:min(len(t.pending), maxBatch)] })
+		if len(facts) == 0 {
+			continue
+		}
+		if _, err := l.record(t.ctx, facts...); err != nil {
+			l.Logger.Debug("facts were not recorded", "err", err)
+			continue // They are still pending, so the next tick rings again.
+		}
+		l.act(t, func(time.Time) { t.pending = t.pending[len(facts):] })
+	}
+}
+
+// record returns once the facts are applied on this node, with the state's refusal if there was one.
+func (l *Leader) record(ctx context.Context, facts ...state.Fact) (refusal string, err error) {
+	entry, err := state.Encode(state.Batch{Time: time.Now().UTC(), Facts: facts})
+	if err != nil {
+		return "", err
+	}
+	answer, err := l.Cluster.Propose(ctx, entry)
+	if err != nil {
+		return "", api.Failf(api.CauseUnavailable, "the leader could not reach a majority of the voters, or write to its data directory: %v", err)
+	}
+	return string(answer), nil
+}
+
+// Await returns true once this node is in a term, and false if that takes more than a moment.
+// Others learn that a node has won an election just before it is ready to lead.
+func (l *Leader) Await() bool {
+	for range 250 {
+		if l.current.Load() != nil {
+			return true
+		}
+		time.Sleep(time.Millisecond)
+	}
+	return false
+}
+
+// Serve talks to a node until the link breaks or the term ends.
+func (l *Leader) Serve(conn net.Conn) {
+	l.Await()
+	t := l.current.Load()
+	if t == nil {
+		_ = conn.Close()
+		return
+	}
+	box, id := &mailbox{bell: link.NewBell()}, ""
+	hear := func(report link.Report) {
+		l.act(t, func(now time.Time) {
+			if id == "" {
+				id, t.links[report.Node.ID] = report.Node.ID, box
+			}
+			if t.links[id] == box {
+				t.scheduler.Report(now, report)
+			}
+		})
+	}
+	say := func() link.Orders {
+		if orders := box.orders.Swap(nil); orders != nil {
+			return *orders
+		}
+		return link.Orders{} // A heartbeat: nothing is older than this.
+	}
+	err := link.Talk(t.ctx, conn, hear, box.bell, say)
+	l.Logger.Debug("a node's link ended", "node", id, "err", err)
+	l.Machine.With(func(*state.State) {
+		if t.links[id] == box {
+			delete(t.links, id)
+		}
+	})
+}

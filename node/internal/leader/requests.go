@@ -1,0 +1,86 @@
+package leader
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/node/internal/state"
+)
+
+// Leading reports whether this node is in a term.
+func (l *Leader) Leading() bool { return l.current.Load() != nil }
+
+// Status finds a job by its ID or key. It waits up to patience for a job that has not ended to do so.
+func (l *Leader) Status(ctx context.Context, name string, patience time.Duration) (api.Status, error) {
+	t := l.current.Load()
+	if t == nil {
+		return api.Status{}, ErrNotLeading
+	}
+	waiting, stop := context.WithTimeout(ctx, patience)
+	defer stop()
+	for {
+		var status api.Status
+		var found bool
+		var ended <-chan struct{}
+		l.Machine.With(func(*state.State) {
+			status, found = t.scheduler.Status(name)
+			ended = t.ended
+		})
+		switch {
+		case t.ctx.Err() != nil:
+			return api.Status{}, ErrNotLeading
+		case !found:
+			return status, api.Failf(api.CauseRequest, "no job has the ID %q: `shuffled jobs` lists them, and the cluster remembers the last %d", name, api.MaxFinishedJobs)
+		case status.State.Ended() || waiting.Err() != nil:
+			return status, nil
+		}
+		select {
+		case <-ended:
+		case <-waiting.Done():
+		}
+	}
+}
+
+// Cancel stops a job, unless it has committed or ended.
+func (l *Leader) Cancel(ctx context.Context, name string) (api.Status, error) {
+	status, err := l.Status(ctx, name, 0)
+	if err != nil || status.State.Ended() {
+		return status, err
+	}
+	if _, err := l.record(ctx, state.Fact{Job: status.ID, Stopped: &state.Stop{}}); err != nil {
+		return status, err
+	}
+	return l.Status(ctx, status.ID, 0)
+}
+
+// Jobs lists all jobs that the cluster remembers.
+func (l *Leader) Jobs() (jobs []api.Status) {
+	l.Machine.With(func(st *state.State) { jobs = st.List() })
+	return jobs
+}
+
+// Nodes lists the members by name. Outside a term it knows only what gossip and Raft say of them.
+func (l *Leader) Nodes() []api.Node {
+	var reported map[string]api.Node
+	t := l.current.Load()
+	if t != nil {
+		l.Machine.With(func(*state.State) { reported = t.scheduler.Nodes() })
+	}
+	var nodes []api.Node
+	for _, member := range l.Cluster.Members() {
+		node, known := reported[member.ID]
+		if !known {
+			node = api.Node{Name: member.Name, Addr: member.Addr, State: api.Alive}
+		}
+		if !member.Alive {
+			node.State, node.Running = api.Dead, 0
+		}
+		node.Voter, node.Leader = member.Voter, t != nil && member.ID == l.Cluster.Self().ID
+		nodes = append(nodes, node)
+	}
+	slices.SortStableFunc(nodes, func(a, b api.Node) int { return strings.Compare(a.Name, b.Name) })
+	return nodes
+}

@@ -1,0 +1,151 @@
+package leader
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/node/internal/blobs"
+	"github.com/shuffled/shuffled/node/internal/state"
+)
+
+// Submit accepts a job once its description and files are on a majority, or attaches to the job that has its ID or key.
+func (l *Leader) Submit(ctx context.Context, job api.Job) (api.Status, error) {
+	job.Settings = l.Defaults.With(job.Settings)
+	spec, err := specify(&job)
+	if err != nil {
+		return api.Status{}, err
+	}
+	if status, again, err := l.earlier(ctx, &job); again || err != nil {
+		return status, err
+	}
+	if err := l.checkPlatforms(spec); err != nil {
+		return api.Status{}, err
+	}
+	warnings, err := l.findBlind(ctx, &job, &spec)
+	if err != nil {
+		return api.Status{}, err
+	}
+	if err := l.secure(ctx, &job, &spec); err != nil {
+		return api.Status{}, err
+	}
+
+	refusal, err := l.record(ctx, append([]state.Fact{{Job: job.ID, Accepted: &spec}}, warnings...)...)
+	if err != nil {
+		return api.Status{}, err
+	} else if refusal != "" {
+		return api.Status{}, api.Failf(api.CauseRequest, "%s", refusal)
+	}
+	status, _, err := l.earlier(ctx, &job)
+	return status, err
+}
+
+// earlier finds the job that this submission has made or repeats. If there is none, it says whether one may be made.
+func (l *Leader) earlier(ctx context.Context, job *api.Job) (status api.Status, found bool, err error) {
+	l.Machine.With(func(st *state.State) {
+		if status, found = st.Submitted(job.ID, job.Key); found {
+			return
+		}
+		if refusal := st.Refusal(job.Output.Path); refusal != nil {
+			err = refusal
+		}
+	})
+	if found {
+		status, err = l.Status(ctx, status.ID, 0)
+	}
+	return status, found, err
+}
+
+// specify checks a description, and takes from it what scheduling needs.
+func specify(job *api.Job) (state.Spec, error) {
+	const longest = 256
+	spec := state.Spec{Key: job.Key, Name: job.Name, Output: job.Output.Path, Blobs: job.Blobs()}
+	slices.Sort(spec.Blobs)
+	spec.Blobs = slices.Compact(spec.Blobs)
+	switch err := api.CheckJobID(job.ID); {
+	case err != nil:
+		return spec, err
+	case len(job.Steps) == 0 || job.Output.Path == "":
+		return spec, api.Failf(api.CauseRequest, "a job needs a step and an output")
+	case len(job.Name) > longest || len(job.Key) > longest:
+		return spec, api.Failf(api.CauseRequest, "the limit for a job's --name and --id is %d bytes", longest)
+	}
+	for i, step := range job.Steps {
+		tuning, err := job.Tuning(i)
+		if err != nil {
+			return spec, api.Failf(api.CauseRequest, "%v", err)
+		}
+		spec.Steps = append(spec.Steps, state.StepSpec{
+			Name: step.Name, Platforms: slices.Sorted(maps.Keys(step.Program.Binaries)),
+			MapAttempts: tuning.MapAttempts, ReduceAttempts: tuning.ReduceAttempts,
+			MapSpeculative: tuning.MapSpeculative, ReduceSpeculative: tuning.ReduceSpeculative,
+			StorageWait: tuning.StorageWait, SkipRecords: tuning.SkipRecords, SkipFiles: tuning.SkipFiles,
+		})
+	}
+	return spec, nil
+}
+
+func (l *Leader) checkPlatforms(spec state.Spec) error {
+	var offered []string
+	for _, node := range l.Nodes() {
+		if node.Platform != "" && !slices.Contains(offered, node.Platform) {
+			offered = append(offered, node.Platform)
+		}
+	}
+	for _, step := range spec.Steps {
+		runs := func(platform string) bool { return slices.Contains(offered, platform) }
+		if len(offered) > 0 && len(step.Platforms) > 0 && !slices.ContainsFunc(step.Platforms, runs) {
+			return api.Failf(api.CauseRequest, "the job's binary is built for %s, but the nodes are %s: build it with their GOOS and GOARCH",
+				strings.Join(step.Platforms, ", "), strings.Join(offered, ", "))
+		}
+	}
+	return nil
+}
+
+// findBlind keeps the job from the nodes that do not see its paths, and returns a warning for each.
+// It refuses the job if that is all of them.
+func (l *Leader) findBlind(ctx context.Context, job *api.Job, spec *state.Spec) ([]state.Fact, error) {
+	const ways = "put the data on a file system that every node mounts at that path, in s3:// or hdfs://, " +
+		"or in a folder that a node offers with --share, as node://NAME/path"
+	if len(job.Witnesses) == 0 {
+		return nil, nil
+	}
+	blind := l.Witness(ctx, job.Witnesses)
+	var reasons []string
+	var warnings []state.Fact
+	sighted := false
+	for _, member := range l.Cluster.Members() {
+		reason, isBlind := blind[member.ID]
+		if !isBlind {
+			sighted = sighted || member.Alive
+			continue
+		}
+		spec.Blind = append(spec.Blind, member.ID)
+		reasons = append(reasons, fmt.Sprintf("node %s %s", member.Name, reason))
+		warnings = append(warnings, state.Fact{Job: job.ID, Warned: fmt.Sprintf("node %s %s, and gets no task of this job: %s", member.Name, reason, ways)})
+	}
+	if !sighted {
+		return nil, api.Failf(api.CauseRequest, "%s: %s", strings.Join(reasons[:min(3, len(reasons))], "; "), ways)
+	}
+	return warnings, nil
+}
+
+// secure puts the job's description and files on a majority of the voters.
+func (l *Leader) secure(ctx context.Context, job *api.Job, spec *state.Spec) error {
+	description, err := json.Marshal(job)
+	if err != nil {
+		return err
+	}
+	if err := l.Blobs.Fetch(ctx, job.ID, blobs.Pull{Hashes: spec.Blobs}); err != nil {
+		return err
+	}
+	if spec.Description, err = l.Blobs.Add(job.ID, bytes.NewReader(description)); err != nil {
+		return err
+	}
+	return l.Blobs.Spread(ctx, job.ID, append([]api.Hash{spec.Description}, spec.Blobs...)...)
+}

@@ -1,0 +1,157 @@
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/node/internal/link"
+	"github.com/shuffled/shuffled/node/internal/state"
+)
+
+type attempt struct {
+	id   api.AttemptID
+	job  *job
+	task *task
+	node *node
+	life life
+	// start is the order to start it, until the node has acknowledged that.
+	start *link.Start
+	epoch int
+
+	speculative bool
+	began       time.Time
+	advanced    time.Time // when progress.Done last rose
+	progress    api.Progress
+}
+
+type life uint8
+
+const (
+	running  life = iota
+	proposed      // it has finished, and its node keeps the result until the log has it
+	stopping      // it is no longer wanted, and holds its slot until its node lets go
+)
+
+func (a *attempt) wanted() bool { return a.life != stopping }
+func (a *attempt) busy() bool   { return a.life != proposed }
+
+// copying reports whether the attempt is a reducer that may still need map output.
+func (a *attempt) copying() bool {
+	return a.id.Task.Kind == api.KindReduce && a.life == running && a.progress.Phase != api.PhaseReduce
+}
+
+// launch orders a new attempt of a task.
+func (s *Scheduler) launch(j *job, t *task, n *node) {
+	s.serial++
+	id := api.AttemptID{Task: api.TaskID{Step: j.step, Kind: t.group.kind, Index: t.index}, Term: s.term, Serial: s.serial}
+	order := api.Assignment{Job: j.ID, Description: j.Description, Attempt: id, Try: t.tries, Speculative: t.live > 0}
+	if plan := j.Step().Plan; plan != nil && j.stage != api.KindAbort {
+		order.Plan, order.Ranges, order.Maps, order.Reducers = plan.Blob, j.Step().Ranges, plan.Maps, plan.Reducers
+	}
+	if j.stage == api.KindPublish {
+		order.Receipts = j.Receipts()
+	}
+	a := s.enter(j, t, n, id)
+	a.start, a.speculative = &link.Start{Assignment: order, Epoch: j.epoch}, order.Speculative
+	j.count(id.Task.Kind, api.TotalLaunchedMaps, api.TotalLaunchedReduces)
+	n.due = true
+}
+
+func (s *Scheduler) enter(j *job, t *task, n *node, id api.AttemptID) *attempt {
+	a := &attempt{id: id, job: j, task: t, node: n, epoch: j.epoch, began: s.now, advanced: s.now}
+	j.attempts, n.attempts = append(j.attempts, a), append(n.attempts, a)
+	t.tries++
+	t.live++
+	j.refresh(t)
+	return a
+}
+
+// adopt takes over an attempt that a node was already running, if it is of use.
+func (s *Scheduler) adopt(n *node, reported link.Attempt) {
+	j := s.job(reported.Job)
+	if j == nil || reported.Stopping || reported.Result != nil && reported.Result.Failure != nil {
+		return
+	}
+	t := j.task(reported.ID.Task)
+	if t == nil || j.done(t) || reported.ID.Task.Kind == api.KindReduce && reported.Epoch != j.epoch {
+		return
+	}
+	s.enter(j, t, n, reported.ID)
+}
+
+// stop tells a running attempt's node to end it. That costs its task nothing.
+func (s *Scheduler) stop(a *attempt) {
+	if a.life == running {
+		a.job.count(a.id.Task.Kind, api.NumKilledMaps, api.NumKilledReduces)
+		a.life, a.node.due = stopping, true
+		a.task.live--
+		a.job.refresh(a.task)
+	}
+}
+
+// stopAll ends the job's attempts that match, whether running or finished.
+func (s *Scheduler) stopAll(j *job, match func(*attempt) bool) {
+	for _, a := range slices.Clone(j.attempts) {
+		switch {
+		case !match(a):
+		case a.life == proposed:
+			s.forget(a)
+		default:
+			s.stop(a)
+		}
+	}
+}
+
+// forget drops an attempt that no longer runs.
+func (s *Scheduler) forget(a *attempt) {
+	same := func(other *attempt) bool { return other == a }
+	a.job.attempts, a.node.attempts = slices.DeleteFunc(a.job.attempts, same), slices.DeleteFunc(a.node.attempts, same)
+	if a.wanted() {
+		a.node.due = true
+		a.task.live--
+		a.job.refresh(a.task)
+	}
+}
+
+// finish takes in a running attempt's result.
+func (s *Scheduler) finish(a *attempt, reported link.Attempt) {
+	j := a.job
+	if failure := reported.Result.Failure; failure != nil {
+		s.failed(a, failure, len(reported.Complaints) > 0)
+		s.forget(a)
+		return
+	}
+	a.life = proposed
+	win := &state.Win{Attempt: a.id, Node: a.node.ID, Epoch: a.epoch, Result: *reported.Result}
+	if earlier, won := j.Step().Maps[a.task.index]; won && a.id.Task.Kind == api.KindMap {
+		win.Replaces = &earlier.Attempt
+	}
+	s.stopAll(j, func(rival *attempt) bool { return rival.task == a.task && rival.life == running })
+	s.propose(j, state.Fact{Won: win})
+	s.vindicate(a)
+	a.task.group.wins++
+	a.task.group.winTime += a.age(s.now)
+}
+
+// age is how long the attempt has worked. A reducer's wait for the last map does not count.
+func (a *attempt) age(now time.Time) time.Duration {
+	if a.id.Task.Kind == api.KindReduce && a.job.mapped.After(a.began) {
+		return now.Sub(a.job.mapped)
+	}
+	return now.Sub(a.began)
+}
+
+// settle follows up a proposed win that the log has accepted or refused.
+func (s *Scheduler) settle(j *job, win state.Win) {
+	t := j.task(win.Attempt.Task)
+	if t == nil {
+		return
+	}
+	if winner := j.Step().Maps[t.index]; t.group.kind == api.KindMap && winner.Attempt == win.Attempt {
+		j.mapped = s.now
+		s.seat(j, t, winner)
+	}
+	s.stopAll(j, func(a *attempt) bool { return a.id == win.Attempt || a.task == t && j.done(t) })
+	j.refresh(t)
+}

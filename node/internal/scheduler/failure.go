@@ -1,0 +1,135 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/node/internal/state"
+)
+
+const (
+	// A node is benched when this many tasks in a row failed on it and then succeeded elsewhere.
+	benchStrikes = 3
+	benchTime    = time.Minute
+
+	stallPause = time.Second
+	// abortWait bounds an abort's wait for storage, since the job may have failed for just that reason.
+	abortWait = 15 * time.Second
+
+	// Tasks that run none of the job's code have a fixed number of attempts, with a growing pause between them.
+	choreAttempts = 6
+	chorePause    = 100 * time.Millisecond
+)
+
+// failed decides what follows a failed attempt: another one, and where and when, or the job's end.
+func (s *Scheduler) failed(a *attempt, reported *api.Failure, complained bool) {
+	j, trouble := a.job, a.task.troubled()
+	failure := *reported
+	failure.Attempt, failure.Node = a.id.String(), a.node.Name
+	j.count(a.id.Task.Kind, api.NumFailedMaps, api.NumFailedReduces)
+	if failure.Cause == api.CauseUnavailable && complained {
+		return // The reducer met a bad segment too late to wait for a new one. The map's losses bound this.
+	}
+	if failure.Cause != api.CauseUnavailable {
+		trouble.stalled, trouble.stall = time.Time{}, ""
+	}
+
+	switch failure.Cause {
+	case api.CauseRequest:
+		s.fail(j, reported)
+	case api.CauseData:
+		s.fail(j, &failure)
+	case api.CauseUnavailable:
+		s.stall(a, &failure)
+	case api.CauseUnseen:
+		s.blind(a, &failure)
+	case api.CauseDisk:
+		first := !slices.Contains(trouble.failedOn, a.node)
+		s.charge(a, &failure, first && len(s.nodes) > 1)
+	default:
+		s.charge(a, &failure, false)
+	}
+}
+
+// charge costs a task one of its attempts, unless the failure is excused.
+func (s *Scheduler) charge(a *attempt, failure *api.Failure, excused bool) {
+	trouble, allowed := a.task.trouble, a.job.Rules().MapAttempts
+	trouble.shun(a.node)
+	trouble.failedOn = append(trouble.failedOn, a.node)
+	if excused {
+		return
+	}
+	trouble.failures++
+	switch a.id.Task.Kind {
+	case api.KindReduce:
+		allowed = a.job.Rules().ReduceAttempts
+	case api.KindPublish, api.KindAbort:
+		allowed, trouble.notBefore = choreAttempts, s.now.Add(chorePause<<(trouble.failures-1))
+	}
+	if trouble.failures >= allowed {
+		s.fail(a.job, failure)
+	}
+}
+
+// stall makes a task wait for storage that does not answer.
+func (s *Scheduler) stall(a *attempt, failure *api.Failure) {
+	trouble, patience := a.task.trouble, a.job.Rules().StorageWait
+	if a.id.Task.Kind == api.KindAbort {
+		patience = min(patience, abortWait)
+	}
+	if trouble.stalled.IsZero() {
+		trouble.stalled = s.now
+	}
+	trouble.stall, trouble.notBefore = failure.Message, s.now.Add(stallPause)
+	trouble.shun(a.node)
+	if s.now.Sub(trouble.stalled) >= patience {
+		failure.Message += fmt.Sprintf(" (waited %s; -D storage.wait sets that)", patience)
+		s.fail(a.job, failure)
+	}
+}
+
+// blind keeps a job's tasks from a node that does not see its paths. When no node sees them, the job fails.
+func (s *Scheduler) blind(a *attempt, failure *api.Failure) {
+	j := a.job
+	j.blind[a.node.ID] = failure
+	if !slices.ContainsFunc(s.nodes, func(n *node) bool { return j.blind[n.ID] == nil }) {
+		s.fail(j, failure)
+		return
+	}
+	s.propose(j, state.Fact{Warned: fmt.Sprintf("node %s gets no task of this job: %s", a.node.Name, failure.Message)})
+}
+
+// vindicate counts a task's success against the other nodes on which it failed.
+func (s *Scheduler) vindicate(a *attempt) {
+	a.node.strikes = 0
+	if a.task.trouble == nil {
+		return
+	}
+	for _, n := range a.task.trouble.failedOn {
+		if n == a.node {
+			continue
+		}
+		if n.strikes++; n.strikes >= benchStrikes {
+			n.strikes, n.benchedUntil = 0, s.now.Add(benchTime)
+			s.propose(a.job, state.Fact{Warned: fmt.Sprintf(
+				"node %s is benched for %s: tasks keep failing there that succeed elsewhere", n.Name, benchTime)})
+		}
+	}
+	a.task.trouble.failedOn = nil
+}
+
+// checkStranded fails a job that has waited too long while there are nodes, but none that can run it.
+func (s *Scheduler) checkStranded(j *job) {
+	if !slices.ContainsFunc(s.nodes, (*node).working) || slices.ContainsFunc(s.nodes, j.fits) {
+		j.stranded = time.Time{}
+		return
+	}
+	if j.stranded.IsZero() {
+		j.stranded = s.now
+	}
+	if waited := s.now.Sub(j.stranded); waited >= j.Rules().StorageWait || j.stage == api.KindAbort && waited >= abortWait {
+		s.fail(j, api.Failf(api.CauseTask, "no node is left that sees the job's paths and has a platform for its binary"))
+	}
+}

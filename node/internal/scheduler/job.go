@@ -1,0 +1,193 @@
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/node/internal/state"
+)
+
+// job is a running job: its facts, and the tasks of its present stage.
+type job struct {
+	*state.Job
+	// What the tasks below were made for. Maps and reducers run together, both under KindMap.
+	step      int
+	stage     api.Kind
+	epoch     int
+	committed bool
+
+	// Tasks are the stage's maps, or else its one task.
+	tasks, reducers *group
+	// feed lists the map completions. Nodes follow it by cursor.
+	feed []api.Source
+	// local holds, by node name or host, the maps that lie there and have not been looked at.
+	local map[string][]int
+
+	attempts []*attempt
+	blind    map[string]*api.Failure // by node ID
+	tally    api.Counters
+	// concluded is set while a fact that decides the job's fate is on its way to the log. Nothing starts meanwhile.
+	concluded bool
+	began     time.Time // of the stage
+	// mapped is when the last map was won.
+	mapped time.Time
+	// stranded is since when no node could run the job.
+	stranded time.Time
+}
+
+func newJob(known *state.Job) *job {
+	j := &job{Job: known, step: -1, blind: map[string]*api.Failure{}, tally: api.Counters{}}
+	for _, id := range known.Blind {
+		j.blind[id] = api.Failf(api.CauseUnseen, "the job's paths are not to be seen from the nodes that are left")
+	}
+	return j
+}
+
+// follow opens the job's next stage if the facts have moved it on.
+func (s *Scheduler) follow(j *job) {
+	stage := j.Stage()
+	if stage == api.KindReduce {
+		stage = api.KindMap
+	}
+	if j.step != j.Current || j.stage != stage {
+		s.open(j, stage)
+	}
+	if j.Committed && !j.committed {
+		j.committed, j.concluded = true, false
+	}
+	if j.epoch != j.Step().Epoch {
+		j.epoch = j.Step().Epoch
+		s.stopAll(j, func(a *attempt) bool { return a.id.Task.Kind == api.KindReduce })
+		for i := range j.reducers.tasks {
+			j.refresh(&j.reducers.tasks[i])
+		}
+	}
+}
+
+func (s *Scheduler) open(j *job, stage api.Kind) {
+	s.stopAll(j, func(*attempt) bool { return true })
+	if j.step != j.Current {
+		s.flushTally(j)
+	}
+	if j.step != j.Current || stage == api.KindPublish || stage == api.KindAbort {
+		s.tellAll()
+	}
+	j.step, j.stage, j.epoch = j.Current, stage, j.Step().Epoch
+	j.began, j.mapped, j.concluded = s.now, s.now, false
+	j.feed, j.local = nil, map[string][]int{}
+
+	tasks, reducers := 1, 0
+	if plan := j.Step().Plan; stage == api.KindMap {
+		tasks, reducers = plan.Maps, plan.Reducers
+		for place, indexes := range plan.Local {
+			j.local[place] = indexes
+		}
+		// Until they report or stay silent, the nodes of an earlier leader's winners count as alive.
+		for _, winner := range j.Step().Maps {
+			s.node(winner.Node)
+		}
+	}
+	j.tasks, j.reducers = j.newGroup(stage, tasks), j.newGroup(api.KindReduce, reducers)
+}
+
+// task finds a task of the present stage, or returns nil.
+func (j *job) task(id api.TaskID) *task {
+	for _, g := range []*group{j.tasks, j.reducers} {
+		if id.Step == j.step && id.Kind == g.kind && id.Index < len(g.tasks) {
+			return &g.tasks[id.Index]
+		}
+	}
+	return nil
+}
+
+// done reports whether a task has a winner whose output can be had.
+func (j *job) done(t *task) bool {
+	var won bool
+	switch t.group.kind {
+	case api.KindMap:
+		_, won = j.Step().Maps[t.index]
+	case api.KindReduce:
+		_, won = j.Step().Reduces[t.index]
+	}
+	return won && t.output == held
+}
+
+// copying reports whether some reducer has yet to fetch map output.
+func (j *job) copying() bool {
+	if j.stage != api.KindMap {
+		return false
+	}
+	past := map[*task]bool{}
+	for _, a := range j.attempts {
+		if a.task.group == j.reducers && a.wanted() && !a.copying() && !j.done(a.task) {
+			past[a.task] = true
+		}
+	}
+	return len(j.reducers.tasks) > len(j.Step().Reduces)+len(past)
+}
+
+// offer returns the group from which the job would start a task now, or nil.
+func (j *job) offer() *group {
+	switch {
+	case j.concluded:
+		return nil
+	case j.stage == api.KindAbort && slices.ContainsFunc(j.attempts, (*attempt).busy):
+		return nil // An attempt that is still stopping could write after the abort.
+	case j.tasks.waiting > 0 && (j.Stage() != api.KindReduce || j.copying()):
+		return j.tasks
+	case j.tasks.waiting == 0 && j.reducers.waiting > 0:
+		return j.reducers
+	}
+	return nil
+}
+
+// judge proposes the job's commit when it has come that far, or its failure when it has passed a limit.
+func (s *Scheduler) judge(j *job) {
+	if j.concluded || j.Committed || j.Stop != nil {
+		return
+	}
+	if failure := j.pastLimit(); failure != nil {
+		s.fail(j, failure)
+	} else if j.stage == api.KindPublish && j.OnLastStep() {
+		s.propose(j, state.Fact{Committed: true})
+		j.concluded = true
+	}
+}
+
+// pastLimit checks the limits that only the sum over all tasks can pass.
+func (j *job) pastLimit() *api.Failure {
+	sums, rules := j.Step().Sums, j.Rules()
+	if n := sums.Value(api.SkippedRecords); n > int64(rules.SkipRecords) {
+		return api.Failf(api.CauseData, "%d bad records are more than the %d that --skip-bad-records allows", n, rules.SkipRecords)
+	}
+	if n := sums.Value(api.SkippedFiles); n > int64(rules.SkipFiles) {
+		return api.Failf(api.CauseData, "%d unreadable files are more than the %d that --skip-bad-files allows", n, rules.SkipFiles)
+	}
+	counters := 0
+	for _, step := range j.Progress {
+		counters += len(step.Sums)
+	}
+	if counters > api.MaxUserCounters && j.UserCounters() > api.MaxUserCounters {
+		return api.Failf(api.CauseData, "the job has too many counters: the limit is %d", api.MaxUserCounters)
+	}
+	return nil
+}
+
+// fail ends a job: by way of an abort task, unless the failure is that task's own or comes after the commit.
+func (s *Scheduler) fail(j *job, failure *api.Failure) {
+	switch {
+	case j.concluded:
+	case j.stage == api.KindAbort:
+		s.propose(j, state.Fact{Abandoned: failure})
+	case j.Committed:
+		unfinished := *failure
+		unfinished.Cause = api.CauseTask
+		unfinished.Message = "the job's parts are complete, but publishing them stopped: " + failure.Message +
+			"; once that is mended, the next job with this output path finishes the publishing"
+		s.propose(j, state.Fact{Abandoned: &unfinished})
+	default:
+		s.propose(j, state.Fact{Stopped: &state.Stop{Failure: failure}})
+	}
+	j.concluded = true
+}

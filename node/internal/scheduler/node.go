@@ -1,0 +1,189 @@
+package scheduler
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/node/internal/link"
+)
+
+const (
+	// A node is dead after patience without a report, or after suspicion if gossip has given it up too.
+	patience  = 6 * time.Second
+	suspicion = 3 * link.Heartbeat
+	// forgotten is when a dead node leaves the scheduler's memory.
+	forgotten = time.Hour
+)
+
+type node struct {
+	link.Node
+	// present is set while the node reports. One that is neither present nor dead is known from the facts alone.
+	present, dead bool
+	suspected     bool
+	heard         time.Time
+	reports       uint64
+	cursors       map[string]link.Cursor
+
+	attempts []*attempt
+	// strays counts the slots that hold attempts which this leader never wanted, and which are being stopped.
+	strays int
+
+	// due is set when the node's orders have changed. Those last sent had the serial sent.
+	due          bool
+	sent, obeyed uint64
+	drained      bool
+
+	strikes      int
+	benchedUntil time.Time
+	// lastLocal is when the node last got a map whose input it holds.
+	lastLocal time.Time
+}
+
+func (n *node) working() bool { return n.present && !n.Draining }
+func (n *node) behind() bool  { return n.present && n.obeyed < n.sent }
+
+func (n *node) free() int {
+	free := n.Slots - n.strays
+	for _, a := range n.attempts {
+		if a.busy() {
+			free--
+		}
+	}
+	return free
+}
+
+func (s *Scheduler) find(id string) (int, bool) {
+	return slices.BinarySearchFunc(s.nodes, id, func(n *node, id string) int { return strings.Compare(n.ID, id) })
+}
+
+func (s *Scheduler) node(id string) *node {
+	at, found := s.find(id)
+	if !found {
+		s.nodes = slices.Insert(s.nodes, at, &node{Node: link.Node{ID: id}, heard: s.now})
+	}
+	return s.nodes[at]
+}
+
+func (s *Scheduler) slots() int {
+	slots := 0
+	for _, n := range s.nodes {
+		if n.working() {
+			slots += n.Slots
+		}
+	}
+	return slots
+}
+
+// Report takes in a node's report.
+func (s *Scheduler) Report(now time.Time, report link.Report) {
+	s.now = now
+	n := s.node(report.Node.ID)
+	if n.Boot == report.Node.Boot && report.Serial <= n.reports {
+		return
+	}
+	returned := !n.present || n.Boot != report.Node.Boot
+	if returned {
+		s.dropAttempts(n)
+	}
+	n.Node, n.reports, n.heard = report.Node, report.Serial, now
+	n.present, n.dead = true, false
+	n.obeyed, n.cursors = 0, nil
+	if report.Obeyed.Term == s.term {
+		n.obeyed, n.cursors = report.Obeyed.Serial, report.Cursors
+	}
+	if returned {
+		n.due, n.suspected = true, false
+		s.regainOutputs(n)
+		for _, reported := range report.Attempts {
+			s.adopt(n, reported)
+		}
+	}
+	s.reconcile(n, report)
+}
+
+// reconcile compares the attempts that a node has with those that it should have.
+func (s *Scheduler) reconcile(n *node, report link.Report) {
+	n.strays = 0
+	for _, reported := range report.Attempts {
+		at := slices.IndexFunc(n.attempts, func(a *attempt) bool { return a.id == reported.ID })
+		if at >= 0 {
+			s.update(n.attempts[at], reported)
+		} else if reported.Result == nil {
+			n.strays++
+		}
+	}
+	for _, a := range slices.Clone(n.attempts) {
+		gone := !slices.ContainsFunc(report.Attempts, func(reported link.Attempt) bool { return reported.ID == a.id })
+		if gone && a.busy() && report.Obeyed.Covers(a.id) {
+			s.stop(a)
+			s.forget(a)
+		}
+	}
+}
+
+func (s *Scheduler) update(a *attempt, reported link.Attempt) {
+	a.start = nil
+	if a.life != running {
+		return
+	}
+	if reported.Progress.Done > a.progress.Done {
+		a.advanced = s.now
+	}
+	a.progress = reported.Progress
+	if a.copying() || reported.Result != nil && reported.Result.Failure != nil {
+		for _, complaint := range reported.Complaints {
+			s.complain(a.job, complaint)
+		}
+	}
+	if reported.Result != nil {
+		s.finish(a, reported)
+	}
+}
+
+// Suspect passes on gossip's opinion of a node. It is only a hint: a node that reports is alive.
+func (s *Scheduler) Suspect(id string, suspected bool) {
+	if at, found := s.find(id); found {
+		s.nodes[at].suspected = suspected
+	}
+}
+
+func (s *Scheduler) buryTheSilent() {
+	for _, n := range s.nodes {
+		if silence := s.now.Sub(n.heard); !n.dead && (silence > patience || n.suspected && silence > suspicion) {
+			n.present, n.dead = false, true
+			s.dropAttempts(n)
+			s.loseOutputs(n)
+		}
+	}
+	s.nodes = slices.DeleteFunc(s.nodes, func(n *node) bool { return s.now.Sub(n.heard) > forgotten })
+}
+
+// dropAttempts gives up what was running on a node that died or restarted.
+func (s *Scheduler) dropAttempts(n *node) {
+	for _, a := range slices.Clone(n.attempts) {
+		if a.busy() {
+			s.stop(a)
+			s.forget(a)
+		}
+	}
+}
+
+// Nodes describes the nodes that have reported to this leader, by ID.
+func (s *Scheduler) Nodes() map[string]api.Node {
+	nodes := map[string]api.Node{}
+	for _, n := range s.nodes {
+		view := api.Node{Name: n.Name, Addr: n.Addr, State: api.Alive, Running: n.Slots - n.free(), Resources: n.Resources}
+		switch {
+		case n.Boot == "":
+			continue
+		case n.dead:
+			view.State, view.Running = api.Dead, 0
+		case n.Draining:
+			view.State = api.Draining
+		}
+		nodes[n.ID] = view
+	}
+	return nodes
+}

@@ -1,0 +1,154 @@
+package scheduler
+
+import (
+	"net"
+	"slices"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+// localWait is how long a node leaves maps to the nodes that hold their input.
+const localWait = time.Second
+
+// place fills free slots. Each goes to the job that has the fewest, and maps go to their input first.
+func (s *Scheduler) place() {
+	if !slices.ContainsFunc(s.jobs, func(j *job) bool { return j.offer() != nil }) {
+		return
+	}
+	free := s.freeNodes()
+	for _, pick := range []func(*job, *node) *task{s.pickLocal, s.pickAny} {
+		for placed := true; placed; {
+			placed = false
+			for _, n := range free {
+				placed = n.free() > 0 && s.fill(n, pick) || placed
+			}
+		}
+	}
+}
+
+// freeNodes lists the nodes that can take a task, emptiest first.
+func (s *Scheduler) freeNodes() []*node {
+	var free []*node
+	for _, n := range s.nodes {
+		if n.working() && n.free() > 0 {
+			free = append(free, n)
+		}
+	}
+	slices.SortStableFunc(free, func(a, b *node) int { return b.free() - a.free() })
+	return free
+}
+
+// fill gives a node one task, if pick finds one in the neediest job that has any for it.
+func (s *Scheduler) fill(n *node, pick func(*job, *node) *task) bool {
+	jobs := slices.Clone(s.jobs)
+	slices.SortStableFunc(jobs, func(a, b *job) int { return a.slots() - b.slots() })
+	for _, j := range jobs {
+		if j.offer() == nil || !s.welcome(j, n) {
+			continue
+		}
+		if t := pick(j, n); t != nil {
+			s.launch(j, t, n)
+			return true
+		}
+		if s.pickAny(j, n) != nil {
+			return false // The slot is this job's due, though not for a local map.
+		}
+	}
+	return false
+}
+
+func (j *job) slots() int {
+	slots := 0
+	for _, a := range j.attempts {
+		if a.life == running {
+			slots++
+		}
+	}
+	return slots
+}
+
+// fits reports whether a node is able to run the job's present stage.
+func (j *job) fits(n *node) bool {
+	chore := j.stage == api.KindPublish || j.stage == api.KindAbort
+	platforms := j.Rules().Platforms
+	return n.working() && j.blind[n.ID] == nil && (chore || len(platforms) == 0 || slices.Contains(platforms, n.Platform))
+}
+
+// welcome reports whether the job wants the node. A benched one serves only where no other can.
+func (s *Scheduler) welcome(j *job, n *node) bool {
+	fit := func(n *node) bool { return j.fits(n) && !s.now.Before(n.benchedUntil) }
+	return fit(n) || j.fits(n) && !slices.ContainsFunc(s.nodes, fit)
+}
+
+// suits reports whether a task may start on a node now. A node that it shuns serves only where no other can.
+func (s *Scheduler) suits(j *job, t *task, n *node) bool {
+	if t.trouble == nil {
+		return true
+	}
+	better := func(n *node) bool { return !slices.Contains(t.trouble.avoid, n) && s.welcome(j, n) }
+	return !s.now.Before(t.trouble.notBefore) && (better(n) || !slices.ContainsFunc(s.nodes, better))
+}
+
+func (n *node) places() [2]string {
+	host, _, _ := net.SplitHostPort(n.Addr)
+	return [2]string{n.Name, host}
+}
+
+// pickLocal finds a waiting map whose input lies on the node.
+func (s *Scheduler) pickLocal(j *job, n *node) *task {
+	if len(j.local) == 0 || j.offer() != j.tasks {
+		return nil
+	}
+	for _, place := range n.places() {
+		for len(j.local[place]) > 0 {
+			t := &j.tasks.tasks[j.local[place][0]]
+			j.local[place] = j.local[place][1:]
+			if t.waiting && s.suits(j, t, n) {
+				j.tally[api.DataLocalMaps]++
+				n.lastLocal = s.now
+				return t
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Scheduler) pickAny(j *job, n *node) *task {
+	g := j.offer()
+	if g == j.tasks && len(j.local) > 0 && min(s.now.Sub(j.began), s.now.Sub(n.lastLocal)) < localWait {
+		holder := func(n *node) bool {
+			places := n.places()
+			return len(j.local[places[0]])+len(j.local[places[1]]) > 0 && s.welcome(j, n)
+		}
+		if slices.ContainsFunc(s.nodes, holder) {
+			return nil
+		}
+	}
+	return g.next(func(t *task) bool { return s.suits(j, t, n) })
+}
+
+// preempt frees slots for maps that must run again, from reducers that could only wait for them.
+func (s *Scheduler) preempt() {
+	for _, j := range s.jobs {
+		if j.stage != api.KindMap || j.offer() != j.tasks {
+			continue
+		}
+		short := j.tasks.waiting
+		for _, a := range j.attempts {
+			if a.life == stopping && a.node.working() {
+				short--
+			}
+		}
+		for _, a := range slices.Backward(j.attempts) {
+			switch {
+			case !a.copying():
+			case a.node.Draining:
+				s.stop(a)
+			case short > 0 && s.welcome(j, a.node) && s.pickAny(j, a.node) != nil:
+				s.stop(a)
+				short--
+			}
+		}
+	}
+}

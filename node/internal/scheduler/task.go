@@ -1,0 +1,109 @@
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+// group is a stage's tasks of one kind.
+type group struct {
+	kind  api.Kind
+	tasks []task
+	// waiting counts the tasks that need an attempt. Those that have had one stand in again; the rest lie from fresh on.
+	waiting int
+	again   []*task
+	fresh   int
+
+	// The number and the total time of the attempts that won under this leader.
+	wins    int
+	winTime time.Duration
+}
+
+type task struct {
+	group   *group
+	index   int
+	waiting bool
+	output  availability
+	tries   int
+	// live counts the attempts that are still wanted: running, or proposed as the winner.
+	live    int
+	trouble *trouble
+}
+
+// availability is whether reducers can get the output of a map's winner.
+type availability uint8
+
+const (
+	held    availability = iota
+	away                 // its node is dead, and may come back with it
+	spoiled              // a reducer could not get it
+)
+
+// trouble is the history of a task that did not go smoothly.
+type trouble struct {
+	failures, losses int
+	// avoid holds the nodes to use only if there is no other. failedOn holds those where an attempt failed.
+	avoid, failedOn []*node
+	notBefore       time.Time
+	// stalled is since when the task's storage has not answered, and stall how.
+	stalled time.Time
+	stall   string
+}
+
+func (j *job) newGroup(kind api.Kind, size int) *group {
+	g := &group{kind: kind, tasks: make([]task, size)}
+	for i := range g.tasks {
+		g.tasks[i] = task{group: g, index: i}
+		j.refresh(&g.tasks[i])
+	}
+	return g
+}
+
+// refresh decides anew whether a task needs an attempt. Whatever changes its winner or its attempts calls this.
+func (j *job) refresh(t *task) {
+	waiting, g := t.live == 0 && !j.done(t), t.group
+	switch {
+	case waiting && !t.waiting:
+		g.waiting++
+		if t.index < g.fresh || t.trouble != nil {
+			g.again = append(g.again, t)
+		}
+	case t.waiting && !waiting:
+		g.waiting--
+		if at := slices.Index(g.again, t); at >= 0 {
+			g.again = slices.Delete(g.again, at, at+1)
+		}
+	}
+	t.waiting = waiting
+}
+
+// next returns a waiting task that suits, or nil. Retries go first, so that a job which must fail does so soon.
+func (g *group) next(suits func(*task) bool) *task {
+	if at := slices.IndexFunc(g.again, suits); at >= 0 {
+		return g.again[at]
+	}
+	for ; g.fresh < len(g.tasks); g.fresh++ {
+		if t := &g.tasks[g.fresh]; t.waiting && t.trouble == nil {
+			return t
+		}
+	}
+	return nil
+}
+
+func (t *task) troubled() *trouble {
+	if t.trouble == nil {
+		t.trouble = &trouble{}
+		if t.waiting && !slices.Contains(t.group.again, t) {
+			t.group.again = append(t.group.again, t)
+		}
+	}
+	return t.trouble
+}
+
+func (t *trouble) shun(n *node) {
+	if !slices.Contains(t.avoid, n) {
+		t.avoid = append(t.avoid, n)
+	}
+}

@@ -1,0 +1,96 @@
+package server
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/node/internal/blobs"
+)
+
+// answer makes a handler of a function that may take its time. Meanwhile the client gets a sign of life each second.
+func answer[T any](f func(*http.Request) (T, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var value T
+		done := make(chan error, 1)
+		go func() {
+			var err error
+			value, err = f(r)
+			done <- err
+		}()
+		ticker := time.NewTicker(time.Second)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.C:
+				w.WriteHeader(http.StatusProcessing)
+			case <-r.Context().Done():
+				refuse(w, api.Failf(api.CauseUnavailable, "the node is stopping"))
+				return
+			case err := <-done:
+				if err != nil {
+					refuse(w, err)
+				} else {
+					write(w, http.StatusOK, value)
+				}
+				return
+			}
+		}
+	}
+}
+
+// receive is answer for a request whose body is JSON, of at most a job's description in size.
+func receive[In, Out any](f func(*http.Request, In) (Out, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var in In
+		decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, api.MaxDescriptionBytes))
+		decoder.DisallowUnknownFields()
+		err := decoder.Decode(&in)
+		if _, large := errors.AsType[*http.MaxBytesError](err); large {
+			refuse(w, api.Failf(api.CauseRequest, "the job's description is over the limit of %s: name folders or globs rather than many files, "+
+				"and pass large values with --file", api.Size(api.MaxDescriptionBytes)))
+		} else if err != nil {
+			refuse(w, api.Failf(api.CauseRequest, "reading the request: %v", err))
+		} else {
+			answer(func(r *http.Request) (Out, error) { return f(r, in) })(w, r)
+		}
+	}
+}
+
+// checked refuses a job's ID or a hash, in the path, that is not safe as a file name.
+func checked(next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		err := api.CheckJobID(r.PathValue("job"))
+		if hash := r.PathValue("hash"); err == nil && hash != "" {
+			err = blobs.CheckHash(api.Hash(hash))
+		}
+		if err != nil {
+			refuse(w, err)
+			return
+		}
+		next(w, r)
+	}
+}
+
+func refuse(w http.ResponseWriter, err error) {
+	failure, ok := errors.AsType[*api.Failure](err)
+	if !ok {
+		failure = api.Failf(api.CauseTask, "%v", err)
+	}
+	switch failure.Cause {
+	case api.CauseRequest:
+		write(w, http.StatusBadRequest, failure)
+	case api.CauseUnavailable:
+		write(w, http.StatusServiceUnavailable, failure)
+	default:
+		write(w, http.StatusInternalServerError, failure)
+	}
+}
+
+func write[T any](w http.ResponseWriter, status int, value T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(value) // Only a client that has gone makes this fail.
+}

@@ -1,0 +1,93 @@
+package server
+
+import (
+	"errors"
+	"net/http"
+	"net/http/pprof"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+func (s *Server) identity(*http.Request) (api.Identity, error) {
+	return api.Identity{Name: s.Cluster.Self().Name, Cluster: s.Cluster.ID()}, nil
+}
+
+func (s *Server) nodes(*http.Request) (api.Cluster, error) {
+	return api.Cluster{ID: s.Cluster.ID(), Nodes: s.Leader.Nodes(), Tolerates: s.Cluster.Tolerates()}, nil
+}
+
+func (s *Server) jobs(*http.Request) ([]api.Status, error) { return s.Leader.Jobs(), nil }
+
+func (s *Server) submit(w http.ResponseWriter, r *http.Request) {
+	select {
+	case s.submitting <- struct{}{}:
+		defer func() { <-s.submitting }()
+	case <-time.After(2 * time.Second):
+		refuse(w, api.Failf(api.CauseUnavailable, "the leader is busy with other submissions"))
+		return
+	}
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Minute))
+	receive(func(r *http.Request, job api.Job) (api.Status, error) { return s.Leader.Submit(r.Context(), job) })(w, r)
+}
+
+func (s *Server) status(r *http.Request) (api.Status, error) {
+	patience, _ := time.ParseDuration(r.URL.Query().Get("wait"))
+	return s.Leader.Status(r.Context(), r.PathValue("name"), min(patience, time.Minute))
+}
+
+func (s *Server) cancel(r *http.Request) (api.Status, error) {
+	return s.Leader.Cancel(r.Context(), r.PathValue("name"))
+}
+
+func (s *Server) attempts(r *http.Request) ([]api.Attempt, error) {
+	status, err := s.Leader.Status(r.Context(), r.PathValue("name"), 0)
+	if err != nil {
+		return nil, err
+	}
+	attempts := []api.Attempt{}
+	for _, more := range ask[[]api.Attempt](r.Context(), s, http.MethodGet, "/jobs/"+status.ID+"/attempts", nil) {
+		attempts = append(attempts, more...)
+	}
+	slices.SortFunc(attempts, func(a, b api.Attempt) int { return a.Started.Compare(b.Started) })
+	return attempts, nil
+}
+
+// upload takes a blob from a client, and passes it on at once: this node may be gone when the job is submitted.
+func (s *Server) upload(w http.ResponseWriter, r *http.Request) {
+	job, hash := r.PathValue("job"), api.Hash(r.PathValue("hash"))
+	err := s.Blobs.Put(job, hash, http.MaxBytesReader(w, r.Body, api.MaxShippedBytes))
+	if _, large := errors.AsType[*http.MaxBytesError](err); large {
+		err = api.Failf(api.CauseRequest, "a job's files and standard input are over the limit of %s: name large data as an input", api.Size(api.MaxShippedBytes))
+	}
+	if err != nil {
+		refuse(w, err)
+		return
+	}
+	answer(func(r *http.Request) (struct{}, error) { return struct{}{}, s.Blobs.Spread(r.Context(), job, hash) })(w, r)
+}
+
+func (s *Server) drain(r *http.Request) (struct{}, error) { return struct{}{}, s.Drain(r.Context()) }
+
+func (s *Server) log(w http.ResponseWriter, r *http.Request) {
+	var attempt api.AttemptID
+	if err := attempt.UnmarshalText([]byte(r.PathValue("attempt"))); err != nil {
+		refuse(w, api.Failf(api.CauseRequest, "%v", err))
+		return
+	}
+	offset, _ := strconv.ParseInt(r.URL.Query().Get("offset"), 10, 64)
+	w.Header().Set("Content-Type", "application/octet-stream")
+	if err := s.Agent.History.CopyLog(w, r.PathValue("job"), attempt, max(0, offset)); err != nil {
+		refuse(w, err)
+	}
+}
+
+func profile(w http.ResponseWriter, r *http.Request) {
+	handler := pprof.Handler(r.PathValue("profile"))
+	if r.PathValue("profile") == "cpu" {
+		handler = http.HandlerFunc(pprof.Profile)
+	}
+	handler.ServeHTTP(w, r)
+}

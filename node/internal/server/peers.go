@@ -1,0 +1,85 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/node/internal/blobs"
+)
+
+// roundPatience is how long a question to all nodes waits for the slowest.
+const roundPatience = 2 * time.Second
+
+func (s *Server) blob(w http.ResponseWriter, r *http.Request) {
+	http.ServeFile(w, r, s.Blobs.Path(r.PathValue("job"), api.Hash(r.PathValue("hash"))))
+}
+
+func (s *Server) pull(w http.ResponseWriter, r *http.Request) {
+	receive(func(r *http.Request, pull blobs.Pull) (struct{}, error) {
+		return struct{}{}, s.Blobs.Fetch(r.Context(), r.PathValue("job"), pull)
+	})(w, r)
+}
+
+func (s *Server) ownAttempts(r *http.Request) ([]api.Attempt, error) {
+	return s.Agent.Attempts(r.PathValue("job"))
+}
+
+// look says how this node's sight of the files differs from the client's, if it does.
+func look(_ *http.Request, witnesses []api.Witness) (difference string, _ error) {
+	for _, witness := range witnesses {
+		switch info, err := os.Stat(witness.Path); {
+		case err != nil:
+			return "cannot see " + witness.Path, nil
+		case info.Size() != witness.Size || !info.ModTime().Equal(witness.Modified):
+			return fmt.Sprintf("sees another file at %s than the client does", witness.Path), nil
+		}
+	}
+	return "", nil
+}
+
+// Witness asks every node to look at the files, this one too, so that a mount which hangs holds nobody up.
+// It returns what differs, by node ID. A node that does not answer is found out when its first task fails.
+func (s *Server) Witness(ctx context.Context, witnesses []api.Witness) map[string]string {
+	body, _ := json.Marshal(witnesses)
+	blind := ask[string](ctx, s, http.MethodPost, "/witness", body)
+	for id, difference := range blind {
+		if difference == "" {
+			delete(blind, id)
+		}
+	}
+	return blind
+}
+
+// ask puts one question to every living node. It returns the answers that came, by node ID.
+func ask[T any](ctx context.Context, s *Server, method, path string, body []byte) map[string]T {
+	ctx, cancel := context.WithTimeout(ctx, roundPatience)
+	defer cancel()
+	answers := map[string]T{}
+	var mu sync.Mutex
+	var asking sync.WaitGroup
+	for _, member := range s.Cluster.Members() {
+		if !member.Alive {
+			continue
+		}
+		asking.Go(func() {
+			var value T
+			url := fmt.Sprintf("https://%s/v1/peer/%s%s", member.Addr, member.ID, path)
+			read := func(from io.Reader) error { return json.NewDecoder(from).Decode(&value) }
+			if api.Exchange(ctx, s.Client, method, url, bytes.NewReader(body), roundPatience, read) == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				answers[member.ID] = value
+			}
+		})
+	}
+	asking.Wait()
+	return answers
+}

@@ -1,0 +1,111 @@
+package server
+
+import (
+	"net/http"
+	"net/http/httputil"
+	"slices"
+	"strings"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/node/internal/cluster"
+	"github.com/shuffled/shuffled/node/internal/leader"
+)
+
+// forwarded marks a request that has been passed on once, so that two nodes which disagree cannot pass it in a circle.
+const forwarded = "Shuffled-Forwarded"
+
+// atLeader serves a request here if this node leads, and otherwise passes it to the node that does.
+func (s *Server) atLeader(here http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		switch to, known := s.Cluster.Leader(); {
+		case s.Leader.Leading() || known && to.ID == s.Cluster.Self().ID && s.Leader.Await():
+			here.ServeHTTP(w, r)
+		case !known || to.ID == s.Cluster.Self().ID || r.Header.Get(forwarded) != "":
+			refuse(w, s.leaderless())
+		default:
+			ctx, stop := cluster.WhileLeads(r.Context(), s.Cluster, to)
+			defer stop()
+			s.forward(w, r.WithContext(ctx), to)
+		}
+	}
+}
+
+// atLeaderIfAny is atLeader for what a node can answer after a fashion by itself.
+func (s *Server) atLeaderIfAny(here http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if _, known := s.Cluster.Leader(); known {
+			s.atLeader(here)(w, r)
+		} else {
+			here.ServeHTTP(w, r)
+		}
+	}
+}
+
+// leaderless says why there is no leader.
+func (s *Server) leaderless() error {
+	self := s.Cluster.Self().Name
+	if err := s.Cluster.DiskError(); err != nil {
+		return api.Failf(api.CauseUnavailable, "node %s cannot write to its data directory: %v", self, err)
+	}
+	if s.Cluster.ID() == "" {
+		return api.Failf(api.CauseUnavailable, "node %s has not joined a cluster yet: see its log", self)
+	}
+	var voters int
+	var missing []string
+	for _, member := range s.Cluster.Members() {
+		if member.Voter {
+			if voters++; !member.Alive {
+				missing = append(missing, member.Name)
+			}
+		}
+	}
+	if len(missing) == 0 || voters-len(missing) > voters/2 {
+		return leader.ErrNotLeading
+	}
+	return api.Failf(api.CauseUnavailable, "the cluster has no majority: node %s reaches %d of %d voters; start %s again, and accepted jobs go on",
+		self, voters-len(missing), voters, strings.Join(missing, " or "))
+}
+
+// atNode serves a request on the node that its path names, by name or by address.
+func (s *Server) atNode(here http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		name := r.PathValue("node")
+		named := slices.DeleteFunc(slices.Clone(s.Cluster.Members()), func(m cluster.Member) bool { return m.Name != name && m.Addr != name })
+		alive := slices.IndexFunc(named, func(m cluster.Member) bool { return m.Alive })
+		switch self := s.Cluster.Self(); {
+		case self.Name == name || self.Addr == name:
+			here.ServeHTTP(w, r)
+		case len(named) == 0:
+			refuse(w, api.Failf(api.CauseRequest, "no node is named %q: `shuffled nodes` lists them", name))
+		case alive < 0 || r.Header.Get(forwarded) != "":
+			refuse(w, api.Failf(api.CauseTask, "node %s is not running", name))
+		default:
+			s.forward(w, r, named[alive])
+		}
+	}
+}
+
+// asPeer refuses a request that was meant for an earlier node at this address. Else one node could count as two.
+func (s *Server) asPeer(here http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.PathValue("id") != s.Cluster.Self().ID {
+			refuse(w, api.Failf(api.CauseUnavailable, "another node now has its address"))
+			return
+		}
+		here.ServeHTTP(w, r)
+	}
+}
+
+func (s *Server) forward(w http.ResponseWriter, r *http.Request, to cluster.Member) {
+	proxy := httputil.ReverseProxy{
+		Transport: s.Client.Transport,
+		Rewrite: func(p *httputil.ProxyRequest) {
+			p.Out.URL.Scheme, p.Out.URL.Host = "https", to.Addr
+			p.Out.Header.Set(forwarded, "1")
+		},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			refuse(w, api.Failf(api.CauseUnavailable, "node %s does not answer: %v", to.Name, err))
+		},
+	}
+	proxy.ServeHTTP(w, r)
+}

@@ -1,0 +1,90 @@
+// Package server answers HTTP on a node's port: the clients' API, what nodes ask of each other, map output and shares.
+// Any node takes any request, and passes it on to the leader or to the node that it names. A Server is safe for concurrent use.
+package server
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/storage"
+	"github.com/shuffled/shuffled/internal/transport"
+	"github.com/shuffled/shuffled/node/internal/agent"
+	"github.com/shuffled/shuffled/node/internal/blobs"
+	"github.com/shuffled/shuffled/node/internal/cluster"
+	"github.com/shuffled/shuffled/node/internal/leader"
+	"github.com/shuffled/shuffled/shuffle"
+)
+
+const shufflePath = "/v1/shuffle/"
+
+// Cluster is what the server needs to know of the other nodes.
+type Cluster interface {
+	blobs.Peers
+	cluster.Leadership
+	ID() string
+	Tolerates() int
+	DiskError() error
+}
+
+// Server is the parts of a node that requests reach.
+type Server struct {
+	Cluster Cluster
+	Leader  *leader.Leader
+	Agent   *agent.Agent
+	Blobs   *blobs.Store
+	Shares  http.Handler
+	// Client reaches the other nodes.
+	Client *http.Client
+	// Drain returns once the node can stop.
+	Drain func(context.Context) error
+	// Running reports whether a job has been accepted and has not ended.
+	Running func(job string) bool
+
+	// submitting bounds the descriptions in memory, however many clients there are.
+	submitting chan struct{}
+}
+
+// Handler returns the handler of all routes.
+func (s *Server) Handler() http.Handler {
+	s.submitting = make(chan struct{}, 16)
+	mux := http.NewServeMux()
+	mux.Handle("GET /v1/identity", answer(s.identity))
+	mux.Handle("GET /v1/nodes", s.atLeaderIfAny(answer(s.nodes)))
+	mux.Handle("GET /v1/jobs", s.atLeader(answer(s.jobs)))
+	mux.Handle("POST /v1/jobs", s.atLeader(http.HandlerFunc(s.submit)))
+	mux.Handle("GET /v1/jobs/{name}", s.atLeader(answer(s.status)))
+	mux.Handle("POST /v1/jobs/{name}/cancel", s.atLeader(answer(s.cancel)))
+	mux.Handle("GET /v1/jobs/{name}/attempts", s.atLeader(answer(s.attempts)))
+	mux.Handle("PUT /v1/jobs/{job}/blobs/{hash}", checked(s.upload))
+
+	mux.Handle("POST /v1/nodes/{node}/drain", s.atNode(answer(s.drain)))
+	mux.Handle("GET /v1/nodes/{node}/jobs/{job}/attempts/{attempt}/log", s.atNode(checked(s.log)))
+	mux.Handle("GET /v1/nodes/{node}/pprof/{profile}", s.atNode(http.HandlerFunc(profile)))
+
+	mux.Handle("GET /v1/peer/{id}/jobs/{job}/blobs/{hash}", s.asPeer(checked(s.blob)))
+	mux.Handle("POST /v1/peer/{id}/jobs/{job}/blobs", s.asPeer(checked(s.pull)))
+	mux.Handle("GET /v1/peer/{id}/jobs/{job}/attempts", s.asPeer(checked(answer(s.ownAttempts))))
+	mux.Handle("POST /v1/peer/{id}/witness", s.asPeer(receive(look)))
+
+	mux.Handle(shufflePath, shuffle.Handler(s.Agent.Scratch.Locate))
+	mux.Handle(storage.SharePath, s.Shares)
+	return s.limitJobs(mux)
+}
+
+// limitJobs lets a job's credential fetch that job's map output, and use the shares while the job runs.
+func (s *Server) limitJobs(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch job := transport.JobOf(r.TLS); {
+		case job == "" || r.URL.Path == shufflePath+job:
+			next.ServeHTTP(w, r)
+		case !strings.HasPrefix(r.URL.Path, storage.SharePath):
+			write(w, http.StatusForbidden, api.Failf(api.CauseRequest, "a job's credential is good for that job's data only"))
+		case s.Running(job):
+			next.ServeHTTP(w, r)
+		default:
+			refuse(w, api.Failf(api.CauseUnavailable, "node %s knows of no running job %s", s.Cluster.Self().Name, job))
+		}
+	})
+}

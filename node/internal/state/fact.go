@@ -1,0 +1,84 @@
+// Package state is what the cluster agrees on: the facts in Raft's log, and the jobs that they add up to.
+//
+// Applying a fact reads no clock and does no I/O, and a fact that is stale or comes twice changes nothing,
+// so every node reaches the same state. A State is not safe for concurrent use; a Machine is.
+package state
+
+import (
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+// Batch is one entry of the log.
+type Batch struct {
+	Time  time.Time `json:"time"`
+	Facts []Fact    `json:"facts"`
+}
+
+// Fact is one thing that happened. Exactly one field beside Job is set.
+type Fact struct {
+	Job string `json:"job,omitempty"`
+
+	Accepted *Spec `json:"accepted,omitempty"`
+	// Started comes before the job's first attempt: a job without it has nothing in storage to undo.
+	Started bool   `json:"started,omitempty"`
+	Won     *Win   `json:"won,omitempty"`
+	Tallied *Tally `json:"tallied,omitempty"`
+	Warned  string `json:"warned,omitempty"`
+	// Committed is the point of no return, after which the output is published whatever happens.
+	Committed bool  `json:"committed,omitempty"`
+	Stopped   *Stop `json:"stopped,omitempty"`
+	// Abandoned ends a job whose last task, to publish or to abort, cannot be done.
+	Abandoned *api.Failure `json:"abandoned,omitempty"`
+	// Elected names a new leader. It concerns every running job.
+	Elected string `json:"elected,omitempty"`
+}
+
+// Spec is as much of a job's description as scheduling needs. The whole is a blob.
+type Spec struct {
+	Key         string     `json:"key,omitempty"`
+	Name        string     `json:"name"`
+	Output      string     `json:"output"`
+	Description api.Hash   `json:"description"`
+	Blobs       []api.Hash `json:"blobs,omitempty"`
+	Steps       []StepSpec `json:"steps"`
+	// Blind holds the IDs of the nodes that do not see the client's paths.
+	Blind []string `json:"blind,omitempty"`
+}
+
+// StepSpec is the rules by which a step is scheduled.
+type StepSpec struct {
+	Name string `json:"name"`
+	// Platforms are those for which the step has a binary. A built-in job has none, and runs anywhere.
+	Platforms         []string      `json:"platforms,omitempty"`
+	MapAttempts       int           `json:"map_attempts"`
+	ReduceAttempts    int           `json:"reduce_attempts"`
+	MapSpeculative    bool          `json:"map_speculative,omitempty"`
+	ReduceSpeculative bool          `json:"reduce_speculative,omitempty"`
+	StorageWait       time.Duration `json:"storage_wait_ns"`
+	SkipRecords       int           `json:"skip_records,omitempty"`
+	SkipFiles         int           `json:"skip_files,omitempty"`
+}
+
+// Win proposes an attempt as its task's winner.
+type Win struct {
+	Attempt api.AttemptID `json:"attempt"`
+	Node    string        `json:"node"` // its ID
+	// Replaces is the map's earlier winner, whose output was lost.
+	Replaces *api.AttemptID `json:"replaces,omitempty"`
+	// Epoch is the step's epoch when a reducer started.
+	Epoch  int        `json:"epoch,omitempty"`
+	Result api.Result `json:"result"`
+}
+
+// Tally adds the scheduler's own counts, such as launched and failed attempts, to a step.
+type Tally struct {
+	Step     int          `json:"step"`
+	Counters api.Counters `json:"counters"`
+}
+
+// Stop turns a job towards aborting. Without a failure it is a cancellation.
+type Stop struct {
+	Failure *api.Failure `json:"failure,omitempty"`
+}

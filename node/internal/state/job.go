@@ -1,0 +1,180 @@
+package state
+
+import (
+	"slices"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+// Job is an accepted job that has not ended.
+type Job struct {
+	ID        string `json:"id"`
+	Spec      `json:"spec"`
+	Submitted time.Time `json:"submitted"`
+	Started   time.Time `json:"started,omitzero"`
+	// Current is the step at work. Progress has one entry for each step.
+	Current   int            `json:"current"`
+	Progress  []Step         `json:"progress"`
+	Committed bool           `json:"committed,omitempty"`
+	Stop      *Stop          `json:"stop,omitempty"`
+	Warnings  []string       `json:"warnings,omitempty"`
+	Elections []api.Election `json:"elections,omitempty"`
+
+	ended time.Time
+}
+
+// Step is how far a step has come.
+type Step struct {
+	Plan   *api.Plan `json:"plan,omitempty"`
+	Ranges api.Hash  `json:"ranges,omitempty"`
+	// Maps and Reduces hold the winners, by task, until the step is published.
+	Maps    map[int]Winner `json:"maps,omitempty"`
+	Reduces map[int]Winner `json:"reduces,omitempty"`
+	// Epoch rises when a map that ran again gave other records. What reducers read before is then void.
+	Epoch int  `json:"epoch,omitempty"`
+	Sums  Sums `json:"sums"`
+}
+
+// Winner is the attempt whose output counts for its task.
+type Winner struct {
+	Attempt api.AttemptID `json:"attempt"`
+	Node    string        `json:"node"`
+	Output  api.MapOutput `json:"output,omitzero"`
+	Receipt string        `json:"receipt,omitempty"`
+	// Share is what the attempt added to the step's sums.
+	Share []byte `json:"share,omitempty"`
+}
+
+// Step returns the step at work.
+func (j *Job) Step() *Step { return &j.Progress[j.Current] }
+
+// Rules returns the rules of the step at work.
+func (j *Job) Rules() *StepSpec { return &j.Steps[j.Current] }
+
+// OnLastStep reports whether the step at work writes the job's output.
+func (j *Job) OnLastStep() bool { return j.Current == len(j.Steps)-1 }
+
+// Stage is the first kind of task that still lacks a winner.
+func (j *Job) Stage() api.Kind {
+	switch step := j.Step(); {
+	case j.Stop != nil:
+		return api.KindAbort
+	case step.Plan == nil:
+		return api.KindPlan
+	case step.Plan.Sampled && step.Ranges == "":
+		return api.KindSample
+	case len(step.Maps) < step.Plan.Maps:
+		return api.KindMap
+	case len(step.Reduces) < step.Plan.Reducers:
+		return api.KindReduce
+	default:
+		return api.KindPublish
+	}
+}
+
+// Wants reports whether a win would count, or is stale.
+func (j *Job) Wants(win Win) bool {
+	task, step, stage := win.Attempt.Task, j.Step(), j.Stage()
+	if task.Step != j.Current || j.Started.IsZero() {
+		return false
+	}
+	switch task.Kind {
+	case api.KindMap:
+		if stage != api.KindMap && stage != api.KindReduce || task.Index >= step.Plan.Maps {
+			return false
+		}
+		earlier, won := step.Maps[task.Index]
+		return !won || win.Replaces != nil && *win.Replaces == earlier.Attempt
+	case api.KindReduce:
+		_, won := step.Reduces[task.Index]
+		return stage == api.KindReduce && task.Index < step.Plan.Reducers && !won && win.Epoch == step.Epoch
+	case api.KindPublish:
+		return stage == api.KindPublish && (j.Committed || !j.OnLastStep())
+	default:
+		return stage == task.Kind
+	}
+}
+
+func (j *Job) win(win Win) {
+	step, result := j.Step(), win.Result
+	for _, warning := range result.Warnings {
+		j.warn(warning)
+	}
+	switch win.Attempt.Task.Kind {
+	case api.KindPlan:
+		step.Plan = &result.Plan
+		step.Sums.add(result.Counters, nil)
+	case api.KindSample:
+		step.Ranges = result.Ranges
+	case api.KindMap:
+		step.unseatMap(win.Attempt.Task.Index, result.Output.Digest)
+		step.seat(&step.Maps, win)
+	case api.KindReduce:
+		step.seat(&step.Reduces, win)
+	case api.KindPublish:
+		step.Maps, step.Reduces, step.Plan.Local = nil, nil, nil
+		j.Current++
+	}
+}
+
+func (s *Step) seat(winners *map[int]Winner, win Win) {
+	if *winners == nil {
+		*winners = map[int]Winner{}
+	}
+	(*winners)[win.Attempt.Task.Index] = Winner{
+		Attempt: win.Attempt,
+		Node:    win.Node,
+		Output:  win.Result.Output,
+		Receipt: win.Result.Receipt,
+		Share:   s.Sums.add(win.Result.Counters, win.Result.UserCounters),
+	}
+}
+
+// unseatMap makes way for a map's new winner. If its records differ from the old one's, no reducer's work stands.
+func (s *Step) unseatMap(index int, digest uint64) {
+	earlier, won := s.Maps[index]
+	if !won {
+		return
+	}
+	s.Sums.remove(earlier.Share)
+	if earlier.Output.Digest != digest {
+		for _, reducer := range s.Reduces {
+			s.Sums.remove(reducer.Share)
+		}
+		s.Reduces = nil
+		s.Epoch++
+	}
+}
+
+func (j *Job) warn(warning string) {
+	const kept = 10
+	if len(j.Warnings) < kept && !slices.Contains(j.Warnings, warning) {
+		j.Warnings = append(j.Warnings, warning)
+	}
+}
+
+// Receipts lists the staged parts of the step at work, in task order.
+func (j *Job) Receipts() []string {
+	winners := j.Step().Reduces
+	if j.Step().Plan.Reducers == 0 {
+		winners = j.Step().Maps
+	}
+	receipts := make([]string, len(winners))
+	for index, winner := range winners {
+		receipts[index] = winner.Receipt
+	}
+	return receipts
+}
+
+// Needs lists every blob without which the job could not go on.
+func (j *Job) Needs() []api.Hash {
+	blobs := append([]api.Hash{j.Description}, j.Blobs...)
+	if plan := j.Step().Plan; plan != nil {
+		blobs = append(blobs, plan.Blob)
+	}
+	if ranges := j.Step().Ranges; ranges != "" {
+		blobs = append(blobs, ranges)
+	}
+	return blobs
+}

@@ -1,0 +1,99 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+// Status is the job as the facts give it. It shares no memory with the job.
+func (j *Job) Status() api.Status {
+	status := j.brief()
+	status.Warnings, status.Elections = slices.Clone(j.Warnings), slices.Clone(j.Elections)
+	status.Counters, status.UserCounters = api.NewCounters(), api.UserCounters{}
+	for i, step := range j.Progress {
+		status.Steps = append(status.Steps, j.stepStatus(i))
+		step.Sums.addTo(&status.Totals)
+	}
+	return status
+}
+
+// List returns all jobs, oldest first, without their steps and counters.
+func (s *State) List() []api.Status {
+	list := make([]api.Status, 0, len(s.Finished)+len(s.Active))
+	for _, status := range s.Finished {
+		status.Steps, status.Counters, status.UserCounters = nil, nil, nil
+		list = append(list, status)
+	}
+	for _, job := range s.Active {
+		list = append(list, job.brief())
+	}
+	slices.SortStableFunc(list, func(a, b api.Status) int { return a.Submitted.Compare(b.Submitted) })
+	return list
+}
+
+func (j *Job) brief() api.Status {
+	status := api.Status{
+		ID: j.ID, Key: j.Key, Name: j.Name, State: j.state(), Output: j.Output,
+		Submitted: j.Submitted, Started: j.Started, Ended: j.ended,
+	}
+	if status.State == api.Failed {
+		status.Failure, status.Error = j.Stop.Failure, j.Stop.Failure.Error()
+	}
+	for i := range j.Progress {
+		maps, reduces := j.tasks(i)
+		status.Maps = api.Tasks{Total: status.Maps.Total + maps.Total, Done: status.Maps.Done + maps.Done}
+		status.Reduces = api.Tasks{Total: status.Reduces.Total + reduces.Total, Done: status.Reduces.Done + reduces.Done}
+	}
+	return status
+}
+
+func (j *Job) state() api.State {
+	switch {
+	case j.ended.IsZero() && j.Started.IsZero():
+		return api.Queued
+	case j.ended.IsZero():
+		return api.Running
+	case j.Stop == nil:
+		return api.Succeeded
+	case j.Stop.Failure == nil:
+		return api.Cancelled
+	default:
+		return api.Failed
+	}
+}
+
+func (j *Job) tasks(i int) (maps, reduces api.Tasks) {
+	step := &j.Progress[i]
+	if step.Plan == nil {
+		return maps, reduces
+	}
+	maps, reduces = api.Tasks{Total: step.Plan.Maps, Done: len(step.Maps)}, api.Tasks{Total: step.Plan.Reducers, Done: len(step.Reduces)}
+	if i < j.Current {
+		maps.Done, reduces.Done = maps.Total, reduces.Total
+	}
+	return maps, reduces
+}
+
+func (j *Job) stepStatus(i int) api.StepStatus {
+	status := api.StepStatus{Name: j.Steps[i].Name, State: j.state()}
+	switch {
+	case i < j.Current:
+		status.State = api.Succeeded
+	case i > j.Current && j.ended.IsZero():
+		status.State = api.Queued
+	case i > j.Current:
+		status.State = api.Cancelled
+	}
+	if plan := j.Progress[i].Plan; plan != nil {
+		status.InputBytes = plan.InputBytes
+	}
+	status.Maps, status.Reduces = j.tasks(i)
+	status.MapProgress, status.ReduceProgress = share(status.Maps), share(status.Reduces)
+	status.CopyProgress = status.ReduceProgress
+	status.Counters, status.UserCounters = api.NewCounters(), api.UserCounters{}
+	j.Progress[i].Sums.addTo(&status.Totals)
+	return status
+}
+
+func share(tasks api.Tasks) float64 { return float64(tasks.Done) / float64(max(1, tasks.Total)) }

@@ -1,0 +1,203 @@
+// Package node is one daemon of a cluster: it votes, may lead, runs tasks in worker processes, and serves their output.
+// It knows nothing of what jobs do. A Node is safe for concurrent use, and many can run in one process.
+package node
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/shuffled/shuffled/configs"
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/storage"
+	"github.com/shuffled/shuffled/node/internal/agent"
+	"github.com/shuffled/shuffled/node/internal/blobs"
+	"github.com/shuffled/shuffled/node/internal/history"
+	"github.com/shuffled/shuffled/node/internal/leader"
+	"github.com/shuffled/shuffled/node/internal/server"
+	"github.com/shuffled/shuffled/node/internal/state"
+)
+
+// Options are what a node gets from the program that runs it.
+type Options struct {
+	// Worker is the command line that starts a worker. The name of a built-in job is added to it.
+	Worker []string
+	// Logger is slog's default if it is nil.
+	Logger *slog.Logger
+}
+
+// Node is a running node.
+type Node struct {
+	logger  *slog.Logger
+	machine *state.Machine
+	peers   peers
+	client  *http.Client
+	blobs   *blobs.Store
+	history history.History
+	agent   *agent.Agent
+	leader  *leader.Leader
+	server  *http.Server
+	tempDir string
+
+	// assembled is closed once all the fields above are set.
+	assembled chan struct{}
+	life      context.Context
+	stop      context.CancelFunc
+	work      sync.WaitGroup
+	drain     func()
+	drained   chan struct{}
+	close     func() error
+}
+
+// peers is the rest of the cluster: the real one, or nobody.
+type peers interface {
+	agent.Cluster
+	leader.Cluster
+	server.Cluster
+	Lead(ctx context.Context, lead func(ctx context.Context, term uint64))
+	Retire(ctx context.Context) error
+	Requests() net.Listener
+	Links() net.Listener
+	RoundTripper() http.RoundTripper
+	Close() error
+}
+
+// places are where a node keeps its files.
+type places struct {
+	data    string
+	scratch []string
+	// raft is the folder whose disk must not fill up, if there is one.
+	raft string
+}
+
+func newNode(config configs.Config, options Options) (*Node, error) {
+	if config.Memory < agent.MinMemory {
+		return nil, api.Failf(api.CauseRequest, "--memory %s is too little: a node needs at least %s", api.Size(config.Memory), api.Size(agent.MinMemory))
+	}
+	n := &Node{logger: options.Logger, machine: state.NewMachine(), assembled: make(chan struct{}), drained: make(chan struct{})}
+	if n.logger == nil {
+		n.logger = slog.Default()
+	}
+	return n, nil
+}
+
+// assemble builds the node's parts from the bottom up, and sets them going.
+func (n *Node) assemble(config configs.Config, options Options, at places) (err error) {
+	n.client = &http.Client{Transport: n.peers.RoundTripper()}
+	n.history = history.History{Root: filepath.Join(at.data, "logs")}
+	if n.blobs, err = blobs.Open(filepath.Join(at.data, "blobs"), n.peers, n.client); err != nil {
+		return err
+	}
+	scratch, err := agent.NewScratch(at.scratch, at.raft)
+	if err != nil {
+		return err
+	}
+	var shares []storage.Share
+	var shared []string
+	for _, share := range config.Shares {
+		shares, shared = append(shares, storage.Share(share)), append(shared, share.Dir)
+	}
+
+	n.agent = agent.New(agent.Options{
+		Cluster: n.peers, Blobs: n.blobs, History: n.history, Scratch: scratch, Worker: options.Worker,
+		Slots: config.Slots, Memory: config.Memory, Shares: shared, Logger: n.logger, Ended: func(api.Attempt) {},
+	})
+	n.leader = &leader.Leader{Cluster: n.peers, Machine: n.machine, Blobs: n.blobs, Defaults: config.Job, Logger: n.logger}
+	routes := &server.Server{
+		Cluster: n.peers, Leader: n.leader, Agent: n.agent, Blobs: n.blobs, Shares: storage.ShareHandler(shares),
+		Client: n.client, Drain: n.Drain, Running: n.running,
+	}
+	n.leader.Witness = routes.Witness
+	n.server = &http.Server{
+		Handler: routes.Handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		ErrorLog: slog.NewLogLogger(n.logger.Handler(), slog.LevelDebug),
+	}
+
+	n.life, n.stop = context.WithCancel(context.Background())
+	n.drain, n.close = sync.OnceFunc(func() { n.work.Go(n.retire) }), sync.OnceValue(n.shutDown)
+	close(n.assembled)
+	n.work.Go(func() { n.peers.Lead(n.life, n.leader.Lead) })
+	n.work.Go(n.serveLinks)
+	n.work.Go(func() { _ = n.server.Serve(n.peers.Requests()) })
+	n.work.Go(func() { n.agent.Run(n.life) })
+	n.work.Go(n.keepHouse)
+	return nil
+}
+
+func (n *Node) serveLinks() {
+	links := n.peers.Links()
+	defer context.AfterFunc(n.life, func() { _ = links.Close() })()
+	for {
+		conn, err := links.Accept()
+		if err != nil {
+			return
+		}
+		n.work.Go(func() { n.leader.Serve(conn) })
+	}
+}
+
+func (n *Node) running(job string) (running bool) {
+	n.machine.With(func(st *state.State) { running = st.Job(job) != nil })
+	return running || n.agent.Needs(job)
+}
+
+// Addr is the address at which other nodes and clients reach the node.
+func (n *Node) Addr() string { return n.peers.Self().Addr }
+
+// Drain makes the node hand over leadership and take no more work. It returns once the node's tasks have ended and
+// no reducer needs its map output. If ctx ends first, the draining goes on.
+func (n *Node) Drain(ctx context.Context) error {
+	n.drain()
+	select {
+	case <-n.drained:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (n *Node) retire() {
+	n.logger.Info("draining")
+	var handOver sync.WaitGroup
+	handOver.Go(func() {
+		ctx, cancel := context.WithTimeout(n.life, 5*time.Second)
+		defer cancel()
+		if err := n.peers.Retire(ctx); err != nil {
+			n.logger.Warn("could not hand over to another node", "err", err)
+		}
+	})
+	err := n.agent.Drain(n.life)
+	handOver.Wait()
+	if err == nil {
+		close(n.drained)
+	}
+}
+
+// Done is closed once the node is drained, whether by Drain or at a client's request. It should then be closed.
+func (n *Node) Done() <-chan struct{} { return n.drained }
+
+// Close stops the node and its workers at once. Unless it was drained, the cluster does their work again.
+func (n *Node) Close() error { return n.close() }
+
+func (n *Node) shutDown() error {
+	select {
+	case <-n.drained: // Whoever asked for that is still to get the answer.
+		ctx, cancel := context.WithTimeout(n.life, 500*time.Millisecond)
+		defer cancel()
+		_ = n.server.Shutdown(ctx)
+	default:
+	}
+	n.stop()
+	err := n.server.Close()
+	n.work.Wait()
+	n.client.CloseIdleConnections()
+	if errors.Is(err, net.ErrClosed) {
+		err = nil
+	}
+	return errors.Join(err, n.peers.Close())
+}
