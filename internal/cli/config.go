@@ -18,14 +18,14 @@ import (
 // configFlags are the flags that stand for a key of the config file. Package configs parses them, in all three sources alike.
 var configFlags = map[string]string{
 	"config":           "read settings from this YAML `FILE`",
-	"cluster":          "some of the cluster's nodes (`ADDR,…`; default 127.0.0.1:7440)",
+	"cluster":          "some of the cluster's nodes (`ADDR,...`; default 127.0.0.1:7440)",
 	"secret-file":      "the `FILE` that holds the cluster's secret (default: in your config folder)",
 	"name":             "the node's `NAME` (default: from the host's)",
 	"bind":             "listen on `HOST:PORT`, TCP and UDP (default 127.0.0.1:7440)",
 	"advertise":        "the `HOST:PORT` at which other nodes reach this one (default: from --bind)",
 	"data-dir":         "the `DIR` that holds the node's identity, the replicated log and jobs' logs",
-	"scratch-dir":      "folders for spills and map output, best one on each disk (`DIR,…`)",
-	"join":             "nodes of the cluster to join (`ADDR,…`); without it a new node founds a cluster",
+	"scratch-dir":      "folders for spills and map output, best one on each disk (`DIR,...`)",
+	"join":             "nodes of the cluster to join (`ADDR,...`); without it a new node founds a cluster",
 	"bootstrap-expect": "found a cluster together with exactly the `N` addresses in --join",
 	"slots":            "run `N` tasks at once (default: one for each core)",
 	"memory":           "the `SIZE` that all slots' buffers share, such as 4GiB (default: from the machine's)",

@@ -14,6 +14,7 @@ import (
 	"github.com/shuffled/shuffled/internal/explain"
 	"github.com/shuffled/shuffled/internal/jobfile"
 	"github.com/shuffled/shuffled/internal/storage"
+	"github.com/shuffled/shuffled/internal/tempdir"
 )
 
 // examiner runs a job inside this process, to learn something about it. It writes no output.
@@ -39,18 +40,22 @@ func newCheck() *cobra.Command {
 func examineCommand(verb string, examine examiner, command *cobra.Command) *cobra.Command {
 	command.Use = verb + " JOB [INPUT...]"
 	command.PersistentFlags().SortFlags = false
-	return jobCommand(command, func(cmd *cobra.Command, r *jobRequest) error {
-		ctx, release := trapSignals(cmd.Context())
-		defer release()
-		dir, err := os.MkdirTemp("", "shuffled-"+verb+"-")
+	return jobCommand(command, func(cmd *cobra.Command, r *jobRequest) (err error) {
+		config, err := loadConfig(cmd)
 		if err != nil {
 			return err
 		}
-		defer os.RemoveAll(dir)
-		if isPath(r.job) && !jobfile.Is(r.job) {
-			return delegate(ctx, r.job, dir, append([]string{verb}, jobArgs(cmd)...))
+		ctx, release := trapSignals(cmd.Context())
+		defer release()
+		dir, err := tempdir.Make(config.RunScratch()[0])
+		if err != nil {
+			return err
 		}
-		return examineHere(ctx, r, dir, examine)
+		defer func() { err = errors.Join(err, dir.Remove()) }()
+		if isPath(r.job) && !jobfile.Is(r.job) {
+			return delegate(ctx, r.job, dir.Path, append([]string{verb}, jobArgs(cmd)...))
+		}
+		return examineHere(ctx, r, dir.Path, examine)
 	})
 }
 

@@ -48,7 +48,7 @@ func newJobs() *cobra.Command {
 			return printJobs(jobs)
 		}),
 	}
-	command.Flags().StringSliceVar(&states, "state", nil, "list only jobs that are queued, running, succeeded, failed or cancelled (`STATE,…`)")
+	command.Flags().StringSliceVar(&states, "state", nil, "list only jobs that are queued, running, succeeded, failed or cancelled (`STATE,...`)")
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	cobra.CheckErr(command.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(jobStates, cobra.ShellCompDirectiveNoFileComp)))
 	return command

@@ -15,6 +15,7 @@ import (
 	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/describe"
 	"github.com/shuffled/shuffled/internal/storage"
+	"github.com/shuffled/shuffled/internal/tempdir"
 	"github.com/shuffled/shuffled/node"
 )
 
@@ -55,13 +56,13 @@ func clusterSite(ctx context.Context, config configs.Config) (*site, error) {
 	if err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp("", "shuffled-submit-")
+	dir, err := tempdir.Make(config.RunScratch()[0])
 	if err != nil {
 		return nil, err
 	}
 	return &site{
-		cluster: c, dir: dir, platforms: platformsOf(members.Nodes), storage: c.storageOptions(members.Nodes),
-		closers: []func() error{func() error { return os.RemoveAll(dir) }},
+		cluster: c, dir: dir.Path, platforms: platformsOf(members.Nodes), storage: c.storageOptions(members.Nodes),
+		closers: []func() error{dir.Remove},
 	}, nil
 }
 

@@ -40,7 +40,7 @@ func newLogs() *cobra.Command {
 			return showLogs(ctx, newLogPrinter(c, status.ID, os.Stdout, raw), wanted, follow)
 		}),
 	}
-	command.Flags().StringSliceVar(&tasks, "task", nil, "only this kind of task, this task or this attempt, such as map, map-3 or 0-map-00003-1.7 (`TASK,…`)")
+	command.Flags().StringSliceVar(&tasks, "task", nil, "only this kind of task, this task or this attempt, such as map, map-3 or 0-map-00003-1.7 (`TASK,...`)")
 	command.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing until the job ends")
 	command.Flags().BoolVar(&raw, "raw", false, "print the exact bytes, terminal escapes included, and no headings")
 	return command
