@@ -7,7 +7,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -107,11 +106,16 @@ func add[T any](list *[]T, parse func(string) (T, error), text string) error {
 	return err
 }
 
-// A name is the host of node:// URLs.
-var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
+const (
+	alphanumeric = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+	hostLetters  = alphanumeric + "._-"
+)
 
+func madeOf(text, letters string) bool { return strings.Trim(text, letters) == "" }
+
+// nodeName keeps to what can be the host of a node:// URL.
 func nodeName(text string) (string, error) {
-	if !namePattern.MatchString(text) {
+	if len(text) > 63 || !madeOf(text, hostLetters) || !madeOf(text[:1], alphanumeric) {
 		return "", fmt.Errorf("%q is not a node's name: use up to 63 letters, digits, dots, dashes and underscores, the first a letter or digit", text)
 	}
 	return text, nil
@@ -129,11 +133,9 @@ func address(text, defaultPort string) (string, error) {
 	return net.JoinHostPort(host, port), nil
 }
 
-var hostPattern = regexp.MustCompile(`^[A-Za-z0-9._-]{1,253}$`)
-
 // isHost refuses digits and dots that are no IP address: they are a lone port or a slip, never a name.
 func isHost(host string) bool {
-	return host == "" || net.ParseIP(host) != nil || hostPattern.MatchString(host) && strings.Trim(host, "0123456789.") != ""
+	return host == "" || net.ParseIP(host) != nil || len(host) <= 253 && madeOf(host, hostLetters) && !madeOf(host, "0123456789.")
 }
 
 func peer(text string) (string, error) { return address(text, DefaultPort) }

@@ -24,7 +24,7 @@ type Options struct {
 	Dir     string
 	Machine Machine
 	// Listener yields connections from the other servers of this cluster and no other: Raft cannot tell clusters apart.
-	// The Log closes it.
+	// The Log closes it, unless its files cannot be opened: Open may then be tried again.
 	Listener net.Listener
 	// Dial connects to the Listener of the server with that very ID.
 	Dial   func(ctx context.Context, server Server) (net.Conn, error)
@@ -65,7 +65,7 @@ func Open(options Options) (*Log, error) {
 	}
 	var err error
 	if l.store, err = openStore(options.Dir, options.Logger); err != nil {
-		return nil, errors.Join(err, options.Listener.Close())
+		return nil, err
 	}
 	l.transport = newTransport(options)
 	machine := &machineAdapter{machine: options.Machine, serversChanged: l.signal}
@@ -146,7 +146,7 @@ func (l *Log) Applied() uint64 { return l.raft.AppliedIndex() }
 // Stored returns the index of the last entry on this server's disk.
 func (l *Log) Stored() uint64 { return l.raft.LastIndex() }
 
-// DiskError returns the error of the last write to the log, which is nil if the write succeeded.
+// DiskError returns why a write failed, until an entry has been stored again.
 func (l *Log) DiskError() error { return l.store.lastError() }
 
 // Close stops the server without a word to the others. It may be called only once.

@@ -90,8 +90,12 @@ func (s *store) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log
 
 // StoreLogs may fail: a leader then steps down, and a follower is sent the entries again.
 func (s *store) StoreLogs(entries []*raft.Log) error {
-	defer s.reserve()
-	return s.write(func() error { return s.BoltStore.StoreLogs(entries) })
+	err := s.write(func() error { return s.BoltStore.StoreLogs(entries) })
+	if err == nil {
+		s.mended()
+		s.reserve()
+	}
+	return err
 }
 
 func (s *store) Set(key, value []byte) error {
@@ -109,24 +113,33 @@ func (s *store) SetUint64(key []byte, value uint64) error {
 	return nil
 }
 
-// write logs the first failure of a series, and its end.
+// write logs the first failure of a series.
 func (s *store) write(commit func() error) error {
 	if err := s.ctx.Err(); err != nil {
 		return err
 	}
 	err := commit()
-	if err != nil {
-		err = fmt.Errorf("the disk of %s does not take the replicated log: %w", filepath.Dir(s.file.Name()), err)
+	if err == nil {
+		return nil
 	}
+	err = fmt.Errorf("the disk of %s does not take the replicated log: %w", filepath.Dir(s.file.Name()), err)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err != nil && s.failure == nil {
+	if s.failure == nil {
 		s.logger.Error("this node can neither lead nor vote until its disk has space or is mended", "error", err)
-	} else if err == nil && s.failure != nil {
-		s.logger.Info("the disk takes the replicated log again")
 	}
 	s.failure = err
 	return err
+}
+
+// mended ends a series of failures. Only entries show that: a term may still fit where they do not.
+func (s *store) mended() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.failure != nil {
+		s.logger.Info("the disk takes the replicated log again")
+	}
+	s.failure = nil
 }
 
 func (s *store) lastError() error {

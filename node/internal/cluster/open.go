@@ -40,7 +40,7 @@ func (c *Cluster) open(ctx context.Context) (err error) {
 		}
 	}
 	c.checkSecretMode()
-	if err := c.openLog(); err != nil {
+	if err := c.openLog(ctx); err != nil {
 		return err
 	}
 	if member {
@@ -84,13 +84,14 @@ func (c *Cluster) checkSecretMode() {
 	}
 }
 
-func (c *Cluster) openLog() (err error) {
+// openLog waits out a full disk, since a supervisor would only start a node that exits again and again.
+func (c *Cluster) openLog(ctx context.Context) (err error) {
 	if err := c.dir.prepare(); err != nil {
 		return err
 	}
 	c.nodeID = c.dir.identity.Node
 	c.name = cmp.Or(c.options.Config.Name, defaultName(c.nodeID))
-	c.log, err = consensus.Open(consensus.Options{
+	options := consensus.Options{
 		ID:       c.nodeID,
 		Dir:      c.dir.logDir(),
 		Machine:  c.options.Machine,
@@ -99,14 +100,21 @@ func (c *Cluster) openLog() (err error) {
 		Logger:   c.logger,
 		Timeout:  c.options.pace.election,
 		OnChange: c.signal,
-	})
-	return err
+	}
+	for {
+		if c.log, err = consensus.Open(options); !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
+			return err
+		}
+		c.warnings.Warn("disk", "waiting for space on the disk of the data directory", "error", err)
+		if !wait(ctx, nil, c.options.pace.rejoin) {
+			return err
+		}
+	}
 }
-
-var hostLabel = regexp.MustCompile(`[a-z0-9][a-z0-9-]{0,49}`)
 
 // defaultName differs between nodes of one host, and stays the same when a node moves to another port.
 func defaultName(nodeID string) string {
 	host, _ := os.Hostname()
-	return cmp.Or(hostLabel.FindString(strings.ToLower(host)), "node") + "-" + nodeID[:4]
+	label := regexp.MustCompile(`[a-z0-9][a-z0-9-]*`).FindString(strings.ToLower(host))
+	return cmp.Or(label[:min(len(label), 58)], "node") + "-" + nodeID[:4]
 }
