@@ -64,7 +64,7 @@ func (s *shell) rm(operands []string) {
 		}
 		s.each(items, func(it item) error {
 			switch {
-			case it.Dir && !it.Link && !s.flags["-r"] && !s.flags["-R"]:
+			case it.Dir && !s.flags["-r"] && !s.flags["-R"]:
 				return about(it.shown, errIsDir)
 			case it.Path == root:
 				return about(it.shown, errDenied)
