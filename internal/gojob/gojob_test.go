@@ -1,0 +1,141 @@
+package gojob_test
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/gojob"
+)
+
+const (
+	module   = "github.com/shuffled/shuffled"
+	platform = runtime.GOOS + "/" + runtime.GOARCH
+)
+
+func refused(t *testing.T, err error, want string) {
+	t.Helper()
+	if failure, ok := errors.AsType[*api.Failure](err); !ok || failure.Cause != api.CauseRequest || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want a refusal with %q", err, want)
+	}
+}
+
+func TestBuiltinsDescribeThemselves(t *testing.T) {
+	for _, builtin := range gojob.Builtins() {
+		steps, err := gojob.BuiltinSteps(builtin.Name, map[string]string{builtin.Param: "7"})
+		if _, served := gojob.Program(builtin.Name); err != nil || !served || len(steps) != 1 || steps[0].Program.Builtin != builtin.Name {
+			t.Errorf("%s: %+v, %v", builtin.Name, steps, err)
+		}
+	}
+	for _, c := range []struct {
+		name   string
+		params map[string]string
+		want   string
+	}{
+		{"nonesuch", nil, "no built-in job"},
+		{"grep", nil, "needs the parameter pattern"},
+		{"grep", map[string]string{"pattern": "("}, "missing closing )"},
+		{"teragen", map[string]string{"rows": "-1"}, "not a number of rows"},
+		{"teragen", map[string]string{"rows": "1", "parts": "0"}, "in 0 maps"},
+	} {
+		_, err := gojob.BuiltinSteps(c.name, c.params)
+		refused(t, err, c.want)
+	}
+}
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(content)
+}
+
+// outsideModule makes a user's module. It starts from our own requirements, so that building it needs no network.
+func outsideModule(t *testing.T, files map[string]string) string {
+	t.Helper()
+	root, err := filepath.Abs("../..")
+	if err != nil {
+		t.Fatal(err)
+	}
+	files["go.sum"] = read(t, "../../go.sum")
+	files["go.mod"] = strings.Replace(read(t, "../../go.mod"), module, "myjob", 1) +
+		"require " + module + " v0.0.0\nreplace " + module + ` => "` + root + "\"\n"
+	dir := t.TempDir()
+	for name, content := range files {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return dir
+}
+
+const noisyStart = `package main
+
+import ("fmt"; "os")
+
+func init() {
+	fmt.Println("debug print")
+	if os.Getenv("CRASH") != "" {
+		panic("too early")
+	}
+}
+`
+
+func TestAJobOutsideTheRepository(t *testing.T) {
+	source := outsideModule(t, map[string]string{"main.go": read(t, "../../examples/top/main.go"), "noisy.go": noisyStart})
+	binary := filepath.Join(t.TempDir(), "myjob")
+	if err := gojob.Build(t.Context(), source, platform, binary); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := gojob.Platform(binary); err != nil || got != platform {
+		t.Errorf("built for %q, %v", got, err)
+	}
+
+	steps, err := gojob.Steps(t.Context(), binary, nil)
+	if err != nil || len(steps) != 2 || steps[0].Write.Kind != api.Pairs || steps[1].Inputs[0].From != steps[0].Name || steps[1].Program.Step != 1 {
+		t.Errorf("described as %+v, %v", steps, err)
+	}
+	_, err = gojob.Steps(t.Context(), binary, map[string]string{"n": "many"})
+	refused(t, err, "--param n=many")
+
+	output := filepath.Join(t.TempDir(), "out")
+	for _, want := range []int{0, 2} { // the second run finds the output there
+		alone := exec.CommandContext(t.Context(), binary, "-i", "-", "-o", output, "--param", "n=2")
+		alone.Stdin = strings.NewReader("c b a b\nc c\n")
+		if printed, _ := alone.CombinedOutput(); alone.ProcessState.ExitCode() != want {
+			t.Fatalf("%v, want %d: %s", alone.ProcessState, want, printed)
+		}
+		if got := read(t, filepath.Join(output, "part-r-00000")); got != "c\t3\nb\t2\n" {
+			t.Errorf("wrote %q", got)
+		}
+	}
+
+	t.Setenv("CRASH", "1")
+	_, err = gojob.Steps(t.Context(), binary, nil)
+	refused(t, err, "panic: too early")
+}
+
+func TestWhatIsNoJobIsRefused(t *testing.T) {
+	binary := filepath.Join(t.TempDir(), "myjob")
+	for source, want := range map[string]string{
+		"package main\nfunc main() {}":         "must call jobs.Main",
+		"package main\nfunc main() { oops() }": "undefined: oops",
+		"package library":                      "is not a Go program",
+	} {
+		dir := outsideModule(t, map[string]string{"main.go": source})
+		refused(t, gojob.Build(t.Context(), filepath.Join(dir, "main.go"), platform, binary), want)
+		os.Remove(binary)
+	}
+	_, err := gojob.Platform("gojob_test.go")
+	refused(t, err, "is not a Go program")
+
+	t.Setenv("PATH", t.TempDir())
+	refused(t, gojob.Build(t.Context(), ".", platform, binary), "needs Go")
+}

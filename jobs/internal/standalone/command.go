@@ -1,0 +1,157 @@
+package standalone
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/spf13/pflag"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/describe"
+	"github.com/shuffled/shuffled/internal/explain"
+	"github.com/shuffled/shuffled/internal/inline"
+	"github.com/shuffled/shuffled/internal/printable"
+	"github.com/shuffled/shuffled/internal/progress"
+	"github.com/shuffled/shuffled/internal/recipe"
+	"github.com/shuffled/shuffled/internal/tempdir"
+)
+
+// Command runs a job on this machine.
+type Command struct {
+	Name string
+	Job  recipe.Job
+	// Worker starts a process that serves the job. Without it, tasks run in this one.
+	Worker         []string
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+}
+
+const usage = `Usage: %s [explain | check] [flags] [INPUT...]
+
+This is a shuffled job. By itself it runs on this machine, and prints its result unless -o is given.
+To run it on a cluster, give its path to ` + "`shuffled submit`" + `.
+
+Flags:
+%s`
+
+// Run carries out a command line, without the program's name.
+func (c Command) Run(ctx context.Context, args []string) error {
+	action := c.run
+	if len(args) > 0 {
+		switch args[0] {
+		case "explain":
+			action, args = c.examine(explain.Explain), args[1:]
+		case "check":
+			action, args = c.examine(explain.Check), args[1:]
+		}
+	}
+	return c.withRequest(args, api.OutputFormat{}, func(r *request) error { return action(ctx, r) })
+}
+
+// request is a described job, whose blobs lie in a folder of its own.
+type request struct {
+	job     *api.Job
+	options inline.Options
+}
+
+// withRequest reads the flags, and calls use unless they ask for help.
+func (c Command) withRequest(args []string, write api.OutputFormat, use func(*request) error) (err error) {
+	r := &request{options: inline.Options{Worker: c.Worker, Log: c.Stderr}}
+	if c.Worker == nil {
+		r.options.Program = recipe.Program(c.Job)
+	}
+	flags, err := c.parse(args, &r.options)
+	if errors.Is(err, pflag.ErrHelp) {
+		return nil
+	} else if err != nil {
+		return api.Failf(api.CauseRequest, "%v; --help lists the flags", err)
+	}
+	dir, err := tempdir.Make(cmp.Or(r.options.ScratchDir, os.TempDir()))
+	if err != nil {
+		return api.Failf(api.CauseRequest, "cannot use the scratch folder: %v", err)
+	}
+	defer func() { err = cmp.Or(err, dir.Remove()) }()
+	if r.options.ScratchDir, err = filepath.Abs(dir.Path); err != nil {
+		return err
+	}
+	r.options.Blobs = r.options.ScratchDir
+	if r.job, err = c.describe(flags, write, r.options.Blobs); err != nil {
+		return err
+	}
+	return use(r)
+}
+
+func (c Command) parse(args []string, options *inline.Options) (*describe.Flags, error) {
+	flags := new(describe.Flags)
+	set := pflag.NewFlagSet(c.Name, pflag.ContinueOnError)
+	set.SortFlags = false
+	set.Usage = func() { fmt.Fprintf(c.Stdout, usage, c.Name, set.FlagUsages()) }
+	flags.Register(set)
+	slots := set.Uint16("slots", 0, "run `N` tasks at once (default: one per processor)")
+	set.Var((*api.Size)(&options.Memory), "memory", "the `SIZE` of all tasks' buffers together (default: 256MiB per slot)")
+	set.Lookup("memory").DefValue = ""
+	set.StringVar(&options.ScratchDir, "scratch-dir", "", "the `FOLDER` for spills (default: the system's temporary folder)")
+	err := set.Parse(args)
+	flags.Inputs, options.Slots = append(flags.Inputs, set.Args()...), int(*slots)
+	return flags, err
+}
+
+func (c Command) describe(flags *describe.Flags, write api.OutputFormat, dir string) (*api.Job, error) {
+	params, err := flags.Params()
+	if err != nil {
+		return nil, err
+	}
+	draft := describe.New(c.Name)
+	defer draft.Close()
+	draft.TempDir, draft.Stdin = dir, cmp.Or(c.Stdin, draft.Stdin)
+	if draft.Job.Steps, err = recipe.Describe(c.Job, params, write); err != nil {
+		return nil, err
+	}
+	if err := flags.Apply(draft); err != nil {
+		return nil, err
+	}
+	return &draft.Job, draft.WriteBlobs(dir)
+}
+
+func (c Command) run(ctx context.Context, r *request) error {
+	printed := r.job.Output.Path == ""
+	if printed {
+		r.job.Output.Path = filepath.Join(r.options.ScratchDir, "result")
+	}
+	status, err := inline.Run(ctx, r.job, r.options)
+	for _, warning := range status.Warnings {
+		fmt.Fprintln(c.Stderr, "warning:", printable.Line(warning))
+	}
+	if err != nil {
+		return err
+	}
+	if !printed {
+		progress.Summarize(c.Stderr, status, nil)
+		return nil
+	}
+	if err := c.print(r.job.Output.Path); !errors.Is(err, syscall.EPIPE) {
+		return err
+	}
+	return nil
+}
+
+// print writes the parts as they are, except to a terminal, which must not obey what they hold.
+func (c Command) print(dir string) error {
+	if !progress.IsTerminal(c.Stdout) {
+		return describe.Print(c.Stdout, dir)
+	}
+	safe := printable.NewWriter(c.Stdout)
+	return errors.Join(describe.Print(safe, dir), safe.Flush())
+}
+
+func (c Command) examine(how func(context.Context, *api.Job, explain.Options) error) func(context.Context, *request) error {
+	return func(ctx context.Context, r *request) error {
+		return how(ctx, r.job, explain.Options{Program: recipe.Program(c.Job), Blobs: r.options.Blobs, Out: c.Stdout, Log: c.Stderr})
+	}
+}

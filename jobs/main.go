@@ -1,0 +1,45 @@
+package jobs
+
+import (
+	"context"
+
+	"github.com/shuffled/shuffled/internal/recipe"
+	"github.com/shuffled/shuffled/jobs/internal/standalone"
+)
+
+// Main is a job's main function, and does not return. Under `shuffled run` and `shuffled submit` it does the tasks
+// that it is given. By itself, as in `go run ./myjob -i IN -o OUT`, it runs the job on this machine.
+//
+// Whatever comes before Main runs again in every worker, which does not get the command line: use --param.
+func Main(job Job) { standalone.Main(job) }
+
+// Result is what [Run] gives.
+type Result[K, V any] struct {
+	// Pairs are the step's output, part after part.
+	Pairs []Pair[K, V]
+	// Counters are those of [Task.Count], by group and then by name.
+	Counters map[string]map[string]int64
+}
+
+// Run runs a step, and those before it, through the real engine in this process. It is meant for unit tests, with
+// [Values] as the input. The flags are a job's usual ones, such as "-r", "2" or "--param", "n=10".
+func Run[K, V any](ctx context.Context, step Input[Pair[K, V]], flags ...string) (Result[K, V], error) {
+	last := step.source().From
+	if last == nil {
+		last = Map(step, emitPair[K, V]).step
+	}
+	pairs, _ := newPairCodec[K, V]() // the step's check fails before a pair could need it
+	result := Result[K, V]{Counters: map[string]map[string]int64{}}
+	status, err := standalone.Collect(ctx, recipe.Ending(last), flags, func(key, value []byte) error {
+		pair, err := pairs.decode(key, value)
+		result.Pairs = append(result.Pairs, pair)
+		return err
+	})
+	if err != nil {
+		return Result[K, V]{}, err
+	}
+	for group, counters := range status.UserCounters {
+		result.Counters[group] = counters
+	}
+	return result, nil
+}

@@ -1,0 +1,67 @@
+package jobs
+
+import (
+	"cmp"
+	"io"
+	"iter"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/format"
+)
+
+// Read reads a format of the job's own. It calls read with each file that is not empty, whole and unpacked. That
+// yields the file's records until yield returns false. [Task.Offset] is then how much of the file it has read.
+func Read[T any](read func(file io.Reader, yield func(T) bool) error) Files[T] {
+	return files(api.InputFormat{Kind: api.Raw}, func(a *attempt, yield func(T) bool) {
+		a.requireKind(api.Raw)
+		for piece, blocks := range a.input.Files {
+			if a.file = piece.Path; !readFile(a, blocks, read, yield) {
+				return
+			}
+		}
+		a.must(a.input.Err())
+	})
+}
+
+func readFile[T any](a *attempt, blocks iter.Seq[*format.Block], read func(io.Reader, func(T) bool) error, yield func(T) bool) bool {
+	next, stop := iter.Pull(blocks)
+	defer stop()
+	file, more := &rawFile{attempt: a, next: next}, true
+	a.at(0)
+	err := read(file, func(record T) bool {
+		a.must(a.input.Err()) // the job's reader may have taken it for the file's end
+		if more {
+			a.input.Count(1)
+			more = yield(record)
+		}
+		return more
+	})
+	if err == nil && more {
+		_, err = io.Copy(io.Discard, file) // up to the next file, and past this one's checksum
+	}
+	a.must(cmp.Or(a.input.Err(), err))
+	return more
+}
+
+// rawFile joins a file's blocks again.
+type rawFile struct {
+	*attempt
+	next   func() (*format.Block, bool)
+	unread []byte
+}
+
+func (f *rawFile) Read(into []byte) (int, error) {
+	for len(f.unread) == 0 {
+		block, ok := f.next()
+		if !ok {
+			return 0, cmp.Or(f.input.Err(), io.EOF)
+		}
+		if block.Next() {
+			f.unread = block.Bytes()
+		}
+	}
+	n := copy(into, f.unread)
+	f.unread = f.unread[n:]
+	f.at(f.offset + int64(n))
+	return n, nil
+}
