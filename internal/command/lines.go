@@ -11,6 +11,7 @@ import (
 	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/format"
 	"github.com/shuffled/shuffled/internal/task"
+	"github.com/shuffled/shuffled/shuffle"
 )
 
 // batches saves a job of many small files from allocating buffers for each.
@@ -105,3 +106,6 @@ func FeedLines(stdin *bufio.Writer, blocks iter.Seq[*format.Block], in *task.Inp
 	}
 	return in.Err()
 }
+
+// NextRecord moves to a stream's next record. Unlike the stream's own Next, it has the groups counted.
+func NextRecord(in *shuffle.Stream) bool { return in.NextValue() || in.NextGroup() && in.NextValue() }

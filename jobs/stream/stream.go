@@ -116,7 +116,7 @@ func (a *attempt) reduce(_ *task.Context, in *shuffle.Stream, out *task.Output) 
 
 // writeLines turns records back into the lines that they were.
 func (a *attempt) writeLines(w *bufio.Writer, in *shuffle.Stream, count func(int)) error {
-	for in.Next() {
+	for command.NextRecord(in) {
 		_, _ = w.Write(a.plainKey(in.Key())) // an error sticks
 		_, _ = w.Write(in.Value())
 		if err := w.WriteByte('\n'); err != nil {

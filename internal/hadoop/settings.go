@@ -1,0 +1,103 @@
+package hadoop
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/describe"
+)
+
+const (
+	noJava      = "shuffled runs no Java"
+	notNewAPI   = "Streaming takes classes of the old API only, by -mapper, -reducer, -inputformat and the like"
+	notSkipping = "have the command skip the records that it cannot read"
+	notGrouping = "a command sees every record's own key, and can group as it likes"
+)
+
+// unhonoured are the properties that would change a job's result, with the values that would not, and the way out.
+var unhonoured = []struct {
+	name     string
+	harmless []string
+	instead  string
+}{
+	{"mapreduce.job.output.group.comparator.class", nil, notGrouping},
+	{"mapreduce.job.combiner.group.comparator.class", nil, notGrouping},
+	{"mapred.combiner.group.comparator.class", nil, notGrouping},
+	{"mapreduce.input.pathFilter.class", nil, "choose the files with a glob"},
+	{"mapreduce.input.multipleinputs.dir.formats", nil, "let the mapper look at mapreduce_map_input_file"},
+	{"mapreduce.input.multipleinputs.dir.mappers", nil, "let the mapper look at mapreduce_map_input_file"},
+	{"mapreduce.input.fileinputformat.inputdir", nil, "name every input with -input"},
+	{"mapreduce.map.skip.maxrecords", []string{"0"}, notSkipping},
+	{"mapreduce.reduce.skip.maxgroups", []string{"0"}, notSkipping},
+	{"mapreduce.job.map.class", nil, notNewAPI},
+	{"mapreduce.job.combine.class", nil, notNewAPI},
+	{"mapreduce.job.reduce.class", nil, notNewAPI},
+	{"mapreduce.job.inputformat.class", nil, notNewAPI},
+	{"mapreduce.job.outputformat.class", nil, notNewAPI},
+	{"mapreduce.job.partitioner.class", nil, notNewAPI},
+	{"mapred.mapper.new-api", []string{"false"}, notNewAPI},
+	{"mapred.reducer.new-api", []string{"false"}, notNewAPI},
+	{"mapred.map.runner.class", []string{oldAPI + "MapRunner", "org.apache.hadoop.streaming.PipeMapRunner"}, noJava},
+	{"stream.io.identifier.resolver.class", []string{"org.apache.hadoop.streaming.io.IdentifierResolver"}, noJava},
+	{"stream.recordreader.class", nil, "set textinputformat.record.delimiter to what ends a record"},
+	{"mapreduce.map.output.key.class", plainTypes, noJava},
+	{"mapreduce.map.output.value.class", plainTypes, noJava},
+	{"mapreduce.job.output.key.class", plainTypes, noJava},
+	{"mapreduce.job.output.value.class", plainTypes, noJava},
+}
+
+var plainTypes = []string{textClass, longClass, nullClass}
+
+// settle gives a job its output and its settings. Any other property is the job's own, or tunes a JVM or YARN.
+func (s *session) settle(draft *describe.Draft, output string) (err error) {
+	for _, setting := range unhonoured {
+		if value := s.conf.word(setting.name); value != "" && !slices.Contains(setting.harmless, value) {
+			return fmt.Errorf("%s=%s would change the result, and is not supported: %s", setting.name, value, setting.instead)
+		}
+	}
+	draft.Job.Settings["reducers"] = "1"
+	for _, name := range slices.Sorted(maps.Keys(s.conf)) {
+		if !isSetting(name) {
+			continue
+		}
+		value := s.conf.word(name)
+		if err := draft.Job.Settings.Set(strings.TrimPrefix(name, ownPrefix), value); err != nil {
+			if !errors.Is(err, api.ErrUnknownSetting) || strings.HasPrefix(name, ownPrefix) {
+				return err
+			}
+		}
+	}
+	draft.Job.Output.Unmarked = !s.conf.flag("mapreduce.fileoutputcommitter.marksuccessfuljobs", true)
+	draft.Job.Output.Path, err = s.locate(output)
+	return err
+}
+
+// ownPrefix sets our own settings apart from the properties that a job makes up, such as "reducers".
+const ownPrefix = "shuffled."
+
+func isSetting(name string) bool {
+	return strings.HasPrefix(name, ownPrefix) || strings.HasPrefix(name, "mapreduce.")
+}
+
+// credential matches the properties that may hold a store's or a service's secret.
+var credential = regexp.MustCompile(`^(?:fs|dfs|hadoop|ssl|yarn)\..*(?i:secret|key|passw|token|credential)`)
+
+// forTasks returns the properties that travel with the job. The description is kept and shown, so it holds no secret.
+func (c conf) forTasks(inputs []api.Input, output api.Output) conf {
+	sent := maps.Clone(c)
+	maps.DeleteFunc(sent, func(name, _ string) bool { return credential.MatchString(name) })
+	var paths []string
+	for _, input := range inputs {
+		paths = append(paths, asURI(input.Path))
+	}
+	if list := strings.Join(paths, ","); len(list) < maxVariableBytes {
+		sent["mapreduce.input.fileinputformat.inputdir"] = list
+	}
+	sent["mapreduce.output.fileoutputformat.outputdir"] = asURI(output.Path)
+	return sent
+}
