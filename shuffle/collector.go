@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"sync/atomic"
 
 	"github.com/zeebo/xxh3"
@@ -237,7 +236,7 @@ func (c *Collector) Finish() (Output, error) {
 	}
 	final, err := c.sorter.finish()
 	if err == nil {
-		err = scratchError(c.attempt.FS.Rename(final.path, filepath.Join(c.attempt.Dir, outputName)))
+		err = scratchError(c.attempt.FS.Rename(final.path, outputPath(c.attempt.Dir)))
 	}
 	if c.keep(err) != nil {
 		return Output{}, err

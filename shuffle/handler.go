@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -27,22 +26,17 @@ const (
 //
 // It holds no file open while it waits for a fetcher, and drops one that has taken nothing for a minute.
 func Handler(locate func(job, attempt string) (dir string, ok bool)) http.Handler {
-	return newHandler(locate, stallLimit)
-}
-
-type handler struct {
-	locate     func(job, attempt string) (dir string, ok bool)
-	stallLimit time.Duration
-	wideTaken  chan struct{}
-	wide       sync.Pool
-}
-
-func newHandler(locate func(job, attempt string) (string, bool), stallLimit time.Duration) http.Handler {
-	h := &handler{locate: locate, stallLimit: stallLimit, wideTaken: make(chan struct{}, wideAnswers)}
+	h := &handler{locate: locate, wideTaken: make(chan struct{}, wideAnswers)}
 	h.wide.New = func() any { return new([wideBuffer]byte) }
 	mux := http.NewServeMux()
 	mux.Handle("POST "+fetchPath+"{job}", h)
 	return mux
+}
+
+type handler struct {
+	locate    func(job, attempt string) (dir string, ok bool)
+	wideTaken chan struct{}
+	wide      sync.Pool
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -81,7 +75,7 @@ type answer struct {
 
 // Errors in setting deadlines are ignored here: an in-process ResponseWriter has none, and needs none.
 func (a *answer) readRequest(r *http.Request) (request fetchRequest, err error) {
-	_ = a.control.SetReadDeadline(time.Now().Add(a.stallLimit))
+	_ = a.control.SetReadDeadline(time.Now().Add(stallLimit))
 	if err := json.NewDecoder(http.MaxBytesReader(a.out, r.Body, maxRequestBytes)).Decode(&request); err != nil {
 		return request, err
 	}
@@ -118,7 +112,7 @@ func (a *answer) send(partition int, wanted wantedSegment) error {
 		if err := a.flush(); err != nil {
 			return err
 		}
-		if file, err = (osFS{}).Open(filepath.Join(dir, outputName)); err != nil {
+		if file, err = (osFS{}).Open(outputPath(dir)); err != nil {
 			return err
 		}
 	}
@@ -138,7 +132,7 @@ func (a *answer) open(partition int, wanted wantedSegment) (string, File, run.Se
 }
 
 func (a *answer) flush() error {
-	_ = a.control.SetWriteDeadline(time.Now().Add(a.stallLimit))
+	_ = a.control.SetWriteDeadline(time.Now().Add(stallLimit))
 	_, err := a.out.Write(a.buffer)
 	a.buffer = a.buffer[:0]
 	return err

@@ -23,6 +23,11 @@ type merger struct {
 	room []byte // of the pool, for the merge at hand
 }
 
+// mergersMemory is what the three mergers need, without a stream combiner.
+func mergersMemory(fanIn int) int {
+	return 2*run.WriterMemory + 2*run.MergeMemory(0) + run.MergeMemory(fanIn)
+}
+
 // newMerger returns a merger to disk that reads so many files. Only the one that empties the pool runs a stream
 // combiner, since a command costs more than the bytes that a later pass would save.
 func newMerger(a *attempt, memory *budget, partition, files int) *merger {

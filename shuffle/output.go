@@ -11,6 +11,8 @@ import (
 // outputName is the one file in a finished map's folder.
 const outputName = "output"
 
+func outputPath(dir string) string { return filepath.Join(dir, outputName) }
+
 // Output identifies what a map left in its folder.
 type Output struct {
 	// IndexSum is the checksum of the index, which holds those of the segments.
@@ -22,7 +24,7 @@ type Output struct {
 
 // openOutput opens the map output in dir, and loads its index.
 func openOutput(fs FS, dir string, index *run.Index) (File, error) {
-	file, err := fs.Open(filepath.Join(dir, outputName))
+	file, err := fs.Open(outputPath(dir))
 	if err != nil {
 		return nil, err
 	}

@@ -14,12 +14,13 @@ type keyFolder struct {
 	table  *table.Table // nil if the memory is too small for one
 }
 
-// newKeyFolder takes half of the memory.
+// newKeyFolder takes two thirds of the memory that the merges' buffers leave; the rest is for the pool.
 func newKeyFolder(a *attempt, memory *budget) *keyFolder {
 	k := &keyFolder{}
-	own := budget(memory.take(len(*memory) / 2))
 	fanIn := max(2, a.FanIn/2)
-	k.table = newTable(a, &own, len(own)-sorterMemory(fanIn), reduceSeed, k.sort)
+	size := (len(*memory) - sorterMemory(fanIn) - mergersMemory(a.FanIn)) / 3 * 2
+	own := budget(memory.take(sorterMemory(fanIn) + size))
+	k.table = newTable(a, &own, size, reduceSeed, k.sort)
 	k.sorter = newSorter(a, own, sorterOptions{partitions: 1, fanIn: fanIn, spillAt: defaultSpillAt, combining: &combining{attempt: a}})
 	return k
 }

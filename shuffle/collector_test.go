@@ -1,0 +1,338 @@
+package shuffle
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func (r *rig) collector(ctx context.Context, options MapOptions) *Collector {
+	r.fill(&options.Options)
+	options.Partitions = max(options.Partitions, 1)
+	c := must(NewCollector(ctx, options))
+	r.Cleanup(c.Close)
+	return c
+}
+
+func TestHashPartitionIsHadoops(t *testing.T) {
+	for word, want := range map[string]int{"Company": 0, "EMC": 0, "Lisa": 0, "name": 0, "pivotal": 0, "My": 1, "Tony": 1, "is": 1} {
+		if got := HashPartition([]byte(word), 2); got != want {
+			t.Errorf("%s goes to %d, want %d", word, got, want)
+		}
+	}
+	random := rand.New(rand.NewPCG(1, 1))
+	for length := range 40 {
+		key, hash := randomText(random, "\x00a\x7f\x80\xff", length), int32(1)
+		for _, b := range []byte(key) {
+			hash = 31*hash + int32(int8(b))
+		}
+		if got, want := HashPartition([]byte(key), 1009), int(hash&0x7fffffff)%1009; got != want {
+			t.Errorf("%q goes to %d, want %d", key, got, want)
+		}
+	}
+}
+
+// gatedFS holds every Create until the gate is closed.
+type gatedFS struct {
+	osFS
+	gate chan struct{}
+}
+
+func (g gatedFS) Create(path string) (io.WriteCloser, error) {
+	<-g.gate
+	return g.osFS.Create(path)
+}
+
+func TestCollectingGoesOnDuringASpill(t *testing.T) {
+	r, fs := newRig(t, 8<<20), gatedFS{gate: make(chan struct{})}
+	c := r.collector(t.Context(), MapOptions{Options: Options{FS: fs}, SortBuffer: 1 << 20, SpillAt: 0.5})
+	records, during := makeSplits(1, 7000, 1e9)[0], 0 // nine tenths of the buffer
+	for _, record := range records {
+		if err := c.Collect([]byte(record.key), []byte(record.value)); err != nil {
+			t.Fatal(err)
+		}
+		if c.sorter.spilling != nil {
+			during++
+		}
+	}
+	close(fs.gate)
+	if during < 3000 {
+		t.Errorf("%d records were collected while the spill could not write, want 3000 or more", during)
+	}
+	source := Source{Dir: c.attempt.Dir, IndexSum: must(c.Finish()).IndexSum}
+	c.Close()
+	r.reduce(ReduceOptions{}, []Source{source}, sorted(records))
+}
+
+func TestCollectingAllocatesNothing(t *testing.T) {
+	var keys [][]byte
+	for i := range 20_000 {
+		keys = append(keys, fmt.Append(nil, strings.Repeat("k", i%30), i%5000))
+	}
+	for name, combiner := range map[string]Combiner{
+		"none": {}, "numbers": {FoldUint64: add}, "stream": {Stream: streamOf(Combiner{FoldUint64: add})},
+		"bytes": {Fold: func(dst, a, _ []byte) ([]byte, error) { return append(dst, a...), nil }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newRig(t, 64<<20).collector(t.Context(), MapOptions{Options: Options{Combiner: combiner}, Partitions: 3})
+			value := make([]byte, 8)
+			allocations := testing.AllocsPerRun(5, func() {
+				for _, key := range keys {
+					if c.Collect(key, value) != nil || c.CollectUint64(key, 1) != nil {
+						t.Fatal(c.err)
+					}
+				}
+			})
+			if allocations != 0 {
+				t.Errorf("%d records took %v allocations", 2*len(keys), allocations)
+			}
+		})
+	}
+}
+
+func TestSortBufferAndSpillAtSetTheSpills(t *testing.T) {
+	r, records := newRig(t, 8<<20), makeSplits(1, 10_000, 1e9)[0] // 1.35 MB in the buffer
+	for _, c := range []struct {
+		options MapOptions
+		spills  int64
+	}{
+		{MapOptions{}, 1},
+		{MapOptions{SortBuffer: 1 << 20}, 2},
+		{MapOptions{SortBuffer: 1 << 20, SpillAt: 0.25}, 6},
+		{MapOptions{SortBuffer: 1 << 40}, 1},
+	} {
+		m := r.runMap(0, c.options, records)
+		if m.Spills != c.spills || (m.MemoryWanted > 0) != (c.spills > 1) {
+			t.Errorf("a buffer of %d at %v: %d spills and %d bytes wanted, want %d spills", c.options.SortBuffer, c.options.SpillAt, m.Spills, m.MemoryWanted, c.spills)
+		}
+		if m.Records != 10_000 || m.Bytes != 1_000_000 || c.spills == 1 && m.SpilledRecords != 10_000 {
+			t.Errorf("%d records of %d bytes, %d spilled", m.Records, m.Bytes, m.SpilledRecords)
+		}
+	}
+}
+
+func TestTheMemoryWantedIsEnough(t *testing.T) {
+	small, splits := newRig(t, MinMemory), makeSplits(1, 40_000, 1e9)
+	m := small.runMap(0, MapOptions{}, splits[0])
+	if again := newRig(t, m.MemoryWanted).runMap(0, MapOptions{}, splits[0]); m.Spills < 2 || again.Spills != 1 {
+		t.Errorf("%d spills, and %d in the wanted %d bytes", m.Spills, again.Spills, m.MemoryWanted)
+	}
+	stats := small.reduce(ReduceOptions{}, at(small.server, m.local), sorted(splits...))
+	if again := newRig(t, stats.MemoryWanted).reduce(ReduceOptions{PoolShare: 1, SegmentShare: 1}, []Source{m.local}, sorted(splits...)); again.SpilledRecords > 0 {
+		t.Errorf("the reducer still uses the disk in the wanted %d bytes", stats.MemoryWanted)
+	}
+}
+
+func TestFanInSetsTheMapsMergePasses(t *testing.T) {
+	r, records := newRig(t, 16<<20), makeSplits(1, 5000, 100)[0]
+	wide := r.runMap(0, MapOptions{SortBuffer: 100_000}, records)
+	narrow := r.runMap(0, MapOptions{Options: Options{FanIn: 2}, SortBuffer: 100_000}, records)
+	if wide.SpilledRecords > 2*5000 || narrow.SpilledRecords < 3*5000 || wide.Output != narrow.Output {
+		t.Errorf("%d records were written with a wide merge, and %d with a narrow one", wide.SpilledRecords, narrow.SpilledRecords)
+	}
+}
+
+func TestCombineMinSpills(t *testing.T) {
+	r, records, fold := newRig(t, 8<<20), makeSplits(1, 3000, 10)[0], Combiner{Fold: concatenate}
+	for minSpills, want := range map[int]int{0: 10, 3: 10, 4: 30} {
+		m := r.runMap(0, MapOptions{Options: Options{Combiner: Combiner{Stream: streamOf(fold)}}, SortBuffer: 300_000, SpillAt: 0.5, CombineMinSpills: minSpills}, records)
+		got, _, err := r.tryReduce(ReduceOptions{}, []Source{m.local})
+		if err != nil || m.Spills != 3 || len(got) != want {
+			t.Errorf("from %d spills: %d spills left %d records, want %d (%v)", minSpills, m.Spills, len(got), want, err)
+		}
+		r.wantRecords(folded(fold, got), folded(fold, sorted(records)))
+	}
+}
+
+func TestAStreamCombinerMayEmitMoreThanFitsInMemory(t *testing.T) {
+	r, emitted := newRig(t, MinMemory), makeSplits(1, 12_000, 1000)[0]
+	flood := func(_ context.Context, _ int, _ *Stream, emit func(key, value []byte) error) error {
+		for _, record := range emitted {
+			_ = emit([]byte(record.key), []byte(record.value)) // the engine must not depend on the error being passed on
+		}
+		return nil
+	}
+	m := r.runMap(0, MapOptions{Options: Options{Combiner: Combiner{Stream: flood}}}, []record{{"k", "v"}})
+	r.wantFiles(m.local.Dir, outputName)
+	r.reduce(ReduceOptions{}, []Source{m.local}, sorted(emitted))
+}
+
+func TestCompressionSwitchesItselfOff(t *testing.T) {
+	r, random, alphabet := newRig(t, 8<<20), rand.New(rand.NewPCG(1, 1)), make([]byte, 256)
+	for i := range alphabet {
+		alphabet[i] = byte(i)
+	}
+	var noise []record
+	for range 500 {
+		noise = append(noise, record{"", randomText(random, string(alphabet), 1000)})
+	}
+	text := makeSplits(1, 5000, 1e9)[0]
+	for _, codec := range []Codec{S2, Zstd} {
+		options := MapOptions{Options: Options{Codec: codec}}
+		if plain, packed := r.runMap(0, MapOptions{}, noise), r.runMap(0, options, noise); plain.Output != packed.Output {
+			t.Errorf("%s changed incompressible blocks", codec)
+		}
+		plain, packed := r.runMap(0, MapOptions{}, slices.Concat(noise, text)), r.runMap(0, options, slices.Concat(noise, text))
+		if saved := plain.StoredBytes - packed.StoredBytes; saved < 30_000 || plain.Digest != packed.Digest {
+			t.Errorf("%s saved %d bytes of the text after the noise", codec, saved)
+		}
+	}
+}
+
+func TestTheDigestTellsRecordsApart(t *testing.T) {
+	r := newRig(t, MinMemory)
+	for _, options := range []Options{{}, {Unsorted: true, Combiner: Combiner{Fold: concatenate}}} {
+		seen := map[uint64]bool{}
+		for _, records := range [][]record{nil, {{"", ""}}, {{"a", "b"}}, {{"ab", ""}}, {{"a", "1"}, {"a", "2"}}, {{"a", "2"}, {"a", "1"}}} {
+			digest := r.runMap(0, MapOptions{Options: options}, records).Digest
+			if seen[digest] {
+				t.Errorf("%q has another input's digest", records)
+			}
+			seen[digest] = true
+		}
+	}
+}
+
+func TestAFoldPartitionsEachKeyOnce(t *testing.T) {
+	calls := 0
+	c := newRig(t, 16<<20).collector(t.Context(), MapOptions{
+		Options: Options{Combiner: Combiner{FoldUint64: add}}, Partitions: 2, Partition: func([]byte) int { calls++; return 1 },
+	})
+	for i := range 200_000 {
+		if err := c.CollectUint64(binary.BigEndian.AppendUint16(nil, uint16(i%1000)), 1); err != nil {
+			t.Fatal(err)
+		}
+	}
+	must(c.Finish())
+	// The sample of hot keys adds a few thousand calls.
+	if s := c.Stats(); calls > 5000 || s.CombineInput != 200_000 || s.CombineOutput != 1000 || s.SpilledRecords != 1000 || s.Bytes != 12*200_000 {
+		t.Errorf("%d calls of the partitioner, and %+v", calls, s)
+	}
+}
+
+func TestCollectToFollowsWhatTheTableHolds(t *testing.T) {
+	r := newRig(t, 8<<20)
+	c := r.collector(t.Context(), MapOptions{Options: Options{Combiner: Combiner{Fold: concatenate}}, Partitions: 300, Partition: func([]byte) int { return 299 }})
+	key := []byte("k")
+	if err := errors.Join(c.Collect(key, []byte("1")), c.CollectTo(299, key, []byte("2")), c.CollectTo(7, key, []byte("x")), c.Collect(key, []byte("3"))); err != nil {
+		t.Fatal(err)
+	}
+	sources := []Source{{Dir: c.attempt.Dir, IndexSum: must(c.Finish()).IndexSum}}
+	c.Close()
+	r.reduce(ReduceOptions{Partition: 299}, sources, []record{{"k", "123"}})
+	r.reduce(ReduceOptions{Partition: 7}, sources, []record{{"k", "x"}})
+	r.reduce(ReduceOptions{Partition: 130}, sources, nil)
+}
+
+func TestHotKeys(t *testing.T) {
+	r, records := newRig(t, 16<<20), makeSplits(1, 40_000, 1e9)[0]
+	if hot := r.runMap(0, MapOptions{}, records).HotKeys; len(hot) > 0 {
+		t.Errorf("distinct keys are hot: %v", hot)
+	}
+	for i := 1; i < len(records); i += 4 { // in step with any stride that is a power of two
+		records[i].key = "My"
+	}
+	hot := r.runMap(0, MapOptions{Partitions: 2}, records).HotKeys
+	if len(hot) != 1 || string(hot[0].Key) != "My" || hot[0].Partition != 1 || hot[0].Records < 7000 || hot[0].Records > 13_000 {
+		t.Errorf("the hot keys are %v, want My in partition 1 with about 10,000 records", hot)
+	}
+}
+
+func TestTheLargestRecord(t *testing.T) {
+	r, largest := newRig(t, MinMemory), bytes.Repeat([]byte("0123456789abcdef"), MaxRecord/16)
+	c := r.collector(t.Context(), MapOptions{})
+	if err := c.Collect(largest[:100], largest[100:]); err != nil {
+		t.Fatal(err)
+	}
+	sources := []Source{{Dir: c.attempt.Dir, IndexSum: must(c.Finish()).IndexSum}}
+	c.Close()
+
+	reducer := must(r.reducer(t.Context(), &ReduceOptions{}, sources))
+	if s := must(reducer.Merge()); !s.Next() || !bytes.Equal(s.Key(), largest[:100]) || !bytes.Equal(s.Value(), largest[100:]) || s.Next() || s.Err() != nil {
+		t.Errorf("the record did not arrive whole (%v)", s.Err())
+	}
+	reducer.Close()
+	if err := r.collector(t.Context(), MapOptions{}).Collect(largest, []byte("!")); !errors.Is(err, ErrRecordTooLarge) {
+		t.Errorf("one byte more gives %v", err)
+	}
+}
+
+func TestErrorsOfAJobsFunctionsEndTheMap(t *testing.T) {
+	r, records, failure := newRig(t, 8<<20), makeSplits(1, 2000, 10)[0], errors.New("the job's own error")
+	failing := func(_, _, _ []byte) ([]byte, error) { return nil, failure }
+	for want, options := range map[string]MapOptions{
+		"job's own":       {Options: Options{Combiner: Combiner{Fold: failing}}},
+		"own error":       {Options: Options{Combiner: Combiner{Fold: failing}}, SortBuffer: 10_000},
+		"panic: oops":     {Options: Options{Combiner: Combiner{Fold: func(_, _, _ []byte) ([]byte, error) { panic("oops") }}}, SortBuffer: 10_000},
+		"the job's":       {Options: Options{Combiner: Combiner{Stream: func(context.Context, int, *Stream, func(_, _ []byte) error) error { return failure }}}},
+		"88 bytes":        {Options: Options{Combiner: Combiner{FoldUint64: add}}},
+		"partition -1":    {Partition: func([]byte) int { return -1 }},
+		"partition 1":     {Options: Options{Combiner: Combiner{Fold: concatenate}}, Partition: func([]byte) int { return 1 }},
+		`codec "rot13"`:   {Options: Options{Codec: "rot13"}},
+		"fan-in of 1":     {Options: Options{FanIn: 1}},
+		"not 80":          {SpillAt: 80},
+		"than one functi": {Options: Options{Combiner: Combiner{Fold: concatenate, FoldUint64: add}}},
+	} {
+		m, err := r.tryMap(0, options, records)
+		if err == nil || !strings.Contains(err.Error(), want) || errors.Is(err, ErrScratch) {
+			t.Errorf("got %v, want an error with %q", err, want)
+		}
+		r.wantFiles(m.local.Dir)
+	}
+}
+
+func TestCancellingEndsAMap(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	c := newRig(t, MinMemory).collector(ctx, MapOptions{SortBuffer: 10_000})
+	cancel()
+	var err error
+	for i := 0; err == nil && i < 1000; i++ {
+		err = c.Collect([]byte("key"), nil)
+	}
+	if _, again := c.Finish(); !errors.Is(err, context.Canceled) || !errors.Is(again, context.Canceled) {
+		t.Errorf("Collect gives %v, and Finish %v", err, again)
+	}
+}
+
+func TestAnArenaServesOneAtATime(t *testing.T) {
+	r := newRig(t, MinMemory)
+	c := r.collector(t.Context(), MapOptions{})
+	if _, err := r.tryMap(0, MapOptions{}, nil); !errors.Is(err, errArenaInUse) || r.arena.Close() == nil {
+		t.Errorf("a second collector gives %v", err)
+	}
+	c.Close()
+	r.runMap(0, MapOptions{}, nil)
+	if err := c.Collect(nil, nil); err == nil {
+		t.Error("a closed collector still writes to the arena")
+	}
+}
+
+func TestVerifyFindsAnyFlippedByte(t *testing.T) {
+	r := newRig(t, MinMemory)
+	dir := r.runMap(0, MapOptions{Partitions: 3}, makeSplits(1, 3, 100)[0]).local.Dir
+	for offset := range must(os.Stat(outputPath(dir))).Size() {
+		flip(t, dir, offset)
+		if _, err := Verify(dir); err == nil {
+			t.Errorf("byte %d is not checked", offset)
+		}
+		flip(t, dir, offset)
+	}
+	must(Verify(dir))
+}
+
+func flip(t testing.TB, dir string, offset int64) {
+	file, b := must(os.OpenFile(outputPath(dir), os.O_RDWR, 0)), []byte{0}
+	must(file.ReadAt(b, offset))
+	must(file.WriteAt([]byte{b[0] ^ 0x10}, offset))
+	if err := file.Close(); err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,368 @@
+package shuffle
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/shuffled/shuffled/shuffle/internal/run"
+)
+
+// A wire is a transport that a test can break, and that works under synctest's clock.
+type wire func(*http.Request, fetchRequest) (io.Reader, error)
+
+func (w wire) RoundTrip(request *http.Request) (*http.Response, error) {
+	var asked fetchRequest
+	if err := json.NewDecoder(must(request.GetBody())).Decode(&asked); err != nil {
+		return nil, err
+	}
+	body, err := w(request, asked)
+	if err != nil {
+		return nil, err
+	}
+	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(body)}, nil
+}
+
+// answer is what the real handler answers.
+func (r *rig) answer(request *http.Request) *bytes.Buffer {
+	recorder := httptest.NewRecorder()
+	Handler(r.locate).ServeHTTP(recorder, request)
+	return recorder.Body
+}
+
+// silence is a body that sends nothing until its request ends.
+type silence struct{ request *http.Request }
+
+func (s silence) Read([]byte) (int, error) {
+	<-s.request.Context().Done()
+	return 0, s.request.Context().Err()
+}
+
+func TestOneRequestFetchesManySegmentsAndResumesAtAnOffset(t *testing.T) {
+	r, splits := newRig(t, 8<<20), makeSplits(4, 3000, 1e9)
+	sources := at(r.server, r.runMaps(MapOptions{}, splits)...)
+	for _, pool := range []int64{0, 1} {
+		var requests []fetchRequest
+		breaking := wire(func(request *http.Request, asked fetchRequest) (io.Reader, error) {
+			requests = append(requests, asked)
+			return io.LimitReader(r.answer(request), 100_000), nil // a block and a half
+		})
+		stats := r.reduce(ReduceOptions{Transport: breaking, Fetchers: 1, Pool: pool}, sources, sorted(splits...))
+		if len(requests[0].Segments) != 4 || requests[1].Segments[0].Offset == 0 || stats.FailedFetches != int64(len(requests)-1) {
+			t.Errorf("%d failures in the requests %+v", stats.FailedFetches, requests)
+		}
+	}
+}
+
+func TestFetchersLimitsTheCopiesAtOnce(t *testing.T) {
+	r, splits := newRig(t, 8<<20), makeSplits(12, 1, 10)
+	sources := at(r.server, r.runMaps(MapOptions{}, splits)...)
+	for fetchers, want := range map[int]int64{0: 5, 1: 1, 3: 3} {
+		synctest.Test(t, func(t *testing.T) {
+			var waiting atomic.Int64
+			gate := make(chan struct{})
+			gated := wire(func(request *http.Request, _ fetchRequest) (io.Reader, error) {
+				waiting.Add(1)
+				<-gate
+				return r.answer(request), nil
+			})
+			go func() {
+				if synctest.Wait(); waiting.Load() != want {
+					t.Errorf("%d requests at once, want %d", waiting.Load(), want)
+				}
+				close(gate)
+			}()
+			r.in(t).reduce(ReduceOptions{Transport: gated, Fetchers: fetchers}, sources, sorted(splits...))
+		})
+	}
+}
+
+// in returns the rig as a subtest sees it.
+func (r *rig) in(t *testing.T) *rig {
+	inner := *r
+	r.serial += 1000
+	inner.TB = t
+	return &inner
+}
+
+// replacing makes options that answer a complaint about any of the sources with its replacement.
+func replacing(sources, replacements []Source, heard func(error)) ReduceOptions {
+	feed := newsOf(sources...)
+	return ReduceOptions{Maps: len(sources), Sources: feed.next, Complain: func(source Source, reason error) {
+		heard(reason)
+		feed <- replacements[source.Map : source.Map+1]
+	}}
+}
+
+func TestASilentHostIsComplainedOfAfterTheTimeouts(t *testing.T) {
+	r, splits := newRig(t, MinMemory), makeSplits(1, 10, 10)
+	local := r.runMaps(MapOptions{}, splits)
+	for want, silent := range map[time.Duration]wire{
+		7 * time.Second: func(request *http.Request, _ fetchRequest) (io.Reader, error) {
+			_, err := silence{request}.Read(nil)
+			return nil, err
+		},
+		11 * time.Second: func(request *http.Request, _ fetchRequest) (io.Reader, error) { return silence{request}, nil },
+		(3*11*1000 + 100 + 200) * time.Millisecond: func(request *http.Request, _ fetchRequest) (io.Reader, error) {
+			return io.MultiReader(io.LimitReader(r.answer(request), 100), silence{request}), nil
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			start := time.Now()
+			options := replacing(at(r.server, local...), local, func(reason error) {
+				if !errors.Is(reason, errStalled) {
+					t.Error(reason)
+				}
+			})
+			options.Transport, options.ConnectTimeout, options.ReadTimeout = silent, 7*time.Second, 11*time.Second
+			if r.in(t).reduce(options, nil, sorted(splits...)); time.Since(start) != want {
+				t.Errorf("the reducer waited %v on the test's clock, want %v", time.Since(start), want)
+			}
+		})
+	}
+}
+
+func TestAHostThatComesBackIsTriedWithBackoffUntilThen(t *testing.T) {
+	r, splits := newRig(t, MinMemory), makeSplits(10, 10, 10)
+	sources := at(r.server, r.runMaps(MapOptions{}, splits)...)
+	synctest.Test(t, func(t *testing.T) {
+		var refused atomic.Int64
+		start, complained := time.Now(), map[int]bool{}
+		down := wire(func(request *http.Request, _ fetchRequest) (io.Reader, error) {
+			if time.Since(start) < time.Minute {
+				refused.Add(1)
+				return nil, errors.New("connection refused")
+			}
+			return r.answer(request), nil
+		})
+		stats := r.in(t).reduce(ReduceOptions{Transport: down, Complain: func(source Source, _ error) {
+			if complained[source.Map] = true; time.Since(start) < maxPatience {
+				t.Error("a complaint came at once")
+			}
+		}}, sources, sorted(splits...))
+		if refused.Load() > 25 || stats.FailedFetches != refused.Load() || len(complained) != 10 {
+			t.Errorf("%d tries, %d counted, and complaints of %d maps", refused.Load(), stats.FailedFetches, len(complained))
+		}
+	})
+}
+
+func TestAReplacementEndsTheWaitForAFrozenHost(t *testing.T) {
+	r, splits := newRig(t, MinMemory), makeSplits(1, 10, 10)
+	local := r.runMaps(MapOptions{}, splits)
+	synctest.Test(t, func(t *testing.T) {
+		start, feed := time.Now(), newsOf(at(r.server, local...)...)
+		frozen := wire(func(request *http.Request, _ fetchRequest) (io.Reader, error) {
+			feed <- local
+			return silence{request}, nil
+		})
+		if r.in(t).reduce(ReduceOptions{Maps: 1, Sources: feed.next, Transport: frozen}, nil, sorted(splits...)); time.Since(start) > 0 {
+			t.Errorf("the reducer waited %v on the test's clock", time.Since(start))
+		}
+	})
+}
+
+func TestOnlyOneSourceOfAMapIsTaken(t *testing.T) {
+	r := newRig(t, MinMemory)
+	old, fresh := r.runMap(0, MapOptions{}, []record{{"old", ""}}).local, r.runMap(0, MapOptions{}, []record{{"fresh", ""}}).local
+	last := r.runMap(1, MapOptions{}, []record{{"last", ""}}).local
+	synctest.Test(t, func(t *testing.T) {
+		feed := newsOf(at(r.server, old)...)
+		late := wire(func(request *http.Request, _ fetchRequest) (io.Reader, error) {
+			feed <- []Source{fresh}
+			synctest.Wait()
+			feed <- []Source{old, fresh, last}
+			return r.answer(request), nil
+		})
+		r.in(t).reduce(ReduceOptions{Maps: 2, Sources: feed.next, Transport: late}, nil, []record{{"fresh", ""}, {"last", ""}})
+	})
+}
+
+func TestDamagedOutputIsComplainedOfAndReplaced(t *testing.T) {
+	r, splits := newRig(t, 8<<20), makeSplits(3, 1500, 100)
+	intact := r.runMaps(MapOptions{}, splits)
+	for want, damage := range map[string]func(*Source){
+		"no such file":      func(s *Source) { _ = os.RemoveAll(s.Dir) },
+		"end in an index":   func(s *Source) { _ = os.Truncate(outputPath(s.Dir), 100_000) },
+		"block fails":       func(s *Source) { flip(t, s.Dir, 100_000) },
+		"page of the index": func(s *Source) { flip(t, s.Dir, must(os.Stat(outputPath(s.Dir))).Size()-40) },
+		"the map reported":  func(s *Source) { s.IndexSum++ },
+	} {
+		damaged := slices.Clone(intact)
+		damaged[1] = r.runMap(1, MapOptions{}, splits[1]).local
+		damage(&damaged[1])
+		for _, sources := range [][]Source{damaged, at(r.server, damaged...)} {
+			for _, pool := range []int64{1, 1e6} {
+				var reasons []error
+				options := replacing(sources, intact, func(reason error) { reasons = append(reasons, reason) })
+				options.Pool, options.Fetchers = pool, 1
+				stats := r.reduce(options, nil, sorted(splits...))
+				if len(reasons) == 0 || !strings.Contains(reasons[0].Error(), want) || stats.FailedFetches == 0 || stats.Segments != 3 {
+					t.Errorf("complaints %q, want %q; %+v", reasons, want, stats)
+				}
+			}
+		}
+	}
+}
+
+func TestAComplaintIsRepeatedUntilItIsHeard(t *testing.T) {
+	r, splits := newRig(t, MinMemory), makeSplits(1, 10, 10)
+	local := r.runMaps(MapOptions{}, splits)
+	synctest.Test(t, func(t *testing.T) {
+		complaints, feed := 0, newsOf(Source{Dir: t.TempDir()})
+		r.in(t).reduce(ReduceOptions{Maps: 1, Sources: feed.next, Complain: func(Source, error) {
+			if complaints++; complaints == 3 {
+				feed <- local
+			}
+		}}, nil, sorted(splits...))
+	})
+}
+
+func TestDamageFoundInTheFinalMergeLosesTheSource(t *testing.T) {
+	r := newRig(t, 8<<20)
+	sources := r.runMaps(MapOptions{}, makeSplits(3, 3000, 1e9))
+	flip(t, sources[0].Dir, 100_000)
+	flip(t, sources[2].Dir, 290_000)
+	var complained []int
+	_, _, err := r.tryReduce(ReduceOptions{Complain: func(s Source, _ error) { complained = append(complained, s.Map) }}, sources)
+	if !errors.Is(err, ErrSourceLost) || errors.Is(err, ErrScratch) || !slices.Equal(complained, []int{0, 2}) {
+		t.Errorf("%v, with complaints of the maps %v", err, complained)
+	}
+}
+
+func TestTheHandlerRefusesBadRequests(t *testing.T) {
+	r := newRig(t, MinMemory)
+	source := r.runMap(0, MapOptions{}, []record{{"k", "v"}}).local
+	ask := func(partition, offset int) string {
+		return fmt.Sprintf(`{"partition":%d,"segments":[{"attempt":%q,"index_sum":%d,"offset":%d}]}`, partition, source.Attempt, source.IndexSum, offset)
+	}
+	for _, c := range []struct {
+		method, job, body string
+		status            int
+		want              string
+	}{
+		{"POST", "job", ask(0, 0), 200, "kv"},
+		{"POST", "another", ask(0, 0), 200, "not here"},
+		{"POST", "job", ask(1, 0), 200, "no partition 1"},
+		{"POST", "job", ask(-1, 0), 200, "no partition -1"},
+		{"POST", "job", ask(0, -1), 200, "outside"},
+		{"POST", "job", ask(0, 17), 200, "outside"},
+		{"POST", "job", "{", 400, "bad fetch"},
+		{"POST", "job", strings.Repeat(" ", maxRequestBytes) + "{}", 400, "too large"},
+		{"POST", "job", `{"segments":[` + strings.Repeat("{},", maxWanted) + `{}]}`, 400, "limit of 128"},
+		{"GET", "job", "", 405, ""},
+	} {
+		recorder := httptest.NewRecorder()
+		Handler(r.locate).ServeHTTP(recorder, httptest.NewRequest(c.method, fetchPath+c.job, strings.NewReader(c.body)))
+		if recorder.Code != c.status || !strings.Contains(recorder.Body.String(), c.want) {
+			t.Errorf("%s %.60s: %d %q", c.method, c.body, recorder.Code, recorder.Body)
+		}
+	}
+}
+
+func fetchOf(source Source) *http.Request {
+	body := must(json.Marshal(fetchRequest{Segments: []wantedSegment{{Attempt: source.Attempt, IndexSum: source.IndexSum}}}))
+	return must(http.NewRequest(http.MethodPost, "http://node"+fetchPath+"job", bytes.NewReader(body)))
+}
+
+// A stalledFetcher takes no byte until it is let go.
+type stalledFetcher struct {
+	http.ResponseWriter
+	stalled *sync.WaitGroup
+	ctx     context.Context
+}
+
+func (s stalledFetcher) Write([]byte) (int, error) {
+	s.stalled.Done()
+	<-s.ctx.Done()
+	return 0, s.ctx.Err()
+}
+
+func TestStalledFetchersHoldLittleMemoryNoFileAndNobodyUp(t *testing.T) {
+	r, splits := newRig(t, 8<<20), makeSplits(1, 5000, 1e9)
+	sources, handler := r.runMaps(MapOptions{}, splits), Handler(r.locate)
+	usage := func() (heap int64, files int) {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		dir := must(os.Open("/dev/fd"))
+		defer dir.Close()
+		return int64(stats.HeapAlloc), len(must(dir.Readdirnames(0)))
+	}
+	heap, files := usage()
+	var stalled, served sync.WaitGroup
+	ctx, letGo := context.WithCancel(t.Context())
+	defer served.Wait()
+	defer letGo()
+	for range 500 {
+		stalled.Add(1)
+		served.Go(func() { handler.ServeHTTP(stalledFetcher{httptest.NewRecorder(), &stalled, ctx}, fetchOf(sources[0])) })
+	}
+	stalled.Wait()
+	if heapNow, filesNow := usage(); heapNow-heap > 24<<20 || filesNow > files {
+		t.Errorf("they hold %d MiB and %d files", (heapNow-heap)>>20, filesNow-files)
+	}
+	r.reduce(ReduceOptions{}, at(r.serve(handler), sources...), sorted(splits...))
+}
+
+// A pipeListener accepts one connection.
+type pipeListener chan net.Conn
+
+func (p pipeListener) Accept() (net.Conn, error) {
+	if conn, ok := <-p; ok {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (p pipeListener) Close() error   { close(p); return nil }
+func (p pipeListener) Addr() net.Addr { return &net.UnixAddr{} }
+
+func TestTheHandlerDropsAFetcherThatTakesNothing(t *testing.T) {
+	source := newRig(t, 8<<20)
+	sources := source.runMaps(MapOptions{}, makeSplits(1, 5000, 1e9))
+	synctest.Test(t, func(t *testing.T) {
+		client, conn := net.Pipe()
+		defer client.Close()
+		listener, closed := make(pipeListener, 1), make(chan struct{})
+		listener <- conn
+		server := &http.Server{Handler: Handler(source.locate), ConnState: func(_ net.Conn, state http.ConnState) {
+			if state == http.StateClosed {
+				close(closed)
+			}
+		}}
+		defer server.Close()
+		go func() { _ = server.Serve(listener) }()
+		start := time.Now()
+		if err := fetchOf(sources[0]).Write(client); err != nil {
+			t.Fatal(err)
+		}
+		if <-closed; time.Since(start) != stallLimit {
+			t.Errorf("it was dropped after %v on the test's clock", time.Since(start))
+		}
+	})
+}
+
+func FuzzReadFrame(f *testing.F) {
+	f.Add(appendFound(nil, run.Segment{Length: 14, Raw: 2, Records: 1}))
+	f.Add(appendRefused(nil, errors.New("no")))
+	f.Fuzz(func(t *testing.T, frame []byte) {
+		if segment, err := readFrame(bytes.NewReader(frame)); err == nil && !bytes.HasPrefix(frame, appendFound(nil, segment)) {
+			t.Errorf("%x was read as %+v", frame, segment)
+		}
+	})
+}
