@@ -35,27 +35,33 @@ type list struct {
 	item  func(i int) string
 }
 
-// row writes lists one after another, and gives each an equal share of a few lines.
+// row writes lists side by side if they all fit on one line. Otherwise each gets an equal share of a few lines.
 func (p *page) row(label string, lists ...list) {
-	var words []string
-	for i, l := range lists {
-		if l.title != "" && i > 0 {
-			l.title = "  " + l.title
-		}
+	var texts []string
+	var words [][]string
+	for _, l := range lists {
+		some := l.abridge(max(1, rowLines/len(lists))*textWidth - width(l.title) - margin)
 		if l.title != "" {
-			words = append(words, l.title)
+			some = append([]string{l.title}, some...)
 		}
-		words = append(words, l.abridge(rowLines*textWidth/len(lists)-width(l.title)-margin)...)
+		texts, words = append(texts, strings.Join(some, " ")), append(words, some)
 	}
-	text := ""
-	for _, word := range words {
-		if text != "" && width(text)+1+width(word) > textWidth {
-			p.line(label, text)
-			label, text = "", ""
+	if text := strings.Join(texts, "   "); width(text) <= textWidth {
+		p.line(label, text)
+		return
+	}
+	for _, some := range words {
+		text := some[0]
+		for _, word := range some[1:] {
+			if width(text)+1+width(word) > textWidth {
+				p.line(label, text)
+				label, text = "", " "
+			}
+			text += " " + word
 		}
-		text = strings.TrimLeft(text+" "+word, " ")
+		p.line(label, text)
+		label = ""
 	}
-	p.line(label, text)
 }
 
 // abridge returns the first items that fit in so many columns, and at least one.

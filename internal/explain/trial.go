@@ -18,6 +18,7 @@ import (
 	"github.com/shuffled/shuffled/internal/format"
 	"github.com/shuffled/shuffled/internal/inline"
 	"github.com/shuffled/shuffled/internal/task"
+	"github.com/shuffled/shuffled/internal/tempdir"
 	"github.com/shuffled/shuffled/shuffle"
 )
 
@@ -84,12 +85,13 @@ type reduceTrace struct {
 
 // try runs a job under the given conditions, into an output of its own.
 func try(ctx context.Context, job api.Job, options Options, conditions conditions) (*trial, error) {
-	dir, err := os.MkdirTemp("", "shuffled-explain-")
+	scratch, err := tempdir.Make(os.TempDir())
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(dir)
-	if dir, err = filepath.Abs(dir); err != nil {
+	defer func() { _ = scratch.Remove() }() // what stays is removed by the next run
+	dir, err := filepath.Abs(scratch.Path)
+	if err != nil {
 		return nil, err
 	}
 	t := &trial{conditions: conditions, program: options.Program, output: filepath.Join(dir, "output"), engine: engine{dir: dir}}

@@ -19,6 +19,7 @@ import (
 	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/storage"
 	"github.com/shuffled/shuffled/internal/task"
+	"github.com/shuffled/shuffled/internal/tempdir"
 )
 
 // Options say how to run a job. One of Program and Worker is required.
@@ -120,8 +121,12 @@ func (r *run) execute(ctx context.Context) (err error) {
 	if err := task.Validate(ctx, stores, r.job); err != nil {
 		return err
 	}
-	defer func() { os.RemoveAll(r.dir) }()
-	if err := r.prepare(); err != nil {
+	scratch, err := tempdir.Make(cmp.Or(r.ScratchDir, os.TempDir()))
+	if err == nil {
+		defer func() { _ = scratch.Remove() }() // what stays is removed by the next run
+		err = r.prepare(scratch.Path)
+	}
+	if err != nil {
 		return api.Failf(api.CauseDisk, "cannot use the scratch folder: %v", err)
 	}
 
@@ -139,13 +144,9 @@ func (r *run) execute(ctx context.Context) (err error) {
 	return nil
 }
 
-// prepare makes the run's folder, and puts the description among the blobs.
-func (r *run) prepare() error {
-	parent, err := filepath.Abs(cmp.Or(r.ScratchDir, os.TempDir()))
-	if err != nil {
-		return err
-	}
-	if r.dir, err = os.MkdirTemp(parent, "shuffled-"); err != nil {
+// prepare makes the run's paths absolute, since attempts change folder, and puts the description among the blobs.
+func (r *run) prepare(dir string) (err error) {
+	if r.dir, err = filepath.Abs(dir); err != nil {
 		return err
 	}
 	if r.Blobs, err = filepath.Abs(cmp.Or(r.Blobs, r.dir)); err != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -58,6 +59,7 @@ func newAttempt(ctx context.Context, runner *Runner, request Request, hooks Hook
 }
 
 func (a *attempt) perform() error {
+	a.setEnv()
 	if err := a.runner.places.update(&a.request, a.Tuning); err != nil {
 		return err
 	}
@@ -103,22 +105,23 @@ func (a *attempt) compile() (*Step, error) {
 	return a.runner.program(a.Context)
 }
 
-// enterWorkDir gives the program its folder and its environment.
+// setEnv gives the job's variables to every kind of task. Some of them may say how to reach a store,
+// and all of a job's tasks must agree on that.
+func (a *attempt) setEnv() {
+	a.Env = slices.Concat(publicEnviron(), []string{"PWD=" + a.Dir}, a.Job.Env)
+	if a.runner.home == "" {
+		return
+	}
+	for _, entry := range a.Job.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		_ = os.Setenv(name, value) // the plan task refuses an entry that cannot be set
+	}
+}
+
 func (a *attempt) enterWorkDir() error {
 	defer a.excuse()()
-	if err := a.request.makeWorkDir(a.Job.Files); err != nil {
+	if err := a.request.makeWorkDir(a.Job.Files); err != nil || a.runner.home == "" {
 		return err
-	}
-	own := append([]string{"PWD=" + a.Dir}, a.Job.Env...)
-	a.Env = append(publicEnviron(), own...)
-	if a.runner.home == "" {
-		return nil
-	}
-	for _, entry := range own {
-		name, value, _ := strings.Cut(entry, "=")
-		if err := os.Setenv(name, value); err != nil {
-			return api.Failf(api.CauseRequest, "cannot set the variable %q: %v", name, err)
-		}
 	}
 	return scratchFailure(os.Chdir(a.Dir))
 }

@@ -1,7 +1,6 @@
 package task
 
 import (
-	"context"
 	"strings"
 
 	"github.com/shuffled/shuffled/internal/api"
@@ -23,31 +22,12 @@ func (a *attempt) engineOptions(step *Step, need int64) (shuffle.Options, error)
 	a.profile.Memory = a.request.Memory
 	options := shuffle.Options{
 		Arena: arena, Dir: a.request.Dir, FS: a.runner.scratch,
-		Combiner: a.guard(step.Combiner), Unsorted: step.Unsorted, FanIn: a.Tuning.FanIn,
+		Combiner: step.Combiner, Unsorted: step.Unsorted, FanIn: a.Tuning.FanIn,
 	}
 	if a.Tuning.Compress {
 		options.Codec = shuffle.Codec(a.Tuning.Codec)
 	}
 	return options, nil
-}
-
-// guard catches a combiner's panics, since the engine calls it on goroutines of its own. In a worker a fold is left
-// bare, to cost nothing for each record: its panic ends the process, and the node reports that.
-func (a *attempt) guard(bare shuffle.Combiner) shuffle.Combiner {
-	guarded := bare
-	if bare.Stream != nil {
-		guarded.Stream = func(ctx context.Context, partition int, in *shuffle.Stream, emit func(_, _ []byte) error) (err error) {
-			defer a.catch(&err)
-			return bare.Stream(ctx, partition, in, emit)
-		}
-	}
-	if bare.Fold != nil && !a.runner.alone {
-		guarded.Fold = func(dst, x, y []byte) (_ []byte, err error) {
-			defer a.catch(&err)
-			return bare.Fold(dst, x, y)
-		}
-	}
-	return guarded
 }
 
 func (a *attempt) mapOptions(step *Step, need int64) (shuffle.MapOptions, error) {

@@ -18,7 +18,7 @@ import (
 //	head | share 0 | … | share n-1 | end of the head (8) | end of share 0 (8) | … | end of share n-1 (8) | n (8)
 //
 // The head and the shares are one gob stream, whose first value is a blank that makes the head carry the types.
-// Gob, unlike JSON, keeps file and column names that are not UTF-8. Only the program that wrote a plan reads it.
+// Gob, unlike JSON, keeps column names that are not UTF-8. Only the program that wrote a plan reads it.
 
 // share is what one call of a map function reads.
 type share struct {

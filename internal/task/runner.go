@@ -54,9 +54,7 @@ func (r *Runner) Close() {
 		return
 	}
 	r.position.unmap()
-	if r.arena != nil {
-		_ = r.arena.Close() // fails only for a wrong address
-	}
+	r.freeArena()
 }
 
 // Run is Worker.Run, in this process. A program that does not heed the end of ctx is soon left to itself.
@@ -118,12 +116,15 @@ func (r *Runner) arenaOf(size int64) (*shuffle.Arena, error) {
 	if r.arena != nil && r.arena.Size() == size {
 		return r.arena, nil
 	}
-	if r.arena != nil {
-		if err := r.arena.Close(); err != nil {
-			return nil, err
-		}
-	}
+	r.freeArena()
 	var err error
 	r.arena, err = shuffle.NewArena(size)
 	return r.arena, err
+}
+
+func (r *Runner) freeArena() {
+	if r.arena != nil {
+		_ = r.arena.Close() // fails only for a wrong address
+		r.arena = nil
+	}
 }

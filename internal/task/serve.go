@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"runtime/pprof"
 	"sync"
 	"syscall"
@@ -38,6 +39,10 @@ func Serve(program Program) {
 		fmt.Fprintln(os.Stderr, "cannot work:", err)
 		os.Exit(2)
 	}
+	s.serve()
+}
+
+func (s *server) serve() {
 	s.reports.send(report{Protocol: protocolVersion})
 	runs := make(chan func(), 1)
 	go s.listen(os.NewFile(ordersFD, "orders"), runs)
@@ -114,6 +119,10 @@ func (s *server) run(request Request, mark string, sources *sourceQueue) {
 	s.reports.send(report{Result: &result, Profile: profile, Spent: !s.runner.Alive()})
 	if !s.runner.Alive() {
 		s.exit()
+	}
+	// What one attempt needed for a long record or a large plan must not be added to the next one's buffers.
+	if heapBytes() > 3*workerHeap {
+		debug.FreeOSMemory()
 	}
 }
 

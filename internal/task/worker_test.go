@@ -1,0 +1,220 @@
+package task_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/task"
+)
+
+// node gives one worker the attempts of a planned job, by hand.
+type node struct {
+	*bench
+	worker *task.Worker
+	order  api.Assignment
+}
+
+func (b *bench) plan() *node {
+	b.Helper()
+	b.ID = api.NewJobID()
+	description, err := json.Marshal(b.Job)
+	must(b.T, err)
+	n := &node{bench: b, order: api.Assignment{Job: b.ID, Description: b.blob(string(description))}}
+	n.worker, err = task.StartWorker(b.Worker)
+	must(b.T, err)
+	b.Cleanup(n.worker.Close)
+	plan := n.win(api.KindPlan, 0, task.Hooks{}).Plan
+	n.order.Plan, n.order.Maps, n.order.Reducers = plan.Blob, plan.Maps, plan.Reducers
+	return n
+}
+
+func (n *node) request(kind api.Kind, index int) task.Request {
+	n.order.Attempt = api.AttemptID{Task: api.TaskID{Kind: kind, Index: index}, Term: 1, Serial: n.order.Attempt.Serial + 1}
+	return task.Request{Assignment: n.order, Node: "n1", Blobs: n.Options.Blobs, JobDir: n.ScratchDir, Dir: n.TempDir(), Memory: 32 << 20}
+}
+
+func (n *node) win(kind api.Kind, index int, hooks task.Hooks) api.Result {
+	n.Helper()
+	result, _ := n.worker.Run(n.Context(), n.request(kind, index), hooks)
+	if result.Failure != nil {
+		n.Fatal(result.Failure)
+	}
+	return result
+}
+
+// runMap returns the source of a map's output, and its profile.
+func (n *node) runMap(index int) (api.Source, api.Profile) {
+	n.Helper()
+	request := n.request(api.KindMap, index)
+	result, profile := n.worker.Run(n.Context(), request, task.Hooks{})
+	if result.Failure != nil {
+		n.Fatal(result.Failure)
+	}
+	return api.Source{Attempt: request.Attempt, IndexSum: result.Output.IndexSum, Node: "n1", Dir: request.Dir}, profile
+}
+
+func TestEachAttemptGetsItsOwnLog(t *testing.T) {
+	b := newBench(t, "obey", "print one\nsh echo >&2 two\n", "fail early\n", "sh yes | head -c 3000000 >&2\nprint end\n")
+	b.Steps[0].Inputs[0].Format.FilePerMap, b.Steps[0].Inputs[2].Format.FilePerMap = true, true
+	n := b.plan()
+	for i, want := range []string{"onetwo\n", "", strings.Repeat("y\n", 1_500_000) + "end"} {
+		var log strings.Builder
+		n.worker.Run(t.Context(), n.request(api.KindMap, i), task.Hooks{Log: &log})
+		if log.String() != want || !n.worker.Alive() {
+			t.Errorf("map %d logged %.40q (%d bytes), want %.40q; alive: %v", i, log.String(), log.Len(), want, n.worker.Alive())
+		}
+	}
+}
+
+// A command holds a pipe open, through a child of its own, so the pipe's end is the end of the whole group.
+func TestCommandsEndWithTheirTask(t *testing.T) {
+	for name, stop := range map[string]func(*node, context.CancelFunc){
+		"cancelled":   func(_ *node, cancel context.CancelFunc) { cancel() },
+		"closed":      func(n *node, _ context.CancelFunc) { n.worker.Close() },
+		"node's gone": func(n *node, _ context.CancelFunc) { n.worker.Orphan() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			fifo := filepath.Join(t.TempDir(), "fifo")
+			must(t, syscall.Mkfifo(fifo, 0o600))
+			n := newBench(t, "obey", fmt.Sprintf("sh sleep 999 >%q & wait\n", fifo)).plan()
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			running, ended := make(chan struct{}), make(chan api.Result)
+			announce := sync.OnceFunc(func() { close(running) })
+			request := n.request(api.KindMap, 0)
+			go func() {
+				result, _ := n.worker.Run(ctx, request, task.Hooks{Progress: func(p api.Progress) {
+					if p.Status == "running" && p.Phase == api.PhaseMap && p.File == n.input(0) {
+						announce()
+					}
+				}})
+				ended <- result
+			}()
+			pipe, err := os.Open(fifo)
+			must(t, err)
+			defer pipe.Close()
+			<-running
+
+			stop(n, cancel)
+			_, err = io.ReadAll(pipe)
+			must(t, err)
+			if result := <-ended; result.Failure == nil || n.worker.Alive() {
+				t.Errorf("result %+v, alive: %v; want a failure and a dead worker", result, n.worker.Alive())
+			}
+		})
+	}
+}
+
+func TestJobsGetTheirVariablesAndNoneOfOurs(t *testing.T) {
+	t.Setenv("SHUFFLED_SECRET_FILE", "/etc/secret")
+	b := newBench(t, "obey", "write $GREETING.$SHUFFLED_SECRET_FILE.$SHUFFLED_WORKER\nsh echo $GREETING; env | grep SHUFFLED_; true\n")
+	b.Env = []string{"GREETING=a=b c"}
+	_, parts := b.succeed()
+	wantParts(t, parts, map[string]string{"part-m-00000": "a=b c..\na=b c\n"})
+}
+
+func TestWorkersWriteProfilesOnRequest(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("SHUFFLED_WORKER_PROFILES", dir)
+	newBench(t, "count", "a\n").succeed()
+	if all := joined(readFolder(t, dir)); !strings.HasPrefix(all, "\x1f\x8b") {
+		t.Errorf("the folder holds %.20q, want a packed profile", all)
+	}
+}
+
+func TestAReducerComplainsAndWaitsForAReplacement(t *testing.T) {
+	n := newBench(t, "count", "a b\n", "b c\n").set("split.size=4", "task.timeout=2s").plan()
+	lost, _ := n.runMap(0)
+	again, _ := n.runMap(0)
+	other, _ := n.runMap(1)
+	must(t, os.RemoveAll(lost.Dir))
+
+	sources := make(chan []api.Source, 1)
+	sources <- []api.Source{lost, other}
+	var complaints []api.Complaint
+	result, profile := n.worker.Run(t.Context(), n.request(api.KindReduce, 0), task.Hooks{
+		Sources: sources,
+		Complain: func(complaint api.Complaint) {
+			if complaints = append(complaints, complaint); len(complaints) == 1 {
+				sources <- []api.Source{again}
+			}
+		},
+	})
+	if result.Failure != nil || len(complaints) == 0 || complaints[0].Attempt != lost.Attempt {
+		t.Fatalf("failure %v, complaints %v; want one of %s", result.Failure, complaints, lost.Attempt)
+	}
+	if profile.Fetched["n1"] != result.Counters[api.ReduceShuffleBytes] || !hasSpan(profile, api.PhaseCopy) || !hasSpan(profile, api.PhaseReduce) {
+		t.Errorf("profile %+v", profile)
+	}
+
+	n.order.Receipts = []string{result.Receipt}
+	for range 2 {
+		n.win(api.KindPublish, 0, task.Hooks{})
+		wantParts(t, readFolder(t, n.Job.Output.Path), map[string]string{"part-r-00000": "a\t1\nb\t2\nc\t1\n", "_SUCCESS": ""})
+	}
+}
+
+func hasSpan(profile api.Profile, phase api.Phase) bool {
+	return slices.ContainsFunc(profile.Spans, func(s api.Span) bool { return s.Phase == phase && 0 <= s.Start && s.Start <= s.End })
+}
+
+func TestAMapsProfileNamesItsHotKey(t *testing.T) {
+	text, _ := randomLines(6, 3000)
+	n := newBench(t, "sort", text+strings.Repeat("hot\n", 2000)).plan()
+	_, profile := n.runMap(0)
+	if len(profile.HotKeys) == 0 || profile.HotKeys[0].Key != "hot" || !hasSpan(profile, api.PhaseMap) || !hasSpan(profile, api.PhaseSpill) {
+		t.Errorf("profile %+v", profile)
+	}
+}
+
+func TestPlanningAndAbortingMayBeRepeated(t *testing.T) {
+	n := newBench(t, "obey", "write a\n").plan()
+	request := n.request(api.KindPlan, 0)
+	if again, _ := n.worker.Run(t.Context(), request, task.Hooks{}); again.Plan.Blob != n.order.Plan {
+		t.Errorf("the second plan is %+v, want the first again", again)
+	}
+	n.win(api.KindMap, 0, task.Hooks{})
+	for range 2 {
+		n.win(api.KindAbort, 0, task.Hooks{})
+	}
+	late, _ := n.worker.Run(t.Context(), n.request(api.KindMap, 0), task.Hooks{})
+	if _, err := os.Stat(n.Job.Output.Path); err == nil || late.Failure == nil || late.Failure.Cause != api.CauseUnseen {
+		t.Errorf("after the abort the output gives %v, and a late map %v", err, late.Failure)
+	}
+}
+
+func TestThePlanWarnsOfShortScratchSpace(t *testing.T) {
+	n := newBench(t, "sort", strings.Repeat("a\n", 500)).plan()
+	for free, warnings := range map[int64]int{999: 1, 1 << 20: 0, 0: 0} {
+		request := n.request(api.KindPlan, 0)
+		request.ScratchFree = free
+		if result, _ := n.worker.Run(t.Context(), request, task.Hooks{}); len(result.Warnings) != warnings {
+			t.Errorf("with %d bytes free: %+v, want %d warnings", free, result, warnings)
+		}
+	}
+}
+
+func TestABinaryThatIsNoWorkerIsNamedAsSuch(t *testing.T) {
+	for script, says := range map[string]string{
+		`echo usage: other >&2; exit 64`:       "usage: other",
+		`echo '{"protocol": 99}' >&4; cat <&3`: "protocol 99",
+		`echo hello >&4; cat <&3`:              "descriptor 4",
+	} {
+		b := newBench(t, "count", "a\n")
+		b.Worker = []string{"sh", "-c", script}
+		if status := b.run(); !strings.Contains(status.Error, says) {
+			t.Errorf("%s: the error does not say %q: %s", script, says, status.Error)
+		}
+	}
+}
