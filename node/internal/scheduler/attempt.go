@@ -70,7 +70,7 @@ func (s *Scheduler) enter(j *job, t *task, n *node, id api.AttemptID) *attempt {
 // adopt takes over an attempt that a node was already running, if it is of use.
 func (s *Scheduler) adopt(n *node, reported link.Attempt) {
 	j := s.job(reported.Job)
-	if j == nil || reported.Stopping || reported.Result != nil && reported.Result.Failure != nil {
+	if j == nil || n.attempt(reported.ID) != nil || reported.Stopping || reported.Result != nil && reported.Result.Failure != nil {
 		return
 	}
 	t := j.task(reported.ID.Task)
@@ -122,7 +122,8 @@ func (s *Scheduler) finish(a *attempt, reported link.Attempt) {
 		s.forget(a)
 		return
 	}
-	a.life = proposed
+	a.life, a.task.straggling = proposed, false
+	j.refresh(a.task)
 	win := &state.Win{Attempt: a.id, Node: a.node.ID, Epoch: a.epoch, Result: *reported.Result}
 	if earlier, won := j.Step().Maps[a.task.index]; won && a.id.Task.Kind == api.KindMap {
 		win.Replaces = &earlier.Attempt

@@ -23,7 +23,7 @@ type node struct {
 	present, dead bool
 	suspected     bool
 	heard         time.Time
-	reports       uint64
+	reports       map[string]uint64 // the last serial, by boot
 	cursors       map[string]link.Cursor
 
 	attempts []*attempt
@@ -44,6 +44,13 @@ type node struct {
 func (n *node) working() bool { return n.present && !n.Draining }
 func (n *node) behind() bool  { return n.present && n.obeyed < n.sent }
 
+func (n *node) attempt(id api.AttemptID) *attempt {
+	if at := slices.IndexFunc(n.attempts, func(a *attempt) bool { return a.id == id }); at >= 0 {
+		return n.attempts[at]
+	}
+	return nil
+}
+
 func (n *node) free() int {
 	free := n.Slots - n.strays
 	for _, a := range n.attempts {
@@ -61,7 +68,7 @@ func (s *Scheduler) find(id string) (int, bool) {
 func (s *Scheduler) node(id string) *node {
 	at, found := s.find(id)
 	if !found {
-		s.nodes = slices.Insert(s.nodes, at, &node{Node: link.Node{ID: id}, heard: s.now})
+		s.nodes = slices.Insert(s.nodes, at, &node{Node: link.Node{ID: id}, heard: s.now, reports: map[string]uint64{}})
 	}
 	return s.nodes[at]
 }
@@ -80,14 +87,14 @@ func (s *Scheduler) slots() int {
 func (s *Scheduler) Report(now time.Time, report link.Report) {
 	s.now = now
 	n := s.node(report.Node.ID)
-	if n.Boot == report.Node.Boot && report.Serial <= n.reports {
+	if report.Serial <= n.reports[report.Node.Boot] {
 		return
 	}
 	returned := !n.present || n.Boot != report.Node.Boot
 	if returned {
 		s.dropAttempts(n)
 	}
-	n.Node, n.reports, n.heard = report.Node, report.Serial, now
+	n.Node, n.reports[report.Node.Boot], n.heard = report.Node, report.Serial, now
 	n.present, n.dead = true, false
 	n.obeyed, n.cursors = 0, nil
 	if report.Obeyed.Term == s.term {
@@ -107,9 +114,8 @@ func (s *Scheduler) Report(now time.Time, report link.Report) {
 func (s *Scheduler) reconcile(n *node, report link.Report) {
 	n.strays = 0
 	for _, reported := range report.Attempts {
-		at := slices.IndexFunc(n.attempts, func(a *attempt) bool { return a.id == reported.ID })
-		if at >= 0 {
-			s.update(n.attempts[at], reported)
+		if a := n.attempt(reported.ID); a != nil {
+			s.update(a, reported)
 		} else if reported.Result == nil {
 			n.strays++
 		}

@@ -86,8 +86,11 @@ func (s *Scheduler) suits(j *job, t *task, n *node) bool {
 	if t.trouble == nil {
 		return true
 	}
-	better := func(n *node) bool { return !slices.Contains(t.trouble.avoid, n) && s.welcome(j, n) }
-	return !s.now.Before(t.trouble.notBefore) && (better(n) || !slices.ContainsFunc(s.nodes, better))
+	vacant := func(n *node) bool {
+		return !slices.ContainsFunc(n.attempts, func(a *attempt) bool { return a.task == t && a.wanted() })
+	}
+	better := func(n *node) bool { return !slices.Contains(t.trouble.avoid, n) && s.welcome(j, n) && vacant(n) }
+	return !s.now.Before(t.trouble.notBefore) && vacant(n) && (better(n) || !slices.ContainsFunc(s.nodes, better))
 }
 
 func (n *node) places() [2]string {
@@ -143,7 +146,7 @@ func (s *Scheduler) preempt() {
 		for _, a := range slices.Backward(j.attempts) {
 			switch {
 			case !a.copying():
-			case a.node.Draining:
+			case a.node.Draining && !slices.ContainsFunc(s.nodes, j.fits):
 				s.stop(a)
 			case short > 0 && s.welcome(j, a.node) && s.pickAny(j, a.node) != nil:
 				s.stop(a)

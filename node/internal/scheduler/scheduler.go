@@ -72,9 +72,7 @@ func (s *Scheduler) Tick(now time.Time) {
 	for _, j := range s.jobs {
 		s.flushTally(j)
 		s.checkStranded(j)
-	}
-	if s.warm() {
-		s.speculate()
+		s.speculate(j)
 	}
 	for _, n := range s.nodes {
 		n.due = n.due || n.behind()

@@ -10,28 +10,24 @@ import (
 // stragglerMargin keeps short tasks, whose times vary most, from being doubled.
 const stragglerMargin = 3 * time.Second
 
-// speculate gives slots that nothing else wants to second attempts of stragglers, on other nodes.
-func (s *Scheduler) speculate() {
-	if slices.ContainsFunc(s.jobs, func(j *job) bool { return j.offer() != nil }) {
+// speculate makes a job's stragglers wait for a second attempt, which is then placed as any other, but on another node.
+func (s *Scheduler) speculate(j *job) {
+	room := max(10, len(j.attempts)/10)
+	for _, a := range j.attempts {
+		if a.task.straggling && !a.speculative {
+			room--
+		}
+	}
+	if j.offer() == j.tasks {
 		return
 	}
-	free := s.freeNodes()
-	for _, j := range s.jobs {
-		room := max(10, len(j.attempts)/10)
-		for _, a := range j.attempts {
-			if a.speculative {
-				room--
-			}
-		}
-		for _, a := range slices.Clone(j.attempts) {
-			if room <= 0 || !s.straggles(a) {
-				continue
-			}
-			other := func(n *node) bool { return n != a.node && n.free() > 0 && s.welcome(j, n) && s.suits(j, a.task, n) }
-			if at := slices.IndexFunc(free, other); at >= 0 {
-				s.launch(j, a.task, free[at])
-				room--
-			}
+	for _, a := range j.attempts {
+		elsewhere := func(n *node) bool { return n != a.node && s.welcome(j, n) }
+		if room > 0 && s.straggles(a) && slices.ContainsFunc(s.nodes, elsewhere) {
+			a.task.troubled()
+			a.task.straggling = true
+			j.refresh(a.task)
+			room--
 		}
 	}
 }
@@ -39,7 +35,7 @@ func (s *Scheduler) speculate() {
 // straggles reports whether an attempt has taken far longer than its finished peers, and is not about to end.
 func (s *Scheduler) straggles(a *attempt) bool {
 	j, g := a.job, a.task.group
-	if a.life != running || a.task.live > 1 || g.wins == 0 || j.concluded {
+	if a.life != running || a.task.live > 1 || a.task.straggling || g.wins == 0 {
 		return false
 	}
 	switch g.kind {
@@ -49,7 +45,7 @@ func (s *Scheduler) straggles(a *attempt) bool {
 		}
 	case api.KindReduce:
 		mapping := func(a *attempt) bool { return a.task.group == j.tasks }
-		if !j.Rules().ReduceSpeculative || j.tasks.waiting > 0 || slices.ContainsFunc(j.attempts, mapping) {
+		if !j.Rules().ReduceSpeculative || g.waiting > 0 || slices.ContainsFunc(j.attempts, mapping) {
 			return false
 		}
 	default:

@@ -25,8 +25,10 @@ type task struct {
 	group   *group
 	index   int
 	waiting bool
-	output  availability
-	tries   int
+	// straggling is set while the task should have two attempts.
+	straggling bool
+	output     availability
+	tries      int
 	// live counts the attempts that are still wanted: running, or proposed as the winner.
 	live    int
 	trouble *trouble
@@ -63,7 +65,8 @@ func (j *job) newGroup(kind api.Kind, size int) *group {
 
 // refresh decides anew whether a task needs an attempt. Whatever changes its winner or its attempts calls this.
 func (j *job) refresh(t *task) {
-	waiting, g := t.live == 0 && !j.done(t), t.group
+	t.straggling = t.straggling && t.live > 0
+	waiting, g := (t.live == 0 || t.live == 1 && t.straggling) && !j.done(t), t.group
 	switch {
 	case waiting && !t.waiting:
 		g.waiting++

@@ -1,0 +1,235 @@
+package simulation
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/node/internal/link"
+)
+
+// node is a real ledger, around which attempts are only acted out.
+type node struct {
+	id         string
+	slots      int
+	up, paused bool
+	boots      int
+	ledger     *link.Ledger
+	running    []*attempt
+	// disk holds the digest of each map output, and outlives a crash.
+	disk map[api.AttemptID]output
+	// follows is the leader to which the node reports.
+	follows  *leader
+	reported time.Time
+	news     bool
+	drained  bool
+}
+
+type output struct {
+	job    string
+	digest uint64
+}
+
+type attempt struct {
+	api.Assignment
+	job         *job
+	node        *node
+	began       time.Time
+	whole, left time.Duration
+	stopped     bool
+	ended       bool
+
+	// A reducer's sources, what it has read from them, and since when it has tried in vain.
+	sources map[int]api.Source
+	read    map[int]uint64
+	failing map[api.AttemptID]time.Time
+}
+
+func (a *attempt) is(kind api.Kind) bool { return a.Attempt.Task.Kind == kind }
+
+func (n *node) awake() bool { return n.up && !n.paused }
+
+func (w *world) node(id string) *node {
+	at, err := strconv.Atoi(id[1:])
+	w.must(err)
+	return w.nodes[at]
+}
+
+func (w *world) join(slots int) *node {
+	n := &node{id: fmt.Sprint("n", len(w.nodes)), slots: slots, disk: map[api.AttemptID]output{}}
+	w.nodes = append(w.nodes, n)
+	w.boot(n)
+	return n
+}
+
+// boot starts a node, each time at a new address.
+func (w *world) boot(n *node) {
+	n.boots++
+	n.up, n.drained, n.follows = true, false, nil
+	n.ledger = &link.Ledger{Node: link.Node{
+		ID: n.id, Name: n.id, Boot: fmt.Sprint(n.boots), Addr: fmt.Sprintf("%s:%d", n.id, n.boots), Resources: api.Resources{Slots: n.slots},
+	}}
+}
+
+func (w *world) crash(n *node) {
+	for _, a := range n.running {
+		a.ended = true
+	}
+	n.up, n.paused, n.running = false, false, nil
+	for _, l := range w.leaders {
+		l.gone = l.gone || l.host == n
+	}
+}
+
+func (w *world) obey(n *node, orders link.Orders) {
+	changes, fresh := n.ledger.Obey(orders)
+	if !fresh {
+		return
+	}
+	n.news, n.drained = true, n.drained || orders.Drained
+	for _, a := range n.running {
+		a.stopped = a.stopped || slices.Contains(changes.Stop, a.Attempt)
+		if a.is(api.KindReduce) && orders.Steps[a.Job] == a.Attempt.Task.Step {
+			a.learn(changes.Sources[a.Job])
+		}
+	}
+	for id, kept := range n.disk {
+		if first, running := orders.Steps[kept.job]; !running || id.Task.Step < first {
+			delete(n.disk, id)
+		}
+	}
+}
+
+func (a *attempt) learn(sources []api.Source) {
+	for _, source := range sources {
+		a.sources[source.Attempt.Task.Index] = source
+	}
+}
+
+// work is one stride of a node's life.
+func (w *world) work(n *node) {
+	n.running = slices.DeleteFunc(n.running, func(a *attempt) bool { return w.advance(a) })
+	for order, ok := n.ledger.Next(); ok; order, ok = n.ledger.Next() {
+		w.begin(n, order)
+	}
+	if len(n.running) > n.slots {
+		w.t.Fatalf("%s runs %d attempts in %d slots", n.id, len(n.running), n.slots)
+	}
+
+	if l := w.leader(); n.follows != l && !w.cut[[2]*node{l.host, n}] && !w.chance(8*w.noise) {
+		n.follows, n.news = l, true
+	}
+	if l := n.follows; l != nil && (n.news || w.now.Sub(n.reported) >= link.Heartbeat) {
+		report := n.ledger.Report()
+		n.news, n.reported = false, w.now
+		w.send(n, l.host, func() {
+			if !l.gone {
+				l.scheduler.Report(w.now, report)
+				w.decide(l)
+			}
+		})
+	}
+}
+
+func (w *world) begin(n *node, order api.Assignment) {
+	if slices.ContainsFunc(w.launched, func(a *attempt) bool { return a.Attempt == order.Attempt }) {
+		w.t.Fatalf("%s began twice", order.Attempt)
+	}
+	a := &attempt{Assignment: order, job: w.jobs[order.Job], node: n, began: w.now, whole: stride}
+	if a.is(api.KindMap) || a.is(api.KindReduce) {
+		a.whole = time.Second
+	}
+	if a.job.takes != nil {
+		a.whole = max(stride, a.job.takes(a))
+	}
+	if a.left = a.whole; a.is(api.KindReduce) {
+		a.sources, a.read, a.failing = map[int]api.Source{}, map[int]uint64{}, map[api.AttemptID]time.Time{}
+		a.learn(n.ledger.Sources(order.Job))
+	}
+	n.running, w.launched = append(n.running, a), append(w.launched, a)
+}
+
+// advance returns true when the attempt has ended. One that was told to stop may do some more work first.
+func (w *world) advance(a *attempt) bool {
+	ledger := a.node.ledger
+	if a.stopped && !w.chance(4*w.noise) {
+		return a.end(api.Result{Failure: api.Failf(api.CauseTask, "stopped")})
+	}
+	if a.is(api.KindReduce) && !w.copy(a) {
+		ledger.Advance(a.Attempt, api.Progress{Phase: api.PhaseCopy, Done: float64(len(a.read)) / float64(2*a.Maps)})
+		return false
+	}
+	if a.left -= stride; a.left > 0 {
+		progress := api.Progress{Phase: api.PhaseMap, Done: 1 - a.left.Seconds()/a.whole.Seconds()}
+		if a.is(api.KindReduce) {
+			progress = api.Progress{Phase: api.PhaseReduce, Done: (1 + progress.Done) / 2}
+			a.node.news = a.node.news || a.left+stride == a.whole
+		}
+		ledger.Advance(a.Attempt, progress)
+		return false
+	}
+	if a.job.fails != nil {
+		if failure := a.job.fails(a); failure != nil {
+			return a.end(api.Result{Failure: failure})
+		}
+	}
+	return a.end(w.produce(a))
+}
+
+func (a *attempt) end(result api.Result) bool {
+	a.node.ledger.Finish(a.Attempt, result)
+	a.ended, a.node.news = true, true
+	return true
+}
+
+// copy fetches what a reducer can, and returns true once it has a segment of every map.
+func (w *world) copy(a *attempt) bool {
+	for index := range a.Maps {
+		source, known := a.sources[index]
+		if _, have := a.read[index]; have || !known {
+			continue
+		}
+		from := w.node(source.Node)
+		reachable := from.awake() && from.ledger.Node.Addr == source.Addr && !w.cut[[2]*node{from, a.node}] && !w.cut[[2]*node{a.node, from}]
+		if kept, there := from.disk[source.Attempt]; reachable && there {
+			a.read[index] = kept.digest
+			continue
+		}
+		if a.failing[source.Attempt].IsZero() {
+			a.failing[source.Attempt] = w.now
+		}
+		if reachable || w.now.Sub(a.failing[source.Attempt]) > 10*time.Second {
+			a.node.ledger.Complain(a.Attempt, api.Complaint{Attempt: source.Attempt, Reason: "missing or unreachable"})
+		}
+	}
+	return len(a.read) == a.Maps
+}
+
+func (w *world) produce(a *attempt) api.Result {
+	j, id := a.job, a.Attempt
+	switch id.Task.Kind {
+	case api.KindPlan:
+		return api.Result{Plan: api.Plan{Blob: "plan", Maps: j.maps, Reducers: j.reducers, Sampled: j.sampled, Local: j.local}}
+	case api.KindSample:
+		return api.Result{Ranges: "ranges"}
+	case api.KindMap:
+		digest := uint64(id.Task.Index)
+		if j.random {
+			digest = w.rand.Uint64()
+		}
+		a.node.disk[id] = output{j.id, digest}
+		return api.Result{Output: api.MapOutput{Digest: digest}, Receipt: id.String(), Counters: api.Counters{api.MapSpills: 1, api.MapOutputBytes: int64(uint32(digest))}}
+	case api.KindReduce:
+		for index := range a.Maps {
+			j.parts[id.String()] = append(j.parts[id.String()], a.read[index])
+		}
+		return api.Result{Receipt: id.String(), Counters: api.Counters{api.ReduceInputGroups: 1}}
+	case api.KindPublish:
+		w.checkPublish(a)
+	case api.KindAbort:
+		w.checkAbort(a)
+	}
+	return api.Result{}
+}
