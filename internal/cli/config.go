@@ -2,9 +2,11 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net/http"
 	"os"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -70,15 +72,39 @@ func newLogger(config configs.Config) *slog.Logger {
 // cluster is a client's way to a cluster. Making one sends nothing.
 type cluster struct {
 	*api.Client
-	transport http.RoundTripper
+	transport *watchfulTransport
+}
+
+// watchfulTransport remembers a node that holds another secret, which to the client is just one that does not answer.
+type watchfulTransport struct {
+	http.RoundTripper
+	stranger atomic.Pointer[error]
+}
+
+func (t *watchfulTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.RoundTripper.RoundTrip(request)
+	if errors.Is(err, transport.ErrAnotherSecret) {
+		t.stranger.Store(&err)
+	}
+	return response, err
+}
+
+// blame gives the real cause of a request that no node answered.
+func (c cluster) blame(err error) error {
+	if stranger := c.transport.stranger.Load(); stranger != nil && errors.Is(err, api.ErrNoCluster) {
+		return refuse("%v; name the cluster's with --secret-file", *stranger)
+	}
+	return err
 }
 
 func dial(config configs.Config) (cluster, error) {
 	secret, err := transport.LoadSecret(config.SecretFile)
-	if err != nil {
+	if errors.Is(err, transport.ErrNoSecret) && len(config.Cluster) == 0 {
+		return cluster{}, refuse("%v. If there is no cluster yet, `shuffled start-node` founds one, and `shuffled run` needs none", err)
+	} else if err != nil {
 		return cluster{}, refuse("%v", err)
 	}
-	roundTripper := secret.RoundTripper()
+	roundTripper := &watchfulTransport{RoundTripper: secret.RoundTripper()}
 	return cluster{api.NewClient(config.Endpoints(), roundTripper), roundTripper}, nil
 }
 
@@ -97,7 +123,7 @@ func withCluster(body func(ctx context.Context, c cluster, args []string) error)
 		if err != nil {
 			return err
 		}
-		return body(cmd.Context(), c, args)
+		return c.blame(body(cmd.Context(), c, args))
 	}
 }
 

@@ -112,7 +112,7 @@ func clientStores(ctx context.Context, config configs.Config, words []string) (*
 	}
 	members, err := c.Nodes(ctx)
 	if err != nil {
-		return nil, err
+		return nil, c.blame(err)
 	}
 	return storage.New(c.storageOptions(members.Nodes)), nil
 }

@@ -54,7 +54,7 @@ func clusterSite(ctx context.Context, config configs.Config) (*site, error) {
 	}
 	members, err := c.Nodes(ctx)
 	if err != nil {
-		return nil, err
+		return nil, c.blame(err)
 	}
 	dir, err := tempdir.Make(config.RunScratch()[0])
 	if err != nil {

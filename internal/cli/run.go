@@ -72,7 +72,7 @@ func run(cmd *cobra.Command, r *jobRequest, view view) (err error) {
 			}
 		}
 	}
-	return view.conclude(context.WithoutCancel(ctx), site.cluster, status)
+	return withFileHint(view.conclude(context.WithoutCancel(ctx), site.cluster, status), status.Failure, &draft.Job)
 }
 
 // printResult writes a job's parts as they are, except to a terminal, which must not obey what they hold.

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -28,12 +30,26 @@ func isolated(dir string) []string {
 	}
 }
 
+// toolchain is what a script needs to build the examples with the caches of the user who runs the tests.
+func toolchain(t *testing.T) []string {
+	text, err := exec.Command("go", "env", "-json", "GOCACHE", "GOMODCACHE", "GOFLAGS", "GOMOD").Output()
+	var values map[string]string
+	if err := errors.Join(err, json.Unmarshal(text, &values)); err != nil {
+		t.Fatal(err)
+	}
+	return []string{
+		"GOCACHE=" + values["GOCACHE"], "GOMODCACHE=" + values["GOMODCACHE"], "GOFLAGS=" + values["GOFLAGS"],
+		"EXAMPLES=" + filepath.Join(filepath.Dir(values["GOMOD"]), "examples"),
+	}
+}
+
 func TestScripts(t *testing.T) {
+	common := append(toolchain(t), "ESC=\x1b")
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
-			env.Vars = append(append(env.Vars, isolated(env.WorkDir)...), "ESC=\x1b")
+			env.Vars = slices.Concat(env.Vars, common, isolated(env.WorkDir))
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "await": await, "field": field, "empty": empty},

@@ -15,6 +15,7 @@ type submission struct {
 	view
 	key    string
 	detach bool
+	job    *api.Job // nil if the command attached to another's
 }
 
 func newSubmit() *cobra.Command {
@@ -56,6 +57,7 @@ func (s *submission) submit(cmd *cobra.Command, r *jobRequest) error {
 		return err
 	}
 	switch {
+	case ctx.Err() != nil: // A signal came while the job was being accepted, and follow acts on it.
 	case s.detach && s.json:
 		return printJSON(status)
 	case s.detach:
@@ -65,7 +67,7 @@ func (s *submission) submit(cmd *cobra.Command, r *jobRequest) error {
 	if status, err = s.follow(ctx, site, status.ID); err != nil {
 		return err
 	}
-	return s.conclude(context.WithoutCancel(ctx), site.cluster, status)
+	return withFileHint(s.conclude(context.WithoutCancel(ctx), site.cluster, status), status.Failure, s.job)
 }
 
 // attachOrStart looks for the key before it checks anything, since the first job may have made its output by now.
@@ -81,7 +83,7 @@ func (s *submission) attachOrStart(ctx context.Context, site *site, r *jobReques
 	if draft.Job.Output.Path == "" {
 		return api.Status{}, errNoOutput
 	}
-	draft.Job.Key = s.key
+	draft.Job.Key, s.job = s.key, &draft.Job
 	status, err := site.start(ctx, draft)
 	if err != nil && !errors.Is(err, api.ErrNoCluster) {
 		if twin, found := s.find(ctx, site); found { // It came in meanwhile, and took the output.
