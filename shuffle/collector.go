@@ -209,11 +209,10 @@ func (c *Collector) noPartition(partition int) error {
 
 // keep remembers the first error, and returns it.
 func (c *Collector) keep(err error) error {
-	if err != nil {
-		c.err, c.numbers = cmp.Or(c.err, err), nil
-		return c.err
+	if err != nil && c.err == nil {
+		c.err, c.numbers = err, nil
 	}
-	return nil
+	return c.err
 }
 
 func (c *Collector) closeTable() error {
@@ -243,7 +242,7 @@ func (c *Collector) Finish() (Output, error) {
 	}
 	c.attempt.disown(final.path)
 	c.attempt.count(func(s *Stats) { c.conclude(s, final) })
-	c.err = errFinished
+	_ = c.keep(errFinished)
 	return final.output, nil
 }
 

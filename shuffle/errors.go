@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+
+	"github.com/shuffled/shuffled/shuffle/internal/run"
 )
 
-// MaxRecord is the most bytes that a key and its value may have together.
-const MaxRecord = 64 << 20
+// MaxRecord is the most bytes that a key and its value may have together: 64 MiB.
+const MaxRecord = run.MaxRecord
 
 // Errors to look for with [errors.Is]. What a combiner or ReduceOptions.Sources returns is passed on as well.
 var (

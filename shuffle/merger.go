@@ -71,7 +71,7 @@ func (m *merger) run(pieces []*piece) (*piece, error) {
 	if err := m.start(pieces, nil); err != nil {
 		return nil, err
 	}
-	result := &piece{rank: run.Ranked, least: pieces[0].least, merged: true}
+	result := &piece{rank: run.Ranked, least: pieces[0].least}
 	for _, p := range pieces {
 		result.least = min(result.least, p.least)
 	}
@@ -121,12 +121,10 @@ func (m *merger) closeInputs() {
 	m.open = nil
 }
 
+// countInputs counts the records that a merge reads from disk.
 func (m *merger) countInputs(pieces []*piece) {
 	m.count(func(s *Stats) {
 		for _, p := range pieces {
-			if !p.merged {
-				s.MergedSegments++
-			}
 			if p.records == nil {
 				s.SpilledRecords += p.segment.Records
 			}

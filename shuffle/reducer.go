@@ -149,7 +149,7 @@ func (r *Reducer) lose(damaged *piece, reason error) error {
 // conclude counts what is only known once all segments are in.
 func (r *Reducer) conclude() {
 	r.attempt.count(func(s *Stats) {
-		s.MergedSegments = s.Segments // the empty ones too
+		s.MergedSegments = s.Segments
 		if len(r.store.runs) > 0 {
 			s.MemoryWanted = arenaFor(float64(r.store.copied) / cmp.Or(r.options.MergeAt, defaultMergeAt))
 		}

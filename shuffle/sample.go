@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	sampleSize = 512
-	maxHotKeys = 8
+	sampleSize     = 512
+	sampledKeySize = 4 + 4 + 128
+	maxHotKeys     = 8
 	// minSightings is how often a key must be in the sample to be called hot, unless every record is.
 	minSightings = 4
 )
@@ -30,7 +31,7 @@ type sampledKey struct {
 }
 
 func newSample(memory *budget) sample {
-	return sample{keys: offheap.Slice[sampledKey](memory.take(sampleSize * 136))[:0], stride: 1}
+	return sample{keys: offheap.Slice[sampledKey](memory.take(sampleSize * sampledKeySize))[:0], stride: 1}
 }
 
 func (s *sample) add(partition int, key []byte) {

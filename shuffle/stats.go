@@ -16,7 +16,7 @@ type Stats struct {
 	// SpilledRecords were written to disk by a map, or read from disk by a reducer's merges.
 	SpilledRecords int64
 	Spills         int64
-	// Segments were copied, FailedFetches were not, and MergedSegments have entered a merge.
+	// Segments were copied, FailedFetches were not, and MergedSegments are in the final merge.
 	Segments, FailedFetches, MergedSegments                    int64
 	MemoryToDiskMerges, DiskToDiskMerges, MemoryToMemoryMerges int64
 

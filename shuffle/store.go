@@ -21,8 +21,7 @@ type piece struct {
 	segment run.Segment
 	rank    int  // of all its records, or run.Ranked
 	least   int  // the lowest number of its maps
-	merged  bool // it is not a map's segment any more
-	passed  bool // the memory-to-memory merger has had it
+	passed  bool // a merger has had it, so the memory-to-memory one leaves it alone
 
 	records []byte
 	path    string

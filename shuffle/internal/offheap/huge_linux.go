@@ -2,6 +2,10 @@ package offheap
 
 import "golang.org/x/sys/unix"
 
-func adviseHuge(pages []byte) {
-	_ = unix.Madvise(pages, unix.MADV_HUGEPAGE) // only a hint: a kernel without huge pages is just slower
+func advise(pages []byte, huge bool) {
+	advice := unix.MADV_NOHUGEPAGE
+	if huge {
+		advice = unix.MADV_HUGEPAGE
+	}
+	_ = unix.Madvise(pages, advice) // only a hint: a kernel without huge pages is just slower
 }

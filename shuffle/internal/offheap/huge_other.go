@@ -2,4 +2,4 @@
 
 package offheap
 
-func adviseHuge([]byte) {}
+func advise([]byte, bool) {}

@@ -10,7 +10,11 @@ import (
 
 // Map reserves zeroed memory, of which a page costs nothing until it is touched.
 func Map(size int) ([]byte, error) {
-	return unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
+	memory, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
+	if err == nil {
+		advise(memory, false) // until PreferHuge, whatever the system's default
+	}
+	return memory, err
 }
 
 // Unmap returns what Map gave.
@@ -39,6 +43,6 @@ func PreferHuge(buffer []byte) {
 	address := uintptr(unsafe.Pointer(unsafe.SliceData(buffer)))
 	if skip := modest + int(-(address+modest)%hugePage); len(buffer) >= skip+hugePage {
 		buffer = buffer[skip:]
-		adviseHuge(buffer[:len(buffer)/hugePage*hugePage])
+		advise(buffer[:len(buffer)/hugePage*hugePage], true)
 	}
 }

@@ -3,8 +3,6 @@
 package radix
 
 import (
-	"bytes"
-	"encoding/binary"
 	"math/bits"
 
 	"github.com/shuffled/shuffled/shuffle/internal/run"
@@ -30,25 +28,21 @@ type Sorter struct {
 	records []byte
 	counts  []uint32 // a stack, with a frame per pass in progress
 	repeats bool
+	touched byte // keeps the compiler from dropping the loads of Touch
 }
 
 // Sort orders entries by their records' keys, keeping the order of equal ones, and says whether there are such.
 // It uses spare, which is as long as entries.
 func (s *Sorter) Sort(records []byte, entries, spare []Entry) (repeats bool) {
 	s.records, s.repeats = records, false
-	s.sort(entries, spare, 0)
+	if len(entries) > 1 {
+		s.sort(entries, spare, 0)
+	}
 	return s.repeats
 }
 
 // sort orders entries whose keys agree in their first depth bytes, and whose prefixes hold the bytes from there.
 func (s *Sorter) sort(entries, spare []Entry, depth int) {
-	if len(entries) < 2 {
-		return
-	}
-	if differing(entries) == 0 && run.Partial(entries[0].Prefix) {
-		depth = s.shared(entries, depth+run.PrefixBytes)
-		s.reload(entries, depth)
-	}
 	s.byPrefix(entries, spare, false)
 	for end := 1; end < len(entries); end++ {
 		prefix, start := entries[end].Prefix, end-1
@@ -64,8 +58,7 @@ func (s *Sorter) sort(entries, spare []Entry, depth int) {
 		case len(tied) <= fewKeys:
 			s.insertByKey(tied, depth+run.PrefixBytes)
 		default:
-			s.reload(tied, depth+run.PrefixBytes)
-			s.sort(tied, spare[start:end], depth+run.PrefixBytes)
+			s.sort(tied, spare[start:end], s.deepen(tied, depth+run.PrefixBytes))
 		}
 	}
 }
@@ -141,58 +134,4 @@ func differing(entries []Entry) (diff uint64) {
 		diff |= entries[i].Prefix ^ entries[0].Prefix
 	}
 	return diff
-}
-
-func (s *Sorter) insertByKey(entries []Entry, depth int) {
-	for i := 1; i < len(entries); i++ {
-		entry, j := entries[i], i
-		for key := s.key(entry, depth); j > 0; j-- {
-			order := bytes.Compare(s.key(entries[j-1], depth), key)
-			if order <= 0 {
-				s.repeats = s.repeats || order == 0
-				break
-			}
-			entries[j] = entries[j-1]
-		}
-		entries[j] = entry
-	}
-}
-
-// key returns an entry's key from depth on.
-func (s *Sorter) key(entry Entry, depth int) []byte {
-	key, value, _ := run.Bounds(s.records, int(entry.Offset))
-	return s.records[key+depth : value]
-}
-
-func (s *Sorter) reload(entries []Entry, depth int) {
-	for i, entry := range entries {
-		entries[i].Prefix = run.Prefix(s.key(entry, depth))
-	}
-}
-
-// shared returns the length of the prefix that all the keys share, which is at least depth.
-// It lets one pass skip a long common start, as URLs and equal lines have.
-func (s *Sorter) shared(entries []Entry, depth int) int {
-	common := s.key(entries[0], depth)
-	for _, entry := range entries[1:] {
-		if key := s.key(entry, depth); !bytes.HasPrefix(key, common) {
-			common = common[:agreeing(key, common)]
-		}
-		if len(common) == 0 {
-			break
-		}
-	}
-	return depth + len(common)
-}
-
-// agreeing returns how many bytes a and b start with in common.
-func agreeing(a, b []byte) int {
-	n, limit := 0, min(len(a), len(b))
-	for n+8 <= limit && binary.LittleEndian.Uint64(a[n:]) == binary.LittleEndian.Uint64(b[n:]) {
-		n += 8
-	}
-	for n < limit && a[n] == b[n] {
-		n++
-	}
-	return n
 }

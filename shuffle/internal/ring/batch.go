@@ -16,9 +16,6 @@ type Batch struct {
 	sorter         radix.Sorter
 }
 
-// Len is the number of records.
-func (b *Batch) Len() int { return len(b.entries) }
-
 // Divide makes the records' entries, and groups them by partition. It must be called first.
 func (b *Batch) Divide(partitions int) {
 	b.ends = make([]uint32, partitions)
@@ -61,15 +58,12 @@ func (b *Batch) Sort(records Records) (repeats bool) {
 	return b.sorter.Sort(b.buffer, records.entries, b.spare[:len(records.entries)])
 }
 
-// lookahead is how many records are fetched from memory at once.
-const lookahead = 32
-
 // Records steps through a partition.
 type Records struct {
 	buffer  []byte
 	entries []radix.Entry
 	next    int
-	touched byte // keeps the compiler from dropping the loads of touch
+	touched byte // keeps the compiler from dropping the loads of radix.Touch
 }
 
 // Len is the number of records.
@@ -80,22 +74,11 @@ func (r *Records) Next() []byte {
 	if r.next == len(r.entries) {
 		return nil
 	}
-	if r.next%lookahead == 0 {
-		r.touch()
+	if uint(r.next)%radix.Lookahead == 0 {
+		r.touched += radix.Touch(r.buffer, r.entries[r.next:min(r.next+radix.Lookahead, len(r.entries))])
 	}
 	at := int(r.entries[r.next].Offset)
 	r.next++
 	_, _, end := run.Bounds(r.buffer, at)
 	return r.buffer[at:end]
-}
-
-// touch loads the coming records' first cache lines. Sorted records lie all over the buffer, and loads that do not
-// depend on each other wait for memory together.
-func (r *Records) touch() {
-	sum, last := r.touched, len(r.buffer)-1
-	for _, entry := range r.entries[r.next:min(r.next+lookahead, len(r.entries))] {
-		at := int(entry.Offset)
-		sum += r.buffer[at] + r.buffer[min(at+56, last)] + r.buffer[min(at+112, last)]
-	}
-	r.touched = sum
 }

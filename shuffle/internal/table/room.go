@@ -49,7 +49,9 @@ func (t *Table) resize() {
 		}
 		at := int(t.home(&old[i], len(t.slots)))
 		for t.slots[at].high != 0 {
-			at = (at + 1) % len(t.slots)
+			if at++; at == len(t.slots) {
+				at = 0
+			}
 		}
 		t.slots[at] = old[i]
 	}
@@ -109,9 +111,9 @@ func (t *Table) occupied(slots []slot) []uint32 {
 	n, heap, touched := 0, t.heap[:cap(t.heap)], t.touched
 	for i := range slots {
 		high := slots[i].high
-		t.homes[n%batchSize] = uint32(i)
+		t.homes[uint(n)%batchSize] = uint32(i)
 		n += int((high | -high) >> 63)
-		touched += uint64(heap[uint32(high)&-uint32((high>>56+1)>>8)])
+		touched += uint64(heap[slots[i].keyOffset()])
 	}
 	t.touched = touched
 	return t.homes[:n]

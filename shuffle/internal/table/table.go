@@ -66,11 +66,11 @@ type Table struct {
 
 // AddUint64 takes a record under FoldUint64.
 func (t *Table) AddUint64(key []byte, value uint64) error {
-	if len(key) > maxShort || t.aside > 0 {
+	if !loadable(key) || t.aside > 0 {
 		return t.addUint64Slowly(key, value)
 	}
-	low, high := packShort(key)
-	t.batch[t.waiting%batchSize] = slot{low, high, value}
+	low, high := loadShort(key)
+	t.batch[uint(t.waiting)%batchSize] = slot{low, high, value}
 	if t.waiting++; t.waiting < batchSize {
 		return nil
 	}
@@ -148,12 +148,7 @@ func (t *Table) fold() error {
 	for i := range batch {
 		t.homes[i] = t.home(&batch[i], len(slots))
 	}
-	// A loop of nothing but loads, so that the processor has all of their misses under way together.
-	touched := t.touched
-	for _, home := range t.homes[:len(batch)] {
-		touched += slots[home].low + slots[home].value
-	}
-	t.touched = touched
+	t.touch(t.homes[:len(batch)])
 
 	var err error
 	if t.options.FoldUint64 != nil {
@@ -165,10 +160,33 @@ func (t *Table) fold() error {
 	return err
 }
 
+// touch loads slots, and then what they point to. Each loop is nothing but loads, with no branch that depends on
+// them, so the processor has all of its misses under way together.
+func (t *Table) touch(homes []uint32) {
+	slots, heap, touched := t.slots, t.heap[:cap(t.heap)], t.touched
+	for _, home := range homes {
+		touched += slots[home].low + slots[home].value
+	}
+	if len(t.staged) > 0 {
+		for _, home := range homes {
+			touched += uint64(heap[slots[home].keyOffset()])
+		}
+	}
+	if t.options.Fold != nil {
+		for _, home := range homes {
+			touched += uint64(heap[place(slots[home].value).offset()])
+		}
+	}
+	t.touched = touched
+}
+
+// keyOffset is the offset of a long key, or else 0.
+func (s *slot) keyOffset() uint32 { return uint32(s.high) & -uint32((s.high>>56+1)>>8) }
+
 func (t *Table) foldNumbers(batch []slot) {
 	fold, slots := t.options.FoldUint64, t.slots
 	for i := range batch {
-		record, home := &batch[i], t.homes[i%batchSize]
+		record, home := &batch[i], t.homes[uint(i)%batchSize]
 		s := &slots[home]
 		if s.low != record.low || s.high != record.high || s.high >= longKey {
 			if s = t.find(record, home); s.high == 0 {

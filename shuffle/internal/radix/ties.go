@@ -1,0 +1,93 @@
+package radix
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+
+	"github.com/shuffled/shuffled/shuffle/internal/run"
+)
+
+const (
+	// Lookahead is how many records are worth fetching from memory at once.
+	Lookahead = 32
+	// maxGuess is the longest common start that one visit checks, and so the most that a wrong guess wastes per key.
+	maxGuess = 1024
+)
+
+// Touch loads the first cache lines of the entries' records, and returns a sum that the caller must keep. The
+// records lie all over their buffer, and loads that do not depend on each other wait for memory together.
+func Touch(records []byte, entries []Entry) (sum byte) {
+	last := len(records) - 1
+	for i := range entries {
+		at := int(entries[i].Offset)
+		sum += records[at] + records[min(at+56, last)] + records[min(at+112, last)]
+	}
+	return sum
+}
+
+// key returns an entry's key from depth on.
+func (s *Sorter) key(entry Entry, depth int) []byte {
+	key, value, _ := run.Bounds(s.records, int(entry.Offset))
+	return s.records[key+depth : value]
+}
+
+// insertByKey sorts a few entries whose keys agree in their first depth bytes.
+func (s *Sorter) insertByKey(entries []Entry, depth int) {
+	for i := 1; i < len(entries); i++ {
+		entry, j := entries[i], i
+		for key := s.key(entry, depth); j > 0; j-- {
+			order := bytes.Compare(s.key(entries[j-1], depth), key)
+			if order <= 0 {
+				s.repeats = s.repeats || order == 0
+				break
+			}
+			entries[j] = entries[j-1]
+		}
+		entries[j] = entry
+	}
+}
+
+// deepen gives entries whose keys agree in their first depth bytes the prefixes of where the keys begin to differ,
+// and returns that depth. So a long common start, as URLs and equal lines have, costs one visit to each record.
+func (s *Sorter) deepen(entries []Entry, depth int) int {
+	// A few keys give a guess at what all have in common, which the visit then checks.
+	common := s.key(entries[0], depth)
+	common = common[:min(len(common), maxGuess)]
+	for i := len(entries) - 1; i > 0 && len(common) > 0; i -= len(entries)/4 + 1 {
+		common = common[:agreeing(common, s.key(entries[i], depth))]
+	}
+	if agreed := s.reload(entries, depth, common); agreed < len(common) {
+		common = common[:agreed]
+		s.reload(entries, depth+agreed, nil)
+	}
+	return depth + len(common)
+}
+
+// reload caches the bytes that follow common, which the keys should hold at depth.
+// It returns how much of common they all do hold; the prefixes are only right if that is all of it.
+func (s *Sorter) reload(entries []Entry, depth int, common []byte) int {
+	for chunk := range slices.Chunk(entries, Lookahead) {
+		s.touched += Touch(s.records, chunk)
+		for i, entry := range chunk {
+			key := s.key(entry, depth)
+			if len(common) > 0 && !bytes.HasPrefix(key, common) {
+				common = common[:agreeing(key, common)]
+			}
+			chunk[i].Prefix = run.Prefix(key[len(common):])
+		}
+	}
+	return len(common)
+}
+
+// agreeing returns how many bytes a and b start with in common.
+func agreeing(a, b []byte) int {
+	n, limit := 0, min(len(a), len(b))
+	for n+8 <= limit && binary.LittleEndian.Uint64(a[n:]) == binary.LittleEndian.Uint64(b[n:]) {
+		n += 8
+	}
+	for n < limit && a[n] == b[n] {
+		n++
+	}
+	return n
+}
