@@ -62,10 +62,10 @@ func (p *programs) Named(job string, params map[string]string) ([]api.Step, erro
 }
 
 // ship adds a Go job's binary for each of the nodes' platforms. One that is built already serves the nodes that it fits.
-func (p *programs) ship(job, own string) (map[string]api.Hash, error) {
-	binaries := map[string]api.Hash{}
+func (p *programs) ship(job, own string) (binaries map[string]api.Hash, err error) {
+	binaries = map[string]api.Hash{}
 	for _, platform := range p.platforms {
-		binary, err := own, error(nil)
+		binary := own
 		if platform != ownPlatform {
 			if !isSource(job) {
 				continue
