@@ -42,6 +42,16 @@ type Command struct {
 	AwaitChildren bool
 }
 
+// ExitError says that a command exited with a status other than 0.
+type ExitError struct {
+	name   string
+	Status int
+}
+
+func (e *ExitError) Error() string {
+	return fmt.Sprintf("the %s failed with exit status %d", e.name, e.Status)
+}
+
 // With returns the command with more variables, each as NAME=VALUE.
 func (cmd Command) With(variables ...string) Command {
 	cmd.Env = slices.Concat(cmd.Env, variables)
@@ -131,7 +141,7 @@ func (cmd Command) judge(exit error) error {
 	case cmd.AnyStatus:
 		return nil
 	case failed.Exited():
-		return fmt.Errorf("the %s failed with exit status %d", cmd.Name, failed.ExitCode())
+		return &ExitError{cmd.Name, failed.ExitCode()}
 	}
 	return fmt.Errorf("the %s was ended by a %w", cmd.Name, exit)
 }

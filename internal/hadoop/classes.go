@@ -89,6 +89,19 @@ var (
 		"write plain text, and compress it afterwards"}
 )
 
+// stage is a role that a command may fill too. The role's class is then pipe.
+type stage struct {
+	role
+	pipe, commandProperty string
+}
+
+var (
+	mapStage     = stage{mapperRole, pipeMapper, "stream.map.streamprocessor"}
+	combineStage = stage{combinerRole, pipeCombiner, "stream.combine.streamprocessor"}
+	reduceStage  = stage{reducerRole, pipeReducer, "stream.reduce.streamprocessor"}
+	stages       = []stage{mapStage, combineStage, reduceStage}
+)
+
 // class returns the class that the job names for the role. Own are further ones that users need not hear of.
 func (r role) class(c conf, own ...string) (string, error) {
 	class := c.word(r.property)

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -73,7 +72,7 @@ func (c conf) number(name string, fallback int64) (int64, error) {
 	return n, nil
 }
 
-var reference = regexp.MustCompile(`\$\{[^}$ ]+\}`)
+var reference = pattern(`\$\{[^}$ ]+\}`)
 
 // Both limits end a property that refers to itself.
 const (
@@ -84,7 +83,7 @@ const (
 // expand replaces ${name} and ${env.NAME}, until it meets one that has no value.
 func (c conf) expand(value string) string {
 	for range maxExpansions {
-		at := reference.FindStringIndex(value)
+		at := reference().FindStringIndex(value)
 		if at == nil || len(value) > maxExpandedBytes {
 			break
 		}

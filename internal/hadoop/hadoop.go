@@ -12,7 +12,9 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/shuffled/shuffled/internal/describe"
@@ -117,6 +119,11 @@ func (s *session) configure(o options) (err error) {
 	s.conf["mapreduce.job.user.name"] = userName()
 	s.conf["mapreduce.job.id"] = fmt.Sprintf("job_%d_0001", time.Now().UnixMilli())
 	return nil
+}
+
+// pattern compiles at the first use, since every process of the binary runs this package's initialisers.
+func pattern(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }
 
 func userName() string {

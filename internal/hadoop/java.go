@@ -3,7 +3,6 @@ package hadoop
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -73,11 +72,11 @@ func parseLong(text []byte) (int64, error) {
 	return n, nil
 }
 
-var javaDouble = regexp.MustCompile(`^[\x00- ]*(?:([+-]?(?:NaN|Infinity))|` +
+var javaDouble = pattern(`^[\x00- ]*(?:([+-]?(?:NaN|Infinity))|` +
 	`([+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|0[xX][[:xdigit:].]+[pP][+-]?\d+))[fFdD]?)[\x00- ]*$`)
 
 func parseDouble(text []byte) (float64, error) {
-	if match := javaDouble.FindSubmatch(text); match != nil {
+	if match := javaDouble().FindSubmatch(text); match != nil {
 		number := string(match[1]) + string(match[2])
 		if strings.HasSuffix(number, "NaN") {
 			return math.NaN(), nil

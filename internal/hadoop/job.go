@@ -54,12 +54,16 @@ func (j *job) readClasses() error {
 		j.combiner, j.reducer = choose(combinerRole, pipeCombiner), choose(reducerRole, pipeReducer)
 		j.partitioner = choose(partitionerRole)
 	}
+	for _, s := range stages {
+		if j.conf.word(s.property) == s.pipe && len(splitCommand(j.commandText(s))) == 0 {
+			return fmt.Errorf("-%s names no command", s.name)
+		}
+	}
 	return err
 }
 
-// commandText returns the command of the map, combine or reduce side.
-func (j *job) commandText(side string) string {
-	text, _ := url.QueryUnescape(j.conf["stream."+side+".streamprocessor"])
+func (j *job) commandText(s stage) string {
+	text, _ := url.QueryUnescape(j.conf[s.commandProperty])
 	return text
 }
 

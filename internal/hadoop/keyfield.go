@@ -3,7 +3,6 @@ package hadoop
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -23,7 +22,7 @@ type keySpec struct {
 	numeric, reverse      bool
 }
 
-var keySpecSyntax = regexp.MustCompile(`^(\d{1,9})(?:\.(\d{1,9}))?[nr]*(?:,(\d{1,9})(?:\.(\d{1,9}))?[nr]*)?$`)
+var keySpecSyntax = pattern(`^(\d{1,9})(?:\.(\d{1,9}))?[nr]*(?:,(\d{1,9})(?:\.(\d{1,9}))?[nr]*)?$`)
 
 // parseKeySpecs also returns the words that mean nothing to Hadoop, which ignores them.
 func parseKeySpecs(text string) (specs []keySpec, ignored []string, err error) {
@@ -61,7 +60,7 @@ func parseKeySpecs(text string) (specs []keySpec, ignored []string, err error) {
 
 func parseKeySpec(text string) (keySpec, error) {
 	spec := keySpec{startByte: 1, numeric: strings.Contains(text, "n"), reverse: strings.Contains(text, "r")}
-	if match := keySpecSyntax.FindStringSubmatch(text); match != nil {
+	if match := keySpecSyntax().FindStringSubmatch(text); match != nil {
 		for i, position := range []*int{&spec.startField, &spec.startByte, &spec.endField, &spec.endByte} {
 			if match[i+1] != "" {
 				*position, _ = strconv.Atoi(match[i+1])

@@ -10,7 +10,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/shuffled/shuffled/internal/api"
@@ -19,31 +18,42 @@ import (
 )
 
 var (
-	anyScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*:/`)
+	anyScheme = pattern(`^[A-Za-z][A-Za-z0-9+.-]*:/`)
 	// noNameNode matches the start of hdfs:///path and of hdfs:/path.
-	noNameNode = regexp.MustCompile(`^hdfs:(?:///|/([^/]|$))`)
+	noNameNode = pattern(`^hdfs:(?:///|/([^/]|$))`)
 )
 
-// locate resolves a path as Hadoop does: without a scheme it is in the default file system.
+// locate resolves a path, and refuses one that would lead to another store here than in Hadoop.
 func (s *session) locate(path string) (string, error) {
+	location, err := storage.Resolve(s.qualify(path))
+	endpoint := s.conf.word("fs.s3a.endpoint")
+	if strings.HasPrefix(location, "s3://") && endpoint != "" && !strings.Contains(endpoint, ".amazonaws.com") &&
+		os.Getenv("AWS_ENDPOINT_URL") == "" && os.Getenv("AWS_ENDPOINT_URL_S3") == "" {
+		return "", fmt.Errorf("fs.s3a.endpoint=%s is not read: set AWS_ENDPOINT_URL, here and on every node", endpoint)
+	}
+	return location, err
+}
+
+// qualify puts a path without a scheme into the default file system.
+func (s *session) qualify(path string) string {
 	root := s.conf.word("fs.defaultFS")
 	if root == "" || root == "local" || strings.HasPrefix(root, "file:") || path == "" {
-		return storage.Resolve(path)
+		return path
 	}
-	if !anyScheme.MatchString(root) {
+	if !anyScheme().MatchString(root) {
 		root = "hdfs://" + root
 	}
 	root = strings.TrimSuffix(root, "/") // hdfs:/// becomes hdfs://, to which a path adds the third slash
 	switch {
-	case strings.HasPrefix(root, "hdfs:") && noNameNode.MatchString(path):
-		path = root + noNameNode.ReplaceAllString(path, "/$1")
-	case anyScheme.MatchString(path):
+	case strings.HasPrefix(root, "hdfs:") && noNameNode().MatchString(path):
+		path = root + noNameNode().ReplaceAllString(path, "/$1")
+	case anyScheme().MatchString(path):
 	case strings.HasPrefix(path, "/"):
 		path = root + path
 	default:
 		path = root + "/user/" + userName() + "/" + path
 	}
-	return storage.Resolve(path)
+	return path
 }
 
 func (s *session) inputs(paths []string, format api.InputFormat) (inputs []api.Input, err error) {
@@ -81,7 +91,7 @@ func (s *session) ship(ctx context.Context, o options, draft *describe.Draft) er
 			path, name, _ := strings.Cut(strings.TrimSpace(uri), "#")
 			path, name = decodeURI(path), decodeURI(name)
 			locate := source.locate
-			if anyScheme.MatchString(path) {
+			if anyScheme().MatchString(path) {
 				locate = s.locate
 			}
 			if err := s.shipOne(ctx, draft, shipment{path, name, source.archive}, locate); err != nil {

@@ -2,11 +2,11 @@ package hadoop
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,9 +18,9 @@ import (
 
 // pipe is one run of one of a job's commands.
 type pipe struct {
-	side, name string
-	split      []format.Piece // a mapper's
-	idle       bool           // it gets no record
+	stage
+	split []format.Piece // a mapper's
+	idle  bool           // it gets no record
 }
 
 // The folders that a command is told of, within its working folder.
@@ -35,7 +35,7 @@ func (a attempt) run(p pipe, feed func(*bufio.Writer) error, collect func(block 
 			return api.Failf(api.CauseDisk, "%v", err)
 		}
 	}
-	text := a.commandText(p.side)
+	text := a.commandText(p.stage)
 	cmd := command.Command{
 		Name:           p.name + " `" + text + "`",
 		Argv:           splitCommand(text),
@@ -52,6 +52,9 @@ func (a attempt) run(p pipe, feed func(*bufio.Writer) error, collect func(block 
 			cmd.Name, cmd.Argv[0])
 	}
 	if err := cmd.Run(a.c, feed, collect); err != nil {
+		if exit, ok := errors.AsType[*command.ExitError](err); ok { // which scripts look for
+			return fmt.Errorf("%w (subprocess failed with code %d)", err, exit.Status)
+		}
 		return err
 	}
 	if left, _ := os.ReadDir(filepath.Join(a.c.Dir, sideFolder)); len(left) > 0 {
@@ -153,7 +156,7 @@ func asURI(location string) string {
 	return location
 }
 
-var assignment = regexp.MustCompile(`(?:^|,)\s*([A-Za-z_]\w*)=((?:[^,'"]|'[^']*'|"[^"]*")*)`)
+var assignment = pattern(`(?:^|,)\s*([A-Za-z_]\w*)=((?:[^,'"]|'[^']*'|"[^"]*")*)`)
 
 // containerVariables are those that YARN would give the task: a list such as A=1,PATH=$PATH:x, then single ones.
 func (a attempt) containerVariables(properties conf) (env []string) {
@@ -166,7 +169,7 @@ func (a attempt) containerVariables(properties conf) (env []string) {
 			return command.Variable(slices.Concat(a.c.Env, []string{"PWD=" + a.c.Dir}, env), other)
 		}))
 	}
-	for _, match := range assignment.FindAllStringSubmatch(properties.text(name, properties.text("mapred.child.env", "")), -1) {
+	for _, match := range assignment().FindAllStringSubmatch(properties.text(name, properties.text("mapred.child.env", "")), -1) {
 		add(match[1], strings.Trim(match[2], `'"`))
 	}
 	for _, property := range slices.Sorted(maps.Keys(properties)) {

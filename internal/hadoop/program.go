@@ -102,7 +102,7 @@ func (a attempt) runMapper(in *task.Input, emit emitter) error {
 		}
 		return command.FeedLines(stdin, in.Blocks, in)
 	}
-	return a.run(pipe{side: "map", name: "mapper", split: in.Pieces}, feed, a.mapSide.cutter(emit))
+	return a.run(pipe{stage: mapStage, split: in.Pieces}, feed, a.mapSide.cutter(emit))
 }
 
 // readRecords emits the input's records: a line under its offset, or a line cut in two.
@@ -144,7 +144,7 @@ func countTokens(text []byte, emit emitter) error {
 func (a attempt) combine(_ context.Context, _ int, in *shuffle.Stream, emit emitter) error {
 	emit = a.order.ordering(emit)
 	if a.combiner == pipeCombiner {
-		return a.pipeRecords(pipe{side: "combine", name: "combiner"}, in, emit)
+		return a.pipeRecords(pipe{stage: combineStage}, in, emit)
 	}
 	return a.aggregate(a.combiner, in, emit)
 }
@@ -152,7 +152,7 @@ func (a attempt) combine(_ context.Context, _ int, in *shuffle.Stream, emit emit
 func (a attempt) reduce(_ *task.Context, in *shuffle.Stream, out *task.Output) error {
 	switch a.reducer {
 	case pipeReducer:
-		return a.pipeRecords(pipe{side: "reduce", name: "reducer"}, in, a.partWriter(out, a.reduceSide.keyOnlyOut))
+		return a.pipeRecords(pipe{stage: reduceStage}, in, a.partWriter(out, a.reduceSide.keyOnlyOut))
 	case identityReducer:
 		write := a.partWriter(out, a.noValues)
 		for command.NextRecord(in) {

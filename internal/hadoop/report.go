@@ -70,11 +70,11 @@ func (s *session) run(ctx context.Context, draft *describe.Draft, output string)
 		s.log("INFO", jobLogger, counterReport(status.Totals))
 		s.log("INFO", clientLogger, "Output directory: "+output)
 		return exitDone
-	case ctx.Err() != nil:
+	case ctx.Err() != nil || errors.Is(err, context.Canceled):
 		s.log("ERROR", clientLogger, "Error monitoring job : interrupted")
 		return exitInterrupted
 	case err != nil:
-		s.log("ERROR", clientLogger, "Error Launching job : "+err.Error())
+		s.log("ERROR", clientLogger, "Error Launching job : "+reword(err.Error()))
 		return exitNotLaunched
 	}
 	s.logFailure(id, status)
@@ -101,10 +101,11 @@ func progressLine(status api.Status) string {
 		if step.State == api.Succeeded || status.State == api.Succeeded {
 			step.MapProgress, step.CopyProgress, step.ReduceProgress = 1, 1, 1
 		}
-		maps += step.MapProgress
-		if step.Reduces.Total > 0 {
-			reduces += (2*step.CopyProgress + step.ReduceProgress) / 3 // Hadoop's thirds: copy, merge, reduce
+		if step.Reduces.Total == 0 {
+			step.CopyProgress, step.ReduceProgress = 0, 0
 		}
+		maps += step.MapProgress
+		reduces += (2*step.CopyProgress + step.ReduceProgress) / 3 // Hadoop's thirds: copy, merge, reduce
 	}
 	steps := float64(max(1, len(status.Steps)))
 	return fmt.Sprintf(" map %d%% reduce %d%%", int(100*maps/steps), int(100*reduces/steps))

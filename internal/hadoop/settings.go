@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -32,6 +31,9 @@ var unhonoured = []struct {
 	{"mapreduce.input.multipleinputs.dir.formats", nil, "let the mapper look at mapreduce_map_input_file"},
 	{"mapreduce.input.multipleinputs.dir.mappers", nil, "let the mapper look at mapreduce_map_input_file"},
 	{"mapreduce.input.fileinputformat.inputdir", nil, "name every input with -input"},
+	{"mapreduce.job.working.dir", nil, "give absolute paths"},
+	{ownPrefix + "reducers", nil, "use -numReduceTasks"},
+	{ownPrefix + "split.size", nil, "set mapreduce.job.maps, or mapreduce.input.fileinputformat.split.minsize"},
 	{"mapreduce.map.skip.maxrecords", []string{"0"}, notSkipping},
 	{"mapreduce.reduce.skip.maxgroups", []string{"0"}, notSkipping},
 	{"mapreduce.job.map.class", nil, notNewAPI},
@@ -85,12 +87,12 @@ func isSetting(name string) bool {
 }
 
 // credential matches the properties that may hold a store's or a service's secret.
-var credential = regexp.MustCompile(`^(?:fs|dfs|hadoop|ssl|yarn)\..*(?i:secret|key|passw|token|credential)`)
+var credential = pattern(`^(?:fs|dfs|hadoop|ssl|yarn)\..*(?i:secret|key|passw|token|credential)`)
 
 // forTasks returns the properties that travel with the job. The description is kept and shown, so it holds no secret.
 func (c conf) forTasks(inputs []api.Input, output api.Output) conf {
 	sent := maps.Clone(c)
-	maps.DeleteFunc(sent, func(name, _ string) bool { return credential.MatchString(name) })
+	maps.DeleteFunc(sent, func(name, _ string) bool { return credential().MatchString(name) })
 	var paths []string
 	for _, input := range inputs {
 		paths = append(paths, asURI(input.Path))

@@ -109,9 +109,9 @@ func cutByLines(c *task.Context, store format.Store, files []format.File) ([]for
 }
 
 // splitOf turns Hadoop's range into ours. There a line that starts just at a split's end belongs to that split,
-// and here to the next, so every inner boundary moves up by one.
+// and here to the next, so every boundary but 0 moves up by one, even past the end of the file.
 func splitOf(file format.File, start, length int64) format.Split {
-	end := min(start+length+1, file.Size)
+	end := start + length + 1
 	if start > 0 {
 		start++
 	}
@@ -121,11 +121,8 @@ func splitOf(file format.File, start, length int64) format.Split {
 
 // nominalRange is the range that Hadoop has for a piece.
 func nominalRange(piece format.Piece) (start, length int64) {
-	start, end := max(0, piece.Start-1), piece.Start+piece.Length
-	if end < piece.Size {
-		end--
-	}
-	return start, end - start
+	start = max(0, piece.Start-1)
+	return start, piece.Start + piece.Length - 1 - start
 }
 
 func nominalLength(split format.Split) (total int64) {

@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -158,38 +156,32 @@ func (o options) apply(c conf, shipped []api.File) error {
 		}
 	}
 	c["stream.addenvironment"] = strings.Join(append([]string{"HADOOP_ROOT_LOGGER="}, o["cmdenv"]...), " ")
-	return o.applyCommands(c, shipped)
-}
-
-func (o options) applyCommands(c conf, shipped []api.File) error {
-	for _, stage := range []struct {
-		role
-		side, pipe string
-	}{{mapperRole, "map", pipeMapper}, {combinerRole, "combine", pipeCombiner}, {reducerRole, "reduce", pipeReducer}} {
-		text, given := o.first(stage.name)
-		switch {
-		case !given:
-		case stage.side == "reduce" && text == "NONE":
-			c["mapreduce.job.reduces"] = "0"
-		case stage.side == "reduce" && strings.EqualFold(text, "aggregate"):
-			c[reducerRole.property], c[combinerRole.property] = aggregateReducer, aggregateCombiner
-		case isClass(text, shipped):
-			c[stage.property] = text
-		case len(splitCommand(text)) == 0:
-			return errors.New("-" + stage.name + " is empty")
-		default:
-			c[stage.property] = stage.pipe
-			c["stream."+stage.side+".streamprocessor"] = url.QueryEscape(byShippedName(text, o["file"]))
-		}
-	}
+	o.applyCommands(c, shipped)
 	return nil
 }
 
-var className = regexp.MustCompile(`^([a-z_]\w*\.)+[A-Z][\w$]*[a-z][\w$]*$`)
+func (o options) applyCommands(c conf, shipped []api.File) {
+	for _, s := range stages {
+		text, given := o.first(s.name)
+		switch {
+		case !given:
+		case s.pipe == pipeReducer && text == "NONE":
+			c["mapreduce.job.reduces"] = "0"
+		case s.pipe == pipeReducer && strings.EqualFold(text, "aggregate"):
+			c[reducerRole.property], c[combinerRole.property] = aggregateReducer, aggregateCombiner
+		case isClass(text, shipped):
+			c[s.property] = text
+		default:
+			c[s.property], c[s.commandProperty] = s.pipe, url.QueryEscape(byShippedName(text, o["file"]))
+		}
+	}
+}
+
+var className = pattern(`^([a-z_]\w*\.)+[A-Z][\w$]*[a-z][\w$]*$`)
 
 // isClass stands in for Hadoop's test, which is whether a class of that name loads.
 func isClass(text string, shipped []api.File) bool {
-	if !className.MatchString(text) || slices.ContainsFunc(shipped, func(file api.File) bool { return file.Name == text }) {
+	if !className().MatchString(text) || slices.ContainsFunc(shipped, func(file api.File) bool { return file.Name == text }) {
 		return false
 	}
 	_, err := exec.LookPath(text)

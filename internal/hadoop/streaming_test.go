@@ -28,6 +28,8 @@ func expectLines(t *testing.T, got outcome, want ...string) {
 }
 
 func TestRefusals(t *testing.T) {
+	t.Setenv("AWS_ENDPOINT_URL", "")
+	t.Setenv("AWS_ENDPOINT_URL_S3", "")
 	const io = " -input in -output out -mapper cat "
 	for _, test := range []struct {
 		args   string
@@ -52,16 +54,22 @@ func TestRefusals(t *testing.T) {
 		{"-D mapred.output.compress=true -D mapred.output.compression.codec=com.hadoop.compression.lzo.LzopCodec" + io, 1, "LzopCodec"},
 		{"-D mapred.max.map.failures.percent=5" + io, 1, "failures.maxpercent"},
 		{"-D mapreduce.map.skip.maxrecords=1" + io, 1, "skip.maxrecords"},
+		{"-D shuffled.reducers=2" + io, 1, "-numReduceTasks"},
+		{io + "-reducer " + pipeReducer, 1, "-reducer names no command"},
 		{"-D shuffled.no.such=1" + io, 1, "no.such"},
 		{"-D mapred.text.key.partitioner.options=-k1,1f" + io + "-partitioner " + keyFieldPartitioner, 1, "1,1f"},
 		{"-input in -output out -reducer cat", 1, "Type mismatch in key from map"},
+		{"-D fs.s3a.endpoint=http://127.0.0.1:1 -input s3a://b/in -output out -mapper cat", 1, "AWS_ENDPOINT_URL"},
 		{"-conf nowhere.xml" + io, 1, "nowhere.xml"},
 		{"-conf in/a" + io, 1, "in/a"},
 		{"-files nowhere.py" + io, 2, "nowhere.py does not exist"},
-		{"-input nowhere -output out -mapper cat", 5, "nowhere"},
-		{"-input in/_hidden -output out -mapper cat", 5, "_hidden"},
-		{"-input in -output taken -mapper cat", 5, "exists"},
+		{"-input nowhere -output out -mapper cat", 5, "Input path does not exist: /"},
+		{"-input in/*.gz -output out -mapper cat", 5, "in/*.gz matches 0 files"},
+		{"-input . -output ../out -mapper cat", 5, "Not a file: in"},
+		{"-input in/_hidden -output out -mapper cat", 5, "_hidden matches only hidden files"},
+		{"-input in -output taken -mapper cat", 5, "/taken already exists\n"},
 		{"-input in -output out -mapper no-such-program", 1, "no-such-program is neither"},
+		{io + "-reducer false", 1, "subprocess failed with code 1"},
 		{io + "-reducer aggregate", 1, "LongValueSum:id"},
 		{io + `-reducer sh~-c~"touch~${mapred_work_output_dir#file:}/extra"`, 1, "wrote extra"},
 	} {
@@ -135,17 +143,17 @@ func TestLogIsHadoops(t *testing.T) {
 	good := streaming(t, words("-input in -output out -mapper cat")...)
 	bad := streaming(t, words(`-input in -output bad -mapper cat -reducer sh~-c~"echo~my~own~words~>&2;~exit~3"`)...)
 	const start = `(?m)^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d{3} [A-Z]+ [\w.]+: `
-	for pattern, log := range map[string]string{
+	for line, log := range map[string]string{
 		`Submitted application application_\d+_\d{4}$`:               good.log,
 		`Running job: job_\d+_\d{4}$`:                                good.log,
 		` map 100% reduce 100%$`:                                     good.log,
 		`Counters: \d+\n\t\w.*\n\t\t\w.*=\d+$`:                       good.log,
 		`Output directory: out$`:                                     good.log,
 		`Task Id : attempt_\d+_\d{4}_r_000000_\d+, Status : FAILED$`: bad.log,
-		`Job \w+ failed .*exit status 3\n.*my own words$`:            bad.log,
+		`Job \w+ failed .*exit status 3.*\n.*my own words$`:          bad.log,
 	} {
-		if !regexp.MustCompile(start + pattern).MatchString(log) {
-			t.Errorf("no line matches %s:\n%s", pattern, log)
+		if !regexp.MustCompile(start + line).MatchString(log) {
+			t.Errorf("no line matches %s:\n%s", line, log)
 		}
 	}
 	if _, log := hadoop(t, "version"); !strings.HasPrefix(log, "Hadoop 3.4.1\n") {
