@@ -2,10 +2,11 @@ package format
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
-	"unicode/utf8"
+	"unicode"
 
 	"github.com/shuffled/shuffled/internal/api"
 )
@@ -21,15 +22,14 @@ func (t *table) readHeader(separatorGiven bool) error {
 		return err
 	}
 	if other := t.likelierSeparator(top); other != "" && !separatorGiven {
-		return api.Failf(api.CauseData, "%s has %s between its fields, not %s: use %s",
-			t.path, separatorNames[other], separatorNames[string(t.parser.Comma)], separatorFlag(other))
+		return t.unfit(top[0], "the file has %s between its fields, not %s: use %s",
+			separatorNames[other], separatorNames[string(t.parser.Comma)], separatorFlag(other))
 	}
 	if header := trueHeader(top); header > 0 {
-		return api.Failf(api.CauseData, "%s, line %d: this has fewer fields than the rows below, so it looks like a title above the header: use --skip-lines %d",
-			t.path, top[0].line, top[header].line-1)
+		return t.unfit(top[0], "this names fewer columns than the rows below have, so it looks like a title above the header: use --skip-lines %d", top[header].line-1)
 	}
 	if top[0].err != nil {
-		return api.Failf(api.CauseData, "%s, line %d: the header cannot be read: %v; if it is a title, use --skip-lines", t.path, top[0].line, top[0].err)
+		return t.unfit(top[0], "the header cannot be read: %v; if it is a title, use --skip-lines", top[0].err)
 	}
 	for _, name := range top[0].fields[:width(top[0].fields)] {
 		t.header = append(t.header, strings.TrimSpace(name))
@@ -52,15 +52,32 @@ func (t *table) readTop(separatorGiven bool) ([]row, error) {
 			r.raw = string(t.lines.latest[:min(len(t.lines.latest), rowsSize)])
 		}
 		// Excel names the separator in a line of its own.
-		if named, ok := strings.CutPrefix(r.raw, "sep="); ok && len(top) == 0 && utf8.RuneCountInString(named) == 1 {
+		if named, ok := strings.CutPrefix(r.raw, "sep="); ok && len(top) == 0 && separatorNames[named] != "" {
 			if !separatorGiven {
-				t.parser.Comma, _ = utf8.DecodeRuneInString(named)
+				t.parser.Comma = rune(named[0])
 			}
 			continue
+		}
+		if len(top) == 0 && t.isSpaced(r) {
+			t.parser.TrimLeadingSpace = true
+			r.fields, r.err = t.parseLeniently()
 		}
 		top = append(top, r)
 	}
 	return top, nil
+}
+
+// isSpaced reports whether a header has a space after every separator. Then those in the rows are not data either.
+func (t *table) isSpaced(header row) bool {
+	separator := string(t.parser.Comma)
+	n := strings.Count(header.raw, separator)
+	return header.err == nil && !unicode.IsSpace(t.parser.Comma) && n > 0 && n == len(header.fields)-1 && n == strings.Count(header.raw, separator+" ")
+}
+
+func (t *table) unfit(header row, format string, args ...any) error {
+	failure := api.Failf(api.CauseData, "%s, line %d: %s", t.path, header.line, fmt.Sprintf(format, args...))
+	failure.File, failure.Offset = t.path, header.offset
+	return failure
 }
 
 var separatorNames = map[string]string{",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
@@ -95,6 +112,9 @@ func (t *table) likelierSeparator(top []row) string {
 
 // trueHeader returns the position of the first row that is as wide as most, if most are wider than the very first.
 func trueHeader(top []row) int {
+	if len(top) > 2 && namesGroups(top[0].fields, top[1].fields) {
+		return 1
+	}
 	var widths []int
 	for _, r := range top[1:] {
 		widths = append(widths, width(r.fields))
@@ -108,6 +128,13 @@ func trueHeader(top []row) int {
 		return 0
 	}
 	return 1 + slices.IndexFunc(widths, func(n int) bool { return n >= usual })
+}
+
+// namesGroups reports whether a row has the gaps that merged cells leave, above a row that is all names.
+func namesGroups(upper, lower []string) bool {
+	first := slices.IndexFunc(upper, func(name string) bool { return strings.TrimSpace(name) != "" })
+	isNoName := func(field string) bool { return strings.IndexFunc(field, unicode.IsLetter) != 0 }
+	return first >= 0 && slices.Contains(upper[first:width(upper)], "") && len(lower) == len(upper) && !slices.ContainsFunc(lower, isNoName)
 }
 
 // match finds each of the columns in the header.
@@ -132,5 +159,7 @@ func (t *table) match(columns []string) ([]int, error) {
 }
 
 func (t *table) unlike(how, name string) error {
-	return api.Failf(api.CauseData, "%s "+how+": rows are passed as lines, so all files need the same columns, in any order", t.path, name)
+	failure := api.Failf(api.CauseData, "%s "+how+": rows are passed as lines, so all files need the same columns, in any order", t.path, name)
+	failure.File = t.path
+	return failure
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"sync/atomic"
 
@@ -126,12 +127,17 @@ func (r *Reader) keeps(b *Block) (bool, error) {
 	if r.split.Format.Kind != api.JSONL || json.Valid(b.Bytes()) {
 		return true, nil
 	}
-	if len(bytes.TrimSpace(b.Bytes())) == 0 {
+	switch string(bytes.TrimSpace(b.Bytes())) {
+	case "":
 		return false, nil
+	case "[", "{":
+		return false, r.Reject(b.Offset(), errSpreadJSON)
 	}
 	why := json.Unmarshal(b.Bytes(), new(json.RawMessage))
-	return false, r.Reject(b.Offset(), errors.New("the line is not one JSON value: "+why.Error()))
+	return false, r.Reject(b.Offset(), fmt.Errorf("the line is not one JSON value: %w", why))
 }
+
+var errSpreadJSON = errors.New("this JSON is spread over lines, but JSON Lines has one record a line: jq -c can rewrite it")
 
 // locate adds the file and the offset to a failure that lacks them.
 func (r *Reader) locate(err error, offset int64) error {

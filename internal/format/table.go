@@ -45,8 +45,8 @@ type row struct {
 
 func openTable(s *source, path string, columns []string) (*table, error) {
 	t := &table{path: path, isTSV: s.format.Kind == api.TSV}
-	t.lines = lineFeeder{cutter: &s.Cutter, number: int64(s.format.SkipLines)}
 	t.parser = csv.NewReader(&t.lines)
+	t.lines = lineFeeder{cutter: &s.Cutter, separator: &t.parser.Comma, number: int64(s.format.SkipLines)}
 	t.parser.FieldsPerRecord = -1
 	t.parser.Comma = separatorOf(s.format.Kind)
 	if s.format.Separator != "" {
@@ -125,17 +125,24 @@ func (t *table) parseRow() (row, error) {
 
 // mend reads a line whose quotes do not enclose a field, as in 5" disk, taking them for text.
 func (t *table) mend(syntax error) ([]string, error) {
+	separator := string(t.parser.Comma)
 	switch {
 	case t.lines.number != t.lines.rowLine || t.lines.ended:
 		return nil, fmt.Errorf("a quote that opens a field here is not closed at a field's end, by line %d", t.lines.number)
+	case bytes.Count(t.lines.latest, []byte(separator)) >= maxFields:
+		return nil, syntax
 	case errors.Is(syntax, csv.ErrBareQuote):
-		lenient := csv.NewReader(bytes.NewReader(t.lines.latest))
-		lenient.Comma, lenient.LazyQuotes = t.parser.Comma, true
-		return lenient.Read()
+		return t.parseLeniently()
 	case t.isTSV:
-		return strings.Split(string(t.lines.latest), string(t.parser.Comma)), nil
+		return strings.Split(string(t.lines.latest), separator), nil
 	}
 	return nil, errors.New(`text follows the quote that closes a field; a quote within a quoted field is written twice ("")`)
+}
+
+func (t *table) parseLeniently() ([]string, error) {
+	lenient := csv.NewReader(bytes.NewReader(t.lines.latest))
+	lenient.Comma, lenient.TrimLeadingSpace, lenient.LazyQuotes = t.parser.Comma, t.parser.TrimLeadingSpace, true
+	return lenient.Read()
 }
 
 // width returns the number of fields up to the last that is not blank.
@@ -180,59 +187,3 @@ func (t *table) appendLine(line []byte, fields []string) []byte {
 }
 
 var lineEscaper = strings.NewReplacer("\t", `\t`, "\n", `\n`, `\`, `\\`)
-
-// lineFeeder hands the CSV parser one line at a time, ended by LF. So the parser, which knows no lone CR,
-// gets none, never reads past a row, and cannot make a row larger than the limit.
-type lineFeeder struct {
-	cutter *Cutter
-	block  *Block
-	err    error // other than io.EOF
-	ended  bool
-
-	latest  []byte // the line being handed over
-	handed  int    // of it, counting its LF
-	number  int64  // of that line
-	offset  int64
-	pending bool
-
-	// The row's first line, or 0 if it has none yet.
-	rowLine, rowOffset int64
-}
-
-func (f *lineFeeder) startRow() { f.rowLine = 0 }
-
-func (f *lineFeeder) Read(into []byte) (int, error) {
-	if !f.pending {
-		if err := f.nextLine(); err != nil {
-			if f.ended = errors.Is(err, io.EOF); !f.ended {
-				f.err = err
-			}
-			return 0, err
-		}
-	}
-	n := copy(into, f.latest[f.handed:])
-	f.handed += n
-	if f.pending = n == len(into); !f.pending {
-		into[n] = '\n'
-		n++
-	}
-	return n, nil
-}
-
-func (f *lineFeeder) nextLine() (err error) {
-	for f.block == nil || !f.block.Next() {
-		if f.block, err = f.cutter.Next(); err != nil {
-			return err
-		}
-	}
-	f.latest, f.handed, f.offset = f.block.Bytes(), 0, f.block.Offset()
-	f.number++
-	if f.rowLine == 0 && len(f.latest) > 0 {
-		f.rowLine, f.rowOffset = f.number, f.offset
-	}
-	if f.rowLine > 0 && f.offset+int64(len(f.latest))-f.rowOffset > api.MaxRecordBytes {
-		return api.Failf(api.CauseData, "the row that starts on line %d is longer than the limit of %s: is a quote left open?",
-			f.rowLine, api.Size(api.MaxRecordBytes))
-	}
-	return nil
-}

@@ -53,6 +53,7 @@ func TestOneTableSavedInEveryWay(t *testing.T) {
 		"unended":          {strings.TrimSuffix(clean, "\n"), csvFormat},
 		"empty rows":       {"\n,\n" + strings.Replace(clean, "2,", ",\n \n\n2,", 1) + ",,,\n", csvFormat},
 		"empty columns":    {"id , note,,\n1,\"a, \"\"b\"\"\nc\",,\n2,5\" disk,\n3,,,\n", csvFormat},
+		"spaced":           {"\"id\", \"note\"\n1, \"a, \"\"b\"\"\nc\"\n2, 5\" disk\n3, \n", csvFormat},
 		"semicolons":       {separated(";"), api.InputFormat{Kind: api.CSV, Separator: ";"}},
 		"excel's sep line": {"sep=;\n" + separated(";"), csvFormat},
 		"tabs":             {separated("\t"), api.InputFormat{Kind: api.TSV}},
@@ -74,8 +75,9 @@ func TestAFileThatDoesNotFitNamesTheFlag(t *testing.T) {
 		"\"id\";\"name\"\n\"1\";\"a\"\n":          "--separator ';'",
 		"id\tname\n1\ta\n":                        "--format tsv",
 		"Report\nid;name\n1;a\n":                  "--separator ';'",
-		"Report\n\nid,name\n1,a\n":                "line 1: this has fewer fields than the rows below, so it looks like a title above the header: use --skip-lines 2",
+		"Report\n\nid,name\n1,a\n":                "looks like a title above the header: use --skip-lines 2\n  input: /in.csv, offset 0",
 		"Sales, May,\nby day,,\na,b,c\n1,2,3\n":   "--skip-lines 2",
+		"Who,,What\nid,name,price\n1,a,2\n":       "--skip-lines 1",
 		"Report\nid,name\n":                       "--skip-lines",
 		"id,name\n1,a\n\n2,\"b\n3,c\n":            "line 4: a quote that opens a field here is not closed",
 		"id,name\n1,\"a\nb\"\n2\n":                "line 4: the row has 1 of the header's 2 fields",
@@ -85,6 +87,53 @@ func TestAFileThatDoesNotFitNamesTheFlag(t *testing.T) {
 		_, _, err := tryRead(t, storeOf("/in.csv", content), csvFormat, Tolerance{})
 		wantFailure(t, err, api.CauseData, "/in.csv", want)
 	}
+}
+
+func TestSpacesAndUnnamedColumnsAreKept(t *testing.T) {
+	for content, want := range map[string][]string{
+		"a,b\n1, 2 \n":         {"1\t 2 "},
+		",a\nx,y\nz,w\n":       {"x\ty", "z\tw"},
+		"a,,b\n1,x,y\n2,z,w\n": {"1\tx\ty", "2\tz\tw"},
+	} {
+		if got := texts(read(t, storeOf("/in", content), csvFormat, 0)); !slices.Equal(got, want) {
+			t.Errorf("%q gives %q", content, got)
+		}
+	}
+}
+
+func TestARowIsBounded(t *testing.T) {
+	commas := strings.Repeat(",", 2*maxFields)
+	if got := texts(read(t, storeOf("/in", "a,b\n1,\""+commas+"\n"+commas+"\"\n"), csvFormat, 0)); len(got) != 1 {
+		t.Errorf("quoted commas give %d rows", len(got))
+	}
+	for content, want := range map[string]string{
+		"1" + commas:         "limit of 100000 fields",
+		"1,\"x\n\"" + commas: "limit of 100000 fields",
+		"1\"" + commas:       "line 2",
+		"1,\"" + strings.Repeat(someLetters+"\n", api.MaxRecordBytes/blockSize): "starts on line 2 is longer than the limit of 64MiB",
+	} {
+		store := storeOf("/in", "a,b\n"+content)
+		_, _, err := readSplits(t, store, Tolerance{}, Split{Format: csvFormat, Pieces: []Piece{expand(t, store, csvFormat)[0].whole()}})
+		wantFailure(t, err, api.CauseData, want)
+	}
+}
+
+func FuzzRows(f *testing.F) {
+	f.Add("a, b\n1,\"x\r\ny\"\n2\"\n")
+	f.Add("sep=;\na;;b\nc;d;e\n1;2;3")
+	f.Fuzz(func(t *testing.T, content string) {
+		for _, kind := range []string{api.CSV, api.TSV} {
+			lines, _, err := tryRead(t, storeOf("/in", content), api.InputFormat{Kind: kind}, Tolerance{Records: 2})
+			if err != nil {
+				wantFailure(t, err, api.CauseData, "/in")
+			}
+			for _, line := range lines {
+				if strings.ContainsAny(line, "\r\n") || strings.Count(line, "\t") != strings.Count(lines[0], "\t") {
+					t.Errorf("the rows are not alike as lines: %q", lines)
+				}
+			}
+		}
+	})
 }
 
 func TestOneColumnMayHoldOtherSeparators(t *testing.T) {
@@ -138,6 +187,11 @@ func TestJSONLinesNameABadLineInAnySplit(t *testing.T) {
 		_, _, err = readSplits(t, store, Tolerance{}, splits...)
 		wantFailure(t, err, api.CauseData, "/in, line 5", "not one JSON value", "--skip-bad-records", "offset 21")
 	}
+}
+
+func TestJSONThatIsNotLinesIsExplained(t *testing.T) {
+	_, _, err := tryRead(t, storeOf("/in", "[\n {\"a\": 1}\n]\n"), api.InputFormat{Kind: api.JSONL}, Tolerance{})
+	wantFailure(t, err, api.CauseData, "line 1", "spread over lines")
 }
 
 func TestAJobRejectsARecordByItsLine(t *testing.T) {
@@ -197,10 +251,10 @@ func TestWrittenJSONLines(t *testing.T) {
 func TestPartsJoinUnderOneHeader(t *testing.T) {
 	columns := []Column{{Name: "a\nb"}}
 	parts := [][2]string{
-		{"part-0.csv", writeRows(t, api.CSV, columns)},
-		{"part-1.csv.gz", pack(t, "gzip", writeRows(t, api.CSV, columns, []string{"a\nb"}, []string{""}))},
-		{"part-2.csv", writeRows(t, api.CSV, columns, []string{"2"})},
-		{"part-3", "\"a\nb\"\n"},
+		{"part-r-0.csv", writeRows(t, api.CSV, columns)},
+		{"part-r-1.csv.gz", pack(t, "gzip", writeRows(t, api.CSV, columns, []string{"a\nb"}, []string{""}))},
+		{"part-m-2.csv", writeRows(t, api.CSV, columns, []string{"2"})},
+		{"part-00003-c000.csv", "\"a\nb\"\n"},
 	}
 	var joined strings.Builder
 	j := NewJoiner(&joined)

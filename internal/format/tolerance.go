@@ -9,7 +9,13 @@ import (
 	"github.com/shuffled/shuffled/internal/api"
 )
 
-const maxNotes = 5
+const (
+	maxNotes = 5
+	// Numbering a line means reading up to it. Further into a file than this, the offset has to do.
+	// Every map may write notes, whereas a failure ends the job.
+	noteReach    = 64 << 20
+	failureReach = 2 << 30
+)
 
 // Tolerance is how many bad records and unreadable files a reader skips before it fails.
 type Tolerance struct{ Records, Files int }
@@ -34,7 +40,7 @@ func (r *Reader) reject(offset, line int64, why error) error {
 	if tolerated {
 		r.skipped.Records++
 		if len(r.skipped.Notes) < maxNotes {
-			r.note("skipped a bad record: %s: %v", r.place(offset, line), why)
+			r.note("skipped a bad record: %s: %v", r.place(offset, line, noteReach), why)
 		}
 		return nil
 	}
@@ -42,16 +48,16 @@ func (r *Reader) reject(offset, line int64, why error) error {
 	if r.tolerance.Records > 0 {
 		advice = fmt.Sprintf("that is more than the %d that --skip-bad-records allows", r.tolerance.Records)
 	}
-	return r.locate(api.Failf(api.CauseData, "bad record: %s: %v (%s)", r.place(offset, line), why, advice), offset)
+	return r.locate(api.Failf(api.CauseData, "bad record: %s: %v (%s)", r.place(offset, line, failureReach), why, advice), offset)
 }
 
 func (r *Reader) note(format string, args ...any) {
 	r.skipped.Notes = append(r.skipped.Notes, fmt.Sprintf(format, args...))
 }
 
-func (r *Reader) place(offset, line int64) string {
+func (r *Reader) place(offset, line, reach int64) string {
 	piece := r.current()
-	if line == 0 && !isBinary(r.split.Format) {
+	if line == 0 && offset <= reach && !isBinary(r.split.Format) {
 		line = r.lineAt(piece, offset)
 	}
 	if line == 0 {
@@ -67,12 +73,11 @@ func (r *Reader) lineAt(piece Piece, offset int64) int64 {
 	format.SkipLines, format.MaxLineLength = 0, 0
 	s := newSource(r.source.ctx, r.source.store, format)
 	defer s.Close()
-	var line int64
-	for err := s.openTop(piece, offset+1); ; {
-		var b *Block
-		if err == nil {
-			b, err = s.Next()
-		}
+	if s.openTop(piece, offset+1) != nil {
+		return 0
+	}
+	for line := int64(0); ; {
+		b, err := s.Next()
 		if errors.Is(err, io.EOF) {
 			return line
 		}
