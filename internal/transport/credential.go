@@ -1,7 +1,8 @@
 package transport
 
 import (
-	"crypto/ed25519"
+	"crypto/ecdsa"
+	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
@@ -23,7 +24,12 @@ var epoch = time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
 type credential struct {
 	Authority   []byte `json:"authority"`
 	Certificate []byte `json:"certificate"`
-	Seed        []byte `json:"seed"`
+	Key         []byte `json:"key"`
+}
+
+// Keys and key exchange are P-256, whose handshake is the cheapest: nodes shake hands most when they are busiest.
+func parseKey(raw []byte) (*ecdsa.PrivateKey, error) {
+	return ecdsa.ParseRawPrivateKey(elliptic.P256(), raw)
 }
 
 func template(subject pkix.Name) *x509.Certificate {
@@ -36,7 +42,7 @@ func template(subject pkix.Name) *x509.Certificate {
 	}
 }
 
-func newAuthority(key ed25519.PrivateKey) (*x509.Certificate, error) {
+func newAuthority(key *ecdsa.PrivateKey) (*x509.Certificate, error) {
 	authority := template(pkix.Name{CommonName: "shuffled authority"})
 	authority.KeyUsage = x509.KeyUsageCertSign
 	authority.IsCA, authority.BasicConstraintsValid, authority.MaxPathLenZero = true, true, true
@@ -61,9 +67,13 @@ func jobTemplate(job string) *x509.Certificate {
 	return worker
 }
 
-func (s *Secret) issue(template *x509.Certificate, seed []byte) (*credential, error) {
-	der, err := x509.CreateCertificate(rand.Reader, template, s.authority, ed25519.NewKeyFromSeed(seed).Public(), s.authorityKey)
-	return &credential{Authority: s.authority.Raw, Certificate: der, Seed: seed}, err
+func (s *Secret) issue(template *x509.Certificate, rawKey []byte) (*credential, error) {
+	key, err := parseKey(rawKey)
+	if err != nil {
+		return nil, err
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, s.authority, key.Public(), s.authorityKey)
+	return &credential{Authority: s.authority.Raw, Certificate: der, Key: rawKey}, err
 }
 
 // JobCredential returns what a worker passes to JobRoundTripper. It reveals nothing of the secret, is good for HTTP
@@ -72,9 +82,10 @@ func (s *Secret) JobCredential(job string) ([]byte, error) {
 	if job == "" {
 		return nil, errors.New("a job's credential needs the job's ID")
 	}
-	seed := make([]byte, ed25519.SeedSize)
-	rand.Read(seed)
-	issued, err := s.issue(jobTemplate(job), seed)
+	rawKey := make([]byte, 32)
+	rand.Read(rawKey)
+	rawKey[0] >>= 1 // below the curve's order
+	issued, err := s.issue(jobTemplate(job), rawKey)
 	if err != nil {
 		return nil, fmt.Errorf("issue a credential for job %s: %w", job, err)
 	}
@@ -99,14 +110,16 @@ func (c *credential) tlsConfig() (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(c.Seed) != ed25519.SeedSize {
-		return nil, errors.New("its key is damaged")
+	key, err := parseKey(c.Key)
+	if err != nil {
+		return nil, err
 	}
 	roots := x509.NewCertPool()
 	roots.AddCert(authority)
 	return &tls.Config{
 		MinVersion:                  tls.VersionTLS13,
-		Certificates:                []tls.Certificate{{Certificate: [][]byte{c.Certificate}, PrivateKey: ed25519.NewKeyFromSeed(c.Seed)}},
+		CurvePreferences:            []tls.CurveID{tls.CurveP256},
+		Certificates:                []tls.Certificate{{Certificate: [][]byte{c.Certificate}, PrivateKey: key}},
 		RootCAs:                     roots,
 		ServerName:                  serverName,
 		ClientCAs:                   roots,

@@ -80,7 +80,7 @@ func TestServerKnowsHoldersFromJobs(t *testing.T) {
 	if _, err := secret.JobCredential(""); err == nil {
 		t.Error("a credential for no job would pass for the secret")
 	}
-	for _, damaged := range [][]byte{nil, []byte("{}"), bytes.Replace(issued, []byte(`"seed"`), []byte(`"x"`), 1)} {
+	for _, damaged := range [][]byte{nil, []byte("{}"), bytes.Replace(issued, []byte(`"key"`), []byte(`"x"`), 1)} {
 		if _, err := JobRoundTripper(damaged); err == nil {
 			t.Errorf("took the credential %q", damaged)
 		}

@@ -5,7 +5,7 @@ package transport
 
 import (
 	"bytes"
-	"crypto/ed25519"
+	"crypto/ecdsa"
 	"crypto/hkdf"
 	"crypto/rand"
 	"crypto/sha256"
@@ -35,7 +35,7 @@ var errNoPath = errors.New("this account has no config folder to hold the cluste
 type Secret struct {
 	gossipKey    []byte
 	authority    *x509.Certificate
-	authorityKey ed25519.PrivateKey
+	authorityKey *ecdsa.PrivateKey
 	tls          *tls.Config
 }
 
@@ -112,7 +112,10 @@ func derive(text []byte) (*Secret, error) {
 	if err != nil {
 		return nil, err
 	}
-	secret := &Secret{gossipKey: keys[:32:32], authorityKey: ed25519.NewKeyFromSeed(keys[32:64])}
+	secret := &Secret{gossipKey: keys[:32:32]}
+	if secret.authorityKey, err = parseKey(keys[32:64]); err != nil {
+		return nil, err
+	}
 	if secret.authority, err = newAuthority(secret.authorityKey); err != nil {
 		return nil, err
 	}

@@ -52,14 +52,18 @@ func TestSecretIsPrivateAndNeverReplaced(t *testing.T) {
 	}
 }
 
-// Releases that derive other keys from one secret could not form a cluster. The value is HKDF-SHA-256 by RFC 5869.
+// Releases that derive other keys from one secret could not form a cluster. The values are HKDF-SHA-256 by RFC 5869.
 func TestKeysAreFixedByTheSecretsText(t *testing.T) {
 	const text, want = "0123456789abcdef0123456789abcdef", "8061fae15c048e4f4e38b7ea0f58abab1fc12fdfd186ee0dea02e2774148151b"
+	const wantAuthority = "15f39d1a1fb79cda807dd3efeb4c5d14d7399922ae10fe04867463df374f8809"
 	for _, variant := range []string{text, text + "\n", "\uFEFF" + text + "\r\n\r\n"} {
 		secret, err := loadText(t, variant)
 		must(t, err)
 		if got := hex.EncodeToString(secret.GossipKey()); got != want {
 			t.Errorf("%q gives %s", variant, got)
+		}
+		if got, _ := secret.authorityKey.Bytes(); hex.EncodeToString(got) != wantAuthority {
+			t.Errorf("%q gives the authority %x", variant, got)
 		}
 	}
 }

@@ -35,7 +35,7 @@ type greeting struct {
 
 const (
 	maxGreetingBytes = 1 << 20
-	greetingTimeout  = 3 * time.Second // with the dial and the handshake
+	greetingTimeout  = 5 * time.Second // with the dial and the handshake
 )
 
 // errRefused is wrapped by the error of a dial that a node turned down for a reason that an operator must mend.
