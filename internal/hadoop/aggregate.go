@@ -18,8 +18,8 @@ type aggregator interface {
 	result() string
 }
 
-// cutAggregate reads a key of the form Type:id.
-func cutAggregate(key []byte) (a aggregator, id []byte, err error) {
+// cutAggregate reads a key of the form Type:id. UniqValueCount stops one past maxUnique, if that is above 0.
+func cutAggregate(key []byte, maxUnique int64) (a aggregator, id []byte, err error) {
 	kind, id, ok := bytes.Cut(key, []byte(":"))
 	if !ok {
 		return nil, nil, fmt.Errorf("aggregate needs keys such as LongValueSum:id, but got %.100q", key)
@@ -38,7 +38,7 @@ func cutAggregate(key []byte) (a aggregator, id []byte, err error) {
 	case "stringvaluemin":
 		a = &extreme{sign: -1}
 	case "uniqvaluecount":
-		a = distinct{}
+		a = distinct{map[string]bool{}, maxUnique}
 	case "valuehistogram":
 		a = histogram{}
 	default:
@@ -92,15 +92,20 @@ func (e *extreme) add(value []byte) error {
 func (e *extreme) partial() []string { return []string{e.result()} }
 func (e *extreme) result() string    { return string(e.best) }
 
-type distinct map[string]bool
+type distinct struct {
+	seen map[string]bool
+	most int64
+}
 
 func (d distinct) add(value []byte) error {
-	d[string(asJavaString(value))] = true
+	if d.most <= 0 || int64(len(d.seen)) <= d.most {
+		d.seen[string(asJavaString(value))] = true
+	}
 	return nil
 }
 
-func (d distinct) partial() []string { return slices.Sorted(maps.Keys(d)) }
-func (d distinct) result() string    { return strconv.Itoa(len(d)) }
+func (d distinct) partial() []string { return slices.Sorted(maps.Keys(d.seen)) }
+func (d distinct) result() string    { return strconv.Itoa(len(d.seen)) }
 
 // histogram counts items. A value is an item, or an item, a tab and a count.
 type histogram map[string]int64

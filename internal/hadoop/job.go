@@ -27,6 +27,7 @@ type job struct {
 	partitionBy, order keyFields
 	// offsetKeys says that the keys are numbers to Hadoop, and noValues that the mapper gives keys alone.
 	offsetKeys, noValues bool
+	maxUnique            int64 // for aggregate's reducer
 
 	warnings []string
 }
@@ -76,9 +77,12 @@ func (j *job) readFraming() (err error) {
 	return err
 }
 
-func (j *job) readKeys() error {
+func (j *job) readKeys() (err error) {
 	if j.reducers == 0 {
 		return nil
+	}
+	if j.maxUnique, err = j.conf.number("aggregate.max.num.unique.values", 0); err != nil {
+		return err
 	}
 	comparator, err := comparatorRole.class(j.conf)
 	if err != nil {

@@ -132,7 +132,7 @@ func (a attempt) taskProperties(split []format.Piece) conf {
 		"mapreduce.task.output.dir": asURI(filepath.Join(a.c.Dir, sideFolder)),
 	})
 	if len(split) > 0 {
-		start, length := nominalRange(split[0])
+		start, length := nominalRange(split[0], a.read)
 		properties["mapreduce.map.input.file"] = asURI(split[0].Path)
 		properties["mapreduce.map.input.start"] = strconv.FormatInt(start, 10)
 		properties["mapreduce.map.input.length"] = strconv.FormatInt(length, 10)

@@ -191,11 +191,15 @@ var nullText = []byte("(null)")
 
 // aggregate does the work of the sum class, and of the two aggregate classes.
 func (a attempt) aggregate(class string, in *shuffle.Stream, emit emitter) error {
+	maxUnique := a.maxUnique
+	if class == aggregateCombiner {
+		maxUnique = 0
+	}
 	for in.NextGroup() {
 		key := a.order.plain(in.GroupKey())
 		values, id, err := aggregator(newLongSum()), key, error(nil)
 		if class != longSumReducer {
-			values, id, err = cutAggregate(key)
+			values, id, err = cutAggregate(key, maxUnique)
 		}
 		if err != nil {
 			return api.Failf(api.CauseData, "%v", err)

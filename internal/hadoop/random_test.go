@@ -22,7 +22,8 @@ func randomJob(seed uint64) recording {
 	m := &maker{Rand: rand.New(rand.NewPCG(seed, 0))}
 	m.recording = recording{Name: fmt.Sprint("seed-", seed), Files: map[string]latin1{}, Compare: "exact"}
 	m.option("-input", "in", "-output", "out")
-	kinds := []func(){m.framingJob, m.framingJob, m.keyFieldJob, m.keyFieldJob, m.keyFieldJob, m.splitJob, m.splitJob, m.classJob, m.aggregateJob}
+	kinds := []func(){m.framingJob, m.framingJob, m.keyFieldJob, m.keyFieldJob, m.keyFieldJob, m.splitJob, m.splitJob, m.classJob,
+		m.aggregateJob, m.combinerJob}
 	kinds[m.IntN(len(kinds))]()
 	m.output()
 	m.Args = append(m.generic, m.Args...)
@@ -216,7 +217,7 @@ func (m *maker) splitJob() {
 	lines := m.lines(func() string { return m.oneOf("", m.word(), m.word()+"\t"+m.word()) })
 	m.Files["in/f"] = m.text(lines)
 	input := m.oneOf(textInput, textInput, textInput, keyValueInput, nLineInput, combineInput)
-	if input == textInput && m.sometimes() {
+	if (input == textInput || input == combineInput) && m.sometimes() {
 		delimiter := m.oneOf("|", "\n", "</p>", "é;")
 		m.Files["in/f"] = latin1(strings.Join(lines, delimiter) + m.oneOf("", delimiter, delimiter[:1]))
 		m.define("textinputformat.record.delimiter", delimiter)
@@ -256,6 +257,27 @@ func (m *maker) classJob() {
 		m.option("-inputformat", keyValueInput, "-mapper", m.oneOf(identityMapper, inverseMapper))
 		m.option("-reducer", "sort", "-combiner", m.oneOf("cat", identityReducer), "-cmdenv", "LC_ALL=C")
 	}
+}
+
+// combinerJob counts words, with a combiner that gives the same however often it runs.
+func (m *maker) combinerJob() {
+	separator := m.oneOf("\t", ",")
+	m.files(m.lines(func() string {
+		return fmt.Sprint(m.oneOf("a", "b", "é", "日", "a b"), m.IntN(3), separator, m.IntN(9))
+	}))
+	for _, name := range []string{"stream.map.output", "stream.reduce.input", "stream.reduce.output"} {
+		m.define(name+".field.separator", separator)
+	}
+	add := `awk -F "` + separator + `" 'NR > 1 && $1 != k { print k FS n; n = 0 } { k = $1; n += $2 } END { if (NR) print k FS n }'`
+	if m.sometimes() {
+		m.define(comparatorRole.property, keyFieldComparator)
+		m.define("mapreduce.partition.keycomparator.options", "-r")
+	}
+	if m.sometimes() {
+		m.partitioner(1)
+	}
+	m.option("-mapper", "cat", "-combiner", add, "-reducer", add)
+	m.reducers()
 }
 
 func (m *maker) aggregateJob() {

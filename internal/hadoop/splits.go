@@ -108,26 +108,29 @@ func cutByLines(c *task.Context, store format.Store, files []format.File) ([]for
 	return slices.DeleteFunc(plan.Splits, func(split format.Split) bool { return len(split.Pieces) == 0 }), err
 }
 
-// splitOf turns Hadoop's range into ours. There a line that starts just at a split's end belongs to that split,
-// and here to the next, so every boundary but 0 moves up by one, even past the end of the file.
+// shift is how far Hadoop's boundaries lie below ours. There a record belongs to the split in which the ending
+// before it starts (for CRLF, its LF), and here to the one in which it starts itself.
+func shift(read api.InputFormat) int64 { return max(1, int64(len(read.Delimiter))) }
+
+// splitOf turns Hadoop's range into ours, which may reach past the end of the file.
 func splitOf(file format.File, start, length int64) format.Split {
-	end := start + length + 1
+	hosts, end := file.HostsAt(start), start+length+shift(file.Format)
 	if start > 0 {
-		start++
+		start += shift(file.Format)
 	}
 	pieces := []format.Piece{file.Piece(start, end-start)}
-	return format.Split{Input: file.Input, Format: file.Format, Pieces: pieces, Hosts: file.HostsAt(start)}
+	return format.Split{Input: file.Input, Format: file.Format, Pieces: pieces, Hosts: hosts}
 }
 
 // nominalRange is the range that Hadoop has for a piece.
-func nominalRange(piece format.Piece) (start, length int64) {
-	start = max(0, piece.Start-1)
-	return start, piece.Start + piece.Length - 1 - start
+func nominalRange(piece format.Piece, read api.InputFormat) (start, length int64) {
+	start = max(0, piece.Start-shift(read))
+	return start, piece.Start + piece.Length - shift(read) - start
 }
 
 func nominalLength(split format.Split) (total int64) {
 	for _, piece := range split.Pieces {
-		_, length := nominalRange(piece)
+		_, length := nominalRange(piece, split.Format)
 		total += length
 	}
 	return total

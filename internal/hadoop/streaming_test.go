@@ -2,6 +2,7 @@ package hadoop
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"regexp"
 	"slices"
@@ -191,5 +192,18 @@ func TestMapCountCutsAsOnYARN(t *testing.T) {
 		enter(t, map[string]latin1{"in": latin1(strings.Repeat("\n", size))})
 		expectLines(t, streaming(t, words(`-D mapreduce.job.maps=2 -input in -output out -reducer NONE
 			-mapper sh~-c~"echo~$mapred_task_partition~$map_input_start~$map_input_length"`)...), want...)
+	}
+}
+
+func TestEveryRecordIsReadOnceHoweverSmallTheSplits(t *testing.T) {
+	for _, ending := range []string{"\r\n", "</page>"} {
+		for _, last := range []string{"", ending} {
+			enter(t, map[string]latin1{"in": latin1("a" + ending + ending + "b" + last)})
+			args := "-D mapreduce.job.maps=99 -input in -output out -mapper " + inverseMapper + " -reducer NONE"
+			if ending != "\r\n" {
+				args = "-D textinputformat.record.delimiter=" + ending + " " + args
+			}
+			expectLines(t, streaming(t, words(args)...), fmt.Sprintf("\t%d\n", 1+len(ending)), "a\t0\n", fmt.Sprintf("b\t%d\n", 1+2*len(ending)))
+		}
 	}
 }

@@ -4,6 +4,8 @@ import java.util.ArrayList;
 import java.util.List;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.mapred.Counters;
+import org.apache.hadoop.mapred.JobConf;
+import org.apache.hadoop.mapred.lib.aggregate.ValueAggregatorBaseDescriptor;
 import org.apache.hadoop.streaming.StreamJob;
 import org.apache.hadoop.util.ToolRunner;
 
@@ -31,6 +33,8 @@ public class RunJobs extends StreamJob {
     conf.setInt("mapreduce.client.progressmonitor.pollinterval", 10);
     conf.setBoolean("fs.file.impl.disable.cache", true); // so that each job has its own block size
     conf.setInt("mapreduce.task.io.sort.mb", 1);
+    // This resets a static limit, which an earlier job may have left.
+    new ValueAggregatorBaseDescriptor().configure(new JobConf(false));
 
     List<String> result = new ArrayList<>();
     result.add(Integer.toString(ToolRunner.run(conf, this, args)));
