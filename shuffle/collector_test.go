@@ -68,6 +68,9 @@ func TestCollectingGoesOnDuringASpill(t *testing.T) {
 		t.Errorf("%d records were collected while the spill could not write, want 3000 or more", during)
 	}
 	source := Source{Dir: c.attempt.Dir, IndexSum: must(c.Finish()).IndexSum}
+	if c.Progress().Pulse == 0 {
+		t.Error("the spills showed no progress")
+	}
 	c.Close()
 	r.reduce(ReduceOptions{}, []Source{source}, sorted(records))
 }
@@ -82,7 +85,10 @@ func TestCollectingAllocatesNothing(t *testing.T) {
 		"bytes": {Fold: func(dst, a, _ []byte) ([]byte, error) { return append(dst, a...), nil }},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := newRig(t, 64<<20).collector(t.Context(), MapOptions{Options: Options{Combiner: combiner}, Partitions: 3})
+			arena := must(NewArena(64 << 20)) // and no rig, whose server's allocations would be counted too
+			defer arena.Close()
+			c := must(NewCollector(t.Context(), MapOptions{Options: Options{Arena: arena, Dir: t.TempDir(), Combiner: combiner}, Partitions: 3}))
+			defer c.Close()
 			value := make([]byte, 8)
 			allocations := testing.AllocsPerRun(5, func() {
 				for _, key := range keys {
@@ -230,6 +236,24 @@ func TestCollectToFollowsWhatTheTableHolds(t *testing.T) {
 	r.reduce(ReduceOptions{Partition: 299}, sources, []record{{"k", "123"}})
 	r.reduce(ReduceOptions{Partition: 7}, sources, []record{{"k", "x"}})
 	r.reduce(ReduceOptions{Partition: 130}, sources, nil)
+}
+
+func TestAHundredThousandPartitions(t *testing.T) {
+	r, records := newRig(t, MinMemory), makeSplits(1, 100, 1e9)[0]
+	m := r.runMap(0, MapOptions{Partitions: 100_000, SortBuffer: 12_000}, records)
+	if verified := must(Verify(m.local.Dir)); verified != m.Output || m.Spills != 2 {
+		t.Errorf("Verify gives %v and Finish %v, after %d spills", verified, m.Output, m.Spills)
+	}
+	for _, i := range []int{0, 99} {
+		r.reduce(ReduceOptions{Partition: HashPartition([]byte(records[i].key), 100_000)}, at(r.server, m.local), records[i:i+1])
+	}
+}
+
+func TestManySpillsShareTheirSpans(t *testing.T) {
+	m := newRig(t, MinMemory).runMap(0, MapOptions{SortBuffer: 1}, makeSplits(1, 2000, 1e9)[0])
+	if m.Spills <= maxSpans || len(m.Spans) != maxSpans+1 || m.Spans[maxSpans].Phase != PhaseMerge {
+		t.Errorf("%d spills have %d spans", m.Spills, len(m.Spans))
+	}
 }
 
 func TestHotKeys(t *testing.T) {

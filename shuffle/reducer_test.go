@@ -203,3 +203,18 @@ func TestTheHungriestOptionsFitTheSmallestArena(t *testing.T) {
 		r.reduce(ReduceOptions{Options: options, Fetchers: 1e6, Pool: 1 << 40, MemoryMerge: true, ReleaseShare: 1}, sources, sorted(splits...))
 	}
 }
+
+func TestThousandsOfTinySegmentsAreMergedBeforeThePoolIsFull(t *testing.T) {
+	r, splits := newRig(t, 8<<20), makeSplits(7, 1, 1)
+	outputs := at(r.server, r.runMaps(MapOptions{}, splits)...)
+	var sources []Source
+	var want []record
+	for number := range maxResident + 500 {
+		sources, want = append(sources, outputs[number%7]), append(want, splits[number%7]...)
+		sources[number].Map = number
+	}
+	slices.Reverse(sources)
+	if stats := r.reduce(ReduceOptions{}, sources, want); stats.MemoryToDiskMerges != 1 || stats.FailedFetches != 0 {
+		t.Errorf("%d merges, %d failed fetches", stats.MemoryToDiskMerges, stats.FailedFetches)
+	}
+}

@@ -57,7 +57,7 @@ func (c *compressor) pack(raw []byte) (Codec, int, error) {
 
 func (c *compressor) encode(raw []byte) ([]byte, error) {
 	if c.codec == S2 {
-		return s2.Encode(c.spare, raw), nil
+		return s2.Encode(c.spare, raw), nil //nolint:staticcheck // S2 is part of the format, whatever has succeeded it
 	}
 	if c.zstd == nil {
 		var err error

@@ -65,6 +65,19 @@ func TestAnIndexOfAnotherVersionIsRefusedByName(t *testing.T) {
 	}
 }
 
+func TestPrefixesOrderKeys(t *testing.T) {
+	keys := []string{"", "\x00", "\x00\x00", "a", "a\x00", "abcdefg", "abcdefg\x00", "abcdefh", "\xff\xff\xff\xff\xff\xff\xff\xff"}
+	var last uint64
+	for i, key := range keys {
+		roomy := []byte(key + "what follows")[:len(key)]
+		prefix := Prefix(roomy)
+		if prefix != Prefix(slices.Clip(roomy)) || i > 0 && prefix <= last || prefix == exhausted || Partial(prefix) != (len(key) > 7) {
+			t.Errorf("%q has the prefix %016x, after %016x", key, prefix, last)
+		}
+		last = prefix
+	}
+}
+
 func TestKeysAroundTheSizeOfABlock(t *testing.T) {
 	var inputs []Input
 	var want []string
