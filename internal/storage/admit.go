@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"path/filepath"
 	"time"
 
@@ -83,12 +84,20 @@ func (o *Output) recover(ctx context.Context, steps committer) error {
 	return steps.sweep(ctx, "")
 }
 
-func (o *Output) finishCommitted(ctx context.Context, steps committer) error {
-	c, v, err := standing(ctx, steps)
-	if err != nil || v != committed {
-		return err
+// finishPublishing reports whether dir, which is about to be read, was an output in the middle of its publishing.
+// It would have given a mix of old and new parts, or only some.
+func (c *Client) finishPublishing(ctx context.Context, dir string) (bool, error) {
+	steps, err := c.output(dir).committer()
+	if err != nil {
+		return false, err
 	}
-	return end(ctx, steps, c)
+	holder, v, err := standing(ctx, steps)
+	if errors.Is(err, fs.ErrPermission) || err == nil && v != committed {
+		return false, nil
+	} else if err != nil {
+		return false, pathError("list", dir, err)
+	}
+	return true, writeFailure(dir, end(ctx, steps, holder))
 }
 
 // standing returns the claim on an output and its verdict, or nil if there is none that can be read.
@@ -109,23 +118,20 @@ func (o *Output) claim(ctx context.Context, steps committer, run *process) error
 		return api.Failf(api.CauseRequest, "%q cannot be a job's ID", o.job.ID)
 	}
 	held, err := o.check(ctx, steps)
-	for range claimTries {
-		if held || err != nil {
-			return err
-		}
+	for try := 1; !held && err == nil; try++ {
 		c := &claim{Job: o.job.ID, Nonce: newNonce(), Unmarked: o.job.Output.Unmarked, Run: run}
-		if err := steps.acquire(ctx, c, o.job.Output.Overwrite); !errors.Is(err, errTaken) {
+		if err := steps.acquire(ctx, c, o.job.Output.Overwrite); !errors.Is(err, errTaken) || try == claimTries {
 			return err
 		}
 		held, err = o.vacant(ctx, steps)
 	}
-	return errTaken
+	return err
 }
 
 // check reports whether the job holds the claim, and if not, fails unless it may take it.
 func (o *Output) check(ctx context.Context, steps committer) (held bool, err error) {
-	if _, within := splitRoot(o.path); within == "/" || inside(o.path, everyNode) {
-		return false, api.Failf(api.CauseRequest, "the output %s must be a folder within one store", o.path)
+	if _, within := splitRoot(o.path); within == "/" {
+		return false, api.Failf(api.CauseRequest, "the output %s must be a folder within the store, not its root", o.path)
 	}
 	if c, err := steps.claimOf(ctx, o.job.ID); c != nil || err != nil {
 		return c != nil, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/shuffled/shuffled/internal/api"
@@ -39,7 +40,7 @@ func (c *Client) Expand(ctx context.Context, input string, selection Selection) 
 }
 
 func (c *Client) expand(ctx context.Context, input string, selection Selection) ([]File, error) {
-	matches, err := c.Glob(ctx, input)
+	matches, err := c.globWhole(ctx, input)
 	if err != nil {
 		return nil, err
 	}
@@ -108,18 +109,42 @@ func (c *Client) collect(ctx context.Context, files []File, file File, selection
 	return files, nil
 }
 
-// listWhole lists a folder that may be another job's output. If that was cut off while it was being published,
-// it holds a mix of old and new parts, so the publishing is finished first.
+// listWhole lists a folder that may be another job's output.
 func (c *Client) listWhole(ctx context.Context, dir string) ([]File, error) {
 	entries, err := c.List(ctx, dir)
 	if _, claimed := slices.BinarySearchFunc(entries, File{Path: Join(dir, claimName)}, byPath); !claimed {
 		return entries, err
 	}
-	out := c.output(dir)
-	if err := out.do(ctx, out.finishCommitted); err != nil {
+	if _, err := c.finishPublishing(ctx, dir); err != nil {
 		return nil, err
 	}
 	return c.List(ctx, dir)
+}
+
+// globWhole matches a pattern that may pick the parts of other jobs' outputs.
+func (c *Client) globWhole(ctx context.Context, pattern string) ([]File, error) {
+	matches, err := c.Glob(ctx, pattern)
+	if err != nil {
+		return nil, err
+	}
+	outputs := map[string]bool{}
+	for _, match := range matches {
+		if strings.HasPrefix(Base(match.Path), "part-") {
+			outputs[Dir(match.Path)] = true
+		}
+	}
+	stale := false
+	for dir := range outputs {
+		finished, err := c.finishPublishing(ctx, dir)
+		if err != nil {
+			return nil, err
+		}
+		stale = stale || finished
+	}
+	if stale {
+		return c.Glob(ctx, pattern)
+	}
+	return matches, nil
 }
 
 func (c *Client) findHosts(ctx context.Context, files []File) error {

@@ -154,7 +154,7 @@ func (f *folder) acquire(ctx context.Context, c *claim, overwrite bool) error {
 	if errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrNotExist) {
 		// A _temporary that was left empty is in the way, though it claims nothing.
 		_ = f.files.remove(ctx, Join(f.dir, claimName))
-		return errTaken
+		return fmt.Errorf("%w: %w", errTaken, err)
 	}
 	return err
 }
@@ -211,9 +211,6 @@ func (f *folder) release(ctx context.Context, c *claim, v verdict) error {
 	if err := f.files.rename(ctx, staging, trash); err != nil {
 		return err
 	}
-	if err := f.files.sync(ctx, Join(f.dir, claimName)); err != nil && !missing(err) {
-		return err
-	}
 	if err := f.dispose(ctx, trash); err != nil || !unmake {
 		return err
 	}
@@ -242,6 +239,10 @@ func (f *folder) dispose(ctx context.Context, spare string) error {
 		if err := f.files.remove(ctx, dir); !harmless(err) {
 			return err
 		}
+	}
+	// The spare is the only sign that those folders are to go, so it must outlast them.
+	if err := f.files.sync(ctx, Dir(spare)); !harmless(err) {
+		return err
 	}
 	if err := removeAll(ctx, f.files, spare); !harmless(err) {
 		return err

@@ -161,6 +161,12 @@ func describeHDFS(info fs.FileInfo) File {
 
 func (s *nameService) stat(ctx context.Context, path string) (File, error) {
 	info, err := ask(ctx, s, func(client *hdfs.Client) (fs.FileInfo, error) { return client.Stat(path) })
+	// The name node takes a file on the way for a folder that may not be entered.
+	if errors.Is(err, fs.ErrPermission) && path != "/" {
+		if parent, err := s.stat(ctx, Dir(path)); missing(err) || err == nil && !parent.Dir {
+			return File{}, syscall.ENOTDIR
+		}
+	}
 	if err != nil {
 		return File{}, err
 	}

@@ -36,8 +36,9 @@ func Resolve(written string) (string, error) {
 	rest = path.Clean("/" + rest)
 
 	switch scheme = strings.ToLower(scheme); {
-	case strings.Contains(host, "@"):
-		return "", api.Failf(api.CauseRequest, "a %s:// URL may not hold a user or a key: each node has its own credentials", scheme)
+	// A secret key may hold a slash, which ends the host before the @.
+	case strings.Contains(host, "@"), strings.HasPrefix(scheme, "s3") && strings.Contains(host, ":"):
+		return "", api.Failf(api.CauseRequest, "a %s:// URL may not hold a user, a key or S3's address: each node has its own settings for those", scheme)
 	case scheme == "file" && (host == "" || host == "localhost"):
 		return rest, nil
 	case scheme == "file":

@@ -3,13 +3,15 @@ package storage
 import (
 	"errors"
 	"os"
+	"strings"
 	"syscall"
 )
 
 // A process is a command that runs a job by itself, so that nobody else will end the job if it dies.
 type process struct {
 	Host string `json:"host"`
-	// Namespace is the PID namespace, since two containers may share a host name.
+	// Boot names the running kernel, and Namespace the PID namespace within it. Only Linux has them.
+	Boot      string `json:"boot,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
 	PID       int    `json:"pid"`
 
@@ -19,8 +21,9 @@ type process struct {
 
 func thisProcess() *process {
 	host, _ := os.Hostname()
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	namespace, _ := os.Readlink("/proc/self/ns/pid")
-	return &process{Host: host, Namespace: namespace, PID: os.Getpid()}
+	return &process{Host: host, Boot: strings.TrimSpace(string(boot)), Namespace: namespace, PID: os.Getpid()}
 }
 
 // hold locks a file until unlock or the process's death.
@@ -43,19 +46,29 @@ func (p *process) unlock() {
 	}
 }
 
-// dead reports whether the process has certainly ended. A lock on the claim's file says so even across containers
-// and NFS clients; without one, only the process's own machine can tell.
+// dead reports whether the process has certainly ended. Only its own machine can tell, since a shared file system
+// may keep each machine's locks apart. The lock works across containers and for a PID that has been reused.
 func (p *process) dead(claimFile string) bool {
-	if IsPlain(claimFile) {
-		f, err := os.Open(claimFile)
-		if err != nil {
-			return false
-		}
-		defer f.Close()
-		if err := syscall.Flock(int(f.Fd()), syscall.LOCK_SH|syscall.LOCK_NB); err == nil || errors.Is(err, syscall.EWOULDBLOCK) {
-			return err == nil
-		}
+	self, lockErr := thisProcess(), tryLock(claimFile)
+	switch {
+	case errors.Is(lockErr, syscall.EWOULDBLOCK):
+		return false
+	case p.Boot != self.Boot:
+		return p.Host == self.Host // it has restarted since
+	case p.Boot == "" && p.Host != self.Host:
+		return false
 	}
-	self := thisProcess()
-	return p.Host == self.Host && p.Namespace == self.Namespace && errors.Is(syscall.Kill(p.PID, 0), syscall.ESRCH)
+	return lockErr == nil || p.Namespace == self.Namespace && errors.Is(syscall.Kill(p.PID, 0), syscall.ESRCH)
+}
+
+func tryLock(path string) error {
+	if !IsPlain(path) {
+		return errors.ErrUnsupported
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return syscall.Flock(int(f.Fd()), syscall.LOCK_SH|syscall.LOCK_NB)
 }

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -130,7 +131,8 @@ func (b *bucket) open(ctx context.Context, file File, offset, expect int64) (io.
 		}
 		body, object, _, err := b.core.GetObject(ctx, b.name, keyOf(file.Path), options)
 		if status := minio.ToErrorResponse(err).StatusCode; status == http.StatusPreconditionFailed || status == http.StatusRequestedRangeNotSatisfiable {
-			return nil, errChanged
+			_, err = b.head(ctx, file.Path)
+			return nil, cmp.Or(err, errChanged)
 		} else if err != nil {
 			return nil, b.translate(ctx, err)
 		}

@@ -35,6 +35,9 @@ func (c *Client) connectNode(name string) (store, error) {
 	if name == c.options.Self && len(c.options.Shares) > 0 {
 		return ownShares{&disk{shareTree(c.options.Shares)}, name}, nil
 	}
+	if name == "*" {
+		return nil, api.Failf(api.CauseRequest, "%s can only be an input: name one node", everyNode)
+	}
 	names, err := c.nodeNames()
 	if err != nil {
 		return nil, err

@@ -17,6 +17,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
 )
 
 // Options say how to reach the stores. The zero value serves all but node://.
@@ -118,6 +120,9 @@ func (c *Client) Close() error {
 // locate returns the store that holds path, and the path within it.
 func (c *Client) locate(path string) (store, string, error) {
 	root, within := splitRoot(path)
+	if !IsPlain(within) {
+		return nil, "", api.Failf(api.CauseRequest, "%q is neither an absolute path nor a URL", path)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.stores[root] == nil {

@@ -1,0 +1,53 @@
+package storage
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+func TestNameNodes(t *testing.T) {
+	conf := map[string]string{
+		"dfs.ha.namenodes.a": "x, y", "dfs.namenode.rpc-address.a.x": "ax:1", "dfs.namenode.rpc-address.a.y": "ay:1",
+		"dfs.namenode.rpc-address.b": "b:2",
+	}
+	for host, want := range map[string][]string{"a": {"ax:1", "ay:1"}, "b": {"b:2"}, "c": {"c:8020"}, "c:9000": {"c:9000"}} {
+		if got := nameNodes(conf, host); !slices.Equal(got, want) {
+			t.Errorf("%s stands for %q, want %q", host, got, want)
+		}
+	}
+}
+
+func TestBlockHosts(t *testing.T) {
+	p := hdfsPlace(t)
+	p.write("f", randomText(2<<20+1))
+	files, err := p.client.Expand(t.Context(), p.root, Selection{})
+	must(t, err)
+	if f := files[0]; f.BlockSize != 1<<20 || len(f.Hosts) != 3 || !slices.Contains(f.HostsAt(2<<20), "127.0.0.1") {
+		t.Fatalf("got %+v", f)
+	}
+}
+
+func TestHDFSRefusesAnotherUser(t *testing.T) {
+	p := hdfsPlace(t)
+	p.write("f", "")
+	t.Setenv("HADOOP_USER_NAME", "stranger")
+	wantFailure(t, newPlace(t, Options{}, p.root).job("job", "out", false).Claim(t.Context()), api.CauseRequest, "permission denied")
+}
+
+func TestSilentNameNode(t *testing.T) {
+	useHadoopConf(t)
+	t.Setenv("HADOOP_USER_NAME", "tester")
+	p := newPlace(t, Options{}, "hdfs://"+silentServer(t))
+	_, err := p.client.Expand(t.Context(), p.at("in"), Selection{})
+	wantFailure(t, err, api.CauseUnavailable, p.root)
+}
+
+func TestKerberosNeedsATicket(t *testing.T) {
+	useHadoopConf(t, "hadoop.security.authentication", "kerberos")
+	t.Setenv("KRB5_CONFIG", t.TempDir()+"/none")
+	p := newPlace(t, Options{}, "hdfs://"+silentServer(t))
+	_, err := p.client.Expand(t.Context(), p.at("in"), Selection{})
+	wantFailure(t, err, api.CauseRequest, "kinit")
+}

@@ -1,0 +1,32 @@
+package storage
+
+import "testing"
+
+func TestOnlyACertainDeathFreesAClaim(t *testing.T) {
+	p := plainPlace(t)
+	p.write("free", "")
+	p.write("locked", "")
+	holder := thisProcess()
+	must(t, holder.hold(p.at("locked")))
+	defer holder.unlock()
+
+	for name, c := range map[string]struct {
+		change    func(*process)
+		claimFile string
+		dead      bool
+	}{
+		"alive, without a lock":      {func(*process) {}, "s3://b/owner", false},
+		"gone, without a lock":       {func(p *process) { *p = *deadProcess() }, "s3://b/owner", true},
+		"in a container, no lock":    {func(p *process) { *p = *deadProcess(); p.Namespace = "other" }, "s3://b/owner", false},
+		"in a container, locked":     {func(p *process) { *p = *deadProcess(); p.Namespace = "other" }, p.at("locked"), false},
+		"its PID has been reused":    {func(*process) {}, p.at("free"), true},
+		"the machine has restarted":  {func(p *process) { p.Boot = "earlier" }, "s3://b/owner", true},
+		"on a namesake, locked":      {func(p *process) { p.Boot = "other" }, p.at("locked"), false},
+		"on another machine, no say": {func(p *process) { p.Host, p.Boot = "elsewhere", "other" }, p.at("free"), false},
+	} {
+		run := thisProcess()
+		if c.change(run); run.dead(c.claimFile) != c.dead {
+			t.Errorf("%s: dead is %t", name, !c.dead)
+		}
+	}
+}
