@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -146,12 +147,12 @@ func (u *user) expectNothingLeft() {
 }
 
 func TestASignalToRunLeavesNothing(t *testing.T) {
-	for _, signal := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
-		t.Run(signal.String(), func(t *testing.T) {
+	for _, sent := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
+		t.Run(sent.String(), func(t *testing.T) {
 			u := newUser(t)
 			run := u.start(gatedJob("run")...)
 			u.awaitMapper()
-			u.check(run.Process.Signal(signal))
+			u.check(run.Process.Signal(sent))
 			u.wait(run, exitFailed, "was cancelled")
 			u.expectNothingLeft()
 		})
@@ -190,15 +191,25 @@ func TestOnlyCtrlCOnSubmitCancelsTheJob(t *testing.T) {
 	u.wait(submit, exitFailed, "was cancelled")
 	u.expectNothingLeft()
 
-	u.write("pids", "")
-	submit = u.start(gatedJob("submit", "--id", "second")...)
-	u.awaitMapper()
-	u.check(submit.Process.Signal(syscall.SIGTERM))
-	u.wait(submit, exitFailed, "The job goes on")
-	u.write("go", "")
-	u.wait(u.start("wait", "second"), 0, "succeeded")
-	if got := u.read("out/part-r-00000"); got != "a line\n" {
-		t.Errorf("the output is %q", got)
+	for _, end := range []struct {
+		signal syscall.Signal
+		status int
+		says   string
+	}{{syscall.SIGTERM, exitFailed, "The job goes on"}, {syscall.SIGHUP, exitFailed, "The job goes on"}, {syscall.SIGKILL, -1, ""}} {
+		if signal.Ignored(end.signal) {
+			t.Logf("skipping the signal %q, which the tests were started to ignore", end.signal)
+			continue
+		}
+		u.check(errors.Join(os.RemoveAll(u.dir+"/pids"), os.RemoveAll(u.dir+"/go"), os.RemoveAll(u.dir+"/out")))
+		submit = u.start(gatedJob("submit", "--id", end.signal.String())...)
+		u.awaitMapper()
+		u.check(submit.Process.Signal(end.signal))
+		u.wait(submit, end.status, end.says)
+		u.write("go", "")
+		u.wait(u.start("wait", end.signal.String()), 0, "succeeded")
+		if got := u.read("out/part-r-00000"); got != "a line\n" {
+			t.Errorf("after the signal %q the output is %q", end.signal, got)
+		}
 	}
 
 	u.check(node.Process.Signal(syscall.SIGTERM))
