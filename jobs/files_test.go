@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -205,4 +206,23 @@ func TestOwnReaderMayStopEarlyInAFile(t *testing.T) {
 	})
 	in := folder(t, "1", "a"+strings.Repeat("x", 3<<20), "2", "", "3", "b")
 	prints(t, "a\nb\n", jobs.Map(firstByte, asKey), in, "--split-size", "1GB")
+}
+
+func TestOwnReaderIsNotBlamedForASamplesEnd(t *testing.T) {
+	const size, count = 999, 10_000
+	strict := jobs.Read(func(file io.Reader, yield func(string) bool) error {
+		for record := make([]byte, size); ; {
+			if _, err := io.ReadFull(file, record); errors.Is(err, io.EOF) {
+				return nil
+			} else if err != nil || !yield(string(record[size-5:])) {
+				return err
+			}
+		}
+	})
+	var text []byte
+	for i := range count {
+		text = fmt.Appendf(text, "%0*d", size, i*7919%count)
+	}
+	sorted := run(t, jobs.Reduce(jobs.Map(strict, asKey).Ranges(), reducerOf), folder(t, "f", string(text)), "-r", "2")
+	same(t, []any{len(sorted), sorted[0], sorted[count-1]}, []any{count, pair("00000", 0), pair("09999", 1)})
 }
