@@ -266,3 +266,14 @@ func TestOpenFileOnNFSDoesNotKeepTheClaim(t *testing.T) {
 	loser.Discard()
 	wantFiles(t, w.settled(), w.published("later", 2))
 }
+
+func TestStaleListingHidesNoOldPart(t *testing.T) {
+	w := newWorld(t, true, true)
+	receipts := w.staged()
+	files := w.disk.mount()
+	out, err := files.folder("/data/out")
+	must(t, err)
+	files.listings[out] = nil // from before the old job
+	must(t, w.output(files, "new").Publish(t.Context(), 0, receipts))
+	wantFiles(t, w.settled(), w.after)
+}
