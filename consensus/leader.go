@@ -47,7 +47,7 @@ func (l *Log) leadTerm(ctx context.Context, term uint64, lead func(context.Conte
 	leading.Go(func() {
 		// A barrier is refused during a hand-over, which may yet fail and leave this server in charge.
 		for l.await(ctx, func() raft.Future { return l.raft.Barrier(0) }) != nil {
-			if !sleep(ctx, l.timeout/10) {
+			if !sleep(ctx, redialPause) {
 				return
 			}
 		}

@@ -10,7 +10,7 @@ import (
 // Server is a member of the cluster, as the log records it.
 type Server struct {
 	ID string
-	// Note is the caller's own text, such as where the server was last seen.
+	// Note is the caller's own text, such as where to find the server. It stays as it was when the server was added.
 	Note string
 	// Voter is false for a server that only receives the log.
 	Voter bool
@@ -19,9 +19,14 @@ type Server struct {
 // Servers returns the members. The last change among them may not be committed yet.
 func (l *Log) Servers() []Server { return servers(l.raft.GetConfiguration().Configuration()) }
 
-// Add adds a server, or changes the note of a known one, or promotes it. It never demotes one.
+// Add adds a server, or promotes a known one. It never demotes one.
 // A voter that is not there to answer can cost the cluster its majority: add it as a non-voter first.
 func (l *Log) Add(ctx context.Context, server Server) error {
+	for _, known := range l.Servers() {
+		if known.ID == server.ID {
+			server.Note = known.Note // Raft's replication races with a change of address
+		}
+	}
 	add := l.raft.AddNonvoter
 	if server.Voter {
 		add = l.raft.AddVoter

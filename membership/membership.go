@@ -114,7 +114,7 @@ func (g *Group) Members() []Member {
 	return slices.SortedFunc(maps.Values(g.table.members), func(a, b Member) int { return cmp.Compare(a.ID, b.ID) })
 }
 
-// SetMeta changes this member's Meta. The others learn of it soon after.
+// SetMeta changes this member's Meta. It gives the news a moment to spread, and then returns.
 func (g *Group) SetMeta(meta []byte) error {
 	if err := checkMeta(meta); err != nil {
 		return err
@@ -122,18 +122,18 @@ func (g *Group) SetMeta(meta []byte) error {
 	g.table.mu.Lock()
 	g.table.meta = bytes.Clone(meta)
 	g.table.mu.Unlock()
-	g.announce(g.list.UpdateNode, time.Nanosecond)
+	g.announce(g.list.UpdateNode)
 	return nil
 }
 
 // Leave tells the others that this member is going, so that they need not find out. Only Close may follow.
-func (g *Group) Leave() { g.announce(g.list.Leave, g.interval/2) }
+func (g *Group) Leave() { g.announce(g.list.Leave) }
 
-func (g *Group) announce(broadcast func(time.Duration) error, wait time.Duration) {
+func (g *Group) announce(broadcast func(time.Duration) error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !g.closed {
-		_ = broadcast(wait) // it fails only to say that the rumour is still spreading
+		_ = broadcast(g.interval / 2) // it fails only to say that the rumour is still spreading
 	}
 }
 

@@ -119,10 +119,11 @@ must_run() {
 	running "$1" || die "node $1 has exited; $dir/node$1.log ends:"$'\n'"$(tail -n 5 "$dir/node$1.log")"
 }
 
-# ask sets view to the leader's list of nodes, without white space.
+# ask sets view to the list of nodes, without white space, and succeeds if one of them leads.
 ask() {
 	view=$(client nodes --json 2>/dev/null) || return 1
 	view=${view//[[:space:]]/}
+	[[ $view == *'"leader":true'* ]]
 }
 
 founded() {
@@ -139,7 +140,11 @@ formed() {
 	((alive == count && ${#view} - ${#rest} == voters))
 }
 
-listed() { [[ $view == *"\"addr\":\"$(address "$1")\",\"state\":\"alive\""* ]]; }
+# listed succeeds if node $1 is alive, and has told the leader of its slots.
+listed() {
+	local entry="\"name\":\"node$1\"[^}]*\"state\":\"alive\"[^}]*\"slots\":[1-9]"
+	[[ $view =~ $entry ]]
+}
 
 # back also succeeds when too few nodes run for anyone to lead.
 back() {

@@ -52,6 +52,7 @@ type Cluster struct {
 	secret     *transport.Secret
 	port       *transport.Port
 	log        *consensus.Log
+	book       addressBook
 	nodeID     string
 	name, addr string
 	gossipAddr netip.AddrPort
@@ -90,6 +91,7 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	}
 	c.port.Serve(c.secret, c.logger, c.admit)
 	c.running.Go(c.stayJoined)
+	c.running.Go(c.keepAddressBook)
 	c.running.Go(c.narrate)
 	c.running.Go(func() { c.Lead(c.ctx, c.keepMembers) })
 	c.running.Go(func() { c.Lead(c.ctx, c.keepVoters) })

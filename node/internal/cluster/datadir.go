@@ -22,12 +22,14 @@ const format = 1
 
 // The data directory. The rest of it belongs to the node.
 //
-//	lock       held while a node runs
-//	node.json  the identity
-//	raft/      the replicated log and its snapshot
+//	lock        held while a node runs
+//	node.json   the identity
+//	peers.json  the address book
+//	raft/       the replicated log and its snapshot
 const (
 	lockFile     = "lock"
 	identityFile = "node.json"
+	peersFile    = "peers.json"
 	logFolder    = "raft"
 )
 

@@ -3,6 +3,8 @@ package cluster
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -57,7 +59,7 @@ func TestLeaderDiesAndComesBackOnAnotherAddress(t *testing.T) {
 	s.hold("after", moved)
 }
 
-func TestAllVotersMoveAtOnce(t *testing.T) {
+func TestAllVotersMoveAtOnceAndRememberWhere(t *testing.T) {
 	s := newSite(t)
 	nodes := s.grow(3)
 	s.commit("before", nodes...)
@@ -71,6 +73,21 @@ func TestAllVotersMoveAtOnce(t *testing.T) {
 	}
 	s.commit("after", nodes...)
 	s.hold("before", nodes...)
+
+	for _, n := range nodes {
+		s.eventually(n.name+" has saved the new addresses", func() bool {
+			text, _ := os.ReadFile(filepath.Join(n.config.DataDir, peersFile))
+			return !slices.ContainsFunc(without(nodes, n), func(other *node) bool { return !strings.Contains(string(text), other.addr) })
+		})
+	}
+	for _, n := range nodes {
+		must(t, n.Close())
+		n.config.Join = nil
+	}
+	for i, n := range nodes {
+		nodes[i] = s.start(n.config)
+	}
+	s.commit("without seeds", nodes...)
 }
 
 func TestSpareReplacesADeadVoterWhichIsThenForgotten(t *testing.T) {

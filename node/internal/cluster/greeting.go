@@ -117,7 +117,7 @@ func (c *Cluster) dialServer(ctx context.Context, server consensus.Server) (net.
 	if c.ID() == "" {
 		return nil, errors.New("this node has not joined yet")
 	}
-	addr := recorded(server).Addr
+	addr := c.book.lookUp(server).Addr
 	for _, m := range c.gossiping() {
 		if m.ID == server.ID {
 			addr = m.Addr

@@ -31,7 +31,7 @@ func (c *Cluster) meta() []byte {
 	return text
 }
 
-// server is the member as the log records it. Its note is "NAME ADDR", which outlasts both its death and a restart.
+// server is the member as the log records it. Its note is "NAME ADDR", as of its joining.
 func (m Member) server() consensus.Server {
 	return consensus.Server{ID: m.ID, Note: m.Name + " " + m.Addr, Voter: m.Voter}
 }
@@ -61,7 +61,7 @@ func (c *Cluster) gossiping() []Member {
 func (c *Cluster) Members() []Member {
 	byID := map[string]Member{}
 	for _, server := range c.log.Servers() {
-		byID[server.ID] = recorded(server)
+		byID[server.ID] = c.book.lookUp(server)
 	}
 	for _, m := range c.gossiping() {
 		m.Voter = byID[m.ID].Voter

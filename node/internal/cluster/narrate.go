@@ -1,8 +1,6 @@
 package cluster
 
-import (
-	"time"
-)
+import "time"
 
 // leaderlessWarning is how long an election may take before the log speaks of it.
 const leaderlessWarning = 5 * time.Second
@@ -54,6 +52,10 @@ func (c *Cluster) narrateMembers(before, now []Member) {
 
 // warnLeaderless gives the length of the log, by which an operator picks the node to recover a cluster from.
 func (c *Cluster) warnLeaderless(members []Member) {
+	if c.log.Stored() == 0 {
+		c.warnings.Warn("leader", "no leader has reached this node: either the cluster has none, or the others cannot connect to this address", "addr", c.addr)
+		return
+	}
 	var missing []string
 	for _, m := range members {
 		if m.Voter && !m.Alive {

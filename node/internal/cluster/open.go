@@ -89,6 +89,7 @@ func (c *Cluster) openLog(ctx context.Context) (err error) {
 	if err := c.dir.prepare(); err != nil {
 		return err
 	}
+	c.book.load(c.dir.path)
 	c.nodeID = c.dir.identity.Node
 	c.name = cmp.Or(c.options.Config.Name, defaultName(c.nodeID))
 	options := consensus.Options{

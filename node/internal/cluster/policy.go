@@ -14,7 +14,6 @@ type standing struct {
 	Member
 	leader   bool
 	recorded bool          // the log knows it
-	current  bool          // and by its present name and address
 	caughtUp bool          // a non-voter that has applied the log
 	deadFor  time.Duration // as far as this leader has seen
 }
@@ -50,7 +49,7 @@ func (s standing) goneFor(limit time.Duration, all []standing) bool {
 // nextMemberStep keeps the log's list of members true.
 func nextMemberStep(all []standing, pace pace) step {
 	for _, s := range all {
-		if s.Alive && !s.current {
+		if s.Alive && !s.recorded {
 			return step{record, []standing{s}}
 		}
 		if !s.Voter && s.goneFor(pace.forget, all) {

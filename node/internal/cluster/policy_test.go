@@ -17,14 +17,12 @@ func standings(text string) []standing {
 		id := string(rune('a' + i))
 		role, trait, _ := strings.Cut(word, "+")
 		s := standing{Member: Member{ID: id, Name: id, Addr: id, Alive: true, Voter: role == "L" || role == "V"}}
-		s.leader, s.caughtUp, s.recorded, s.current = role == "L", role == "S", true, true
+		s.leader, s.caughtUp, s.recorded = role == "L", role == "S", true
 		switch trait {
 		case "retiring":
 			s.retiring = true
 		case "new":
-			s.recorded, s.current = false, false
-		case "moved":
-			s.current = false
+			s.recorded = false
 		case "silent":
 			s.Alive, s.deadFor = false, time.Second
 		case "dead":
@@ -92,7 +90,6 @@ func TestNextMemberStep(t *testing.T) {
 	for members, want := range map[string]string{
 		"L S":          "rest",
 		"L N+new":      "record b",
-		"L V+moved V":  "record b",
 		"L N+dead":     "rest",
 		"L N+buried":   "forget b",
 		"L N+wiped S":  "forget b",

@@ -59,9 +59,9 @@ func (c *Cluster) reconcile(ctx context.Context, decide func() (next step, impat
 type deathWatch map[string]time.Time
 
 func (c *Cluster) standings(deaths deathWatch) []standing {
-	notes := map[string]string{}
+	inLog := map[string]bool{}
 	for _, server := range c.log.Servers() {
-		notes[server.ID] = server.Note
+		inLog[server.ID] = true
 	}
 	members := c.Members()
 	for id := range deaths {
@@ -71,8 +71,7 @@ func (c *Cluster) standings(deaths deathWatch) []standing {
 	}
 	all := make([]standing, len(members))
 	for i, m := range members {
-		note, recorded := notes[m.ID]
-		all[i] = standing{Member: m, leader: m.ID == c.nodeID, recorded: recorded, current: note == m.server().Note}
+		all[i] = standing{Member: m, leader: m.ID == c.nodeID, recorded: inLog[m.ID]}
 		if !m.Alive {
 			if deaths[m.ID].IsZero() {
 				deaths[m.ID] = time.Now()
@@ -104,7 +103,6 @@ func (c *Cluster) take(ctx context.Context, next step) error {
 	first := next.members[0].Member
 	switch next.verb {
 	case record:
-		first.Voter = false // which keeps a vote that it has, and cannot restore one that was just taken
 		return c.log.Add(ctx, first.server())
 	case forget:
 		return c.log.Remove(ctx, first.ID)

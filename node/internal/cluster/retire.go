@@ -41,10 +41,10 @@ func (c *Cluster) Retire(ctx context.Context) error {
 	if gossip == nil {
 		return nil
 	}
+	c.signal()
 	if err := gossip.SetMeta(c.meta()); err != nil {
 		return err
 	}
-	c.signal()
 	waiting, cancel := context.WithTimeout(ctx, retireTimeout)
 	defer cancel()
 	defer context.AfterFunc(c.ctx, cancel)()

@@ -38,7 +38,6 @@ func TestLoneFounderLeadsWithoutATimeoutAndKeepsItsIdentity(t *testing.T) {
 	if was, is := first.Self(), second.Self(); second.ID() != first.ID() || is.ID != was.ID || is.Name != was.Name || !is.Voter {
 		t.Errorf("%+v of %s came back as %+v of %s", was, first.ID(), is, second.ID())
 	}
-	s.eventually("the log has the new address", func() bool { return recorded(second.log.Servers()[0]).Addr == config.Bind })
 }
 
 func TestDefaultNamesDiffer(t *testing.T) {

@@ -1,0 +1,54 @@
+package cluster
+
+import (
+	"encoding/json"
+	"maps"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+
+	"github.com/shuffled/shuffled/consensus"
+)
+
+// An addressBook holds, by ID, how each member was last seen. The log knows only how it joined, and gossip forgets
+// the dead. The book is a hint, which lets a node that restarts find members that had moved.
+type addressBook struct {
+	entries atomic.Pointer[map[string]meta]
+}
+
+func (b *addressBook) load(dataDir string) {
+	var entries map[string]meta
+	if text, err := os.ReadFile(filepath.Join(dataDir, peersFile)); err == nil && json.Unmarshal(text, &entries) != nil {
+		entries = nil
+	}
+	b.entries.Store(&entries)
+}
+
+// lookUp returns a member of the log as it was last seen.
+func (b *addressBook) lookUp(server consensus.Server) Member {
+	m := recorded(server)
+	if seen, ok := (*b.entries.Load())[m.ID]; ok {
+		m.Name, m.Addr = seen.Name, seen.Addr
+	}
+	return m
+}
+
+func (c *Cluster) keepAddressBook() {
+	saved := *c.book.entries.Load()
+	c.waitUntil(c.ctx, func() bool {
+		entries := map[string]meta{}
+		for _, m := range c.Members() {
+			if m.ID != c.nodeID {
+				entries[m.ID] = meta{Name: m.Name, Addr: m.Addr}
+			}
+		}
+		c.book.entries.Store(&entries)
+		if !maps.Equal(entries, saved) {
+			// A write that fails, as on a full disk, is tried again at the next look.
+			if text, _ := json.Marshal(entries); replaceFile(filepath.Join(c.dir.path, peersFile), text) == nil {
+				saved = entries
+			}
+		}
+		return false
+	})
+}
