@@ -145,15 +145,22 @@ func (p *page) reduceSide(s *stepTrace) {
 	p.each("reducer", len(s.reducers), func(i int) []list { return []list{keyList(s.code, s.reducers[i].merged)} })
 }
 
-// keyList shows each run of one key once, with its values.
+// keyList shows each key once with its values, or in a secondary sort each group's records between braces.
 func keyList(code *task.Step, records []record) list {
+	group := code.Group
+	if group == nil {
+		group = func(key []byte) []byte { return key }
+	}
 	var runs [][]record
 	for start, end := 0, 1; start < len(records); end++ {
-		if end == len(records) || !bytes.Equal(records[start].key, records[end].key) {
+		if end == len(records) || !bytes.Equal(group(records[start].key), group(records[end].key)) {
 			runs, start = append(runs, records[start:end]), end
 		}
 	}
 	return list{total: len(runs), item: func(i int) string {
+		if code.Group != nil {
+			return "{" + strings.Join(recordList("", code, runs[i]).abridge(textWidth-4), " ") + "}"
+		}
 		var values []string
 		for _, r := range runs[i][:min(len(runs[i]), shownValues)] {
 			values = append(values, field(code.ShowValue, r.value))

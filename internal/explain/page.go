@@ -40,7 +40,7 @@ func (p *page) row(label string, lists ...list) {
 	var texts []string
 	var words [][]string
 	for _, l := range lists {
-		some := l.abridge(max(1, rowLines/len(lists))*textWidth - width(l.title) - margin)
+		some := l.abridge(max(1, rowLines/len(lists))*textWidth - width(l.title) - 1)
 		if l.title != "" {
 			some = append([]string{l.title}, some...)
 		}
@@ -69,9 +69,14 @@ func (l list) abridge(room int) []string {
 	if l.total == 0 {
 		return []string{"nothing"}
 	}
+	const noteWidth = len("… 1000000 in all")
+	room -= noteWidth
 	var words []string
 	for i := range l.total {
 		word := l.item(i)
+		if i == l.total-1 {
+			room += noteWidth
+		}
 		if room -= width(word) + 1; word == "" || room < 0 && i > 0 {
 			return append(words, fmt.Sprintf("… %d in all", l.total))
 		}

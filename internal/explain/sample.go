@@ -157,7 +157,9 @@ func (t *trial) describe(split format.Split) string {
 	if more := len(split.Pieces) - 1; more > 0 {
 		text += fmt.Sprintf(" and %d more", more)
 	}
-	if split.Input != "" {
+	if t.isOurs(first.Path) {
+		text = "an earlier step's " + text
+	} else if split.Input != "" {
 		text = split.Input + "=" + text
 	}
 	return printable.Line(text)

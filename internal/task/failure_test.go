@@ -136,18 +136,18 @@ func (f failingFile) Close() error { return f.fs.try(f.file.Close) }
 func TestEveryScratchOperationMayFail(t *testing.T) {
 	text, sorted := randomLines(5, 1500)
 	b := newBench(t, "sort", text).set("reducers=2", "split.size=40KB", "merge.fan-in=2")
-	b.Slots, b.Job.Output.Overwrite = 1, true
+	b.Slots, b.Output.Overwrite = 1, true
 	old := map[string]string{"part-r-00007": "as it was"}
 	failures := 0
 	for n := 1; n == 1 || strings.Contains(b.log.String(), injected); n++ {
-		must(t, os.RemoveAll(b.Job.Output.Path))
-		must(t, os.Mkdir(b.Job.Output.Path, 0o755))
-		must(t, os.WriteFile(b.Job.Output.Path+"/part-r-00007", []byte(joined(old)), 0o644))
+		must(t, os.RemoveAll(b.Output.Path))
+		must(t, os.Mkdir(b.Output.Path, 0o755))
+		must(t, os.WriteFile(b.Output.Path+"/part-r-00007", []byte(joined(old)), 0o644))
 		b.log.Reset()
 		b.Worker = []string{b.Worker[0], strconv.Itoa(n)}
 
 		status := b.run()
-		output := readFolder(t, b.Job.Output.Path)
+		output := readFolder(t, b.Output.Path)
 		if status.State == api.Succeeded {
 			if joined(output) != sorted {
 				t.Fatalf("operation %d failed, and the job succeeded with a wrong output: %.40q", n, output)

@@ -33,7 +33,7 @@ func newBench(t *testing.T, builtin string, inputs ...string) *bench {
 	must(t, err)
 	b := &bench{T: t, dir: t.TempDir()}
 	b.Options = inline.Options{Worker: []string{self}, Blobs: t.TempDir(), ScratchDir: t.TempDir(), Slots: 2, Memory: 64 << 20, Log: &b.log}
-	b.Job.Output.Path = filepath.Join(b.dir, "out")
+	b.Output.Path = filepath.Join(b.dir, "out")
 	b.Steps = []api.Step{{Name: builtin, Program: api.Program{Builtin: builtin}}}
 	for i, content := range inputs {
 		must(t, os.WriteFile(b.input(i), []byte(content), 0o644))
@@ -72,7 +72,7 @@ func (b *bench) blob(content string) api.Hash {
 // run runs the job, and checks that it leaves no scratch file.
 func (b *bench) run() api.Status {
 	b.Helper()
-	status, _ := inline.Run(b.T.Context(), &b.Job, b.Options)
+	status, _ := inline.Run(b.Context(), &b.Job, b.Options)
 	if left := readFolder(b.T, b.ScratchDir); len(left) > 0 {
 		b.Errorf("the job left scratch files: %v", slices.Collect(maps.Keys(left)))
 	}
@@ -85,7 +85,7 @@ func (b *bench) succeed() (api.Status, map[string]string) {
 	if status.State != api.Succeeded {
 		b.Fatalf("the job %s: %s", status.State, status.Error)
 	}
-	parts := readFolder(b.T, b.Job.Output.Path)
+	parts := readFolder(b.T, b.Output.Path)
 	if _, ok := parts["_SUCCESS"]; !ok {
 		b.Error("the output has no _SUCCESS")
 	}
@@ -94,7 +94,7 @@ func (b *bench) succeed() (api.Status, map[string]string) {
 }
 
 // fail checks that the job fails, leaves no output, and says all of the given things.
-func (b *bench) fail(cause api.Cause, says ...string) *api.Failure {
+func (b *bench) fail(cause api.Cause, says ...string) api.Failure {
 	b.Helper()
 	status := b.run()
 	if status.State != api.Failed || status.Failure.Cause != cause {
@@ -105,10 +105,10 @@ func (b *bench) fail(cause api.Cause, says ...string) *api.Failure {
 			b.Errorf("the error does not say %q:\n%s", text, status.Error)
 		}
 	}
-	if _, err := os.Stat(b.Job.Output.Path); err == nil {
+	if _, err := os.Stat(b.Output.Path); err == nil {
 		b.Error("the failed job left an output")
 	}
-	return status.Failure
+	return *status.Failure
 }
 
 func readFolder(t *testing.T, dir string) map[string]string {

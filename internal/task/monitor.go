@@ -4,17 +4,13 @@ import (
 	"context"
 	"os"
 	"runtime"
-	"runtime/metrics"
 	"time"
 
 	"github.com/shuffled/shuffled/internal/api"
 )
 
-const (
-	limitInterval = 50 * time.Millisecond
-	// workerHeap is what a worker's own bookkeeping may take from the Go heap, beside readers and codecs.
-	workerHeap = 8 << 20
-)
+// limitInterval is how often the memory of a task that has a limit is measured.
+const limitInterval = 50 * time.Millisecond
 
 // monitor reports an attempt's progress until it is done. It gives up on an attempt that passes a limit or
 // does not stop when cancelled, which is then still running.
@@ -41,6 +37,7 @@ func (a *attempt) monitor(done <-chan error) (finished bool, err error) {
 		case <-reports.C:
 			a.hooks.Progress(a.progress())
 		case <-checks.C:
+			paceCollector()
 			if err := a.checkLimits(); err != nil {
 				return false, err
 			}
@@ -87,11 +84,4 @@ func (a *attempt) checkLimits() error {
 			"the limit is --task-memory %v", used, a.Tuning.TaskMemory)
 	}
 	return nil
-}
-
-// heapBytes is the size of this process's objects and stacks. The engine's arena is not among them.
-func heapBytes() int64 {
-	samples := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
-	metrics.Read(samples)
-	return int64(samples[0].Value.Uint64() + samples[1].Value.Uint64())
 }

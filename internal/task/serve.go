@@ -43,6 +43,7 @@ func Serve(program Program) {
 }
 
 func (s *server) serve() {
+	paceCollector()
 	s.reports.send(report{Protocol: protocolVersion})
 	runs := make(chan func(), 1)
 	go s.listen(os.NewFile(ordersFD, "orders"), runs)

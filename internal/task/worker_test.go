@@ -161,7 +161,7 @@ func TestAReducerComplainsAndWaitsForAReplacement(t *testing.T) {
 	n.order.Receipts = []string{result.Receipt}
 	for range 2 {
 		n.win(api.KindPublish, 0, task.Hooks{})
-		wantParts(t, readFolder(t, n.Job.Output.Path), map[string]string{"part-r-00000": "a\t1\nb\t2\nc\t1\n", "_SUCCESS": ""})
+		wantParts(t, readFolder(t, n.Output.Path), map[string]string{"part-r-00000": "a\t1\nb\t2\nc\t1\n", "_SUCCESS": ""})
 	}
 }
 
@@ -189,7 +189,7 @@ func TestPlanningAndAbortingMayBeRepeated(t *testing.T) {
 		n.win(api.KindAbort, 0, task.Hooks{})
 	}
 	late, _ := n.worker.Run(t.Context(), n.request(api.KindMap, 0), task.Hooks{})
-	if _, err := os.Stat(n.Job.Output.Path); err == nil || late.Failure == nil || late.Failure.Cause != api.CauseUnseen {
+	if _, err := os.Stat(n.Output.Path); err == nil || late.Failure == nil || late.Failure.Cause != api.CauseUnseen {
 		t.Errorf("after the abort the output gives %v, and a late map %v", err, late.Failure)
 	}
 }
