@@ -104,7 +104,11 @@ func (c *Collector) Collect(key, value []byte) error {
 		}
 		return c.keep(c.table.Add(key, value))
 	}
-	return c.collectTo(c.partitionOf(key), key, value)
+	partition := c.partitionOf(key)
+	if c.digestsInput && !c.attempt.Combiner.folds() { // under a fold the key decides it, and a table would not ask
+		c.digest = run.Mix(c.digest, uint64(partition))
+	}
+	return c.collectTo(partition, key, value)
 }
 
 // CollectUint64 is Collect with a value of 8 bytes, little-endian. It is the fast way into Combiner.FoldUint64.
@@ -133,6 +137,9 @@ func (c *Collector) collectUint64Slowly(key []byte, value uint64) error {
 func (c *Collector) CollectTo(partition int, key, value []byte) error {
 	if err := c.closeTable(); err != nil {
 		return err
+	}
+	if c.digestsInput {
+		c.digest = run.Mix(c.digest, uint64(partition))
 	}
 	return c.collectTo(partition, key, value)
 }

@@ -207,6 +207,29 @@ func TestTheDigestTellsRecordsApart(t *testing.T) {
 	}
 }
 
+func TestTheDigestTellsPartitionsApart(t *testing.T) {
+	r := newRig(t, MinMemory)
+	for _, combiner := range []Combiner{{}, {Stream: streamOf(Combiner{Fold: concatenate})}} {
+		digest := func(partition int) uint64 {
+			options := MapOptions{Options: Options{Combiner: combiner}, Partitions: 2, Partition: func([]byte) int { return partition }}
+			return r.runMap(0, options, []record{{"k", "v"}}).Digest
+		}
+		if digest(0) == digest(1) {
+			t.Error("a record that moves to another partition leaves the digest as it was")
+		}
+	}
+}
+
+func TestARecordThatSpillsAloneKeepsItsDigest(t *testing.T) {
+	r, records, fold := newRig(t, MinMemory), []record{{"k", strings.Repeat("v", 5000)}}, Combiner{Fold: concatenate}
+	for _, options := range []Options{{}, {Combiner: fold}, {Combiner: fold, Unsorted: true}, {Combiner: Combiner{Stream: streamOf(fold)}}} {
+		alone, buffered := r.runMap(0, MapOptions{Options: options, SortBuffer: 2000}, records), r.runMap(0, MapOptions{Options: options}, records)
+		if alone.Digest != buffered.Digest {
+			t.Errorf("the digests are %x and %x", alone.Digest, buffered.Digest)
+		}
+	}
+}
+
 func TestAFoldPartitionsEachKeyOnce(t *testing.T) {
 	calls := 0
 	c := newRig(t, 16<<20).collector(t.Context(), MapOptions{

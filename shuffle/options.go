@@ -57,8 +57,8 @@ type MapOptions struct {
 	Options
 	// Partitions is the number of reducers.
 	Partitions int
-	// Partition places a key. The default is [HashPartition]. It is called on the collecting goroutine only,
-	// and with a fold about once per distinct key.
+	// Partition places a key. The default is [HashPartition]. It is called on the collecting goroutine only.
+	// With a fold it is called about once per distinct key, and must depend on nothing but the key.
 	Partition func(key []byte) int
 
 	// SortBuffer is the size of the ring buffer, together with a fold's hash table.

@@ -24,7 +24,9 @@ func (s *sorter) finish() (spill, error) {
 			return spill{}, err
 		}
 	}
-	if len(s.spills) > 1 || last != nil {
+	// A spill from before the end cannot hold a digest that was only known then.
+	outdated := s.digest != nil && s.spills[0].output.Digest != s.digest()
+	if len(s.spills) > 1 || last != nil || outdated {
 		if err := s.narrow(); err != nil {
 			return spill{}, err
 		}
