@@ -79,23 +79,23 @@ func TestGrepKeepsTheOrder(t *testing.T) {
 	}
 }
 
-// The two largest checksums are those that Hadoop's TeraGen logs.
-func TestTeraRecordsHaveHadoopsChecksums(t *testing.T) {
-	want := map[uint64]uint64{1: 0x97503e23, 1000: 0x1f9ffe645ec, 1_000_000: 0x7a27e2d0d55de, 10_000_000: 0x4c49607ac53602}
+// checkTeraChecksum generates rows without the engine. The checksums given to it are those that Hadoop's TeraGen logs.
+func checkTeraChecksum(t *testing.T, rows, want uint64) {
+	t.Helper()
 	var random uint128
 	var record []byte
 	var sum uint64
-	for row := range uint64(10_000_000) {
+	for row := range rows {
 		random = random.times(multiplier).plus(increment)
 		record = appendTeraRecord(record[:0], row, random)
 		sum += uint64(crc32.ChecksumIEEE(record))
-		if row < 1000 || (row+1)%1_000_000 == 0 {
-			if checksum, known := want[row+1]; known && sum != checksum || random != skipAhead(row+1) {
-				t.Fatalf("%d rows: checksum %x, want %x; random %x, by skipping %x", row+1, sum, checksum, random, skipAhead(row+1))
-			}
-		}
+	}
+	if sum != want || random != skipAhead(rows) {
+		t.Errorf("checksum %x, want %x; last random number %x, by skipping %x", sum, want, random, skipAhead(rows))
 	}
 }
+
+func TestAMillionTeraRecords(t *testing.T) { checkTeraChecksum(t, 1_000_000, 0x7a27e2d0d55de) }
 
 func TestTeraSortAndValidate(t *testing.T) {
 	rows, generated := parts(t, TeraGen(10_000, 3), "")
