@@ -134,7 +134,7 @@ func (w *world) work(n *node) {
 }
 
 func (w *world) begin(n *node, order api.Assignment) {
-	if slices.ContainsFunc(w.launched, func(a *attempt) bool { return a.Attempt == order.Attempt }) {
+	if w.byID[order.Attempt] != nil {
 		w.t.Fatalf("%s began twice", order.Attempt)
 	}
 	a := &attempt{Assignment: order, job: w.jobs[order.Job], node: n, began: w.now, whole: stride}
@@ -148,7 +148,7 @@ func (w *world) begin(n *node, order api.Assignment) {
 		a.sources, a.read, a.failing = map[int]api.Source{}, map[int]uint64{}, map[api.AttemptID]time.Time{}
 		a.learn(n.ledger.Sources(order.Job))
 	}
-	n.running, w.launched = append(n.running, a), append(w.launched, a)
+	n.running, w.launched, w.byID[order.Attempt] = append(n.running, a), append(w.launched, a), a
 }
 
 // advance returns true when the attempt has ended. One that was told to stop may do some more work first.

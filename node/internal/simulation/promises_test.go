@@ -44,8 +44,8 @@ func (w *world) checkSegments(known *state.Job, reducer state.Winner) {
 // checkOrders runs as orders leave a leader. They never ask a node for more than its slots.
 func (w *world) checkOrders(n *node, orders link.Orders) {
 	busy := len(orders.Keep)
-	for _, a := range w.launched {
-		if a.ended && slices.Contains(orders.Keep, a.Attempt) {
+	for _, id := range orders.Keep {
+		if a := w.byID[id]; a != nil && a.ended {
 			busy--
 		}
 	}

@@ -33,6 +33,7 @@ type world struct {
 	noise float64
 	// launched lists every attempt that began.
 	launched []*attempt
+	byID     map[api.AttemptID]*attempt
 }
 
 type leader struct {
@@ -53,7 +54,7 @@ type message struct {
 func newWorld(t testing.TB, seed uint64, nodes, slots int) *world {
 	w := &world{
 		t: t, rand: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(1e9, 0).UTC(),
-		truth: state.NewMachine(), jobs: map[string]*job{}, cut: map[[2]*node]bool{},
+		truth: state.NewMachine(), jobs: map[string]*job{}, cut: map[[2]*node]bool{}, byID: map[api.AttemptID]*attempt{},
 	}
 	for range nodes {
 		w.join(slots)
@@ -78,10 +79,7 @@ func (w *world) elect(host *node) {
 	snapshot, err := w.truth.Snapshot()
 	w.must(err)
 	w.must(l.machine.Restore(snapshot))
-	l.machine.Observe(func(st *state.State) func(state.Batch) {
-		l.scheduler = scheduler.New(st, l.term, w.now)
-		return func(batch state.Batch) { l.scheduler.Applied(w.now, batch.Facts) }
-	})
+	l.machine.With(func(st *state.State) { l.scheduler = scheduler.New(st, l.term, w.now) })
 	w.leaders = append(w.leaders, l)
 }
 
@@ -97,12 +95,12 @@ func (w *world) canCommit(host *node) bool {
 }
 
 func (w *world) commit(facts ...state.Fact) {
-	entry, err := state.Encode(state.Batch{Time: w.now, Facts: facts})
-	w.must(err)
-	w.truth.Apply(entry)
+	batch := state.Batch{Time: w.now, Facts: facts}
+	w.truth.With(func(st *state.State) { st.Apply(batch) })
 	w.checkWinners()
 	if l := w.leader(); !l.gone {
-		l.machine.Apply(entry)
+		l.machine.With(func(st *state.State) { st.Apply(batch) })
+		l.scheduler.Applied(w.now, facts)
 		w.decide(l)
 	}
 }

@@ -59,7 +59,7 @@ func (m *Machine) Restore(snapshot []byte) error {
 	return nil
 }
 
-// With calls f while no entry is being applied. F must be quick, and must not change the state.
+// With calls f while no entry is being applied. F must be quick.
 func (m *Machine) With(f func(*State)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -1,0 +1,65 @@
+// Package clustertest runs real shuffled processes for tests: the binary, a cluster of them, and their clients.
+// A Cluster's methods belong to its test's goroutine, except for Command, Run and Client.
+package clustertest
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+// Root is the repository's top folder.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+// Raced reports whether the test, and so the binary, is built with the race detector.
+func Raced() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// Binary returns the path of the shuffled binary: the one that CLUSTERTEST_BINARY names, or else one built from the source.
+func Binary(t testing.TB) string {
+	t.Helper()
+	path, err := build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// build keeps the binary at one path, so that of several test packages only the first has to link it.
+var build = sync.OnceValues(func() (string, error) {
+	if given := os.Getenv("CLUSTERTEST_BINARY"); given != "" {
+		return filepath.Abs(given)
+	}
+	dir := filepath.Join(Root(), "bin", map[bool]string{false: "test", true: "race"}[Raced()])
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return "", err
+	}
+	lock, err := os.Open(dir)
+	if err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX); err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, "shuffled")
+	compile := exec.Command("go", "build", fmt.Sprint("-race=", Raced()), "-buildvcs=false", "-o", path, "./cmd/shuffled")
+	compile.Dir = Root()
+	if output, err := compile.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building shuffled: %w\n%s", err, output)
+	}
+	return path, nil
+})

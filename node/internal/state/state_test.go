@@ -1,0 +1,99 @@
+package state
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+func apply(t *testing.T, m *Machine, facts ...Fact) (refusal string) {
+	t.Helper()
+	entry, err := Encode(Batch{Time: time.Unix(1e9, 0).UTC(), Facts: facts})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(m.Apply(entry))
+}
+
+func accepted(id, key, output string) Fact {
+	return Fact{Job: id, Accepted: &Spec{Key: key, Output: output, Steps: []StepSpec{{}}}}
+}
+
+func won(kind api.Kind, serial uint64, result api.Result) Fact {
+	return Fact{Job: "a", Won: &Win{Attempt: api.AttemptID{Task: api.TaskID{Kind: kind}, Serial: serial}, Result: result}}
+}
+
+func statusOf(m *Machine, name string) (status api.Status) {
+	m.With(func(st *State) { status, _ = st.Status(name) })
+	return status
+}
+
+func TestAnOutputPathBelongsToOneJobAtATime(t *testing.T) {
+	m := NewMachine()
+	apply(t, m, accepted("a", "", "/data/out"))
+	for output, taken := range map[string]bool{"/data/out": true, "/data/out/inner": true, "/data": true, "/data/outer": false} {
+		if refusal := apply(t, m, accepted("for"+output, "", output)); strings.Contains(refusal, "is taken") != taken {
+			t.Errorf("%s: the answer is %q", output, refusal)
+		}
+	}
+	if refusal := apply(t, m, Fact{Job: "a", Stopped: &Stop{}}, accepted("b", "", "/data/out")); refusal != "" {
+		t.Errorf("after the job's end: %s", refusal)
+	}
+}
+
+func TestASecondSubmissionWithOneKeyAttaches(t *testing.T) {
+	m := NewMachine()
+	refusal := apply(t, m, accepted("a", "nightly", "/a"), accepted("b", "nightly", "/b"))
+	if refusal != "" || statusOf(m, "nightly").ID != "a" || statusOf(m, "b").ID != "" {
+		t.Fatalf("refusal %q, and the key leads to job %q", refusal, statusOf(m, "nightly").ID)
+	}
+}
+
+func TestTheQueueAndTheMemoryOfJobsAreBounded(t *testing.T) {
+	st := New()
+	for i := range api.MaxQueuedJobs {
+		job := &Job{ID: fmt.Sprint(i), Spec: Spec{Output: fmt.Sprint("/", i)}}
+		st.Active, st.byID[job.ID] = append(st.Active, job), job
+	}
+	if refusal := st.Apply(Batch{Facts: []Fact{accepted("late", "", "/late")}}); refusal == nil || !strings.Contains(refusal.Message, "limit is 10000 jobs") {
+		t.Fatalf("one past the limit: %v", refusal)
+	}
+	for i := range api.MaxFinishedJobs + 1 {
+		st.Apply(Batch{Facts: []Fact{{Job: fmt.Sprint(i), Stopped: &Stop{}}}})
+	}
+	_, oldest := st.Status("0")
+	if _, next := st.Status("1"); oldest || !next {
+		t.Fatalf("the oldest job is remembered: %v; the next: %v", oldest, next)
+	}
+}
+
+func TestASnapshotHoldsEverything(t *testing.T) {
+	first := won(api.KindMap, 2, api.Result{Output: api.MapOutput{Digest: 1<<64 - 1}, UserCounters: api.UserCounters{"g": {"n": -5}}})
+	again := won(api.KindMap, 4, api.Result{Output: api.MapOutput{Digest: 7}, UserCounters: api.UserCounters{"g": {"n": 3}}})
+	again.Won.Replaces = &first.Won.Attempt
+	reducer := won(api.KindReduce, 5, api.Result{Receipt: "part"})
+	reducer.Won.Epoch = 1
+	life := []Fact{
+		accepted("a", "key", "/a"), {Job: "a", Started: true}, won(api.KindPlan, 1, api.Result{Plan: api.Plan{Blob: "p", Maps: 1, Reducers: 1}}),
+		first, {Elected: "n2"}, again, reducer, {Job: "a", Committed: true}, won(api.KindPublish, 6, api.Result{}),
+	}
+	straight, restored := NewMachine(), NewMachine()
+	for _, fact := range life {
+		apply(t, straight, fact)
+		apply(t, restored, fact)
+		snapshot, err := restored.Snapshot()
+		if restored = NewMachine(); err != nil || restored.Restore(snapshot) != nil {
+			t.Fatalf("the snapshot does not come back (%v): %s", err, snapshot)
+		}
+		if got, want := statusOf(restored, "a"), statusOf(straight, "a"); !reflect.DeepEqual(got, want) {
+			t.Fatalf("through snapshots the job is\n%+v\nand otherwise\n%+v", got, want)
+		}
+	}
+	if status := statusOf(restored, "key"); status.State != api.Succeeded || status.UserCounters["g"]["n"] != 3 {
+		t.Fatalf("the job is %s, with the counters %v", status.State, status.UserCounters)
+	}
+}

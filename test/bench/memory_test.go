@@ -1,0 +1,41 @@
+package bench
+
+import (
+	"testing"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/clustertest"
+)
+
+// peak runs a job with --memory 128MiB, and reports the most that all its processes held together.
+func peak(b *testing.B, args ...string) {
+	c := clustertest.New(b)
+	command := c.Command(append(args, "--memory", "128MiB", "-o", "out")...)
+	if err := command.Start(); err != nil {
+		b.Fatal(err)
+	}
+	ended := make(chan error)
+	go func() { ended <- command.Wait() }()
+	var most int64
+	for {
+		select {
+		case <-time.After(10 * time.Millisecond):
+			most = max(most, clustertest.Resident(clustertest.Family(command.Process.Pid)...))
+		case err := <-ended:
+			if err != nil {
+				b.Fatal(err)
+			}
+			b.ReportMetric(float64(most)/(1<<20), "MiB")
+			return
+		}
+	}
+}
+
+func BenchmarkMemory(b *testing.B) {
+	for _, w := range []work{lines, code} {
+		b.Run(w.name, func(b *testing.B) { peak(b, "run", w.job, "-i", w.input) })
+	}
+	b.Run("one-key", func(b *testing.B) {
+		peak(b, "run", "stream", "--mapper", `sed 's/^/key\t/'`, "--reducer", "wc -l", "-i", lines.input)
+	})
+}

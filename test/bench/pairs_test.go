@@ -1,0 +1,122 @@
+package bench
+
+import (
+	"bufio"
+	"cmp"
+	"hash/maphash"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/clustertest"
+)
+
+const pairs = 3
+
+// contender makes the command that writes one job's parts into the folder out.
+type contender func(out string) *exec.Cmd
+
+// data returns the path of one of the inputs that peers/setup builds.
+func data(name string) string {
+	home, _ := os.UserHomeDir()
+	cache := cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(home, ".cache"))
+	return filepath.Join(cmp.Or(os.Getenv("PEERS"), filepath.Join(cache, "mapreduce-peers")), "data", name)
+}
+
+func ours(c *clustertest.Cluster, args ...string) contender {
+	return func(out string) *exec.Cmd { return c.Command(append(slices.Clone(args), "-o", out)...) }
+}
+
+func peer(name, job, input string, env ...string) contender {
+	return func(out string) *exec.Cmd {
+		command := exec.Command("peers/run", name, job, input, out)
+		command.Env = append(os.Environ(), env...)
+		return command
+	}
+}
+
+// under runs a contender under another command, such as taskset.
+func (c contender) under(wrap ...string) contender {
+	return func(out string) *exec.Cmd {
+		inner := c(out)
+		command := exec.Command(wrap[0], slices.Concat(wrap[1:], inner.Args)...)
+		command.Dir, command.Env = inner.Dir, inner.Env
+		return command
+	}
+}
+
+// once times one run from a clean start, and sums up its output.
+func once(b *testing.B, c contender, dir string) (float64, digest) {
+	b.Helper()
+	out := filepath.Join(dir, "out")
+	defer os.RemoveAll(out)
+	syscall.Sync()
+	began := time.Now()
+	if output, err := c(out).CombinedOutput(); err != nil {
+		b.Fatalf("%v: %v\n%s", c(out).Args, err, output)
+	}
+	return time.Since(began).Seconds(), digestOf(b, out)
+}
+
+// race reports how many times as fast the first contender is as the second. Same says whether their outputs agree.
+func race(b *testing.B, first, second contender, same func(a, b digest) bool) {
+	b.Helper()
+	var firsts, seconds []float64
+	dir := b.TempDir()
+	for range pairs {
+		one, got := once(b, first, dir)
+		other, want := once(b, second, dir)
+		if !same(got, want) {
+			b.Fatalf("the outputs differ: %+v and %+v", got, want)
+		}
+		firsts, seconds = append(firsts, one), append(seconds, other)
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(median(firsts), "s")
+	b.ReportMetric(median(seconds), "s-other")
+	b.ReportMetric(median(seconds)/median(firsts), "x")
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+// digest sums up an output's lines: as a set, in their order, and together with the names of their parts.
+type digest struct {
+	lines, set, sequence, parts uint64
+	sorted                      bool
+}
+
+func sameSet(a, b digest) bool      { return a.lines > 0 && a.lines == b.lines && a.set == b.set }
+func sameSequence(a, b digest) bool { return a.lines > 0 && a.sequence == b.sequence }
+func sameParts(a, b digest) bool    { return a.lines > 0 && a.parts == b.parts }
+func bothSorted(a, b digest) bool   { return a.lines > 0 && a.sorted && b.sorted }
+
+var seed = maphash.MakeSeed()
+
+func digestOf(b *testing.B, dir string) digest {
+	const odd = 1099511628211
+	d := digest{sorted: true}
+	var last []byte
+	parts, _ := filepath.Glob(filepath.Join(dir, "part-*"))
+	for _, part := range parts {
+		file, err := os.Open(part)
+		if err != nil {
+			b.Fatal(err)
+		}
+		d.parts = d.parts*odd + maphash.String(seed, filepath.Base(part))
+		lines := bufio.NewScanner(file)
+		lines.Buffer(make([]byte, 1<<20), 1<<26)
+		for lines.Scan() {
+			sum := maphash.Bytes(seed, lines.Bytes())
+			d = digest{d.lines + 1, d.set + sum, d.sequence*odd + sum, d.parts*odd + sum, d.sorted && string(last) <= string(lines.Bytes())}
+			last = append(last[:0], lines.Bytes()...)
+		}
+		if err := cmp.Or(lines.Err(), file.Close()); err != nil {
+			b.Fatal(err)
+		}
+	}
+	return d
+}
