@@ -8,7 +8,7 @@
 #   restart s3     kills the S3 server and starts it again with its data
 #   down           stops what up started, and removes its data
 #
-# S3 needs micromamba and curl, and takes ten ports from SHUFFLED_TEST_PORT (17450) on. Its bucket is "test", and its
+# S3 needs micromamba and curl, and takes eight ports from SHUFFLED_TEST_PORT (17450) on. Its bucket is "test", and its
 # key and secret are both "shuffled-test". HDFS needs Maven and a JDK 17.
 set -euo pipefail
 
@@ -122,6 +122,8 @@ case "$*" in
   down)
     stop s3
     stop hdfs
+    # SeaweedFS puts a socket for each port in /tmp.
+    for i in {0..7}; do rm -f /tmp/seaweedfs-*-$((port + i)).sock; done
     rm -rf "$state/s3" "$state/hdfs"
     ;;
   *) fail "usage: $0 up [s3|hdfs] | restart s3 | down" ;;

@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -161,6 +163,34 @@ func (b *bucket) delete(ctx context.Context, path string) error {
 	return unlessMissing(b.translate(ctx, b.core.RemoveObject(ctx, b.name, keyOf(path), minio.RemoveObjectOptions{})))
 }
 
+// deleteAll deletes objects that lie below top, and the folders that this empties.
+func (b *bucket) deleteAll(ctx context.Context, objects []minio.ObjectInfo, top string) error {
+	err := each(objects, func(object minio.ObjectInfo) error { return b.delete(ctx, "/"+object.Key) })
+	if err == nil {
+		b.forget(ctx, foldersOf(objects, top)...)
+	}
+	return err
+}
+
+// forget deletes the markers of folders, in order. A server that keeps real folders, such as SeaweedFS, would go on
+// listing them though they are empty; it keeps one that is not.
+func (b *bucket) forget(ctx context.Context, dirs ...string) {
+	for _, dir := range dirs {
+		_ = b.delete(ctx, dir+"/")
+	}
+}
+
+// foldersOf returns top and the folders below it that hold these objects, the innermost first.
+func foldersOf(objects []minio.ObjectInfo, top string) []string {
+	dirs := map[string]bool{top: true}
+	for _, object := range objects {
+		for dir := Dir("/" + object.Key); inside(dir, top) && !dirs[dir]; dir = Dir(dir) {
+			dirs[dir] = true
+		}
+	}
+	return slices.SortedFunc(maps.Keys(dirs), func(a, b string) int { return strings.Compare(b, a) })
+}
+
 func (b *bucket) mkdir(ctx context.Context, path string) error {
 	return b.putObject(ctx, path+"/", nil, minio.PutObjectOptions{})
 }
@@ -175,6 +205,7 @@ func (b *bucket) remove(ctx context.Context, path string) error {
 	case err != nil:
 		return err
 	case len(objects) == 0:
+		b.forget(ctx, path)
 		return fs.ErrNotExist
 	case len(objects) > 1 || objects[0].Key != keysBelow(path):
 		return syscall.ENOTEMPTY
@@ -182,7 +213,7 @@ func (b *bucket) remove(ctx context.Context, path string) error {
 	return b.delete(ctx, path+"/")
 }
 
-// rename copies on the server and then deletes, object by object. It is not atomic, and publishing does not use it.
+// rename copies on the server and then deletes. It is not atomic, and publishing does not use it.
 func (b *bucket) rename(ctx context.Context, from, to string) error {
 	file, err := b.stat(ctx, from)
 	objects := []minio.ObjectInfo{{Key: keyOf(from), Size: file.Size}}
@@ -192,18 +223,18 @@ func (b *bucket) rename(ctx context.Context, from, to string) error {
 	if err != nil {
 		return err
 	}
-	return each(objects, func(object minio.ObjectInfo) error {
+	err = each(objects, func(object minio.ObjectInfo) error {
 		target := to + strings.TrimPrefix(object.Key, keyOf(from))
-		var err error
 		if object.Size == 0 {
-			err = b.putObject(ctx, target, nil, minio.PutObjectOptions{})
-		} else {
-			_, err = b.core.ComposeObject(ctx, minio.CopyDestOptions{Bucket: b.name, Object: keyOf(target)}, minio.CopySrcOptions{Bucket: b.name, Object: object.Key})
-			err = b.translate(ctx, err)
+			return b.putObject(ctx, target, nil, minio.PutObjectOptions{})
 		}
-		if err != nil {
-			return err
-		}
-		return b.delete(ctx, "/"+object.Key)
+		_, err := b.core.ComposeObject(ctx, minio.CopyDestOptions{Bucket: b.name, Object: keyOf(target)}, minio.CopySrcOptions{Bucket: b.name, Object: object.Key})
+		return b.translate(ctx, err)
 	})
+	if err != nil {
+		return err
+	} else if !file.Dir {
+		return b.delete(ctx, from)
+	}
+	return b.deleteAll(ctx, objects, from)
 }

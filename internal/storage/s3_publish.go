@@ -292,7 +292,7 @@ func (p *prefix) replace(ctx context.Context, c *claim, parts []receipt) error {
 	return p.mark(ctx, c, p.dir)
 }
 
-func (p *prefix) release(ctx context.Context, c *claim, _ verdict) error {
+func (p *prefix) release(ctx context.Context, c *claim, v verdict) error {
 	staging := stagingDir(p.dir, c.Job)
 	uploads, err := p.bucket.uploads(ctx, p.dir)
 	if err != nil {
@@ -312,13 +312,19 @@ func (p *prefix) release(ctx context.Context, c *claim, _ verdict) error {
 		return err
 	}
 	objects = slices.DeleteFunc(objects, func(object minio.ObjectInfo) bool { return object.Key == keyOf(p.verdictPath(c)) })
-	if err := each(objects, func(object minio.ObjectInfo) error { return p.bucket.delete(ctx, "/"+object.Key) }); err != nil {
+	if err := p.bucket.deleteAll(ctx, objects, staging); err != nil {
 		return err
 	}
 	if err := p.deleteHeld(ctx, c, p.ownerPath()); err != nil {
 		return err
 	}
-	return p.sweep(ctx, c.Job)
+	if err := p.sweep(ctx, c.Job); err != nil {
+		return err
+	}
+	if v == aborted && c.Made > 0 {
+		p.bucket.forget(ctx, p.dir)
+	}
+	return nil
 }
 
 func (p *prefix) sweep(ctx context.Context, job string) error {
@@ -331,10 +337,12 @@ func (p *prefix) sweep(ctx context.Context, job string) error {
 	if err != nil {
 		return err
 	}
-	return each(objects, func(object minio.ObjectInfo) error {
-		if match := strayRecord.FindStringSubmatch(object.Key[len(below):]); match == nil || c != nil && c.Job == match[1] {
-			return nil
-		}
-		return p.bucket.delete(ctx, "/"+object.Key)
+	objects = slices.DeleteFunc(objects, func(object minio.ObjectInfo) bool {
+		match := strayRecord.FindStringSubmatch(object.Key[len(below):])
+		return match == nil || c != nil && c.Job == match[1]
 	})
+	if len(objects) == 0 {
+		return nil
+	}
+	return p.bucket.deleteAll(ctx, objects, Join(p.dir, claimName))
 }

@@ -103,6 +103,22 @@ func TestS3ReadResumes(t *testing.T) {
 	}
 }
 
+func TestS3ListsNoEmptyStagingFolder(t *testing.T) {
+	p := s3Place(t)
+	out := p.job("job", "out", false)
+	out.job.Steps = make([]api.Step, 2)
+	must(t, out.Claim(t.Context()))
+	must(t, out.Publish(t.Context(), 0, nil))
+	must(t, out.Publish(t.Context(), 1, nil))
+	// A folder that holds something must outlast the loss of its marker.
+	s, within, err := p.client.locate(out.path)
+	must(t, err)
+	s.(*bucket).forget(t.Context(), within, Dir(within))
+	if files, err := p.client.List(t.Context(), out.path); p.names(files) != "out/_SUCCESS" {
+		t.Errorf("the output lists %q, %v", p.names(files), err)
+	}
+}
+
 func TestS3ErrorInsideAGoodReply(t *testing.T) {
 	p := s3Place(t)
 	lying := p.through(func(w http.ResponseWriter, r *http.Request, s3 http.Handler) {
