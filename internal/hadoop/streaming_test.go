@@ -89,7 +89,7 @@ func TestTuningIsAccepted(t *testing.T) {
 	enter(t, map[string]latin1{"in/a": "a\t1\n"})
 	expectLines(t, streaming(t, words(`-D mapreduce.map.memory.mb=4096 -Dmapred.child.java.opts=-Xmx1g -D mapred.job.queue.name=q
 		-D mapred.compress.map.output=true -D mapred.map.output.compression.codec=com.hadoop.compression.lzo.LzoCodec
-		-D reducers=many -D no-value -libjars a.jar -jt local --input in -output out -mapper "cat" -verbose -mapdebug x`)...), "a\t1\n")
+		-D mapred.max.split.size=0 -D reducers=many -D no-value -libjars a.jar -jt local --input in -output out -mapper "cat" -verbose -mapdebug x`)...), "a\t1\n")
 }
 
 func TestPropertiesComeFromFilesAndOptions(t *testing.T) {

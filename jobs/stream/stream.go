@@ -6,6 +6,7 @@ package stream
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -61,11 +62,8 @@ func newAttempt(c *task.Context) (a *attempt, err error) {
 	if err := json.Unmarshal(c.Step.Program.Config, &a.Options); err != nil {
 		return nil, fmt.Errorf("reading the options of stream: %w", err)
 	}
-	if err := a.Validate(); err != nil {
+	if err := cmp.Or(a.Validate(), a.checkStep()); err != nil {
 		return nil, err
-	}
-	if c.Tuning.Reducers == 0 && (a.Reducer != "" || a.Combiner != "" || len(a.Sort) > 0 || a.TotalOrder) {
-		return nil, errMapOnly
 	}
 	if a.layout, err = a.Options.layout(); err != nil {
 		return nil, err
@@ -74,7 +72,16 @@ func newAttempt(c *task.Context) (a *attempt, err error) {
 	return a, err
 }
 
-var errMapOnly = errors.New("a job with 0 reducers only maps: leave out --reducer, --combiner, --sort and --total-order, or give it a reducer")
+// checkStep refuses what the step asks for but would not get.
+func (a *attempt) checkStep() error {
+	if a.c.Tuning.Reducers == 0 && (a.Reducer != "" || a.Combiner != "" || len(a.Sort) > 0 || a.TotalOrder) {
+		return errors.New("with -r 0 a job only maps: leave out --reducer, --combiner, --sort and --total-order, or raise -r")
+	}
+	if kind := a.c.Step.Write.Kind; kind != "" && kind != api.Text {
+		return fmt.Errorf("stream keeps its commands' lines as they are: leave out --output-format, and let the last command write %s", kind)
+	}
+	return nil
+}
 
 func (a *attempt) command(role, text string) command.Command {
 	return command.Command{

@@ -32,6 +32,7 @@ type trial struct {
 	settings api.Settings // one reducer, unless they say otherwise
 	params   map[string]string
 	ship     []string
+	write    api.OutputFormat
 }
 
 type outcome struct {
@@ -66,7 +67,7 @@ func (r trial) try(t *testing.T) outcome {
 	job.Output.Path, job.Params = out, r.params
 	job.Settings = api.Settings{"reducers": "1", "map.attempts": "1", "reduce.attempts": "1"}.With(r.settings)
 	program := api.Program{Builtin: "stream", Config: must(json.Marshal(r.Options))}
-	job.Steps = []api.Step{{Name: "stream", Program: program, Inputs: []api.Input{{Path: in}}}}
+	job.Steps = []api.Step{{Name: "stream", Program: program, Inputs: []api.Input{{Path: in}}, Write: r.write}}
 	must(0, draft.WriteBlobs(blobs))
 	log := must(os.Create(filepath.Join(t.TempDir(), "log")))
 	defer log.Close()
@@ -256,6 +257,18 @@ func TestChildrenEndWithTheCommand(t *testing.T) {
 	}
 }
 
+func TestChildOutsideTheGroupHoldsNothingUp(t *testing.T) {
+	if _, err := exec.LookPath("setsid"); err != nil {
+		t.Skip("needs setsid")
+	}
+	// The child leaves the group, says so, and keeps stdout open until the test closes the other fifo.
+	t.Chdir(t.TempDir())
+	must(0, errors.Join(syscall.Mkfifo("left", 0o600), syscall.Mkfifo("hold", 0o600)))
+	defer must(os.OpenFile("hold", os.O_RDWR, 0)).Close()
+	mapper := `cd '` + must(os.Getwd()) + `'; setsid sh -c 'exec <hold; echo >left; cat' & read -r _ <left; cat`
+	trial{Options: Options{Mapper: mapper}, files: one("x\n")}.expect(t, "x\n")
+}
+
 func TestFailureNamesItsCause(t *testing.T) {
 	files := map[string]string{"a": "good\n", "b": "bad\n", "c": "good\n"}
 	got := trial{Options: Options{Mapper: "grep good || { echo my own words >&2; exit 7; }"}, files: files}.try(t)
@@ -267,8 +280,12 @@ func TestFailureNamesItsCause(t *testing.T) {
 		t.Errorf("the error is %q, and the parts %q", got.Error, got.parts)
 	}
 	got = trial{Options: Options{Mapper: "cat", Reducer: "cat"}, files: files, settings: api.Settings{"reducers": "0"}}.try(t)
-	if !strings.Contains(got.Error, errMapOnly.Error()) {
+	if !strings.Contains(got.Error, "only maps") {
 		t.Errorf("a reducer in a map-only job gave %q", got.Error)
+	}
+	got = trial{Options: Options{Mapper: "cat"}, files: files, write: api.OutputFormat{Kind: api.CSV}}.try(t)
+	if !strings.Contains(got.Error, "leave out --output-format") {
+		t.Errorf("asking for CSV gave %q", got.Error)
 	}
 }
 

@@ -1,11 +1,12 @@
 from collections.abc import Iterator
+from typing import ClassVar
 
 from mrjob.job import MRJob  # type: ignore[import-not-found,import-untyped,unused-ignore]
 
 
 class SortValues(MRJob):  # type: ignore[misc,unused-ignore]
     SORT_VALUES = True
-    JOBCONF = {"mapreduce.job.reduces": 2}
+    JOBCONF: ClassVar[dict[str, int]] = {"mapreduce.job.reduces": 2}
 
     def mapper(self, _: None, line: str) -> Iterator[tuple[str, str]]:
         for word in line.split():
