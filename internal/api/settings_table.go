@@ -42,7 +42,7 @@ var settings = []setting{
 		func(t *Tuning, v string) error { return parseSize(&t.SplitSize, v, 1) }).
 		alias("mapreduce.input.fileinputformat.split.maxsize", "mapred.max.split.size"),
 
-	define("sort.buffer", "", "a map's buffer; by default 100MiB, or less if memory is short",
+	define("sort.buffer", "", "a map's buffer; by default what the memory can spare, up to 512MiB",
 		func(t *Tuning, v string) error { return parseSize(&t.SortBuffer, v, 64<<10) }).
 		alias("mapreduce.task.io.sort.mb", "io.sort.mb").in("MiB"),
 	define("sort.spill-at", "0.8", "share of that buffer at which a spill begins",

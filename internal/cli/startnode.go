@@ -40,8 +40,7 @@ func startNode(cmd *cobra.Command, _ []string) error {
 	}
 	ctx, release := trapSignals(cmd.Context())
 	defer release()
-	// The node must go on working while it drains, so a signal does not end its context.
-	n, err := node.Start(context.WithoutCancel(ctx), config, node.Options{Worker: worker, Logger: newLogger(config)})
+	n, err := node.Start(ctx, config, node.Options{Worker: worker, Logger: newLogger(config)})
 	if err != nil {
 		return err
 	}

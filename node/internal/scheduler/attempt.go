@@ -45,7 +45,7 @@ func (a *attempt) copying() bool {
 func (s *Scheduler) launch(j *job, t *task, n *node) {
 	s.serial++
 	id := api.AttemptID{Task: api.TaskID{Step: j.step, Kind: t.group.kind, Index: t.index}, Term: s.term, Serial: s.serial}
-	order := api.Assignment{Job: j.ID, Description: j.Description, Attempt: id, Try: t.tries, Speculative: t.live > 0}
+	order := api.Assignment{Job: j.ID, Description: j.Description, Attempt: id, Try: t.tries, Speculative: len(t.live) > 0}
 	if plan := j.Step().Plan; plan != nil && j.stage != api.KindAbort {
 		order.Plan, order.Ranges, order.Maps, order.Reducers = plan.Blob, j.Step().Ranges, plan.Maps, plan.Reducers
 	}
@@ -62,7 +62,7 @@ func (s *Scheduler) enter(j *job, t *task, n *node, id api.AttemptID) *attempt {
 	a := &attempt{id: id, job: j, task: t, node: n, epoch: j.epoch, began: s.now, advanced: s.now}
 	j.attempts, n.attempts = append(j.attempts, a), append(n.attempts, a)
 	t.tries++
-	t.live++
+	t.live = append(t.live, a)
 	j.refresh(t)
 	return a
 }
@@ -84,15 +84,28 @@ func (s *Scheduler) adopt(n *node, reported link.Attempt) {
 func (s *Scheduler) stop(a *attempt) {
 	if a.life == running {
 		a.job.count(a.id.Task.Kind, api.NumKilledMaps, api.NumKilledReduces)
-		a.life, a.node.due = stopping, true
-		a.task.live--
-		a.job.refresh(a.task)
+		a.life = stopping
+		a.release()
 	}
 }
 
-// stopAll ends the job's attempts that match, whether running or finished.
-func (s *Scheduler) stopAll(j *job, match func(*attempt) bool) {
-	for _, a := range slices.Clone(j.attempts) {
+// release tells an attempt's task and its node that it is no longer wanted.
+func (a *attempt) release() {
+	a.node.due, a.task.live = true, without(a.task.live, a)
+	a.job.refresh(a.task)
+}
+
+func without(attempts []*attempt, a *attempt) []*attempt {
+	at := slices.Index(attempts, a)
+	return slices.Delete(attempts, at, at+1)
+}
+
+func every(*attempt) bool       { return true }
+func isRunning(a *attempt) bool { return a.life == running }
+
+// stopAll ends the attempts that match, whether running or finished.
+func (s *Scheduler) stopAll(attempts []*attempt, match func(*attempt) bool) {
+	for _, a := range slices.Clone(attempts) {
 		switch {
 		case !match(a):
 		case a.life == proposed:
@@ -105,12 +118,9 @@ func (s *Scheduler) stopAll(j *job, match func(*attempt) bool) {
 
 // forget drops an attempt that no longer runs.
 func (s *Scheduler) forget(a *attempt) {
-	same := func(other *attempt) bool { return other == a }
-	a.job.attempts, a.node.attempts = slices.DeleteFunc(a.job.attempts, same), slices.DeleteFunc(a.node.attempts, same)
+	a.job.attempts, a.node.attempts = without(a.job.attempts, a), without(a.node.attempts, a)
 	if a.wanted() {
-		a.node.due = true
-		a.task.live--
-		a.job.refresh(a.task)
+		a.release()
 	}
 }
 
@@ -128,7 +138,7 @@ func (s *Scheduler) finish(a *attempt, reported link.Attempt) {
 	if earlier, won := j.Step().Maps[a.task.index]; won && a.id.Task.Kind == api.KindMap {
 		win.Replaces = &earlier.Attempt
 	}
-	s.stopAll(j, func(rival *attempt) bool { return rival.task == a.task && rival.life == running })
+	s.stopAll(a.task.live, isRunning)
 	s.propose(j, state.Fact{Won: win})
 	s.vindicate(a)
 	a.task.group.wins++
@@ -153,6 +163,6 @@ func (s *Scheduler) settle(j *job, win state.Win) {
 		j.mapped = s.now
 		s.seat(j, t, winner)
 	}
-	s.stopAll(j, func(a *attempt) bool { return a.id == win.Attempt || a.task == t && j.done(t) })
+	s.stopAll(t.live, func(a *attempt) bool { return a.id == win.Attempt || j.done(t) })
 	j.refresh(t)
 }

@@ -21,6 +21,8 @@ type job struct {
 	tasks, reducers *group
 	// feed lists the map completions. Nodes follow it by cursor.
 	feed []api.Source
+	// fed is set when the feed has grown since the last orders.
+	fed bool
 	// local holds, by node name or host, the maps that lie there and have not been looked at.
 	local map[string][]int
 
@@ -58,7 +60,7 @@ func (s *Scheduler) follow(j *job) {
 	}
 	if j.epoch != j.Step().Epoch {
 		j.epoch = j.Step().Epoch
-		s.stopAll(j, func(a *attempt) bool { return a.id.Task.Kind == api.KindReduce })
+		s.stopAll(j.attempts, func(a *attempt) bool { return a.id.Task.Kind == api.KindReduce })
 		for i := range j.reducers.tasks {
 			j.refresh(&j.reducers.tasks[i])
 		}
@@ -66,7 +68,7 @@ func (s *Scheduler) follow(j *job) {
 }
 
 func (s *Scheduler) open(j *job, stage api.Kind) {
-	s.stopAll(j, func(*attempt) bool { return true })
+	s.stopAll(j.attempts, every)
 	if j.step != j.Current {
 		s.flushTally(j)
 	}

@@ -16,6 +16,14 @@ func (s *Scheduler) tellAll() {
 
 // orders writes the orders of each node for which something has changed.
 func (s *Scheduler) orders() map[string]link.Orders {
+	for _, j := range s.jobs {
+		if j.fed {
+			j.fed = false
+			for _, a := range j.attempts {
+				a.node.due = a.node.due || a.copying()
+			}
+		}
+	}
 	var all map[string]link.Orders
 	for _, n := range s.nodes {
 		if drained := n.Draining && s.dispensable(n); drained != n.drained {

@@ -21,9 +21,7 @@ func (s *Scheduler) seat(j *job, t *task, winner state.Winner) {
 	if t.output = held; n.dead {
 		t.output = away
 	}
-	for _, a := range j.attempts {
-		a.node.due = a.node.due || a.copying()
-	}
+	j.fed = true
 }
 
 // eachOutput visits, in order, the winning maps whose output lies on a node.
@@ -55,7 +53,7 @@ func (s *Scheduler) regainOutputs(n *node) {
 	s.eachOutput(n, func(j *job, t *task, winner state.Winner) {
 		if t.output != spoiled {
 			s.seat(j, t, winner)
-			s.stopAll(j, func(a *attempt) bool { return a.task == t && a.life == running })
+			s.stopAll(t.live, isRunning)
 			j.refresh(t)
 		}
 	})

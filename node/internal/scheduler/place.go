@@ -41,8 +41,7 @@ func (s *Scheduler) freeNodes() []*node {
 
 // fill gives a node one task, if pick finds one in the neediest job that has any for it.
 func (s *Scheduler) fill(n *node, pick func(*job, *node) *task) bool {
-	jobs := slices.Clone(s.jobs)
-	slices.SortStableFunc(jobs, func(a, b *job) int { return a.slots() - b.slots() })
+	jobs := slices.SortedStableFunc(slices.Values(s.jobs), func(a, b *job) int { return a.slots() - b.slots() })
 	for _, j := range jobs {
 		if j.offer() == nil || !s.welcome(j, n) {
 			continue
@@ -86,9 +85,7 @@ func (s *Scheduler) suits(j *job, t *task, n *node) bool {
 	if t.trouble == nil {
 		return true
 	}
-	vacant := func(n *node) bool {
-		return !slices.ContainsFunc(n.attempts, func(a *attempt) bool { return a.task == t && a.wanted() })
-	}
+	vacant := func(n *node) bool { return !slices.ContainsFunc(t.live, func(a *attempt) bool { return a.node == n }) }
 	better := func(n *node) bool { return !slices.Contains(t.trouble.avoid, n) && s.welcome(j, n) && vacant(n) }
 	return !s.now.Before(t.trouble.notBefore) && vacant(n) && (better(n) || !slices.ContainsFunc(s.nodes, better))
 }

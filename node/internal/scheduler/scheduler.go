@@ -152,7 +152,7 @@ func (s *Scheduler) sync(id string) *job {
 	case j == nil && (known == nil || known.Started.IsZero()):
 		return nil
 	case known == nil:
-		s.stopAll(j, func(*attempt) bool { return true })
+		s.stopAll(j.attempts, every)
 		s.jobs = slices.DeleteFunc(s.jobs, func(other *job) bool { return other == j })
 		s.tellAll()
 		return nil

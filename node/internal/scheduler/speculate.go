@@ -35,7 +35,7 @@ func (s *Scheduler) speculate(j *job) {
 // straggles reports whether an attempt has taken far longer than its finished peers, and is not about to end.
 func (s *Scheduler) straggles(a *attempt) bool {
 	j, g := a.job, a.task.group
-	if a.life != running || a.task.live > 1 || a.task.straggling || g.wins == 0 {
+	if a.life != running || len(a.task.live) > 1 || a.task.straggling || g.wins == 0 {
 		return false
 	}
 	switch g.kind {

@@ -29,8 +29,8 @@ type task struct {
 	straggling bool
 	output     availability
 	tries      int
-	// live counts the attempts that are still wanted: running, or proposed as the winner.
-	live    int
+	// live holds the attempts that are still wanted: running, or proposed as the winner.
+	live    []*attempt
 	trouble *trouble
 }
 
@@ -65,8 +65,8 @@ func (j *job) newGroup(kind api.Kind, size int) *group {
 
 // refresh decides anew whether a task needs an attempt. Whatever changes its winner or its attempts calls this.
 func (j *job) refresh(t *task) {
-	t.straggling = t.straggling && t.live > 0
-	waiting, g := (t.live == 0 || t.live == 1 && t.straggling) && !j.done(t), t.group
+	t.straggling = t.straggling && len(t.live) > 0
+	waiting, g := (len(t.live) == 0 || len(t.live) == 1 && t.straggling) && !j.done(t), t.group
 	switch {
 	case waiting && !t.waiting:
 		g.waiting++

@@ -46,7 +46,7 @@ type fleet struct {
 }
 
 func newFleet(b *testing.B, nodes int, plan api.Plan) *fleet {
-	f := &fleet{b: b, plan: plan, machine: state.NewMachine(), orders: map[string]link.Orders{}}
+	f := &fleet{b: b, plan: plan, now: time.Unix(0, 0), machine: state.NewMachine(), orders: map[string]link.Orders{}}
 	for i := range nodes {
 		id := fmt.Sprintf("%032d", i)
 		f.reports = append(f.reports, link.Report{Node: link.Node{ID: id, Name: id, Boot: "1", Resources: api.Resources{Slots: 4}}})
@@ -85,7 +85,7 @@ func (f *fleet) report(i int) {
 func (f *fleet) commit() {
 	batch := f.pending[:min(len(f.pending), 256)]
 	f.pending = f.pending[len(batch):]
-	entry, err := state.Encode(state.Batch{Facts: batch})
+	entry, err := state.Encode(state.Batch{Time: f.now, Facts: batch})
 	if err != nil {
 		f.b.Fatal(err)
 	}
@@ -128,7 +128,9 @@ func (f *fleet) run() {
 			f.elect(2)
 			f.rebuild, f.heap = time.Since(began), liveHeap()
 		}
-		f.now = f.now.Add(100 * time.Millisecond)
+		if f.now = f.now.Add(100 * time.Millisecond); f.now.Unix() > 60 {
+			f.b.Fatalf("the job is stuck: %+v", status)
+		}
 		f.event(func() { f.scheduler.Tick(f.now) })
 		for i, report := range f.reports {
 			if orders, due := f.orders[report.Node.ID]; due {
