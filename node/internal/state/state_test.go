@@ -97,3 +97,15 @@ func TestASnapshotHoldsEverything(t *testing.T) {
 		t.Fatalf("the job is %s, with the counters %v", status.State, status.UserCounters)
 	}
 }
+
+// A reducer's win can be on its way to the log, behind that of a map which voids it.
+func TestAReducerOfAnEarlierEpochCannotWin(t *testing.T) {
+	first, again := won(api.KindMap, 2, api.Result{}), won(api.KindMap, 3, api.Result{Output: api.MapOutput{Digest: 1}})
+	again.Won.Replaces = &first.Won.Attempt
+	m := NewMachine()
+	apply(t, m, accepted("a", "", "/a"), Fact{Job: "a", Started: true}, won(api.KindPlan, 1, api.Result{Plan: api.Plan{Maps: 1, Reducers: 1}}),
+		first, again, won(api.KindReduce, 4, api.Result{}))
+	if status := statusOf(m, "a"); status.Maps.Done != 1 || status.Reduces.Done != 0 {
+		t.Fatalf("maps %+v, reducers %+v", status.Maps, status.Reduces)
+	}
+}
