@@ -12,20 +12,20 @@ import (
 	"github.com/shuffled/shuffled/jobs"
 )
 
-func fails(t *testing.T, want string, job jobs.Job, args ...string) *api.Failure {
+func fails(t *testing.T, want string, job jobs.Job, args ...string) api.Failure {
 	t.Helper()
 	out, err := printed(t, job, args...)
 	failure, ok := errors.AsType[*api.Failure](err)
 	if !ok || out != "" || !strings.Contains(err.Error(), want) {
 		t.Fatalf("printed %q and gave %v, want a failure with %q", out, err, want)
 	}
-	return failure
+	return *failure
 }
 
 func refuses(t *testing.T, want string, job jobs.Job, args ...string) {
 	t.Helper()
 	if failure := fails(t, want, job, args...); failure.Cause != api.CauseRequest {
-		t.Errorf("%v has the cause %s", failure, failure.Cause)
+		t.Errorf("%s has the cause %s", failure.Message, failure.Cause)
 	}
 }
 
@@ -82,7 +82,7 @@ func TestAFailureNamesItsRecord(t *testing.T) {
 	} {
 		failure := fails(t, want, job, in)
 		if failure.File != in+"/f" || failure.Offset != 5 || (failure.Cause == api.CauseData) != (want == "unfit") {
-			t.Errorf("got %+v", *failure)
+			t.Errorf("got %+v", failure)
 		}
 	}
 	prints(t, "good\t2\n", bad, in, "--skip-bad-records", "1")

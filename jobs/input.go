@@ -28,11 +28,13 @@ type origin struct {
 	err  error
 }
 
+//nolint:unused // the linter misses calls through a generic interface
 func (s source[T]) source() source[T] { return s }
 
 // Files are the records of the files that the user names with -i.
 type Files[T any] struct{ from source[T] }
 
+//nolint:unused // the linter misses calls through a generic interface
 func (f Files[T]) source() source[T] { return f.from }
 
 func files[T any](how api.InputFormat, read func(*attempt, func(T) bool)) Files[T] {

@@ -116,6 +116,7 @@ func (m Mapped[K, V]) sealed() Mapped[K, V] {
 	return m
 }
 
+//nolint:unused // the linter misses calls through a generic interface
 func (m Mapped[K, V]) source() source[Pair[K, V]] { return outputOf[K, V](m.step) }
 
 func (m Mapped[K, V]) with(change func(*shuffling[K, V])) Mapped[K, V] {

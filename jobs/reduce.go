@@ -17,6 +17,7 @@ type Reduced[K, V any] struct {
 	writing func(newWriter[K, V]) *recipe.Step
 }
 
+//nolint:unused // the linter misses calls through a generic interface
 func (r Reduced[K, V]) source() source[Pair[K, V]] { return outputOf[K, V](r.step) }
 
 // reducer reads a partition and emits to a task.
