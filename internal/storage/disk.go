@@ -103,7 +103,12 @@ func (d *disk) openFile(ctx context.Context, path string, flag int) (*os.File, e
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	return d.tree.OpenFile(path, flag|syscall.O_NONBLOCK, 0o666)
+	file, err := d.tree.OpenFile(path, flag|syscall.O_NONBLOCK, 0o666)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		// A plain file that Samba or an NFS server has lent to a client. The kernel bounds the wait for its return.
+		return d.tree.OpenFile(path, flag, 0o666)
+	}
+	return file, err
 }
 
 func (d *disk) open(ctx context.Context, file File, offset, _ int64) (io.ReadCloser, error) {
