@@ -1,23 +1,26 @@
 # `make build`, `make test` and `make demo` need only Go, make and bash.
 SHELL := bash
+# The binary is static. Tests, checks and users' jobs are built the same way, so they all share one build cache.
+GO := CGO_ENABLED=0 go
 .PHONY: build install test race lint demo bench chaos hadoop-differential
 
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/shuffled ./cmd/shuffled
+	$(GO) build -o bin/shuffled ./cmd/shuffled
 
 install:
-	CGO_ENABLED=0 go install -trimpath ./cmd/shuffled
+	$(GO) install ./cmd/shuffled
 
 # Many tests run the binary, which Go's test cache knows nothing of.
 test:
-	go test -count=1 $(TESTFLAGS) ./...
+	$(GO) test -count=1 $(TESTFLAGS) ./...
+	@scripts/skipped.sh
 
 race:
-	$(MAKE) test TESTFLAGS='-race -timeout 20m'
+	go test -count=1 -race -timeout 20m $(TESTFLAGS) ./...
 
 lint:
-	go vet ./...
-	golangci-lint run ./...
+	$(GO) vet ./...
+	CGO_ENABLED=0 golangci-lint run ./...
 	ruff check .
 	mypy --strict --ignore-missing-imports --scripts-are-modules --explicit-package-bases $$(git ls-files '*.py')
 
@@ -28,11 +31,11 @@ demo: build
 BENCH ?= .
 bench: build
 	test/bench/peers/setup
-	CLUSTERTEST_BINARY=$(CURDIR)/bin/shuffled go test ./test/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0
+	CLUSTERTEST_BINARY=$(CURDIR)/bin/shuffled $(GO) test ./test/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0
 
 chaos:
-	go test ./node/internal/simulation -run Seeds -seeds 10000 -timeout 0
-	go test ./test/chaos -v -run Chaos -jobs 200 -timeout 0
+	$(GO) test ./node/internal/simulation -run Seeds -seeds 10000 -timeout 0
+	$(GO) test ./test/chaos -v -run Chaos -jobs 200 -timeout 0
 
 hadoop-differential: build
 	scripts/hadoop-differential.sh

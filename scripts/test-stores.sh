@@ -8,14 +8,14 @@
 #   restart s3     kills the S3 server and starts it again with its data
 #   down           stops what up started, and removes its data
 #
-# S3 needs micromamba and curl, and takes eight ports from SHUFFLED_TEST_PORT (17450) on. Its bucket is "test", and its
+# S3 needs micromamba and curl, and takes eight ports from SHUFFLED_TEST_PORT (7450) on. Its bucket is "test", and its
 # key and secret are both "shuffled-test". HDFS needs Maven and a JDK 17.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/shuffled-ci
 state=${SHUFFLED_TEST_STATE:-$cache/running}
-port=${SHUFFLED_TEST_PORT:-17450}
+port=${SHUFFLED_TEST_PORT:-7450}
 seaweedfs_version=4.18
 hadoop_version=3.4.1
 
