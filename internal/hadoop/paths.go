@@ -58,6 +58,9 @@ func (s *session) qualify(path string) string {
 
 func (s *session) inputs(paths []string, format api.InputFormat) (inputs []api.Input, err error) {
 	for _, path := range paths {
+		for strings.Contains(path, "**") { // which Hadoop does not take to mean any depth
+			path = strings.ReplaceAll(path, "**", "*")
+		}
 		location, err := s.locate(path)
 		if err != nil {
 			return nil, err

@@ -15,7 +15,8 @@ import (
 type Selection struct {
 	// Recursive reads the folders within a folder, and SkipFolders passes over them. With neither, they are an error.
 	Recursive, SkipFolders bool
-	// SkipHidden leaves out a hidden file or folder even if the input names it exactly, as Hadoop does.
+	// SkipHidden leaves out a hidden file or folder even if the input names it exactly, but lets a wildcard
+	// pass through a hidden folder, as Hadoop does.
 	SkipHidden bool
 }
 
@@ -40,7 +41,7 @@ func (c *Client) Expand(ctx context.Context, input string, selection Selection) 
 }
 
 func (c *Client) expand(ctx context.Context, input string, selection Selection) ([]File, error) {
-	matches, err := c.globWhole(ctx, input)
+	matches, err := globber{c, selection.SkipHidden}.globWhole(ctx, input)
 	if err != nil {
 		return nil, err
 	}
@@ -122,8 +123,8 @@ func (c *Client) listWhole(ctx context.Context, dir string) ([]File, error) {
 }
 
 // globWhole matches a pattern that may pick the parts of other jobs' outputs.
-func (c *Client) globWhole(ctx context.Context, pattern string) ([]File, error) {
-	matches, err := c.Glob(ctx, pattern)
+func (c globber) globWhole(ctx context.Context, pattern string) ([]File, error) {
+	matches, err := c.sorted(ctx, pattern)
 	if err != nil {
 		return nil, err
 	}
@@ -142,7 +143,7 @@ func (c *Client) globWhole(ctx context.Context, pattern string) ([]File, error) 
 		stale = stale || finished
 	}
 	if stale {
-		return c.Glob(ctx, pattern)
+		return c.sorted(ctx, pattern)
 	}
 	return matches, nil
 }

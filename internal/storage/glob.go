@@ -24,12 +24,23 @@ func isPattern(path string) bool { return strings.ContainsAny(path, globCharacte
 // is never taken as a pattern, and neither is a folder that exists at its start. Hidden names match in the last
 // element; in the others, only if the element starts with _ or . itself.
 func (c *Client) Glob(ctx context.Context, pattern string) ([]File, error) {
+	return globber{Client: c}.sorted(ctx, pattern)
+}
+
+// globber is a client that matches patterns.
+type globber struct {
+	*Client
+	// entersHidden lets a wildcard match hidden folders in any element.
+	entersHidden bool
+}
+
+func (c globber) sorted(ctx context.Context, pattern string) ([]File, error) {
 	matches, err := c.glob(ctx, pattern)
 	slices.SortFunc(matches, byPath)
 	return slices.CompactFunc(matches, func(a, b File) bool { return a.Path == b.Path }), err
 }
 
-func (c *Client) glob(ctx context.Context, pattern string) ([]File, error) {
+func (c globber) glob(ctx context.Context, pattern string) ([]File, error) {
 	if root, within := splitRoot(pattern); root == everyNode {
 		return c.globEveryNode(ctx, within)
 	}
@@ -88,7 +99,7 @@ func (c *Client) literalStart(ctx context.Context, pattern string) (string, erro
 }
 
 // match appends what the pattern's elements match below dir.
-func (c *Client) match(ctx context.Context, matches []File, dir string, elements []string) ([]File, error) {
+func (c globber) match(ctx context.Context, matches []File, dir string, elements []string) ([]File, error) {
 	for len(elements) > 0 && !isPattern(elements[0]) {
 		dir, elements = Join(dir, elements[0]), elements[1:]
 	}
@@ -110,7 +121,7 @@ func (c *Client) match(ctx context.Context, matches []File, dir string, elements
 		case !doublestar.MatchUnvalidated(element, name):
 		case len(rest) == 0:
 			matches = append(matches, entry)
-		case entry.Dir && (!hidden(name) || hidden(element)):
+		case entry.Dir && (!hidden(name) || hidden(element) || c.entersHidden):
 			if matches, err = c.match(ctx, matches, entry.Path, rest); err != nil {
 				return nil, err
 			}
@@ -121,7 +132,7 @@ func (c *Client) match(ctx context.Context, matches []File, dir string, elements
 
 // matchAnyDepth matches elements that start with **. A last ** matches files only. Like a shell, it does not
 // follow links to folders, which could lead in a circle.
-func (c *Client) matchAnyDepth(ctx context.Context, matches []File, dir string, elements []string) ([]File, error) {
+func (c globber) matchAnyDepth(ctx context.Context, matches []File, dir string, elements []string) ([]File, error) {
 	entries, err := c.List(ctx, dir)
 	if err != nil {
 		return matches, unlessMissing(err)

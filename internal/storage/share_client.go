@@ -51,7 +51,7 @@ func (c *Client) connectNode(name string) (store, error) {
 
 // globEveryNode matches a path on each node in turn. One that does not share the path adds nothing, but one that
 // does not answer is an error: its files would be missed.
-func (c *Client) globEveryNode(ctx context.Context, within string) ([]File, error) {
+func (c globber) globEveryNode(ctx context.Context, within string) ([]File, error) {
 	names, err := c.nodeNames()
 	var matches []File
 	for i := 0; err == nil && i < len(names); i++ {
