@@ -97,7 +97,8 @@ func (r *Request) conclude(failure *api.Failure, log string) {
 	}
 }
 
-// WriteBlob adds what write produces to a folder of blobs, durably, and returns its name there.
+// WriteBlob adds what write produces to a folder of blobs, and returns its name there. The content is synced,
+// so the name never stands for less; syncing the folder is up to whoever needs the name to last.
 func WriteBlob(dir string, write func(io.Writer) error) (api.Hash, error) {
 	file, err := os.CreateTemp(dir, ".new-")
 	if err != nil {

@@ -43,7 +43,18 @@ func (s *Store) Fetch(ctx context.Context, job string, pull Pull) error {
 	return nil
 }
 
+// Keep is Fetch for a node that will be counted among those that have the blobs.
+func (s *Store) Keep(ctx context.Context, job string, pull Pull) error {
+	if err := s.Fetch(ctx, job, pull); err != nil {
+		return err
+	}
+	return s.persist(job)
+}
+
 func (s *Store) download(ctx context.Context, job string, hash api.Hash, from string) error {
+	if s.check(job, hash); s.has(job, hash) {
+		return nil
+	}
 	holders := s.others()
 	rank := func(m cluster.Member) int {
 		return slices.Index([]bool{m.ID == from, m.Alive && m.Voter, m.Alive, true}, true)
@@ -70,16 +81,17 @@ func (s *Store) others() []cluster.Member {
 func (s *Store) Spread(ctx context.Context, job string, hashes ...api.Hash) error {
 	asked := slices.DeleteFunc(s.others(), func(m cluster.Member) bool { return !m.Voter })
 	voters, have := len(asked), 0
+	answers := make(chan error, voters+1)
 	if s.peers.Self().Voter {
-		voters, have = voters+1, 1
+		voters++
+		go func() { answers <- s.persist(job) }()
 	}
-	answers := make(chan error, len(asked))
 	for _, voter := range asked {
 		// A request is left to finish even once the majority is there: ending it would cost its connection.
 		go func() { answers <- s.Send(context.WithoutCancel(ctx), voter, job, hashes) }()
 	}
 	why := errors.New("this node has not joined a cluster")
-	for pending := len(asked); have <= voters/2; pending-- {
+	for pending := voters; have <= voters/2; pending-- {
 		if pending == 0 {
 			return api.Failf(api.CauseUnavailable, "the job's files reached %d of %d voters, which is no majority: %v", have, voters, why)
 		}

@@ -4,6 +4,8 @@
 package blobs
 
 import (
+	"cmp"
+	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -12,6 +14,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -28,6 +31,8 @@ type Store struct {
 	peers    Peers
 	client   *http.Client
 	fetching singleflight.Group
+	// inherited holds the paths of the blobs from before this start that have not been checked since.
+	inherited sync.Map
 }
 
 // Peers is the cluster, as far as copying blobs goes.
@@ -38,20 +43,37 @@ type Peers interface {
 
 // Open returns the store in the folder root.
 func Open(root string, peers Peers, client *http.Client) (*Store, error) {
-	return &Store{root: root, peers: peers, client: client}, makeDurably(root)
+	if err := os.MkdirAll(root, 0o700); err != nil {
+		return nil, err
+	}
+	s := &Store{root: root, peers: peers, client: client}
+	for job := range s.Jobs() {
+		entries, err := os.ReadDir(s.Dir(job))
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range entries {
+			s.inherited.Store(s.Path(job, api.Hash(entry.Name())), true)
+		}
+	}
+	return s, syncFolder(filepath.Dir(root))
 }
 
-// makeDurably makes a folder that a power cut cannot take away again.
-func makeDurably(dir string) error {
-	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	parent, err := os.Open(filepath.Dir(dir))
+func syncFolder(dir string) error {
+	folder, err := os.Open(dir)
 	if err != nil {
 		return err
 	}
-	defer parent.Close()
-	return parent.Sync()
+	defer folder.Close()
+	return folder.Sync()
+}
+
+// persist makes the names of a job's blobs outlast a power cut. Their content was synced before it got a name.
+func (s *Store) persist(job string) error {
+	if err := cmp.Or(syncFolder(s.Dir(job)), syncFolder(s.root)); err != nil {
+		return s.diskFailure(err)
+	}
+	return nil
 }
 
 // Dir is the folder of a job's blobs.
@@ -70,9 +92,9 @@ func CheckHash(hash api.Hash) error {
 	return nil
 }
 
-// Add stores content durably on this node, and returns its name.
+// Add stores content on this node, and returns its name. Until Spread or Keep, a power cut may take it, though only whole.
 func (s *Store) Add(job string, content io.Reader) (api.Hash, error) {
-	if err := makeDurably(s.Dir(job)); err != nil {
+	if err := os.MkdirAll(s.Dir(job), 0o700); err != nil {
 		return "", s.diskFailure(err)
 	}
 	hash, err := task.WriteBlob(s.Dir(job), func(w io.Writer) error {
@@ -99,8 +121,27 @@ func (s *Store) Put(job string, hash api.Hash, content io.Reader) error {
 }
 
 func (s *Store) has(job string, hash api.Hash) bool {
+	_, unchecked := s.inherited.Load(s.Path(job, hash))
 	_, err := os.Stat(s.Path(job, hash))
-	return err == nil
+	return !unchecked && err == nil
+}
+
+// check removes an inherited blob whose content is not what its name says.
+func (s *Store) check(job string, hash api.Hash) {
+	path := s.Path(job, hash)
+	if _, unchecked := s.inherited.Load(path); !unchecked {
+		return
+	}
+	defer s.inherited.Delete(path)
+	file, err := os.Open(path)
+	if err != nil {
+		return // Whoever needs it gets the same error.
+	}
+	defer file.Close()
+	sum := sha256.New()
+	if _, err := io.Copy(sum, file); err != nil || hex.EncodeToString(sum.Sum(nil)) != string(hash) {
+		_ = os.Remove(path)
+	}
 }
 
 // Jobs returns the jobs that have blobs here, and when each last gained one.

@@ -24,7 +24,7 @@ func (s *Server) blob(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) pull(w http.ResponseWriter, r *http.Request) {
 	receive(func(r *http.Request, pull blobs.Pull) (struct{}, error) {
-		return struct{}{}, s.Blobs.Fetch(r.Context(), r.PathValue("job"), pull)
+		return struct{}{}, s.Blobs.Keep(r.Context(), r.PathValue("job"), pull)
 	})(w, r)
 }
 
