@@ -18,6 +18,9 @@ import (
 // ErrNoCluster is wrapped by the error for a request that no node could serve.
 var ErrNoCluster = errors.New("no cluster answered")
 
+// ClusterHeader names the cluster that a client first reached. A node of another refuses the request with CauseUnseen.
+const ClusterHeader = "Shuffled-Cluster"
+
 const (
 	firstContact = 3 * time.Second  // for any node to answer at all
 	failover     = 12 * time.Second // for a cluster that has answered to find a leader
@@ -27,8 +30,9 @@ const (
 
 // Client talks to a cluster through whichever of its nodes answers. Every request is safe to repeat.
 type Client struct {
-	http  *http.Client
-	addrs []string
+	http   *http.Client
+	pinned pinned
+	addrs  []string
 
 	current atomic.Int64 // the index in addrs of the node to ask first
 	mu      sync.Mutex
@@ -37,12 +41,30 @@ type Client struct {
 
 // NewClient returns a client of the cluster that has nodes at addrs.
 func NewClient(addrs []string, transport http.RoundTripper) *Client {
-	return &Client{http: &http.Client{Transport: transport}, addrs: addrs}
+	c := &Client{pinned: pinned{next: transport}, addrs: addrs}
+	c.http = &http.Client{Transport: &c.pinned}
+	return c
+}
+
+// pinned adds ClusterHeader to each request, once the cluster is known.
+type pinned struct {
+	next    http.RoundTripper
+	cluster atomic.Pointer[string]
+}
+
+func (p *pinned) RoundTrip(r *http.Request) (*http.Response, error) {
+	if cluster := p.cluster.Load(); cluster != nil {
+		r = r.Clone(r.Context())
+		r.Header.Set(ClusterHeader, *cluster)
+	}
+	return p.next.RoundTrip(r)
 }
 
 type request struct {
 	method, path string
 	body         func() (io.ReadCloser, error)
+	// mute is how long the node is expected to say nothing.
+	mute time.Duration
 	// waiting, if set, is told of each failed try, and the request is then repeated without limit.
 	waiting func(why error)
 }
@@ -70,11 +92,17 @@ func (c *Client) do(ctx context.Context, r request) ([]byte, error) {
 	}
 	var deadline time.Time
 	var best error
+	strangers := map[int64]bool{}
 	for {
 		at := c.current.Load()
 		body, err := c.try(ctx, c.addrs[at], r)
 		failure, answered := errors.AsType[*Failure](err)
-		if err == nil || ctx.Err() != nil || answered && failure.Cause != CauseUnavailable {
+		if answered && failure.Cause == CauseUnseen {
+			if strangers[at], answered = true, false; len(strangers) == len(c.addrs) {
+				c.forget()
+				return nil, fmt.Errorf("%w: %s", ErrNoCluster, err.Error())
+			}
+		} else if err == nil || ctx.Err() != nil || answered && failure.Cause != CauseUnavailable {
 			return body, cmp.Or(ctx.Err(), err)
 		}
 		// A node's own account of the trouble says more than another's refused connection.
@@ -110,7 +138,7 @@ func (c *Client) try(ctx context.Context, addr string, r request) (answer []byte
 		}
 		defer body.Close()
 	}
-	err = Exchange(ctx, c.http, r.method, "https://"+addr+r.path, body, silence, func(from io.Reader) (err error) {
+	err = Exchange(ctx, c.http, r.method, "https://"+addr+r.path, body, r.mute+silence, func(from io.Reader) (err error) {
 		answer, err = io.ReadAll(from)
 		return err
 	})
@@ -140,6 +168,7 @@ func (c *Client) greet(ctx context.Context) error {
 		}
 		if member >= 0 {
 			c.current.Store(int64(member))
+			c.pinned.cluster.Store(&identities[member].Cluster)
 			c.greeted = true
 			return nil
 		}
@@ -152,6 +181,14 @@ func (c *Client) greet(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// forget lets the next request go to whichever cluster is now at the addresses.
+func (c *Client) forget() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.greeted = false
+	c.pinned.cluster.Store(nil)
 }
 
 func (c *Client) identify(ctx context.Context) ([]Identity, []error) {

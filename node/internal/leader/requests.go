@@ -62,6 +62,20 @@ func (l *Leader) Jobs() (jobs []api.Status) {
 	return jobs
 }
 
+// Unlinked counts the voters that gossip holds alive, but that have no link to this leader. Gossip takes seconds to
+// notice a crash, and an operator who replaces one voter after another must not be told that the last is back.
+func (l *Leader) Unlinked() (voters int) {
+	t, members := l.current.Load(), l.Cluster.Members()
+	l.Machine.With(func(*state.State) {
+		for _, member := range members {
+			if member.Voter && member.Alive && (t == nil || t.links[member.ID] == nil) {
+				voters++
+			}
+		}
+	})
+	return voters
+}
+
 // Nodes lists the members by name. Outside a term it knows only what gossip and Raft say of them.
 func (l *Leader) Nodes() []api.Node {
 	var reported map[string]api.Node

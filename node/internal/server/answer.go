@@ -90,6 +90,7 @@ func refuse(w http.ResponseWriter, err error) {
 }
 
 func write[T any](w http.ResponseWriter, status int, value T) {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Minute))
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(value) // Only a client that has gone makes this fail.

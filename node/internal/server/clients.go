@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"net/http/pprof"
@@ -16,10 +17,19 @@ func (s *Server) identity(*http.Request) (api.Identity, error) {
 }
 
 func (s *Server) nodes(*http.Request) (api.Cluster, error) {
-	return api.Cluster{ID: s.Cluster.ID(), Nodes: s.Leader.Nodes(), Tolerates: s.Cluster.Tolerates()}, nil
+	nodes, tolerates := s.Leader.Nodes(), max(0, s.Cluster.Tolerates()-s.Leader.Unlinked())
+	return api.Cluster{ID: s.Cluster.ID(), Nodes: nodes, Tolerates: tolerates}, nil
 }
 
-func (s *Server) jobs(*http.Request) ([]api.Status, error) { return s.Leader.Jobs(), nil }
+func (s *Server) jobs(r *http.Request) ([]api.Status, error) {
+	select {
+	case s.listing <- struct{}{}:
+		context.AfterFunc(r.Context(), func() { <-s.listing }) // once the answer is sent
+		return s.Leader.Jobs(), nil
+	case <-r.Context().Done():
+		return nil, r.Context().Err()
+	}
+}
 
 func (s *Server) submit(w http.ResponseWriter, r *http.Request) {
 	select {

@@ -12,6 +12,7 @@ import (
 )
 
 // forwarded marks a request that has been passed on once, so that two nodes which disagree cannot pass it in a circle.
+// It holds the ID of the node for which the request is meant.
 const forwarded = "Shuffled-Forwarded"
 
 // atLeader serves a request here if this node leads, and otherwise passes it to the node that does.
@@ -96,12 +97,28 @@ func (s *Server) asPeer(here http.Handler) http.HandlerFunc {
 	}
 }
 
+// asAddressed refuses a request that was meant for an earlier node, or cluster, at this address.
+// Else a founder that restarts with an empty data directory would answer for the cluster that it has left.
+func (s *Server) asAddressed(next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		node, wanted, ours := r.Header.Get(forwarded), r.Header.Get(api.ClusterHeader), s.Cluster.ID()
+		switch {
+		case node != "" && node != s.Cluster.Self().ID:
+			refuse(w, api.Failf(api.CauseUnavailable, "another node now has the address %s", s.Cluster.Self().Addr))
+		case wanted != "" && ours != "" && wanted != ours:
+			refuse(w, api.Failf(api.CauseUnseen, "the node at %s now belongs to another cluster", s.Cluster.Self().Addr))
+		default:
+			next.ServeHTTP(w, r)
+		}
+	}
+}
+
 func (s *Server) forward(w http.ResponseWriter, r *http.Request, to cluster.Member) {
 	proxy := httputil.ReverseProxy{
 		Transport: s.Client.Transport,
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.Out.URL.Scheme, p.Out.URL.Host = "https", to.Addr
-			p.Out.Header.Set(forwarded, "1")
+			p.Out.Header.Set(forwarded, to.ID)
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 			refuse(w, api.Failf(api.CauseUnavailable, "node %s does not answer: %v", to.Name, err))

@@ -44,11 +44,13 @@ type Server struct {
 
 	// submitting bounds the descriptions in memory, however many clients there are.
 	submitting chan struct{}
+	// listing does the same for lists of all jobs, which take megabytes when the queue is full.
+	listing chan struct{}
 }
 
 // Handler returns the handler of all routes.
 func (s *Server) Handler() http.Handler {
-	s.submitting = make(chan struct{}, 16)
+	s.submitting, s.listing = make(chan struct{}, 16), make(chan struct{}, 2)
 	mux := http.NewServeMux()
 	mux.Handle("GET /v1/identity", answer(s.identity))
 	mux.Handle("GET /v1/nodes", s.atLeaderIfAny(answer(s.nodes)))
@@ -70,7 +72,7 @@ func (s *Server) Handler() http.Handler {
 
 	mux.Handle(shufflePath, shuffle.Handler(s.Agent.Scratch.Locate))
 	mux.Handle(storage.SharePath, s.Shares)
-	return s.limitJobs(mux)
+	return s.limitJobs(s.asAddressed(mux))
 }
 
 // limitJobs lets a job's credential fetch that job's map output, and use the shares while the job runs.
