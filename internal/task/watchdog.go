@@ -23,6 +23,17 @@ type watchdog struct {
 	pulse   uint64
 	// quiet counts ticks rather than reading a clock, so a node that was frozen does not blame its tasks on waking.
 	quiet time.Duration
+	// limit, if set, bounds the attempt's age, however lively its pulse.
+	limit, age time.Duration
+}
+
+// newWatchdog gives an abort only as long as its job would wait for storage: a cancel must end even if that hangs.
+func newWatchdog(kind api.Kind, tuning api.Tuning) watchdog {
+	w := watchdog{timeout: tuning.TaskTimeout}
+	if kind == api.KindAbort {
+		w.limit = max(tuning.StorageWait, startGrace)
+	}
+	return w
 }
 
 func (w *watchdog) note(progress api.Progress) {
@@ -34,9 +45,12 @@ func (w *watchdog) note(progress api.Progress) {
 // tick is called once per watchInterval, and fails when the time is up.
 func (w *watchdog) tick() *api.Failure {
 	w.quiet += watchInterval
+	if w.age += watchInterval; w.limit > 0 && w.age > w.limit {
+		return api.Failf(api.CauseUnavailable, "the output's storage did not answer within %v", w.limit)
+	}
 	if w.timeout == 0 || w.quiet <= w.timeout+progressInterval || !w.heard && w.quiet <= startGrace {
 		return nil
 	}
-	return api.Failf(api.CauseTask, "the task made no progress for %v and was stopped: look for an endless loop, "+
+	return api.Failf(api.CauseTask, "the task made no progress for %v and was stopped: look for an endless loop or storage that hangs, "+
 		"report a status or a counter during long work, or raise -D task.timeout", w.timeout)
 }

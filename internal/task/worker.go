@@ -212,7 +212,7 @@ func (w *Worker) Run(ctx context.Context, request Request, hooks Hooks) (api.Res
 	defer feeder.Wait()
 	defer stopFeeding()
 
-	last, failure := w.follow(ctx, hooks, watchdog{timeout: tuning.TaskTimeout})
+	last, failure := w.follow(ctx, hooks, newWatchdog(request.Attempt.Task.Kind, tuning))
 	if failure != nil {
 		w.kill()
 		w.orders.Close()

@@ -69,7 +69,7 @@ func New(options Options) *Agent {
 	resources := api.Resources{Platform: runtime.GOOS + "/" + runtime.GOARCH, Slots: slots, Memory: options.Memory, Shares: options.Shares}
 	return &Agent{
 		Options: options, attemptMemory: each, news: link.NewBell(), litter: link.NewBell(), drained: make(chan struct{}),
-		ledger: link.Ledger{Node: link.Node{Boot: rand.Text(), Resources: resources}},
+		ledger: link.Ledger{Node: link.Node{Boot: rand.Text(), SpareDisks: len(options.Scratch.volumes) - 1, Resources: resources}},
 		pool:   make(pool, slots), running: map[api.AttemptID]*run{}, claims: map[string]*claim{}, heard: time.Now(),
 	}
 }

@@ -30,6 +30,7 @@ var ErrNotLeading = api.Failf(api.CauseUnavailable, "the cluster is electing a l
 type Cluster interface {
 	blobs.Peers
 	Propose(ctx context.Context, entry []byte) ([]byte, error)
+	StepDown(ctx context.Context) error
 }
 
 // Leader is a node's leading side, which is idle between its terms.
@@ -44,6 +45,7 @@ type Leader struct {
 	Logger  *slog.Logger
 
 	current atomic.Pointer[term]
+	madeWay atomic.Pointer[time.Time]
 	// seen holds the members that gossip has shown alive, so that one which is merely slow to start is not suspected.
 	seen sync.Map
 }

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/node/internal/blobs"
@@ -141,11 +142,24 @@ func (l *Leader) secure(ctx context.Context, job *api.Job, spec *state.Spec) err
 	if err != nil {
 		return err
 	}
+	if spec.Description, err = l.Blobs.Add(job.ID, bytes.NewReader(description)); err != nil {
+		l.makeWay(ctx, err)
+		return err
+	}
 	if err := l.Blobs.Fetch(ctx, job.ID, blobs.Pull{Hashes: spec.Blobs}); err != nil {
 		return err
 	}
-	if spec.Description, err = l.Blobs.Add(job.ID, bytes.NewReader(description)); err != nil {
-		return err
-	}
 	return l.Blobs.Spread(ctx, job.ID, append([]api.Hash{spec.Description}, spec.Blobs...)...)
+}
+
+// makeWay hands over leadership, since this node's disk takes no job. The log has space of its own in reserve, so Raft
+// would not notice. A node tries it only now and then, lest a cluster of full disks does nothing but elect.
+func (l *Leader) makeWay(ctx context.Context, why error) {
+	now, last := time.Now(), l.madeWay.Load()
+	if last != nil && now.Sub(*last) < 10*time.Second || !l.madeWay.CompareAndSwap(last, &now) {
+		return
+	}
+	if err := l.Cluster.StepDown(ctx); err == nil {
+		l.Logger.Warn("handed over leadership", "err", why)
+	}
 }

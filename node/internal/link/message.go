@@ -33,6 +33,8 @@ type Node struct {
 	Name     string `json:"name"`
 	Addr     string `json:"addr"`
 	Draining bool   `json:"draining,omitempty"`
+	// SpareDisks is the number of scratch folders beyond the first.
+	SpareDisks int `json:"spare_disks,omitempty"`
 	api.Resources
 }
 

@@ -46,11 +46,21 @@ func (s *Scheduler) failed(a *attempt, reported *api.Failure, complained bool) {
 	case api.CauseUnseen:
 		s.blind(a, &failure)
 	case api.CauseDisk:
-		first := !slices.Contains(trouble.failedOn, a.node)
-		s.charge(a, &failure, first && len(s.nodes) > 1)
+		s.charge(a, &failure, s.anotherDisk(a))
 	default:
 		s.charge(a, &failure, false)
 	}
+}
+
+// anotherDisk reports whether a task that a scratch disk has failed has yet to try this node's others, or to leave the node.
+func (s *Scheduler) anotherDisk(a *attempt) bool {
+	tried := 0
+	for _, n := range a.task.trouble.failedOn {
+		if n == a.node {
+			tried++
+		}
+	}
+	return tried < a.node.SpareDisks || tried == a.node.SpareDisks && len(s.nodes) > 1
 }
 
 // charge costs a task one of its attempts, unless the failure is excused.
