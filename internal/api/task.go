@@ -71,7 +71,7 @@ type Assignment struct {
 	Ranges   Hash `json:"ranges,omitempty"`
 	Maps     int  `json:"maps,omitempty"`
 	Reducers int  `json:"reducers,omitempty"`
-	// Receipts are the winners' staged parts, in task order, for publishing. A task that staged nothing has "".
+	// Receipts are the winners' staged parts, in task order, for publishing. A task without a part has one too.
 	Receipts []string `json:"receipts,omitempty"`
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -52,11 +53,19 @@ type receipt struct {
 
 func (r receipt) String() string { return r.Name + "/" + r.ID + "/" + r.Proof }
 
+// noPart, followed by the claim's nonce, is the receipt of a task that has no part.
+const noPart = "/"
+
+// madeUnder reports whether the tasks that have no part ran under this claim. A part shows that by being staged there.
+func madeUnder(c *claim, texts []string) bool {
+	return !slices.ContainsFunc(texts, func(text string) bool { return strings.HasPrefix(text, noPart) && text != noPart+c.Nonce })
+}
+
 func parseReceipts(texts []string) ([]receipt, error) {
 	var parts []receipt
 	names := map[string]bool{}
 	for _, text := range texts {
-		if text == "" {
+		if text == "" || strings.HasPrefix(text, noPart) {
 			continue
 		}
 		fields := strings.Split(text, "/")

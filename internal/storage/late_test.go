@@ -141,6 +141,28 @@ func TestLatePlanDoesNotLetALatePublishGoOn(t *testing.T) {
 	}
 }
 
+func TestLatePublishOfNoPartsClearsNoLaterOutput(t *testing.T) {
+	for _, nfs := range []bool{false, true} {
+		w := newWorld(t, nfs, true)
+		out := w.healthy("new")
+		_, err := out.Forgo(t.Context())
+		wantFailure(t, err, api.CauseUnseen)
+		must(t, out.Claim(t.Context()))
+		receipt, err := out.Forgo(t.Context())
+		must(t, err)
+		publish := func(out *Output) error { return out.Publish(t.Context(), 0, []string{receipt}) }
+		w.disk.watch = func() {} // it knows of no job without parts
+		w.retry(publish)
+		wantFiles(t, w.settled(), w.published("new", 0))
+
+		must(t, runJob(t.Context(), w.healthy("later"), 2))
+		must(t, w.healthy("new").Claim(t.Context()))
+		w.retry(publish)
+		must(t, w.healthy("new").Abort(t.Context()))
+		wantFiles(t, w.settled(), w.published("later", 2))
+	}
+}
+
 // The twin stops at each of its steps in turn, and the first wakes at each of its own.
 func TestTwinPublishers(t *testing.T) {
 	for _, nfs := range []bool{false, true} {

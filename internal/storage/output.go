@@ -95,6 +95,22 @@ func (o *Output) Stage(ctx context.Context, step int, name string) (*Part, error
 	return &Part{o, writer}, nil
 }
 
+// Forgo returns the receipt of a task that has no part. It ties the publishing to the claim as a part does, so that
+// a late Publish of nothing cannot clear a later job's output under a claim that a late Claim has made.
+func (o *Output) Forgo(ctx context.Context) (string, error) {
+	steps, err := o.committer()
+	if err != nil {
+		return "", err
+	}
+	c, err := steps.claimOf(ctx, o.job.ID)
+	if err != nil {
+		return "", o.stageFailure(err)
+	} else if c == nil {
+		return "", o.unseen()
+	}
+	return noPart + c.Nonce, nil
+}
+
 func (o *Output) stageFailure(err error) error {
 	if missing(err) {
 		return o.unseen()
@@ -147,7 +163,7 @@ func (o *Output) Publish(ctx context.Context, step int, receipts []string) error
 		if err != nil {
 			return err
 		}
-		if c != nil {
+		if c != nil && madeUnder(c, receipts) {
 			if err := o.publish(ctx, steps, c, parts); err == nil || !gone(ctx, steps, c) {
 				return err
 			}

@@ -37,10 +37,14 @@ func (a *attempt) outputMemory() int64 {
 
 // writePart stages what write produces, and counts its records under the given ID.
 func (a *attempt) writePart(step *Step, counter string, write func(*Output) error) error {
+	output := a.runner.places.stores.Output(a.Job)
 	if step.NoParts {
-		return a.fill(io.Discard, counter, write)
+		if err := a.fill(io.Discard, counter, write); err != nil {
+			return err
+		}
+		return a.forgoPart(output)
 	}
-	part, err := a.runner.places.stores.Output(a.Job).Stage(a, a.Attempt.Task.Step, a.partName(step))
+	part, err := output.Stage(a, a.Attempt.Task.Step, a.partName(step))
 	if err != nil {
 		return err
 	}
@@ -50,11 +54,17 @@ func (a *attempt) writePart(step *Step, counter string, write func(*Output) erro
 		return err
 	}
 	if a.Step.Write.Lazy && a.result.Counters[counter] == 0 {
-		return nil
+		return a.forgoPart(output)
 	}
 	defer a.excuse()()
 	a.result.Counters[api.BytesWritten] = counted.bytes
 	a.result.Receipt, err = part.Finish()
+	return err
+}
+
+func (a *attempt) forgoPart(output *storage.Output) (err error) {
+	defer a.excuse()()
+	a.result.Receipt, err = output.Forgo(a)
 	return err
 }
 
