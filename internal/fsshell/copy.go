@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -188,10 +189,41 @@ func (s *shell) move(source, target item) error {
 		return about(source.shown, err)
 	}
 	// Between stores, the source goes only once all of it has arrived.
+	before, err := s.survey(source)
+	if err != nil {
+		return err
+	}
 	copier := *s
 	copier.status, copier.flags = 0, map[string]bool{"-p": true}
 	if copier.report(copier.copy(source, target)); copier.status != 0 {
 		return about(source.shown, wording("Is kept, since not all of it could be copied"))
 	}
+	// Something else may be writing there, or the target may lie within it under another store's name.
+	if after, err := s.survey(source); err != nil {
+		return err
+	} else if !slices.Equal(before, after) {
+		return about(source.shown, wording("Is kept, since it changed while it was being copied"))
+	}
 	return about(source.shown, s.Stores.Remove(s.ctx, source.Path))
+}
+
+// survey returns the paths and versions that a place and all below it have now.
+func (s *shell) survey(place item) ([]string, error) {
+	now, err := s.stat(place.Path, place.shown)
+	if err != nil {
+		return nil, err
+	}
+	return s.inventory(nil, now)
+}
+
+func (s *shell) inventory(all []string, it item) ([]string, error) {
+	all = append(all, it.Path, it.Version)
+	if !it.Dir || it.Link {
+		return all, nil
+	}
+	items, err := s.children(it)
+	for i := 0; i < len(items) && err == nil; i++ {
+		all, err = s.inventory(all, items[i])
+	}
+	return all, err
 }

@@ -227,6 +227,12 @@ func TestMovingBetweenStoresKeepsWhatDidNotArrive(t *testing.T) {
 	w.holds(files{"share/good/a": "a", "share/bad/b": "b", "bad/b": "b"})
 }
 
+func TestMovingAFolderIntoItselfThroughAShareLosesNothing(t *testing.T) {
+	w := newWorld(t, files{"share/d/a": "a"})
+	w.fails("-mv share/d node://n1/share/d/within", exitFailed, "mv: `share/d': Is kept, since it changed")
+	w.holds(files{"share/d/a": "a", "share/d/within/a": "a"})
+}
+
 func TestForceAndPreserve(t *testing.T) {
 	w := newWorld(t, files{"a": "new", "b": "old"})
 	when := time.Unix(1e9, 0)
