@@ -114,6 +114,9 @@ func (b *bucket) list(ctx context.Context, dir, prefix string) ([]File, error) {
 		switch {
 		case name == "" && isDir:
 			return nil, api.Failf(api.CauseRequest, "%s/%s has two slashes in a row, so it is no path", b, object.Key)
+		case name == "." || name == "..":
+			// Copied to a disk, it would lead out of the target folder.
+			return nil, api.Failf(api.CauseRequest, "%s/%s has %q for a name, so it is no path", b, object.Key, name)
 		case isDir:
 			files = append(files, File{Path: name, Dir: true})
 		case name != "":

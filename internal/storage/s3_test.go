@@ -59,6 +59,18 @@ func TestS3SettingsFromFiles(t *testing.T) {
 	}
 }
 
+func TestS3KeyThatIsNoPathIsNotListed(t *testing.T) {
+	for _, name := range []string{"", ".", ".."} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(w, "<ListBucketResult><CommonPrefixes><Prefix>in/"+name+"/</Prefix></CommonPrefixes></ListBucketResult>")
+		}))
+		defer server.Close()
+		useS3(t, server.URL)
+		_, err := newPlace(t, Options{}, "").client.List(t.Context(), "s3://test/in")
+		wantFailure(t, err, api.CauseRequest, "s3://test/in/"+name+"/", "no path")
+	}
+}
+
 func TestSilentS3(t *testing.T) {
 	useS3(t, "http://"+silentServer(t))
 	_, err := newPlace(t, Options{}, "").client.Expand(t.Context(), "s3://test/in", Selection{})
