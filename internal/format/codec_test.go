@@ -208,6 +208,7 @@ func TestOtherFormatsAreRefusedByName(t *testing.T) {
 	for want, head := range map[string]string{
 		"Parquet": "PAR1\x15\x04", "ORC": "ORC\n\x06", "Avro": "Obj\x01", "SequenceFile": "SEQ\x06", "LZO": "\x89LZO\x00",
 		"zip": "PK\x03\x04", "tar": strings.Repeat("\x00", 257) + "ustar", ".gz": pack(t, "gzip", "x"), ".bz2": pack(t, "bzip2", "x"),
+		"UTF-32": "\xff\xfe\x00\x00", "save it as UTF-8": "\x00\x00\xfe\xff",
 	} {
 		for _, store := range []*memoryStore{storeOf("/in", head+padding), storeOf("/in.gz", pack(t, "gzip", head+padding))} {
 			got, _, err := readSplits(t, store, Tolerance{}, plan(t, store, api.InputFormat{}, 100).Splits...)

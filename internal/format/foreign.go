@@ -31,6 +31,9 @@ var foreigners = []foreign{
 	{"an LZO", ".lzo", "\x89LZO", 0, "pack it with gzip or zstd instead"},
 	{"a zip", ".zip", "PK\x03\x04", 0, "unzip it, or export it as CSV if it is a spreadsheet"},
 	{"a tar", ".tar", "ustar", 257, "unpack it, and give its folder as the input"},
+	// Its little-endian BOM starts with UTF-16's.
+	{"a UTF-32", "", "\xff\xfe\x00\x00", 0, "save it as UTF-8"},
+	{"a UTF-32", "", "\x00\x00\xfe\xff", 0, "save it as UTF-8"},
 	{"a gzip", "", "\x1f\x8b\x08", 0, "end its name in .gz"},
 	{"a zstd", "", "\x28\xb5\x2f\xfd", 0, "end its name in .zst"},
 	{"a bzip2", "", "1AY&SY", 4, "end its name in .bz2"},

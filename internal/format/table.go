@@ -140,9 +140,15 @@ func (t *table) mend(syntax error) ([]string, error) {
 }
 
 func (t *table) parseLeniently() ([]string, error) {
-	lenient := csv.NewReader(bytes.NewReader(t.lines.latest))
+	lenient := csv.NewReader(io.MultiReader(bytes.NewReader(t.lines.latest), strings.NewReader("\n")))
 	lenient.Comma, lenient.TrimLeadingSpace, lenient.LazyQuotes = t.parser.Comma, t.parser.TrimLeadingSpace, true
-	return lenient.Read()
+	fields, err := lenient.Read()
+	// A quoted field that is still open has taken in the line's ending. Its rest would pass for another row.
+	if err == nil && strings.HasSuffix(fields[len(fields)-1], "\n") {
+		return nil, errors.New(`the row has a quote within an unquoted field, and a quoted field that does not end on its line: ` +
+			`quote the first, and write its quote twice ("")`)
+	}
+	return fields, err
 }
 
 // width returns the number of fields up to the last that is not blank.

@@ -82,6 +82,7 @@ func TestAFileThatDoesNotFitNamesTheFlag(t *testing.T) {
 		"id,name\n1,a\n\n2,\"b\n3,c\n":            "line 4: a quote that opens a field here is not closed",
 		"id,name\n1,\"a\nb\"\n2\n":                "line 4: the row has 1 of the header's 2 fields",
 		"id,name\n1,\"a\"b\n":                     "line 2: text follows the quote",
+		"id,name\n5\" disk,\"a\nb, c\"\n":         "line 2: the row has a quote within an unquoted field",
 		"id,name\n1,a\n2,b\n3,c\n4,Smith, John\n": "line 5: the row has 3 fields and the header 2",
 	} {
 		_, _, err := tryRead(t, storeOf("/in.csv", content), csvFormat, Tolerance{})
