@@ -1,6 +1,7 @@
 package task
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/shuffled/shuffled/internal/api"
@@ -11,10 +12,19 @@ import (
 // for an arena of one size, and a worker can keep it.
 const usualReserve = 6 << 20
 
+// reserve sets memory aside for the reader and the codecs. They cannot do with less, since a file chooses its own window.
+func (a *attempt) reserve(need int64) {
+	a.reserved.Store(need)
+	if need > a.request.Memory {
+		a.Warn(fmt.Sprintf("this job's codecs and store need more than a slot's share of the memory, which is %v, "+
+			"so --memory may be passed: raise it, or lower --slots", api.Size(a.request.Memory)))
+	}
+}
+
 // engineOptions divides the attempt's memory: its reader and its codecs need that much, and the engine gets the rest.
 func (a *attempt) engineOptions(step *Step, need int64) (shuffle.Options, error) {
 	reserve := max(need, usualReserve)
-	a.reserved.Store(reserve)
+	a.reserve(reserve)
 	arena, err := a.runner.arenaOf(max(a.request.Memory-reserve, shuffle.MinMemory))
 	if err != nil {
 		return shuffle.Options{}, err

@@ -51,7 +51,7 @@ func (a *attempt) open(share share) *Input {
 func (a *attempt) mapToPart(step *Step, in *Input) error {
 	defer a.span(api.PhaseMap, time.Now())
 	a.runner.freeArena() // an earlier step's would leave no memory for the codecs
-	a.reserved.Store(format.Memory(in.Split) + a.outputMemory())
+	a.reserve(format.Memory(in.Split) + a.outputMemory())
 	a.show(func() api.Progress { return api.Progress{Phase: api.PhaseMap, Done: in.share(), Pulse: in.pulse()} })
 	return a.writePart(step, api.MapOutputRecords, func(out *Output) error {
 		err := step.MapOnly(a.Context, in, out)

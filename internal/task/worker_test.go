@@ -205,6 +205,31 @@ func TestThePlanWarnsOfShortScratchSpace(t *testing.T) {
 	}
 }
 
+func TestACodecThatNeedsMoreThanItsSlotHasIsWarnedOf(t *testing.T) {
+	b := newBench(t, "obey", "write a\n")
+	b.Steps[0].Write.Codec = "bzip2"
+	n := b.plan()
+	for memory, warnings := range map[int64]int{16 << 20: 1, 32 << 20: 0} {
+		request := n.request(api.KindMap, 0)
+		request.Memory = memory
+		if result, _ := n.worker.Run(t.Context(), request, task.Hooks{}); result.Failure != nil || len(result.Warnings) != warnings {
+			t.Errorf("with %d bytes: %+v, want %d warnings", memory, result, warnings)
+		}
+	}
+}
+
+func TestATaskWithoutAPartNeedsTheClaim(t *testing.T) {
+	b := newBench(t, "obey", "nothing\n")
+	b.Steps[0].Write.Lazy = true
+	n := b.plan()
+	n.order.Receipts = []string{n.win(api.KindMap, 0, task.Hooks{}).Receipt}
+	n.win(api.KindAbort, 0, task.Hooks{})
+	n.win(api.KindPlan, 0, task.Hooks{})
+	if late, _ := n.worker.Run(t.Context(), n.request(api.KindPublish, 0), task.Hooks{}); late.Failure == nil {
+		t.Error("the receipt was published under a later claim")
+	}
+}
+
 func TestABinaryThatIsNoWorkerIsNamedAsSuch(t *testing.T) {
 	for script, says := range map[string]string{
 		`echo usage: other >&2; exit 64`:       "usage: other",
