@@ -1,13 +1,28 @@
 package main
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"os/exec"
+	"reflect"
 	"slices"
 	"testing"
 
 	"github.com/shuffled/shuffled/jobs"
 )
+
+// asProgram makes the test's binary the example itself, and so its workers too.
+const asProgram = "JOIN_TEST_AS_PROGRAM"
+
+func TestMain(m *testing.M) {
+	if os.Getenv(asProgram) != "" {
+		main()
+	}
+	m.Run()
+}
 
 func purchases(t *testing.T, users jobs.Input[user], orders jobs.Input[order], flags ...string) (all []purchase, unmatched int64) {
 	t.Helper()
@@ -53,4 +68,44 @@ func TestJoinReadsExports(t *testing.T) {
 	if !slices.Equal(got, want) || unmatched != 1 {
 		t.Errorf("got %v and %d unmatched\nwant %v", got, unmatched, want)
 	}
+}
+
+func TestPythonReadsTheOutputBack(t *testing.T) {
+	python, err := exec.LookPath("python3")
+	if err != nil {
+		t.Skip("python3 is not installed")
+	}
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv(asProgram, "1")
+	table := output(t, nil, self, "-i", "users=testdata/users.csv", "--separator", "users=;", "-i", "orders=testdata/orders.csv",
+		"--output-format", "csv", "-r", "3", "--scratch-dir", t.TempDir())
+	text := output(t, table, python, "-c", `import csv, json; print(json.dumps(list(csv.reader(open(0, newline=""), strict=True))))`)
+
+	var got [][]string
+	if err := json.Unmarshal(text, &got); err != nil || len(got) == 0 {
+		t.Fatalf("Python printed %q: %v", text, err)
+	}
+	slices.SortFunc(got[1:], slices.Compare) // the parts' order follows a hash
+	want := [][]string{
+		{"name", "item", "price"},
+		{`Ann "A" Ek`, "lamp, red", "10"}, {`Ann "A" Ek`, "pen", "7.25"}, {"Bo\nBell", "ink", "4"}, {"Cy, Jr.", "tea", "2.5"},
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("Python reads %q\nwant %q", got, want)
+	}
+}
+
+func output(t *testing.T, stdin []byte, program string, args ...string) []byte {
+	t.Helper()
+	var stderr bytes.Buffer
+	command := exec.CommandContext(t.Context(), program, args...)
+	command.Stdin, command.Stderr = bytes.NewReader(stdin), &stderr
+	stdout, err := command.Output()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", program, err, &stderr)
+	}
+	return stdout
 }
