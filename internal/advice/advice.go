@@ -48,7 +48,7 @@ var rules = []struct {
 func For(status api.Status, attempts []api.Attempt) []Advice {
 	var all []Advice
 	for i, stepStatus := range status.Steps {
-		s := step{stepStatus, successes(attempts, i, api.KindMap), successes(attempts, i, api.KindReduce)}
+		s := step{stepStatus, Successes(attempts, i, api.KindMap), Successes(attempts, i, api.KindReduce)}
 		for _, rule := range rules {
 			if text := rule.find(s); text != "" {
 				all = append(all, Advice{rule.kind, s.Name, text})
@@ -58,7 +58,8 @@ func For(status api.Status, attempts []api.Attempt) []Advice {
 	return all
 }
 
-func successes(attempts []api.Attempt, step int, kind api.Kind) []api.Attempt {
+// Successes returns one successful attempt of each task of a step and a kind, in task order.
+func Successes(attempts []api.Attempt, step int, kind api.Kind) []api.Attempt {
 	var found []api.Attempt
 	for _, a := range attempts {
 		if a.State == api.Succeeded && a.ID.Task.Step == step && a.ID.Task.Kind == kind {

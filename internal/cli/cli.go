@@ -65,8 +65,8 @@ func newRoot() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Run a job:", []*cobra.Command{newRun(), newSubmit(), newExplain(), newCheck()}},
-		{"Follow a cluster's jobs:", []*cobra.Command{newJobs(), newStatus(), newWait(), newLogs(), newCancel()}},
-		{"Keep a cluster:", []*cobra.Command{newStartNode(), newNodes(), newDrain(), newSecret(), newRecover()}},
+		{"Follow a cluster's jobs:", []*cobra.Command{newJobs(), newStatus(), newWait(), newLogs(), newCancel(), newUI()}},
+		{"Keep a cluster:", []*cobra.Command{newStartNode(), newNodes(), newDrain(), newProfile(), newSecret(), newRecover()}},
 		{"Files, and Hadoop's command line:", []*cobra.Command{newFS(), newHadoop()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})

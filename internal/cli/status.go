@@ -23,6 +23,7 @@ const shownAttempts = 20
 
 func newStatus() *cobra.Command {
 	var asJSON, all bool
+	var report reportFile
 	command := &cobra.Command{
 		Use:               "status ID",
 		Short:             "Show a job's steps, attempts and counters",
@@ -39,6 +40,9 @@ func newStatus() *cobra.Command {
 			if err != nil {
 				fmt.Fprintln(os.Stderr, "warning: the attempts are missing:", printable.Line(err.Error()))
 			}
+			if err := report.write(context.WithoutCancel(ctx), c, status, attempts); err != nil {
+				return err
+			}
 			if !asJSON {
 				return printStatus(status, attempts, all)
 			}
@@ -51,6 +55,7 @@ func newStatus() *cobra.Command {
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	command.Flags().BoolVar(&all, "all", false, "list every attempt, in JSON too")
+	report.addFlag(command.Flags())
 	return command
 }
 

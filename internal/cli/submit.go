@@ -45,6 +45,9 @@ func (s *submission) submit(cmd *cobra.Command, r *jobRequest) error {
 	if r.flags.Output == "" && !jobfile.Is(r.job) {
 		return errNoOutput
 	}
+	if s.detach && s.report != "" {
+		return refuse("--report needs the job's end, which --detach does not wait for: use `shuffled wait ID --report FILE` afterwards")
+	}
 	ctx, release := trapSignals(cmd.Context())
 	defer release()
 	site, err := clusterSite(ctx, config)

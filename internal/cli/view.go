@@ -19,12 +19,16 @@ import (
 const detailPatience = 3 * time.Second
 
 // view is how a command shows a job that it waits for.
-type view struct{ json, quiet, logs bool }
+type view struct {
+	json, quiet, logs bool
+	report            reportFile
+}
 
 func (v *view) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&v.json, "json", false, "print the job's last status as JSON")
 	flags.BoolVarP(&v.quiet, "quiet", "q", false, "show no progress and no summary, only warnings and errors")
 	flags.BoolVar(&v.logs, "logs", false, "at the end, show what the job's own code printed")
+	v.report.addFlag(flags)
 }
 
 // jobJSON is what --json prints of a job.
@@ -43,7 +47,7 @@ func (v view) follow(ctx context.Context, site *site, id string) (api.Status, er
 // conclude shows how a job ended, and returns the error that gives the command its exit status.
 func (v view) conclude(ctx context.Context, c cluster, status api.Status) error {
 	var attempts []api.Attempt
-	if v.json || v.logs || !v.quiet {
+	if v.json || v.logs || v.report != "" || !v.quiet {
 		ctx, cancel := context.WithTimeout(ctx, detailPatience)
 		defer cancel()
 		attempts, _ = c.Attempts(ctx, status.ID) // Without them, the summary has no times and less advice.
@@ -56,6 +60,10 @@ func (v view) conclude(ctx context.Context, c cluster, status api.Status) error 
 			return err
 		}
 	}
+	return errors.Join(v.outcome(status, attempts), v.report.write(ctx, c, status, attempts))
+}
+
+func (v view) outcome(status api.Status, attempts []api.Attempt) error {
 	switch {
 	case status.State == api.Succeeded:
 		if !v.quiet {

@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/pflag"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/web"
+)
+
+// reportFile is the value of --report: where a job's page goes, if anywhere.
+type reportFile string
+
+func (r *reportFile) addFlag(flags *pflag.FlagSet) {
+	flags.Var(r, "report", "write the job's page, with its timeline, to this HTML `FILE`")
+}
+
+// Set looks at the path now, so that a slip does not come to light only after hours of work.
+func (r *reportFile) Set(path string) error {
+	if info, err := os.Stat(path); path == "" || err == nil && info.IsDir() {
+		return fmt.Errorf("name a file, such as %s", filepath.Join(path, "report.html"))
+	}
+	if info, err := os.Stat(filepath.Dir(path)); err != nil || !info.IsDir() {
+		return fmt.Errorf("there is no folder %s", filepath.Dir(path))
+	}
+	*r = reportFile(path)
+	return nil
+}
+
+func (r *reportFile) String() string { return string(*r) }
+func (*reportFile) Type() string     { return "file" }
+
+func (r reportFile) write(ctx context.Context, c cluster, status api.Status, attempts []api.Attempt) error {
+	if r == "" {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, detailPatience)
+	defer cancel()
+	var page bytes.Buffer
+	err := web.Report(ctx, &page, c.Client, status, attempts)
+	if err == nil {
+		err = os.WriteFile(string(r), page.Bytes(), 0o666)
+	}
+	if err != nil {
+		return fmt.Errorf("the report of job %s (%s) was not written: %w", status.ID, status.State, err)
+	}
+	return nil
+}

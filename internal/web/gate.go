@@ -1,0 +1,79 @@
+package web
+
+import (
+	"crypto/rand"
+	"crypto/subtle"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+)
+
+const cookieName = "shuffled"
+
+// gate keeps out other accounts on the machine, which can reach its loopback, and other sites in the user's browser.
+//
+// A browser trades a token, once, for a cookie. Browsers send a host's cookies to all its ports, where anyone may listen,
+// so the cookie is for a random path only, and all pages lie below that.
+type gate struct {
+	base, session string
+	invite        func(link string)
+
+	mu    sync.Mutex
+	token string
+}
+
+func newGate(invite func(string)) *gate {
+	g := &gate{base: "/" + strings.ToLower(rand.Text()[:12]) + "/", session: rand.Text(), invite: invite}
+	g.renew()
+	return g
+}
+
+func (g *gate) renew() {
+	g.token = rand.Text()
+	g.invite("/?token=" + g.token)
+}
+
+// admit reports whether a request may see the pages. If it may not, it has been answered.
+func (g *gate) admit(w http.ResponseWriter, r *http.Request) bool {
+	switch {
+	case !isLoopback(r.Host) || isForeign(r):
+		http.Error(w, "This page answers only itself, at 127.0.0.1 or localhost.", http.StatusForbidden)
+	case r.Method == http.MethodGet && g.redeem(r.URL.Query().Get("token")):
+		http.SetCookie(w, &http.Cookie{Name: cookieName, Value: g.session, Path: g.base, HttpOnly: true, SameSite: http.SameSiteLaxMode})
+		http.Redirect(w, r, g.base, http.StatusSeeOther)
+	case slices.ContainsFunc(r.CookiesNamed(cookieName), func(c *http.Cookie) bool { return equal(c.Value, g.session) }):
+		return true
+	default:
+		http.Error(w, "Open the last link that `shuffled ui` has printed. Each link works once.", http.StatusForbidden)
+	}
+	return false
+}
+
+func (g *gate) redeem(token string) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	valid := equal(token, g.token)
+	if valid {
+		g.renew()
+	}
+	return valid
+}
+
+func equal(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
+
+// isLoopback refuses a site that has pointed its own name at 127.0.0.1. Any port will do, for tunnels.
+func isLoopback(host string) bool {
+	name := (&url.URL{Host: host}).Hostname()
+	return name == "127.0.0.1" || name == "localhost" || name == "::1"
+}
+
+// isForeign reports whether another origin made the request. It may link to a page, which it then cannot read.
+func isForeign(r *http.Request) bool {
+	if origin := r.Header.Get("Origin"); origin != "" || r.Method != http.MethodGet && r.Method != http.MethodHead {
+		return origin != "http://"+r.Host
+	}
+	site := r.Header.Get("Sec-Fetch-Site")
+	return (site == "cross-site" || site == "same-site") && r.Header.Get("Sec-Fetch-Dest") != "document"
+}

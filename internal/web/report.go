@@ -1,0 +1,25 @@
+package web
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+// reportedLogs is how many logs a report holds.
+const reportedLogs = 8
+
+// Report writes a job's page as one file that has no script and asks for nothing else.
+// It holds the logs of the last failed attempts, as far as the client can get them before ctx ends.
+func Report(ctx context.Context, w io.Writer, client *api.Client, status api.Status, attempts []api.Attempt) error {
+	view := newJobView(status, attempts, "", nil)
+	for _, a := range slices.Backward(attempts) {
+		if a.State == api.Failed && len(view.Logs) < reportedLogs {
+			view.Logs = append(view.Logs, newAttemptView(ctx, client, status, a))
+		}
+	}
+	return (&page{Title: fmt.Sprintf("%s (%s)", status.Name, status.State), Job: view}).render(w)
+}

@@ -1,0 +1,102 @@
+package web
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+// lost is the state of an attempt that was running when its node stopped answering.
+const lost api.State = "lost"
+
+// rememberedJobs is how many jobs' attempts a source keeps.
+const rememberedJobs = 4
+
+// source reads a cluster for as long as the server runs, so it must outlast any node.
+type source struct {
+	seeds     []string
+	transport http.RoundTripper
+
+	mu      sync.Mutex
+	addrs   []string
+	current *api.Client
+	seen    []sighting // the latest last
+}
+
+// sighting is all the attempts of a job that have been seen up to a time.
+type sighting struct {
+	job      string
+	time     time.Time
+	attempts []api.Attempt
+}
+
+func newSource(addrs []string, transport http.RoundTripper) *source {
+	return &source{seeds: addrs, transport: transport, addrs: addrs, current: api.NewClient(addrs, transport)}
+}
+
+func (s *source) client() *api.Client {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.current
+}
+
+func (s *source) nodes(ctx context.Context) (api.Cluster, error) {
+	cluster, err := s.client().Nodes(ctx)
+	s.learn(cluster.Nodes)
+	return cluster, err
+}
+
+// learn lets the client ask all live nodes from now on.
+func (s *source) learn(nodes []api.Node) {
+	addrs := slices.Clone(s.seeds)
+	for _, node := range nodes {
+		if node.State != api.Dead && node.Addr != "" && !slices.Contains(addrs, node.Addr) {
+			addrs = append(addrs, node.Addr)
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if slices.ContainsFunc(addrs, func(addr string) bool { return !slices.Contains(s.addrs, addr) }) {
+		s.addrs, s.current = addrs, api.NewClient(addrs, s.transport)
+	}
+}
+
+// attempts lists a job's attempts, which the caller must not change. Only the node that ran an attempt has its record,
+// so for a node that has stopped answering they are those that were seen before.
+func (s *source) attempts(ctx context.Context, job string) ([]api.Attempt, error) {
+	attempts, err := s.client().Attempts(ctx, job)
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if at := slices.IndexFunc(s.seen, func(seen sighting) bool { return seen.job == job }); at >= 0 {
+		attempts = s.seen[at].complete(attempts)
+		s.seen = slices.Delete(s.seen, at, at+1)
+	}
+	if s.seen = append(s.seen, sighting{job, time.Now(), attempts}); len(s.seen) > rememberedJobs {
+		s.seen = slices.Delete(s.seen, 0, 1)
+	}
+	return attempts, nil
+}
+
+func (s sighting) complete(attempts []api.Attempt) []api.Attempt {
+	present := make(map[api.AttemptID]bool, len(attempts))
+	for i := range attempts {
+		present[attempts[i].ID] = true
+	}
+	for _, a := range s.attempts {
+		if present[a.ID] {
+			continue
+		}
+		if a.State == api.Running {
+			a.State, a.Ended = lost, s.time
+		}
+		attempts = append(attempts, a)
+	}
+	return attempts
+}
