@@ -19,6 +19,7 @@ import (
 	"github.com/shuffled/shuffled/node/internal/blobs"
 	"github.com/shuffled/shuffled/node/internal/history"
 	"github.com/shuffled/shuffled/node/internal/leader"
+	"github.com/shuffled/shuffled/node/internal/metrics"
 	"github.com/shuffled/shuffled/node/internal/server"
 	"github.com/shuffled/shuffled/node/internal/state"
 )
@@ -42,6 +43,7 @@ type Node struct {
 	agent   *agent.Agent
 	leader  *leader.Leader
 	server  *http.Server
+	metrics *metrics.Metrics // nil without a port for them
 	tempDir string
 
 	// assembled is closed once all the fields above are set.
@@ -105,7 +107,7 @@ func (n *Node) assemble(config configs.Config, options Options, at places) (err 
 
 	n.agent = agent.New(agent.Options{
 		Cluster: n.peers, Blobs: n.blobs, History: n.history, Scratch: scratch, Worker: options.Worker,
-		Slots: config.Slots, Memory: config.Memory, Shares: shared, Logger: n.logger, Ended: func(api.Attempt) {},
+		Slots: config.Slots, Memory: config.Memory, Shares: shared, Logger: n.logger, Ended: n.ended,
 	})
 	n.leader = &leader.Leader{Cluster: n.peers, Machine: n.machine, Blobs: n.blobs, Defaults: config.Job, Logger: n.logger}
 	routes := &server.Server{

@@ -8,16 +8,32 @@ import (
 	"path/filepath"
 
 	"github.com/shuffled/shuffled/configs"
+	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/transport"
 	"github.com/shuffled/shuffled/node/internal/cluster"
+	"github.com/shuffled/shuffled/node/internal/metrics"
 	"github.com/shuffled/shuffled/node/internal/state"
 )
 
 // Start starts a node that founds a cluster or joins one, as config says. Ctx bounds only the start.
-func Start(ctx context.Context, config configs.Config, options Options) (*Node, error) {
+func Start(ctx context.Context, config configs.Config, options Options) (_ *Node, err error) {
 	n, err := newNode(config, options)
 	if err != nil {
 		return nil, err
+	}
+	if config.Metrics != "" { // First, so that a node which cannot have the port founds no cluster.
+		port, refused := net.Listen("tcp", config.Metrics)
+		if refused != nil {
+			return nil, api.Failf(api.CauseRequest, "--metrics: %v", refused)
+		}
+		n.metrics = metrics.New(n.reading)
+		defer func() {
+			if err != nil {
+				_ = port.Close()
+				return
+			}
+			n.work.Go(func() { n.serveMetrics(port) })
+		}()
 	}
 	joined, err := cluster.Start(ctx, cluster.Options{Config: config, Logger: n.logger, Machine: n.machine, Prepare: n.equip})
 	if err != nil {

@@ -37,3 +37,10 @@ func (a *Agent) markDrained() {
 		close(a.drained)
 	}
 }
+
+// Draining reports whether Drain has been called.
+func (a *Agent) Draining() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.ledger.Node.Draining
+}

@@ -1,0 +1,108 @@
+// Package metrics tells Prometheus and supervisors how one node is doing. Every series is there from the start, and
+// none names a job or a task, so their number is fixed. Metrics is safe for concurrent use.
+package metrics
+
+import (
+	"fmt"
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+const namespace = "shuffled"
+
+// Metrics is one node's registry.
+type Metrics struct {
+	registry *prometheus.Registry
+	read     func() Reading
+
+	attempts       *prometheus.CounterVec
+	attemptSeconds *prometheus.HistogramVec
+	fetchSeconds   prometheus.Observer
+	localBytes     prometheus.Counter
+	// sums follow the attempts' counters of these IDs.
+	sums map[string]prometheus.Counter
+}
+
+// New returns the metrics of a node that has run nothing. They call read at each request.
+func New(read func() Reading) *Metrics {
+	m := &Metrics{registry: prometheus.NewRegistry(), read: read}
+	m.registry.MustRegister(gauges{read}, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{Namespace: namespace}))
+
+	m.attempts = m.counter("attempts_total", "Attempts that have ended on this node.", "kind", "state")
+	m.attemptSeconds = m.histogram("attempt_seconds", "The time that this node's successful attempts took.", "kind")
+	for _, kind := range []api.Kind{api.KindPlan, api.KindSample, api.KindMap, api.KindReduce, api.KindPublish, api.KindAbort} {
+		m.attemptSeconds.WithLabelValues(string(kind))
+		for _, state := range []api.State{api.Succeeded, api.Failed, api.Cancelled} {
+			m.attempts.WithLabelValues(string(kind), string(state))
+		}
+	}
+
+	m.fetchSeconds = m.histogram("fetch_seconds", "The time that reducers took to copy their partition, waits for maps included.").WithLabelValues()
+	fetched := m.counter("fetched_bytes_total", "Map output that this node's reducers have copied.", "source")
+	merges := m.counter("merges_total", "Merges that this node's reducers made before their final one.", "kind")
+	m.localBytes = fetched.WithLabelValues("local")
+	m.sums = map[string]prometheus.Counter{
+		api.RemoteShuffleBytes:   fetched.WithLabelValues("remote"),
+		api.MemoryToDiskMerges:   merges.WithLabelValues("memory_to_disk"),
+		api.DiskToDiskMerges:     merges.WithLabelValues("disk_to_disk"),
+		api.MemoryToMemoryMerges: merges.WithLabelValues("memory_to_memory"),
+		api.MapSpills:            m.counter("spills_total", "Runs that this node's maps have spilled.").WithLabelValues(),
+		api.FailedShuffle:        m.counter("fetch_failures_total", "Fetches that this node's reducers had to repeat.").WithLabelValues(),
+		api.BytesRead:            m.counter("read_bytes_total", "Input that this node's tasks have read.").WithLabelValues(),
+		api.BytesWritten:         m.counter("written_bytes_total", "Output that this node's tasks have written.").WithLabelValues(),
+	}
+	return m
+}
+
+func (m *Metrics) counter(name, help string, labels ...string) *prometheus.CounterVec {
+	family := prometheus.NewCounterVec(prometheus.CounterOpts{Namespace: namespace, Name: name, Help: help}, labels)
+	m.registry.MustRegister(family)
+	return family
+}
+
+func (m *Metrics) histogram(name, help string, labels ...string) *prometheus.HistogramVec {
+	buckets := []float64{0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3000}
+	family := prometheus.NewHistogramVec(prometheus.HistogramOpts{Namespace: namespace, Name: name, Help: help, Buckets: buckets}, labels)
+	m.registry.MustRegister(family)
+	return family
+}
+
+// Ended counts an attempt that has ended.
+func (m *Metrics) Ended(a api.Attempt) {
+	kind := string(a.ID.Task.Kind)
+	m.attempts.WithLabelValues(kind, string(a.State)).Inc()
+	if a.State != api.Succeeded {
+		return
+	}
+	m.attemptSeconds.WithLabelValues(kind).Observe(a.Ended.Sub(a.Started).Seconds())
+	// The counts come from users' binaries, and a Prometheus counter panics at a negative one.
+	for id, sum := range m.sums {
+		sum.Add(float64(max(0, a.Counters[id])))
+	}
+	m.localBytes.Add(float64(max(0, a.Counters[api.ReduceShuffleBytes]-a.Counters[api.RemoteShuffleBytes])))
+	for _, span := range a.Profile.Spans {
+		if span.Phase == api.PhaseCopy {
+			m.fetchSeconds.Observe((span.End - span.Start).Seconds())
+		}
+	}
+}
+
+// Handler serves /metrics, /healthz and /readyz.
+func (m *Metrics) Handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "alive") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if why := m.read().unready(); why != "" {
+			http.Error(w, why, http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ready")
+	})
+	return mux
+}

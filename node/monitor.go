@@ -1,0 +1,56 @@
+package node
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/node/internal/metrics"
+	"github.com/shuffled/shuffled/node/internal/state"
+)
+
+// serveMetrics answers on the metrics port until the node stops.
+func (n *Node) serveMetrics(port net.Listener) {
+	server := &http.Server{
+		Handler: n.metrics.Handler(), ErrorLog: n.server.ErrorLog,
+		ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
+	}
+	defer context.AfterFunc(n.life, func() { _ = server.Close() })()
+	_ = server.Serve(port)
+}
+
+// ended counts an attempt, on a node that has a metrics port.
+func (n *Node) ended(attempt api.Attempt) {
+	if n.metrics != nil {
+		n.metrics.Ended(attempt)
+	}
+}
+
+func (n *Node) reading() metrics.Reading {
+	r := metrics.Reading{
+		Jobs: map[api.State]int{}, Tolerates: n.peers.Tolerates(),
+		Leading: n.leader.Leading(), Draining: n.agent.Draining(), DiskFailing: n.peers.DiskError() != nil,
+	}
+	r.Resources, r.Running = n.agent.Load()
+	_, r.LeaderKnown = n.peers.Leader()
+	for _, member := range n.peers.Members() {
+		if member.Alive {
+			r.Alive++
+		} else {
+			r.Dead++
+		}
+		if member.Voter {
+			r.Voters++
+		}
+	}
+	var jobs []api.Status
+	n.machine.With(func(st *state.State) { jobs = st.List() })
+	for _, job := range jobs {
+		if r.Jobs[job.State]++; job.State == api.Failed && job.Ended.After(r.LastFailure) {
+			r.LastFailure = job.Ended
+		}
+	}
+	return r
+}
