@@ -69,6 +69,7 @@ func (*solitary) Changed() <-chan struct{}             { return nil }
 func (*solitary) Tolerates() int                       { return 0 }
 func (*solitary) DiskError() error                     { return nil }
 func (*solitary) Retire(context.Context) error         { return nil }
+func (*solitary) VerifyLeader(context.Context) error   { return nil }
 func (*solitary) StepDown(context.Context) error       { return errors.ErrUnsupported }
 func (*solitary) JobCredential(string) ([]byte, error) { return nil, nil }
 func (s *solitary) Requests() net.Listener             { return s.requests }

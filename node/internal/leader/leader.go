@@ -30,6 +30,7 @@ var ErrNotLeading = api.Failf(api.CauseUnavailable, "the cluster is electing a l
 type Cluster interface {
 	blobs.Peers
 	Propose(ctx context.Context, entry []byte) ([]byte, error)
+	VerifyLeader(ctx context.Context) error
 	StepDown(ctx context.Context) error
 }
 
@@ -40,7 +41,7 @@ type Leader struct {
 	Blobs   *blobs.Store
 	// Defaults are the settings for jobs that do not give them.
 	Defaults api.Settings
-	// Witness returns the nodes that do not see the files as the client did, by ID, each with what it sees.
+	// Witness returns, by the ID of each node that answers, how its sight of the files differs from the client's, or "".
 	Witness func(context.Context, []api.Witness) map[string]string
 	Logger  *slog.Logger
 
@@ -139,9 +140,20 @@ func (l *Leader) applied(t *term, st *state.State, batch state.Batch) {
 	}
 }
 
+// during calls f under the machine's lock, unless the term has ended. From then on the state
+// moves on without telling the scheduler, whose view of it no longer holds.
+func (l *Leader) during(t *term, f func()) (called bool) {
+	l.Machine.With(func(*state.State) {
+		if called = t.ctx.Err() == nil; called {
+			f()
+		}
+	})
+	return called
+}
+
 // act gives the scheduler an event, and carries out what it then decides.
 func (l *Leader) act(t *term, event func(now time.Time)) {
-	l.Machine.With(func(*state.State) {
+	l.during(t, func() {
 		event(t.clock.advance())
 		t.dispatch()
 	})
@@ -217,7 +229,8 @@ func (l *Leader) Serve(conn net.Conn) {
 	box, id := &mailbox{bell: link.NewBell()}, ""
 	hear := func(report link.Report) {
 		l.act(t, func(now time.Time) {
-			if id == "" {
+			// A node's new link may be heard before its old one, which then takes the place and soon leaves it.
+			if id == "" || t.links[id] == nil {
 				id, t.links[report.Node.ID] = report.Node.ID, box
 			}
 			if t.links[id] == box {

@@ -25,12 +25,13 @@ func (l *Leader) Status(ctx context.Context, name string, patience time.Duration
 		var status api.Status
 		var found bool
 		var ended <-chan struct{}
-		l.Machine.With(func(*state.State) {
+		leads := l.during(t, func() {
 			status, found = t.scheduler.Status(name)
 			ended = t.ended
 		})
 		switch {
-		case t.ctx.Err() != nil:
+		// A leader that was frozen or cut off may not know yet that another has accepted the job.
+		case !leads || !found && l.Cluster.VerifyLeader(ctx) != nil:
 			return api.Status{}, ErrNotLeading
 		case !found:
 			return status, api.Failf(api.CauseRequest, "no job has the ID %q: `shuffled jobs` lists them, and the cluster remembers the last %d", name, api.MaxFinishedJobs)
@@ -39,6 +40,7 @@ func (l *Leader) Status(ctx context.Context, name string, patience time.Duration
 		}
 		select {
 		case <-ended:
+		case <-t.ctx.Done():
 		case <-waiting.Done():
 		}
 	}
@@ -81,7 +83,7 @@ func (l *Leader) Nodes() []api.Node {
 	var reported map[string]api.Node
 	t := l.current.Load()
 	if t != nil {
-		l.Machine.With(func(*state.State) { reported = t.scheduler.Nodes() })
+		l.during(t, func() { reported = t.scheduler.Nodes() })
 	}
 	var nodes []api.Node
 	for _, member := range l.Cluster.Members() {

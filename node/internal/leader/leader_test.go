@@ -1,0 +1,120 @@
+package leader
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/node/internal/cluster"
+	"github.com/shuffled/shuffled/node/internal/link"
+	"github.com/shuffled/shuffled/node/internal/state"
+)
+
+// alone is a cluster whose log is a function call.
+type alone struct {
+	machine *state.Machine
+	deposed error
+}
+
+func (*alone) Self() cluster.Member                 { return cluster.Member{ID: "a", Name: "a", Alive: true} }
+func (c *alone) Members() []cluster.Member          { return []cluster.Member{c.Self()} }
+func (c *alone) VerifyLeader(context.Context) error { return c.deposed }
+func (*alone) StepDown(context.Context) error       { return nil }
+
+func (c *alone) Propose(_ context.Context, entry []byte) ([]byte, error) {
+	return c.machine.Apply(entry), nil
+}
+
+// lead starts a term, in a synctest bubble.
+func lead(t *testing.T, deposed error) (l *Leader, end func()) {
+	t.Helper()
+	machine := state.NewMachine()
+	l = &Leader{Cluster: &alone{machine, deposed}, Machine: machine, Logger: slog.New(slog.DiscardHandler)}
+	ctx, end := context.WithCancel(t.Context())
+	go l.Lead(ctx, 1)
+	synctest.Wait()
+	return l, end
+}
+
+func record(t *testing.T, l *Leader, facts ...state.Fact) {
+	t.Helper()
+	if _, err := l.record(t.Context(), facts...); err != nil {
+		t.Fatal(err)
+	}
+	synctest.Wait()
+}
+
+func win(kind api.Kind, result api.Result) state.Fact {
+	return state.Fact{Job: "job", Won: &state.Win{Attempt: api.AttemptID{Task: api.TaskID{Kind: kind}}, Node: "a", Result: result}}
+}
+
+func TestAWatcherOutlivesTheTermAndTheJob(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, end := lead(t, nil)
+		record(t, l, state.Fact{Job: "job", Accepted: &state.Spec{Output: "/out", Steps: make([]state.StepSpec, 1)}})
+		watched := make(chan error, 1)
+		go func() {
+			_, err := l.Status(t.Context(), "job", time.Minute)
+			watched <- err
+		}()
+		synctest.Wait()
+		old := l.current.Load()
+		end()
+		synctest.Wait()
+
+		// The next leader finishes the job, and this node follows.
+		record(t, l, win(api.KindPlan, api.Result{Plan: api.Plan{Maps: 1}}), win(api.KindMap, api.Result{}),
+			state.Fact{Job: "job", Committed: true}, win(api.KindPublish, api.Result{}))
+		if err := <-watched; !errors.Is(err, ErrNotLeading) {
+			t.Errorf("the watcher got %v", err)
+		}
+		l.act(old, func(time.Time) { t.Error("a late report reached the old term's scheduler") })
+	})
+}
+
+func TestOnlyATrueLeaderSaysThatThereIsNoSuchJob(t *testing.T) {
+	for deposed, want := range map[error]api.Cause{nil: api.CauseRequest, errors.New("deposed"): api.CauseUnavailable} {
+		synctest.Test(t, func(t *testing.T) {
+			l, _ := lead(t, deposed)
+			_, err := l.Status(t.Context(), "job", 0)
+			if failure, ok := errors.AsType[*api.Failure](err); !ok || failure.Cause != want {
+				t.Errorf("got %v, want a failure with the cause %s", err, want)
+			}
+		})
+	}
+}
+
+func TestANodesOldLinkDoesNotSilenceItsNewOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, _ := lead(t, nil)
+		dial := func() net.Conn {
+			ours, theirs := net.Pipe()
+			go l.Serve(theirs)
+			go func() { _, _ = io.Copy(io.Discard, ours) }()
+			return ours
+		}
+		report := func(conn net.Conn, serial uint64, slots int) {
+			node := link.Node{ID: "a", Boot: "1", Resources: api.Resources{Slots: slots}}
+			if err := json.NewEncoder(conn).Encode(link.Report{Node: node, Serial: serial}); err != nil {
+				t.Fatal(err)
+			}
+			synctest.Wait()
+		}
+		old, fresh := dial(), dial()
+		report(fresh, 2, 1)
+		report(old, 1, 1)
+		_ = old.Close()
+		synctest.Wait()
+		report(fresh, 3, 7)
+		if got := l.Nodes()[0].Slots; got != 7 {
+			t.Errorf("the leader knows of %d slots, not of the last report's 7", got)
+		}
+	})
+}
