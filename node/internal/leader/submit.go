@@ -116,14 +116,16 @@ func (l *Leader) findBlind(ctx context.Context, job *api.Job, spec *state.Spec) 
 	if len(job.Witnesses) == 0 {
 		return nil, nil
 	}
-	blind := l.Witness(ctx, job.Witnesses)
+	differences := l.Witness(ctx, job.Witnesses)
 	var reasons []string
 	var warnings []state.Fact
 	sighted := false
 	for _, member := range l.Cluster.Members() {
-		reason, isBlind := blind[member.ID]
-		if !isBlind {
-			sighted = sighted || member.Alive
+		reason, answered := differences[member.ID]
+		if reason == "" {
+			if sighted = sighted || member.Alive; answered {
+				spec.Sighted = append(spec.Sighted, member.ID)
+			}
 			continue
 		}
 		spec.Blind = append(spec.Blind, member.ID)

@@ -33,19 +33,23 @@ func (s *Scheduler) failed(a *attempt, reported *api.Failure, complained bool) {
 		return // The reducer met a bad segment too late to wait for a new one. The map's losses bound this.
 	}
 	if failure.Cause != api.CauseUnavailable {
-		trouble.stalled, trouble.stall = time.Time{}, ""
+		trouble.outage = outage{}
 	}
 
-	switch failure.Cause {
-	case api.CauseRequest:
-		s.fail(j, reported)
-	case api.CauseData:
-		s.fail(j, &failure)
-	case api.CauseUnavailable:
-		s.stall(a, &failure)
-	case api.CauseUnseen:
+	final := failure.Cause == api.CauseRequest || failure.Cause == api.CauseData
+	switch {
+	case failure.Cause == api.CauseUnseen, final && s.doubts(j, a.node):
 		s.blind(a, &failure)
-	case api.CauseDisk:
+	case failure.Cause == api.CauseRequest:
+		s.fail(j, reported)
+	case final:
+		s.fail(j, &failure)
+	case a.speculative && len(a.task.live) > 1:
+		a.task.straggling = false // The first attempt goes on, and is no worse for this.
+		s.charge(a, &failure, true)
+	case failure.Cause == api.CauseUnavailable:
+		s.stall(a, &failure)
+	case failure.Cause == api.CauseDisk:
 		s.charge(a, &failure, s.anotherDisk(a))
 	default:
 		s.charge(a, &failure, false)
@@ -89,12 +93,12 @@ func (s *Scheduler) stall(a *attempt, failure *api.Failure) {
 	if a.id.Task.Kind == api.KindAbort {
 		patience = min(patience, abortWait)
 	}
-	if trouble.stalled.IsZero() {
-		trouble.stalled = s.now
+	if trouble.outage.since.IsZero() || a.progress.Done > trouble.outage.reached {
+		trouble.outage = outage{since: s.now, reached: a.progress.Done}
 	}
-	trouble.stall, trouble.notBefore = failure.Message, s.now.Add(stallPause)
+	trouble.outage.how, trouble.notBefore = failure.Message, s.now.Add(stallPause)
 	trouble.shun(a.node)
-	if s.now.Sub(trouble.stalled) >= patience {
+	if s.now.Sub(trouble.outage.since) >= patience {
 		failure.Message += fmt.Sprintf(" (waited %s; -D storage.wait sets that)", patience)
 		s.fail(a.job, failure)
 	}
@@ -127,7 +131,7 @@ func (s *Scheduler) vindicate(a *attempt) {
 				"node %s is benched for %s: tasks keep failing there that succeed elsewhere", n.Name, benchTime)})
 		}
 	}
-	a.task.trouble.failedOn = nil
+	a.task.trouble.failedOn, a.task.trouble.outage = nil, outage{}
 }
 
 // checkStranded fails a job that has waited too long while there are nodes, but none that can run it.

@@ -74,10 +74,20 @@ func (j *job) fits(n *node) bool {
 	return n.working() && j.blind[n.ID] == nil && (chore || len(platforms) == 0 || slices.Contains(platforms, n.Platform))
 }
 
-// welcome reports whether the job wants the node. A benched one serves only where no other can.
+// proven reports whether a node has shown that it sees the job's paths, or need not.
+func (j *job) proven(n *node) bool { return len(j.Sighted) == 0 || slices.Contains(j.Sighted, n.ID) }
+
+// doubts reports whether a node may be looking at other files than the client's, while one that is not can serve.
+func (s *Scheduler) doubts(j *job, n *node) bool {
+	return !j.proven(n) && slices.ContainsFunc(s.nodes, func(n *node) bool { return j.fits(n) && j.proven(n) })
+}
+
+// welcome reports whether the job wants the node. A benched one serves only where no other can. One in doubt gets
+// only maps and reducers, whose files a plan has fixed: it could claim, or fail to find, an output of its own.
 func (s *Scheduler) welcome(j *job, n *node) bool {
-	fit := func(n *node) bool { return j.fits(n) && !s.now.Before(n.benchedUntil) }
-	return fit(n) || j.fits(n) && !slices.ContainsFunc(s.nodes, fit)
+	able := func(n *node) bool { return j.fits(n) && (j.stage == api.KindMap || !s.doubts(j, n)) }
+	fit := func(n *node) bool { return able(n) && !s.now.Before(n.benchedUntil) }
+	return fit(n) || able(n) && !slices.ContainsFunc(s.nodes, fit)
 }
 
 // suits reports whether a task may start on a node now. A node that it shuns serves only where no other can.
@@ -86,8 +96,15 @@ func (s *Scheduler) suits(j *job, t *task, n *node) bool {
 		return true
 	}
 	vacant := func(n *node) bool { return !slices.ContainsFunc(t.live, func(a *attempt) bool { return a.node == n }) }
-	better := func(n *node) bool { return !slices.Contains(t.trouble.avoid, n) && s.welcome(j, n) && vacant(n) }
+	better := func(n *node) bool { return !t.shuns(n) && s.welcome(j, n) && vacant(n) && !n.jammed(j) }
 	return !s.now.Before(t.trouble.notBefore) && vacant(n) && (better(n) || !slices.ContainsFunc(s.nodes, better))
+}
+
+// jammed reports whether all of a node's slots hold other jobs' reducers, which wait for maps that have no slot.
+// A job must not wait for such a node, since those maps may in turn wait for the slots of its own reducers.
+func (n *node) jammed(j *job) bool {
+	moves := func(a *attempt) bool { return a.busy() && (a.job == j || !a.copying() || a.job.tasks.waiting == 0) }
+	return n.free() <= 0 && n.strays == 0 && !slices.ContainsFunc(n.attempts, moves)
 }
 
 func (n *node) places() [2]string {

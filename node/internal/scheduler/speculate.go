@@ -22,7 +22,7 @@ func (s *Scheduler) speculate(j *job) {
 		return
 	}
 	for _, a := range j.attempts {
-		elsewhere := func(n *node) bool { return n != a.node && s.welcome(j, n) }
+		elsewhere := func(n *node) bool { return n != a.node && !a.task.shuns(n) && s.welcome(j, n) }
 		if room > 0 && s.straggles(a) && slices.ContainsFunc(s.nodes, elsewhere) {
 			a.task.troubled()
 			a.task.straggling = true

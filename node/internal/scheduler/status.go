@@ -45,8 +45,8 @@ func (s *Scheduler) waiting(j *job) string {
 		return ""
 	}
 	for _, t := range g.again {
-		if t.trouble != nil && t.trouble.stall != "" {
-			return "waiting for storage: " + t.trouble.stall
+		if t.trouble != nil && t.trouble.outage.how != "" {
+			return "waiting for storage: " + t.trouble.outage.how
 		}
 	}
 	switch {

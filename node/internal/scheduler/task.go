@@ -49,9 +49,15 @@ type trouble struct {
 	// avoid holds the nodes to use only if there is no other. failedOn holds those where an attempt failed.
 	avoid, failedOn []*node
 	notBefore       time.Time
-	// stalled is since when the task's storage has not answered, and stall how.
-	stalled time.Time
-	stall   string
+	outage          outage
+}
+
+// outage is a time in which a task's storage does not answer.
+type outage struct {
+	since time.Time
+	how   string
+	// reached is how far the task came before it. An attempt that comes further has seen the outage end.
+	reached float64
 }
 
 func (j *job) newGroup(kind api.Kind, size int) *group {
@@ -104,6 +110,8 @@ func (t *task) troubled() *trouble {
 	}
 	return t.trouble
 }
+
+func (t *task) shuns(n *node) bool { return t.trouble != nil && slices.Contains(t.trouble.avoid, n) }
 
 func (t *trouble) shun(n *node) {
 	if !slices.Contains(t.avoid, n) {

@@ -46,16 +46,10 @@ func look(_ *http.Request, witnesses []api.Witness) (difference string, _ error)
 }
 
 // Witness asks every node to look at the files, this one too, so that a mount which hangs holds nobody up.
-// It returns what differs, by node ID. A node that does not answer is found out when its first task fails.
+// It returns what differs, or "", by the ID of each node that answers.
 func (s *Server) Witness(ctx context.Context, witnesses []api.Witness) map[string]string {
 	body, _ := json.Marshal(witnesses)
-	blind := ask[string](ctx, s, http.MethodPost, "/witness", body)
-	for id, difference := range blind {
-		if difference == "" {
-			delete(blind, id)
-		}
-	}
-	return blind
+	return ask[string](ctx, s, http.MethodPost, "/witness", body)
 }
 
 // ask puts one question to every living node. It returns the answers that came, by node ID.

@@ -215,6 +215,8 @@ type job struct {
 	// random makes each attempt of a map emit other records.
 	random bool
 	local  map[string][]int
+	// sighted holds the nodes that have shown that they see the job's paths.
+	sighted []string
 	// takes and fails say how an attempt goes. Without them it takes a second, and works.
 	takes func(*attempt) time.Duration
 	fails func(*attempt) *api.Failure
@@ -232,6 +234,6 @@ func (w *world) submit(j *job) *job {
 	if j.tune != nil {
 		j.tune(&rules)
 	}
-	w.commit(state.Fact{Job: j.id, Accepted: &state.Spec{Output: "/" + j.id, Steps: slices.Repeat([]state.StepSpec{rules}, j.steps)}})
+	w.commit(state.Fact{Job: j.id, Accepted: &state.Spec{Output: "/" + j.id, Sighted: j.sighted, Steps: slices.Repeat([]state.StepSpec{rules}, j.steps)}})
 	return j
 }

@@ -43,8 +43,10 @@ type Spec struct {
 	Description api.Hash   `json:"description"`
 	Blobs       []api.Hash `json:"blobs,omitempty"`
 	Steps       []StepSpec `json:"steps"`
-	// Blind holds the IDs of the nodes that do not see the client's paths.
-	Blind []string `json:"blind,omitempty"`
+	// Sighted and Blind hold the IDs of the nodes that do and do not see the client's paths. A node that
+	// joined later, or did not answer, is in neither. A job without such paths has both empty.
+	Sighted []string `json:"sighted,omitempty"`
+	Blind   []string `json:"blind,omitempty"`
 }
 
 // StepSpec is the rules by which a step is scheduled.
