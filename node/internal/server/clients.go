@@ -66,17 +66,17 @@ func (s *Server) attempts(r *http.Request) ([]api.Attempt, error) {
 }
 
 // upload takes a blob from a client, and passes it on at once: this node may be gone when the job is submitted.
-func (s *Server) upload(w http.ResponseWriter, r *http.Request) {
+// Syncing a large one takes longer than a client bears silence, so all of this runs under answer.
+func (s *Server) upload(r *http.Request) (struct{}, error) {
 	job, hash := r.PathValue("job"), api.Hash(r.PathValue("hash"))
-	err := s.Blobs.Put(job, hash, http.MaxBytesReader(w, r.Body, api.MaxShippedBytes))
+	err := s.Blobs.Put(job, hash, http.MaxBytesReader(nil, r.Body, api.MaxShippedBytes))
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
 		err = api.Failf(api.CauseRequest, "a job's files and standard input are over the limit of %s: name large data as an input", api.Size(api.MaxShippedBytes))
 	}
-	if err != nil {
-		refuse(w, err)
-		return
+	if err == nil {
+		err = s.Blobs.Spread(r.Context(), job, hash)
 	}
-	answer(func(r *http.Request) (struct{}, error) { return struct{}{}, s.Blobs.Spread(r.Context(), job, hash) })(w, r)
+	return struct{}{}, err
 }
 
 func (s *Server) drain(r *http.Request) (struct{}, error) { return struct{}{}, s.Drain(r.Context()) }

@@ -59,7 +59,7 @@ func (s *Server) Handler() http.Handler {
 	mux.Handle("GET /v1/jobs/{name}", s.atLeader(answer(s.status)))
 	mux.Handle("POST /v1/jobs/{name}/cancel", s.atLeader(answer(s.cancel)))
 	mux.Handle("GET /v1/jobs/{name}/attempts", s.atLeader(answer(s.attempts)))
-	mux.Handle("PUT /v1/jobs/{job}/blobs/{hash}", checked(s.upload))
+	mux.Handle("PUT /v1/jobs/{job}/blobs/{hash}", checked(answer(s.upload)))
 
 	mux.Handle("POST /v1/nodes/{node}/drain", s.atNode(answer(s.drain)))
 	mux.Handle("GET /v1/nodes/{node}/jobs/{job}/attempts/{attempt}/log", s.atNode(checked(s.log)))
