@@ -117,6 +117,9 @@ func (a *Agent) report() link.Report {
 func (a *Agent) obey(ctx context.Context, orders link.Orders) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if ctx.Err() != nil {
+		return // The node is stopping, and the ledger still lists the attempts that this has ended.
+	}
 	a.heard = time.Now()
 	changes, fresh := a.ledger.Obey(orders)
 	if !fresh {
