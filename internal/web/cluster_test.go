@@ -1,0 +1,138 @@
+package web
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+// recorded answers as a cluster that has one job, and notes what it is asked.
+type recorded struct {
+	status   api.Status
+	attempts []api.Attempt
+	nodes    []api.Node
+	log      string
+	asked    []string
+}
+
+func (c *recorded) RoundTrip(r *http.Request) (*http.Response, error) {
+	w := httptest.NewRecorder()
+	c.asked = append(c.asked, r.URL.Path)
+	var err error
+	switch path, encoder := r.URL.Path, json.NewEncoder(w); {
+	case path == "/v1/identity":
+		err = encoder.Encode(api.Identity{Cluster: "c"})
+	case path == "/v1/nodes":
+		err = encoder.Encode(api.Cluster{Nodes: c.nodes})
+	case path == "/v1/jobs":
+		err = encoder.Encode([]api.Status{c.status})
+	case !strings.Contains(path, c.status.ID):
+		w.WriteHeader(http.StatusBadRequest)
+		err = encoder.Encode(api.Failf(api.CauseRequest, "no job at %s", path))
+	case strings.HasSuffix(path, "/attempts"):
+		err = encoder.Encode(c.attempts)
+	case strings.HasSuffix(path, "/log"):
+		_, err = io.WriteString(w, c.log)
+	default:
+		err = encoder.Encode(c.status)
+	}
+	return w.Result(), err
+}
+
+var dawn = time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
+
+// succeeded returns a job whose tasks took a second each, on three nodes of two slots.
+func succeeded(maps, reducers int) *recorded {
+	c := &recorded{nodes: []api.Node{{Name: "n0", State: api.Alive, Leader: true, Resources: api.Resources{Slots: 2}}}}
+	for i := range maps + reducers {
+		a := api.Attempt{
+			ID:   api.AttemptID{Task: api.TaskID{Kind: api.KindMap, Index: i}, Term: 1, Serial: uint64(i)},
+			Node: fmt.Sprint("n", i%3), Slot: i / 3 % 2, State: api.Succeeded, Started: dawn.Add(time.Duration(i/6) * time.Second),
+			Counters: api.Counters{api.MapOutputRecords: 100_000},
+			Profile:  api.Profile{Spans: []api.Span{{Phase: api.PhaseMap, End: 9e8}, {Phase: api.PhaseSpill, Start: 9e8, End: 1e9}}},
+		}
+		if i >= maps {
+			a.ID.Task = api.TaskID{Kind: api.KindReduce, Index: i - maps}
+			a.Counters = api.Counters{api.ReduceShuffleBytes: 3000}
+			a.Profile = api.Profile{
+				Spans:   []api.Span{{Phase: api.PhaseCopy, End: 5e8}, {Phase: api.PhaseReduce, Start: 5e8, End: 1e9}},
+				Fetched: map[string]int64{"n0": 2000, "n1": 1000},
+			}
+		}
+		a.Ended = a.Started.Add(time.Second)
+		c.attempts = append(c.attempts, a)
+	}
+	totals := api.Totals{Maps: api.Tasks{Total: maps, Done: maps}, Reduces: api.Tasks{Total: reducers, Done: reducers}}
+	c.status = api.Status{
+		ID: "job1", Name: "count", State: api.Succeeded, Submitted: dawn, Started: dawn, Ended: c.attempts[len(c.attempts)-1].Ended,
+		Steps: []api.StepStatus{{Name: "count", State: api.Succeeded, Totals: totals}}, Totals: totals,
+	}
+	return c
+}
+
+// visitor is a browser with a server of its own.
+type visitor struct {
+	*Server
+	links  []string
+	cookie *http.Cookie
+}
+
+const ownHost = "127.0.0.1:7441"
+
+func arrive(c *recorded) *visitor {
+	v := &visitor{}
+	v.Server = New(Options{Addrs: []string{"node"}, Transport: c, Invite: func(link string) { v.links = append(v.links, link) }})
+	return v
+}
+
+func admitted(t testing.TB, c *recorded) *visitor {
+	t.Helper()
+	v := arrive(c)
+	cookies := v.ask(http.MethodGet, v.links[0]).Result().Cookies() //nolint:bodyclose // It is a buffer.
+	if len(cookies) != 1 {
+		t.Fatalf("the link gave the cookies %v", cookies)
+	}
+	v.cookie = cookies[0]
+	return v
+}
+
+// ask takes headers as names and values in turn.
+func (v *visitor) ask(method, path string, headers ...string) *httptest.ResponseRecorder {
+	r, w := httptest.NewRequest(method, "http://"+ownHost+path, nil), httptest.NewRecorder()
+	if v.cookie != nil {
+		r.AddCookie(v.cookie)
+	}
+	for ; len(headers) > 0; headers = headers[2:] {
+		if r.Header.Set(headers[0], headers[1]); headers[0] == "Host" {
+			r.Host = headers[1]
+		}
+	}
+	v.ServeHTTP(w, r)
+	return w
+}
+
+func (v *visitor) open(t testing.TB, page string) string {
+	t.Helper()
+	w := v.ask(http.MethodGet, v.gate.base+page)
+	if w.Code != http.StatusOK {
+		t.Fatalf("%s: %d %s", page, w.Code, w.Body)
+	}
+	return w.Body.String()
+}
+
+func mentions(t *testing.T, text string, wants ...string) {
+	t.Helper()
+	for _, want := range wants {
+		if !strings.Contains(text, want) {
+			_, body, _ := strings.Cut(text, "</style>")
+			t.Errorf("no mention of %q in:\n%.6000s", want, body)
+		}
+	}
+}
