@@ -31,11 +31,12 @@ demo: build
 BENCH ?= .
 bench: build
 	test/bench/peers/setup
-	CLUSTERTEST_BINARY=$(CURDIR)/bin/shuffled $(GO) test ./test/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0
+	CLUSTERTEST_BINARY=$(CURDIR)/bin/shuffled $(GO) test -p 1 ./test/bench ./test/faults -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0
 
 chaos:
 	$(GO) test ./node/internal/simulation -run Seeds -seeds 10000 -timeout 0
 	$(GO) test ./test/chaos -v -run Chaos -jobs 200 -timeout 0
+	$(GO) test ./test/faults -v -run Long -long -timeout 0
 
 hadoop-differential: build
 	scripts/hadoop-differential.sh

@@ -1,0 +1,81 @@
+package faults
+
+import (
+	"fmt"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/clustertest"
+)
+
+// BenchmarkFailover is the time from the kill -9 of a leader and its workers until a survivor starts a map.
+// The survivors' maps end just after the kill, so their slots are free for the new leader.
+func BenchmarkFailover(b *testing.B) {
+	const rounds = 20
+	c := clustertest.Start(b, 3)
+	var pauses []time.Duration
+	for round := range rounds {
+		job := newGated(b, c, fmt.Sprint("job", round), 8, 1).submit()
+		job.holdInMaps(3)
+		leader := c.Leader()
+		killed := time.Now()
+		crash(leader)
+		job.open(api.KindMap, 6)
+		c.Until("a map starts", func() bool {
+			started := 0
+			for _, nodes := range job.runs(api.KindMap) {
+				started += len(nodes)
+			}
+			return started > 6
+		})
+		pauses = append(pauses, time.Since(killed))
+		job.finish()
+		job.expectRedone(api.KindMap, on(leader))
+		leader.Start()
+		c.Settle()
+	}
+	slices.Sort(pauses)
+	b.ReportMetric(pauses[rounds/2].Seconds(), "s-median")
+	b.ReportMetric(pauses[rounds-1].Seconds(), "s-worst")
+	if pauses[rounds-1] > 3*time.Second {
+		b.Errorf("maps must start again within 3s: %v", pauses)
+	}
+}
+
+// BenchmarkDelay is the time from a fault in the map phase to the end of a job that has next to no work left.
+func BenchmarkDelay(b *testing.B) {
+	type node = clustertest.Node
+	freeze := func(n *node) { n.Signal(syscall.SIGSTOP) }
+	for _, fault := range []struct {
+		name   string
+		strike func(leader, follower, third *node)
+	}{
+		{"none", func(_, _, _ *node) {}},
+		{"drain-leader", func(leader, _, _ *node) { leader.Signal(syscall.SIGTERM) }},
+		{"kill-follower", func(_, follower, _ *node) { crash(follower) }},
+		{"freeze-follower", func(_, follower, _ *node) { freeze(follower) }},
+		{"kill-leader", func(leader, _, _ *node) { crash(leader) }},
+		{"freeze-leader", func(leader, _, _ *node) { freeze(leader) }},
+		{"restart-all", func(leader, follower, third *node) { restart(leader, follower, third) }},
+	} {
+		b.Run(fault.name, func(b *testing.B) {
+			var worst time.Duration
+			for range 3 {
+				c := clustertest.Start(b, 3)
+				job := newGated(b, c, "job", 8, 2).submit()
+				job.holdInMaps(3)
+				leader := c.Leader()
+				rest, struck := others(c, leader), time.Now()
+				fault.strike(leader, rest[0], rest[1])
+				worst = max(worst, job.finish().Ended.Sub(struck))
+				for _, n := range c.Nodes {
+					n.Kill()
+				}
+			}
+			b.ReportMetric(worst.Seconds(), "s-worst")
+		})
+	}
+}
