@@ -100,14 +100,13 @@ func (n *Node) assemble(config configs.Config, options Options, at places) (err 
 		return err
 	}
 	var shares []storage.Share
-	var shared []string
 	for _, share := range config.Shares {
-		shares, shared = append(shares, storage.Share(share)), append(shared, share.Dir)
+		shares = append(shares, storage.Share(share))
 	}
 
 	n.agent = agent.New(agent.Options{
 		Cluster: n.peers, Blobs: n.blobs, History: n.history, Scratch: scratch, Worker: options.Worker,
-		Slots: config.Slots, Memory: config.Memory, Shares: shared, Logger: n.logger, Ended: n.ended,
+		Slots: config.Slots, Memory: config.Memory, Shares: shares, Logger: n.logger, Ended: n.ended,
 	})
 	n.leader = &leader.Leader{Cluster: n.peers, Machine: n.machine, Blobs: n.blobs, Defaults: config.Job, Logger: n.logger}
 	routes := &server.Server{
@@ -158,6 +157,8 @@ func (n *Node) Drain(ctx context.Context) error {
 	select {
 	case <-n.drained:
 		return nil
+	case <-n.life.Done():
+		return net.ErrClosed
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -167,9 +168,7 @@ func (n *Node) retire() {
 	n.logger.Info("draining")
 	var handOver sync.WaitGroup
 	handOver.Go(func() {
-		ctx, cancel := context.WithTimeout(n.life, 5*time.Second)
-		defer cancel()
-		if err := n.peers.Retire(ctx); err != nil {
+		if err := n.peers.Retire(n.life); err != nil {
 			n.logger.Warn("could not hand over to another node", "err", err)
 		}
 	})

@@ -17,7 +17,7 @@ const claimTries = 16
 const releaseTimeout = 10 * time.Second
 
 // Check says, by a CauseRequest failure, why the job could not claim its output: it exists, another job holds it,
-// or it overlaps one of the job's inputs. It first does what Recover does. A job that holds the claim passes.
+// or it overlaps one of the job's inputs. It first recovers what was cut off there. A job that holds the claim passes.
 func (o *Output) Check(ctx context.Context) error {
 	return o.do(ctx, func(ctx context.Context, steps committer) error {
 		_, err := o.check(ctx, steps)
@@ -64,13 +64,8 @@ func (o *Output) Hold(ctx context.Context) (release func() error, err error) {
 	return release, nil
 }
 
-// Recover finishes or undoes what was cut off in an output folder: the job of a command that has died, or any job
+// recover finishes or undoes what was cut off in an output folder: the job of a command that has died, or any job
 // whose commit or abort is marked there. It leaves the claim of a job that may be running.
-func (c *Client) Recover(ctx context.Context, output string) error {
-	out := c.output(output)
-	return out.do(ctx, out.recover)
-}
-
 func (o *Output) recover(ctx context.Context, steps committer) error {
 	c, v, err := standing(ctx, steps)
 	if err != nil {

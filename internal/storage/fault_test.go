@@ -150,7 +150,7 @@ func TestRunDiesAtEveryStep(t *testing.T) {
 				w.disk.cutPower(luck(seed))
 				w.checkSuccess()
 
-				w.retry(func(out *Output) error { return out.client.Recover(t.Context(), out.path) })
+				w.retry(func(out *Output) error { return out.client.recover(t.Context(), out.path) })
 				if got := w.settled(); job.done || touched || !maps.Equal(got, w.before) {
 					wantFiles(t, got, w.after)
 				}

@@ -161,7 +161,7 @@ func isFileLayer(s store) bool {
 func TestFreeingAClaimAsTheErrorSays(t *testing.T) {
 	eachPlace(t, func(p *place) {
 		must(p, p.job("lost", "out", false).Claim(p.Context()))
-		must(p, p.client.Recover(p.Context(), p.at("out")))
+		must(p, p.client.recover(p.Context(), p.at("out")))
 		wantFailure(p, p.job("next", "out", true).Check(p.Context()), api.CauseRequest, "shuffled fs -rm -r "+p.at("out/_temporary"))
 		must(p, p.client.Remove(p.Context(), p.at("out/_temporary")))
 		must(p, runJob(p.Context(), p.job("next", "out", true), 0))
@@ -290,4 +290,10 @@ func BenchmarkTinyJob(b *testing.B) {
 	for i := 0; b.Loop(); i++ {
 		must(b, runJob(b.Context(), client.Output(newJob("job", fmt.Sprintf("%s/%d/out", dir, i), false)), 1))
 	}
+}
+
+// recover does to a folder what the next job there would do first.
+func (c *Client) recover(ctx context.Context, output string) error {
+	out := c.output(output)
+	return out.do(ctx, out.recover)
 }

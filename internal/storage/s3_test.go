@@ -144,7 +144,7 @@ func TestS3ErrorInsideAGoodReply(t *testing.T) {
 	if _, marked := p.contents()["out/_SUCCESS"]; marked {
 		t.Error("_SUCCESS stands without the part")
 	}
-	must(t, p.client.Recover(t.Context(), p.at("out")))
+	must(t, p.client.recover(t.Context(), p.at("out")))
 	wantFiles(t, p.contents(), map[string]string{"out/_SUCCESS": "", "out/part-r-00000": "job0"})
 }
 
@@ -174,7 +174,7 @@ func TestS3RunDiesAtEveryChange(t *testing.T) {
 		if _, marked := seen["out/_SUCCESS"]; marked && !maps.Equal(seen, before) {
 			wantFiles(t, seen, after)
 		}
-		must(t, p.client.Recover(t.Context(), p.at("out")))
+		must(t, p.client.recover(t.Context(), p.at("out")))
 		if got := p.contents(); !maps.Equal(seen, before) || !maps.Equal(got, before) {
 			wantFiles(t, got, after)
 		}

@@ -11,8 +11,8 @@ import (
 
 // Share is a folder that a node offers. With Dir /var/logs, it is node://NAME/var/logs, or node://NAME/logs for short.
 type Share struct {
-	Dir      string // absolute
-	ReadOnly bool
+	Dir      string `json:"dir"` // absolute
+	ReadOnly bool   `json:"read_only,omitempty"`
 }
 
 // shareTree is a node's shares, as one tree. Every operation goes through an os.Root, so no path or link leads

@@ -196,7 +196,7 @@ func (w *world) settled() map[string]string {
 	w.Helper()
 	for range 2 {
 		if w.disk.nfs {
-			w.retry(func(out *Output) error { return out.client.Recover(w.Context(), out.path) })
+			w.retry(func(out *Output) error { return out.client.recover(w.Context(), out.path) })
 		}
 	}
 	return w.files()

@@ -28,7 +28,9 @@ func (p *places) update(request *Request, tuning api.Tuning) error {
 		return nil
 	}
 	p.close()
-	p.options = storage.Options{Peers: request.Peers, Transport: p.transport, Self: request.Node, S3InstanceRole: tuning.S3InstanceRole}
+	p.options = storage.Options{
+		Peers: request.Peers, Transport: p.transport, Self: request.Node, Shares: request.Shares, S3InstanceRole: tuning.S3InstanceRole,
+	}
 	p.stores = storage.New(p.options)
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 
 	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/storage"
 )
 
 // Request is an attempt, and the places and means that its node gives it.
@@ -32,6 +33,8 @@ type Request struct {
 	Credential []byte `json:"credential,omitempty"`
 	// Peers are the nodes' addresses, by name.
 	Peers map[string]string `json:"peers,omitempty"`
+	// Shares are this node's own, which need no network.
+	Shares []storage.Share `json:"shares,omitempty"`
 }
 
 // Hooks connect a running attempt to its node. Any of them may be nil, but a reducer needs Sources.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/storage"
 	"github.com/shuffled/shuffled/node/internal/blobs"
 	"github.com/shuffled/shuffled/node/internal/cluster"
 	"github.com/shuffled/shuffled/node/internal/history"
@@ -37,7 +38,7 @@ type Options struct {
 	// Slots is lowered until each has enough of Memory.
 	Slots  int
 	Memory int64
-	Shares []string
+	Shares []storage.Share
 	Logger *slog.Logger
 	// Ended is told of each attempt that has ended.
 	Ended func(api.Attempt)
@@ -66,7 +67,10 @@ type Agent struct {
 // New returns an agent that does nothing until Run.
 func New(options Options) *Agent {
 	slots, each := divide(options.Memory, options.Slots)
-	resources := api.Resources{Platform: runtime.GOOS + "/" + runtime.GOARCH, Slots: slots, Memory: options.Memory, Shares: options.Shares}
+	resources := api.Resources{Platform: runtime.GOOS + "/" + runtime.GOARCH, Slots: slots, Memory: options.Memory}
+	for _, share := range options.Shares {
+		resources.Shares = append(resources.Shares, share.Dir)
+	}
 	return &Agent{
 		Options: options, attemptMemory: each, news: link.NewBell(), litter: link.NewBell(), drained: make(chan struct{}),
 		ledger: link.Ledger{Node: link.Node{Boot: rand.Text(), SpareDisks: len(options.Scratch.volumes) - 1, Resources: resources}},

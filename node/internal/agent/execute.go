@@ -62,7 +62,7 @@ func (a *Agent) prepare(ctx context.Context, order api.Assignment) (request task
 	if request.Credential, err = a.Cluster.JobCredential(order.Job); err != nil {
 		return request, nil, err
 	} else if request.Credential != nil {
-		request.Peers = a.peers()
+		request.Peers, request.Shares = a.peers(), a.Shares
 	}
 	if err := a.fetch(ctx, order.Job, order.Description); err != nil || isChore(order.Attempt) {
 		return request, a.Worker, err

@@ -34,9 +34,13 @@ func (s *Store) Fetch(ctx context.Context, job string, pull Pull) error {
 		}
 		// Callers share one download. If its owner gives up, the next of them takes over.
 		for !s.has(job, hash) {
-			_, err, _ := s.fetching.Do(s.Path(job, hash), func() (any, error) { return nil, s.download(ctx, job, hash, pull.From) })
-			if err != nil && (ctx.Err() != nil || !errors.Is(err, context.Canceled)) {
-				return err
+			select {
+			case got := <-s.fetching.DoChan(s.Path(job, hash), func() (any, error) { return nil, s.download(ctx, job, hash, pull.From) }):
+				if got.Err != nil && (ctx.Err() != nil || !errors.Is(got.Err, context.Canceled)) {
+					return got.Err
+				}
+			case <-ctx.Done():
+				return ctx.Err()
 			}
 		}
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 // retireTimeout bounds the wait for a replacement. A voter that leaves without one is replaced like a dead one.
-const retireTimeout = 30 * time.Second
+const retireTimeout = 5 * time.Second
 
 // StepDown hands leadership to a healthy voter. It does nothing on a node that does not lead.
 func (c *Cluster) StepDown(ctx context.Context) error {
