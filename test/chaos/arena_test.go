@@ -35,7 +35,7 @@ type arena struct {
 }
 
 func newArena(t *testing.T, size int, kinds []kind, networked bool) *arena {
-	a := &arena{Cluster: clustertest.New(t), t: t, kinds: kinds, frozen: map[node]bool{}}
+	a := &arena{Cluster: clustertest.New(t), t: t, kinds: kinds, frozen: map[node]bool{}, began: time.Now()}
 	add := a.Add
 	if networked {
 		add = a.Network().Add
@@ -49,6 +49,9 @@ func newArena(t *testing.T, size int, kinds []kind, networked bool) *arena {
 		n.Start()
 	}
 	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("seed %d, since %s: %s\n%s", *seed, a.began.Format(time.TimeOnly), a.told(), a.Run("nodes").Stdout)
+		}
 		for _, n := range a.Nodes {
 			if t.Failed() { // With -artifacts, the whole logs outlast the test.
 				_ = os.WriteFile(filepath.Join(t.ArtifactDir(), n.Name+".log"), []byte(n.Log()), 0o644)
@@ -64,7 +67,7 @@ func scratch(n node) string { return filepath.Join(n.Dir, "scratch") }
 func (a *arena) must(err error) {
 	a.t.Helper()
 	if err != nil {
-		a.fail("%v", err)
+		a.t.Fatal(err)
 	}
 }
 
@@ -73,11 +76,6 @@ func (a *arena) tell(format string, args ...any) {
 }
 
 func (a *arena) told() string { return strings.Join(a.story, "; ") }
-
-func (a *arena) fail(format string, args ...any) {
-	a.t.Helper()
-	a.t.Fatalf("seed %d, at %s: %s\n%s", *seed, time.Now().Format(time.TimeOnly), a.told(), fmt.Sprintf(format, args...))
-}
 
 // settle waits until every node works and votes. Asking takes a process, so it does not ask often.
 func (a *arena) settle() {
@@ -96,7 +94,7 @@ func (a *arena) settle() {
 			return true
 		}
 		if at := slices.IndexFunc(a.Nodes, func(n node) bool { return !n.Running() }); at >= 0 {
-			a.fail("node %s has exited by itself", a.Nodes[at].Name)
+			a.t.Fatalf("node %s has exited by itself", a.Nodes[at].Name)
 		}
 		time.Sleep(300 * time.Millisecond)
 		return false

@@ -245,7 +245,7 @@ func (a *arena) ip(n node, batch string) {
 	command := exec.Command("ip", "-netns", n.Wrap[len(n.Wrap)-1], "-batch", "-")
 	command.Stdin = strings.NewReader(batch)
 	if output, err := command.CombinedOutput(); err != nil {
-		a.fail("ip %s: %v\n%s", batch, err, output)
+		a.t.Fatalf("ip %s: %v\n%s", batch, err, output)
 	}
 }
 

@@ -161,7 +161,7 @@ func (j *job) verify() (felt bool) {
 	<-j.ended
 	var status api.Status
 	if err := json.Unmarshal([]byte(j.result.Stdout), &status); err != nil || j.result.Exit != 0 || status.State != api.Succeeded {
-		j.a.fail("the job did not succeed (exit status %d):\n%s\n%s", j.result.Exit, j.result.Stderr, j.a.Run("status", j.id).Stdout)
+		j.a.t.Fatalf("the job did not succeed (exit status %d):\n%s\n%s", j.result.Exit, j.result.Stderr, j.a.Run("status", j.id).Stdout)
 	}
 	j.checkOutput()
 	// Counters too must take in each task once, however often it ran.
@@ -171,7 +171,7 @@ func (j *job) verify() (felt bool) {
 	}
 	for _, counter := range []string{api.MapInputRecords, api.ReduceOutputRecords} {
 		if got := status.Counters[counter]; got != lines {
-			j.a.fail("%s is %d, and should be %d", counter, got, lines)
+			j.a.t.Fatalf("%s is %d, and should be %d", counter, got, lines)
 		}
 	}
 	launched := status.Counters[api.TotalLaunchedMaps] + status.Counters[api.TotalLaunchedReduces]
@@ -182,7 +182,7 @@ func (j *job) checkOutput() {
 	got, beside := j.a.Files(filepath.Join(j.dir, "result", "out")), j.a.Files(filepath.Join(j.dir, "result"))
 	if !maps.Equal(got, j.want) || len(beside) != 1 {
 		wrong := slices.DeleteFunc(slices.Sorted(maps.Keys(j.want)), func(name string) bool { return got[name] == j.want[name] })
-		j.a.fail("the output of job %s is wrong in %q. It holds %q, and the folder above it %q",
+		j.a.t.Fatalf("the output of job %s is wrong in %q. It holds %q, and the folder above it %q",
 			j.name, wrong, slices.Sorted(maps.Keys(got)), slices.Sorted(maps.Keys(beside)))
 	}
 }
@@ -201,6 +201,6 @@ func (j *job) checkMarked() {
 		got[filepath.Base(path)] = string(content)
 	}
 	if after, err := os.Stat(success); err == nil && os.SameFile(before, after) && !maps.Equal(got, j.old) && !maps.Equal(got, j.want) {
-		j.a.fail("_SUCCESS stands beside a mixed output: %q", slices.Sorted(maps.Keys(got)))
+		j.a.t.Fatalf("_SUCCESS stands beside a mixed output: %q", slices.Sorted(maps.Keys(got)))
 	}
 }
