@@ -28,7 +28,6 @@ type Sorter struct {
 	records []byte
 	counts  []uint32 // a stack, with a frame per pass in progress
 	repeats bool
-	touched byte // keeps the compiler from dropping the loads of Touch
 }
 
 // Sort orders entries by their records' keys, keeping the order of equal ones, and says whether there are such.

@@ -3,27 +3,32 @@ package radix
 import (
 	"bytes"
 	"encoding/binary"
-	"slices"
 
+	"github.com/shuffled/shuffled/shuffle/internal/prefetch"
 	"github.com/shuffled/shuffled/shuffle/internal/run"
 )
 
 const (
 	// Lookahead is how many records are worth fetching from memory at once.
-	Lookahead = 32
+	Lookahead = 16
+	// usualRecord is how much of each is fetched.
+	usualRecord = 112
 	// maxGuess is the longest common start that one visit checks, and so the most that a wrong guess wastes per key.
 	maxGuess = 1024
 )
 
-// Touch loads the first cache lines of the entries' records, and returns a sum that the caller must keep. The
-// records lie all over their buffer, and loads that do not depend on each other wait for memory together.
-func Touch(records []byte, entries []Entry) (sum byte) {
-	last := len(records) - 1
-	for i := range entries {
-		at := int(entries[i].Offset)
-		sum += records[at] + records[min(at+56, last)] + records[min(at+112, last)]
+// Prefetch starts to fetch the records, which lie all over their buffer, of the Lookahead entries after the
+// Lookahead from next. Call it at every multiple of that; at 0, it fetches both.
+func Prefetch(records []byte, entries []Entry, next int) {
+	var offsets [2 * Lookahead]uint32
+	entries = entries[:min(next+2*Lookahead, len(entries))]
+	if next > 0 {
+		entries = entries[min(next+Lookahead, len(entries)):]
 	}
-	return sum
+	for i := range entries {
+		offsets[i] = entries[i].Offset
+	}
+	prefetch.Each(records, offsets[:len(entries)], usualRecord)
 }
 
 // key returns an entry's key from depth on.
@@ -67,15 +72,15 @@ func (s *Sorter) deepen(entries []Entry, depth int) int {
 // reload caches the bytes that follow common, which the keys should hold at depth.
 // It returns how much of common they all do hold; the prefixes are only right if that is all of it.
 func (s *Sorter) reload(entries []Entry, depth int, common []byte) int {
-	for chunk := range slices.Chunk(entries, Lookahead) {
-		s.touched += Touch(s.records, chunk)
-		for i, entry := range chunk {
-			key := s.key(entry, depth)
-			if len(common) > 0 && !bytes.HasPrefix(key, common) {
-				common = common[:agreeing(key, common)]
-			}
-			chunk[i].Prefix = run.Prefix(key[len(common):])
+	for i, entry := range entries {
+		if i%Lookahead == 0 {
+			Prefetch(s.records, entries, i)
 		}
+		key := s.key(entry, depth)
+		if len(common) > 0 && !bytes.HasPrefix(key, common) {
+			common = common[:agreeing(key, common)]
+		}
+		entries[i].Prefix = run.Prefix(key[len(common):])
 	}
 	return len(common)
 }

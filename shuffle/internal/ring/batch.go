@@ -63,7 +63,6 @@ type Records struct {
 	buffer  []byte
 	entries []radix.Entry
 	next    int
-	touched byte // keeps the compiler from dropping the loads of radix.Touch
 }
 
 // Len is the number of records.
@@ -75,7 +74,7 @@ func (r *Records) Next() []byte {
 		return nil
 	}
 	if uint(r.next)%radix.Lookahead == 0 {
-		r.touched += radix.Touch(r.buffer, r.entries[r.next:min(r.next+radix.Lookahead, len(r.entries))])
+		radix.Prefetch(r.buffer, r.entries, r.next)
 	}
 	at := int(r.entries[r.next].Offset)
 	r.next++

@@ -4,11 +4,12 @@ import (
 	"encoding/binary"
 
 	"github.com/shuffled/shuffled/shuffle/internal/offheap"
+	"github.com/shuffled/shuffled/shuffle/internal/prefetch"
 )
 
 const (
 	// MinMemory is the least that a table works in. Beyond MaxMemory, a larger table saves next to nothing.
-	MinMemory = 96 << 10
+	MinMemory = 160 << 10
 	MaxMemory = 200 << 20
 
 	stagedSize = 4 * maxItem
@@ -21,8 +22,8 @@ const (
 
 // New returns a table that works in memory, which is aligned to 8 bytes.
 func New(memory []byte, options Options) *Table {
-	t := &Table{options: options, staged: memory[:0:stagedSize]}
-	memory = memory[stagedSize:]
+	t := &Table{options: options, open: &batch{staged: memory[:0:stagedSize]}, due: &batch{staged: memory[stagedSize:][:0:stagedSize]}}
+	memory = memory[2*stagedSize:]
 	split := len(memory) / 5 * 3 / slotSize * slotSize
 	t.region, t.heap = offheap.Slice[slot](memory[:split]), memory[split:split:len(memory)]
 	offheap.PreferHuge(memory[split:])
@@ -57,66 +58,69 @@ func (t *Table) resize() {
 	}
 }
 
-// makeRoom makes sure that another batch fits, by growing or else by flushing.
+// makeRoom makes sure that two more batches fit, by growing or else by flushing. No record waits through either.
 func (t *Table) makeRoom() error {
 	limit := len(t.slots) / 10 * 7
 	if len(t.slots) < 1<<17 && t.level > 0 {
 		limit = len(t.slots) / 4 // while slots are cheap, collisions are the larger cost
 	}
-	crowded := t.keys+batchSize > limit
-	switch {
-	case t.heapRoom() < 0, crowded && t.level == 0:
-		if repeats := t.seen - t.keys; repeats < t.seen/5 {
-			t.aside = restFactor * t.seen
-		}
-		if err := t.empty(); err != nil {
-			return err
-		}
-		clear(t.slots)
-	case crowded:
+	if t.keys+2*batchSize <= limit && t.heapRoom() >= 2*stagedSize {
+		return nil
+	}
+	if err := t.settle(); err != nil {
+		return err
+	}
+	if t.level > 0 && t.heapRoom() >= 2*stagedSize {
 		t.level--
 		t.resize()
+		return nil
 	}
-	return nil
+	if repeats := t.seen - t.keys; repeats < t.seen/5 {
+		t.aside = restFactor * t.seen
+	}
+	err := t.empty()
+	clear(t.slots)
+	return err
 }
 
-// heapRoom is what the heap has free beyond a batch's keys.
-func (t *Table) heapRoom() int { return cap(t.heap) - len(t.heap) - stagedSize }
+func (t *Table) heapRoom() int { return cap(t.heap) - len(t.heap) }
 
 // Close emits all that the table holds. It must not be used afterwards.
 func (t *Table) Close() error {
-	if err := t.fold(); err != nil {
+	if err := t.settle(); err != nil {
 		return err
 	}
 	return t.empty()
 }
 
-// empty emits every slot, and leaves it to the caller to clear them.
+// empty emits every slot, and leaves it to the caller to clear them. The slots pass through the two batches,
+// so that the long keys of one are fetched while the other is emitted.
 func (t *Table) empty() error {
-	for start := 0; start < len(t.slots) && t.keys > 0; start += batchSize {
-		slots := t.slots[start:min(start+batchSize, len(t.slots))]
-		for _, i := range t.occupied(slots) {
-			if err := t.emit(&slots[i]); err != nil {
+	for rest := t.slots; t.keys > 0; t.open, t.due = t.due, t.open {
+		rest = t.gather(t.open, rest)
+		for i := range t.due.records[:t.due.size] {
+			if err := t.emit(&t.due.records[i]); err != nil {
 				return err
 			}
 		}
+		t.keys, t.due.size = t.keys-t.due.size, 0
 	}
-	t.keys, t.seen, t.heap = 0, 0, t.heap[:0]
+	t.seen, t.heap = 0, t.heap[:0]
 	return nil
 }
 
-// occupied lists which of a batch's worth of slots hold a key, and loads the long keys. Neither takes a branch
-// that depends on a slot, which would be mispredicted half of the time.
-func (t *Table) occupied(slots []slot) []uint32 {
-	n, heap, touched := 0, t.heap[:cap(t.heap)], t.touched
-	for i := range slots {
-		high := slots[i].high
-		t.homes[uint(n)%batchSize] = uint32(i)
-		n += int((high | -high) >> 63)
-		touched += uint64(heap[slots[i].keyOffset()])
+// gather fills a batch with the first occupied slots, and returns those after them. It takes no branch that
+// depends on a slot, which would be mispredicted half of the time.
+func (t *Table) gather(b *batch, slots []slot) []slot {
+	n := 0
+	for ; n < batchSize && len(slots) > 0; slots = slots[1:] {
+		s := &slots[0]
+		b.records[n], t.offsets[n] = *s, s.keyOffset()
+		n += int((s.high | -s.high) >> 63)
 	}
-	t.touched = touched
-	return t.homes[:n]
+	b.size = n
+	prefetch.Each(t.heap, t.offsets[:n], usualItem)
+	return slots
 }
 
 func (t *Table) emit(s *slot) error {

@@ -1,8 +1,8 @@
 // Package table folds the values of equal keys in a hash table, before they cost a place in the sort buffer.
 //
-// The table is open-addressed and probed linearly. Its cost is cache misses, so records wait in a batch whose slots
-// are all loaded at once, and short keys lie in their slots. A key's values are folded, and leave the table, in the
-// order in which they came. A Table is not safe for concurrent use.
+// The table is open-addressed and probed linearly. Its cost is cache misses, so short keys lie in their slots, and
+// records wait in batches: the slots of one are fetched while the next fills. A key's values are folded, and leave
+// the table, in the order in which they came. A Table is not safe for concurrent use.
 package table
 
 import (
@@ -11,12 +11,17 @@ import (
 	"math/bits"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/shuffled/shuffled/shuffle/internal/offheap"
+	"github.com/shuffled/shuffled/shuffle/internal/prefetch"
 )
 
 const (
 	batchSize = 64
 	// maxItem is the longest key or value that the table holds.
 	maxItem = 4 << 10
+	// usualItem is how much of a long key or a value is fetched ahead.
+	usualItem = 48
 	// maxShort is the longest key that lies in its slot.
 	maxShort = 15
 	longKey  = 0xff << 56
@@ -47,12 +52,8 @@ type Table struct {
 	keys    int
 	heap    []byte // long keys, and values under Fold
 
-	// The waiting records are slots whose offsets point into staged.
-	waiting int
-	batch   [batchSize]slot
-	homes   [batchSize]uint32
-	staged  []byte
-	touched uint64 // keeps the compiler from dropping the loads that warm the cache
+	open, due *batch // the one that fills, and the one before it
+	offsets   [batchSize]uint32
 
 	region []slot // see resize
 	level  int
@@ -64,14 +65,23 @@ type Table struct {
 	number [8]byte
 }
 
+// A batch is waiting records, as slots whose offsets point into staged.
+type batch struct {
+	size    int
+	records [batchSize]slot
+	homes   [batchSize]uint32
+	staged  []byte
+}
+
 // AddUint64 takes a record under FoldUint64.
 func (t *Table) AddUint64(key []byte, value uint64) error {
 	if !loadable(key) || t.aside > 0 {
 		return t.addUint64Slowly(key, value)
 	}
 	low, high := loadShort(key)
-	t.batch[uint(t.waiting)%batchSize] = slot{low, high, value}
-	if t.waiting++; t.waiting < batchSize {
+	b := t.open
+	b.records[uint(b.size)%batchSize] = slot{low, high, value}
+	if b.size++; b.size < batchSize {
 		return nil
 	}
 	return t.drain()
@@ -94,29 +104,30 @@ func (t *Table) Add(key, value []byte) error {
 	case len(value) > maxItem:
 		return t.passLargeValue(key, value)
 	}
-	return t.enqueue(key, uint64(newPlace(t.stage(value), 0, len(value))))
+	return t.enqueue(key, uint64(newPlace(t.open.stage(value), 0, len(value))))
 }
 
 // enqueue adds a record to the batch, and drains that unless any next record will fit.
 func (t *Table) enqueue(key []byte, value uint64) error {
-	t.batch[t.waiting] = t.pack(key, value)
-	if t.waiting++; t.waiting < batchSize && cap(t.staged)-len(t.staged) >= 2*maxItem {
+	b := t.open
+	b.records[b.size] = b.pack(key, value)
+	if b.size++; b.size < batchSize && cap(b.staged)-len(b.staged) >= 2*maxItem {
 		return nil
 	}
 	return t.drain()
 }
 
-func (t *Table) pack(key []byte, value uint64) slot {
+func (b *batch) pack(key []byte, value uint64) slot {
 	if len(key) <= maxShort {
 		low, high := packShort(key)
 		return slot{low, high, value}
 	}
-	return slot{xxh3.Hash(key), longKey | uint64(len(key))<<32 | uint64(t.stage(key)), value}
+	return slot{xxh3.Hash(key), longKey | uint64(len(key))<<32 | uint64(b.stage(key)), value}
 }
 
-func (t *Table) stage(item []byte) (offset int) {
-	t.staged = append(t.staged, item...)
-	return len(t.staged) - len(item)
+func (b *batch) stage(item []byte) (offset int) {
+	b.staged = append(b.staged, item...)
+	return len(b.staged) - len(item)
 }
 
 // longKeyIn returns a long key from the memory that its offset points into.
@@ -134,98 +145,107 @@ func (t *Table) home(key *slot, n int) uint32 {
 	return uint32(((a ^ b) * 0x9e3779b97f4a7c15 >> 32) * uint64(n) >> 32)
 }
 
-// drain folds the batch into the table, and makes room for the next.
+// drain moves the batches on, and makes room for the next.
 func (t *Table) drain() error {
-	if err := t.fold(); err != nil {
+	if err := t.advance(); err != nil {
 		return err
 	}
 	return t.makeRoom()
 }
 
-func (t *Table) fold() error {
-	batch, slots := t.batch[:t.waiting], t.slots
-	t.seen += t.waiting
-	for i := range batch {
-		t.homes[i] = t.home(&batch[i], len(slots))
+// settle folds all waiting records.
+func (t *Table) settle() error {
+	if err := t.advance(); err != nil {
+		return err
 	}
-	t.touch(t.homes[:len(batch)])
+	return t.advance()
+}
 
-	var err error
+// advance folds the batch that is due, and makes the open one due.
+func (t *Table) advance() (err error) {
+	due := t.due
+	t.fetchHeap(due)
+	t.fetchSlots(t.open)
 	if t.options.FoldUint64 != nil {
-		t.foldNumbers(batch)
+		t.foldNumbers(due)
 	} else {
-		err = t.foldBytes(batch)
+		err = t.foldBytes(due)
 	}
-	t.waiting, t.staged = 0, t.staged[:0]
+	t.seen += due.size
+	due.size, due.staged = 0, due.staged[:0]
+	t.open, t.due = due, t.open
 	return err
 }
 
-// touch loads slots, and then what they point to. Each loop is nothing but loads, with no branch that depends on
-// them, so the processor has all of its misses under way together.
-func (t *Table) touch(homes []uint32) {
-	slots, heap, touched := t.slots, t.heap[:cap(t.heap)], t.touched
-	for _, home := range homes {
-		touched += slots[home].low + slots[home].value
+// fetchSlots finds a batch's homes, and starts to fetch each with its neighbour.
+func (t *Table) fetchSlots(b *batch) {
+	for i := range b.records[:b.size] {
+		home := t.home(&b.records[i], len(t.slots))
+		b.homes[i], t.offsets[i] = home, home*slotSize
 	}
-	if len(t.staged) > 0 {
-		for _, home := range homes {
-			touched += uint64(heap[slots[home].keyOffset()])
+	prefetch.Each(offheap.Bytes(t.slots), t.offsets[:b.size], 2*slotSize)
+}
+
+// fetchHeap starts to fetch what a batch's homes point to.
+func (t *Table) fetchHeap(b *batch) {
+	if len(b.staged) > 0 {
+		for i, home := range b.homes[:b.size] {
+			t.offsets[i] = t.slots[home].keyOffset()
 		}
+		prefetch.Each(t.heap, t.offsets[:b.size], usualItem)
 	}
 	if t.options.Fold != nil {
-		for _, home := range homes {
-			touched += uint64(heap[place(slots[home].value).offset()])
+		for i, home := range b.homes[:b.size] {
+			t.offsets[i] = uint32(place(t.slots[home].value).offset())
 		}
+		prefetch.Each(t.heap, t.offsets[:b.size], usualItem)
 	}
-	t.touched = touched
 }
 
 // keyOffset is the offset of a long key, or else 0.
 func (s *slot) keyOffset() uint32 { return uint32(s.high) & -uint32((s.high>>56+1)>>8) }
 
-func (t *Table) foldNumbers(batch []slot) {
-	fold, slots := t.options.FoldUint64, t.slots
-	for i := range batch {
-		record, home := &batch[i], t.homes[uint(i)%batchSize]
-		s := &slots[home]
+func (t *Table) foldNumbers(b *batch) {
+	for i := range b.records[:b.size] {
+		record, home := &b.records[i], b.homes[i]
+		s := &t.slots[home]
 		if s.low != record.low || s.high != record.high || s.high >= longKey {
-			if s = t.find(record, home); s.high == 0 {
-				t.occupy(s, record)
+			if s = t.find(record, b.staged, home); s.high == 0 {
+				t.occupy(s, record, b.staged)
 				continue
 			}
 		}
-		s.value = fold(s.value, record.value)
+		s.value = t.options.FoldUint64(s.value, record.value)
 	}
 }
 
-// find returns the slot of a waiting record's key, or the empty one where it belongs.
-func (t *Table) find(record *slot, home uint32) *slot {
+// find returns the slot of a waiting record's key, or the empty one where it belongs. A key that is found changes
+// places with the one in its home, so that frequent keys are found at once.
+func (t *Table) find(record *slot, staged []byte, home uint32) *slot {
+	slots := t.slots
 	for i := int(home); ; i++ {
-		if i == len(t.slots) {
+		if i == len(slots) {
 			i = 0
 		}
-		s := &t.slots[i]
-		switch {
+		switch s := &slots[i]; {
 		case s.high == 0:
 			return s
 		case s.low != record.low:
-		case record.high < longKey:
-			if s.high == record.high {
-				return s
-			}
-		case s.high >= longKey && bytes.Equal(s.longKeyIn(t.heap), record.longKeyIn(t.staged)):
-			return s
+		case record.high < longKey && s.high == record.high,
+			record.high >= longKey && s.high >= longKey && bytes.Equal(s.longKeyIn(t.heap), record.longKeyIn(staged)):
+			*s, slots[home] = slots[home], *s
+			return &slots[home]
 		}
 	}
 }
 
 // occupy puts a waiting record in an empty slot.
-func (t *Table) occupy(s, record *slot) {
+func (t *Table) occupy(s, record *slot, staged []byte) {
 	*s = *record
 	t.keys++
 	if s.high >= longKey {
 		s.high = s.high>>32<<32 | uint64(len(t.heap))
-		t.heap = append(t.heap, record.longKeyIn(t.staged)...)
+		t.heap = append(t.heap, record.longKeyIn(staged)...)
 	}
 }
 

@@ -14,15 +14,15 @@ func (p place) offset() int             { return int(uint32(p)) }
 func (p place) capacity() int           { return int(uint16(p >> 32)) }
 func (p place) in(memory []byte) []byte { return memory[p.offset():][: p>>48 : p>>48] }
 
-func (t *Table) foldBytes(batch []slot) error {
-	for i := range batch {
-		record := &batch[i]
-		s := t.find(record, t.homes[i])
+func (t *Table) foldBytes(b *batch) error {
+	for i := range b.records[:b.size] {
+		record := &b.records[i]
+		s := t.find(record, b.staged, b.homes[i])
 		if s.high == 0 {
-			t.occupy(s, record)
+			t.occupy(s, record, b.staged)
 			s.value = uint64(vacant)
 		}
-		value := place(record.value).in(t.staged)
+		value := place(record.value).in(b.staged)
 		if old := place(s.value); old != vacant {
 			var err error
 			if t.folded, err = t.options.Fold(t.folded[:0], old.in(t.heap), value); err != nil {
@@ -46,7 +46,7 @@ func (t *Table) store(s *slot, value []byte) error {
 		if old != vacant {
 			capacity += capacity / 2 // it has grown, and may go on
 		}
-		if len(value) > maxItem || capacity > t.heapRoom()+stagedSize-len(t.staged) {
+		if len(value) > maxItem || capacity > t.heapRoom()-len(t.open.staged)-len(t.due.staged) {
 			s.value = uint64(vacant)
 			return t.options.Emit(t.key(s), value)
 		}
@@ -59,12 +59,16 @@ func (t *Table) store(s *slot, value []byte) error {
 
 // passLargeValue emits a record that the table cannot hold, after the earlier values of its key.
 func (t *Table) passLargeValue(key, value []byte) error {
-	if err := t.drain(); err != nil {
+	if err := t.settle(); err != nil {
 		return err
 	}
-	record := t.pack(key, 0)
-	s := t.find(&record, t.home(&record, len(t.slots)))
-	t.staged = t.staged[:0]
+	if err := t.makeRoom(); err != nil {
+		return err
+	}
+	b := t.open
+	record := b.pack(key, 0)
+	s := t.find(&record, b.staged, t.home(&record, len(t.slots)))
+	b.staged = b.staged[:0]
 	if s.high != 0 {
 		if err := t.emit(s); err != nil {
 			return err
