@@ -4,6 +4,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"syscall"
 )
 
 // FS is all that the engine asks of a file system. It must be safe for concurrent use.
@@ -28,6 +29,10 @@ func (osFS) Create(path string) (io.WriteCloser, error) {
 	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 }
 
-func (osFS) Open(path string) (File, error) { return os.Open(path) }
-func (osFS) Rename(from, to string) error   { return os.Rename(from, to) }
-func (osFS) Remove(path string) error       { return os.Remove(path) }
+// Open passes a flag that does nothing to a file, but saves the four calls with which package os would set and clear it.
+func (osFS) Open(path string) (File, error) {
+	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+}
+
+func (osFS) Rename(from, to string) error { return os.Rename(from, to) }
+func (osFS) Remove(path string) error     { return os.Remove(path) }
