@@ -3,6 +3,8 @@ package format
 import (
 	"bytes"
 	"encoding/binary"
+
+	"github.com/shuffled/shuffled/internal/scan"
 )
 
 // shape is how the records of a block are told apart.
@@ -54,7 +56,7 @@ func (b *Block) Next() bool {
 	if b.shape != lfLines {
 		return b.cut()
 	}
-	n := bytes.IndexByte(b.data[b.start:], '\n')
+	n := scan.LineEnd(b.data[b.start:])
 	b.end = b.start + n
 	b.next = b.end + 1
 	return n >= 0

@@ -1,0 +1,40 @@
+// Package scan finds white space and line ends in short texts, where a loop's exit would be mispredicted.
+// It is safe for concurrent use.
+package scan
+
+import "bytes"
+
+func plainLineEnd(data []byte) int { return bytes.IndexByte(data, '\n') }
+
+// plainSpaces is [Spaces] by arithmetic on words.
+func plainSpaces(text string) uint64 {
+	n := min(len(text), 64)
+	var mask uint64
+	if n < 8 {
+		var word uint64
+		for i := range n {
+			word |= uint64(text[i]) << (8 * i & 63)
+		}
+		return spaceBits(word) | ^uint64(0)<<n
+	}
+	for i := 0; i < n-8; i += 8 {
+		mask |= spaceBits(load64(text[i:i+8])) << (i & 63)
+	}
+	return mask | spaceBits(load64(text[n-8:n]))<<((n-8)&63) | ^uint64(0)<<n
+}
+
+// spaceBits has bit i set if byte i of word is white space.
+func spaceBits(word uint64) uint64 {
+	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	// With the top bits off, adding 128-c to each byte sets its top bit if it is c or more, and never carries.
+	low := word &^ tops
+	control := (low + (128-'\t')*ones) &^ (low + (128-'\r'-1)*ones)
+	blank := (low + (128-' ')*ones) &^ (low + (128-' '-1)*ones)
+	return (control | blank) &^ word & tops * 0x0002040810204081 >> 56
+}
+
+func load64(s string) uint64 {
+	_ = s[7]
+	return uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 |
+		uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
+}
