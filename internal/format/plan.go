@@ -10,11 +10,13 @@ import (
 	"github.com/shuffled/shuffled/internal/api"
 )
 
+// UsualSplit is the ceiling that [Cut] puts on a split size that follows from the input's.
+const UsualSplit = 64 << 20
+
 const (
-	// Automatic splits are at most largestSplit, which a map's default buffer takes with one spill, until that
-	// would make more than manyMaps. A smaller input is cut into fewMaps, to keep several cores busy.
+	// Automatic splits keep below their ceiling until that would make more than manyMaps.
+	// A smaller input is cut into fewMaps, to keep several cores busy.
 	smallestSplit = 4 << 20
-	largestSplit  = 64 << 20
 	fewMaps       = 8
 	manyMaps      = 10_000
 	// maxPieces bounds a split of tiny files, whose cost is in opening them.
@@ -35,6 +37,11 @@ type Plan struct {
 // Cut plans the splits of files that Expand returned. A split size of 0 follows from the input's size.
 // It opens the files that it cuts, a sample of the packed ones, and an input's first CSV file, but no others.
 func Cut(ctx context.Context, store Store, files []File, splitSize int64) (Plan, error) {
+	return CutUpTo(ctx, store, files, splitSize, UsualSplit)
+}
+
+// CutUpTo is [Cut] with another ceiling.
+func CutUpTo(ctx context.Context, store Store, files []File, splitSize, ceiling int64) (Plan, error) {
 	packings, err := samplePackings(ctx, store, files)
 	if err != nil {
 		return Plan{}, err
@@ -46,7 +53,7 @@ func Cut(ctx context.Context, store Store, files []File, splitSize int64) (Plan,
 		p.Unpacked += size
 	}
 	if splitSize <= 0 {
-		p.SplitSize = autoSplitSize(p.Unpacked)
+		p.SplitSize = autoSplitSize(p.Unpacked, ceiling)
 	}
 	starts, err := surveyAll(ctx, store, files, func(file File) bool {
 		return file.Size > withSlack(p.SplitSize) || file.BlockSize > 0 && file.Size > withSlack(file.BlockSize)
@@ -74,8 +81,10 @@ func Cut(ctx context.Context, store Store, files []File, splitSize int64) (Plan,
 	return p.Plan, nameColumns(ctx, store, p.Splits)
 }
 
-func autoSplitSize(unpacked int64) int64 {
-	return max(min(max(ceilDiv(unpacked, fewMaps), smallestSplit), largestSplit), ceilDiv(unpacked, manyMaps))
+// autoSplitSize gives an even number of equal maps, which keeps pairs of cores busy to the end.
+func autoSplitSize(unpacked, ceiling int64) int64 {
+	maps := min(max(2*ceilDiv(unpacked, 2*ceiling), fewMaps), manyMaps)
+	return max(ceilDiv(unpacked, maps), smallestSplit)
 }
 
 // withSlack lets the last piece of a file run a little over, rather than leave a sliver.

@@ -57,7 +57,7 @@ func (a *attempt) layFiles(step *Step) (layout, error) {
 	if step.Cut != nil {
 		splitSize = math.MaxInt64 // only the sizes are wanted
 	}
-	cut, err := format.Cut(a, a.files, files, splitSize)
+	cut, err := format.CutUpTo(a, a.files, files, splitSize, splitCeiling(step, a.Tuning))
 	if err == nil && step.Cut != nil {
 		cut.Splits, err = step.Cut(a.Context, a.files, files)
 	}
@@ -76,6 +76,17 @@ func (a *attempt) layFiles(step *Step) (layout, error) {
 		return sharesOf(splits), err
 	}
 	return work, nil
+}
+
+// splitCeiling bounds the automatic split size.
+func splitCeiling(step *Step, tuning api.Tuning) int64 {
+	switch combiner := step.Combiner; {
+	case reducersOf(step, tuning, 0) == 0:
+		return format.UsualSplit
+	case combiner.Fold != nil, combiner.FoldUint64 != nil, combiner.Stream != nil:
+		return 2 * format.UsualSplit // the more a map reads, the more its keys repeat
+	}
+	return format.UsualSplit / 2 // which spills once even in little memory
 }
 
 func sharesOf(splits []format.Split) []share {
