@@ -66,6 +66,8 @@ type Output struct {
 	Overwrite bool   `json:"overwrite,omitempty"`
 	// Unmarked leaves out _SUCCESS.
 	Unmarked bool `json:"unmarked,omitempty"`
+	// Transient marks a local folder that its command reads and then removes, so nothing in it is synced.
+	Transient bool `json:"transient,omitempty"`
 }
 
 // File is a side file, which tasks find under Name in their working folder.

@@ -55,7 +55,7 @@ func run(cmd *cobra.Command, r *jobRequest, view view) (err error) {
 		if view.json {
 			return refuse("--json and the job's result cannot both be printed: add -o FOLDER")
 		}
-		draft.Job.Output.Path = filepath.Join(site.dir, "result")
+		draft.Job.Output.Path, draft.Job.Output.Transient = filepath.Join(site.dir, "result"), true
 	}
 	status, err := site.start(ctx, draft)
 	if err != nil {

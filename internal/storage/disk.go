@@ -12,8 +12,12 @@ import (
 	"time"
 )
 
-// writeBackBytes is how much of a file may pile up in memory before the disk is told to start on it.
-const writeBackBytes = 4 << 20
+const (
+	// writeBackBytes is how much of a file may pile up in memory before the disk is told to start on it.
+	writeBackBytes = 4 << 20
+	// cachedBytes is how much of the end of a job's final part stays in the page cache.
+	cachedBytes = 16 << 20
+)
 
 // tree is the part of os.Root that a disk needs. A share is an os.Root, and plain paths are a wholeTree.
 type tree interface {
@@ -36,9 +40,13 @@ func (wholeTree) OpenFile(name string, flag int, perm fs.FileMode) (*os.File, er
 }
 
 // disk is this machine's file system, or one folder of it.
-type disk struct{ tree tree }
+type disk struct {
+	tree tree
+	// transient says that nothing has to outlast a power cut.
+	transient bool
+}
 
-func newDisk() *disk { return &disk{wholeTree{}} }
+func newDisk() *disk { return &disk{tree: wholeTree{}} }
 
 func describe(info fs.FileInfo) File {
 	file := File{Modified: info.ModTime(), Dir: info.IsDir(), Special: !info.IsDir() && !info.Mode().IsRegular()}
@@ -153,27 +161,37 @@ func (d *disk) create(ctx context.Context, path string) (fileWriter, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &diskWriter{file: f}, nil
+	return &diskWriter{file: f, transient: d.transient}, nil
 }
 
 type diskWriter struct {
 	file             *os.File
 	written, started int64
+	transient        bool
+	// final says that the job will not read the file. Its pages are then freed once they are on the disk: taking
+	// the same few again is cheaper than taking new ones, and pushes no map's output out of the cache.
+	final bool
 }
 
 func (w *diskWriter) Write(p []byte) (int, error) {
 	n, err := w.file.Write(p)
 	w.written += int64(n)
-	if w.written-w.started >= writeBackBytes {
+	if w.written-w.started >= writeBackBytes && !w.transient {
 		// The last page would be written twice.
 		end := w.written &^ (writeBackBytes - 1)
 		startWriteBack(w.file, w.started, end-w.started)
 		w.started = end
+		if w.final && end > cachedBytes {
+			uncache(w.file, end-cachedBytes)
+		}
 	}
 	return n, err
 }
 
 func (w *diskWriter) finish() error {
+	if w.transient {
+		return w.file.Close()
+	}
 	return errors.Join(w.file.Sync(), w.file.Close())
 }
 
@@ -189,6 +207,9 @@ func (d *disk) put(ctx context.Context, path string, content []byte) error {
 }
 
 func (d *disk) sync(ctx context.Context, paths ...string) error {
+	if d.transient {
+		return nil
+	}
 	return each(paths, func(path string) error {
 		f, err := d.openFile(ctx, path, os.O_RDONLY)
 		if err != nil {

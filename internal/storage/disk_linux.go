@@ -10,3 +10,6 @@ import (
 func startWriteBack(f *os.File, offset, length int64) {
 	_ = unix.SyncFileRange(int(f.Fd()), offset, length, unix.SYNC_FILE_RANGE_WRITE)
 }
+
+// uncache frees the pages of a file's first bytes, but for those that are yet to reach the disk.
+func uncache(f *os.File, length int64) { _ = unix.Fadvise(int(f.Fd()), 0, length, unix.FADV_DONTNEED) }

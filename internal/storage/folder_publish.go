@@ -12,11 +12,14 @@ import (
 
 func (f *folder) staged(job, id string) string { return Join(stagingDir(f.dir, job), id+".part") }
 
-func (f *folder) stage(ctx context.Context, job, _, name string) (partWriter, error) {
+func (f *folder) stage(ctx context.Context, job, dir, name string) (partWriter, error) {
 	part := &folderPart{ctx: ctx, files: f.files, receipt: receipt{Name: name, ID: newNonce()}}
 	part.path = f.staged(job, part.receipt.ID)
 	var err error
 	part.fileWriter, err = f.files.create(ctx, part.path)
+	if local, ok := part.fileWriter.(*diskWriter); ok {
+		local.final = dir == f.dir
+	}
 	return part, err
 }
 

@@ -32,6 +32,9 @@ func (o *Output) committer() (committer, error) {
 	if err != nil {
 		return nil, err
 	}
+	if local, ok := s.(*disk); ok && o.job.Output.Transient {
+		s = &disk{tree: local.tree, transient: true}
+	}
 	if files, ok := s.(fileLayer); ok {
 		return &folder{files: files, dir: within, plain: IsPlain(o.path)}, nil
 	}

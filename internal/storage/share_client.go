@@ -33,7 +33,7 @@ func (c *Client) nodeNames() ([]string, error) {
 
 func (c *Client) connectNode(name string) (store, error) {
 	if name == c.options.Self && len(c.options.Shares) > 0 {
-		return ownShares{&disk{shareTree(c.options.Shares)}, name}, nil
+		return ownShares{&disk{tree: shareTree(c.options.Shares)}, name}, nil
 	}
 	if name == "*" {
 		return nil, api.Failf(api.CauseRequest, "%s can only be an input: name one node", everyNode)

@@ -56,7 +56,7 @@ type shareHandler struct {
 
 // ShareHandler serves shares to the cluster, under SharePath. It leaves authentication to the listener.
 func ShareHandler(shares []Share) http.Handler {
-	return &shareHandler{disk: &disk{shareTree(shares)}, boot: newNonce()}
+	return &shareHandler{disk: &disk{tree: shareTree(shares)}, boot: newNonce()}
 }
 
 func (h *shareHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {

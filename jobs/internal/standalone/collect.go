@@ -22,7 +22,7 @@ func Collect(ctx context.Context, job recipe.Job, args []string, each func(key, 
 		if r.job.Output.Path != "" || r.job.Steps[len(r.job.Steps)-1].Write != pairs {
 			return api.Failf(api.CauseRequest, "the result is returned, not written: leave out -o, --output-format and --compress")
 		}
-		r.job.Output.Path = filepath.Join(r.options.ScratchDir, "result")
+		r.job.Output.Path, r.job.Output.Transient = filepath.Join(r.options.ScratchDir, "result"), true
 		if status, err = inline.Run(ctx, r.job, r.options); err != nil {
 			return err
 		}

@@ -122,7 +122,7 @@ func (c Command) describe(flags *describe.Flags, write api.OutputFormat, dir str
 func (c Command) run(ctx context.Context, r *request) error {
 	printed := r.job.Output.Path == ""
 	if printed {
-		r.job.Output.Path = filepath.Join(r.options.ScratchDir, "result")
+		r.job.Output.Path, r.job.Output.Transient = filepath.Join(r.options.ScratchDir, "result"), true
 	}
 	status, err := inline.Run(ctx, r.job, r.options)
 	for _, warning := range status.Warnings {
