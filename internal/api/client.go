@@ -1,11 +1,14 @@
 package api
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 )
 
@@ -69,7 +72,19 @@ func (c *Client) Drain(ctx context.Context, node string) error {
 
 // Attempts lists a job's attempts on all nodes that answer, in the order in which they started.
 func (c *Client) Attempts(ctx context.Context, job string) ([]Attempt, error) {
-	return call[[]Attempt](ctx, c, request{path: jobPath(job) + "/attempts"})
+	text, err := c.do(ctx, request{path: jobPath(job) + "/attempts"})
+	if err != nil {
+		return nil, err
+	}
+	attempts := make([]Attempt, 0, bytes.Count(text, []byte("\n")))
+	for line := range bytes.Lines(text) {
+		// The lines are as they lie on the nodes' disks, where a crash may have torn one.
+		if attempt := (Attempt{}); json.Unmarshal(line, &attempt) == nil {
+			attempts = append(attempts, attempt)
+		}
+	}
+	slices.SortFunc(attempts, func(a, b Attempt) int { return a.Started.Compare(b.Started) })
+	return attempts, nil
 }
 
 // Log returns an attempt's log from an offset on.

@@ -2,6 +2,7 @@ package web
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -37,7 +38,10 @@ func (c *recorded) RoundTrip(r *http.Request) (*http.Response, error) {
 		w.WriteHeader(http.StatusBadRequest)
 		err = encoder.Encode(api.Failf(api.CauseRequest, "no job at %s", path))
 	case strings.HasSuffix(path, "/attempts"):
-		err = encoder.Encode(c.attempts)
+		_, err = io.WriteString(w, `{"id":"torn by a cra`+"\n")
+		for _, attempt := range c.attempts {
+			err = errors.Join(err, encoder.Encode(attempt))
+		}
 	case strings.HasSuffix(path, "/log"):
 		_, err = io.WriteString(w, c.log)
 	default:

@@ -147,10 +147,3 @@ func TestALongLogIsCutAtALine(t *testing.T) {
 		t.Errorf("of a log of %d bytes, the page has %d and the text %d", len(c.log), len(html), len(whole))
 	}
 }
-
-func BenchmarkAPageOfTenThousandTasks(b *testing.B) {
-	v := admitted(b, succeeded(9000, 1000))
-	for b.Loop() {
-		v.open(b, "jobs/job1")
-	}
-}

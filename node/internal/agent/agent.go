@@ -167,26 +167,18 @@ func (a *Agent) busyWith(job string) bool {
 	return false
 }
 
-// Attempts lists a job's attempts on this node, ended or running.
-func (a *Agent) Attempts(job string) ([]api.Attempt, error) {
-	live := map[api.AttemptID]api.Attempt{}
+// Attempts lists a job's attempts on this node, ended or running, as JSON lines.
+func (a *Agent) Attempts(job string) ([]byte, error) {
+	var running []api.Attempt
 	a.mu.Lock()
-	for id, r := range a.running {
+	for _, r := range a.running {
 		if r.Job == job {
-			live[id] = r.record
+			running = append(running, r.record)
 		}
 	}
 	a.mu.Unlock()
-
 	// An attempt is recorded before it stops counting as running, so none falls between the two lists.
-	attempts, err := a.History.Attempts(job)
-	for _, ended := range attempts {
-		delete(live, ended.ID)
-	}
-	for _, attempt := range live {
-		attempts = append(attempts, attempt)
-	}
-	return attempts, err
+	return a.History.Attempts(job, running)
 }
 
 // Load returns what the node offers, and how many slots are in use.

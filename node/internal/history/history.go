@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -37,20 +38,25 @@ func (h History) Record(job string, attempt api.Attempt) error {
 	return errors.Join(json.NewEncoder(file).Encode(attempt), file.Close())
 }
 
-// Attempts returns a job's records, less any that a crash or a full disk has torn.
-func (h History) Attempts(job string) ([]api.Attempt, error) {
+// Attempts returns a job's records as JSON lines, and after them those of the running attempts that have none yet.
+// They are not decoded here, since a large job has many: a line may be torn by a crash or a full disk.
+func (h History) Attempts(job string, running []api.Attempt) ([]byte, error) {
 	text, err := os.ReadFile(filepath.Join(h.Root, job, recordsFile))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	var attempts []api.Attempt
-	for line := range bytes.Lines(text) {
-		var attempt api.Attempt
-		if json.Unmarshal(line, &attempt) == nil {
-			attempts = append(attempts, attempt)
+	text = text[:bytes.LastIndexByte(text, '\n')+1] // The rest is still being written.
+	for _, attempt := range running {
+		if bytes.Contains(text, fmt.Appendf(nil, `{"id":"%s"`, attempt.ID)) {
+			continue
 		}
+		line, err := json.Marshal(attempt)
+		if err != nil {
+			return nil, err
+		}
+		text = append(append(text, line...), '\n')
 	}
-	return attempts, nil
+	return text, nil
 }
 
 // CopyLog writes an attempt's log from an offset on. An attempt that printed nothing has an empty log.

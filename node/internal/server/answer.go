@@ -3,6 +3,7 @@ package server
 import (
 	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 	"time"
 
@@ -89,8 +90,24 @@ func refuse(w http.ResponseWriter, err error) {
 	}
 }
 
+// lines is an answer of JSON values, one on each line. Nodes pass it on without decoding it.
+type lines []byte
+
+func decode[T any](from io.Reader, value *T) (err error) {
+	if text, ok := any(value).(*lines); ok {
+		*text, err = io.ReadAll(from)
+		return err
+	}
+	return json.NewDecoder(from).Decode(value)
+}
+
 func write[T any](w http.ResponseWriter, status int, value T) {
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Minute))
+	if text, ok := any(value).(lines); ok {
+		w.Header().Set("Content-Type", "application/jsonl")
+		_, _ = w.Write(text)
+		return
+	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(value) // Only a client that has gone makes this fail.

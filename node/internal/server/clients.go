@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/http"
 	"net/http/pprof"
 	"slices"
@@ -52,17 +53,13 @@ func (s *Server) cancel(r *http.Request) (api.Status, error) {
 	return s.Leader.Cancel(r.Context(), r.PathValue("name"))
 }
 
-func (s *Server) attempts(r *http.Request) ([]api.Attempt, error) {
+func (s *Server) attempts(r *http.Request) (lines, error) {
 	status, err := s.Leader.Status(r.Context(), r.PathValue("name"), 0)
 	if err != nil {
 		return nil, err
 	}
-	attempts := []api.Attempt{}
-	for _, more := range ask[[]api.Attempt](r.Context(), s, http.MethodGet, "/jobs/"+status.ID+"/attempts", nil) {
-		attempts = append(attempts, more...)
-	}
-	slices.SortFunc(attempts, func(a, b api.Attempt) int { return a.Started.Compare(b.Started) })
-	return attempts, nil
+	answers := ask[lines](r.Context(), s, http.MethodGet, "/jobs/"+status.ID+"/attempts", nil)
+	return slices.Concat(slices.Collect(maps.Values(answers))...), nil
 }
 
 // upload takes a blob from a client, and passes it on at once: this node may be gone when the job is submitted.

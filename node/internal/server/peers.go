@@ -28,7 +28,7 @@ func (s *Server) pull(w http.ResponseWriter, r *http.Request) {
 	})(w, r)
 }
 
-func (s *Server) ownAttempts(r *http.Request) ([]api.Attempt, error) {
+func (s *Server) ownAttempts(r *http.Request) (lines, error) {
 	return s.Agent.Attempts(r.PathValue("job"))
 }
 
@@ -66,7 +66,7 @@ func ask[T any](ctx context.Context, s *Server, method, path string, body []byte
 		asking.Go(func() {
 			var value T
 			url := fmt.Sprintf("https://%s/v1/peer/%s%s", member.Addr, member.ID, path)
-			read := func(from io.Reader) error { return json.NewDecoder(from).Decode(&value) }
+			read := func(from io.Reader) error { return decode(from, &value) }
 			if api.Exchange(ctx, s.Client, method, url, bytes.NewReader(body), roundPatience, read) == nil {
 				mu.Lock()
 				defer mu.Unlock()
