@@ -11,6 +11,8 @@ import (
 	"github.com/shuffled/shuffled/node/internal/blobs"
 )
 
+var errStopping = api.Failf(api.CauseUnavailable, "the node is stopping")
+
 // answer makes a handler of a function that may take its time. Meanwhile the client gets a sign of life each second.
 func answer[T any](f func(*http.Request) (T, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
@@ -28,7 +30,7 @@ func answer[T any](f func(*http.Request) (T, error)) http.HandlerFunc {
 			case <-ticker.C:
 				w.WriteHeader(http.StatusProcessing)
 			case <-r.Context().Done():
-				refuse(w, api.Failf(api.CauseUnavailable, "the node is stopping"))
+				refuse(w, errStopping)
 				return
 			case err := <-done:
 				if err != nil {
@@ -38,6 +40,31 @@ func answer[T any](f func(*http.Request) (T, error)) http.HandlerFunc {
 				}
 				return
 			}
+		}
+	}
+}
+
+// takeTurn waits for a place in turns, first come first served, and gives the client signs of life meanwhile.
+// It returns false if the request ends first.
+func takeTurn(w http.ResponseWriter, r *http.Request, turns chan<- struct{}) bool {
+	taken := make(chan bool)
+	go func() {
+		select {
+		case turns <- struct{}{}:
+			taken <- true
+		case <-r.Context().Done():
+			taken <- false
+		}
+	}()
+	for {
+		select {
+		case <-time.After(time.Second):
+			w.WriteHeader(http.StatusProcessing)
+		case ok := <-taken:
+			if !ok {
+				refuse(w, errStopping)
+			}
+			return ok
 		}
 	}
 }

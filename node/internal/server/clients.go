@@ -1,7 +1,6 @@
 package server
 
 import (
-	"context"
 	"errors"
 	"maps"
 	"net/http"
@@ -22,24 +21,19 @@ func (s *Server) nodes(*http.Request) (api.Cluster, error) {
 	return api.Cluster{ID: s.Cluster.ID(), Nodes: nodes, Tolerates: tolerates}, nil
 }
 
-func (s *Server) jobs(r *http.Request) ([]api.Status, error) {
-	select {
-	case s.listing <- struct{}{}:
-		context.AfterFunc(r.Context(), func() { <-s.listing }) // once the answer is sent
-		return s.Leader.Jobs(), nil
-	case <-r.Context().Done():
-		return nil, r.Context().Err()
+func (s *Server) jobs(w http.ResponseWriter, r *http.Request) {
+	if !takeTurn(w, r, s.listing) {
+		return
 	}
+	defer func() { <-s.listing }()
+	write(w, http.StatusOK, s.Leader.Jobs())
 }
 
 func (s *Server) submit(w http.ResponseWriter, r *http.Request) {
-	select {
-	case s.submitting <- struct{}{}:
-		defer func() { <-s.submitting }()
-	case <-time.After(2 * time.Second):
-		refuse(w, api.Failf(api.CauseUnavailable, "the leader is busy with other submissions"))
+	if !takeTurn(w, r, s.submitting) {
 		return
 	}
+	defer func() { <-s.submitting }()
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Minute))
 	receive(func(r *http.Request, job api.Job) (api.Status, error) { return s.Leader.Submit(r.Context(), job) })(w, r)
 }

@@ -54,7 +54,7 @@ func (s *Server) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /v1/identity", answer(s.identity))
 	mux.Handle("GET /v1/nodes", s.atLeaderIfAny(answer(s.nodes)))
-	mux.Handle("GET /v1/jobs", s.atLeader(answer(s.jobs)))
+	mux.Handle("GET /v1/jobs", s.atLeader(http.HandlerFunc(s.jobs)))
 	mux.Handle("POST /v1/jobs", s.atLeader(http.HandlerFunc(s.submit)))
 	mux.Handle("GET /v1/jobs/{name}", s.atLeader(answer(s.status)))
 	mux.Handle("POST /v1/jobs/{name}/cancel", s.atLeader(answer(s.cancel)))
