@@ -72,7 +72,7 @@ func (s *Server) find(r *http.Request) (api.Status, api.Attempt, error) {
 
 func newAttemptView(ctx context.Context, client *api.Client, status api.Status, a api.Attempt) attemptView {
 	view := attemptView{Attempt: a, Job: status.Name, Note: noteOn(&a), Groups: groupCounters(a.Counters, nil)}
-	view.Phases = slices.DeleteFunc(timeByPhase([]api.Attempt{a}, time.Now()), func(p phaseTime) bool { return p.Spent == 0 })
+	view.Phases = slices.DeleteFunc(timeByPhase([]*api.Attempt{&a}, time.Now()), func(p phaseTime) bool { return p.Spent == 0 })
 	log, err := client.Log(ctx, status.ID, a, 0)
 	if err != nil {
 		view.LogError = fmt.Sprintf("The log is on %s, and cannot be read now: %v", a.Node, err)

@@ -116,6 +116,19 @@ func TestPhasesLieWhereTheyHappened(t *testing.T) {
 	}
 }
 
+func TestABarOfManyAttemptsShowsWhereTheirTimeWent(t *testing.T) {
+	c := succeeded(6000, 0)
+	for i := range c.attempts {
+		c.attempts[i].Profile.Spans = []api.Span{{Phase: api.PhaseMap, Start: 5e8, End: 7.5e8}}
+	}
+	picture := newTimeline(c.status, c.attempts, dawn, "", nil)
+	first := picture.Nodes[0].Lanes[0][0]
+	got := fmt.Sprint(first.Width, first.Parts, picture.Phases[0], picture.Phases[len(phases)])
+	if want := "1.20% [{map 0.00% 0.30%}] {map 25m0s} {overhead 1h15m0s}"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestAnyWindowLiesWithinTheJob(t *testing.T) {
 	c := succeeded(60, 0)
 	for _, text := range []string{"", "..", "1s", "5s..2s", "-1h..1h", "9s..1h", "1ns..2ns", fmt.Sprint(math.MinInt64, "ns..", math.MaxInt64, "ns")} {

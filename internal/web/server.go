@@ -6,21 +6,15 @@ package web
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"net/http"
-	"time"
 
 	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/printable"
 )
 
-const (
-	// patience is how long a page waits for the cluster before it says so. It outlasts an election.
-	patience = 6 * time.Second
-	// refreshHeader marks the script's requests.
-	refreshHeader = "Shuffled-Refresh"
-)
+// refreshHeader marks the script's requests.
+const refreshHeader = "Shuffled-Refresh"
 
 // Options are a Server's means.
 type Options struct {
@@ -67,9 +61,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set(name, value)
 	}
 	if s.gate.admit(w, r) {
-		ctx, cancel := context.WithTimeout(r.Context(), patience)
-		defer cancel()
-		s.pages.ServeHTTP(w, r.WithContext(ctx))
+		s.pages.ServeHTTP(w, r)
 	}
 }
 
@@ -95,8 +87,6 @@ func (s *Server) explain(w http.ResponseWriter, r *http.Request, err error) {
 	code := http.StatusServiceUnavailable
 	if failure, ok := errors.AsType[*api.Failure](err); ok && failure.Cause == api.CauseRequest {
 		p.Title, p.Live, code = "Not found", false, http.StatusNotFound
-	} else if errors.Is(err, context.DeadlineExceeded) {
-		p.Trouble = "The cluster does not answer, or has no leader."
 	}
 	if r.Header.Get(refreshHeader) != "" {
 		// The page keeps what it shows and adds this text. Browsers would log a status of 400 or more as the page's error.

@@ -19,12 +19,7 @@ const (
 	// crowded is the number of attempts in view from which short neighbours are joined, into bars up to joinedWidth wide.
 	crowded            = 400
 	joinedWidth across = 0.012
-	// otherWork is the phase of a task that plans, samples, publishes or aborts.
-	otherWork api.Phase = "other"
 )
-
-// phases are in the order of the legend. Spills and merges run beside the others, and are drawn on top of them.
-var phases = [...]api.Phase{api.PhaseMap, api.PhaseSpill, api.PhaseCopy, api.PhaseMerge, api.PhaseReduce, otherWork}
 
 // timeline is a job's attempts in a window of time, with a lane for each slot.
 type timeline struct {
@@ -59,14 +54,6 @@ type part struct {
 	X, Width across
 }
 
-// aside reports whether the part ran beside the attempt's main work.
-func (p part) aside() bool { return p.Phase == api.PhaseSpill || p.Phase == api.PhaseMerge }
-
-type phaseTime struct {
-	Phase api.Phase
-	Spent time.Duration
-}
-
 type slot struct {
 	node   string
 	number int
@@ -79,8 +66,10 @@ func newTimeline(status api.Status, attempts []api.Attempt, now time.Time, path 
 	}
 	w := newWindow(status, attempts, now, query)
 	lanes, inView := map[slot][]*api.Attempt{}, 0
+	all := make([]*api.Attempt, len(attempts))
 	for i := range attempts {
 		a := &attempts[i]
+		all[i] = a
 		lane := lanes[slot{a.Node, a.Slot}]
 		if w.shows(a.Started, endOf(a, now)) {
 			lane, inView = append(lane, a), inView+1
@@ -88,7 +77,7 @@ func newTimeline(status api.Status, attempts []api.Attempt, now time.Time, path 
 		lanes[slot{a.Node, a.Slot}] = lane
 	}
 
-	t := &timeline{Ticks: w.ticks(), Phases: timeByPhase(attempts, now), Dense: len(lanes) > 24}
+	t := &timeline{Ticks: w.ticks(), Phases: timeByPhase(all, now), Dense: len(lanes) > 24}
 	if path != "" {
 		t.Zoom = w.zoomLinks()
 	}
@@ -141,41 +130,49 @@ func (p pen) joins(first, next *api.Attempt) bool {
 func (p pen) bar(attempts []*api.Attempt) bar {
 	first := attempts[0]
 	start, end := first.Started, endOf(attempts[len(attempts)-1], p.now)
-	b := bar{State: first.State, Speculative: first.Speculative, Parts: p.parts(attempts)}
+	b := bar{State: first.State, Speculative: first.Speculative}
 	b.X, b.Width = p.extent(start, end)
 	took := printable.Duration(end.Sub(start))
 	if len(attempts) > 1 {
 		b.Title = fmt.Sprintf("%d %s attempts from %s on: %s, %s together", len(attempts), first.ID.Task.Kind, first.ID, first.State, took)
+		b.Parts = b.divide(timeByPhase(attempts, p.now), end.Sub(start))
+		b.URL = p.link(start.Sub(p.origin)-2*end.Sub(start), end.Sub(p.origin)+2*end.Sub(start))
 	} else {
 		b.Title = strings.TrimSuffix(fmt.Sprintf("%s: %s, %s; %s", first.ID, first.State, took, noteOn(first)), "; ")
+		b.Parts, b.URL = p.parts(first), p.path+"/"+first.ID.String()
 	}
-	switch {
-	case p.path == "":
-	case len(attempts) > 1:
-		margin := 2 * end.Sub(start)
-		b.URL = p.link(start.Sub(p.origin)-margin, end.Sub(p.origin)+margin)
-	default:
-		b.URL = p.path + "/" + first.ID.String()
+	if p.path == "" {
+		b.URL = ""
 	}
+	rank := map[api.Phase]int{api.PhaseSpill: 1, api.PhaseMerge: 1}
+	slices.SortStableFunc(b.Parts, func(a, b part) int { return rank[a.Phase] - rank[b.Phase] })
 	return b
 }
 
-// parts gives each phase's stretches, joined where the gap between them would not show.
-func (p pen) parts(attempts []*api.Attempt) []part {
-	var byPhase [len(phases)][]part
-	for _, a := range attempts {
-		for _, span := range spansOf(a, p.now) {
-			start, end := a.Started.Add(span.Start), a.Started.Add(span.End)
-			if i := slices.Index(phases[:], span.Phase); i >= 0 && p.shows(start, end) {
-				x, width := p.extent(start, end)
-				byPhase[i] = extend(byPhase[i], part{span.Phase, x, width})
-			}
+// divide gives each phase its share of a bar of several attempts. What is left was overhead.
+func (b bar) divide(times []phaseTime, whole time.Duration) (parts []part) {
+	x := b.X
+	for _, t := range times {
+		if t.Phase != overhead && t.Spent > 0 {
+			width := min(max(b.Width*across(t.Spent)/across(max(whole, 1)), finest/2), b.Width)
+			parts = append(parts, part{t.Phase, min(x, b.X+b.Width-width), width})
+			x += width
 		}
 	}
-	parts := slices.Concat(byPhase[:]...)
-	rank := map[bool]int{true: 1}
-	slices.SortStableFunc(parts, func(a, b part) int { return rank[a.aside()] - rank[b.aside()] })
 	return parts
+}
+
+// parts gives each phase's stretches, joined where the gap between them would not show.
+func (p pen) parts(a *api.Attempt) []part {
+	var byPhase [len(phases)][]part
+	for _, span := range spansOf(a, p.now) {
+		start, end := a.Started.Add(span.Start), a.Started.Add(span.End)
+		if i := slices.Index(phases[:], span.Phase); i >= 0 && p.shows(start, end) {
+			x, width := p.extent(start, end)
+			byPhase[i] = extend(byPhase[i], part{span.Phase, x, width})
+		}
+	}
+	return slices.Concat(byPhase[:]...)
 }
 
 func extend(parts []part, next part) []part {
@@ -186,36 +183,4 @@ func extend(parts []part, next part) []part {
 		}
 	}
 	return append(parts, next)
-}
-
-// spansOf gives an attempt that has no profile, since it runs or has crashed, the one phase that is known of it.
-func spansOf(a *api.Attempt, now time.Time) []api.Span {
-	phase := otherWork
-	switch kind := a.ID.Task.Kind; {
-	case kind != api.KindMap && kind != api.KindReduce:
-	case len(a.Profile.Spans) > 0:
-		return a.Profile.Spans
-	case kind == api.KindMap:
-		phase = api.PhaseMap
-	case a.Progress.Phase == api.PhaseReduce:
-		phase = api.PhaseReduce
-	default:
-		phase = api.PhaseCopy
-	}
-	return []api.Span{{Phase: phase, End: endOf(a, now).Sub(a.Started)}}
-}
-
-func timeByPhase(attempts []api.Attempt, now time.Time) []phaseTime {
-	times := make([]phaseTime, len(phases))
-	for i, phase := range phases {
-		times[i].Phase = phase
-	}
-	for i := range attempts {
-		for _, span := range spansOf(&attempts[i], now) {
-			if at := slices.Index(phases[:], span.Phase); at >= 0 {
-				times[at].Spent += span.End - span.Start
-			}
-		}
-	}
-	return times
 }

@@ -77,7 +77,7 @@ func (w window) extent(start, end time.Time) (x, width across) {
 // ticks are at most six round times.
 func (w window) ticks() (ticks []tick) {
 	step := roundAbove((w.to - w.from) / 6)
-	for d := (w.from + step - 1) / step * step; w.at(d) < 0.95; d += step {
+	for d := (w.from + step - 1) / step * step; w.at(d) < 0.9; d += step {
 		label := d.String()
 		if strings.HasSuffix(label, "m0s") {
 			label = strings.Replace(strings.TrimSuffix(label, "0s"), "h0m", "h", 1)

@@ -90,7 +90,7 @@ func TestThePage(t *testing.T) {
 	b.press("Jobs")
 	b.sees("#jobs", "cancelled")
 	successor.Kill()
-	b.sees("#notice", "Not up to date")
+	b.sees("#notice", "no majority")
 	b.sees("#jobs", "survivor")
 	successor.Start()
 	b.c.Until("the notice goes", func() bool { return b.holds(`document.querySelector("#notice").textContent === ""`) })

@@ -47,7 +47,7 @@ async function refresh() {
     response = await fetch(location.href, { headers: { "Shuffled-Refresh": "1" } });
     text = await response.text();
   } catch {
-    return "shuffled ui has stopped.";
+    return "shuffled ui has stopped";
   }
   if (response.status !== 200) return text;
   const fresh = new DOMParser().parseFromString(text, "text/html");
@@ -56,17 +56,25 @@ async function refresh() {
   return "";
 }
 
+function tell(trouble) {
+  const notice = document.getElementById("notice");
+  const message = trouble && "Not up to date: " + trouble;
+  if (notice.textContent !== message) notice.textContent = message;
+}
+
 // follow rests longer after a slow answer, so that watching a large job costs its cluster little.
 async function follow() {
-  const notice = document.getElementById("notice");
-  for (let rest = 1000; document.querySelector("[data-live]"); ) {
+  let rest = 1000;
+  let trouble = "";
+  while (document.querySelector("[data-live]")) {
     await new Promise((wake) => setTimeout(wake, rest));
     if (document.hidden) continue;
     const start = performance.now();
-    const trouble = await refresh();
-    const message = trouble && "Not up to date. " + trouble;
-    if (notice.textContent !== message) notice.textContent = message;
-    rest = trouble ? 1000 : Math.min(Math.max(10 * (performance.now() - start), 1000), 10000);
+    const overdue = setTimeout(tell, 4000, trouble || "waiting for the cluster");
+    trouble = await refresh();
+    clearTimeout(overdue);
+    tell(trouble);
+    rest = trouble ? 1000 : Math.min(Math.max(5 * (performance.now() - start), 1000), 5000);
   }
 }
 
