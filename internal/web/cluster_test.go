@@ -99,7 +99,7 @@ func arrive(c *recorded) *visitor {
 func admitted(t testing.TB, c *recorded) *visitor {
 	t.Helper()
 	v := arrive(c)
-	cookies := v.ask(http.MethodGet, v.links[0]).Result().Cookies() //nolint:bodyclose // It is a buffer.
+	cookies := v.ask(http.MethodGet, v.links[0]).Result().Cookies()
 	if len(cookies) != 1 {
 		t.Fatalf("the link gave the cookies %v", cookies)
 	}
