@@ -280,6 +280,20 @@ func TestLaterStepsReadEarlierOnesAndStandardInput(t *testing.T) {
 	wantParts(t, parts, map[string]string{"part-r-00000": "a\t3\nb\t1\nc\t1\n"})
 }
 
+func TestTheOrderOfAStepsInputsDoesNotDependOnTheOutputsPath(t *testing.T) {
+	for _, output := range []string{"a", "z"} { // before and after the inputs' names
+		b := newBench(t, "obey", "write write step\n")
+		must(t, os.WriteFile(b.input(1), []byte("write file\n"), 0o644))
+		b.Output.Path = filepath.Join(b.dir, output)
+		b.Steps = append(b.Steps, api.Step{
+			Name: "both", Program: api.Program{Builtin: "obey"}, Inputs: []api.Input{{From: "obey"}, {Path: b.input(1)}},
+		})
+		if _, parts := b.succeed(); joined(parts) != "file\nstep\n" {
+			t.Errorf("into %s: got %q", output, joined(parts))
+		}
+	}
+}
+
 func TestLazyCompressedParts(t *testing.T) {
 	b := newBench(t, "obey", "nothing\n", "write one\n")
 	b.Steps[0].Write = api.OutputFormat{Codec: "gzip", Lazy: true}

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -38,11 +39,13 @@ func newStepInputs(stores *storage.Client, job *api.Job, step int, blobs string)
 	return s
 }
 
-// list returns all that the step reads, in order.
+// list returns all that the step reads: the user's files by path, and then earlier steps' parts, step by step.
+// Those parts lie within the output, so their paths must not decide the order.
 func (s *stepInputs) list(ctx context.Context) ([]format.File, error) {
-	inputs := slices.Clone(s.step.Inputs)
-	for i := range inputs {
-		switch input := &inputs[i]; {
+	groups := make([][]api.Input, 1+len(s.job.Steps))
+	for _, input := range s.step.Inputs {
+		group := 0
+		switch {
 		case input.Blob != "":
 			input.Path = s.names[input.Blob]
 		case input.From != "":
@@ -50,13 +53,20 @@ func (s *stepInputs) list(ctx context.Context) ([]format.File, error) {
 			if from < 0 {
 				return nil, api.Failf(api.CauseRequest, "the job has no step named %q", input.From)
 			}
-			input.Path = s.Output(s.job).StepDir(from)
-			if input.Format.Kind == "" {
-				input.Format.Kind = s.job.Steps[from].Write.Kind
-			}
+			group, input.Path = 1+from, s.Output(s.job).StepDir(from)
+			input.Format.Kind = cmp.Or(input.Format.Kind, s.job.Steps[from].Write.Kind)
 		}
+		groups[group] = append(groups[group], input)
 	}
-	return format.Expand(ctx, s, inputs)
+	var all []format.File
+	for _, inputs := range groups {
+		files, err := format.Expand(ctx, s, inputs)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, files...)
+	}
+	return all, nil
 }
 
 func stepNamed(steps []api.Step, name string) int {
