@@ -34,7 +34,7 @@ type Command struct {
 	ReporterPrefix string
 	// Uncounted drops what such lines report.
 	Uncounted bool
-	// CREndsLines makes CRLF and a lone CR end a line of output, as LF does.
+	// CREndsLines makes CRLF and a lone CR end a line of stdout or stderr, as LF does.
 	CREndsLines bool
 	// AnyStatus takes every exit status for success.
 	AnyStatus bool
@@ -156,11 +156,16 @@ func writeInput(stdin io.Writer, feed func(*bufio.Writer) error) error {
 	return w.Flush()
 }
 
-func (cmd Command) readOutput(stdout io.Reader, collect func(block []byte) error) error {
+// withLF returns an output of the command in which only LF ends a line.
+func (cmd Command) withLF(output io.Reader) io.Reader {
 	if cmd.CREndsLines {
-		stdout = &crReader{r: stdout}
+		return &crReader{r: output}
 	}
-	err := readLines(stdout, collect)
+	return output
+}
+
+func (cmd Command) readOutput(stdout io.Reader, collect func(block []byte) error) error {
+	err := readLines(cmd.withLF(stdout), collect)
 	if errors.Is(err, errLongLine) {
 		return api.Failf(api.CauseData, "the %s wrote a line that passes the limit of %s for one record",
 			cmd.Name, api.Size(api.MaxRecordBytes))

@@ -18,7 +18,7 @@ const reportBytes = 64 << 10
 func (cmd Command) readReports(c *task.Context, stderr io.Reader) {
 	log := bufio.NewWriter(c.Log)
 	defer log.Flush()
-	lines := bufio.NewReaderSize(flushing{stderr, log}, reportBytes)
+	lines := bufio.NewReaderSize(flushing{cmd.withLF(stderr), log}, reportBytes)
 	for atStart := true; ; {
 		line, err := lines.ReadSlice('\n')
 		whole := !errors.Is(err, bufio.ErrBufferFull)

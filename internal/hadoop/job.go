@@ -94,7 +94,7 @@ func (j *job) readKeys() (err error) {
 	} else if comparator != textComparator {
 		j.order, err = j.keyFields(j.conf.text("mapreduce.partition.keycomparator.options", ""))
 	}
-	if err != nil || j.partitioner != keyFieldPartitioner {
+	if err != nil || j.partitioner != keyFieldPartitioner || j.reducers == 1 { // Hadoop makes no partitioner for one
 		return err
 	}
 	specs := j.conf.text("mapreduce.partition.keypartitioner.options", "")

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/command"
@@ -51,7 +52,12 @@ func (a attempt) run(p pipe, feed func(*bufio.Writer) error, collect func(block 
 		return fmt.Errorf("cannot run the %s: %s is neither among the shipped files nor in PATH: ship it with -files",
 			cmd.Name, cmd.Argv[0])
 	}
-	if err := cmd.Run(a.c, feed, collect); err != nil {
+	err := cmd.Run(a.c, feed, collect)
+	if errors.Is(err, syscall.ENOEXEC) { // Java gives a script without #! to the shell
+		cmd.Argv = append([]string{"/bin/sh"}, cmd.Argv...)
+		err = cmd.Run(a.c, feed, collect)
+	}
+	if err != nil {
 		if exit, ok := errors.AsType[*command.ExitError](err); ok { // which scripts look for
 			return fmt.Errorf("%w (subprocess failed with code %d)", err, exit.Status)
 		}

@@ -48,7 +48,7 @@ func program(c *task.Context) (*task.Step, error) {
 		Partition: a.partition(),
 		PartName:  func(index int) string { return fmt.Sprintf("part-%05d", index) },
 		NoParts:   j.output == nullOutput,
-		ShowKey:   func(key []byte) string { return string(j.order.plain(key)) },
+		ShowKey:   func(key []byte) string { return string(j.ownKey(key)) },
 	}
 	if j.reducers > 0 && j.combiner != identityReducer {
 		step.Combiner = shuffle.Combiner{Stream: a.combine, Commutative: true}
@@ -142,7 +142,11 @@ func countTokens(text []byte, emit emitter) error {
 }
 
 func (a attempt) combine(_ context.Context, _ int, in *shuffle.Stream, emit emitter) error {
-	emit = a.order.ordering(emit)
+	if a.keepsDisorder() {
+		emit = a.inPlace(emit)
+	} else {
+		emit = a.order.ordering(emit)
+	}
 	if a.combiner == pipeCombiner {
 		return a.pipeRecords(pipe{stage: combineStage}, in, emit)
 	}
@@ -156,7 +160,7 @@ func (a attempt) reduce(_ *task.Context, in *shuffle.Stream, out *task.Output) e
 	case identityReducer:
 		write := a.partWriter(out, a.noValues)
 		for command.NextRecord(in) {
-			if err := write(a.order.plain(in.Key()), in.Value()); err != nil {
+			if err := write(a.ownKey(in.Key()), in.Value()); err != nil {
 				return err
 			}
 		}
@@ -177,7 +181,7 @@ func (a attempt) pipeRecords(p pipe, in *shuffle.Stream, emit emitter) error {
 			if a.noValues {
 				value = nullText
 			}
-			if err := write(a.order.plain(in.Key()), value); err != nil {
+			if err := write(a.ownKey(in.Key()), value); err != nil {
 				return err
 			}
 		}
@@ -196,7 +200,7 @@ func (a attempt) aggregate(class string, in *shuffle.Stream, emit emitter) error
 		maxUnique = 0
 	}
 	for in.NextGroup() {
-		key := a.order.plain(in.GroupKey())
+		key := a.ownKey(in.GroupKey())
 		values, id, err := aggregator(newLongSum()), key, error(nil)
 		if class != longSumReducer {
 			values, id, err = cutAggregate(key, maxUnique)

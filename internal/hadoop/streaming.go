@@ -177,7 +177,8 @@ func (o options) applyCommands(c conf, shipped []api.File) {
 	}
 }
 
-var className = pattern(`^([a-z_]\w*\.)+[A-Z][\w$]*[a-z][\w$]*$`)
+// className matches pkg.Name and com.example.ETL, but not a script such as count.R.
+var className = pattern(`^([a-z_]\w*\.)+([A-Z][\w$]*[a-z][\w$]*|[a-z_]\w*\.[A-Z][\w$]+)$`)
 
 // isClass stands in for Hadoop's test, which is whether a class of that name loads.
 func isClass(text string, shipped []api.File) bool {

@@ -45,6 +45,7 @@ func TestRefusals(t *testing.T) {
 		{io + "-numReduceTasks many", 1, "mapreduce.job.reduces"},
 		{io + "-numReduceTasks -1", 1, "mapreduce.job.reduces"},
 		{io + "-reducer com.example.MyReducer", 1, "reducer com.example.MyReducer"},
+		{io + "-reducer com.example.ETL", 1, "com.example.ETL is not a class"},
 		{io + "-partitioner org.apache.hadoop.mapred.lib.TotalOrderPartitioner", 1, "--total-order"},
 		{io + "-inputformat SequenceFileAsTextInputFormat", 1, "SequenceFileAsTextInputFormat"},
 		{io + "-outputformat nicknack.MultipleValueOutputFormat", 1, "nicknack.MultipleValueOutputFormat"},
@@ -58,7 +59,7 @@ func TestRefusals(t *testing.T) {
 		{"-D shuffled.reducers=2" + io, 1, "-numReduceTasks"},
 		{io + "-reducer " + pipeReducer, 1, "-reducer names no command"},
 		{"-D shuffled.no.such=1" + io, 1, "no.such"},
-		{"-D mapred.text.key.partitioner.options=-k1,1f" + io + "-partitioner " + keyFieldPartitioner, 1, "1,1f"},
+		{"-D mapred.text.key.partitioner.options=-k1,1f" + io + "-numReduceTasks 2 -partitioner " + keyFieldPartitioner, 1, "1,1f"},
 		{"-input in -output out -reducer cat", 1, "Type mismatch in key from map"},
 		{"-D fs.s3a.endpoint=http://127.0.0.1:1 -input s3a://b/in -output out -mapper cat", 1, "AWS_ENDPOINT_URL"},
 		{"-conf nowhere.xml" + io, 1, "nowhere.xml"},
@@ -125,6 +126,11 @@ func TestShippedFiles(t *testing.T) {
 	t.Setenv("SHUFFLED_HDFS_ROOT", "hdfs")
 	expectLines(t, streaming(t, words(`-D mapreduce.job.maps=1 -files src/lib -files ignored -input in -output out
 		-mapper src/map.Rscript -file src/map.Rscript -cacheFile hdfs:///words#list`)...), "inner\t\n", "listed\t\n", "x\t\n")
+}
+
+func TestAScriptNeedsNoInterpreterLine(t *testing.T) {
+	enter(t, map[string]latin1{"in/a": "a\tb\n", "field.sh": "cut -f$1\n"})
+	expectLines(t, streaming(t, words(`-files field.sh -input in -output out -mapper field.sh~2`)...), "b\t\n")
 }
 
 func TestOutputsWithoutParts(t *testing.T) {
