@@ -72,6 +72,18 @@ func copying() *task.Step {
 	}}
 }
 
+// unending writes its records with nothing between them, as a binary format does.
+func unending() *task.Step {
+	return &task.Step{MapOnly: func(_ *task.Context, in *task.Input, out *task.Output) (err error) {
+		for block := range in.Blocks {
+			for block.Next() {
+				_, err = out.Write(block.Bytes())
+			}
+		}
+		return err
+	}}
+}
+
 // newJob returns a job of that many steps in a chain, on files with the given contents.
 func newJob(t *testing.T, steps int, inputs ...string) *api.Job {
 	t.Helper()
@@ -146,6 +158,7 @@ func TestCheck(t *testing.T) {
 		"commutative sum": {step: func() *task.Step { return with(wordCount(), func(s *task.Step) { s.Combiner.Commutative = true }) }},
 		"concatenation":   {step: func() *task.Step { return folding(concat, length) }},
 		"map-only":        {step: copying},
+		"no lines":        {step: unending},
 		"average": {
 			func() *task.Step { return folding(average, length) },
 			[]string{"not associative", "(k, 10) (k, 40) (k, 100)", "(k, 62)", "(k, 40)\n"},

@@ -30,19 +30,20 @@ func (s *stepTrace) parts() [][]byte {
 
 // result returns the records of all the step's parts, in a form that does not depend on where the parts end.
 func (s *stepTrace) result(ctx context.Context) ([]string, error) {
+	hasHeader := s.Write.Kind == api.CSV || s.Write.Kind == api.TSV
+	if !hasHeader && s.Write.Kind != api.Pairs { // A job's own format need not end a part with a line.
+		return lines(string(bytes.Join(s.parts(), nil))), nil
+	}
 	var all []string
 	for _, part := range s.parts() {
 		records, err := recordsOf(ctx, s.Write.Kind, part)
 		if err != nil {
 			return nil, err
 		}
-		if hasHeader := s.Write.Kind == api.CSV || s.Write.Kind == api.TSV; hasHeader && len(records) > 0 {
+		if hasHeader && len(records) > 0 {
 			records = records[1:]
 		}
 		all = append(all, records...)
-	}
-	if s.Write.Kind == api.Fixed {
-		return lines(string(bytes.Join(s.parts(), nil))), nil
 	}
 	return all, nil
 }
