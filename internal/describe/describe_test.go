@@ -114,8 +114,8 @@ func TestSettingsParamsAndVariables(t *testing.T) {
 
 func TestEscapes(t *testing.T) {
 	for typed, want := range map[string]string{`\0`: "\x00", `\r\n`: "\r\n", `\x1e`: "\x1e", `\001`: "\x01", `\xfe`: "\xfe", `\`: `\`, `\\t`: `\t`, `¦\q"`: `¦\q"`} {
-		if got := unescape(typed); got != want {
-			t.Errorf("unescape(%q) = %q, want %q", typed, got, want)
+		if got := Unescape(typed); got != want {
+			t.Errorf("Unescape(%q) = %q, want %q", typed, got, want)
 		}
 	}
 }

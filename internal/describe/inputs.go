@@ -153,13 +153,13 @@ func (f *Flags) fillFormat(input *api.Input, names []string) error {
 		input.Format.Kind = kind
 	}
 	if separator, ok := pick(f.separators); ok {
-		input.Format.Separator = unescape(separator)
+		input.Format.Separator = Unescape(separator)
 	}
 	if delimiter, ok := pick(f.delimiters); ok {
 		if delimiter == "" {
 			return refuse(`--delimiter is empty: give the ending of a line, such as '\n' or '\0'`)
 		}
-		input.Format.Delimiter = unescape(delimiter)
+		input.Format.Delimiter = Unescape(delimiter)
 	}
 	if count, ok := pick(f.skipLines); ok {
 		n, err := strconv.ParseUint(count, 10, 31)
@@ -172,8 +172,8 @@ func (f *Flags) fillFormat(input *api.Input, names []string) error {
 	return nil
 }
 
-// unescape reads \t, \n, \r, \0, \xHH and \\, which are hard to type in a shell. Any other backslash is itself.
-func unescape(text string) string {
+// Unescape reads \t, \n, \r, \0, \xHH and \\, which are hard to type in a shell. Any other backslash is itself.
+func Unescape(text string) string {
 	var plain strings.Builder
 	for text != "" {
 		char, multibyte, rest, err := strconv.UnquoteChar(text, 0)

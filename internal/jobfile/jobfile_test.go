@@ -59,9 +59,10 @@ steps:
     reducers: "{{parts}}"
     inputs:
       - {name: orders, from: clean}
-      - {name: users, path: "s3://bucket/{{day}}", format: csv, separator: ;}
+      - {name: users, path: "s3://bucket/{{day}}", format: csv, separator: '\x3b'}
   - {name: sorted, job: sort}
   - {name: both, mapper: cat, from: [sorted, clean]}
+  - {name: last, mapper: cat, inputs: [{name: left, from: both}, {name: right, path: /table}]}
 `
 
 func TestStepsAreChained(t *testing.T) {
@@ -86,6 +87,7 @@ joined.match map[reducers:7]: orders=clean(tsv,0) users=s3://bucket/{{parts}}(cs
 joined map[reducers:1]: =joined.match(,0)
 sorted map[]: =joined(,0)
 both map[]: =sorted(,0) =clean(tsv,0)
+last map[]: left=both(,0) right=/table(,0)
 `
 			if got != want {
 				t.Errorf("got:\n%swant:\n%s", got, want)

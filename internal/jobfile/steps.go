@@ -166,13 +166,12 @@ func (l *loader) input(in api.Input, source input, line int) (_ api.Input, err e
 			return in, l.refuse(line, "no earlier step is named %s", source.From)
 		}
 		in.From, in.Format.Kind = source.From, cmp.Or(earlier.Write.Kind, in.Format.Kind)
-	default:
-		in.Name = cmp.Or(source.Name, in.Name)
 	}
+	in.Name = cmp.Or(source.Name, in.Name)
 	format := &in.Format
 	format.Kind = cmp.Or(source.Format, format.Kind)
-	format.Separator = cmp.Or(source.Separator, format.Separator)
-	format.Delimiter = cmp.Or(source.Delimiter, format.Delimiter)
+	format.Separator = cmp.Or(describe.Unescape(source.Separator), format.Separator)
+	format.Delimiter = cmp.Or(describe.Unescape(source.Delimiter), format.Delimiter)
 	format.SkipLines = cmp.Or(source.SkipLines, format.SkipLines)
 	format.Recursive = source.Recursive || format.Recursive
 	return in, err
