@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,6 +18,9 @@ import (
 
 // ErrNoCluster is wrapped by the error for a request that no node could serve.
 var ErrNoCluster = errors.New("no cluster answered")
+
+// ErrFinal is wrapped by a transport's error that a second try would not mend, such as a node with another secret.
+var ErrFinal = errors.New("not tried again")
 
 // ClusterHeader names the cluster that a client first reached. A node of another refuses the request with CauseUnseen.
 const ClusterHeader = "Shuffled-Cluster"
@@ -175,13 +179,15 @@ func (c *Client) greet(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if time.Now().After(deadline) {
+		if time.Now().After(deadline) || !slices.ContainsFunc(errs, mayPass) {
 			why := strings.ReplaceAll(fmt.Sprint(errors.Join(errs...)), "\n", "; ")
 			return fmt.Errorf("%w (%s): start a node with `shuffled start-node`, or name one with --cluster", ErrNoCluster, why)
 		}
 	}
 	return nil
 }
+
+func mayPass(err error) bool { return !errors.Is(err, ErrFinal) }
 
 // forget lets the next request go to whichever cluster is now at the addresses.
 func (c *Client) forget() {

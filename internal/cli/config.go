@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"os"
@@ -85,6 +86,7 @@ func (t *watchfulTransport) RoundTrip(request *http.Request) (*http.Response, er
 	response, err := t.RoundTripper.RoundTrip(request)
 	if errors.Is(err, transport.ErrAnotherSecret) {
 		t.stranger.Store(&err)
+		return nil, fmt.Errorf("%w (%w)", err, api.ErrFinal)
 	}
 	return response, err
 }

@@ -1,0 +1,24 @@
+package api
+
+import (
+	"errors"
+	"net/http"
+	"sync/atomic"
+	"testing"
+)
+
+// strangers is a transport whose nodes all hold another secret.
+type strangers struct{ asked atomic.Int64 }
+
+func (s *strangers) RoundTrip(*http.Request) (*http.Response, error) {
+	s.asked.Add(1)
+	return nil, ErrFinal
+}
+
+func TestNodesThatWillNeverAnswerAreAskedOnce(t *testing.T) {
+	var nodes strangers
+	_, err := NewClient([]string{"127.0.0.1:1", "127.0.0.1:2"}, &nodes).Nodes(t.Context())
+	if !errors.Is(err, ErrNoCluster) || nodes.asked.Load() != 2 {
+		t.Errorf("after %d requests: %v", nodes.asked.Load(), err)
+	}
+}
