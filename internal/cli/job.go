@@ -144,6 +144,9 @@ func (r *jobRequest) draft(ctx context.Context, dir string, platforms []string) 
 	if err == nil {
 		err = r.flags.Apply(draft)
 	}
+	if err == nil {
+		err = checkCommands(&draft.Job)
+	}
 	if err != nil {
 		draft.Close()
 		return nil, cmp.Or(ctx.Err(), err)

@@ -12,6 +12,7 @@ import (
 	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/describe"
 	"github.com/shuffled/shuffled/internal/gojob"
+	"github.com/shuffled/shuffled/internal/task"
 	"github.com/shuffled/shuffled/jobs/stream"
 )
 
@@ -129,4 +130,24 @@ func platformsOf(nodes []api.Node) []string {
 		return []string{ownPlatform}
 	}
 	return platforms
+}
+
+// checkCommands finds what a step of commands would refuse only when its turn came, after the steps before it had run.
+func checkCommands(job *api.Job) error {
+	for i := range job.Steps {
+		step := &job.Steps[i]
+		if step.Program.Builtin != streamJob {
+			continue
+		}
+		tuning, err := job.Tuning(i)
+		if err == nil {
+			_, err = stream.Program()(&task.Context{Job: job, Step: step, Tuning: tuning})
+		}
+		if err != nil && len(job.Steps) > 1 {
+			return refuse("step %s: %v", step.Name, err)
+		} else if err != nil {
+			return refuse("%v", err)
+		}
+	}
+	return nil
 }
