@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"bufio"
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -13,7 +15,7 @@ import (
 )
 
 // withFileHint adds to a failed job's error what only this machine knows: that the file which a command stumbled over
-// lies here and was not shipped, or was shipped without its run bit.
+// lies here and was not shipped, or was shipped without its run bit or with Windows' line endings.
 func withFileHint(err error, failure *api.Failure, job *api.Job) error {
 	if failure == nil || job == nil {
 		return err
@@ -30,9 +32,21 @@ func withFileHint(err error, failure *api.Failure, job *api.Job) error {
 			return fmt.Errorf("%w\nTasks run in a folder of their own: add --file %s to put it there", err, top)
 		case at >= 0 && job.Files[at].Archive == "" && !job.Files[at].Executable && strings.Contains(failure.Log, word+": Permission denied"):
 			return fmt.Errorf("%w\n%s lacks its run bit: try chmod +x %[2]s", err, top)
+		case at >= 0 && statErr == nil && info.Mode().IsRegular() && interpreterEndsInCR(word):
+			return fmt.Errorf("%w\nThe #! line of %s ends in CRLF, so its interpreter may not be found: save it with LF endings", err, word)
 		}
 	}
 	return err
+}
+
+func interpreterEndsInCR(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	line, _ := bufio.NewReader(file).ReadSlice('\n')
+	return bytes.HasPrefix(line, []byte("#!")) && bytes.HasSuffix(line, []byte("\r\n"))
 }
 
 func commandWords(job *api.Job) []string {
