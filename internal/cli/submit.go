@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/describe"
 	"github.com/shuffled/shuffled/internal/jobfile"
+	"github.com/shuffled/shuffled/internal/printable"
 )
 
 type submission struct {
@@ -76,6 +79,10 @@ func (s *submission) submit(cmd *cobra.Command, r *jobRequest) error {
 // attachOrStart looks for the key before it checks anything, since the first job may have made its output by now.
 func (s *submission) attachOrStart(ctx context.Context, site *site, r *jobRequest) (api.Status, error) {
 	if status, found := s.find(ctx, site); found {
+		if asked, err := describe.Locate(r.flags.Output); err == nil && asked != status.Output {
+			fmt.Fprintf(os.Stderr, "warning: no job was started for %s: this --id is that of job %s, whose output is %s\n",
+				printable.Line(asked), status.ID, printable.Line(status.Output))
+		}
 		return status, nil
 	}
 	draft, err := r.draft(ctx, site.dir, site.platforms)
