@@ -88,7 +88,8 @@ func idleCombiner(s step) string {
 	if in < fewRecords || 20*removed >= emitted {
 		return ""
 	}
-	return fmt.Sprintf("The combiner removed only %.1f%% of %s, since keys rarely repeat within a map. The step is likely faster without it.",
+	return fmt.Sprintf("The combiner removed only %.1f%% of %s, since keys rarely repeat within a map. "+
+		"If it is a command or a fold of your own, the step is likely faster without it.",
 		100*float64(removed)/float64(emitted), printable.Count(emitted, "record"))
 }
 
