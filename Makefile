@@ -31,7 +31,7 @@ demo: build
 BENCH ?= .
 bench: build
 	test/bench/peers/setup
-	CLUSTERTEST_BINARY=$(CURDIR)/bin/shuffled $(GO) test -p 1 ./test/bench ./test/faults -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0
+	CLUSTERTEST_BINARY=$(CURDIR)/bin/shuffled $(GO) test -p 1 ./test/bench ./test/faults ./test/browser ./node/internal/simulation -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0
 
 chaos:
 	$(GO) test ./node/internal/simulation -run Seeds -seeds 10000 -timeout 0

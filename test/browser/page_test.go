@@ -101,4 +101,5 @@ func TestThePage(t *testing.T) {
 	b.sees("#logs", shown+"log")
 	b.must(`document.images.length === 0 && getComputedStyle(document.body).margin === "0px"`)
 	b.must(`performance.getEntriesByType("resource").length === 0`)
+	b.fitsAPhone()
 }

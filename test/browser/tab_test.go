@@ -17,12 +17,12 @@ import (
 
 // tab is a browser's one tab. Anything on its console fails the test.
 type tab struct {
-	t   *testing.T
+	t   testing.TB
 	c   *clustertest.Cluster
 	ctx context.Context
 }
 
-func chromium(t *testing.T) string {
+func chromium(t testing.TB) string {
 	path, err := exec.LookPath("chromium")
 	if err != nil {
 		t.Skip("there is no chromium on the PATH")
@@ -30,7 +30,7 @@ func chromium(t *testing.T) string {
 	return path
 }
 
-func newTab(t *testing.T, c *clustertest.Cluster) *tab {
+func newTab(t testing.TB, c *clustertest.Cluster) *tab {
 	ctx, stop := context.WithTimeout(context.Background(), 5*time.Minute)
 	ctx, quit := chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(chromium(t)), chromedp.DisableGPU, chromedp.WSURLReadTimeout(2*time.Minute),
@@ -58,7 +58,7 @@ func newTab(t *testing.T, c *clustertest.Cluster) *tab {
 }
 
 // serveUI starts `shuffled ui`, and returns its first link.
-func serveUI(t *testing.T, c *clustertest.Cluster, flags ...string) string {
+func serveUI(t testing.TB, c *clustertest.Cluster, flags ...string) string {
 	ui := c.Command(append([]string{"ui"}, flags...)...)
 	links, err := ui.StdoutPipe()
 	if err == nil {
@@ -131,5 +131,6 @@ func (b *tab) fitsAPhone() {
 	b.t.Helper()
 	b.do(chromedp.EmulateViewport(400, 800))
 	b.must(`document.documentElement.scrollWidth <= innerWidth`)
+	b.shoot()
 	b.do(chromedp.EmulateViewport(1280, 800))
 }
