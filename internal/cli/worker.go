@@ -32,7 +32,7 @@ func ownProgram(c *task.Context) (*task.Step, error) {
 	switch name {
 	case streamJob:
 		return stream.Program()(c)
-	case "hadoop":
+	case hadoop.Builtin:
 		return hadoop.Program()(c)
 	}
 	if program, ok := gojob.Program(name); ok {
