@@ -94,7 +94,7 @@ func (a *arena) settle() {
 			return true
 		}
 		if at := slices.IndexFunc(a.Nodes, func(n node) bool { return !n.Running() }); at >= 0 {
-			a.t.Fatalf("node %s has exited by itself", a.Nodes[at].Name)
+			a.t.Fatalf("node %s has ended, and not by a fault of ours: %s", a.Nodes[at].Name, a.Nodes[at].Exit())
 		}
 		time.Sleep(300 * time.Millisecond)
 		return false
