@@ -92,7 +92,7 @@ func newNode(config configs.Config, options Options) (*Node, error) {
 func (n *Node) assemble(config configs.Config, options Options, at places) (err error) {
 	n.client = &http.Client{Transport: n.peers.RoundTripper()}
 	n.history = history.History{Root: filepath.Join(at.data, "logs")}
-	if n.blobs, err = blobs.Open(filepath.Join(at.data, "blobs"), n.peers, n.client); err != nil {
+	if n.blobs, err = blobs.Open(filepath.Join(at.data, "blobs"), at.raft != "", n.peers, n.client); err != nil {
 		return err
 	}
 	scratch, err := agent.NewScratch(at.scratch, at.raft)

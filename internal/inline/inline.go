@@ -152,7 +152,7 @@ func (r *run) prepare(dir string) (err error) {
 	if r.Blobs, err = filepath.Abs(cmp.Or(r.Blobs, r.dir)); err != nil {
 		return err
 	}
-	r.description, err = task.WriteBlob(r.Blobs, func(w io.Writer) error { return json.NewEncoder(w).Encode(r.job) })
+	r.description, err = task.WriteBlob(r.Blobs, false, func(w io.Writer) error { return json.NewEncoder(w).Encode(r.job) })
 	if err != nil {
 		return fmt.Errorf("writing the job's description: %w", err)
 	}

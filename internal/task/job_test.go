@@ -61,7 +61,7 @@ func (b *bench) set(pairs ...string) *bench {
 }
 
 func (b *bench) blob(content string) api.Hash {
-	hash, err := task.WriteBlob(b.Options.Blobs, func(w io.Writer) error {
+	hash, err := task.WriteBlob(b.Options.Blobs, false, func(w io.Writer) error {
 		_, err := io.WriteString(w, content)
 		return err
 	})

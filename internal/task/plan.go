@@ -141,7 +141,7 @@ func (a *attempt) writeLayout(step *Step, work layout) (api.Plan, error) {
 		shares = append(shares, samples...)
 	}
 	var err error
-	plan.Blob, err = WriteBlob(a.request.Blobs, func(w io.Writer) error { return writePlan(w, shares) })
+	plan.Blob, err = a.request.writeBlob(func(w io.Writer) error { return writePlan(w, shares) })
 	return plan, scratchFailure(err)
 }
 

@@ -100,16 +100,24 @@ func (r *Request) conclude(failure *api.Failure, log string) {
 	}
 }
 
-// WriteBlob adds what write produces to a folder of blobs, and returns its name there. The content is synced,
+// writeBlob adds to the job's blobs. Only a cluster's outlive their command.
+func (r *Request) writeBlob(write func(io.Writer) error) (api.Hash, error) {
+	return WriteBlob(r.Blobs, r.Credential != nil, write)
+}
+
+// WriteBlob adds what write produces to a folder of blobs, and returns its name there. Durable content is synced,
 // so the name never stands for less; syncing the folder is up to whoever needs the name to last.
-func WriteBlob(dir string, write func(io.Writer) error) (api.Hash, error) {
+func WriteBlob(dir string, durable bool, write func(io.Writer) error) (api.Hash, error) {
 	file, err := os.CreateTemp(dir, ".new-")
 	if err != nil {
 		return "", err
 	}
 	defer os.Remove(file.Name())
 	sum := sha256.New()
-	if err := errors.Join(write(io.MultiWriter(file, sum)), file.Sync(), file.Close()); err != nil {
+	if err = write(io.MultiWriter(file, sum)); err == nil && durable {
+		err = file.Sync()
+	}
+	if err := errors.Join(err, file.Close()); err != nil {
 		return "", err
 	}
 	name := hex.EncodeToString(sum.Sum(nil))

@@ -42,7 +42,7 @@ func (a *attempt) sample(step *Step) error {
 	if err != nil {
 		return err
 	}
-	a.result.Ranges, err = WriteBlob(a.request.Blobs, func(w io.Writer) error { return json.NewEncoder(w).Encode(bounds) })
+	a.result.Ranges, err = a.request.writeBlob(func(w io.Writer) error { return json.NewEncoder(w).Encode(bounds) })
 	return scratchFailure(err)
 }
 

@@ -102,7 +102,7 @@ func TestAPlanGivesAnyShareByItself(t *testing.T) {
 		}
 	}
 	dir := t.TempDir()
-	hash, err := WriteBlob(dir, func(w io.Writer) error { return writePlan(w, shares) })
+	hash, err := WriteBlob(dir, false, func(w io.Writer) error { return writePlan(w, shares) })
 	if err != nil {
 		t.Fatal(err)
 	}
