@@ -138,6 +138,8 @@ func (j *job) offer() *group {
 		return nil // An attempt that is still stopping could write after the abort.
 	case j.tasks.waiting > 0 && (j.Stage() != api.KindReduce || j.copying()):
 		return j.tasks
+	case len(j.tasks.tasks) == 1 && !j.done(&j.tasks.tasks[0]) && j.Stage() == api.KindMap:
+		return nil // There is nothing to copy before a lone map ends, and its worker can then be the reducer's.
 	case j.tasks.waiting == 0 && j.reducers.waiting > 0:
 		return j.reducers
 	}
