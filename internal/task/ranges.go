@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"math/bits"
 	"os"
 
 	"github.com/shuffled/shuffled/shuffle"
@@ -74,14 +75,12 @@ func (r *ranges) partition(key []byte) int {
 	for size := len(r.prefixes) + 1; size > 1; {
 		half := size / 2
 		bound := r.prefixes[low+half-1]
-		step := 0
-		if bound <= prefix {
-			step = half
-		}
+		// By a mask: the compiler makes a branch of any condition that decides an address.
+		_, above := bits.Sub64(prefix, bound, 0)
 		if bound == prefix && bytes.Compare(r.bounds[low+half-1], key) > 0 {
-			step = 0
+			above = 1
 		}
-		low, size = low+step, size-half
+		low, size = low+half&int(above-1), size-half
 	}
 	return low
 }
