@@ -1,6 +1,8 @@
 package bench
 
 import (
+	"os/exec"
+	"strings"
 	"testing"
 	"time"
 
@@ -9,8 +11,14 @@ import (
 
 // peak runs a job with --memory 128MiB, and reports the most that all its processes held together.
 func peak(b *testing.B, args ...string) {
-	c := clustertest.New(b)
-	command := c.Command(append(args, "--memory", "128MiB", "-o", "out")...)
+	command := clustertest.New(b).Command(append(args, "--memory", "128MiB", "-o", "out")...)
+	watch(b, command, func() int64 { return clustertest.Resident(clustertest.Family(command.Process.Pid)...) })
+}
+
+// watch runs a command, and reports the most bytes that were held meanwhile.
+func watch(b *testing.B, command *exec.Cmd, held func() int64) {
+	var stderr strings.Builder
+	command.Stderr = &stderr
 	if err := command.Start(); err != nil {
 		b.Fatal(err)
 	}
@@ -20,10 +28,10 @@ func peak(b *testing.B, args ...string) {
 	for {
 		select {
 		case <-time.After(10 * time.Millisecond):
-			most = max(most, clustertest.Resident(clustertest.Family(command.Process.Pid)...))
+			most = max(most, held())
 		case err := <-ended:
 			if err != nil {
-				b.Fatal(err)
+				b.Fatalf("%v: %v\n%s", command.Args, err, &stderr)
 			}
 			b.ReportMetric(float64(most)/(1<<20), "MiB")
 			return

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"hash/maphash"
 	"os"
@@ -84,6 +85,7 @@ func race(b *testing.B, first, second contender, same func(a, b digest) bool) {
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 // digest sums up an output's lines: as a set, in their order, and together with the names of their parts.
+// The set ignores the tab that Hadoop Streaming puts after a key with no value.
 type digest struct {
 	lines, set, sequence, parts uint64
 	sorted                      bool
@@ -111,7 +113,8 @@ func digestOf(b *testing.B, dir string) digest {
 		lines.Buffer(make([]byte, 1<<20), 1<<26)
 		for lines.Scan() {
 			sum := maphash.Bytes(seed, lines.Bytes())
-			d = digest{d.lines + 1, d.set + sum, d.sequence*odd + sum, d.parts*odd + sum, d.sorted && string(last) <= string(lines.Bytes())}
+			member := maphash.Bytes(seed, bytes.TrimSuffix(lines.Bytes(), []byte{'\t'}))
+			d = digest{d.lines + 1, d.set + member, d.sequence*odd + sum, d.parts*odd + sum, d.sorted && string(last) <= string(lines.Bytes())}
 			last = append(last[:0], lines.Bytes()...)
 		}
 		if err := cmp.Or(lines.Err(), file.Close()); err != nil {
