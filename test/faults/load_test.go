@@ -162,12 +162,12 @@ func measure(t *testing.T, c *clustertest.Cluster, n *clustertest.Node) (f footp
 
 func TestLongANodeStopsGrowing(t *testing.T) {
 	needLong(t)
-	c := clustertest.Start(t, 3)
+	c := clustertest.Start(t, 3, "--slots", "6")
 	c.Write("in", "a b a\n")
 	var number atomic.Int64
 	var first atomic.Pointer[string]
 	after := func(jobs int64) (all []footprint) {
-		must(t, atOnce(c, 4, func(client *api.Client) error {
+		must(t, atOnce(c, 18, func(client *api.Client) error {
 			for n := number.Add(1); n <= jobs; n = number.Add(1) {
 				status, err := client.Submit(t.Context(), tiny(c, n))
 				if err == nil {

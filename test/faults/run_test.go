@@ -20,7 +20,7 @@ func (j *gated) writeOld(parts int) map[string]string {
 	return j.c.Files(j.output)
 }
 
-// killRun starts the job under `run --overwrite`, and kills it and its workers once the moment has come.
+// killRun starts the job under `run --overwrite`, and kills it with its worker and commands once the moment has come.
 func (j *gated) killRun(moment func()) {
 	run := j.c.Command(append([]string{"run"}, j.args("--overwrite", "--slots", "1")...)...)
 	ended := j.c.Begin(run)
@@ -28,7 +28,8 @@ func (j *gated) killRun(moment func()) {
 	j.awaitBegun(api.KindReduce, 1)
 	doomed := clustertest.Family(run.Process.Pid)[:2]
 	moment()
-	signal(syscall.SIGKILL, doomed[1], doomed[0])
+	signal(syscall.SIGSTOP, doomed...)
+	signal(syscall.SIGKILL, clustertest.Family(run.Process.Pid)...)
 	ended()
 	j.c.Until("the worker is gone", func() bool { return clustertest.Resident(doomed...) == 0 })
 }
