@@ -138,6 +138,8 @@ func generated[T any](n int64, maps int, record func(int64) T) source[T] {
 }
 
 // outputOf reads what a step wrote for a later one.
+//
+//nolint:unused // the linter misses calls through a generic interface
 func outputOf[K, V any](step *recipe.Step) source[Pair[K, V]] {
 	from := origin{Source: recipe.Source{From: step, Format: api.InputFormat{Kind: api.Pairs}}}
 	if step == nil {

@@ -96,10 +96,10 @@ func (w *world) canCommit(host *node) bool {
 
 func (w *world) commit(facts ...state.Fact) {
 	batch := state.Batch{Time: w.now, Facts: facts}
-	w.truth.With(func(st *state.State) { st.Apply(batch) })
+	w.truth.With(func(st *state.State) { _ = st.Apply(batch) })
 	w.checkWinners()
 	if l := w.leader(); !l.gone {
-		l.machine.With(func(st *state.State) { st.Apply(batch) })
+		l.machine.With(func(st *state.State) { _ = st.Apply(batch) })
 		l.scheduler.Applied(w.now, facts)
 		w.decide(l)
 	}

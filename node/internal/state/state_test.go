@@ -63,7 +63,7 @@ func TestTheQueueAndTheMemoryOfJobsAreBounded(t *testing.T) {
 		t.Fatalf("one past the limit: %v", refusal)
 	}
 	for i := range api.MaxFinishedJobs + 1 {
-		st.Apply(Batch{Facts: []Fact{{Job: fmt.Sprint(i), Stopped: &Stop{}}}})
+		_ = st.Apply(Batch{Facts: []Fact{{Job: fmt.Sprint(i), Stopped: &Stop{}}}})
 	}
 	_, oldest := st.Status("0")
 	if _, next := st.Status("1"); oldest || !next {

@@ -2,12 +2,12 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from mrjob.job import MRJob  # type: ignore[import-not-found,import-untyped,unused-ignore]
+from mrjob.job import MRJob
 
 
-class SideFiles(MRJob):  # type: ignore[misc,unused-ignore]
+class SideFiles(MRJob):
     def mapper(self, _: None, line: str) -> Iterator[tuple[str, int]]:
-        from shout import shout  # type: ignore[import-not-found]
+        from shout import shout
 
         stop_words = Path("stop.txt").read_text().split()
         for word in line.split():
