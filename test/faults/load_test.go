@@ -71,12 +71,12 @@ func watchMemory(t *testing.T, c *clustertest.Cluster) (peaks func() []int64) {
 // stallFetchers starts fetches of a node's map output that read only their first bytes, until the test ends.
 func stallFetchers(t *testing.T, c *clustertest.Cluster, n *clustertest.Node, job string, fetchers int) {
 	outputs, _ := filepath.Glob(filepath.Join(n.Dir, "data/scratch/*", job, "*-map-0000[0-2]-*"))
-	sum, err := shuffle.Verify(outputs[0])
+	output, err := shuffle.Verify(outputs[0])
 	must(t, err)
 	secret, err := transport.LoadSecret(c.Path("secret"))
 	must(t, err)
 	client := http.Client{Transport: secret.PeerRoundTripper()}
-	fetch := fmt.Sprintf(`{"segments": [{"attempt": %q, "index_sum": %d}]}`, filepath.Base(outputs[0]), sum)
+	fetch := fmt.Sprintf(`{"segments": [{"attempt": %q, "index_sum": %d}]}`, filepath.Base(outputs[0]), output.IndexSum)
 	for range fetchers {
 		answer, err := client.Post("https://"+n.Addr+"/v1/shuffle/"+job, "application/json", strings.NewReader(fetch))
 		must(t, err)

@@ -24,7 +24,8 @@ func needLong(t *testing.T) {
 	}
 }
 
-// watchPeace returns a check that no node has seen an election or a death since this call.
+// watchPeace returns a check that no node has won an election or seen a death since this call.
+// A starved follower may lose sight of the leader and find it again, which is neither.
 func watchPeace(t testing.TB, c *clustertest.Cluster) (check func()) {
 	leader, seen := c.Leader(), map[*clustertest.Node]int{}
 	for _, n := range c.Nodes {
@@ -34,8 +35,8 @@ func watchPeace(t testing.TB, c *clustertest.Cluster) (check func()) {
 	return func() {
 		t.Helper()
 		for n, from := range seen {
-			if log := n.Log()[from:]; !n.Running() || strings.Contains(log, "a node leads") || strings.Contains(log, "a node is dead") {
-				t.Fatalf("node %s has stopped, or has seen an election or a death:\n%s", n.Name, log)
+			if log := n.Log()[from:]; !n.Running() || strings.Contains(log, `"a node leads" node=`+n.Name) || strings.Contains(log, "a node is dead") {
+				t.Fatalf("node %s has stopped, or won an election or seen a death:\n%s", n.Name, log)
 			}
 		}
 	}
