@@ -2,10 +2,10 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from mrjob.job import MRJob
+from mrjob.job import MRJob  # type: ignore[import-not-found,import-untyped,unused-ignore]
 
 
-class SideFiles(MRJob):
+class SideFiles(MRJob):  # type: ignore[misc,unused-ignore]
     def mapper(self, _: None, line: str) -> Iterator[tuple[str, int]]:
         from shout import shout
 
