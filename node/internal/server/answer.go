@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bufio"
 	"encoding/json"
 	"errors"
 	"io"
@@ -138,4 +139,21 @@ func write[T any](w http.ResponseWriter, status int, value T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(value) // Only a client that has gone makes this fail.
+}
+
+// writeEach writes a list as write would, but holds the text of only one element at a time.
+func writeEach[T any](w http.ResponseWriter, list []T) {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Minute))
+	w.Header().Set("Content-Type", "application/json")
+	out := bufio.NewWriterSize(w, 32<<10) // An error sticks, and means only that the client has gone.
+	defer out.Flush()
+	encoder := json.NewEncoder(out)
+	_ = out.WriteByte('[')
+	for i := range list {
+		if i > 0 {
+			_ = out.WriteByte(',')
+		}
+		_ = encoder.Encode(&list[i])
+	}
+	_ = out.WriteByte(']')
 }

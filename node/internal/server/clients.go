@@ -26,7 +26,7 @@ func (s *Server) jobs(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer func() { <-s.listing }()
-	write(w, http.StatusOK, s.Leader.Jobs())
+	writeEach(w, s.Leader.Jobs())
 }
 
 func (s *Server) submit(w http.ResponseWriter, r *http.Request) {
