@@ -8,7 +8,6 @@ import (
 
 	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/node/internal/metrics"
-	"github.com/shuffled/shuffled/node/internal/state"
 )
 
 // serveMetrics answers on the metrics port until the node stops.
@@ -45,9 +44,7 @@ func (n *Node) reading() metrics.Reading {
 			r.Voters++
 		}
 	}
-	var jobs []api.Status
-	n.machine.With(func(st *state.State) { jobs = st.List() })
-	for _, job := range jobs {
+	for job := range n.machine.List {
 		if r.Jobs[job.State]++; job.State == api.Failed && job.Ended.After(r.LastFailure) {
 			r.LastFailure = job.Ended
 		}

@@ -42,7 +42,7 @@ func startNode(cmd *cobra.Command, _ []string) error {
 	ctx, release := trapSignals(cmd.Context())
 	defer release()
 	// A node's own heap must fit its allowance beside --memory, also with a full queue. Go's default would double it.
-	debug.SetGCPercent(25)
+	debug.SetGCPercent(20)
 	n, err := node.Start(ctx, config, node.Options{Worker: worker, Logger: newLogger(config)})
 	if err != nil {
 		return err

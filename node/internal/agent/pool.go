@@ -8,9 +8,9 @@ import (
 
 const (
 	// workerCharge is what a worker process needs besides its buffers: its code, stacks and heap.
-	workerCharge = 16 << 20
+	workerCharge = 24 << 20
 	// leastBuffers is the least with which a further slot is worth having.
-	leastBuffers = 24 << 20
+	leastBuffers = 16 << 20
 	// MinMemory is the least memory for a node. Its one worker's charge then comes out of the node's own allowance.
 	MinMemory = 16 << 20
 )

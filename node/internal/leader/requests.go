@@ -58,12 +58,6 @@ func (l *Leader) Cancel(ctx context.Context, name string) (api.Status, error) {
 	return l.Status(ctx, status.ID, 0)
 }
 
-// Jobs lists all jobs that the cluster remembers.
-func (l *Leader) Jobs() (jobs []api.Status) {
-	l.Machine.With(func(st *state.State) { jobs = st.List() })
-	return jobs
-}
-
 // Unlinked counts the voters that gossip holds alive, but that have no link to this leader. Gossip takes seconds to
 // notice a crash, and an operator who replaces one voter after another must not be told that the last is back.
 func (l *Leader) Unlinked() (voters int) {

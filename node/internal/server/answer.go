@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"iter"
 	"net/http"
 	"time"
 
@@ -142,18 +143,19 @@ func write[T any](w http.ResponseWriter, status int, value T) {
 }
 
 // writeEach writes a list as write would, but holds the text of only one element at a time.
-func writeEach[T any](w http.ResponseWriter, list []T) {
+func writeEach[T any](w http.ResponseWriter, list iter.Seq[T]) {
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Minute))
 	w.Header().Set("Content-Type", "application/json")
 	out := bufio.NewWriterSize(w, 32<<10) // An error sticks, and means only that the client has gone.
 	defer out.Flush()
 	encoder := json.NewEncoder(out)
 	_ = out.WriteByte('[')
-	for i := range list {
-		if i > 0 {
-			_ = out.WriteByte(',')
-		}
-		_ = encoder.Encode(&list[i])
+	var separator string
+	var element T // One variable serves all, so that none is garbage.
+	for element = range list {
+		_, _ = out.WriteString(separator)
+		_ = encoder.Encode(&element)
+		separator = ","
 	}
 	_ = out.WriteByte(']')
 }

@@ -26,7 +26,7 @@ func (s *Server) jobs(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer func() { <-s.listing }()
-	writeEach(w, s.Leader.Jobs())
+	writeEach(w, s.Leader.Machine.List)
 }
 
 func (s *Server) submit(w http.ResponseWriter, r *http.Request) {

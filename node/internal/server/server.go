@@ -44,7 +44,7 @@ type Server struct {
 
 	// submitting bounds the descriptions in memory, however many clients there are.
 	submitting chan struct{}
-	// listing does the same for lists of all jobs, which take megabytes when the queue is full.
+	// listing does the same for lists of all jobs, which are long when the queue is full.
 	listing chan struct{}
 }
 

@@ -109,3 +109,20 @@ func TestAReducerOfAnEarlierEpochCannotWin(t *testing.T) {
 		t.Fatalf("maps %+v, reducers %+v", status.Maps, status.Reduces)
 	}
 }
+
+func TestJobsAreListedOldestFirstWhateverTheOrderOfTheirEnds(t *testing.T) {
+	m := NewMachine()
+	for i, fact := range []Fact{
+		accepted("a", "", "/a"), accepted("b", "", "/b"), accepted("c", "", "/c"), accepted("d", "", "/d"),
+		{Job: "c", Stopped: &Stop{}}, {Job: "a", Stopped: &Stop{}},
+	} {
+		m.With(func(st *State) { _ = st.Apply(Batch{Time: time.Unix(int64(i+1), 0), Facts: []Fact{fact}}) })
+	}
+	var listed []string
+	for status := range m.List {
+		listed = append(listed, status.ID+" "+string(status.State))
+	}
+	if got, want := strings.Join(listed, ", "), "a cancelled, b queued, c cancelled, d queued"; got != want {
+		t.Fatalf("got %s, want %s", got, want)
+	}
+}

@@ -18,18 +18,25 @@ func (j *Job) Status() api.Status {
 	return status
 }
 
-// List returns all jobs, oldest first, without their steps and counters.
-func (s *State) List() []api.Status {
-	list := make([]api.Status, 0, len(s.Finished)+len(s.Active))
-	for _, status := range s.Finished {
-		status.Steps, status.Counters, status.UserCounters = nil, nil, nil
-		list = append(list, status)
+// List yields all jobs, oldest first, without their steps and counters. A full queue's statuses would take
+// megabytes for each caller, so each is made only as it is asked for.
+func (m *Machine) List(yield func(api.Status) bool) {
+	var active []*Job
+	var finished []api.Status
+	m.With(func(s *State) { active, finished = slices.Clone(s.Active), slices.Clone(s.Finished) })
+	slices.SortStableFunc(finished, func(a, b api.Status) int { return a.Submitted.Compare(b.Submitted) })
+	for len(active)+len(finished) > 0 {
+		var status api.Status
+		if len(active) == 0 || len(finished) > 0 && finished[0].Submitted.Before(active[0].Submitted) {
+			status, finished = finished[0], finished[1:]
+			status.Steps, status.Counters, status.UserCounters = nil, nil, nil
+		} else {
+			m.With(func(*State) { status, active = active[0].brief(), active[1:] })
+		}
+		if !yield(status) {
+			return
+		}
 	}
-	for _, job := range s.Active {
-		list = append(list, job.brief())
-	}
-	slices.SortStableFunc(list, func(a, b api.Status) int { return a.Submitted.Compare(b.Submitted) })
-	return list
 }
 
 func (j *Job) brief() api.Status {
