@@ -2,13 +2,16 @@
 SHELL := bash
 # The binary is static. Tests, checks and users' jobs are built the same way, so they all share one build cache.
 GO := CGO_ENABLED=0 go
+# What `shuffled version` prints. Outside a Git checkout, give it by hand.
+VERSION ?= $(shell git describe --tags --long --always --dirty --abbrev=12 2>/dev/null)
+STAMP := -X github.com/shuffled/shuffled/internal/cli.commit=$(VERSION)
 .PHONY: build install test race lint demo bench chaos hadoop-differential
 
 build:
-	$(GO) build -o bin/shuffled ./cmd/shuffled
+	$(GO) build -buildvcs=false -ldflags '$(STAMP)' -o bin/shuffled ./cmd/shuffled
 
 install:
-	$(GO) install ./cmd/shuffled
+	$(GO) install -buildvcs=false -ldflags '$(STAMP)' ./cmd/shuffled
 
 # Many tests run the binary, which Go's test cache knows nothing of.
 test:

@@ -3,8 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"runtime"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -99,24 +97,6 @@ func suggest(typed string, names []string) string {
 		}
 	}
 	return ""
-}
-
-func newVersion() *cobra.Command {
-	return &cobra.Command{
-		Use:   "version",
-		Short: "Print the version",
-		Args:  takes(0),
-		Run:   func(*cobra.Command, []string) { fmt.Println("shuffled version", version()) },
-	}
-}
-
-// version names the commit, as the Go toolchain records it in the module's version.
-func version() string {
-	module := "(unknown)"
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		module = info.Main.Version
-	}
-	return fmt.Sprintf("%s %s %s", module, runtime.Version(), ownPlatform)
 }
 
 func newSettingsTopic() *cobra.Command {

@@ -1,0 +1,31 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+)
+
+// commit is set by the Makefile. Go's own stamp is missing in a Git worktree, and wherever -buildvcs is off.
+var commit string
+
+func newVersion() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the commit that this binary was built from",
+		Args:  takes(0),
+		Run:   func(*cobra.Command, []string) { fmt.Println("shuffled version", version()) },
+	}
+}
+
+// version falls back on the module's version, which for `go install` is a tag or ends in the commit.
+func version() string {
+	var module string
+	if info, ok := debug.ReadBuildInfo(); ok {
+		module = info.Main.Version
+	}
+	return fmt.Sprintf("%s %s %s", cmp.Or(commit, module, "(unknown)"), runtime.Version(), ownPlatform)
+}
