@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"log"
+	"os"
 	"slices"
 	"strings"
 
@@ -84,4 +85,19 @@ func ExampleOrderBy() {
 	}
 	fmt.Println(result.Pairs)
 	// Output: [{ann 12} {ann 5} {ann 3} {bob 7} {bob 1}]
+}
+
+func ExampleRunTo() {
+	job := jobs.WithParams(func(params map[string]string) (jobs.Job, error) {
+		return jobs.Sum(jobs.Map(jobs.Values(params["text"]), words)), nil
+	})
+
+	err := jobs.RunTo(context.Background(), os.Stdout, job, "--param", "text=b a b", "--output-format", "csv")
+	if err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// key,value
+	// a,1
+	// b,2
 }

@@ -13,6 +13,7 @@ import (
 )
 
 // Input is records of type T for a map to read: [Files], [Values], [Numbers] or an earlier step.
+// Only this package implements it.
 type Input[T any] interface{ source() source[T] }
 
 type source[T any] struct {

@@ -2,7 +2,8 @@ package jobs
 
 import "github.com/shuffled/shuffled/internal/recipe"
 
-// Job is a last step, with all the steps that it reads: a [Mapped] or a [Reduced], or what Write or [WithParams] returns.
+// Job is a last step, with all the steps that it reads: a [Mapped] or a [Reduced], or what
+// [Reduced.Write] or [WithParams] returns. Only this module implements it.
 type Job interface{ job }
 
 type job = recipe.Job

@@ -2,6 +2,8 @@ package jobs
 
 import (
 	"context"
+	"io"
+	"os"
 
 	"github.com/shuffled/shuffled/internal/recipe"
 	"github.com/shuffled/shuffled/jobs/internal/standalone"
@@ -42,4 +44,10 @@ func Run[K, V any](ctx context.Context, step Input[Pair[K, V]], flags ...string)
 		result.Counters[group] = counters
 	}
 	return result, nil
+}
+
+// RunTo is like [Run], but takes any job, and writes to out what `shuffled run` would print: the parts in order,
+// unless -o gives them a folder. It tests what Run cannot see, such as a job's own [Writer] or its [WithParams].
+func RunTo(ctx context.Context, out io.Writer, job Job, flags ...string) error {
+	return standalone.Command{Name: "test", Job: job, Stdout: out, Stderr: os.Stderr}.Run(ctx, flags)
 }

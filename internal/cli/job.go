@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"flag"
 	"maps"
 	"os"
 	"slices"
@@ -88,9 +87,7 @@ func (r *jobRequest) streamCommand(start startFunc) *cobra.Command {
 		GroupID: "jobs",
 		RunE:    func(cmd *cobra.Command, args []string) error { return start(cmd, streamJob, args) },
 	}
-	own := flag.NewFlagSet(streamJob, flag.ContinueOnError)
-	r.commands.AddFlags(own)
-	command.Flags().AddGoFlagSet(own)
+	addStreamFlags(command.Flags(), &r.commands)
 	return command
 }
 

@@ -33,7 +33,7 @@ func nameOf(job string) string {
 }
 
 func (p *programs) Commands(options stream.Options) ([]api.Step, error) {
-	if err := options.Validate(); err != nil {
+	if _, err := stream.New(options); err != nil {
 		return nil, refuse("%v", err)
 	}
 	config, err := json.Marshal(options)
@@ -141,7 +141,7 @@ func checkCommands(job *api.Job) error {
 		}
 		tuning, err := job.Tuning(i)
 		if err == nil {
-			_, err = stream.Program()(&task.Context{Job: job, Step: step, Tuning: tuning})
+			_, err = streamProgram(&task.Context{Job: job, Step: step, Tuning: tuning})
 		}
 		if err != nil && len(job.Steps) > 1 {
 			return refuse("step %s: %v", step.Name, err)

@@ -7,7 +7,6 @@ import (
 	"github.com/shuffled/shuffled/internal/gojob"
 	"github.com/shuffled/shuffled/internal/hadoop"
 	"github.com/shuffled/shuffled/internal/task"
-	"github.com/shuffled/shuffled/jobs/stream"
 )
 
 // workerCommand is how a node starts this binary to run tasks. It bypasses cobra, since every job waits for it.
@@ -31,7 +30,7 @@ func ownProgram(c *task.Context) (*task.Step, error) {
 	name := c.Step.Program.Builtin
 	switch name {
 	case streamJob:
-		return stream.Program()(c)
+		return streamProgram(c)
 	case hadoop.Builtin:
 		return hadoop.Program()(c)
 	}

@@ -122,11 +122,11 @@ func (r *run) execute(ctx context.Context) (err error) {
 		return err
 	}
 	scratch, err := tempdir.Make(cmp.Or(r.ScratchDir, os.TempDir()))
-	if err == nil {
-		defer func() { _ = scratch.Remove() }() // what stays is removed by the next run
-		err = r.prepare(scratch.Path)
-	}
 	if err != nil {
+		return err
+	}
+	defer func() { _ = scratch.Remove() }() // what stays is removed by the next run
+	if err := r.prepare(scratch.Path); err != nil {
 		return api.Failf(api.CauseDisk, "cannot use the scratch folder: %v", err)
 	}
 

@@ -17,7 +17,8 @@ import (
 type shapes struct{}
 
 func (shapes) Commands(options stream.Options) ([]api.Step, error) {
-	return []api.Step{{Inputs: []api.Input{{}}}}, options.Validate()
+	_, err := stream.New(options)
+	return []api.Step{{Inputs: []api.Input{{}}}}, err
 }
 
 func (shapes) Named(job string, _ map[string]string) ([]api.Step, error) {

@@ -1,13 +1,24 @@
 package builtin_test
 
 import (
-	"regexp"
+	"context"
+	"log"
+	"os"
 
 	"github.com/shuffled/shuffled/jobs"
 	"github.com/shuffled/shuffled/jobs/builtin"
 )
 
-// A built-in job can be the whole of a program of your own.
+// In a program of your own, give the job to [jobs.Main] instead.
 func Example() {
-	jobs.Main(builtin.Grep(regexp.MustCompile(`^ERROR `)))
+	// The file holds "to be or" and "not to be".
+	err := jobs.RunTo(context.Background(), os.Stdout, builtin.WordCount(), "-i", "testdata/lines.txt")
+	if err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// be	2
+	// not	1
+	// or	1
+	// to	2
 }

@@ -1,26 +1,52 @@
 // Package stream is the job that runs shell commands as its mapper, combiner and reducer. They read and write
-// lines of key<TAB>value, so they may be in any language. Everything here is safe for concurrent use,
-// once Options are no longer changed.
+// lines of key<TAB>value, so they may be in any language. It is what `shuffled run stream` runs; give it to
+// [jobs.Main] for a program that needs no flags to name its commands. Everything here is safe for concurrent use.
 package stream
 
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
 
 	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/command"
+	"github.com/shuffled/shuffled/internal/recipe"
 	"github.com/shuffled/shuffled/internal/task"
+	"github.com/shuffled/shuffled/jobs"
 	"github.com/shuffled/shuffled/shuffle"
 )
 
-// Program returns what workers run for a step whose configuration is Options.
-func Program() task.Program { return program }
+// New returns the job that runs the commands over the lines of the files that the user names with -i.
+func New(options Options) (jobs.Job, error) {
+	if err := options.checkCommands(); err != nil {
+		return nil, err
+	}
+	layout, err := options.layout()
+	if err != nil {
+		return nil, err
+	}
+	return recipe.Ending(&recipe.Step{
+		Sources: []recipe.Source{{}},
+		Check:   checkOutput,
+		Build: func(c *task.Context) (*task.Step, error) {
+			a := &attempt{Options: options, layout: layout, c: c}
+			if err := a.prepare(); err != nil {
+				return nil, api.Failf(api.CauseRequest, "%v", err)
+			}
+			return a.step(), nil
+		},
+	}), nil
+}
+
+func checkOutput(write api.OutputFormat) error {
+	if write.Kind != "" && write.Kind != api.Text {
+		return fmt.Errorf("stream keeps its commands' lines as they are: leave out --output-format, and let the last command write %s", write.Kind)
+	}
+	return nil
+}
 
 // attempt is the state of one attempt.
 type attempt struct {
@@ -30,11 +56,15 @@ type attempt struct {
 	env []string
 }
 
-func program(c *task.Context) (*task.Step, error) {
-	a, err := newAttempt(c)
-	if err != nil {
-		return nil, api.Failf(api.CauseRequest, "%v", err)
+func (a *attempt) prepare() (err error) {
+	if a.c.Tuning.Reducers == 0 && (a.Reducer != "" || a.Combiner != "" || len(a.Sort) > 0 || a.TotalOrder) {
+		return errors.New("with -r 0 a job only maps: leave out --reducer, --combiner, --sort and --total-order, or raise -r")
 	}
+	a.env, err = variables(a.c)
+	return err
+}
+
+func (a *attempt) step() *task.Step {
 	step := &task.Step{
 		Map: func(_ *task.Context, in *task.Input, out *shuffle.Collector) error {
 			return a.runMapper(in, a.emitLines(out.Collect))
@@ -52,35 +82,9 @@ func program(c *task.Context) (*task.Step, error) {
 	case a.TotalOrder && partitioned:
 		step.Group = func(key []byte) []byte { return key[:len(key)-len(a.orders[0].skip(key))] }
 	case !a.TotalOrder && (partitioned || len(a.orders) > 0):
-		step.Partition = func(key []byte) int { return shuffle.HashPartition(a.partition.of(a.plainKey(key)), c.Reducers) }
+		step.Partition = func(key []byte) int { return shuffle.HashPartition(a.partition.of(a.plainKey(key)), a.c.Reducers) }
 	}
-	return step, nil
-}
-
-func newAttempt(c *task.Context) (a *attempt, err error) {
-	a = &attempt{c: c}
-	if err := json.Unmarshal(c.Step.Program.Config, &a.Options); err != nil {
-		return nil, fmt.Errorf("reading the options of stream: %w", err)
-	}
-	if err := cmp.Or(a.Validate(), a.checkStep()); err != nil {
-		return nil, err
-	}
-	if a.layout, err = a.Options.layout(); err != nil {
-		return nil, err
-	}
-	a.env, err = variables(c)
-	return a, err
-}
-
-// checkStep refuses what the step asks for but would not get.
-func (a *attempt) checkStep() error {
-	if a.c.Tuning.Reducers == 0 && (a.Reducer != "" || a.Combiner != "" || len(a.Sort) > 0 || a.TotalOrder) {
-		return errors.New("with -r 0 a job only maps: leave out --reducer, --combiner, --sort and --total-order, or raise -r")
-	}
-	if kind := a.c.Step.Write.Kind; kind != "" && kind != api.Text {
-		return fmt.Errorf("stream keeps its commands' lines as they are: leave out --output-format, and let the last command write %s", kind)
-	}
-	return nil
+	return step
 }
 
 func (a *attempt) command(role, text string) command.Command {

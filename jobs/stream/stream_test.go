@@ -1,11 +1,8 @@
 package stream
 
 import (
-	"encoding/json"
 	"errors"
-	"flag"
 	"fmt"
-	"io"
 	"maps"
 	"math/rand/v2"
 	"os"
@@ -21,6 +18,7 @@ import (
 	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/describe"
 	"github.com/shuffled/shuffled/internal/inline"
+	"github.com/shuffled/shuffled/internal/recipe"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -66,12 +64,11 @@ func (r trial) try(t *testing.T) outcome {
 	job := &draft.Job
 	job.Output.Path, job.Params = out, r.params
 	job.Settings = api.Settings{"reducers": "1", "map.attempts": "1", "reduce.attempts": "1"}.With(r.settings)
-	program := api.Program{Builtin: "stream", Config: must(json.Marshal(r.Options))}
-	job.Steps = []api.Step{{Name: "stream", Program: program, Inputs: []api.Input{{Path: in}}, Write: r.write}}
+	job.Steps = []api.Step{{Name: "stream", Program: api.Program{Builtin: "stream"}, Inputs: []api.Input{{Path: in}}, Write: r.write}}
 	must(0, draft.WriteBlobs(blobs))
 	log := must(os.Create(filepath.Join(t.TempDir(), "log")))
 	defer log.Close()
-	status, err := inline.Run(t.Context(), job, inline.Options{Program: Program(), Blobs: blobs, Log: log})
+	status, err := inline.Run(t.Context(), job, inline.Options{Program: recipe.Program(must(New(r.Options))), Blobs: blobs, Log: log})
 	if !status.State.Ended() {
 		t.Fatal(err)
 	}
@@ -290,22 +287,22 @@ func TestFailureNamesItsCause(t *testing.T) {
 }
 
 func TestBadOptions(t *testing.T) {
-	for args, want := range map[string]string{
-		"--reducer cat":                                            "needs --mapper",
-		"--mapper cat --sort 0":                                    "give F[,G]",
-		"--mapper cat --sort 2,1":                                  "give F[,G]",
-		"--mapper cat --sort 1,1f":                                 "give F[,G]",
-		"--mapper cat --partition-fields 1n":                       "give N",
-		"--mapper cat --key-fields -1":                             "from 1",
-		"--mapper cat --key-fields 1 --sort 2,2":                   "names field 2",
-		"--mapper cat --total-order --partition-fields 1 --sort 2": "the first --sort must be",
+	for _, c := range []struct {
+		options Options
+		want    string
+	}{
+		{Options{Reducer: "cat"}, "needs --mapper"},
+		{Options{Mapper: "cat", Reducer: " "}, "--reducer is blank"},
+		{Options{Mapper: "cat", Sort: []string{"0"}}, "give F[,G]"},
+		{Options{Mapper: "cat", Sort: []string{"2,1"}}, "give F[,G]"},
+		{Options{Mapper: "cat", Sort: []string{"1,1f"}}, "give F[,G]"},
+		{Options{Mapper: "cat", PartitionFields: "1n"}, "give N"},
+		{Options{Mapper: "cat", KeyFields: -1}, "from 1"},
+		{Options{Mapper: "cat", KeyFields: 1, Sort: []string{"2,2"}}, "names field 2"},
+		{Options{Mapper: "cat", TotalOrder: true, PartitionFields: "1", Sort: []string{"2"}}, "the first --sort must be"},
 	} {
-		var o Options
-		flags := flag.NewFlagSet("", flag.ContinueOnError)
-		flags.SetOutput(io.Discard)
-		o.AddFlags(flags)
-		if err := errors.Join(flags.Parse(strings.Fields(args)), o.Validate()); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %q", args, err, want)
+		if _, err := New(c.options); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%+v: got %v, want %q", c.options, err, c.want)
 		}
 	}
 }

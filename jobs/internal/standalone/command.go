@@ -74,7 +74,7 @@ func (c Command) withRequest(args []string, write api.OutputFormat, use func(*re
 	}
 	dir, err := tempdir.Make(cmp.Or(r.options.ScratchDir, os.TempDir()))
 	if err != nil {
-		return api.Failf(api.CauseRequest, "cannot use the scratch folder: %v", err)
+		return err
 	}
 	defer func() { err = cmp.Or(err, dir.Remove()) }()
 	if r.options.ScratchDir, err = filepath.Abs(dir.Path); err != nil {
