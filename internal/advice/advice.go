@@ -35,6 +35,11 @@ type step struct {
 	maps, reduces []api.Attempt
 }
 
+// editable reports whether the step runs its user's own code or commands. Advice to change any other is of no use.
+func (s step) editable() bool {
+	return s.Builtin == "" || s.Builtin == "stream" || s.Builtin == "hadoop"
+}
+
 // A rule returns "" if it has nothing to say.
 var rules = []struct {
 	kind Kind

@@ -2,6 +2,7 @@ package advice
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 // measured is a job of one step: six maps and three reducers, on three nodes.
 type measured struct {
+	builtin       string
 	counters      api.Counters
 	maps, reduces []api.Attempt
 }
@@ -36,7 +38,7 @@ func evenJob() *measured {
 
 func (m *measured) advice() []Advice {
 	totals := api.Totals{Counters: m.counters, Reduces: api.Tasks{Total: len(m.reduces)}}
-	return For(api.Status{Steps: []api.StepStatus{{Name: "count", Totals: totals}}}, append(m.maps, m.reduces...))
+	return For(api.Status{Steps: []api.StepStatus{{Name: "count", Builtin: m.builtin, Totals: totals}}}, append(m.maps, m.reduces...))
 }
 
 func (m *measured) hot(keys int64, hot ...api.HotKey) {
@@ -117,5 +119,26 @@ func TestATaskThatRanTwiceCountsOnce(t *testing.T) {
 	m.maps = append(m.maps, m.maps[0], m.maps[0])
 	if got := m.advice(); got != nil {
 		t.Errorf("got %+v, want none", got)
+	}
+}
+
+func TestNobodyIsToldToChangeABuiltInJob(t *testing.T) {
+	for _, c := range []struct {
+		builtin  string
+		combined int64
+		want     []string // how each advice ends
+	}{
+		{"wordcount", 600_000, []string{"Try another number of reducers."}},
+		{"sort", 0, []string{"drop it from the input.", "Try another number of reducers."}},
+		{"stream", 600_000, []string{"drop it in the mapper.", "or over another number of reducers.", "faster without it."}},
+	} {
+		m := evenJob()
+		m.builtin = c.builtin
+		m.hot(5000, api.HotKey{Key: "null", Records: 40_000})
+		m.reduces[1].Counters[api.ReduceShuffleBytes] = 400 << 20
+		m.counters.Add(api.Counters{api.CombineInputRecords: c.combined, api.CombineOutputRecords: c.combined})
+		if got := m.advice(); !slices.EqualFunc(got, c.want, func(a Advice, end string) bool { return strings.HasSuffix(a.Text, end) }) {
+			t.Errorf("%s: got %+v, want %q", c.builtin, got, c.want)
+		}
 	}
 }

@@ -38,8 +38,13 @@ func hotKey(s step) string {
 		return ""
 	}
 	finding := fmt.Sprintf(`The key "%s" holds about %.0f%% of the records, and one reducer gets them all.`, key, 100*share)
-	if s.Counters[api.CombineInputRecords] > 0 {
+	switch combined := s.Counters[api.CombineInputRecords] > 0; {
+	case combined && s.editable():
 		return finding + " The combiner takes most of that load; if the key is a placeholder, drop it in the mapper."
+	case combined:
+		return ""
+	case !s.editable():
+		return finding + " If it is a placeholder, drop it from the input."
 	}
 	return finding + " Add a combiner, spread the key with a suffix, or drop it if it is a placeholder."
 }
@@ -57,9 +62,12 @@ func skew(s step) string {
 	if largest < 3*usual || largest-usual < fewBytes {
 		return ""
 	}
-	return fmt.Sprintf("Partition %d holds %s, against a median of %s, so the step waits for one reducer. "+
-		"Partition by more of the key, by ranges, or over another number of reducers.",
-		s.reduces[slices.Index(sizes, largest)].ID.Task.Index, api.Size(largest), api.Size(usual))
+	remedy := "Try another number of reducers."
+	if s.editable() {
+		remedy = "Partition by more of the key, by ranges, or over another number of reducers."
+	}
+	return fmt.Sprintf("Partition %d holds %s, against a median of %s, so the step waits for one reducer. %s",
+		s.reduces[slices.Index(sizes, largest)].ID.Task.Index, api.Size(largest), api.Size(usual), remedy)
 }
 
 func mergePasses(s step) string {
@@ -85,11 +93,11 @@ func mergePasses(s step) string {
 func idleCombiner(s step) string {
 	in, emitted := s.Counters[api.CombineInputRecords], s.Counters[api.MapOutputRecords]
 	removed := max(0, in-s.Counters[api.CombineOutputRecords])
-	if in < fewRecords || 20*removed >= emitted {
+	if !s.editable() || in < fewRecords || 20*removed >= emitted {
 		return ""
 	}
 	return fmt.Sprintf("The combiner removed only %.1f%% of %s, since keys rarely repeat within a map. "+
-		"If it is a command or a fold of your own, the step is likely faster without it.",
+		"The step is likely faster without it.",
 		100*float64(removed)/float64(emitted), printable.Count(emitted, "record"))
 }
 

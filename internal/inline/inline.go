@@ -99,7 +99,7 @@ func newRun(job api.Job, options Options) *run {
 		ID: job.ID, Name: job.Name, Output: job.Output.Path, Submitted: now, Started: now, Totals: noTotals(),
 	}}
 	for _, step := range job.Steps {
-		r.status.Steps = append(r.status.Steps, api.StepStatus{Name: step.Name, State: api.Queued, Totals: noTotals()})
+		r.status.Steps = append(r.status.Steps, api.StepStatus{Name: step.Name, Builtin: step.Program.Builtin, State: api.Queued, Totals: noTotals()})
 	}
 	return r
 }

@@ -82,7 +82,7 @@ func specify(job *api.Job) (state.Spec, error) {
 			return spec, api.Failf(api.CauseRequest, "%v", err)
 		}
 		spec.Steps = append(spec.Steps, state.StepSpec{
-			Name: step.Name, Platforms: slices.Sorted(maps.Keys(step.Program.Binaries)),
+			Name: step.Name, Builtin: step.Program.Builtin, Platforms: slices.Sorted(maps.Keys(step.Program.Binaries)),
 			MapAttempts: tuning.MapAttempts, ReduceAttempts: tuning.ReduceAttempts,
 			MapSpeculative: tuning.MapSpeculative, ReduceSpeculative: tuning.ReduceSpeculative,
 			StorageWait: tuning.StorageWait, SkipRecords: tuning.SkipRecords, SkipFiles: tuning.SkipFiles,

@@ -51,7 +51,8 @@ type Spec struct {
 
 // StepSpec is the rules by which a step is scheduled.
 type StepSpec struct {
-	Name string `json:"name"`
+	Name    string `json:"name"`
+	Builtin string `json:"builtin,omitempty"`
 	// Platforms are those for which the step has a binary. A built-in job has none, and runs anywhere.
 	Platforms         []string      `json:"platforms,omitempty"`
 	MapAttempts       int           `json:"map_attempts"`

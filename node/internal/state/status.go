@@ -83,7 +83,7 @@ func (j *Job) tasks(i int) (maps, reduces api.Tasks) {
 }
 
 func (j *Job) stepStatus(i int) api.StepStatus {
-	status := api.StepStatus{Name: j.Steps[i].Name, State: j.state()}
+	status := api.StepStatus{Name: j.Steps[i].Name, Builtin: j.Steps[i].Builtin, State: j.state()}
 	switch {
 	case i < j.Current:
 		status.State = api.Succeeded
