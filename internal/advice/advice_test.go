@@ -128,7 +128,7 @@ func TestNobodyIsToldToChangeABuiltInJob(t *testing.T) {
 		combined int64
 		want     []string // how each advice ends
 	}{
-		{"wordcount", 600_000, []string{"Try another number of reducers."}},
+		{"wordcount", 600_000, []string{"drop it from the input.", "Try another number of reducers."}},
 		{"sort", 0, []string{"drop it from the input.", "Try another number of reducers."}},
 		{"stream", 600_000, []string{"drop it in the mapper.", "or over another number of reducers.", "faster without it."}},
 	} {

@@ -38,13 +38,11 @@ func hotKey(s step) string {
 		return ""
 	}
 	finding := fmt.Sprintf(`The key "%s" holds about %.0f%% of the records, and one reducer gets them all.`, key, 100*share)
-	switch combined := s.Counters[api.CombineInputRecords] > 0; {
-	case combined && s.editable():
-		return finding + " The combiner takes most of that load; if the key is a placeholder, drop it in the mapper."
-	case combined:
-		return ""
+	switch {
 	case !s.editable():
 		return finding + " If it is a placeholder, drop it from the input."
+	case s.Counters[api.CombineInputRecords] > 0:
+		return finding + " The combiner takes most of that load; if the key is a placeholder, drop it in the mapper."
 	}
 	return finding + " Add a combiner, spread the key with a suffix, or drop it if it is a placeholder."
 }
