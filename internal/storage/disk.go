@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -52,6 +53,8 @@ func describe(info fs.FileInfo) File {
 	file := File{Modified: info.ModTime(), Dir: info.IsDir(), Special: !info.IsDir() && !info.Mode().IsRegular()}
 	if !file.Dir {
 		file.Size, file.Version = info.Size(), versionAt(info.Size(), info.ModTime())
+	} else if stat, ok := info.Sys().(*syscall.Stat_t); ok && stat.Ino != 0 {
+		file.Inode = fmt.Sprintf("%x.%x", stat.Dev, stat.Ino)
 	}
 	return file
 }

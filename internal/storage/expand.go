@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/shuffled/shuffled/internal/api"
 )
@@ -56,11 +55,9 @@ func (c *Client) expand(ctx context.Context, input string, selection Selection) 
 		return nil, c.noSuchInput(ctx, input)
 	}
 
-	var files []File
-	for _, match := range matches {
-		if files, err = c.collect(ctx, files, match, selection); err != nil {
-			return nil, err
-		}
+	files, err := (&walk{client: c, Selection: selection, entered: map[string]bool{}}).all(ctx, matches)
+	if err != nil {
+		return nil, err
 	}
 	slices.SortFunc(files, byPath)
 	files = slices.CompactFunc(files, func(a, b File) bool { return a.Path == b.Path })
@@ -76,38 +73,6 @@ func (c *Client) noSuchInput(ctx context.Context, input string) error {
 		return api.Failf(api.CauseRequest, "the input pattern %s matches no files%s", input, why)
 	}
 	return api.Failf(api.CauseRequest, "the input %s does not exist%s", input, why)
-}
-
-// collect appends a file, or what a folder holds.
-func (c *Client) collect(ctx context.Context, files []File, file File, selection Selection) ([]File, error) {
-	switch {
-	case file.Special:
-		return nil, api.Failf(api.CauseRequest,
-			"the input %s is a pipe, a device or a broken link, not a file: to read a stream, use -i - and standard input", file.Path)
-	case !utf8.ValidString(file.Path):
-		return nil, api.Failf(api.CauseRequest, "the name of the input %q is not UTF-8 text: rename it", file.Path)
-	case !file.Dir:
-		return append(files, file), nil
-	}
-	entries, err := c.listWhole(ctx, file.Path)
-	if err != nil {
-		return nil, err
-	}
-	files = slices.Grow(files, len(entries))
-	for _, entry := range entries {
-		switch {
-		case hidden(Base(entry.Path)), entry.Dir && !selection.Recursive && selection.SkipFolders:
-		case entry.Dir && !selection.Recursive:
-			return nil, api.Failf(api.CauseRequest,
-				"the input folder %s holds %s, which is not a file but a folder: add --recursive to read it too, or use a pattern",
-				file.Path, Base(entry.Path))
-		default:
-			if files, err = c.collect(ctx, files, entry, selection); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return files, nil
 }
 
 // listWhole lists a folder that may be another job's output.

@@ -96,9 +96,34 @@ func TestExpandRefusesWhatIsNoFile(t *testing.T) {
 			t.Errorf("%s gives %v, %v", input, files, err)
 		}
 	}
-	for _, input := range []string{"pipe", "broken", "loop"} {
+	for _, input := range []string{"pipe", "broken"} {
 		_, err := p.client.Expand(t.Context(), p.at(input), Selection{Recursive: true})
 		wantFailure(t, err, api.CauseRequest, input, "not a file")
+	}
+}
+
+func TestLinksToFoldersDoubleNoFileAndLoseNone(t *testing.T) {
+	disk := plainPlace(t)
+	for _, name := range []string{"in/2025/a", "in/b", "far/c", "far/deep/d"} {
+		disk.write("share/"+name, "x")
+	}
+	for link, target := range map[string]string{
+		"in/0-latest": "2025", "in/again": ".", "in/2025/up": "..",
+		"in/deep": "../far/deep", "in/far": "../far", "in/far-too": "../far", "far/back": "../in",
+	} {
+		must(t, os.Symlink(target, disk.at("share/"+link)))
+	}
+	shares := serveShares(t, map[string][]Share{"n1": {{Dir: disk.at("share")}}})
+	for _, p := range []*place{newPlace(t, Options{}, disk.at("share")), newPlace(t, shares, "node://n1/share")} {
+		for input, want := range map[string]string{
+			"in":          "in/2025/a in/b in/deep/d in/far/c",
+			"in/[02]*":    "in/2025/a in/2025/up/b in/2025/up/deep/d in/2025/up/far/c",
+			"in/0-latest": "in/0-latest/a in/0-latest/up/b in/0-latest/up/deep/d in/0-latest/up/far/c",
+		} {
+			if files, err := p.client.Expand(t.Context(), p.at(input), Selection{Recursive: true}); p.names(files) != want {
+				t.Errorf("%s gives %s, %v; want %s", p.at(input), p.names(files), err, want)
+			}
+		}
 	}
 }
 

@@ -50,6 +50,8 @@ type File struct {
 	Dir      bool      `json:"dir,omitempty"`
 	// Link marks a symbolic link. The other fields describe its target.
 	Link bool `json:"link,omitempty"`
+	// Inode is the same for all paths to one folder of a disk. Other stores have no links, and leave it empty.
+	Inode string `json:"inode,omitempty"`
 	// Special marks what is neither a file nor a folder: a pipe, a device, a link that leads nowhere.
 	Special bool `json:"special,omitempty"`
 	// BlockSize is set if the store keeps the file in blocks, at whose bounds it is best cut.
