@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -140,6 +141,28 @@ func TestListing(t *testing.T) {
 	w.succeeds("-ls share", "")
 	w.succeeds("-du hdfs:///d", "3     3     hdfs:///d/a b\n1536  1536  hdfs:///d/sub\n")
 	w.succeeds("-du -s -h hdfs/d/sub", "1.5 K  1.5 K  hdfs/d/sub\n")
+}
+
+func TestAFolderInS3IsListedWithThePresentTime(t *testing.T) {
+	w := newWorld(t, nil)
+	s3 := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(reply, `<ListBucketResult><CommonPrefixes><Prefix>sub/</Prefix></CommonPrefixes>
+			<Contents><Key>a</Key><Size>1</Size><LastModified>2020-06-15T12:00:00Z</LastModified></Contents></ListBucketResult>`)
+	}))
+	defer s3.Close()
+	for name, value := range map[string]string{
+		"AWS_ENDPOINT_URL_S3": s3.URL, "AWS_REGION": "us-east-1", "AWS_CONFIG_FILE": "none", "AWS_SHARED_CREDENTIALS_FILE": "none",
+		"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test", "AWS_SESSION_TOKEN": "",
+	} {
+		t.Setenv(name, value)
+	}
+
+	before := time.Now().Format(time.DateOnly)
+	stdout, stderr, _ := w.run("-ls -t s3://bucket/")
+	today := "(" + before + "|" + time.Now().Format(time.DateOnly) + ")"
+	if want := `^Found 2 items\nd.* ` + today + ` \S+ s3://bucket/sub\n-.* 2020-06-1. \S+ s3://bucket/a\n$`; !regexp.MustCompile(want).MatchString(stdout) {
+		t.Errorf("got %q, %q", stdout, stderr)
+	}
 }
 
 func TestErrorsAreHadoopsAndChangeNothing(t *testing.T) {

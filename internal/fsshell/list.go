@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/shuffled/shuffled/internal/printable"
 	"github.com/shuffled/shuffled/internal/storage"
@@ -26,10 +27,14 @@ type listing struct {
 	*shell
 	ownerWidth, groupWidth, sizeWidth int
 	owners                            map[[2]uint32][2]string
+	now                               time.Time
 }
 
+// modified gives a folder in S3, which has no time, that of the listing: a script that clears out old things then spares it.
+func (l *listing) modified(it item) time.Time { return cmp.Or(it.Modified, l.now) }
+
 func (s *shell) ls(operands []string) {
-	l := &listing{shell: s, sizeWidth: 10, owners: map[[2]uint32][2]string{}}
+	l := &listing{shell: s, sizeWidth: 10, owners: map[[2]uint32][2]string{}, now: time.Now()}
 	s.each(s.globAll(orHere(operands), s.Locate), func(it item) error {
 		if it.Dir && !s.flags["-d"] {
 			return l.folder(it)
@@ -49,7 +54,7 @@ func (l *listing) folder(dir item) error {
 	}
 	switch {
 	case l.flags["-t"]:
-		slices.SortStableFunc(items, func(a, b item) int { return b.Modified.Compare(a.Modified) })
+		slices.SortStableFunc(items, func(a, b item) int { return l.modified(b).Compare(l.modified(a)) })
 	case l.flags["-S"]:
 		slices.SortStableFunc(items, func(a, b item) int { return cmp.Compare(b.Size, a.Size) })
 	}
@@ -73,7 +78,7 @@ func (l *listing) print(items []item) {
 			fmt.Fprintln(l.Stdout, printable.Line(it.shown))
 		} else {
 			fmt.Fprintf(l.Stdout, "%s %3s %-*s %-*s %*s %s %s\n", a.mode, a.copies, l.ownerWidth, a.owner, l.groupWidth, a.group,
-				l.sizeWidth, l.size(it.Size), it.Modified.Local().Format("2006-01-02 15:04"), printable.Line(it.shown))
+				l.sizeWidth, l.size(it.Size), l.modified(it).Local().Format("2006-01-02 15:04"), printable.Line(it.shown))
 		}
 		// Links are not followed down, since they may lead in a circle.
 		if it.Dir && !it.Link && l.flags["-R"] && !l.flags["-d"] && l.ctx.Err() == nil {
