@@ -72,6 +72,7 @@ func (cmd Command) Run(c *task.Context, feed func(*bufio.Writer) error, collect 
 	if err != nil {
 		return fmt.Errorf("cannot start the %s: %w", cmd.Name, err)
 	}
+	defer tether(process.Process.Pid)()
 	defer c.Adopt(process.Process.Pid)()
 
 	// The first failure, wherever it is, ends the process group, and with that everything else.
