@@ -60,7 +60,9 @@ func Start(t testing.TB, nodes int, flags ...string) *Cluster {
 	for range nodes {
 		c.Add(flags...).Start()
 	}
-	c.Settle()
+	if nodes > 0 {
+		c.Settle()
+	}
 	return c
 }
 

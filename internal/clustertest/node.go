@@ -109,6 +109,9 @@ func (n *Node) Wait() int {
 	return n.process.ProcessState.ExitCode()
 }
 
+// Exit says how a process that no longer runs has ended: its exit status, or the signal.
+func (n *Node) Exit() string { return n.process.ProcessState.String() }
+
 // Log returns all that the node has logged, over all its starts.
 func (n *Node) Log() string {
 	log, _ := os.ReadFile(filepath.Join(n.Dir, "log"))

@@ -4,15 +4,14 @@ import (
 	"archive/zip"
 	"bytes"
 	"errors"
-	"fmt"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/shuffled/shuffled/internal/clustertest"
 )
 
 // site is the real binary, linked as hadoop, and the variables that say where its jobs run.
@@ -27,46 +26,16 @@ func onBothSites(t *testing.T, test func(*testing.T, site)) {
 		t.Skip("builds the binary and starts three nodes")
 	}
 	home := t.TempDir()
-	binary := filepath.Join(home, "bin", "shuffled")
-	if printed, err := exec.Command("go", "build", "-o", binary, "../../cmd/shuffled").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, printed)
-	}
-	must(0, os.Symlink(binary, filepath.Join(home, "bin", "hadoop")))
+	must(0, os.Mkdir(filepath.Join(home, "bin"), 0o755))
+	must(0, os.Symlink(clustertest.Binary(t), filepath.Join(home, "bin", "hadoop")))
 	writeFiles(t, home, map[string]latin1{"hadoop-streaming.jar": ""})
-	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SHUFFLED_") || strings.HasPrefix(v, "HADOOP_") })
-	env = append(env, "HADOOP_HOME="+home, "SHUFFLED_HDFS_ROOT="+t.TempDir(), "SHUFFLED_SCRATCH_DIR="+t.TempDir())
-	t.Run("alone", func(t *testing.T) { test(t, site{home, env}) })
-	t.Run("cluster", func(t *testing.T) { test(t, site{home, append(env, startCluster(t, binary)...)}) })
-}
-
-// startCluster returns the variables that name three new nodes.
-func startCluster(t *testing.T, binary string) []string {
-	dir, script := t.TempDir(), must(filepath.Abs("../../scripts/local-cluster.sh"))
-	port := freePorts(3)
-	control := func(args ...string) {
-		cmd := exec.Command(script, args...)
-		cmd.Env = append(os.Environ(), "LOCAL_CLUSTER_DIR="+dir, "LOCAL_CLUSTER_BIN="+binary,
-			fmt.Sprint("LOCAL_CLUSTER_PORT=", port), "LOCAL_CLUSTER_FLAGS=--slots 1 --memory 256MiB")
-		if printed, err := cmd.CombinedOutput(); err != nil {
-			t.Fatalf("%s: %v\n%s", args[0], err, printed)
-		}
+	for name, nodes := range map[string]int{"alone": 0, "cluster": 3} {
+		t.Run(name, func(t *testing.T) {
+			c := clustertest.Start(t, nodes)
+			env := slices.DeleteFunc(c.Command().Env, func(v string) bool { return strings.HasPrefix(v, "HADOOP_") })
+			test(t, site{home, append(env, "HADOOP_HOME="+home, "SHUFFLED_HDFS_ROOT="+t.TempDir(), "SHUFFLED_SCRATCH_DIR="+t.TempDir())})
+		})
 	}
-	t.Cleanup(func() { control("down") })
-	control("up", "3")
-	return []string{fmt.Sprint("SHUFFLED_CLUSTER=127.0.0.1:", port), "SHUFFLED_SECRET_FILE=" + filepath.Join(dir, "secret")}
-}
-
-// freePorts returns the first of n free ports, below those that the system hands out by itself.
-func freePorts(n int) int {
-	first := 20_000 + rand.IntN(10_000)
-	for port := first; port < first+n; port++ {
-		listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
-		if err != nil {
-			return freePorts(n)
-		}
-		listener.Close()
-	}
-	return first
 }
 
 func (s site) run(dir, program string, args ...string) (stdout, stderr string, err error) {
