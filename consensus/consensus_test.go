@@ -8,12 +8,14 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/hashicorp/raft"
 	"go.uber.org/goleak"
 )
 
@@ -180,5 +182,20 @@ func TestRecoverLeavesOneVoterWithAllItsEntries(t *testing.T) {
 	}
 	if _, err := Recover(t.TempDir(), Server{ID: "a"}, &counter{}); err == nil {
 		t.Error("recovered an empty folder")
+	}
+}
+
+func TestASnapshotWaitsUntilTheLogHasGrownByTheSizeOfTheLast(t *testing.T) {
+	count := &counter{}
+	count.Store(1000)
+	machine := &machineAdapter{machine: count}
+	var taken []bool
+	for range 6 {
+		_, err := machine.Snapshot()
+		taken = append(taken, err == nil)
+		machine.Apply(&raft.Log{Data: []byte("x")})
+	}
+	if want := []bool{true, false, false, false, true, false}; !slices.Equal(taken, want) {
+		t.Errorf("with commands of one byte and a state of four, snapshots were taken at %v", taken)
 	}
 }

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
 )
 
 // foldLogs turns the library's lines into debug records: it reports the normal course of an election, and every
@@ -26,6 +28,9 @@ type logSink struct {
 }
 
 func (s *logSink) Accept(_ string, theirs hclog.Level, message string, args ...any) {
+	if slices.Contains(args, any(raft.ErrNothingNewToSnapshot)) {
+		return
+	}
 	level := slog.LevelDebug
 	if minute := time.Now().Unix() / 60; theirs == hclog.Error && aboutOwnSnapshot(message) && s.warnedMinute.Swap(minute) != minute {
 		level = slog.LevelWarn

@@ -21,14 +21,25 @@ type Machine interface {
 type machineAdapter struct {
 	machine        Machine
 	serversChanged func()
+	// owed is the size of the last snapshot, less the commands since.
+	owed int
 }
 
-func (m *machineAdapter) Apply(entry *raft.Log) any { return m.machine.Apply(entry.Data) }
+func (m *machineAdapter) Apply(entry *raft.Log) any {
+	m.owed -= len(entry.Data)
+	return m.machine.Apply(entry.Data)
+}
 
 func (m *machineAdapter) StoreConfiguration(uint64, raft.Configuration) { m.serversChanged() }
 
+// Snapshot waits until the log has grown by the last one's size. Raft goes by the number of entries alone,
+// so a command's share of the bytes written would grow with the state.
 func (m *machineAdapter) Snapshot() (raft.FSMSnapshot, error) {
+	if m.owed > 0 {
+		return nil, raft.ErrNothingNewToSnapshot
+	}
 	state, err := m.machine.Snapshot()
+	m.owed = len(state)
 	return snapshot(state), err
 }
 

@@ -13,18 +13,15 @@ type Ledger struct {
 	reports  uint64
 	obeyed   Stamp
 	attempts []*entry
-	feeds    map[string]*feed
+	feeds    map[string]*follower
 }
 
 type entry struct {
 	Attempt
 	assignment api.Assignment
 	begun      bool
-}
-
-type feed struct {
-	Cursor
-	latest map[int]api.Source // by map
+	// accused holds the map attempts that it has complained of.
+	accused map[api.AttemptID]bool
 }
 
 // Changes is what a node must do about new orders, besides starting what Next returns.
@@ -61,24 +58,30 @@ func (l *Ledger) Obey(orders Orders) (Changes, bool) {
 
 // follow brings the feeds up to date. An earlier leader's feed is dropped, since it may name unseated winners.
 func (l *Ledger) follow(orders Orders) map[string][]api.Source {
-	feeds, news := map[string]*feed{}, map[string][]api.Source{}
+	feeds, news := map[string]*follower{}, map[string][]api.Source{}
 	for job, step := range orders.Steps {
 		f := l.feeds[job]
 		if f == nil || f.Step != step || orders.Stamp.Term != l.obeyed.Term {
-			f = &feed{Cursor: Cursor{Step: step}, latest: map[int]api.Source{}}
+			f = &follower{Cursor: Cursor{Step: step}}
 		}
 		feeds[job] = f
-		more := orders.Feeds[job]
-		if known := f.Next - more.From; known >= 0 && known < len(more.Sources) {
-			news[job] = more.Sources[known:]
-			for _, source := range news[job] {
-				f.latest[source.Attempt.Task.Index] = source
-			}
-			f.Next += len(news[job])
+		news[job] = f.read(orders.Feeds[job])
+	}
+	for _, e := range l.attempts {
+		if len(news[e.Job]) > 0 {
+			e.withdraw(feeds[e.Job])
 		}
 	}
 	l.feeds = feeds
 	return news
+}
+
+// withdraw drops the complaints of outputs that the feed has replaced. Reports on their way share the old list.
+func (e *entry) withdraw(f *follower) {
+	e.Complaints = slices.DeleteFunc(slices.Clone(e.Complaints), func(c api.Complaint) bool {
+		source, done := f.source(c.Attempt.Task.Index)
+		return done && source.Attempt != c.Attempt
+	})
 }
 
 func (e *entry) running() bool { return e.begun && e.Result == nil }
@@ -106,13 +109,16 @@ func (l *Ledger) Next() (api.Assignment, bool) {
 
 // Sources lists where each finished map of a job's step is, for a reducer that begins.
 func (l *Ledger) Sources(job string) []api.Source {
-	var sources []api.Source
-	if f := l.feeds[job]; f != nil {
-		for _, source := range f.latest {
+	f := l.feeds[job]
+	if f == nil {
+		return nil
+	}
+	sources := make([]api.Source, 0, len(f.latest))
+	for index := range f.latest {
+		if source, done := f.source(index); done {
 			sources = append(sources, source)
 		}
 	}
-	slices.SortFunc(sources, func(a, b api.Source) int { return a.Attempt.Task.Index - b.Attempt.Task.Index })
 	return sources
 }
 
@@ -128,8 +134,13 @@ func (l *Ledger) Advance(id api.AttemptID, progress api.Progress) {
 // Complain notes that a running reducer cannot get a map's output.
 func (l *Ledger) Complain(id api.AttemptID, complaint api.Complaint) {
 	e := l.attempts[l.index(id)]
-	others := slices.DeleteFunc(slices.Clone(e.Complaints), func(c api.Complaint) bool { return c.Attempt.Task == complaint.Attempt.Task })
-	e.Complaints = append(others, complaint)
+	if e.accused == nil {
+		e.accused = map[api.AttemptID]bool{}
+	}
+	if !e.accused[complaint.Attempt] {
+		e.accused[complaint.Attempt], e.Complained = true, true
+		e.Complaints = append(e.Complaints, complaint)
+	}
 }
 
 // Finish frees a running attempt's slot. Its result is reported until the leader lets it go.

@@ -59,16 +59,12 @@ type Attempt struct {
 	ID    api.AttemptID `json:"id"`
 	Epoch int           `json:"epoch,omitempty"`
 	// Stopping is set once the attempt is no longer wanted. It holds its slot until it is gone.
-	Stopping   bool            `json:"stopping,omitempty"`
-	Progress   api.Progress    `json:"progress"`
+	Stopping bool         `json:"stopping,omitempty"`
+	Progress api.Progress `json:"progress"`
+	// Complaints are of the map outputs that have not been replaced yet. Complained stays set.
 	Complaints []api.Complaint `json:"complaints,omitempty"`
+	Complained bool            `json:"complained,omitempty"`
 	Result     *api.Result     `json:"result,omitempty"`
-}
-
-// Cursor is a position in the feed of a step.
-type Cursor struct {
-	Step int `json:"step"`
-	Next int `json:"next"`
 }
 
 // Orders is everything that the leader wants of a node.
@@ -80,8 +76,9 @@ type Orders struct {
 	Start []Start         `json:"start,omitempty"`
 	Keep  []api.AttemptID `json:"keep,omitempty"`
 	// Steps gives, for each running job, the first step whose scratch files are needed. The node may remove all others.
-	Steps map[string]int  `json:"steps,omitempty"`
-	Feeds map[string]Feed `json:"feeds,omitempty"`
+	Steps map[string]int `json:"steps,omitempty"`
+	// Feeds holds, for each job with a reducer that copies on the node, its feed from the node's cursor on.
+	Feeds map[string]Tail `json:"feeds,omitempty"`
 	// ScratchFree is the free scratch space of all nodes.
 	ScratchFree int64 `json:"scratch_free,omitempty"`
 	// Drained tells a draining node that nothing needs it any more.
@@ -92,11 +89,4 @@ type Orders struct {
 type Start struct {
 	api.Assignment
 	Epoch int `json:"epoch,omitempty"`
-}
-
-// Feed is the end of the list of a step's map completions, from the node's cursor on.
-// Each leader makes the list anew, and sends it only to nodes that run the step's reducers.
-type Feed struct {
-	From    int          `json:"from"`
-	Sources []api.Source `json:"sources"`
 }

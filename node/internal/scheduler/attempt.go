@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"iter"
 	"slices"
 	"time"
 
@@ -28,9 +29,10 @@ type attempt struct {
 type life uint8
 
 const (
-	running  life = iota
-	proposed      // it has finished, and its node keeps the result until the log has it
-	stopping      // it is no longer wanted, and holds its slot until its node lets go
+	ordered life = iota // it is in no sum yet
+	running
+	proposed // it has finished, and its node keeps the result until the log has it
+	stopping // it is no longer wanted, and holds its slot until its node lets go
 )
 
 func (a *attempt) wanted() bool { return a.life != stopping }
@@ -41,11 +43,22 @@ func (a *attempt) copying() bool {
 	return a.id.Task.Kind == api.KindReduce && a.life == running && a.progress.Phase != api.PhaseReduce
 }
 
+// become is the one way in which an attempt's life or phase comes to count, so that its job's sums hold.
+func (a *attempt) become(next life) {
+	j, t := a.job, a.task
+	j.slots += one(next == running) - one(a.life == running)
+	if a.life = next; !a.wanted() {
+		t.live = without(t.live, a)
+	}
+	j.copiers.set(a, a.copying())
+	j.refresh(t)
+}
+
 // launch orders a new attempt of a task.
 func (s *Scheduler) launch(j *job, t *task, n *node) {
 	s.serial++
 	id := api.AttemptID{Task: api.TaskID{Step: j.step, Kind: t.group.kind, Index: t.index}, Term: s.term, Serial: s.serial}
-	order := api.Assignment{Job: j.ID, Description: j.Description, Attempt: id, Try: t.tries, Speculative: len(t.live) > 0}
+	order := api.Assignment{Job: j.ID, Description: j.Description, Attempt: id, Try: int(t.tries), Speculative: len(t.live) > 0}
 	if plan := j.Step().Plan; plan != nil && j.stage != api.KindAbort {
 		order.Plan, order.Ranges, order.Maps, order.Reducers = plan.Blob, j.Step().Ranges, plan.Maps, plan.Reducers
 	}
@@ -55,15 +68,15 @@ func (s *Scheduler) launch(j *job, t *task, n *node) {
 	a := s.enter(j, t, n, id)
 	a.start, a.speculative = &link.Start{Assignment: order, Epoch: j.epoch}, order.Speculative
 	j.count(id.Task.Kind, api.TotalLaunchedMaps, api.TotalLaunchedReduces)
-	n.due = true
+	s.tell(n)
 }
 
 func (s *Scheduler) enter(j *job, t *task, n *node, id api.AttemptID) *attempt {
 	a := &attempt{id: id, job: j, task: t, node: n, epoch: j.epoch, began: s.now, advanced: s.now}
-	j.attempts, n.attempts = append(j.attempts, a), append(n.attempts, a)
+	t.live, n.attempts = append(t.live, a), append(n.attempts, a)
+	j.attempts.set(a, true)
 	t.tries++
-	t.live = append(t.live, a)
-	j.refresh(t)
+	a.become(running)
 	return a
 }
 
@@ -84,28 +97,27 @@ func (s *Scheduler) adopt(n *node, reported link.Attempt) {
 func (s *Scheduler) stop(a *attempt) {
 	if a.life == running {
 		a.job.count(a.id.Task.Kind, api.NumKilledMaps, api.NumKilledReduces)
-		a.life = stopping
-		a.release()
+		a.become(stopping)
+		s.tell(a.node)
 	}
 }
 
-// release tells an attempt's task and its node that it is no longer wanted.
-func (a *attempt) release() {
-	a.node.due, a.task.live = true, without(a.task.live, a)
-	a.job.refresh(a.task)
+func without(attempts []*attempt, a *attempt) []*attempt {
+	if attempts = slices.DeleteFunc(attempts, func(other *attempt) bool { return other == a }); len(attempts) > 0 {
+		return attempts
+	}
+	return nil // A step's finished tasks may be a million.
 }
 
-func without(attempts []*attempt, a *attempt) []*attempt {
-	at := slices.Index(attempts, a)
-	return slices.Delete(attempts, at, at+1)
-}
+// attempts yields the live ones, which the loop may end.
+func (t *task) attempts() iter.Seq[*attempt] { return slices.Values(slices.Clone(t.live)) }
 
 func every(*attempt) bool       { return true }
 func isRunning(a *attempt) bool { return a.life == running }
 
 // stopAll ends the attempts that match, whether running or finished.
-func (s *Scheduler) stopAll(attempts []*attempt, match func(*attempt) bool) {
-	for _, a := range slices.Clone(attempts) {
+func (s *Scheduler) stopAll(attempts iter.Seq[*attempt], match func(*attempt) bool) {
+	for a := range attempts {
 		switch {
 		case !match(a):
 		case a.life == proposed:
@@ -118,27 +130,29 @@ func (s *Scheduler) stopAll(attempts []*attempt, match func(*attempt) bool) {
 
 // forget drops an attempt that no longer runs.
 func (s *Scheduler) forget(a *attempt) {
-	a.job.attempts, a.node.attempts = without(a.job.attempts, a), without(a.node.attempts, a)
 	if a.wanted() {
-		a.release()
+		a.become(stopping)
+		s.tell(a.node)
 	}
+	a.node.attempts = without(a.node.attempts, a)
+	a.job.attempts.set(a, false)
 }
 
 // finish takes in a running attempt's result.
 func (s *Scheduler) finish(a *attempt, reported link.Attempt) {
 	j := a.job
 	if failure := reported.Result.Failure; failure != nil {
-		s.failed(a, failure, len(reported.Complaints) > 0)
+		s.failed(a, failure, reported.Complained)
 		s.forget(a)
 		return
 	}
-	a.life, a.task.straggling = proposed, false
-	j.refresh(a.task)
+	a.task.straggling = false
+	a.become(proposed)
 	win := &state.Win{Attempt: a.id, Node: a.node.ID, Epoch: a.epoch, Result: *reported.Result}
-	if earlier, won := j.Step().Maps[a.task.index]; won && a.id.Task.Kind == api.KindMap {
-		win.Replaces = &earlier.Attempt
+	if maps := &j.Step().Maps; a.id.Task.Kind == api.KindMap && maps.Has(a.task.index) {
+		win.Replaces = new(maps.Get(a.task.index).Attempt)
 	}
-	s.stopAll(a.task.live, isRunning)
+	s.stopAll(a.task.attempts(), isRunning)
 	s.propose(j, state.Fact{Won: win})
 	s.vindicate(a)
 	a.task.group.wins++
@@ -159,10 +173,11 @@ func (s *Scheduler) settle(j *job, win state.Win) {
 	if t == nil {
 		return
 	}
-	if winner := j.Step().Maps[t.index]; t.group.kind == api.KindMap && winner.Attempt == win.Attempt {
-		j.mapped = s.now
+	if winner := j.Step().Maps.Get(t.index); t.group.kind == api.KindMap && winner.Attempt == win.Attempt {
+		j.mapped, j.fed = s.now, true
+		j.noteOutput(winner)
 		s.seat(j, t, winner)
 	}
-	s.stopAll(t.live, func(a *attempt) bool { return a.id == win.Attempt || j.done(t) })
+	s.stopAll(t.attempts(), func(a *attempt) bool { return a.id == win.Attempt || j.done(t) })
 	j.refresh(t)
 }

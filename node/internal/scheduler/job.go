@@ -1,10 +1,10 @@
 package scheduler
 
 import (
-	"slices"
 	"time"
 
 	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/node/internal/link"
 	"github.com/shuffled/shuffled/node/internal/state"
 )
 
@@ -20,15 +20,22 @@ type job struct {
 	// Tasks are the stage's maps, or else its one task.
 	tasks, reducers *group
 	// feed lists the map completions. Nodes follow it by cursor.
-	feed []api.Source
-	// fed is set when the feed has grown since the last orders.
-	fed bool
+	feed link.Feed
+	// Fed is set when the feed has grown since the last orders. What returning nodes add waits for the next tick,
+	// as regained: after an election all of them return, and each would cost orders to all the others.
+	fed, regained bool
+	// outputs holds, by node ID, the maps that have won there. Some may since have won again.
+	outputs map[string][]int32
 	// local holds, by node name or host, the maps that lie there and have not been looked at.
 	local map[string][]int
 
-	attempts []*attempt
-	blind    map[string]*api.Failure // by node ID
-	tally    api.Counters
+	// Copiers are the attempts that may still need map output.
+	attempts, copiers roster[*attempt]
+	// slots counts the running attempts.
+	slots   int
+	sighted map[string]bool         // by node ID
+	blind   map[string]*api.Failure // by node ID
+	tally   api.Counters
 	// concluded is set while a fact that decides the job's fate is on its way to the log. Nothing starts meanwhile.
 	concluded bool
 	began     time.Time // of the stage
@@ -39,7 +46,10 @@ type job struct {
 }
 
 func newJob(known *state.Job) *job {
-	j := &job{Job: known, step: -1, blind: map[string]*api.Failure{}, tally: api.Counters{}}
+	j := &job{Job: known, step: -1, sighted: map[string]bool{}, blind: map[string]*api.Failure{}, tally: api.Counters{}}
+	for _, id := range known.Sighted {
+		j.sighted[id] = true
+	}
 	for _, id := range known.Blind {
 		j.blind[id] = api.Failf(api.CauseUnseen, "the job's paths are not to be seen from the nodes that are left")
 	}
@@ -60,7 +70,7 @@ func (s *Scheduler) follow(j *job) {
 	}
 	if j.epoch != j.Step().Epoch {
 		j.epoch = j.Step().Epoch
-		s.stopAll(j.attempts, func(a *attempt) bool { return a.id.Task.Kind == api.KindReduce })
+		s.stopAll(j.attempts.all, func(a *attempt) bool { return a.id.Task.Kind == api.KindReduce })
 		for i := range j.reducers.tasks {
 			j.refresh(&j.reducers.tasks[i])
 		}
@@ -68,7 +78,7 @@ func (s *Scheduler) follow(j *job) {
 }
 
 func (s *Scheduler) open(j *job, stage api.Kind) {
-	s.stopAll(j.attempts, every)
+	s.stopAll(j.attempts.all, every)
 	if j.step != j.Current {
 		s.flushTally(j)
 	}
@@ -77,7 +87,7 @@ func (s *Scheduler) open(j *job, stage api.Kind) {
 	}
 	j.step, j.stage, j.epoch = j.Current, stage, j.Step().Epoch
 	j.began, j.mapped, j.concluded = s.now, s.now, false
-	j.feed, j.local = nil, map[string][]int{}
+	j.feed, j.outputs, j.local = link.Feed{}, map[string][]int32{}, map[string][]int{}
 
 	tasks, reducers := 1, 0
 	if plan := j.Step().Plan; stage == api.KindMap {
@@ -86,8 +96,9 @@ func (s *Scheduler) open(j *job, stage api.Kind) {
 			j.local[place] = indexes
 		}
 		// Until they report or stay silent, the nodes of an earlier leader's winners count as alive.
-		for _, winner := range j.Step().Maps {
+		for winner := range j.Step().Maps.All {
 			s.node(winner.Node)
+			j.noteOutput(winner)
 		}
 	}
 	j.tasks, j.reducers = j.newGroup(stage, tasks), j.newGroup(api.KindReduce, reducers)
@@ -108,33 +119,22 @@ func (j *job) done(t *task) bool {
 	var won bool
 	switch t.group.kind {
 	case api.KindMap:
-		_, won = j.Step().Maps[t.index]
+		won = j.Step().Maps.Has(t.index)
 	case api.KindReduce:
-		_, won = j.Step().Reduces[t.index]
+		won = j.Step().Reduces.Has(t.index)
 	}
 	return won && t.output == held
 }
 
 // copying reports whether some reducer has yet to fetch map output.
-func (j *job) copying() bool {
-	if j.stage != api.KindMap {
-		return false
-	}
-	past := map[*task]bool{}
-	for _, a := range j.attempts {
-		if a.task.group == j.reducers && a.wanted() && !a.copying() && !j.done(a.task) {
-			past[a.task] = true
-		}
-	}
-	return len(j.reducers.tasks) > len(j.Step().Reduces)+len(past)
-}
+func (j *job) copying() bool { return j.reducers.uncopied > 0 }
 
 // offer returns the group from which the job would start a task now, or nil.
 func (j *job) offer() *group {
 	switch {
 	case j.concluded:
 		return nil
-	case j.stage == api.KindAbort && slices.ContainsFunc(j.attempts, (*attempt).busy):
+	case j.stage == api.KindAbort && j.attempts.find((*attempt).busy) != nil:
 		return nil // An attempt that is still stopping could write after the abort.
 	case j.tasks.waiting > 0 && (j.Stage() != api.KindReduce || j.copying()):
 		return j.tasks

@@ -30,8 +30,7 @@ type node struct {
 	// strays counts the slots that hold attempts which this leader never wanted, and which are being stopped.
 	strays int
 
-	// due is set when the node's orders have changed. Those last sent had the serial sent.
-	due          bool
+	// The serials of the last orders that were sent, and of the last that the node has acted on.
 	sent, obeyed uint64
 	drained      bool
 
@@ -73,15 +72,8 @@ func (s *Scheduler) node(id string) *node {
 	return s.nodes[at]
 }
 
-func (s *Scheduler) slots() int {
-	slots := 0
-	for _, n := range s.nodes {
-		if n.working() {
-			slots += n.Slots
-		}
-	}
-	return slots
-}
+// offered is the slots that the node adds to the cluster's.
+func (n *node) offered() int { return n.Slots * one(n.working()) }
 
 // Report takes in a node's report.
 func (s *Scheduler) Report(now time.Time, report link.Report) {
@@ -94,20 +86,25 @@ func (s *Scheduler) Report(now time.Time, report link.Report) {
 	if returned {
 		s.dropAttempts(n)
 	}
+	s.slots -= n.offered()
 	n.Node, n.reports[report.Node.Boot], n.heard = report.Node, report.Serial, now
 	n.present, n.dead = true, false
+	s.slots += n.offered()
+	s.draining.set(n, n.Draining || n.drained)
 	n.obeyed, n.cursors = 0, nil
 	if report.Obeyed.Term == s.term {
 		n.obeyed, n.cursors = report.Obeyed.Serial, report.Cursors
 	}
 	if returned {
-		n.due, n.suspected = true, false
+		n.suspected = false
+		s.tell(n)
 		s.regainOutputs(n)
 		for _, reported := range report.Attempts {
 			s.adopt(n, reported)
 		}
 	}
 	s.reconcile(n, report)
+	s.vacant.set(n, n.free() > 0) // Only its own report frees a node's slot.
 }
 
 // reconcile compares the attempts that a node has with those that it should have.
@@ -138,6 +135,7 @@ func (s *Scheduler) update(a *attempt, reported link.Attempt) {
 		a.advanced = s.now
 	}
 	a.progress = reported.Progress
+	a.become(running)
 	if a.copying() || reported.Result != nil && reported.Result.Failure != nil {
 		for _, complaint := range reported.Complaints {
 			s.complain(a.job, complaint)
@@ -158,7 +156,9 @@ func (s *Scheduler) Suspect(id string, suspected bool) {
 func (s *Scheduler) buryTheSilent() {
 	for _, n := range s.nodes {
 		if silence := s.now.Sub(n.heard); !n.dead && (silence > patience || n.suspected && silence > suspicion) {
-			n.present, n.dead = false, true
+			s.slots -= n.offered()
+			n.present, n.dead, n.drained = false, true, false
+			s.draining.set(n, false)
 			s.dropAttempts(n)
 			s.loseOutputs(n)
 		}

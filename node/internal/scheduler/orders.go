@@ -5,34 +5,36 @@ import (
 
 	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/node/internal/link"
-	"github.com/shuffled/shuffled/node/internal/state"
 )
+
+// tell notes that a node's orders have changed.
+func (s *Scheduler) tell(n *node) { s.due.set(n, true) }
 
 func (s *Scheduler) tellAll() {
 	for _, n := range s.nodes {
-		n.due = true
+		s.tell(n)
 	}
 }
 
-// orders writes the orders of each node for which something has changed.
+// orders writes the orders of each node for which something has changed. One that is away gets them when it returns.
 func (s *Scheduler) orders() map[string]link.Orders {
 	for _, j := range s.jobs {
 		if j.fed {
 			j.fed = false
-			for _, a := range j.attempts {
-				a.node.due = a.node.due || a.copying()
+			for a := range j.copiers.all {
+				s.tell(a.node)
 			}
 		}
 	}
-	var all map[string]link.Orders
-	for _, n := range s.nodes {
+	for n := range s.draining.all {
 		if drained := n.Draining && s.dispensable(n); drained != n.drained {
-			n.drained, n.due = drained, true
+			n.drained = drained
+			s.tell(n)
 		}
-		if n.due && n.present {
-			if all == nil {
-				all = map[string]link.Orders{}
-			}
+	}
+	all := map[string]link.Orders{}
+	for n := range s.due.all {
+		if s.due.set(n, false); n.present {
 			all[n.ID] = s.ordersFor(n)
 		}
 	}
@@ -41,10 +43,10 @@ func (s *Scheduler) orders() map[string]link.Orders {
 
 func (s *Scheduler) ordersFor(n *node) link.Orders {
 	s.serial++
-	n.due, n.sent = false, s.serial
+	n.sent = s.serial
 	orders := link.Orders{
 		Stamp: link.Stamp{Term: s.term, Serial: s.serial}, Boot: n.Boot, Drained: n.drained,
-		Steps: map[string]int{}, Feeds: map[string]link.Feed{},
+		Steps: map[string]int{}, Feeds: map[string]link.Tail{},
 	}
 	for _, j := range s.jobs {
 		if orders.Steps[j.ID] = j.step; j.stage == api.KindPublish || j.stage == api.KindAbort {
@@ -69,12 +71,11 @@ func (s *Scheduler) ordersFor(n *node) link.Orders {
 	return orders
 }
 
-func (j *job) feedFrom(cursor link.Cursor) link.Feed {
-	from := 0
-	if cursor.Step == j.step {
-		from = min(cursor.Next, len(j.feed))
+func (j *job) feedFrom(cursor link.Cursor) link.Tail {
+	if cursor.Step != j.step {
+		return j.feed.Tail(0)
 	}
-	return link.Feed{From: from, Sources: slices.Clip(j.feed[from:])}
+	return j.feed.Tail(cursor.Next)
 }
 
 func (s *Scheduler) scratchFree() int64 {
@@ -92,11 +93,15 @@ func (s *Scheduler) dispensable(n *node) bool {
 	if !n.present || len(n.attempts) > 0 || !s.warm() {
 		return false
 	}
-	needs := map[*job]bool{}
 	for _, j := range s.jobs {
-		needs[j] = j.copying() && (slices.ContainsFunc(s.nodes, j.fits) || slices.ContainsFunc(j.attempts, (*attempt).copying))
+		if !j.copying() || j.copiers.len() == 0 && !slices.ContainsFunc(s.nodes, j.fits) {
+			continue
+		}
+		for t := range j.outputsOn(n) {
+			if t.output == held {
+				return false
+			}
+		}
 	}
-	needed := false
-	s.eachOutput(n, func(j *job, t *task, _ state.Winner) { needed = needed || needs[j] && t.output == held })
-	return !needed
+	return true
 }

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"fmt"
+	"iter"
 
 	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/node/internal/state"
@@ -14,25 +15,28 @@ const maxLosses = 10
 // must forget the map's earlier winner.
 func (s *Scheduler) seat(j *job, t *task, winner state.Winner) {
 	if len(j.reducers.tasks) == 0 {
-		return // A map-only step's parts are in storage, whatever becomes of their nodes.
+		return
 	}
 	n := s.node(winner.Node)
-	j.feed = append(j.feed, api.Source{Attempt: winner.Attempt, IndexSum: winner.Output.IndexSum, Node: n.Name, Addr: n.Addr})
+	j.feed.Add(api.Source{Attempt: winner.Attempt, IndexSum: winner.Output.IndexSum, Node: n.Name, Addr: n.Addr})
 	if t.output = held; n.dead {
 		t.output = away
 	}
-	j.fed = true
 }
 
-// eachOutput visits, in order, the winning maps whose output lies on a node.
-func (s *Scheduler) eachOutput(n *node, visit func(*job, *task, state.Winner)) {
-	for _, j := range s.jobs {
-		if len(j.reducers.tasks) == 0 {
-			continue
-		}
-		for i := range j.tasks.tasks {
-			if winner, won := j.Step().Maps[i]; won && winner.Node == n.ID {
-				visit(j, &j.tasks.tasks[i], winner)
+// noteOutput notes where a map's output lies. A map-only step's parts are in storage, whatever becomes of their nodes.
+func (j *job) noteOutput(winner state.Winner) {
+	if j.Step().Plan.Reducers > 0 {
+		j.outputs[winner.Node] = append(j.outputs[winner.Node], int32(winner.Attempt.Task.Index))
+	}
+}
+
+// outputsOn yields the winning maps whose output lies on a node.
+func (j *job) outputsOn(n *node) iter.Seq2[*task, state.Winner] {
+	return func(yield func(*task, state.Winner) bool) {
+		for _, index := range j.outputs[n.ID] {
+			if winner := j.Step().Maps.Get(int(index)); winner.Node == n.ID && !yield(&j.tasks.tasks[index], winner) {
+				return
 			}
 		}
 	}
@@ -40,23 +44,28 @@ func (s *Scheduler) eachOutput(n *node, visit func(*job, *task, state.Winner)) {
 
 // loseOutputs makes a dead node's maps run again, as far as a reducer needs them.
 func (s *Scheduler) loseOutputs(n *node) {
-	s.eachOutput(n, func(j *job, t *task, _ state.Winner) {
-		if t.output == held {
-			t.output = away
-			j.refresh(t)
+	for _, j := range s.jobs {
+		for t := range j.outputsOn(n) {
+			if t.output == held {
+				t.output = away
+				j.refresh(t)
+			}
 		}
-	})
+	}
 }
 
 // regainOutputs takes a returning node to have its map output still. Reducers complain about what it has not.
 func (s *Scheduler) regainOutputs(n *node) {
-	s.eachOutput(n, func(j *job, t *task, winner state.Winner) {
-		if t.output != spoiled {
-			s.seat(j, t, winner)
-			s.stopAll(t.live, isRunning)
-			j.refresh(t)
+	for _, j := range s.jobs {
+		for t, winner := range j.outputsOn(n) {
+			if t.output != spoiled {
+				s.seat(j, t, winner)
+				j.regained = true
+				s.stopAll(t.attempts(), isRunning)
+				j.refresh(t)
+			}
 		}
-	})
+	}
 }
 
 // complain runs a map again whose output a reducer cannot get, on another node if there is one.
@@ -65,7 +74,7 @@ func (s *Scheduler) complain(j *job, complaint api.Complaint) {
 	if t == nil || t.group.kind != api.KindMap || t.output == spoiled {
 		return
 	}
-	winner := j.Step().Maps[t.index]
+	winner := j.Step().Maps.Get(t.index)
 	if winner.Attempt != complaint.Attempt {
 		return
 	}

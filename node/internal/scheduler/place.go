@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"net"
 	"slices"
 	"time"
@@ -30,18 +31,20 @@ func (s *Scheduler) place() {
 // freeNodes lists the nodes that can take a task, emptiest first.
 func (s *Scheduler) freeNodes() []*node {
 	var free []*node
-	for _, n := range s.nodes {
+	for n := range s.vacant.all {
 		if n.working() && n.free() > 0 {
 			free = append(free, n)
+		} else {
+			s.vacant.set(n, false)
 		}
 	}
-	slices.SortStableFunc(free, func(a, b *node) int { return b.free() - a.free() })
+	slices.SortFunc(free, func(a, b *node) int { return cmp.Or(b.free()-a.free(), cmp.Compare(a.ID, b.ID)) })
 	return free
 }
 
 // fill gives a node one task, if pick finds one in the neediest job that has any for it.
 func (s *Scheduler) fill(n *node, pick func(*job, *node) *task) bool {
-	jobs := slices.SortedStableFunc(slices.Values(s.jobs), func(a, b *job) int { return a.slots() - b.slots() })
+	jobs := slices.SortedStableFunc(slices.Values(s.jobs), func(a, b *job) int { return a.slots - b.slots })
 	for _, j := range jobs {
 		if j.offer() == nil || !s.welcome(j, n) {
 			continue
@@ -57,16 +60,6 @@ func (s *Scheduler) fill(n *node, pick func(*job, *node) *task) bool {
 	return false
 }
 
-func (j *job) slots() int {
-	slots := 0
-	for _, a := range j.attempts {
-		if a.life == running {
-			slots++
-		}
-	}
-	return slots
-}
-
 // fits reports whether a node is able to run the job's present stage.
 func (j *job) fits(n *node) bool {
 	chore := j.stage == api.KindPublish || j.stage == api.KindAbort
@@ -75,7 +68,7 @@ func (j *job) fits(n *node) bool {
 }
 
 // proven reports whether a node has shown that it sees the job's paths, or need not.
-func (j *job) proven(n *node) bool { return len(j.Sighted) == 0 || slices.Contains(j.Sighted, n.ID) }
+func (j *job) proven(n *node) bool { return len(j.Sighted) == 0 || j.sighted[n.ID] }
 
 // doubts reports whether a node may be looking at other files than the client's, while one that is not can serve.
 func (s *Scheduler) doubts(j *job, n *node) bool {
@@ -120,7 +113,9 @@ func (s *Scheduler) pickLocal(j *job, n *node) *task {
 	for _, place := range n.places() {
 		for len(j.local[place]) > 0 {
 			t := &j.tasks.tasks[j.local[place][0]]
-			j.local[place] = j.local[place][1:]
+			if j.local[place] = j.local[place][1:]; len(j.local[place]) == 0 {
+				delete(j.local, place)
+			}
 			if t.waiting && s.suits(j, t, n) {
 				j.tally[api.DataLocalMaps]++
 				n.lastLocal = s.now
@@ -148,18 +143,17 @@ func (s *Scheduler) pickAny(j *job, n *node) *task {
 // preempt frees slots for maps that must run again, from reducers that could only wait for them.
 func (s *Scheduler) preempt() {
 	for _, j := range s.jobs {
-		if j.stage != api.KindMap || j.offer() != j.tasks {
+		if j.copiers.len() == 0 || j.offer() != j.tasks {
 			continue
 		}
 		short := j.tasks.waiting
-		for _, a := range j.attempts {
+		for a := range j.attempts.all {
 			if a.life == stopping && a.node.working() {
 				short--
 			}
 		}
-		for _, a := range slices.Backward(j.attempts) {
+		for a := range j.copiers.backward {
 			switch {
-			case !a.copying():
 			case a.node.Draining && !slices.ContainsFunc(s.nodes, j.fits):
 				s.stop(a)
 			case short > 0 && s.welcome(j, a.node) && s.pickAny(j, a.node) != nil:

@@ -29,7 +29,11 @@ type Scheduler struct {
 	jobs     []*job // the started ones, oldest first
 	starting map[string]bool
 	nodes    []*node // by ID
-	facts    []state.Fact
+	// Vacant holds at least the nodes that have a free slot, and due those whose orders have changed.
+	vacant, due, draining roster[*node]
+	// slots is those of all working nodes.
+	slots int
+	facts []state.Fact
 }
 
 // Decisions is what the scheduler wants done.
@@ -70,12 +74,15 @@ func (s *Scheduler) Tick(now time.Time) {
 	s.now = now
 	s.buryTheSilent()
 	for _, j := range s.jobs {
+		j.fed, j.regained = j.fed || j.regained, false
 		s.flushTally(j)
 		s.checkStranded(j)
 		s.speculate(j)
 	}
 	for _, n := range s.nodes {
-		n.due = n.due || n.behind()
+		if n.behind() {
+			s.tell(n)
+		}
 	}
 }
 
@@ -125,7 +132,7 @@ func (s *Scheduler) admit() {
 	if len(s.jobs)+len(s.starting) >= len(s.state.Active) {
 		return
 	}
-	room := max(least, s.slots()) - len(s.jobs) - len(s.starting)
+	room := max(least, s.slots) - len(s.jobs) - len(s.starting)
 	for _, queued := range s.state.Active {
 		if room <= 0 {
 			return
@@ -152,7 +159,7 @@ func (s *Scheduler) sync(id string) *job {
 	case j == nil && (known == nil || known.Started.IsZero()):
 		return nil
 	case known == nil:
-		s.stopAll(j.attempts, every)
+		s.stopAll(j.attempts.all, every)
 		s.jobs = slices.DeleteFunc(s.jobs, func(other *job) bool { return other == j })
 		s.tellAll()
 		return nil

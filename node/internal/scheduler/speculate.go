@@ -12,8 +12,10 @@ const stragglerMargin = 3 * time.Second
 
 // speculate makes a job's stragglers wait for a second attempt, which is then placed as any other, but on another node.
 func (s *Scheduler) speculate(j *job) {
-	room := max(10, len(j.attempts)/10)
-	for _, a := range j.attempts {
+	room := max(10, j.attempts.len()/10)
+	mapping := false
+	for a := range j.attempts.all {
+		mapping = mapping || a.task.group == j.tasks
 		if a.task.straggling && !a.speculative {
 			room--
 		}
@@ -21,9 +23,9 @@ func (s *Scheduler) speculate(j *job) {
 	if j.offer() == j.tasks {
 		return
 	}
-	for _, a := range j.attempts {
+	for a := range j.attempts.all {
 		elsewhere := func(n *node) bool { return n != a.node && !a.task.shuns(n) && s.welcome(j, n) }
-		if room > 0 && s.straggles(a) && slices.ContainsFunc(s.nodes, elsewhere) {
+		if room > 0 && s.straggles(a, mapping) && slices.ContainsFunc(s.nodes, elsewhere) {
 			a.task.troubled()
 			a.task.straggling = true
 			j.refresh(a.task)
@@ -33,7 +35,8 @@ func (s *Scheduler) speculate(j *job) {
 }
 
 // straggles reports whether an attempt has taken far longer than its finished peers, and is not about to end.
-func (s *Scheduler) straggles(a *attempt) bool {
+// No reducer does while some map runs.
+func (s *Scheduler) straggles(a *attempt, mapping bool) bool {
 	j, g := a.job, a.task.group
 	if a.life != running || len(a.task.live) > 1 || a.task.straggling || g.wins == 0 {
 		return false
@@ -44,8 +47,7 @@ func (s *Scheduler) straggles(a *attempt) bool {
 			return false
 		}
 	case api.KindReduce:
-		mapping := func(a *attempt) bool { return a.task.group == j.tasks }
-		if !j.Rules().ReduceSpeculative || g.waiting > 0 || slices.ContainsFunc(j.attempts, mapping) {
+		if !j.Rules().ReduceSpeculative || g.waiting > 0 || mapping {
 			return false
 		}
 	default:

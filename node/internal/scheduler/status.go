@@ -21,8 +21,8 @@ func (s *Scheduler) Status(name string) (api.Status, bool) {
 	status.Waiting = s.waiting(j)
 
 	furthest := map[*task]float64{}
-	for _, a := range j.attempts {
-		if _, again := j.Step().Maps[a.task.index]; a.wanted() && (!again || a.task.group != j.tasks) {
+	for a := range j.attempts.all {
+		if again := j.Step().Maps.Has(a.task.index); a.wanted() && (!again || a.task.group != j.tasks) {
 			furthest[a.task] = max(furthest[a.task], a.progress.Done)
 		}
 	}
@@ -44,13 +44,13 @@ func (s *Scheduler) waiting(j *job) string {
 	if g == nil {
 		return ""
 	}
-	for _, t := range g.again {
+	for t := range g.again.all {
 		if t.trouble != nil && t.trouble.outage.how != "" {
 			return "waiting for storage: " + t.trouble.outage.how
 		}
 	}
 	switch {
-	case len(j.attempts) > 0 || !s.warm():
+	case j.attempts.len() > 0 || !s.warm():
 		return ""
 	case !slices.ContainsFunc(s.nodes, (*node).working):
 		return "waiting for a node that takes work"

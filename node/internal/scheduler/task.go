@@ -13,8 +13,10 @@ type group struct {
 	tasks []task
 	// waiting counts the tasks that need an attempt. Those that have had one stand in again; the rest lie from fresh on.
 	waiting int
-	again   []*task
+	again   roster[*task]
 	fresh   int
+	// uncopied counts the reducers that have yet to fetch map output.
+	uncopied int
 
 	// The number and the total time of the attempts that won under this leader.
 	wins    int
@@ -22,13 +24,13 @@ type group struct {
 }
 
 type task struct {
-	group   *group
-	index   int
-	waiting bool
+	group             *group
+	index             int
+	waiting, uncopied bool
 	// straggling is set while the task should have two attempts.
 	straggling bool
 	output     availability
-	tries      int
+	tries      int32
 	// live holds the attempts that are still wanted: running, or proposed as the winner.
 	live    []*attempt
 	trouble *trouble
@@ -76,22 +78,30 @@ func (j *job) refresh(t *task) {
 	switch {
 	case waiting && !t.waiting:
 		g.waiting++
-		if t.index < g.fresh || t.trouble != nil {
-			g.again = append(g.again, t)
-		}
+		g.again.set(t, t.index < g.fresh || t.trouble != nil)
 	case t.waiting && !waiting:
 		g.waiting--
-		if at := slices.Index(g.again, t); at >= 0 {
-			g.again = slices.Delete(g.again, at, at+1)
-		}
+		g.again.set(t, false)
 	}
 	t.waiting = waiting
+
+	past := func(a *attempt) bool { return !a.copying() }
+	uncopied := g.kind == api.KindReduce && !j.done(t) && !slices.ContainsFunc(t.live, past)
+	g.uncopied += one(uncopied) - one(t.uncopied)
+	t.uncopied = uncopied
+}
+
+func one(counts bool) int {
+	if counts {
+		return 1
+	}
+	return 0
 }
 
 // next returns a waiting task that suits, or nil. Retries go first, so that a job which must fail does so soon.
 func (g *group) next(suits func(*task) bool) *task {
-	if at := slices.IndexFunc(g.again, suits); at >= 0 {
-		return g.again[at]
+	if t := g.again.find(suits); t != nil {
+		return t
 	}
 	for ; g.fresh < len(g.tasks); g.fresh++ {
 		if t := &g.tasks[g.fresh]; t.waiting && t.trouble == nil {
@@ -104,9 +114,7 @@ func (g *group) next(suits func(*task) bool) *task {
 func (t *task) troubled() *trouble {
 	if t.trouble == nil {
 		t.trouble = &trouble{}
-		if t.waiting && !slices.Contains(t.group.again, t) {
-			t.group.again = append(t.group.again, t)
-		}
+		t.group.again.set(t, t.waiting)
 	}
 	return t.trouble
 }

@@ -15,14 +15,14 @@ func (w *world) checkWinners() {
 		for _, known := range st.Active {
 			step := known.Step()
 			var bytes int64
-			for _, winner := range step.Maps {
+			for winner := range step.Maps.All {
 				bytes += int64(uint32(winner.Output.Digest))
 			}
-			if step.Sums.Value(api.MapSpills) != int64(len(step.Maps)) || step.Sums.Value(api.MapOutputBytes) != bytes ||
-				step.Sums.Value(api.ReduceInputGroups) != int64(len(step.Reduces)) {
-				w.t.Fatalf("%s: the counters %v are not those of its %d + %d winners", known.ID, step.Sums, len(step.Maps), len(step.Reduces))
+			if step.Sums.Value(api.MapSpills) != int64(step.Maps.Count) || step.Sums.Value(api.MapOutputBytes) != bytes ||
+				step.Sums.Value(api.ReduceInputGroups) != int64(step.Reduces.Count) {
+				w.t.Fatalf("%s: the counters %v are not those of its %d + %d winners", known.ID, step.Sums, step.Maps.Count, step.Reduces.Count)
 			}
-			for _, winner := range step.Reduces {
+			for winner := range step.Reduces.All {
 				w.checkSegments(known, winner)
 			}
 		}
@@ -31,11 +31,11 @@ func (w *world) checkWinners() {
 
 func (w *world) checkSegments(known *state.Job, reducer state.Winner) {
 	step, read := known.Step(), w.jobs[known.ID].parts[reducer.Receipt]
-	if len(read) != step.Plan.Maps || len(read) != len(step.Maps) {
-		w.t.Fatalf("%s won with %d segments, when %d of %d maps had won", reducer.Attempt, len(read), len(step.Maps), step.Plan.Maps)
+	if len(read) != step.Plan.Maps || len(read) != step.Maps.Count {
+		w.t.Fatalf("%s won with %d segments, when %d of %d maps had won", reducer.Attempt, len(read), step.Maps.Count, step.Plan.Maps)
 	}
 	for index, digest := range read {
-		if winner := step.Maps[index]; digest != winner.Output.Digest {
+		if winner := step.Maps.Get(index); digest != winner.Output.Digest {
 			w.t.Fatalf("%s won, but read other records than those of %s", reducer.Attempt, winner.Attempt)
 		}
 	}

@@ -12,17 +12,18 @@ import (
 	"github.com/shuffled/shuffled/node/internal/state"
 )
 
-// BenchmarkScale drives one job through the real scheduler and state, on 1,000 nodes whose tasks take no time.
-// The two sizes differ a hundredfold in maps times reducers, and tenfold in tasks.
+// BenchmarkScale drives one job through the real scheduler and state, on nodes whose tasks take no time.
+// An event is a report, a tick or a fact. Each size differs tenfold from the next in nodes, or in maps and in reducers.
 func BenchmarkScale(b *testing.B) {
-	for _, size := range [][2]int{{10_000, 500}, {100_000, 5_000}} {
-		b.Run(fmt.Sprintf("%dx%d", size[0], size[1]), func(b *testing.B) {
+	for _, size := range []struct{ nodes, maps, reducers int }{{1000, 10_000, 500}, {1000, 100_000, 5_000}, {100, 100_000, 5_000}} {
+		b.Run(fmt.Sprintf("%d-nodes/%dx%d", size.nodes, size.maps, size.reducers), func(b *testing.B) {
 			for b.Loop() {
-				f := newFleet(b, 1000, api.Plan{Blob: "plan", Maps: size[0], Reducers: size[1]})
+				before := liveHeap()
+				f := newFleet(b, size.nodes, api.Plan{Blob: "plan", Maps: size.maps, Reducers: size.reducers})
 				f.run()
 				b.ReportMetric(float64(f.busy.Microseconds())/float64(f.events), "µs/event")
-				b.ReportMetric(float64(f.logged)/float64(size[0]+size[1]), "log-B/task")
-				b.ReportMetric(float64(f.heap)/(1<<20), "MiB")
+				b.ReportMetric(float64(f.logged)/float64(f.wins), "log-B/task")
+				b.ReportMetric(float64(f.heap-before)/(1<<20), "MiB")
 				b.ReportMetric(float64(f.rebuild.Milliseconds()), "ms/rebuild")
 			}
 		})
@@ -40,9 +41,12 @@ type fleet struct {
 	pending   []state.Fact
 	orders    map[string]link.Orders
 
-	events, logged int
-	busy, rebuild  time.Duration
-	heap           uint64
+	// elected is set once all maps are done. Reducers end some time after that, when the lost maps have run again.
+	elected time.Time
+
+	events, wins, logged int
+	busy, rebuild        time.Duration
+	heap                 uint64
 }
 
 func newFleet(b *testing.B, nodes int, plan api.Plan) *fleet {
@@ -89,7 +93,12 @@ func (f *fleet) commit() {
 	if err != nil {
 		f.b.Fatal(err)
 	}
-	f.logged += len(entry)
+	f.logged, f.events = f.logged+len(entry), f.events+len(batch)-1
+	for _, fact := range batch {
+		if fact.Won != nil {
+			f.wins++
+		}
+	}
 	f.event(func() { f.machine.Apply(entry) })
 }
 
@@ -97,7 +106,7 @@ func (f *fleet) obey(i int, orders link.Orders) {
 	report := &f.reports[i]
 	report.Obeyed, report.Attempts = orders.Stamp, nil
 	if feed, fed := orders.Feeds["job"]; fed {
-		report.Cursors = map[string]link.Cursor{"job": {Next: feed.From + len(feed.Sources)}}
+		report.Cursors = map[string]link.Cursor{"job": {Next: feed.From + len(feed.Rows)}}
 	}
 	for _, id := range orders.Keep {
 		result := &api.Result{Counters: api.Counters{
@@ -107,7 +116,7 @@ func (f *fleet) obey(i int, orders link.Orders) {
 		if id.Task.Kind == api.KindPlan {
 			result.Plan = f.plan
 		}
-		if id.Task.Kind == api.KindReduce && report.Cursors["job"].Next < f.plan.Maps {
+		if id.Task.Kind == api.KindReduce && (f.elected.IsZero() || f.now.Before(f.elected.Add(8*time.Second))) {
 			result = nil
 		}
 		report.Attempts = append(report.Attempts, link.Attempt{Job: "job", ID: id, Result: result})
@@ -115,26 +124,27 @@ func (f *fleet) obey(i int, orders link.Orders) {
 	f.report(i)
 }
 
-// run takes the job to its end, with an election once all maps are done.
+// run takes the job to its end, with an election once all maps are done, and the loss of a tenth of the nodes after that.
 func (f *fleet) run() {
 	f.elect(1)
 	for status := (api.Status{}); !status.State.Ended(); status, _ = f.scheduler.Status("job") {
 		for len(f.pending) > 0 {
 			f.commit()
 		}
-		if f.rebuild == 0 && status.Maps.Done > 0 && status.Maps.Done == status.Maps.Total {
+		if f.elected.IsZero() && status.Maps.Done > 0 && status.Maps.Done == status.Maps.Total {
+			f.elected = f.now
 			began := time.Now()
 			clear(f.orders)
 			f.elect(2)
 			f.rebuild, f.heap = time.Since(began), liveHeap()
+			f.reports = f.reports[len(f.reports)/10:]
 		}
-		if f.now = f.now.Add(100 * time.Millisecond); f.now.Unix() > 60 {
+		if f.now = f.now.Add(100 * time.Millisecond); f.now.Unix() > 600 {
 			f.b.Fatalf("the job is stuck: %+v", status)
 		}
 		f.event(func() { f.scheduler.Tick(f.now) })
 		for i, report := range f.reports {
-			if orders, due := f.orders[report.Node.ID]; due {
-				delete(f.orders, report.Node.ID)
+			if orders, given := f.orders[report.Node.ID]; given {
 				f.obey(i, orders)
 			} else {
 				f.report(i)

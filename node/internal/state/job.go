@@ -28,22 +28,12 @@ type Job struct {
 type Step struct {
 	Plan   *api.Plan `json:"plan,omitempty"`
 	Ranges api.Hash  `json:"ranges,omitempty"`
-	// Maps and Reduces hold the winners, by task, until the step is published.
-	Maps    map[int]Winner `json:"maps,omitempty"`
-	Reduces map[int]Winner `json:"reduces,omitempty"`
+	// Maps and Reduces hold the winners until the step is published.
+	Maps    Winners `json:"maps,omitzero"`
+	Reduces Winners `json:"reduces,omitzero"`
 	// Epoch rises when a map that ran again gave other records. What reducers read before is then void.
 	Epoch int  `json:"epoch,omitempty"`
 	Sums  Sums `json:"sums"`
-}
-
-// Winner is the attempt whose output counts for its task.
-type Winner struct {
-	Attempt api.AttemptID `json:"attempt"`
-	Node    string        `json:"node"`
-	Output  api.MapOutput `json:"output,omitzero"`
-	Receipt string        `json:"receipt,omitempty"`
-	// Share is what the attempt added to the step's sums.
-	Share []byte `json:"share,omitempty"`
 }
 
 // Step returns the step at work.
@@ -64,9 +54,9 @@ func (j *Job) Stage() api.Kind {
 		return api.KindPlan
 	case step.Plan.Sampled && step.Ranges == "":
 		return api.KindSample
-	case len(step.Maps) < step.Plan.Maps:
+	case step.Maps.Count < step.Plan.Maps:
 		return api.KindMap
-	case len(step.Reduces) < step.Plan.Reducers:
+	case step.Reduces.Count < step.Plan.Reducers:
 		return api.KindReduce
 	default:
 		return api.KindPublish
@@ -84,11 +74,9 @@ func (j *Job) Wants(win Win) bool {
 		if stage != api.KindMap && stage != api.KindReduce || task.Index >= step.Plan.Maps {
 			return false
 		}
-		earlier, won := step.Maps[task.Index]
-		return !won || win.Replaces != nil && *win.Replaces == earlier.Attempt
+		return !step.Maps.Has(task.Index) || win.Replaces != nil && *win.Replaces == step.Maps.Get(task.Index).Attempt
 	case api.KindReduce:
-		_, won := step.Reduces[task.Index]
-		return stage == api.KindReduce && task.Index < step.Plan.Reducers && !won && win.Epoch == step.Epoch
+		return stage == api.KindReduce && task.Index < step.Plan.Reducers && !step.Reduces.Has(task.Index) && win.Epoch == step.Epoch
 	case api.KindPublish:
 		return stage == api.KindPublish && (j.Committed || !j.OnLastStep())
 	default:
@@ -113,36 +101,33 @@ func (j *Job) win(win Win) {
 	case api.KindReduce:
 		step.seat(&step.Reduces, win)
 	case api.KindPublish:
-		step.Maps, step.Reduces, step.Plan.Local = nil, nil, nil
+		step.Maps, step.Reduces, step.Plan.Local = Winners{}, Winners{}, nil
 		j.Current++
 	}
 }
 
-func (s *Step) seat(winners *map[int]Winner, win Win) {
-	if *winners == nil {
-		*winners = map[int]Winner{}
-	}
-	(*winners)[win.Attempt.Task.Index] = Winner{
+func (s *Step) seat(winners *Winners, win Win) {
+	winners.put(Winner{
 		Attempt: win.Attempt,
 		Node:    win.Node,
 		Output:  win.Result.Output,
 		Receipt: win.Result.Receipt,
-		Share:   s.Sums.add(win.Result.Counters, win.Result.UserCounters),
-	}
+		share:   s.Sums.add(win.Result.Counters, win.Result.UserCounters),
+	})
 }
 
 // unseatMap makes way for a map's new winner. If its records differ from the old one's, no reducer's work stands.
 func (s *Step) unseatMap(index int, digest uint64) {
-	earlier, won := s.Maps[index]
-	if !won {
+	if !s.Maps.Has(index) {
 		return
 	}
-	s.Sums.remove(earlier.Share)
+	earlier := s.Maps.Get(index)
+	s.Sums.remove(earlier.share)
 	if earlier.Output.Digest != digest {
-		for _, reducer := range s.Reduces {
-			s.Sums.remove(reducer.Share)
+		for reducer := range s.Reduces.All {
+			s.Sums.remove(reducer.share)
 		}
-		s.Reduces = nil
+		s.Reduces = Winners{}
 		s.Epoch++
 	}
 }
@@ -156,13 +141,13 @@ func (j *Job) warn(warning string) {
 
 // Receipts lists the staged parts of the step at work, in task order.
 func (j *Job) Receipts() []string {
-	winners := j.Step().Reduces
+	winners := &j.Step().Reduces
 	if j.Step().Plan.Reducers == 0 {
-		winners = j.Step().Maps
+		winners = &j.Step().Maps
 	}
-	receipts := make([]string, len(winners))
-	for index, winner := range winners {
-		receipts[index] = winner.Receipt
+	receipts := make([]string, 0, winners.Count)
+	for winner := range winners.All {
+		receipts = append(receipts, winner.Receipt)
 	}
 	return receipts
 }

@@ -25,7 +25,7 @@ func (s *Sums) add(counters api.Counters, user api.UserCounters) (share []byte) 
 	for _, group := range slices.Sorted(maps.Keys(user)) {
 		share = s.addGroup(share, Sum{User: true, Group: group}, user[group])
 	}
-	return slices.Clone(share)
+	return share
 }
 
 func (s *Sums) addGroup(share []byte, group Sum, counters api.Counters) []byte {
