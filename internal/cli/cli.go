@@ -32,26 +32,26 @@ func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 func Main(argv []string) int {
 	args := argv[1:]
 	if len(args) > 0 && args[0] == workerCommand {
-		return report(work())
+		return exit(work())
 	}
 	if name := filepath.Base(argv[0]); name == "hadoop" || name == "mapred" {
 		args = append([]string{name}, args...)
 	}
 	root := newRoot()
 	if err := checkDashes(root, args); err != nil {
-		return report(err)
+		return exit(err)
 	}
 	root.SetArgs(args)
-	return report(root.Execute())
+	return exit(root.Execute())
 }
 
 func newRoot() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := group(&cobra.Command{
-		Use:   "shuffled",
+		Use:   "shuffled COMMAND",
 		Short: "MapReduce in one binary, on one machine or on a cluster",
 		Example: `  shuffled run wordcount -i book.txt
-  shuffled run stream --mapper ./map.py --reducer ./reduce.py --file map.py --file reduce.py -i logs -o out
+  shuffled run stream --mapper map.py --reducer reduce.py --file map.py --file reduce.py -i logs -o out
   shuffled start-node
   shuffled submit sort -i /shared/lines -o /shared/sorted`,
 		Version:       version(),
@@ -59,14 +59,18 @@ func newRoot() *cobra.Command {
 		SilenceUsage:  true,
 	})
 	addConfigFlags(root.PersistentFlags(), "cluster", "secret-file", "config")
+	root.PersistentFlags().BoolP("help", "h", false, "show this help")
+	root.Flags().Bool("version", false, "print the version")
 	root.SetFlagErrorFunc(refuseFlag)
+	root.SetUsageFunc(printUsage)
+	root.SetHelpCommand(newHelp())
 	for _, section := range []struct {
 		title    string
 		commands []*cobra.Command
 	}{
 		{"Run a job:", []*cobra.Command{newRun(), newSubmit(), newExplain(), newCheck()}},
 		{"Follow a cluster's jobs:", []*cobra.Command{newJobs(), newStatus(), newWait(), newLogs(), newCancel(), newUI()}},
-		{"Keep a cluster:", []*cobra.Command{newStartNode(), newNodes(), newDrain(), newProfile(), newSecret(), newRecover()}},
+		{"Run a cluster:", []*cobra.Command{newStartNode(), newNodes(), newDrain(), newProfile(), newSecret(), newRecover()}},
 		{"Files, and Hadoop's command line:", []*cobra.Command{newFS(), newHadoop()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
@@ -76,11 +80,12 @@ func newRoot() *cobra.Command {
 		}
 	}
 	root.AddCommand(newMapred(), newVersion(), newSettingsTopic())
+	keepFlagOrder(root)
 	return root
 }
 
-// report prints an error, and returns the exit status that goes with it.
-func report(err error) int {
+// exit prints an error, and returns the exit status that goes with it.
+func exit(err error) int {
 	if err == nil {
 		return 0
 	}
@@ -101,6 +106,10 @@ func report(err error) int {
 }
 
 func refuse(format string, args ...any) error { return api.Failf(api.CauseRequest, format, args...) }
+
+func warn(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, "warning:", printable.Line(fmt.Sprintf(format, args...)))
+}
 
 func printJSON[T any](value T) error {
 	encoder := json.NewEncoder(os.Stdout)

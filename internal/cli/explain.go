@@ -12,6 +12,7 @@ import (
 
 	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/explain"
+	"github.com/shuffled/shuffled/internal/gojob"
 	"github.com/shuffled/shuffled/internal/jobfile"
 	"github.com/shuffled/shuffled/internal/storage"
 	"github.com/shuffled/shuffled/internal/tempdir"
@@ -33,13 +34,12 @@ func newCheck() *cobra.Command {
 		Short: "Find a combiner or a mapper whose result depends on how the job is run",
 		Long: "Run a job on a sample under different splits, spills and combiner passes. If its result changes, show an example and exit 1.\n" +
 			"Nothing is written.",
-		Example: "  shuffled check stream --mapper ./map.py --combiner ./sum.py --reducer ./sum.py --file map.py --file sum.py -i logs",
+		Example: "  shuffled check stream --mapper map.py --combiner sum.py --reducer sum.py --file map.py --file sum.py -i logs",
 	})
 }
 
 func examineCommand(verb string, examine examiner, command *cobra.Command) *cobra.Command {
 	command.Use = verb + " JOB [INPUT...]"
-	command.PersistentFlags().SortFlags = false
 	return jobCommand(command, func(cmd *cobra.Command, r *jobRequest) (err error) {
 		config, err := loadConfig(cmd)
 		if err != nil {
@@ -60,7 +60,7 @@ func examineCommand(verb string, examine examiner, command *cobra.Command) *cobr
 }
 
 func examineHere(ctx context.Context, r *jobRequest, dir string, examine examiner) error {
-	draft, err := r.draft(ctx, dir, []string{ownPlatform})
+	draft, err := r.draft(ctx, dir, []string{gojob.OwnPlatform})
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func examineHere(ctx context.Context, r *jobRequest, dir string, examine examine
 
 // delegate leaves the command to a Go job's binary, since the job's functions exist only in there.
 func delegate(ctx context.Context, job, dir string, args []string) error {
-	binary, err := ownBinary(ctx, job, dir)
+	binary, err := gojob.OwnBinary(ctx, job, dir)
 	if err != nil {
 		return err
 	}
@@ -91,8 +91,8 @@ func delegate(ctx context.Context, job, dir string, args []string) error {
 	child.Cancel = func() error { return child.Process.Signal(os.Interrupt) }
 	child.WaitDelay = detailPatience
 	err = child.Run()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
-		return exitStatus(exit.ExitCode())
+	if ended, ok := errors.AsType[*exec.ExitError](err); ok && ended.Exited() {
+		return exitStatus(ended.ExitCode())
 	}
 	return err
 }

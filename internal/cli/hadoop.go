@@ -120,7 +120,7 @@ func clientStores(ctx context.Context, config configs.Config, words []string) (*
 func runFS(ctx context.Context, config configs.Config, argv []string) int {
 	stores, err := clientStores(ctx, config, argv)
 	if err != nil {
-		return report(err)
+		return exit(err)
 	}
 	defer stores.Close()
 	return fsshell.Run(ctx, argv[1:], fsshell.Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Stores: stores, Locate: storage.Resolve})

@@ -2,16 +2,12 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/printable"
-	"github.com/shuffled/shuffled/internal/progress"
 )
 
 var jobStates = []string{string(api.Queued), string(api.Running), string(api.Succeeded), string(api.Failed), string(api.Cancelled)}
@@ -48,7 +44,7 @@ func newJobs() *cobra.Command {
 			return printJobs(jobs)
 		}),
 	}
-	command.Flags().StringSliceVar(&states, "state", nil, "list only jobs that are queued, running, succeeded, failed or cancelled (`STATE,...`)")
+	command.Flags().StringSliceVar(&states, "state", nil, "list only jobs in `STATE,...`: queued, running, succeeded, failed or cancelled")
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	cobra.CheckErr(command.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(jobStates, cobra.ShellCompDirectiveNoFileComp)))
 	return command
@@ -61,68 +57,4 @@ func printJobs(jobs []api.Status) error {
 			job.Submitted.Local().Format(time.DateTime), elapsed(job.Submitted, job.Ended), job.Key)
 	}
 	return table.print()
-}
-
-func fraction(tasks api.Tasks) string { return fmt.Sprintf("%d/%d", tasks.Done, tasks.Total) }
-
-func elapsed(start, end time.Time) string {
-	if end.IsZero() {
-		end = time.Now()
-	}
-	return printable.Duration(max(0, end.Sub(start)))
-}
-
-func newWait() *cobra.Command {
-	var view view
-	command := &cobra.Command{
-		Use:               "wait ID",
-		Short:             "Wait for a job to end, and exit as submit would; this never cancels it",
-		Args:              takes(1),
-		ValidArgsFunction: completeJobs(false),
-		RunE: withCluster(func(ctx context.Context, c cluster, args []string) error {
-			display := progress.New(os.Stderr, view.quiet)
-			status, err := c.Watch(ctx, args[0], display.Update)
-			display.Close()
-			if err != nil {
-				return err
-			}
-			return view.conclude(ctx, c, status)
-		}),
-	}
-	view.addFlags(command.Flags())
-	return command
-}
-
-func newCancel() *cobra.Command {
-	return &cobra.Command{
-		Use:               "cancel ID",
-		Short:             "Stop a job, and leave its output as it was",
-		Args:              takes(1),
-		ValidArgsFunction: completeJobs(true),
-		RunE: withCluster(func(ctx context.Context, c cluster, args []string) error {
-			status, err := c.Cancel(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			return awaitCancel(ctx, c, status)
-		}),
-	}
-}
-
-// awaitCancel sees the job end, but does not hang with a store that hangs.
-func awaitCancel(ctx context.Context, c cluster, status api.Status) error {
-	ctx, cancel := context.WithTimeout(ctx, detailPatience)
-	defer cancel()
-	if ended, err := c.Watch(ctx, status.ID, func(api.Status) {}); err == nil {
-		status = ended
-	}
-	switch status.State {
-	case api.Cancelled:
-		fmt.Fprintf(os.Stderr, "Job %s is cancelled.\n", status.ID)
-	case api.Succeeded, api.Failed:
-		fmt.Fprintf(os.Stderr, "Job %s has %s already, so nothing was cancelled.\n", status.ID, status.State)
-	default:
-		fmt.Fprintf(os.Stderr, "Job %s is ending: `shuffled wait %[1]s` returns once it has.\n", status.ID)
-	}
-	return nil
 }

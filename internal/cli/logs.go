@@ -40,7 +40,7 @@ func newLogs() *cobra.Command {
 			return showLogs(ctx, newLogPrinter(c, status.ID, os.Stdout, raw), wanted, follow)
 		}),
 	}
-	command.Flags().StringSliceVar(&tasks, "task", nil, "only this kind of task, this task or this attempt, such as map, map-3 or 0-map-00003-1.7 (`TASK,...`)")
+	command.Flags().StringSliceVar(&tasks, "task", nil, "show only `TASK,...`: a kind (map), a task (map-3) or an attempt (0-map-00003-1.7)")
 	command.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing until the job ends")
 	command.Flags().BoolVar(&raw, "raw", false, "print the exact bytes, terminal escapes included, and no headings")
 	return command
@@ -130,7 +130,7 @@ func (p *logPrinter) print(ctx context.Context, attempts []api.Attempt) {
 		text, err := p.cluster.Log(ctx, p.job, attempt, p.offsets[attempt.ID])
 		if err != nil {
 			silent[attempt.Node] = true
-			fmt.Fprintln(os.Stderr, printable.Line(fmt.Sprintf("warning: logs on %s are missing: %v", attempt.Node, err)))
+			warn("logs on %s are missing: %v", attempt.Node, err)
 			continue
 		}
 		p.finished[attempt.ID] = attempt.State.Ended()

@@ -42,7 +42,7 @@ func newProfile() *cobra.Command {
 			return err
 		}),
 	}
-	command.Flags().StringVar(&kind, "kind", "cpu", "the `KIND` of profile: "+strings.Join(kinds, ", "))
-	command.Flags().DurationVar(&over, "for", 0, "measure for this `TIME` (default: 10s for cpu; the others tell of the node's whole life)")
+	command.Flags().StringVar(&kind, "kind", "cpu", "take this `KIND` of profile: "+strings.Join(kinds, ", "))
+	command.Flags().DurationVar(&over, "for", 0, "measure for `TIME` (default: 10s for cpu; the others tell of the node's whole life)")
 	return command
 }

@@ -3,9 +3,6 @@ package cli
 import (
 	"context"
 	"encoding/json"
-	"os"
-	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -16,20 +13,11 @@ import (
 	"github.com/shuffled/shuffled/jobs/stream"
 )
 
-const ownPlatform = runtime.GOOS + "/" + runtime.GOARCH
-
 // programs finds the steps of each kind of program, and adds the binaries among them to a draft.
 type programs struct {
 	ctx       context.Context
 	draft     *describe.Draft
 	platforms []string // of the nodes
-}
-
-func nameOf(job string) string {
-	if absolute, err := filepath.Abs(job); err == nil && isPath(job) {
-		return strings.TrimSuffix(filepath.Base(absolute), ".go")
-	}
-	return job
 }
 
 func (p *programs) Commands(options stream.Options) ([]api.Step, error) {
@@ -47,7 +35,7 @@ func (p *programs) Named(job string, params map[string]string) ([]api.Step, erro
 	if !isPath(job) {
 		return gojob.BuiltinSteps(job, params)
 	}
-	own, err := ownBinary(p.ctx, job, p.draft.TempDir)
+	own, err := gojob.OwnBinary(p.ctx, job, p.draft.TempDir)
 	if err != nil {
 		return nil, err
 	}
@@ -67,11 +55,11 @@ func (p *programs) ship(job, own string) (binaries map[string]api.Hash, err erro
 	binaries = map[string]api.Hash{}
 	for _, platform := range p.platforms {
 		binary := own
-		if platform != ownPlatform {
-			if !isSource(job) {
+		if platform != gojob.OwnPlatform {
+			if !gojob.IsSource(job) {
 				continue
 			}
-			if binary, err = build(p.ctx, job, platform, p.draft.TempDir); err != nil {
+			if binary, err = gojob.Build(p.ctx, job, platform, p.draft.TempDir); err != nil {
 				return nil, err
 			}
 		}
@@ -81,42 +69,9 @@ func (p *programs) ship(job, own string) (binaries map[string]api.Hash, err erro
 	}
 	if len(binaries) == 0 {
 		return nil, refuse("%s is built for %s, but the nodes are %s: name its Go package, which is then built for them",
-			job, ownPlatform, strings.Join(p.platforms, " and "))
+			job, gojob.OwnPlatform, strings.Join(p.platforms, " and "))
 	}
 	return binaries, nil
-}
-
-func isSource(job string) bool {
-	info, err := os.Stat(job)
-	return err == nil && info.IsDir() || strings.HasSuffix(job, ".go")
-}
-
-// ownBinary returns a Go job in a form that runs on this machine, since only the job itself knows its steps.
-func ownBinary(ctx context.Context, job, dir string) (string, error) {
-	if _, err := os.Stat(job); os.IsNotExist(err) {
-		return "", refuse("there is no job at %s: a path names a Go package, a binary or a job file", job)
-	}
-	if isSource(job) {
-		return build(ctx, job, ownPlatform, dir)
-	}
-	platform, err := gojob.Platform(job)
-	if err != nil {
-		return "", err
-	}
-	if platform != ownPlatform {
-		return "", refuse("%s is built for %s, and cannot start on this machine, which is %s: name its Go package, or build it again",
-			job, platform, ownPlatform)
-	}
-	return filepath.Abs(job)
-}
-
-func build(ctx context.Context, job, platform, dir string) (string, error) {
-	dir, err := os.MkdirTemp(dir, "build-")
-	if err != nil {
-		return "", err
-	}
-	binary := filepath.Join(dir, nameOf(job))
-	return binary, gojob.Build(ctx, job, platform, binary)
 }
 
 func platformsOf(nodes []api.Node) []string {
@@ -127,7 +82,7 @@ func platformsOf(nodes []api.Node) []string {
 		}
 	}
 	if platforms == nil { // A cluster that has only just started has not heard from its nodes yet.
-		return []string{ownPlatform}
+		return []string{gojob.OwnPlatform}
 	}
 	return platforms
 }

@@ -17,7 +17,7 @@ import (
 type reportFile string
 
 func (r *reportFile) addFlag(flags *pflag.FlagSet) {
-	flags.Var(r, "report", "write the job's page, with its timeline, to this HTML `FILE`")
+	flags.Var(r, "report", "write the job's page, with its timeline, as HTML to `FILE`")
 }
 
 // Set looks at the path now, so that a slip does not come to light only after hours of work.

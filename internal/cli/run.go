@@ -25,7 +25,6 @@ func newRun() *cobra.Command {
   shuffled run sort -i 'logs/*.gz' -o sorted --memory 1GiB
   shuffled run ./myjob -i orders=orders.csv -i users=users.csv -o joined`,
 	}
-	command.PersistentFlags().SortFlags = false
 	jobCommand(command, func(cmd *cobra.Command, r *jobRequest) error { return run(cmd, r, view) })
 	addConfigFlags(command.PersistentFlags(), "slots", "memory", "scratch-dir")
 	view.addFlags(command.PersistentFlags())
@@ -36,6 +35,9 @@ func run(cmd *cobra.Command, r *jobRequest, view view) (err error) {
 	config, err := loadConfig(cmd)
 	if err != nil {
 		return err
+	}
+	if cmd.Flags().Changed("cluster") {
+		warn("`run` uses this machine alone, and ignores --cluster: `shuffled submit` runs the job there")
 	}
 	ctx, release := trapSignals(cmd.Context())
 	defer release()
@@ -53,7 +55,7 @@ func run(cmd *cobra.Command, r *jobRequest, view view) (err error) {
 	printed := draft.Job.Output.Path == ""
 	if printed {
 		if view.json {
-			return refuse("--json and the job's result cannot both be printed: add -o FOLDER")
+			return refuse("--json and the job's result cannot both be printed: add -o DIR")
 		}
 		draft.Job.Output.Path, draft.Job.Output.Transient = filepath.Join(site.dir, "result"), true
 	}
@@ -72,7 +74,7 @@ func run(cmd *cobra.Command, r *jobRequest, view view) (err error) {
 			}
 		}
 	}
-	return withFileHint(view.conclude(context.WithoutCancel(ctx), site.cluster, status), status.Failure, &draft.Job)
+	return withRemedy(view.conclude(context.WithoutCancel(ctx), site.cluster, status), status.Failure, findSlips(draft))
 }
 
 // printResult writes a job's parts as they are, except to a terminal, which must not obey what they hold.

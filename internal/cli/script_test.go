@@ -52,7 +52,7 @@ func TestScripts(t *testing.T) {
 			env.Vars = slices.Concat(env.Vars, common, isolated(env.WorkDir))
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "await": await, "field": field, "empty": empty},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "says": says, "await": await, "field": field, "empty": empty},
 	})
 }
 
@@ -61,6 +61,20 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	err := ts.Exec(args[1], args[2:]...)
 	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || strconv.Itoa(exit.ExitCode()) != args[0] {
 		ts.Fatalf("got %v, want exit status %s", err, args[0])
+	}
+}
+
+// says STATUS PATTERN COMMAND... checks that a command ends with that status and one message, which matches.
+func says(ts *testscript.TestScript, _ bool, args []string) {
+	if args[0] == "0" {
+		ts.Check(ts.Exec(args[2], args[3:]...))
+	} else {
+		exits(ts, false, append([]string{args[0]}, args[2:]...))
+	}
+	stderr := ts.ReadFile("stderr")
+	messages := regexp.MustCompile(`(?m)^(shuffled:|warning:|time=|Usage:)`).FindAllString(stderr, -1)
+	if len(messages) != 1 || !regexp.MustCompile("(?m)"+args[1]).MatchString(stderr) {
+		ts.Fatalf("want one message that matches %s", args[1])
 	}
 }
 

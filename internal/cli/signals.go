@@ -35,7 +35,7 @@ func trapSignals(parent context.Context) (ctx context.Context, release func()) {
 				first = time.Now()
 				cancel(signalled{received})
 			} else if time.Since(first) > echoTime {
-				os.Exit(report(errors.New("stopped by a second signal, without cleaning up")))
+				os.Exit(exit(errors.New("stopped by a second signal, without cleaning up")))
 			}
 		}
 	}()

@@ -38,7 +38,7 @@ func newStatus() *cobra.Command {
 			defer cancel()
 			attempts, err := c.Attempts(ctx, status.ID)
 			if err != nil {
-				fmt.Fprintln(os.Stderr, "warning: the attempts are missing:", printable.Line(err.Error()))
+				warn("the attempts are missing: %v", err)
 			}
 			if err := report.write(context.WithoutCancel(ctx), c, status, attempts); err != nil {
 				return err

@@ -4,21 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/describe"
 	"github.com/shuffled/shuffled/internal/jobfile"
-	"github.com/shuffled/shuffled/internal/printable"
+	"github.com/shuffled/shuffled/internal/storage"
 )
 
 type submission struct {
 	view
 	key    string
 	detach bool
-	job    *api.Job // nil if the command attached to another's
+	slips  []slip
 }
 
 func newSubmit() *cobra.Command {
@@ -32,10 +30,9 @@ func newSubmit() *cobra.Command {
   shuffled submit ./myjob -i s3://logs/today -o s3://reports/today --id report-today --detach`,
 	}
 	flags := command.PersistentFlags()
-	flags.SortFlags = false
 	jobCommand(command, s.submit)
 	flags.BoolVar(&s.detach, "detach", false, "print the job's ID once it is accepted, and return")
-	flags.StringVar(&s.key, "id", "", "a `KEY` for the job; a second submission with it attaches to the first")
+	flags.StringVar(&s.key, "id", "", "give the job a `KEY`; a second submission with it attaches to the first")
 	s.addFlags(flags)
 	return command
 }
@@ -73,15 +70,14 @@ func (s *submission) submit(cmd *cobra.Command, r *jobRequest) error {
 	if status, err = s.follow(ctx, site, status.ID); err != nil {
 		return err
 	}
-	return withFileHint(s.conclude(context.WithoutCancel(ctx), site.cluster, status), status.Failure, s.job)
+	return withRemedy(s.conclude(context.WithoutCancel(ctx), site.cluster, status), status.Failure, s.slips)
 }
 
 // attachOrStart looks for the key before it checks anything, since the first job may have made its output by now.
 func (s *submission) attachOrStart(ctx context.Context, site *site, r *jobRequest) (api.Status, error) {
 	if status, found := s.find(ctx, site); found {
-		if asked, err := describe.Locate(r.flags.Output); err == nil && asked != status.Output {
-			fmt.Fprintf(os.Stderr, "warning: no job was started for %s: this --id is that of job %s, whose output is %s\n",
-				printable.Line(asked), status.ID, printable.Line(status.Output))
+		if asked, err := storage.Resolve(r.flags.Output); err == nil && asked != status.Output {
+			warn("no job was started for %s: this --id is that of job %s, whose output is %s", asked, status.ID, status.Output)
 		}
 		return status, nil
 	}
@@ -93,7 +89,7 @@ func (s *submission) attachOrStart(ctx context.Context, site *site, r *jobReques
 	if draft.Job.Output.Path == "" {
 		return api.Status{}, errNoOutput
 	}
-	draft.Job.Key, s.job = s.key, &draft.Job
+	draft.Job.Key, s.slips = s.key, findSlips(draft)
 	status, err := site.start(ctx, draft)
 	if err != nil && !errors.Is(err, api.ErrNoCluster) {
 		if twin, found := s.find(ctx, site); found { // It came in meanwhile, and took the output.
@@ -111,4 +107,4 @@ func (s *submission) find(ctx context.Context, site *site) (api.Status, bool) {
 	return status, err == nil && status.Key == s.key
 }
 
-var errNoOutput = refuse("submit needs a folder for the result: add -o FOLDER, or use `shuffled run`, which can print it")
+var errNoOutput = refuse("submit needs a folder for the result: add -o DIR, or use `shuffled run`, which can print it")

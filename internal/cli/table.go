@@ -5,7 +5,9 @@ import (
 	"os"
 	"strings"
 	"text/tabwriter"
+	"time"
 
+	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/printable"
 )
 
@@ -28,3 +30,12 @@ func (t table) row(cells ...string) {
 }
 
 func (t table) print() error { return t.writer.Flush() }
+
+func fraction(tasks api.Tasks) string { return fmt.Sprintf("%d/%d", tasks.Done, tasks.Total) }
+
+func elapsed(start, end time.Time) string {
+	if end.IsZero() {
+		end = time.Now()
+	}
+	return printable.Duration(max(0, end.Sub(start)))
+}

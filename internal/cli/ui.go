@@ -25,7 +25,7 @@ func newUI() *cobra.Command {
 		Args: takes(0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return serveUI(cmd, port) },
 	}
-	command.Flags().Uint16Var(&port, "port", 0, "listen on this `PORT` (default: any free one)")
+	command.Flags().Uint16Var(&port, "port", 0, "listen on `PORT` (default: any free one)")
 	return command
 }
 

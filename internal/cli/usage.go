@@ -2,13 +2,10 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-
-	"github.com/shuffled/shuffled/internal/api"
 )
 
 // group makes a command that only holds others refuse what it does not know, where cobra would print help and succeed.
@@ -21,18 +18,25 @@ func group(command *cobra.Command) *cobra.Command {
 			cmd.SetOut(cmd.ErrOrStderr())
 			return errors.Join(cmd.Help(), exitStatus(exitRequest))
 		}
-		if isJob(args[0]) && !cmd.HasParent() {
-			return refuse("%s is a job, not a command: try `shuffled run %[1]s`", args[0])
-		}
-		var names []string
-		for _, sub := range cmd.Commands() {
-			if sub.IsAvailableCommand() {
-				names = append(names, sub.Name())
-			}
-		}
-		return refuse("unknown command %q: %s`%s --help` lists the commands", args[0], suggest(args[0], names), cmd.CommandPath())
+		return unknownCommand(cmd, args[0])
 	}
 	return command
+}
+
+func unknownCommand(parent *cobra.Command, name string) error {
+	if isJob(name) && !parent.HasParent() {
+		return refuse("%s is a job, not a command: try `shuffled run %[1]s`", name)
+	}
+	return refuse("unknown command %q: %s`%s --help` lists the commands", name, suggest(name, commandNames(parent)), parent.CommandPath())
+}
+
+func commandNames(parent *cobra.Command) (names []string) {
+	for _, cmd := range parent.Commands() {
+		if cmd.IsAvailableCommand() || cmd.IsAdditionalHelpTopicCommand() {
+			names = append(names, cmd.Name())
+		}
+	}
+	return names
 }
 
 // takes checks a command's arguments against the words of its Use line.
@@ -51,7 +55,7 @@ func takes(n int) cobra.PositionalArgs {
 func refuseFlag(cmd *cobra.Command, err error) error {
 	unknown, ok := errors.AsType[*pflag.NotExistError](err)
 	if !ok {
-		return refuse("%v", err)
+		return refuse("%v; `%s --help` describes the flags", err, cmd.CommandPath())
 	}
 	// A mistyped job makes its own flags unknown.
 	if args := cmd.Flags().Args(); cmd.HasSubCommands() && len(args) > 0 && !isJob(args[0]) {
@@ -63,7 +67,23 @@ func refuseFlag(cmd *cobra.Command, err error) error {
 	if letters := unknown.GetSpecifiedShortnames(); letters != "" {
 		typed = letters
 	}
-	return refuse("%v: %s`%s --help` lists the flags", err, suggest("--"+typed, names), cmd.CommandPath())
+	hint := suggest("--"+typed, names)
+	if owners := flagOwners(cmd.Root(), typed); hint == "" && len(owners) > 0 {
+		hint = "it belongs to `" + strings.Join(owners, "`, `") + "`. "
+	}
+	return refuse("%v: %s`%s --help` lists the flags", err, hint, cmd.CommandPath())
+}
+
+// flagOwners lists the commands that bring a flag. Of a job, which several commands take, it lists the first.
+func flagOwners(parent *cobra.Command, flag string) (owners []string) {
+	for _, cmd := range parent.Commands() {
+		if cmd.Flag(flag) != nil {
+			owners = append(owners, cmd.CommandPath())
+		} else if len(owners) == 0 {
+			owners = flagOwners(cmd, flag)
+		}
+	}
+	return owners
 }
 
 // checkDashes refuses a long flag with one dash, as Hadoop and Go write them: -output would be read as -o utput.
@@ -97,23 +117,4 @@ func suggest(typed string, names []string) string {
 		}
 	}
 	return ""
-}
-
-func newSettingsTopic() *cobra.Command {
-	var text strings.Builder
-	text.WriteString("Settings tune a job. Give them as -D NAME=VALUE, or as defaults in the job: section of the nodes' config file.\n")
-	for _, setting := range api.SettingsHelp() {
-		name, hadoop := setting.Name, strings.Join(setting.Hadoop, ", ")
-		if name == "" {
-			name, hadoop = hadoop, ""
-		}
-		if setting.Default != "" {
-			name += " (default " + setting.Default + ")"
-		}
-		fmt.Fprintf(&text, "\n%s\n    %s\n", name, setting.Help)
-		if hadoop != "" {
-			fmt.Fprintf(&text, "    in Hadoop: %s\n", hadoop)
-		}
-	}
-	return &cobra.Command{Use: "settings", Short: "The names that -D takes", Long: text.String()}
 }

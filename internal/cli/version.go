@@ -7,6 +7,8 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/shuffled/shuffled/internal/gojob"
 )
 
 // commit is set by the Makefile. Go's own stamp is missing in a Git worktree, and wherever -buildvcs is off.
@@ -27,5 +29,5 @@ func version() string {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		module = info.Main.Version
 	}
-	return fmt.Sprintf("%s %s %s", cmp.Or(commit, module, "(unknown)"), runtime.Version(), ownPlatform)
+	return fmt.Sprintf("%s %s %s", cmp.Or(commit, module, "(unknown)"), runtime.Version(), gojob.OwnPlatform)
 }

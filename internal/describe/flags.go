@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/storage"
 )
 
 // Flags are the flags that every job takes.
@@ -34,30 +35,30 @@ type Flags struct {
 // Register adds the job flags to a set.
 func (f *Flags) Register(set *pflag.FlagSet) {
 	f.settings = api.Settings{}
-	setting := func(flag, short, name, kind, usage string) {
-		set.VarP(settingFlag{f.settings, name, kind}, flag, short, usage)
+	setting := func(flag, short, name, usage string) {
+		set.VarP(settingFlag{f.settings, name}, flag, short, usage)
 	}
-	set.StringArrayVarP(&f.Inputs, "input", "i", nil, "a file, folder, glob or URL to read, or - for standard input (`[NAME=]PATH`, repeatable)")
-	set.VarP((*outputFlag)(&f.Output), "output", "o", "the `FOLDER` that receives the parts")
-	setting("reducers", "r", "reducers", "N", "the number of reducers; 0 is map-only (default: by the input's size)")
-	setting("split-size", "", "split.size", "SIZE", "the input of one map, such as 64MiB (default: by the input's size)")
+	set.StringArrayVarP(&f.Inputs, "input", "i", nil, "read `[NAME=]PATH`: a file, folder, glob or URL, or - for standard input (repeatable)")
+	set.VarP((*outputFlag)(&f.Output), "output", "o", "write the parts into `DIR`")
 	set.BoolVar(&f.overwrite, "overwrite", false, "replace the output once the job has succeeded")
-	set.StringVar(&f.name, "name", "", "the job's `NAME` in lists")
-	set.StringArrayVar(&f.params, "param", nil, "a parameter for the job's code (`KEY=VALUE`, repeatable)")
-	set.StringArrayVar(&f.files, "file", nil, "a file, folder or archive to put in each task's folder (`PATH[#NAME]`, repeatable)")
-	set.StringArrayVar(&f.env, "env", nil, "a variable for the job's code; without a value, yours (`KEY[=VALUE]`, repeatable)")
-	setting("task-memory", "", "task.memory", "SIZE", "stop a task whose own code takes more memory than this")
-	set.StringArrayVarP(&f.defines, "define", "D", nil, "a setting, under our name or Hadoop's (`NAME=VALUE`, repeatable)")
+	setting("reducers", "r", "reducers", "use `N` reducers; 0 is map-only (default: by the input's size)")
+	setting("split-size", "", "split.size", "give each map `SIZE` of input, such as 64MiB (default: by the input's size)")
+	set.StringVar(&f.name, "name", "", "call the job `NAME` in lists")
+	set.StringArrayVar(&f.params, "param", nil, "pass `KEY=VALUE` to the job's code (repeatable)")
+	set.StringArrayVar(&f.files, "file", nil, "put `PATH[#NAME]`, a file, folder or archive, in each task's folder (repeatable)")
+	set.StringArrayVar(&f.env, "env", nil, "set the variable `KEY[=VALUE]` for the job's code; without a value, to yours (repeatable)")
+	setting("task-memory", "", "task.memory", "stop a task whose own code takes more memory than `SIZE`")
+	set.StringArrayVarP(&f.defines, "define", "D", nil, "change a setting: `NAME=VALUE`, under our name or Hadoop's (repeatable)")
 
-	set.StringArrayVar(&f.formats, "format", nil, "the input's format: text, csv, tsv or jsonl (`[NAME=]FORMAT`)")
-	set.StringArrayVar(&f.separators, "separator", nil, "what stands between the fields of a row (`[NAME=]CHAR`)")
-	set.StringArrayVar(&f.delimiters, "delimiter", nil, "the one exact ending of a line, such as '\\0' (`[NAME=]TEXT`; default: LF, CRLF or CR)")
-	set.StringArrayVar(&f.skipLines, "skip-lines", nil, "lines to drop from the top of each file (`[NAME=]N`)")
+	set.StringArrayVar(&f.formats, "format", nil, "read the input as `[NAME=]FORMAT`: text, csv, tsv or jsonl")
+	set.StringArrayVar(&f.separators, "separator", nil, "cut rows into fields at `[NAME=]CHAR`")
+	set.StringArrayVar(&f.delimiters, "delimiter", nil, "end lines only at `[NAME=]TEXT`, such as '\\0' (default: LF, CRLF or CR)")
+	set.StringArrayVar(&f.skipLines, "skip-lines", nil, "drop `[NAME=]N` lines from the top of each file")
 	set.BoolVar(&f.recursive, "recursive", false, "read the folders inside an input folder too")
-	setting("skip-bad-records", "", "skip.records", "N", "tolerate this many records that cannot be read")
-	setting("skip-bad-files", "", "skip.files", "N", "tolerate this many files that cannot be read")
-	set.StringVar(&f.outputFormat, "output-format", "", "the parts' `FORMAT`: text, csv, tsv or jsonl")
-	set.StringVar(&f.codec, "compress", "", "compress the parts with this `CODEC`: gzip or zstd")
+	setting("skip-bad-records", "", "skip.records", "tolerate `N` records that cannot be read")
+	setting("skip-bad-files", "", "skip.files", "tolerate `N` files that cannot be read")
+	set.StringVar(&f.outputFormat, "output-format", "", "write the parts as `FORMAT`: text, csv, tsv or jsonl")
+	set.StringVar(&f.codec, "compress", "", "compress the parts with `CODEC`: gzip or zstd")
 }
 
 // outputFlag refuses an empty value, which would pour a script's result into its log.
@@ -75,13 +76,13 @@ func (o *outputFlag) Set(value string) error {
 
 // settingFlag is a flag that is short for -D.
 type settingFlag struct {
-	settings   api.Settings
-	name, kind string
+	settings api.Settings
+	name     string
 }
 
 func (s settingFlag) String() string         { return s.settings[s.name] }
 func (s settingFlag) Set(value string) error { return s.settings.Set(s.name, value) }
-func (s settingFlag) Type() string           { return s.kind }
+func (s settingFlag) Type() string           { return "string" }
 
 // Params returns the values of --param, for a program whose steps depend on them.
 func (f *Flags) Params() (map[string]string, error) {
@@ -157,7 +158,7 @@ func (f *Flags) fillOutput(d *Draft) (err error) {
 	case "-":
 		return refuse("-o takes a folder: leave it out, and `run` prints the result")
 	default:
-		d.Job.Output.Path, err = Locate(f.Output)
+		d.Job.Output.Path, err = storage.Resolve(f.Output)
 	}
 	return err
 }

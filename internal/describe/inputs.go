@@ -13,9 +13,6 @@ import (
 	"github.com/shuffled/shuffled/internal/storage"
 )
 
-// Locate turns a path or a URL, as a user wrote it, into one that means the same on every node.
-func Locate(location string) (string, error) { return storage.Resolve(location) }
-
 // Input returns the input that a user means by a file, folder, glob, URL or "-". Standard input and other pipes,
 // which no task could open, are read to their end now.
 func (d *Draft) Input(location string) (input api.Input, err error) {
@@ -34,7 +31,7 @@ func (d *Draft) Input(location string) (input api.Input, err error) {
 		input.Blob, err = d.drain(location, pipe)
 		return input, err
 	}
-	input.Path, err = Locate(location)
+	input.Path, err = storage.Resolve(location)
 	return input, err
 }
 

@@ -2,16 +2,15 @@ package gojob
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"debug/buildinfo"
-	"encoding/json"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,12 +18,63 @@ import (
 	"github.com/shuffled/shuffled/internal/recipe"
 )
 
-// Build compiles the main package in a folder, or one Go file, for a platform such as linux/amd64.
-func Build(ctx context.Context, source, platform, binary string) error {
-	binary, err := filepath.Abs(binary)
-	if err != nil {
-		return err
+// OwnPlatform is that of this machine.
+const OwnPlatform = runtime.GOOS + "/" + runtime.GOARCH
+
+const module = "github.com/shuffled/shuffled"
+
+// IsSource reports whether a path names Go code, and not a binary.
+func IsSource(job string) bool {
+	info, err := os.Stat(job)
+	return err == nil && info.IsDir() || strings.HasSuffix(job, ".go")
+}
+
+// OwnBinary returns a Go job in a form that runs on this machine, since only the job itself knows its steps.
+// What has to be built goes into dir.
+func OwnBinary(ctx context.Context, job, dir string) (string, error) {
+	if _, err := os.Stat(job); os.IsNotExist(err) {
+		return "", refuse("there is no job at %s: a path names a Go package, a binary or a job file", job)
 	}
+	if IsSource(job) {
+		return Build(ctx, job, OwnPlatform, dir)
+	}
+	platform, err := inspect(job, job)
+	if err != nil {
+		return "", err
+	}
+	if platform != OwnPlatform {
+		return "", refuse("%s is built for %s, and cannot start on this machine, which is %s: name its Go package, or build it again",
+			job, platform, OwnPlatform)
+	}
+	return filepath.Abs(job)
+}
+
+// Build compiles the main package in a folder, or one Go file, for a platform such as linux/amd64.
+// It returns the binary, which lies somewhere in dir.
+func Build(ctx context.Context, source, platform, dir string) (string, error) {
+	dir, err := os.MkdirTemp(dir, "build-")
+	if err != nil {
+		return "", err
+	}
+	binary, err := filepath.Abs(filepath.Join(dir, Name(source)))
+	if err == nil {
+		err = compile(ctx, source, platform, binary)
+	}
+	if err == nil {
+		_, err = inspect(binary, source)
+	}
+	return binary, err
+}
+
+// Name is what a Go job at that path is called.
+func Name(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	return strings.TrimSuffix(filepath.Base(path), ".go")
+}
+
+func compile(ctx context.Context, source, platform, binary string) error {
 	dir, target := source, "."
 	if info, err := os.Stat(source); err == nil && !info.IsDir() {
 		dir, target = filepath.Dir(source), "./"+filepath.Base(source)
@@ -43,16 +93,35 @@ func Build(ctx context.Context, source, platform, binary string) error {
 	case errors.Is(err, exec.ErrNotFound):
 		return refuse("building %s needs Go, which is not on the PATH: install it, or name a binary that was built elsewhere", source)
 	case err != nil:
-		return &api.Failure{Cause: api.CauseRequest, Message: "cannot build " + source + ": " + err.Error(), Log: string(output)}
+		return buildFailure(source, dir, string(output), err)
 	}
-	_, err = inspect(binary, source)
-	return err
+	return nil
 }
 
-// Platform returns the platform that a job's binary is built for. It refuses any other file without running it.
-func Platform(binary string) (string, error) { return inspect(binary, binary) }
+// buildFailure passes on the compiler's words, but not Go's advice to `go get` our module, which is not published.
+func buildFailure(source, dir, output string, err error) error {
+	says := func(texts ...string) bool {
+		return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(output, text) })
+	}
+	const replace = "go mod edit -replace " + module + "=/path/to/your/clone/of/shuffled"
+	lacks := func(what string, commands ...string) error {
+		return refuse("cannot build %s: %s. In its folder, run:\n  %s", source, what, strings.Join(commands, "\n  "))
+	}
+	entries, _ := os.ReadDir(dir)
+	switch {
+	case len(entries) > 0 && !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return filepath.Ext(entry.Name()) == ".go" }):
+		return refuse("%s holds no Go files: name a job's main package, and give a folder of data with -i", source)
+	case says("go.mod file not found", "cannot find main module"):
+		return lacks("it is in no Go module", "go mod init "+Name(dir), replace, "go mod tidy")
+	case says("no required module provides package "+module, "replacement directory"):
+		return lacks("its go.mod needs a replace line that points at a clone of shuffled", replace, "go mod tidy")
+	case says("is replaced but not required", "missing go.sum entry", "updates to go.mod needed"):
+		return lacks("its go.mod or go.sum is not up to date", "go mod tidy")
+	}
+	return &api.Failure{Cause: api.CauseRequest, Message: "cannot build " + source + ": " + err.Error(), Log: output}
+}
 
-// inspect is Platform for a binary that the user knows by another name.
+// inspect returns the platform that a job's binary is built for. It refuses any other file, under the user's name for it.
 func inspect(binary, name string) (string, error) {
 	info, err := buildinfo.ReadFile(binary)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
@@ -73,66 +142,4 @@ func inspect(binary, name string) (string, error) {
 		settings[setting.Key] = setting.Value
 	}
 	return settings["GOOS"] + "/" + settings["GOARCH"], nil
-}
-
-// replyTimeout is generous, since a program's own start-up comes before its reply.
-const replyTimeout = time.Minute
-
-// Steps asks a job's binary, which must be built for this machine, for its steps. Their inputs are left open,
-// and the caller says which blobs hold their program.
-func Steps(ctx context.Context, binary string, params map[string]string) ([]api.Step, error) {
-	asking, cancel := context.WithTimeoutCause(ctx, replyTimeout, errors.New("no answer within a minute"))
-	defer cancel()
-	reply, log, err := ask(asking, binary, params)
-	switch {
-	case ctx.Err() != nil:
-		return nil, ctx.Err()
-	case errors.Is(err, fs.ErrPermission):
-		return nil, refuse("%s may not be run: try chmod +x %[1]s", binary)
-	case reply.Failure != nil:
-		return nil, reply.Failure
-	case len(reply.Steps) == 0:
-		why := cmp.Or(context.Cause(asking), err, errors.New("it ended before it called jobs.Main"))
-		return nil, &api.Failure{Cause: api.CauseRequest, Message: filepath.Base(binary) + " did not describe its steps: " + why.Error(), Log: log}
-	}
-	return reply.Steps, nil
-}
-
-// ask returns a binary's reply, if it gave one, and the end of what it printed.
-func ask(ctx context.Context, binary string, params map[string]string) (reply recipe.Reply, log string, err error) {
-	question, err := json.Marshal(params)
-	if err != nil {
-		return reply, "", err
-	}
-	replies, theirs, err := os.Pipe()
-	if err != nil {
-		return reply, "", err
-	}
-	defer replies.Close()
-	var printed tail
-	job := exec.CommandContext(ctx, binary)
-	job.Env = append(job.Environ(), recipe.Question+"=1")
-	job.Stdin, job.Stdout, job.Stderr, job.ExtraFiles = bytes.NewReader(question), &printed, &printed, []*os.File{theirs}
-	job.WaitDelay = time.Second
-	err = job.Start()
-	theirs.Close()
-	if err != nil {
-		return reply, "", err
-	}
-	defer context.AfterFunc(ctx, func() { replies.Close() })() // a child of the job may hold the other end
-	if json.NewDecoder(io.LimitReader(replies, api.MaxDescriptionBytes)).Decode(&reply) != nil {
-		reply = recipe.Reply{}
-	}
-	replies.Close()
-	err = job.Wait()
-	return reply, string(printed), err
-}
-
-// tail keeps the last few lines' worth of what is written to it.
-type tail []byte
-
-func (t *tail) Write(data []byte) (int, error) {
-	*t = append(*t, data...)
-	*t = (*t)[max(0, len(*t)-4096):]
-	return len(data), nil
 }

@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -13,10 +12,7 @@ import (
 	"github.com/shuffled/shuffled/internal/gojob"
 )
 
-const (
-	module   = "github.com/shuffled/shuffled"
-	platform = runtime.GOOS + "/" + runtime.GOARCH
-)
+const module = "github.com/shuffled/shuffled"
 
 func refused(t *testing.T, err error, want string) {
 	t.Helper()
@@ -90,12 +86,12 @@ func init() {
 
 func TestAJobOutsideTheRepository(t *testing.T) {
 	source := outsideModule(t, map[string]string{"main.go": read(t, "../../examples/top/main.go"), "noisy.go": noisyStart})
-	binary := filepath.Join(t.TempDir(), "myjob")
-	if err := gojob.Build(t.Context(), source, platform, binary); err != nil {
+	binary, err := gojob.OwnBinary(t.Context(), source, t.TempDir())
+	if err != nil {
 		t.Fatal(err)
 	}
-	if got, err := gojob.Platform(binary); err != nil || got != platform {
-		t.Errorf("built for %q, %v", got, err)
+	if got, err := gojob.OwnBinary(t.Context(), binary, ""); err != nil || got != binary {
+		t.Errorf("the binary is taken for %q, %v", got, err)
 	}
 
 	steps, err := gojob.Steps(t.Context(), binary, nil)
@@ -123,19 +119,21 @@ func TestAJobOutsideTheRepository(t *testing.T) {
 }
 
 func TestWhatIsNoJobIsRefused(t *testing.T) {
-	binary := filepath.Join(t.TempDir(), "myjob")
+	refuses := func(job, want string) {
+		t.Helper()
+		_, err := gojob.OwnBinary(t.Context(), job, t.TempDir())
+		refused(t, err, want)
+	}
 	for source, want := range map[string]string{
 		"package main\nfunc main() {}":         "must call jobs.Main",
 		"package main\nfunc main() { oops() }": "undefined: oops",
 		"package library":                      "is not a Go program",
 	} {
 		dir := outsideModule(t, map[string]string{"main.go": source})
-		refused(t, gojob.Build(t.Context(), filepath.Join(dir, "main.go"), platform, binary), want)
-		os.Remove(binary)
+		refuses(filepath.Join(dir, "main.go"), want)
 	}
-	_, err := gojob.Platform("gojob_test.go")
-	refused(t, err, "is not a Go program")
+	refuses("../../go.mod", "is not a Go program")
 
 	t.Setenv("PATH", t.TempDir())
-	refused(t, gojob.Build(t.Context(), ".", platform, binary), "needs Go")
+	refuses(".", "needs Go")
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/describe"
+	"github.com/shuffled/shuffled/internal/storage"
 	"github.com/shuffled/shuffled/jobs/stream"
 )
 
@@ -133,7 +134,7 @@ func (l *loader) locate(t text) (string, error) {
 	if location != "" && !filepath.IsAbs(location) && !strings.Contains(location, "://") {
 		location = filepath.Join(filepath.Dir(l.path), location)
 	}
-	location, err = describe.Locate(location)
+	location, err = storage.Resolve(location)
 	return location, l.at(t.line, err)
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/shuffled/shuffled/configs"
 	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/describe"
+	"github.com/shuffled/shuffled/internal/gojob"
 	"github.com/shuffled/shuffled/internal/storage"
 	"github.com/shuffled/shuffled/internal/tempdir"
 	"github.com/shuffled/shuffled/node"
@@ -43,7 +44,7 @@ func localSite(config configs.Config) (*site, error) {
 	}
 	return &site{
 		cluster: cluster{Client: api.NewClient([]string{"local"}, n.Transport())},
-		local:   true, dir: n.TempDir(), platforms: []string{ownPlatform}, closers: []func() error{n.Close},
+		local:   true, dir: n.TempDir(), platforms: []string{gojob.OwnPlatform}, closers: []func() error{n.Close},
 	}, nil
 }
 

@@ -3,9 +3,11 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -32,6 +34,10 @@ func jobCommand(command *cobra.Command, body func(*cobra.Command, *jobRequest) e
 	r.flags.Register(command.PersistentFlags())
 	start := func(cmd *cobra.Command, job string, inputs []string) error {
 		r.job, r.flags.Inputs = job, append(r.flags.Inputs, inputs...)
+		if err := r.checkLastInput(inputs); err != nil {
+			return err
+		}
+		warnOfBareSizes(cmd, "split-size", "task-memory")
 		return body(cmd, r)
 	}
 	command.Long += "\n\nJOB is one of those below, or a path (it holds a / or ends in .yaml): a Go package, a binary or a job file."
@@ -51,6 +57,27 @@ func jobCommand(command *cobra.Command, body func(*cobra.Command, *jobRequest) e
 	}
 	command.AddCommand(r.streamCommand(start))
 	return command
+}
+
+// checkLastInput refuses `wordcount IN OUT`, as Hadoop's examples are called.
+func (r *jobRequest) checkLastInput(args []string) error {
+	if len(args) == 0 || len(r.flags.Inputs) < 2 || r.flags.Output != "" {
+		return nil
+	}
+	last := args[len(args)-1]
+	if _, err := os.Stat(last); os.IsNotExist(err) && last != "-" && !strings.ContainsAny(last, `=:*?[{\`) {
+		return refuse("the input %s does not exist: all arguments are inputs, so if it is the output, write -o %[1]s", last)
+	}
+	return nil
+}
+
+// warnOfBareSizes points out a number that is too small to be meant as bytes. A test of a job may want just that.
+func warnOfBareSizes(cmd *cobra.Command, flags ...string) {
+	for _, name := range flags {
+		if n, err := strconv.Atoi(cmd.Flag(name).Value.String()); err == nil && n > 0 && n <= 8192 {
+			warn("--%s %d means %[2]d bytes: give a unit, as in %[2]dMiB or %[2]dB", name, n)
+		}
+	}
 }
 
 type startFunc func(cmd *cobra.Command, job string, inputs []string) error
@@ -107,8 +134,14 @@ func isJob(job string) bool {
 
 func unknownJob(job string) error {
 	hint := suggest(job, jobNames())
-	if _, err := os.Stat(job); err == nil {
-		hint = cmp.Or(hint, "write ./"+job+" for the Go package or binary of that name. ")
+	switch info, err := os.Stat(job); {
+	case hint != "" || err != nil:
+	case isScript(job):
+		hint = fmt.Sprintf("a script runs as `stream --mapper %s --file %[1]s`. ", job)
+	case gojob.IsSource(job) || info.Mode()&0o111 != 0:
+		hint = "write ./" + job + " for the Go package or binary of that name. "
+	default:
+		hint = "the job comes before its inputs, as in `wordcount " + job + "`. "
 	}
 	return refuse("unknown job %q: %sThe built-in jobs are %s", job, hint, strings.Join(jobNames(), ", "))
 }
@@ -127,7 +160,11 @@ func (r *jobRequest) draft(ctx context.Context, dir string, platforms []string) 
 	if err != nil {
 		return nil, err
 	}
-	draft := describe.New(nameOf(r.job))
+	name := r.job
+	if isPath(name) {
+		name = gojob.Name(name)
+	}
+	draft := describe.New(name)
 	draft.TempDir, draft.Stdin, draft.Job.Params = dir, interruptible{ctx, os.Stdin}, params
 	programs := &programs{ctx: ctx, draft: draft, platforms: platforms}
 	switch {

@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+func newCancel() *cobra.Command {
+	return &cobra.Command{
+		Use:               "cancel ID",
+		Short:             "Stop a job, and leave its output as it was",
+		Args:              takes(1),
+		ValidArgsFunction: completeJobs(true),
+		RunE: withCluster(func(ctx context.Context, c cluster, args []string) error {
+			status, err := c.Cancel(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return awaitCancel(ctx, c, status)
+		}),
+	}
+}
+
+// awaitCancel sees the job end, but does not hang with a store that hangs.
+func awaitCancel(ctx context.Context, c cluster, status api.Status) error {
+	ctx, cancel := context.WithTimeout(ctx, detailPatience)
+	defer cancel()
+	if ended, err := c.Watch(ctx, status.ID, func(api.Status) {}); err == nil {
+		status = ended
+	}
+	switch status.State {
+	case api.Cancelled:
+		fmt.Fprintf(os.Stderr, "Job %s is cancelled.\n", status.ID)
+	case api.Succeeded, api.Failed:
+		fmt.Fprintf(os.Stderr, "Job %s has %s already, so nothing was cancelled.\n", status.ID, status.State)
+	default:
+		fmt.Fprintf(os.Stderr, "Job %s is ending: `shuffled wait %[1]s` returns once it has.\n", status.ID)
+	}
+	return nil
+}

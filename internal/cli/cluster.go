@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shuffled/shuffled/configs"
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/storage"
+	"github.com/shuffled/shuffled/internal/transport"
+)
+
+// cluster is a client's way to a cluster. Making one sends nothing.
+type cluster struct {
+	*api.Client
+	transport *watchfulTransport
+}
+
+// watchfulTransport remembers a node that holds another secret, which to the client is just one that does not answer.
+type watchfulTransport struct {
+	http.RoundTripper
+	stranger atomic.Pointer[error]
+}
+
+func (t *watchfulTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.RoundTripper.RoundTrip(request)
+	if errors.Is(err, transport.ErrAnotherSecret) {
+		t.stranger.Store(&err)
+		return nil, fmt.Errorf("%w (%w)", err, api.ErrFinal)
+	}
+	return response, err
+}
+
+// blame gives the real cause of a request that no node answered.
+func (c cluster) blame(err error) error {
+	if stranger := c.transport.stranger.Load(); stranger != nil && errors.Is(err, api.ErrNoCluster) {
+		return refuse("%v; name the cluster's with --secret-file", *stranger)
+	}
+	return err
+}
+
+func dial(config configs.Config) (cluster, error) {
+	secret, err := transport.LoadSecret(config.SecretFile)
+	if errors.Is(err, transport.ErrNoSecret) && len(config.Cluster) == 0 {
+		return cluster{}, refuse("%v. If there is no cluster yet, `shuffled start-node` founds one, and `shuffled run` needs none", err)
+	} else if err != nil {
+		return cluster{}, refuse("%v", err)
+	}
+	roundTripper := &watchfulTransport{RoundTripper: secret.RoundTripper()}
+	return cluster{api.NewClient(config.Endpoints(), roundTripper), roundTripper}, nil
+}
+
+func connect(cmd *cobra.Command) (cluster, error) {
+	config, err := loadConfig(cmd)
+	if err != nil {
+		return cluster{}, err
+	}
+	return dial(config)
+}
+
+// withCluster makes the body of a command that talks to a cluster.
+func withCluster(body func(ctx context.Context, c cluster, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		c, err := connect(cmd)
+		if err != nil {
+			return err
+		}
+		return c.blame(body(cmd.Context(), c, args))
+	}
+}
+
+// storageOptions let a client reach the folders that the nodes share.
+func (c cluster) storageOptions(nodes []api.Node) storage.Options {
+	peers := map[string]string{}
+	for _, node := range nodes {
+		if node.State != api.Dead || peers[node.Name] == "" {
+			peers[node.Name] = node.Addr
+		}
+	}
+	return storage.Options{Peers: peers, Transport: c.transport}
+}

@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/describe"
+	"github.com/shuffled/shuffled/jobs/stream"
+)
+
+// A slip is a likely mistake in a job's commands, which only this machine can see, since their files lie here.
+// It may be harmless, so its remedy is given only if the job fails with those texts.
+type slip struct {
+	inMessage, inLog string
+	remedy           string
+}
+
+// withRemedy adds to a failed job's error the remedy of the first slip that fits.
+func withRemedy(err error, failure *api.Failure, slips []slip) error {
+	for _, slip := range slips {
+		if failure != nil && strings.Contains(failure.Log, slip.inLog) && strings.Contains(failure.Message, slip.inMessage) {
+			return fmt.Errorf("%w\n%s", err, slip.remedy)
+		}
+	}
+	return err
+}
+
+func findSlips(draft *describe.Draft) (slips []slip) {
+	cut := func(text, at string) []string {
+		return strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(at, r) })
+	}
+	for _, step := range draft.Job.Steps {
+		var options stream.Options
+		if step.Program.Builtin != streamJob || json.Unmarshal(step.Program.Config, &options) != nil {
+			continue
+		}
+		for _, command := range []string{options.Mapper, options.Combiner, options.Reducer} {
+			slips = append(slips, quotingSlips(command, step.Inputs)...)
+			for _, simple := range cut(command, "|;&(\n") {
+				for i, word := range cut(simple, " \t'\"<>)=") {
+					slips = append(slips, wordSlips(draft, word, i == 0)...)
+				}
+			}
+		}
+	}
+	if slices.ContainsFunc(draft.Job.Steps, func(step api.Step) bool { return step.Program.Builtin == streamJob }) {
+		slips = append(slips, slip{inMessage: "exit status 127",
+			remedy: "A program, or the interpreter on its #! line, was not found: install it on every node, or ship it with --file"})
+	}
+	return slips
+}
+
+// quotingSlips finds --mapper python3 map.py, where the script has become an input.
+func quotingSlips(command string, inputs []api.Input) []slip {
+	at := slices.IndexFunc(inputs, func(input api.Input) bool { return isScript(input.Path) })
+	if at < 0 || command == "" || strings.ContainsAny(command, " .") {
+		return nil
+	}
+	script := filepath.Base(inputs[at].Path)
+	return []slip{{inMessage: "`" + command + "`",
+		remedy: fmt.Sprintf("%s was read as an input: put the whole command in quotes, as in '%s %[1]s'", script, command)}}
+}
+
+func isScript(path string) bool {
+	return slices.Contains([]string{".py", ".sh", ".rb", ".pl", ".js", ".awk", ".R"}, filepath.Ext(path))
+}
+
+// wordSlips looks at the file that a word of a command may name. The shell runs it if it is the first word.
+func wordSlips(draft *describe.Draft, word string, first bool) []slip {
+	shipped := func(name string) (api.File, bool) {
+		if at := slices.IndexFunc(draft.Job.Files, func(file api.File) bool { return file.Name == name }); at >= 0 {
+			return draft.Job.Files[at], true
+		}
+		return api.File{}, false
+	}
+	base := filepath.Base(word)
+	top, _, _ := strings.Cut(filepath.Clean(word), "/")
+	file, isShipped := shipped(top)
+	info, err := os.Stat(word)
+	isHere := err == nil && info.Mode().IsRegular()
+	switch _, baseIsShipped := shipped(base); {
+	case isShipped && file.Archive == "":
+		return programSlips(word, first, file.Executable, func() (io.ReadCloser, error) { return draft.Open(file.Blob) })
+	case !isHere:
+		return nil
+	case isShipped || filepath.IsAbs(word):
+		return programSlips(word, first, info.Mode()&0o111 != 0, func() (io.ReadCloser, error) { return os.Open(word) })
+	case baseIsShipped:
+		return []slip{{inLog: base, remedy: fmt.Sprintf("Tasks find a shipped file by its name alone: write %s in place of %s", base, word)}}
+	case filepath.IsLocal(word):
+		return []slip{{inLog: base, remedy: "Tasks run in a folder of their own: add --file " + top + " to put it there"}}
+	}
+	return nil
+}
+
+// programSlips finds what keeps a script from starting.
+func programSlips(word string, first, executable bool, open func() (io.ReadCloser, error)) []slip {
+	if !executable {
+		return []slip{{inLog: word + ": Permission denied", remedy: fmt.Sprintf("%s lacks its run bit: try chmod +x %[1]s", filepath.Clean(word))}}
+	}
+	file, err := open()
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	line, _ := bufio.NewReader(file).ReadSlice('\n')
+	switch named := bytes.HasPrefix(line, []byte("#!")); {
+	case first && named && bytes.HasSuffix(line, []byte("\r\n")):
+		return []slip{{inMessage: word, remedy: "The #! line of " + word + " ends in CRLF, so its interpreter may not be found: save it with LF endings"}}
+	case first && !named && !bytes.Contains(line, []byte{0}) && filepath.Ext(word) != ".sh":
+		return []slip{{inLog: filepath.Base(word) + ":",
+			remedy: word + " has no #! line, so sh ran it: if it is no shell script, start it with one such as #!/usr/bin/env python3"}}
+	}
+	return nil
+}
