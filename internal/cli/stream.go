@@ -11,10 +11,10 @@ import (
 )
 
 func addStreamFlags(flags *pflag.FlagSet, o *stream.Options) {
-	flags.StringVar(&o.Mapper, "mapper", "", "shell `command` that turns input lines into lines of key<TAB>value")
-	flags.StringVar(&o.Combiner, "combiner", "", "shell `command` that shrinks a map's sorted lines; it may run any number of times")
-	flags.StringVar(&o.Reducer, "reducer", "", "shell `command` that reads one partition's lines, sorted by key")
-	flags.IntVar(&o.KeyFields, "key-fields", 0, "the first `N` fields are the key (default 1, or as many as other flags name)")
+	flags.StringVar(&o.Mapper, "mapper", "", "turn input lines into lines of key<TAB>value with the shell command `CMD`")
+	flags.StringVar(&o.Combiner, "combiner", "", "shrink a map's sorted lines with `CMD`, which may run any number of times")
+	flags.StringVar(&o.Reducer, "reducer", "", "pass each partition's lines, sorted by key, to `CMD`")
+	flags.IntVar(&o.KeyFields, "key-fields", 0, "take the first `N` fields as the key (default: 1, or as many as other flags name)")
 	flags.StringVar(&o.PartitionFields, "partition-fields", "", "choose the reducer by the first `N` fields, or by fields F,G, not by the whole key")
 	flags.StringArrayVar(&o.Sort, "sort", nil, "order keys by fields `F[,G][n][r]`, as sort -k does (repeatable)")
 	flags.BoolVar(&o.TotalOrder, "total-order", false, "partition by ranges of keys, so that the parts are in one order")
