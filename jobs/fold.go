@@ -16,6 +16,7 @@ type folding[V any] struct {
 	words    func(a, b uint64) uint64
 	toWord   func(V) uint64
 	fromWord func(uint64) V
+	adds     bool
 }
 
 type integer interface {
@@ -56,7 +57,7 @@ func inWords[V integer](f *folding[V]) {
 func adding[V integer]() *folding[V] {
 	f := &folding[V]{values: func(a, b V) V { return a + b }}
 	inWords(f)
-	f.words = addWords
+	f.words, f.adds = addWords, true
 	return f
 }
 
@@ -89,7 +90,7 @@ func newValueCodec[V any](f *folding[V]) (valueCodec[V], error) {
 // combiner returns the fold as the engine calls it, from any number of goroutines.
 func (f *folding[V]) combiner() shuffle.Combiner {
 	if f.inWords() {
-		return shuffle.Combiner{FoldUint64: f.words}
+		return shuffle.Combiner{FoldUint64: f.words, Adds: f.adds}
 	}
 	codecs := sync.Pool{New: func() any {
 		values, _ := codec.Value[V]() // the step's check has passed

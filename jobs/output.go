@@ -113,11 +113,18 @@ func (w *textWriter[K, V]) Write(key K, value V) (err error) {
 
 func (*textWriter[K, V]) Close() error { return nil }
 
-// writeLine does what a textWriter would for a key without a value, with one copy fewer.
-func writeLine(out *task.Output, line []byte) error {
+// writeLine writes a key and its value's columns as a textWriter would, straight into the part's buffer.
+func writeLine(out *task.Output, key []byte, columns []codec.Column) (err error) {
 	out.Count(1)
-	_, _ = out.Write(line) // an error sticks
-	return out.WriteByte('\n')
+	_, _ = out.Write(key) // an error sticks
+	if len(columns) == 0 {
+		return out.WriteByte('\n')
+	}
+	rest, err := codec.AppendJoined(append(out.AvailableBuffer(), '\t'), columns, '\t')
+	if err == nil {
+		_, err = out.Write(append(rest, '\n'))
+	}
+	return err
 }
 
 // rowWriter writes CSV, TSV or JSON Lines.

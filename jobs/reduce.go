@@ -6,6 +6,7 @@ import (
 
 	"github.com/shuffled/shuffled/internal/recipe"
 	"github.com/shuffled/shuffled/internal/task"
+	"github.com/shuffled/shuffled/jobs/internal/codec"
 	"github.com/shuffled/shuffled/shuffle"
 )
 
@@ -66,14 +67,12 @@ func Sum[K any, V ~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~ui
 
 func passThrough[K, V any](t *Task[K, V], from *partition[K, V]) error {
 	switch {
+	case from.keyIsText && from.text != nil:
+		return from.writeText()
 	case from.fold != nil:
 		for from.NextGroup() {
 			key := from.key(from.GroupKey())
 			t.Emit(key, from.folded())
-		}
-	case from.verbatim && from.text != nil:
-		for from.Next() {
-			t.must(writeLine(from.text, from.Key()))
 		}
 	default:
 		for from.Next() {
@@ -90,6 +89,28 @@ type partition[K, V any] struct {
 	attempt *attempt
 	// text is the reducer's part, if that is plain text.
 	text *task.Output
+}
+
+// writeText does what passing each pair to a textWriter would, but decodes no key.
+func (p *partition[K, V]) writeText() error {
+	var value V
+	columns, err := codec.Columns(&value, "value")
+	switch {
+	case err != nil:
+	case p.fold != nil:
+		for err == nil && p.NextGroup() {
+			value = p.folded()
+			err = writeLine(p.text, p.GroupKey(), columns)
+		}
+	default:
+		for err == nil && p.Next() {
+			if len(columns) > 0 {
+				value = p.value()
+			}
+			err = writeLine(p.text, p.Key(), columns)
+		}
+	}
+	return err
 }
 
 func (p *partition[K, V]) key(data []byte) K {

@@ -20,8 +20,8 @@ type wire[K, V any] struct {
 	values valueCodec[V]
 	rank   appender[V] // nil without OrderBy
 	fold   *folding[V]
-	// verbatim says that a record's key is the pair's whole text.
-	verbatim bool
+	// keyIsText says that a record's key is the key's own text.
+	keyIsText bool
 }
 
 func newWire[K, V any](how shuffling[K, V]) (w *wire[K, V], err error) {
@@ -31,8 +31,8 @@ func newWire[K, V any](how shuffling[K, V]) (w *wire[K, V], err error) {
 	}
 	if how.order == nil {
 		switch any(w).(type) {
-		case *wire[string, None], *wire[[]byte, None]:
-			w.verbatim = true
+		case *wire[string, V], *wire[[]byte, V]:
+			w.keyIsText = true
 		}
 		w.keys, err = codec.Key[K]()
 	} else if w.rank, err = how.order(); err == nil {

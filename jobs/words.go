@@ -15,7 +15,7 @@ func Words(text string) iter.Seq[string] {
 			// Finding a window's words by arithmetic saves the mispredicted branch at each one's start and end.
 			starts, ends, stretch, done := wordEdges(rest)
 			for ; ends != 0; ends &= ends - 1 {
-				if !yield(rest[bits.TrailingZeros64(starts) : bits.TrailingZeros64(ends)+stretch]) {
+				if !yield(rest[scan.Lowest(starts) : scan.Lowest(ends)+stretch]) {
 					return
 				}
 				starts &= starts - 1

@@ -46,6 +46,8 @@ func begin(ctx context.Context, options Options) (*attempt, budget, error) {
 		return nil, nil, fmt.Errorf("a fan-in of %d is too small: a merge reads at least 2 runs", options.FanIn)
 	case combiner.Fold != nil && combiner.FoldUint64 != nil, combiner.folds() && combiner.Stream != nil:
 		return nil, nil, errors.New("a combiner has more than one function")
+	case combiner.Adds && combiner.FoldUint64 == nil:
+		return nil, nil, errors.New("a combiner that Adds needs a FoldUint64")
 	}
 	memory, err := options.Arena.borrow()
 	if err != nil {

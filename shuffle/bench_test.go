@@ -126,7 +126,7 @@ func BenchmarkCombine(b *testing.B) {
 	one := binary.LittleEndian.AppendUint64(nil, 1)
 	for _, form := range []string{"uint64", "bytes"} {
 		b.Run(form, func(b *testing.B) {
-			r, options := newRig(b, 512<<20), MapOptions{Options: Options{Combiner: Combiner{FoldUint64: add}}, Partitions: 4}
+			r, options := newRig(b, 512<<20), MapOptions{Options: Options{Combiner: Combiner{FoldUint64: add, Adds: true}}, Partitions: 4}
 			if form == "bytes" {
 				options.Combiner = Combiner{Fold: sumBytes}
 			}

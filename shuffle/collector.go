@@ -29,8 +29,11 @@ type Collector struct {
 	records, bytes int64
 	// watch is the count of records at which a record gets a closer look: for the sample, or for the input's digest.
 	watch int64
+	// Until there are quick records, one with a short key needs no check, and only has to be put in the inbox.
+	quick int64
+	inbox table.Inbox
 	table *table.Table // nil without a fold
-	// numbers is table, if it folds numbers and there was no error: all that CollectUint64 has to check.
+	// numbers is table, if it folds numbers and there was no error.
 	numbers *table.Table
 	err     error
 
@@ -90,7 +93,8 @@ func newTable(a *attempt, memory *budget, size int, seed uint64, emit emitter) *
 	if !a.Combiner.folds() || size < table.MinMemory {
 		return nil
 	}
-	return table.New(memory.take(size), table.Options{Fold: a.Combiner.Fold, FoldUint64: a.Combiner.FoldUint64, Emit: emit, Seed: seed})
+	c := a.Combiner
+	return table.New(memory.take(size), table.Options{Fold: c.Fold, FoldUint64: c.FoldUint64, Adds: c.Adds, Emit: emit, Seed: seed})
 }
 
 // Collect adds a record.
@@ -113,12 +117,13 @@ func (c *Collector) Collect(key, value []byte) error {
 
 // CollectUint64 is Collect with a value of 8 bytes, little-endian. It is the fast way into Combiner.FoldUint64.
 func (c *Collector) CollectUint64(key []byte, value uint64) error {
-	if c.numbers == nil || c.records == c.watch || len(key) >= 0x80 {
+	if c.records >= c.quick || !table.Loadable(key) {
 		return c.collectUint64Slowly(key, value)
 	}
 	c.records++
 	c.bytes += int64(2 + len(key) + 8)
-	return c.keep(c.numbers.AddUint64(key, value))
+	c.inbox.Put(table.Load(key), value)
+	return nil
 }
 
 func (c *Collector) collectUint64Slowly(key []byte, value uint64) error {
@@ -129,7 +134,11 @@ func (c *Collector) collectUint64Slowly(key []byte, value uint64) error {
 	if err := c.admit(unplaced, key, encoded); err != nil {
 		return err
 	}
-	return c.keep(c.numbers.AddUint64(key, value))
+	if err := c.numbers.AddVia(&c.inbox, key, value); err != nil {
+		return c.keep(err)
+	}
+	c.quick = min(c.watch, c.records+int64(c.inbox.Room()))
+	return nil
 }
 
 // CollectTo adds a record to the given partition. It ends the use of a fold's hash table, so where a key decides
@@ -217,7 +226,7 @@ func (c *Collector) noPartition(partition int) error {
 // keep remembers the first error, and returns it.
 func (c *Collector) keep(err error) error {
 	if err != nil && c.err == nil {
-		c.err, c.numbers = err, nil
+		c.err, c.numbers, c.quick = err, nil, 0
 	}
 	return c.err
 }
@@ -227,7 +236,10 @@ func (c *Collector) closeTable() error {
 		return c.err
 	}
 	closing := c.table
-	c.table, c.numbers = nil, nil
+	c.table, c.numbers, c.quick = nil, nil, 0
+	if err := closing.Take(&c.inbox); err != nil {
+		return c.keep(err)
+	}
 	return c.keep(closing.Close())
 }
 

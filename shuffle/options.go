@@ -34,6 +34,8 @@ type Combiner struct {
 	Fold func(dst, a, b []byte) ([]byte, error)
 	// FoldUint64 is a faster Fold for values that are all 8 bytes long, little-endian.
 	FoldUint64 func(a, b uint64) uint64
+	// Adds declares that FoldUint64 returns a + b, which the engine may then compute without a call.
+	Adds bool
 	// Stream reads one partition of a sorted spill or merge, and emits what is to replace it, in any order.
 	// It may read in one goroutine and emit in another, but must be done with both when it returns.
 	// It is not used if Options.Unsorted is set.

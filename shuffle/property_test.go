@@ -39,7 +39,7 @@ func newScenario(seed uint64) *scenario {
 	case 0, 1:
 		s.fold = Combiner{Fold: concatenate}
 	case 2:
-		s.fold = Combiner{FoldUint64: add, Commutative: true}
+		s.fold = Combiner{FoldUint64: add, Adds: true, Commutative: true}
 	case 3: // associative but not commutative: the first value's high half, and the last one's low half
 		s.fold = Combiner{FoldUint64: func(a, b uint64) uint64 { return a>>32<<32 | b<<32>>32 }}
 	}

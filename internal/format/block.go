@@ -48,18 +48,22 @@ type Block struct {
 	text    string  // a copy of data, made on demand
 	scratch *[]byte // the reader's, so that it outlives the block
 	table   *table
+
+	// For lfLines, ends[taken:found] are those of the next lines, counted from data[searched].
+	searched, taken, found int
+	ends                   scan.Ends
 }
 
 // Next moves to the next record, and reports whether there is one.
 func (b *Block) Next() bool {
 	b.start = b.next
-	if b.shape != lfLines {
+	if b.taken == b.found {
 		return b.cut()
 	}
-	n := scan.LineEnd(b.data[b.start:])
-	b.end = b.start + n
+	b.end = b.searched + int(b.ends[uint8(b.taken)])
 	b.next = b.end + 1
-	return n >= 0
+	b.taken++
+	return true
 }
 
 func (b *Block) cut() bool {
@@ -72,6 +76,12 @@ func (b *Block) cut() bool {
 		return false
 	}
 	switch b.shape {
+	case lfLines:
+		if b.searched, b.taken, b.found = b.start, 0, scan.LineEnds(rest, &b.ends); b.found > 0 {
+			return b.Next()
+		}
+		b.end = b.start + bytes.IndexByte(rest, '\n')
+		b.next = b.end + 1
 	case anyLines:
 		b.cutLine()
 	case delimited:
@@ -201,7 +211,7 @@ func (b *Block) Count() int {
 
 func (b *Block) rewound() *Block {
 	all := *b
-	all.start, all.end, all.next, all.lf, all.cr = 0, 0, 0, 0, 0
+	all.start, all.end, all.next, all.lf, all.cr, all.taken, all.found = 0, 0, 0, 0, 0, 0, 0
 	return &all
 }
 

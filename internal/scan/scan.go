@@ -4,7 +4,24 @@ package scan
 
 import "bytes"
 
-func plainLineEnd(data []byte) int { return bytes.IndexByte(data, '\n') }
+// Ends is room for the positions of line ends.
+type Ends [256]uint16
+
+// span is the most bytes that one search for line ends covers.
+const span = 32 << 10
+
+// plainLineEnds is [LineEnds] by one search per line.
+func plainLineEnds(data []byte, ends *Ends) (n int) {
+	data = data[:min(len(data), span)]
+	for at := 0; n < len(ends); n++ {
+		i := bytes.IndexByte(data[at:], '\n')
+		if i < 0 {
+			break
+		}
+		ends[n], at = uint16(at+i), at+i+1
+	}
+	return n
+}
 
 // plainSpaces is [Spaces] by arithmetic on words.
 func plainSpaces(text string) uint64 {

@@ -1,28 +1,17 @@
 #include "textflag.h"
 
-// SPACES sets bits to the white space among 16 bytes: those that are X3, or from X1 to X1+X2.
-#define SPACES(offset, bits) \
-	MOVOU    offset(SI), X4; \
-	MOVO     X4, X5;         \
-	PCMPEQB  X3, X5;         \
-	PSUBB    X1, X4;         \
-	MOVO     X4, X6;         \
-	PMINUB   X2, X6;         \
-	PCMPEQB  X4, X6;         \
-	POR      X5, X6;         \
-	PMOVMSKB X6, bits;       \
-	SHLQ     $offset, bits
-
-#define REPEAT(eight, vector) \
-	MOVQ       $eight, AX; \
-	MOVQ       AX, vector; \
-	PUNPCKLQDQ vector, vector
+// Each kind of white space stands at the index of its own low four bits. So a byte is white space if it finds itself.
+DATA spaces<>+0(SB)/8, $0x0000000000000020
+DATA spaces<>+8(SB)/8, $0x00000d0c0b0a0900
+GLOBL spaces<>(SB), RODATA|NOPTR, $16
 
 // func Spaces(text string) uint64
 //
 // It loads 64 bytes whatever the length, as a branch on that would be mispredicted, but never enters a page that
 // holds none of the text: near a page's end, a short text is loaded with the bytes before it.
 TEXT ·Spaces(SB), NOSPLIT, $0-24
+	CMPB  ·vectors(SB), $0
+	JEQ   plain
 	MOVQ  text_base+0(FP), SI
 	MOVQ  text_len+8(FP), DX
 	MOVQ  $-1, R8
@@ -30,8 +19,7 @@ TEXT ·Spaces(SB), NOSPLIT, $0-24
 	JEQ   done
 
 	// R8 is the bits beyond the end, and CX how far before the text the load starts.
-	MOVQ    DX, CX
-	SHLQ    CX, R8
+	SHLXQ   DX, R8, R8
 	XORL    CX, CX
 	CMPQ    DX, $64
 	CMOVQCC CX, R8
@@ -45,65 +33,75 @@ TEXT ·Spaces(SB), NOSPLIT, $0-24
 	SUBQ    CX, SI
 
 load:
-	REPEAT(0x0909090909090909, X1)
-	REPEAT(0x0404040404040404, X2)
-	REPEAT(0x2020202020202020, X3)
-	SPACES(0, AX)
-	SPACES(16, BX)
-	SPACES(32, DX)
-	SPACES(48, DI)
-	ORQ  BX, AX
-	ORQ  DI, DX
-	ORQ  DX, AX
-	SHRQ CX, AX
-	ORQ  AX, R8
+	VBROADCASTI128 spaces<>(SB), Y0
+	VPSHUFB        (SI), Y0, Y1
+	VPSHUFB        32(SI), Y0, Y2
+	VPCMPEQB       (SI), Y1, Y1
+	VPCMPEQB       32(SI), Y2, Y2
+	VPMOVMSKB      Y1, AX
+	VPMOVMSKB      Y2, BX
+	VZEROUPPER
+	SHLQ           $32, BX
+	ORQ            BX, AX
+	SHRXQ          CX, AX, AX
+	ORQ            AX, R8
 
 done:
 	MOVQ R8, ret+16(FP)
 	RET
 
-// ENDS sets bits to the bytes, among 64, that are X1.
-#define ENDS(offset, bits) \
-	MOVOU    (offset+0)(SI), X2;  \
-	MOVOU    (offset+16)(SI), X3; \
-	MOVOU    (offset+32)(SI), X4; \
-	MOVOU    (offset+48)(SI), X5; \
-	PCMPEQB  X1, X2;              \
-	PCMPEQB  X1, X3;              \
-	PCMPEQB  X1, X4;              \
-	PCMPEQB  X1, X5;              \
-	PMOVMSKB X2, bits;            \
-	PMOVMSKB X3, BX;              \
-	PMOVMSKB X4, CX;              \
-	PMOVMSKB X5, DX;              \
-	SHLQ     $16, BX;             \
-	SHLQ     $32, CX;             \
-	SHLQ     $48, DX;             \
-	ORQ      BX, bits;            \
-	ORQ      DX, CX;              \
-	ORQ      CX, bits
-
-// func LineEnd(data []byte) int
-//
-// It searches 128 bytes without a branch, and leaves longer lines and shorter data to plainLineEnd.
-TEXT ·LineEnd(SB), NOSPLIT, $0-32
-	MOVQ data_base+0(FP), SI
-	CMPQ data_len+8(FP), $128
-	JLT  plain
-	REPEAT(0x0a0a0a0a0a0a0a0a, X1)
-	ENDS(0, R8)
-	ENDS(64, R9)
-	XORL    AX, AX
-	MOVL    $64, BX
-	TESTQ   R8, R8
-	CMOVQEQ R9, R8
-	CMOVQEQ BX, AX
-	TESTQ   R8, R8
-	JEQ     plain
-	TZCNTQ  R8, R8 // which processors without it take as BSF, with the same result
-	ADDQ    R8, AX
-	MOVQ    AX, ret+24(FP)
-	RET
-
 plain:
-	JMP ·plainLineEnd(SB)
+	JMP ·plainSpaces(SB)
+
+// NOTE stores the position of the lowest bit of AX as the nth end from DI, and clears that bit.
+#define NOTE(n) \
+	TZCNTQ AX, BX;        \
+	ADDL   CX, BX;        \
+	MOVW   BX, (2*n)(DI); \
+	BLSRQ  AX, AX
+
+// func lineEnds(data []byte, ends *Ends) int
+//
+// The length of data is a multiple of 64, and not 0. Ends are stored four at a time whether there are so many or not,
+// which saves a mispredicted branch for each.
+TEXT ·lineEnds(SB), NOSPLIT, $0-40
+	MOVQ         data_base+0(FP), SI
+	MOVQ         data_len+8(FP), DX
+	MOVQ         ends+24(FP), DI
+	LEAQ         (2*(256-64))(DI), R8 // up to here, the ends of any 64 bytes fit
+	MOVL         $0x0a, AX
+	VMOVD        AX, X0
+	VPBROADCASTB X0, Y0
+	XORL         CX, CX
+
+window:
+	VPCMPEQB  (SI)(CX*1), Y0, Y1
+	VPCMPEQB  32(SI)(CX*1), Y0, Y2
+	VPMOVMSKB Y1, AX
+	VPMOVMSKB Y2, BX
+	SHLQ      $32, BX
+	ORQ       BX, AX
+	POPCNTQ   AX, R9
+	LEAQ      (DI)(R9*2), R9
+
+four:
+	NOTE(0)
+	NOTE(1)
+	NOTE(2)
+	NOTE(3)
+	LEAQ 8(DI), DI
+	JNE  four
+
+	MOVQ R9, DI
+	ADDQ $64, CX
+	CMPQ DI, R8
+	JHI  done
+	CMPQ CX, DX
+	JLT  window
+
+done:
+	VZEROUPPER
+	SUBQ ends+24(FP), DI
+	SHRQ $1, DI
+	MOVQ DI, ret+32(FP)
+	RET

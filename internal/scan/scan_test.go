@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"unsafe"
@@ -75,29 +76,63 @@ func BenchmarkSpaces(b *testing.B) {
 	}
 }
 
-func TestLineEndAgreesWithItsPlainForm(t *testing.T) {
-	for size := range 200 {
-		data := bytes.Repeat([]byte{'\n' + 0x80}, size+1)
-		for end := size; end >= 0; end-- { // the first lies just past the data, and each leaves the later ones
-			data[end] = '\n'
-			if got, want := LineEnd(data[:size]), plainLineEnd(data[:size]); got != want {
-				t.Fatalf("in %d bytes, found %d, want %d", size, got, want)
+// allEnds finds every LF as a block of lines does.
+func allEnds(data []byte, lineEnds func([]byte, *Ends) int) (all []int) {
+	var ends Ends
+	for at := 0; ; at = all[len(all)-1] + 1 {
+		n := lineEnds(data[at:], &ends)
+		for _, end := range ends[:n] {
+			all = append(all, at+int(end))
+		}
+		if n == 0 {
+			i := bytes.IndexByte(data[at:], '\n')
+			if i < 0 {
+				return all
+			}
+			if all = append(all, at+i); i < span {
+				return nil
 			}
 		}
 	}
 }
 
-func BenchmarkLineEnd(b *testing.B) {
+func TestLineEndsFindsEveryLF(t *testing.T) {
+	for seed := range uint64(400) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		data, width := bytes.Repeat([]byte{'\n' + 0x80}, random.IntN(1<<random.IntN(18))+1), 1<<random.IntN(17)
+		var want []int
+		for at := random.IntN(width); at < len(data)-1; at += 1 + random.IntN(width) {
+			data[at], want = '\n', append(want, at)
+		}
+		data[len(data)-1] = '\n' // just past what is searched
+		for _, lineEnds := range []func([]byte, *Ends) int{LineEnds, plainLineEnds} {
+			if got := allEnds(data[:len(data)-1], lineEnds); !slices.Equal(got, want) {
+				t.Fatalf("seed %d: found %d ends, want %d, or at other places", seed, len(got), len(want))
+			}
+		}
+	}
+}
+
+func TestLowestIsTrailingZeros(t *testing.T) {
+	for i := range 65 {
+		if got := Lowest(^uint64(0) << i); got != i {
+			t.Errorf("got %d, want %d", got, i)
+		}
+	}
+}
+
+func BenchmarkLineEnds(b *testing.B) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var text []byte
 	for range 1 << 16 {
 		text = append(text, strings.Repeat("x", random.IntN(100))+"\n"...)
 	}
-	for name, lineEnd := range map[string]func([]byte) int{"LineEnd": LineEnd, "plainLineEnd": plainLineEnd} {
+	for name, lineEnds := range map[string]func([]byte, *Ends) int{"LineEnds": LineEnds, "plainLineEnds": plainLineEnds} {
 		b.Run(name, func(b *testing.B) {
-			for rest := text; b.Loop(); {
-				if rest = rest[lineEnd(rest)+1:]; len(rest) == 0 {
-					rest = text
+			var ends Ends
+			for b.SetBytes(int64(len(text))); b.Loop(); {
+				for rest := text; len(rest) > 0; {
+					rest = rest[ends[lineEnds(rest, &ends)-1]+1:]
 				}
 			}
 		})

@@ -23,7 +23,7 @@ func (a *attempt) reserve(need int64) {
 
 // engineOptions divides the attempt's memory: its reader and its codecs need that much, and the engine gets the rest.
 func (a *attempt) engineOptions(step *Step, need int64) (shuffle.Options, error) {
-	reserve := max(need, usualReserve)
+	reserve := max(need, usualReserve) + spareGarbage(a.request.Memory)
 	a.reserve(reserve)
 	arena, err := a.runner.arenaOf(max(a.request.Memory-reserve, shuffle.MinMemory))
 	if err != nil {

@@ -11,14 +11,24 @@ const workerHeap = 8 << 20
 // ballast is never touched, so it takes no memory. It spaces a worker's collections while the heap is small.
 var ballast []byte
 
-// paceCollector keeps a worker's garbage to a few MiB and an eighth of its heap, so that long records do not cost
-// twice their size. Collecting so often is cheap only while there are few pointers to follow: a job whose own code
-// builds a large structure gets Go's usual pace.
-func paceCollector() {
-	if ballast == nil {
-		ballast = make([]byte, 48<<20)
+const ballastSize = 48 << 20
+
+// spareGarbage is the part of an attempt's memory that goes to making collections rarer.
+func spareGarbage(memory int64) int64 {
+	if memory < 256<<20 {
+		return 0
 	}
-	percent := 12
+	return 16 << 20
+}
+
+// paceCollector keeps a worker's garbage to a few MiB and an eighth of its heap, plus what is spare, so that long
+// records do not cost twice their size. Collecting so often is cheap only while there are few pointers to follow:
+// a job whose own code builds a large structure gets Go's usual pace.
+func paceCollector(spare int64) {
+	if ballast == nil {
+		ballast = make([]byte, ballastSize)
+	}
+	percent := 12 + int(100*spare/max(ballastSize, metric("/gc/heap/live:bytes")))
 	if metric("/gc/scan/heap:bytes") > workerHeap {
 		percent = 100
 	}

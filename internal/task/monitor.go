@@ -37,7 +37,7 @@ func (a *attempt) monitor(done <-chan error) (finished bool, err error) {
 		case <-reports.C:
 			a.hooks.Progress(a.progress())
 		case <-checks.C:
-			paceCollector()
+			paceCollector(spareGarbage(a.request.Memory))
 			if err := a.checkLimits(); err != nil {
 				return false, err
 			}

@@ -43,7 +43,7 @@ func Serve(program Program) {
 }
 
 func (s *server) serve() {
-	paceCollector()
+	paceCollector(0)
 	s.reports.send(report{Protocol: protocolVersion})
 	runs := make(chan func(), 1)
 	go s.listen(os.NewFile(ordersFD, "orders"), runs)
@@ -122,7 +122,7 @@ func (s *server) run(request Request, mark string, sources *sourceQueue) {
 		s.exit()
 	}
 	// What one attempt needed for a long record or a large plan must not be added to the next one's buffers.
-	if heapBytes() > 3*workerHeap {
+	if heapBytes() > 3*workerHeap+spareGarbage(request.Memory) {
 		debug.FreeOSMemory()
 	}
 }

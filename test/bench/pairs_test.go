@@ -56,11 +56,24 @@ func once(b *testing.B, c contender, dir string) (float64, digest) {
 	out := filepath.Join(dir, "out")
 	defer os.RemoveAll(out)
 	syscall.Sync()
+	warm(b, c(out).Args)
 	began := time.Now()
 	if output, err := c(out).CombinedOutput(); err != nil {
 		b.Fatalf("%v: %v\n%s", c(out).Args, err, output)
 	}
 	return time.Since(began).Seconds(), digestOf(b, out)
+}
+
+// warm reads the arguments that are files, so that they are in the page cache whatever ran before.
+func warm(b *testing.B, args []string) {
+	for _, arg := range args {
+		if info, err := os.Stat(arg); err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		if err := exec.Command("cat", arg).Run(); err != nil {
+			b.Fatal(err)
+		}
+	}
 }
 
 // race reports how many times as fast the first contender is as the second. Same says whether their outputs agree.

@@ -43,10 +43,14 @@ func (s *Sorter) Sort(records []byte, entries, spare []Entry) (repeats bool) {
 // sort orders entries whose keys agree in their first depth bytes, and whose prefixes hold the bytes from there.
 func (s *Sorter) sort(entries, spare []Entry, depth int) {
 	s.byPrefix(entries, spare, false)
+	fetched := 0
 	for end := 1; end < len(entries); end++ {
 		prefix, start := entries[end].Prefix, end-1
 		if prefix != entries[start].Prefix {
 			continue
+		}
+		if len(entries) > cached && fetched < end+Lookahead {
+			fetched = s.fetchTied(entries, max(fetched, start), depth)
 		}
 		for end < len(entries) && entries[end].Prefix == prefix {
 			end++

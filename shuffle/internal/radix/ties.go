@@ -11,15 +11,15 @@ import (
 const (
 	// Lookahead is how many records are worth fetching from memory at once.
 	Lookahead = 16
-	// usualRecord is how much of each is fetched.
-	usualRecord = 112
+	// cached is the most entries whose records are still in the cache after a visit.
+	cached = 512
 	// maxGuess is the longest common start that one visit checks, and so the most that a wrong guess wastes per key.
 	maxGuess = 1024
 )
 
 // Prefetch starts to fetch the records, which lie all over their buffer, of the Lookahead entries after the
 // Lookahead from next. Call it at every multiple of that; at 0, it fetches both.
-func Prefetch(records []byte, entries []Entry, next int) {
+func Prefetch(records []byte, entries []Entry, next, size int) {
 	var offsets [2 * Lookahead]uint32
 	entries = entries[:min(next+2*Lookahead, len(entries))]
 	if next > 0 {
@@ -28,7 +28,23 @@ func Prefetch(records []byte, entries []Entry, next int) {
 	for i := range entries {
 		offsets[i] = entries[i].Offset
 	}
-	prefetch.Each(records, offsets[:len(entries)], usualRecord)
+	prefetch.Each(records, offsets[:len(entries)], size)
+}
+
+// fetchTied starts to fetch the keys of the next few entries from next on that have a neighbour's prefix.
+// It returns where it stopped.
+func (s *Sorter) fetchTied(entries []Entry, next, depth int) int {
+	var offsets [4 * Lookahead]uint32
+	n, stop := 0, min(next+len(offsets), len(entries))
+	for i := next; i < stop; i++ {
+		prefix := entries[i].Prefix
+		offsets[n] = entries[i].Offset
+		if run.Partial(prefix) && (prefix == entries[max(i-1, 0)].Prefix || prefix == entries[min(i+1, len(entries)-1)].Prefix) {
+			n++
+		}
+	}
+	prefetch.Each(s.records, offsets[:n], min(depth, 96)+24)
+	return stop
 }
 
 // key returns an entry's key from depth on.
@@ -74,7 +90,7 @@ func (s *Sorter) deepen(entries []Entry, depth int) int {
 func (s *Sorter) reload(entries []Entry, depth int, common []byte) int {
 	for i, entry := range entries {
 		if i%Lookahead == 0 {
-			Prefetch(s.records, entries, i)
+			Prefetch(s.records, entries, i, min(depth+len(common), 112)+16)
 		}
 		key := s.key(entry, depth)
 		if len(common) > 0 && !bytes.HasPrefix(key, common) {

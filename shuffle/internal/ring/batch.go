@@ -49,7 +49,8 @@ func (b *Batch) Partition(partition int) Records {
 	if partition > 0 {
 		start = b.ends[partition-1]
 	}
-	return Records{buffer: b.buffer, entries: b.entries[start:b.ends[partition]]}
+	size := b.pieces[0][1] - b.pieces[0][0] + b.pieces[1][1] - b.pieces[1][0]
+	return Records{buffer: b.buffer, entries: b.entries[start:b.ends[partition]], usual: min(size/max(len(b.entries), 1)*5/4, 128)}
 }
 
 // Sort orders a partition's records by key, and says whether a key repeats.
@@ -63,6 +64,7 @@ type Records struct {
 	buffer  []byte
 	entries []radix.Entry
 	next    int
+	usual   int // how much of a record to fetch ahead
 }
 
 // Len is the number of records.
@@ -74,7 +76,7 @@ func (r *Records) Next() []byte {
 		return nil
 	}
 	if uint(r.next)%radix.Lookahead == 0 {
-		radix.Prefetch(r.buffer, r.entries, r.next)
+		radix.Prefetch(r.buffer, r.entries, r.next, r.usual)
 	}
 	at := int(r.entries[r.next].Offset)
 	r.next++

@@ -1,46 +1,163 @@
 package table
 
 import (
-	"encoding/binary"
+	"math/bits"
 	"unsafe"
+
+	"github.com/shuffled/shuffled/shuffle/internal/offheap"
+	"github.com/shuffled/shuffled/shuffle/internal/prefetch"
 )
 
-// shortMasks selects the bytes of a key of each length from two words.
-var shortMasks = func() (masks [maxShort + 1][2]uint64) {
-	for length := range masks {
-		for i := range length {
-			masks[length][i/8] |= 0xff << (i % 8 * 8)
+// A shortSlot holds its key and its cell, so that a record costs one cache miss at most.
+type shortSlot = record[Short]
+
+const shortSlotSize = uint32(unsafe.Sizeof(shortSlot{}))
+
+type shortKeys struct {
+	open, due *batch[Short] // the one that fills, and the one before it
+	levels[shortSlot]
+	seed uint64
+}
+
+const highMask, golden = 0xe7037ed1a0b428db, 0x9e3779b97f4a7c15
+
+// home is the slot, of n, at which the search for a key starts.
+func (k Short) home(seed uint64, n int) uint32 {
+	a, b := bits.Mul64(k.low^seed, k.high^highMask)
+	return homeOf(uint32((a^b)*golden>>32), n)
+}
+
+func (t *Table) addShort(key []byte, cell uint64) error {
+	if t.short.open.add(packShort(key), cell) {
+		return nil
+	}
+	return t.drainShort()
+}
+
+func (t *Table) drainShort() error {
+	if err := t.advanceShort(); err != nil {
+		return err
+	}
+	return t.makeRoom()
+}
+
+// advanceShort folds the batch that is due, and makes the open one due.
+func (t *Table) advanceShort() (err error) {
+	s := &t.short
+	due := s.due
+	switch {
+	case t.options.Adds:
+		s.add()
+	case t.options.FoldUint64 != nil:
+		s.fetch(s.open)
+		s.fold(due, t.options.FoldUint64)
+	default:
+		s.fetch(s.open)
+		err = t.foldShortBytes(due)
+	}
+	t.seen += due.size
+	due.reset()
+	s.open, s.due = due, s.open
+	return err
+}
+
+// fetch finds a batch's homes, and starts to fetch them.
+func (s *shortKeys) fetch(b *batch[Short]) {
+	seed, n := s.seed, len(s.slots)
+	records, homes := b.records[:b.size], b.homes[:b.size]
+	for i := range records {
+		homes[i] = records[i].key.home(seed, n) * shortSlotSize
+	}
+	prefetch.Each(offheap.Bytes(s.slots), homes, 2*int(shortSlotSize))
+}
+
+// add is fetch and fold for sums, whose order does not matter.
+func (s *shortKeys) add() {
+	for away := s.addAtHome(); away != 0; away &= away - 1 {
+		i := bits.TrailingZeros64(away) % batchSize
+		r := &s.due.records[i]
+		cell, _ := s.cell(r.key, s.due.homes[i])
+		*cell += r.cell
+	}
+}
+
+// addAtHomePlain fetches the open batch, and adds those of the due records whose keys are in their homes.
+// It returns a bit for each of the others.
+func (s *shortKeys) addAtHomePlain() (away uint64) {
+	s.fetch(s.open)
+	for i := range s.due.records[:s.due.size] {
+		r, slot := &s.due.records[i], &s.slots[s.due.homes[i]/shortSlotSize]
+		_, same := bits.Sub64(slot.key.low^r.key.low|(slot.key.high^r.key.high), 1, 0)
+		slot.cell += r.cell & -same
+		away |= (1 - same) << (i % batchSize)
+	}
+	return away
+}
+
+func (s *shortKeys) fold(b *batch[Short], fold func(a, b uint64) uint64) {
+	for i := range b.records[:b.size] {
+		r := &b.records[i]
+		if slot := &s.slots[b.homes[i]/shortSlotSize]; slot.key == r.key {
+			slot.cell = fold(slot.cell, r.cell)
+		} else if cell, found := s.cell(r.key, b.homes[i]); found {
+			*cell = fold(*cell, r.cell)
+		} else {
+			*cell = r.cell
 		}
 	}
-	return masks
-}()
+}
 
-// packShort returns the two words that stand for a key of at most maxShort bytes.
-func packShort(key []byte) (low, high uint64) {
-	if loadable(key) {
-		return loadShort(key)
+func (t *Table) foldShortBytes(b *batch[Short]) error {
+	var values [batchSize]uint32
+	for i, home := range b.homes[:b.size] {
+		values[i] = uint32(place(t.short.slots[home/shortSlotSize].cell).offset())
 	}
-	return packShortPlain(key)
+	prefetch.Each(t.heap.memory, values[:b.size], usualItem)
+	for i := range b.records[:b.size] {
+		r := &b.records[i]
+		cell, found := t.short.cell(r.key, b.homes[i])
+		if err := t.foldBytes(r.key.unpack(&t.unpacked), cell, found, place(r.cell).in(b.staged)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// loadable says whether a key is short, and starts at least 16 bytes before the end of its page.
-func loadable(key []byte) bool {
-	const page = 4096
-	return uint(len(key)-1) < maxShort && uintptr(unsafe.Pointer(unsafe.SliceData(key)))%page <= page-16
+// cell returns a key's cell, which is 0 if the key is new. A key that is found changes places with the one in its
+// home, so that frequent keys are found at once.
+func (s *shortKeys) cell(key Short, homeOffset uint32) (cell *uint64, found bool) {
+	slots, home := s.slots, int(homeOffset/shortSlotSize)
+	for i := home; ; i++ {
+		if i == len(slots) {
+			i = 0
+		}
+		switch slot := &slots[i]; {
+		case slot.key.high == 0:
+			slot.key = key
+			s.keys++
+			return &slot.cell, false
+		case slot.key == key:
+			*slot, slots[home] = slots[home], *slot
+			return &slots[home].cell, true
+		}
+	}
 }
 
-// loadShort packs a loadable key. It loads 16 bytes whatever the length, because a branch on the lengths of words
-// is mispredicted for most of them (see BenchmarkPackShort). What lies past the key is masked off.
-//
-//go:nocheckptr
-//go:norace
-func loadShort(key []byte) (low, high uint64) {
-	loaded, mask := (*[16]byte)(unsafe.Pointer(unsafe.SliceData(key))), &shortMasks[len(key)&maxShort]
-	return binary.LittleEndian.Uint64(loaded[:]) & mask[0], binary.LittleEndian.Uint64(loaded[8:])&mask[1] | uint64(len(key)+1)<<56
+func (s *shortKeys) grow() {
+	for old := range occupied(s.nextLevel()) {
+		for i := range old {
+			s.insert(old[i], old[i].key.home(s.seed, len(s.slots)))
+		}
+	}
 }
 
-func packShortPlain(key []byte) (low, high uint64) {
-	var padded [16]byte
-	copy(padded[:], key)
-	return binary.LittleEndian.Uint64(padded[:]), binary.LittleEndian.Uint64(padded[8:]) | uint64(len(key)+1)<<56
+func (t *Table) emitShort() error {
+	for slots := range occupied(t.short.slots) {
+		for i := range slots {
+			if err := t.emit(slots[i].key.unpack(&t.unpacked), slots[i].cell); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

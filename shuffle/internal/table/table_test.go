@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -78,6 +79,96 @@ func TestGrowingKeepsEveryKeyOnce(t *testing.T) {
 	}
 }
 
+// randomKey is one of n, of which some are frequent. They have all lengths around that of a short one, and up to padding.
+func randomKey(random *rand.Rand, n, padding int) []byte {
+	i := random.IntN(1 + random.IntN(n))
+	if i == 0 {
+		return nil
+	}
+	return append(fmt.Append(nil, i), make([]byte, i%padding)...)
+}
+
+func TestNumbersFoldInOrderThroughAnInbox(t *testing.T) {
+	// An affine map in two halves: composing them is associative, but not commutative.
+	compose := func(a, b uint64) uint64 { return (a>>32)*(b>>32)<<32 | uint64(uint32(a)*uint32(b>>32)+uint32(b)) }
+	for seed := range uint64(60) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		options := Options{FoldUint64: compose, Seed: seed}
+		if options.Adds = seed%2 == 0; options.Adds {
+			options.FoldUint64 = func(a, b uint64) uint64 { return a + b }
+		}
+		fold := func(into map[string]uint64, key []byte, value uint64) {
+			if earlier, found := into[string(key)]; found {
+				value = options.FoldUint64(earlier, value)
+			}
+			into[string(key)] = value
+		}
+		got, want := map[string]uint64{}, map[string]uint64{}
+		options.Emit = func(key, value []byte) error { fold(got, key, binary.LittleEndian.Uint64(value)); return nil }
+		table, inbox := New(make([]byte, MinMemory<<random.IntN(4)), options), new(Inbox)
+		keys, padding := 1<<random.IntN(20), []int{8, 24, 300, maxItem + 8}[random.IntN(4)]
+		for range 400_000 / (16 + padding/8) {
+			key, value := randomKey(random, keys, padding), random.Uint64()|1<<32
+			if fold(want, key, value); Loadable(key) && inbox.Room() > 0 {
+				inbox.Put(Load(key), value)
+			} else {
+				check(t, table.AddVia(inbox, key, value))
+			}
+		}
+		check(t, table.Take(inbox))
+		if check(t, table.Close()); !maps.Equal(got, want) {
+			t.Fatalf("seed %d: the table's values differ from a map's", seed)
+		}
+	}
+}
+
+// filled is a table of sums with so many keys, and a func that moves it on to a full batch of random ones.
+func filled(keys int) (*counting, func()) {
+	table, random := newCounting(64<<20), rand.New(rand.NewPCG(1, 1))
+	shorts := make([]Short, 1<<20)
+	for i := range shorts {
+		key := randomKey(random, keys, 8)
+		shorts[i] = packShort(key)
+		_ = table.AddUint64(key, 1) // counting's Emit does not fail
+	}
+	s, next := &table.short, 0
+	_ = table.settle()
+	return table, func() {
+		s.open, s.due = s.due, s.open
+		for s.open.reset(); s.open.add(shorts[next%len(shorts)], uint64(next)); next++ {
+		}
+	}
+}
+
+func TestAddAtHomeMatchesItsPlainTwin(t *testing.T) {
+	fast, fillFast := filled(50_000)
+	plain, fillPlain := filled(50_000)
+	var away uint64
+	for range 500 {
+		fillFast()
+		fillPlain()
+		got, want := fast.short.addAtHome(), plain.short.addAtHomePlain()
+		if away |= got; got != want || fast.short.open.homes != plain.short.open.homes {
+			t.Fatalf("the records that are away are %#x and %#x, or the homes differ", got, want)
+		}
+	}
+	if away != ^uint64(0) || !slices.Equal(fast.short.slots, plain.short.slots) {
+		t.Errorf("the sums differ, or only the records %#x were ever away", away)
+	}
+}
+
+func BenchmarkAddAtHome(b *testing.B) {
+	for name, add := range map[string]func(*shortKeys) uint64{"fast": (*shortKeys).addAtHome, "plain": (*shortKeys).addAtHomePlain} {
+		b.Run(name, func(b *testing.B) {
+			table, fill := filled(500_000)
+			for b.Loop() {
+				fill()
+				add(&table.short)
+			}
+		})
+	}
+}
+
 func TestTheTableStepsAsideWhileKeysDoNotRepeat(t *testing.T) {
 	table, passed := newCounting(MinMemory), 0
 	for i := range 100_000 {
@@ -92,7 +183,7 @@ func TestTheTableStepsAsideWhileKeysDoNotRepeat(t *testing.T) {
 	for range 100_000 {
 		check(t, table.AddUint64([]byte("again"), 1))
 	}
-	if check(t, table.Close()); table.emitted > 125_000 || table.sums["again"] != 100_000 {
+	if check(t, table.Close()); table.emitted > 100_000+restFactor*table.short.limit || table.sums["again"] != 100_000 {
 		t.Errorf("%d records came out, with a sum of %d", table.emitted, table.sums["again"])
 	}
 }
@@ -104,8 +195,7 @@ func TestPackShortMatchesItsPlainTwin(t *testing.T) {
 	}
 	for start := range 2 * 4096 {
 		for length := range maxShort + 1 {
-			low, high := packShort(memory[start : start+length])
-			if plainLow, plainHigh := packShortPlain(memory[start : start+length]); low != plainLow || high != plainHigh {
+			if key := memory[start : start+length]; packShort(key) != packShortPlain(key) {
 				t.Fatalf("%d bytes at %d differ", length, start)
 			}
 		}
@@ -118,7 +208,7 @@ func BenchmarkPackShort(b *testing.B) {
 	for i := range lengths {
 		lengths[i] = uint8(1 + random.IntN(12))
 	}
-	for name, pack := range map[string]func([]byte) (uint64, uint64){"wide": packShort, "plain": packShortPlain} {
+	for name, pack := range map[string]func([]byte) Short{"wide": packShort, "plain": packShortPlain} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				rest := text

@@ -1,9 +1,9 @@
 package table
 
-// A place locates a value under Fold: [length: 16 bits] [capacity: 16 bits] [offset: 32 bits].
+// A place locates some bytes: [length: 16 bits] [capacity: 16 bits] [offset: 32 bits].
 type place uint64
 
-// vacant is the place of a key whose values so far have all been emitted. Its capacity is 0.
+// vacant is the place of the value of a key whose values so far have all been emitted. Its capacity is 0.
 const vacant place = 0xffff << 48
 
 func newPlace(offset, capacity, length int) place {
@@ -14,46 +14,32 @@ func (p place) offset() int             { return int(uint32(p)) }
 func (p place) capacity() int           { return int(uint16(p >> 32)) }
 func (p place) in(memory []byte) []byte { return memory[p.offset():][: p>>48 : p>>48] }
 
-func (t *Table) foldBytes(b *batch) error {
-	for i := range b.records[:b.size] {
-		record := &b.records[i]
-		s := t.find(record, b.staged, b.homes[i])
-		if s.high == 0 {
-			t.occupy(s, record, b.staged)
-			s.value = uint64(vacant)
-		}
-		value := place(record.value).in(b.staged)
-		if old := place(s.value); old != vacant {
-			var err error
-			if t.folded, err = t.options.Fold(t.folded[:0], old.in(t.heap), value); err != nil {
-				return err
-			}
-			value = t.folded
-		}
-		if err := t.store(s, value); err != nil {
+// foldBytes folds a value into its key's cell, or emits the result if there is no room for it.
+func (t *Table) foldBytes(key []byte, cell *uint64, found bool, value []byte) (err error) {
+	old := vacant
+	if found {
+		old = place(*cell)
+	}
+	if old != vacant {
+		if t.folded, err = t.options.Fold(t.folded[:0], old.in(t.heap.memory), value); err != nil {
 			return err
 		}
+		value = t.folded
 	}
-	return nil
-}
-
-// store makes value a slot's, or emits it if there is no room for it.
-func (t *Table) store(s *slot, value []byte) error {
-	old := place(s.value)
 	offset, capacity := old.offset(), old.capacity()
 	if len(value) > capacity {
-		offset, capacity = len(t.heap), len(value)
+		capacity = len(value)
 		if old != vacant {
 			capacity += capacity / 2 // it has grown, and may go on
 		}
-		if len(value) > maxItem || capacity > t.heapRoom()-len(t.open.staged)-len(t.due.staged) {
-			s.value = uint64(vacant)
-			return t.options.Emit(t.key(s), value)
+		if len(value) > maxItem || capacity > t.heap.room()-keyReserve {
+			*cell = uint64(vacant)
+			return t.options.Emit(key, value)
 		}
-		t.heap = t.heap[:offset+capacity]
+		offset = t.heap.addValue(capacity)
 	}
-	copy(t.heap[offset:], value)
-	s.value = uint64(newPlace(offset, capacity, len(value)))
+	copy(t.heap.memory[offset:], value)
+	*cell = uint64(newPlace(offset, capacity, len(value)))
 	return nil
 }
 
@@ -65,15 +51,22 @@ func (t *Table) passLargeValue(key, value []byte) error {
 	if err := t.makeRoom(); err != nil {
 		return err
 	}
-	b := t.open
-	record := b.pack(key, 0)
-	s := t.find(&record, b.staged, t.home(&record, len(t.slots)))
-	b.staged = b.staged[:0]
-	if s.high != 0 {
-		if err := t.emit(s); err != nil {
-			return err
+	if t.aside == 0 { // or else the table is empty, and must stay so
+		cell, found := t.cellOf(key)
+		if found {
+			if err := t.emit(key, *cell); err != nil {
+				return err
+			}
 		}
-		s.value = uint64(vacant)
+		*cell = uint64(vacant)
 	}
 	return t.options.Emit(key, value)
+}
+
+func (t *Table) cellOf(key []byte) (cell *uint64, found bool) {
+	if len(key) > maxShort {
+		return t.longCell(key, t.hash(key))
+	}
+	short := packShort(key)
+	return t.short.cell(short, short.home(t.short.seed, len(t.short.slots))*shortSlotSize)
 }

@@ -1,0 +1,60 @@
+#include "go_asm.h"
+#include "textflag.h"
+
+// A record's and a slot's fields.
+#define HIGH 0
+#define LOW 8
+#define CELL 16
+
+// func addAndFetch(slots []shortSlot, seed uint64, due, open *[64]shortSlot, dueHomes, openHomes *[64]uint32) (away uint64)
+TEXT ·addAndFetch(SB), NOSPLIT, $0-72
+	MOVQ slots_base+0(FP), BX
+	MOVQ due+32(FP), SI
+	MOVQ open+40(FP), DI
+	MOVQ dueHomes+48(FP), R8
+	MOVQ openHomes+56(FP), R9
+	MOVQ $const_highMask, R10
+	MOVQ $const_golden, R11
+
+	// From the last record to the first, whose bit so ends up lowest in R12.
+	MOVQ $(const_batchSize-1), CX
+	ADDQ $((const_batchSize-1)*const_shortSlotSize), SI
+	ADDQ $((const_batchSize-1)*const_shortSlotSize), DI
+
+record:
+	// The open record's home, as in Short.home. It is fetched with the slot after it.
+	MOVQ       LOW(DI), AX
+	XORQ       seed+24(FP), AX
+	MOVQ       HIGH(DI), DX
+	XORQ       R10, DX
+	MULQ       DX
+	XORQ       DX, AX
+	IMULQ      R11, AX
+	SHRQ       $32, AX
+	IMULQ      slots_len+8(FP), AX
+	SHRQ       $32, AX
+	IMUL3L     $const_shortSlotSize, AX, AX
+	MOVL       AX, (R9)(CX*4)
+	PREFETCHT0 (BX)(AX*1)
+	PREFETCHT0 (2*const_shortSlotSize-1)(BX)(AX*1)
+
+	// The carry says that the due record's key is not the one in its home.
+	MOVL    (R8)(CX*4), R13
+	ADDQ    BX, R13
+	MOVQ    LOW(SI), AX
+	XORQ    LOW(R13), AX
+	MOVQ    HIGH(SI), DX
+	XORQ    HIGH(R13), DX
+	ORQ     DX, AX
+	XORL    DX, DX
+	NEGQ    AX
+	CMOVQCC CELL(SI), DX
+	ADCQ    R12, R12
+	ADDQ    DX, CELL(R13)
+
+	SUBQ $const_shortSlotSize, SI
+	SUBQ $const_shortSlotSize, DI
+	DECQ CX
+	JGE  record
+	MOVQ R12, away+64(FP)
+	RET

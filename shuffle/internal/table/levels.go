@@ -1,0 +1,96 @@
+package table
+
+import (
+	"iter"
+	"unsafe"
+
+	"github.com/shuffled/shuffled/shuffle/internal/offheap"
+)
+
+// firstSlots is about the size at which slots start, so that a few keys touch a few pages.
+const firstSlots = 4096
+
+// anySlot is either kind. Both start with a word that is 0 only in an empty slot.
+type anySlot interface{ shortSlot | longSlot }
+
+func firstWord[Slot anySlot](slot *Slot) uint64 { return *(*uint64)(unsafe.Pointer(slot)) }
+
+// levels are slots that are probed linearly, and grow within a region.
+type levels[Slot anySlot] struct {
+	slots  []Slot
+	keys   int
+	limit  int // of keys, at this level
+	region []Slot
+	level  int
+}
+
+// homeOf is the slot, of n, at which the search for a hash starts. Homes are in the order of their hashes,
+// so growing reads and writes nearly in order.
+func homeOf(hash uint32, n int) uint32 { return uint32(uint64(hash) * uint64(n) >> 32) }
+
+func (l *levels[Slot]) start(memory []byte) {
+	l.region = offheap.Slice[Slot](memory)
+	for l.size(l.level) > firstSlots {
+		l.level++
+	}
+	l.level++
+	l.nextLevel()
+}
+
+// size is the number of slots at a level. Level 0 is the largest, and each is twice the next.
+func (l *levels[Slot]) size(level int) int { return len(l.region) / 3 * 2 >> level }
+
+// nextLevel moves on to more slots, which are empty, and returns the old ones. Even levels lie at the region's
+// start and odd ones in its last third, so the two never overlap.
+func (l *levels[Slot]) nextLevel() (old []Slot) {
+	l.level--
+	old, l.slots = l.slots, l.region[l.level%2*l.size(0):][:l.size(l.level)]
+	offheap.PreferHuge(offheap.Bytes(l.slots))
+	clear(l.slots)
+	switch n := len(l.slots); {
+	case l.level == 0:
+		l.limit = n / 10 * 7
+	case n < 1<<17:
+		l.limit = n / 4 // while slots are cheap, collisions are the larger cost
+	default:
+		l.limit = n / 2
+	}
+	return old
+}
+
+// crowded says whether two more batches of new keys would pass the limit.
+func (l *levels[Slot]) crowded() bool { return l.keys+2*batchSize > l.limit }
+
+func (l *levels[Slot]) insert(slot Slot, home uint32) {
+	at := int(home)
+	for firstWord(&l.slots[at]) != 0 {
+		if at++; at == len(l.slots) {
+			at = 0
+		}
+	}
+	l.slots[at] = slot
+}
+
+func (l *levels[Slot]) reset() {
+	clear(l.slots)
+	l.keys = 0
+}
+
+// occupied yields copies of the slots that are not empty, some at a time. It takes no branch that depends on
+// a slot, which would be mispredicted half of the time.
+func occupied[Slot anySlot](slots []Slot) iter.Seq[[]Slot] {
+	return func(yield func([]Slot) bool) {
+		var some [256]Slot
+		for len(slots) > 0 {
+			n, next := uint64(0), min(len(some), len(slots))
+			for i := range slots[:next] {
+				some[uint8(n)] = slots[i]
+				word := firstWord(&slots[i])
+				n += (word | -word) >> 63
+			}
+			if slots = slots[next:]; !yield(some[:n]) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,141 @@
+package table
+
+import (
+	"bytes"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/shuffled/shuffled/shuffle/internal/offheap"
+	"github.com/shuffled/shuffled/shuffle/internal/prefetch"
+)
+
+// A longSlot points to a key in the heap: [hash: 32 bits] [offset: 32 bits, never 0].
+type longSlot uint64
+
+const longSlotSize = 8
+
+func (s longSlot) hash() uint32   { return uint32(s >> 32) }
+func (s longSlot) offset() uint32 { return uint32(s) }
+
+// A stagedKey is a long key in a batch.
+type stagedKey struct {
+	hash uint32
+	place
+}
+
+type longKeys struct {
+	open, due *batch[stagedKey]
+	levels[longSlot]
+}
+
+func (t *Table) hash(key []byte) uint32 {
+	return uint32((xxh3.Hash(key) ^ t.options.Seed) * golden >> 32)
+}
+
+func (t *Table) addLong(key []byte, cell uint64) error {
+	if b := t.long.open; b.add(stagedKey{t.hash(key), b.stage(key)}, cell) {
+		return nil
+	}
+	if err := t.advanceLong(); err != nil {
+		return err
+	}
+	return t.makeRoom()
+}
+
+// advanceLong folds the batch that is due, and makes the open one due.
+func (t *Table) advanceLong() error {
+	l := &t.long
+	due := l.due
+	l.fetchKeys(due, t.heap.memory)
+	l.fetchSlots(l.open)
+	err := t.foldLong(due)
+	t.seen += due.size
+	due.reset()
+	l.open, l.due = due, l.open
+	return err
+}
+
+func (l *longKeys) fetchSlots(b *batch[stagedKey]) {
+	for i := range b.records[:b.size] {
+		b.homes[i] = homeOf(b.records[i].key.hash, len(l.slots)) * longSlotSize
+	}
+	prefetch.Each(offheap.Bytes(l.slots), b.homes[:b.size], 2*longSlotSize)
+}
+
+// fetchKeys starts to fetch the keys that have a record's hash, and are at its home or just after it.
+func (l *longKeys) fetchKeys(b *batch[stagedKey], heap []byte) {
+	var offsets [batchSize]uint32
+	for i, home := range b.homes[:b.size] {
+		at, hash := int(home/longSlotSize), b.records[i].key.hash
+		first, second := l.slots[at], l.slots[min(at+1, len(l.slots)-1)]
+		offsets[i] = max(first.offsetIf(hash), second.offsetIf(hash)) - cellSize
+	}
+	prefetch.Each(heap, offsets[:b.size], usualItem)
+}
+
+// offsetIf is the key's offset if it has that hash, and otherwise the first that there can be.
+func (s longSlot) offsetIf(hash uint32) uint32 {
+	offset := s.offset()
+	if s.hash() != hash {
+		offset = cellSize
+	}
+	return offset
+}
+
+func (t *Table) foldLong(b *batch[stagedKey]) error {
+	for i := range b.records[:b.size] {
+		r := &b.records[i]
+		key := r.key.in(b.staged)
+		switch cell, found := t.longCell(key, r.key.hash); {
+		case t.options.FoldUint64 == nil:
+			if err := t.foldBytes(key, cell, found, place(r.cell).in(b.staged)); err != nil {
+				return err
+			}
+		case found:
+			*cell = t.options.FoldUint64(*cell, r.cell)
+		default:
+			*cell = r.cell
+		}
+	}
+	return nil
+}
+
+// longCell returns a key's cell, which holds anything if the key is new.
+func (t *Table) longCell(key []byte, hash uint32) (cell *uint64, found bool) {
+	slots := t.long.slots
+	for i := int(homeOf(hash, len(slots))); ; i++ {
+		if i == len(slots) {
+			i = 0
+		}
+		switch slot := slots[i]; {
+		case slot == 0:
+			offset := t.heap.addKey(key)
+			slots[i] = longSlot(hash)<<32 | longSlot(offset)
+			t.long.keys++
+			return t.heap.cell(offset), false
+		case slot.hash() == hash && bytes.Equal(t.heap.key(slot.offset()), key):
+			return t.heap.cell(slot.offset()), true
+		}
+	}
+}
+
+func (l *longKeys) grow() {
+	for old := range occupied(l.nextLevel()) {
+		for _, slot := range old {
+			l.insert(slot, homeOf(slot.hash(), len(l.slots)))
+		}
+	}
+}
+
+// emitLong emits the keys in the order in which they came. That reads the heap in order, and helps the sort too:
+// keys that start alike tend to come together.
+func (t *Table) emitLong() error {
+	for offset := uint32(cellSize); int(offset) < t.heap.keysEnd; {
+		key := t.heap.key(offset)
+		if err := t.emit(key, *t.heap.cell(offset)); err != nil {
+			return err
+		}
+		offset += uint32(keyCost(len(key)))
+	}
+	return nil
+}
