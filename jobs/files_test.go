@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/shuffled/shuffled/jobs"
-	"github.com/shuffled/shuffled/jobs/internal/standalone"
 )
 
 // folder makes files from names and contents in turn.
@@ -34,7 +33,7 @@ func folder(t *testing.T, files ...string) string {
 // printed runs a job as its binary would, but in this process.
 func printed(t *testing.T, job jobs.Job, args ...string) (string, error) {
 	var out strings.Builder
-	err := standalone.Command{Name: "test", Job: job, Stdout: &out, Stderr: io.Discard}.Run(t.Context(), args)
+	err := jobs.RunTo(t.Context(), &out, job, args...)
 	return out.String(), err
 }
 
@@ -115,6 +114,47 @@ func TestRowsAreReadByName(t *testing.T) {
 	prints(t, items, job, "--format", "jsonl", folder(t, "1",
 		`{"name": "a,b", "in_stock": 1, "added": "2025-01-31T00:00:00Z"}`+"\n\n"+
 			`{"name": "\"c\"", "in_stock": -2, "added": "2025-02-01T10:00:00+01:00", "other": []}`))
+}
+
+func TestATableReadsAlikeInEachFormat(t *testing.T) {
+	type order struct {
+		User    int `shuffled:"user_id"`
+		InStock bool
+		Took    time.Duration
+		Address struct{ City string }
+		Raw     []byte
+	}
+	job := jobs.Map(jobs.CSV[order](), asKey)
+	const want = "7\ttrue\t1m0s\tOslo\tabcd\n8\tfalse\t0s\t\t\n"
+	table := folder(t, "f", "user_id,in_stock,took,address.city,raw\n7,true,1m,Oslo,abcd\n8,false,0s,,\n")
+	prints(t, want, job, table)
+	prints(t, want, job, "--format", "jsonl", folder(t, "f",
+		`{"user_id": 7, "in_stock": true, "took": "1m", "address": {"city": "Oslo"}, "raw": "abcd"}`+"\n"+
+			`{"USER_ID": "8", "InStock": false, "took": "0s", "address": null}`))
+	for _, kind := range []string{"csv", "tsv", "jsonl"} {
+		written, err := printed(t, job, table, "--output-format", kind)
+		if err != nil {
+			t.Fatal(err)
+		}
+		prints(t, want, job, "--format", kind, folder(t, "f", written))
+	}
+	for line, why := range map[string]string{
+		`{"user": 7}`: "member user_id", `{"userid": 1, "UserID": 2}`: "could be", `[7]`: "not an object", `{"user_id": 7`: "not one JSON value",
+	} {
+		if _, err := printed(t, job, "--format", "jsonl", folder(t, "f", line)); err == nil || !strings.Contains(err.Error(), why) {
+			t.Errorf("%s gave %v, want %q", line, err, why)
+		}
+	}
+}
+
+func TestAFieldNamedByADashIsNoColumn(t *testing.T) {
+	type account struct {
+		Name   string
+		Secret string `json:"-"`
+		Own    string `shuffled:"-"`
+		Kept   string `shuffled:"kept" json:"-"`
+	}
+	prints(t, "Name,kept\nann,k\n", jobs.Map(jobs.CSV[account](), asKey), folder(t, "f", "name,secret,kept\nann,s,k\n"), "--output-format", "csv")
 }
 
 func TestAMissingJSONFieldIsZero(t *testing.T) {

@@ -1,8 +1,6 @@
 package jobs
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,60 +10,52 @@ import (
 )
 
 // CSV reads rows into a struct. Each field takes the column that its `shuffled:"name"` tag, its json tag or its own
-// name gives, whatever the case, spaces and underscores; other columns are ignored. Fields are strings, numbers,
-// booleans, times, durations, types with an UnmarshalText method, or pointers to these, which an empty cell leaves nil.
-// A cell that does not fit its field makes a bad record. The user may choose tsv or jsonl instead with --format.
+// name gives, whatever the case, spaces, hyphens and underscores; other columns are ignored, and so is a field that is
+// named "-". Fields are strings, numbers, booleans, times, durations, types with an UnmarshalText method, or pointers
+// to these, which an empty cell leaves nil. A cell that does not fit its field makes a bad record.
+//
+// The user may choose tsv or jsonl instead with --format. An object's members are then its cells, and one that is null
+// or absent is empty.
 func CSV[T any]() Files[T] {
-	rows := files(api.InputFormat{Kind: api.CSV}, readRows[T])
+	rows := rowsOf(api.CSV, readMembers[T])
 	_, rows.from.err = codec.Cells(new(T))
 	return rows
 }
 
-// JSONLines reads one JSON value from each line that is not blank, as [json.Unmarshal] does.
-// A line that does not fit T is a bad record. The user may choose csv or tsv instead with --format.
-func JSONLines[T any]() Files[T] { return files(api.InputFormat{Kind: api.JSONL}, readRows[T]) }
+// JSONLines reads one JSON value from each line that is not blank, as [encoding/json.Unmarshal] does, and so by json tags alone.
+// A line that does not fit T is a bad record. The user may choose csv or tsv instead with --format; see [CSV].
+func JSONLines[T any]() Files[T] { return rowsOf(api.JSONL, readValues[T]) }
 
-func readRows[T any](a *attempt, yield func(T) bool) {
-	switch kind := a.input.Format.Kind; kind {
-	case api.CSV, api.TSV:
-		readTable(a, yield)
-	case api.JSONL:
-		readJSON(a, yield)
-	default:
-		a.must(api.Failf(api.CauseRequest, "this job reads rows: --format must be csv, tsv or jsonl, not %s", kind))
-	}
+func rowsOf[T any](usual string, readJSON func(*attempt, func(T) bool)) Files[T] {
+	return files(api.InputFormat{Kind: usual}, func(a *attempt, yield func(T) bool) {
+		switch kind := a.input.Format.Kind; kind {
+		case api.CSV, api.TSV:
+			readTable(a, yield)
+		case api.JSONL:
+			readJSON(a, yield)
+		default:
+			a.must(api.Failf(api.CauseRequest, "this job reads rows: --format must be csv, tsv or jsonl, not %s", kind))
+		}
+	})
 }
 
-func readJSON[T any](a *attempt, yield func(T) bool) {
-	var row, zero T
-	for block := range a.blocks {
-		for block.Next() {
-			line := bytes.TrimSpace(block.Bytes())
-			if len(line) == 0 {
-				continue
-			}
-			a.at(block.Offset())
-			row = zero
-			if err := json.Unmarshal(line, &row); err != nil {
-				a.reject(fmt.Errorf("not the JSON that the job reads: %w", err))
-			} else if !yield(row) {
-				return
-			}
-		}
+func cellsOf[T any](a *attempt, row *T) []codec.Cell {
+	cells, err := codec.Cells(row)
+	if err != nil {
+		a.must(api.Failf(api.CauseRequest, "%v", err))
 	}
+	return cells
 }
 
 func readTable[T any](a *attempt, yield func(T) bool) {
 	var row T
-	cells, err := codec.Cells(&row)
-	if err != nil {
-		a.must(api.Failf(api.CauseRequest, "%v", err))
-	}
+	cells := cellsOf(a, &row)
 	var header []string
 	var columns []int
 	for block := range a.blocks {
 		if header == nil || !slices.Equal(header, block.Header) {
 			header = slices.Clone(block.Header)
+			var err error
 			columns, err = findColumns(cells, header, block.Path)
 			a.must(err)
 		}
@@ -93,11 +83,7 @@ func parseRow(cells []codec.Cell, columns []int, fields []string) error {
 func findColumns(cells []codec.Cell, header []string, file string) ([]int, error) {
 	var columns []int
 	for _, cell := range cells {
-		found := positions(header, func(name string) bool { return name == cell.Name })
-		if len(found) == 0 {
-			found = positions(header, func(name string) bool { return strings.EqualFold(bare(name), bare(cell.Name)) })
-		}
-		switch len(found) {
+		switch found := columnsFor(cell, header); len(found) {
 		case 0:
 			return nil, api.Failf(api.CauseData, "%s has no column %q: its header reads %.60q. "+
 				"If another character separates its fields, give --separator; if lines stand above its header, --skip-lines",
@@ -109,6 +95,14 @@ func findColumns(cells []codec.Cell, header []string, file string) ([]int, error
 		}
 	}
 	return columns, nil
+}
+
+// columnsFor returns the positions of a cell's name in a header, or if it is not there, of the names that are like it.
+func columnsFor(cell codec.Cell, header []string) []int {
+	if exact := positions(header, func(name string) bool { return name == cell.Name }); exact != nil {
+		return exact
+	}
+	return positions(header, func(name string) bool { return strings.EqualFold(bare(name), bare(cell.Name)) })
 }
 
 func positions(header []string, matches func(string) bool) []int {

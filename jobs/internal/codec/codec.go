@@ -81,9 +81,6 @@ func (c *Codec[T]) Decode(data []byte) (T, error) {
 	return c.current, c.in.err
 }
 
-// Remaining is the number of bytes that the last Decode did not need.
-func (c *Codec[T]) Remaining() int { return len(c.in.rest) }
-
 // check finds what bind cannot handle. Within lists the types that enclose t.
 func check(t reflect.Type, within []reflect.Type) error {
 	for _, outer := range within {

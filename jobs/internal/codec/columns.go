@@ -46,6 +46,9 @@ func leaves(v reflect.Value, name string, whole func(reflect.Type) bool) []leaf 
 	}
 	var all []leaf
 	for f, value := range v.Fields() {
+		if isLeftOut(f) {
+			continue
+		}
 		inner := name
 		if !f.Anonymous || f.Type.Kind() != reflect.Struct || whole(f.Type) {
 			inner = strings.TrimPrefix(name+"."+columnName(f), ".")
@@ -55,9 +58,11 @@ func leaves(v reflect.Value, name string, whole func(reflect.Type) bool) []leaf 
 	return all
 }
 
+func isLeftOut(f reflect.StructField) bool { return cmp.Or(tagOf(f).name, f.Tag.Get("json")) == "-" }
+
 func columnName(f reflect.StructField) string {
 	jsonName, _, _ := strings.Cut(f.Tag.Get("json"), ",")
-	return cmp.Or(tagOf(f).name, strings.TrimPrefix(jsonName, "-"), f.Name)
+	return cmp.Or(tagOf(f).name, jsonName, f.Name)
 }
 
 func printsItself(t reflect.Type) bool {

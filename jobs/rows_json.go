@@ -1,0 +1,106 @@
+package jobs
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/shuffled/shuffled/jobs/internal/codec"
+)
+
+// readObjects yields *row after each line that parse accepts.
+func readObjects[T any](a *attempt, row *T, parse func(line []byte) error, yield func(T) bool) {
+	for block := range a.blocks {
+		for block.Next() {
+			line := bytes.TrimSpace(block.Bytes())
+			if len(line) == 0 {
+				continue
+			}
+			a.at(block.Offset())
+			if err := parse(line); err != nil {
+				a.reject(fmt.Errorf("not the JSON that the job reads: %w", err))
+			} else if !yield(*row) {
+				return
+			}
+		}
+	}
+}
+
+// readValues reads JSON Lines for [JSONLines].
+func readValues[T any](a *attempt, yield func(T) bool) {
+	var row, zero T
+	readObjects(a, &row, func(line []byte) error {
+		row = zero
+		return json.Unmarshal(line, &row)
+	}, yield)
+}
+
+// readMembers reads JSON Lines for [CSV]. json.Unmarshal would match other names, and leave a field zero without a word.
+func readMembers[T any](a *attempt, yield func(T) bool) {
+	var row T
+	cells := cellsOf(a, &row)
+	var header []string
+	var columns [][]int
+	readObjects(a, &row, func(line []byte) error {
+		texts := map[string]string{}
+		if err := flatten(texts, "", line, maxNesting); err != nil {
+			return err
+		}
+		if names := slices.Sorted(maps.Keys(texts)); columns == nil || !slices.Equal(names, header) {
+			header, columns = names, columns[:0]
+			for _, cell := range cells {
+				columns = append(columns, columnsFor(cell, header))
+			}
+		}
+		for i, cell := range cells {
+			if err := parseMember(cell, columns[i], header, texts); err != nil {
+				return fmt.Errorf("member %s: %w", cell.Name, err)
+			}
+		}
+		return nil
+	}, yield)
+}
+
+func parseMember(cell codec.Cell, found []int, header []string, texts map[string]string) error {
+	switch len(found) {
+	case 0:
+		return cell.Parse("")
+	case 1:
+		return cell.Parse(texts[header[found[0]]])
+	}
+	return fmt.Errorf("it could be %q or %q", header[found[0]], header[found[1]])
+}
+
+// maxNesting bounds how often flatten parses the same bytes.
+const maxNesting = 16
+
+// flatten adds the text of each of an object's members. Those of an inner object are added too, as in Address.City.
+func flatten(texts map[string]string, prefix string, object []byte, depth int) error {
+	if object[0] != '{' {
+		return fmt.Errorf("%.40q is not an object", object)
+	}
+	var members map[string]json.RawMessage
+	if err := json.Unmarshal(object, &members); err != nil {
+		return err
+	}
+	// In order, so that "a.b" always beats the b within "a".
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		var text string
+		var err error
+		switch value := members[name]; {
+		case value[0] == '"' || value[0] == 'n': // or null
+			err = json.Unmarshal(value, &text)
+		case value[0] == '{' && depth > 0:
+			text, err = string(value), flatten(texts, prefix+name+".", value, depth-1)
+		default:
+			text = string(value)
+		}
+		if err != nil {
+			return err
+		}
+		texts[prefix+name] = text
+	}
+	return nil
+}
