@@ -75,6 +75,31 @@ func Successes(attempts []api.Attempt, step int, kind api.Kind) []api.Attempt {
 	return slices.CompactFunc(found, func(a, b api.Attempt) bool { return a.ID.Task == b.ID.Task })
 }
 
+// FrequentKey is a key with its estimated share, from 0 to 1, of all that some maps emitted.
+type FrequentKey struct {
+	api.HotKey
+	Share float64
+}
+
+// FrequentKeys adds up the maps' hot keys, and returns them with the most frequent first.
+func FrequentKeys(mappers []api.Attempt) []FrequentKey {
+	var emitted int64
+	sums := map[string]api.HotKey{}
+	for _, m := range mappers {
+		emitted += m.Counters[api.MapOutputRecords]
+		for _, hot := range m.Profile.HotKeys {
+			hot.Records += sums[hot.Key].Records
+			sums[hot.Key] = hot
+		}
+	}
+	var keys []FrequentKey
+	for _, hot := range sums {
+		keys = append(keys, FrequentKey{hot, min(1, float64(hot.Records)/float64(max(1, emitted)))})
+	}
+	slices.SortFunc(keys, func(a, b FrequentKey) int { return cmp.Or(cmp.Compare(b.Records, a.Records), cmp.Compare(a.Key, b.Key)) })
+	return keys
+}
+
 // median takes the lower middle, so that of two values the larger is compared with the smaller.
 func median[T cmp.Ordered](values []T) T {
 	return slices.Sorted(slices.Values(values))[(len(values)-1)/2]

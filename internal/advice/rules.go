@@ -21,19 +21,15 @@ const (
 // hotKey finds a key that holds a fifth of the records, and clearly more than its even share.
 func hotKey(s step) string {
 	var emitted int64
-	records := map[string]int64{}
 	for _, m := range s.maps {
 		emitted += m.Counters[api.MapOutputRecords]
-		for _, hot := range m.Profile.HotKeys {
-			records[hot.Key] += hot.Records
-		}
 	}
-	if s.Reduces.Total == 0 || emitted < fewRecords || len(records) == 0 {
+	frequent := FrequentKeys(s.maps)
+	if s.Reduces.Total == 0 || emitted < fewRecords || len(frequent) == 0 {
 		return ""
 	}
-	key := slices.MaxFunc(slices.Sorted(maps.Keys(records)), func(a, b string) int { return cmp.Compare(records[a], records[b]) })
-	share := min(1, float64(records[key])/float64(emitted))
-	keys := max(s.Counters[api.ReduceInputGroups], int64(len(records)))
+	key, share := frequent[0].Key, frequent[0].Share
+	keys := max(s.Counters[api.ReduceInputGroups], int64(len(frequent)))
 	if share < 0.2 || keys > 1 && share*float64(keys) < 1.5 || keys == 1 && s.Reduces.Total == 1 {
 		return ""
 	}

@@ -53,6 +53,14 @@ type StepStatus struct {
 	Totals
 }
 
+// Written is the number of records in the step's output.
+func (s StepStatus) Written() int64 {
+	if s.Reduces.Total == 0 {
+		return s.Counters[MapOutputRecords]
+	}
+	return s.Counters[ReduceOutputRecords]
+}
+
 // Totals count tasks, and add up the counters of their winning attempts.
 type Totals struct {
 	Maps         Tasks        `json:"maps"`

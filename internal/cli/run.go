@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -11,7 +12,6 @@ import (
 
 	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/describe"
-	"github.com/shuffled/shuffled/internal/printable"
 	"github.com/shuffled/shuffled/internal/progress"
 )
 
@@ -81,12 +81,7 @@ func run(cmd *cobra.Command, r *jobRequest, view view) (err error) {
 func printResult(ctx context.Context, dir string) error {
 	done := make(chan error, 1)
 	go func() {
-		if !progress.IsTerminal(os.Stdout) {
-			done <- describe.Print(os.Stdout, dir)
-			return
-		}
-		safe := printable.NewWriter(os.Stdout)
-		done <- errors.Join(describe.Print(safe, dir), safe.Flush())
+		done <- progress.Guarded(os.Stdout, func(out io.Writer) error { return describe.Print(out, dir) })
 	}()
 	select {
 	case <-ctx.Done(): // A reader that has stalled must not keep the scratch space.

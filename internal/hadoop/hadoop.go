@@ -20,6 +20,7 @@ import (
 	"github.com/shuffled/shuffled/internal/describe"
 	"github.com/shuffled/shuffled/internal/fsshell"
 	"github.com/shuffled/shuffled/internal/storage"
+	"github.com/shuffled/shuffled/internal/tempdir"
 )
 
 // Env is what the command line runs on.
@@ -36,7 +37,7 @@ type session struct {
 	Env
 	siteDir   string
 	conf      conf
-	downloads string // a temporary folder, once there is one
+	downloads *tempdir.Dir // once there are any
 }
 
 // version is the Hadoop whose behaviour this is. Tools choose their options by it.

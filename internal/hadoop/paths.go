@@ -15,6 +15,7 @@ import (
 	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/describe"
 	"github.com/shuffled/shuffled/internal/storage"
+	"github.com/shuffled/shuffled/internal/tempdir"
 )
 
 var (
@@ -158,12 +159,12 @@ func (s *session) download(ctx context.Context, location string) (path string, e
 	if err != nil {
 		return "", err
 	}
-	if s.downloads == "" {
-		if s.downloads, err = os.MkdirTemp("", "shuffled-files-"); err != nil {
+	if s.downloads == nil {
+		if s.downloads, err = tempdir.Make(os.TempDir()); err != nil {
 			return "", err
 		}
 	}
-	dir, err := os.MkdirTemp(s.downloads, "")
+	dir, err := os.MkdirTemp(s.downloads.Path, "")
 	if err != nil {
 		return "", err
 	}
@@ -206,8 +207,8 @@ func copyFile(ctx context.Context, stores *storage.Client, file storage.File, pa
 }
 
 func (s *session) removeDownloads() {
-	if s.downloads != "" {
-		os.RemoveAll(s.downloads)
+	if s.downloads != nil {
+		_ = s.downloads.Remove() // what stays is removed by the next run
 	}
 }
 

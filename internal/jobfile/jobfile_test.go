@@ -63,7 +63,7 @@ steps:
       - {name: users, path: "s3://bucket/{{day}}", format: csv, separator: '\x3b'}
   - {name: sorted, job: sort}
   - {name: both, mapper: cat, from: [sorted, clean]}
-  - {name: last, mapper: cat, inputs: [{name: left, from: both}, {name: right, path: /table}]}
+  - {name: last, mapper: cat, inputs: [{name: left, from: both}, {name: right, path: "file:/table"}]}
 `
 
 func TestStepsAreChained(t *testing.T) {

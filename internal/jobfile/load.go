@@ -131,7 +131,7 @@ func (l *loader) locate(t text) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if location != "" && !filepath.IsAbs(location) && !strings.Contains(location, "://") {
+	if location != "" && !filepath.IsAbs(location) && !storage.IsURL(location) {
 		location = filepath.Join(filepath.Dir(l.path), location)
 	}
 	location, err = storage.Resolve(location)

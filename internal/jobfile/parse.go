@@ -3,6 +3,7 @@
 package jobfile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -101,7 +102,7 @@ func parse(path string) (*file, error) {
 	if len(content) > api.MaxDescriptionBytes {
 		return nil, api.Failf(api.CauseRequest, "%s is over the limit of %s for a job's description", path, api.Size(api.MaxDescriptionBytes))
 	}
-	decoder := yaml.NewDecoder(strings.NewReader(string(content)))
+	decoder := yaml.NewDecoder(bytes.NewReader(content))
 	decoder.KnownFields(true)
 	var f file
 	if err := decoder.Decode(&f); err != nil && !errors.Is(err, io.EOF) {

@@ -52,3 +52,6 @@ func Count[N int | int64](n N, noun string) string {
 	}
 	return humanize.Comma(int64(n)) + " " + noun
 }
+
+// Percent turns a share into a number from 0 to 100. It rounds down, so that 100 means done.
+func Percent(share float64) int { return min(max(int(100*share+1e-9), 0), 100) }

@@ -1,6 +1,7 @@
 package printable
 
 import (
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -27,13 +28,15 @@ func TestAStreamMayBeCutAnywhere(t *testing.T) {
 	const text = "世界\r\n\x1b[0m\xf0\x9f🙂\r\r\n\xe4\xb8"
 	for size := 1; size <= len(text); size++ {
 		var out strings.Builder
-		w := NewWriter(&out)
-		for chunk := range slices.Chunk([]byte(text), size) {
-			if _, err := w.Write(chunk); err != nil {
-				t.Fatal(err)
+		err := Stream(&out, func(w io.Writer) error {
+			for chunk := range slices.Chunk([]byte(text), size) {
+				if _, err := w.Write(chunk); err != nil {
+					return err
+				}
 			}
-		}
-		if err := w.Flush(); err != nil || out.String() != Text(text) {
+			return nil
+		})
+		if err != nil || out.String() != Text(text) {
 			t.Errorf("in writes of %d bytes: got %q, %v; want %q", size, out.String(), err, Text(text))
 		}
 	}

@@ -69,6 +69,14 @@ func IsTerminal(w io.Writer) bool {
 	return ok
 }
 
+// Guarded lets write print users' data to out: as it is, except to a terminal, which must not obey what it holds.
+func Guarded(out io.Writer, write func(io.Writer) error) error {
+	if IsTerminal(out) {
+		return printable.Stream(out, write)
+	}
+	return write(out)
+}
+
 func columns(w io.Writer) (n int, isTerminal bool) {
 	file, ok := w.(*os.File)
 	if !ok {

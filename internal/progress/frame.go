@@ -105,7 +105,7 @@ func Waiting(status api.Status) string {
 func plainLine(status api.Status, m *meters, now time.Time) string {
 	var parts []string
 	for i, g := range gauges(status) {
-		part := fmt.Sprintf("%s %d%%", g.phase, percent(g.done))
+		part := fmt.Sprintf("%s %d%%", g.phase, printable.Percent(g.done))
 		if pace := m.marks[i].pace(g, now); pace != "" {
 			part += " (" + pace + ")"
 		}
@@ -127,7 +127,7 @@ func frame(status api.Status, m *meters, now time.Time, width int, colour bool) 
 	rows := []string{printable.Line(title(status)) + "  " + status.ID}
 	for i, g := range gauges(status) {
 		row := fmt.Sprintf("  %-6s %s %3d%% %9s  %s",
-			g.phase, bar(g.done, min(max(width-besideBar, 10), 40), colour), percent(g.done), g.tasks, m.marks[i].pace(g, now))
+			g.phase, bar(g.done, min(max(width-besideBar, 10), 40), colour), printable.Percent(g.done), g.tasks, m.marks[i].pace(g, now))
 		rows = append(rows, strings.TrimRight(row, " "))
 	}
 	if len(rows) == 1 {
@@ -140,13 +140,10 @@ func frame(status api.Status, m *meters, now time.Time, width int, colour bool) 
 }
 
 func bar(done float64, width int, colour bool) string {
-	n := percent(done) * width / 100
+	n := printable.Percent(done) * width / 100
 	full, empty := strings.Repeat("█", n), strings.Repeat("░", width-n)
 	if colour {
 		return "\x1b[36m" + full + "\x1b[0m" + empty
 	}
 	return full + empty
 }
-
-// percent rounds down, so that 100 means done.
-func percent(done float64) int { return min(max(int(done*100+1e-9), 0), 100) }

@@ -72,11 +72,7 @@ func wrote(step api.StepStatus) string {
 	if step.State != api.Succeeded {
 		return ""
 	}
-	records := step.Counters[api.ReduceOutputRecords]
-	if step.Reduces.Total == 0 {
-		records = step.Counters[api.MapOutputRecords]
-	}
-	return list{printable.Count(records, "record"), api.Size(step.Counters[api.BytesWritten]).String()}.String()
+	return list{printable.Count(step.Written(), "record"), api.Size(step.Counters[api.BytesWritten]).String()}.String()
 }
 
 func shuffled(c api.Counters) string {

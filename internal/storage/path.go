@@ -16,6 +16,9 @@ const HDFSRootVariable = "SHUFFLED_HDFS_ROOT"
 
 var urlStart = regexp.MustCompile(`^(?i:[a-z][a-z0-9+.-]*://|file:/|hdfs:/)`)
 
+// IsURL reports whether a path, as a user wrote it, starts with a scheme.
+func IsURL(written string) bool { return urlStart.MatchString(written) }
+
 // Resolve turns a path, a glob or a URL, as a user wrote it, into one that means the same on every node.
 // It makes plain paths absolute, turns file:// into a plain path and s3a:// into s3://, and replaces hdfs:///
 // with the configured name node or its stand-in. A URL's path is taken as it is, with no percent-decoding.
@@ -25,7 +28,7 @@ func Resolve(written string) (string, error) {
 		return "", api.Failf(api.CauseRequest, "a path is empty")
 	case !utf8.ValidString(written) || strings.Contains(written, "\x00"):
 		return "", api.Failf(api.CauseRequest, "the path %q is not UTF-8 text", written)
-	case !urlStart.MatchString(written):
+	case !IsURL(written):
 		return absolute(written)
 	}
 	scheme, rest, _ := strings.Cut(written, ":")

@@ -91,10 +91,6 @@ func factsOf(status api.Status) []fact {
 		return nil
 	}
 	c, first, last := status.Counters, status.Steps[0].Counters, status.Steps[len(status.Steps)-1]
-	written := last.Counters[api.ReduceOutputRecords]
-	if last.Reduces.Total == 0 {
-		written = last.Counters[api.MapOutputRecords]
-	}
 	queued := "all of it queued"
 	if !status.Started.IsZero() {
 		queued = elapsed(status.Submitted, status.Started) + " of it queued"
@@ -103,7 +99,7 @@ func factsOf(status api.Status) []fact {
 		{"Time", elapsed(status.Submitted, status.Ended), queued},
 		{"Read", size(first[api.BytesRead]), printable.Count(first[api.MapInputRecords], "record")},
 		{"Shuffled", size(c[api.ReduceShuffleBytes]), size(c[api.RemoteShuffleBytes]) + " between nodes"},
-		{"Wrote", size(last.Counters[api.BytesWritten]), printable.Count(written, "record")},
+		{"Wrote", size(last.Counters[api.BytesWritten]), printable.Count(last.Written(), "record")},
 		{"Spills", humanize.Comma(c[api.MapSpills]), printable.Count(c[api.MemoryToDiskMerges]+c[api.DiskToDiskMerges], "merge") + " to disk"},
 		{"Failed attempts", humanize.Comma(c[api.NumFailedMaps] + c[api.NumFailedReduces]), humanize.Comma(c[api.NumKilledMaps]+c[api.NumKilledReduces]) + " stopped or lost"},
 	}

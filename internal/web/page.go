@@ -99,8 +99,7 @@ func elapsed(start, end time.Time) string {
 	return printable.Duration(max(0, end.Sub(start)))
 }
 
-// percent rounds down, so that 100% means done.
-func percent(share float64) string { return fmt.Sprint(min(max(int(100*share+1e-9), 0), 100), "%") }
+func percent(share float64) string { return fmt.Sprint(printable.Percent(share), "%") }
 
 // across is a share of a picture's width. Pictures are laid out in these, so they fit any screen and keep their text's size.
 type across float64

@@ -1,11 +1,8 @@
 package web
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/shuffled/shuffled/internal/advice"
 	"github.com/shuffled/shuffled/internal/api"
@@ -64,26 +61,12 @@ func newShuffleView(status api.Status, step int, attempts []api.Attempt) (shuffl
 	return v, len(v.Keys) > 0 || len(reducers) > 0
 }
 
-func hotKeys(mappers []api.Attempt) []hotKey {
-	var emitted int64
-	sums := map[string]api.HotKey{}
-	for _, m := range mappers {
-		emitted += m.Counters[api.MapOutputRecords]
-		for _, hot := range m.Profile.HotKeys {
-			hot.Records += sums[hot.Key].Records
-			sums[hot.Key] = hot
-		}
-	}
-	hottest := func(a, b api.HotKey) int {
-		return cmp.Or(cmp.Compare(b.Records, a.Records), strings.Compare(a.Key, b.Key))
-	}
-	var keys []hotKey
-	for i, hot := range slices.SortedFunc(maps.Values(sums), hottest) {
-		share := min(1, float64(hot.Records)/float64(max(1, emitted)))
-		if i == shownKeys || share < hotShare {
+func hotKeys(mappers []api.Attempt) (keys []hotKey) {
+	for i, hot := range advice.FrequentKeys(mappers) {
+		if i == shownKeys || hot.Share < hotShare {
 			break
 		}
-		keys = append(keys, hotKey{string('①' + rune(i)), hot.Key, hot.Partition, 100 * share})
+		keys = append(keys, hotKey{string('①' + rune(i)), hot.Key, hot.Partition, 100 * hot.Share})
 	}
 	return keys
 }

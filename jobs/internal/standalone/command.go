@@ -135,19 +135,11 @@ func (c Command) run(ctx context.Context, r *request) error {
 		progress.Summarize(c.Stderr, status, nil)
 		return nil
 	}
-	if err := c.print(r.job.Output.Path); !errors.Is(err, syscall.EPIPE) {
+	err = progress.Guarded(c.Stdout, func(out io.Writer) error { return describe.Print(out, r.job.Output.Path) })
+	if !errors.Is(err, syscall.EPIPE) {
 		return err
 	}
 	return nil
-}
-
-// print writes the parts as they are, except to a terminal, which must not obey what they hold.
-func (c Command) print(dir string) error {
-	if !progress.IsTerminal(c.Stdout) {
-		return describe.Print(c.Stdout, dir)
-	}
-	safe := printable.NewWriter(c.Stdout)
-	return errors.Join(describe.Print(safe, dir), safe.Flush())
 }
 
 func (c Command) examine(how func(context.Context, *api.Job, explain.Options) error) func(context.Context, *request) error {

@@ -2,20 +2,23 @@ package printable
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"unicode/utf8"
 )
 
-// Writer applies Text to a stream, wherever its writes are cut. It is not safe for concurrent use.
-type Writer struct {
+// Stream applies Text to all that write writes, wherever its writes are cut.
+func Stream(out io.Writer, write func(io.Writer) error) error {
+	w := &writer{out: out}
+	return errors.Join(write(w), w.flush())
+}
+
+type writer struct {
 	out  io.Writer
 	held []byte // the start of a character, or a CR that an LF may follow
 }
 
-// NewWriter returns a Writer, which must be flushed at the end.
-func NewWriter(out io.Writer) *Writer { return &Writer{out: out} }
-
-func (w *Writer) Write(p []byte) (int, error) {
+func (w *writer) Write(p []byte) (int, error) {
 	text := append(w.held, p...)
 	whole := len(bytes.TrimSuffix(text, []byte("\r")))
 	for i := max(0, len(text)-utf8.UTFMax+1); i < whole; i++ {
@@ -28,8 +31,7 @@ func (w *Writer) Write(p []byte) (int, error) {
 	return len(p), err
 }
 
-// Flush writes what is held back.
-func (w *Writer) Flush() error {
+func (w *writer) flush() error {
 	_, err := io.WriteString(w.out, Text(string(w.held)))
 	w.held = nil
 	return err
