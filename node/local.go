@@ -18,10 +18,7 @@ import (
 // StartLocal starts a node that is a cluster by itself, for the life of one command. It has the same state, scheduler
 // and workers as any other, but no Raft, gossip, port or secret, and it leaves nothing behind.
 func StartLocal(config configs.Config, options Options) (*Node, error) {
-	n, err := newNode(config, options)
-	if err != nil {
-		return nil, err
-	}
+	n := newNode(options)
 	alone := &solitary{machine: n.machine, requests: newPipes(), links: newPipes()}
 	n.peers = alone
 
@@ -36,7 +33,8 @@ func StartLocal(config configs.Config, options Options) (*Node, error) {
 	}
 	at.data = alone.dirs[0].Path
 	n.tempDir = filepath.Join(at.data, "client")
-	if err = os.Mkdir(n.tempDir, 0o700); err == nil {
+	err := os.Mkdir(n.tempDir, 0o700)
+	if err == nil {
 		err = n.assemble(config, options, at)
 	}
 	if err != nil {

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/shuffled/shuffled/configs"
-	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/storage"
 	"github.com/shuffled/shuffled/node/internal/agent"
 	"github.com/shuffled/shuffled/node/internal/blobs"
@@ -77,15 +76,12 @@ type places struct {
 	raft string
 }
 
-func newNode(config configs.Config, options Options) (*Node, error) {
-	if config.Memory < agent.MinMemory {
-		return nil, api.Failf(api.CauseRequest, "--memory %s is too little: a node needs at least %s", api.Size(config.Memory), api.Size(agent.MinMemory))
-	}
+func newNode(options Options) *Node {
 	n := &Node{logger: options.Logger, machine: state.NewMachine(), assembled: make(chan struct{}), drained: make(chan struct{})}
 	if n.logger == nil {
 		n.logger = slog.Default()
 	}
-	return n, nil
+	return n
 }
 
 // assemble builds the node's parts from the bottom up, and sets them going.

@@ -17,10 +17,7 @@ import (
 
 // Start starts a node that founds a cluster or joins one, as config says. Ctx bounds only the start.
 func Start(ctx context.Context, config configs.Config, options Options) (_ *Node, err error) {
-	n, err := newNode(config, options)
-	if err != nil {
-		return nil, err
-	}
+	n := newNode(options)
 	if config.Metrics != "" { // First, so that a node which cannot have the port founds no cluster.
 		port, refused := net.Listen("tcp", config.Metrics)
 		if refused != nil {

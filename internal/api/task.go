@@ -26,7 +26,16 @@ type TaskID struct {
 	Index int
 }
 
-func (t TaskID) String() string { return fmt.Sprintf("%d-%s-%05d", t.Step, t.Kind, t.Index) }
+func (t TaskID) String() string { return string(t.append(nil)) }
+
+// append does without package fmt, since a step's reducers name each of its maps several times.
+func (t TaskID) append(text []byte) []byte {
+	text = append(append(append(strconv.AppendInt(text, int64(t.Step), 10), '-'), t.Kind...), '-')
+	for least := 10_000; least > max(1, t.Index); least /= 10 {
+		text = append(text, '0')
+	}
+	return strconv.AppendInt(text, int64(t.Index), 10)
+}
 
 // AttemptID names one run of a task. The leader's term and a serial number within that term make it unique
 // without a word to the log. Its text, such as 0-map-00012-3.41, is safe as a file name.
@@ -35,25 +44,33 @@ type AttemptID struct {
 	Term, Serial uint64
 }
 
-func (a AttemptID) String() string { return fmt.Sprintf("%s-%d.%d", a.Task, a.Term, a.Serial) }
+func (a AttemptID) String() string { return string(a.append(make([]byte, 0, 48))) }
+
+func (a AttemptID) append(text []byte) []byte {
+	text = strconv.AppendUint(append(a.Task.append(text), '-'), a.Term, 10)
+	return strconv.AppendUint(append(text, '.'), a.Serial, 10)
+}
 
 // MarshalText implements encoding.TextMarshaler.
-func (a AttemptID) MarshalText() ([]byte, error) { return []byte(a.String()), nil }
+func (a AttemptID) MarshalText() ([]byte, error) { return a.append(make([]byte, 0, 32)), nil }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (a *AttemptID) UnmarshalText(text []byte) error {
-	fields := strings.Split(strings.Replace(string(text), ".", "-", 1), "-")
-	if len(fields) != 5 || strings.Trim(fields[1], "abcdefghijklmnopqrstuvwxyz") != "" {
+	rest, valid := string(text), true
+	field := func(end string) (field string) {
+		field, rest, _ = strings.Cut(rest, end)
+		return field
+	}
+	number := func(digits string) uint64 {
+		n, err := strconv.ParseUint(digits, 10, 63)
+		valid = valid && err == nil
+		return n
+	}
+	id := AttemptID{Task: TaskID{int(number(field("-"))), Kind(field("-")), int(number(field("-")))}, Term: number(field("."))}
+	if id.Serial = number(rest); !valid || strings.ContainsFunc(string(id.Task.Kind), func(r rune) bool { return r < 'a' || r > 'z' }) {
 		return fmt.Errorf("%q is not an attempt's ID", text)
 	}
-	var numbers [4]uint64
-	for i, field := range []string{fields[0], fields[2], fields[3], fields[4]} {
-		var err error
-		if numbers[i], err = strconv.ParseUint(field, 10, 63); err != nil {
-			return fmt.Errorf("%q is not an attempt's ID", text)
-		}
-	}
-	*a = AttemptID{TaskID{int(numbers[0]), Kind(fields[1]), int(numbers[1])}, numbers[2], numbers[3]}
+	*a = id
 	return nil
 }
 

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 
@@ -40,7 +41,9 @@ func startNode(cmd *cobra.Command, _ []string) error {
 	ctx, release := trapSignals(cmd.Context())
 	defer release()
 	// A node's own heap must fit its allowance beside --memory, also with a full queue. Go's default would double it.
+	// The ballast is never touched, so it takes no memory. It spaces the collections while the heap is small.
 	debug.SetGCPercent(20)
+	defer runtime.KeepAlive(make([]byte, 32<<20))
 	n, err := node.Start(ctx, config, node.Options{Worker: worker, Logger: newLogger(config)})
 	if err != nil {
 		return err

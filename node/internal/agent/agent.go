@@ -19,6 +19,9 @@ import (
 	"github.com/shuffled/shuffled/node/internal/link"
 )
 
+// receiptDelay lets the result of a short attempt answer the orders that started it.
+const receiptDelay = 10 * time.Millisecond
+
 // Cluster is what an agent needs of the other nodes.
 type Cluster interface {
 	blobs.Peers
@@ -49,8 +52,11 @@ type Agent struct {
 	Options
 	attemptMemory int64
 	news, litter  link.Bell
-	drained       chan struct{}
-	work          sync.WaitGroup
+	// receipt rings for a report of the orders that were obeyed, unless another report comes first.
+	receipt *time.Timer
+	name    string
+	drained chan struct{}
+	work    sync.WaitGroup
 
 	mu      sync.Mutex
 	ledger  link.Ledger
@@ -61,7 +67,8 @@ type Agent struct {
 	scratchFree int64
 	claims      map[string]*claim
 	// heard is when the leader last spoke.
-	heard time.Time
+	heard       time.Time
+	owesReceipt bool
 }
 
 // New returns an agent that does nothing until Run.
@@ -71,9 +78,11 @@ func New(options Options) *Agent {
 	for _, share := range options.Shares {
 		resources.Shares = append(resources.Shares, share.Dir)
 	}
+	self, news := options.Cluster.Self(), link.NewBell()
+	node := link.Node{ID: self.ID, Boot: rand.Text(), Name: self.Name, Addr: self.Addr, SpareDisks: len(options.Scratch.volumes) - 1, Resources: resources}
 	return &Agent{
-		Options: options, attemptMemory: each, news: link.NewBell(), litter: link.NewBell(), drained: make(chan struct{}),
-		ledger: link.Ledger{Node: link.Node{Boot: rand.Text(), SpareDisks: len(options.Scratch.volumes) - 1, Resources: resources}},
+		Options: options, attemptMemory: each, name: self.Name, news: news, receipt: time.AfterFunc(receiptDelay, news.Ring), litter: link.NewBell(), drained: make(chan struct{}),
+		ledger: link.Ledger{Node: node},
 		pool:   make(pool, slots), running: map[api.AttemptID]*run{}, claims: map[string]*claim{}, heard: time.Now(),
 	}
 }
@@ -104,17 +113,21 @@ func (a *Agent) follow(ctx context.Context, leader cluster.Member) {
 	defer stop()
 	conn, err := a.Cluster.DialLink(term, leader.Addr)
 	if err == nil {
+		a.mu.Lock()
+		a.ledger.Reconnect()
+		a.mu.Unlock()
 		err = link.Talk(term, conn, func(orders link.Orders) { a.obey(ctx, orders) }, a.news, a.report)
 	}
 	a.Logger.Debug("the link to the leader ended", "leader", leader.Name, "err", err)
 }
 
 func (a *Agent) report() link.Report {
-	self, free := a.Cluster.Self(), a.Scratch.Free()
+	free := a.Scratch.Free()
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	node := &a.ledger.Node
-	node.ID, node.Name, node.Addr, node.ScratchFree = self.ID, self.Name, self.Addr, free
+	a.receipt.Stop()
+	a.owesReceipt = false
+	a.ledger.Node.ScratchFree = free
 	return a.ledger.Report()
 }
 
@@ -138,7 +151,7 @@ func (a *Agent) obey(ctx context.Context, orders link.Orders) {
 	}
 	for _, r := range a.running {
 		if r.Attempt.Task.Kind == api.KindReduce && a.steps[r.Job] == r.Attempt.Task.Step {
-			r.offer(changes.Sources[r.Job])
+			a.offer(r, changes.Sources[r.Job])
 		}
 	}
 	a.settleClaims()
@@ -146,7 +159,10 @@ func (a *Agent) obey(ctx context.Context, orders link.Orders) {
 		a.markDrained()
 	}
 	a.begin(ctx)
-	a.news.Ring()
+	if !a.owesReceipt {
+		a.owesReceipt = true
+		a.receipt.Reset(receiptDelay)
+	}
 	a.litter.Ring()
 }
 

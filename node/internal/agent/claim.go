@@ -54,7 +54,7 @@ func (a *Agent) undoLateClaims(ctx context.Context) {
 func (a *Agent) abort(ctx context.Context, order api.Assignment) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	request, argv, err := a.prepare(ctx, order)
+	request, argv, err := a.prepare(ctx, order, &kit{})
 	if err != nil {
 		return err
 	}

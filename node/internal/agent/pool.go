@@ -9,16 +9,15 @@ import (
 const (
 	// workerCharge is what a worker process needs besides its buffers: its code, stacks and heap.
 	workerCharge = 24 << 20
-	// leastBuffers is the least with which a further slot is worth having.
+	// leastBuffers is the least with which a further slot is worth having. A lone slot gets it in any case,
+	// and its worker's charge then comes out of the node's own allowance.
 	leastBuffers = 16 << 20
-	// MinMemory is the least memory for a node. Its one worker's charge then comes out of the node's own allowance.
-	MinMemory = 16 << 20
 )
 
 // divide returns the number of slots that memory can carry, and what each attempt gets for its buffers.
 func divide(memory int64, wanted int) (slots int, each int64) {
 	slots = max(1, min(wanted, int(memory/(workerCharge+leastBuffers))))
-	return slots, max(MinMemory, memory/int64(slots)-workerCharge)
+	return slots, max(leastBuffers, memory/int64(slots)-workerCharge)
 }
 
 // pool is a node's slots. Each keeps its last worker, for the next attempt of the same job.
@@ -30,6 +29,7 @@ type slot struct {
 	job    string
 	argv   []string
 	worker *task.Worker
+	kit    kit
 }
 
 // take claims a free slot: one that has a worker of the job, or else an empty one, or else any.

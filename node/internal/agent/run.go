@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/shuffled/shuffled/internal/api"
@@ -17,7 +16,6 @@ type run struct {
 	scratchFree int64
 	// sources holds the map completions that a reducer has not yet taken.
 	sources chan []api.Source
-	locate  func(api.Source) api.Source
 
 	// The agent's lock guards these.
 	record api.Attempt
@@ -33,16 +31,12 @@ func (a *Agent) begin(ctx context.Context) {
 		}
 		attempt, cancel := context.WithCancelCause(ctx)
 		r := &run{Assignment: order, cancel: cancel, scratchFree: a.scratchFree, sources: make(chan []api.Source, 1)}
-		r.locate = func(source api.Source) api.Source {
-			source.Dir, _ = a.Scratch.Locate(order.Job, source.Attempt.String())
-			return source
-		}
 		r.record = api.Attempt{
-			ID: order.Attempt, Node: a.ledger.Node.Name, Slot: a.pool.take(order.Job), Speculative: order.Speculative,
+			ID: order.Attempt, Node: a.name, Slot: a.pool.take(order.Job), Speculative: order.Speculative,
 			State: api.Running, Started: time.Now(),
 		}
 		if order.Attempt.Task.Kind == api.KindReduce {
-			r.offer(a.ledger.Sources(order.Job))
+			a.offer(r, a.ledger.Sources(order.Job))
 		}
 		a.running[order.Attempt] = r
 		a.noteClaim(order)
@@ -56,7 +50,7 @@ func (a *Agent) begin(ctx context.Context) {
 }
 
 // offer passes map completions to a reducer without waiting for it. Callers hold the agent's lock.
-func (r *run) offer(news []api.Source) {
+func (a *Agent) offer(r *run, news []api.Source) {
 	if len(news) == 0 {
 		return
 	}
@@ -65,9 +59,9 @@ func (r *run) offer(news []api.Source) {
 	case all = <-r.sources:
 	default:
 	}
-	all = slices.Grow(all, len(news))
-	for _, source := range news {
-		all = append(all, r.locate(source))
+	all = append(all, news...)
+	for i := len(all) - len(news); i < len(all); i++ {
+		all[i].Dir, _ = a.Scratch.output(folder{r.Job, all[i].Attempt})
 	}
 	r.sources <- all
 }

@@ -21,10 +21,15 @@ const sickLeave = time.Minute
 type Scratch struct {
 	volumes []*volume
 
-	mu   sync.Mutex
-	turn int
-	// folders holds each attempt's, by JOB/ATTEMPT.
-	folders map[string]*place
+	mu     sync.Mutex
+	turn   int
+	places map[folder]*place
+}
+
+// folder names an attempt's folder, on whichever disk.
+type folder struct {
+	job string
+	id  api.AttemptID
 }
 
 type volume struct {
@@ -35,9 +40,8 @@ type volume struct {
 }
 
 type place struct {
-	volume      *volume
-	job         string
-	id          api.AttemptID
+	volume *volume
+	folder
 	dir, shared string
 	// finished is set once the folder holds a map's output, and no attempt writes there.
 	finished bool
@@ -45,7 +49,7 @@ type place struct {
 
 // NewScratch takes over the folders roots, and all that they hold. DataDir is "" where there is no Raft to protect.
 func NewScratch(roots []string, dataDir string) (*Scratch, error) {
-	s := &Scratch{folders: map[string]*place{}}
+	s := &Scratch{places: map[folder]*place{}}
 	for _, root := range roots {
 		if err := os.MkdirAll(root, 0o700); err != nil {
 			return nil, api.Failf(api.CauseRequest, "cannot use the scratch folder: %v; choose another with --scratch-dir", err)
@@ -64,7 +68,7 @@ func (s *Scratch) recover(ctx context.Context) {
 				if ctx.Err() != nil {
 					return
 				}
-				p := &place{volume: v, job: job, dir: filepath.Join(v.root, job, name), finished: true}
+				p := &place{volume: v, folder: folder{job: job}, dir: filepath.Join(v.root, job, name), finished: true}
 				if _, err := shuffle.Verify(p.dir); err != nil || p.id.UnmarshalText([]byte(name)) != nil {
 					_ = os.RemoveAll(p.dir)
 					continue
@@ -78,14 +82,22 @@ func (s *Scratch) recover(ctx context.Context) {
 func (s *Scratch) add(p *place) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.folders[p.job+"/"+p.id.String()] = p
+	s.places[p.folder] = p
 }
 
 // Locate finds a map attempt's output.
 func (s *Scratch) Locate(job, attempt string) (dir string, ok bool) {
+	name := folder{job: job}
+	if name.id.UnmarshalText([]byte(attempt)) != nil {
+		return "", false
+	}
+	return s.output(name)
+}
+
+func (s *Scratch) output(name folder) (dir string, ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if p := s.folders[job+"/"+attempt]; p != nil && p.finished {
+	if p := s.places[name]; p != nil && p.finished {
 		return p.dir, true
 	}
 	return "", false
@@ -114,7 +126,7 @@ func (v *volume) exhausted() *api.Failure {
 func (s *Scratch) open(job string, id api.AttemptID) (*place, error) {
 	var failure error
 	for _, v := range s.inTurn() {
-		p := &place{volume: v, job: job, id: id, dir: filepath.Join(v.root, job, id.String()), shared: filepath.Join(v.root, job, "shared")}
+		p := &place{volume: v, folder: folder{job, id}, dir: filepath.Join(v.root, job, id.String()), shared: filepath.Join(v.root, job, "shared")}
 		if isChore(id) {
 			return p, nil
 		}
@@ -159,15 +171,15 @@ func (s *Scratch) close(p *place, result api.Result) {
 		p.volume.failed = time.Now()
 	}
 	if p.finished = keep; !keep {
-		delete(s.folders, p.job+"/"+p.id.String())
+		delete(s.places, p.folder)
 	}
 }
 
 // sweep removes the files of steps and jobs that have ended. It returns false if an attempt still uses some of them.
 func (s *Scratch) sweep(firstStep func(job string) (int, bool)) (clean bool) {
 	s.mu.Lock()
-	places := make([]place, 0, len(s.folders))
-	for _, p := range s.folders {
+	places := make([]place, 0, len(s.places))
+	for _, p := range s.places {
 		places = append(places, *p)
 	}
 	s.mu.Unlock()

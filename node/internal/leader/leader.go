@@ -107,6 +107,7 @@ func (l *Leader) Lead(ctx context.Context, number uint64) {
 			}
 			t.scheduler.Tick(now)
 		})
+		t.proposal.Ring()
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():
@@ -161,7 +162,7 @@ func (l *Leader) act(t *term, event func(now time.Time)) {
 
 func (t *term) dispatch() {
 	decisions := t.scheduler.Decide()
-	if t.pending = append(t.pending, decisions.Facts...); len(t.pending) > 0 {
+	if t.pending = append(t.pending, decisions.Facts...); decisions.Urgent || len(t.pending) >= maxBatch {
 		t.proposal.Ring()
 	}
 	for id, orders := range decisions.Orders {
@@ -172,7 +173,8 @@ func (t *term) dispatch() {
 	}
 }
 
-// propose keeps one batch of facts on its way to the log. What gathers meanwhile is the next.
+// propose keeps one batch of facts on its way to the log. What gathers meanwhile is the next, and goes at once
+// if it is urgent, or else at the next tick.
 func (l *Leader) propose(t *term) {
 	for {
 		select {
@@ -189,7 +191,11 @@ func (l *Leader) propose(t *term) {
 			l.Logger.Debug("facts were not recorded", "err", err)
 			continue // They are still pending, so the next tick rings again.
 		}
-		l.act(t, func(time.Time) { t.pending = t.pending[len(facts):] })
+		l.during(t, func() {
+			if t.pending = t.pending[len(facts):]; len(facts) == maxBatch {
+				t.proposal.Ring()
+			}
+		})
 	}
 }
 

@@ -18,8 +18,8 @@ type Ledger struct {
 
 type entry struct {
 	Attempt
-	assignment api.Assignment
-	begun      bool
+	assignment   api.Assignment
+	begun, taken bool
 	// accused holds the map attempts that it has complained of.
 	accused map[api.AttemptID]bool
 }
@@ -38,7 +38,7 @@ func (l *Ledger) Obey(orders Orders) (Changes, bool) {
 	}
 	changes := Changes{Sources: l.follow(orders)}
 	l.attempts = slices.DeleteFunc(l.attempts, func(e *entry) bool {
-		if e.Stopping || slices.Contains(orders.Keep, e.ID) {
+		if e.taken = slices.Contains(orders.Taken, e.ID); e.taken || e.Stopping || slices.Contains(orders.Keep, e.ID) {
 			return false
 		}
 		if e.Stopping = e.running(); e.Stopping {
@@ -153,12 +153,21 @@ func (l *Ledger) Finish(id api.AttemptID, result api.Result) {
 	l.attempts[at].Result = &result
 }
 
+// Reconnect precedes the first report on a new link, whose leader may have none of the results.
+func (l *Ledger) Reconnect() {
+	for _, e := range l.attempts {
+		e.taken = false
+	}
+}
+
 // Report returns the next report.
 func (l *Ledger) Report() Report {
 	l.reports++
 	report := Report{Node: l.Node, Serial: l.reports, Obeyed: l.obeyed, Cursors: map[string]Cursor{}}
 	for _, e := range l.attempts {
-		report.Attempts = append(report.Attempts, e.Attempt)
+		if !e.taken {
+			report.Attempts = append(report.Attempts, e.Attempt)
+		}
 	}
 	for job, f := range l.feeds {
 		if f.Next > 0 {

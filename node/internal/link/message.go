@@ -13,7 +13,7 @@ import (
 // Heartbeat is how often each end speaks, with or without news.
 const Heartbeat = 500 * time.Millisecond
 
-// Report is everything that a node is doing.
+// Report is everything that a node is doing, and the results that the leader has not taken.
 type Report struct {
 	Node Node `json:"node"`
 	// Serial orders the reports of one boot.
@@ -72,9 +72,11 @@ type Orders struct {
 	Stamp Stamp `json:"stamp"`
 	// Boot is the life of the node for which the orders are meant.
 	Boot string `json:"boot"`
-	// Start holds the attempts that the node has not yet acknowledged. Keep holds all that it should have.
+	// Start holds the attempts that the node has not yet acknowledged. Keep holds all that it should run.
 	Start []Start         `json:"start,omitempty"`
 	Keep  []api.AttemptID `json:"keep,omitempty"`
+	// Taken holds the finished attempts whose results are on their way to the log. The node keeps them for the next leader.
+	Taken []api.AttemptID `json:"taken,omitempty"`
 	// Steps gives, for each running job, the first step whose scratch files are needed. The node may remove all others.
 	Steps map[string]int `json:"steps,omitempty"`
 	// Feeds holds, for each job with a reducer that copies on the node, its feed from the node's cursor on.

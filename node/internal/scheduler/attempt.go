@@ -153,7 +153,11 @@ func (s *Scheduler) finish(a *attempt, reported link.Attempt) {
 		win.Replaces = new(maps.Get(a.task.index).Attempt)
 	}
 	s.stopAll(a.task.attempts(), isRunning)
-	s.propose(j, state.Fact{Won: win})
+	if a.task.group.waiting > 0 { // The slot has more to do, and the stage cannot end yet.
+		s.facts = append(s.facts, state.Fact{Job: j.ID, Won: win})
+	} else {
+		s.propose(j, state.Fact{Won: win})
+	}
 	s.vindicate(a)
 	a.task.group.wins++
 	a.task.group.winTime += a.age(s.now)

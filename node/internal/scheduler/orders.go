@@ -57,6 +57,10 @@ func (s *Scheduler) ordersFor(n *node) link.Orders {
 		if !a.wanted() {
 			continue
 		}
+		if a.life == proposed {
+			orders.Taken = append(orders.Taken, a.id)
+			continue
+		}
 		orders.Keep = append(orders.Keep, a.id)
 		if a.start != nil {
 			orders.Start = append(orders.Start, *a.start)

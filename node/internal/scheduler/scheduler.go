@@ -32,14 +32,17 @@ type Scheduler struct {
 	// Vacant holds at least the nodes that have a free slot, and due those whose orders have changed.
 	vacant, due, draining roster[*node]
 	// slots is those of all working nodes.
-	slots int
-	facts []state.Fact
+	slots  int
+	facts  []state.Fact
+	urgent bool
 }
 
 // Decisions is what the scheduler wants done.
 type Decisions struct {
 	// Facts must be proposed in order, and again until they are applied or the term ends.
 	Facts []state.Fact
+	// Urgent says that work waits for the facts. Otherwise they may gather until the next tick.
+	Urgent bool
 	// Orders are by node ID. They may be lost.
 	Orders map[string]link.Orders
 }
@@ -96,8 +99,8 @@ func (s *Scheduler) Decide() Decisions {
 		s.place()
 		s.preempt()
 	}
-	decisions := Decisions{Facts: s.facts, Orders: s.orders()}
-	s.facts = nil
+	decisions := Decisions{Facts: s.facts, Urgent: s.urgent, Orders: s.orders()}
+	s.facts, s.urgent = nil, false
 	return decisions
 }
 
@@ -106,7 +109,7 @@ func (s *Scheduler) warm() bool { return !s.now.Before(s.warmAt) }
 func (s *Scheduler) propose(j *job, fact state.Fact) {
 	s.flushTally(j)
 	fact.Job = j.ID
-	s.facts = append(s.facts, fact)
+	s.facts, s.urgent = append(s.facts, fact), true
 }
 
 // count adds to one of two counters, for maps and for reducers. Counts ride with the job's next fact or tick.
@@ -138,7 +141,7 @@ func (s *Scheduler) admit() {
 			return
 		}
 		if queued.Started.IsZero() && !s.starting[queued.ID] {
-			s.starting[queued.ID] = true
+			s.starting[queued.ID], s.urgent = true, true
 			s.facts = append(s.facts, state.Fact{Job: queued.ID, Started: true})
 			room--
 		}

@@ -120,6 +120,7 @@ func (w *world) work(n *node) {
 
 	if l := w.leader(); n.follows != l && !w.cut[[2]*node{l.host, n}] && !w.chance(8*w.noise) {
 		n.follows, n.news = l, true
+		n.ledger.Reconnect()
 	}
 	if l := n.follows; l != nil && (n.news || w.now.Sub(n.reported) >= link.Heartbeat) {
 		report := n.ledger.Report()
