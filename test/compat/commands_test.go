@@ -1,0 +1,63 @@
+package compat
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/shuffled/shuffled/internal/cli"
+	"github.com/shuffled/shuffled/internal/clustertest"
+)
+
+func listCommands(t *testing.T) (l listing) {
+	listCommand(&l, cli.Commands())
+	for status := range cli.ExitStatuses() {
+		l.add("exit %d", status)
+	}
+	// These options follow Hadoop's syntax, so only their help knows them.
+	for line := range strings.Lines(clustertest.New(t).Expect(0, "fs", "-help").Stdout) {
+		if words := strings.Fields(line); strings.HasPrefix(line, "\t-") {
+			l.add("shuffled fs %s", words[0])
+			for _, word := range words {
+				if strings.HasPrefix(word, "[-") {
+					l.add("shuffled fs %s %s", words[0], strings.Trim(word, "[]"))
+				}
+			}
+		}
+	}
+	return l
+}
+
+// listCommand writes "shuffled run ... --input" for a flag that the subcommands take too.
+func listCommand(l *listing, command *cobra.Command) {
+	l.add("%s", command.CommandPath())
+	for _, alias := range command.Aliases {
+		l.add("%s %s", command.Parent().CommandPath(), alias)
+	}
+	command.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+		scope := command.CommandPath()
+		if command.PersistentFlags().Lookup(flag.Name) != nil {
+			scope += " ..."
+		}
+		l.add("%s --%s%s", scope, flag.Name, map[bool]string{true: " VALUE"}[flag.NoOptDefVal == ""])
+		if flag.Shorthand != "" {
+			l.add("%s -%s is --%s", scope, flag.Shorthand, flag.Name)
+		}
+		if value := defaultOf(flag); value != "" {
+			l.add("%s --%s defaults to %s", scope, flag.Name, value)
+		}
+	})
+	for _, sub := range command.Commands() {
+		listCommand(l, sub)
+	}
+}
+
+func defaultOf(flag *pflag.Flag) string {
+	switch flag.DefValue {
+	case "false", "0", "0s", "[]":
+		return ""
+	}
+	return flag.DefValue
+}

@@ -1,0 +1,170 @@
+package compat
+
+import (
+	"encoding/json"
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/internal/transport"
+	"github.com/shuffled/shuffled/test/compat/subset"
+)
+
+// A recorded node keeps its jobs' files in a share, whose URL holds neither a port nor this machine's paths.
+const (
+	share      = "node://n1/files/"
+	testSecret = "this secret is public, and guards only a test"
+)
+
+var finishedJobs = []string{"succeeded", "failed", "cancelled", "succeeded-later"}
+
+// unfinishedJobs gives the parts that each must end with.
+var unfinishedJobs = map[string]map[string]string{
+	"held-in-map":    {"part-r-00000": "ANT\nBEE\nCAT\nDOG\nEEL\nFOX\n"},
+	"held-in-reduce": {"part-r-00000": "a1\nc1\ne1\n", "part-r-00001": "b1\nd1\nf1\n"},
+}
+
+func prepareNode(t *testing.T) (*clustertest.Cluster, *clustertest.Node) {
+	c := clustertest.New(t)
+	must(t, os.WriteFile(c.Path("secret"), []byte(testSecret), 0o600))
+	return c, c.Add("--slots", "3", "--share", c.Path("files"), "--scratch-dir", c.Path("n1", "scratch"))
+}
+
+func TestEveryRecordedDataDirectoryOpensWholeAndFinishes(t *testing.T) {
+	for _, archive := range recordings(t, "data-*.tar.gz", constantIn(t, "node/internal/cluster", "format"), recordDataDir) {
+		t.Run(filepath.Base(archive), func(t *testing.T) {
+			c, n := prepareNode(t)
+			unpack(t, archive, c.Dir)
+			said := c.Files("said")
+			n.Start()
+			c.Until("the node leads, or gives up", func() bool { return !n.Running() || len(c.Members().Nodes) > 0 })
+			if !n.Running() {
+				t.Fatal("the node does not start")
+			}
+			if id := c.Members().ID; id != said["cluster"] {
+				t.Errorf("cluster %s has become %s", said["cluster"], id)
+			}
+			checkCredential(t, n.Addr, said["credential"])
+			for _, key := range finishedJobs {
+				if err := subset.Check([]byte(said[key+".json"]), factsOf(t, c, key)); err != nil {
+					t.Errorf("job %s: %v", key, err)
+				}
+				if log := logOf(c, key); log != said[key+".log"] {
+					t.Errorf("job %s had the log %q, and has %q", key, said[key+".log"], log)
+				}
+			}
+			for key, want := range unfinishedJobs {
+				checkFinishes(t, c, key, want)
+			}
+		})
+	}
+}
+
+func checkFinishes(t *testing.T, c *clustertest.Cluster, key string, parts map[string]string) {
+	status := c.Job("wait", key)
+	want := maps.Clone(parts)
+	want["_SUCCESS"] = ""
+	if files := c.Files("files/" + key); !maps.Equal(files, want) {
+		t.Errorf("job %s wrote %q, want %q", key, files, want)
+	}
+	// A job that had forgotten its progress would start again, and give the same bytes.
+	done := map[string]string{"held-in-map": "1-plan-00000", "held-in-reduce": "0-reduce-00000"}[key]
+	var shown struct{ Attempts []api.Attempt }
+	must(t, json.Unmarshal(factsOf(t, c, key), &shown))
+	runs := slices.DeleteFunc(shown.Attempts, func(a api.Attempt) bool {
+		return a.ID.Task.String() != done && a.ID.Task.String() != "0-plan-00000"
+	})
+	if records := status.Steps[len(status.Steps)-1].Counters[api.MapInputRecords]; records != 6 || len(runs) != 2 {
+		t.Errorf("job %s counts %d of its 6 records, and its first plan and %s have the attempts %+v", key, records, done, runs)
+	}
+}
+
+// checkCredential shows that a secret still gives the same authority, without which old and new nodes could not talk.
+func checkCredential(t *testing.T, addr, credential string) {
+	roundTripper, err := transport.JobRoundTripper([]byte(credential))
+	must(t, err)
+	response, err := (&http.Client{Transport: roundTripper}).Get("https://" + addr + "/v1/nodes")
+	must(t, err)
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusForbidden {
+		t.Errorf("a job's credential gets %s for the list of nodes", response.Status)
+	}
+}
+
+// factsOf returns a job's status without what is worded anew at each request.
+func factsOf(t *testing.T, c *clustertest.Cluster, key string) []byte {
+	var status map[string]json.RawMessage
+	must(t, json.Unmarshal([]byte(c.Expect(0, "status", key, "--json", "--all").Stdout), &status))
+	delete(status, "advice")
+	delete(status, "error")
+	text, err := json.Marshal(status)
+	must(t, err)
+	return text
+}
+
+func logOf(c *clustertest.Cluster, key string) string {
+	return c.Expect(0, "logs", key, "--raw").Stdout
+}
+
+// recordDataDir kills a node that has finished and unfinished jobs both in its snapshot and in its log.
+func recordDataDir(t *testing.T, archive string) {
+	c, n := prepareNode(t)
+	c.Env = []string{"COMPAT_HOLD=yes"}
+	const hold = `while [ "$COMPAT_HOLD$SHUFFLED_TASK_INDEX" = yes1 ]; do sleep 1; done; `
+	c.Write("files/animals", "fox\ndog\nbee\neel\nant\ncat\n")
+	c.Write("files/letters", "f\nb\nc\nd\ne\na\n")
+	c.Write("mark.sh", "sed s/$/1/")
+	c.Write("two-steps.yaml", "steps:\n- {name: order, job: sort}\n- name: shout\n  reducers: 1\n  mapper: "+hold+"tr a-z A-Z\n")
+	submit := func(key, input string, job ...string) {
+		c.Detach(append(job, "-i", share+input, "-o", share+key, "--id", key, "--split-size", "8", "-D", "map.speculative=false")...)
+	}
+	await := func(key string, holds func(last api.StepStatus) bool) {
+		c.Until("job "+key+" is held", func() bool {
+			steps := c.Job("status", key).Steps
+			return holds(steps[len(steps)-1])
+		})
+	}
+	n.Start()
+	c.Settle()
+	submit("succeeded", "animals", "stream", "--mapper", "echo reporter:counter:seen,maps,1 >&2; echo hello >&2; cat")
+	submit("failed", "letters", "stream", "--mapper", "echo broken >&2; exit 3", "-D", "map.attempts=1")
+	c.Expect(0, "wait", "succeeded")
+	c.Expect(1, "wait", "failed")
+	submit("held-in-map", "animals", "two-steps.yaml")
+	await("held-in-map", func(s api.StepStatus) bool { return s.Maps.Total > 1 && s.Maps.Done == s.Maps.Total-1 })
+
+	n.Kill()
+	c.Expect(0, "recover", "--yes", "--data-dir", c.Path("n1", "data"), "--bind", n.Addr) // which takes a snapshot
+	n.Start()
+	c.Settle()
+	submit("cancelled", "letters", "stream", "--mapper", hold+"cat")
+	await("cancelled", func(s api.StepStatus) bool { return s.Maps.Done > 0 })
+	c.Expect(0, "cancel", "cancelled")
+	c.Expect(1, "wait", "cancelled")
+	submit("succeeded-later", "animals", "wordcount")
+	c.Expect(0, "wait", "succeeded-later")
+	submit("held-in-reduce", "letters", "stream", "--file", "mark.sh", "--mapper", "cat", "--reducer", hold+"sh mark.sh", "-r", "2")
+	await("held-in-reduce", func(s api.StepStatus) bool { return s.Reduces.Done == 1 })
+
+	for _, key := range finishedJobs {
+		c.Write("said/"+key+".json", string(factsOf(t, c, key)))
+		c.Write("said/"+key+".log", logOf(c, key))
+	}
+	if log := logOf(c, "succeeded"); !strings.Contains(log, "hello") {
+		t.Fatalf("the log is %q", log)
+	}
+	c.Write("said/cluster", c.Members().ID)
+	secret, err := transport.LoadSecret(c.Path("secret"))
+	must(t, err)
+	credential, err := secret.JobCredential("recorded")
+	must(t, err)
+	c.Write("said/credential", string(credential))
+	n.Kill()
+	pack(t, archive, c.Dir, "n1/data", "n1/scratch", "files", "said")
+}
