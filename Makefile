@@ -5,7 +5,7 @@ GO := CGO_ENABLED=0 go
 # What `shuffled version` prints. Outside a Git checkout, give it by hand.
 VERSION ?= $(shell git describe --tags --long --always --dirty --abbrev=12 2>/dev/null)
 STAMP := -X github.com/shuffled/shuffled/internal/cli.commit=$(VERSION)
-.PHONY: build install test race lint demo bench chaos hadoop-differential
+.PHONY: build install dist record test test-install race lint demo bench chaos hadoop-differential
 
 build:
 	$(GO) build -buildvcs=false -ldflags '$(STAMP)' -o bin/shuffled ./cmd/shuffled
@@ -13,10 +13,24 @@ build:
 install:
 	$(GO) install -buildvcs=false -ldflags '$(STAMP)' ./cmd/shuffled
 
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+dist:
+	$(GO) run ./scripts/dist -version '$(VERSION)' -ldflags '$(STAMP)' -time $$(git log -1 --format=%ct 2>/dev/null || date +%s) $(DISTFLAGS) $(PLATFORMS)
+
+# Adds what is new to the recorded promises, and writes docs/reference.md.
+record:
+	$(GO) test -count=1 ./test/compat -update
+
 # Many tests run the binary, which Go's test cache knows nothing of.
 test:
 	$(GO) test -count=1 $(TESTFLAGS) ./...
 	@scripts/skipped.sh
+
+# Installs the last commit in each way, outside the checkout, and checks the code for the other platforms.
+# It also gives the files in deploy/ to systemd-analyze and docker-compose.
+test-install:
+	$(GO) test -count=1 $(TESTFLAGS) ./test/install -install
+	$(GO) test -count=1 $(TESTFLAGS) ./test/deploy -run Accepts -checkers
 
 race:
 	go test -count=1 -race -timeout 20m $(TESTFLAGS) ./...

@@ -63,3 +63,6 @@ var build = sync.OnceValues(func() (string, error) {
 	}
 	return path, nil
 })
+
+// Use makes the nodes and clients that start from now on run another binary.
+func (c *Cluster) Use(binary string) { c.binary = binary }
