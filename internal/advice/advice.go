@@ -96,7 +96,9 @@ func FrequentKeys(mappers []api.Attempt) []FrequentKey {
 	for _, hot := range sums {
 		keys = append(keys, FrequentKey{hot, min(1, float64(hot.Records)/float64(max(1, emitted)))})
 	}
-	slices.SortFunc(keys, func(a, b FrequentKey) int { return cmp.Or(cmp.Compare(b.Records, a.Records), cmp.Compare(a.Key, b.Key)) })
+	slices.SortFunc(keys, func(a, b FrequentKey) int {
+		return cmp.Or(cmp.Compare(b.Records, a.Records), cmp.Compare(a.Key, b.Key))
+	})
 	return keys
 }
 

@@ -19,7 +19,7 @@ type conf map[string]string
 
 func currentName(name string) string {
 	name = strings.TrimSpace(name)
-	return cmp.Or(renamed[name], name)
+	return cmp.Or(renamed()[name], name)
 }
 
 // set takes an empty value for none, since that is what reaches Hadoop's tasks.

@@ -104,7 +104,7 @@ func (a attempt) environment(split []format.Piece) []string {
 			env = append(env, variable)
 		}
 	}
-	for old, name := range renamed {
+	for old, name := range renamed() {
 		if properties.has(name) {
 			export(old, name)
 		}

@@ -36,7 +36,7 @@ func (m *maker) option(words ...string)         { m.Args = append(m.Args, words.
 
 // define sets a property, sometimes under its deprecated name.
 func (m *maker) define(name string, value any) {
-	for old, current := range renamed {
+	for old, current := range renamed() {
 		if current == name && m.sometimes() { // no property has two such names, so the map's order does not matter
 			name = old
 		}

@@ -27,8 +27,10 @@ func (w *walk) all(ctx context.Context, matches []File) ([]File, error) {
 		}
 	}
 	w.linked = true
-	for i := 0; i < len(w.links); i++ {
-		if err := w.enter(ctx, w.links[i]); err != nil {
+	for len(w.links) > 0 {
+		link := w.links[0]
+		w.links = w.links[1:]
+		if err := w.enter(ctx, link); err != nil {
 			return nil, err
 		}
 	}
