@@ -107,7 +107,8 @@ func add[T any](list *[]T, parse func(string) (T, error), text string) error {
 }
 
 const (
-	alphanumeric = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+	digits       = "0123456789"
+	alphanumeric = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ" + digits
 	hostLetters  = alphanumeric + "._-"
 )
 
@@ -135,7 +136,7 @@ func address(text, defaultPort string) (string, error) {
 
 // isHost refuses digits and dots that are no IP address: they are a lone port or a slip, never a name.
 func isHost(host string) bool {
-	return host == "" || net.ParseIP(host) != nil || len(host) <= 253 && madeOf(host, hostLetters) && !madeOf(host, "0123456789.")
+	return host == "" || net.ParseIP(host) != nil || len(host) <= 253 && madeOf(host, hostLetters) && !madeOf(host, digits+".")
 }
 
 func peer(text string) (string, error) { return address(text, DefaultPort) }
@@ -172,7 +173,11 @@ func memory(text string) (int64, error) {
 		return 0, err
 	}
 	if size < minMemory {
-		return 0, fmt.Errorf("%s is too little: the least is %s", size, api.Size(minMemory))
+		err := fmt.Errorf("%s is too little: the least is %s", size, api.Size(minMemory))
+		if madeOf(text, digits) {
+			err = fmt.Errorf("%w, and a size without a unit is bytes", err)
+		}
+		return 0, err
 	}
 	return int64(size), nil
 }

@@ -21,7 +21,7 @@ func Start(ctx context.Context, config configs.Config, options Options) (_ *Node
 	if config.Metrics != "" { // First, so that a node which cannot have the port founds no cluster.
 		port, refused := net.Listen("tcp", config.Metrics)
 		if refused != nil {
-			return nil, api.Failf(api.CauseRequest, "--metrics: %v", refused)
+			return nil, api.Failf(api.CauseRequest, "cannot use --metrics %s: %v; stop what holds it, or choose another", config.Metrics, refused)
 		}
 		n.metrics = metrics.New(n.reading)
 		defer func() {

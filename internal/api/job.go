@@ -5,7 +5,6 @@ package api
 import (
 	"crypto/rand"
 	"encoding/json"
-	"regexp"
 	"strings"
 	"time"
 )
@@ -84,6 +83,8 @@ type Witness struct {
 	Path     string    `json:"path"`
 	Size     int64     `json:"size"`
 	Modified time.Time `json:"modified"`
+	// Probe marks a file that the client made to stand for its folder.
+	Probe bool `json:"probe,omitempty"`
 }
 
 // Hash names a blob: the SHA-256 of its content, in lower-case hex.
@@ -94,11 +95,10 @@ func NewJobID() string {
 	return time.Now().UTC().Format("20060102") + "-" + strings.ToLower(rand.Text()[:10])
 }
 
-var jobID = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z_-]{0,63}$`)
-
 // CheckJobID refuses an ID that is not safe as a file name.
 func CheckJobID(id string) error {
-	if !jobID.MatchString(id) {
+	const alphanumeric = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	if id == "" || len(id) > 64 || !strings.Contains(alphanumeric, id[:1]) || strings.Trim(id, alphanumeric+"_-") != "" {
 		return Failf(CauseRequest, "%q is not a job's ID", id)
 	}
 	return nil

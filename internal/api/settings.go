@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -22,6 +23,9 @@ func (s *Settings) Set(name, value string) error {
 	}
 	known, text := settings[at], strings.TrimSpace(value)
 	if name != known.Name && known.fromHadoop != nil {
+		if _, err := strconv.ParseFloat(text, 64); err != nil && known.unit != "" {
+			return fmt.Errorf("setting %s=%s: want a number of %s, without a unit; %s takes one with a unit", name, value, known.unit, known.Name)
+		}
 		text = known.fromHadoop(text)
 	}
 	if err := known.parse(new(Tuning), text); err != nil {

@@ -11,7 +11,9 @@ import (
 
 type setting struct {
 	SettingHelp
-	parse      func(t *Tuning, text string) error
+	parse func(t *Tuning, text string) error
+	// A value under one of Hadoop's names is a number of this unit, or is translated.
+	unit       string
 	fromHadoop func(text string) string
 }
 
@@ -24,9 +26,8 @@ func (s setting) alias(names ...string) setting {
 	return s
 }
 
-// in gives the unit of a value that comes under one of Hadoop's names.
 func (s setting) in(unit string) setting {
-	s.fromHadoop = func(text string) string { return text + unit }
+	s.unit, s.fromHadoop = unit, func(text string) string { return text + unit }
 	return s
 }
 

@@ -54,7 +54,7 @@ func TestEachSettingHasOneEffectUnderAllItsNames(t *testing.T) {
 func TestBadSettingsAreRefusedByName(t *testing.T) {
 	for given, why := range map[string]string{
 		"no.such.thing=1": "unknown setting", "=1": "unknown setting", "split.size=12 parsecs": "not a size", "split.size=1,5GB": "not a size",
-		"split.size=0": "at least", "io.sort.mb=-1": "not a size", "io.sort.factor=1": "from 2", "io.sort.spill.percent=NaN": "share",
+		"split.size=0": "at least", "io.sort.mb=-1": "not a size", "io.sort.mb=1G": "a number of MiB", "io.sort.factor=1": "from 2", "io.sort.spill.percent=NaN": "share",
 		"reducers=100001": "limit is 100000", "reducers=-1": "from 0", "task.timeout=30": "such as 90s",
 		"mapreduce.map.failures.maxpercent=1": "only 0", "mapred.max.reduce.failures.percent=5": "only 0",
 	} {
@@ -62,19 +62,6 @@ func TestBadSettingsAreRefusedByName(t *testing.T) {
 		err := new(Settings).Set(name, value)
 		if err == nil || !strings.Contains(err.Error(), why) || !strings.Contains(err.Error(), name) || errors.Is(err, ErrUnknownSetting) != (why == "unknown setting") {
 			t.Errorf("%s: %v", given, err)
-		}
-	}
-}
-
-func TestAnAttemptsIDSurvivesAsTextAndNoPathPassesForOne(t *testing.T) {
-	want := AttemptID{TaskID{2, KindReduce, 123456}, 7, 89}
-	var got AttemptID
-	if err := got.UnmarshalText([]byte(want.String())); err != nil || got != want {
-		t.Fatalf("%s came back as %s: %v", want, got, err)
-	}
-	for _, bad := range []string{"", "0-map-1", "0-../x-1-2.3", "0-a/b-1-2.3", "0-map--1-2.3"} {
-		if got.UnmarshalText([]byte(bad)) == nil {
-			t.Errorf("%q passes", bad)
 		}
 	}
 }

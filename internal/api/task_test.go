@@ -15,7 +15,7 @@ func TestAnAttemptsIDReadsBack(t *testing.T) {
 			t.Errorf("%s reads as %#v (%v), and %#v prints as %s", text, got, err, want, want)
 		}
 	}
-	for _, text := range []string{"", "0-map-1", "0-map-1-1", "0-map-1-1.", "0-../x-1-1.1", "0-map-1-1.1/x", "0-map--1-1.1", "x-map-1-1.1"} {
+	for _, text := range []string{"", "0-map-1", "0-map-1-1", "0-map-1-1.", "0-../x-1-1.1", "0-a/b-1-2.3", "0-map-1-1.1/x", "0-map--1-1.1", "x-map-1-1.1"} {
 		if new(AttemptID).UnmarshalText([]byte(text)) == nil {
 			t.Errorf("%q passed for an ID", text)
 		}

@@ -38,7 +38,7 @@ func (d *Draft) AddWitnesses(ctx context.Context, stores *storage.Client) (remov
 			}
 			files, _ := stores.Expand(ctx, input.Path, storage.Selection{Recursive: input.Format.Recursive, SkipFolders: !input.Format.Recursive})
 			if len(files) > 0 {
-				d.witness(files[0].Path)
+				d.witness(files[0].Path, false)
 			}
 		}
 	}
@@ -48,15 +48,15 @@ func (d *Draft) AddWitnesses(ctx context.Context, stores *storage.Client) (remov
 	probe := filepath.Join(nearestFolder(d.Job.Output.Path), ".shuffled-probe-"+d.Job.ID)
 	// The nodes' account may write where this one may not. The job then goes without a probe.
 	if os.WriteFile(probe, []byte(d.Job.ID+"\n"), 0o644) == nil {
-		d.witness(probe)
+		d.witness(probe, true)
 	}
 	return func() { os.Remove(probe) }
 }
 
-func (d *Draft) witness(path string) {
+func (d *Draft) witness(path string, probe bool) {
 	known := slices.ContainsFunc(d.Job.Witnesses, func(w api.Witness) bool { return w.Path == path })
 	if info, err := os.Stat(path); err == nil && !known {
-		d.Job.Witnesses = append(d.Job.Witnesses, api.Witness{Path: path, Size: info.Size(), Modified: info.ModTime()})
+		d.Job.Witnesses = append(d.Job.Witnesses, api.Witness{Path: path, Size: info.Size(), Modified: info.ModTime(), Probe: probe})
 	}
 }
 

@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"slices"
 	"time"
 
@@ -16,14 +18,20 @@ import (
 	"github.com/shuffled/shuffled/node/internal/cluster"
 )
 
-// silence is how long a copy may stall before the next node is tried.
-const silence = 3 * time.Second
+const (
+	// silence is how long a copy may stall before the next node is tried.
+	silence = 3 * time.Second
+	// maxEnclosed is the most bytes of blobs that travel within a Pull.
+	maxEnclosed = 64 << 10
+)
 
 // Pull asks a node to fetch the blobs of a job that it lacks.
 type Pull struct {
 	Hashes []api.Hash `json:"hashes"`
 	// From is the ID of a node that has them.
 	From string `json:"from,omitempty"`
+	// Enclosed holds the small ones among them, which saves a request for each.
+	Enclosed [][]byte `json:"enclosed,omitempty"`
 }
 
 // Fetch returns once this node has all of the blobs.
@@ -49,6 +57,14 @@ func (s *Store) Fetch(ctx context.Context, job string, pull Pull) error {
 
 // Keep is Fetch for a node that will be counted among those that have the blobs.
 func (s *Store) Keep(ctx context.Context, job string, pull Pull) error {
+	for _, content := range pull.Enclosed {
+		if s.has(job, api.Hash(fmt.Sprintf("%x", sha256.Sum256(content)))) {
+			continue
+		}
+		if _, err := s.Add(job, bytes.NewReader(content)); err != nil {
+			return err
+		}
+	}
 	if err := s.Fetch(ctx, job, pull); err != nil {
 		return err
 	}
@@ -113,7 +129,7 @@ func (s *Store) Spread(ctx context.Context, job string, hashes ...api.Hash) erro
 
 // Send returns once another node has the blobs.
 func (s *Store) Send(ctx context.Context, to cluster.Member, job string, hashes []api.Hash) error {
-	pull, err := json.Marshal(Pull{Hashes: hashes, From: s.peers.Self().ID})
+	pull, err := json.Marshal(Pull{Hashes: hashes, From: s.peers.Self().ID, Enclosed: s.small(job, hashes)})
 	if err != nil {
 		return err
 	}
@@ -121,6 +137,20 @@ func (s *Store) Send(ctx context.Context, to cluster.Member, job string, hashes 
 		_, err := io.Copy(io.Discard, body)
 		return err
 	})
+}
+
+// small returns the content of as many blobs as may be enclosed. The receiver asks for the rest, or for one that is damaged.
+func (s *Store) small(job string, hashes []api.Hash) (contents [][]byte) {
+	room := int64(maxEnclosed)
+	for _, hash := range hashes {
+		if info, err := os.Stat(s.Path(job, hash)); err != nil || info.Size() > room {
+			continue
+		}
+		if content, err := os.ReadFile(s.Path(job, hash)); err == nil {
+			contents, room = append(contents, content), room-int64(len(content))
+		}
+	}
+	return contents
 }
 
 func (s *Store) ask(ctx context.Context, method string, peer cluster.Member, path string, body []byte, read func(io.Reader) error) error {

@@ -82,7 +82,7 @@ func (d *dataDir) acquire() (err error) {
 	}
 	d.lock.Close()
 	if errors.Is(err, unix.EWOULDBLOCK) {
-		return errors.New("is in use by another node: stop that one, or choose another --data-dir")
+		return errors.New("is in use by another node: stop that one, or give this one its own --bind port and --data-dir")
 	}
 	return fmt.Errorf("cannot be locked: %w", err)
 }

@@ -2,12 +2,14 @@ package leader
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/shuffled/shuffled/internal/api"
@@ -28,15 +30,25 @@ func (l *Leader) Submit(ctx context.Context, job api.Job) (api.Status, error) {
 	if err := l.checkPlatforms(spec); err != nil {
 		return api.Status{}, err
 	}
-	warnings, err := l.findBlind(ctx, &job, &spec)
-	if err != nil {
-		return api.Status{}, err
+	var differences map[string]string
+	var looking sync.WaitGroup
+	if len(job.Witnesses) > 0 {
+		looking.Go(func() { differences = l.Witness(ctx, job.Witnesses) })
 	}
-	if err := l.secure(ctx, &job, &spec); err != nil {
+	unsecured := l.secure(ctx, &job, &spec)
+	looking.Wait()
+	warnings, err := l.findBlind(&job, &spec, differences)
+	if err := cmp.Or(err, unsecured); err != nil {
 		return api.Status{}, err
 	}
 
-	refusal, err := l.record(ctx, append([]state.Fact{{Job: job.ID, Accepted: &spec}}, warnings...)...)
+	facts := append([]state.Fact{{Job: job.ID, Accepted: &spec}}, warnings...)
+	l.Machine.With(func(st *state.State) {
+		if len(st.Active) == 0 { // Nobody is ahead of the job, so it need not wait for an entry of the scheduler's.
+			facts = append(facts, state.Fact{Job: job.ID, Started: true})
+		}
+	})
+	refusal, err := l.record(ctx, facts...)
 	if err != nil {
 		return api.Status{}, err
 	} else if refusal != "" {
@@ -110,13 +122,12 @@ func (l *Leader) checkPlatforms(spec state.Spec) error {
 
 // findBlind keeps the job from the nodes that do not see its paths, and returns a warning for each.
 // It refuses the job if that is all of them.
-func (l *Leader) findBlind(ctx context.Context, job *api.Job, spec *state.Spec) ([]state.Fact, error) {
+func (l *Leader) findBlind(job *api.Job, spec *state.Spec, differences map[string]string) ([]state.Fact, error) {
 	const ways = "put the data on a file system that every node mounts at that path, in s3:// or hdfs://, " +
 		"or in a folder that a node offers with --share, as node://NAME/path"
 	if len(job.Witnesses) == 0 {
 		return nil, nil
 	}
-	differences := l.Witness(ctx, job.Witnesses)
 	var reasons []string
 	var warnings []state.Fact
 	sighted := false

@@ -158,6 +158,9 @@ func (s *Scheduler) finish(a *attempt, reported link.Attempt) {
 	} else {
 		s.propose(j, state.Fact{Won: win})
 	}
+	if j.commitsWith(a, win.Result) {
+		s.propose(j, state.Fact{Committed: true})
+	}
 	s.vindicate(a)
 	a.task.group.wins++
 	a.task.group.winTime += a.age(s.now)

@@ -159,6 +159,17 @@ func (s *Scheduler) judge(j *job) {
 	}
 }
 
+// commitsWith reports whether judge would commit the job as soon as this attempt has won. The two can then share an entry of the log.
+func (j *job) commitsWith(a *attempt, result api.Result) bool {
+	if j.concluded || !j.OnLastStep() || j.stage != api.KindMap || j.attempts.len() > 1 {
+		return false
+	}
+	step := j.Step()
+	last := step.Maps.Count+step.Reduces.Count+1 == step.Plan.Maps+step.Plan.Reducers && (a.task.group == j.reducers || step.Plan.Reducers == 0)
+	limited := len(result.UserCounters) > 0 || result.Counters[api.SkippedRecords]+result.Counters[api.SkippedFiles] > 0
+	return last && !limited && j.pastLimit() == nil
+}
+
 // pastLimit checks the limits that only the sum over all tasks can pass.
 func (j *job) pastLimit() *api.Failure {
 	sums, rules := j.Step().Sums, j.Rules()

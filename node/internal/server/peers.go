@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -36,6 +37,8 @@ func (s *Server) ownAttempts(r *http.Request) (lines, error) {
 func look(_ *http.Request, witnesses []api.Witness) (difference string, _ error) {
 	for _, witness := range witnesses {
 		switch info, err := os.Stat(witness.Path); {
+		case err != nil && witness.Probe:
+			return fmt.Sprintf("cannot see the client's folder %s, where the output would be", filepath.Dir(witness.Path)), nil
 		case err != nil:
 			return "cannot see " + witness.Path, nil
 		case info.Size() != witness.Size || !info.ModTime().Equal(witness.Modified):

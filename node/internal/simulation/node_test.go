@@ -176,7 +176,11 @@ func (w *world) advance(a *attempt) bool {
 			return a.end(api.Result{Failure: failure})
 		}
 	}
-	return a.end(w.produce(a))
+	result := w.produce(a)
+	if a.job.skips && (a.is(api.KindMap) || a.is(api.KindReduce)) {
+		result.Counters[api.SkippedRecords] = 1
+	}
+	return a.end(result)
 }
 
 func (a *attempt) end(result api.Result) bool {

@@ -93,6 +93,7 @@ func (w *world) randomJob() (*job, api.State) {
 		}
 		return time.Duration(w.rand.Int64N(int64(1500 * time.Millisecond)))
 	}
+	j.skips = w.chance(0.3)
 	if w.chance(0.3) {
 		j.local = map[string][]int{"n1": {0}, "n2": {0, j.maps - 1}}
 	}

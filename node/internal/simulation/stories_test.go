@@ -237,11 +237,23 @@ func TestADrainedNodesMapOutputIsNotLost(t *testing.T) {
 func TestCancelCountsOnlyBeforeTheCommit(t *testing.T) {
 	for committed, want := range map[bool]api.State{false: api.Cancelled, true: api.Succeeded} {
 		w := newWorld(t, 1, 3, 1)
-		j := w.submit(&job{maps: 2, reducers: 1})
+		j := w.submit(&job{maps: 2, reducers: 1, skips: true}) // So the commit waits for the sums, in an entry of its own.
 		w.until("the last part is staged", func() bool { return w.status(j.id).Reduces.Done == 1 && w.facts(j).Committed == committed })
 		w.commit(state.Fact{Job: j.id, Stopped: &state.Stop{}})
 		w.finish(j, want)
 		equal(t, "published", j.published, committed)
+	}
+}
+
+func TestTheLastWinBringsTheCommitUnlessItCouldPassALimit(t *testing.T) {
+	for _, reducers := range []int{0, 2} {
+		for skips, want := range map[bool]api.State{false: api.Succeeded, true: api.Failed} {
+			w := newWorld(t, 1, 1, 1)
+			j := w.submit(&job{maps: 2, reducers: reducers, skips: skips, tune: func(rules *state.StepSpec) { rules.SkipRecords = 1 + reducers }})
+			w.until("the last part is staged", func() bool { return w.facts(j).Stage() == api.KindPublish })
+			equal(t, "committed at once", w.facts(j).Committed, !skips)
+			w.finish(j, want)
+		}
 	}
 }
 

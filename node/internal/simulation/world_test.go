@@ -214,7 +214,9 @@ type job struct {
 	sampled               bool
 	// random makes each attempt of a map emit other records.
 	random bool
-	local  map[string][]int
+	// skips makes each map and reducer skip a bad record.
+	skips bool
+	local map[string][]int
 	// sighted holds the nodes that have shown that they see the job's paths.
 	sighted []string
 	// takes and fails say how an attempt goes. Without them it takes a second, and works.
@@ -230,7 +232,7 @@ type job struct {
 func (w *world) submit(j *job) *job {
 	j.id, j.parts, j.steps = fmt.Sprint("job", len(w.jobs)), map[string][]uint64{}, max(1, j.steps)
 	w.jobs[j.id] = j
-	rules := state.StepSpec{MapAttempts: 4, ReduceAttempts: 4, MapSpeculative: true, ReduceSpeculative: true, StorageWait: time.Minute}
+	rules := state.StepSpec{MapAttempts: 4, ReduceAttempts: 4, MapSpeculative: true, ReduceSpeculative: true, StorageWait: time.Minute, SkipRecords: 1000}
 	if j.tune != nil {
 		j.tune(&rules)
 	}
