@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/shuffled/shuffled/shuffle/internal/run"
 	"github.com/shuffled/shuffled/shuffle/internal/table"
 )
@@ -27,8 +25,6 @@ var errFinished = errors.New("the collector has finished")
 // After an error, every call returns that error.
 type Collector struct {
 	records, bytes int64
-	// watch is the count of records at which a record gets a closer look: for the sample, or for the input's digest.
-	watch int64
 	// Until there are quick records, one with a short key needs no check, and only has to be put in the inbox.
 	quick int64
 	inbox table.Inbox
@@ -48,7 +44,7 @@ type Collector struct {
 
 	// What a stream combiner or an unsorted fold leaves depends on the memory, so then their input is digested.
 	digestsInput bool
-	digest       uint64
+	digest       inputDigest
 	finalDigest  atomic.Uint64
 }
 
@@ -72,7 +68,7 @@ func NewCollector(ctx context.Context, options MapOptions) (*Collector, error) {
 	if a.Combiner.folds() || a.Combiner.Stream != nil {
 		sorting.combining = newCombining(a, &memory)
 		if c.digestsInput = a.Unsorted || a.Combiner.Stream != nil; c.digestsInput {
-			sorting.digest = c.finalDigest.Load
+			sorting.digest, c.digest.numbers = c.finalDigest.Load, a.Combiner.FoldUint64 != nil
 		}
 	}
 	fixed := sorterMemory(a.FanIn)
@@ -110,7 +106,7 @@ func (c *Collector) Collect(key, value []byte) error {
 	}
 	partition := c.partitionOf(key)
 	if c.digestsInput && !c.attempt.Combiner.folds() { // under a fold the key decides it, and a table would not ask
-		c.digest = run.Mix(c.digest, uint64(partition))
+		c.digest.addPartition(partition)
 	}
 	return c.collectTo(partition, key, value)
 }
@@ -126,19 +122,34 @@ func (c *Collector) CollectUint64(key []byte, value uint64) error {
 	return nil
 }
 
-func (c *Collector) collectUint64Slowly(key []byte, value uint64) error {
+func (c *Collector) collectUint64Slowly(key []byte, value uint64) (err error) {
 	encoded := binary.LittleEndian.AppendUint64(c.number[:0], value)
-	if c.numbers == nil {
+	switch {
+	case c.numbers == nil:
 		return c.Collect(key, encoded)
+	case len(key)+len(encoded) > MaxRecord:
+		return c.keep(tooLarge(key, encoded))
+	case c.inbox.Room() == 0:
+		if err := c.emptyInbox(); err != nil {
+			return err
+		}
 	}
-	if err := c.admit(unplaced, key, encoded); err != nil {
-		return err
+	c.count(unplaced, key, encoded)
+	if !c.inbox.Offer(key, value) {
+		if c.digestsInput {
+			c.digest.add(key, encoded)
+		}
+		err = c.numbers.AddUint64(key, value)
 	}
-	if err := c.numbers.AddVia(&c.inbox, key, value); err != nil {
-		return c.keep(err)
+	c.quick = min(c.sample.next, c.records+int64(c.inbox.Room()))
+	return c.keep(err)
+}
+
+func (c *Collector) emptyInbox() error {
+	if c.digestsInput {
+		c.digest.short = c.inbox.Digest(c.digest.short)
 	}
-	c.quick = min(c.watch, c.records+int64(c.inbox.Room()))
-	return nil
+	return c.keep(c.table.Take(&c.inbox))
 }
 
 // CollectTo adds a record to the given partition. It ends the use of a fold's hash table, so where a key decides
@@ -148,7 +159,7 @@ func (c *Collector) CollectTo(partition int, key, value []byte) error {
 		return err
 	}
 	if c.digestsInput {
-		c.digest = run.Mix(c.digest, uint64(partition))
+		c.digest.addPartition(partition)
 	}
 	return c.collectTo(partition, key, value)
 }
@@ -175,26 +186,22 @@ func (c *Collector) admit(partition int, key, value []byte) error {
 		return c.keep(tooLarge(key, value))
 	case len(value) != 8 && c.attempt.Combiner.FoldUint64 != nil:
 		return c.keep(notUint64(value))
-	case c.records == c.watch:
-		c.inspect(partition, key, value)
+	case c.digestsInput:
+		c.digest.add(key, value)
 	}
-	c.records++
-	c.bytes += int64(run.Size(key, value))
+	c.count(partition, key, value)
 	return nil
 }
 
-func (c *Collector) inspect(partition int, key, value []byte) {
+func (c *Collector) count(partition int, key, value []byte) {
 	if c.records == c.sample.next {
 		if partition == unplaced {
 			partition = c.partitionOf(key)
 		}
 		c.sample.add(partition, key)
 	}
-	c.watch = c.sample.next
-	if c.digestsInput {
-		c.watch = c.records + 1
-		c.digest = run.Mix(run.Mix(c.digest, xxh3.Hash(key)), xxh3.Hash(value))
-	}
+	c.records++
+	c.bytes += int64(run.Size(key, value))
 }
 
 func (c *Collector) partitionOf(key []byte) int {
@@ -235,11 +242,11 @@ func (c *Collector) closeTable() error {
 	if c.table == nil || c.err != nil {
 		return c.err
 	}
+	if err := c.emptyInbox(); err != nil {
+		return err
+	}
 	closing := c.table
 	c.table, c.numbers, c.quick = nil, nil, 0
-	if err := closing.Take(&c.inbox); err != nil {
-		return c.keep(err)
-	}
 	return c.keep(closing.Close())
 }
 
@@ -248,7 +255,7 @@ func (c *Collector) Finish() (Output, error) {
 	if err := c.closeTable(); err != nil {
 		return Output{}, err
 	}
-	c.finalDigest.Store(c.digest)
+	c.finalDigest.Store(c.digest.sum())
 	if err := c.keep(c.attempt.tick()); err != nil {
 		return Output{}, err
 	}

@@ -34,8 +34,10 @@ func TestHashPartitionIsHadoops(t *testing.T) {
 		for _, b := range []byte(key) {
 			hash = 31*hash + int32(int8(b))
 		}
-		if got, want := HashPartition([]byte(key), 1009), int(hash&0x7fffffff)%1009; got != want {
-			t.Errorf("%q goes to %d, want %d", key, got, want)
+		for _, bytes := range [][]byte{slices.Clip([]byte(key)), []byte(key + "sixteen more bytes")[:length]} {
+			if got, want := HashPartition(bytes, 1009), int(hash&0x7fffffff)%1009; got != want {
+				t.Errorf("%q goes to %d, want %d", key, got, want)
+			}
 		}
 	}
 }
@@ -203,6 +205,27 @@ func TestTheDigestTellsRecordsApart(t *testing.T) {
 				t.Errorf("%q has another input's digest", records)
 			}
 			seen[digest] = true
+		}
+	}
+}
+
+func TestTheDigestOfUnsortedNumbersNeedsNoTable(t *testing.T) {
+	r, random := newRig(t, 8<<20), rand.New(rand.NewPCG(1, 1))
+	records := make([]record, 1000)
+	for i := range records {
+		records[i] = record{randomText(random, "ab", random.IntN(24)), randomText(random, "01", 8)}
+	}
+	options, seen := Options{Unsorted: true, Combiner: Combiner{FoldUint64: add}}, map[uint64]bool{}
+	for i := range 20 {
+		with, without := r.runMap(0, MapOptions{Options: options}, records), r.runMap(0, MapOptions{Options: options, SortBuffer: 64 << 10}, records)
+		if with.Digest != without.Digest || seen[with.Digest] {
+			t.Fatalf("after %d changes, the digests are %x and %x, of %v", i, with.Digest, without.Digest, seen)
+		}
+		seen[with.Digest] = true
+		if changed := &records[len(records)-1-i*50]; i%2 == 0 {
+			changed.key += "\x00"
+		} else {
+			changed.value = "22222222"
 		}
 	}
 }

@@ -8,6 +8,11 @@ func HashPartition(key []byte, n int) int { return int(textHash(key) & 0x7ffffff
 // textHash is hash = 31*hash + b over a key's signed bytes, from 1.
 func textHash(key []byte) uint32 {
 	hash := uint32(1)
+	if n := len(key); n < 16 && cap(key) >= 16 { // as keys leave a fold's table: no branch depends on their length
+		key, first := key[:16], min(n, 8)
+		hash = powers[first] + hashWord(binary.LittleEndian.Uint64(key)<<(64-8*first))
+		return powers[n-first]*hash + hashWord(binary.LittleEndian.Uint64(key[8:])<<(64-8*(n-first)))
+	}
 	if len(key) < 8 {
 		for _, b := range key {
 			hash = 31*hash + uint32(int8(b))

@@ -58,7 +58,7 @@ func newSorter(a *attempt, memory budget, options sorterOptions) *sorter {
 	s.writer = run.NewWriter(memory.take(run.WriterMemory), a.codec, a.tick)
 	s.merge = run.NewMerge(memory.take(run.MergeMemory(options.fanIn)), options.unsorted, a.tick)
 	offheap.PreferHuge(memory)
-	s.ring = ring.New(memory[:min(len(memory), ring.MaxSize)], options.spillAt)
+	s.ring = ring.New(memory[:min(len(memory), ring.MaxSize)], options.partitions, options.spillAt)
 	return s
 }
 
@@ -101,7 +101,7 @@ func (s *sorter) wait() error {
 func (s *sorter) spill(batch *ring.Batch) (err error) {
 	defer catchPanic(&err)
 	defer s.span(PhaseSpill, time.Now())
-	batch.Divide(s.partitions)
+	batch.Divide()
 	written, err := s.writeRun(func(partition int) error { return s.spillPartition(batch, partition) })
 	s.spills = append(s.spills, written)
 	return err

@@ -18,7 +18,7 @@ func (s *sorter) finish() (spill, error) {
 	switch used := s.ring.Used() > 0; {
 	case used && len(s.spills) > 0 && s.combining == nil:
 		last = s.cut()
-		last.Divide(s.partitions)
+		last.Divide()
 	case used || len(s.spills) == 0:
 		if err := s.spill(s.cut()); err != nil {
 			return spill{}, err
@@ -45,7 +45,7 @@ func (s *sorter) merged() (*run.Merge, error) {
 		return nil, err
 	}
 	last := s.cut()
-	last.Divide(1)
+	last.Divide()
 	if err := s.narrow(); err != nil {
 		return nil, err
 	}

@@ -10,9 +10,9 @@ import (
 
 // Entry stands for a record.
 type Entry struct {
-	Prefix    uint64 // run.Prefix of the key; the sort overwrites it with that of later bytes
-	Offset    uint32 // of the record in its buffer
-	Partition uint32
+	Prefix uint64 // run.Prefix of the key; the sort overwrites it with that of later bytes
+	Offset uint32 // of the record in its buffer
+	Size   uint32
 }
 
 const (

@@ -12,35 +12,25 @@ type Batch struct {
 	buffer         []byte
 	pieces         [2][2]int // where the records lie: before the wrap, and after it
 	entries, spare []radix.Entry
-	ends           []uint32 // of each partition's entries
+	ends           []uint32 // of each partition's entries; before Divide, their numbers
 	sorter         radix.Sorter
 }
 
 // Divide makes the records' entries, and groups them by partition. It must be called first.
-func (b *Batch) Divide(partitions int) {
-	b.ends = make([]uint32, partitions)
-	next := 0
-	for _, piece := range b.pieces {
-		for at := piece[0]; at < piece[1]; next++ {
-			partition := binary.LittleEndian.Uint32(b.buffer[at:]) & (1<<(8*labelSize) - 1)
-			key, value, end := run.Bounds(b.buffer, at+labelSize)
-			b.entries[next] = radix.Entry{Prefix: run.Prefix(b.buffer[key:value]), Offset: uint32(at + labelSize), Partition: partition}
-			b.ends[partition]++
-			at = end
-		}
-	}
-	if partitions == 1 {
-		return
-	}
+func (b *Batch) Divide() {
 	var start uint32
 	for partition, count := range b.ends {
 		b.ends[partition], start = start, start+count
 	}
-	for _, entry := range b.entries {
-		b.spare[b.ends[entry.Partition]] = entry
-		b.ends[entry.Partition]++
+	for _, piece := range b.pieces {
+		for at := piece[0]; at < piece[1]; {
+			next := &b.ends[binary.LittleEndian.Uint32(b.buffer[at:])&(1<<(8*labelSize)-1)]
+			key, value, end := run.Bounds(b.buffer, at+labelSize)
+			b.entries[*next] = radix.Entry{Prefix: run.Prefix(b.buffer[key:value]), Offset: uint32(at + labelSize), Size: uint32(end - at - labelSize)}
+			*next++
+			at = end
+		}
 	}
-	b.entries, b.spare = b.spare, b.entries
 }
 
 // Partition returns a partition's records in the order of their collection.
@@ -78,8 +68,7 @@ func (r *Records) Next() []byte {
 	if uint(r.next)%radix.Lookahead == 0 {
 		radix.Prefetch(r.buffer, r.entries, r.next, r.usual)
 	}
-	at := int(r.entries[r.next].Offset)
+	entry := r.entries[r.next]
 	r.next++
-	_, _, end := run.Bounds(r.buffer, at)
-	return r.buffer[at:end]
+	return r.buffer[entry.Offset:][:entry.Size]
 }

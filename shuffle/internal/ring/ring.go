@@ -11,6 +11,7 @@ package ring
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/shuffled/shuffled/shuffle/internal/offheap"
 	"github.com/shuffled/shuffled/shuffle/internal/radix"
@@ -36,6 +37,7 @@ type Ring struct {
 	head    int
 	room    int // what may be spent, on records and their entries, before makeRoom must look again
 	records int
+	counts  []uint32 // of those records, by partition
 
 	start     int // of the open batch
 	wrap      int // where the open batch stopped to go on at 0; 0 if it has not
@@ -44,9 +46,9 @@ type Ring struct {
 }
 
 // New returns a ring whose batches are full at the given share of buffer, which is aligned to 16 bytes.
-func New(buffer []byte, share float64) *Ring {
+func New(buffer []byte, partitions int, share float64) *Ring {
 	buffer = buffer[:len(buffer)/entrySize*entrySize]
-	return &Ring{buffer: buffer, busy: idle, threshold: int(share * float64(len(buffer)))}
+	return &Ring{buffer: buffer, counts: make([]uint32, partitions), busy: idle, threshold: int(share * float64(len(buffer)))}
 }
 
 // Cost is the room that a record takes.
@@ -64,6 +66,7 @@ func (r *Ring) Add(partition int, key, value []byte) bool {
 	r.head += size
 	r.room -= size + entryCost
 	r.records++
+	r.counts[partition]++
 	return true
 }
 
@@ -120,7 +123,8 @@ func (r *Ring) Used() int {
 
 // Cut closes the open batch, which is busy until Release. No other batch may be busy.
 func (r *Ring) Cut() *Batch {
-	batch := &Batch{buffer: r.buffer, pieces: [2][2]int{{r.start, r.head}}}
+	batch := &Batch{buffer: r.buffer, pieces: [2][2]int{{r.start, r.head}}, ends: slices.Clone(r.counts)}
+	clear(r.counts)
 	if r.wrap > 0 {
 		batch.pieces = [2][2]int{{r.start, r.wrap}, {0, r.head}}
 	}

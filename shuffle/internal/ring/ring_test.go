@@ -16,11 +16,11 @@ func TestBatchesNeverOverlap(t *testing.T) {
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		size, longest := 1024+random.IntN(4000), 1+random.IntN(1<<random.IntN(10))
-		r := New(make([]byte, size), []float64{0.1, 0.5, 0.8, 1}[seed%4])
+		r := New(make([]byte, size), 1, []float64{0.1, 0.5, 0.8, 1}[seed%4])
 		var busy *Batch
 		var added, read []string
 		drain := func() {
-			busy.Divide(1)
+			busy.Divide()
 			records := busy.Partition(0)
 			busy.Sort(records) // writes to the spare entries too
 			for record := records.Next(); record != nil; record = records.Next() {

@@ -1,5 +1,7 @@
 package table
 
+import "github.com/shuffled/shuffled/shuffle/internal/run"
+
 // An Inbox gathers records with short keys for a table under FoldUint64. Its owner holds it by value, and Put is
 // inlined: each pointer on the way to a record's place would delay the next record by a load.
 type Inbox struct {
@@ -17,24 +19,21 @@ func (in *Inbox) Put(key Short, value uint64) {
 	in.records[uint(n)%batchSize] = shortSlot{key, value}
 }
 
-// AddVia is AddUint64 for a table that has an inbox.
-func (t *Table) AddVia(in *Inbox, key []byte, value uint64) error {
-	if in.Room() == 0 {
-		if err := t.Take(in); err != nil {
-			return err
-		}
-	}
+// Offer is Put for any key. It says whether the key was short, and so was taken.
+func (in *Inbox) Offer(key []byte, value uint64) (short bool) {
 	if len(key) > maxShort {
-		return t.AddUint64(key, value)
+		return false
 	}
 	in.Put(packShort(key), value)
-	return nil
+	return true
 }
 
 // Take empties an inbox into the table.
 func (t *Table) Take(in *Inbox) error {
 	records := in.records[:in.size]
-	in.size = 0
+	if in.size = 0; len(records) == 0 {
+		return nil
+	}
 	if open := t.short.open; t.aside == 0 && open.size == 0 {
 		open.size = copy(open.records[:], records)
 		return t.drainShort()
@@ -45,4 +44,26 @@ func (t *Table) Take(in *Inbox) error {
 		}
 	}
 	return nil
+}
+
+// Digest mixes the inbox's records into a checksum, as MixShort does one by one.
+func (in *Inbox) Digest(sum uint64) uint64 {
+	for _, r := range in.records[:in.size] {
+		sum = mix(sum, r)
+	}
+	return sum
+}
+
+// MixShort mixes a record into a checksum, if its key is one that an inbox takes.
+func MixShort(sum *uint64, key []byte, value uint64) (short bool) {
+	if len(key) > maxShort {
+		return false
+	}
+	*sum = mix(*sum, shortSlot{packShort(key), value})
+	return true
+}
+
+// mix waits on the sum for one step only.
+func mix(sum uint64, r shortSlot) uint64 {
+	return run.Mix(sum, run.Mix(run.Mix(run.Mix(0, r.key.low), r.key.high), r.cell))
 }

@@ -109,10 +109,11 @@ func TestNumbersFoldInOrderThroughAnInbox(t *testing.T) {
 		keys, padding := 1<<random.IntN(20), []int{8, 24, 300, maxItem + 8}[random.IntN(4)]
 		for range 400_000 / (16 + padding/8) {
 			key, value := randomKey(random, keys, padding), random.Uint64()|1<<32
-			if fold(want, key, value); Loadable(key) && inbox.Room() > 0 {
-				inbox.Put(Load(key), value)
-			} else {
-				check(t, table.AddVia(inbox, key, value))
+			if fold(want, key, value); !inbox.Offer(key, value) {
+				check(t, table.AddUint64(key, value))
+			}
+			if inbox.Room() == 0 {
+				check(t, table.Take(inbox))
 			}
 		}
 		check(t, table.Take(inbox))
