@@ -8,8 +8,8 @@ import (
 	"net"
 )
 
-// DefaultPort is the port of an address that names none.
-const DefaultPort = "7440"
+// defaultPort is the port of an address that names none.
+const defaultPort = "7440"
 
 // Config is the settings of one node or client. Load returns it checked, with absolute paths, with a port in
 // every address, and with defaults in all fields but those that say what empty means.
@@ -22,7 +22,7 @@ type Config struct {
 	Advertise string
 	// DataDir holds the node's identity, its copy of the replicated log, and jobs' files and logs.
 	DataDir string
-	// ScratchDirs hold spills and map output. Empty: see NodeScratch and RunScratch.
+	// ScratchDirs hold spills and map output. Empty: a folder on a disk, which for a node is in DataDir unless that is in memory.
 	ScratchDirs []string
 	// Join lists nodes of the cluster to join. Empty: a new node founds a cluster.
 	Join []string

@@ -2,8 +2,6 @@ package configs
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -46,32 +44,4 @@ func stateDir() string {
 		return filepath.Join(home, ".local", "state")
 	}
 	return ""
-}
-
-// NodeScratch returns a node's scratch folders, which need not exist yet: ScratchDirs, or else a folder that is the
-// same at every start. That is in DataDir, unless DataDir is in memory and the user's cache folder is not.
-func (c Config) NodeScratch() []string {
-	if len(c.ScratchDirs) > 0 {
-		return c.ScratchDirs
-	}
-	if cache, err := os.UserCacheDir(); err == nil && inMemory(c.DataDir) && !inMemory(cache) {
-		sum := sha256.Sum256([]byte(c.DataDir))
-		return []string{filepath.Join(cache, "shuffled", fmt.Sprintf("scratch-%x", sum[:6]))}
-	}
-	return []string{filepath.Join(c.DataDir, "scratch")}
-}
-
-// RunScratch returns the folders in which a command without a data directory makes its temporary ones: ScratchDirs,
-// or else the first usual place that is on a disk. Spills to a tmpfs would use the memory that they should free.
-func (c Config) RunScratch() []string {
-	if len(c.ScratchDirs) > 0 {
-		return c.ScratchDirs
-	}
-	cache, _ := os.UserCacheDir()
-	for _, dir := range []string{os.TempDir(), "/var/tmp", cache} {
-		if writable(dir) && !inMemory(dir) {
-			return []string{dir}
-		}
-	}
-	return []string{os.TempDir()}
 }

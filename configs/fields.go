@@ -28,7 +28,7 @@ type field struct {
 // fields are read in this order: advertise borrows its port from bind.
 var fields = []field{
 	{"name", false, func(c *Config, s string) (err error) { c.Name, err = nodeName(s); return }},
-	{"bind", false, func(c *Config, s string) (err error) { c.Bind, err = address(s, DefaultPort); return }},
+	{"bind", false, func(c *Config, s string) (err error) { c.Bind, err = address(s, defaultPort); return }},
 	{"advertise", false, func(c *Config, s string) (err error) { c.Advertise, err = advertised(s, c.Bind); return }},
 	{"data-dir", false, func(c *Config, s string) (err error) { c.DataDir, err = absolute(s); return }},
 	{"scratch-dir", true, func(c *Config, s string) error { return add(&c.ScratchDirs, absolute, s) }},
@@ -122,14 +122,14 @@ func nodeName(text string) (string, error) {
 	return text, nil
 }
 
-// address returns text as HOST:PORT. An empty defaultPort makes the port necessary.
-func address(text, defaultPort string) (string, error) {
+// address returns text as HOST:PORT. An empty fallback makes the port necessary.
+func address(text, fallback string) (string, error) {
 	host, port, err := net.SplitHostPort(text)
 	if err != nil {
-		host, port = strings.Trim(text, "[]"), defaultPort
+		host, port = strings.Trim(text, "[]"), fallback
 	}
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil || !isHost(host) {
-		return "", fmt.Errorf("%q is not an address: write it like 10.0.0.5:%s", text, cmp.Or(defaultPort, "9440"))
+		return "", fmt.Errorf("%q is not an address: write it like 10.0.0.5:%s", text, cmp.Or(fallback, "9440"))
 	}
 	return net.JoinHostPort(host, port), nil
 }
@@ -139,7 +139,7 @@ func isHost(host string) bool {
 	return host == "" || net.ParseIP(host) != nil || len(host) <= 253 && madeOf(host, hostLetters) && !madeOf(host, digits+".")
 }
 
-func peer(text string) (string, error) { return address(text, DefaultPort) }
+func peer(text string) (string, error) { return address(text, defaultPort) }
 
 func advertised(text, bind string) (string, error) {
 	_, port, _ := net.SplitHostPort(bind)

@@ -37,7 +37,7 @@ func load(flags map[string][]string) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
-	config := Config{Bind: "127.0.0.1:" + DefaultPort, LogFormat: "text"}
+	config := Config{Bind: "127.0.0.1:" + defaultPort, LogFormat: "text"}
 	for _, field := range fields {
 		if err := field.read(&config, layers.Get(field.key)); err != nil {
 			return Config{}, fmt.Errorf("%s: %w", origin(field.key, flags, layers), err)

@@ -108,25 +108,8 @@ func TestDefaults(t *testing.T) {
 		t.Errorf("loading made %v", entries)
 	}
 	t.Setenv("HOME", "")
-	if homeless := mustLoad(t, nil); homeless.DataDir != "" || homeless.SecretFile != "" || !writable(homeless.RunScratch()[0]) {
+	if homeless := mustLoad(t, nil); homeless.DataDir != "" || homeless.SecretFile != "" {
 		t.Errorf("without a home: %+v", homeless)
-	}
-}
-
-func TestScratchIsNotInMemoryByDefault(t *testing.T) {
-	if home := isolate(t); !inMemory("/dev/shm") || inMemory(home) || inMemory("/var/tmp") {
-		t.Skip("needs a tmpfs at /dev/shm, and temporary folders on a disk")
-	}
-	t.Setenv("TMPDIR", "/dev/shm")
-	config := Config{DataDir: "/dev/shm/not/yet/made"}
-	for _, dir := range append(config.NodeScratch(), config.RunScratch()...) {
-		if inMemory(dir) {
-			t.Errorf("%s is in memory", dir)
-		}
-	}
-	config.ScratchDirs = []string{"/dev/shm"}
-	if got := append(config.NodeScratch(), config.RunScratch()...); !slices.Equal(got, []string{"/dev/shm", "/dev/shm"}) {
-		t.Errorf("a tmpfs that was asked for became %q", got)
 	}
 }
 
@@ -158,7 +141,7 @@ func TestMistakesAreNamed(t *testing.T) {
 	for _, test := range [][3]string{
 		{"config", "/no/such/file", "config file /no/such/file"},
 		{"colour", "red", "unknown flag --colour"},
-		{"memory", "512", "--memory: 512B is too little"},
+		{"memory", "512", "--memory: 512B is too little: the least is 32MiB, and a size without a unit is bytes"},
 		{"slots", "0", "--slots"},
 		{"name", "a/b", "not a node's name"},
 		{"bind", "7440", "not an address"},

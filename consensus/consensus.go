@@ -16,18 +16,20 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// Options configure a Log. All but Timeout and OnChange are necessary.
+// Options configure a Log. All but Logger, Timeout and OnChange are necessary.
 type Options struct {
 	// ID names this server for as long as Dir lasts. A server that has lost Dir must take a new ID, since it has
 	// forgotten its votes. An ID holds no space.
-	ID      string
+	ID string
+	// Dir holds the log and its snapshot.
 	Dir     string
 	Machine Machine
 	// Listener yields connections from the other servers of this cluster and no other: Raft cannot tell clusters apart.
 	// The Log closes it, unless its files cannot be opened: Open may then be tried again.
 	Listener net.Listener
 	// Dial connects to the Listener of the server with that very ID.
-	Dial   func(ctx context.Context, server Server) (net.Conn, error)
+	Dial func(ctx context.Context, server Server) (net.Conn, error)
+	// Logger is slog's default if it is nil.
 	Logger *slog.Logger
 	// Timeout is the silence after which followers replace a leader. The default is 800 ms.
 	Timeout time.Duration
@@ -36,7 +38,7 @@ type Options struct {
 }
 
 // ErrNotLeader is the error of a request to a server that does not lead. The request had no effect.
-var ErrNotLeader = errors.New("this node does not lead")
+var ErrNotLeader = errors.New("this server does not lead")
 
 // Log is one server's part in the replicated log.
 type Log struct {
@@ -57,6 +59,7 @@ type Log struct {
 
 // Open starts the server. With an empty Dir it waits for Bootstrap, or for a leader to add it.
 func Open(options Options) (*Log, error) {
+	options.Logger = cmp.Or(options.Logger, slog.Default())
 	l := &Log{
 		id:       options.ID,
 		timeout:  cmp.Or(options.Timeout, 800*time.Millisecond),

@@ -11,7 +11,7 @@ import (
 
 // Recover makes the stopped server in dir the only member of its cluster, and returns the index of its last entry.
 // Entries that it never received are lost, and those that it holds count as committed. The former servers must never
-// reach it again with their old logs. machine must be new, and is of no use afterwards.
+// reach it again with their old logs. The machine must be new, and is of no use afterwards.
 func Recover(dir string, self Server, machine Machine) (uint64, error) {
 	if !Exists(dir) {
 		return 0, fmt.Errorf("%s holds no log", dir)

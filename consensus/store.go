@@ -13,6 +13,8 @@ import (
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
+
+	"github.com/shuffled/shuffled/internal/disk"
 )
 
 const (
@@ -70,20 +72,12 @@ func (s *store) open(dir string) (err error) {
 		return err
 	}
 	if s.file, err = os.OpenFile(path, os.O_WRONLY, 0); err == nil {
-		err = syncDir(dir)
+		err = disk.SyncFolder(dir)
 	}
 	if err != nil {
 		s.Close()
 	}
 	return err
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }
 
 func (s *store) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log{entry}) }

@@ -19,19 +19,18 @@ import (
 	"github.com/hashicorp/memberlist"
 )
 
-// MaxMeta is the limit of a member's Meta, in bytes.
-const MaxMeta = 512
+const maxMeta = memberlist.MetaMaxSize
 
 // Member is one process of the group.
 type Member struct {
 	// ID is unique in the group. A member may come back with its ID at another address.
 	ID   string
 	Addr netip.AddrPort
-	// Meta is what the member says of itself. It must not be changed in place.
+	// Meta is what the member says of itself, in at most 512 bytes. It must not be changed in place.
 	Meta []byte
 }
 
-// Options configure a Group. All but ProbeInterval and OnChange are necessary.
+// Options configure a Group. All but Logger, ProbeInterval and OnChange are necessary.
 type Options struct {
 	Self Member
 	// Label keeps groups apart: messages with another label are dropped.
@@ -42,7 +41,8 @@ type Options struct {
 	Packets  net.PacketConn
 	Listener net.Listener
 	// Dial connects to another member's Listener.
-	Dial   func(ctx context.Context, addr string) (net.Conn, error)
+	Dial func(ctx context.Context, addr string) (net.Conn, error)
+	// Logger is slog's default if it is nil. It gets only debug records.
 	Logger *slog.Logger
 	// ProbeInterval sets the pace: in a small group a silent member counts as dead after about six intervals.
 	// The default is 500 ms.
@@ -83,7 +83,7 @@ func (g *Group) config(options Options, transport *transport) *memberlist.Config
 	config := memberlist.DefaultLANConfig()
 	config.Name, config.Label, config.SecretKey = options.Self.ID, options.Label, options.Key
 	config.Transport, config.Delegate, config.Events = transport, g.table, g.table
-	config.Logger = log.New(debugWriter{options.Logger.With("library", "memberlist")}, "", 0)
+	config.Logger = log.New(debugWriter{cmp.Or(options.Logger, slog.Default()).With("library", "memberlist")}, "", 0)
 	config.ProbeInterval, config.ProbeTimeout, config.GossipInterval = g.interval, g.interval/2, g.interval/5
 	// A full exchange mends lost rumours, and tells the others of a member that has moved.
 	config.PushPullInterval = 4 * g.interval
@@ -94,8 +94,8 @@ func (g *Group) config(options Options, transport *transport) *memberlist.Config
 }
 
 func checkMeta(meta []byte) error {
-	if len(meta) > MaxMeta {
-		return fmt.Errorf("a member's meta has %d bytes, and the limit is %d", len(meta), MaxMeta)
+	if len(meta) > maxMeta {
+		return fmt.Errorf("a member's meta has %d bytes, and the limit is %d", len(meta), maxMeta)
 	}
 	return nil
 }

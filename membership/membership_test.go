@@ -104,7 +104,7 @@ func TestAnotherKeyOrLabelCannotJoin(t *testing.T) {
 
 func TestLongMetaIsAnErrorAndNoPanic(t *testing.T) {
 	long := options(t, "a")
-	long.Self.Meta = make([]byte, MaxMeta+1)
+	long.Self.Meta = make([]byte, maxMeta+1)
 	if _, err := Start(long); err == nil {
 		t.Error("started")
 	}

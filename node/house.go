@@ -68,7 +68,7 @@ func (n *Node) discard(inv inventory) {
 			return
 		}
 		if err := remove(job); err != nil {
-			n.logger.Warn("could not remove a finished job's files", "job", job, "err", err)
+			n.logger.Warn("could not remove a finished job's files", "job", job, "error", err)
 		}
 	}
 	for job, changed := range n.blobs.Jobs() {
@@ -91,7 +91,7 @@ func (n *Node) replenish(inv inventory) {
 	}
 	for job, hashes := range inv.active {
 		if err := n.blobs.Fetch(n.life, job, blobs.Pull{Hashes: hashes, From: leader.ID}); err != nil {
-			n.logger.Debug("could not fetch a job's files", "job", job, "err", err)
+			n.logger.Debug("could not fetch a job's files", "job", job, "error", err)
 			return
 		}
 	}

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"net"
 	"net/http"
-	"os"
 	"path/filepath"
-	"sync"
 
 	"github.com/shuffled/shuffled/configs"
+	"github.com/shuffled/shuffled/internal/disk"
 	"github.com/shuffled/shuffled/internal/tempdir"
+	"github.com/shuffled/shuffled/internal/transport"
 	"github.com/shuffled/shuffled/node/internal/cluster"
 	"github.com/shuffled/shuffled/node/internal/state"
 )
@@ -19,11 +19,11 @@ import (
 // and workers as any other, but no Raft, gossip, port or secret, and it leaves nothing behind.
 func StartLocal(config configs.Config, options Options) (*Node, error) {
 	n := newNode(options)
-	alone := &solitary{machine: n.machine, requests: newPipes(), links: newPipes()}
+	alone := &solitary{machine: n.machine, requests: transport.NewPipes(), links: transport.NewPipes()}
 	n.peers = alone
 
 	var at places
-	for _, parent := range config.RunScratch() {
+	for _, parent := range disk.RunScratch(config.ScratchDirs) {
 		dir, err := tempdir.Make(parent)
 		if err != nil {
 			return nil, errors.Join(err, alone.Close())
@@ -32,27 +32,16 @@ func StartLocal(config configs.Config, options Options) (*Node, error) {
 		at.scratch = append(at.scratch, filepath.Join(dir.Path, "scratch"))
 	}
 	at.data = alone.dirs[0].Path
-	n.tempDir = filepath.Join(at.data, "client")
-	err := os.Mkdir(n.tempDir, 0o700)
-	if err == nil {
-		err = n.assemble(config, options, at)
-	}
-	if err != nil {
+	if err := n.assemble(config, options, at); err != nil {
 		return nil, errors.Join(err, alone.Close())
 	}
 	return n, nil
 }
 
-// Transport reaches the node's API from within this process, at https://Addr.
-func (n *Node) Transport() http.RoundTripper { return n.client.Transport }
-
-// TempDir is a folder in a local node's scratch space, which goes when the node is closed. Other nodes have none.
-func (n *Node) TempDir() string { return n.tempDir }
-
 // solitary stands in for the cluster of a local node: it always leads, and its log is a function call.
 type solitary struct {
 	machine         *state.Machine
-	requests, links *pipes
+	requests, links *transport.Listener
 	dirs            []*tempdir.Dir
 }
 
@@ -68,7 +57,7 @@ func (*solitary) Tolerates() int                       { return 0 }
 func (*solitary) DiskError() error                     { return nil }
 func (*solitary) Retire(context.Context) error         { return nil }
 func (*solitary) VerifyLeader(context.Context) error   { return nil }
-func (*solitary) StepDown(context.Context) error       { return errors.ErrUnsupported }
+func (*solitary) HandOver(context.Context) error       { return errors.ErrUnsupported }
 func (*solitary) JobCredential(string) ([]byte, error) { return nil, nil }
 func (s *solitary) Requests() net.Listener             { return s.requests }
 func (s *solitary) Links() net.Listener                { return s.links }
@@ -80,11 +69,11 @@ func (s *solitary) Propose(_ context.Context, entry []byte) ([]byte, error) {
 }
 
 func (s *solitary) DialLink(ctx context.Context, _ string) (net.Conn, error) {
-	return s.links.dial(ctx)
+	return s.links.Dial(ctx)
 }
 
 func (s *solitary) RoundTripper() http.RoundTripper {
-	return &http.Transport{DialTLSContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return s.requests.dial(ctx) }}
+	return &http.Transport{DialTLSContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return s.requests.Dial(ctx) }}
 }
 
 func (s *solitary) Close() (err error) {
@@ -93,40 +82,3 @@ func (s *solitary) Close() (err error) {
 	}
 	return err
 }
-
-// pipes is a listener within the process.
-type pipes struct {
-	conns  chan net.Conn
-	closed chan struct{}
-	once   sync.Once
-}
-
-func newPipes() *pipes { return &pipes{conns: make(chan net.Conn), closed: make(chan struct{})} }
-
-func (p *pipes) dial(ctx context.Context) (net.Conn, error) {
-	ours, theirs := net.Pipe()
-	select {
-	case p.conns <- theirs:
-		return ours, nil
-	case <-p.closed:
-		return nil, net.ErrClosed
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-func (p *pipes) Accept() (net.Conn, error) {
-	select {
-	case conn := <-p.conns:
-		return conn, nil
-	case <-p.closed:
-		return nil, net.ErrClosed
-	}
-}
-
-func (p *pipes) Close() error {
-	p.once.Do(func() { close(p.closed) })
-	return nil
-}
-
-func (*pipes) Addr() net.Addr { return &net.UnixAddr{Net: "pipe", Name: "local"} }

@@ -25,7 +25,8 @@ import (
 
 // Options are what a node gets from the program that runs it.
 type Options struct {
-	// Worker is the command line that starts a worker. The name of a built-in job is added to it.
+	// Worker is the command line that starts a worker for built-in jobs and for publishing: the path of a shuffled
+	// binary, and "worker".
 	Worker []string
 	// Logger is slog's default if it is nil.
 	Logger *slog.Logger
@@ -43,7 +44,6 @@ type Node struct {
 	leader  *leader.Leader
 	server  *http.Server
 	metrics *metrics.Metrics // nil without a port for them
-	tempDir string
 
 	// assembled is closed once all the fields above are set.
 	assembled chan struct{}
@@ -146,6 +146,10 @@ func (n *Node) running(job string) (running bool) {
 // Addr is the address at which other nodes and clients reach the node.
 func (n *Node) Addr() string { return n.peers.Self().Addr }
 
+// Transport carries requests of the HTTP API, with the rights of the cluster's secret, to https://ADDR/v1/…, where ADDR is
+// Addr or that of another node.
+func (n *Node) Transport() http.RoundTripper { return n.client.Transport }
+
 // Drain makes the node hand over leadership and take no more work. It returns once the node's tasks have ended and
 // no reducer needs its map output. If ctx ends first, the draining goes on.
 func (n *Node) Drain(ctx context.Context) error {
@@ -165,7 +169,7 @@ func (n *Node) retire() {
 	var handOver sync.WaitGroup
 	handOver.Go(func() {
 		if err := n.peers.Retire(n.life); err != nil {
-			n.logger.Warn("could not hand over to another node", "err", err)
+			n.logger.Warn("could not hand over to another node", "error", err)
 		}
 	})
 	err := n.agent.Drain(n.life)

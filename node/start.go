@@ -9,13 +9,15 @@ import (
 
 	"github.com/shuffled/shuffled/configs"
 	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/disk"
 	"github.com/shuffled/shuffled/internal/transport"
 	"github.com/shuffled/shuffled/node/internal/cluster"
 	"github.com/shuffled/shuffled/node/internal/metrics"
 	"github.com/shuffled/shuffled/node/internal/state"
 )
 
-// Start starts a node that founds a cluster or joins one, as config says. Ctx bounds only the start.
+// Start starts a node that founds a cluster or joins one, as config says, which must come from [configs.Load].
+// A node that joins does so in the background. Ctx bounds only the start.
 func Start(ctx context.Context, config configs.Config, options Options) (_ *Node, err error) {
 	n := newNode(options)
 	if config.Metrics != "" { // First, so that a node which cannot have the port founds no cluster.
@@ -40,7 +42,7 @@ func Start(ctx context.Context, config configs.Config, options Options) (_ *Node
 
 	// Nodes may be given the same scratch folder, and a node removes all that it finds in its own.
 	at := places{data: config.DataDir, raft: config.DataDir}
-	for _, dir := range config.NodeScratch() {
+	for _, dir := range disk.NodeScratch(config.ScratchDirs, config.DataDir) {
 		at.scratch = append(at.scratch, filepath.Join(dir, "node-"+joined.Self().ID))
 	}
 	if err := n.assemble(config, options, at); err != nil {

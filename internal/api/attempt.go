@@ -23,12 +23,12 @@ type Profile struct {
 	// Spans may overlap: a spill runs beside its map, and a merge beside the copy.
 	Spans []Span `json:"spans,omitempty"`
 	// Fetched is a reducer's copied bytes, by the name of the node that they came from.
-	Fetched map[string]int64 `json:"fetched,omitempty"`
+	Fetched map[string]int64 `json:"fetched_bytes,omitempty"`
 	// HotKeys are a map's most frequent keys, estimated from a sample of what it emitted.
 	HotKeys []HotKey `json:"hot_keys,omitempty"`
 	// Memory is what the attempt's buffers were allowed. MemoryWanted, if larger, would have saved it a merge pass.
-	Memory       int64 `json:"memory,omitempty"`
-	MemoryWanted int64 `json:"memory_wanted,omitempty"`
+	Memory       int64 `json:"memory_bytes,omitempty"`
+	MemoryWanted int64 `json:"memory_wanted_bytes,omitempty"`
 	// Unsplit names a file that a map had to read whole, though it is larger than a split.
 	Unsplit string `json:"unsplit,omitempty"`
 }

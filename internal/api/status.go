@@ -107,7 +107,7 @@ type Node struct {
 	Leader bool      `json:"leader"`
 	Voter  bool      `json:"voter"`
 	// Running is the number of slots in use.
-	Running int `json:"running"`
+	Running int `json:"slots_busy"`
 	Resources
 }
 
@@ -115,7 +115,7 @@ type Node struct {
 type Resources struct {
 	Platform    string   `json:"platform"` // such as linux/amd64
 	Slots       int      `json:"slots"`
-	Memory      int64    `json:"memory"`
-	ScratchFree int64    `json:"scratch_free"`
+	Memory      int64    `json:"memory_bytes"`
+	ScratchFree int64    `json:"scratch_free_bytes"`
 	Shares      []string `json:"shares,omitempty"`
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/disk"
 	"github.com/shuffled/shuffled/internal/explain"
 	"github.com/shuffled/shuffled/internal/gojob"
 	"github.com/shuffled/shuffled/internal/jobfile"
@@ -47,7 +48,7 @@ func examineCommand(verb string, examine examiner, command *cobra.Command) *cobr
 		}
 		ctx, release := trapSignals(cmd.Context())
 		defer release()
-		dir, err := tempdir.Make(config.RunScratch()[0])
+		dir, err := tempdir.Make(disk.RunScratch(config.ScratchDirs)[0])
 		if err != nil {
 			return err
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/shuffled/shuffled/configs"
 	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/describe"
+	"github.com/shuffled/shuffled/internal/disk"
 	"github.com/shuffled/shuffled/internal/gojob"
 	"github.com/shuffled/shuffled/internal/storage"
 	"github.com/shuffled/shuffled/internal/tempdir"
@@ -38,13 +39,18 @@ func localSite(config configs.Config) (*site, error) {
 	if config.LogLevel == slog.LevelInfo { // The job's progress and summary tell all that the node would.
 		config.LogLevel = slog.LevelError
 	}
-	n, err := node.StartLocal(config, node.Options{Worker: worker, Logger: newLogger(config)})
+	dir, err := tempdir.Make(disk.RunScratch(config.ScratchDirs)[0])
 	if err != nil {
 		return nil, err
 	}
+	n, err := node.StartLocal(config, node.Options{Worker: worker, Logger: newLogger(config)})
+	if err != nil {
+		_ = dir.Remove() // err is the one to report
+		return nil, err
+	}
 	return &site{
-		cluster: cluster{Client: api.NewClient([]string{"local"}, n.Transport())},
-		local:   true, dir: n.TempDir(), platforms: []string{gojob.OwnPlatform}, closers: []func() error{n.Close},
+		cluster: cluster{Client: api.NewClient([]string{n.Addr()}, n.Transport())},
+		local:   true, dir: dir.Path, platforms: []string{gojob.OwnPlatform}, closers: []func() error{dir.Remove, n.Close},
 	}, nil
 }
 
@@ -57,7 +63,7 @@ func clusterSite(ctx context.Context, config configs.Config) (*site, error) {
 	if err != nil {
 		return nil, c.blame(err)
 	}
-	dir, err := tempdir.Make(config.RunScratch()[0])
+	dir, err := tempdir.Make(disk.RunScratch(config.ScratchDirs)[0])
 	if err != nil {
 		return nil, err
 	}

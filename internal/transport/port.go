@@ -18,7 +18,7 @@ import (
 type Port struct {
 	tcp       net.Listener
 	udp       net.PacketConn
-	listeners map[Protocol]*listener
+	listeners map[Protocol]*Listener
 	ctx       context.Context
 	stop      context.CancelFunc
 	running   sync.WaitGroup
@@ -34,12 +34,10 @@ func Listen(addr string) (*Port, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Port{tcp: tcp, udp: udp, listeners: map[Protocol]*listener{}}
+	p := &Port{tcp: tcp, udp: udp, listeners: map[Protocol]*Listener{}}
 	p.ctx, p.stop = context.WithCancel(context.Background())
 	for _, protocol := range []Protocol{HTTP, Link, Hello, Raft, Gossip} {
-		l := &listener{addr: tcp.Addr(), conns: make(chan net.Conn)}
-		l.ctx, l.stop = context.WithCancel(p.ctx)
-		p.listeners[protocol] = l
+		p.listeners[protocol] = newListener(p.ctx, tcp.Addr())
 	}
 	return p, nil
 }
@@ -95,16 +93,7 @@ func (p *Port) route(gate *gate, raw net.Conn) {
 	defer cancel()
 	keep := context.AfterFunc(ctx, func() { raw.Close() })
 	conn, protocol, ok := gate.pass(raw)
-	if !ok || !keep() {
-		raw.Close()
-		return
-	}
-	l := p.listeners[protocol]
-	select {
-	case l.conns <- conn:
-	case <-l.ctx.Done():
-		raw.Close()
-	case <-ctx.Done():
+	if !ok || !keep() || p.listeners[protocol].hand(ctx, conn) != nil {
 		raw.Close()
 	}
 }
@@ -166,27 +155,4 @@ func handshakeReason(err error) string {
 	default:
 		return err.Error()
 	}
-}
-
-type listener struct {
-	addr  net.Addr
-	conns chan net.Conn
-	ctx   context.Context
-	stop  context.CancelFunc
-}
-
-func (l *listener) Accept() (net.Conn, error) {
-	select {
-	case conn := <-l.conns:
-		return conn, nil
-	case <-l.ctx.Done():
-		return nil, net.ErrClosed
-	}
-}
-
-func (l *listener) Addr() net.Addr { return l.addr }
-
-func (l *listener) Close() error {
-	l.stop()
-	return nil
 }

@@ -89,7 +89,10 @@ func New(options Options) *Agent {
 
 // Run follows the leaders until ctx ends. It returns once every worker has exited.
 func (a *Agent) Run(ctx context.Context) {
-	a.Scratch.recover(ctx)
+	crashed := a.Scratch.recover(ctx)
+	a.mu.Lock()
+	a.ledger.Crashed = crashed
+	a.mu.Unlock()
 	a.work.Go(func() { a.keepHouse(ctx) })
 	a.work.Go(func() { a.guardDisks(ctx) })
 	for ctx.Err() == nil {
@@ -118,7 +121,7 @@ func (a *Agent) follow(ctx context.Context, leader cluster.Member) {
 		a.mu.Unlock()
 		err = link.Talk(term, conn, func(orders link.Orders) { a.obey(ctx, orders) }, a.news, a.report)
 	}
-	a.Logger.Debug("the link to the leader ended", "leader", leader.Name, "err", err)
+	a.Logger.Debug("the link to the leader ended", "leader", leader.Name, "error", err)
 }
 
 func (a *Agent) report() link.Report {

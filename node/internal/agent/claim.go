@@ -42,7 +42,7 @@ func (a *Agent) undoLateClaims(ctx context.Context) {
 		order := c.Assignment
 		a.work.Go(func() {
 			if err := a.abort(ctx, order); err != nil {
-				a.Logger.Warn("a late claim on a job's output could not be undone", "job", job, "err", err)
+				a.Logger.Warn("a late claim on a job's output could not be undone", "job", job, "error", err)
 			}
 			a.mu.Lock()
 			defer a.mu.Unlock()

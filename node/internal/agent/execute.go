@@ -68,7 +68,7 @@ func (a *Agent) runInWorker(ctx context.Context, r *run, slot *slot, argv []stri
 			a.ledger.Advance(r.Attempt, progress)
 		},
 		Complain: func(complaint api.Complaint) {
-			a.Logger.Warn("a reducer cannot get a map's output", "job", r.Job, "map", complaint.Attempt, "err", complaint.Reason)
+			a.Logger.Warn("a reducer cannot get a map's output", "job", r.Job, "map", complaint.Attempt, "error", complaint.Reason)
 			a.mu.Lock()
 			defer a.mu.Unlock()
 			a.ledger.Complain(r.Attempt, complaint)

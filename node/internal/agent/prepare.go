@@ -29,7 +29,7 @@ type kit struct {
 // prepare fetches the blobs that an attempt needs, and returns its request and its worker's command line.
 func (a *Agent) prepare(ctx context.Context, order api.Assignment, k *kit) (task.Request, []string, error) {
 	if stage := (api.TaskID{Step: order.Attempt.Task.Step, Kind: order.Attempt.Task.Kind}); k.job != order.Job || k.stage != stage {
-		if err := a.equip(ctx, order, k); err != nil {
+		if err := a.pack(ctx, order, k); err != nil {
 			*k = kit{}
 			return task.Request{}, nil, err
 		}
@@ -42,7 +42,7 @@ func (a *Agent) prepare(ctx context.Context, order api.Assignment, k *kit) (task
 	return request, k.argv, nil
 }
 
-func (a *Agent) equip(ctx context.Context, order api.Assignment, k *kit) (err error) {
+func (a *Agent) pack(ctx context.Context, order api.Assignment, k *kit) (err error) {
 	if k.job != order.Job {
 		if k.credential, err = a.Cluster.JobCredential(order.Job); err != nil {
 			return err

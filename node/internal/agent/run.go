@@ -92,10 +92,10 @@ func (a *Agent) end(ctx context.Context, r *run, result api.Result, profile api.
 		record.State = api.Cancelled
 	default:
 		record.State, record.Failure = api.Failed, result.Failure
-		a.Logger.Warn("an attempt failed", "job", r.Job, "attempt", r.Attempt, "err", result.Failure.Message)
+		a.Logger.Warn("an attempt failed", "job", r.Job, "attempt", r.Attempt, "error", result.Failure.Message)
 	}
 	if err := a.History.Record(r.Job, record); err != nil {
-		a.Logger.Warn("an attempt could not be recorded", "job", r.Job, "attempt", r.Attempt, "err", err)
+		a.Logger.Warn("an attempt could not be recorded", "job", r.Job, "attempt", r.Attempt, "error", err)
 	}
 	a.Ended(record)
 

@@ -9,7 +9,8 @@ import (
 	"time"
 
 	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/node/internal/disk"
+	"github.com/shuffled/shuffled/internal/disk"
+	"github.com/shuffled/shuffled/node/internal/link"
 	"github.com/shuffled/shuffled/shuffle"
 )
 
@@ -60,23 +61,27 @@ func NewScratch(roots []string, dataDir string) (*Scratch, error) {
 }
 
 // recover keeps the map output of an earlier boot that is whole, and removes the rest. Side files are
-// unpacked anew, since nothing in scratch space is synced.
-func (s *Scratch) recover(ctx context.Context) {
+// unpacked anew, since nothing in scratch space is synced. It returns the attempts that never ended.
+func (s *Scratch) recover(ctx context.Context) (crashed []link.Crash) {
 	for _, v := range s.volumes {
 		for job := range disk.Folders(v.root) {
 			for name := range disk.Folders(filepath.Join(v.root, job)) {
 				if ctx.Err() != nil {
-					return
+					return crashed
 				}
 				p := &place{volume: v, folder: folder{job: job}, dir: filepath.Join(v.root, job, name), finished: true}
-				if _, err := shuffle.Verify(p.dir); err != nil || p.id.UnmarshalText([]byte(name)) != nil {
-					_ = os.RemoveAll(p.dir)
-					continue
+				if p.id.UnmarshalText([]byte(name)) == nil {
+					if _, err := shuffle.Verify(p.dir); err == nil {
+						s.add(p)
+						continue
+					}
+					crashed = append(crashed, link.Crash{Job: job, ID: p.id})
 				}
-				s.add(p)
+				_ = os.RemoveAll(p.dir)
 			}
 		}
 	}
+	return crashed
 }
 
 func (s *Scratch) add(p *place) {

@@ -154,7 +154,7 @@ func (s *Store) small(job string, hashes []api.Hash) (contents [][]byte) {
 }
 
 func (s *Store) ask(ctx context.Context, method string, peer cluster.Member, path string, body []byte, read func(io.Reader) error) error {
-	url := fmt.Sprintf("https://%s/v1/peer/%s/jobs/%s", peer.Addr, peer.ID, path)
+	url := fmt.Sprintf("https://%s/v1/peers/%s/jobs/%s", peer.Addr, peer.ID, path)
 	if err := api.Exchange(ctx, s.client, method, url, bytes.NewReader(body), silence, read); err != nil {
 		return fmt.Errorf("%s: %w", peer.Name, err)
 	}

@@ -20,9 +20,9 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/disk"
 	"github.com/shuffled/shuffled/internal/task"
 	"github.com/shuffled/shuffled/node/internal/cluster"
-	"github.com/shuffled/shuffled/node/internal/disk"
 )
 
 // Store is one node's blobs, as files named JOB/HASH, and its way to the other nodes'.
@@ -64,12 +64,7 @@ func (s *Store) syncFolder(dir string) error {
 	if !s.durable {
 		return nil
 	}
-	folder, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	return folder.Sync()
+	return disk.SyncFolder(dir)
 }
 
 // persist makes the names of a job's blobs outlast a power cut. Their content was synced before it got a name.

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/shuffled/shuffled/consensus"
+	"github.com/shuffled/shuffled/internal/disk"
 )
 
 // An addressBook holds, by ID, how each member was last seen. The log knows only how it joined, and gossip forgets
@@ -45,7 +46,7 @@ func (c *Cluster) keepAddressBook() {
 		c.book.entries.Store(&entries)
 		if !maps.Equal(entries, saved) {
 			// A write that fails, as on a full disk, is tried again at the next look.
-			if text, _ := json.Marshal(entries); replaceFile(filepath.Join(c.dir.path, peersFile), text) == nil {
+			if text, _ := json.Marshal(entries); disk.Replace(filepath.Join(c.dir.path, peersFile), text) == nil {
 				saved = entries
 			}
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/shuffled/shuffled/consensus"
 	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/disk"
 )
 
 // format is the version of the data directory, and of all that nodes say to each other.
@@ -136,31 +137,11 @@ func (d *dataDir) setCluster(id string) error {
 	next.Cluster = id
 	text, err := json.Marshal(next)
 	if err == nil {
-		err = replaceFile(filepath.Join(d.path, identityFile), append(text, '\n'))
+		err = disk.Replace(filepath.Join(d.path, identityFile), append(text, '\n'))
 	}
 	if err != nil {
 		return fmt.Errorf("write to data directory %s: %w", d.path, err)
 	}
 	d.identity = next
 	return nil
-}
-
-// replaceFile leaves the old content or the new, whenever the power fails.
-func replaceFile(path string, content []byte) error {
-	file, err := os.OpenFile(path+".tmp", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(content)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(file.Name(), path); err != nil {
-		return err
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }

@@ -176,7 +176,7 @@ func TestLeadEndsWithTheTerm(t *testing.T) {
 			cancel()
 			return
 		}
-		s.eventually("it steps down", func() bool { return nodes[0].StepDown(t.Context()) == nil })
+		s.eventually("it steps down", func() bool { return nodes[0].HandOver(t.Context()) == nil })
 		<-term.Done()
 		if nodes[0].VerifyLeader(t.Context()) == nil {
 			t.Error("it still leads")

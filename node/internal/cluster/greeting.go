@@ -104,11 +104,8 @@ func checkFellows(dialer, answer greeting) error {
 	return nil
 }
 
-// Dial connects to the node at addr. For any protocol but HTTP, that node must be a member of this cluster.
+// Dial connects to the node at addr. That node must be a member of this cluster.
 func (c *Cluster) Dial(ctx context.Context, addr string, protocol transport.Protocol) (net.Conn, error) {
-	if protocol == transport.HTTP {
-		return c.secret.Dial(ctx, addr, protocol)
-	}
 	return c.dialMember(ctx, addr, protocol, "")
 }
 

@@ -109,7 +109,7 @@ func (c *Cluster) take(ctx context.Context, next step) error {
 	case demote:
 		return c.log.Demote(ctx, first.ID)
 	case handOver:
-		return c.StepDown(ctx)
+		return c.HandOver(ctx)
 	default:
 		return c.promote(ctx, next.members)
 	}

@@ -12,8 +12,8 @@ import (
 // retireTimeout bounds the wait for a replacement. A voter that leaves without one is replaced like a dead one.
 const retireTimeout = 5 * time.Second
 
-// StepDown hands leadership to a healthy voter. It does nothing on a node that does not lead.
-func (c *Cluster) StepDown(ctx context.Context) error {
+// HandOver hands leadership to a healthy voter. It does nothing on a node that does not lead.
+func (c *Cluster) HandOver(ctx context.Context) error {
 	err := errors.New("no other voter can lead")
 	for _, heir := range c.Members() {
 		if c.log.Leader() != c.nodeID {

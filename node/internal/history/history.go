@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/node/internal/disk"
+	"github.com/shuffled/shuffled/internal/disk"
 )
 
 const recordsFile = "attempts.jsonl"

@@ -6,7 +6,7 @@ import (
 	"os"
 
 	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/node/internal/disk"
+	"github.com/shuffled/shuffled/internal/disk"
 )
 
 // A log keeps its head as it comes. What follows goes round in a ring file, whose content is added at the end.

@@ -31,7 +31,7 @@ type Cluster interface {
 	blobs.Peers
 	Propose(ctx context.Context, entry []byte) ([]byte, error)
 	VerifyLeader(ctx context.Context) error
-	StepDown(ctx context.Context) error
+	HandOver(ctx context.Context) error
 }
 
 // Leader is a node's leading side, which is idle between its terms.
@@ -188,7 +188,7 @@ func (l *Leader) propose(t *term) {
 			continue
 		}
 		if _, err := l.record(t.ctx, facts...); err != nil {
-			l.Logger.Debug("facts were not recorded", "err", err)
+			l.Logger.Debug("facts were not recorded", "error", err)
 			continue // They are still pending, so the next tick rings again.
 		}
 		l.during(t, func() {
@@ -251,7 +251,7 @@ func (l *Leader) Serve(conn net.Conn) {
 		return link.Orders{} // A heartbeat: nothing is older than this.
 	}
 	err := link.Talk(t.ctx, conn, hear, box.bell, say)
-	l.Logger.Debug("a node's link ended", "node", id, "err", err)
+	l.Logger.Debug("a node's link ended", "node", id, "error", err)
 	l.Machine.With(func(*state.State) {
 		if t.links[id] == box {
 			delete(t.links, id)

@@ -26,7 +26,7 @@ type alone struct {
 func (*alone) Self() cluster.Member                 { return cluster.Member{ID: "a", Name: "a", Alive: true} }
 func (c *alone) Members() []cluster.Member          { return []cluster.Member{c.Self()} }
 func (c *alone) VerifyLeader(context.Context) error { return c.deposed }
-func (*alone) StepDown(context.Context) error       { return nil }
+func (*alone) HandOver(context.Context) error       { return nil }
 
 func (c *alone) Propose(_ context.Context, entry []byte) ([]byte, error) {
 	return c.machine.Apply(entry), nil

@@ -172,7 +172,7 @@ func (l *Leader) makeWay(ctx context.Context, why error) {
 	if last != nil && now.Sub(*last) < 10*time.Second || !l.madeWay.CompareAndSwap(last, &now) {
 		return
 	}
-	if err := l.Cluster.StepDown(ctx); err == nil {
-		l.Logger.Warn("handed over leadership", "err", why)
+	if err := l.Cluster.HandOver(ctx); err == nil {
+		l.Logger.Warn("handed over leadership", "error", why)
 	}
 }

@@ -8,7 +8,8 @@ import (
 
 // Ledger is a node's account of its attempts, for one boot. It does no I/O: its callers run the attempts.
 type Ledger struct {
-	Node Node
+	Node    Node
+	Crashed []Crash
 
 	reports  uint64
 	obeyed   Stamp
@@ -52,7 +53,7 @@ func (l *Ledger) Obey(orders Orders) (Changes, bool) {
 			l.attempts = append(l.attempts, &entry{Attempt: attempt, assignment: start.Assignment})
 		}
 	}
-	l.obeyed = orders.Stamp
+	l.obeyed, l.Crashed = orders.Stamp, nil
 	return changes, true
 }
 
@@ -163,7 +164,7 @@ func (l *Ledger) Reconnect() {
 // Report returns the next report.
 func (l *Ledger) Report() Report {
 	l.reports++
-	report := Report{Node: l.Node, Serial: l.reports, Obeyed: l.obeyed, Cursors: map[string]Cursor{}}
+	report := Report{Node: l.Node, Serial: l.reports, Obeyed: l.obeyed, Crashed: l.Crashed, Cursors: map[string]Cursor{}}
 	for _, e := range l.attempts {
 		if !e.taken {
 			report.Attempts = append(report.Attempts, e.Attempt)

@@ -21,8 +21,16 @@ type Report struct {
 	// Obeyed is the last orders that the node has acted on.
 	Obeyed   Stamp     `json:"obeyed"`
 	Attempts []Attempt `json:"attempts,omitempty"`
+	// Crashed holds what ran when the node's last boot ended without a word, until a leader has answered.
+	Crashed []Crash `json:"crashed,omitempty"`
 	// Cursors says, by job, how much of the obeyed leader's feed the node has.
 	Cursors map[string]Cursor `json:"cursors,omitempty"`
+}
+
+// Crash is an attempt under which its node died.
+type Crash struct {
+	Job string        `json:"job"`
+	ID  api.AttemptID `json:"id"`
 }
 
 // Node is who reports.

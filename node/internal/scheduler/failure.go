@@ -14,6 +14,9 @@ const (
 	benchStrikes = 3
 	benchTime    = time.Minute
 
+	// maxCrashes is how often nodes may die under one task. It is high, since a task that is merely long sees every fault.
+	maxCrashes = 10
+
 	stallPause = time.Second
 	// abortWait bounds an abort's wait for storage, since the job may have failed for just that reason.
 	abortWait = 15 * time.Second
@@ -113,6 +116,15 @@ func (s *Scheduler) blind(a *attempt, failure *api.Failure) {
 		return
 	}
 	s.propose(j, state.Fact{Warned: fmt.Sprintf("node %s gets no task of this job: %s", a.node.Name, failure.Message)})
+}
+
+// blame fails a job whose task seems to be what kills the nodes.
+func (s *Scheduler) blame(j *job, id api.AttemptID) {
+	t := j.task(id.Task)
+	if crashes := len(j.Step().Crashes[id.Task.String()]); t != nil && !j.done(t) && crashes >= maxCrashes {
+		s.fail(j, api.Failf(api.CauseTask, "a node has died %d times while it ran task %s: look in the nodes' system logs for the cause, "+
+			"and if memory ran out, set --task-memory", crashes, id.Task))
+	}
 }
 
 // vindicate counts a task's success against the other nodes on which it failed.

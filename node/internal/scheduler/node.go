@@ -7,6 +7,7 @@ import (
 
 	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/node/internal/link"
+	"github.com/shuffled/shuffled/node/internal/state"
 )
 
 const (
@@ -99,6 +100,11 @@ func (s *Scheduler) Report(now time.Time, report link.Report) {
 		n.suspected = false
 		s.tell(n)
 		s.regainOutputs(n)
+		for _, crash := range report.Crashed {
+			if j := s.job(crash.Job); j != nil {
+				s.propose(j, state.Fact{Crashed: &crash.ID})
+			}
+		}
 		for _, reported := range report.Attempts {
 			s.adopt(n, reported)
 		}

@@ -66,8 +66,12 @@ func (s *Scheduler) Applied(now time.Time, facts []state.Fact) {
 		if fact.Started {
 			delete(s.starting, fact.Job)
 		}
-		if j := s.sync(fact.Job); j != nil && fact.Won != nil {
+		switch j := s.sync(fact.Job); {
+		case j == nil:
+		case fact.Won != nil:
 			s.settle(j, *fact.Won)
+		case fact.Crashed != nil:
+			s.blame(j, *fact.Crashed)
 		}
 	}
 }

@@ -40,15 +40,15 @@ func (s *Server) submit(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) status(r *http.Request) (api.Status, error) {
 	patience, _ := time.ParseDuration(r.URL.Query().Get("wait"))
-	return s.Leader.Status(r.Context(), r.PathValue("name"), min(patience, time.Minute))
+	return s.Leader.Status(r.Context(), r.PathValue("job"), min(patience, time.Minute))
 }
 
 func (s *Server) cancel(r *http.Request) (api.Status, error) {
-	return s.Leader.Cancel(r.Context(), r.PathValue("name"))
+	return s.Leader.Cancel(r.Context(), r.PathValue("job"))
 }
 
 func (s *Server) attempts(r *http.Request) (lines, error) {
-	status, err := s.Leader.Status(r.Context(), r.PathValue("name"), 0)
+	status, err := s.Leader.Status(r.Context(), r.PathValue("job"), 0)
 	if err != nil {
 		return nil, err
 	}

@@ -68,7 +68,7 @@ func ask[T any](ctx context.Context, s *Server, method, path string, body []byte
 		}
 		asking.Go(func() {
 			var value T
-			url := fmt.Sprintf("https://%s/v1/peer/%s%s", member.Addr, member.ID, path)
+			url := fmt.Sprintf("https://%s/v1/peers/%s%s", member.Addr, member.ID, path)
 			read := func(from io.Reader) error { return decode(from, &value) }
 			if api.Exchange(ctx, s.Client, method, url, bytes.NewReader(body), roundPatience, read) == nil {
 				mu.Lock()

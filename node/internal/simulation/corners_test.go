@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/node/internal/state"
 )
 
 func TestTwoJobsDoNotWaitForEachOthersReducers(t *testing.T) {
@@ -76,5 +77,31 @@ func TestANodeThatHasNotShownThatItSeesThePathsDecidesNothing(t *testing.T) {
 		}
 		equal(t, "plans there", len(w.attempts(j, api.KindPlan, on(newcomer))), 0)
 		equal(t, "it was given maps", len(w.attempts(j, api.KindMap, on(newcomer))) > 0, true)
+	}
+}
+
+func TestATaskThatKillsItsNodesEndsItsJobThoughItKillsLeadersToo(t *testing.T) {
+	for _, nodes := range []int{1, 3} {
+		for kills, want := range map[int]api.State{9: api.Succeeded, 1000: api.Failed} {
+			w := newWorld(t, 1, nodes, 1)
+			j := w.submit(&job{maps: 2, reducers: 1, tune: func(rules *state.StepSpec) { rules.ReduceAttempts = 1 }})
+			killed := 0
+			w.until("the job ends", func() bool {
+				for _, a := range w.attempts(j, api.KindReduce, live) {
+					if killed < kills && w.now.Sub(a.began) > 500*time.Millisecond {
+						killed++
+						w.crash(a.node)
+						if w.boot(a.node); w.leader().gone {
+							w.elect(a.node)
+						}
+					}
+				}
+				return w.facts(j) == nil
+			})
+			equal(t, "nodes killed", killed, min(kills, 10))
+			if status := w.finish(j, want); want == api.Failed {
+				mentions(t, status.Error, "a node has died 10 times while it ran task 0-reduce-00000")
+			}
+		}
 	}
 }

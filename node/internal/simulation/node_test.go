@@ -25,6 +25,7 @@ type node struct {
 	reported time.Time
 	news     bool
 	drained  bool
+	crashed  []link.Crash
 }
 
 type output struct {
@@ -68,14 +69,17 @@ func (w *world) join(slots int) *node {
 func (w *world) boot(n *node) {
 	n.boots++
 	n.up, n.drained, n.follows = true, false, nil
-	n.ledger = &link.Ledger{Node: link.Node{
+	n.ledger = &link.Ledger{Crashed: n.crashed, Node: link.Node{
 		ID: n.id, Name: n.id, Boot: fmt.Sprint(n.boots), Addr: fmt.Sprintf("%s:%d", n.id, n.boots), Resources: api.Resources{Slots: n.slots},
 	}}
 }
 
 func (w *world) crash(n *node) {
+	if n.up {
+		n.crashed = nil
+	}
 	for _, a := range n.running {
-		a.ended = true
+		a.ended, n.crashed = true, append(n.crashed, link.Crash{Job: a.Job, ID: a.Attempt})
 	}
 	n.up, n.paused, n.running = false, false, nil
 	for _, l := range w.leaders {

@@ -26,6 +26,8 @@ type Fact struct {
 	Won     *Win   `json:"won,omitempty"`
 	Tallied *Tally `json:"tallied,omitempty"`
 	Warned  string `json:"warned,omitempty"`
+	// Crashed is an attempt under which its node died. Unlike a failure it is in the log, since that node may be the leader.
+	Crashed *api.AttemptID `json:"crashed,omitempty"`
 	// Committed is the point of no return, after which the output is published whatever happens.
 	Committed bool  `json:"committed,omitempty"`
 	Stopped   *Stop `json:"stopped,omitempty"`

@@ -34,6 +34,8 @@ type Step struct {
 	// Epoch rises when a map that ran again gave other records. What reducers read before is then void.
 	Epoch int  `json:"epoch,omitempty"`
 	Sums  Sums `json:"sums"`
+	// Crashes holds, by task, the attempts under which a node has died.
+	Crashes map[string][]api.AttemptID `json:"crashes,omitempty"`
 }
 
 // Step returns the step at work.
@@ -101,7 +103,7 @@ func (j *Job) win(win Win) {
 	case api.KindReduce:
 		step.seat(&step.Reduces, win)
 	case api.KindPublish:
-		step.Maps, step.Reduces, step.Plan.Local = Winners{}, Winners{}, nil
+		step.Maps, step.Reduces, step.Crashes, step.Plan.Local = Winners{}, Winners{}, nil, nil
 		j.Current++
 	}
 }
@@ -129,6 +131,15 @@ func (s *Step) unseatMap(index int, digest uint64) {
 		}
 		s.Reduces = Winners{}
 		s.Epoch++
+	}
+}
+
+func (s *Step) crash(id api.AttemptID) {
+	if s.Crashes == nil {
+		s.Crashes = map[string][]api.AttemptID{}
+	}
+	if task := id.Task.String(); !slices.Contains(s.Crashes[task], id) {
+		s.Crashes[task] = append(s.Crashes[task], id)
 	}
 }
 

@@ -124,6 +124,8 @@ func (s *State) advance(job *Job, fact Fact, now time.Time) {
 		job.Progress[fact.Tallied.Step].Sums.add(fact.Tallied.Counters, nil)
 	case fact.Warned != "":
 		job.warn(fact.Warned)
+	case fact.Crashed != nil && fact.Crashed.Task.Step == job.Current:
+		job.Step().crash(*fact.Crashed)
 	case fact.Won != nil && job.Wants(*fact.Won):
 		job.win(*fact.Won)
 		if fact.Won.Attempt.Task.Kind == api.KindAbort || job.Current == len(job.Steps) {

@@ -1,12 +1,8 @@
-// Package disk tells how full a node's disks are, and which jobs have a folder on one. It is safe for concurrent use.
+// Package disk is a node's dealings with its own disks: how full they are, where scratch space goes, and files that
+// outlast a power cut. Users' data is package storage's matter. It is safe for concurrent use.
 package disk
 
-import (
-	"os"
-	"time"
-
-	"golang.org/x/sys/unix"
-)
+import "golang.org/x/sys/unix"
 
 // Space is a file system's size and the part of it that we may fill, in bytes.
 type Space struct{ Size, Free int64 }
@@ -28,16 +24,4 @@ func (s Space) Low() bool { return s.Free < min(256<<20, s.Size/10) }
 func Same(a, b string) bool {
 	var first, second unix.Stat_t
 	return unix.Stat(a, &first) == nil && unix.Stat(b, &second) == nil && first.Dev == second.Dev
-}
-
-// Folders returns when each folder in dir last changed, by name.
-func Folders(dir string) map[string]time.Time {
-	entries, _ := os.ReadDir(dir) // What cannot be listed now is listed at a later sweep.
-	folders := make(map[string]time.Time, len(entries))
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && info.IsDir() {
-			folders[entry.Name()] = info.ModTime()
-		}
-	}
-	return folders
 }

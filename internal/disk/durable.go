@@ -1,0 +1,46 @@
+package disk
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+)
+
+// SyncFolder makes the names in a folder outlast a power cut.
+func SyncFolder(path string) error {
+	folder, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
+
+// Replace writes a file, for its owner's eyes only, that has one writer. Whenever the power fails, it has the old content or the new.
+func Replace(path string, content []byte) error {
+	draft, err := os.OpenFile(path+".tmp", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	return settle(draft, content, path, os.Rename)
+}
+
+// Create writes a new file, for its owner's eyes only, that appears whole. If there is one, the error wraps fs.ErrExist.
+func Create(path string, content []byte) error {
+	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	return settle(draft, content, path, os.Link)
+}
+
+func settle(draft *os.File, content []byte, path string, name func(old, new string) error) error {
+	_, err := draft.Write(content)
+	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	if err := name(draft.Name(), path); err != nil {
+		return err
+	}
+	return SyncFolder(filepath.Dir(path))
+}

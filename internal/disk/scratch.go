@@ -1,0 +1,55 @@
+package disk
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// NodeScratch returns a node's scratch folders, which need not exist yet: the given ones, or else a folder that is the
+// same at every start. That is in the data directory, unless this is in memory and the user's cache folder is not.
+func NodeScratch(given []string, dataDir string) []string {
+	if len(given) > 0 {
+		return given
+	}
+	if cache, err := os.UserCacheDir(); err == nil && inMemory(dataDir) && !inMemory(cache) {
+		sum := sha256.Sum256([]byte(dataDir))
+		return []string{filepath.Join(cache, "shuffled", fmt.Sprintf("scratch-%x", sum[:6]))}
+	}
+	return []string{filepath.Join(dataDir, "scratch")}
+}
+
+// RunScratch returns the folders in which a command without a data directory makes its temporary ones: the given ones,
+// or else the first usual place that is on a disk. Spills to a tmpfs would use the memory that they should free.
+func RunScratch(given []string) []string {
+	if len(given) > 0 {
+		return given
+	}
+	cache, _ := os.UserCacheDir()
+	for _, dir := range []string{os.TempDir(), "/var/tmp", cache} {
+		if writable(dir) && !inMemory(dir) {
+			return []string{dir}
+		}
+	}
+	return []string{os.TempDir()}
+}
+
+// Linux's numbers for the file systems that live in memory. No file system of macOS has either.
+const (
+	tmpfsMagic = 0x01021994
+	ramfsMagic = 0x858458f6
+)
+
+// inMemory reports whether path is, or would be made, on a file system that lives in memory.
+func inMemory(path string) bool {
+	var stat unix.Statfs_t
+	for unix.Statfs(path, &stat) != nil && path != filepath.Dir(path) {
+		path = filepath.Dir(path)
+	}
+	return stat.Type == tmpfsMagic || stat.Type == ramfsMagic
+}
+
+func writable(dir string) bool { return unix.Access(dir, unix.W_OK|unix.X_OK) == nil }
