@@ -185,9 +185,9 @@ func TestRecoverLeavesOneVoterWithAllItsEntries(t *testing.T) {
 	}
 }
 
-func TestASnapshotWaitsUntilTheLogHasGrownByTheSizeOfTheLast(t *testing.T) {
+func TestASnapshotWaitsUntilTheLogHasGrownByAQuarterOfTheLast(t *testing.T) {
 	count := &counter{}
-	count.Store(1000)
+	count.Store(1e15)
 	machine := &machineAdapter{machine: count}
 	var taken []bool
 	for range 6 {
@@ -196,6 +196,6 @@ func TestASnapshotWaitsUntilTheLogHasGrownByTheSizeOfTheLast(t *testing.T) {
 		machine.Apply(&raft.Log{Data: []byte("x")})
 	}
 	if want := []bool{true, false, false, false, true, false}; !slices.Equal(taken, want) {
-		t.Errorf("with commands of one byte and a state of four, snapshots were taken at %v", taken)
+		t.Errorf("with commands of one byte and a state of 16, snapshots were taken at %v", taken)
 	}
 }

@@ -21,7 +21,7 @@ type Machine interface {
 type machineAdapter struct {
 	machine        Machine
 	serversChanged func()
-	// owed is the size of the last snapshot, less the commands since.
+	// owed is a quarter of the last snapshot's size, less the commands since.
 	owed int
 }
 
@@ -32,14 +32,14 @@ func (m *machineAdapter) Apply(entry *raft.Log) any {
 
 func (m *machineAdapter) StoreConfiguration(uint64, raft.Configuration) { m.serversChanged() }
 
-// Snapshot waits until the log has grown by the last one's size. Raft goes by the number of entries alone,
+// Snapshot waits until the log has grown by a share of the last one's size. Raft goes by the number of entries alone,
 // so a command's share of the bytes written would grow with the state.
 func (m *machineAdapter) Snapshot() (raft.FSMSnapshot, error) {
 	if m.owed > 0 {
 		return nil, raft.ErrNothingNewToSnapshot
 	}
 	state, err := m.machine.Snapshot()
-	m.owed = len(state)
+	m.owed = len(state) / 4
 	return snapshot(state), err
 }
 

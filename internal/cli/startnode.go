@@ -3,8 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"runtime"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -40,10 +38,7 @@ func startNode(cmd *cobra.Command, _ []string) error {
 	}
 	ctx, release := trapSignals(cmd.Context())
 	defer release()
-	// A node's own heap must fit its allowance beside --memory, also with a full queue. Go's default would double it.
-	// The ballast is never touched, so it takes no memory. It spaces the collections while the heap is small.
-	debug.SetGCPercent(20)
-	defer runtime.KeepAlive(make([]byte, 32<<20))
+	paceCollector()
 	n, err := node.Start(ctx, config, node.Options{Worker: worker, Logger: newLogger(config)})
 	if err != nil {
 		return err

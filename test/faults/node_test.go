@@ -194,3 +194,15 @@ func TestATaskWithoutProgressTimesOutUnderHadoopsSettings(t *testing.T) {
 		mentions(t, c.Expect(1, "wait", job.id).Stderr, "no progress", "1.5s", "task.timeout")
 	}
 }
+
+func TestATaskUnderWhichNodesKeepDyingEndsItsJob(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t, 1)
+	job := newGated(t, c, "job", 1, 1).submit("-D", "map.attempts=1")
+	for runs := range 10 {
+		c.Until("the map runs", func() bool { return len(job.runs(api.KindMap)[0]) > runs })
+		crash(c.Nodes[0])
+		c.Nodes[0].Start()
+	}
+	mentions(t, c.Expect(1, "wait", job.id).Stderr, "a node has died 10 times while it ran task 0-map-00000")
+}
