@@ -120,6 +120,20 @@ func TestASecondLoopFails(t *testing.T) {
 	}))
 }
 
+func TestValuesKeptUntilTheNextKeyFail(t *testing.T) {
+	late := func(t *jobs.Task[int, int], groups iter.Seq2[string, iter.Seq[int]]) error {
+		var previous iter.Seq[int]
+		for _, ones := range groups {
+			if previous != nil {
+				t.Emit(len(slices.Collect(previous)), 0)
+			}
+			previous = ones
+		}
+		return nil
+	}
+	fails(t, "only once", jobs.ReducePartition(jobs.Map(jobs.Values("a b b"), words), late))
+}
+
 func TestAPartitionOutOfRangeFails(t *testing.T) {
 	beyond := func(_ string, reducers int) int { return reducers }
 	fails(t, "chose reducer 2 for the key a", jobs.Map(jobs.Values("a"), words).PartitionBy(beyond).Reducers(2).Shuffle())

@@ -138,25 +138,30 @@ func (p *partition[K, V]) folded() V {
 }
 
 func (p *partition[K, V]) groups() iter.Seq2[K, iter.Seq[V]] {
-	var keysBegun, valuesBegun bool
-	values := func(yield func(V) bool) {
-		p.attempt.once(&valuesBegun, "a key's values")
+	// Keys take turns with two iterators, so that one which the job has kept is not taken for the next key's.
+	var keysBegun bool
+	valuesBegun := [2]bool{true, true}
+	values := [2]iter.Seq[V]{p.valuesOnce(&valuesBegun[0]), p.valuesOnce(&valuesBegun[1])}
+	return func(yield func(K, iter.Seq[V]) bool) {
+		p.attempt.once(&keysBegun, "a partition's keys")
+		for turn, more := 0, true; more && p.NextGroup(); turn ^= 1 {
+			valuesBegun[turn] = false
+			more = yield(p.key(p.GroupKey()), values[turn])
+			valuesBegun[turn] = true
+		}
+		p.attempt.must(p.Err())
+	}
+}
+
+func (p *partition[K, V]) valuesOnce(begun *bool) iter.Seq[V] {
+	return func(yield func(V) bool) {
+		p.attempt.once(begun, "a key's values")
 		if p.fold != nil {
 			yield(p.folded())
 			return
 		}
 		for p.NextValue() {
 			if !yield(p.value()) {
-				return
-			}
-		}
-		p.attempt.must(p.Err())
-	}
-	return func(yield func(K, iter.Seq[V]) bool) {
-		p.attempt.once(&keysBegun, "a partition's keys")
-		defer func() { valuesBegun = true }()
-		for p.NextGroup() {
-			if valuesBegun = false; !yield(p.key(p.GroupKey()), values) {
 				return
 			}
 		}
