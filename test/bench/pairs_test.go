@@ -76,23 +76,41 @@ func warm(b *testing.B, args []string) {
 	}
 }
 
-// race reports how many times as fast the first contender is as the second. Same says whether their outputs agree.
+// A rival is what a contender is measured against. Same says whether their outputs agree.
+type rival struct {
+	name string
+	contender
+	same func(a, b digest) bool
+}
+
+// race reports how many times as fast the first contender is as the second.
 func race(b *testing.B, first, second contender, same func(a, b digest) bool) {
 	b.Helper()
-	var firsts, seconds []float64
-	dir := b.TempDir()
+	raceAll(b, first, rival{"other", second, same})
+}
+
+// raceAll is race against several rivals, which run in turn.
+func raceAll(b *testing.B, first contender, rivals ...rival) {
+	b.Helper()
+	var firsts []float64
+	others, dir := make([][]float64, len(rivals)), b.TempDir()
 	for range pairs {
-		one, got := once(b, first, dir)
-		other, want := once(b, second, dir)
-		if !same(got, want) {
-			b.Fatalf("the outputs differ: %+v and %+v", got, want)
+		seconds, got := once(b, first, dir)
+		firsts = append(firsts, seconds)
+		for i, r := range rivals {
+			seconds, want := once(b, r.contender, dir)
+			if others[i] = append(others[i], seconds); !r.same(got, want) {
+				b.Fatalf("the outputs differ: %+v and %s's %+v", got, r.name, want)
+			}
 		}
-		firsts, seconds = append(firsts, one), append(seconds, other)
 	}
+	b.Logf("seconds: %.3g against %.3g", firsts, others)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(median(firsts), "s")
-	b.ReportMetric(median(seconds), "s-other")
-	b.ReportMetric(median(seconds)/median(firsts), "x")
+	for i, r := range rivals {
+		b.ReportMetric(median(others[i]), "s-"+r.name)
+		b.ReportMetric(median(others[i])/median(firsts), "x-"+r.name)
+	}
 }
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

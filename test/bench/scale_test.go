@@ -21,18 +21,13 @@ func shell(script string, args ...string) contender {
 // BenchmarkTenGB sorts ten times lines.txt's size. It needs 30 GB of disk.
 func BenchmarkTenGB(b *testing.B) {
 	input := shape(randomLine).write(b, 10*lineCount)
-	sort := func(b *testing.B) contender {
-		return ours(clustertest.New(b), "run", "sort", "-i", input, "--memory", "1GiB")
-	}
-	b.Run("one-GB", func(b *testing.B) {
-		race(b, sort(b), lines.by(clustertest.New(b), "run", "--memory", "1GiB"), func(a, b digest) bool {
-			return bothSorted(a, b) && a.lines == 10*b.lines
-		})
-	})
-	// As the sort does, the copy writes all twice, and syncs only the second.
-	b.Run("copy", func(b *testing.B) {
-		race(b, sort(b), shell(`cat <"$1" >"$0/run"; cat <"$0/run" >"$0/part-0"; rm "$0/run"; sync "$0/part-0"`, input),
-			func(a, b digest) bool { return a.sorted && sameSet(a, b) })
+	b.Run("time", func(b *testing.B) {
+		c := clustertest.New(b)
+		// As the sort does, the copy writes all twice, and syncs only the second.
+		twice := shell(`cat <"$1" >"$0/run"; cat <"$0/run" >"$0/part-0"; rm "$0/run"; sync "$0/part-0"`, input)
+		raceAll(b, ours(c, "run", "sort", "-i", input, "--memory", "1GiB"),
+			rival{"1GB", lines.by(c, "run", "--memory", "1GiB"), func(a, b digest) bool { return bothSorted(a, b) && a.lines == 10*b.lines }},
+			rival{"copy", twice, sameSet})
 	})
 	b.Run("memory", func(b *testing.B) { peak(b, "run", "sort", "-i", input) })
 }
