@@ -13,13 +13,6 @@ import (
 	"time"
 )
 
-const (
-	// writeBackBytes is how much of a file may pile up in memory before the disk is told to start on it.
-	writeBackBytes = 4 << 20
-	// cachedBytes is how much of the end of a job's final part stays in the page cache.
-	cachedBytes = 16 << 20
-)
-
 // tree is the part of os.Root that a disk needs. A share is an os.Root, and plain paths are a wholeTree.
 type tree interface {
 	OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error)
@@ -164,41 +157,10 @@ func (d *disk) create(ctx context.Context, path string) (fileWriter, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &diskWriter{file: f, transient: d.transient}, nil
+	w := &diskWriter{file: f, transient: d.transient}
+	w.syncs.SetLimit(1)
+	return w, nil
 }
-
-type diskWriter struct {
-	file             *os.File
-	written, started int64
-	transient        bool
-	// final says that the job will not read the file. Its pages are then freed once they are on the disk: taking
-	// the same few again is cheaper than taking new ones, and pushes no map's output out of the cache.
-	final bool
-}
-
-func (w *diskWriter) Write(p []byte) (int, error) {
-	n, err := w.file.Write(p)
-	w.written += int64(n)
-	if w.written-w.started >= writeBackBytes && !w.transient {
-		// The last page would be written twice.
-		end := w.written &^ (writeBackBytes - 1)
-		startWriteBack(w.file, w.started, end-w.started)
-		w.started = end
-		if w.final && end > cachedBytes {
-			uncache(w.file, end-cachedBytes)
-		}
-	}
-	return n, err
-}
-
-func (w *diskWriter) finish() error {
-	if w.transient {
-		return w.file.Close()
-	}
-	return errors.Join(w.file.Sync(), w.file.Close())
-}
-
-func (w *diskWriter) discard() { w.file.Close() }
 
 func (d *disk) put(ctx context.Context, path string, content []byte) error {
 	f, err := d.openFile(ctx, path, os.O_WRONLY|os.O_CREATE|os.O_EXCL)

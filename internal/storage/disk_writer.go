@@ -1,0 +1,55 @@
+package storage
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// writeBackBytes is how much of a file may pile up in memory before the disk is told to start on it.
+	writeBackBytes = 4 << 20
+	// cachedBytes is how much of the end of a job's final part stays in the page cache.
+	cachedBytes = 16 << 20
+)
+
+// A diskWriter moves a file to the disk while it is written, so that the closing sync is short.
+type diskWriter struct {
+	file             *os.File
+	written, started int64
+	transient        bool
+	// syncs empties the disk's own cache too, one sync at a time. The kernel reports a lost write once, so its error counts.
+	syncs errgroup.Group
+	// final says that the job will not read the file. Its pages are then freed once they are on the disk: taking
+	// the same few again is cheaper than taking new ones, and pushes no map's output out of the cache.
+	final bool
+}
+
+func (w *diskWriter) Write(p []byte) (int, error) {
+	n, err := w.file.Write(p)
+	w.written += int64(n)
+	if w.written-w.started >= writeBackBytes && !w.transient {
+		// The last page would be written twice.
+		end := w.written &^ (writeBackBytes - 1)
+		startWriteBack(w.file, w.started, end-w.started)
+		w.started = end
+		w.syncs.TryGo(w.file.Sync)
+		if w.final && end > cachedBytes {
+			uncache(w.file, end-cachedBytes)
+		}
+	}
+	return n, err
+}
+
+func (w *diskWriter) finish() error {
+	if w.transient {
+		return w.file.Close()
+	}
+	return errors.Join(w.file.Sync(), w.syncs.Wait(), w.file.Close())
+}
+
+func (w *diskWriter) discard() {
+	_ = w.syncs.Wait() // nobody wants the file
+	w.file.Close()
+}
