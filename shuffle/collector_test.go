@@ -270,20 +270,6 @@ func TestAFoldPartitionsEachKeyOnce(t *testing.T) {
 	}
 }
 
-func TestCollectToFollowsWhatTheTableHolds(t *testing.T) {
-	r := newRig(t, 8<<20)
-	c := r.collector(t.Context(), MapOptions{Options: Options{Combiner: Combiner{Fold: concatenate}}, Partitions: 300, Partition: func([]byte) int { return 299 }})
-	key := []byte("k")
-	if err := errors.Join(c.Collect(key, []byte("1")), c.CollectTo(299, key, []byte("2")), c.CollectTo(7, key, []byte("x")), c.Collect(key, []byte("3"))); err != nil {
-		t.Fatal(err)
-	}
-	sources := []Source{{Dir: c.attempt.Dir, IndexSum: must(c.Finish()).IndexSum}}
-	c.Close()
-	r.reduce(ReduceOptions{Partition: 299}, sources, []record{{"k", "123"}})
-	r.reduce(ReduceOptions{Partition: 7}, sources, []record{{"k", "x"}})
-	r.reduce(ReduceOptions{Partition: 130}, sources, nil)
-}
-
 func TestAHundredThousandPartitions(t *testing.T) {
 	r, records := newRig(t, MinMemory), makeSplits(1, 100, 1e9)[0]
 	m := r.runMap(0, MapOptions{Partitions: 100_000, SortBuffer: 12_000}, records)

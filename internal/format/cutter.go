@@ -17,8 +17,8 @@ const (
 	endless      = math.MaxInt64
 )
 
-// Cutter cuts a stream into blocks of whole records.
-type Cutter struct {
+// A cutter cuts a stream into blocks of whole records.
+type cutter struct {
 	framing
 	source io.Reader
 	err    error // the source's, held back until the bytes before it are used
@@ -37,20 +37,13 @@ type Cutter struct {
 	scratch []byte
 }
 
-// NewCutter returns a cutter of lines that end in LF, CRLF or a lone CR.
-func NewCutter(source io.Reader) *Cutter {
-	c := &Cutter{}
-	c.reset(source, framing{shape: anyLines}, 0, endless)
-	return c
-}
-
 // reset turns the cutter to another source, whose first byte lies at offset.
-func (c *Cutter) reset(source io.Reader, how framing, offset, limit int64) {
-	*c = Cutter{framing: how, source: source, offset: offset, limit: limit, buffer: c.buffer, scratch: c.scratch}
+func (c *cutter) reset(source io.Reader, how framing, offset, limit int64) {
+	*c = cutter{framing: how, source: source, offset: offset, limit: limit, buffer: c.buffer, scratch: c.scratch}
 }
 
 // Next returns the next block, or io.EOF. It waits for no more input than completes a record.
-func (c *Cutter) Next() (*Block, error) {
+func (c *cutter) Next() (*Block, error) {
 	for c.offset < c.limit {
 		n, err := c.whole()
 		switch {
@@ -79,10 +72,10 @@ func tooLong() error {
 }
 
 // longest is the most that a legal record takes up with its ending or its lengths.
-func (c *Cutter) longest() int { return api.MaxRecordBytes + len(c.delimiter) + maxPairPrefix }
+func (c *cutter) longest() int { return api.MaxRecordBytes + len(c.delimiter) + maxPairPrefix }
 
 // whole returns how many of the pending bytes are whole records.
-func (c *Cutter) whole() (int, error) {
+func (c *cutter) whole() (int, error) {
 	pending, ended := c.buffer[c.start:c.end], errors.Is(c.err, io.EOF)
 	var n int
 	switch {
@@ -133,7 +126,7 @@ func wholeDelimited(data []byte, clean int, delimiter []byte) int {
 }
 
 // take hands out the first n pending bytes, less the records that start past the limit.
-func (c *Cutter) take(n int) (*Block, error) {
+func (c *cutter) take(n int) (*Block, error) {
 	b := c.view(n)
 	if owned := c.limit - c.offset; owned < int64(n) {
 		all := b.rewound()
@@ -152,7 +145,7 @@ func (c *Cutter) take(n int) (*Block, error) {
 	return b, nil
 }
 
-func (c *Cutter) view(n int) *Block {
+func (c *cutter) view(n int) *Block {
 	data := c.buffer[c.start : c.start+n]
 	c.block = Block{framing: c.framing, data: data, offset: c.offset, bom: c.bom, scratch: &c.scratch}
 	if c.shape == anyLines && data[n-1] == '\n' && bytes.IndexByte(data, '\r') < 0 {
@@ -161,14 +154,14 @@ func (c *Cutter) view(n int) *Block {
 	return &c.block
 }
 
-func (c *Cutter) advance(n int) {
+func (c *cutter) advance(n int) {
 	c.start += n
 	c.offset += int64(n)
 	c.clean = 0
 }
 
 // discard drops everything before the first line that starts at or after offset, without holding a long line.
-func (c *Cutter) discard(offset int64) error {
+func (c *cutter) discard(offset int64) error {
 	for c.offset < c.limit {
 		if n, _ := c.whole(); n > 0 {
 			b := c.view(n)
@@ -191,7 +184,7 @@ func (c *Cutter) discard(offset int64) error {
 }
 
 // skip drops n lines, or all that there are.
-func (c *Cutter) skip(n int) error {
+func (c *cutter) skip(n int) error {
 	for n > 0 {
 		b, err := c.Next()
 		if err != nil {
@@ -206,7 +199,7 @@ func (c *Cutter) skip(n int) error {
 }
 
 // peek returns the pending bytes, once there are n or the source has ended.
-func (c *Cutter) peek(n int) ([]byte, error) {
+func (c *cutter) peek(n int) ([]byte, error) {
 	for c.end-c.start < n && c.err == nil {
 		c.fill()
 	}
@@ -217,7 +210,7 @@ func (c *Cutter) peek(n int) ([]byte, error) {
 }
 
 // fill reads once.
-func (c *Cutter) fill() {
+func (c *cutter) fill() {
 	pending := c.buffer[c.start:c.end]
 	if len(pending) == len(c.buffer) {
 		size := max(blockSize, 2*len(pending))

@@ -13,7 +13,7 @@ const maxFields = 100_000
 // lineFeeder hands the CSV parser one line at a time, ended by LF. So the parser, which knows no lone CR,
 // gets none, never reads past a row, and is given no row that passes a limit.
 type lineFeeder struct {
-	cutter    *Cutter
+	cutter    *cutter
 	separator *rune // the parser's
 	block     *Block
 	err       error // other than io.EOF

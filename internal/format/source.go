@@ -17,7 +17,7 @@ const utf8BOM = "\xef\xbb\xbf"
 
 // source is a cutter that is set at the first record of one piece after another.
 type source struct {
-	Cutter
+	cutter
 	ctx    context.Context
 	store  Store
 	format api.InputFormat

@@ -46,7 +46,7 @@ type row struct {
 func openTable(s *source, path string, columns []string) (*table, error) {
 	t := &table{path: path, isTSV: s.format.Kind == api.TSV}
 	t.parser = csv.NewReader(&t.lines)
-	t.lines = lineFeeder{cutter: &s.Cutter, separator: &t.parser.Comma, number: int64(s.format.SkipLines)}
+	t.lines = lineFeeder{cutter: &s.cutter, separator: &t.parser.Comma, number: int64(s.format.SkipLines)}
 	t.parser.FieldsPerRecord = -1
 	t.parser.Comma = separatorOf(s.format.Kind)
 	if s.format.Separator != "" {

@@ -231,7 +231,9 @@ func TestCutterDoesNotWaitForAFullBlock(t *testing.T) {
 	from, to := io.Pipe()
 	defer to.Close()
 	go io.WriteString(to, "a\r\nb") //nolint:errcheck // The read below shows whether it worked.
-	if b, err := NewCutter(from).Next(); err != nil || string(b.Lines()) != "a\n" {
+	var c cutter
+	c.reset(from, framing{shape: anyLines}, 0, endless)
+	if b, err := c.Next(); err != nil || string(b.Lines()) != "a\n" {
 		t.Errorf("got %v, %v", b, err)
 	}
 }

@@ -34,7 +34,12 @@ func (t *Table) Take(in *Inbox) error {
 	if in.size = 0; len(records) == 0 {
 		return nil
 	}
-	if open := t.short.open; t.aside == 0 && open.size == 0 {
+	if t.short.open.size > 0 { // the end of a rest has left some there
+		if err := t.drainShort(); err != nil {
+			return err
+		}
+	}
+	if open := t.short.open; t.aside == 0 {
 		open.size = copy(open.records[:], records)
 		return t.drainShort()
 	}
