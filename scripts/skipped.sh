@@ -9,6 +9,7 @@ needs python3 'the tests that run Python'
 needs chromium 'the tests in a browser'
 needs strace 'the tests of what is synced before a power cut'
 needs setsid 'the test of a command that leaves its process group'
+GOPROXY=off go mod tidy -diff &>/dev/null || skipped "the getting-started page's own go mod tidy" 'the modules that go mod tidy downloads'
 if ((EUID == 0)); then
 	needs ip 'the tests in network namespaces'
 	needs unshare 'the tests of folders that only some nodes have'

@@ -139,5 +139,5 @@ func (s *shell) checkExcerpt(t *testing.T, name string, b block) error {
 	}
 	file := filepath.Join(t.TempDir(), "excerpt.go")
 	write(t, file, code)
-	return s.typeBlock(t, "go list -e=false -export '"+file+"'", "", false) // It compiles, and saves the linking.
+	return s.typeBlock(t, "go list -export '"+file+"'", "", false) // It compiles, and saves the linking.
 }

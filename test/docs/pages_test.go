@@ -14,7 +14,13 @@ import (
 func TestGettingStarted(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)
+	tidy := "go mod tidy"
+	if _, _, err := s.try(t, "go mod tidy -diff"); err != nil {
+		t.Log("skipped: the page's own go mod tidy, which would download modules; run it once in the repository")
+		tidy = clustertest.OfflineTidy()
+	}
 	here := strings.NewReplacer(
+		"go mod tidy", tidy,
 		"127.0.0.1:7440", clustertest.FreeAddr(), "127.0.0.1:7441", clustertest.FreeAddr(), "127.0.0.1:7442", clustertest.FreeAddr(),
 		"alive  leader  …", "alive …", "alive  voter   …", "alive …", // A loaded machine may hold an election at any time.
 	)

@@ -61,8 +61,6 @@ func offlineGo(t *testing.T) []string {
 	if err := errors.Join(err, json.Unmarshal(text, &values)); err != nil {
 		t.Fatal(err)
 	}
-	// Without -e, go mod tidy insists on the modules that our dependencies' own tests import.
-	values["GOFLAGS"] += " -e"
 	env := []string{"CGO_ENABLED=0", "GOPROXY=off", "GOSUMDB=off"}
 	for name, value := range values {
 		env = append(env, name+"="+value)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -15,15 +14,13 @@ import (
 
 // ownModule sets testdata/myjob up outside the repository, as the manual says, but from the module cache alone.
 func ownModule(t *testing.T, c *clustertest.Cluster) {
-	for to, from := range map[string]string{"main.go": "testdata/myjob/main.go", "go.sum": filepath.Join(clustertest.Root(), "go.sum")} {
-		text, err := os.ReadFile(from)
-		if err != nil {
-			t.Fatal(err)
-		}
-		c.Write("myjob/"+to, string(text))
+	code, err := os.ReadFile("testdata/myjob/main.go")
+	if err != nil {
+		t.Fatal(err)
 	}
+	c.Write("myjob/main.go", string(code))
 	setUp := exec.Command("sh", "-ec", `go mod init myjob; go mod edit -replace github.com/shuffled/shuffled="$0"
-		GOPROXY=off CGO_ENABLED=0 go build -mod=mod -o ../built`, clustertest.Root())
+		`+clustertest.OfflineTidy()+`; GOPROXY=off CGO_ENABLED=0 go build -o ../built`, clustertest.Root())
 	setUp.Dir = c.Path("myjob")
 	if output, err := setUp.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
