@@ -31,6 +31,7 @@ func onlyIfWanted(t *testing.T) {
 	if !*wanted {
 		t.Skip("`make test-install` runs this")
 	}
+	t.Parallel()
 }
 
 // shell runs a script in a folder, with the checkout in $ROOT, and returns what it printed.

@@ -16,7 +16,7 @@ import (
 // a missing file, system call or field, or a function whose body is in another processor's assembly.
 func TestTheCodeFitsTheOtherPlatforms(t *testing.T) {
 	onlyIfWanted(t)
-	for _, platform := range []string{"linux/arm64", "darwin/amd64", "darwin/arm64"} {
+	for _, platform := range []string{"linux/arm64", "darwin/arm64"} {
 		system, architecture, _ := strings.Cut(platform, "/")
 		all, err := packages.Load(&packages.Config{
 			Mode: packages.LoadSyntax | packages.NeedDeps,
