@@ -50,7 +50,7 @@ func TestEveryRecordedDataDirectoryOpensWholeAndFinishes(t *testing.T) {
 			if id := c.Members().ID; id != said["cluster"] {
 				t.Errorf("cluster %s has become %s", said["cluster"], id)
 			}
-			checkCredential(t, n.Addr, said["credential"])
+			checkKeys(t, c, said)
 			for _, key := range finishedJobs {
 				if err := subset.Check([]byte(said[key+".json"]), factsOf(t, c, key)); err != nil {
 					t.Errorf("job %s: %v", key, err)
@@ -85,11 +85,16 @@ func checkFinishes(t *testing.T, c *clustertest.Cluster, key string, parts map[s
 	}
 }
 
-// checkCredential shows that a secret still gives the same authority, without which old and new nodes could not talk.
-func checkCredential(t *testing.T, addr, credential string) {
-	roundTripper, err := transport.JobRoundTripper([]byte(credential))
+// checkKeys shows that a secret still gives the same keys, without which old and new nodes could not talk.
+func checkKeys(t *testing.T, c *clustertest.Cluster, said map[string]string) {
+	secret, err := transport.LoadSecret(c.Path("secret"))
 	must(t, err)
-	response, err := (&http.Client{Transport: roundTripper}).Get("https://" + addr + "/v1/nodes")
+	if string(secret.GossipKey()) != said["gossip-key"] {
+		t.Error("the secret gives another gossip key")
+	}
+	roundTripper, err := transport.JobRoundTripper([]byte(said["credential"]))
+	must(t, err)
+	response, err := (&http.Client{Transport: roundTripper}).Get("https://" + c.Nodes[0].Addr + "/v1/nodes")
 	must(t, err)
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusForbidden {
@@ -165,6 +170,7 @@ func recordDataDir(t *testing.T, archive string) {
 	credential, err := secret.JobCredential("recorded")
 	must(t, err)
 	c.Write("said/credential", string(credential))
+	c.Write("said/gossip-key", string(secret.GossipKey()))
 	n.Kill()
 	pack(t, archive, c.Dir, "n1/data", "n1/scratch", "files", "said")
 }

@@ -52,9 +52,9 @@ func (a *attempt) post(client *http.Client, segments []string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	addr, known := a.Run.Peers[a.sources[0].Node]
-	if !known {
-		return nil, errors.New("a source's node is not among the peers")
+	addr := a.sources[0].Addr
+	if addr == "" {
+		return nil, errors.New("a source has no address")
 	}
 	body := fmt.Sprintf(`{"partition":%d,"segments":[%s]}`, partition, strings.Join(segments, ","))
 	response, err := client.Post("https://"+addr+"/v1/shuffle/"+a.Run.Job, "application/json", strings.NewReader(body))

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -22,10 +23,9 @@ func (n *node) report(line json.RawMessage) error { return json.NewEncoder(n.rep
 type attempt struct {
 	Mark string
 	Run  struct {
-		Job, Description, Attempt, Node, Blobs, Dir string
-		Maps                                        int
-		Credential                                  []byte
-		Peers                                       map[string]string
+		Job, Description, Attempt, Blobs, Dir string
+		Maps                                  int
+		Credential                            []byte
 	}
 	job struct {
 		Params struct{ Scenario string }
@@ -38,7 +38,7 @@ type attempt struct {
 }
 
 type source struct {
-	Attempt, Node, Dir string
+	Attempt, Addr, Dir string
 	IndexSum           uint32 `json:"index_sum"`
 }
 
@@ -102,15 +102,15 @@ func (n *node) awaitSources(a *attempt) error {
 		if err := n.read(a, &news); err != nil {
 			return err
 		}
+		if line := a.lines[len(a.lines)-1]; news.Sources == nil && string(line) != "{}" {
+			return fmt.Errorf("a reducer waits for sources, and gets %s", line)
+		}
 		for _, text := range news.Sources {
 			var s source
 			if err := json.Unmarshal(text, &s); err != nil || s.Attempt == "" {
 				return errors.Join(err, errors.New("a source names no attempt"))
 			}
 			byMap[task(s.Attempt)] = text
-		}
-		if news.Sources == nil && strings.Contains(string(a.lines[len(a.lines)-1]), "-map-") {
-			return errors.New("the maps' outputs come under another name than sources")
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(byMap)) {
