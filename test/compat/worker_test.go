@@ -52,19 +52,21 @@ func TestANodeSpeaksEveryRecordedWorkerProtocol(t *testing.T) {
 func runScenarios(t *testing.T, job string, env ...string) {
 	c := clustertest.New(t)
 	c.Env = env
-	c.Add().Start()
+	const words = "a b y z\nz y z a\n"
+	c.Write("files/words", words)
+	c.Add("--share", c.Path("files")).Start()
 	c.Settle()
 	submit := func(scenario string, flags ...string) (status api.Status) {
-		command := c.Command(append([]string{"submit", job, "-i", "-", "-o", scenario, "--param", "scenario=" + scenario, "--json",
+		command := c.Command(append([]string{"submit", job, "-o", scenario, "--param", "scenario=" + scenario, "--json",
 			"-D", "map.attempts=1", "-D", "reduce.attempts=1"}, flags...)...)
-		command.Stdin = strings.NewReader("a b y z\nz y z a\n")
+		command.Stdin = strings.NewReader(words)
 		if result := c.Begin(command)(); json.Unmarshal([]byte(result.Stdout), &status) != nil {
 			t.Fatalf("%s: %s", scenario, result.Stderr)
 		}
 		return status
 	}
 
-	status := submit("succeeds", "--split-size", "8", "-r", "2")
+	status := submit("succeeds", "-i", "-", "--split-size", "8", "-r", "2")
 	if status.State != api.Succeeded {
 		t.Fatal(status.Error)
 	}
@@ -80,8 +82,8 @@ func runScenarios(t *testing.T, job string, env ...string) {
 	}
 
 	for scenario, reason := range map[string]string{"fails": "no second line is wanted", "crashes": "exit status 7"} {
-		failure := submit(scenario, "-r", "1").Failure
-		if failure == nil || !strings.Contains(failure.Message, reason) || failure.File != "(standard input)" || failure.Offset != 8 ||
+		failure := submit(scenario, "-i", share+"words", "-r", "1").Failure
+		if failure == nil || !strings.Contains(failure.Message, reason) || failure.File != share+"words" || failure.Offset != 8 ||
 			!strings.Contains(failure.Log, "reading z y z a") {
 			t.Errorf("a job that %s gives %#v", scenario, failure)
 		}
