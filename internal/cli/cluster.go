@@ -55,6 +55,16 @@ func dial(config configs.Config) (cluster, error) {
 	return cluster{api.NewClient(config.Endpoints(), roundTripper), roundTripper}, nil
 }
 
+// reach dials a cluster and asks for its nodes.
+func reach(ctx context.Context, config configs.Config) (cluster, []api.Node, error) {
+	c, err := dial(config)
+	if err != nil {
+		return c, nil, err
+	}
+	members, err := c.Nodes(ctx)
+	return c, members.Nodes, c.blame(err)
+}
+
 func connect(cmd *cobra.Command) (cluster, error) {
 	config, err := loadConfig(cmd)
 	if err != nil {

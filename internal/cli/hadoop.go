@@ -106,15 +106,11 @@ func clientStores(ctx context.Context, config configs.Config, words []string) (*
 	if !slices.ContainsFunc(words, func(word string) bool { return strings.Contains(strings.ToLower(word), "node://") }) {
 		return storage.New(storage.Options{}), nil
 	}
-	c, err := dial(config)
+	c, nodes, err := reach(ctx, config)
 	if err != nil {
 		return nil, err
 	}
-	members, err := c.Nodes(ctx)
-	if err != nil {
-		return nil, c.blame(err)
-	}
-	return storage.New(c.storageOptions(members.Nodes)), nil
+	return storage.New(c.storageOptions(nodes)), nil
 }
 
 func runFS(ctx context.Context, config configs.Config, argv []string) int {

@@ -55,20 +55,16 @@ func localSite(config configs.Config) (*site, error) {
 }
 
 func clusterSite(ctx context.Context, config configs.Config) (*site, error) {
-	c, err := dial(config)
+	c, nodes, err := reach(ctx, config)
 	if err != nil {
 		return nil, err
-	}
-	members, err := c.Nodes(ctx)
-	if err != nil {
-		return nil, c.blame(err)
 	}
 	dir, err := tempdir.Make(disk.RunScratch(config.ScratchDirs)[0])
 	if err != nil {
 		return nil, err
 	}
 	return &site{
-		cluster: c, dir: dir.Path, platforms: platformsOf(members.Nodes), storage: c.storageOptions(members.Nodes),
+		cluster: c, dir: dir.Path, platforms: platformsOf(nodes), storage: c.storageOptions(nodes),
 		closers: []func() error{dir.Remove},
 	}, nil
 }

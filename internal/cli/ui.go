@@ -34,15 +34,11 @@ func serveUI(cmd *cobra.Command, port uint16) error {
 	if err != nil {
 		return err
 	}
-	c, err := dial(config)
-	if err != nil {
-		return err
-	}
 	ctx, release := trapSignals(cmd.Context())
 	defer release()
-	members, err := c.Nodes(ctx)
+	c, nodes, err := reach(ctx, config)
 	if err != nil {
-		return c.blame(err)
+		return err
 	}
 	listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
 	if err != nil {
@@ -51,7 +47,7 @@ func serveUI(cmd *cobra.Command, port uint16) error {
 
 	fmt.Fprintln(os.Stderr, "Open this link. It works once, and the next is then printed. Ctrl-C stops the page, and no job.")
 	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: web.New(web.Options{
-		Addrs: config.Endpoints(), Nodes: members.Nodes, Transport: c.transport,
+		Addrs: config.Endpoints(), Nodes: nodes, Transport: c.transport,
 		Invite: func(link string) { fmt.Printf("http://%s%s\n", listener.Addr(), link) },
 	})}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
