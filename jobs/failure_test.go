@@ -120,18 +120,22 @@ func TestASecondLoopFails(t *testing.T) {
 	}))
 }
 
-func TestValuesKeptUntilTheNextKeyFail(t *testing.T) {
-	late := func(t *jobs.Task[int, int], groups iter.Seq2[string, iter.Seq[int]]) error {
-		var previous iter.Seq[int]
-		for _, ones := range groups {
-			if previous != nil {
-				t.Emit(len(slices.Collect(previous)), 0)
+func TestValuesKeptUntilALaterKeyFail(t *testing.T) {
+	for _, later := range []string{"b", "c", "d"} {
+		late := func(t *jobs.Task[int, int], groups iter.Seq2[string, iter.Seq[int]]) error {
+			var kept iter.Seq[int]
+			for word, ones := range groups {
+				switch word {
+				case "a":
+					kept = ones
+				case later:
+					t.Emit(len(slices.Collect(kept)), 0)
+				}
 			}
-			previous = ones
+			return nil
 		}
-		return nil
+		fails(t, "only once", jobs.ReducePartition(jobs.Map(jobs.Values("a b b c d"), words).Reducers(1), late))
 	}
-	fails(t, "only once", jobs.ReducePartition(jobs.Map(jobs.Values("a b b"), words), late))
 }
 
 func TestAPartitionOutOfRangeFails(t *testing.T) {

@@ -137,25 +137,36 @@ func (p *partition[K, V]) folded() V {
 	return total
 }
 
+// groups must not let an iterator that the job has kept give a later key's values. One that was left unread stays
+// spent for good. To save an allocation for each key, those that were read come round again, two in turn.
 func (p *partition[K, V]) groups() iter.Seq2[K, iter.Seq[V]] {
-	// Keys take turns with two iterators, so that one which the job has kept is not taken for the next key's.
 	var keysBegun bool
-	valuesBegun := [2]bool{true, true}
-	values := [2]iter.Seq[V]{p.valuesOnce(&valuesBegun[0]), p.valuesOnce(&valuesBegun[1])}
 	return func(yield func(K, iter.Seq[V]) bool) {
 		p.attempt.once(&keysBegun, "a partition's keys")
-		for turn, more := 0, true; more && p.NextGroup(); turn ^= 1 {
-			valuesBegun[turn] = false
-			more = yield(p.key(p.GroupKey()), values[turn])
-			valuesBegun[turn] = true
+		var current, previous *keyValues[V]
+		for more := true; more && p.NextGroup(); current, previous = previous, current {
+			if current == nil {
+				current = p.newValues()
+			}
+			current.begun = false
+			if more = yield(p.key(p.GroupKey()), current.all); !current.begun {
+				current.begun = true
+				current = nil
+			}
 		}
 		p.attempt.must(p.Err())
 	}
 }
 
-func (p *partition[K, V]) valuesOnce(begun *bool) iter.Seq[V] {
-	return func(yield func(V) bool) {
-		p.attempt.once(begun, "a key's values")
+type keyValues[V any] struct {
+	all   iter.Seq[V]
+	begun bool
+}
+
+func (p *partition[K, V]) newValues() *keyValues[V] {
+	values := new(keyValues[V])
+	values.all = func(yield func(V) bool) {
+		p.attempt.once(&values.begun, "a key's values")
 		if p.fold != nil {
 			yield(p.folded())
 			return
@@ -167,4 +178,5 @@ func (p *partition[K, V]) valuesOnce(begun *bool) iter.Seq[V] {
 		}
 		p.attempt.must(p.Err())
 	}
+	return values
 }

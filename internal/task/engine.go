@@ -71,7 +71,8 @@ func (a *attempt) account(stats shuffle.Stats) {
 			api.Span{Phase: api.Phase(span.Phase), Start: span.Start.Sub(a.started), End: span.End.Sub(a.started)})
 	}
 	if stats.MemoryWanted > 0 {
-		a.profile.MemoryWanted = stats.MemoryWanted + a.reserved.Load()
+		wanted := stats.MemoryWanted + a.reserved.Load() - spareGarbage(a.request.Memory)
+		a.profile.MemoryWanted = wanted + spareGarbage(wanted)
 	}
 }
 
