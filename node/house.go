@@ -16,20 +16,16 @@ const (
 	unclaimed = time.Hour
 )
 
-// inventory is what the replicated state says of the files that a node should have.
+// inventory is what the replicated state says of the files that a node may remove.
 type inventory struct {
-	active map[string][]api.Hash
-	ended  map[string]bool
+	ended map[string]bool
 	// time is that of the last fact. A job that was running before forgotten, and is now unknown, has been forgotten.
 	time, forgotten time.Time
 }
 
 func (n *Node) takeInventory() inventory {
-	inv := inventory{active: map[string][]api.Hash{}, ended: map[string]bool{}}
+	inv := inventory{ended: map[string]bool{}}
 	n.machine.With(func(st *state.State) {
-		for _, job := range st.Active {
-			inv.active[job.ID] = job.Needs()
-		}
 		for _, status := range st.Finished {
 			inv.ended[status.ID] = true
 		}
@@ -51,9 +47,8 @@ func (n *Node) keepHouse() {
 		select {
 		case <-changed:
 		case <-ticker.C:
-			inv := n.takeInventory()
-			n.discard(inv)
-			n.replenish(inv)
+			n.discard(n.takeInventory())
+			n.replenish()
 		case <-n.life.Done():
 			return
 		}
@@ -64,7 +59,7 @@ func (n *Node) keepHouse() {
 // This node's state may be far behind, so a job's absence from it proves nothing until it shows a later time.
 func (n *Node) discard(inv inventory) {
 	remove := func(job string, remove func(string) error) {
-		if inv.active[job] != nil || n.agent.Needs(job) {
+		if n.running(job) {
 			return
 		}
 		if err := remove(job); err != nil {
@@ -84,12 +79,12 @@ func (n *Node) discard(inv inventory) {
 }
 
 // replenish gives a voter the blobs that were stored while it was away or slow.
-func (n *Node) replenish(inv inventory) {
+func (n *Node) replenish() {
 	leader, known := n.peers.Leader()
 	if !known || !n.peers.Self().Voter {
 		return
 	}
-	for job, hashes := range inv.active {
+	for job, hashes := range n.machine.Needs {
 		if err := n.blobs.Fetch(n.life, job, blobs.Pull{Hashes: hashes, From: leader.ID}); err != nil {
 			n.logger.Debug("could not fetch a job's files", "job", job, "error", err)
 			return
@@ -104,7 +99,7 @@ func (n *Node) equip(ctx context.Context, m cluster.Member) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	for job, hashes := range n.takeInventory().active {
+	for job, hashes := range n.machine.Needs {
 		if err := n.blobs.Send(ctx, m, job, hashes); err != nil && n.running(job) {
 			return err
 		}

@@ -6,7 +6,7 @@ import (
 	"runtime/metrics"
 )
 
-// paceCollector keeps a node's garbage to a fifth of its heap, which must fit the allowance beside --memory also with
+// paceCollector keeps a node's garbage to an eighth of its heap, which must fit the allowance beside --memory also with
 // a full queue. A small heap would be collected all the time at that pace, so it may grow to a fixed size.
 func paceCollector() {
 	const (
@@ -16,6 +16,6 @@ func paceCollector() {
 	)
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	debug.SetGCPercent(max(20, min(slowest, 100*least/int(live[0].Value.Uint64()+1)-100)))
+	debug.SetGCPercent(max(12, min(slowest, 100*least/int(live[0].Value.Uint64()+1)-100)))
 	runtime.AddCleanup(new(*byte), func(struct{}) { paceCollector() }, struct{}{}) // after the next collection
 }

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -143,8 +144,8 @@ func (s *Store) check(job string, hash api.Hash) {
 	}
 }
 
-// Jobs returns the jobs that have blobs here, and when each last gained one.
-func (s *Store) Jobs() map[string]time.Time { return disk.Folders(s.root) }
+// Jobs yields the jobs that have blobs here, and when each last gained one.
+func (s *Store) Jobs() iter.Seq2[string, time.Time] { return disk.Folders(s.root) }
 
 // Remove removes a job's blobs.
 func (s *Store) Remove(job string) error { return os.RemoveAll(s.Dir(job)) }

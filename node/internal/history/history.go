@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 	"time"
@@ -72,8 +73,8 @@ func (h History) CopyLog(w io.Writer, job string, attempt api.AttemptID, offset 
 	return err
 }
 
-// Jobs returns the jobs that have a history here, and when each last gained a file.
-func (h History) Jobs() map[string]time.Time { return disk.Folders(h.Root) }
+// Jobs yields the jobs that have a history here, and when each last gained a file.
+func (h History) Jobs() iter.Seq2[string, time.Time] { return disk.Folders(h.Root) }
 
 // Remove forgets a job.
 func (h History) Remove(job string) error { return os.RemoveAll(filepath.Join(h.Root, job)) }

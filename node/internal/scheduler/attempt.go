@@ -149,7 +149,7 @@ func (s *Scheduler) finish(a *attempt, reported link.Attempt) {
 	a.task.straggling = false
 	a.become(proposed)
 	win := &state.Win{Attempt: a.id, Node: a.node.ID, Epoch: a.epoch, Result: *reported.Result}
-	if maps := &j.Step().Maps; a.id.Task.Kind == api.KindMap && maps.Has(a.task.index) {
+	if maps := j.Step().Maps; a.id.Task.Kind == api.KindMap && maps.Has(a.task.index) {
 		win.Replaces = new(maps.Get(a.task.index).Attempt)
 	}
 	s.stopAll(a.task.attempts(), isRunning)

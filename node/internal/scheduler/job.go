@@ -165,7 +165,7 @@ func (j *job) commitsWith(a *attempt, result api.Result) bool {
 		return false
 	}
 	step := j.Step()
-	last := step.Maps.Count+step.Reduces.Count+1 == step.Plan.Maps+step.Plan.Reducers && (a.task.group == j.reducers || step.Plan.Reducers == 0)
+	last := step.Maps.Len()+step.Reduces.Len()+1 == step.Plan.Maps+step.Plan.Reducers && (a.task.group == j.reducers || step.Plan.Reducers == 0)
 	limited := len(result.UserCounters) > 0 || result.Counters[api.SkippedRecords]+result.Counters[api.SkippedFiles] > 0
 	return last && !limited && j.pastLimit() == nil
 }

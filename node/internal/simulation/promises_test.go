@@ -18,9 +18,9 @@ func (w *world) checkWinners() {
 			for winner := range step.Maps.All {
 				bytes += int64(uint32(winner.Output.Digest))
 			}
-			if step.Sums.Value(api.MapSpills) != int64(step.Maps.Count) || step.Sums.Value(api.MapOutputBytes) != bytes ||
-				step.Sums.Value(api.ReduceInputGroups) != int64(step.Reduces.Count) {
-				w.t.Fatalf("%s: the counters %v are not those of its %d + %d winners", known.ID, step.Sums, step.Maps.Count, step.Reduces.Count)
+			if step.Sums.Value(api.MapSpills) != int64(step.Maps.Len()) || step.Sums.Value(api.MapOutputBytes) != bytes ||
+				step.Sums.Value(api.ReduceInputGroups) != int64(step.Reduces.Len()) {
+				w.t.Fatalf("%s: the counters %v are not those of its %d + %d winners", known.ID, step.Sums, step.Maps.Len(), step.Reduces.Len())
 			}
 			for winner := range step.Reduces.All {
 				w.checkSegments(known, winner)
@@ -31,8 +31,8 @@ func (w *world) checkWinners() {
 
 func (w *world) checkSegments(known *state.Job, reducer state.Winner) {
 	step, read := known.Step(), w.jobs[known.ID].parts[reducer.Receipt]
-	if len(read) != step.Plan.Maps || len(read) != step.Maps.Count {
-		w.t.Fatalf("%s won with %d segments, when %d of %d maps had won", reducer.Attempt, len(read), step.Maps.Count, step.Plan.Maps)
+	if len(read) != step.Plan.Maps || len(read) != step.Maps.Len() {
+		w.t.Fatalf("%s won with %d segments, when %d of %d maps had won", reducer.Attempt, len(read), step.Maps.Len(), step.Plan.Maps)
 	}
 	for index, digest := range read {
 		if winner := step.Maps.Get(index); digest != winner.Output.Digest {

@@ -29,8 +29,8 @@ type Step struct {
 	Plan   *api.Plan `json:"plan,omitempty"`
 	Ranges api.Hash  `json:"ranges,omitempty"`
 	// Maps and Reduces hold the winners until the step is published.
-	Maps    Winners `json:"maps,omitzero"`
-	Reduces Winners `json:"reduces,omitzero"`
+	Maps    *Winners `json:"maps,omitempty"`
+	Reduces *Winners `json:"reduces,omitempty"`
 	// Epoch rises when a map that ran again gave other records. What reducers read before is then void.
 	Epoch int  `json:"epoch,omitempty"`
 	Sums  Sums `json:"sums"`
@@ -56,9 +56,9 @@ func (j *Job) Stage() api.Kind {
 		return api.KindPlan
 	case step.Plan.Sampled && step.Ranges == "":
 		return api.KindSample
-	case step.Maps.Count < step.Plan.Maps:
+	case step.Maps.Len() < step.Plan.Maps:
 		return api.KindMap
-	case step.Reduces.Count < step.Plan.Reducers:
+	case step.Reduces.Len() < step.Plan.Reducers:
 		return api.KindReduce
 	default:
 		return api.KindPublish
@@ -103,13 +103,16 @@ func (j *Job) win(win Win) {
 	case api.KindReduce:
 		step.seat(&step.Reduces, win)
 	case api.KindPublish:
-		step.Maps, step.Reduces, step.Crashes, step.Plan.Local = Winners{}, Winners{}, nil, nil
+		step.Maps, step.Reduces, step.Crashes, step.Plan.Local = nil, nil, nil, nil
 		j.Current++
 	}
 }
 
-func (s *Step) seat(winners *Winners, win Win) {
-	winners.put(Winner{
+func (s *Step) seat(winners **Winners, win Win) {
+	if *winners == nil {
+		*winners = &Winners{}
+	}
+	(*winners).put(Winner{
 		Attempt: win.Attempt,
 		Node:    win.Node,
 		Output:  win.Result.Output,
@@ -129,7 +132,7 @@ func (s *Step) unseatMap(index int, digest uint64) {
 		for reducer := range s.Reduces.All {
 			s.Sums.remove(reducer.share)
 		}
-		s.Reduces = Winners{}
+		s.Reduces = nil
 		s.Epoch++
 	}
 }
@@ -152,19 +155,21 @@ func (j *Job) warn(warning string) {
 
 // Receipts lists the staged parts of the step at work, in task order.
 func (j *Job) Receipts() []string {
-	winners := &j.Step().Reduces
+	winners := j.Step().Reduces
 	if j.Step().Plan.Reducers == 0 {
-		winners = &j.Step().Maps
+		winners = j.Step().Maps
 	}
-	receipts := make([]string, 0, winners.Count)
+	receipts := make([]string, 0, winners.Len())
 	for winner := range winners.All {
 		receipts = append(receipts, winner.Receipt)
 	}
 	return receipts
 }
 
-// Needs lists every blob without which the job could not go on.
-func (j *Job) Needs() []api.Hash {
+func (j *Job) needs() []api.Hash {
+	if !j.ended.IsZero() {
+		return nil
+	}
 	blobs := append([]api.Hash{j.Description}, j.Blobs...)
 	if plan := j.Step().Plan; plan != nil {
 		blobs = append(blobs, plan.Blob)

@@ -3,7 +3,10 @@ package state
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"sync"
+
+	"github.com/shuffled/shuffled/internal/api"
 )
 
 // Machine is a State behind a log of opaque bytes. Entries and snapshots are JSON.
@@ -64,6 +67,19 @@ func (m *Machine) With(f func(*State)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	f(m.state)
+}
+
+// Needs yields the ID of each active job, with every blob without which it could not go on.
+func (m *Machine) Needs(yield func(string, []api.Hash) bool) {
+	var active []*Job
+	m.With(func(s *State) { active = slices.Clone(s.Active) })
+	for _, job := range active {
+		var blobs []api.Hash
+		m.With(func(*State) { blobs = job.needs() })
+		if blobs != nil && !yield(job.ID, blobs) {
+			return
+		}
+	}
 }
 
 // Observe calls start with the state. The function that it returns, if not nil, then sees every later batch

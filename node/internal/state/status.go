@@ -75,7 +75,7 @@ func (j *Job) tasks(i int) (maps, reduces api.Tasks) {
 	if step.Plan == nil {
 		return maps, reduces
 	}
-	maps, reduces = api.Tasks{Total: step.Plan.Maps, Done: step.Maps.Count}, api.Tasks{Total: step.Plan.Reducers, Done: step.Reduces.Count}
+	maps, reduces = api.Tasks{Total: step.Plan.Maps, Done: step.Maps.Len()}, api.Tasks{Total: step.Plan.Reducers, Done: step.Reduces.Len()}
 	if i < j.Current {
 		maps.Done, reduces.Done = maps.Total, reduces.Total
 	}

@@ -21,7 +21,7 @@ type Winner struct {
 //
 //	node | term | serial | the index's checksum | digest | receipt | share
 //
-// A row that has been replaced stays until the step ends.
+// A row that has been replaced stays until the step ends. Nil holds no winner.
 type Winners struct {
 	Step  int      `json:"step"`
 	Kind  api.Kind `json:"kind"`
@@ -35,8 +35,18 @@ type Winners struct {
 	positions map[string]int // in Nodes
 }
 
+// Len is the number of tasks that have a winner.
+func (w *Winners) Len() int {
+	if w == nil {
+		return 0
+	}
+	return w.Count
+}
+
 // Has reports whether a task has a winner.
-func (w *Winners) Has(index int) bool { return index < len(w.Starts) && w.Starts[index] != 0 }
+func (w *Winners) Has(index int) bool {
+	return w != nil && index < len(w.Starts) && w.Starts[index] != 0
+}
 
 // Get returns a task's winner, or the zero value.
 func (w *Winners) Get(index int) Winner {
@@ -55,7 +65,7 @@ func (w *Winners) Get(index int) Winner {
 
 // All yields the winners, in task order.
 func (w *Winners) All(yield func(Winner) bool) {
-	for index := range w.Starts {
+	for index := 0; w != nil && index < len(w.Starts); index++ {
 		if w.Has(index) && !yield(w.Get(index)) {
 			return
 		}
