@@ -99,7 +99,7 @@ func TestWhatAnOperatorSees(t *testing.T) {
 	addr := clustertest.FreeAddr()
 	c := clustertest.Start(t, 1, "--metrics", addr)
 	before := scrape(t, addr)
-	manual := fileText(t, clustertest.Root()+"/docs/operations.md")
+	manual := fileText(t, clustertest.Root()+"/docs/reference.md")
 	for name := range before {
 		family := regexp.MustCompile(`^shuffled_process_|^\w+_seconds|^\w+`).FindString(name)
 		mentions(t, manual, "`"+family)
