@@ -10,7 +10,7 @@ import (
 const (
 	// writeBackBytes is how much of a file may pile up in memory before the disk is told to start on it.
 	writeBackBytes = 4 << 20
-	// cachedBytes is how much of the end of a job's final part stays in the page cache.
+	// cachedBytes is the most of a job's final part that stays in the page cache.
 	cachedBytes = 16 << 20
 )
 
@@ -46,7 +46,11 @@ func (w *diskWriter) finish() error {
 	if w.transient {
 		return w.file.Close()
 	}
-	return errors.Join(w.file.Sync(), w.syncs.Wait(), w.file.Close())
+	err := errors.Join(w.file.Sync(), w.syncs.Wait())
+	if w.final && w.written > cachedBytes {
+		uncache(w.file, w.written)
+	}
+	return errors.Join(err, w.file.Close())
 }
 
 func (w *diskWriter) discard() {
