@@ -270,6 +270,14 @@ func TestAFoldPartitionsEachKeyOnce(t *testing.T) {
 	}
 }
 
+func TestALastSpillThatSortsAheadGivesTheSameOutput(t *testing.T) {
+	r, records := newRig(t, 32<<20), makeSplits(1, 2*worthSortingAhead, 1e9)[0]
+	whole, inPieces := r.runMap(0, MapOptions{Partitions: 7}, records), r.runMap(0, MapOptions{Partitions: 7, SortBuffer: 1 << 20}, records)
+	if whole.Spills != 1 || inPieces.Spills < 3 || whole.Output != inPieces.Output {
+		t.Errorf("%d spill gives %v, and %d give %v", whole.Spills, whole.Output, inPieces.Spills, inPieces.Output)
+	}
+}
+
 func TestAHundredThousandPartitions(t *testing.T) {
 	r, records := newRig(t, MinMemory), makeSplits(1, 100, 1e9)[0]
 	m := r.runMap(0, MapOptions{Partitions: 100_000, SortBuffer: 12_000}, records)

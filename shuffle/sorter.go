@@ -1,6 +1,8 @@
 package shuffle
 
 import (
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/shuffled/shuffled/shuffle/internal/offheap"
@@ -72,7 +74,7 @@ func (s *sorter) add(partition int, key, value []byte) error {
 		case s.ring.Used() > 0:
 			batch := s.cut()
 			s.spilling = make(chan error, 1)
-			go func(done chan<- error) { done <- s.spill(batch) }(s.spilling)
+			go func(done chan<- error) { done <- s.spill(batch, false) }(s.spilling)
 		default:
 			return s.spillAlone(partition, key, value)
 		}
@@ -98,21 +100,43 @@ func (s *sorter) wait() error {
 }
 
 // spill sorts, combines and writes a batch. Each partition is written while its entries are still in the cache.
-func (s *sorter) spill(batch *ring.Batch) (err error) {
+func (s *sorter) spill(batch *ring.Batch, last bool) (err error) {
 	defer catchPanic(&err)
 	defer s.span(PhaseSpill, time.Now())
 	batch.Divide()
-	written, err := s.writeRun(func(partition int) error { return s.spillPartition(batch, partition) })
+	sort := func(partition int) bool { return !s.unsorted && batch.Sort(batch.Partition(partition)) }
+	if last && s.partitions > 1 && batch.Len() >= worthSortingAhead {
+		var stop func()
+		sort, stop = ahead(sort, s.partitions)
+		defer stop()
+	}
+	written, err := s.writeRun(func(partition int) error { return s.spillPartition(batch, partition, sort(partition)) })
 	s.spills = append(s.spills, written)
 	return err
 }
 
-func (s *sorter) spillPartition(batch *ring.Batch, partition int) error {
+// worthSortingAhead is the fewest records for which a map's last spill sorts in a goroutine of its own. The map's has
+// nothing left to collect by then, and at a step's end another core is often idle.
+const worthSortingAhead = 1 << 16
+
+// ahead calls sort for each partition in the background. Next must be asked for their results in order.
+func ahead(sort func(partition int) bool, partitions int) (next func(int) bool, stop func()) {
+	results := make(chan bool, partitions)
+	var stopped atomic.Bool
+	var sorting sync.WaitGroup
+	sorting.Go(func() {
+		for partition := 0; partition < partitions && !stopped.Load(); partition++ {
+			results <- sort(partition)
+		}
+	})
+	return func(int) bool { return <-results }, func() { stopped.Store(true); sorting.Wait() }
+}
+
+func (s *sorter) spillPartition(batch *ring.Batch, partition int, repeats bool) error {
 	records := batch.Partition(partition)
 	if records.Len() == 0 {
 		return nil
 	}
-	repeats := !s.unsorted && batch.Sort(records)
 	switch {
 	case s.folds() && repeats:
 		s.merge.Reset([]run.Input{inputOf(records, 0)})

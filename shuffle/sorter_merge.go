@@ -20,7 +20,7 @@ func (s *sorter) finish() (spill, error) {
 		last = s.cut()
 		last.Divide()
 	case used || len(s.spills) == 0:
-		if err := s.spill(s.cut()); err != nil {
+		if err := s.spill(s.cut(), true); err != nil {
 			return spill{}, err
 		}
 	}

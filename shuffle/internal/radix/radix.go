@@ -42,7 +42,11 @@ func (s *Sorter) Sort(records []byte, entries, spare []Entry) (repeats bool) {
 
 // sort orders entries whose keys agree in their first depth bytes, and whose prefixes hold the bytes from there.
 func (s *Sorter) sort(entries, spare []Entry, depth int) {
-	s.byPrefix(entries, spare, false)
+	if depth > 0 && len(entries) < manyForPivots {
+		byPivots(entries, spare, maxLevels)
+	} else {
+		s.byDigits(entries, spare, false, true)
+	}
 	fetched := 0
 	for end := 1; end < len(entries); end++ {
 		prefix, start := entries[end].Prefix, end-1
@@ -66,9 +70,9 @@ func (s *Sorter) sort(entries, spare []Entry, depth int) {
 	}
 }
 
-// byPrefix sorts the entries of from, most significant digit first. They end up in other if moved is set.
+// byDigits sorts the entries of from by prefix, most significant digit first. They end up in other if moved is set.
 // Each pass moves them from one slice to the other, so nothing is copied back between passes.
-func (s *Sorter) byPrefix(from, other []Entry, moved bool) {
+func (s *Sorter) byDigits(from, other []Entry, moved, first bool) {
 	diff := differing(from)
 	if len(from) <= fewPrefixes || diff == 0 {
 		if moved {
@@ -86,16 +90,21 @@ func (s *Sorter) byPrefix(from, other []Entry, moved bool) {
 	ends := s.counts[frame:]
 	scatter(other, from, ends, uint(shift))
 
-	home := other
+	home, spare := other, from
 	if !moved {
-		home = from
+		home, spare = from, other
 	}
 	// Neighbouring small buckets are finished by one insertion sort, in which no entry leaves its bucket.
 	var small, start uint32
 	for _, end := range ends {
 		if end-start > fewPrefixes {
 			insert(home[small:start], other[small:start])
-			s.byPrefix(other[start:end], from[start:end], !moved)
+			if first || end-start >= 2*manyForPivots {
+				s.byDigits(other[start:end], from[start:end], !moved, false)
+			} else { // two passes would have parted random keys
+				copy(home[start:end], other[start:end])
+				byPivots(home[start:end], spare[start:end], maxLevels)
+			}
 			small = end
 		}
 		start = end

@@ -33,6 +33,9 @@ func (b *Batch) Divide() {
 	}
 }
 
+// Len is the number of records.
+func (b *Batch) Len() int { return len(b.entries) }
+
 // Partition returns a partition's records in the order of their collection.
 func (b *Batch) Partition(partition int) Records {
 	var start uint32
