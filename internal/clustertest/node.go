@@ -2,8 +2,6 @@ package clustertest
 
 import (
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -39,18 +37,6 @@ func (c *Cluster) Add(flags ...string) *Node {
 	c.must(os.Mkdir(n.Dir, 0o755))
 	c.Nodes = append(c.Nodes, n)
 	return n
-}
-
-// FreeAddr returns a loopback address that nothing has bound. It lies below the ports that the system hands to
-// outgoing connections, so it stays free while its node restarts.
-func FreeAddr() string {
-	for {
-		addr := fmt.Sprint("127.0.0.1:", 10000+rand.IntN(22000))
-		if listener, err := net.Listen("tcp", addr); err == nil {
-			_ = listener.Close()
-			return addr
-		}
-	}
 }
 
 // Start starts the process, and does not wait for it to join.
