@@ -13,6 +13,7 @@ import (
 
 	"github.com/shuffled/shuffled/consensus"
 	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/clustertest"
 )
 
 func TestVotersGrowToThreeThenFiveOnceTheyArePrepared(t *testing.T) {
@@ -52,7 +53,7 @@ func TestLeaderDiesAndComesBackOnAnotherAddress(t *testing.T) {
 		return m == Member{ID: old.nodeID, Name: old.name, Addr: old.addr, Voter: true} && leader.Tolerates() == 0
 	})
 
-	old.config.Bind, old.config.Join = freeAddr(), nil // its log says where the others are
+	old.config.Bind, old.config.Join = clustertest.FreeAddr(), nil // its log says where the others are
 	moved := s.start(old.config)
 	s.settle(append(survivors, moved)...)
 	s.hold("before", moved)
@@ -65,7 +66,7 @@ func TestAllVotersMoveAtOnceAndRememberWhere(t *testing.T) {
 	s.commit("before", nodes...)
 	for _, n := range nodes {
 		must(t, n.Close())
-		n.config.Bind = freeAddr()
+		n.config.Bind = clustertest.FreeAddr()
 	}
 	for i, n := range nodes {
 		n.config.Join = []string{nodes[0].config.Bind}

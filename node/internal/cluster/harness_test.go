@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
-	"net"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,6 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/shuffled/shuffled/configs"
+	"github.com/shuffled/shuffled/internal/clustertest"
 	"github.com/shuffled/shuffled/internal/transport"
 )
 
@@ -91,24 +90,6 @@ func must(t testing.TB, err error) {
 	}
 }
 
-var (
-	portsMu  sync.Mutex
-	nextPort = 10000 + rand.IntN(15000)
-)
-
-// freeAddr is below the range that the system hands out, so nothing takes it while its node is down.
-func freeAddr() string {
-	portsMu.Lock()
-	defer portsMu.Unlock()
-	for {
-		nextPort++
-		addr := net.JoinHostPort("127.0.0.1", fmt.Sprint(nextPort))
-		if port, err := transport.Listen(addr); err == nil && port.Close() == nil {
-			return addr
-		}
-	}
-}
-
 type node struct {
 	*Cluster
 	config  configs.Config
@@ -117,7 +98,7 @@ type node struct {
 }
 
 func (s *site) config(name string, seeds ...string) configs.Config {
-	return configs.Config{Name: name, Bind: freeAddr(), DataDir: s.TempDir(), SecretFile: s.secretFile, Join: seeds}
+	return configs.Config{Name: name, Bind: clustertest.FreeAddr(), DataDir: s.TempDir(), SecretFile: s.secretFile, Join: seeds}
 }
 
 func (s *site) tryStart(config configs.Config) (*node, error) {

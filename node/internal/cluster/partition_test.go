@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"testing"
+
+	"github.com/shuffled/shuffled/internal/clustertest"
 )
 
 // A network stands between nodes, which advertise its relays, and can cut them all off from each other.
@@ -35,7 +37,7 @@ func (n *network) carries(conns ...net.Conn) bool {
 
 // relay returns an address that leads to target.
 func (n *network) relay(t *testing.T, target string) string {
-	addr := freeAddr()
+	addr := clustertest.FreeAddr()
 	tcp, err := net.Listen("tcp", addr)
 	must(t, err)
 	udp, err := net.ListenPacket("udp", addr)

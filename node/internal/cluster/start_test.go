@@ -12,6 +12,7 @@ import (
 
 	"github.com/shuffled/shuffled/configs"
 	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/clustertest"
 	"github.com/shuffled/shuffled/internal/transport"
 )
 
@@ -26,7 +27,7 @@ func TestLoneFounderLeadsWithoutATimeoutAndKeepsItsIdentity(t *testing.T) {
 	must(t, first.Retire(t.Context()))
 	must(t, first.Close())
 
-	config.Bind = freeAddr()
+	config.Bind = clustertest.FreeAddr()
 	second := s.start(config)
 	ctx, cancel := context.WithCancel(t.Context())
 	second.Lead(ctx, func(context.Context, uint64) {
