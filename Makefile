@@ -32,8 +32,9 @@ test-install:
 	$(GO) test -count=1 $(TESTFLAGS) ./test/install -install
 	$(GO) test -count=1 $(TESTFLAGS) ./test/deploy -run Accepts -checkers
 
+PACKAGES ?= ./...
 race:
-	go test -count=1 -race -timeout 20m $(TESTFLAGS) ./...
+	go test -count=1 -race -timeout 20m $(TESTFLAGS) $(PACKAGES)
 
 lint:
 	$(GO) vet ./...
