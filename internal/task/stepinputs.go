@@ -40,31 +40,35 @@ func newStepInputs(stores *storage.Client, job *api.Job, step int, blobs string)
 }
 
 // list returns all that the step reads: the user's files by path, and then earlier steps' parts, step by step.
-// Those parts lie within the output, so their paths must not decide the order.
+// Paths must not decide the order of those: they lie within the output, and the split size may set their number.
+// So a step that is read twice is read whole, and then whole again.
 func (s *stepInputs) list(ctx context.Context) ([]format.File, error) {
-	groups := make([][]api.Input, 1+len(s.job.Steps))
+	var own []api.Input
+	earlier := make([][]api.Input, len(s.job.Steps))
 	for _, input := range s.step.Inputs {
-		group := 0
-		switch {
-		case input.Blob != "":
-			input.Path = s.names[input.Blob]
-		case input.From != "":
-			from := stepNamed(s.job.Steps, input.From)
-			if from < 0 {
-				return nil, api.Failf(api.CauseRequest, "the job has no step named %q", input.From)
-			}
-			group, input.Path = 1+from, s.Output(s.job).StepDir(from)
-			input.Format.Kind = cmp.Or(input.Format.Kind, s.job.Steps[from].Write.Kind)
+		if input.From == "" {
+			input.Path = cmp.Or(s.names[input.Blob], input.Path)
+			own = append(own, input)
+			continue
 		}
-		groups[group] = append(groups[group], input)
+		from := stepNamed(s.job.Steps, input.From)
+		if from < 0 {
+			return nil, api.Failf(api.CauseRequest, "the job has no step named %q", input.From)
+		}
+		input.Path = s.Output(s.job).StepDir(from)
+		input.Format.Kind = cmp.Or(input.Format.Kind, s.job.Steps[from].Write.Kind)
+		earlier[from] = append(earlier[from], input)
 	}
-	var all []format.File
-	for _, inputs := range groups {
-		files, err := format.Expand(ctx, s, inputs)
+	all, err := format.Expand(ctx, s, own)
+	if err != nil {
+		return nil, err
+	}
+	for _, input := range slices.Concat(earlier...) {
+		parts, err := format.Expand(ctx, s, []api.Input{input})
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, files...)
+		all = append(all, parts...)
 	}
 	return all, nil
 }
