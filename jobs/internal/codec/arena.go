@@ -26,7 +26,11 @@ func (a *Arena) String(data []byte) string {
 }
 
 // Bytes returns a copy of data that has no spare capacity, so that appending to it cannot reach a neighbour.
+// No bytes are always nil, since a job can tell that from an empty slice.
 func (a *Arena) Bytes(data []byte) []byte {
+	if len(data) == 0 {
+		return nil
+	}
 	if len(data) > len(a.bytes) {
 		if len(data) > blockSize/4 {
 			return append([]byte(nil), data...)

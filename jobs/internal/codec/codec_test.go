@@ -241,3 +241,13 @@ func TestARecordCostsNoAllocation(t *testing.T) {
 		}
 	}
 }
+
+func TestNoBytesAreNilWhateverCameBefore(t *testing.T) {
+	var arena codec.Arena
+	for _, before := range []string{"", "some"} {
+		arena.Bytes([]byte(before))
+		if got := arena.Bytes([]byte{}); got != nil {
+			t.Errorf("after %q: got %#v", before, got)
+		}
+	}
+}

@@ -24,7 +24,7 @@ type Column struct {
 func Columns[T any](p *T, name string) ([]Column, error) {
 	var columns []Column
 	for _, leaf := range leaves(reflect.ValueOf(p).Elem(), "", printsItself) {
-		column, err := bindColumn(leaf.value)
+		column, err := bindColumn(leaf)
 		if err != nil {
 			return nil, fmt.Errorf("%v cannot be written: %w", reflect.TypeFor[T](), err)
 		}
@@ -70,11 +70,12 @@ func printsItself(t reflect.Type) bool {
 		implements[fmt.Stringer](t) && (t.Kind() != reflect.Struct || hasOwnCodec(t))
 }
 
-func bindColumn(v reflect.Value) (Column, error) {
-	t := v.Type()
+func bindColumn(l leaf) (Column, error) {
+	v, t := l.value, l.value.Type()
 	_, scalar := scalarTypes[t.Kind()]
 	switch {
 	case !v.CanInterface():
+		return Column{}, fmt.Errorf("field %s is not exported: start its name with a capital", l.name)
 	case printsItself(t):
 		return Column{Text: ownText(v)}, checkPromoted(t, printsItself)
 	case scalar || isBytes(t):
@@ -133,7 +134,7 @@ func listColumn(v reflect.Value) (Column, error) {
 	element := reflect.New(v.Type().Elem()).Elem()
 	var cells []Column
 	for _, leaf := range leaves(element, "", printsItself) {
-		cell, err := bindColumn(leaf.value)
+		cell, err := bindColumn(leaf)
 		if err != nil {
 			return Column{}, err
 		}

@@ -1,6 +1,7 @@
 package codec_test
 
 import (
+	"fmt"
 	"net/netip"
 	"reflect"
 	"strings"
@@ -52,6 +53,9 @@ func TestColumns(t *testing.T) {
 	}
 	if _, err := codec.Columns(new(fussy), "key"); err == nil {
 		t.Error("a type without text was accepted")
+	}
+	if _, err := codec.Columns(&struct{ count int }{1}, "value"); !strings.Contains(fmt.Sprint(err), "field count is not exported") {
+		t.Errorf("a hidden field: got %v", err)
 	}
 }
 
