@@ -35,7 +35,7 @@ type codec struct {
 var codecs = []*codec{
 	{
 		"gzip", []string{".gz", ".gzip", ".tgz"}, 1 << 20, 2 << 20,
-		func(r *bufio.Reader) (io.Reader, error) { return gzip.NewReader(r) },
+		openGzip,
 		func(w io.Writer) (io.WriteCloser, error) { return gzip.NewWriter(w), nil },
 	},
 	{
@@ -245,26 +245,4 @@ func openZstd(r *bufio.Reader) (io.Reader, error) {
 		return nil, err
 	}
 	return decoder.IOReadCloser(), nil
-}
-
-// zlibStreams reads streams that were joined end to end, as the decoders of the other codecs do by themselves.
-type zlibStreams struct {
-	source *bufio.Reader
-	stream io.Reader
-}
-
-func openZlib(r *bufio.Reader) (io.Reader, error) {
-	stream, err := zlib.NewReader(r)
-	return &zlibStreams{r, stream}, err
-}
-
-func (z *zlibStreams) Read(into []byte) (int, error) {
-	n, err := z.stream.Read(into)
-	if !errors.Is(err, io.EOF) {
-		return n, err
-	}
-	if _, err := z.source.Peek(1); err != nil {
-		return n, err
-	}
-	return n, z.stream.(zlib.Resetter).Reset(z.source, nil)
 }

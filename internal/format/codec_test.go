@@ -90,6 +90,20 @@ func TestReadsWhatOtherProgramsWrote(t *testing.T) {
 	}
 }
 
+func TestZerosMayPadAGzipFile(t *testing.T) {
+	member, empty := pack(t, "gzip", "a\n"), pack(t, "gzip", "")
+	for _, n := range []int{1, 9, 10, 100_000} {
+		zeros := strings.Repeat("\x00", n)
+		if got, err := unpack("/in.gz", member+strings.Repeat(empty, 200)+member+zeros); err != nil || got != "a\na\n" {
+			t.Errorf("%d zeros: got %q, %v", n, got, err)
+		}
+		for _, damaged := range []string{zeros, member + zeros + member} {
+			_, err := unpack("/in.gz", damaged)
+			wantFailure(t, err, api.CauseData, "/in.gz")
+		}
+	}
+}
+
 func TestABlockOfSeveralChunks(t *testing.T) {
 	for _, codec := range []string{"snappy", "lz4"} {
 		block := "\x00\x00\x00\x06" + pack(t, codec, "abcd")[4:] + pack(t, codec, "ef")[4:]
