@@ -88,6 +88,12 @@ func TestAFailureNamesItsRecord(t *testing.T) {
 	prints(t, "good\t2\n", bad, in, "--skip-bad-records", "1")
 }
 
+func TestABadRecordIsNotBlamedOnTheNextFile(t *testing.T) {
+	in := folder(t, "1", "bad", "2", "good")
+	job := jobs.Map(jobs.Read(wholeFileWords), func(*jobs.Task[int, int], string) error { return jobs.BadRecord(errors.New("unfit")) })
+	same(t, fails(t, in+"/1, offset 3: unfit", job, in).File, in+"/1")
+}
+
 func TestBadRows(t *testing.T) {
 	type row struct{ Name, City string }
 	fails(t, "--separator", jobs.Map(jobs.CSV[row](), asKey), folder(t, "f", "name;city\na;b\n"))
@@ -121,20 +127,35 @@ func TestASecondLoopFails(t *testing.T) {
 }
 
 func TestValuesKeptUntilALaterKeyFail(t *testing.T) {
-	for _, later := range []string{"b", "c", "d"} {
-		late := func(t *jobs.Task[int, int], groups iter.Seq2[string, iter.Seq[int]]) error {
-			var kept iter.Seq[int]
-			for word, ones := range groups {
-				switch word {
-				case "a":
-					kept = ones
-				case later:
-					t.Emit(len(slices.Collect(kept)), 0)
+	for name, keep := range map[string]func(iter.Seq[int]) (resume func()){
+		"unread": func(ones iter.Seq[int]) func() { return func() { _ = slices.Collect(ones) } },
+		"read": func(ones iter.Seq[int]) func() {
+			_ = slices.Collect(ones)
+			return func() { _ = slices.Collect(ones) }
+		},
+		"paused": func(ones iter.Seq[int]) func() {
+			next, _ := iter.Pull(ones)
+			next()
+			return func() { next() }
+		},
+	} {
+		for _, later := range []string{"b", "c", "d"} {
+			late := func(_ *jobs.Task[int, int], groups iter.Seq2[string, iter.Seq[int]]) error {
+				var resume func()
+				for word, ones := range groups {
+					switch word {
+					case "a":
+						resume = keep(ones)
+					case later:
+						resume()
+					}
 				}
+				return nil
 			}
-			return nil
+			t.Run(name+" until "+later, func(t *testing.T) {
+				fails(t, "before the next key", jobs.ReducePartition(jobs.Map(jobs.Values("a b b c d"), words).Reducers(1), late))
+			})
 		}
-		fails(t, "only once", jobs.ReducePartition(jobs.Map(jobs.Values("a b b c d"), words).Reducers(1), late))
 	}
 }
 

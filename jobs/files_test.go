@@ -93,6 +93,20 @@ func TestTwoMapsMayReadOneInput(t *testing.T) {
 	prints(t, "a\t2\nbytes\t3\n", jobs.Sum(jobs.Union(jobs.Map(jobs.Lines(), words), lengths)), folder(t, "f", "a a\n"))
 }
 
+func TestAStepThatIsReadTwiceKeepsItsOrderAtAnySplitSize(t *testing.T) {
+	lines := jobs.Map(jobs.Lines(), asKey)
+	side := func(name string) jobs.Mapped[string, string] {
+		return jobs.Map(lines, func(t *jobs.Task[string, string], line jobs.Pair[string, jobs.None]) error {
+			t.Emit("all", name+line.Key)
+			return nil
+		})
+	}
+	job := jobs.Union(side("L"), side("R")).Fold(func(a, b string) string { return a + b })
+	for _, size := range []string{"2", "1MB"} {
+		prints(t, "all\tLaLbRaRb\n", job, folder(t, "f", "a\nb\n"), "--split-size", size)
+	}
+}
+
 func TestNoReducersWritesWhatTheMapsEmit(t *testing.T) {
 	prints(t, "b\t1\na\t1\nb\t1\n", jobs.Sum(jobs.Map(jobs.Lines(), words)), folder(t, "f", "b a b\n"), "-r", "0")
 }
@@ -246,6 +260,23 @@ func TestOwnReaderMayStopEarlyInAFile(t *testing.T) {
 	})
 	in := folder(t, "1", "a"+strings.Repeat("x", 3<<20), "2", "", "3", "b")
 	prints(t, "a\nb\n", jobs.Map(firstByte, asKey), in, "--split-size", "1GB")
+}
+
+// wholeFileWords yields nothing until it has met the file's end.
+func wholeFileWords(file io.Reader, yield func(string) bool) error {
+	text, err := io.ReadAll(file)
+	strings.FieldsSeq(string(text))(yield)
+	return err
+}
+
+func TestAReaderOfWholeFilesIsSampled(t *testing.T) {
+	const count = 3000
+	var text []byte
+	for i := range count {
+		text = fmt.Appendf(text, "%-999.4d ", i*7919%count)
+	}
+	sorted := run(t, jobs.Reduce(jobs.Map(jobs.Read(wholeFileWords), asKey).Ranges(), reducerOf), folder(t, "f", string(text)), "-r", "2")
+	same(t, []any{len(sorted), sorted[0], sorted[count-1]}, []any{count, pair("0000", 0), pair("2999", 1)})
 }
 
 func TestOwnReaderIsNotBlamedForASamplesEnd(t *testing.T) {

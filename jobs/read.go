@@ -26,23 +26,21 @@ func Read[T any](read func(file io.Reader, yield func(T) bool) error) Files[T] {
 func readFile[T any](a *attempt, piece format.Piece, blocks iter.Seq[*format.Block], read func(io.Reader, func(T) bool) error, yield func(T) bool) bool {
 	next, stop := iter.Pull(blocks)
 	defer stop()
-	file, more := &rawFile{attempt: a, next: next, head: piece.Head}, true
+	file, more := &rawFile{attempt: a, next: next}, true
 	a.file = piece.Path
 	a.at(0)
 	err := read(file, func(record T) bool {
 		a.must(a.input.Err()) // the job's reader may have taken it for the file's end
-		if more && !file.cut {
+		if more {
 			a.input.Count(1)
 			more = yield(record)
 		}
-		return more && !file.cut
+		return more
 	})
 	if err == nil && more {
 		_, err = io.Copy(io.Discard, file) // up to the next file, and past this one's checksum
 	}
-	if a.must(a.input.Err()); !file.cut {
-		a.must(err)
-	}
+	a.must(cmp.Or(a.input.Err(), err))
 	return more
 }
 
@@ -51,17 +49,12 @@ type rawFile struct {
 	*attempt
 	next   func() (*format.Block, bool)
 	unread []byte
-	// A sample is only the first head bytes of a file. Once its end has cut a record, neither that record
-	// nor the reader's complaint about it counts.
-	head int64
-	cut  bool
 }
 
 func (f *rawFile) Read(into []byte) (int, error) {
 	for len(f.unread) == 0 {
 		block, ok := f.next()
 		if !ok {
-			f.cut = f.head > 0 && f.offset >= f.head
 			return 0, cmp.Or(f.input.Err(), io.EOF)
 		}
 		if block.Next() {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"iter"
 
+	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/recipe"
 	"github.com/shuffled/shuffled/internal/task"
 	"github.com/shuffled/shuffled/jobs/internal/codec"
@@ -89,6 +90,9 @@ type partition[K, V any] struct {
 	attempt *attempt
 	// text is the reducer's part, if that is plain text.
 	text *task.Output
+
+	turn  int64 // the number of the key in hand
+	begun bool  // the job has ranged over its values
 }
 
 // writeText does what passing each pair to a textWriter would, but decodes no key.
@@ -137,46 +141,37 @@ func (p *partition[K, V]) folded() V {
 	return total
 }
 
-// groups must not let an iterator that the job has kept give a later key's values. One that was left unread stays
-// spent for good. To save an allocation for each key, those that were read come round again, two in turn.
 func (p *partition[K, V]) groups() iter.Seq2[K, iter.Seq[V]] {
-	var keysBegun bool
+	var begun bool
 	return func(yield func(K, iter.Seq[V]) bool) {
-		p.attempt.once(&keysBegun, "a partition's keys")
-		var current, previous *keyValues[V]
-		for more := true; more && p.NextGroup(); current, previous = previous, current {
-			if current == nil {
-				current = p.newValues()
-			}
-			current.begun = false
-			if more = yield(p.key(p.GroupKey()), current.all); !current.begun {
-				current.begun = true
-				current = nil
-			}
+		p.attempt.once(&begun, "a partition's keys")
+		for more := true; more && p.NextGroup(); p.turn++ {
+			p.begun = false
+			more = yield(p.key(p.GroupKey()), p.valuesAt(p.turn))
 		}
 		p.attempt.must(p.Err())
 	}
 }
 
-type keyValues[V any] struct {
-	all   iter.Seq[V]
-	begun bool
-}
-
-func (p *partition[K, V]) newValues() *keyValues[V] {
-	values := new(keyValues[V])
-	values.all = func(yield func(V) bool) {
-		p.attempt.once(&values.begun, "a key's values")
+// valuesAt gives a key's values. If the job keeps it, or pauses it with iter.Pull, it never gives a later key's.
+func (p *partition[K, V]) valuesAt(turn int64) iter.Seq[V] {
+	return func(yield func(V) bool) {
+		p.inTurn(turn)
+		p.attempt.once(&p.begun, "a key's values")
 		if p.fold != nil {
 			yield(p.folded())
 			return
 		}
-		for p.NextValue() {
-			if !yield(p.value()) {
-				return
-			}
+		for p.NextValue() && yield(p.value()) {
+			p.inTurn(turn)
 		}
 		p.attempt.must(p.Err())
 	}
-	return values
+}
+
+func (p *partition[K, V]) inTurn(turn int64) {
+	if p.turn != turn {
+		p.attempt.must(api.Failf(api.CauseData, "a key's values are streamed, so the job must range over them "+
+			"before the next key: slices.Collect keeps them if they are few"))
+	}
 }

@@ -34,13 +34,22 @@ func (r *Reader) Skipped() Skipped { return r.skipped }
 // is to be skipped, and otherwise a failure that names the file and the line.
 func (r *Reader) Reject(offset int64, why error) error { return r.reject(offset, 0, why) }
 
-// reject is given the record's line if that is known, and otherwise 0.
+// RejectIn is like Reject, for a record of a piece that the reader may have left.
+func (r *Reader) RejectIn(piece Piece, offset int64, why error) error {
+	return r.rejectIn(piece, offset, 0, why)
+}
+
 func (r *Reader) reject(offset, line int64, why error) error {
+	return r.rejectIn(r.current(), offset, line, why)
+}
+
+// rejectIn is given the record's line if that is known, and otherwise 0.
+func (r *Reader) rejectIn(piece Piece, offset, line int64, why error) error {
 	tolerated := r.skipped.Records < int64(r.tolerance.Records)
 	if tolerated {
 		r.skipped.Records++
 		if len(r.skipped.Notes) < maxNotes {
-			r.note("skipped a bad record: %s: %v", r.place(offset, line, noteReach), why)
+			r.note("skipped a bad record: %s: %v", r.place(piece, offset, line, noteReach), why)
 		}
 		return nil
 	}
@@ -48,15 +57,16 @@ func (r *Reader) reject(offset, line int64, why error) error {
 	if r.tolerance.Records > 0 {
 		advice = fmt.Sprintf("that is more than the %d that --skip-bad-records allows", r.tolerance.Records)
 	}
-	return r.locate(api.Failf(api.CauseData, "bad record: %s: %v (%s)", r.place(offset, line, failureReach), why, advice), offset)
+	failure := api.Failf(api.CauseData, "bad record: %s: %v (%s)", r.place(piece, offset, line, failureReach), why, advice)
+	failure.File, failure.Offset = piece.Path, offset
+	return failure
 }
 
 func (r *Reader) note(format string, args ...any) {
 	r.skipped.Notes = append(r.skipped.Notes, fmt.Sprintf(format, args...))
 }
 
-func (r *Reader) place(offset, line, reach int64) string {
-	piece := r.current()
+func (r *Reader) place(piece Piece, offset, line, reach int64) string {
 	if line == 0 && offset <= reach && !isBinary(r.split.Format) {
 		line = r.lineAt(piece, offset)
 	}

@@ -29,6 +29,7 @@ type Input struct {
 	reader   *format.Reader
 	position *position
 	block    *format.Block // not yet counted
+	file     *format.Piece // that Files has yielded; the reader may be past it
 	records  int64
 	err      error
 }
@@ -69,7 +70,12 @@ func (in *Input) Err() error {
 func (in *Input) At(offset int64) { in.position.offset = offset }
 
 // Reject reports the record at that offset of the current file as bad. It returns nil if the record is to be skipped.
-func (in *Input) Reject(offset int64, why error) error { return in.reader.Reject(offset, why) }
+func (in *Input) Reject(offset int64, why error) error {
+	if in.file != nil {
+		return in.reader.RejectIn(*in.file, offset, why)
+	}
+	return in.reader.Reject(offset, why)
+}
 
 // Count adds to the records read, for a program that finds records in blocks that have none of their own.
 func (in *Input) Count(n int) { in.records += int64(n) }

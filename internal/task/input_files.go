@@ -16,6 +16,7 @@ func (in *Input) Files(yield func(format.Piece, iter.Seq[*format.Block]) bool) {
 			piece := in.Pieces[block.Piece]
 			return block.Piece == index || piece.Path == first.Path && piece.Start > first.Start
 		}
+		in.file = &first
 		in.position.enter(in.reader.Position())
 		blocks := func(yield func(*format.Block) bool) {
 			for more := true; more && block != nil && within(); {
