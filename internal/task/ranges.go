@@ -17,6 +17,8 @@ type ranges struct {
 	bounds [][]byte
 	// prefixes are the bounds' first 8 bytes, which settle nearly every comparison.
 	prefixes []uint64
+	// below counts, for each first two bytes of a key, the bounds that begin with less. It often leaves none to compare.
+	below [1<<16 + 1]uint32
 }
 
 // boundsBytes is the most that all bounds may take together. Cutting one short moves it, but breaks no order.
@@ -55,7 +57,12 @@ func readRanges(path string) (*ranges, error) {
 func newRanges(bounds [][]byte) *ranges {
 	r := &ranges{bounds: bounds}
 	for _, bound := range bounds {
-		r.prefixes = append(r.prefixes, prefixOf(bound))
+		prefix := prefixOf(bound)
+		r.prefixes = append(r.prefixes, prefix)
+		r.below[prefix>>48+1]++
+	}
+	for i := range len(r.below) - 1 {
+		r.below[i+1] += r.below[i]
 	}
 	return r
 }
@@ -71,8 +78,9 @@ func prefixOf(key []byte) uint64 {
 
 // partition is a binary search whose usual step has no branch to mispredict.
 func (r *ranges) partition(key []byte) int {
-	prefix, low := prefixOf(key), 0
-	for size := len(r.prefixes) + 1; size > 1; {
+	prefix := prefixOf(key)
+	low, high := int(r.below[prefix>>48]), int(r.below[prefix>>48+1])
+	for size := high - low + 1; size > 1; {
 		half := size / 2
 		bound := r.prefixes[low+half-1]
 		// By a mask: the compiler makes a branch of any condition that decides an address.

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"io"
 	"math"
+
+	"github.com/shuffled/shuffled/shuffle/internal/prefetch"
 )
 
 // Ranked is the Rank of an input whose records carry their own.
@@ -38,6 +40,10 @@ type cursor struct {
 // exhausted is the prefix of a cursor that has no more records. No key has it.
 const exhausted = math.MaxUint64
 
+// A processor fetches ahead in only so many streams. In a wider merge, a cursor asks for its next record itself:
+// the other inputs' turns hide the wait.
+const followedInputs, aheadBytes = 16, 192
+
 // advance moves a cursor to its next record, and returns what the merge orders it by.
 func (m *Merge) advance(c *cursor) uint64 {
 	at, long := c.end, false
@@ -59,6 +65,9 @@ func (m *Merge) advance(c *cursor) uint64 {
 		return m.fail(c, corrupt("a record does not fit its block"))
 	}
 	c.left--
+	if len(m.tree) > followedInputs {
+		prefetch.Each(c.data, []uint32{uint32(c.end)}, aheadBytes)
+	}
 	if m.unsorted {
 		return uint64(c.rank) << 8
 	}
