@@ -39,7 +39,7 @@ func newJobs() *cobra.Command {
 				}
 			}
 			if asJSON {
-				return printJSON(map[string][]api.Status{"jobs": jobs})
+				return printJSON(jobsJSON{jobs})
 			}
 			return printJobs(jobs)
 		}),
@@ -48,6 +48,11 @@ func newJobs() *cobra.Command {
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	cobra.CheckErr(command.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(jobStates, cobra.ShellCompDirectiveNoFileComp)))
 	return command
+}
+
+// jobsJSON is what --json prints of the list.
+type jobsJSON struct {
+	Jobs []api.Status `json:"jobs"`
 }
 
 func printJobs(jobs []api.Status) error {

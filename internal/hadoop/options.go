@@ -2,6 +2,7 @@ package hadoop
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -25,6 +26,17 @@ var streamingOptions = map[string]arity{
 	"inputformat": one, "outputformat": one, "inputreader": one, "io": one, "cmdenv": one, "jobconf": one,
 	"dfs": one, "additionalconfspec": one, "mapdebug": one, "reducedebug": one,
 	"lazyOutput": none, "background": none, "verbose": none, "debug": none, "info": none, "help": none,
+}
+
+// Options lists the options and the example programs that are understood, for the guard of compatibility.
+func Options() []string {
+	all := slices.Collect(maps.Keys(exampleArguments))
+	for _, table := range []map[string]arity{genericOptions, streamingOptions} {
+		for name, takes := range table {
+			all = append(all, "-"+name+[]string{none: "", one: " VALUE", many: " VALUE..."}[takes])
+		}
+	}
+	return all
 }
 
 // options holds the words that each option was given, in order.

@@ -1,6 +1,8 @@
 package compat
 
 import (
+	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -9,6 +11,7 @@ import (
 
 	"github.com/shuffled/shuffled/internal/cli"
 	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/internal/hadoop"
 )
 
 func listCommands(t *testing.T) (l listing) {
@@ -27,7 +30,23 @@ func listCommands(t *testing.T) (l listing) {
 			}
 		}
 	}
+	for _, option := range hadoop.Options() {
+		l.add("shuffled hadoop %s", option)
+	}
+	listJobFlags(t, &l)
 	return l
+}
+
+// listJobFlags lists what a Go job's binary takes when it runs by itself.
+func listJobFlags(t *testing.T, l *listing) {
+	help, err := exec.Command(build(t, "./job"), "--help").Output()
+	must(t, err)
+	for _, flag := range regexp.MustCompile(`(?m)^ +(?:(-\w), )?(--[\w-]+)( \S)?`).FindAllStringSubmatch(string(help), -1) {
+		l.add("JOB %s%s", flag[2], map[bool]string{true: " VALUE"}[flag[3] != ""])
+		if flag[1] != "" {
+			l.add("JOB %s is %s", flag[1], flag[2])
+		}
+	}
 }
 
 // listCommand writes "shuffled run ... --input" for a flag that the subcommands take too.

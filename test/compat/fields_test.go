@@ -13,6 +13,7 @@ import (
 // Go's names, so a type may be renamed or moved freely.
 var documents = []struct{ name, encoding, goType string }{
 	{"status", "json", "internal/cli.jobJSON"},
+	{"jobs", "json", "internal/cli.jobsJSON"},
 	{"nodes", "json", "internal/api.Cluster"},
 	{"job-file", "yaml", "internal/jobfile.file"},
 

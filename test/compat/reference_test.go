@@ -206,7 +206,7 @@ func (p *page) json(t *testing.T) {
 	p.text("## JSON")
 	p.text("What `--json` prints. A field with `?` is left out when it is empty. Times are strings in RFC 3339.")
 	fields := allFields(t)
-	for _, document := range [][2]string{{"status", "A job: `run`, `submit`, `status`, `wait`, and a list of them from `jobs`"}, {"nodes", "The cluster: `nodes`"}} {
+	for _, document := range [][2]string{{"status", "A job: `run`, `submit`, `status`, `wait`, and each in the `{jobs: […]}` of `jobs`"}, {"nodes", "The cluster: `nodes`"}} {
 		p.text("### " + document[1])
 		rows, rowOf := [][]string{{"In", "Fields"}}, map[string]int{}
 		for _, f := range fields[document[0]] {

@@ -71,8 +71,9 @@ func listSettings(t *testing.T) (l listing) {
 
 func listVariables(t *testing.T) (l listing) {
 	ours := regexp.MustCompile(`^SHUFFLED_[A-Z_]+=?$`)
-	eachText(t, func(_, callee, text string) {
-		if callee == "os.Getenv" || callee == "os.LookupEnv" || ours.MatchString(text) {
+	eachText(t, func(dir, callee, text string) {
+		isCounter := dir == "internal/api" && text == api.ShuffledMaps // and a variable elsewhere
+		if callee == "os.Getenv" || callee == "os.LookupEnv" || ours.MatchString(text) && !isCounter {
 			l.add("%s", strings.TrimSuffix(text, "="))
 		}
 	})
