@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/describe"
 	"github.com/shuffled/shuffled/internal/disk"
 	"github.com/shuffled/shuffled/internal/explain"
 	"github.com/shuffled/shuffled/internal/gojob"
@@ -61,7 +62,7 @@ func examineCommand(verb string, examine examiner, command *cobra.Command) *cobr
 }
 
 func examineHere(ctx context.Context, r *jobRequest, dir string, examine examiner) error {
-	draft, err := r.draft(ctx, dir, []string{gojob.OwnPlatform})
+	draft, err := r.draft(ctx, dir, []string{gojob.OwnPlatform}, nil)
 	if err != nil {
 		return err
 	}
@@ -70,7 +71,7 @@ func examineHere(ctx context.Context, r *jobRequest, dir string, examine examine
 		return refuse("step %s is a Go job, which can only be examined alone: name it in place of the job file", draft.Job.Steps[i].Name)
 	}
 	draft.Job.Output = api.Output{}
-	stores := storage.New(storage.Options{})
+	stores := describe.Stores(&draft.Job, storage.Options{})
 	defer stores.Close()
 	if err := draft.Check(ctx, stores); err != nil {
 		return err

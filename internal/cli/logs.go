@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"context"
 	"fmt"
 	"io"
@@ -89,14 +90,16 @@ func showLogs(ctx context.Context, p *logPrinter, wanted []taskFilter, follow bo
 		attempts = slices.DeleteFunc(attempts, func(a api.Attempt) bool {
 			return len(wanted) > 0 && !slices.ContainsFunc(wanted, func(f taskFilter) bool { return f.matches(a.ID) })
 		})
-		p.print(ctx, attempts)
+		if err := p.print(ctx, attempts); err != nil {
+			return err
+		}
 		switch {
 		case follow && !status.State.Ended():
 			time.Sleep(followEvery)
 		case len(attempts) == 0 && len(wanted) > 0:
 			return refuse("no attempt matches --task: `shuffled status %s --all` lists them", p.job)
 		case len(p.offsets) == 0:
-			fmt.Fprintln(os.Stderr, "The tasks have printed nothing.")
+			fmt.Fprintln(os.Stderr, "The tasks have printed nothing on the nodes that answer.")
 			return nil
 		default:
 			return nil
@@ -108,7 +111,7 @@ func showLogs(ctx context.Context, p *logPrinter, wanted []taskFilter, follow bo
 type logPrinter struct {
 	cluster cluster
 	job     string
-	out     io.Writer
+	out     *bufio.Writer
 	raw     bool
 
 	offsets  map[api.AttemptID]int64
@@ -118,10 +121,10 @@ type logPrinter struct {
 }
 
 func newLogPrinter(c cluster, job string, out io.Writer, raw bool) *logPrinter {
-	return &logPrinter{cluster: c, job: job, out: out, raw: raw, offsets: map[api.AttemptID]int64{}, finished: map[api.AttemptID]bool{}}
+	return &logPrinter{cluster: c, job: job, out: bufio.NewWriter(out), raw: raw, offsets: map[api.AttemptID]int64{}, finished: map[api.AttemptID]bool{}}
 }
 
-func (p *logPrinter) print(ctx context.Context, attempts []api.Attempt) {
+func (p *logPrinter) print(ctx context.Context, attempts []api.Attempt) error {
 	silent := map[string]bool{}
 	for _, attempt := range attempts {
 		if p.finished[attempt.ID] || silent[attempt.Node] {
@@ -141,7 +144,11 @@ func (p *logPrinter) print(ctx context.Context, attempts []api.Attempt) {
 		if p.midLine && p.current == attempt.ID && attempt.State.Ended() {
 			p.endLine()
 		}
+		if err := p.out.Flush(); err != nil {
+			return err
+		}
 	}
+	return nil
 }
 
 func (p *logPrinter) write(attempt api.Attempt, text string) {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/describe"
 	"github.com/shuffled/shuffled/internal/gojob"
 	"github.com/shuffled/shuffled/internal/jobfile"
@@ -155,7 +155,7 @@ func (r *jobRequest) allParams() (map[string]string, error) {
 }
 
 // draft describes the job. Its temporary files lie in dir, and its Go code is built for the platforms.
-func (r *jobRequest) draft(ctx context.Context, dir string, platforms []string) (*describe.Draft, error) {
+func (r *jobRequest) draft(ctx context.Context, dir string, platforms []string, beforePipe func(*api.Job) error) (*describe.Draft, error) {
 	params, err := r.allParams()
 	if err != nil {
 		return nil, err
@@ -165,7 +165,7 @@ func (r *jobRequest) draft(ctx context.Context, dir string, platforms []string) 
 		name = gojob.Name(name)
 	}
 	draft := describe.New(name)
-	draft.TempDir, draft.Stdin, draft.Job.Params = dir, interruptible{ctx, os.Stdin}, params
+	draft.TempDir, draft.BeforePipe, draft.Job.Params = dir, beforePipe, params
 	programs := &programs{ctx: ctx, draft: draft, platforms: platforms}
 	switch {
 	case jobfile.Is(r.job):
@@ -176,14 +176,18 @@ func (r *jobRequest) draft(ctx context.Context, dir string, platforms []string) 
 		draft.Job.Steps, err = programs.Named(r.job, params)
 	}
 	if err == nil {
-		err = r.flags.Apply(draft)
+		// A pipe may never end, or never open.
+		err = interruptibly(ctx, func() error { return r.flags.Apply(draft) })
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err() // The draft may be in use still. Its files have no names, so they go with the process.
 	}
 	if err == nil {
 		err = checkCommands(&draft.Job)
 	}
 	if err != nil {
 		draft.Close()
-		return nil, cmp.Or(ctx.Err(), err)
+		return nil, err
 	}
 	return draft, nil
 }

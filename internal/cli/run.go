@@ -46,7 +46,7 @@ func run(cmd *cobra.Command, r *jobRequest, view view) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, site.close()) }()
-	draft, err := r.draft(ctx, site.dir, site.platforms)
+	draft, err := site.draft(ctx, r)
 	if err != nil {
 		return err
 	}

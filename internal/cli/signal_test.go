@@ -170,6 +170,18 @@ func TestCtrlCWhileStandardInputIsRead(t *testing.T) {
 	u.expectNothingLeft()
 }
 
+func TestASignalWhileANamedPipeIsRead(t *testing.T) {
+	u := newUser(t)
+	u.check(syscall.Mkfifo(u.dir+"/pipe", 0o600))
+	run := u.start("run", "wordcount", "pipe", "-o", "out")
+	pipe, err := os.OpenFile(u.dir+"/pipe", os.O_WRONLY, 0) // returns once the command has opened it too
+	u.check(err)
+	defer pipe.Close()
+	u.check(run.Process.Signal(syscall.SIGTERM))
+	u.wait(run, exitFailed, "interrupted")
+	u.expectNothingLeft()
+}
+
 func TestTheNextRunCleansUpAfterOneThatWasKilled(t *testing.T) {
 	u := newUser(t)
 	run := u.start(gatedJob("run")...)

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"io"
 	"os"
 	"os/signal"
 	"syscall"
@@ -52,24 +51,14 @@ func endedBy(ctx context.Context, signal os.Signal) bool {
 	return errors.Is(context.Cause(ctx), signalled{signal})
 }
 
-// interruptible gives up a read when its context ends. The read itself stays behind, so the process must end soon.
-type interruptible struct {
-	ctx    context.Context
-	reader io.Reader
-}
-
-func (r interruptible) Read(p []byte) (int, error) {
-	var n int
+// interruptibly gives up waiting for work when ctx ends. The work itself stays behind, so the process must end soon.
+func interruptibly(ctx context.Context, work func() error) error {
 	done := make(chan error, 1)
-	go func() {
-		var err error
-		n, err = r.reader.Read(p)
-		done <- err
-	}()
+	go func() { done <- work() }()
 	select {
 	case err := <-done:
-		return n, err
-	case <-r.ctx.Done():
-		return 0, r.ctx.Err()
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }

@@ -69,9 +69,15 @@ func clusterSite(ctx context.Context, config configs.Config) (*site, error) {
 	}, nil
 }
 
+// draft describes a job that is to run here.
+func (s *site) draft(ctx context.Context, r *jobRequest) (*describe.Draft, error) {
+	return r.draft(ctx, s.dir, s.platforms, describe.CheckingOutput(ctx, s.storage))
+}
+
 // start checks a job and hands it over. On a cluster, the job then needs nothing more of this process.
 func (s *site) start(ctx context.Context, draft *describe.Draft) (api.Status, error) {
-	stores := s.stores()
+	stores := describe.Stores(&draft.Job, s.storage)
+	s.closers = append(s.closers, stores.Close)
 	if err := draft.Check(ctx, stores); err != nil {
 		return api.Status{}, cmp.Or(ctx.Err(), err)
 	}
@@ -94,12 +100,6 @@ func (s *site) start(ctx context.Context, draft *describe.Draft) (api.Status, er
 	}
 	// A submission that was cut off might have been accepted, and then nobody would cancel it.
 	return s.Submit(context.WithoutCancel(ctx), draft.Job)
-}
-
-func (s *site) stores() *storage.Client {
-	stores := storage.New(s.storage)
-	s.closers = append(s.closers, stores.Close)
-	return stores
 }
 
 func (s *site) close() error {

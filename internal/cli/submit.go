@@ -76,12 +76,25 @@ func (s *submission) submit(cmd *cobra.Command, r *jobRequest) error {
 // attachOrStart looks for the key before it checks anything, since the first job may have made its output by now.
 func (s *submission) attachOrStart(ctx context.Context, site *site, r *jobRequest) (api.Status, error) {
 	if status, found := s.find(ctx, site); found {
-		if asked, err := storage.Resolve(r.flags.Output); err == nil && asked != status.Output {
+		switch asked, err := storage.Resolve(r.flags.Output); {
+		case r.flags.Output == "": // A job file names the output, and is not read.
+			warn("no job was started: this --id is that of job %s, whose output is %s", status.ID, status.Output)
+		case err == nil && asked != status.Output:
 			warn("no job was started for %s: this --id is that of job %s, whose output is %s", asked, status.ID, status.Output)
 		}
 		return status, nil
 	}
-	draft, err := r.draft(ctx, site.dir, site.platforms)
+	status, err := s.start(ctx, site, r)
+	if err != nil && !errors.Is(err, api.ErrNoCluster) {
+		if twin, found := s.find(ctx, site); found { // It came in meanwhile, and took the output.
+			return twin, nil
+		}
+	}
+	return status, err
+}
+
+func (s *submission) start(ctx context.Context, site *site, r *jobRequest) (api.Status, error) {
+	draft, err := site.draft(ctx, r)
 	if err != nil {
 		return api.Status{}, err
 	}
@@ -90,13 +103,7 @@ func (s *submission) attachOrStart(ctx context.Context, site *site, r *jobReques
 		return api.Status{}, errNoOutput
 	}
 	draft.Job.Key, s.slips = s.key, findSlips(draft)
-	status, err := site.start(ctx, draft)
-	if err != nil && !errors.Is(err, api.ErrNoCluster) {
-		if twin, found := s.find(ctx, site); found { // It came in meanwhile, and took the output.
-			return twin, nil
-		}
-	}
-	return status, err
+	return site.start(ctx, draft)
 }
 
 func (s *submission) find(ctx context.Context, site *site) (api.Status, bool) {

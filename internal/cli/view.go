@@ -53,7 +53,7 @@ func (v view) conclude(ctx context.Context, c cluster, status api.Status) error 
 		attempts, _ = c.Attempts(ctx, status.ID) // Without them, the summary has no times and less advice.
 	}
 	if v.logs {
-		newLogPrinter(c, status.ID, os.Stderr, false).print(ctx, attempts)
+		_ = newLogPrinter(c, status.ID, os.Stderr, false).print(ctx, attempts) // There is nowhere to say that stderr failed.
 	}
 	if v.json {
 		if err := printJSON(jobJSON{Status: status, Advice: advice.For(status, attempts)}); err != nil {

@@ -28,6 +28,25 @@ func (d *Draft) Check(ctx context.Context, stores *storage.Client) error {
 	return task.Validate(ctx, stores, &d.Job)
 }
 
+// Stores returns a client that finds its credentials as the job's tasks will. The caller must close it.
+func Stores(job *api.Job, options storage.Options) *storage.Client {
+	tuning, _ := job.Settings.Tuning() // Check reports a wrong setting.
+	options.S3InstanceRole = tuning.S3InstanceRole
+	return storage.New(options)
+}
+
+// CheckingOutput returns a [Draft.BeforePipe] that refuses an output which exists or is in use.
+func CheckingOutput(ctx context.Context, options storage.Options) func(*api.Job) error {
+	return func(job *api.Job) error {
+		if job.Output.Path == "" {
+			return nil
+		}
+		stores := Stores(job, options)
+		defer stores.Close()
+		return stores.Output(job).Check(ctx)
+	}
+}
+
 // AddWitnesses lets each node prove that it sees the job's plain paths as this machine does: by a few of the input
 // files, and by a new file where the output will be. Call removeProbe once the job has been accepted or refused.
 func (d *Draft) AddWitnesses(ctx context.Context, stores *storage.Client) (removeProbe func()) {

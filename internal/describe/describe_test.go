@@ -221,3 +221,22 @@ func TestWitnessesAreAnInputFileAndAProbeThatGoesAgain(t *testing.T) {
 		t.Errorf("the folder holds %v", left)
 	}
 }
+
+func TestAPipeIsNotReadPastItsLimit(t *testing.T) {
+	d := New("job")
+	defer d.Close()
+	pipe := strings.NewReader(strings.Repeat("y\n", 1<<20))
+	d.TempDir, d.Stdin, d.maxPipe = t.TempDir(), pipe, 1<<10
+	_, err := d.Input("-")
+	failure, ok := errors.AsType[*api.Failure](err)
+	if !ok || failure.Cause != api.CauseRequest || !strings.Contains(failure.Message, "standard input is over the limit of 1") {
+		t.Errorf("got %v", err)
+	}
+	if read := pipe.Size() - int64(pipe.Len()); read != d.maxPipe+1 {
+		t.Errorf("%d bytes were read", read)
+	}
+	d.Stdin = io.LimitReader(pipe, d.maxPipe)
+	if _, err := d.Input("-"); err != nil {
+		t.Errorf("at the limit: %v", err)
+	}
+}

@@ -24,10 +24,13 @@ type Draft struct {
 	TempDir string
 	// Stdin is what the input "-" reads.
 	Stdin io.Reader
+	// BeforePipe may refuse the job before a pipe is read, since that cannot be read again.
+	BeforePipe func(*api.Job) error
 
 	blobs   map[api.Hash]blob
 	stdin   api.Hash
 	shipped int64 // bytes of side files
+	maxPipe int64
 }
 
 // blob is a file of the user's, or one of ours that has no name, so that no crash can leave it behind.
@@ -44,9 +47,10 @@ type Runner func(ctx context.Context, draft *Draft, watch func(api.Status)) (api
 // New starts the description of a job.
 func New(name string) *Draft {
 	return &Draft{
-		Job:   api.Job{ID: api.NewJobID(), Name: name, Settings: api.Settings{}},
-		Stdin: os.Stdin,
-		blobs: map[api.Hash]blob{},
+		Job:     api.Job{ID: api.NewJobID(), Name: name, Settings: api.Settings{}},
+		Stdin:   os.Stdin,
+		blobs:   map[api.Hash]blob{},
+		maxPipe: api.MaxShippedBytes,
 	}
 }
 

@@ -36,12 +36,21 @@ func (d *Draft) Input(location string) (input api.Input, err error) {
 }
 
 func (d *Draft) drain(name string, r io.Reader) (api.Hash, error) {
-	hash, err := d.spool(func(w io.Writer) error {
-		_, err := io.Copy(w, r)
+	if d.BeforePipe != nil {
+		if err := d.BeforePipe(&d.Job); err != nil {
+			return "", err
+		}
+	}
+	var size int64
+	hash, err := d.spool(func(w io.Writer) (err error) {
+		size, err = io.Copy(w, io.LimitReader(r, d.maxPipe+1))
 		return err
 	})
-	if err != nil {
+	switch {
+	case err != nil:
 		return "", api.Failf(api.CauseTask, "cannot keep a copy of %s: %v", name, err)
+	case size > d.maxPipe:
+		return "", refuse("%s is over the limit of %s for a pipe: write it to a file, and name that as the input", name, api.Size(d.maxPipe))
 	}
 	return hash, nil
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/shuffled/shuffled/internal/printable"
 	"github.com/shuffled/shuffled/internal/progress"
 	"github.com/shuffled/shuffled/internal/recipe"
+	"github.com/shuffled/shuffled/internal/storage"
 	"github.com/shuffled/shuffled/internal/tempdir"
 )
 
@@ -30,6 +31,8 @@ type Command struct {
 	Worker         []string
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+
+	beforePipe func(*api.Job) error
 }
 
 const usage = `Usage: %s [explain | check] [flags] [INPUT...]
@@ -43,13 +46,13 @@ Flags:
 // Run carries out a command line, without the program's name.
 func (c Command) Run(ctx context.Context, args []string) error {
 	action := c.run
-	if len(args) > 0 {
-		switch args[0] {
-		case "explain":
-			action, args = c.examine(explain.Explain), args[1:]
-		case "check":
-			action, args = c.examine(explain.Check), args[1:]
-		}
+	switch {
+	case len(args) > 0 && args[0] == "explain":
+		action, args = c.examine(explain.Explain), args[1:]
+	case len(args) > 0 && args[0] == "check":
+		action, args = c.examine(explain.Check), args[1:]
+	default:
+		c.beforePipe = describe.CheckingOutput(ctx, storage.Options{})
 	}
 	return c.withRequest(args, api.OutputFormat{}, func(r *request) error { return action(ctx, r) })
 }
@@ -109,7 +112,7 @@ func (c Command) describe(flags *describe.Flags, write api.OutputFormat, dir str
 	}
 	draft := describe.New(c.Name)
 	defer draft.Close()
-	draft.TempDir, draft.Stdin = dir, cmp.Or(c.Stdin, draft.Stdin)
+	draft.TempDir, draft.Stdin, draft.BeforePipe = dir, cmp.Or(c.Stdin, draft.Stdin), c.beforePipe
 	if draft.Job.Steps, err = recipe.Describe(c.Job, params, write); err != nil {
 		return nil, err
 	}
