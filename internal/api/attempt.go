@@ -45,6 +45,9 @@ const (
 	PhaseReduce Phase = "reduce"
 )
 
+// FollowsCopy reports whether a reducer in this phase has all the map output that it needs.
+func (p Phase) FollowsCopy() bool { return p == PhaseMerge || p == PhaseReduce }
+
 // Span is a stretch of one phase, measured from the attempt's start.
 type Span struct {
 	Phase Phase         `json:"phase"`

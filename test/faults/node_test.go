@@ -80,6 +80,20 @@ func TestTornMapOutputRunsAgain(t *testing.T) {
 	job.expectRedone(api.KindMap, func(index int, _ string) bool { return index != 4 })
 }
 
+// After a restart, a folder without map output counts as an attempt under which the node died.
+func TestAFinishedMapOfAMapOnlyJobLeavesNoFolder(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t, 1)
+	c.Write("in", "a\nb\nc\n")
+	id := c.Detach("stream", "--mapper", "grep -v c || sleep 600", "-i", "in", "-o", "out", "-r", "0", "--split-size", "2B",
+		"-D", "mapreduce.map.speculative=false")
+	c.Await(id, "two maps are done", func(status api.Status, _ []api.Attempt) bool { return status.Maps.Done == 2 })
+	folders, err := filepath.Glob(filepath.Join(c.Nodes[0].Dir, "data", "scratch", "*", id, "0-map-0000[01]-*"))
+	if must(t, err); len(folders) > 0 {
+		t.Errorf("the node keeps %v", folders)
+	}
+}
+
 func TestWorkersDieWithTheirNodeWhichTidiesUpOnItsReturn(t *testing.T) {
 	needProc(t)
 	t.Parallel()

@@ -32,7 +32,7 @@ func (a *Agent) execute(ctx context.Context, r *run, slot *slot) (api.Result, ap
 		}
 	}
 	result = conclude(ctx, result)
-	a.Scratch.close(place, result)
+	a.Scratch.close(place, result.Failure, result.Failure == nil && r.Attempt.Task.Kind == api.KindMap && r.Reducers > 0)
 	return result, profile
 }
 
@@ -61,7 +61,7 @@ func (a *Agent) runInWorker(ctx context.Context, r *run, slot *slot, argv []stri
 		Progress: func(progress api.Progress) {
 			a.mu.Lock()
 			defer a.mu.Unlock()
-			if progress.Phase == api.PhaseReduce && r.record.Progress.Phase != api.PhaseReduce {
+			if progress.Phase.FollowsCopy() && !r.record.Progress.Phase.FollowsCopy() {
 				a.news.Ring() // From now on the reducer needs no map, and must not be preempted for one.
 			}
 			r.record.Progress = progress

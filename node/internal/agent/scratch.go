@@ -148,7 +148,7 @@ func (s *Scratch) open(job string, id api.AttemptID) (*place, error) {
 			return p, nil
 		}
 		broken := api.Failf(api.CauseDisk, "cannot write in the scratch folder: %v", err)
-		s.close(p, api.Result{Failure: broken})
+		s.close(p, broken, false)
 		failure = broken
 	}
 	return nil, failure
@@ -164,15 +164,14 @@ func (s *Scratch) inTurn() []*volume {
 	return order
 }
 
-// close keeps an attempt's folder if it holds map output, and otherwise removes it.
-func (s *Scratch) close(p *place, result api.Result) {
-	keep := result.Failure == nil && p.id.Task.Kind == api.KindMap
+// close removes an attempt's folder, unless it is to be kept for its map output.
+func (s *Scratch) close(p *place, failure *api.Failure, keep bool) {
 	if !keep {
 		_ = os.RemoveAll(p.dir) // What stays goes with the job's folder.
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if result.Failure != nil && result.Failure.Cause == api.CauseDisk {
+	if failure != nil && failure.Cause == api.CauseDisk {
 		p.volume.failed = time.Now()
 	}
 	if p.finished = keep; !keep {
@@ -194,7 +193,7 @@ func (s *Scratch) sweep(firstStep func(job string) (int, bool)) (clean bool) {
 		switch first, running := firstStep(p.job); {
 		case running && p.id.Task.Step >= first:
 		case p.finished:
-			s.close(&p, api.Result{Failure: errUnwanted})
+			s.close(&p, nil, false)
 		default:
 			inUse[p.job] = true
 		}

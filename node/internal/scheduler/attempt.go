@@ -40,7 +40,7 @@ func (a *attempt) busy() bool   { return a.life != proposed }
 
 // copying reports whether the attempt is a reducer that may still need map output.
 func (a *attempt) copying() bool {
-	return a.id.Task.Kind == api.KindReduce && a.life == running && a.progress.Phase != api.PhaseReduce
+	return a.id.Task.Kind == api.KindReduce && a.life == running && !a.progress.Phase.FollowsCopy()
 }
 
 // become is the one way in which an attempt's life or phase comes to count, so that its job's sums hold.
@@ -87,7 +87,7 @@ func (s *Scheduler) adopt(n *node, reported link.Attempt) {
 		return
 	}
 	t := j.task(reported.ID.Task)
-	if t == nil || j.done(t) || reported.ID.Task.Kind == api.KindReduce && reported.Epoch != j.epoch {
+	if t == nil || j.done(t) && !s.standsIn(j, reported.ID) || reported.ID.Task.Kind == api.KindReduce && reported.Epoch != j.epoch {
 		return
 	}
 	s.enter(j, t, n, reported.ID)

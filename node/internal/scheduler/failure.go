@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -113,6 +114,8 @@ func (s *Scheduler) blind(a *attempt, failure *api.Failure) {
 	j.blind[a.node.ID] = failure
 	if !slices.ContainsFunc(s.nodes, func(n *node) bool { return j.blind[n.ID] == nil }) {
 		s.fail(j, failure)
+		// The paths are more likely gone than hidden, so the nodes that saw them at first may try the abort.
+		maps.DeleteFunc(j.blind, func(id string, _ *api.Failure) bool { return !slices.Contains(j.Blind, id) })
 		return
 	}
 	s.propose(j, state.Fact{Warned: fmt.Sprintf("node %s gets no task of this job: %s", a.node.Name, failure.Message)})
@@ -156,6 +159,10 @@ func (s *Scheduler) checkStranded(j *job) {
 		j.stranded = s.now
 	}
 	if waited := s.now.Sub(j.stranded); waited >= j.Rules().StorageWait || j.stage == api.KindAbort && waited >= abortWait {
-		s.fail(j, api.Failf(api.CauseTask, "no node is left that sees the job's paths and has a platform for its binary"))
+		failure := api.Failf(api.CauseTask, "no node is left that sees the job's paths and has a platform for its binary")
+		if at := slices.IndexFunc(s.nodes, func(n *node) bool { return n.working() && j.blind[n.ID] != nil }); at >= 0 {
+			failure.Message += ": " + j.blind[s.nodes[at].ID].Message
+		}
+		s.fail(j, failure)
 	}
 }

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 
@@ -66,6 +67,16 @@ func (s *Scheduler) regainOutputs(n *node) {
 			}
 		}
 	}
+}
+
+// standsIn reports whether an attempt is a map's rerun, in place of a winner whose node has not reported to this leader.
+func (s *Scheduler) standsIn(j *job, id api.AttemptID) bool {
+	if id.Task.Kind != api.KindMap || len(j.reducers.tasks) == 0 {
+		return false
+	}
+	winner := j.Step().Maps.Get(id.Task.Index)
+	later := cmp.Or(cmp.Compare(id.Term, winner.Attempt.Term), cmp.Compare(id.Serial, winner.Attempt.Serial)) > 0
+	return later && !s.node(winner.Node).present
 }
 
 // complain runs a map again whose output a reducer cannot get, on another node if there is one.

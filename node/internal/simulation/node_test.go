@@ -169,7 +169,8 @@ func (w *world) advance(a *attempt) bool {
 	if a.left -= stride; a.left > 0 {
 		progress := api.Progress{Phase: api.PhaseMap, Done: 1 - a.left.Seconds()/a.whole.Seconds()}
 		if a.is(api.KindReduce) {
-			progress = api.Progress{Phase: api.PhaseReduce, Done: (1 + progress.Done) / 2}
+			// It merges for the first quarter of its time.
+			progress = api.Progress{Phase: map[bool]api.Phase{true: api.PhaseMerge, false: api.PhaseReduce}[progress.Done < 0.25], Done: (1 + progress.Done) / 2}
 			a.node.news = a.node.news || a.left+stride == a.whole
 		}
 		ledger.Advance(a.Attempt, progress)

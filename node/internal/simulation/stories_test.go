@@ -66,6 +66,22 @@ func TestAnElectionRedoesNothing(t *testing.T) {
 	equal(t, "reducers", len(w.attempts(j, api.KindReduce)), 3)
 }
 
+func TestAnElectionKeepsTheRerunOfALostMap(t *testing.T) {
+	w := newWorld(t, 1, 3, 1)
+	takes := func(a *attempt) time.Duration {
+		return map[bool]time.Duration{true: time.Minute, false: time.Second}[a.is(api.KindMap) && (a.Try > 0 || a.Attempt.Task.Index == 0)]
+	}
+	j := w.submit(&job{maps: 3, reducers: 1, takes: takes, tune: noSpeculation})
+	w.untilMapsDone(j, 2)
+	lost := w.attempts(j, api.KindMap, on(w.nodes[2]))[0]
+	w.crash(w.nodes[2])
+	again := func(a *attempt) bool { return a.Attempt.Task == lost.Attempt.Task }
+	w.until("the map runs again", func() bool { return len(w.attempts(j, api.KindMap, again, live)) == 1 })
+	w.elect(w.nodes[1])
+	w.finish(j, api.Succeeded)
+	equal(t, "runs of the lost map", len(w.attempts(j, api.KindMap, again)), 2)
+}
+
 func TestOnlyTheDeadLeadersMapsAreRedoneAndAtNoCost(t *testing.T) {
 	w := newWorld(t, 1, 3, 1)
 	j := w.submit(&job{maps: 12, reducers: 2, tune: func(rules *state.StepSpec) { rules.MapAttempts = 1 }})
@@ -293,6 +309,21 @@ func TestANodeThatCannotSeeThePathsGetsNoMoreOfTheJob(t *testing.T) {
 	}})
 	mentions(t, w.finish(j, api.Succeeded).Warnings[0], "node n1 gets no task")
 	equal(t, "attempts there", len(w.attempts(j, api.KindMap, on(blind)))+len(w.attempts(j, api.KindReduce, on(blind))), 1)
+}
+
+func TestAJobWhosePathsNoNodeSeesSaysWhy(t *testing.T) {
+	gone := func(a *attempt) *api.Failure {
+		return map[bool]*api.Failure{true: api.Failf(api.CauseUnseen, "no staging folder")}[a.is(api.KindMap)]
+	}
+	w := newWorld(t, 1, 3, 1)
+	j := w.submit(&job{maps: 20, reducers: 3, fails: gone})
+	mentions(t, w.finish(j, api.Failed).Error, "no staging folder")
+	equal(t, "aborted", j.aborted, true)
+
+	// A dead node is waited for, since it may see them.
+	w.crash(w.nodes[2])
+	j = w.submit(&job{maps: 20, reducers: 3, fails: gone})
+	mentions(t, w.finish(j, api.Failed).Error, "no staging folder")
 }
 
 func TestMapOutputThatIsAlwaysLostFailsTheJob(t *testing.T) {

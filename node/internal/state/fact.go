@@ -1,6 +1,6 @@
 // Package state is what the cluster agrees on: the facts in Raft's log, and the jobs that they add up to.
 //
-// Applying a fact reads no clock and does no I/O, and a fact that is stale or comes twice changes nothing,
+// Applying a fact reads no clock and does no I/O, and a fact that is stale changes nothing,
 // so every node reaches the same state. A State is not safe for concurrent use; a Machine is.
 package state
 
