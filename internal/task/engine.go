@@ -12,11 +12,14 @@ import (
 // for an arena of one size, and a worker can keep it.
 const usualReserve = 6 << 20
 
+// sourceCharge is about what a reducer and its node hold to know where one map's output is.
+const sourceCharge = 400
+
 // reserve sets memory aside for the reader and the codecs. They cannot do with less, since a file chooses its own window.
 func (a *attempt) reserve(need int64) {
 	a.reserved.Store(need)
 	if need > a.request.Memory {
-		a.Warn(fmt.Sprintf("this job's codecs and store need more than a slot's share of the memory, which is %v, "+
+		a.Warn(fmt.Sprintf("this job's codecs, store and list of maps need more than a slot's share of the memory, which is %v, "+
 			"so --memory may be passed: raise it, or lower --slots", api.Size(a.request.Memory)))
 	}
 }
@@ -49,7 +52,7 @@ func (a *attempt) mapOptions(step *Step, need int64) (shuffle.MapOptions, error)
 }
 
 func (a *attempt) reduceOptions(step *Step, need int64) (shuffle.ReduceOptions, error) {
-	options, err := a.engineOptions(step, need)
+	options, err := a.engineOptions(step, need+int64(a.Maps)*sourceCharge)
 	t := a.Tuning
 	return shuffle.ReduceOptions{
 		Options: options, Job: a.request.Job, Partition: a.Attempt.Task.Index, Maps: a.Maps, Group: step.Group,

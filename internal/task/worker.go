@@ -227,6 +227,9 @@ func (w *Worker) Run(ctx context.Context, request Request, hooks Hooks) (api.Res
 	return *last.Result, last.Profile
 }
 
+// sourcesPerOrder bounds the line of JSON that both ends must hold.
+const sourcesPerOrder = 1000
+
 func (w *Worker) feed(ctx context.Context, run order, sources <-chan []api.Source) {
 	w.send.send(run)
 	for {
@@ -235,7 +238,9 @@ func (w *Worker) feed(ctx context.Context, run order, sources <-chan []api.Sourc
 			if !open {
 				return
 			}
-			w.send.send(order{Sources: news})
+			for some := range slices.Chunk(news, sourcesPerOrder) {
+				w.send.send(order{Sources: some})
+			}
 		case <-ctx.Done():
 			return
 		}
