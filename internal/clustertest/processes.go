@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -28,7 +29,10 @@ var resident = regexp.MustCompile(`VmRSS:\s+(\d+) kB`)
 
 // Resident is the bytes of memory that processes hold together. A process that has exited holds none.
 func Resident(pids ...int) (bytes int64) {
-	for _, pid := range pids {
+	for i, pid := range pids {
+		if slices.ContainsFunc(pids[:i], func(earlier int) bool { return oneAddressSpace(earlier, pid) }) {
+			continue
+		}
 		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 		if found := resident.FindSubmatch(status); found != nil {
 			kib, _ := strconv.ParseInt(string(found[1]), 10, 64)

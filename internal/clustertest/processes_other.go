@@ -1,0 +1,5 @@
+//go:build !linux
+
+package clustertest
+
+func oneAddressSpace(int, int) bool { return false }
