@@ -113,12 +113,17 @@ func (s *Scheduler) blind(a *attempt, failure *api.Failure) {
 	j := a.job
 	j.blind[a.node.ID] = failure
 	if !slices.ContainsFunc(s.nodes, func(n *node) bool { return j.blind[n.ID] == nil }) {
-		s.fail(j, failure)
-		// The paths are more likely gone than hidden, so the nodes that saw them at first may try the abort.
-		maps.DeleteFunc(j.blind, func(id string, _ *api.Failure) bool { return !slices.Contains(j.Blind, id) })
+		s.failUnseen(j, failure)
 		return
 	}
 	s.propose(j, state.Fact{Warned: fmt.Sprintf("node %s gets no task of this job: %s", a.node.Name, failure.Message)})
+}
+
+// failUnseen fails a job whose paths no node sees. They are more likely gone than hidden, so the nodes that saw them
+// at first may try the abort.
+func (s *Scheduler) failUnseen(j *job, failure *api.Failure) {
+	s.fail(j, failure)
+	maps.DeleteFunc(j.blind, func(id string, _ *api.Failure) bool { return !slices.Contains(j.Blind, id) })
 }
 
 // blame fails a job whose task seems to be what kills the nodes.
@@ -163,6 +168,6 @@ func (s *Scheduler) checkStranded(j *job) {
 		if at := slices.IndexFunc(s.nodes, func(n *node) bool { return n.working() && j.blind[n.ID] != nil }); at >= 0 {
 			failure.Message += ": " + j.blind[s.nodes[at].ID].Message
 		}
-		s.fail(j, failure)
+		s.failUnseen(j, failure)
 	}
 }

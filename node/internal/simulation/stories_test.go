@@ -324,6 +324,7 @@ func TestAJobWhosePathsNoNodeSeesSaysWhy(t *testing.T) {
 	w.crash(w.nodes[2])
 	j = w.submit(&job{maps: 20, reducers: 3, fails: gone})
 	mentions(t, w.finish(j, api.Failed).Error, "no staging folder")
+	equal(t, "aborted", j.aborted, true)
 }
 
 func TestMapOutputThatIsAlwaysLostFailsTheJob(t *testing.T) {
