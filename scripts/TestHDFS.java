@@ -3,6 +3,8 @@ import java.io.OutputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.crypto.key.KeyProvider;
+import org.apache.hadoop.crypto.key.KeyProviderFactory;
 import org.apache.hadoop.fs.permission.FsPermission;
 import org.apache.hadoop.hdfs.HdfsConfiguration;
 import org.apache.hadoop.hdfs.MiniDFSCluster;
@@ -10,7 +12,8 @@ import org.apache.hadoop.hdfs.MiniDFSNNTopology;
 
 /**
  * Runs a real HDFS on loopback for test-stores.sh: one data node and a pair of name nodes, of which the first is
- * the standby. Once it is ready, it writes its clients' configuration to DIR/conf/core-site.xml.
+ * the standby. /encrypted/file lies in an encryption zone. Once it is ready, it writes its clients' configuration
+ * to DIR/conf/core-site.xml.
  */
 public class TestHDFS {
   public static void main(String[] args) throws Exception {
@@ -18,10 +21,21 @@ public class TestHDFS {
     Configuration server = new HdfsConfiguration();
     server.setLong("dfs.blocksize", 1 << 20); // so that small files have several blocks
     server.setInt("dfs.replication", 1);
+    server.set("hadoop.security.key.provider.path", "jceks://file" + dir.resolve("keys.jceks"));
+    KeyProvider keys = KeyProviderFactory.getProviders(server).get(0);
+    keys.createKey("key", KeyProvider.options(server));
+    keys.flush();
     MiniDFSCluster cluster = new MiniDFSCluster.Builder(server, new File(dir.toFile(), "data"))
         .nnTopology(MiniDFSNNTopology.simpleHATopology()).numDataNodes(1).build();
     cluster.transitionToActive(1);
-    cluster.getFileSystem(1).setPermission(new org.apache.hadoop.fs.Path("/"), new FsPermission((short) 0777));
+    var files = cluster.getFileSystem(1);
+    files.setPermission(new org.apache.hadoop.fs.Path("/"), new FsPermission((short) 0777));
+    var zone = new org.apache.hadoop.fs.Path("/encrypted");
+    files.mkdirs(zone);
+    files.createEncryptionZone(zone, "key");
+    try (OutputStream out = files.create(zone.suffix("/file"))) {
+      out.write('x');
+    }
 
     Configuration client = new Configuration(false);
     client.set("fs.defaultFS", "hdfs://test");

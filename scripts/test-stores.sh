@@ -18,6 +18,7 @@ state=${SHUFFLED_TEST_STATE:-$cache/running}
 port=${SHUFFLED_TEST_PORT:-7450}
 seaweedfs_version=4.18
 hadoop_version=3.4.1
+bouncycastle_version=1.78.1
 
 fail() {
   echo "test-stores: $*" >&2
@@ -89,7 +90,7 @@ JSON
 install_hdfs() {
   local dependencies='' name
   for name in org.apache.hadoop:hadoop-client-{api,runtime,minicluster}:$hadoop_version \
-    junit:junit:4.13.2 org.mockito:mockito-core:4.11.0; do
+    junit:junit:4.13.2 org.mockito:mockito-core:4.11.0 org.bouncycastle:bcprov-jdk18on:$bouncycastle_version; do
     IFS=: read -r group artifact version <<<"$name"
     dependencies+="<dependency><groupId>$group</groupId><artifactId>$artifact</artifactId><version>$version</version></dependency>"
   done
@@ -103,12 +104,13 @@ install_hdfs() {
 }
 
 up_hdfs() {
-  [[ -f $cache/hdfs/jars/hadoop-client-minicluster-$hadoop_version.jar ]] || install_hdfs
+  local jars=$cache/hdfs/jars
+  [[ -f $jars/hadoop-client-minicluster-$hadoop_version.jar && -f $jars/bcprov-jdk18on-$bouncycastle_version.jar ]] || install_hdfs
   if ! running hdfs; then
     rm -rf "$state/hdfs"
     mkdir -p "$state/hdfs/tmp"
     launch hdfs java -Xmx768m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData -Djava.io.tmpdir="$state/hdfs/tmp" \
-      --add-opens java.base/java.lang=ALL-UNNAMED -cp "$cache/hdfs/jars/*" "$here/TestHDFS.java" "$state/hdfs"
+      --add-opens java.base/java.lang=ALL-UNNAMED -cp "$jars/*" "$here/TestHDFS.java" "$state/hdfs"
   fi
   await hdfs test -f "$state/hdfs/conf/core-site.xml"
   printf 'export SHUFFLED_TEST_HDFS=%q\n' "$state/hdfs/conf"

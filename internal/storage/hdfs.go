@@ -210,6 +210,11 @@ func openHDFS(client *hdfs.Client, file File, offset int64) (io.ReadCloser, erro
 	if err != nil {
 		return nil, err
 	}
+	// The library would give the stored bytes as they are.
+	if status := f.Stat().Sys().(*hdfs.FileStatus); status.GetFileEncryptionInfo() != nil || status.GetEcPolicy() != nil {
+		f.Close()
+		return nil, &worded{"it is encrypted or erasure-coded, which only Hadoop's own client can read", fs.ErrPermission}
+	}
 	var first [1]byte
 	_, readErr := f.ReadAt(first[:], offset)
 	info, err := client.Stat(file.Path)

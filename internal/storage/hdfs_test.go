@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"io"
 	"slices"
 	"testing"
 
@@ -34,6 +35,18 @@ func TestHDFSRefusesAnotherUser(t *testing.T) {
 	p.write("f", "")
 	t.Setenv("HADOOP_USER_NAME", "stranger")
 	wantFailure(t, newPlace(t, Options{}, p.root).job("job", "out", false).Claim(t.Context()), api.CauseRequest, "permission denied")
+}
+
+func TestAnEncryptedFileIsRefused(t *testing.T) {
+	client := hdfsPlace(t).client
+	file, err := client.Stat(t.Context(), "hdfs://test/encrypted/file")
+	must(t, err)
+	reader, err := client.Open(t.Context(), file, 0, 0)
+	if err == nil {
+		defer reader.Close()
+		_, err = io.ReadAll(reader)
+	}
+	wantFailure(t, err, api.CauseData, "/encrypted/file", "it is encrypted")
 }
 
 func TestSilentNameNode(t *testing.T) {

@@ -40,7 +40,10 @@ func (t shareTree) find(name string) (Share, string, error) {
 			spellings = append(spellings, share.Dir+name[len(short):])
 		}
 	}
-	for _, name := range spellings {
+	for i, name := range spellings {
+		if i == 1 && len(spellings) > 2 && spellings[1] != spellings[2] {
+			return Share{}, "", &worded{"the path could be " + strings.Join(spellings[1:], " or ") + ": write it in full", fs.ErrPermission}
+		}
 		var best Share
 		for _, share := range t {
 			if inside(name, share.Dir) && len(share.Dir) > len(best.Dir) {
@@ -70,7 +73,10 @@ func (t shareTree) use(name string, write bool, do func(root *os.Root, name stri
 		return &worded{"the share " + share.Dir + " is read-only", fs.ErrPermission}
 	}
 	root, err := os.OpenRoot(share.Dir)
-	if err != nil {
+	if isMissing := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR); isMissing {
+		// This must not pass for a path that does not exist, or node://* would leave the node's files out.
+		return &worded{"the shared folder " + share.Dir + " is missing on its node", fs.ErrPermission}
+	} else if err != nil {
 		return err
 	}
 	defer root.Close()

@@ -81,6 +81,27 @@ func TestEveryNode(t *testing.T) {
 	wantFailure(t, err, api.CauseUnavailable, "node n4")
 }
 
+func TestEveryNodeLeavesNoShareOut(t *testing.T) {
+	disk := plainPlace(t)
+	disk.write("1/logs/a.gz", "")
+	disk.write("2/logs/b.gz", "")
+	first, second := Share{Dir: disk.at("1/logs")}, Share{Dir: disk.at("2/logs")}
+	for says, shares := range map[string][]Share{
+		"write it in full":       {first, second},
+		"is missing on its node": {{Dir: disk.at("3/logs")}},
+	} {
+		client := newPlace(t, serveShares(t, map[string][]Share{"n1": {first}, "n2": shares}), "node://n1").client
+		for _, input := range []string{"node://*/logs/*.gz", "node://*/logs"} {
+			_, err := client.Expand(t.Context(), input, Selection{})
+			wantFailure(t, err, api.CauseRequest, "node://n2", says)
+		}
+	}
+	client := newPlace(t, serveShares(t, map[string][]Share{"n1": {first, second}}), "node://n1").client
+	if files, err := client.Expand(t.Context(), "node://*"+second.Dir, Selection{}); len(files) != 1 {
+		t.Errorf("by its full path: got %+v, %v", files, err)
+	}
+}
+
 // cutWriter ends a reply after some bytes.
 type cutWriter struct {
 	http.ResponseWriter
