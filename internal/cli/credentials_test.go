@@ -9,12 +9,20 @@ import (
 	"testing"
 )
 
-func TestTheChecksBeforeAJobUseItsInstanceRole(t *testing.T) {
-	for _, command := range []string{
-		"run sort s3://bucket/in", "run sort - -o s3://bucket/out", "explain sort s3://bucket/in",
+func TestTheClientUsesTheInstanceRoleOnRequest(t *testing.T) {
+	const role = "s3.instance-role=true"
+	for command, status := range map[string]int{
+		"run sort s3://bucket/in -D " + role:                    exitRequest,
+		"run sort - -o s3://bucket/out -D " + role:              exitRequest,
+		"explain sort s3://bucket/in -D " + role:                exitRequest,
+		"run sort s3://bucket/in --config role.yaml":            exitRequest,
+		"run sort - -o s3://bucket/out --config role.yaml":      exitRequest,
+		"fs --config role.yaml -ls s3://bucket/in":              exitFailed,
+		"hadoop fs -D shuffled." + role + " -ls s3://bucket/in": exitFailed,
 	} {
 		t.Run(command, func(t *testing.T) {
 			u := newUser(t)
+			u.write("role.yaml", "job:\n  s3.instance-role: true\n")
 			var signature atomic.Value
 			cloud := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				if r.URL.Path == "/role" {
@@ -26,7 +34,7 @@ func TestTheChecksBeforeAJobUseItsInstanceRole(t *testing.T) {
 			}))
 			defer cloud.Close()
 			u.env = append(u.env, "AWS_ENDPOINT_URL="+cloud.URL, "AWS_REGION=here", "AWS_CONTAINER_CREDENTIALS_FULL_URI="+cloud.URL+"/role")
-			u.wait(u.start(strings.Fields(command+" -D s3.instance-role=true")...), exitRequest, "s3://bucket")
+			u.wait(u.start(strings.Fields(command)...), status, "s3://bucket")
 			if got := fmt.Sprint(signature.Load()); !strings.Contains(got, "Credential=THEROLE/") {
 				t.Errorf("the request was signed with %q", got)
 			}

@@ -74,7 +74,7 @@ func runHadoop(ctx context.Context, config configs.Config, argv []string) int {
 	return hadoop.Main(ctx, argv, hadoop.Env{
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 		Run:    runner(config),
-		Stores: func() (*storage.Client, error) { return clientStores(ctx, config, argv) },
+		Stores: func(role bool) (*storage.Client, error) { return clientStores(ctx, config, argv, role) },
 	})
 }
 
@@ -101,20 +101,26 @@ func runner(config configs.Config) describe.Runner {
 }
 
 // clientStores asks the cluster for its nodes only if one of the words needs them, so that other paths work without one.
-func clientStores(ctx context.Context, config configs.Config, words []string) (*storage.Client, error) {
+func clientStores(ctx context.Context, config configs.Config, words []string, s3InstanceRole bool) (*storage.Client, error) {
+	var options storage.Options
 	words = append(slices.Clone(words), os.Getenv(storage.HDFSRootVariable))
-	if !slices.ContainsFunc(words, func(word string) bool { return strings.Contains(strings.ToLower(word), "node://") }) {
-		return storage.New(storage.Options{}), nil
+	if slices.ContainsFunc(words, func(word string) bool { return strings.Contains(strings.ToLower(word), "node://") }) {
+		c, nodes, err := reach(ctx, config)
+		if err != nil {
+			return nil, err
+		}
+		options = c.storageOptions(nodes)
 	}
-	c, nodes, err := reach(ctx, config)
+	defaults, err := api.Settings(config.Job).Tuning()
 	if err != nil {
 		return nil, err
 	}
-	return storage.New(c.storageOptions(nodes)), nil
+	options.S3InstanceRole = s3InstanceRole || defaults.S3InstanceRole
+	return storage.New(options), nil
 }
 
 func runFS(ctx context.Context, config configs.Config, argv []string) int {
-	stores, err := clientStores(ctx, config, argv)
+	stores, err := clientStores(ctx, config, argv, false)
 	if err != nil {
 		return exit(err)
 	}

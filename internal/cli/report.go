@@ -29,8 +29,12 @@ func (r *reportFile) Set(path string) error {
 	if info, err := os.Stat(filepath.Dir(path)); err != nil || !info.IsDir() {
 		return fmt.Errorf("there is no folder %s", filepath.Dir(path))
 	}
-	if unix.Access(path, unix.W_OK) != nil && unix.Access(filepath.Dir(path), unix.W_OK) != nil {
-		return fmt.Errorf("this account cannot write in the folder %s", filepath.Dir(path))
+	err := unix.Access(path, unix.W_OK)
+	if os.IsNotExist(err) {
+		err = unix.Access(filepath.Dir(path), unix.W_OK)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, err)
 	}
 	*r = reportFile(path)
 	return nil

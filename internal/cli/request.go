@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -176,18 +177,14 @@ func (r *jobRequest) draft(ctx context.Context, dir string, platforms []string, 
 		draft.Job.Steps, err = programs.Named(r.job, params)
 	}
 	if err == nil {
-		// A pipe may never end, or never open.
-		err = interruptibly(ctx, func() error { return r.flags.Apply(draft) })
-	}
-	if ctx.Err() != nil {
-		return nil, ctx.Err() // The draft may be in use still. Its files have no names, so they go with the process.
+		err = r.flags.Apply(ctx, draft)
 	}
 	if err == nil {
 		err = checkCommands(&draft.Job)
 	}
 	if err != nil {
 		draft.Close()
-		return nil, err
+		return nil, cmp.Or(ctx.Err(), err)
 	}
 	return draft, nil
 }

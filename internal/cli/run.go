@@ -12,6 +12,7 @@ import (
 
 	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/describe"
+	"github.com/shuffled/shuffled/internal/jobfile"
 	"github.com/shuffled/shuffled/internal/progress"
 )
 
@@ -31,10 +32,15 @@ func newRun() *cobra.Command {
 	return command
 }
 
+var errTwoResults = refuse("--json and the job's result cannot both be printed: add -o DIR")
+
 func run(cmd *cobra.Command, r *jobRequest, view view) (err error) {
 	config, err := loadConfig(cmd)
 	if err != nil {
 		return err
+	}
+	if view.json && r.flags.Output == "" && !jobfile.Is(r.job) {
+		return errTwoResults
 	}
 	if cmd.Flags().Changed("cluster") {
 		warn("`run` uses this machine alone, and ignores --cluster: `shuffled submit` runs the job there")
@@ -55,7 +61,7 @@ func run(cmd *cobra.Command, r *jobRequest, view view) (err error) {
 	printed := draft.Job.Output.Path == ""
 	if printed {
 		if view.json {
-			return refuse("--json and the job's result cannot both be printed: add -o DIR")
+			return errTwoResults
 		}
 		draft.Job.Output.Path, draft.Job.Output.Transient = filepath.Join(site.dir, "result"), true
 	}

@@ -182,6 +182,15 @@ func TestASignalWhileANamedPipeIsRead(t *testing.T) {
 	u.expectNothingLeft()
 }
 
+func TestAJobThatIsRefusedDoesNotWaitForItsPipe(t *testing.T) {
+	u := newUser(t)
+	u.check(errors.Join(syscall.Mkfifo(u.dir+"/pipe", 0o600), os.Mkdir(u.dir+"/out", 0o755)))
+	u.write("out/part-r-00000", "")
+	for flag, says := range map[string]string{"--output=out": "already exists", "--json": "add -o DIR", "--compress=rar": "unknown codec"} {
+		u.wait(u.start("run", "sort", "pipe", flag), exitRequest, says)
+	}
+}
+
 func TestTheNextRunCleansUpAfterOneThatWasKilled(t *testing.T) {
 	u := newUser(t)
 	run := u.start(gatedJob("run")...)

@@ -50,15 +50,3 @@ func trapSignals(parent context.Context) (ctx context.Context, release func()) {
 func endedBy(ctx context.Context, signal os.Signal) bool {
 	return errors.Is(context.Cause(ctx), signalled{signal})
 }
-
-// interruptibly gives up waiting for work when ctx ends. The work itself stays behind, so the process must end soon.
-func interruptibly(ctx context.Context, work func() error) error {
-	done := make(chan error, 1)
-	go func() { done <- work() }()
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

@@ -28,6 +28,7 @@ type site struct {
 	dir       string // for the command's temporary files
 	platforms []string
 	storage   storage.Options
+	defaults  api.Settings // of a local node, which the checks must heed too
 	closers   []func() error
 }
 
@@ -51,6 +52,7 @@ func localSite(config configs.Config) (*site, error) {
 	return &site{
 		cluster: cluster{Client: api.NewClient([]string{n.Addr()}, n.Transport())},
 		local:   true, dir: dir.Path, platforms: []string{gojob.OwnPlatform}, closers: []func() error{dir.Remove, n.Close},
+		defaults: config.Job,
 	}, nil
 }
 
@@ -71,11 +73,15 @@ func clusterSite(ctx context.Context, config configs.Config) (*site, error) {
 
 // draft describes a job that is to run here.
 func (s *site) draft(ctx context.Context, r *jobRequest) (*describe.Draft, error) {
-	return r.draft(ctx, s.dir, s.platforms, describe.CheckingOutput(ctx, s.storage))
+	return r.draft(ctx, s.dir, s.platforms, func(job *api.Job) error {
+		job.Settings = s.defaults.With(job.Settings)
+		return describe.CheckingOutput(ctx, s.storage)(job)
+	})
 }
 
 // start checks a job and hands it over. On a cluster, the job then needs nothing more of this process.
 func (s *site) start(ctx context.Context, draft *describe.Draft) (api.Status, error) {
+	draft.Job.Settings = s.defaults.With(draft.Job.Settings)
 	stores := describe.Stores(&draft.Job, s.storage)
 	s.closers = append(s.closers, stores.Close)
 	if err := draft.Check(ctx, stores); err != nil {

@@ -30,8 +30,10 @@ func (d *Draft) Check(ctx context.Context, stores *storage.Client) error {
 
 // Stores returns a client that finds its credentials as the job's tasks will. The caller must close it.
 func Stores(job *api.Job, options storage.Options) *storage.Client {
-	tuning, _ := job.Settings.Tuning() // Check reports a wrong setting.
-	options.S3InstanceRole = tuning.S3InstanceRole
+	for step := range job.Steps {
+		tuning, _ := job.Tuning(step) // Check reports a wrong setting.
+		options.S3InstanceRole = options.S3InstanceRole || tuning.S3InstanceRole
+	}
 	return storage.New(options)
 }
 

@@ -36,7 +36,7 @@ func describe(t *testing.T, open []api.Input, args ...string) (*Draft, error) {
 	d := New("job")
 	t.Cleanup(d.Close)
 	d.TempDir, d.Stdin, d.Job.Steps = t.TempDir(), strings.NewReader("piped\n"), []api.Step{{Inputs: open}}
-	return d, flags.Apply(d)
+	return d, flags.Apply(t.Context(), d)
 }
 
 func mustDescribe(t *testing.T, open []api.Input, args ...string) *Draft {

@@ -31,6 +31,8 @@ type Draft struct {
 	stdin   api.Hash
 	shipped int64 // bytes of side files
 	maxPipe int64
+	// abandoned is set if an Apply was given up, which may use the draft still.
+	abandoned bool
 }
 
 // blob is a file of the user's, or one of ours that has no name, so that no crash can leave it behind.
@@ -137,6 +139,9 @@ func (d *Draft) writeBlob(hash api.Hash, path string) error {
 
 // Close frees the space of standard input and packed folders.
 func (d *Draft) Close() {
+	if d.abandoned {
+		return // Its files have no names, so they go with the process.
+	}
 	for hash, b := range d.blobs {
 		if b.spool != nil {
 			b.spool.Close()

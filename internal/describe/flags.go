@@ -2,6 +2,7 @@ package describe
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"maps"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/format"
 	"github.com/shuffled/shuffled/internal/storage"
 )
 
@@ -99,7 +101,21 @@ func (f *Flags) Params() (map[string]string, error) {
 
 // Apply completes a draft whose steps the program has set. Each of their open inputs (see IsOpen) gives way to
 // the inputs that the user gave under its name, whose formats start from its own. Flags beat what the job holds already.
-func (f *Flags) Apply(d *Draft) error {
+//
+// A pipe may never open or end, so Apply gives up when ctx ends. Its work then stays behind, and the process must end soon.
+func (f *Flags) Apply(ctx context.Context, d *Draft) error {
+	done := make(chan error, 1)
+	go func() { done <- f.apply(d) }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		d.abandoned = true
+		return ctx.Err()
+	}
+}
+
+func (f *Flags) apply(d *Draft) error {
 	// Inputs come last: a mistake should be found before standard input is used up.
 	for _, apply := range []func(*Draft) error{f.fillSettings, f.fillParams, f.fillEnv, f.fillOutput, f.fillFiles, f.fillInputs} {
 		if err := apply(d); err != nil {
@@ -152,6 +168,9 @@ func (f *Flags) fillEnv(d *Draft) error {
 func (f *Flags) fillOutput(d *Draft) (err error) {
 	write := &d.Job.Steps[len(d.Job.Steps)-1].Write
 	write.Kind, write.Codec = cmp.Or(f.outputFormat, write.Kind), cmp.Or(f.codec, write.Codec)
+	if err := format.CheckOutput(*write); err != nil {
+		return err
+	}
 	d.Job.Output.Overwrite = d.Job.Output.Overwrite || f.overwrite
 	switch f.Output {
 	case "":

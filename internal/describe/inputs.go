@@ -18,32 +18,32 @@ import (
 func (d *Draft) Input(location string) (input api.Input, err error) {
 	if location == "-" || location == "/dev/stdin" {
 		if d.stdin == "" {
-			d.stdin, err = d.drain("standard input", d.Stdin)
+			d.stdin, err = d.drain("standard input", func() (io.ReadCloser, error) { return io.NopCloser(d.Stdin), nil })
 		}
 		return api.Input{Blob: d.stdin}, err
 	}
 	if info, err := os.Stat(location); err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeCharDevice) != 0 {
-		pipe, err := os.Open(location)
-		if err != nil {
-			return input, refuse("cannot read %s: %v", location, reason(err))
-		}
-		defer pipe.Close()
-		input.Blob, err = d.drain(location, pipe)
+		input.Blob, err = d.drain(location, func() (io.ReadCloser, error) { return os.Open(location) })
 		return input, err
 	}
 	input.Path, err = storage.Resolve(location)
 	return input, err
 }
 
-func (d *Draft) drain(name string, r io.Reader) (api.Hash, error) {
+func (d *Draft) drain(name string, open func() (io.ReadCloser, error)) (api.Hash, error) {
 	if d.BeforePipe != nil {
 		if err := d.BeforePipe(&d.Job); err != nil {
 			return "", err
 		}
 	}
+	pipe, err := open()
+	if err != nil {
+		return "", refuse("cannot read %s: %v", name, reason(err))
+	}
+	defer pipe.Close()
 	var size int64
 	hash, err := d.spool(func(w io.Writer) (err error) {
-		size, err = io.Copy(w, io.LimitReader(r, d.maxPipe+1))
+		size, err = io.Copy(w, io.LimitReader(pipe, d.maxPipe+1))
 		return err
 	})
 	switch {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"syscall"
 )
 
 // wording is a message in Hadoop's own words, which scripts match.
@@ -33,6 +34,9 @@ func about(shown string, err error) error {
 	case errors.Is(err, fs.ErrExist):
 		err = errExists
 	case errors.Is(err, fs.ErrPermission):
+		if _, fromSystem := errors.AsType[syscall.Errno](err); !fromSystem {
+			return fmt.Errorf("`%s': %w (%v)", shown, errDenied, err) //nolint:errorlint // only the store's words are wanted
+		}
 		err = errDenied
 	case errors.As(err, &pathErr):
 		err = pathErr.Err

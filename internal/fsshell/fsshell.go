@@ -27,6 +27,8 @@ type Env struct {
 	// Locate resolves a path as the user wrote it. The local side of -put and -get goes by storage.Resolve,
 	// and so does everything if Locate is nil.
 	Locate func(written string) (string, error)
+	// Pattern, if set, rewrites an operand that is about to be matched.
+	Pattern func(written string) string
 }
 
 type command struct {

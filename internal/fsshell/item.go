@@ -46,6 +46,9 @@ func tidy(written string) string {
 
 // glob returns what a path or a pattern matches. Nothing is errMissing.
 func (s *shell) glob(written string, locate locator) ([]item, error) {
+	if s.Pattern != nil {
+		written = s.Pattern(written)
+	}
 	pattern, err := locate(written)
 	if err != nil {
 		return nil, err

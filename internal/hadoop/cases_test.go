@@ -125,7 +125,7 @@ func hadoop(t *testing.T, args ...string) (status int, log string) {
 		}
 		return status, err
 	}
-	env := Env{Stdout: &printed, Stderr: &printed, Run: run, Stores: func() (*storage.Client, error) { return stores, nil }}
+	env := Env{Stdout: &printed, Stderr: &printed, Run: run, Stores: func(bool) (*storage.Client, error) { return stores, nil }}
 	return Main(t.Context(), append([]string{"hadoop"}, args...), env), printed.String()
 }
 

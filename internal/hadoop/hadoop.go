@@ -1,6 +1,6 @@
 // Package hadoop is Hadoop's command line. It translates a Streaming job into a description of ours, and holds the
 // program that workers run for it, so that all of Hadoop's peculiar rules are in one place.
-// Main and the program may each be run by several goroutines at once.
+// Main and the program may each be run by several goroutines at once, but --config sets a variable of the process.
 package hadoop
 
 import (
@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/describe"
 	"github.com/shuffled/shuffled/internal/fsshell"
 	"github.com/shuffled/shuffled/internal/storage"
@@ -29,13 +30,12 @@ type Env struct {
 	Stdout, Stderr io.Writer
 	Run            describe.Runner
 	// Stores is called only by a command that itself reads or writes a store.
-	Stores func() (*storage.Client, error)
+	Stores func(s3InstanceRole bool) (*storage.Client, error)
 }
 
 // session is one run of the command line.
 type session struct {
 	Env
-	siteDir   string
 	conf      conf
 	downloads *tempdir.Dir // once there are any
 }
@@ -55,11 +55,16 @@ The jars need not exist. Jobs run on the cluster in SHUFFLED_CLUSTER, or else on
 
 // Main runs `hadoop` or `mapred`, whichever argv[0] is, and returns the exit status.
 func Main(ctx context.Context, argv []string, env Env) int {
-	s := &session{Env: env, siteDir: os.Getenv("HADOOP_CONF_DIR")}
+	s := &session{Env: env}
 	args := argv[1:]
 	for ; len(args) > 1 && (args[0] == "--config" || args[0] == "--loglevel"); args = args[2:] {
-		if args[0] == "--config" {
-			s.siteDir = args[1]
+		if args[0] != "--config" {
+			continue
+		}
+		// As in Hadoop's own script, so that the HDFS client and local workers read the same folder.
+		dir, err := filepath.Abs(args[1])
+		if err := cmp.Or(err, os.Setenv("HADOOP_CONF_DIR", dir)); err != nil {
+			return s.refuse(err)
 		}
 	}
 	if len(args) == 0 {
@@ -105,16 +110,25 @@ func (s *session) fs(ctx context.Context, args []string) int {
 	if err = cmp.Or(err, s.configure(o)); err != nil {
 		return s.refuse(err)
 	}
-	stores, err := s.Stores()
+	stores, err := s.stores()
 	if err != nil {
 		return s.refuse(err)
 	}
-	return fsshell.Run(ctx, args, fsshell.Env{Stdin: s.Stdin, Stdout: s.Stdout, Stderr: s.Stderr, Stores: stores, Locate: s.locate})
+	return fsshell.Run(ctx, args, fsshell.Env{Stdin: s.Stdin, Stdout: s.Stdout, Stderr: s.Stderr, Stores: stores, Locate: s.locate, Pattern: oneLevel})
+}
+
+func (s *session) stores() (*storage.Client, error) {
+	const role = "s3.instance-role"
+	tuning, err := api.Settings{role: cmp.Or(s.conf.word(ownPrefix+role), "false")}.Tuning()
+	if err != nil {
+		return nil, err
+	}
+	return s.Stores(tuning.S3InstanceRole)
 }
 
 // configure reads the properties, and adds those that Hadoop's client sets.
 func (s *session) configure(o options) (err error) {
-	if s.conf, err = o.conf(s.siteDir); err != nil {
+	if s.conf, err = o.conf(storage.HadoopConfDir()); err != nil {
 		return err
 	}
 	s.conf["mapreduce.job.user.name"] = userName()

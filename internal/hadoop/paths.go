@@ -57,12 +57,17 @@ func (s *session) qualify(path string) string {
 	return path
 }
 
+// oneLevel rewrites a pattern's **, which Hadoop does not take to mean any depth.
+func oneLevel(glob string) string {
+	for strings.Contains(glob, "**") {
+		glob = strings.ReplaceAll(glob, "**", "*")
+	}
+	return glob
+}
+
 func (s *session) inputs(paths []string, format api.InputFormat) (inputs []api.Input, err error) {
 	for _, path := range paths {
-		for strings.Contains(path, "**") { // which Hadoop does not take to mean any depth
-			path = strings.ReplaceAll(path, "**", "*")
-		}
-		location, err := s.locate(path)
+		location, err := s.locate(oneLevel(path))
 		if err != nil {
 			return nil, err
 		}
@@ -151,7 +156,7 @@ func (s *session) shipOne(ctx context.Context, draft *describe.Draft, file shipm
 
 // download copies a file or a folder from a store, and returns where the copy is. It keeps its name.
 func (s *session) download(ctx context.Context, location string) (path string, err error) {
-	stores, err := s.Stores()
+	stores, err := s.stores()
 	if err != nil {
 		return "", err
 	}

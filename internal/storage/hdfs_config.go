@@ -21,11 +21,21 @@ import (
 
 const defaultNameNodePort = "8020"
 
-func loadHadoopConf() (hadoopconf.HadoopConf, error) {
-	conf, err := hadoopconf.LoadFromEnvironment()
-	// The library knows only Hadoop 1's place under HADOOP_HOME.
-	if home := os.Getenv("HADOOP_HOME"); conf == nil && err == nil && home != "" {
-		conf, err = hadoopconf.Load(filepath.Join(home, "etc", "hadoop"))
+// HadoopConfDir returns the folder in which Hadoop would look for its configuration, or "".
+func HadoopConfDir() string {
+	dir, home := os.Getenv("HADOOP_CONF_DIR"), os.Getenv("HADOOP_HOME")
+	if dir != "" || home == "" {
+		return dir
+	}
+	if _, err := os.Stat(filepath.Join(home, "conf", "core-site.xml")); err == nil {
+		return filepath.Join(home, "conf") // Hadoop 1's place
+	}
+	return filepath.Join(home, "etc", "hadoop")
+}
+
+func loadHadoopConf() (conf hadoopconf.HadoopConf, err error) {
+	if dir := HadoopConfDir(); dir != "" {
+		conf, err = hadoopconf.Load(dir)
 	}
 	if err != nil {
 		return nil, api.Failf(api.CauseRequest, "cannot read Hadoop's configuration: %v", err)

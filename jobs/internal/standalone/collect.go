@@ -18,7 +18,7 @@ import (
 func Collect(ctx context.Context, job recipe.Job, args []string, each func(key, value []byte) error) (status api.Status, err error) {
 	command := Command{Name: "test", Job: job, Stdout: os.Stdout, Stderr: os.Stderr}
 	pairs := api.OutputFormat{Kind: api.Pairs}
-	err = command.withRequest(args, pairs, func(r *request) (err error) {
+	err = command.withRequest(ctx, args, pairs, func(r *request) (err error) {
 		if r.job.Output.Path != "" || r.job.Steps[len(r.job.Steps)-1].Write != pairs {
 			return api.Failf(api.CauseRequest, "the result is returned, not written: leave out -o, --output-format and --compress")
 		}

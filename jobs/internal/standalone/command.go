@@ -54,7 +54,7 @@ func (c Command) Run(ctx context.Context, args []string) error {
 	default:
 		c.beforePipe = describe.CheckingOutput(ctx, storage.Options{})
 	}
-	return c.withRequest(args, api.OutputFormat{}, func(r *request) error { return action(ctx, r) })
+	return c.withRequest(ctx, args, api.OutputFormat{}, func(r *request) error { return action(ctx, r) })
 }
 
 // request is a described job, whose blobs lie in a folder of its own.
@@ -64,7 +64,7 @@ type request struct {
 }
 
 // withRequest reads the flags, and calls use unless they ask for help.
-func (c Command) withRequest(args []string, write api.OutputFormat, use func(*request) error) (err error) {
+func (c Command) withRequest(ctx context.Context, args []string, write api.OutputFormat, use func(*request) error) (err error) {
 	r := &request{options: inline.Options{Worker: c.Worker, Log: c.Stderr}}
 	if c.Worker == nil {
 		r.options.Program = recipe.Program(c.Job)
@@ -84,7 +84,7 @@ func (c Command) withRequest(args []string, write api.OutputFormat, use func(*re
 		return err
 	}
 	r.options.Blobs = r.options.ScratchDir
-	if r.job, err = c.describe(flags, write, r.options.Blobs); err != nil {
+	if r.job, err = c.describe(ctx, flags, write, r.options.Blobs); err != nil {
 		return err
 	}
 	return use(r)
@@ -105,7 +105,7 @@ func (c Command) parse(args []string, options *inline.Options) (*describe.Flags,
 	return flags, err
 }
 
-func (c Command) describe(flags *describe.Flags, write api.OutputFormat, dir string) (*api.Job, error) {
+func (c Command) describe(ctx context.Context, flags *describe.Flags, write api.OutputFormat, dir string) (*api.Job, error) {
 	params, err := flags.Params()
 	if err != nil {
 		return nil, err
@@ -116,8 +116,8 @@ func (c Command) describe(flags *describe.Flags, write api.OutputFormat, dir str
 	if draft.Job.Steps, err = recipe.Describe(c.Job, params, write); err != nil {
 		return nil, err
 	}
-	if err := flags.Apply(draft); err != nil {
-		return nil, err
+	if err := flags.Apply(ctx, draft); err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	return &draft.Job, draft.WriteBlobs(dir)
 }
