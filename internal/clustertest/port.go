@@ -16,7 +16,7 @@ var claims sync.Map
 // FreeAddr returns a loopback address that nothing has bound, and that no test, in any process, is given while this one
 // lives: whoever takes a port holds its twin in the next range.
 func FreeAddr() string {
-	for {
+	for range 10 * ports {
 		port := firstPort + rand.IntN(ports)
 		claim, err := net.Listen("tcp", loopback(port+ports))
 		if err != nil {
@@ -28,6 +28,7 @@ func FreeAddr() string {
 			return loopback(port)
 		}
 	}
+	panic("the tests hold all their ports, or all the files that they may open")
 }
 
 func loopback(port int) string { return fmt.Sprint("127.0.0.1:", port) }
