@@ -18,7 +18,7 @@ state=${SHUFFLED_TEST_STATE:-$cache/running}
 port=${SHUFFLED_TEST_PORT:-7450}
 seaweedfs_version=4.18
 hadoop_version=3.4.1
-bouncycastle_version=1.78.1
+bouncycastle_version=1.79
 
 fail() {
   echo "test-stores: $*" >&2
