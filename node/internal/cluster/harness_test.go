@@ -19,7 +19,10 @@ import (
 	"github.com/shuffled/shuffled/internal/transport"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// Nothing can end the library's last probe but its own timer, which may be set to eight intervals.
+	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode"))
+}
 
 var testPace = pace{
 	election: 400 * time.Millisecond,
