@@ -37,6 +37,30 @@ func TestHDFSRefusesAnotherUser(t *testing.T) {
 	wantFailure(t, newPlace(t, Options{}, p.root).job("job", "out", false).Claim(t.Context()), api.CauseRequest, "permission denied")
 }
 
+// A claim that loses its draft to a rival must know that from other failures.
+func TestAFileThatIsRemovedWhileItIsWrittenIsMissing(t *testing.T) {
+	p := hdfsPlace(t)
+	p.write("other", "")
+	s, path, err := p.client.locate(p.at("f"))
+	must(t, err)
+	files := s.(fileLayer)
+	for _, written := range []int{0, 1, 1 << 20} {
+		w, err := files.create(t.Context(), path)
+		must(t, err)
+		_, err = w.Write(make([]byte, written))
+		must(t, err)
+		must(t, files.remove(t.Context(), path))
+		if _, err = w.Write([]byte("more")); err == nil {
+			err = w.finish()
+		} else {
+			w.discard()
+		}
+		if !missing(err) {
+			t.Errorf("after %d bytes: %v", written, err)
+		}
+	}
+}
+
 func TestAnEncryptedFileIsRefused(t *testing.T) {
 	client := hdfsPlace(t).client
 	file, err := client.Stat(t.Context(), "hdfs://test/encrypted/file")

@@ -16,6 +16,7 @@ type hdfsWriter struct {
 	ctx     context.Context
 	service *nameService
 	client  *hdfs.Client
+	path    string
 	file    *hdfs.FileWriter
 }
 
@@ -29,7 +30,7 @@ func (s *nameService) create(ctx context.Context, path string) (fileWriter, erro
 			defaults.Replication = n
 		}
 		file, err := client.CreateFile(path, defaults.Replication, defaults.BlockSize, 0o644)
-		return &hdfsWriter{ctx, s, client, file}, err
+		return &hdfsWriter{ctx, s, client, path, file}, err
 	})
 }
 
@@ -51,7 +52,7 @@ func (w *hdfsWriter) Write(p []byte) (int, error) {
 		n, err := w.file.Write(p[written:min(len(p), written+hdfsChunk)])
 		written += n
 		if err != nil {
-			return written, w.service.translate(w.ctx, w.client, err)
+			return written, w.translate(err)
 		}
 	}
 	return written, nil
@@ -64,7 +65,7 @@ func (w *hdfsWriter) finish() error {
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		err := w.file.Close()
 		if !errors.Is(err, hdfs.ErrReplicating) || time.Now().After(deadline) {
-			return w.service.translate(w.ctx, w.client, err)
+			return w.translate(err)
 		}
 		select {
 		case <-time.After(pause):
@@ -75,3 +76,13 @@ func (w *hdfsWriter) finish() error {
 }
 
 func (w *hdfsWriter) discard() { w.file.Close() }
+
+// translate looks for the file after a refusal, since the name node has many words for one that was removed meanwhile.
+func (w *hdfsWriter) translate(err error) error {
+	if err = w.service.translate(w.ctx, w.client, err); !settled(err) {
+		if _, sought := w.service.stat(w.ctx, w.path); missing(sought) {
+			return sought
+		}
+	}
+	return err
+}
