@@ -1,7 +1,6 @@
 package api
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -72,16 +71,19 @@ func (c *Client) Drain(ctx context.Context, node string) error {
 
 // Attempts lists a job's attempts on all nodes that answer, in the order in which they started.
 func (c *Client) Attempts(ctx context.Context, job string) ([]Attempt, error) {
-	text, err := c.do(ctx, request{path: jobPath(job) + "/attempts"})
+	var attempts []Attempt
+	_, err := c.do(ctx, request{path: jobPath(job) + "/attempts", read: func(from io.Reader) error {
+		attempts = nil
+		return EachLine(from, func(line []byte) error {
+			// The lines are as they lie on the nodes' disks, where a crash may have torn one.
+			if attempt := (Attempt{}); json.Unmarshal(line, &attempt) == nil {
+				attempts = append(attempts, attempt)
+			}
+			return nil
+		})
+	}})
 	if err != nil {
 		return nil, err
-	}
-	attempts := make([]Attempt, 0, bytes.Count(text, []byte("\n")))
-	for line := range bytes.Lines(text) {
-		// The lines are as they lie on the nodes' disks, where a crash may have torn one.
-		if attempt := (Attempt{}); json.Unmarshal(line, &attempt) == nil {
-			attempts = append(attempts, attempt)
-		}
 	}
 	slices.SortFunc(attempts, func(a, b Attempt) int { return a.Started.Compare(b.Started) })
 	return attempts, nil

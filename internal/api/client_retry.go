@@ -67,6 +67,8 @@ func (p *pinned) RoundTrip(r *http.Request) (*http.Response, error) {
 type request struct {
 	method, path string
 	body         func() (io.ReadCloser, error)
+	// read, if set, takes each try's answer as it comes, in place of the caller.
+	read func(io.Reader) error
 	// mute is how long the node is expected to say nothing.
 	mute time.Duration
 	// waiting, if set, is told of each failed try, and the request is then repeated without limit.
@@ -143,6 +145,9 @@ func (c *Client) try(ctx context.Context, addr string, r request) (answer []byte
 		defer body.Close()
 	}
 	err = Exchange(ctx, c.http, r.method, "https://"+addr+r.path, body, r.mute+silence, func(from io.Reader) (err error) {
+		if r.read != nil {
+			return r.read(from)
+		}
 		answer, err = io.ReadAll(from)
 		return err
 	})

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -43,7 +44,22 @@ func Exchange(ctx context.Context, client *http.Client, method, url string, body
 	if resp.StatusCode >= http.StatusMultipleChoices {
 		return refusal(resp)
 	}
-	return read(io.TeeReader(resp.Body, alive))
+	return read(watched{resp.Body, alive})
+}
+
+// EachLine passes the lines of r to take, but not a last one that lacks its end.
+func EachLine(r io.Reader, take func(line []byte) error) error {
+	for lines := bufio.NewReader(r); ; {
+		line, err := lines.ReadBytes('\n')
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if err := take(line); err != nil {
+			return err
+		}
+	}
 }
 
 func refusal(resp *http.Response) *Failure {
@@ -64,4 +80,16 @@ type watchdog struct {
 func (w watchdog) Write(p []byte) (int, error) {
 	w.timer.Reset(w.limit)
 	return len(p), nil
+}
+
+// watched is an answer whose watchdog runs only during a read: a node is not silent because its listener is busy.
+type watched struct {
+	body io.Reader
+	dog  watchdog
+}
+
+func (w watched) Read(p []byte) (int, error) {
+	w.dog.timer.Reset(w.dog.limit)
+	defer w.dog.timer.Stop()
+	return w.body.Read(p)
 }

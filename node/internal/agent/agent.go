@@ -5,6 +5,7 @@ package agent
 import (
 	"context"
 	"crypto/rand"
+	"io"
 	"log/slog"
 	"net"
 	"runtime"
@@ -186,8 +187,8 @@ func (a *Agent) busyWith(job string) bool {
 	return false
 }
 
-// Attempts lists a job's attempts on this node, ended or running, as JSON lines.
-func (a *Agent) Attempts(job string) ([]byte, error) {
+// CopyAttempts writes a job's attempts on this node, ended or running, as JSON lines.
+func (a *Agent) CopyAttempts(w io.Writer, job string) error {
 	var running []api.Attempt
 	a.mu.Lock()
 	for _, r := range a.running {
@@ -197,7 +198,7 @@ func (a *Agent) Attempts(job string) ([]byte, error) {
 	}
 	a.mu.Unlock()
 	// An attempt is recorded before it stops counting as running, so none falls between the two lists.
-	return a.History.Attempts(job, running)
+	return a.History.CopyAttempts(w, job, running)
 }
 
 // Load returns what the node offers, and how many slots are in use.

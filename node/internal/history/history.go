@@ -39,25 +39,32 @@ func (h History) Record(job string, attempt api.Attempt) error {
 	return errors.Join(json.NewEncoder(file).Encode(attempt), file.Close())
 }
 
-// Attempts returns a job's records as JSON lines, and after them those of the running attempts that have none yet.
+// CopyAttempts writes a job's records as JSON lines, and after them those of the running attempts that have none yet.
 // They are not decoded here, since a large job has many: a line may be torn by a crash or a full disk.
-func (h History) Attempts(job string, running []api.Attempt) ([]byte, error) {
-	text, err := os.ReadFile(filepath.Join(h.Root, job, recordsFile))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	text = text[:bytes.LastIndexByte(text, '\n')+1] // The rest is still being written.
+func (h History) CopyAttempts(w io.Writer, job string, running []api.Attempt) error {
+	unrecorded := map[string]api.Attempt{} // by how their records begin
 	for _, attempt := range running {
-		if bytes.Contains(text, fmt.Appendf(nil, `{"id":"%s"`, attempt.ID)) {
-			continue
-		}
-		line, err := json.Marshal(attempt)
-		if err != nil {
-			return nil, err
-		}
-		text = append(append(text, line...), '\n')
+		unrecorded[fmt.Sprintf(`{"id":"%s"`, attempt.ID)] = attempt
 	}
-	return text, nil
+	file, err := os.Open(filepath.Join(h.Root, job, recordsFile))
+	if err == nil {
+		defer file.Close()
+		err = api.EachLine(file, func(line []byte) error {
+			start, _, _ := bytes.Cut(line, []byte(","))
+			delete(unrecorded, string(start))
+			_, err := w.Write(line)
+			return err
+		})
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, attempt := range unrecorded {
+		if err := json.NewEncoder(w).Encode(attempt); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // CopyLog writes an attempt's log from an offset on. An attempt that printed nothing has an empty log.

@@ -21,13 +21,14 @@ func TestAnAttemptIsListedOnceWhileItEnds(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, begun := file.WriteString(`{"id":"0-map-00000-0.1","no`)
-	text, err := h.Attempts("job", []api.Attempt{attempt(10, api.Running), attempt(1, api.Running)})
+	var text bytes.Buffer
+	err = h.CopyAttempts(&text, "job", []api.Attempt{attempt(10, api.Running), attempt(1, api.Running)})
 	if err := errors.Join(recorded, begun, file.Close(), err); err != nil {
 		t.Fatal(err)
 	}
 
 	var got string
-	for line := range bytes.Lines(text) {
+	for line := range bytes.Lines(text.Bytes()) {
 		var a api.Attempt
 		if err := json.Unmarshal(line, &a); err != nil {
 			t.Fatal(err)

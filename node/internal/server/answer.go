@@ -119,22 +119,14 @@ func refuse(w http.ResponseWriter, err error) {
 	}
 }
 
-// lines is an answer of JSON values, one on each line. Nodes pass it on without decoding it.
-type lines []byte
-
-func decode[T any](from io.Reader, value *T) (err error) {
-	if text, ok := any(value).(*lines); ok {
-		*text, err = io.ReadAll(from)
-		return err
-	}
-	return json.NewDecoder(from).Decode(value)
-}
+// lines writes an answer of JSON values, one on each line. It may be long, so no node holds it whole.
+type lines func(io.Writer)
 
 func write[T any](w http.ResponseWriter, status int, value T) {
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Minute))
-	if text, ok := any(value).(lines); ok {
+	if copyTo, ok := any(value).(lines); ok {
 		w.Header().Set("Content-Type", "application/jsonl")
-		_, _ = w.Write(text)
+		copyTo(w)
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")

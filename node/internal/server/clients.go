@@ -2,11 +2,11 @@ package server
 
 import (
 	"errors"
-	"maps"
+	"io"
 	"net/http"
 	"net/http/pprof"
-	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/shuffled/shuffled/internal/api"
@@ -52,8 +52,17 @@ func (s *Server) attempts(r *http.Request) (lines, error) {
 	if err != nil {
 		return nil, err
 	}
-	answers := ask[lines](r.Context(), s, http.MethodGet, "/jobs/"+status.ID+"/attempts", nil)
-	return slices.Concat(slices.Collect(maps.Values(answers))...), nil
+	return func(w io.Writer) {
+		var mu sync.Mutex
+		s.askAll(r.Context(), http.MethodGet, "/jobs/"+status.ID+"/attempts", nil, func(_ string, answer io.Reader) error {
+			return api.EachLine(answer, func(line []byte) error {
+				mu.Lock()
+				defer mu.Unlock()
+				_, err := w.Write(line)
+				return err
+			})
+		})
+	}, nil
 }
 
 // upload takes a blob from a client, and passes it on at once: this node may be gone when the job is submitted.

@@ -16,7 +16,7 @@ import (
 	"github.com/shuffled/shuffled/node/internal/blobs"
 )
 
-// roundPatience is how long a question to all nodes waits for the slowest.
+// roundPatience is how long a question to all nodes waits for a silent one.
 const roundPatience = 2 * time.Second
 
 func (s *Server) blob(w http.ResponseWriter, r *http.Request) {
@@ -30,7 +30,9 @@ func (s *Server) pull(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) ownAttempts(r *http.Request) (lines, error) {
-	return s.Agent.Attempts(r.PathValue("job"))
+	return func(w io.Writer) {
+		_ = s.Agent.CopyAttempts(w, r.PathValue("job")) // The list is of what can be had.
+	}, nil
 }
 
 // look says how this node's sight of the files differs from the client's, if it does.
@@ -51,32 +53,35 @@ func look(_ *http.Request, witnesses []api.Witness) (difference string, _ error)
 // Witness asks every node to look at the files, this one too, so that a mount which hangs holds nobody up.
 // It returns what differs, or "", by the ID of each node that answers.
 func (s *Server) Witness(ctx context.Context, witnesses []api.Witness) map[string]string {
-	body, _ := json.Marshal(witnesses)
-	return ask[string](ctx, s, http.MethodPost, "/witness", body)
-}
-
-// ask puts one question to every living node. It returns the answers that came, by node ID.
-func ask[T any](ctx context.Context, s *Server, method, path string, body []byte) map[string]T {
 	ctx, cancel := context.WithTimeout(ctx, roundPatience)
 	defer cancel()
-	answers := map[string]T{}
+	body, _ := json.Marshal(witnesses)
+	differences := map[string]string{}
 	var mu sync.Mutex
+	s.askAll(ctx, http.MethodPost, "/witness", body, func(node string, answer io.Reader) error {
+		var difference string
+		if err := json.NewDecoder(answer).Decode(&difference); err != nil {
+			return err
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		differences[node] = difference
+		return nil
+	})
+	return differences
+}
+
+// askAll puts one question to every living node at once, and passes each answer that comes to read, with the node's ID.
+func (s *Server) askAll(ctx context.Context, method, path string, body []byte, read func(node string, answer io.Reader) error) {
 	var asking sync.WaitGroup
 	for _, member := range s.Cluster.Members() {
 		if !member.Alive {
 			continue
 		}
 		asking.Go(func() {
-			var value T
 			url := fmt.Sprintf("https://%s/v1/peers/%s%s", member.Addr, member.ID, path)
-			read := func(from io.Reader) error { return decode(from, &value) }
-			if api.Exchange(ctx, s.Client, method, url, bytes.NewReader(body), roundPatience, read) == nil {
-				mu.Lock()
-				defer mu.Unlock()
-				answers[member.ID] = value
-			}
+			_ = api.Exchange(ctx, s.Client, method, url, bytes.NewReader(body), roundPatience, func(answer io.Reader) error { return read(member.ID, answer) })
 		})
 	}
 	asking.Wait()
-	return answers
 }
