@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"fmt"
 	"os/exec"
 	"strings"
 	"testing"
@@ -42,6 +43,11 @@ func watch(b *testing.B, command *exec.Cmd, held func() int64) {
 func BenchmarkMemory(b *testing.B) {
 	for _, w := range []work{lines, code} {
 		b.Run(w.name, func(b *testing.B) { peak(b, "run", w.job, "-i", w.input) })
+	}
+	for _, maps := range []int{10_000, 100_000} {
+		b.Run(fmt.Sprint(maps, "-maps"), func(b *testing.B) {
+			peak(b, "run", "sort", "-i", lines.input, "-r", "2", "--split-size", fmt.Sprint(lineCount*(lineWidth+1)/maps))
+		})
 	}
 	b.Run("one-key", func(b *testing.B) {
 		peak(b, "run", "stream", "--mapper", `sed 's/^/key\t/'`, "--reducer", "wc -l", "-i", lines.input)
