@@ -12,8 +12,8 @@ import org.apache.hadoop.hdfs.MiniDFSNNTopology;
 
 /**
  * Runs a real HDFS on loopback for test-stores.sh: one data node and a pair of name nodes, of which the first is
- * the standby. /encrypted/file lies in an encryption zone. Once it is ready, it writes its clients' configuration
- * to DIR/conf/core-site.xml.
+ * the standby. /encrypted/file lies in an encryption zone, and /striped is erasure-coded. Once it is ready, it writes
+ * its clients' configuration to DIR/conf/core-site.xml.
  */
 public class TestHDFS {
   public static void main(String[] args) throws Exception {
@@ -36,6 +36,10 @@ public class TestHDFS {
     try (OutputStream out = files.create(zone.suffix("/file"))) {
       out.write('x');
     }
+    var striped = new org.apache.hadoop.fs.Path("/striped");
+    files.mkdirs(striped);
+    files.setPermission(striped, new FsPermission((short) 0777));
+    files.setErasureCodingPolicy(striped, "RS-6-3-1024k");
 
     Configuration client = new Configuration(false);
     client.set("fs.defaultFS", "hdfs://test");

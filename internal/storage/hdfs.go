@@ -210,10 +210,9 @@ func openHDFS(client *hdfs.Client, file File, offset int64) (io.ReadCloser, erro
 	if err != nil {
 		return nil, err
 	}
-	// The library would give the stored bytes as they are.
-	if status := f.Stat().Sys().(*hdfs.FileStatus); status.GetFileEncryptionInfo() != nil || status.GetEcPolicy() != nil {
+	if err := checkPlain(f.Stat()); err != nil {
 		f.Close()
-		return nil, &worded{"it is encrypted or erasure-coded, which only Hadoop's own client can read", fs.ErrPermission}
+		return nil, err
 	}
 	var first [1]byte
 	_, readErr := f.ReadAt(first[:], offset)
@@ -231,6 +230,14 @@ func openHDFS(client *hdfs.Client, file File, offset int64) (io.ReadCloser, erro
 		io.Reader
 		io.Closer
 	}{io.MultiReader(strings.NewReader(string(first[:])), f), f}, nil
+}
+
+// checkPlain refuses a file whose blocks do not hold its bytes as they are. The library would take no notice.
+func checkPlain(info fs.FileInfo) error {
+	if status := info.Sys().(*hdfs.FileStatus); status.GetFileEncryptionInfo() != nil || status.GetEcPolicy() != nil {
+		return &worded{"it is encrypted or erasure-coded, which only Hadoop's own client can read and write", fs.ErrPermission}
+	}
+	return nil
 }
 
 func (s *nameService) mkdir(ctx context.Context, path string) error {

@@ -73,6 +73,17 @@ func TestAnEncryptedFileIsRefused(t *testing.T) {
 	wantFailure(t, err, api.CauseData, "/encrypted/file", "it is encrypted")
 }
 
+func TestNothingIsWrittenInAnErasureCodedFolder(t *testing.T) {
+	hdfsPlace(t)
+	p := newPlace(t, Options{}, "hdfs://test/striped")
+	wantFailure(t, p.job("job", "out", false).Claim(t.Context()), api.CauseRequest, "/striped/out", "erasure-coded")
+	s, path, err := p.client.locate(p.root)
+	must(t, err)
+	if files, err := s.list(t.Context(), path, ""); len(files) > 0 || err != nil {
+		t.Errorf("the folder holds %v, %v", files, err)
+	}
+}
+
 func TestSilentNameNode(t *testing.T) {
 	useHadoopConf(t)
 	t.Setenv("HADOOP_USER_NAME", "tester")

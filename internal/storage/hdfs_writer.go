@@ -30,7 +30,19 @@ func (s *nameService) create(ctx context.Context, path string) (fileWriter, erro
 			defaults.Replication = n
 		}
 		file, err := client.CreateFile(path, defaults.Replication, defaults.BlockSize, 0o644)
-		return &hdfsWriter{ctx, s, client, path, file}, err
+		if err != nil {
+			return nil, err
+		}
+		info, err := client.Stat(path)
+		if err != nil {
+			file.Close()
+			return nil, err
+		}
+		// A new file takes its folder's erasure coding.
+		if err := checkPlain(info); err != nil {
+			return nil, errors.Join(err, file.Close(), client.Remove(path))
+		}
+		return &hdfsWriter{ctx, s, client, path, file}, nil
 	})
 }
 
