@@ -21,7 +21,9 @@ func (c *Cluster) command(wrap, args []string) *exec.Cmd {
 	argv := slices.Concat(wrap, []string{c.binary}, args)
 	command := exec.Command(argv[0], argv[1:]...)
 	command.Dir = c.Dir
-	command.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "SHUFFLED_") })
+	command.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "SHUFFLED_") || strings.HasPrefix(variable, "HADOOP_")
+	})
 	// The race detector otherwise sleeps for a second at each exit.
 	command.Env = append(command.Env, "SHUFFLED_SECRET_FILE="+c.Path("secret"), "TMPDIR="+c.Path("tmp"), "GORACE=atexit_sleep_ms=0")
 	command.Env = append(command.Env, c.Env...)

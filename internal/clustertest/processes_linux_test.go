@@ -10,6 +10,9 @@ import (
 
 // Until it has become its command, a new process shares its parent's memory and shows all of it as its own.
 func TestAProcessThatIsStartingIsNotCountedAsASecondParent(t *testing.T) {
+	if !oneAddressSpace(os.Getpid(), os.Getpid()) {
+		t.Skip("needs kcmp, which this kernel lacks or refuses")
+	}
 	held := bytes.Repeat([]byte{1}, 64<<20)
 	done := make(chan error, 1)
 	go func() {

@@ -32,8 +32,7 @@ func onBothSites(t *testing.T, test func(*testing.T, site)) {
 	for name, nodes := range map[string]int{"alone": 0, "cluster": 3} {
 		t.Run(name, func(t *testing.T) {
 			c := clustertest.Start(t, nodes)
-			env := slices.DeleteFunc(c.Command().Env, func(v string) bool { return strings.HasPrefix(v, "HADOOP_") })
-			test(t, site{home, append(env, "HADOOP_HOME="+home, "SHUFFLED_HDFS_ROOT="+t.TempDir(), "SHUFFLED_SCRATCH_DIR="+t.TempDir())})
+			test(t, site{home, append(c.Command().Env, "HADOOP_HOME="+home, "SHUFFLED_HDFS_ROOT="+t.TempDir(), "SHUFFLED_SCRATCH_DIR="+t.TempDir())})
 		})
 	}
 }

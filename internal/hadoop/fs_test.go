@@ -31,9 +31,7 @@ func TestAPathWithoutASchemeIsWhereHadoopsConfigurationSays(t *testing.T) {
 				"old": "", "hdfs/user/me/old": "",
 				dir + "/core-site.xml": `<configuration><property name="fs.defaultFS" value="hdfs:///"/></configuration>`,
 			})
-			for name, value := range map[string]string{
-				"HADOOP_CONF_DIR": "", "HADOOP_HOME": "home", "HADOOP_USER_NAME": "me", "SHUFFLED_HDFS_ROOT": "hdfs",
-			} {
+			for name, value := range map[string]string{"HADOOP_HOME": "home", "HADOOP_USER_NAME": "me", "SHUFFLED_HDFS_ROOT": "hdfs"} {
 				t.Setenv(name, value)
 			}
 			removes(t, options+" fs -rm old", []string{"old", "hdfs/user/me/old"}, "hdfs/user/me/old")
