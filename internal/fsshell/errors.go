@@ -34,7 +34,10 @@ func about(shown string, err error) error {
 	case errors.Is(err, fs.ErrExist):
 		err = errExists
 	case errors.Is(err, fs.ErrPermission):
-		if _, fromSystem := errors.AsType[syscall.Errno](err); !fromSystem {
+		if errors.As(err, &pathErr) {
+			err = pathErr.Err
+		}
+		if _, fromSystem := errors.AsType[syscall.Errno](err); !fromSystem && err.Error() != fs.ErrPermission.Error() {
 			return fmt.Errorf("`%s': %w (%v)", shown, errDenied, err) //nolint:errorlint // only the store's words are wanted
 		}
 		err = errDenied
