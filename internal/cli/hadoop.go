@@ -74,7 +74,7 @@ func runHadoop(ctx context.Context, config configs.Config, argv []string) int {
 	return hadoop.Main(ctx, argv, hadoop.Env{
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 		Run:    runner(config),
-		Stores: func(role bool) (*storage.Client, error) { return clientStores(ctx, config, argv, role) },
+		Stores: func(given api.Settings) (*storage.Client, error) { return clientStores(ctx, config, argv, given) },
 	})
 }
 
@@ -101,7 +101,7 @@ func runner(config configs.Config) describe.Runner {
 }
 
 // clientStores asks the cluster for its nodes only if one of the words needs them, so that other paths work without one.
-func clientStores(ctx context.Context, config configs.Config, words []string, s3InstanceRole bool) (*storage.Client, error) {
+func clientStores(ctx context.Context, config configs.Config, words []string, given api.Settings) (*storage.Client, error) {
 	var options storage.Options
 	words = append(slices.Clone(words), os.Getenv(storage.HDFSRootVariable))
 	if slices.ContainsFunc(words, func(word string) bool { return strings.Contains(strings.ToLower(word), "node://") }) {
@@ -111,16 +111,16 @@ func clientStores(ctx context.Context, config configs.Config, words []string, s3
 		}
 		options = c.storageOptions(nodes)
 	}
-	defaults, err := api.Settings(config.Job).Tuning()
+	tuning, err := api.Settings(config.Job).With(given).Tuning()
 	if err != nil {
 		return nil, err
 	}
-	options.S3InstanceRole = s3InstanceRole || defaults.S3InstanceRole
+	options.S3InstanceRole = tuning.S3InstanceRole
 	return storage.New(options), nil
 }
 
 func runFS(ctx context.Context, config configs.Config, argv []string) int {
-	stores, err := clientStores(ctx, config, argv, false)
+	stores, err := clientStores(ctx, config, argv, nil)
 	if err != nil {
 		return exit(err)
 	}

@@ -100,6 +100,8 @@ func writeFiles(t *testing.T, dir string, files map[string]latin1) {
 func enter(t *testing.T, files map[string]latin1) {
 	t.Helper()
 	t.Chdir(t.TempDir())
+	t.Setenv("HADOOP_CONF_DIR", "") // Else paths would lead to the HDFS of whoever runs the tests.
+	t.Setenv("HADOOP_HOME", "")
 	writeFiles(t, ".", files)
 }
 
@@ -125,7 +127,7 @@ func hadoop(t *testing.T, args ...string) (status int, log string) {
 		}
 		return status, err
 	}
-	env := Env{Stdout: &printed, Stderr: &printed, Run: run, Stores: func(bool) (*storage.Client, error) { return stores, nil }}
+	env := Env{Stdout: &printed, Stderr: &printed, Run: run, Stores: func(api.Settings) (*storage.Client, error) { return stores, nil }}
 	return Main(t.Context(), append([]string{"hadoop"}, args...), env), printed.String()
 }
 

@@ -29,8 +29,8 @@ type Env struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	Run            describe.Runner
-	// Stores is called only by a command that itself reads or writes a store.
-	Stores func(s3InstanceRole bool) (*storage.Client, error)
+	// Stores is called only by a command that itself reads or writes a store, with the settings that it has for that.
+	Stores func(api.Settings) (*storage.Client, error)
 }
 
 // session is one run of the command line.
@@ -119,11 +119,10 @@ func (s *session) fs(ctx context.Context, args []string) int {
 
 func (s *session) stores() (*storage.Client, error) {
 	const role = "s3.instance-role"
-	tuning, err := api.Settings{role: cmp.Or(s.conf.word(ownPrefix+role), "false")}.Tuning()
-	if err != nil {
-		return nil, err
+	if value := s.conf.word(ownPrefix + role); value != "" {
+		return s.Stores(api.Settings{role: value})
 	}
-	return s.Stores(tuning.S3InstanceRole)
+	return s.Stores(nil)
 }
 
 // configure reads the properties, and adds those that Hadoop's client sets.
