@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"net/http/httptrace"
 	"net/textproto"
@@ -47,19 +48,22 @@ func Exchange(ctx context.Context, client *http.Client, method, url string, body
 	return read(watched{resp.Body, alive})
 }
 
-// EachLine passes the lines of r to take, but not a last one that lacks its end.
+// EachLine lends the lines of r to take, but not a last one that lacks its end.
 func EachLine(r io.Reader, take func(line []byte) error) error {
-	for lines := bufio.NewReader(r); ; {
-		line, err := lines.ReadBytes('\n')
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
+	lines := bufio.NewScanner(r)
+	lines.Buffer(nil, math.MaxInt)
+	lines.Split(func(text []byte, _ bool) (int, []byte, error) {
+		if end := bytes.IndexByte(text, '\n') + 1; end > 0 {
+			return end, text[:end], nil
 		}
-		if err := take(line); err != nil {
+		return 0, nil, nil
+	})
+	for lines.Scan() {
+		if err := take(lines.Bytes()); err != nil {
 			return err
 		}
 	}
+	return lines.Err()
 }
 
 func refusal(resp *http.Response) *Failure {
