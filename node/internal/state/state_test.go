@@ -110,6 +110,21 @@ func TestAReducerOfAnEarlierEpochCannotWin(t *testing.T) {
 	}
 }
 
+func TestAMapsWinnerYieldsOnlyToAWinThatNamesIt(t *testing.T) {
+	first, twin, again, late := won(api.KindMap, 2, api.Result{}), won(api.KindMap, 3, api.Result{}), won(api.KindMap, 4, api.Result{}), won(api.KindMap, 5, api.Result{})
+	again.Won.Replaces, late.Won.Replaces = &first.Won.Attempt, &first.Won.Attempt
+	m := NewMachine()
+	apply(t, m, accepted("a", "", "/a"), Fact{Job: "a", Started: true}, won(api.KindPlan, 1, api.Result{Plan: api.Plan{Maps: 1, Reducers: 1}}))
+	var winners []uint64
+	for _, fact := range []Fact{first, twin, again, late} {
+		apply(t, m, fact)
+		m.With(func(st *State) { winners = append(winners, st.Active[0].Step().Maps.Get(0).Attempt.Serial) })
+	}
+	if want := []uint64{2, 2, 4, 4}; !reflect.DeepEqual(winners, want) {
+		t.Errorf("the winners were %v, want %v", winners, want)
+	}
+}
+
 func TestJobsAreListedOldestFirstWhateverTheOrderOfTheirEnds(t *testing.T) {
 	m := NewMachine()
 	for i, fact := range []Fact{
