@@ -45,8 +45,8 @@ func BenchmarkFailover(b *testing.B) {
 	}
 }
 
-// BenchmarkDelay is the time from a fault in the map phase to the end of a job that has next to no work left.
-func BenchmarkDelay(b *testing.B) {
+// BenchmarkRecovery is the time from a fault in the map phase to the end of a job that has next to no work left.
+func BenchmarkRecovery(b *testing.B) {
 	type node = clustertest.Node
 	freeze := func(n *node) { n.Signal(syscall.SIGSTOP) }
 	for _, fault := range []struct {
