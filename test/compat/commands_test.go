@@ -1,6 +1,7 @@
 package compat
 
 import (
+	"os"
 	"os/exec"
 	"regexp"
 	"strings"
@@ -39,7 +40,9 @@ func listCommands(t *testing.T) (l listing) {
 
 // listJobFlags lists what a Go job's binary takes when it runs by itself.
 func listJobFlags(t *testing.T, l *listing) {
-	help, err := exec.Command(build(t, "./job"), "--help").Output()
+	command := exec.Command("go", "run", "-buildvcs=false", "./examples/wordcount", "--help")
+	command.Dir, command.Env = clustertest.Root(), append(os.Environ(), "CGO_ENABLED=0")
+	help, err := command.Output()
 	must(t, err)
 	for _, flag := range regexp.MustCompile(`(?m)^ +(?:(-\w), )?(--[\w-]+)( \S)?`).FindAllStringSubmatch(string(help), -1) {
 		l.add("JOB %s%s", flag[2], map[bool]string{true: " VALUE"}[flag[3] != ""])

@@ -2,8 +2,8 @@ package compat
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,15 +12,11 @@ import (
 
 	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/clustertest"
-	"github.com/shuffled/shuffled/internal/transport"
 	"github.com/shuffled/shuffled/test/compat/subset"
 )
 
 // A recorded node keeps its jobs' files in a share, whose URL holds neither a port nor this machine's paths.
-const (
-	share      = "node://n1/files/"
-	testSecret = "this secret is public, and guards only a test"
-)
+const share = "node://n1/files/"
 
 var finishedJobs = []string{"succeeded", "failed", "cancelled", "succeeded-later"}
 
@@ -32,12 +28,28 @@ var unfinishedJobs = map[string]map[string]string{
 
 func prepareNode(t *testing.T) (*clustertest.Cluster, *clustertest.Node) {
 	c := clustertest.New(t)
-	must(t, os.WriteFile(c.Path("secret"), []byte(testSecret), 0o600))
 	return c, c.Add("--slots", "3", "--share", c.Path("files"), "--scratch-dir", c.Path("n1", "scratch"))
 }
 
+// recordedDataDirs returns the archives of all formats. If a new node's format has none, -update makes it.
+func recordedDataDirs(t *testing.T) []string {
+	var identity struct{ Format int }
+	text, err := os.ReadFile(clustertest.Start(t, 1).Path("n1", "data", "node.json"))
+	must(t, err)
+	must(t, json.Unmarshal(text, &identity))
+	path := fmt.Sprintf("testdata/data-%d.tar.gz", identity.Format)
+	if _, err := os.Stat(path); err != nil && !*update {
+		t.Errorf("%v: `make record` makes it", err)
+	} else if err != nil {
+		t.Run("record", func(t *testing.T) { recordDataDir(t, path) })
+	}
+	paths, err := filepath.Glob("testdata/data-*.tar.gz")
+	must(t, err)
+	return paths
+}
+
 func TestEveryRecordedDataDirectoryOpensWholeAndFinishes(t *testing.T) {
-	for _, archive := range recordings(t, "data-*.tar.gz", constantIn(t, "node/internal/cluster", "format"), recordDataDir) {
+	for _, archive := range recordedDataDirs(t) {
 		t.Run(filepath.Base(archive), func(t *testing.T) {
 			c, n := prepareNode(t)
 			unpack(t, archive, c.Dir)
@@ -50,7 +62,6 @@ func TestEveryRecordedDataDirectoryOpensWholeAndFinishes(t *testing.T) {
 			if id := c.Members().ID; id != said["cluster"] {
 				t.Errorf("cluster %s has become %s", said["cluster"], id)
 			}
-			checkKeys(t, c, said)
 			for _, key := range finishedJobs {
 				if err := subset.Check([]byte(said[key+".json"]), factsOf(t, c, key)); err != nil {
 					t.Errorf("job %s: %v", key, err)
@@ -82,23 +93,6 @@ func checkFinishes(t *testing.T, c *clustertest.Cluster, key string, parts map[s
 	})
 	if records := status.Steps[len(status.Steps)-1].Counters[api.MapInputRecords]; records != 6 || len(runs) != 2 {
 		t.Errorf("job %s counts %d of its 6 records, and its first plan and %s have the attempts %+v", key, records, done, runs)
-	}
-}
-
-// checkKeys shows that a secret still gives the same keys, without which old and new nodes could not talk.
-func checkKeys(t *testing.T, c *clustertest.Cluster, said map[string]string) {
-	secret, err := transport.LoadSecret(c.Path("secret"))
-	must(t, err)
-	if string(secret.GossipKey()) != said["gossip-key"] {
-		t.Error("the secret gives another gossip key")
-	}
-	roundTripper, err := transport.JobRoundTripper([]byte(said["credential"]))
-	must(t, err)
-	response, err := (&http.Client{Transport: roundTripper}).Get("https://" + c.Nodes[0].Addr + "/v1/nodes")
-	must(t, err)
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusForbidden {
-		t.Errorf("a job's credential gets %s for the list of nodes", response.Status)
 	}
 }
 
@@ -165,12 +159,6 @@ func recordDataDir(t *testing.T, archive string) {
 		t.Fatalf("the log is %q", log)
 	}
 	c.Write("said/cluster", c.Members().ID)
-	secret, err := transport.LoadSecret(c.Path("secret"))
-	must(t, err)
-	credential, err := secret.JobCredential("recorded")
-	must(t, err)
-	c.Write("said/credential", string(credential))
-	c.Write("said/gossip-key", string(secret.GossipKey()))
 	n.Kill()
 	pack(t, archive, c.Dir, "n1/data", "n1/scratch", "files", "said")
 }

@@ -1,4 +1,4 @@
-// Package compat holds the code to what earlier releases promised, which is recorded in testdata. It also writes
-// docs/reference.md from the same reading of the code. With -update the tests add to the recordings, and never take
-// from them. See docs/compatibility.md.
+// Package compat guards the two promises of docs/compatibility.md. Its testdata lists what users' programs may rely
+// on, and holds a data directory of each format. It also writes docs/reference.md from the same reading of the code.
+// With -update the tests add to the recordings. They never take from them: a deliberate break is an edit by hand.
 package compat

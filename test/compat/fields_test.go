@@ -4,45 +4,22 @@ import (
 	"cmp"
 	"go/types"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 )
 
-// documents are all that is printed, sent or stored with named fields. The listing holds the fields' paths and not
-// Go's names, so a type may be renamed or moved freely.
-var documents = []struct{ name, encoding, goType string }{
-	{"status", "json", "internal/cli.jobJSON"},
-	{"jobs", "json", "internal/cli.jobsJSON"},
-	{"nodes", "json", "internal/api.Cluster"},
-	{"job-file", "yaml", "internal/jobfile.file"},
+// A document is JSON that users read, or YAML that they write. The test finds its Go type by some of its top-level
+// fields, and lists the fields' paths as users see them, so types and packages may be renamed or moved freely.
+type document struct {
+	name, encoding string
+	knownBy        []string
+}
 
-	{"identity", "json", "internal/api.Identity"},
-	{"description", "json", "internal/api.Job"},
-	{"stream-config", "json", "jobs/stream.Options"},
-
-	{"steps-reply", "json", "internal/recipe.Reply"},
-	{"worker-order", "json", "internal/task.order"},
-	{"worker-report", "json", "internal/task.report"},
-	{"credential", "json", "internal/transport.credential"},
-	{"fetch", "json", "shuffle.fetchRequest"},
-	{"share-file", "json", "internal/storage.File"},
-	{"share-error", "json", "internal/storage.shareError"},
-
-	{"greeting", "json", "node/internal/cluster.greeting"},
-	{"gossip", "json", "node/internal/cluster.meta"},
-	{"link-report", "json", "node/internal/link.Report"},
-	{"link-orders", "json", "node/internal/link.Orders"},
-	{"blob-pull", "json", "node/internal/blobs.Pull"},
-
-	{"node.json", "json", "node/internal/cluster.identity"},
-	{"log-entry", "json", "node/internal/state.Batch"},
-	{"snapshot", "json", "node/internal/state.State"},
-	{"plan", "gob", "internal/task.share"},
-	{"claim", "json", "internal/storage.claim"},
-	{"receipt", "json", "internal/storage.receipt"},
-	{"s3-verdict", "json", "internal/storage.verdictRecord"},
-	{"s3-upload", "json", "internal/storage.upload"},
+var documents = []document{
+	{"status", "json", []string{"id", "state", "advice", "attempts"}},
+	{"jobs", "json", []string{"jobs"}},
+	{"nodes", "json", []string{"id", "nodes", "tolerates"}},
+	{"job-file", "yaml", []string{"steps", "output"}},
 }
 
 // A field is one place in a document, such as .steps[].maps.total.
@@ -56,12 +33,10 @@ type field struct {
 type fieldWalk struct {
 	encoding string
 	fields   []field
-	reached  map[*types.TypeName]bool
 }
 
 func (w *fieldWalk) value(at field, t types.Type) {
 	if named, ok := types.Unalias(t).(*types.Named); ok {
-		w.reached[named.Obj()] = true
 		has := func(method string) bool { return types.NewMethodSet(types.NewPointer(t)).Lookup(nil, method) != nil }
 		switch {
 		case has("UnmarshalYAML") && named.TypeArgs().Len() == 1:
@@ -104,47 +79,74 @@ func (w *fieldWalk) note(at field, kind string) {
 	}
 }
 
-func (w *fieldWalk) members(path string, members *types.Struct) {
-	for i := range members.NumFields() {
-		member := members.Field(i)
-		name, options, _ := strings.Cut(reflect.StructTag(members.Tag(i)).Get(w.encoding), ",")
-		inner, isStruct := member.Type().Underlying().(*types.Struct)
-		switch {
-		case isStruct && name == "" && (options == "inline" || member.Embedded() && w.encoding == "json"):
-			w.reached[types.Unalias(member.Type()).(*types.Named).Obj()] = true
-			w.members(path, inner)
-		case member.Exported() && name != "-":
-			w.value(field{path: path + "." + cmp.Or(name, member.Name()), optional: strings.Contains(options, "omit")}, member.Type())
-		}
+func (w *fieldWalk) members(path string, object *types.Struct) {
+	for _, member := range membersOf(object, w.encoding) {
+		w.value(field{path: path + "." + member.name, optional: member.optional}, member.typ)
 	}
 }
 
-// allFields returns each document's fields. It fails if a type has tags for an encoding, but is in no document.
-func allFields(t *testing.T) map[string][]field {
-	fields, reached := map[string][]field{}, map[*types.TypeName]bool{}
-	for _, document := range documents {
-		walk := fieldWalk{encoding: document.encoding, reached: reached}
-		walk.value(field{}, lookUp(t, document.goType))
-		fields[document.name] = walk.fields
+type member struct {
+	name     string
+	optional bool
+	typ      types.Type
+}
+
+// membersOf returns a struct's fields under their encoded names, with those of the structs that it inlines.
+func membersOf(object *types.Struct, encoding string) (members []member) {
+	for i := range object.NumFields() {
+		field := object.Field(i)
+		name, options, _ := strings.Cut(reflect.StructTag(object.Tag(i)).Get(encoding), ",")
+		inner, isStruct := field.Type().Underlying().(*types.Struct)
+		switch {
+		case isStruct && name == "" && (options == "inline" || field.Embedded() && encoding == "json"):
+			members = append(members, membersOf(inner, encoding)...)
+		case field.Exported() && name != "-":
+			members = append(members, member{cmp.Or(name, field.Name()), strings.Contains(options, "omit"), field.Type()})
+		}
 	}
+	return members
+}
+
+func (d document) matches(t types.Type) bool {
+	object, ok := t.Underlying().(*types.Struct)
+	if !ok {
+		return false
+	}
+	var names listing
+	for _, member := range membersOf(object, d.encoding) {
+		names = append(names, member.name)
+	}
+	return len(listing(d.knownBy).without(names)) == 0
+}
+
+// goType finds the one struct that has the fields by which the document is known. Several documents of the nodes' own
+// have a list of jobs, so a document that is known by one field must have no other.
+func (d document) goType(t *testing.T) types.Type {
+	var found []types.Type
 	for _, pkg := range source(t) {
-		for _, object := range pkg.TypesInfo.Defs {
-			if name, ok := object.(*types.TypeName); ok && !name.IsAlias() && !reached[name] && isTagged(name.Type()) {
-				t.Errorf("%s is encoded somewhere, so add it to the documents of this test", nameOf(name))
+		for _, name := range pkg.Types.Scope().Names() {
+			named, ok := pkg.Types.Scope().Lookup(name).(*types.TypeName)
+			if ok && !named.IsAlias() && d.matches(named.Type()) &&
+				(len(d.knownBy) > 1 || named.Type().Underlying().(*types.Struct).NumFields() == 1) {
+				found = append(found, named.Type())
 			}
 		}
 	}
-	return fields
+	if len(found) != 1 {
+		t.Fatalf("one type should have the fields %q of the document %s, but these do: %v", d.knownBy, d.name, found)
+	}
+	return found[0]
 }
 
-func isTagged(t types.Type) bool {
-	members, ok := t.Underlying().(*types.Struct)
-	for i := 0; ok && i < members.NumFields(); i++ {
-		if slices.ContainsFunc([]string{"json", "yaml"}, func(key string) bool { return reflect.StructTag(members.Tag(i)).Get(key) != "" }) {
-			return true
-		}
+// allFields returns each document's fields.
+func allFields(t *testing.T) map[string][]field {
+	fields := map[string][]field{}
+	for _, document := range documents {
+		walk := fieldWalk{encoding: document.encoding}
+		walk.value(field{}, document.goType(t))
+		fields[document.name] = walk.fields
 	}
-	return false
+	return fields
 }
 
 func listFields(t *testing.T) (l listing) {

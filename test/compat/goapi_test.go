@@ -13,10 +13,11 @@ import (
 	"testing"
 )
 
+// listGoAPI lists the packages under jobs/, which users' Go jobs import.
 func listGoAPI(t *testing.T) listing {
 	exports := exports{seen: map[*types.TypeName]bool{}}
 	for _, pkg := range source(t) {
-		if pkg.Name != "main" && !strings.Contains(pkg.PkgPath+"/", "/internal/") {
+		if path := pkg.PkgPath + "/"; strings.HasPrefix(path, module+"jobs/") && !strings.Contains(path, "/internal/") {
 			exports.addPackage(pkg.Types)
 		}
 	}

@@ -69,11 +69,14 @@ func listSettings(t *testing.T) (l listing) {
 	return l
 }
 
+// listVariables leaves out AWS's variables, which are AWS's library's to read, and the two by which shuffled tells a
+// job's binary why it was started.
 func listVariables(t *testing.T) (l listing) {
 	ours := regexp.MustCompile(`^SHUFFLED_[A-Z_]+=?$`)
-	eachText(t, func(dir, callee, text string) {
-		isCounter := dir == "internal/api" && text == api.ShuffledMaps // and a variable elsewhere
-		if callee == "os.Getenv" || callee == "os.LookupEnv" || ours.MatchString(text) && !isCounter {
+	unlisted := regexp.MustCompile(`^(AWS_.*|SHUFFLED_WORKER|SHUFFLED_DESCRIBE_STEPS)$`)
+	eachText(t, func(pkgPath, callee, text string) {
+		isCounter := text == api.ShuffledMaps && pkgPath == reflect.TypeFor[api.Counters]().PkgPath() // and a variable elsewhere
+		if (callee == "os.Getenv" || callee == "os.LookupEnv" || ours.MatchString(text) && !isCounter) && !unlisted.MatchString(text) {
 			l.add("%s", strings.TrimSuffix(text, "="))
 		}
 	})

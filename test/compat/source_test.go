@@ -8,7 +8,6 @@ import (
 	"os"
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 
@@ -31,7 +30,7 @@ var loadSource = sync.OnceValues(func() ([]*packages.Package, error) {
 			err = errors.Join(err, fault)
 		}
 	}
-	scaffolding := regexp.MustCompile("^" + module + "(test|examples|scripts|deploy|internal/clustertest)(/|$)")
+	scaffolding := regexp.MustCompile("^" + module + "(test|examples|scripts|deploy|.*/clustertest)(/|$)")
 	return slices.DeleteFunc(all, func(pkg *packages.Package) bool { return scaffolding.MatchString(pkg.PkgPath) }), err
 })
 
@@ -47,11 +46,11 @@ func source(t *testing.T) []*packages.Package {
 }
 
 // eachText visits every constant string in the product. If it is a call's first argument, callee names the function.
-func eachText(t *testing.T, visit func(dir, callee, text string)) {
+func eachText(t *testing.T, visit func(pkgPath, callee, text string)) {
 	for _, pkg := range source(t) {
 		offer := func(callee string, expression ast.Expr) {
 			if value := pkg.TypesInfo.Types[expression].Value; value != nil && value.Kind() == constant.String {
-				visit(strings.TrimPrefix(pkg.PkgPath, module), callee, constant.StringVal(value))
+				visit(pkg.PkgPath, callee, constant.StringVal(value))
 			}
 		}
 		for _, file := range pkg.Syntax {
@@ -78,28 +77,4 @@ func constantsOf(named *types.Named) (texts []string) {
 		}
 	}
 	return texts
-}
-
-// lookUp finds a type, such as internal/api.Job, exported or not.
-func lookUp(t *testing.T, name string) *types.Named {
-	t.Helper()
-	for _, pkg := range source(t) {
-		if short, ok := strings.CutPrefix(module+name, pkg.PkgPath+"."); ok && pkg.Types.Scope().Lookup(short) != nil {
-			return pkg.Types.Scope().Lookup(short).Type().(*types.Named)
-		}
-	}
-	t.Fatalf("there is no type %s: if it has moved, give its new name in this test", name)
-	return nil
-}
-
-// constantIn returns the value of a constant, exported or not.
-func constantIn(t *testing.T, dir, name string) string {
-	t.Helper()
-	for _, pkg := range source(t) {
-		if c, ok := pkg.Types.Scope().Lookup(name).(*types.Const); ok && pkg.PkgPath == module+dir {
-			return c.Val().String()
-		}
-	}
-	t.Fatalf("%s has no constant %s: if it has moved, give its new name in this test", dir, name)
-	return ""
 }
