@@ -67,6 +67,8 @@ type Output struct {
 	Unmarked bool `json:"unmarked,omitempty"`
 	// Transient marks a local folder that its command reads and then removes, so nothing in it is synced.
 	Transient bool `json:"transient,omitempty"`
+	// Cluster is the ID of the cluster that the job is submitted to. The job's claim on the output records it.
+	Cluster string `json:"cluster,omitempty"`
 }
 
 // File is a side file, which tasks find under Name in their working folder.

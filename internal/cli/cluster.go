@@ -19,6 +19,7 @@ import (
 type cluster struct {
 	*api.Client
 	transport *watchfulTransport
+	id        string // set by reach
 }
 
 // watchfulTransport remembers a node that holds another secret, which to the client is just one that does not answer.
@@ -52,7 +53,7 @@ func dial(config configs.Config) (cluster, error) {
 		return cluster{}, refuse("%v", err)
 	}
 	roundTripper := &watchfulTransport{RoundTripper: secret.RoundTripper()}
-	return cluster{api.NewClient(config.Endpoints(), roundTripper), roundTripper}, nil
+	return cluster{Client: api.NewClient(config.Endpoints(), roundTripper), transport: roundTripper}, nil
 }
 
 // reach dials a cluster and asks for its nodes.
@@ -62,6 +63,7 @@ func reach(ctx context.Context, config configs.Config) (cluster, []api.Node, err
 		return c, nil, err
 	}
 	members, err := c.Nodes(ctx)
+	c.id = members.ID
 	return c, members.Nodes, c.blame(err)
 }
 
@@ -92,5 +94,15 @@ func (c cluster) storageOptions(nodes []api.Node) storage.Options {
 			peers[node.Name] = node.Addr
 		}
 	}
-	return storage.Options{Peers: peers, Transport: c.transport}
+	return storage.Options{Peers: peers, Transport: c.transport, JobEnded: c.jobEnded}
+}
+
+// jobEnded reports whether a job that holds an output's claim has ended. A job that this cluster does not know has
+// ended if it ran here, and may be running if it is another cluster's.
+func (c cluster) jobEnded(ctx context.Context, clusterID, job string) bool {
+	status, err := c.Status(ctx, job)
+	if failure, ok := errors.AsType[*api.Failure](err); ok && failure.Cause == api.CauseRequest {
+		return clusterID != "" && clusterID == c.id
+	}
+	return err == nil && status.ID == job && status.State.Ended()
 }

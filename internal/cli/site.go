@@ -82,6 +82,7 @@ func (s *site) draft(ctx context.Context, r *jobRequest) (*describe.Draft, error
 // start checks a job and hands it over. On a cluster, the job then needs nothing more of this process.
 func (s *site) start(ctx context.Context, draft *describe.Draft) (api.Status, error) {
 	draft.Job.Settings = s.defaults.With(draft.Job.Settings)
+	draft.Job.Output.Cluster = s.id
 	stores := describe.Stores(&draft.Job, s.storage)
 	s.closers = append(s.closers, stores.Close)
 	if err := draft.Check(ctx, stores); err != nil {

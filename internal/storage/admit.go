@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"path/filepath"
 	"time"
 
 	"github.com/shuffled/shuffled/internal/api"
@@ -64,19 +63,28 @@ func (o *Output) Hold(ctx context.Context) (release func() error, err error) {
 	return release, nil
 }
 
-// recover finishes or undoes what was cut off in an output folder: the job of a command that has died, or any job
-// whose commit or abort is marked there. It leaves the claim of a job that may be running.
+// recover finishes or undoes what was cut off in an output folder: a job that has ended without freeing its claim,
+// or any job whose commit or abort is marked there. It leaves the claim of a job that may be running.
 func (o *Output) recover(ctx context.Context, steps committer) error {
 	c, v, err := standing(ctx, steps)
 	if err != nil {
 		return err
 	}
-	if c != nil && (v != pending || c.Run != nil && c.Run.dead(Join(stagingDir(o.path, c.Job), ownerName))) {
+	if c != nil && (v != pending || o.orphaned(ctx, c)) {
 		if err := end(ctx, steps, c); err != nil {
 			return err
 		}
 	}
 	return steps.sweep(ctx, "")
+}
+
+// orphaned reports whether the job that holds a claim has certainly ended.
+func (o *Output) orphaned(ctx context.Context, c *claim) bool {
+	if c.Run != nil {
+		return c.Run.dead(Join(stagingDir(o.path, c.Job), ownerName))
+	}
+	ended := o.client.options.JobEnded
+	return ended != nil && ended(ctx, c.Cluster, c.Job)
 }
 
 // finishPublishing reports whether dir, which is about to be read, was an output in the middle of its publishing.
@@ -114,7 +122,7 @@ func (o *Output) claim(ctx context.Context, steps committer, run *process) error
 	}
 	held, err := o.check(ctx, steps)
 	for try := 1; !held && err == nil; try++ {
-		c := &claim{Job: o.job.ID, Nonce: newNonce(), Unmarked: o.job.Output.Unmarked, Run: run}
+		c := &claim{Job: o.job.ID, Nonce: newNonce(), Unmarked: o.job.Output.Unmarked, Run: run, Cluster: o.job.Output.Cluster}
 		if err := steps.acquire(ctx, c, o.job.Output.Overwrite); !errors.Is(err, errTaken) || try == claimTries {
 			return err
 		}
@@ -160,7 +168,7 @@ func (o *Output) vacant(ctx context.Context, steps committer) (held bool, err er
 	case !o.job.Output.Overwrite:
 		return false, api.Failf(api.CauseRequest, "the output %s already exists: choose another, or add --overwrite to replace its parts", o.path)
 	}
-	return false, nil
+	return false, o.checkReplaceable(ctx)
 }
 
 func (o *Output) busy(c *claim) error {
@@ -172,54 +180,6 @@ func (o *Output) busy(c *claim) error {
 		return api.Failf(api.CauseRequest, "the output %s is in use by job %s, run by process %d on %s: wait for it, or if that is gone, free the output with: %s",
 			o.path, c.Job, c.Run.PID, c.Run.Host, free)
 	}
-	return api.Failf(api.CauseRequest, "the output %s is in use by job %s of a cluster: wait for it or cancel it, or if that cluster is gone for good, free the output with: %s",
+	return api.Failf(api.CauseRequest, "the output %s is in use by job %s of a cluster: wait for it or cancel it. If it has ended, a submit to its cluster frees the output. If that cluster is gone for good, free the output with: %s",
 		o.path, c.Job, free)
-}
-
-// checkOverlap refuses an output that would replace an input, or that a second run would read.
-func (o *Output) checkOverlap(ctx context.Context) error {
-	real := realPaths{}
-	output := real.of(o.path)
-	for _, step := range o.job.Steps {
-		for _, input := range step.Inputs {
-			if input.Path == "" {
-				continue
-			}
-			// What is wrong with an input is for Expand to say.
-			matches, err := o.client.Glob(ctx, input.Path)
-			if err != nil && settled(err) {
-				return err
-			}
-			for _, match := range matches {
-				path := Join(real.of(Dir(match.Path)), Base(match.Path))
-				if match.Link || match.Path == input.Path {
-					path = real.of(match.Path)
-				}
-				if inside(path, output) {
-					return api.Failf(api.CauseRequest, "the output %s holds the input %s: write to another folder", o.path, match.Path)
-				}
-				if match.Dir && inside(output, path) {
-					return api.Failf(api.CauseRequest, "the output %s lies inside the input folder %s: write to another folder", o.path, match.Path)
-				}
-			}
-		}
-	}
-	return nil
-}
-
-// realPaths remembers paths with their links resolved, as far as they exist.
-type realPaths map[string]string
-
-func (r realPaths) of(path string) string {
-	if !IsPlain(path) || path == "/" {
-		return path
-	}
-	if r[path] == "" {
-		real, err := filepath.EvalSymlinks(path)
-		if err != nil {
-			real = Join(r.of(Dir(path)), Base(path))
-		}
-		r[path] = real
-	}
-	return r[path]
 }

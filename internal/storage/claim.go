@@ -3,7 +3,6 @@ package storage
 import (
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -13,10 +12,6 @@ const (
 	claimName   = "_temporary"
 	successName = "_SUCCESS"
 )
-
-// earlierOutput matches what --overwrite removes: the parts of this program, Hadoop and Spark, with their markers
-// and checksum files. Anything else in the folder is somebody's own.
-var earlierOutput = regexp.MustCompile(`^(_SUCCESS|\._SUCCESS\.crc|\.?(part|.+-[mr])-\d{5,}([-.].*)?)$`)
 
 // errTaken says that somebody else got to the output first.
 var errTaken = errors.New("the output keeps being taken by others")
@@ -32,6 +27,8 @@ type claim struct {
 	Unmarked bool `json:"unmarked,omitempty"`
 	// Run is the process whose death ends the job. A cluster's job has none.
 	Run *process `json:"run,omitempty"`
+	// Cluster is the ID of the cluster that runs the job, and so knows when it has ended.
+	Cluster string `json:"cluster,omitempty"`
 }
 
 // A verdict is what becomes of a claim. It goes from pending to one of the others, once.

@@ -172,6 +172,9 @@ func (f *folder) build(ctx context.Context, c *claim, draft string, names []stri
 		}
 	}
 	owner := Join(staging, ownerName)
+	if c.Run != nil && f.plain {
+		c.Run.Local = onLocalDisk(staging)
+	}
 	err := f.putJSON(ctx, owner, c)
 	for _, name := range []string{string(pending), "success"} {
 		if err == nil {

@@ -223,7 +223,7 @@ func (f *folder) passThrough(ctx context.Context, gate, staging string) error {
 	if err := f.files.sync(ctx, f.dir); err != nil {
 		return err
 	}
-	entries = slices.DeleteFunc(entries, func(entry File) bool { return entry.Dir || !earlierOutput.MatchString(entry.Path) })
+	entries = slices.DeleteFunc(entries, func(entry File) bool { return !earlierOutput(entry) })
 	err = each(entries, func(entry File) error {
 		return unlessMissing(f.files.rename(ctx, Join(f.dir, entry.Path), Join(gate, entry.Path)))
 	})

@@ -81,7 +81,7 @@ func (c change) needs(earlier change) bool {
 func (m *memory) record(c change) {
 	c.apply(func(dir *inode) map[string]*inode { return dir.entries })
 	m.journal = append(m.journal, c)
-	if m.watch != nil && (earlierOutput.MatchString(c.from.name) || earlierOutput.MatchString(c.to.name)) {
+	if m.watch != nil && (earlierOutput(File{Path: c.from.name}) || earlierOutput(File{Path: c.to.name})) {
 		m.watch()
 	}
 }

@@ -184,9 +184,19 @@ func (o *Output) publish(ctx context.Context, steps committer, c *claim, parts [
 		return api.Failf(api.CauseData, "cannot publish %s: the job has been aborted", o.path)
 	}
 	if err := steps.replace(ctx, c, parts); err != nil {
-		return err
+		return o.unfinished(err)
 	}
 	return steps.release(ctx, c, committed)
+}
+
+// unfinished explains a failure after the commit, from which on the parts are kept.
+func (o *Output) unfinished(err error) error {
+	failure, ok := errors.AsType[*api.Failure](writeFailure(o.path, err))
+	if !ok {
+		return err
+	}
+	return api.Failf(failure.Cause, "the job's parts are complete and kept, but publishing them stopped: %s; "+
+		"once that is mended, the next job that writes or reads %s finishes the publishing", failure.Message, o.path)
 }
 
 // confirm answers a Publish that finds no claim: either an earlier one finished, or this is the wrong place.

@@ -48,11 +48,12 @@ func TestPublish(t *testing.T) {
 
 func TestOverwriteKeepsWhatIsNotOutput(t *testing.T) {
 	eachPlace(t, func(p *place) {
-		want := map[string]string{"out/notes.txt": "mine", "out/part-list.txt": "mine", "out/sub/part-00000": "mine", "out2/part-00000": "mine"}
+		want := map[string]string{"out/_notes.txt": "mine", "out/.part-list.crc": "mine", "out/_sub/part-00000": "mine", "out2/part-00000": "mine"}
 		for name, content := range want {
 			p.write(name, content)
 		}
-		for _, name := range []string{"_SUCCESS", "part-r-00000", "part-r-00007.gz", "part-00001", ".part-00001.crc", "errors-m-00000"} {
+		for _, name := range []string{"_SUCCESS", "part-r-00000", "part-r-00007.gz", "part-00001", ".part-00001.crc", "part-m-00000.csv.zst",
+			"part-00000-0a1b2c3d-0a1b-4c3d-8e5f-0a1b2c3d4e5f-c000.snappy.parquet"} {
 			p.write("out/"+name, "old")
 		}
 		before := p.contents()
@@ -263,14 +264,14 @@ func TestPublishRefusesWhileThereIsAWayBack(t *testing.T) {
 		},
 		"folder of that name": func(p *place, receipts []string) {
 			var err error
-			receipts[0], err = stagePart(p.Context(), p.job("job", "out", true), 0, "sub", "")
+			receipts[0], err = stagePart(p.Context(), p.job("job", "out", true), 0, "_sub", "")
 			must(p, err)
 		},
 		"two tasks": func(_ *place, receipts []string) { receipts[0] = receipts[1] },
 		"damaged":   func(_ *place, receipts []string) { receipts[0] = "../x/y" },
 	} {
 		p := plainPlace(t)
-		p.write("out/sub/x", "mine")
+		p.write("out/_sub/x", "mine")
 		must(t, runJob(t.Context(), p.job("old", "out", true), 3))
 		before, out := p.contents(), p.job("job", "out", true)
 		must(t, out.Claim(t.Context()))

@@ -20,7 +20,9 @@ func TestOnlyACertainDeathFreesAClaim(t *testing.T) {
 		"in a container, no lock":    {func(p *process) { *p = *deadProcess(); p.Namespace = "other" }, "s3://b/owner", false},
 		"in a container, locked":     {func(p *process) { *p = *deadProcess(); p.Namespace = "other" }, p.at("locked"), false},
 		"its PID has been reused":    {func(*process) {}, p.at("free"), true},
-		"the machine has restarted":  {func(p *process) { p.Boot = "earlier" }, "s3://b/owner", true},
+		"the machine has restarted":  {func(p *process) { p.Boot, p.Local = "earlier", true }, p.at("free"), onLocalDisk(p.root)},
+		"on a namesake, in S3":       {func(p *process) { p.Boot = "other" }, "s3://b/owner", false},
+		"on a namesake, over NFS":    {func(p *process) { p.Boot = "other" }, p.at("free"), false},
 		"on a namesake, locked":      {func(p *process) { p.Boot = "other" }, p.at("locked"), false},
 		"on another machine, no say": {func(p *process) { p.Host, p.Boot = "elsewhere", "other" }, p.at("free"), false},
 	} {

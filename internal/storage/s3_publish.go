@@ -251,7 +251,7 @@ func (p *prefix) earlier(ctx context.Context, parts []receipt) ([]string, error)
 	entries, err := p.bucket.list(ctx, p.dir, "")
 	var paths []string
 	for _, entry := range entries {
-		if !entry.Dir && !replaced[entry.Path] && earlierOutput.MatchString(entry.Path) {
+		if !replaced[entry.Path] && earlierOutput(entry) {
 			paths = append(paths, Join(p.dir, entry.Path))
 		}
 	}

@@ -29,6 +29,8 @@ type Options struct {
 	// Self and Shares, if known, let a node read and write its own shares without the network.
 	Self   string
 	Shares []Share
+	// JobEnded, if set, reports whether a job of the cluster with that ID has certainly ended, so that its claim may be freed.
+	JobEnded func(ctx context.Context, cluster, job string) bool
 	// S3InstanceRole allows asking the machine's metadata service for credentials.
 	S3InstanceRole bool
 }

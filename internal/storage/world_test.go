@@ -148,7 +148,7 @@ func (w *world) files() map[string]string {
 func (w *world) published(job string, parts int) map[string]string {
 	files := map[string]string{"/data/": "", worldOut: "", worldOut + successName: ""}
 	if w.overwrite {
-		files[worldOut+"notes.txt"] = "mine"
+		files[worldOut+"_notes.txt"] = "mine"
 	}
 	for i := range parts {
 		files[worldOut+partName(i)] = fmt.Sprint(job, i)

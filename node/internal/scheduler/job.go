@@ -189,18 +189,13 @@ func (j *job) pastLimit() *api.Failure {
 	return nil
 }
 
-// fail ends a job: by way of an abort task, unless the failure is that task's own or comes after the commit.
+// fail ends a job: by way of an abort task, unless the failure is that task's own. After a failure to publish, the abort
+// task frees the output's claim, or finishes the publishing if that has got past its commit in the store.
 func (s *Scheduler) fail(j *job, failure *api.Failure) {
 	switch {
 	case j.concluded:
 	case j.stage == api.KindAbort:
 		s.propose(j, state.Fact{Abandoned: failure})
-	case j.Committed:
-		unfinished := *failure
-		unfinished.Cause = api.CauseTask
-		unfinished.Message = "the job's parts are complete, but publishing them stopped: " + failure.Message +
-			"; once that is mended, the next job with this output path finishes the publishing"
-		s.propose(j, state.Fact{Abandoned: &unfinished})
 	default:
 		s.propose(j, state.Fact{Stopped: &state.Stop{Failure: failure}})
 	}

@@ -74,8 +74,8 @@ func (w *world) checkPublish(a *attempt) {
 }
 
 func (w *world) checkAbort(a *attempt) {
-	if known := w.facts(a.job); a.job.published || known != nil && known.Committed {
-		w.t.Fatalf("%s aborts %s, which has committed", a.Attempt, a.job.id)
+	if known := w.facts(a.job); known != nil && (a.job.published || known.Committed) && (known.Stop == nil || known.Stop.Failure == nil) {
+		w.t.Fatalf("%s aborts %s, which has committed and has not failed to publish", a.Attempt, a.job.id)
 	}
 	a.job.aborted = true
 }

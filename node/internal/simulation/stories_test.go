@@ -273,6 +273,17 @@ func TestTheLastWinBringsTheCommitUnlessItCouldPassALimit(t *testing.T) {
 	}
 }
 
+func TestAFailedPublishIsFollowedByAnAbort(t *testing.T) {
+	for _, cause := range []api.Cause{api.CauseData, api.CauseTask} {
+		w := newWorld(t, 1, 3, 1)
+		j := w.submit(&job{maps: 2, reducers: 1, fails: func(a *attempt) *api.Failure {
+			return map[bool]*api.Failure{true: api.Failf(cause, "a folder is in the way")}[a.is(api.KindPublish)]
+		}})
+		mentions(t, w.finish(j, api.Failed).Error, "a folder is in the way")
+		equal(t, "aborts", len(w.attempts(j, api.KindAbort)), 1)
+	}
+}
+
 func TestTheLeaderDiesDuringTheCommit(t *testing.T) {
 	w := newWorld(t, 1, 3, 1)
 	j := w.submit(&job{maps: 2, reducers: 1, takes: slow(api.KindPublish, 0, 5*time.Second)})

@@ -28,10 +28,10 @@ type Fact struct {
 	Warned  string `json:"warned,omitempty"`
 	// Crashed is an attempt under which its node died. Unlike a failure it is in the log, since that node may be the leader.
 	Crashed *api.AttemptID `json:"crashed,omitempty"`
-	// Committed is the point of no return, after which the output is published whatever happens.
+	// Committed is the point of no return, after which a job cannot be cancelled. Only a failure to publish stops it.
 	Committed bool  `json:"committed,omitempty"`
 	Stopped   *Stop `json:"stopped,omitempty"`
-	// Abandoned ends a job whose last task, to publish or to abort, cannot be done.
+	// Abandoned ends a job whose abort task cannot be done.
 	Abandoned *api.Failure `json:"abandoned,omitempty"`
 	// Elected names a new leader. It concerns every running job.
 	Elected string `json:"elected,omitempty"`

@@ -133,7 +133,7 @@ func (s *State) advance(job *Job, fact Fact, now time.Time) {
 		}
 	case fact.Committed && job.Stage() == api.KindPublish && job.OnLastStep():
 		job.Committed = true
-	case fact.Stopped != nil && job.Stop == nil && !job.Committed:
+	case fact.Stopped != nil && job.Stop == nil && (!job.Committed || fact.Stopped.Failure != nil):
 		job.Stop = fact.Stopped
 		if job.Started.IsZero() {
 			s.end(job, now)
@@ -141,7 +141,7 @@ func (s *State) advance(job *Job, fact Fact, now time.Time) {
 	case fact.Abandoned != nil && job.Stop != nil:
 		job.Warnings = append(job.Warnings, fmt.Sprintf("the job's staging folder in %s could not be removed: %s", job.Output, fact.Abandoned.Message))
 		s.end(job, now)
-	case fact.Abandoned != nil && job.Committed:
+	case fact.Abandoned != nil && job.Committed: // Only in logs that earlier releases wrote.
 		job.Stop = &Stop{Failure: fact.Abandoned}
 		s.end(job, now)
 	}

@@ -1,0 +1,49 @@
+package storage
+
+import (
+	"os"
+	"strconv"
+	"testing"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+func TestOverwriteRefusesWhatNoJobWrote(t *testing.T) {
+	eachPlace(t, func(p *place) {
+		for i, name := range []string{"report-m-202401.pdf", "part-12345-budget.doc", "part-12345.csv", "000000_0", "part-r-00000.bak", "part-r-00001"} {
+			dir := strconv.Itoa(i)
+			if name == "part-r-00001" {
+				p.write(dir+"/"+name+"/inner", "mine")
+			} else {
+				p.write(dir+"/"+name, "mine")
+			}
+			before := p.contents()
+			wantFailure(p, p.job("job", dir, true).Claim(p.Context()), api.CauseRequest, name, "--overwrite does not replace")
+			wantFiles(p, p.contents(), before)
+		}
+	})
+}
+
+func TestAnOutputMayNotHoldAnInputByAnotherPath(t *testing.T) {
+	p := plainPlace(t)
+	p.write("out/part-r-00000", "precious")
+	p.write("files/a", "a")
+	p.write("folders/a", "a")
+	must(t, os.Symlink("../out/part-r-00000", p.at("files/link")))
+	must(t, os.Symlink("../out", p.at("folders/link")))
+	client := newPlace(t, serveShares(t, map[string][]Share{"n1": {{Dir: p.root}}}), "").client
+	roots := []string{p.root, "node://n1" + p.root, "node://n1/" + Base(p.root)}
+	for _, in := range roots {
+		for _, out := range roots {
+			for input, refused := range map[string]bool{"files": true, "folders": true, "out": true, "files/link": true, "files/a": false} {
+				job := newJob("job", out+"/out", true)
+				job.Steps[0].Inputs = []api.Input{{Path: in + "/" + input, Format: api.InputFormat{Recursive: true}}}
+				if err := client.Output(job).Check(t.Context()); refused {
+					wantFailure(t, err, api.CauseRequest, "holds the input")
+				} else {
+					must(t, err)
+				}
+			}
+		}
+	}
+}
