@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"slices"
 	"sync"
@@ -16,11 +17,12 @@ import (
 	"time"
 
 	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/shell"
 	"github.com/shuffled/shuffled/internal/task"
 )
 
-// grace is how long a command's children may keep its stdout open after it has exited.
-const grace = 500 * time.Millisecond
+// quietWait is how long a command's children may keep its stdout open before the log says that they are waited for.
+const quietWait = time.Second
 
 // Command is a program, and the rules by which it is run.
 type Command struct {
@@ -28,6 +30,8 @@ type Command struct {
 	Name string
 	// Argv starts with the program's path.
 	Argv []string
+	// Script, if set, is what Argv has the shell run.
+	Script *shell.Script
 	// Env is added to the task's environment.
 	Env []string
 	// ReporterPrefix starts the lines on stderr that report a counter or the status.
@@ -38,17 +42,19 @@ type Command struct {
 	CREndsLines bool
 	// AnyStatus takes every exit status for success.
 	AnyStatus bool
-	// AwaitChildren waits for the end of stdout however long the command's children keep it open.
-	AwaitChildren bool
 }
 
-// ExitError says that a command exited with a status other than 0.
+// ExitError says that a command, or a stage of one of its pipelines, exited with a status other than 0.
 type ExitError struct {
 	name   string
+	stage  string
 	Status int
 }
 
 func (e *ExitError) Error() string {
+	if e.stage != "" {
+		return fmt.Sprintf("`%s` failed with exit status %d in the %s", e.stage, e.Status, e.name)
+	}
 	return fmt.Sprintf("the %s failed with exit status %d", e.name, e.Status)
 }
 
@@ -63,7 +69,7 @@ var writers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, batchB
 // Run starts the command and waits for its end. It calls feed to write the command's input, and meanwhile, on
 // another goroutine, collect with each block of its output: whole lines that all end in LF, valid during the call.
 func (cmd Command) Run(c *task.Context, feed func(*bufio.Writer) error, collect func(block []byte) error) error {
-	pipes, err := openPipes()
+	pipes, err := openPipes(cmd.Script != nil && cmd.Script.Descriptor != 0)
 	if err != nil {
 		return fmt.Errorf("cannot start the %s: %w", cmd.Name, err)
 	}
@@ -93,8 +99,17 @@ func (cmd Command) Run(c *task.Context, feed func(*bufio.Writer) error, collect 
 		}
 	})
 	running.Go(func() { cmd.readReports(c, &outlet{pipe: pipes.ours[syscall.Stderr], pulse: c.Pulse}) })
+	var stageFailure error
+	if len(pipes.ours) > statuses {
+		running.Go(func() {
+			if failed := cmd.Script.Judge(&outlet{pipe: pipes.ours[statuses], pulse: func() {}}); failed != nil {
+				stageFailure = &ExitError{cmd.Name, failed.Stage, failed.Status}
+				fail(stageFailure)
+			}
+		})
+	}
 	running.Go(func() {
-		cmd.awaitEnd(ctx, exited, collected)
+		cmd.awaitEnd(ctx, c.Log, exited, collected)
 		_ = syscall.Kill(-process.Process.Pid, syscall.SIGKILL) // the group may be gone
 		pipes.expire()
 	})
@@ -104,6 +119,9 @@ func (cmd Command) Run(c *task.Context, feed func(*bufio.Writer) error, collect 
 		pipes.ours[syscall.Stdin].Close()
 	}
 	running.Wait()
+	if _, ok := errors.AsType[*ExitError](context.Cause(ctx)); ok && stageFailure != nil {
+		return stageFailure // the shell's exit may be seen first, but says less
+	}
 	return context.Cause(ctx)
 }
 
@@ -114,23 +132,30 @@ func (cmd Command) start(c *task.Context, pipes *pipes) (*exec.Cmd, error) {
 		Stdin: pipes.theirs[syscall.Stdin], Stdout: pipes.theirs[syscall.Stdout], Stderr: pipes.theirs[syscall.Stderr],
 		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
 	}
+	if len(pipes.theirs) > statuses {
+		const firstExtra = 3
+		process.ExtraFiles = append(make([]*os.File, cmd.Script.Descriptor-firstExtra), pipes.theirs[statuses])
+	}
 	return process, process.Start()
 }
 
-// awaitEnd returns once nothing more is wanted from the process group.
-func (cmd Command) awaitEnd(ctx context.Context, exited, collected <-chan struct{}) {
+// awaitEnd returns once nothing more is wanted from the process group: the command has exited, and no child of it
+// can write more output. The task's time-out ends the wait for a child that never closes stdout.
+func (cmd Command) awaitEnd(ctx context.Context, log io.Writer, exited, collected <-chan struct{}) {
 	select {
 	case <-exited:
 	case <-ctx.Done():
 	}
-	var overdue <-chan time.Time
-	if !cmd.AwaitChildren {
-		overdue = time.After(grace)
-	}
-	select {
-	case <-collected:
-	case <-overdue:
-	case <-ctx.Done():
+	for overdue := time.After(quietWait); ; {
+		select {
+		case <-overdue:
+			fmt.Fprintf(log, "shuffled: the %s has exited, and the task waits for the end of its output: "+
+				"start a child that is not to be waited for with >/dev/null\n", cmd.Name)
+		case <-collected:
+			return
+		case <-ctx.Done():
+			return
+		}
 	}
 }
 
@@ -139,10 +164,10 @@ func (cmd Command) judge(exit error) error {
 	switch {
 	case !ok:
 		return exit
-	case cmd.AnyStatus:
+	case cmd.AnyStatus, cmd.Script != nil && cmd.Script.LoneGrep && failed.ExitCode() == 1:
 		return nil
 	case failed.Exited():
-		return &ExitError{cmd.Name, failed.ExitCode()}
+		return &ExitError{name: cmd.Name, Status: failed.ExitCode()}
 	}
 	return fmt.Errorf("the %s was ended by a %w", cmd.Name, exit)
 }

@@ -69,11 +69,18 @@ func (out *outlet) Read(buffer []byte) (int, error) {
 	return n, nil
 }
 
-// pipes are a command's standard input, output and error.
-type pipes struct{ ours, theirs [3]*os.File }
+// pipes are a command's standard input, output and error, and perhaps a fourth for the exit statuses of its pipelines.
+type pipes struct{ ours, theirs []*os.File }
 
-func openPipes() (*pipes, error) {
-	p := new(pipes)
+// statuses is the index of that fourth pipe.
+const statuses = 3
+
+func openPipes(withStatuses bool) (*pipes, error) {
+	count := statuses
+	if withStatuses {
+		count++
+	}
+	p := &pipes{ours: make([]*os.File, count), theirs: make([]*os.File, count)}
 	for i := range p.ours {
 		r, w, err := os.Pipe()
 		if err != nil {
@@ -83,7 +90,7 @@ func openPipes() (*pipes, error) {
 		if p.ours[i], p.theirs[i] = r, w; i == syscall.Stdin {
 			p.ours[i], p.theirs[i] = w, r
 		}
-		if i != syscall.Stderr {
+		if i < syscall.Stderr {
 			enlarge(r)
 		}
 	}

@@ -45,7 +45,6 @@ func (a attempt) run(p pipe, feed func(*bufio.Writer) error, collect func(block 
 		Uncounted:      p.idle,
 		CREndsLines:    true,
 		AnyStatus:      !a.conf.flag("stream.non.zero.exit.is.failure", true),
-		AwaitChildren:  true,
 	}
 	var found bool
 	if cmd.Argv[0], found = a.findProgram(cmd.Argv[0], cmd.Env); !found {

@@ -47,13 +47,21 @@ type Number struct {
 // Text that starts with none of these is zero.
 func CutNumber(text []byte) (n Number, rest []byte) {
 	rest, minus := bytes.CutPrefix(text, []byte("-"))
-	n.Whole, rest = cutDigits(rest)
+	whole, fraction, rest := cutDecimal(rest)
+	return newNumber(minus, whole, fraction), rest
+}
+
+func newNumber(minus bool, whole, fraction []byte) Number {
+	whole, fraction = bytes.TrimLeft(whole, "0"), bytes.TrimRight(fraction, "0")
+	return Number{Negative: minus && len(whole)+len(fraction) > 0, Whole: whole, Fraction: fraction}
+}
+
+func cutDecimal(text []byte) (whole, fraction, rest []byte) {
+	whole, rest = cutDigits(text)
 	if len(rest) > 0 && rest[0] == '.' {
-		n.Fraction, rest = cutDigits(rest[1:])
+		fraction, rest = cutDigits(rest[1:])
 	}
-	n.Whole, n.Fraction = bytes.TrimLeft(n.Whole, "0"), bytes.TrimRight(n.Fraction, "0")
-	n.Negative = minus && len(n.Whole)+len(n.Fraction) > 0
-	return n, rest
+	return whole, fraction, rest
 }
 
 func cutDigits(text []byte) (digits, rest []byte) {

@@ -68,3 +68,43 @@ func TestNumbersKeepTheirOrder(t *testing.T) {
 		checkOrder(t, a, b, x.Cmp(y), encode, func(key []byte, _ bool) []byte { return SkipNumber(key) })
 	}
 }
+
+func printed(t *testing.T) func([]byte) []byte {
+	return func(text []byte) []byte {
+		key, ok := AppendPrinted(nil, text)
+		if !ok {
+			t.Fatalf("%q is taken for no number", text)
+		}
+		return key
+	}
+}
+
+func TestPrintedNumbersKeepTheirOrder(t *testing.T) {
+	skip := func(key []byte, _ bool) []byte { return SkipNumber(key) }
+	r := rand.New(rand.NewPCG(3, 3))
+	number := func() (string, *big.Rat) {
+		text := pick(r, 1, "-", "+") + "0" + pick(r, 3, "0", "1", "9") + pick(r, 1, ".", ".0", ".01", ".10") +
+			pick(r, 1, "e0", "e1", "E+02", "e-1", "e-02", "e126", "e-300")
+		value, _ := new(big.Rat).SetString(text)
+		return pick(r, 2, " ") + text + pick(r, 1, " x", "\t1", "\r"), value
+	}
+	for range 20_000 {
+		a, x := number()
+		b, y := number()
+		checkOrder(t, a, b, x.Cmp(y), printed(t), skip)
+	}
+	rising := []string{" \t5", "-Infinity", "-1e9999", "-.5", "0", "1e-9999", "9007199254740992", "9007199254740993", "1e9999", "+Inf x"}
+	for i, a := range rising {
+		for _, b := range rising[i+1:] {
+			checkOrder(t, a, b, -1, printed(t), skip)
+		}
+	}
+}
+
+func TestWhatIsNoNumber(t *testing.T) {
+	for _, text := range []string{"1,200", "12a", "x", "-", ".", "--1", "+-1", "- 1", "1.2.3", "1e", "e5", "1e1.5", "1e10000", "0x10", "1_0", "NaN", "info", "5%"} {
+		if _, ok := AppendPrinted(nil, []byte(text)); ok {
+			t.Errorf("%q is taken for a number", text)
+		}
+	}
+}

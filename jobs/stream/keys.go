@@ -1,12 +1,12 @@
 package stream
 
 import (
-	"bytes"
 	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/command"
 	"github.com/shuffled/shuffled/internal/sortkey"
 )
@@ -119,18 +119,22 @@ func (f fields) of(key []byte) []byte {
 	return key
 }
 
-func (o order) append(encoded, key []byte) []byte {
+func (o order) append(encoded, key []byte) ([]byte, error) {
 	start := len(encoded)
 	if o.numeric {
-		number, _ := sortkey.CutNumber(bytes.TrimLeft(o.of(key), " \t"))
-		encoded = sortkey.AppendNumber(encoded, number)
+		var ok bool
+		if encoded, ok = sortkey.AppendPrinted(encoded, o.of(key)); !ok {
+			return nil, api.Failf(api.CauseData, "--sort reads field %d as a number, but it is %.60q in the key %.200q: "+
+				"print numbers such as 1200, -0.5 or 6e-11, and leave the field empty where there is none",
+				o.first, fields{o.first, o.first}.of(key), key)
+		}
 	} else {
 		encoded = sortkey.AppendText(encoded, o.of(key))
 	}
 	if o.reverse {
 		sortkey.Reverse(encoded[start:])
 	}
-	return encoded
+	return encoded, nil
 }
 
 func (o order) skip(encoded []byte) []byte {
@@ -160,7 +164,10 @@ func (l *layout) emitLines(emit func(key, value []byte) error) func(block []byte
 			if len(l.orders) > 0 {
 				encoded = encoded[:0]
 				for _, order := range l.orders {
-					encoded = order.append(encoded, key)
+					var err error
+					if encoded, err = order.append(encoded, key); err != nil {
+						return err
+					}
 				}
 				encoded = append(encoded, key...)
 				key = encoded

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/shuffled/shuffled/internal/shell"
 )
 
 // Options are the flags of `shuffled run stream`, and errors call them by those names. Only Mapper is required.
@@ -24,14 +26,21 @@ type Options struct {
 	PackFiles bool `json:"pack-files,omitempty" yaml:"pack-files"`
 }
 
-func (o Options) checkCommands() error {
+// scripts checks the commands, and returns the script of each by its text.
+func (o Options) scripts() (map[string]*shell.Script, error) {
 	if strings.TrimSpace(o.Mapper) == "" {
-		return errors.New("stream needs --mapper COMMAND; cat passes the input on as it is")
+		return nil, errors.New("stream needs --mapper COMMAND; cat passes the input on as it is")
 	}
-	for name, text := range map[string]string{"combiner": o.Combiner, "reducer": o.Reducer} {
-		if text != "" && strings.TrimSpace(text) == "" {
-			return fmt.Errorf("--%s is blank, and would drop every line", name)
+	scripts := map[string]*shell.Script{}
+	for _, command := range []struct{ flag, text string }{{"mapper", o.Mapper}, {"combiner", o.Combiner}, {"reducer", o.Reducer}} {
+		if command.text != "" && strings.TrimSpace(command.text) == "" {
+			return nil, fmt.Errorf("--%s is blank, and would drop every line", command.flag)
 		}
+		script, err := shell.Prepare(command.text)
+		if err != nil {
+			return nil, fmt.Errorf("--%s `%s` cannot be run by the shell: %w", command.flag, command.text, err)
+		}
+		scripts[command.text] = script
 	}
-	return nil
+	return scripts, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/command"
 	"github.com/shuffled/shuffled/internal/recipe"
+	"github.com/shuffled/shuffled/internal/shell"
 	"github.com/shuffled/shuffled/internal/task"
 	"github.com/shuffled/shuffled/jobs"
 	"github.com/shuffled/shuffled/shuffle"
@@ -21,7 +22,8 @@ import (
 
 // New returns the job that runs the commands over the lines of the files that the user names with -i.
 func New(options Options) (jobs.Job, error) {
-	if err := options.checkCommands(); err != nil {
+	scripts, err := options.scripts()
+	if err != nil {
 		return nil, err
 	}
 	layout, err := options.layout()
@@ -32,11 +34,11 @@ func New(options Options) (jobs.Job, error) {
 		Sources: []recipe.Source{{}},
 		Check:   checkOutput,
 		Build: func(c *task.Context) (*task.Step, error) {
-			a := &attempt{Options: options, layout: layout, c: c}
+			a := &attempt{Options: options, layout: layout, scripts: scripts, c: c}
 			if err := a.prepare(); err != nil {
 				return nil, api.Failf(api.CauseRequest, "%v", err)
 			}
-			return a.step(), nil
+			return namingLeftFiles(a.step()), nil
 		},
 	}), nil
 }
@@ -52,8 +54,9 @@ func checkOutput(write api.OutputFormat) error {
 type attempt struct {
 	Options
 	layout
-	c   *task.Context
-	env []string
+	scripts map[string]*shell.Script // by the command's text
+	c       *task.Context
+	env     []string
 }
 
 func (a *attempt) prepare() (err error) {
@@ -90,7 +93,8 @@ func (a *attempt) step() *task.Step {
 func (a *attempt) command(role, text string) command.Command {
 	return command.Command{
 		Name:           role + " `" + text + "`",
-		Argv:           []string{"/bin/sh", "-c", text},
+		Argv:           []string{"/bin/sh", "-c", a.scripts[text].Text},
+		Script:         a.scripts[text],
 		Env:            a.env,
 		ReporterPrefix: "reporter:",
 	}

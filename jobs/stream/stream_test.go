@@ -1,7 +1,7 @@
 package stream
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -31,6 +31,7 @@ type trial struct {
 	params   map[string]string
 	ship     []string
 	write    api.OutputFormat
+	log      string // its path, if the commands must know it
 }
 
 type outcome struct {
@@ -66,7 +67,7 @@ func (r trial) try(t *testing.T) outcome {
 	job.Settings = api.Settings{"reducers": "1", "map.attempts": "1", "reduce.attempts": "1"}.With(r.settings)
 	job.Steps = []api.Step{{Name: "stream", Program: api.Program{Builtin: "stream"}, Inputs: []api.Input{{Path: in}}, Write: r.write}}
 	must(0, draft.WriteBlobs(blobs))
-	log := must(os.Create(filepath.Join(t.TempDir(), "log")))
+	log := must(os.Create(cmp.Or(r.log, filepath.Join(t.TempDir(), "log"))))
 	defer log.Close()
 	status, err := inline.Run(t.Context(), job, inline.Options{Program: recipe.Program(must(New(r.Options))), Blobs: blobs, Log: log})
 	if !status.State.Ended() {
@@ -121,7 +122,7 @@ func TestValuesStayInInputOrder(t *testing.T) {
 
 func TestOrdersAreThoseOfSort(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
-	words := []string{"", "a", "a b", "a\x01", "é", "0", "-0", "7", "007", " 7", "10", "-10", "-2.5", ".5", "0.50", "1e3", "12a"}
+	words := []string{"", "1 a", "1 a b", "1 a\x01", "1 é", "0", "-0", "7", "007", " 7", "+9", "10", "-10", "-2.5", ".5", "0.50", "1e3", "6e-11", "-inf"}
 	var input strings.Builder
 	for range 2000 {
 		fields := make([]string, 1+random.IntN(3))
@@ -131,7 +132,8 @@ func TestOrdersAreThoseOfSort(t *testing.T) {
 		input.WriteString(strings.Join(fields, "\t") + "\n")
 	}
 	for _, specs := range []string{"-k2,2n", "-k1,1r -k2,2nr", "-k3,3 -k1n,1", "-k2r", "-k1,2 -k3nr"} {
-		sort := exec.Command("sort", append([]string{"-t", "\t"}, strings.Fields(specs)...)...)
+		general := strings.ReplaceAll(specs, "n", "g") // sort's own n knows no exponent
+		sort := exec.Command("sort", append([]string{"-t", "\t"}, strings.Fields(general)...)...)
 		sort.Stdin, sort.Env = strings.NewReader(input.String()), []string{"LC_ALL=C"}
 		got := trial{
 			Options: Options{Mapper: "cat", Combiner: "cat", KeyFields: 3, Sort: []string{specs}, TotalOrder: true},
@@ -140,6 +142,13 @@ func TestOrdersAreThoseOfSort(t *testing.T) {
 		if slices.Contains(got.parts, "") {
 			t.Errorf("%s left a part empty", specs)
 		}
+	}
+}
+
+func TestSortingByWhatIsNoNumberFails(t *testing.T) {
+	got := trial{Options: Options{Mapper: "cat", Sort: []string{"2,2n"}}, files: one("a\t9\nb\t1,200\n")}.try(t)
+	if !strings.Contains(got.Error, `field 2 as a number, but it is "1,200" in the key "b\t1,200"`) {
+		t.Errorf("the error is %q", got.Error)
 	}
 }
 
@@ -223,7 +232,6 @@ func TestUnrulyCommandsEnd(t *testing.T) {
 		"floods stderr":         {"head -c 5000000 /dev/zero >&2; head -n 1", input[:100]},
 		"closes stdout":         {"echo a; exec >&-; cat >/dev/null", "a\n"},
 		"child holds stdin":     {"exec 3<&0; sleep 1000 <&3 >/dev/null & echo a", "a\n"},
-		"child holds stdout":    {"sleep 1000 & echo a", "a\n"},
 		"child floods stderr":   {"(while :; do echo tick; done) >&2 & echo a", "a\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -254,16 +262,50 @@ func TestChildrenEndWithTheCommand(t *testing.T) {
 	}
 }
 
-func TestChildOutsideTheGroupHoldsNothingUp(t *testing.T) {
-	if _, err := exec.LookPath("setsid"); err != nil {
-		t.Skip("needs setsid")
+func TestOutputOfChildrenIsAwaited(t *testing.T) {
+	t.Parallel()
+	// The children write only once the log says that they are waited for.
+	log := filepath.Join(t.TempDir(), "log")
+	mapper := `while read x; do (until grep -q 'waits for the end of its output' '` + log + `'; do sleep 0.1; done; echo $x) & done`
+	trial{Options: Options{Mapper: mapper}, files: one("b\na\n"), log: log}.expect(t, "a\nb\n")
+}
+
+func TestLeftFilesAreNamed(t *testing.T) {
+	shipped := filepath.Join(t.TempDir(), "shipped")
+	must(0, os.WriteFile(shipped, nil, 0o644))
+	for reducers, test := range map[string]struct {
+		Options
+		want []string
+	}{
+		"0": {Options{Mapper: "touch a b c d e f g; cat"}, []string{": a, b, c, d, e, and 2 more"}},
+		"1": {Options{Mapper: "tee rejects.txt", Reducer: "mkdir plots; cat"}, []string{": rejects.txt", ": plots"}},
+		"2": {Options{Mapper: "cat >tmp; cat tmp; rm tmp; mkdir __pycache__"}, nil},
+	} {
+		got := trial{Options: test.Options, files: one("x\n"), ship: []string{shipped}, settings: api.Settings{"reducers": reducers}}.expect(t, "x\n")
+		if !slices.EqualFunc(got.Warnings, test.want, strings.HasSuffix) {
+			t.Errorf("%+v: the warnings are %q, want their ends to be %q", test.Options, got.Warnings, test.want)
+		}
 	}
-	// The child leaves the group, says so, and keeps stdout open until the test closes the other fifo.
-	t.Chdir(t.TempDir())
-	must(0, errors.Join(syscall.Mkfifo("left", 0o600), syscall.Mkfifo("hold", 0o600)))
-	defer must(os.OpenFile("hold", os.O_RDWR, 0)).Close()
-	mapper := `cd '` + must(os.Getwd()) + `'; setsid sh -c 'exec <hold; echo >left; cat' & read -r _ <left; cat`
-	trial{Options: Options{Mapper: mapper}, files: one("x\n")}.expect(t, "x\n")
+}
+
+func TestAnyProgramOfAPipelineFailsTheJob(t *testing.T) {
+	const crashing = "sh -c 'head -n 1; exit 3' | sort"
+	for role, options := range map[string]Options{
+		"mapper":   {Mapper: crashing},
+		"combiner": {Mapper: "cat", Combiner: crashing},
+		"reducer":  {Mapper: "cat", Reducer: crashing},
+	} {
+		got := trial{Options: options, files: one("b\na\n")}.try(t)
+		if want := "`sh -c 'head -n 1; exit 3'` failed with exit status 3 in the " + role; !strings.Contains(got.Error, want) || len(got.parts) > 0 {
+			t.Errorf("the error is %q and the parts are %q, want %q", got.Error, got.parts, want)
+		}
+	}
+	if got := (trial{Options: Options{Mapper: "cat | false"}, files: one("x\n")}).try(t); !strings.Contains(got.Error, "`false` failed") {
+		t.Errorf("the error is %q", got.Error)
+	}
+	for _, mapper := range []string{"grep z", "grep z | sort", "sort | grep z", "yes | head -n 0", "(false || true) | cat"} {
+		trial{Options: Options{Mapper: mapper}, files: one("x\n")}.expect(t, "")
+	}
 }
 
 func TestFailureNamesItsCause(t *testing.T) {
@@ -293,6 +335,7 @@ func TestBadOptions(t *testing.T) {
 	}{
 		{Options{Reducer: "cat"}, "needs --mapper"},
 		{Options{Mapper: "cat", Reducer: " "}, "--reducer is blank"},
+		{Options{Mapper: "cat |"}, "cannot be run by the shell: 1:5"},
 		{Options{Mapper: "cat", Sort: []string{"0"}}, "give F[,G]"},
 		{Options{Mapper: "cat", Sort: []string{"2,1"}}, "give F[,G]"},
 		{Options{Mapper: "cat", Sort: []string{"1,1f"}}, "give F[,G]"},

@@ -1,0 +1,43 @@
+package stream
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/task"
+)
+
+// namingLeftFiles has each task of the step name the files that its commands have left in the working folder.
+// The folder goes with the attempt, and a user who wrote results there must hear of it.
+func namingLeftFiles(step *task.Step) *task.Step {
+	step.Map, step.MapOnly, step.Reduce = thenNameLeftFiles(step.Map), thenNameLeftFiles(step.MapOnly), thenNameLeftFiles(step.Reduce)
+	return step
+}
+
+func thenNameLeftFiles[In, Out any](run func(*task.Context, In, Out) error) func(*task.Context, In, Out) error {
+	return func(c *task.Context, in In, out Out) error {
+		defer nameLeftFiles(c)
+		return run(c, in, out)
+	}
+}
+
+func nameLeftFiles(c *task.Context) {
+	entries, _ := os.ReadDir(c.Dir) // a command may have removed the folder
+	var names []string
+	for _, entry := range entries {
+		shipped := slices.ContainsFunc(c.Job.Files, func(file api.File) bool { return file.Name == entry.Name() })
+		if !shipped && entry.Name() != "__pycache__" {
+			names = append(names, entry.Name())
+		}
+	}
+	const named = 5
+	if len(names) > named {
+		names = append(names[:named], fmt.Sprintf("and %d more", len(names)-named))
+	}
+	if len(names) > 0 {
+		c.Warn("files that a command left in its working folder were not kept, since only its standard output is: " + strings.Join(names, ", "))
+	}
+}
