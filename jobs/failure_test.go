@@ -81,7 +81,7 @@ func TestAFailureNamesItsRecord(t *testing.T) {
 		"unfit": bad,
 	} {
 		failure := fails(t, want, job, in)
-		if failure.File != in+"/f" || failure.Offset != 5 || (failure.Cause == api.CauseData) != (want == "unfit") {
+		if failure.File != in+"/f" || failure.Offset != 5 || failure.Line != 2 || failure.Text != "bad" || (failure.Cause == api.CauseData) != (want == "unfit") {
 			t.Errorf("got %+v", failure)
 		}
 	}

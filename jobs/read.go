@@ -55,6 +55,7 @@ func (f *rawFile) Read(into []byte) (int, error) {
 	for len(f.unread) == 0 {
 		block, ok := f.next()
 		if !ok {
+			f.at(f.offset) // the job may still fail on what it has read
 			return 0, cmp.Or(f.input.Err(), io.EOF)
 		}
 		if block.Next() {

@@ -71,7 +71,7 @@ func passThrough[K, V any](t *Task[K, V], from *partition[K, V]) error {
 	case from.keyIsText && from.text != nil:
 		return from.writeText()
 	case from.fold != nil:
-		for from.NextGroup() {
+		for from.nextKey() {
 			key := from.key(from.GroupKey())
 			t.Emit(key, from.folded())
 		}
@@ -93,6 +93,24 @@ type partition[K, V any] struct {
 
 	turn  int64 // the number of the key in hand
 	begun bool  // the job has ranged over its values
+	inKey bool  // a key is in hand
+}
+
+// nextKey moves to the next key. A failure that unwinds the stack has its key noted then, at no cost to the others.
+// An exit or a time-out gives no such chance, so an attempt that searches for the fault notes every key.
+func (p *partition[K, V]) nextKey() bool {
+	if p.inKey = p.NextGroup(); p.attempt.context.Searches() {
+		p.noteKey()
+	}
+	return p.inKey
+}
+
+func (p *partition[K, V]) noteKey() {
+	if p.inKey {
+		p.attempt.context.AtKey(p.GroupKey())
+	} else {
+		p.attempt.context.LeaveKey()
+	}
 }
 
 // writeText does what passing each pair to a textWriter would, but decodes no key.
@@ -102,7 +120,7 @@ func (p *partition[K, V]) writeText() error {
 	switch {
 	case err != nil:
 	case p.fold != nil:
-		for err == nil && p.NextGroup() {
+		for err == nil && p.nextKey() {
 			value = p.folded()
 			err = writeLine(p.text, p.GroupKey(), columns)
 		}
@@ -145,7 +163,7 @@ func (p *partition[K, V]) groups() iter.Seq2[K, iter.Seq[V]] {
 	var begun bool
 	return func(yield func(K, iter.Seq[V]) bool) {
 		p.attempt.once(&begun, "a partition's keys")
-		for more := true; more && p.NextGroup(); p.turn++ {
+		for more := true; more && p.nextKey(); p.turn++ {
 			p.begun = false
 			more = yield(p.key(p.GroupKey()), p.valuesAt(p.turn))
 		}

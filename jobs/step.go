@@ -27,7 +27,7 @@ func mapOnlyStep[K, V any](m Mapped[K, V], own newWriter[K, V]) *recipe.Step {
 			return cmp.Or(m.check(), unreduced, checkOutput(write, own))
 		},
 		Build: func(*task.Context) (*task.Step, error) {
-			return &task.Step{Generate: m.generate(), MapOnly: m.mapOnly(own)}, nil
+			return &task.Step{Generate: m.generate(), MapOnly: m.mapOnly(own), ShowPair: showingPairs[K, V]()}, nil
 		},
 	}
 }
@@ -40,13 +40,17 @@ func reduceStep[K, V, K2, V2 any](m Mapped[K, V], reduce reducer[K, V, K2, V2], 
 		},
 		Build: func(c *task.Context) (*task.Step, error) {
 			step := m.shuffled(c)
+			step.ShowPair, step.OwnFormat = showingPairs[K2, V2](), own != nil
 			step.Reduce = func(c *task.Context, stream *shuffle.Stream, out *task.Output) error {
 				t := &Task[K2, V2]{attempt: attempt{context: c}}
 				from := &partition[K, V]{Stream: stream, wire: m.how.wire(), attempt: &t.attempt}
 				if own == nil && isText(out.Format) {
 					from.text = out
 				}
-				return t.writing(out, own, func() error { return reduce(t, from) })
+				return t.writing(out, own, func() error {
+					defer from.noteKey()
+					return reduce(t, from)
+				})
 			}
 			// With -r 0 the maps' own pairs are the output, which neither a later step nor the job's writer expects.
 			if write := c.Step.Write; own == nil && write.Kind != api.Pairs && checkOutput[K, V](write, nil) == nil {

@@ -143,3 +143,15 @@ func showing[T any](decode func([]byte) (T, error)) func([]byte) string {
 		return fmt.Sprint(current)
 	}
 }
+
+// showingPairs returns a function that gives as text a pair that passes between steps.
+func showingPairs[K, V any]() func(key, value []byte) string {
+	shows := sync.OnceValues(func() (showKey, showValue func([]byte) string) {
+		pairs, _ := newPairCodec[K, V]() // a step that has written pairs has their codecs
+		return showing(pairs.keys.Decode), showing(pairs.values.Decode)
+	})
+	return func(key, value []byte) string {
+		showKey, showValue := shows()
+		return "(" + showKey(key) + ", " + showValue(value) + ")"
+	}
+}

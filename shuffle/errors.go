@@ -30,10 +30,13 @@ func scratchError(err error) error {
 	return fmt.Errorf("%w: %w", ErrScratch, err)
 }
 
+// ErrPanic marks a panic on one of the engine's own goroutines, where a combiner may run.
+var ErrPanic = errors.New("panic")
+
 // catchPanic, when deferred, turns a panic into an error with its stack. It guards the engine's own goroutines,
 // where the caller could not catch a panic of its combiner.
 func catchPanic(err *error) {
 	if value := recover(); value != nil {
-		*err = fmt.Errorf("panic: %v\n\n%s", value, debug.Stack())
+		*err = fmt.Errorf("%w: %v\n\n%s", ErrPanic, value, debug.Stack())
 	}
 }

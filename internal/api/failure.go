@@ -1,7 +1,9 @@
 package api
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -29,8 +31,23 @@ type Failure struct {
 	Message string `json:"message"`
 	Attempt string `json:"attempt,omitempty"`
 	Node    string `json:"node,omitempty"`
-	File    string `json:"file,omitempty"`
-	Offset  int64  `json:"offset,omitempty"`
+
+	// File, Offset and Line are where the record that is to blame starts. Line is 0 if it is not known.
+	File   string `json:"file,omitempty"`
+	Offset int64  `json:"offset,omitempty"`
+	Line   int64  `json:"line,omitempty"`
+	// Text is the start of that record, and Key is a reducer's or a combiner's key. Both are escaped for display.
+	Text string `json:"text,omitempty"`
+	Key  string `json:"key,omitempty"`
+	// LastFile or LastKey is set if no single record or key could be blamed. The fault is then in the range from
+	// the place above to this one, inclusive. A range of keys that has no Key starts at the task's first.
+	LastFile   string `json:"last_file,omitempty"`
+	LastOffset int64  `json:"last_offset,omitempty"`
+	LastLine   int64  `json:"last_line,omitempty"`
+	LastKey    string `json:"last_key,omitempty"`
+	// Note says what else is known of the place, such as why it is only a range.
+	Note string `json:"note,omitempty"`
+
 	// Log holds the last lines of the job's own stderr or stack.
 	Log string `json:"log,omitempty"`
 }
@@ -40,14 +57,44 @@ func Failf(cause Cause, format string, args ...any) *Failure {
 	return &Failure{Cause: cause, Message: fmt.Sprintf(format, args...)}
 }
 
+// Detail is a labelled line that says where a failure happened.
+type Detail struct{ Label, Text string }
+
+// Details says where in its input the task failed, in the words that the terminal, the page and the report share.
+func (f *Failure) Details() []Detail {
+	input, key := "", f.Key
+	if f.File != "" {
+		input = f.File + ", " + placeInFile(f.Line, f.Offset)
+	}
+	if f.LastFile != "" {
+		last := placeInFile(f.LastLine, f.LastOffset)
+		if f.LastFile != f.File {
+			last = f.LastFile + ", " + last
+		}
+		input = "the range from " + input + " to " + last
+	}
+	if f.LastKey != "" {
+		key = "the range from " + cmp.Or(f.Key, "the first key") + " to " + f.LastKey
+	}
+	details := []Detail{{"input", input}, {"text", f.Text}, {"key", key}, {"note", f.Note}}
+	return slices.DeleteFunc(details, func(d Detail) bool { return d.Text == "" })
+}
+
+func placeInFile(line, offset int64) string {
+	if line > 0 {
+		return fmt.Sprintf("line %d", line)
+	}
+	return fmt.Sprintf("offset %d", offset)
+}
+
 func (f *Failure) Error() string {
 	var text strings.Builder
 	if f.Attempt != "" {
 		fmt.Fprintf(&text, "task %s failed on %s: ", f.Attempt, f.Node)
 	}
 	text.WriteString(f.Message)
-	if f.File != "" {
-		fmt.Fprintf(&text, "\n  input: %s, offset %d", f.File, f.Offset)
+	for _, detail := range f.Details() {
+		fmt.Fprintf(&text, "\n  %s: %s", detail.Label, detail.Text)
 	}
 	for line := range strings.Lines(f.Log) {
 		text.WriteString("\n  | " + strings.TrimRight(line, "\r\n"))

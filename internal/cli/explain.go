@@ -33,9 +33,9 @@ func newExplain() *cobra.Command {
 
 func newCheck() *cobra.Command {
 	return examineCommand("check", explain.Check, &cobra.Command{
-		Short: "Find a combiner or a mapper whose result depends on how the job is run",
-		Long: "Run a job on a sample under different splits, spills and combiner passes. If its result changes, show an example and exit 1.\n" +
-			"Nothing is written.",
+		Short: "Find a mapper, a combiner or a reducer whose result depends on how the job is run",
+		Long: "Run a job on a sample under different splits, reducer counts, spills and combiner passes.\n" +
+			"If its result changes, show an example and exit 1. Nothing is written.",
 		Example: "  shuffled check stream --mapper map.py --combiner sum.py --reducer sum.py --file map.py --file sum.py -i logs",
 	})
 }

@@ -21,7 +21,7 @@ type variation struct {
 	name string
 	conditions
 	// applies reports whether the variation can make a difference to a step. If it is nil, it always can.
-	applies func(*task.Step) bool
+	applies func(*stepTrace) bool
 	// blame says what a change means. The variations are ordered so that each has only one new thing to blame.
 	blame string
 }
@@ -31,23 +31,39 @@ var plainly = conditions{splits: 1, noCombiner: true}
 const blameCombiner = "The combiner may run any number of times, on any share of a key's values. " +
 	"It must be associative, keep its keys, and write what the reducer reads."
 
+const blameReducers = "A larger input gets more reducers, and each of them sees only some of the keys. " +
+	"If the reducer groups lines by fewer fields than the key has, as after a --sort by several fields, " +
+	"name those fields with --partition-fields. If it must see all keys, as for one total or one top ten, " +
+	"ask for one reducer with -r 1, or in Go with Reducers(1)."
+
+func hasCombiner(s *stepTrace) bool { return combines(s.code) }
+
+// withReducers is the variation that gives n reducers to each step that leaves their number open.
+func withReducers(n int) variation {
+	return variation{
+		printable.Count(n, "reducer"), conditions{splits: 1, noCombiner: true, reducers: n},
+		func(s *stepTrace) bool { return s.anyReducers && len(s.reducers) != n }, blameReducers,
+	}
+}
+
 var variations = []variation{
 	{"the same run again", plainly, nil, "The job's code is not deterministic. Look for random numbers, the time, or the order of a hash table."},
 	{"smaller splits", conditions{splits: 5, noCombiner: true}, nil, "The mapper carries something from one record to the next, so its output depends on where the splits end."},
-	{"one pass of the combiner", conditions{splits: 1}, combines, blameCombiner},
-	{"each key's first value in a spill of its own", conditions{splits: 1, spills: firstValuesApart}, combines, blameCombiner},
-	{"uneven spills in smaller splits", conditions{splits: 3, spills: unevenly}, combines, blameCombiner},
+	withReducers(1), withReducers(2), withReducers(7),
+	{"one pass of the combiner", conditions{splits: 1}, hasCombiner, blameCombiner},
+	{"each key's first value in a spill of its own", conditions{splits: 1, spills: firstValuesApart}, hasCombiner, blameCombiner},
+	{"uneven spills in smaller splits", conditions{splits: 3, spills: unevenly}, hasCombiner, blameCombiner},
 	{
 		"the maps in the opposite order", conditions{splits: 5, reversed: true},
-		func(code *task.Step) bool { return combines(code) && code.Combiner.Commutative },
+		func(s *stepTrace) bool { return hasCombiner(s) && s.code.Combiner.Commutative },
 		"The combiner is declared commutative, but the order of its values matters.",
 	},
 }
 
-// Check runs a job under different splits, spills and passes of its combiner, and writes a line for each.
+// Check runs a job under different splits, reducer counts, spills and passes of its combiner, and writes a line for each.
 // If the result changes it writes a small example, and returns ErrUnstable. The job's own output is left alone.
 func Check(ctx context.Context, job *api.Job, options Options) error {
-	plain, err := try(ctx, *job, options, plainly)
+	plain, err := tryFirst(ctx, job, options, plainly)
 	if err != nil {
 		return err
 	}
@@ -57,11 +73,12 @@ func Check(ctx context.Context, job *api.Job, options Options) error {
 		}
 	}
 	options.Log = nil // the same lines again would only bury the verdict
+	verdict := "The result was the same in every run."
 	for _, v := range variations {
-		if v.applies != nil && !slices.ContainsFunc(plain.steps, func(s *stepTrace) bool { return len(s.reducers) > 0 && v.applies(s.code) }) {
+		if v.applies != nil && !slices.ContainsFunc(plain.steps, func(s *stepTrace) bool { return len(s.reducers) > 0 && v.applies(s) }) {
 			continue
 		}
-		finding, err := v.compare(ctx, job, options, plain)
+		finding, rounded, err := v.compare(ctx, job, options, plain)
 		if err != nil {
 			return err
 		}
@@ -69,52 +86,70 @@ func Check(ctx context.Context, job *api.Job, options Options) error {
 			fmt.Fprintf(options.Out, "CHANGED  %s\n\n%s", v.name, finding)
 			return ErrUnstable
 		}
+		if rounded {
+			v.name += ", but for the last digits of some fractions"
+			verdict = "The result was the same in every run, but for the rounding of floating-point numbers."
+		}
 		fmt.Fprintf(options.Out, "same     %s\n", v.name)
 	}
-	_, err = fmt.Fprintln(options.Out, "\nThe result was the same in every run.")
+	_, err = fmt.Fprintln(options.Out, "\n"+verdict)
 	return err
 }
 
 // compare runs the variation, and describes the first step whose result is not that of the plain run.
-func (v variation) compare(ctx context.Context, job *api.Job, options Options, plain *trial) (string, error) {
+// If there is none, rounded says whether floating-point numbers differed in their last digits.
+func (v variation) compare(ctx context.Context, job *api.Job, options Options, plain *trial) (finding string, rounded bool, err error) {
 	varied, err := try(ctx, *job, options, v.conditions)
 	if failure, ok := errors.AsType[*api.Failure](err); ok && ctx.Err() == nil && (failure.Cause == api.CauseTask || failure.Cause == api.CauseData) {
-		return fmt.Sprintf("The job failed, though it had succeeded before:\n%s\n%s\n", printable.Text(failure.Error()), v.blame), nil
+		return fmt.Sprintf("The job failed, though it had succeeded before:\n%s\n%s\n", printable.Text(failure.Error()), v.blame), false, nil
 	}
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
 	for i, before := range plain.steps {
+		// What one reducer hands to a later step, such as its own top ten, may depend on their number.
+		if v.reducers > 0 && i < len(plain.steps)-1 {
+			continue
+		}
 		after := varied.steps[i]
 		want, err := before.result(ctx)
 		if err != nil {
-			return "", err
+			return "", false, err
 		}
 		got, err := after.result(ctx)
 		if err != nil {
-			return "", err
+			return "", false, err
 		}
-		if slices.Equal(want, got) {
+		what := "the output of step " + printable.Line(before.Name)
+		if v.reducers > 0 { // Each key is now in another part.
+			slices.Sort(want)
+			slices.Sort(got)
+			what += ", sorted"
+		}
+		if slices.EqualFunc(want, got, nearlySame) {
+			rounded = rounded || !slices.Equal(want, got)
 			continue
 		}
-		finding := difference(fmt.Sprintf("the output of step %s", printable.Line(before.Name)), want, got)
+		finding := difference(what, want, got)
 		switch {
+		case v.reducers > 0:
+			finding += fmt.Sprintf("It had %s before, and has %d now.\n", printable.Count(len(want), "record"), len(got))
 		case v.applies == nil && v.splits == plainly.splits:
 			finding += mapperDifference(before, after)
 		case v.applies != nil:
 			finding += combinerFault(ctx, job, options, i)
 		case before.code.Unsorted && combines(before.code):
-			return finding + combinerFault(ctx, job, options, i) + "Either the fold is not associative, or: " + v.blame + "\n", nil
+			return finding + combinerFault(ctx, job, options, i) + "Either the fold is not associative, or: " + v.blame + "\n", false, nil
 		}
-		return finding + v.blame + "\n", nil
+		return finding + v.blame + "\n", false, nil
 	}
-	return "", nil
+	return "", rounded, nil
 }
 
 // difference shows the first place at which two lists of records differ.
 func difference(what string, before, after []string) string {
 	at := 0
-	for at < len(before) && at < len(after) && before[at] == after[at] {
+	for at < len(before) && at < len(after) && nearlySame(before[at], after[at]) {
 		at++
 	}
 	show := func(records []string) string {

@@ -20,7 +20,7 @@ const (
 
 // Explain runs a job and writes its records at each stage. The job's own output is ignored and left alone.
 func Explain(ctx context.Context, job *api.Job, options Options) error {
-	t, err := try(ctx, *job, options, conditions{staged: true})
+	t, err := tryFirst(ctx, job, options, conditions{staged: true})
 	if err != nil {
 		return err
 	}
@@ -201,7 +201,7 @@ func (p *page) output(ctx context.Context, s *stepTrace, noun string, names []st
 		if len(names) == len(parts) {
 			label = printable.Line(names[i])
 		}
-		records, err := recordsOf(ctx, s.Write.Kind, part)
+		records, err := s.recordsOf(ctx, part)
 		switch {
 		case err != nil:
 			return err

@@ -38,7 +38,7 @@ func (e engine) findFault(ctx context.Context, code *task.Step, records []record
 			return "", err
 		}
 		for i, r := range once {
-			if i == len(twice) || !sameRecord(r, twice[i]) {
+			if i == len(twice) || !nearlySameRecord(code, r, twice[i]) {
 				show := func(records []record) string {
 					return strings.Join(recordList("", code, withKey(records, r.key)).abridge(textWidth), " ")
 				}

@@ -36,7 +36,7 @@ func (s *stepTrace) result(ctx context.Context) ([]string, error) {
 	}
 	var all []string
 	for _, part := range s.parts() {
-		records, err := recordsOf(ctx, s.Write.Kind, part)
+		records, err := s.recordsOf(ctx, part)
 		if err != nil {
 			return nil, err
 		}
@@ -57,7 +57,11 @@ func lines(text string) []string {
 }
 
 // recordsOf returns a part's lines, or its pairs as text.
-func recordsOf(ctx context.Context, kind string, part []byte) ([]string, error) {
+func (s *stepTrace) recordsOf(ctx context.Context, part []byte) ([]string, error) {
+	kind, show := s.Write.Kind, s.code.ShowPair
+	if show == nil {
+		show = func(key, value []byte) string { return fmt.Sprintf("(%q, %q)", key, value) }
+	}
 	if kind != api.Pairs {
 		return lines(string(part)), nil
 	}
@@ -75,8 +79,7 @@ func recordsOf(ctx context.Context, kind string, part []byte) ([]string, error) 
 			return nil, err
 		}
 		for block.Next() {
-			key, value := block.Pair()
-			records = append(records, fmt.Sprintf("(%q, %q)", key, value))
+			records = append(records, show(block.Pair()))
 		}
 	}
 }

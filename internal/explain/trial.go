@@ -25,6 +25,8 @@ import (
 // Options say where a job's code and blobs are, and where to write.
 type Options struct {
 	Program task.Program
+	// Worker, if set, starts a process that serves the program. It is for code that may end its process.
+	Worker []string
 	// Blobs is the folder that holds the blobs that the job names, if it names any.
 	Blobs string
 	// Out gets the explanation or the verdict, and Log what the job's commands log.
@@ -38,6 +40,10 @@ type conditions struct {
 	// reversed feeds the splits in the opposite order to a step whose combiner is declared commutative.
 	reversed   bool
 	noCombiner bool
+	// reducers, if above 0, is the number of reducers of each step whose number may vary.
+	reducers int
+	// inWorkers runs the job's code in worker processes, on the same sample, and keeps none of its records.
+	inWorkers bool
 	// spills, if set, cuts a map's records into spills, each of which is combined by itself first.
 	spills func([]record) [][]record
 	// staged records the sorted and the combined form of each map's output.
@@ -60,6 +66,8 @@ type trial struct {
 type stepTrace struct {
 	*api.Step
 	code *task.Step
+	// anyReducers says that the step's result must not depend on its number of reducers.
+	anyReducers bool
 	// note says how the input differs from that of a real run, if it does.
 	note     string
 	maps     []mapTrace
@@ -83,6 +91,19 @@ type reduceTrace struct {
 	output []byte
 }
 
+// tryFirst is the first run of a job in this process. Code that exits or hangs would take this process with it
+// and name no record, so where there are workers the job must pass in those before.
+func tryFirst(ctx context.Context, job *api.Job, options Options, how conditions) (*trial, error) {
+	if options.Worker != nil {
+		quiet, apart := options, how
+		quiet.Log, apart.inWorkers = nil, true
+		if _, err := try(ctx, *job, quiet, apart); err != nil {
+			return nil, err
+		}
+	}
+	return try(ctx, *job, options, how)
+}
+
 // try runs a job under the given conditions, into an output of its own.
 func try(ctx context.Context, job api.Job, options Options, conditions conditions) (*trial, error) {
 	scratch, err := tempdir.Make(os.TempDir())
@@ -103,11 +124,13 @@ func try(ctx context.Context, job api.Job, options Options, conditions condition
 		job.Steps[i].Write.Codec, job.Steps[i].Write.Lazy = "", false
 		t.steps = append(t.steps, &stepTrace{Step: &job.Steps[i]})
 	}
-	_, err = inline.Run(ctx, &job, inline.Options{
-		Program: t.wrap, Blobs: options.Blobs, ScratchDir: dir, Slots: 1, Log: options.Log,
-		Occupy: len(job.Files) > 0 || len(job.Env) > 0,
-	})
-	if err != nil {
+	where := inline.Options{Blobs: options.Blobs, ScratchDir: dir, Slots: 1, Log: options.Log, Search: true}
+	if t.inWorkers {
+		where.Planner, where.Worker = t.wrap, options.Worker
+	} else {
+		where.Program, where.Occupy = t.wrap, len(job.Files) > 0 || len(job.Env) > 0
+	}
+	if _, err := inline.Run(ctx, &job, where); err != nil {
 		return nil, err // the arena stays mapped: code that failed may have left goroutines that use it
 	}
 	entries, err := os.ReadDir(t.output)
@@ -126,6 +149,11 @@ func (t *trial) wrap(c *task.Context) (*task.Step, error) {
 	trace := t.steps[c.Attempt.Task.Step]
 	trace.code = code
 	step := *code
+	// A job that asks for one reducer means it to see all keys.
+	trace.anyReducers = reduces(c, code) && code.Reducers == 0 && c.Tuning.Reducers != 1 && !code.OwnFormat
+	if trace.anyReducers {
+		step.Reducers = t.reducers
+	}
 	// An unsorted step's fold is how its reducer comes to see each key once.
 	if t.noCombiner && !code.Unsorted {
 		step.Combiner = shuffle.Combiner{}

@@ -76,6 +76,14 @@ func (r *Reader) place(piece Piece, offset, line, reach int64) string {
 	return fmt.Sprintf("%s, line %d", piece.Path, line)
 }
 
+// LineAt returns the number of the line at an offset of a piece's file, or 0 if it has none or cannot be read.
+func (r *Reader) LineAt(piece Piece, offset int64) int64 {
+	if isBinary(r.split.Format) {
+		return 0
+	}
+	return r.lineAt(piece, offset)
+}
+
 // lineAt reads a file from its top to number the line at an offset, so that no sound record pays for the count.
 // It returns 0 if it cannot.
 func (r *Reader) lineAt(piece Piece, offset int64) int64 {
@@ -91,7 +99,7 @@ func (r *Reader) lineAt(piece Piece, offset int64) int64 {
 		if errors.Is(err, io.EOF) {
 			return line
 		}
-		if err != nil {
+		if err != nil || s.ctx.Err() != nil {
 			return 0
 		}
 		line += int64(b.Count())

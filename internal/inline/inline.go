@@ -30,6 +30,8 @@ type Options struct {
 	Occupy bool
 	// Worker is the command line of worker processes, which take Program's place.
 	Worker []string
+	// Planner, if set, plans the steps in this process, whichever runs the other tasks.
+	Planner task.Program
 
 	// Blobs is the folder that holds the blobs that the job names, if it names any. The run adds its own.
 	Blobs string
@@ -39,6 +41,8 @@ type Options struct {
 	Slots int
 	// Memory is for the buffers of all slots together. The default is 256 MiB for each.
 	Memory int64
+	// Search makes a task that fails look for the line or the key that is to blame. It slows the tasks that succeed.
+	Search bool
 	// Log gets what the attempts log, one write at a time.
 	Log io.Writer
 }

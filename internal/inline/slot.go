@@ -52,12 +52,20 @@ func (r *run) attempt(ctx context.Context, s *slot, order api.Assignment, source
 	if err := ctx.Err(); err != nil {
 		return api.Result{}, err
 	}
+	if order.Attempt.Task.Kind == api.KindPlan && r.Planner != nil {
+		planner, err := task.NewRunner(r.Planner, false)
+		if err != nil {
+			return api.Result{}, err
+		}
+		defer planner.Close()
+		s = new(slot(planner))
+	}
 	if err := r.fill(s); err != nil {
 		return api.Result{}, err
 	}
 	request := task.Request{
 		Assignment: order, Node: nodeName, Blobs: r.Blobs, JobDir: r.dir, Dir: r.attemptDir(order.Attempt),
-		Memory: r.Memory / int64(r.Slots),
+		Memory: r.Memory / int64(r.Slots), Sole: true, Search: r.Search,
 	}
 	if err := os.Mkdir(request.Dir, 0o700); err != nil {
 		return api.Result{}, api.Failf(api.CauseDisk, "cannot use the scratch folder: %v", err)

@@ -26,6 +26,8 @@ type attempt struct {
 	result  api.Result
 	profile api.Profile
 
+	// code is the step's, once it has been compiled.
+	code atomic.Pointer[Step]
 	// gauge tells the progress of the current phase.
 	gauge atomic.Pointer[func() api.Progress]
 	// excusedSince is when work of our own began that gives no pulse, or nil.
@@ -47,7 +49,8 @@ func newAttempt(ctx context.Context, runner *Runner, request Request, hooks Hook
 		Context: &Context{
 			Context: ctx, Job: job, Step: step, Attempt: request.Attempt, Try: request.Try, Node: request.Node,
 			Maps: request.Maps, Reducers: request.Reducers, Tuning: tuning, Params: params,
-			Dir: request.workDir(), Log: hooks.Log,
+			Dir: request.workDir(), Log: hooks.Log, position: runner.position,
+			searches: request.searches(tuning),
 			groups: func(group int, running bool) {
 				runner.commands.set(group, running)
 				runner.adopted(group, running)
@@ -90,6 +93,10 @@ func (a *attempt) perform() error {
 	step, err := a.compile()
 	if err != nil {
 		return err
+	}
+	a.code.Store(step)
+	if a.request.Inquiry != nil {
+		return a.request.Inquiry.Failure
 	}
 	if err := work(step); err != nil {
 		return err
@@ -141,15 +148,6 @@ func (a *attempt) succeeded() api.Result {
 	}
 	maps.DeleteFunc(a.result.Counters, func(_ string, n int64) bool { return n == 0 })
 	return a.result
-}
-
-// failed adds the position in the input to a failure that may be the fault of a record.
-func (a *attempt) failed(err error) api.Result {
-	failure := failureOf(err)
-	if failure.File == "" && (failure.Cause == api.CauseTask || failure.Cause == api.CauseData) {
-		failure.File, failure.Offset = a.runner.position.place()
-	}
-	return api.Result{Failure: failure}
 }
 
 // span records a phase from then until now.

@@ -35,6 +35,8 @@ type Context struct {
 	// Log is the attempt's log. In a worker it is os.Stderr, so a command can inherit it.
 	Log io.Writer
 
+	position  *position
+	searches  bool
 	partition func(key []byte) int
 	groups    func(group int, running bool)
 	pulse     atomic.Uint64

@@ -3,6 +3,7 @@ package task
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -55,6 +56,9 @@ func (a *attempt) catch(err *error) {
 	// Goroutines of the program may still be running, and its state is anyone's guess.
 	a.runner.spent.Store(true)
 	stack := panicStack()
+	if strings.Contains(stack, reflect.TypeFor[shuffle.Collector]().PkgPath()+".") {
+		a.runner.position.enter("", 0) // The engine folds and partitions records long after their lines were read.
+	}
 	fmt.Fprintf(a.Log, "panic: %v\n%s", value, stack)
 	*err = &api.Failure{Cause: api.CauseTask, Message: fmt.Sprintf("panic: %v", value), Log: clip(stack, excerptBytes)}
 }

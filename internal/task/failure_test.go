@@ -29,8 +29,8 @@ func TestAFailureNamesItsRecordAndItsCause(t *testing.T) {
 		t.Run(line, func(t *testing.T) {
 			b := newBench(t, "obey", "write other\n", before+line+"\nwrite never\n")
 			failure := b.fail(api.CauseTask, append(says, "task 0-map-00000")...)
-			if failure.File != b.input(1) || failure.Offset != int64(len(before)) {
-				t.Errorf("blamed %s at %d, want %s at %d", failure.File, failure.Offset, b.input(1), len(before))
+			if failure.File != b.input(1) || failure.Offset != int64(len(before)) || failure.Line != 3 || failure.Text != line {
+				t.Errorf("got %+v, want line 3 of %s, at %d", failure, b.input(1), len(before))
 			}
 		})
 	}
@@ -40,7 +40,7 @@ func TestAPanicInThisProcessFailsOnlyTheJob(t *testing.T) {
 	b := newBench(t, "obey")
 	b.Steps[0].Inputs = []api.Input{{Blob: b.blob("write a\npanic here\n")}}
 	b.Worker, b.Program = nil, program
-	b.fail(api.CauseTask, "panic: here", "(standard input), offset 8")
+	b.fail(api.CauseTask, "panic: here", "(standard input), line 2", "text: panic here")
 }
 
 func TestLimitsStopATask(t *testing.T) {
@@ -48,7 +48,7 @@ func TestLimitsStopATask(t *testing.T) {
 		t.Parallel()
 		b := newBench(t, "obey", "write a\nhang\n")
 		b.Steps[0].Settings = api.Settings{"task.timeout": "1s"}
-		b.fail(api.CauseTask, "no progress for 1s", "in-0.txt, offset 8")
+		b.fail(api.CauseTask, "no progress for 1s", "in-0.txt, line 2", "text: hang")
 	})
 	t.Run("memory of Go code", func(t *testing.T) {
 		t.Parallel()

@@ -25,13 +25,13 @@ type Input struct {
 	// Rows is what to generate, in a step without input.
 	Rows Rows
 
-	ctx      context.Context
-	reader   *format.Reader
-	position *position
-	block    *format.Block // not yet counted
-	file     *format.Piece // that Files has yielded; the reader may be past it
-	records  int64
-	err      error
+	ctx        context.Context
+	reader     *format.Reader
+	position   *position
+	file       *format.Piece // that Files has yielded; the reader may be past it
+	records    int64
+	blockStart int64 // the number of records before the latest block
+	err        error
 }
 
 // Blocks yields the split's blocks in order. If a loop ends early, the next one goes on with the following block.
@@ -42,19 +42,26 @@ func (in *Input) Blocks(yield func(*format.Block) bool) {
 
 // Next returns the next block, or nil at the split's end or on an error.
 func (in *Input) Next() *format.Block {
-	in.count()
+	in.position.record = noRecord
 	if in.err == nil {
 		in.err = context.Cause(in.ctx)
 	}
 	if in.reader == nil || in.err != nil {
 		return nil
 	}
-	if in.block, in.err = in.reader.Next(); in.err != nil {
-		in.block = nil
+	in.position.record = reading
+	block, err := in.reader.Next()
+	if in.err = err; err != nil {
+		if errors.Is(err, io.EOF) {
+			in.position.record = noRecord
+		}
 		return nil
 	}
 	in.position.enter(in.reader.Position())
-	return in.block
+	in.blockStart = in.records
+	in.records += int64(block.Count())
+	in.position.end = in.records
+	return block
 }
 
 // Err is the error that ended the blocks early, if any. A map that has costly work left may ask for it.
@@ -67,7 +74,7 @@ func (in *Input) Err() error {
 
 // At notes the offset of the record in hand, or the number of the row that is being generated. It is one store to
 // memory, and gives an error, a panic, an exit or a time-out its exact position. It counts as progress.
-func (in *Input) At(offset int64) { in.position.offset = offset }
+func (in *Input) At(offset int64) { in.position.record = offset }
 
 // Reject reports the record at that offset of the current file as bad. It returns nil if the record is to be skipped.
 func (in *Input) Reject(offset int64, why error) error {
@@ -80,16 +87,8 @@ func (in *Input) Reject(offset int64, why error) error {
 // Count adds to the records read, for a program that finds records in blocks that have none of their own.
 func (in *Input) Count(n int) { in.records += int64(n) }
 
-func (in *Input) count() {
-	if in.block != nil {
-		in.records += int64(in.block.Count())
-		in.block = nil
-	}
-}
-
 // report adds what was read and skipped to a result.
 func (in *Input) report(result *api.Result) {
-	in.count()
 	result.Counters[api.MapInputRecords] += in.records + in.Rows.End - in.Rows.Start
 	if in.reader == nil {
 		return

@@ -18,12 +18,14 @@ func (in *Input) Files(yield func(format.Piece, iter.Seq[*format.Block]) bool) {
 		}
 		in.file = &first
 		in.position.enter(in.reader.Position())
+		in.position.first, in.position.end = in.blockStart, in.records
 		blocks := func(yield func(*format.Block) bool) {
 			for more := true; more && block != nil && within(); {
 				path, offset := in.reader.Position()
 				more = yield(block)
 				if block = in.Next(); block != nil && !within() {
 					in.position.enter(path, offset)
+					in.position.end = in.blockStart
 				}
 			}
 		}

@@ -2,6 +2,7 @@ package task
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"time"
 
@@ -26,7 +27,7 @@ func (a *attempt) runMap(step *Step) error {
 		}
 	}
 	a.profile.Unsplit = shares[0].Unsplit
-	in := a.open(shares[0])
+	in := a.open(a.Attempt.Task.Index, shares[0])
 	defer in.close()
 	if a.Reducers == 0 {
 		err = a.mapToPart(step, in)
@@ -37,15 +38,20 @@ func (a *attempt) runMap(step *Step) error {
 	return err
 }
 
-func (a *attempt) open(share share) *Input {
+// open starts on the share that has the given number in the plan.
+func (a *attempt) open(number int, share share) *Input {
 	in := &Input{Split: share.Split, Rows: share.Rows, ctx: a.Context, position: a.runner.position}
 	in.position.enter("", share.Rows.Start)
+	in.position.share, in.position.first, in.position.end = int64(number), 0, 0
 	if len(in.Pieces) > 0 {
 		in.position.enter(in.Pieces[0].Path, in.Pieces[0].Start)
-		tolerance := format.Tolerance{Records: a.Tuning.SkipRecords, Files: a.Tuning.SkipFiles}
-		in.reader = format.NewReader(a, a.files, in.Split, tolerance)
+		in.reader = a.newReader(a, in.Split)
 	}
 	return in
+}
+
+func (a *attempt) newReader(ctx context.Context, split format.Split) *format.Reader {
+	return format.NewReader(ctx, a.files, split, format.Tolerance{Records: a.Tuning.SkipRecords, Files: a.Tuning.SkipFiles})
 }
 
 func (a *attempt) mapToPart(step *Step, in *Input) error {

@@ -12,15 +12,30 @@ import (
 // can keep it up for each record by a plain store, and the node can still read it after the worker has died.
 // Other goroutines only ever take what they read of it as a hint. The layout is part of the worker protocol.
 type position struct {
-	offset  int64
+	offset  int64 // of the latest block
+	record  int64 // the offset of the record in hand, or noRecord, or reading
 	written int64 // records
-	length  int64 // of the path
-	path    [positionBytes - 24]byte
+
+	// The program has been given the records from first up to end, counted from the start of that share of the plan.
+	share, first, end int64
+
+	keyLength int64 // -1 if no key is in hand
+	length    int64 // of the path
+	key       [keyBytes]byte
+	path      [positionBytes - keyBytes - 64]byte
 }
 
-const positionBytes = 4096
+const (
+	positionBytes = 8192
+	keyBytes      = 1024
 
-// mapPosition maps the first page of a file, or a page of the process's own if the descriptor is -1.
+	// noRecord says that the program has not named a record since its latest block, or is past its last one.
+	noRecord = -1
+	// reading says that the program waits for its next block.
+	reading = -2
+)
+
+// mapPosition maps the start of a file, or memory of the process's own if the descriptor is -1.
 func mapPosition(descriptor int) (*position, error) {
 	flags := syscall.MAP_SHARED
 	if descriptor < 0 {
@@ -54,12 +69,31 @@ func (p *position) unmap() {
 	_ = syscall.Munmap(unsafe.Slice((*byte)(unsafe.Pointer(p)), positionBytes)) // fails only for a wrong address
 }
 
-// enter moves to an offset in a file.
+// enter moves to a block at an offset in a file. With no path, nothing is to blame for a failure from here on.
 func (p *position) enter(path string, offset int64) {
-	p.length, p.offset = int64(copy(p.path[:], path)), offset
+	p.length, p.offset, p.record, p.keyLength = int64(copy(p.path[:], path)), offset, noRecord, -1
 }
 
-func (p *position) current() int64 { return atomic.LoadInt64(&p.offset) }
+func (p *position) current() int64 {
+	if record := atomic.LoadInt64(&p.record); record >= 0 {
+		return record
+	}
+	return atomic.LoadInt64(&p.offset)
+}
+
+// suspect returns what a failure at this moment would be blamed on.
+func (p *position) suspect() suspect {
+	record := atomic.LoadInt64(&p.record)
+	s := suspect{
+		Exact: record >= 0, Reading: record == reading,
+		Share: int(atomic.LoadInt64(&p.share)), First: atomic.LoadInt64(&p.first), End: atomic.LoadInt64(&p.end),
+	}
+	s.File, s.Offset = p.place()
+	if length := atomic.LoadInt64(&p.keyLength); length >= 0 && length <= keyBytes {
+		s.Key = append([]byte{}, p.key[:length]...)
+	}
+	return s
+}
 
 // place returns the file and the offset. The file is "" if none has been entered.
 func (p *position) place() (string, int64) {

@@ -35,6 +35,12 @@ type Request struct {
 	Peers map[string]string `json:"peers,omitempty"`
 	// Shares are this node's own, which need no network.
 	Shares []storage.Share `json:"shares,omitempty"`
+	// Sole says that the task gets no other attempt, whatever the settings say.
+	Sole bool `json:"sole,omitempty"`
+	// Search makes the attempt search for the cause of a failure, though it is the first. See Context.Searches.
+	Search bool `json:"search,omitempty"`
+	// Inquiry, if set, takes the place of the attempt's work.
+	Inquiry *inquiry `json:"inquiry,omitempty"`
 }
 
 // Hooks connect a running attempt to its node. Any of them may be nil, but a reducer needs Sources.

@@ -106,7 +106,7 @@ func (r *Runner) run(ctx context.Context, request Request, hooks Hooks, sources 
 	}
 	a.leaveWorkDir()
 	if err != nil {
-		return a.failed(err), api.Profile{}
+		return api.Result{Failure: a.failed(err)}, api.Profile{}
 	}
 	return a.succeeded(), a.profile
 }

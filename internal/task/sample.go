@@ -47,12 +47,12 @@ func (a *attempt) sample(step *Step) error {
 }
 
 func (a *attempt) mapSamples(shares []share, collector *shuffle.Collector) error {
-	for _, share := range shares {
+	for i, share := range shares {
 		step, err := a.compile() // each is a task of its own to the program
 		if err != nil {
 			return err
 		}
-		in := a.open(share)
+		in := a.open(a.Maps+i, share)
 		a.show(func() api.Progress { return api.Progress{Pulse: in.pulse() + collector.Progress().Pulse} })
 		err = step.Map(a.Context, in, collector)
 		in.close()

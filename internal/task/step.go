@@ -55,6 +55,10 @@ type Step struct {
 
 	// ShowKey and ShowValue give a map's output as text, for hot keys and explanations. The default is the bytes.
 	ShowKey, ShowValue func([]byte) string
+	// ShowPair gives as text a pair that the step has written for a later one. The default is the bytes, quoted.
+	ShowPair func(key, value []byte) string
+	// OwnFormat says that the parts are in a format of the job's own, whose records nothing else can tell apart.
+	OwnFormat bool
 }
 
 // Rows is a range of generated rows: from Start up to, but not including, End.

@@ -217,9 +217,8 @@ func (w *Worker) Run(ctx context.Context, request Request, hooks Hooks) (api.Res
 		w.kill()
 		w.orders.Close()
 		w.awaitExit()
-		failure.File, failure.Offset = w.position.place()
-		last.Result = &api.Result{Failure: failure}
 		_ = os.RemoveAll(request.workDir()) // at worst it goes with the job's folder
+		last.Result = &api.Result{Failure: w.inquire(ctx, request, tuning, hooks, failure)}
 	} else {
 		w.settle(last, logged)
 	}

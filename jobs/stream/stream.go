@@ -104,11 +104,11 @@ func (a *attempt) command(role, text string) command.Command {
 func (a *attempt) runMapper(in *task.Input, collect func(block []byte) error) error {
 	mapper := a.command("mapper", a.Mapper).With("SHUFFLED_INPUT_NAME=" + in.Input)
 	if a.PackFiles {
-		return mapper.Run(a.c, func(stdin *bufio.Writer) error { return command.FeedLines(stdin, in.Blocks, in) }, collect)
+		return a.runOnLines(mapper, func(stdin *bufio.Writer) error { return command.FeedLines(stdin, in.Blocks, in) }, collect)
 	}
 	for piece, blocks := range in.Files {
 		mapper := mapper.With("SHUFFLED_INPUT_FILE="+piece.Path, "SHUFFLED_INPUT_START="+strconv.FormatInt(piece.Start, 10))
-		err := mapper.Run(a.c, func(stdin *bufio.Writer) error { return command.FeedLines(stdin, blocks, in) }, collect)
+		err := a.runOnLines(mapper, func(stdin *bufio.Writer) error { return command.FeedLines(stdin, blocks, in) }, collect)
 		if err != nil {
 			return err
 		}
@@ -117,16 +117,14 @@ func (a *attempt) runMapper(in *task.Input, collect func(block []byte) error) er
 }
 
 func (a *attempt) combine(_ context.Context, _ int, in *shuffle.Stream, emit func(key, value []byte) error) error {
-	feed := func(stdin *bufio.Writer) error { return a.writeLines(stdin, in, func(int) {}) }
-	return a.command("combiner", a.Combiner).Run(a.c, feed, a.emitLines(emit))
+	return a.runOnKeys(a.command("combiner", a.Combiner), in, a.emitLines(emit))
 }
 
 func (a *attempt) reduce(_ *task.Context, in *shuffle.Stream, out *task.Output) error {
 	if a.Reducer == "" {
 		return a.writeLines(out.Writer, in, out.Count)
 	}
-	feed := func(stdin *bufio.Writer) error { return a.writeLines(stdin, in, func(int) {}) }
-	return a.command("reducer", a.Reducer).Run(a.c, feed, copyLines(out))
+	return a.runOnKeys(a.command("reducer", a.Reducer), in, copyLines(out))
 }
 
 // writeLines turns records back into the lines that they were.

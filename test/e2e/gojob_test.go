@@ -49,7 +49,7 @@ func TestAGoJobOnThreeNodes(t *testing.T) {
 			if trouble == "loop" {
 				args = append(args, "-D", "mapred.task.timeout=3000", "-D", "map.attempts=1")
 			}
-			mentions(t, c.Expect(1, args...).Stderr, append(why, "0-map-00000", c.Path("in"), "offset 6")...)
+			mentions(t, c.Expect(1, args...).Stderr, append(why, "0-map-00000", c.Path("in"), "line 2", "text: trouble")...)
 			absent(t, c.Path("failed"))
 		}
 		c.Settle()

@@ -147,6 +147,6 @@ func (c Command) run(ctx context.Context, r *request) error {
 
 func (c Command) examine(how func(context.Context, *api.Job, explain.Options) error) func(context.Context, *request) error {
 	return func(ctx context.Context, r *request) error {
-		return how(ctx, r.job, explain.Options{Program: recipe.Program(c.Job), Blobs: r.options.Blobs, Out: c.Stdout, Log: c.Stderr})
+		return how(ctx, r.job, explain.Options{Program: recipe.Program(c.Job), Worker: c.Worker, Blobs: r.options.Blobs, Out: c.Stdout, Log: c.Stderr})
 	}
 }
