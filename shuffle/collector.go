@@ -34,6 +34,7 @@ type Collector struct {
 	attempt   *attempt
 	sorter    *sorter
 	partition func(key []byte) int
+	placedBy  func(key []byte) []byte
 	sample    sample
 	// wantedPerCost is the sort buffer that a byte of a batch needs.
 	wantedPerCost float64
@@ -58,7 +59,7 @@ func NewCollector(ctx context.Context, options MapOptions) (*Collector, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Collector{attempt: a, partition: options.Partition, sample: newSample(&memory)}
+	c := &Collector{attempt: a, partition: options.Partition, placedBy: options.PlacedBy, sample: newSample(&memory)}
 	sorting := sorterOptions{
 		partitions: options.Partitions, fanIn: a.FanIn, unsorted: a.Unsorted,
 		spillAt: cmp.Or(options.SpillAt, defaultSpillAt), minSpills: cmp.Or(options.CombineMinSpills, 3),
@@ -128,7 +129,11 @@ func (c *Collector) count(partition int, key, value []byte) {
 		if partition == unplaced {
 			partition = c.partitionOf(key)
 		}
-		c.sample.add(partition, key)
+		sampled := key
+		if c.placedBy != nil {
+			sampled = c.placedBy(key)
+		}
+		c.sample.add(partition, sampled)
 	}
 	c.records++
 	c.bytes += int64(run.Size(key, value))

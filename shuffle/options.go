@@ -62,6 +62,9 @@ type MapOptions struct {
 	// Partition places a key. The default is [HashPartition]. It is called on the collecting goroutine only.
 	// With a fold it is called about once per distinct key, and must depend on nothing but the key.
 	Partition func(key []byte) int
+	// PlacedBy, if set, returns the part of a key that decides its partition. [Stats.HotKeys] then counts those parts in place of
+	// whole keys. It is called on the collecting goroutine, for the sampled records only.
+	PlacedBy func(key []byte) []byte
 
 	// SortBuffer is the size of the ring buffer, together with a fold's hash table.
 	// The default is what the arena can spare, up to 512 MiB.

@@ -183,6 +183,7 @@ func (r *Reducer) Stats() Stats {
 // Progress says how far the copy and the final merge have come. Any goroutine may call it.
 func (r *Reducer) Progress() Progress {
 	progress := Progress{Pulse: r.attempt.pulse.Load(), Copied: r.queue.copied()}
+	r.attempt.count(func(s *Stats) { progress.StoredBytes = s.StoredBytes })
 	if final := r.final.Load(); final != nil {
 		progress.Merged = 1
 		if final.records > 0 {

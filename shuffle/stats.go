@@ -59,4 +59,6 @@ type Progress struct {
 	Pulse uint64
 	// Copied is the share of the maps whose segment a reducer has, and Merged the share of its stream that was read.
 	Copied, Merged float64
+	// StoredBytes is the size of the segments that a reducer has taken so far.
+	StoredBytes int64
 }

@@ -1,6 +1,9 @@
 package api
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Attempt is a node's record of an attempt, which it keeps beside the attempt's log.
 type Attempt struct {
@@ -12,10 +15,37 @@ type Attempt struct {
 	State    State     `json:"state"`
 	Started  time.Time `json:"started"`
 	Ended    time.Time `json:"ended,omitzero"`
-	Progress Progress  `json:"progress,omitzero"` // while it runs
+	Progress Progress  `json:"progress,omitzero"` // the last that it reported, unless it succeeded
 	Failure  *Failure  `json:"failure,omitempty"`
 	Counters Counters  `json:"counters,omitempty"`
 	Profile  Profile   `json:"profile,omitzero"`
+}
+
+// Advance takes in the progress that a running attempt has just reported. The spans that it derives stand for the attempt's own
+// profile, which only a success delivers.
+func (a *Attempt) Advance(progress Progress, now time.Time) {
+	a.Progress, a.Profile.Spans = progress, a.SpansUntil(now)
+	if spans := a.Profile.Spans; progress.Phase != "" && (len(spans) == 0 || spans[len(spans)-1].Phase != progress.Phase) {
+		age := now.Sub(a.Started)
+		a.Profile.Spans = append(spans, Span{progress.Phase, age, age})
+	}
+}
+
+// SpansUntil returns the attempt's spans. If it is running, they are a copy in which its present phase lasts until now.
+func (a *Attempt) SpansUntil(now time.Time) []Span {
+	if a.State != Running || len(a.Profile.Spans) == 0 {
+		return a.Profile.Spans
+	}
+	spans := slices.Clone(a.Profile.Spans)
+	last := &spans[len(spans)-1]
+	last.End = max(last.End, now.Sub(a.Started))
+	return spans
+}
+
+// End gives a running attempt its final state.
+func (a *Attempt) End(state State, now time.Time) {
+	a.Profile.Spans = a.SpansUntil(now)
+	a.State, a.Ended = state, now
 }
 
 // Profile is where an attempt's time and bytes went.

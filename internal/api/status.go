@@ -1,6 +1,10 @@
 package api
 
-import "time"
+import (
+	"fmt"
+	"strings"
+	"time"
+)
 
 // State is where a job or a step stands.
 type State string
@@ -14,8 +18,11 @@ const (
 	Cancelled State = "cancelled"
 )
 
+// Lost is the final state of an attempt whose node died under it. No job or step has it.
+const Lost State = "lost"
+
 // Ended reports whether the state is final.
-func (s State) Ended() bool { return s == Succeeded || s == Failed || s == Cancelled }
+func (s State) Ended() bool { return s == Succeeded || s == Failed || s == Cancelled || s == Lost }
 
 // Status is a job at one moment. Its totals are the sums of its steps'.
 type Status struct {
@@ -87,6 +94,28 @@ type Cluster struct {
 	Nodes []Node `json:"nodes"`
 	// Tolerates is the number of further voters that the cluster can lose and still work.
 	Tolerates int `json:"tolerates"`
+}
+
+// Trouble says why the cluster does no work, or is "" if it has a leader.
+// Only a leader knows the nodes' resources, so without one they are all zero.
+func (c Cluster) Trouble() string {
+	var voters int
+	var dead []string
+	for _, node := range c.Nodes {
+		if node.Leader {
+			return ""
+		}
+		if node.Voter {
+			if voters++; node.State == Dead {
+				dead = append(dead, node.Name)
+			}
+		}
+	}
+	if alive := voters - len(dead); len(dead) > 0 && alive <= voters/2 {
+		return fmt.Sprintf("The cluster has no majority: %d of %d voters can be reached. Start %s again, and accepted jobs go on.",
+			alive, voters, strings.Join(dead, " or "))
+	}
+	return "The cluster has no leader, and starts no task until it has elected one."
 }
 
 // NodeState is whether a node takes work.

@@ -147,6 +147,8 @@ type Progress struct {
 	Phase Phase `json:"phase,omitempty"`
 	// Done is the finished share of the attempt, from 0 to 1. A reducer's first half is its copy.
 	Done float64 `json:"done"`
+	// Copied is the bytes of map output that a reducer has so far.
+	Copied int64 `json:"copied_bytes,omitempty"`
 	// Pulse changes whenever the attempt does any work, and while a reducer waits for maps.
 	Pulse uint64 `json:"pulse"`
 	// File and Offset are the position in the input.

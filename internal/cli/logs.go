@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -47,36 +45,19 @@ func newLogs() *cobra.Command {
 	return command
 }
 
-// taskFilter matches [STEP-]KIND[-INDEX[-TERM.SERIAL]]. Its numbers are -1 where any will do.
-type taskFilter struct {
-	step, index  int
-	kind, serial string
-}
-
-func parseTasks(texts []string) ([]taskFilter, error) {
-	number := func(digits string) int {
-		if n, err := strconv.Atoi(digits); err == nil {
-			return n
-		}
-		return -1
-	}
-	var filters []taskFilter
+func parseTasks(texts []string) ([]api.TaskFilter, error) {
+	var filters []api.TaskFilter
 	for _, text := range texts {
-		m := regexp.MustCompile(`^(?:(\d{1,9})-)?(plan|sample|map|reduce|publish|abort)(?:-(\d{1,9})(?:-(\d+\.\d+))?)?$`).FindStringSubmatch(text)
-		if m == nil {
+		filter, ok := api.ParseTaskFilter(text)
+		if !ok {
 			return nil, refuse("--task %s names no task: write it like map, reduce-3 or 0-map-00012, as `shuffled status` shows them", text)
 		}
-		filters = append(filters, taskFilter{step: number(m[1]), kind: m[2], index: number(m[3]), serial: m[4]})
+		filters = append(filters, filter)
 	}
 	return filters, nil
 }
 
-func (f taskFilter) matches(id api.AttemptID) bool {
-	return f.kind == string(id.Task.Kind) && (f.step < 0 || f.step == id.Task.Step) && (f.index < 0 || f.index == id.Task.Index) &&
-		(f.serial == "" || f.serial == fmt.Sprintf("%d.%d", id.Term, id.Serial))
-}
-
-func showLogs(ctx context.Context, p *logPrinter, wanted []taskFilter, follow bool) error {
+func showLogs(ctx context.Context, p *logPrinter, wanted []api.TaskFilter, follow bool) error {
 	for {
 		// Asked before the logs, so that the last round reads them whole.
 		status, err := p.cluster.Status(ctx, p.job)
@@ -88,7 +69,7 @@ func showLogs(ctx context.Context, p *logPrinter, wanted []taskFilter, follow bo
 			return err
 		}
 		attempts = slices.DeleteFunc(attempts, func(a api.Attempt) bool {
-			return len(wanted) > 0 && !slices.ContainsFunc(wanted, func(f taskFilter) bool { return f.matches(a.ID) })
+			return len(wanted) > 0 && !slices.ContainsFunc(wanted, func(f api.TaskFilter) bool { return f.Matches(a.ID) })
 		})
 		if err := p.print(ctx, attempts); err != nil {
 			return err

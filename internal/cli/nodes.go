@@ -40,13 +40,18 @@ func printNodes(members api.Cluster) error {
 		} else if node.Voter {
 			role = "voter"
 		}
-		table.row(node.Name, node.Addr, string(node.State), role, fmt.Sprintf("%d/%d", node.Running, node.Slots),
-			api.Size(node.Memory).String(), api.Size(node.ScratchFree).String(), node.Platform)
+		busy, memory, scratch := "-", "-", "-"
+		if node.Slots > 0 { // It has reported to the leader.
+			busy, memory, scratch = fmt.Sprintf("%d/%d", node.Running, node.Slots), api.Size(node.Memory).String(), api.Size(node.ScratchFree).String()
+		}
+		table.row(node.Name, node.Addr, string(node.State), role, busy, memory, scratch, node.Platform)
 	}
 	if err := table.print(); err != nil {
 		return err
 	}
-	if members.Tolerates == 0 {
+	if trouble := members.Trouble(); trouble != "" {
+		fmt.Println("\n" + printable.Line(trouble))
+	} else if members.Tolerates == 0 {
 		fmt.Println("\nThe cluster tolerates the loss of no voter: that takes three live nodes.")
 	} else {
 		fmt.Printf("\nThe cluster tolerates the loss of %s.\n", printable.Count(members.Tolerates, "voter"))

@@ -99,9 +99,9 @@ func printAttempts(attempts []api.Attempt, all bool) error {
 	return err
 }
 
-// notable picks failed attempts first, then running ones, then the slowest, and keeps them in their order.
+// notable picks failed attempts first, then lost and running ones, then the slowest, and keeps them in their order.
 func notable(attempts []api.Attempt) []api.Attempt {
-	rank := map[api.State]int{api.Failed: -2, api.Running: -1}
+	rank := map[api.State]int{api.Failed: -3, api.Lost: -2, api.Running: -1}
 	picked := slices.SortedStableFunc(slices.Values(attempts), func(a, b api.Attempt) int {
 		if order := rank[a.State] - rank[b.State]; order != 0 || a.State == api.Running {
 			return order

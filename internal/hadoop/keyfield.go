@@ -117,6 +117,16 @@ func (k keyFields) hash(key []byte) (hash int32) {
 	return hash
 }
 
+// picked returns the fields that hash reads, with a tab between those of different specs.
+func (k keyFields) picked(key []byte) []byte {
+	key = asJavaString(key)
+	fields := make([][]byte, len(k.specs))
+	for i, spec := range k.specs {
+		fields[i], _ = k.pick(key, spec)
+	}
+	return bytes.Join(fields, []byte{'\t'})
+}
+
 // appendOrder appends bytes that sort as the comparator sorts key. Each spec gives 00 for an absent field,
 // and otherwise 01 and the field.
 func (k keyFields) appendOrder(order, key []byte) []byte {

@@ -50,6 +50,9 @@ func program(c *task.Context) (*task.Step, error) {
 		NoParts:   j.output == nullOutput,
 		ShowKey:   func(key []byte) string { return string(j.ownKey(key)) },
 	}
+	if j.partitioner == keyFieldPartitioner && len(j.partitionBy.specs) > 0 {
+		step.PlacedBy = func(key []byte) []byte { return j.partitionBy.picked(j.order.plain(key)) }
+	}
 	if j.reducers > 0 && j.combiner != identityReducer {
 		step.Combiner = shuffle.Combiner{Stream: a.combine, Commutative: true}
 	}

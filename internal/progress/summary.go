@@ -93,8 +93,9 @@ func tasks(t api.Totals) string {
 
 func timeByPhase(attempts []api.Attempt) string {
 	spent := map[api.Phase]time.Duration{}
+	now := time.Now()
 	for _, attempt := range attempts {
-		for _, span := range attempt.Profile.Spans {
+		for _, span := range attempt.SpansUntil(now) {
 			spent[span.Phase] += span.End - span.Start
 		}
 	}

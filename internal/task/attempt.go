@@ -30,6 +30,8 @@ type attempt struct {
 	code atomic.Pointer[Step]
 	// gauge tells the progress of the current phase.
 	gauge atomic.Pointer[func() api.Progress]
+	// newPhase asks the monitor to report at once.
+	newPhase chan struct{}
 	// excusedSince is when work of our own began that gives no pulse, or nil.
 	excusedSince atomic.Pointer[time.Time]
 	// reserved is the memory that readers and codecs may take from the Go heap.
@@ -56,7 +58,7 @@ func newAttempt(ctx context.Context, runner *Runner, request Request, hooks Hook
 				runner.adopted(group, running)
 			},
 		},
-		runner: runner, request: request, hooks: hooks, started: time.Now(),
+		runner: runner, request: request, hooks: hooks, started: time.Now(), newPhase: make(chan struct{}, 1),
 		result: api.Result{Counters: api.Counters{}},
 	}, nil
 }

@@ -45,8 +45,12 @@ func (a *attempt) engineOptions(step *Step, need int64) (shuffle.Options, error)
 
 func (a *attempt) mapOptions(step *Step, need int64) (shuffle.MapOptions, error) {
 	options, err := a.engineOptions(step, need)
+	placedBy := step.PlacedBy
+	if placedBy == nil {
+		placedBy = step.Group
+	}
 	return shuffle.MapOptions{
-		Options: options, Partitions: a.Reducers,
+		Options: options, Partitions: a.Reducers, PlacedBy: placedBy,
 		SortBuffer: int64(a.Tuning.SortBuffer), SpillAt: a.Tuning.SpillAt, CombineMinSpills: a.Tuning.CombineMinSpills,
 	}, err
 }
@@ -111,7 +115,7 @@ func showKey(step *Step, key []byte) (text string) {
 		_ = recover()
 		text = clip(strings.ToValidUTF8(text, "\uFFFD"), limit)
 	}()
-	if step.ShowKey != nil {
+	if step.ShowKey != nil && step.PlacedBy == nil {
 		text = step.ShowKey(key)
 	}
 	return text

@@ -28,6 +28,9 @@ func (a *attempt) monitor(done <-chan error) (finished bool, err error) {
 	for {
 		select {
 		case err := <-done:
+			if err != nil {
+				a.hooks.Progress(a.progress()) // A failure has no profile, so this tells how far the attempt came.
+			}
 			return true, err
 		case <-cancelled:
 			a.runner.commands.kill()
@@ -35,6 +38,8 @@ func (a *attempt) monitor(done <-chan error) (finished bool, err error) {
 		case <-overdue:
 			return false, context.Cause(a)
 		case <-reports.C:
+			a.hooks.Progress(a.progress())
+		case <-a.newPhase:
 			a.hooks.Progress(a.progress())
 		case <-checks.C:
 			paceCollector(spareGarbage(a.request.Memory))
@@ -60,8 +65,15 @@ func (a *attempt) progress() api.Progress {
 	return progress
 }
 
-// show sets the gauge, which must be safe to call from another goroutine.
-func (a *attempt) show(gauge func() api.Progress) { a.gauge.Store(&gauge) }
+// show sets the gauge of a new phase, which must be safe to call from another goroutine.
+// The node hears of the phase at once, since it times the phases of attempts that do not succeed.
+func (a *attempt) show(gauge func() api.Progress) {
+	a.gauge.Store(&gauge)
+	select {
+	case a.newPhase <- struct{}{}:
+	default:
+	}
+}
 
 // excuse keeps up the pulse, for a while, through work of our own that gives none.
 func (a *attempt) excuse() (done func()) {

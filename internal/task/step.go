@@ -38,6 +38,9 @@ type Step struct {
 	Group func(key []byte) []byte
 	// Partition gives a key's reducer, from 0 to Context.Reducers-1. If it is nil, the choice is by Hadoop's Text hash.
 	Partition func(key []byte) int
+	// PlacedBy gives, as text, the part of a key that decides its reducer. Hot keys are counted by it. If it is nil, they are
+	// counted by Group, and shown by ShowKey.
+	PlacedBy func(key []byte) []byte
 	// Ranged partitions by ranges of keys, so that the parts are in one total order. The ranges come from running Map,
 	// in a sample task, on small pieces of the input.
 	Ranged bool

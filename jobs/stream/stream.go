@@ -75,6 +75,7 @@ func (a *attempt) step() *task.Step {
 		MapOnly:   func(_ *task.Context, in *task.Input, out *task.Output) error { return a.runMapper(in, copyLines(out)) },
 		Reduce:    a.reduce,
 		Ranged:    a.TotalOrder,
+		PlacedBy:  func(key []byte) []byte { return a.partition.of(a.plainKey(key)) },
 		ShowKey:   func(key []byte) string { return string(a.plainKey(key)) },
 		ShowValue: func(value []byte) string { return string(bytes.TrimPrefix(value, tab)) },
 	}

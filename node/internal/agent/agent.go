@@ -90,6 +90,9 @@ func New(options Options) *Agent {
 
 // Run follows the leaders until ctx ends. It returns once every worker has exited.
 func (a *Agent) Run(ctx context.Context) {
+	if err := a.History.RecordLost(); err != nil {
+		a.Logger.Warn("the attempts that were lost when this node last died could not be recorded", "error", err)
+	}
 	crashed := a.Scratch.recover(ctx)
 	a.mu.Lock()
 	a.ledger.Crashed = crashed

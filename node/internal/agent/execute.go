@@ -56,17 +56,9 @@ func (a *Agent) runInWorker(ctx context.Context, r *run, slot *slot, argv []stri
 	log := a.History.Log(r.Job, r.Attempt)
 	defer log.Close()
 	return worker.Run(ctx, request, task.Hooks{
-		Log:     log,
-		Sources: r.sources,
-		Progress: func(progress api.Progress) {
-			a.mu.Lock()
-			defer a.mu.Unlock()
-			if progress.Phase.FollowsCopy() && !r.record.Progress.Phase.FollowsCopy() {
-				a.news.Ring() // From now on the reducer needs no map, and must not be preempted for one.
-			}
-			r.record.Progress = progress
-			a.ledger.Advance(r.Attempt, progress)
-		},
+		Log:      log,
+		Sources:  r.sources,
+		Progress: func(progress api.Progress) { a.advance(r, progress) },
 		Complain: func(complaint api.Complaint) {
 			a.Logger.Warn("a reducer cannot get a map's output", "job", r.Job, "map", complaint.Attempt, "error", complaint.Reason)
 			a.mu.Lock()

@@ -66,6 +66,25 @@ func (a *Agent) offer(r *run, news []api.Source) {
 	r.sources <- all
 }
 
+// noteAfter is the age from which an attempt is noted on disk as running. It spares short attempts that write.
+const noteAfter = 200 * time.Millisecond
+
+// advance takes in an attempt's progress.
+func (a *Agent) advance(r *run, progress api.Progress) {
+	now := time.Now()
+	a.mu.Lock()
+	if progress.Phase.FollowsCopy() && !r.record.Progress.Phase.FollowsCopy() {
+		a.news.Ring() // From now on the reducer needs no map, and must not be preempted for one.
+	}
+	r.record.Advance(progress, now)
+	a.ledger.Advance(r.Attempt, progress)
+	record := r.record
+	a.mu.Unlock()
+	if now.Sub(record.Started) >= noteAfter {
+		_ = a.History.NoteRunning(r.Job, record, now) // If the disk fails, end says so once.
+	}
+}
+
 var errUnwanted = api.Failf(api.CauseTask, "the attempt was stopped")
 
 // conclude gives an attempt that was stopped the reason for that as its result.
@@ -84,14 +103,15 @@ func (a *Agent) end(ctx context.Context, r *run, result api.Result, profile api.
 	a.mu.Lock()
 	record := r.record
 	a.mu.Unlock()
-	record.Ended, record.Progress, record.Counters, record.Profile = time.Now(), api.Progress{}, result.Counters, profile
-	switch result.Failure {
+	switch now := time.Now(); result.Failure {
 	case nil:
-		record.State = api.Succeeded
+		record.End(api.Succeeded, now)
+		record.Progress, record.Counters, record.Profile = api.Progress{}, result.Counters, profile
 	case errUnwanted:
-		record.State = api.Cancelled
+		record.End(api.Cancelled, now)
 	default:
-		record.State, record.Failure = api.Failed, result.Failure
+		record.End(api.Failed, now)
+		record.Failure = result.Failure
 		a.Logger.Warn("an attempt failed", "job", r.Job, "attempt", r.Attempt, "error", result.Failure.Message)
 	}
 	if err := a.History.Record(r.Job, record); err != nil {

@@ -20,7 +20,7 @@ import (
 
 const recordsFile = "attempts.jsonl"
 
-// History is a folder of JOB/attempts.jsonl and JOB/ATTEMPT.log.
+// History is a folder of JOB/attempts.jsonl, JOB/ATTEMPT.log and running-SLOT.json.
 type History struct{ Root string }
 
 func (h History) append(job, name string) (*os.File, error) {
@@ -32,6 +32,7 @@ func (h History) append(job, name string) (*os.File, error) {
 
 // Record adds an attempt that has ended.
 func (h History) Record(job string, attempt api.Attempt) error {
+	_ = os.Remove(h.runningFile(attempt.Slot)) // A short attempt has none.
 	file, err := h.append(job, recordsFile)
 	if err != nil {
 		return err

@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/shuffled/shuffled/internal/api"
 )
@@ -37,5 +39,28 @@ func TestAnAttemptIsListedOnceWhileItEnds(t *testing.T) {
 	}
 	if want := "10 succeeded;1 running;"; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestAnAttemptThatItsNodeDiedUnderIsRecordedAsLostOnce(t *testing.T) {
+	h, dawn := History{Root: t.TempDir()}, time.Unix(1e9, 0).UTC()
+	ended := api.Attempt{ID: api.AttemptID{Task: api.TaskID{Kind: api.KindMap}}, Slot: 0, State: api.Running, Started: dawn}
+	dying := api.Attempt{ID: api.AttemptID{Task: api.TaskID{Kind: api.KindReduce}}, Slot: 1, State: api.Running, Started: dawn}
+	dying.Advance(api.Progress{Phase: api.PhaseCopy, Status: strings.Repeat("longer than the next note ", 20)}, dawn)
+	err := errors.Join(h.NoteRunning("job", ended, dawn), h.NoteRunning("job", dying, dawn))
+	dying.Advance(api.Progress{Phase: api.PhaseReduce}, dawn.Add(time.Second))
+	ended.End(api.Succeeded, dawn.Add(time.Second))
+	var text bytes.Buffer
+	err = errors.Join(err, h.NoteRunning("job", dying, dawn.Add(5*time.Second)), h.Record("job", ended),
+		h.RecordLost(), h.RecordLost(), h.CopyAttempts(&text, "job", nil))
+
+	var got string
+	for line := range bytes.Lines(text.Bytes()) {
+		var a api.Attempt
+		err = errors.Join(err, json.Unmarshal(line, &a))
+		got += fmt.Sprintln(a.ID.Task.Kind, a.State, a.Ended.Sub(dawn), a.Profile.Spans)
+	}
+	if want := "map succeeded 1s []\nreduce lost 5s [{copy 0s 1s} {reduce 1s 5s}]\n"; got != want || err != nil {
+		t.Errorf("got %q, %v; want %q", got, err, want)
 	}
 }

@@ -91,6 +91,7 @@ func (s *Scheduler) adopt(n *node, reported link.Attempt) {
 		return
 	}
 	s.enter(j, t, n, reported.ID)
+	s.countAdopted(j, reported.ID)
 }
 
 // stop tells a running attempt's node to end it. That costs its task nothing.

@@ -29,6 +29,8 @@ type Scheduler struct {
 	jobs     []*job // the started ones, oldest first
 	starting map[string]bool
 	nodes    []*node // by ID
+	// inherited is by the ID of each job that was running when the term began.
+	inherited map[string][]inheritance
 	// Vacant holds at least the nodes that have a free slot, and due those whose orders have changed.
 	vacant, due, draining roster[*node]
 	// slots is those of all working nodes.
@@ -49,10 +51,11 @@ type Decisions struct {
 
 // New rebuilds the scheduler from the state, which must hold every fact of earlier terms.
 func New(st *state.State, term uint64, now time.Time) *Scheduler {
-	s := &Scheduler{state: st, term: term, now: now, starting: map[string]bool{}}
+	s := &Scheduler{state: st, term: term, now: now, starting: map[string]bool{}, inherited: map[string][]inheritance{}}
 	for _, known := range st.Active {
 		if !known.Started.IsZero() {
 			s.sync(known.ID)
+			s.inherited[known.ID] = inherit(known)
 			s.warmAt = now.Add(warmUp)
 		}
 	}
@@ -82,6 +85,9 @@ func (s *Scheduler) Tick(now time.Time) {
 	s.buryTheSilent()
 	for _, j := range s.jobs {
 		j.fed, j.regained = j.fed || j.regained, false
+		if s.warm() {
+			s.writeOff(j)
+		}
 		s.flushTally(j)
 		s.checkStranded(j)
 		s.speculate(j)

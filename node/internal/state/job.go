@@ -34,6 +34,9 @@ type Step struct {
 	// Epoch rises when a map that ran again gave other records. What reducers read before is then void.
 	Epoch int  `json:"epoch,omitempty"`
 	Sums  Sums `json:"sums"`
+	// UnseatedMaps and UnseatedReduces count the attempts that won, and were later replaced or voided.
+	UnseatedMaps    int `json:"unseated_maps,omitempty"`
+	UnseatedReduces int `json:"unseated_reduces,omitempty"`
 	// Crashes holds, by task, the attempts under which a node has died.
 	Crashes map[string][]api.AttemptID `json:"crashes,omitempty"`
 }
@@ -128,10 +131,12 @@ func (s *Step) unseatMap(index int, digest uint64) {
 	}
 	earlier := s.Maps.Get(index)
 	s.Sums.remove(earlier.share)
+	s.UnseatedMaps++
 	if earlier.Output.Digest != digest {
 		for reducer := range s.Reduces.All {
 			s.Sums.remove(reducer.share)
 		}
+		s.UnseatedReduces += s.Reduces.Len()
 		s.Reduces = nil
 		s.Epoch++
 	}
