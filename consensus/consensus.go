@@ -58,6 +58,7 @@ type Log struct {
 }
 
 // Open starts the server. With an empty Dir it waits for Bootstrap, or for a leader to add it.
+// If the files in Dir are damaged, the error wraps a *DamageError.
 func Open(options Options) (*Log, error) {
 	options.Logger = cmp.Or(options.Logger, slog.Default())
 	l := &Log{
@@ -73,7 +74,7 @@ func Open(options Options) (*Log, error) {
 	l.transport = newTransport(options)
 	machine := &machineAdapter{machine: options.Machine, serversChanged: l.signal}
 	config := raftConfig(l.id, l.timeout, options.Logger)
-	if l.raft, err = raft.NewRaft(config, machine, l.store.cached, l.store, l.store.snapshots, l.transport); err != nil {
+	if l.raft, err = raft.NewRaft(config, machine, l.store, l.store, l.store.snapshots, l.transport); err != nil {
 		return nil, errors.Join(fmt.Errorf("open the log in %s: %w", options.Dir, err), l.transport.Close(), l.store.Close())
 	}
 	l.transport.raft.Store(l.raft)
@@ -92,7 +93,7 @@ func raftConfig(id string, timeout time.Duration, logger *slog.Logger) *raft.Con
 	config.Logger = foldLogs(logger)
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = timeout, timeout, timeout
 	config.ShutdownOnRemove = false
-	// The log's file never shrinks, so the log must never be long.
+	// The log is held in memory too, so it must never be long.
 	config.SnapshotInterval = time.Second
 	config.SnapshotThreshold = 1024
 	config.TrailingLogs = 512

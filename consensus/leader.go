@@ -15,8 +15,11 @@ func (l *Log) Leader() string {
 	return string(id)
 }
 
-// VerifyLeader returns nil if a majority still follows this server.
-func (l *Log) VerifyLeader(ctx context.Context) error { return l.await(ctx, l.raft.VerifyLeader) }
+// VerifyLeader returns nil if a majority of the voters still follows this server, and its Machine holds all that was
+// committed before the call. It commits an empty entry, since Raft's own VerifyLeader also counts non-voters' answers.
+func (l *Log) VerifyLeader(ctx context.Context) error {
+	return l.await(ctx, func() raft.Future { return l.raft.Barrier(0) })
+}
 
 // HandOver makes another voter the leader.
 func (l *Log) HandOver(ctx context.Context, heir string) error {
@@ -46,7 +49,7 @@ func (l *Log) leadTerm(ctx context.Context, term uint64, lead func(context.Conte
 	var leading sync.WaitGroup
 	leading.Go(func() {
 		// A barrier is refused during a hand-over, which may yet fail and leave this server in charge.
-		for l.await(ctx, func() raft.Future { return l.raft.Barrier(0) }) != nil {
+		for l.VerifyLeader(ctx) != nil {
 			if !sleep(ctx, redialPause) {
 				return
 			}

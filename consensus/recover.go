@@ -21,6 +21,7 @@ func Recover(dir string, self Server, machine Machine) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
+	defer store.abandon()
 	self.Voter = true
 	index, err := store.rewrite(self, machine, quiet)
 	if err := errors.Join(err, store.Close()); err != nil {

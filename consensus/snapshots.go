@@ -1,26 +1,125 @@
 package consensus
 
 import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/shuffled/shuffled/internal/disk"
 )
 
-// snapshotStore removes what failed snapshots leave. On a full disk Raft would add a folder every second.
+// A snapshot is a folder, whose name ends in draftSuffix until it is whole. Raft writes the first two files.
+const (
+	stateFile   = "state.bin"
+	metaFile    = "meta.json" // the index, the term and the servers, and the size and checksum of stateFile
+	sumFile     = "meta.sum"  // the checksum of the index, the term and the servers
+	draftSuffix = ".tmp"
+)
+
+// snapshotStore adds to Raft's own store a checksum of each snapshot's description.
+// It also removes what failed snapshots leave: on a full disk Raft would add a folder every second.
 type snapshotStore struct {
 	*raft.FileSnapshotStore
-	dir     string
+	dir string
+	// stored is told the index of each snapshot that is whole.
+	stored func(index uint64) error
+
 	mu      sync.Mutex
 	writing int
 }
 
-func openSnapshots(dir string, logger *slog.Logger) (*snapshotStore, error) {
+func openSnapshots(dir string, logger *slog.Logger, stored func(uint64) error) (*snapshotStore, error) {
 	files, err := raft.NewFileSnapshotStoreWithLogger(dir, 1, foldLogs(logger))
-	return &snapshotStore{FileSnapshotStore: files, dir: filepath.Join(dir, "snapshots")}, err
+	return &snapshotStore{FileSnapshotStore: files, dir: filepath.Join(dir, "snapshots"), stored: stored}, err
+}
+
+func metaSum(meta raft.SnapshotMeta) []byte {
+	text := fmt.Append(nil, meta.Index, meta.Term, meta.ConfigurationIndex)
+	for _, server := range meta.Configuration.Servers {
+		text = fmt.Appendf(text, " %q %q %d", server.ID, server.Address, server.Suffrage)
+	}
+	return fmt.Appendf(nil, "%08x\n", crc32.Checksum(text, castagnoli))
+}
+
+// check reads the newest snapshot, and returns its index, or 0 if there is none.
+// A snapshot of format 1 has no sumFile, and gets one.
+func (s *snapshotStore) check(format1 bool) (uint64, error) {
+	id, err := s.newest()
+	if id == "" {
+		return 0, err
+	}
+	path := func(name string) string { return filepath.Join(s.dir, id, name) }
+	var meta raft.SnapshotMeta
+	text, err := os.ReadFile(path(metaFile))
+	if err != nil {
+		return 0, missing(err)
+	}
+	if json.Unmarshal(text, &meta) != nil || meta.Version != 1 || meta.ID != id || !strings.HasPrefix(id, fmt.Sprintf("%d-%d-", meta.Term, meta.Index)) {
+		return 0, damaged(path(metaFile), "it does not describe its snapshot")
+	}
+	if format1 {
+		if err := disk.Replace(path(sumFile), metaSum(meta)); err != nil {
+			return 0, err
+		}
+	}
+	if sum, err := os.ReadFile(path(sumFile)); err != nil {
+		return 0, missing(err)
+	} else if !bytes.Equal(sum, metaSum(meta)) {
+		return 0, damaged(path(metaFile), "its checksum is not the one in %s", sumFile)
+	}
+	_, state, err := s.Open(id)
+	if err != nil {
+		return 0, err
+	}
+	defer state.Close()
+	size, err := io.Copy(io.Discard, state)
+	if err == nil && size != meta.Size {
+		err = damaged(path(metaFile), "it gives another size than %s has", stateFile)
+	}
+	return meta.Index, err
+}
+
+// newest goes by the folders' names, which are TERM-INDEX-TIME, since Raft's List passes over what it cannot read.
+func (s *snapshotStore) newest() (id string, err error) {
+	folders, err := os.ReadDir(s.dir)
+	var newest []uint64
+	for _, folder := range folders {
+		age := make([]uint64, 3)
+		_, notOurs := fmt.Sscanf(folder.Name(), "%d-%d-%d", &age[0], &age[1], &age[2])
+		if notOurs == nil && !strings.HasSuffix(folder.Name(), draftSuffix) && slices.Compare(age, newest) > 0 {
+			id, newest = folder.Name(), age
+		}
+	}
+	return id, err
+}
+
+// missing turns the error of a file that does not exist into damage.
+func missing(err error) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrNotExist) {
+		return damaged(failed.Path, "it is missing")
+	}
+	return err
+}
+
+// Open names the file that is at fault, which Raft's does not.
+func (s *snapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
+	meta, state, err := s.FileSnapshotStore.Open(id)
+	if _, ofSystem := errors.AsType[*fs.PathError](err); err != nil && !ofSystem {
+		err = damaged(filepath.Join(s.dir, id, stateFile), "its checksum is not the one in %s", metaFile)
+	}
+	return meta, state, missing(err)
 }
 
 func (s *snapshotStore) Create(version raft.SnapshotVersion, index, term uint64, config raft.Configuration, configIndex uint64, transport raft.Transport) (raft.SnapshotSink, error) {
@@ -29,39 +128,63 @@ func (s *snapshotStore) Create(version raft.SnapshotVersion, index, term uint64,
 	if s.writing == 0 {
 		s.sweep()
 	}
-	sink, err := s.FileSnapshotStore.Create(version, index, term, config, configIndex, transport)
+	draft, err := s.FileSnapshotStore.Create(version, index, term, config, configIndex, transport)
 	if err != nil {
 		return nil, err
 	}
+	sum := metaSum(raft.SnapshotMeta{Index: index, Term: term, Configuration: config, ConfigurationIndex: configIndex})
+	if err := disk.Replace(filepath.Join(s.dir, draft.ID()+draftSuffix, sumFile), sum); err != nil {
+		return nil, errors.Join(err, draft.Cancel())
+	}
 	s.writing++
-	return &countedSink{sink, sync.OnceFunc(func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.writing--
-	})}, nil
+	return &sink{SnapshotSink: draft, store: s, index: index}, nil
 }
 
 // sweep ignores errors: what stays is tried again at the next snapshot.
 func (s *snapshotStore) sweep() {
 	entries, _ := os.ReadDir(s.dir)
 	for _, entry := range entries {
-		if strings.HasSuffix(entry.Name(), ".tmp") {
+		if strings.HasSuffix(entry.Name(), draftSuffix) {
 			os.RemoveAll(filepath.Join(s.dir, entry.Name()))
 		}
 	}
 }
 
-type countedSink struct {
+// A sink is a snapshot that is being written. Raft may end it twice, and only the first time counts.
+type sink struct {
 	raft.SnapshotSink
-	done func()
+	store *snapshotStore
+	index uint64
+	ended bool
 }
 
-func (s *countedSink) Close() error {
-	defer s.done()
-	return s.SnapshotSink.Close()
+func (s *sink) Close() error {
+	if s.ended {
+		return nil
+	}
+	defer s.end()
+	if err := s.SnapshotSink.Close(); err != nil {
+		return err
+	}
+	// A snapshot from the leader may have overtaken this one, and is then the one that is kept.
+	kept, err := s.store.List()
+	if err != nil || len(kept) == 0 || kept[0].Index != s.index {
+		return err
+	}
+	return s.store.stored(s.index)
 }
 
-func (s *countedSink) Cancel() error {
-	defer s.done()
+func (s *sink) Cancel() error {
+	if s.ended {
+		return nil
+	}
+	defer s.end()
 	return s.SnapshotSink.Cancel()
+}
+
+func (s *sink) end() {
+	s.store.mu.Lock()
+	defer s.store.mu.Unlock()
+	s.ended = true
+	s.store.writing--
 }

@@ -2,8 +2,10 @@ package consensus
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -11,114 +13,190 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
-	"go.etcd.io/bbolt"
-
-	"github.com/shuffled/shuffled/internal/disk"
 )
 
 const (
-	logFile = "log.db"
-	// headroom is disk space held beyond the log's end, so that other files which fill the disk do not stop it.
-	headroom   = 4 << 20
+	// LogFile is the name of the log in a server's folder.
+	LogFile    = "log.db"
 	retryPause = 250 * time.Millisecond
+	// snapshotKey names the value that holds the index of the last snapshot, so that its loss shows.
+	snapshotKey = "SnapshotIndex"
 )
 
-// store is Raft's files, made to outlast a full disk.
+// store is Raft's LogStore and StableStore, made to outlast a full disk. It reads and checks its files once, when it
+// opens, and then answers from memory: Raft panics if a later read fails.
 type store struct {
-	*raftboltdb.BoltStore
-	cached    raft.LogStore
 	snapshots *snapshotStore
-	file      *os.File // the log once more, to reserve space
 	logger    *slog.Logger
 
 	ctx     context.Context
 	abandon context.CancelFunc
 
+	writing sync.Mutex // guards journal, and is taken before mu
+	journal journal
+
 	mu       sync.Mutex
-	reserved int64
+	contents contents
 	failure  error
 }
 
-// Exists reports whether dir holds a log, even an empty one.
+// Exists reports whether dir holds a log, even one without entries.
 func Exists(dir string) bool {
-	_, err := os.Stat(filepath.Join(dir, logFile))
+	_, err := os.Stat(filepath.Join(dir, LogFile))
 	return err == nil
 }
 
 func openStore(dir string, logger *slog.Logger) (*store, error) {
-	s := &store{logger: logger}
+	s := &store{logger: logger, journal: journal{path: filepath.Join(dir, LogFile)}}
 	if err := s.open(dir); err != nil {
-		return nil, fmt.Errorf("open the log in %s: %w", dir, err)
+		return nil, errors.Join(fmt.Errorf("open the log in %s: %w", dir, err), s.Close())
 	}
 	s.ctx, s.abandon = context.WithCancel(context.Background())
-	s.reserve()
 	return s, nil
 }
 
 func (s *store) open(dir string) (err error) {
-	if s.snapshots, err = openSnapshots(dir, s.logger); err != nil {
+	if s.snapshots, err = openSnapshots(dir, s.logger, s.noteSnapshot); err != nil {
 		return err
 	}
-	if s.cached, err = raft.NewLogCache(512, s); err != nil {
-		return err
-	}
-	path := filepath.Join(dir, logFile)
-	if s.BoltStore, err = raftboltdb.New(raftboltdb.Options{
-		Path:                    path,
-		BoltOptions:             &bbolt.Options{Timeout: time.Second}, // without one it waits for a lock for ever
-		MsgpackUseNewTimeFormat: true,
-	}); err != nil {
-		return err
-	}
-	if s.file, err = os.OpenFile(path, os.O_WRONLY, 0); err == nil {
-		err = disk.SyncFolder(dir)
+	content, err := os.ReadFile(s.journal.path)
+	isNew, isOld := errors.Is(err, fs.ErrNotExist), isFormat1(content)
+	switch {
+	case isNew:
+		err = nil
+	case isOld:
+		s.contents, err = readFormat1(s.journal.path, len(content))
+	case err == nil:
+		if content, err = s.journal.body(content); err == nil {
+			s.contents, err = decodeContents(content)
+		}
 	}
 	if err != nil {
-		s.Close()
+		return err
+	}
+
+	snapshot, err := s.snapshots.check(isOld)
+	switch {
+	case err != nil:
+		return err
+	case isNew && snapshot > 0:
+		return damaged(s.journal.path, "it is missing")
+	case snapshot < s.contents.number(snapshotKey) || !s.contents.continues(snapshot):
+		return damaged(s.snapshots.dir, "it lacks the snapshot from which %s goes on", LogFile)
+	case isNew || isOld:
+		s.contents.apply(numberChange(snapshotKey, snapshot))
+		return s.journal.replace(s.contents.encode())
+	}
+	return s.journal.open()
+}
+
+func (s *store) FirstIndex() (uint64, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if entries := s.contents.entries; len(entries) > 0 {
+		return entries[0].Index, nil
+	}
+	return 0, nil
+}
+
+func (s *store) LastIndex() (uint64, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if entries := s.contents.entries; len(entries) > 0 {
+		return entries[len(entries)-1].Index, nil
+	}
+	return 0, nil
+}
+
+func (s *store) GetLog(index uint64, log *raft.Log) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	i, found := s.contents.find(index)
+	if !found {
+		return raft.ErrLogNotFound
+	}
+	e := s.contents.entries[i]
+	*log = raft.Log{Index: e.Index, Term: e.Term, Type: e.Type, Data: e.Data}
+	return nil
+}
+
+func (s *store) StoreLog(log *raft.Log) error { return s.StoreLogs([]*raft.Log{log}) }
+
+// StoreLogs may fail: a leader then steps down, and a follower is sent the entries again.
+func (s *store) StoreLogs(logs []*raft.Log) error {
+	entries := make([]entry, len(logs))
+	for i, log := range logs {
+		entries[i] = entryOf(log)
+	}
+	err := s.write(change{Entries: entries})
+	if err == nil {
+		s.mended()
 	}
 	return err
 }
 
-func (s *store) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log{entry}) }
-
-// StoreLogs may fail: a leader then steps down, and a follower is sent the entries again.
-func (s *store) StoreLogs(entries []*raft.Log) error {
-	err := s.write(func() error { return s.BoltStore.StoreLogs(entries) })
-	if err == nil {
-		s.mended()
-		s.reserve()
+// DeleteRange also rewrites the file without what is deleted. On a full disk that waits for the next call.
+func (s *store) DeleteRange(first, last uint64) error {
+	if err := s.write(change{Delete: &span{first, last}}); err != nil {
+		return err
 	}
-	return err
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if err := s.journal.replace(s.contents.encode()); err != nil {
+		s.logger.Warn("cannot shorten the replicated log yet", "error", err)
+	}
+	return nil
+}
+
+// Get returns nil for a key that was never set.
+func (s *store) Get(key []byte) ([]byte, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.contents.values[string(key)], nil
 }
 
 func (s *store) Set(key, value []byte) error {
-	return s.write(func() error { return s.BoltStore.Set(key, value) })
+	return s.write(change{Values: map[string][]byte{string(key): value}})
+}
+
+func (s *store) GetUint64(key []byte) (uint64, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.contents.number(string(key)), nil
 }
 
 // SetUint64 never fails, because Raft panics if it cannot save a term. It waits for the disk instead, and to the
 // other servers this one seems paused. After abandon it gives up, and no later write succeeds.
 func (s *store) SetUint64(key []byte, value uint64) error {
-	if saved, err := s.GetUint64(key); value == saved && (err == nil || errors.Is(err, raftboltdb.ErrKeyNotFound)) {
+	if saved, _ := s.GetUint64(key); value == saved {
 		return nil // as at every start, which a full disk must not hold up
 	}
-	for s.write(func() error { return s.BoltStore.SetUint64(key, value) }) != nil && sleep(s.ctx, retryPause) {
+	for s.write(numberChange(string(key), value)) != nil && sleep(s.ctx, retryPause) {
 	}
 	return nil
 }
 
-// write logs the first failure of a series.
-func (s *store) write(commit func() error) error {
+func numberChange(key string, value uint64) change {
+	return change{Values: map[string][]byte{key: binary.BigEndian.AppendUint64(nil, value)}}
+}
+
+func (s *store) noteSnapshot(index uint64) error { return s.write(numberChange(snapshotKey, index)) }
+
+// write stores a change and then applies it. It logs the first failure of a series.
+func (s *store) write(next change) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
 	if err := s.ctx.Err(); err != nil {
 		return err
 	}
-	err := commit()
-	if err == nil {
-		return nil
-	}
-	err = fmt.Errorf("the disk of %s does not take the replicated log: %w", filepath.Dir(s.file.Name()), err)
+	err := s.journal.append(next.encode())
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if err == nil {
+		s.contents.apply(next)
+		return nil
+	}
+	err = fmt.Errorf("the disk of %s does not take the replicated log: %w", filepath.Dir(s.journal.path), err)
 	if s.failure == nil {
 		s.logger.Error("this node can neither lead nor vote until its disk has space or is mended", "error", err)
 	}
@@ -142,13 +220,8 @@ func (s *store) lastError() error {
 	return s.failure
 }
 
-// reserve keeps at least half of the headroom, where the disk allows it.
-func (s *store) reserve() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if info, err := s.file.Stat(); err == nil && info.Size()+headroom/2 > s.reserved && allocate(s.file, info.Size()+headroom) {
-		s.reserved = info.Size() + headroom
-	}
+func (s *store) Close() error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	return s.journal.close()
 }
-
-func (s *store) Close() error { return errors.Join(s.BoltStore.Close(), s.file.Close()) }

@@ -62,6 +62,8 @@ func (*solitary) JobCredential(string) ([]byte, error) { return nil, nil }
 func (s *solitary) Requests() net.Listener             { return s.requests }
 func (s *solitary) Links() net.Listener                { return s.links }
 
+func (*solitary) Forget(context.Context, string) error { return errors.ErrUnsupported }
+
 func (*solitary) Lead(ctx context.Context, lead func(context.Context, uint64)) { lead(ctx, 1) }
 
 func (s *solitary) Propose(_ context.Context, entry []byte) ([]byte, error) {

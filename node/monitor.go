@@ -6,18 +6,21 @@ import (
 	"net/http"
 	"time"
 
+	"golang.org/x/net/netutil"
+
 	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/transport"
 	"github.com/shuffled/shuffled/node/internal/metrics"
 )
 
-// serveMetrics answers on the metrics port until the node stops.
+// serveMetrics answers on the metrics port until the node stops. Its callers get few of the file descriptors, which tasks need.
 func (n *Node) serveMetrics(port net.Listener) {
 	server := &http.Server{
 		Handler: n.metrics.Handler(), ErrorLog: n.server.ErrorLog,
 		ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
 	}
 	defer context.AfterFunc(n.life, func() { _ = server.Close() })()
-	_ = server.Serve(port)
+	_ = server.Serve(netutil.LimitListener(port, max(2, transport.OpenFiles()/16)))
 }
 
 // ended counts an attempt, on a node that has a metrics port.

@@ -111,7 +111,7 @@ func (n *Node) assemble(config configs.Config, options Options, at places) (err 
 	}
 	n.leader.Witness = routes.Witness
 	n.server = &http.Server{
-		Handler: routes.Handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		Handler: routes.Handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, ConnState: routes.CountConnection,
 		ErrorLog: slog.NewLogLogger(n.logger.Handler(), slog.LevelDebug),
 	}
 

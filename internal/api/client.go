@@ -34,12 +34,17 @@ func (c *Client) Watch(ctx context.Context, job string, observe func(Status)) (S
 	for err == nil && !status.State.Ended() {
 		observe(status)
 		var next Status
-		next, err = call[Status](ctx, c, request{path: jobPath(job) + "?wait=250ms", waiting: func(why error) {
+		asked := time.Now()
+		next, err = call[Status](ctx, c, request{path: jobPath(job) + "?wait=" + watchPeriod.String(), waiting: func(why error) {
 			status.Waiting = why.Error()
 			observe(status)
 		}})
 		if err == nil {
 			status = next
+		}
+		// A node that has too many clients answers at once and hangs up. Asking again at once would keep it busy with handshakes.
+		if err == nil && !status.State.Ended() && time.Since(asked) < watchPeriod {
+			pause(ctx, crowdedPause)
 		}
 	}
 	if err == nil {
@@ -64,8 +69,19 @@ func (c *Client) Nodes(ctx context.Context) (Cluster, error) {
 }
 
 // Drain returns once a node holds no work and no map output that a job needs. The node then stops.
-func (c *Client) Drain(ctx context.Context, node string) error {
-	_, err := c.do(ctx, request{method: http.MethodPost, path: nodePath(node) + "/drain"})
+// Without force, it is refused if the cluster would lose its majority.
+func (c *Client) Drain(ctx context.Context, node string, force bool) error {
+	path := nodePath(node) + "/drain"
+	if force {
+		path += "?force"
+	}
+	_, err := c.do(ctx, request{method: http.MethodPost, path: path})
+	return err
+}
+
+// Forget removes a dead node from the cluster.
+func (c *Client) Forget(ctx context.Context, node string) error {
+	_, err := c.do(ctx, request{method: http.MethodPost, path: nodePath(node) + "/forget"})
 	return err
 }
 

@@ -26,9 +26,11 @@ var ErrFinal = errors.New("not tried again")
 const ClusterHeader = "Shuffled-Cluster"
 
 const (
-	firstContact = 3 * time.Second  // for any node to answer at all
-	failover     = 12 * time.Second // for a cluster that has answered to find a leader
-	silence      = 5 * time.Second  // for a node that has taken a request to give a sign of life
+	firstContact = 3 * time.Second        // for any node to answer at all
+	failover     = 12 * time.Second       // for a cluster that has answered to find a leader
+	silence      = 5 * time.Second        // for a node that has taken a request to give a sign of life
+	watchPeriod  = 250 * time.Millisecond // for a node to hold a request for a status, in case the job ends
+	crowdedPause = time.Second            // between such requests, if the node will not hold them
 	retryPause   = 100 * time.Millisecond
 )
 
@@ -124,13 +126,13 @@ func (c *Client) do(ctx context.Context, r request) ([]byte, error) {
 		case time.Now().After(deadline):
 			return nil, fmt.Errorf("%w: %s", ErrNoCluster, best.Error())
 		}
-		pause(ctx)
+		pause(ctx, retryPause)
 	}
 }
 
-func pause(ctx context.Context) {
+func pause(ctx context.Context, duration time.Duration) {
 	select {
-	case <-time.After(retryPause):
+	case <-time.After(duration):
 	case <-ctx.Done():
 	}
 }
@@ -162,7 +164,7 @@ func (c *Client) try(ctx context.Context, addr string, r request) (answer []byte
 func (c *Client) greet(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for deadline := time.Now().Add(firstContact); !c.greeted; pause(ctx) {
+	for deadline := time.Now().Add(firstContact); !c.greeted; pause(ctx, retryPause) {
 		identities, errs := c.identify(ctx)
 		member := -1
 		for i, identity := range identities {

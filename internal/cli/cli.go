@@ -70,7 +70,7 @@ func newRoot() *cobra.Command {
 	}{
 		{"Run a job:", []*cobra.Command{newRun(), newSubmit(), newExplain(), newCheck()}},
 		{"Follow a cluster's jobs:", []*cobra.Command{newJobs(), newStatus(), newWait(), newLogs(), newCancel(), newUI()}},
-		{"Run a cluster:", []*cobra.Command{newStartNode(), newNodes(), newDrain(), newProfile(), newSecret(), newRecover()}},
+		{"Run a cluster:", []*cobra.Command{newStartNode(), newNodes(), newDrain(), newForget(), newProfile(), newSecret(), newRecover()}},
 		{"Files, and Hadoop's command line:", []*cobra.Command{newFS(), newHadoop()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})

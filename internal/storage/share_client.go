@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -18,6 +19,9 @@ import (
 
 // everyNode stands for the shares of all nodes, in an input.
 const everyNode = "node://*"
+
+// NodeHeader names the node whose shares a request means.
+const NodeHeader = "Shuffled-Node"
 
 func (c *Client) nodeNames() ([]string, error) {
 	names := slices.Collect(maps.Keys(c.options.Peers))
@@ -57,6 +61,9 @@ func (c globber) globEveryNode(ctx context.Context, within string) ([]File, erro
 	for i := 0; err == nil && i < len(names); i++ {
 		var more []File
 		more, err = c.glob(ctx, "node://"+names[i]+within)
+		if failure, ok := errors.AsType[*api.Failure](err); ok && failure.Cause == api.CauseUnavailable {
+			err = api.Failf(failure.Cause, "%s; start it, or leave its files out of %s with `shuffled forget %s`", failure.Message, everyNode, names[i])
+		}
 		matches = append(matches, more...)
 	}
 	return matches, err
@@ -89,6 +96,7 @@ func (s *peerShares) send(ctx context.Context, operation string, query url.Value
 	if err != nil {
 		return nil, err
 	}
+	request.Header.Set(NodeHeader, s.name)
 	response, err := s.transport.RoundTrip(request)
 	if err != nil {
 		return nil, unavailable(ctx, s.String(), err)

@@ -74,12 +74,18 @@ func (p *Port) Serve(secret *Secret, logger *slog.Logger, admit func(Protocol, n
 	for protocol := range p.listeners {
 		gate.config.NextProtos = append(gate.config.NextProtos, string(protocol))
 	}
+	// Connections beyond this many handshakes wait in the kernel, where they cost no file descriptor.
+	handshakes := make(chan struct{}, max(2, OpenFiles()/8))
 	p.running.Go(func() {
 		for p.ctx.Err() == nil {
+			handshakes <- struct{}{}
 			conn, err := p.tcp.Accept()
 			if err == nil {
-				p.running.Go(func() { p.route(gate, conn) })
-			} else if p.ctx.Err() == nil {
+				p.running.Go(func() {
+					p.route(gate, conn)
+					<-handshakes
+				})
+			} else if <-handshakes; p.ctx.Err() == nil {
 				gate.refusals.Warn("accept", "cannot accept connections", "error", err)
 				time.Sleep(50 * time.Millisecond) // for descriptors to be freed
 			}

@@ -88,8 +88,9 @@ func (s *Store) download(ctx context.Context, job string, hash api.Hash, from st
 		}
 		first = cmp.Or(first, err)
 	}
-	return api.Failf(api.CauseUnavailable, "node %s cannot get a file of job %s from another node: %v",
-		s.peers.Self().Name, job, cmp.Or(first, errors.New("there is none")))
+	return api.Failf(api.CauseUnavailable, "node %s cannot get a file of job %s, %s, which is missing or damaged there, from another node: %v; "+
+		"start a node that has it, or submit the job again",
+		s.peers.Self().Name, job, s.Path(job, hash), cmp.Or(first, errors.New("there is none")))
 }
 
 func (s *Store) others() []cluster.Member {

@@ -132,15 +132,14 @@ func (s *Store) check(job string, hash api.Hash) {
 	if _, unchecked := s.inherited.Load(path); !unchecked {
 		return
 	}
-	defer s.inherited.Delete(path)
 	file, err := os.Open(path)
 	if err != nil {
-		return // Whoever needs it gets the same error.
+		return // It stays unchecked, so nobody uses it.
 	}
 	defer file.Close()
 	sum := sha256.New()
-	if _, err := io.Copy(sum, file); err != nil || hex.EncodeToString(sum.Sum(nil)) != string(hash) {
-		_ = os.Remove(path)
+	if _, err := io.Copy(sum, file); err == nil && hex.EncodeToString(sum.Sum(nil)) == string(hash) || os.Remove(path) == nil {
+		s.inherited.Delete(path)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 
 	"github.com/shuffled/shuffled/consensus"
@@ -15,6 +16,9 @@ import (
 // the dead. The book is a hint, which lets a node that restarts find members that had moved.
 type addressBook struct {
 	entries atomic.Pointer[map[string]meta]
+	// unshared holds the IDs of the members that had no share when this process last saw them alive.
+	// It is not saved, since a member may get a share while this node is down.
+	unshared sync.Map
 }
 
 func (b *addressBook) load(dataDir string) {
@@ -41,6 +45,11 @@ func (c *Cluster) keepAddressBook() {
 		for _, m := range c.Members() {
 			if m.ID != c.nodeID {
 				entries[m.ID] = meta{Name: m.Name, Addr: m.Addr}
+			}
+			if m.shares {
+				c.book.unshared.Delete(m.ID)
+			} else if m.Alive {
+				c.book.unshared.Store(m.ID, true)
 			}
 		}
 		c.book.entries.Store(&entries)

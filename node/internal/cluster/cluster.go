@@ -38,7 +38,7 @@ type pace struct {
 	retry           time.Duration // between looks at what is not yet as it should be
 	rejoin          time.Duration // between calls to members that seem dead
 	replace         time.Duration // from a voter's death until a spare takes its vote
-	forget          time.Duration // from a non-voter's death until it is no member
+	forget          time.Duration // from a non-voter's death until it is no member, if it had no share
 }
 
 var usualPace = pace{retry: 100 * time.Millisecond, rejoin: time.Second, replace: 5 * time.Second, forget: time.Hour}
@@ -135,7 +135,7 @@ func (c *Cluster) Propose(ctx context.Context, command []byte) ([]byte, error) {
 	return c.log.Propose(ctx, command)
 }
 
-// VerifyLeader returns nil if a majority still follows this node.
+// VerifyLeader returns nil if a majority of the voters still follows this node.
 func (c *Cluster) VerifyLeader(ctx context.Context) error { return c.log.VerifyLeader(ctx) }
 
 // DiskError says why this node cannot write the replicated log, and is nil while it can.

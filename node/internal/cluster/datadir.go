@@ -1,10 +1,12 @@
 package cluster
 
 import (
+	"bytes"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -19,7 +21,7 @@ import (
 
 // format is the version of the data directory, and of all that nodes say to each other.
 // It rises only when an older release would misread either.
-const format = 1
+const format = 2
 
 // The data directory. The rest of it belongs to the node.
 //
@@ -41,6 +43,26 @@ type identity struct {
 	Node   string `json:"node"`
 	// Cluster is set once, when the node founds or joins. Until then the log holds nothing that anyone relies on.
 	Cluster string `json:"cluster,omitempty"`
+	// Sum is the checksum of the other fields. Format 1 has none.
+	Sum string `json:"sum,omitempty"`
+}
+
+func (i identity) checksum() string {
+	return fmt.Sprintf("%08x", crc32.ChecksumIEEE(fmt.Appendf(nil, "%d %s %s", i.Format, i.Node, i.Cluster)))
+}
+
+// damageRemedy follows the name of a file that is damaged or missing.
+const damageRemedy = "The node may have forgotten its votes, so it cannot start from this directory. " +
+	"Move the directory aside and start the node with --join: it gets all jobs from the others. " +
+	"If they can form no majority without it, run `shuffled recover` on one of them first. " +
+	"If there are no others, start it without --join, and submit its unfinished jobs again"
+
+// explainDamage adds the remedy to the error of a damaged log, and returns any other as it is.
+func explainDamage(err error) error {
+	if damage, ok := errors.AsType[*consensus.DamageError](err); ok {
+		return api.Failf(api.CauseRequest, "%v. %s", damage, damageRemedy)
+	}
+	return err
 }
 
 const idLength = 16
@@ -94,26 +116,29 @@ func (d *dataDir) unlock() error {
 }
 
 func (d *dataDir) load() error {
-	const remedy = "restore it, or empty the directory and start the node with --join"
 	text, err := os.ReadFile(filepath.Join(d.path, identityFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		if entries, _ := os.ReadDir(d.logDir()); len(entries) > 0 {
-			return fmt.Errorf("holds %s/ but no %s: %s", logFolder, identityFile, remedy)
+			return fmt.Errorf("holds %s/ but no %s. %s", logFolder, identityFile, damageRemedy)
 		}
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("cannot be read: %w", err)
 	}
 	// A newer format may give the other fields other types, so the version is judged before the error.
-	err = json.Unmarshal(text, &d.identity)
+	// In format 1, a damaged key shows only as an unknown one.
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	err = decoder.Decode(&d.identity)
+	unsummed := d.identity.Format == 1 && d.identity.Sum == ""
 	switch {
 	case d.identity.Format > format:
-		return fmt.Errorf("has format %d, and this release reads format %d at most: run the newer shuffled that wrote it",
-			d.identity.Format, format)
-	case err != nil || d.identity.Format < 1 || len(d.identity.Node) != idLength:
-		return fmt.Errorf("has a damaged %s: %s", identityFile, remedy)
+		return fmt.Errorf("has format %d, and this release reads format %d at most: run the newer shuffled that wrote its %s",
+			d.identity.Format, format, identityFile)
+	case err != nil || len(d.identity.Node) != idLength || !unsummed && d.identity.Sum != d.identity.checksum():
+		return fmt.Errorf("has a damaged %s. %s", identityFile, damageRemedy)
 	case d.identity.Cluster != "" && !consensus.Exists(d.logDir()):
-		return fmt.Errorf("has lost its log in %s/: %s", logFolder, remedy)
+		return fmt.Errorf("has lost its log, %s. %s", filepath.Join(logFolder, consensus.LogFile), damageRemedy)
 	}
 	return nil
 }
@@ -122,7 +147,7 @@ func (d *dataDir) load() error {
 func (d *dataDir) prepare() error {
 	switch {
 	case d.identity.Node == "":
-		d.identity = identity{Format: format, Node: newID()}
+		d.identity = identity{Node: newID()}
 		return d.setCluster("")
 	case d.identity.Cluster == "":
 		return os.RemoveAll(d.logDir())
@@ -130,11 +155,20 @@ func (d *dataDir) prepare() error {
 	return nil
 }
 
+// upgrade records the present format, once the log has it.
+func (d *dataDir) upgrade() error {
+	if d.identity.Format == format {
+		return nil
+	}
+	return d.setCluster(d.identity.Cluster)
+}
+
 func (d *dataDir) logDir() string { return filepath.Join(d.path, logFolder) }
 
 func (d *dataDir) setCluster(id string) error {
 	next := d.identity
-	next.Cluster = id
+	next.Format, next.Cluster = format, id
+	next.Sum = next.checksum()
 	text, err := json.Marshal(next)
 	if err == nil {
 		err = disk.Replace(filepath.Join(d.path, identityFile), append(text, '\n'))

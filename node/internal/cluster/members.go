@@ -16,7 +16,7 @@ type Member struct {
 	ID, Name, Addr string
 	Alive, Voter   bool
 
-	retiring bool
+	retiring, shares bool
 }
 
 // meta is what a node gossips of itself.
@@ -24,10 +24,11 @@ type meta struct {
 	Name     string `json:"name"`
 	Addr     string `json:"addr"`
 	Retiring bool   `json:"retiring,omitempty"`
+	Shares   bool   `json:"shares,omitempty"`
 }
 
 func (c *Cluster) meta() []byte {
-	text, _ := json.Marshal(meta{Name: c.name, Addr: c.addr, Retiring: c.retiring.Load()})
+	text, _ := json.Marshal(meta{Name: c.name, Addr: c.addr, Retiring: c.retiring.Load(), Shares: len(c.options.Config.Shares) > 0})
 	return text
 }
 
@@ -51,7 +52,7 @@ func (c *Cluster) gossiping() []Member {
 	for _, m := range gossip.Members() {
 		var said meta
 		if m.ID != c.nodeID && json.Unmarshal(m.Meta, &said) == nil {
-			members = append(members, Member{ID: m.ID, Name: said.Name, Addr: said.Addr, Alive: true, retiring: said.Retiring})
+			members = append(members, Member{ID: m.ID, Name: said.Name, Addr: said.Addr, Alive: true, retiring: said.Retiring, shares: said.Shares})
 		}
 	}
 	return members

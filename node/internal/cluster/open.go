@@ -103,8 +103,14 @@ func (c *Cluster) openLog(ctx context.Context) (err error) {
 		OnChange: c.signal,
 	}
 	for {
-		if c.log, err = consensus.Open(options); !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
-			return err
+		if c.log == nil {
+			c.log, err = consensus.Open(options)
+		}
+		if c.log != nil {
+			err = c.dir.upgrade()
+		}
+		if !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
+			return explainDamage(err)
 		}
 		c.warnings.Warn("disk", "waiting for space on the disk of the data directory", "error", err)
 		if !wait(ctx, nil, c.options.pace.rejoin) {

@@ -15,6 +15,7 @@ type standing struct {
 	leader   bool
 	recorded bool          // the log knows it
 	caughtUp bool          // a non-voter that has applied the log
+	mayShare bool          // the leader has not seen that it has no share
 	deadFor  time.Duration // as far as this leader has seen
 }
 
@@ -46,13 +47,15 @@ func (s standing) goneFor(limit time.Duration, all []standing) bool {
 	}))
 }
 
-// nextMemberStep keeps the log's list of members true.
+// nextMemberStep keeps the log's list of members true. A dead member that may have a share stays in it until a node
+// takes its name or an operator forgets it, since node://* would otherwise leave its files out without a word.
 func nextMemberStep(all []standing, pace pace) step {
 	for _, s := range all {
 		if s.Alive && !s.recorded {
 			return step{record, []standing{s}}
 		}
-		if !s.Voter && s.goneFor(pace.forget, all) {
+		renewed := slices.ContainsFunc(all, func(other standing) bool { return other.Alive && other.Name == s.Name })
+		if !s.Voter && s.goneFor(pace.forget, all) && (!s.mayShare || renewed) {
 			return step{forget, []standing{s}}
 		}
 	}

@@ -29,6 +29,12 @@ func standings(text string) []standing {
 			s.Alive, s.deadFor = false, time.Minute
 		case "buried":
 			s.Alive, s.deadFor = false, 2*time.Hour
+		case "sharing":
+			s.Alive, s.deadFor, s.mayShare = false, 2*time.Hour, true
+		case "moved":
+			s.Alive, s.Addr, s.mayShare = false, string(rune('a'+i+1)), true
+		case "renewed":
+			s.Alive, s.Name, s.mayShare = false, string(rune('a'+i+1)), true
 		case "wiped":
 			s.Alive, s.Addr = false, string(rune('a'+i+1))
 		}
@@ -88,12 +94,15 @@ func TestNextVoterStep(t *testing.T) {
 
 func TestNextMemberStep(t *testing.T) {
 	for members, want := range map[string]string{
-		"L S":          "rest",
-		"L N+new":      "record b",
-		"L N+dead":     "rest",
-		"L N+buried":   "forget b",
-		"L N+wiped S":  "forget b",
-		"L V V+buried": "rest",
+		"L S":           "rest",
+		"L N+new":       "record b",
+		"L N+dead":      "rest",
+		"L N+buried":    "forget b",
+		"L N+wiped S":   "forget b",
+		"L V V+buried":  "rest",
+		"L N+sharing":   "rest",
+		"L N+moved S":   "rest",
+		"L N+renewed S": "forget b",
 	} {
 		if got := describe(nextMemberStep(standings(members), usualPace)); got != want {
 			t.Errorf("%s: got %s, want %s", members, got, want)

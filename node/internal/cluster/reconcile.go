@@ -71,7 +71,8 @@ func (c *Cluster) standings(deaths deathWatch) []standing {
 	}
 	all := make([]standing, len(members))
 	for i, m := range members {
-		all[i] = standing{Member: m, leader: m.ID == c.nodeID, recorded: inLog[m.ID]}
+		_, unshared := c.book.unshared.Load(m.ID)
+		all[i] = standing{Member: m, leader: m.ID == c.nodeID, recorded: inLog[m.ID], mayShare: !unshared}
 		if !m.Alive {
 			if deaths[m.ID].IsZero() {
 				deaths[m.ID] = time.Now()

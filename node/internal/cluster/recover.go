@@ -16,6 +16,7 @@ What may be lost:
   - jobs that the old cluster accepted, and results that it recorded, after that entry;
   - unfinished jobs whose files were only on other nodes.
 A submission or a cancel that was never confirmed may have taken effect.
+The other nodes are forgotten, so node://* reads the shares of only those that have joined again.
 Start this node without --join. Then empty each other node's data directory, and start it with --join.
 Nodes of the old cluster, %s, are refused.
 `
@@ -34,6 +35,9 @@ func Recover(config configs.Config, machine consensus.Machine) (report string, e
 	old := dir.identity
 	if old.Cluster == "" {
 		return "", api.Failf(api.CauseRequest, "data directory %s has never belonged to a cluster", config.DataDir)
+	}
+	if err := consensus.Check(dir.logDir()); err != nil {
+		return "", explainDamage(err)
 	}
 	// The new ID comes first: the log must never meet the old voters once it is rewritten, even after a crash here.
 	if err := dir.setCluster(newID()); err != nil {

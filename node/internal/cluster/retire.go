@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/shuffled/shuffled/consensus"
 )
 
 // retireTimeout bounds the wait for a replacement. A voter that leaves without one is replaced like a dead one.
+// One whose leaving would end the majority waits for as long as there is a spare.
 const retireTimeout = 5 * time.Second
 
 // HandOver hands leadership to a healthy voter. It does nothing on a node that does not lead.
@@ -48,10 +50,20 @@ func (c *Cluster) Retire(ctx context.Context) error {
 	waiting, cancel := context.WithTimeout(ctx, retireTimeout)
 	defer cancel()
 	defer context.AfterFunc(c.ctx, cancel)()
-	if !c.waitUntil(waiting, func() bool { return mayLeave(c.Members(), c.nodeID, c.log.Leader()) }) && ctx.Err() == nil {
+	if c.waitUntil(waiting, func() bool { return mayLeave(c.Members(), c.nodeID, c.log.Leader()) }) {
+		return nil
+	}
+	c.waitUntil(ctx, func() bool { return c.ctx.Err() != nil || !mustStay(c.Members(), c.nodeID) })
+	if ctx.Err() == nil && c.Self().Voter {
 		c.logger.Warn("leaving before another node has taken this one's vote")
 	}
 	return ctx.Err()
+}
+
+// mustStay reports whether the majority depends on the retiring node's vote, and a spare could yet take it.
+func mustStay(members []Member, selfID string) bool {
+	self, _ := find(members, selfID)
+	return self.Voter && margin(members) == 0 && slices.ContainsFunc(members, func(m Member) bool { return m.Alive && !m.retiring && !m.Voter })
 }
 
 // mayLeave reports whether the retiring node has nothing more to hand over, or nobody to hand it to.

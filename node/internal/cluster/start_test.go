@@ -76,7 +76,7 @@ func TestWrongRequests(t *testing.T) {
 		{"started twice", func(c *configs.Config) { *c = running.config }, "in use by another node"},
 		{"directory is a file", func(c *configs.Config) { c.DataDir = s.secretFile }, "cannot be used"},
 		{"no home", func(c *configs.Config) { c.DataDir = "" }, "--data-dir"},
-		{"newer format", stopped(identity(`{"node": 7, "format": 2}`)), "has format 2, and this release reads format 1"},
+		{"newer format", stopped(identity(`{"node": 7, "format": 3}`)), "has format 3, and this release reads format 2"},
 		{"damaged identity", stopped(identity(`{"format`)), "damaged node.json"},
 		{"lost identity", stopped(func(dir string) error { return os.Remove(filepath.Join(dir, identityFile)) }), "no node.json"},
 		{"lost log", stopped(func(dir string) error { return os.RemoveAll(filepath.Join(dir, logFolder)) }), "lost its log"},

@@ -79,8 +79,6 @@ func (s *Server) upload(r *http.Request) (struct{}, error) {
 	return struct{}{}, err
 }
 
-func (s *Server) drain(r *http.Request) (struct{}, error) { return struct{}{}, s.Drain(r.Context()) }
-
 func (s *Server) log(w http.ResponseWriter, r *http.Request) {
 	var attempt api.AttemptID
 	if err := attempt.UnmarshalText([]byte(r.PathValue("attempt"))); err != nil {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"net/http"
 	"strings"
+	"sync/atomic"
 
 	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/storage"
@@ -26,6 +27,7 @@ type Cluster interface {
 	ID() string
 	Tolerates() int
 	DiskError() error
+	Forget(ctx context.Context, name string) error
 }
 
 // Server is the parts of a node that requests reach.
@@ -46,33 +48,53 @@ type Server struct {
 	submitting chan struct{}
 	// listing does the same for lists of all jobs, which are long when the queue is full.
 	listing chan struct{}
+	crowd   crowd
+	// drains counts the requests to drain this node, less those that were refused.
+	drains atomic.Int64
 }
 
 // Handler returns the handler of all routes.
 func (s *Server) Handler() http.Handler {
 	s.submitting, s.listing = make(chan struct{}, 16), make(chan struct{}, 2)
+	s.crowd.openFiles = int64(transport.OpenFiles())
 	mux := http.NewServeMux()
-	mux.Handle("GET /v1/identity", answer(s.identity))
-	mux.Handle("GET /v1/nodes", s.atLeaderIfAny(answer(s.nodes)))
-	mux.Handle("GET /v1/jobs", s.atLeader(http.HandlerFunc(s.jobs)))
-	mux.Handle("POST /v1/jobs", s.atLeader(http.HandlerFunc(s.submit)))
-	mux.Handle("GET /v1/jobs/{job}", s.atLeader(answer(s.status)))
-	mux.Handle("POST /v1/jobs/{job}/cancel", s.atLeader(answer(s.cancel)))
-	mux.Handle("GET /v1/jobs/{job}/attempts", s.atLeader(answer(s.attempts)))
-	mux.Handle("PUT /v1/jobs/{job}/blobs/{hash}", checked(answer(s.upload)))
+	client := func(pattern string, handler http.Handler) { mux.Handle(pattern, s.forClients(handler)) }
+	client("GET /v1/identity", answer(s.identity))
+	client("GET /v1/nodes", s.atLeaderIfAny(answer(s.nodes)))
+	client("GET /v1/jobs", s.atLeader(http.HandlerFunc(s.jobs)))
+	client("POST /v1/jobs", s.atLeader(http.HandlerFunc(s.submit)))
+	client("GET /v1/jobs/{job}", s.atLeader(answer(s.status)))
+	client("POST /v1/jobs/{job}/cancel", s.atLeader(answer(s.cancel)))
+	client("GET /v1/jobs/{job}/attempts", s.atLeader(answer(s.attempts)))
+	client("PUT /v1/jobs/{job}/blobs/{hash}", checked(answer(s.upload)))
 
-	mux.Handle("POST /v1/nodes/{node}/drain", s.atNode(answer(s.drain)))
-	mux.Handle("GET /v1/nodes/{node}/jobs/{job}/attempts/{attempt}/log", s.atNode(checked(s.log)))
-	mux.Handle("GET /v1/nodes/{node}/pprof/{profile}", s.atNode(http.HandlerFunc(profile)))
+	client("POST /v1/nodes/{node}/drain", s.atNode(answer(s.drain)))
+	client("POST /v1/nodes/{node}/forget", s.atLeader(answer(s.forget)))
+	client("GET /v1/nodes/{node}/jobs/{job}/attempts/{attempt}/log", s.atNode(checked(s.log)))
+	client("GET /v1/nodes/{node}/pprof/{profile}", s.atNode(http.HandlerFunc(profile)))
 
 	mux.Handle("GET /v1/peers/{id}/jobs/{job}/blobs/{hash}", s.asPeer(checked(s.blob)))
 	mux.Handle("POST /v1/peers/{id}/jobs/{job}/blobs", s.asPeer(checked(s.pull)))
 	mux.Handle("GET /v1/peers/{id}/jobs/{job}/attempts", s.asPeer(checked(answer(s.ownAttempts))))
+	mux.Handle("GET /v1/peers/{id}/leaving", s.asPeer(answer(s.leaving)))
 	mux.Handle("POST /v1/peers/{id}/witness", s.asPeer(receive(look)))
 
 	mux.Handle(shufflePath, shuffle.Handler(s.Agent.Scratch.Locate))
-	mux.Handle(storage.SharePath, s.Shares)
+	mux.HandleFunc(storage.SharePath, s.share)
 	return s.limitJobs(s.asAddressed(mux))
+}
+
+// share refuses a request that was meant for a dead node whose address this one has taken.
+// Else node://* would read this node's files twice, and the dead one's not at all.
+func (s *Server) share(w http.ResponseWriter, r *http.Request) {
+	switch wanted := r.Header.Get(storage.NodeHeader); {
+	case wanted != "" && wanted != s.Cluster.Self().Name:
+		refuse(w, api.Failf(api.CauseUnavailable, "another node now has its address"))
+	case transport.JobOf(r.TLS) == "":
+		s.forClients(s.Shares)(w, r)
+	default:
+		s.Shares.ServeHTTP(w, r)
+	}
 }
 
 // limitJobs lets a job's credential fetch that job's map output, and use the shares while the job runs.

@@ -10,3 +10,6 @@ import (
 func allocate(file *os.File, size int64) bool {
 	return unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, size) == nil
 }
+
+// syncData is Sync without the file's times, which would cost a further write.
+func syncData(file *os.File) error { return unix.Fdatasync(int(file.Fd())) }

@@ -1,0 +1,30 @@
+package consensus
+
+import (
+	"fmt"
+	"log/slog"
+)
+
+// DamageError is the error of a server whose files are not as it wrote them. It may have forgotten votes and entries
+// that others rely on, so it must never run again under its ID.
+type DamageError struct {
+	// Path is the damaged file, or the folder from which one is missing.
+	Path   string
+	Reason string
+}
+
+func (e *DamageError) Error() string { return fmt.Sprintf("%s is damaged (%s)", e.Path, e.Reason) }
+
+func damaged(path, format string, args ...any) error {
+	return &DamageError{Path: path, Reason: fmt.Sprintf(format, args...)}
+}
+
+// Check reads the files of the stopped server in dir, as Open would, and returns a *DamageError if they are damaged.
+func Check(dir string) error {
+	store, err := openStore(dir, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return err
+	}
+	store.abandon()
+	return store.Close()
+}

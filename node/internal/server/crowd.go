@@ -1,0 +1,52 @@
+package server
+
+import (
+	"net"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+// crowd keeps clients from taking the file descriptors that tasks and other nodes need. Of the process's limit,
+// clients' idle connections get an eighth, and their requests a quarter.
+type crowd struct {
+	openFiles   int64
+	connections atomic.Int64 // all HTTP connections, since one shows whose it is only by its requests
+	requests    atomic.Int64 // of clients
+}
+
+// CountConnection is the ConnState of the http.Server.
+func (s *Server) CountConnection(_ net.Conn, state http.ConnState) {
+	switch state {
+	case http.StateNew:
+		s.crowd.connections.Add(1)
+	case http.StateClosed, http.StateHijacked:
+		s.crowd.connections.Add(-1)
+	}
+}
+
+// forClients guards a route that any number of clients may use at once. When connections run short, a client is
+// answered without waiting and its connection is closed. When requests do too, it is told to try again.
+func (s *Server) forClients(next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if s.crowd.connections.Load() > s.crowd.openFiles/8 {
+			w.Header().Set("Connection", "close")
+			if query := r.URL.Query(); query.Has("wait") {
+				query.Del("wait")
+				r = r.Clone(r.Context())
+				r.URL.RawQuery = query.Encode()
+			}
+		}
+		// Beside its own connection, a request may need one to each node.
+		others := s.crowd.requests.Add(1) - 1
+		defer s.crowd.requests.Add(-1)
+		if others > 0 && others*int64(1+len(s.Cluster.Members())) >= s.crowd.openFiles/4 {
+			w.Header().Set("Connection", "close")
+			refuse(w, api.Failf(api.CauseUnavailable, "node %s is busy with other clients: try again, or raise its limit of %d open files (ulimit -n)",
+				s.Cluster.Self().Name, s.crowd.openFiles))
+			return
+		}
+		next.ServeHTTP(w, r)
+	}
+}
