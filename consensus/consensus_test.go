@@ -96,7 +96,7 @@ func (g *group) commit(members ...member) {
 	g.t.Helper()
 	eventually(g.t, "a command is committed", func() bool {
 		for _, m := range members {
-			if _, err := m.Propose(g.t.Context(), nil); err == nil {
+			if _, err := m.Propose(g.t.Context(), []byte(`"add"`)); err == nil {
 				return true
 			}
 		}

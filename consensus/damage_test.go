@@ -92,6 +92,14 @@ func TestALostSnapshotIsRefusedEvenIfNoEntryFollowsIt(t *testing.T) {
 	}
 }
 
+func TestOtherAccountsCannotReachTheSnapshots(t *testing.T) {
+	dir := stopped(t)
+	must(t, errors.Join(os.Chmod(dir, 0o755), Check(dir)))
+	if info, err := os.Stat(dir); err != nil || info.Mode().Perm() != 0o700 {
+		t.Errorf("got %v, %v", info, err)
+	}
+}
+
 func TestAnAppendThatACrashCutShortIsNoDamage(t *testing.T) {
 	dir := stopped(t)
 	path := filepath.Join(dir, LogFile)
@@ -141,6 +149,7 @@ func TestFormat1OpensWholeOrIsRefusedByName(t *testing.T) {
 	page := os.Getpagesize()
 	for _, content := range [][]byte{
 		nil, whole[:100], whole[:page], whole[:2*page], whole[:3*page+100],
+		bytes.ReplaceAll(whole, []byte(`"add"`), []byte(`"add#`)),
 		append(bytes.Clone(whole[:2*page]), make([]byte, len(whole)-2*page)...),
 		append(bytes.Clone(whole[:2*page]), bytes.Repeat([]byte{0xA5}, len(whole)-2*page)...),
 	} {

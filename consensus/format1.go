@@ -2,6 +2,7 @@ package consensus
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -63,6 +64,8 @@ func copyFormat1(db *raftboltdb.BoltStore) (c contents, err error) {
 			return c, err
 		case log.Index != index || log.Term > c.number("CurrentTerm") || log.Type > raft.LogConfiguration:
 			return c, fmt.Errorf("entry %d is garbled", index)
+		case log.Type == raft.LogCommand && !json.Valid(log.Data): // In format 1, every command is JSON.
+			return c, fmt.Errorf("the command of entry %d is garbled", index)
 		case log.Type == raft.LogConfiguration:
 			raft.DecodeConfiguration(log.Data) // which panics here rather than in Raft
 		}

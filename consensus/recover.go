@@ -9,10 +9,10 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// Recover makes the stopped server in dir the only member of its cluster, and returns the index of its last entry.
+// Recover makes the stopped server in dir the only voter of its cluster, and returns the index of its last entry.
 // Entries that it never received are lost, and those that it holds count as committed. The former servers must never
 // reach it again with their old logs. The machine must be new, and is of no use afterwards.
-func Recover(dir string, self Server, machine Machine) (uint64, error) {
+func Recover(dir string, self Server, machine Machine, nonVoters ...Server) (uint64, error) {
 	if !Exists(dir) {
 		return 0, fmt.Errorf("%s holds no log", dir)
 	}
@@ -23,18 +23,18 @@ func Recover(dir string, self Server, machine Machine) (uint64, error) {
 	}
 	defer store.abandon()
 	self.Voter = true
-	index, err := store.rewrite(self, machine, quiet)
+	index, err := store.rewrite(self, nonVoters, machine, quiet)
 	if err := errors.Join(err, store.Close()); err != nil {
 		return 0, fmt.Errorf("recover the log in %s: %w", dir, err)
 	}
 	return index, nil
 }
 
-func (s *store) rewrite(self Server, machine Machine, logger *slog.Logger) (uint64, error) {
+func (s *store) rewrite(self Server, nonVoters []Server, machine Machine, logger *slog.Logger) (uint64, error) {
 	_, unused := raft.NewInmemTransport(raft.ServerAddress(self.ID))
 	adapter := &machineAdapter{machine: machine, serversChanged: func() {}}
 	config := raftConfig(self.ID, time.Second, logger)
-	if err := raft.RecoverCluster(config, adapter, s, s, s.snapshots, unused, configuration([]Server{self})); err != nil {
+	if err := raft.RecoverCluster(config, adapter, s, s, s.snapshots, unused, configuration(append([]Server{self}, nonVoters...))); err != nil {
 		return 0, err
 	}
 	snapshots, err := s.snapshots.List()

@@ -59,6 +59,10 @@ func (s *store) open(dir string) (err error) {
 	if s.snapshots, err = openSnapshots(dir, s.logger, s.noteSnapshot); err != nil {
 		return err
 	}
+	// Raft lets every account read its snapshots.
+	if err := os.Chmod(dir, 0o700); err != nil {
+		return err
+	}
 	content, err := os.ReadFile(s.journal.path)
 	isNew, isOld := errors.Is(err, fs.ErrNotExist), isFormat1(content)
 	switch {

@@ -30,6 +30,24 @@ func loadText(t *testing.T, text string) (*Secret, error) {
 	return LoadSecret(path)
 }
 
+func TestASecretThatEveryAccountCanReadIsRefused(t *testing.T) {
+	dir, err := os.MkdirTemp("/tmp", "shuffled-secret-") // since TMPDIR may be private
+	must(t, err)
+	defer os.RemoveAll(dir)
+	path := filepath.Join(dir, "secret")
+	_, err = CreateSecret(path)
+	must(t, err)
+	for _, modes := range []struct {
+		dir, file fs.FileMode
+		refused   bool
+	}{{0o755, 0o644, true}, {0o711, 0o666, true}, {0o700, 0o644, false}, {0o755, 0o640, false}, {0o755, 0o444, false}} {
+		must(t, errors.Join(os.Chmod(dir, modes.dir), os.Chmod(path, modes.file)))
+		if _, err := LoadSecret(path); (err != nil) != modes.refused || err != nil && !strings.Contains(err.Error(), "chmod o= "+path) {
+			t.Errorf("%+v gives %v", modes, err)
+		}
+	}
+}
+
 func TestSecretIsPrivateAndNeverReplaced(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "new", "secret")
 	if _, err := LoadSecret(path); !errors.Is(err, ErrNoSecret) || !strings.Contains(err.Error(), path+": copy") {

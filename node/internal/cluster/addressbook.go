@@ -33,9 +33,19 @@ func (b *addressBook) load(dataDir string) {
 func (b *addressBook) lookUp(server consensus.Server) Member {
 	m := recorded(server)
 	if seen, ok := (*b.entries.Load())[m.ID]; ok {
-		m.Name, m.Addr = seen.Name, seen.Addr
+		m.Name, m.Addr, m.shares = seen.Name, seen.Addr, seen.Shares
 	}
 	return m
+}
+
+// sharers returns the members that had a share when they were last seen, as non-voters.
+func (b *addressBook) sharers() (servers []consensus.Server) {
+	for id, seen := range *b.entries.Load() {
+		if seen.Shares {
+			servers = append(servers, Member{ID: id, Name: seen.Name, Addr: seen.Addr}.server())
+		}
+	}
+	return servers
 }
 
 func (c *Cluster) keepAddressBook() {
@@ -44,7 +54,7 @@ func (c *Cluster) keepAddressBook() {
 		entries := map[string]meta{}
 		for _, m := range c.Members() {
 			if m.ID != c.nodeID {
-				entries[m.ID] = meta{Name: m.Name, Addr: m.Addr}
+				entries[m.ID] = meta{Name: m.Name, Addr: m.Addr, Shares: m.shares}
 			}
 			if m.shares {
 				c.book.unshared.Delete(m.ID)

@@ -39,9 +39,12 @@ type pace struct {
 	rejoin          time.Duration // between calls to members that seem dead
 	replace         time.Duration // from a voter's death until a spare takes its vote
 	forget          time.Duration // from a non-voter's death until it is no member, if it had no share
+	// retire bounds a retiring voter's wait for a replacement. One that leaves without is replaced like a dead one.
+	// One whose leaving would end the majority waits for as long as there is a spare.
+	retire time.Duration
 }
 
-var usualPace = pace{retry: 100 * time.Millisecond, rejoin: time.Second, replace: 5 * time.Second, forget: time.Hour}
+var usualPace = pace{retry: 100 * time.Millisecond, rejoin: time.Second, replace: 5 * time.Second, forget: time.Hour, retire: 5 * time.Second}
 
 // Cluster is one node's part in a cluster.
 type Cluster struct {

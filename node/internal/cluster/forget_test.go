@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"context"
 	"os"
 	"path/filepath"
 	"strings"
@@ -31,6 +30,29 @@ func TestOnlyAnOperatorForgetsANodeWithAShare(t *testing.T) {
 	s.logs(leader, `"a node is forgotten" node=sharing`)
 }
 
+func TestRecoveryKeepsTheNodesThatHadShares(t *testing.T) {
+	s := newSite(t)
+	survivor := s.start(s.config("survivor"))
+	sharing := s.config("sharing", survivor.addr)
+	sharing.Shares = []configs.Share{{Dir: t.TempDir()}}
+	nodes := []*node{survivor, s.start(sharing), s.start(s.config("plain", survivor.addr))}
+	s.settle(nodes...)
+	s.eventually("the address book is saved", func() bool {
+		text, _ := os.ReadFile(filepath.Join(survivor.config.DataDir, peersFile))
+		return strings.Contains(string(text), "sharing")
+	})
+	for _, n := range nodes {
+		must(t, n.Close())
+	}
+	_, err := Recover(survivor.config, &journal{})
+	must(t, err)
+	survivor = s.start(survivor.config)
+	s.commit("later", survivor)
+	if members := survivor.Members(); len(members) != 2 || members[0].Name != "sharing" || members[0].Alive || members[0].Voter {
+		t.Errorf("the members are %+v", members)
+	}
+}
+
 func TestForgettingAVoterShrinksTheCluster(t *testing.T) {
 	s := newSite(t)
 	nodes := s.grow(3)
@@ -42,12 +64,7 @@ func TestForgettingAVoterShrinksTheCluster(t *testing.T) {
 
 func TestAVoterThatTheMajorityNeedsWaitsForItsSpare(t *testing.T) {
 	s := newSite(t)
-	s.prepare = func(ctx context.Context, m Member) error {
-		if !m.Voter {
-			wait(ctx, nil, retireTimeout+time.Second) // as a copy of large files would
-		}
-		return nil
-	}
+	s.pace.retire = 0
 	nodes := s.grow(2)
 	must(t, nodes[0].Retire(t.Context()))
 	must(t, nodes[0].Close())

@@ -29,6 +29,7 @@ var testPace = pace{
 	probe:    200 * time.Millisecond,
 	retry:    50 * time.Millisecond,
 	rejoin:   200 * time.Millisecond,
+	retire:   usualPace.retire,
 	replace:  500 * time.Millisecond,
 	forget:   time.Hour,
 }

@@ -76,7 +76,7 @@ func (c *Cluster) createSecret() (err error) {
 	return err
 }
 
-// checkSecretMode only warns, since container platforms mount secrets readable by all.
+// checkSecretMode warns of a mode such as 0444, which LoadSecret lets through.
 func (c *Cluster) checkSecretMode() {
 	path := c.options.Config.SecretFile
 	if info, err := os.Stat(path); err == nil && info.Mode()&0o004 != 0 {

@@ -16,7 +16,7 @@ What may be lost:
   - jobs that the old cluster accepted, and results that it recorded, after that entry;
   - unfinished jobs whose files were only on other nodes.
 A submission or a cancel that was never confirmed may have taken effect.
-The other nodes are forgotten, so node://* reads the shares of only those that have joined again.
+Nodes that had shares stay listed as dead, and node://* waits for each until a node of its name joins or it is forgotten.
 Start this node without --join. Then empty each other node's data directory, and start it with --join.
 Nodes of the old cluster, %s, are refused.
 `
@@ -44,7 +44,9 @@ func Recover(config configs.Config, machine consensus.Machine) (report string, e
 		return "", err
 	}
 	self := Member{ID: old.Node, Name: cmp.Or(config.Name, defaultName(old.Node)), Addr: config.Bind}
-	index, err := consensus.Recover(dir.logDir(), self.server(), machine)
+	var book addressBook
+	book.load(dir.path)
+	index, err := consensus.Recover(dir.logDir(), self.server(), machine, book.sharers()...)
 	if err != nil {
 		return "", fmt.Errorf("%w; the node has left its old cluster, so mend that and recover again", err)
 	}

@@ -5,14 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/shuffled/shuffled/consensus"
 )
-
-// retireTimeout bounds the wait for a replacement. A voter that leaves without one is replaced like a dead one.
-// One whose leaving would end the majority waits for as long as there is a spare.
-const retireTimeout = 5 * time.Second
 
 // HandOver hands leadership to a healthy voter. It does nothing on a node that does not lead.
 func (c *Cluster) HandOver(ctx context.Context) error {
@@ -47,7 +42,7 @@ func (c *Cluster) Retire(ctx context.Context) error {
 	if err := gossip.SetMeta(c.meta()); err != nil {
 		return err
 	}
-	waiting, cancel := context.WithTimeout(ctx, retireTimeout)
+	waiting, cancel := context.WithTimeout(ctx, c.options.pace.retire)
 	defer cancel()
 	defer context.AfterFunc(c.ctx, cancel)()
 	if c.waitUntil(waiting, func() bool { return mayLeave(c.Members(), c.nodeID, c.log.Leader()) }) {
