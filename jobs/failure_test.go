@@ -115,6 +115,21 @@ func TestBadRows(t *testing.T) {
 	}
 }
 
+func TestJSONNeverTurnsDifferentTextsIntoOne(t *testing.T) {
+	read := jobs.Map(jobs.JSONLines[string](), asKey)
+	fails(t, "--encoding", read, folder(t, "f", "\"M\xfcller\"\n"))
+	fails(t, `\udcfc is half of a surrogate pair`, read, folder(t, "f", `"M\udcfcller"`))
+	prints(t, "😀 \\udcfc\n", read, folder(t, "f", `"\ud83d\uDE00 \\udcfc"`))
+
+	lists := jobs.Map(jobs.Lines(), func(t *jobs.Task[int, []string], line string) error {
+		t.Emit(1, []string{line})
+		return nil
+	})
+	in := folder(t, "f", "M\xfcller\n\\ufffd\n")
+	fails(t, "--encoding", lists, in, "--output-format", "jsonl")
+	prints(t, `{"key":1,"value":["\\ufffd"]}`+"\n", lists, in, "--output-format", "jsonl", "--skip-bad-records", "1")
+}
+
 func TestASecondLoopFails(t *testing.T) {
 	fails(t, "only once", jobs.Reduce(jobs.Map(jobs.Values("a a"), words), func(t *jobs.Task[int, int], _ string, ones iter.Seq[int]) error {
 		t.Emit(len(slices.Collect(ones)), len(slices.Collect(ones)))

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -40,8 +41,16 @@ func (t *Task[K, V]) writing(out *task.Output, own newWriter[K, V], code func() 
 			return err
 		}
 		t.emit = func(key K, value V) {
-			t.must(writer.Write(key, value))
-			out.Count(1)
+			switch err := writer.Write(key, value); {
+			case err == nil:
+				out.Count(1)
+			case !errors.Is(err, format.ErrNotUTF8):
+				t.must(err)
+			case t.file != "":
+				t.reject(err)
+			default:
+				t.must(out.Reject(err))
+			}
 		}
 		if err := code(); err != nil {
 			return err
@@ -76,7 +85,7 @@ func openWriter[K, V any](part io.Writer, write api.OutputFormat, own newWriter[
 	case err != nil:
 		return nil, err
 	case isText(write):
-		return &textWriter[K, V]{row: row, part: part}, nil
+		return &textWriter[K, V]{row: row, part: part, ending: cmp.Or(write.Delimiter, "\n")}, nil
 	}
 	return newRowWriter(row, part, write.Kind)
 }
@@ -98,14 +107,15 @@ func newRow[K, V any]() (*row[K, V], error) {
 // textWriter puts tabs between the columns, and quotes nothing.
 type textWriter[K, V any] struct {
 	*row[K, V]
-	part io.Writer
-	line []byte
+	part   io.Writer
+	ending string
+	line   []byte
 }
 
 func (w *textWriter[K, V]) Write(key K, value V) (err error) {
 	w.Key, w.Value = key, value
 	if w.line, err = codec.AppendJoined(w.line[:0], w.columns, '\t'); err == nil {
-		w.line = append(w.line, '\n')
+		w.line = append(w.line, w.ending...)
 		_, err = w.part.Write(w.line)
 	}
 	return err
@@ -117,13 +127,17 @@ func (*textWriter[K, V]) Close() error { return nil }
 func writeLine(out *task.Output, key []byte, columns []codec.Column) (err error) {
 	out.Count(1)
 	_, _ = out.Write(key) // an error sticks
-	if len(columns) == 0 {
+	if len(columns) > 0 {
+		rest, err := codec.AppendJoined(append(out.AvailableBuffer(), '\t'), columns, '\t')
+		if err != nil {
+			return err
+		}
+		_, _ = out.Write(rest)
+	}
+	if out.Format.Delimiter == "" {
 		return out.WriteByte('\n')
 	}
-	rest, err := codec.AppendJoined(append(out.AvailableBuffer(), '\t'), columns, '\t')
-	if err == nil {
-		_, err = out.Write(append(rest, '\n'))
-	}
+	_, err = out.WriteString(out.Format.Delimiter)
 	return err
 }
 

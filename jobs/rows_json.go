@@ -5,8 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
+	"unicode/utf8"
 
+	"github.com/shuffled/shuffled/internal/format"
 	"github.com/shuffled/shuffled/jobs/internal/codec"
 )
 
@@ -19,13 +22,34 @@ func readObjects[T any](a *attempt, row *T, parse func(line []byte) error, yield
 				continue
 			}
 			a.at(block.Offset())
-			if err := parse(line); err != nil {
+			if !utf8.Valid(line) {
+				a.reject(format.ErrNotUTF8)
+			} else if half := loneSurrogate(line); half != nil {
+				a.reject(fmt.Errorf("%s is half of a surrogate pair, and so no character", half))
+			} else if err := parse(line); err != nil {
 				a.reject(fmt.Errorf("not the JSON that the job reads: %w", err))
 			} else if !yield(*row) {
 				return
 			}
 		}
 	}
+}
+
+// escapes matches a whole surrogate pair, half of one (as the group), or the start of any other escape.
+var escapes = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.`)
+
+// loneSurrogate returns the first escape that json.Unmarshal would turn into U+FFFD, or nil.
+// Python writes such escapes for the bytes that it could not decode.
+func loneSurrogate(line []byte) []byte {
+	if !bytes.Contains(line, []byte(`\ud`)) && !bytes.Contains(line, []byte(`\uD`)) {
+		return nil
+	}
+	for _, match := range escapes.FindAllSubmatch(line, -1) {
+		if match[1] != nil {
+			return match[1]
+		}
+	}
+	return nil
 }
 
 // readValues reads JSON Lines for [JSONLines].

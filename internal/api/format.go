@@ -17,8 +17,14 @@ const (
 // InputFormat says which files an input names, and how they are cut into records.
 type InputFormat struct {
 	Kind string `json:"kind,omitempty"`
-	// Delimiter is the one exact ending of a line. Without it, LF, CRLF and a lone CR all end one.
+	// Delimiter is the one exact ending of a line. Without it, LF and CRLF end one, and so does a lone CR in a
+	// file that has no LF in its first MiB.
 	Delimiter string `json:"delimiter,omitempty"`
+	// Encoding is the IANA name of the files' character set, from which they are decoded to UTF-8.
+	Encoding string `json:"encoding,omitempty"`
+	// Verbatim is for an earlier step's parts, about which nothing is guessed: their first bytes are data, whatever
+	// they look like, and so is a lone CR.
+	Verbatim bool `json:"verbatim,omitempty"`
 	// Separator stands between the fields of a row.
 	Separator string `json:"separator,omitempty"`
 	// SkipLines drops that many lines from the top of each file.
@@ -34,7 +40,7 @@ type InputFormat struct {
 	// MaxLineLength drops every line that, with its ending, is at least this long.
 	MaxLineLength int `json:"max_line_length,omitempty"`
 	// Hadoop reads as Hadoop does: hidden files are left out even if named, a folder within a folder is an error
-	// (unless Recursive or IgnoreFolders), and UTF-16 is not decoded.
+	// (unless Recursive or IgnoreFolders), a lone CR always ends a line, and UTF-16 is not decoded.
 	Hadoop        bool `json:"hadoop,omitempty"`
 	IgnoreFolders bool `json:"ignore_folders,omitempty"`
 }
@@ -42,6 +48,8 @@ type InputFormat struct {
 // OutputFormat says how a step's parts are written.
 type OutputFormat struct {
 	Kind string `json:"kind,omitempty"`
+	// Delimiter ends each record of text, in place of LF.
+	Delimiter string `json:"delimiter,omitempty"`
 	// Codec compresses each part, and adds its suffix to the part's name.
 	Codec string `json:"codec,omitempty"`
 	// Lazy leaves out parts that have no record.

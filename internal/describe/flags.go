@@ -29,6 +29,7 @@ type Flags struct {
 	settings            api.Settings // from the flags that stand for a setting
 	formats, separators []string
 	delimiters          []string
+	encodings           []string
 	skipLines           []string
 	recursive           bool
 	outputFormat, codec string
@@ -54,7 +55,8 @@ func (f *Flags) Register(set *pflag.FlagSet) {
 
 	set.StringArrayVar(&f.formats, "format", nil, "read the input as `[NAME=]FORMAT`: text, csv, tsv or jsonl")
 	set.StringArrayVar(&f.separators, "separator", nil, "cut rows into fields at `[NAME=]CHAR`")
-	set.StringArrayVar(&f.delimiters, "delimiter", nil, "end lines only at `[NAME=]TEXT`, such as '\\0' (default: LF, CRLF or CR)")
+	set.StringArrayVar(&f.delimiters, "delimiter", nil, "end lines only at `[NAME=]TEXT`, such as '\\0' (default: LF or CRLF; CR if a file has no LF)")
+	set.StringArrayVar(&f.encodings, "encoding", nil, "decode the input from `[NAME=]CHARSET`, such as latin1 or shift_jis, to UTF-8")
 	set.StringArrayVar(&f.skipLines, "skip-lines", nil, "drop `[NAME=]N` lines from the top of each file")
 	set.BoolVar(&f.recursive, "recursive", false, "read the folders inside an input folder too")
 	setting("skip-bad-records", "", "skip.records", "tolerate `N` records that cannot be read")
@@ -116,8 +118,8 @@ func (f *Flags) Apply(ctx context.Context, d *Draft) error {
 }
 
 func (f *Flags) apply(d *Draft) error {
-	// Inputs come last: a mistake should be found before standard input is used up.
-	for _, apply := range []func(*Draft) error{f.fillSettings, f.fillParams, f.fillEnv, f.fillOutput, f.fillFiles, f.fillInputs} {
+	// Inputs come late: a mistake should be found before standard input is used up.
+	for _, apply := range []func(*Draft) error{f.fillSettings, f.fillParams, f.fillEnv, checkText, f.fillOutput, f.fillFiles, f.fillInputs, fillEndings} {
 		if err := apply(d); err != nil {
 			return err
 		}
@@ -158,7 +160,8 @@ func (f *Flags) fillEnv(d *Draft) error {
 			value, ok = os.LookupEnv(key)
 		}
 		if !ok || key == "" {
-			return refuse("--env %s: write it as KEY=VALUE, or name a variable that is set", text)
+			// The value may be a secret, so it is not repeated.
+			return refuse("--env %s: write it as KEY=VALUE, or name a variable that is set", cmp.Or(key, "=..."))
 		}
 		d.Job.Env = append(d.Job.Env, key+"="+value)
 	}

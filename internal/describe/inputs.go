@@ -109,10 +109,15 @@ func (f *Flags) sortInputs(job string, names []string) (map[string][]string, err
 
 // fillInputs replaces each open input by those that the user gave under its name.
 func (f *Flags) fillInputs(d *Draft) error {
+	f.openGivenNames(d.Job.Steps)
 	names := OpenNames(d.Job.Steps)
 	locations, err := f.sortInputs(d.Job.Name, names)
 	if err != nil {
 		return err
+	}
+	if len(names) == 0 && len(slices.Concat(f.formats, f.separators, f.delimiters, f.encodings, f.skipLines)) > 0 {
+		return refuse("--format, --separator, --delimiter, --encoding and --skip-lines apply to the inputs of the command line, "+
+			"and %s takes none: in a job file, they are keys of an input", d.Job.Name)
 	}
 	read := map[string]api.Input{} // a pipe can be read only once
 	for i := range d.Job.Steps {
@@ -166,6 +171,9 @@ func (f *Flags) fillFormat(input *api.Input, names []string) error {
 			return refuse(`--delimiter is empty: give the ending of a line, such as '\n' or '\0'`)
 		}
 		input.Format.Delimiter = Unescape(delimiter)
+	}
+	if encoding, ok := pick(f.encodings); ok {
+		input.Format.Encoding = encoding
 	}
 	if count, ok := pick(f.skipLines); ok {
 		n, err := strconv.ParseUint(count, 10, 31)

@@ -11,7 +11,8 @@ import (
 type shape uint8
 
 const (
-	lfLines   shape = iota // every record ends in LF, and there is no CR
+	lfLines   shape = iota // every record ends in LF, and a CR is data
+	crlfLines              // LF or CRLF; the last line may have no ending
 	anyLines               // LF, CRLF or CR; the last line may have no ending
 	delimited              // one exact ending; the last record may lack it
 	fixedSize
@@ -82,6 +83,12 @@ func (b *Block) cut() bool {
 		}
 		b.end = b.start + bytes.IndexByte(rest, '\n')
 		b.next = b.end + 1
+	case crlfLines:
+		b.end = b.start + indexOrLen(rest, []byte{'\n'})
+		b.next = min(b.end+1, len(b.data))
+		if b.start < b.end && b.end < b.next && b.data[b.end-1] == '\r' {
+			b.end--
+		}
 	case anyLines:
 		b.cutLine()
 	case delimited:

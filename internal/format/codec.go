@@ -47,7 +47,7 @@ var codecs = []*codec{
 	},
 	{
 		"bzip2", []string{".bz2", ".bzip2"}, 8 << 20, 24 << 20,
-		func(r *bufio.Reader) (io.Reader, error) { return bzip2.NewReader(r, nil) },
+		func(r *bufio.Reader) (io.Reader, error) { return bzip2.NewReader(&unpaddedBzip2{source: r}, nil) },
 		func(w io.Writer) (io.WriteCloser, error) { return bzip2.NewWriter(w, nil) },
 	},
 	{
@@ -109,6 +109,10 @@ func windowOf(c *codec, head []byte) int64 {
 				return int64(min(header.FrameContentSize, maxWindow))
 			}
 			return int64(min(header.WindowSize, maxWindow))
+		}
+	case "lz4":
+		if bytes.HasPrefix(head, []byte(lz4LegacyMagic)) {
+			return 8 << 20 // Its blocks are twice as large as any other frame's.
 		}
 	case "xz":
 		// After the stream's header of 12 bytes, the LZMA2 filter has the ID 0x21 and one byte that encodes the size.

@@ -27,6 +27,7 @@ const (
 const (
 	snappyStreamMagic = "\xff\x06\x00\x00"
 	lz4FrameMagic     = "\x04\x22\x4d\x18"
+	lz4LegacyMagic    = "\x02\x21\x4c\x18" // of lz4 -l
 )
 
 var errChunk = errors.New("a chunk is larger than its block, or than the limit of 16MiB")
@@ -44,7 +45,7 @@ func openSnappy(r *bufio.Reader) (io.Reader, error) {
 }
 
 func openLZ4(r *bufio.Reader) (io.Reader, error) {
-	if head, _ := r.Peek(4); string(head) == lz4FrameMagic {
+	if head, _ := r.Peek(4); string(head) == lz4FrameMagic || string(head) == lz4LegacyMagic || isSkippableFrame(head) {
 		return lz4.NewReader(r), nil
 	}
 	return &chunkReader{source: r, unpack: func(into, packed []byte, most int) ([]byte, error) {
@@ -52,6 +53,11 @@ func openLZ4(r *bufio.Reader) (io.Reader, error) {
 		n, err := lz4.UncompressBlock(packed, into)
 		return into[:n], err
 	}}, nil
+}
+
+// isSkippableFrame reports whether a file starts with one of the 16 magic numbers of a frame that holds no content.
+func isSkippableFrame(head []byte) bool {
+	return len(head) == 4 && binary.LittleEndian.Uint32(head)&^0xf == 0x184d2a50
 }
 
 type chunkReader struct {

@@ -82,7 +82,8 @@ func TestReadsWhatOtherProgramsWrote(t *testing.T) {
 		}
 		for cut := 1; cut < 16; cut++ {
 			for _, n := range []int{cut, len(packed) - cut} {
-				if _, err := unpack(path, string(packed[:n])); err == nil {
+				// The magic number alone is what lz4 -l writes for an empty file.
+				if _, err := unpack(path, string(packed[:n])); err == nil && string(packed[:n]) != lz4LegacyMagic {
 					t.Errorf("%s: %d of %d bytes pass", path, n, len(packed))
 				}
 			}
@@ -100,6 +101,34 @@ func TestZerosMayPadAGzipFile(t *testing.T) {
 		for _, damaged := range []string{zeros, member + zeros + member} {
 			_, err := unpack("/in.gz", damaged)
 			wantFailure(t, err, api.CauseData, "/in.gz")
+		}
+	}
+}
+
+func TestZerosMayPadABzip2File(t *testing.T) {
+	// Some of these streams end in zeros of their own.
+	for words := range 40 {
+		content := prose(words)
+		stream := pack(t, "bzip2", content)
+		zeros := strings.Repeat("\x00", 1+words*words*30)
+		if got, err := unpack("/in.bz2", stream+stream+zeros); err != nil || got != content+content {
+			t.Errorf("%d words: got %q, %v", words, got, err)
+		}
+		_, err := unpack("/in.bz2", stream+zeros+stream)
+		wantFailure(t, err, api.CauseData, "/in.bz2")
+	}
+}
+
+func TestSkippableFramesHoldNoContent(t *testing.T) {
+	const skippable = "\x5a\x2a\x4d\x18\x03\x00\x00\x00abc"
+	for _, path := range []string{"testdata/numbers-lz4.lz4", "testdata/numbers-legacy.lz4", "testdata/numbers-zstd.zst"} {
+		frame, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		want, _ := unpack(path, string(frame))
+		if got, err := unpack(path, skippable+string(frame)+skippable+string(frame)+skippable); err != nil || want == "" || got != want+want {
+			t.Errorf("%s: got %d bytes, %v", path, len(got), err)
 		}
 	}
 }
@@ -221,7 +250,8 @@ func TestOtherFormatsAreRefusedByName(t *testing.T) {
 	padding := strings.Repeat("some\nlines\n", 100)
 	for want, head := range map[string]string{
 		"Parquet": "PAR1\x15\x04", "ORC": "ORC\n\x06", "Avro": "Obj\x01", "SequenceFile": "SEQ\x06", "LZO": "\x89LZO\x00",
-		"zip": "PK\x03\x04", "tar": strings.Repeat("\x00", 257) + "ustar", ".gz": pack(t, "gzip", "x"), ".bz2": pack(t, "bzip2", "x"),
+		"zip": "PK\x03\x04", "tar": strings.Repeat("\x00", 257) + "ustar", "a gzip": pack(t, "gzip", "x"), "a bzip2": pack(t, "bzip2", "x"),
+		"(.Z)": "\x1f\x9d\x90", "lz4": lz4LegacyMagic, "7z": "7z\xbc\xaf\x27\x1c", "SQLite": "SQLite format 3\x00",
 		"UTF-32": "\xff\xfe\x00\x00", "save it as UTF-8": "\x00\x00\xfe\xff",
 	} {
 		for _, store := range []*memoryStore{storeOf("/in", head+padding), storeOf("/in.gz", pack(t, "gzip", head+padding))} {
@@ -238,6 +268,12 @@ func TestOtherFormatsAreRefusedByName(t *testing.T) {
 		}
 	}
 	wantFailure(t, RefuseForeign(expand(t, storeOf("/x.snappy.Parquet", ""), api.InputFormat{})), api.CauseRequest, "Parquet file")
+}
+
+func TestTheAdviceForAPackedFileCanBeFollowed(t *testing.T) {
+	for name, want := range map[string]string{"/in": "end its name in .gz", "/twice.gz": "gzip -dc", PipeName + ")": "gzip -dc"} {
+		wantFailure(t, refuseByHead(name, []byte(pack(t, "gzip", "x"))), api.CauseData, want)
+	}
 }
 
 func FuzzHadoopChunks(f *testing.F) {

@@ -85,6 +85,10 @@ func (c *cutter) whole() (int, error) {
 		n = wholePairs(pending)
 	case ended || c.shape == chunk:
 		n = len(pending)
+	case c.shape == crlfLines:
+		n = throughLast(pending, c.clean, '\n')
+	case len(c.delimiter) == 1:
+		n = throughLast(pending, c.clean, c.delimiter[0])
 	case c.shape == delimited:
 		n = wholeDelimited(pending, c.clean, c.delimiter)
 	default:
@@ -98,11 +102,19 @@ func (c *cutter) whole() (int, error) {
 	return n, nil
 }
 
+// throughLast returns the length of data up to and including its last ending, or 0. The first clean bytes hold none.
+func throughLast(data []byte, clean int, ending byte) int {
+	// A forward search is vectorised, so it is the quick way through a long line.
+	if bytes.IndexByte(data[clean:], ending) < 0 {
+		return 0
+	}
+	return bytes.LastIndexByte(data, ending) + 1
+}
+
 func wholeLines(data []byte, clean int) int {
 	// Whether a CR at the very end stands alone is not known yet.
 	data = bytes.TrimSuffix(data, []byte{'\r'})
 	fresh := data[min(clean, len(data)):]
-	// A forward search is vectorised, so it is the quick way through a long line.
 	if bytes.IndexByte(fresh, '\n') < 0 && bytes.IndexByte(fresh, '\r') < 0 {
 		return 0
 	}
@@ -148,10 +160,18 @@ func (c *cutter) take(n int) (*Block, error) {
 func (c *cutter) view(n int) *Block {
 	data := c.buffer[c.start : c.start+n]
 	c.block = Block{framing: c.framing, data: data, offset: c.offset, bom: c.bom, scratch: &c.scratch}
-	if c.shape == anyLines && data[n-1] == '\n' && bytes.IndexByte(data, '\r') < 0 {
+	if data[n-1] == '\n' && c.endsOnlyAtLF(data) {
 		c.block.shape = lfLines
 	}
 	return &c.block
+}
+
+// endsOnlyAtLF reports whether a bare LF is the only ending in data, which is the quickest shape to cut.
+func (c *cutter) endsOnlyAtLF(data []byte) bool {
+	if c.shape == crlfLines || c.shape == anyLines {
+		return bytes.IndexByte(data, '\r') < 0
+	}
+	return string(c.delimiter) == "\n"
 }
 
 func (c *cutter) advance(n int) {

@@ -30,6 +30,10 @@ func CheckInput(f api.InputFormat) error {
 		return refuse("a number of lines, or their length, cannot be negative")
 	case f.SkipLines > 0 && isBinary(f):
 		return refuse("--skip-lines does not apply to this job's input, which has no lines")
+	case f.Encoding != "" && isBinary(f):
+		return refuse("--encoding does not apply to this job's input, which is not text")
+	case f.Encoding != "" && encodingNamed(f.Encoding) == nil:
+		return refuse("unknown --encoding %q: use an IANA name, such as latin1, windows-1252, shift_jis, gbk or utf-16le", f.Encoding)
 	case f.Delimiter != "" && !isLines(f):
 		return refuse("--delimiter ends lines of text, and does not apply to %s; for what stands between fields, use --separator", f.Kind)
 	case len(f.Delimiter) > maxDelimiter:
@@ -76,7 +80,7 @@ func isBinary(f api.InputFormat) bool {
 }
 func isLines(f api.InputFormat) bool { return !isTable(f.Kind) && !isBinary(f) }
 
-func framingOf(f api.InputFormat) framing {
+func framingOf(f api.InputFormat, piece Piece) framing {
 	switch {
 	case f.Kind == api.Fixed:
 		return framing{shape: fixedSize, size: f.RecordSize}
@@ -86,6 +90,8 @@ func framingOf(f api.InputFormat) framing {
 		return framing{shape: chunk}
 	case f.Delimiter != "":
 		return framing{shape: delimited, delimiter: []byte(f.Delimiter)}
+	case piece.HasLF || f.Verbatim:
+		return framing{shape: crlfLines}
 	}
 	return framing{shape: anyLines}
 }

@@ -199,6 +199,7 @@ func TestWrongFormatsAreRefused(t *testing.T) {
 		"one character":      {Kind: api.CSV, Separator: "::"},
 		"neither a quote":    {Kind: api.CSV, Separator: `"`},
 		"use --separator":    {Kind: api.CSV, Delimiter: ";"},
+		`--encoding "morse"`: {Encoding: "morse"},
 		"negative":           {SkipLines: -1},
 		"fixed size":         {Kind: api.Fixed},
 		"not UTF-8":          {Delimiter: "\xff"},

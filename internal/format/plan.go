@@ -143,9 +143,10 @@ func (p *planner) cutByLines(ctx context.Context, store Store, file File) error 
 	s := newSource(ctx, store, file.Format)
 	defer s.Close()
 	err := s.open(file.whole())
-	if codecOf(file.Path) != nil || s.utf16 {
-		return api.Failf(api.CauseRequest, "%s is compressed or UTF-16, so it cannot be cut into %d lines per map", file.Path, file.Format.LinesPerMap)
+	if codecOf(file.Path) != nil || s.decoded {
+		return api.Failf(api.CauseRequest, "%s is compressed or must be decoded, so it cannot be cut into %d lines per map", file.Path, file.Format.LinesPerMap)
 	}
+	file.hasLF = s.shape == crlfLines
 	for start := s.offset; err == nil; start = s.offset {
 		if start == s.bom {
 			start = 0

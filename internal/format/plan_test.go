@@ -113,7 +113,7 @@ func TestAnEmptyInputHasOneEmptySplit(t *testing.T) {
 func TestLinesPerMap(t *testing.T) {
 	store := &memoryStore{files: map[string]string{"/a": utf8BOM + "1\r\n2\n\n4\r5", "/b": "", "/c": "6\n7\n"}}
 	var got [][]string
-	for _, split := range plan(t, store, api.InputFormat{LinesPerMap: 2}, 0).Splits {
+	for _, split := range plan(t, store, api.InputFormat{LinesPerMap: 2, Hadoop: true}, 0).Splits {
 		records, _, err := readSplits(t, store, Tolerance{}, split)
 		if err != nil {
 			t.Fatal(err)

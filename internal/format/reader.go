@@ -69,7 +69,7 @@ func (r *Reader) nextOf(piece Piece) (*Block, error) {
 	switch {
 	case r.table != nil:
 		return r.table.next(r.reject)
-	case r.split.Format.Kind == api.JSONL || r.split.Format.MaxLineLength > 0:
+	case r.split.Format.Kind == api.JSONL || r.split.Format.MaxLineLength > 0 || r.source.replaces:
 		return r.sift()
 	}
 	return r.source.Next()
@@ -123,6 +123,9 @@ func (r *Reader) sift() (*Block, error) {
 func (r *Reader) keeps(b *Block) (bool, error) {
 	if most := r.split.Format.MaxLineLength; most > 0 && b.next-b.start >= most {
 		return false, nil
+	}
+	if r.source.replaces && bytes.Contains(b.Bytes(), []byte(replacement)) {
+		return false, r.Reject(b.Offset(), fmt.Errorf("the line has bytes that are not %s: is --encoding right?", r.split.Format.Encoding))
 	}
 	if r.split.Format.Kind != api.JSONL || json.Valid(b.Bytes()) {
 		return true, nil

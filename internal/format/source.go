@@ -3,17 +3,11 @@ package format
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
-	"slices"
 	"sync/atomic"
-
-	"golang.org/x/text/encoding/unicode"
 
 	"github.com/shuffled/shuffled/internal/api"
 )
-
-const utf8BOM = "\xef\xbb\xbf"
 
 // source is a cutter that is set at the first record of one piece after another.
 type source struct {
@@ -24,9 +18,11 @@ type source struct {
 
 	stored   io.ReadCloser
 	unpacked io.ReadCloser
-	utf16    bool
-	page     []byte
-	count    atomic.Int64 // bytes read from the store
+	// decoded says that the file is read through the decoder of a character set, and replaces that the decoder
+	// gives U+FFFD only for bytes that it does not know.
+	decoded, replaces bool
+	page              []byte
+	count             atomic.Int64 // bytes read from the store
 }
 
 func newSource(ctx context.Context, store Store, format api.InputFormat) *source {
@@ -96,40 +92,9 @@ func (s *source) cutFrom(piece Piece, offset, limit int64) error {
 	if err := s.openAt(piece, offset); err != nil {
 		return err
 	}
-	s.reset(s.unpacked, framingOf(s.format), offset, limit)
+	s.reset(s.unpacked, framingOf(s.format, piece), offset, limit)
 	s.dropAt = s.format.MaxLineLength
 	return nil
-}
-
-// openTop deals with what only the top of a text has: a sign that it is none, a BOM, and lines to skip.
-func (s *source) openTop(piece Piece, limit int64) error {
-	if err := refuseByName(piece.Path, api.CauseData); err != nil {
-		return err
-	}
-	if err := s.cutFrom(piece, 0, limit); err != nil {
-		return err
-	}
-	head, err := s.peek(headSize)
-	if err != nil {
-		return err
-	}
-	if err := refuseByHead(piece.Path, head); err != nil {
-		return err
-	}
-	switch {
-	case bytes.HasPrefix(head, []byte(utf8BOM)):
-		s.advance(len(utf8BOM))
-		s.bom = s.offset
-		s.limit = max(s.limit, s.bom+1)
-	case !s.format.Hadoop && (bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff"))):
-		if s.err != nil && !errors.Is(s.err, io.EOF) {
-			return s.err
-		}
-		encoded := io.MultiReader(bytes.NewReader(slices.Clone(head)), s.unpacked)
-		s.reset(unicode.UTF16(unicode.BigEndian, unicode.ExpectBOM).NewDecoder().Reader(encoded), s.framing, 0, limit)
-		s.dropAt, s.utf16 = s.format.MaxLineLength, true
-	}
-	return s.skip(s.format.SkipLines)
 }
 
 func (s *source) openPairs(piece Piece, limit int64) error {
@@ -148,7 +113,7 @@ func (s *source) openPairs(piece Piece, limit int64) error {
 	}
 	pages := &pageReader{source: s.unpacked, page: s.page, number: first}
 	offset, err := pages.enter(end)
-	s.reset(pages, framingOf(s.format), offset, end*pagePayload)
+	s.reset(pages, framingOf(s.format, piece), offset, end*pagePayload)
 	return err
 }
 
@@ -209,7 +174,7 @@ func (s *source) Close() error {
 	if s.stored != nil {
 		s.stored.Close()
 	}
-	s.unpacked, s.stored, s.utf16 = nil, nil, false
+	s.unpacked, s.stored, s.decoded, s.replaces = nil, nil, false, false
 	return nil
 }
 

@@ -22,6 +22,8 @@ type File struct {
 	// Input is the name of that input.
 	Input  string
 	Format api.InputFormat
+
+	hasLF bool // for its pieces; set when the file is surveyed
 }
 
 // Piece is a nominal range of a file. It holds the records that start in that range, however far they reach.
@@ -33,6 +35,9 @@ type Piece struct {
 	Length  int64  `json:"length"`
 	// Head, in a sample of a file that cannot be cut, keeps the records that start in so many unpacked bytes.
 	Head int64 `json:"head,omitempty"`
+	// HasLF says that the planner found an LF near the top of a file that it cut, so that a lone CR ends no line in
+	// any of its pieces. The reader of a whole file looks for itself.
+	HasLF bool `json:"has_lf,omitempty"`
 }
 
 // Split is the input of one map: neighbouring pieces of one input's files, in order.
@@ -62,7 +67,7 @@ func Expand(ctx context.Context, store Store, inputs []api.Input) ([]File, error
 			return nil, err
 		}
 		for _, file := range found {
-			files = append(files, File{file, input.Name, input.Format})
+			files = append(files, File{File: file, Input: input.Name, Format: input.Format})
 		}
 	}
 	slices.SortStableFunc(files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
@@ -88,7 +93,7 @@ func (f File) Cuttable() bool {
 
 // Piece returns a range of the file.
 func (f File) Piece(start, length int64) Piece {
-	return Piece{Path: f.Path, Version: f.Version, Size: f.Size, Start: start, Length: length}
+	return Piece{Path: f.Path, Version: f.Version, Size: f.Size, Start: start, Length: length, HasLF: f.hasLF}
 }
 
 func (f File) whole() Piece { return f.Piece(0, f.Size) }

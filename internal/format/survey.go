@@ -30,7 +30,7 @@ func surveyAll(ctx context.Context, store Store, files []File, wanted func(File)
 	for i, file := range files {
 		if file.Cuttable() && wanted(file) {
 			group.Go(func() (err error) {
-				starts[i], err = survey(ctx, store, file)
+				starts[i], err = survey(ctx, store, &files[i])
 				return err
 			})
 		}
@@ -38,7 +38,7 @@ func surveyAll(ctx context.Context, store Store, files []File, wanted func(File)
 	return starts, group.Wait()
 }
 
-func survey(ctx context.Context, store Store, file File) (start int64, err error) {
+func survey(ctx context.Context, store Store, file *File) (start int64, err error) {
 	if isBinary(file.Format) {
 		return 0, nil
 	}
@@ -48,8 +48,10 @@ func survey(ctx context.Context, store Store, file File) (start int64, err error
 	if file.Format.SkipLines == 0 {
 		piece.Head = 1
 	}
-	switch err := s.open(piece); {
-	case s.utf16 || errors.Is(err, io.EOF) || isUnreadable(err):
+	err = s.open(piece)
+	file.hasLF = s.shape == crlfLines
+	switch {
+	case s.decoded || errors.Is(err, io.EOF) || isUnreadable(err):
 		// What is wrong with a file is left for its map to report, or to skip.
 		return uncut, nil
 	case err != nil || file.Format.SkipLines == 0:

@@ -24,6 +24,8 @@ func naiveLines(content string, format api.InputFormat) []record {
 	endings := []string{"\r\n", "\r", "\n"}
 	if format.Delimiter != "" {
 		endings = []string{format.Delimiter}
+	} else if !format.Hadoop && strings.Contains(content[:min(len(content), 1<<20)], "\n") {
+		endings = []string{"\r\n", "\n"}
 	}
 	var records []record
 	at := len(content) - len(strings.TrimPrefix(content, utf8BOM))
@@ -69,7 +71,7 @@ func TestEveryLineIsReadOnceAtEverySplitSize(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	delimiters := []string{"", "", "", "\n", "\r\n", "ab", "aa", "aaa", "aba", "abaab", "\n\n"}
 	for range 400 {
-		format := api.InputFormat{Delimiter: delimiters[random.IntN(len(delimiters))]}
+		format := api.InputFormat{Delimiter: delimiters[random.IntN(len(delimiters))], Hadoop: random.IntN(3) == 0}
 		content := randomText(random, 24, "a", "a", "b", "\n", "\r", "\xff", format.Delimiter)
 		switch random.IntN(6) {
 		case 0:
@@ -87,6 +89,40 @@ func TestEveryLineIsReadOnceAtEverySplitSize(t *testing.T) {
 func TestALongRunOfADelimiterThatOverlapsItself(t *testing.T) {
 	checkEverySplitSize(t, "x"+strings.Repeat("a", 101)+"y", api.InputFormat{Delimiter: "aaa"}, 0)
 	checkEverySplitSize(t, strings.Repeat("ab", 50), api.InputFormat{Delimiter: "aba"}, 0)
+}
+
+func TestALoneCREndsLinesOnlyWithoutAnLFInTheFirstMiB(t *testing.T) {
+	for at, want := range map[int]int{1<<20 - 1: 2, 1 << 20: 4} {
+		content := "a\r" + strings.Repeat("x", at-2) + "\nb\rc\n"
+		for _, store := range []*memoryStore{storeOf("/in", content), storeOf("/in.gz", pack(t, "gzip", content))} {
+			for _, size := range []int64{0, 300_000, int64(at)} {
+				if got := len(read(t, store, api.InputFormat{}, size)); got != want {
+					t.Errorf("with the first LF at %d, splits of %d give %d lines, want %d", at, size, got, want)
+				}
+			}
+			if got := len(read(t, store, api.InputFormat{Verbatim: true}, 300_000)); got != 2 {
+				t.Errorf("an earlier step's part gives %d lines, want 2", got)
+			}
+		}
+	}
+}
+
+func TestAnEncodingIsDecodedAtEverySplitSize(t *testing.T) {
+	want := []string{"Müller", "Möller"}
+	for _, c := range []struct{ encoding, content string }{
+		{"latin1", "M\xfcller\r\nM\xf6ller"},
+		{"UTF-16LE", "M\x00\xfc\x00l\x00l\x00e\x00r\x00\n\x00M\x00\xf6\x00l\x00l\x00e\x00r\x00"},
+		{"utf-8", "Müller\nMöller\n"},
+		{"latin1", utf8BOM + "Müller\nMöller\n"},
+	} {
+		for size := range int64(len(c.content)) {
+			if got := texts(read(t, storeOf("/in", c.content), api.InputFormat{Encoding: c.encoding}, size+1)); !slices.Equal(got, want) {
+				t.Fatalf("%q as %s in splits of %d gives %q", c.content, c.encoding, size+1, got)
+			}
+		}
+	}
+	_, _, err := tryRead(t, storeOf("/in", "\x93\xfa\n\x81\x20\n"), api.InputFormat{Encoding: "shift_jis"}, Tolerance{})
+	wantFailure(t, err, api.CauseData, "/in, line 2", "not shift_jis")
 }
 
 func FuzzLines(f *testing.F) {

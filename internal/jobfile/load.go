@@ -29,7 +29,10 @@ type loader struct {
 }
 
 // Is reports whether a JOB argument names a job file.
-func Is(job string) bool { return strings.HasSuffix(job, ".yaml") || strings.HasSuffix(job, ".yml") }
+func Is(job string) bool {
+	suffix := strings.ToLower(filepath.Ext(job))
+	return suffix == ".yaml" || suffix == ".yml"
+}
 
 // Load fills a draft from a job file. The given parameters beat the file's. Inputs that the file leaves to the
 // command line stay open.

@@ -48,6 +48,7 @@ type input struct {
 	Format    string `yaml:"format"`
 	Separator string `yaml:"separator"`
 	Delimiter string `yaml:"delimiter"`
+	Encoding  string `yaml:"encoding"`
 	SkipLines int    `yaml:"skip-lines"`
 	Recursive bool   `yaml:"recursive"`
 }

@@ -172,6 +172,7 @@ func (l *loader) input(in api.Input, source input, line int) (_ api.Input, err e
 	format.Kind = cmp.Or(source.Format, format.Kind)
 	format.Separator = cmp.Or(describe.Unescape(source.Separator), format.Separator)
 	format.Delimiter = cmp.Or(describe.Unescape(source.Delimiter), format.Delimiter)
+	format.Encoding = cmp.Or(source.Encoding, format.Encoding)
 	format.SkipLines = cmp.Or(source.SkipLines, format.SkipLines)
 	format.Recursive = source.Recursive || format.Recursive
 	return in, err

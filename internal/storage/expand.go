@@ -17,6 +17,8 @@ type Selection struct {
 	// SkipHidden leaves out a hidden file or folder even if the input names it exactly, but lets a wildcard
 	// pass through a hidden folder, as Hadoop does.
 	SkipHidden bool
+	// LeftOut, if set, is called with each path that the input covers but that is not read, unless it is a marker.
+	LeftOut func(path string)
 }
 
 // A hostFinder is a store that knows where its files' bytes lie.
@@ -26,7 +28,8 @@ type hostFinder interface {
 
 // Expand returns the files that one input names, each once, sorted by path. The input is a file, a folder or a
 // glob. Names that start with _ or . are left out. A missing input or a glob with no match is a CauseRequest
-// failure; an empty folder is none.
+// failure. Unless SkipHidden is set, so is a folder whose files are all left out. An empty folder is none, nor
+// is one that holds only markers such as _SUCCESS.
 func (c *Client) Expand(ctx context.Context, input string, selection Selection) ([]File, error) {
 	files, err := abandonable(ctx, func() ([]File, error) { return c.expand(ctx, input, selection) })
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && !settled(err) {
@@ -40,13 +43,18 @@ func (c *Client) Expand(ctx context.Context, input string, selection Selection) 
 }
 
 func (c *Client) expand(ctx context.Context, input string, selection Selection) ([]File, error) {
-	matches, err := globber{c, selection.SkipHidden}.globWhole(ctx, input)
+	var left leftOut
+	matches, err := globber{c, selection.SkipHidden, &left}.globWhole(ctx, input)
 	if err != nil {
 		return nil, err
 	}
 	all := len(matches)
 	matches = slices.DeleteFunc(matches, func(match File) bool {
-		return hidden(Base(match.Path)) && (selection.SkipHidden || match.Path != input)
+		skip := hidden(Base(match.Path)) && (selection.SkipHidden || match.Path != input)
+		if skip {
+			left.add(match.Path)
+		}
+		return skip
 	})
 	switch {
 	case len(matches) == 0 && all > 0:
@@ -55,9 +63,18 @@ func (c *Client) expand(ctx context.Context, input string, selection Selection) 
 		return nil, c.noSuchInput(ctx, input)
 	}
 
-	files, err := (&walk{client: c, Selection: selection, entered: map[string]bool{}}).all(ctx, matches)
+	files, err := (&walk{client: c, Selection: selection, left: &left, entered: map[string]bool{}}).all(ctx, matches)
 	if err != nil {
 		return nil, err
+	}
+	if len(files) == 0 && len(left) > 0 && !selection.SkipHidden {
+		return nil, api.Failf(api.CauseRequest,
+			"the input %s holds no files but hidden ones, whose names start with _ or .: to read %s, name it exactly or rename it", input, left[0])
+	}
+	if selection.LeftOut != nil {
+		for _, path := range left {
+			selection.LeftOut(path)
+		}
 	}
 	slices.SortFunc(files, byPath)
 	files = slices.CompactFunc(files, func(a, b File) bool { return a.Path == b.Path })

@@ -32,6 +32,8 @@ type globber struct {
 	*Client
 	// entersHidden lets a wildcard match hidden folders in any element.
 	entersHidden bool
+	// left takes the folders that a wildcard does not enter. It may be nil.
+	left *leftOut
 }
 
 func (c globber) sorted(ctx context.Context, pattern string) ([]File, error) {
@@ -125,6 +127,8 @@ func (c globber) match(ctx context.Context, matches []File, dir string, elements
 			if matches, err = c.match(ctx, matches, entry.Path, rest); err != nil {
 				return nil, err
 			}
+		case entry.Dir:
+			c.left.add(entry.Path)
 		}
 	}
 	return matches, nil
@@ -150,6 +154,8 @@ func (c globber) matchAnyDepth(ctx context.Context, matches []File, dir string, 
 			if matches, err = c.matchAnyDepth(ctx, matches, entry.Path, elements); err != nil {
 				return nil, err
 			}
+		case entry.Dir:
+			c.left.add(entry.Path)
 		}
 	}
 	return matches, nil

@@ -14,6 +14,7 @@ type walk struct {
 	Selection
 	client *Client
 	files  []File
+	left   *leftOut
 	// links wait until all else is gathered, so that a folder goes by its own name if it can.
 	links   []File
 	linked  bool            // their turn has come
@@ -69,7 +70,9 @@ func (w *walk) enter(ctx context.Context, dir File) error {
 	w.files = slices.Grow(w.files, len(entries))
 	for _, entry := range entries {
 		switch {
-		case hidden(Base(entry.Path)), entry.Dir && !w.Recursive && w.SkipFolders:
+		case hidden(Base(entry.Path)):
+			w.left.add(entry.Path)
+		case entry.Dir && !w.Recursive && w.SkipFolders:
 		case entry.Dir && !w.Recursive:
 			return api.Failf(api.CauseRequest,
 				"the input folder %s holds %s, which is not a file but a folder: add --recursive to read it too, or use a pattern",

@@ -23,6 +23,22 @@ type Output struct {
 	Last bool
 
 	position *position
+	attempt  *attempt
+}
+
+// Reject reports a record that the format cannot hold, and that no line of the input can be blamed for.
+// It returns nil if the record is to be skipped.
+func (o *Output) Reject(why error) error {
+	counters, allowed := o.attempt.result.Counters, o.attempt.Tuning.SkipRecords
+	switch {
+	case allowed == 0:
+		return api.Failf(api.CauseData, "bad record: %v (--skip-bad-records N skips up to N such records)", why)
+	case counters[api.SkippedRecords] >= int64(allowed):
+		return api.Failf(api.CauseData, "bad record: %v (that is more than the %d that --skip-bad-records allows)", why, allowed)
+	}
+	counters[api.SkippedRecords]++
+	o.attempt.Warn("skipped a bad record: " + why.Error())
+	return nil
 }
 
 // Count notes that n more records were written. It counts as progress. A lazy part without a record is left out.
@@ -75,7 +91,7 @@ func (a *attempt) fill(part io.Writer, counter string, write func(*Output) error
 	}
 	out := &Output{
 		Writer: bufio.NewWriterSize(packer, outputBuffer), Format: a.Step.Write,
-		Last: a.Attempt.Task.Step == len(a.Job.Steps)-1, position: a.runner.position,
+		Last: a.Attempt.Task.Step == len(a.Job.Steps)-1, position: a.runner.position, attempt: a,
 	}
 	out.position.written = 0
 	err = write(out)

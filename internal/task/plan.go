@@ -53,6 +53,9 @@ func (a *attempt) layFiles(step *Step) (layout, error) {
 	if err != nil {
 		return layout{}, err
 	}
+	if warning := a.files.leftOutWarning(files); warning != "" {
+		a.Warn(warning)
+	}
 	splitSize := int64(a.Tuning.SplitSize)
 	if step.Cut != nil {
 		splitSize = math.MaxInt64 // only the sizes are wanted

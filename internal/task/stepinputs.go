@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
 
@@ -21,6 +22,8 @@ type stepInputs struct {
 	step  *api.Step
 	blobs map[string]string // by that name, the file
 	names map[api.Hash]string
+	// leftOut are the paths that list came across but that are not read.
+	leftOut []string
 }
 
 // newStepInputs returns the inputs of a job's step, whose blobs are in the given folder.
@@ -30,9 +33,9 @@ func newStepInputs(stores *storage.Client, job *api.Job, step int, blobs string)
 		if input.Blob == "" || s.names[input.Blob] != "" {
 			continue
 		}
-		name := "(standard input)"
+		name := format.PipeName + ")"
 		if len(s.names) > 0 {
-			name = fmt.Sprintf("(standard input %d)", len(s.names)+1)
+			name = fmt.Sprintf("%s %d)", format.PipeName, len(s.names)+1)
 		}
 		s.names[input.Blob], s.blobs[name] = name, storage.Join(blobs, string(input.Blob))
 	}
@@ -73,6 +76,36 @@ func (s *stepInputs) list(ctx context.Context) ([]format.File, error) {
 	return all, nil
 }
 
+// leftOutWarning names the paths that list left out and that no other input reads. It returns "" if there are none.
+func (s *stepInputs) leftOutWarning(read []format.File) string {
+	if len(s.leftOut) == 0 {
+		return ""
+	}
+	left := map[string]bool{}
+	for _, path := range s.leftOut {
+		left[path] = true
+	}
+	for _, file := range read {
+		for path := file.Path; path != storage.Dir(path); path = storage.Dir(path) {
+			delete(left, path)
+		}
+	}
+	paths := slices.Sorted(maps.Keys(left))
+	if len(paths) == 0 {
+		return ""
+	}
+	names := paths[0]
+	for i, path := range paths[1:] {
+		if len(names)+len(path) > maxWarning/2 {
+			names += fmt.Sprintf(" and %d more", len(paths)-1-i)
+			break
+		}
+		names += ", " + path
+	}
+	return "left out of the input: " + names + " (folders and patterns pass over names that start with _ or ., and ** over links to folders: " +
+		"to read one, name it exactly)"
+}
+
 func stepNamed(steps []api.Step, name string) int {
 	return slices.IndexFunc(steps, func(step api.Step) bool { return step.Name == name })
 }
@@ -81,6 +114,7 @@ func stepNamed(steps []api.Step, name string) int {
 func (s *stepInputs) Expand(ctx context.Context, input string, selection storage.Selection) ([]storage.File, error) {
 	path, ok := s.blobs[input]
 	if !ok {
+		selection.LeftOut = func(path string) { s.leftOut = append(s.leftOut, path) }
 		return s.Client.Expand(ctx, input, selection)
 	}
 	info, err := os.Stat(path)

@@ -29,7 +29,7 @@ func checkDescription(job *api.Job) error {
 	}
 	for _, entry := range job.Env {
 		if name, _, ok := strings.Cut(entry, "="); !ok || name == "" || strings.Contains(entry, "\x00") {
-			return api.Failf(api.CauseRequest, "the variable %q must be written as KEY=VALUE", entry)
+			return api.Failf(api.CauseRequest, "the variable %q must be written as KEY=VALUE, without a NUL", name)
 		}
 	}
 	for i, step := range job.Steps {

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"bytes"
 	"cmp"
 	"encoding"
 	"encoding/json"
@@ -9,6 +10,7 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // Column is one cell of a row of output. It reads the variable that it was bound to.
@@ -154,8 +156,14 @@ func listColumn(v reflect.Value) (Column, error) {
 		if v.Len() == 0 {
 			return append(dst, "[]"...), nil
 		}
-		text, err := json.Marshal(v.Addr().Interface())
-		return append(dst, text...), err
+		encoded, err := json.Marshal(v.Addr().Interface())
+		// Marshal hides bytes that are not UTF-8 behind this escape. The writer must see them, to reject the row.
+		if bytes.Contains(encoded, []byte(`\ufffd`)) {
+			if plain, err := text(nil); !utf8.Valid(plain) {
+				return append(dst, plain...), err
+			}
+		}
+		return append(dst, encoded...), err
 	}
 	return Column{Text: text, JSON: array}, nil
 }

@@ -1,0 +1,29 @@
+package storage
+
+import (
+	"path"
+	"slices"
+)
+
+// markers are patterns for the hidden names that programs leave beside data, and that hold none of it.
+var markers = []string{
+	"_SUCCESS", "_shuffled*", ".shuffled*",
+	// Hadoop, Hive, Spark and Parquet
+	"_temporary", "_logs", "_partition.lst", ".*.crc", ".hive-staging*", ".spark-staging*",
+	"_started_*", "_committed_*", "_metadata", "_common_metadata",
+	// macOS and Git
+	".DS_Store", "._*", ".git", ".gitignore", ".gitattributes", ".gitkeep", ".keep",
+}
+
+// leftOut gathers the paths that an input covers but that are not read, and that the user should hear of.
+type leftOut []string
+
+func (l *leftOut) add(file string) {
+	isMarker := slices.ContainsFunc(markers, func(pattern string) bool {
+		matches, _ := path.Match(pattern, Base(file))
+		return matches
+	})
+	if l != nil && !isMarker {
+		*l = append(*l, file)
+	}
+}
