@@ -61,6 +61,10 @@ func (c *Client) expand(ctx context.Context, input string, selection Selection) 
 		return nil, api.Failf(api.CauseRequest, "the input %s matches no files but hidden ones, whose names start with _ or .", input)
 	case len(matches) == 0:
 		return nil, c.noSuchInput(ctx, input)
+	case matches[0].Path == input:
+		if err := c.checkNotAlsoFolder(ctx, matches[0]); err != nil {
+			return nil, err
+		}
 	}
 
 	files, err := (&walk{client: c, Selection: selection, left: &left, entered: map[string]bool{}}).all(ctx, matches)

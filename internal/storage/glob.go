@@ -39,7 +39,7 @@ type globber struct {
 func (c globber) sorted(ctx context.Context, pattern string) ([]File, error) {
 	matches, err := c.glob(ctx, pattern)
 	slices.SortFunc(matches, byPath)
-	return slices.CompactFunc(matches, func(a, b File) bool { return a.Path == b.Path }), err
+	return slices.CompactFunc(matches, func(a, b File) bool { return a.Path == b.Path && a.Dir == b.Dir }), err
 }
 
 func (c globber) glob(ctx context.Context, pattern string) ([]File, error) {

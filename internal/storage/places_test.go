@@ -82,6 +82,7 @@ func useS3(t *testing.T, endpoint string) {
 	for name, value := range map[string]string{
 		"AWS_ENDPOINT_URL_S3": endpoint, "AWS_REGION": "us-east-1", "AWS_CONFIG_FILE": none, "AWS_SHARED_CREDENTIALS_FILE": none,
 		"AWS_ACCESS_KEY_ID": "shuffled-test", "AWS_SECRET_ACCESS_KEY": "shuffled-test", "AWS_SESSION_TOKEN": "",
+		"AWS_PROFILE": "", "AWS_EC2_METADATA_SERVICE_ENDPOINT": endpoint,
 	} {
 		t.Setenv(name, value)
 	}

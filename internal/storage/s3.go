@@ -10,10 +10,13 @@ import (
 	"io/fs"
 	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/minio/minio-go/v7"
 
 	"github.com/shuffled/shuffled/internal/api"
@@ -21,9 +24,13 @@ import (
 
 // bucket is an S3 bucket. A folder is a prefix that some key has, if only the marker that ends in a slash.
 type bucket struct {
-	name      string
-	core      *minio.Core
-	transport *http.Transport
+	name string
+	// directory marks a directory bucket (S3 Express), which lists only prefixes that end in a slash, and takes no MD5.
+	directory   bool
+	endpoint    *url.URL
+	credentials *aws.CredentialsCache // nil if requests are anonymous
+	transport   *http.Transport
+	client      atomic.Pointer[regionClient]
 }
 
 func (b *bucket) String() string { return "s3://" + b.name }
@@ -38,63 +45,81 @@ func keyOf(path string) string { return path[1:] }
 // keysBelow returns the prefix of the keys in a folder.
 func keysBelow(dir string) string { return Join(dir, "")[1:] }
 
-// translate gives an error of the library the meaning that it would have on a disk. The server's own message is
-// left out where it could repeat a key's ID.
-func (b *bucket) translate(ctx context.Context, err error) error {
-	if err == nil {
-		return nil
-	}
-	reply, answered := errors.AsType[minio.ErrorResponse](err)
-	switch status := reply.StatusCode; {
-	case !answered, status >= 500, status == http.StatusTooManyRequests, reply.Code == "InternalError", reply.Code == "SlowDown":
-		return unavailable(ctx, b.String(), err)
-	case reply.Code == "NoSuchBucket":
-		return api.Failf(api.CauseRequest, "the bucket %s does not exist", b)
-	case status == http.StatusNotFound:
-		return fs.ErrNotExist
-	case status == http.StatusForbidden, status == http.StatusUnauthorized:
-		return &worded{fmt.Sprintf("S3 refuses (%s): check this machine's AWS credentials; an instance's role is used only if a setting asks", reply.Code), fs.ErrPermission}
-	case status == http.StatusPreconditionFailed, reply.Code == "ConditionalRequestConflict":
-		return fs.ErrExist
-	}
-	return fmt.Errorf("S3 refuses (%s): %s", reply.Code, reply.Message)
-}
-
 func describeObject(object minio.ObjectInfo) File {
 	return File{Size: object.Size, Modified: object.LastModified, Version: object.ETag}
 }
 
-func (b *bucket) head(ctx context.Context, path string) (minio.ObjectInfo, error) {
-	object, err := b.core.StatObject(ctx, b.name, keyOf(path), minio.StatObjectOptions{})
-	return object, b.translate(ctx, err)
+func (b *bucket) head(ctx context.Context, path string) (object minio.ObjectInfo, err error) {
+	err = b.send(ctx, func(core *minio.Core) (err error) {
+		object, err = core.StatObject(ctx, b.name, keyOf(path), minio.StatObjectOptions{})
+		if status := minio.ToErrorResponse(err).StatusCode; status != http.StatusBadRequest && status != http.StatusForbidden {
+			return err
+		}
+		// The reply to a HEAD has no body, so only a GET tells why it was refused.
+		body, _, _, why := core.GetObject(ctx, b.name, keyOf(path), minio.GetObjectOptions{})
+		if why == nil {
+			body.Close()
+		}
+		return cmp.Or(why, err)
+	})
+	return object, err
 }
 
 // scan lists keys, page after page, until it has limit of them (0: all).
-func (b *bucket) scan(ctx context.Context, prefix string, recursive bool, limit int) ([]minio.ObjectInfo, error) {
-	var objects []minio.ObjectInfo
-	for object := range b.core.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: prefix, Recursive: recursive, MaxKeys: limit}) {
-		if object.Err != nil {
-			return nil, b.translate(ctx, object.Err)
-		}
-		if objects = append(objects, object); len(objects) == limit {
-			break
-		}
+func (b *bucket) scan(ctx context.Context, prefix string, recursive bool, limit int) (objects []minio.ObjectInfo, err error) {
+	options := minio.ListObjectsOptions{Prefix: prefix, Recursive: recursive, MaxKeys: limit}
+	if b.directory {
+		options.Prefix = prefix[:strings.LastIndex(prefix, "/")+1]
 	}
-	// The library ends a cancelled listing as if it were complete.
-	return objects, ctx.Err()
+	err = b.send(ctx, func(core *minio.Core) error {
+		objects = nil
+		for object := range core.ListObjectsIter(ctx, b.name, options) {
+			if object.Err != nil {
+				return object.Err
+			}
+			if !strings.HasPrefix(object.Key, prefix) {
+				continue
+			}
+			if objects = append(objects, object); len(objects) == limit {
+				break
+			}
+		}
+		// The library ends a cancelled listing as if it were complete.
+		return ctx.Err()
+	})
+	return objects, err
 }
 
+// stat takes an empty object for a folder's marker if there are keys below its name, since some tools make folders so.
 func (b *bucket) stat(ctx context.Context, path string) (File, error) {
+	object, headErr := minio.ObjectInfo{}, fs.ErrNotExist
 	if path != "/" {
-		if object, err := b.head(ctx, path); !missing(err) {
-			return describeObject(object), err
-		}
+		object, headErr = b.head(ctx, path)
 	}
-	objects, err := b.scan(ctx, keysBelow(path), true, 1)
-	if err == nil && len(objects) == 0 && path != "/" {
-		err = fs.ErrNotExist
+	if object.Size != 0 || unlessMissing(headErr) != nil {
+		return describeObject(object), headErr
 	}
-	return File{Dir: err == nil}, err
+	below, err := b.scan(ctx, keysBelow(path), true, 1)
+	if err != nil || len(below) > 0 || path == "/" {
+		return File{Dir: err == nil}, err
+	}
+	return describeObject(object), headErr
+}
+
+// checkNotAlsoFolder refuses an input that names both an object with content and a folder, as only S3 allows.
+func (c *Client) checkNotAlsoFolder(ctx context.Context, file File) error {
+	s, within, err := c.locate(file.Path)
+	b, inS3 := s.(*bucket)
+	if !inS3 || file.Dir {
+		return err
+	}
+	below, err := b.scan(ctx, keysBelow(within), true, 1)
+	if len(below) > 0 {
+		return api.Failf(api.CauseRequest, "the input %s is both an object and a folder: rename the object, or write %s/* for the folder", file.Path, file.Path)
+	} else if errors.Is(err, fs.ErrPermission) {
+		return nil // One may be allowed to read an object, but not to list.
+	}
+	return pathError("list", file.Path, err)
 }
 
 func (b *bucket) list(ctx context.Context, dir, prefix string) ([]File, error) {
@@ -108,6 +133,12 @@ func (b *bucket) list(ctx context.Context, dir, prefix string) ([]File, error) {
 		}
 		return nil, syscall.ENOTDIR
 	}
+	folders := map[string]bool{}
+	for _, object := range objects {
+		if key, isDir := strings.CutSuffix(object.Key, "/"); isDir {
+			folders[key] = true
+		}
+	}
 	var files []File
 	for _, object := range objects {
 		name, isDir := strings.CutSuffix(strings.TrimPrefix(object.Key, keysBelow(dir)), "/")
@@ -119,7 +150,7 @@ func (b *bucket) list(ctx context.Context, dir, prefix string) ([]File, error) {
 			return nil, api.Failf(api.CauseRequest, "%s/%s has %q for a name, so it is no path", b, object.Key, name)
 		case isDir:
 			files = append(files, File{Path: name, Dir: true})
-		case name != "":
+		case name != "" && (object.Size > 0 || !folders[object.Key]):
 			file := describeObject(object)
 			file.Path = name
 			files = append(files, file)
@@ -134,18 +165,20 @@ func (b *bucket) open(ctx context.Context, file File, offset, expect int64) (io.
 		if err := errors.Join(options.SetMatchETag(file.Version), options.SetRange(offset, offset+length-1)); err != nil {
 			return nil, err
 		}
-		body, object, _, err := b.core.GetObject(ctx, b.name, keyOf(file.Path), options)
-		if status := minio.ToErrorResponse(err).StatusCode; status == http.StatusPreconditionFailed || status == http.StatusRequestedRangeNotSatisfiable {
+		body, object, err := b.get(ctx, file.Path, options)
+		if errors.Is(err, fs.ErrExist) || errors.Is(err, errChanged) {
 			_, err = b.head(ctx, file.Path)
 			return nil, cmp.Or(err, errChanged)
 		} else if err != nil {
-			return nil, b.translate(ctx, err)
+			return nil, err
 		}
 		// A server that ignored either header would otherwise give wrong bytes.
 		if object.ETag != file.Version {
 			err = errChanged
 		} else if object.Size >= 0 && object.Size != length {
 			err = fmt.Errorf("S3 sent %d bytes for a range of %d", object.Size, length)
+		} else if meta := object.UserMetadata; cmp.Or(meta["X-Amz-Key"], meta["X-Amz-Key-V2"], meta["X-Amz-3"]) != "" {
+			err = &worded{"the object was encrypted by the client that wrote it, which is not supported: decrypt it first", fs.ErrPermission}
 		}
 		if err != nil {
 			body.Close()
@@ -156,14 +189,27 @@ func (b *bucket) open(ctx context.Context, file File, offset, expect int64) (io.
 	return openRemote(ctx, b, b.String(), fetch, file, offset, expect)
 }
 
+func (b *bucket) get(ctx context.Context, path string, options minio.GetObjectOptions) (body io.ReadCloser, object minio.ObjectInfo, err error) {
+	err = b.send(ctx, func(core *minio.Core) (err error) {
+		body, object, _, err = core.GetObject(ctx, b.name, keyOf(path), options)
+		return err
+	})
+	return body, object, err
+}
+
 func (b *bucket) putObject(ctx context.Context, path string, content []byte, options minio.PutObjectOptions) error {
 	options.DisableContentSha256 = true
-	_, err := b.core.PutObject(ctx, b.name, keyOf(path), bytes.NewReader(content), int64(len(content)), contentMD5(content), "", options)
-	return b.translate(ctx, err)
+	md5Sum, sha256Sum := b.checksums(content)
+	return b.send(ctx, func(core *minio.Core) error {
+		_, err := core.PutObject(ctx, b.name, keyOf(path), bytes.NewReader(content), int64(len(content)), md5Sum, sha256Sum, options)
+		return err
+	})
 }
 
 func (b *bucket) delete(ctx context.Context, path string) error {
-	return unlessMissing(b.translate(ctx, b.core.RemoveObject(ctx, b.name, keyOf(path), minio.RemoveObjectOptions{})))
+	return unlessMissing(b.send(ctx, func(core *minio.Core) error {
+		return core.RemoveObject(ctx, b.name, keyOf(path), minio.RemoveObjectOptions{})
+	}))
 }
 
 // deleteAll deletes objects that lie below top, and the folders that this empties.
@@ -199,21 +245,27 @@ func (b *bucket) mkdir(ctx context.Context, path string) error {
 }
 
 func (b *bucket) remove(ctx context.Context, path string) error {
-	if _, err := b.head(ctx, path); err == nil {
+	object, headErr := b.head(ctx, path)
+	if unlessMissing(headErr) != nil {
+		return headErr
+	} else if object.Size != 0 {
 		return b.delete(ctx, path)
-	} else if !missing(err) {
-		return err
 	}
-	switch objects, err := b.scan(ctx, keysBelow(path), true, 2); {
+	below, err := b.scan(ctx, keysBelow(path), true, 2)
+	switch {
 	case err != nil:
 		return err
-	case len(objects) == 0:
+	case len(below) > 1 || len(below) == 1 && below[0].Key != keysBelow(path):
+		return syscall.ENOTEMPTY
+	case len(below) == 1:
+		if err := b.delete(ctx, path+"/"); err != nil || headErr != nil {
+			return err
+		}
+	case headErr != nil:
 		b.forget(ctx, path)
 		return fs.ErrNotExist
-	case len(objects) > 1 || objects[0].Key != keysBelow(path):
-		return syscall.ENOTEMPTY
 	}
-	return b.delete(ctx, path+"/")
+	return b.delete(ctx, path)
 }
 
 // rename copies on the server and then deletes. It is not atomic, and publishing does not use it.
@@ -231,13 +283,22 @@ func (b *bucket) rename(ctx context.Context, from, to string) error {
 		if object.Size == 0 {
 			return b.putObject(ctx, target, nil, minio.PutObjectOptions{})
 		}
-		_, err := b.core.ComposeObject(ctx, minio.CopyDestOptions{Bucket: b.name, Object: keyOf(target)}, minio.CopySrcOptions{Bucket: b.name, Object: object.Key})
-		return b.translate(ctx, err)
+		return b.copy(ctx, "/"+object.Key, target)
 	})
 	if err != nil {
 		return err
 	} else if !file.Dir {
 		return b.delete(ctx, from)
 	}
+	if marker, err := b.head(ctx, from); err == nil && marker.Size == 0 {
+		objects = append(objects, marker)
+	}
 	return b.deleteAll(ctx, objects, from)
+}
+
+func (b *bucket) copy(ctx context.Context, from, to string) error {
+	return b.send(ctx, func(core *minio.Core) error {
+		_, err := core.ComposeObject(ctx, minio.CopyDestOptions{Bucket: b.name, Object: keyOf(to)}, minio.CopySrcOptions{Bucket: b.name, Object: keyOf(from)})
+		return err
+	})
 }

@@ -49,9 +49,9 @@ func (p *prefix) verdictPath(c *claim) string {
 func (p *prefix) uploadPath(job, id string) string { return Join(stagingDir(p.dir, job), id+".upload") }
 
 func getJSON[T any](ctx context.Context, b *bucket, path string) (*T, error) {
-	body, _, _, err := b.core.GetObject(ctx, b.name, keyOf(path), minio.GetObjectOptions{})
+	body, _, err := b.get(ctx, path, minio.GetObjectOptions{})
 	if err != nil {
-		return nil, b.translate(ctx, err)
+		return nil, err
 	}
 	defer body.Close()
 	value := new(T)
@@ -212,8 +212,10 @@ func (p *prefix) commit(ctx context.Context, c *claim, parts []receipt) error {
 	err := each(parts, func(part receipt) error {
 		u, err := getJSON[upload](ctx, p.bucket, p.uploadPath(c.Job, part.ID))
 		if err == nil {
-			_, err = p.bucket.core.ListObjectParts(ctx, p.bucket.name, keyOf(u.Path), u.ID, 0, 1)
-			err = p.bucket.translate(ctx, err)
+			err = p.bucket.send(ctx, func(core *minio.Core) error {
+				_, err := core.ListObjectParts(ctx, p.bucket.name, keyOf(u.Path), u.ID, 0, 1)
+				return err
+			})
 		}
 		if missing(err) {
 			return lostPart(part)

@@ -11,27 +11,12 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
-	"github.com/minio/minio-go/v7/pkg/credentials"
-
 	"github.com/shuffled/shuffled/internal/api"
 )
-
-func TestInstanceRoleOnlyOnRequest(t *testing.T) {
-	for _, asked := range []bool{false, true} {
-		used := slices.ContainsFunc(credentialSources(asked), func(source credentials.Provider) bool {
-			_, isRole := source.(*credentials.IAM)
-			return isRole
-		})
-		if used != asked {
-			t.Errorf("asked: %t, used: %t", asked, used)
-		}
-	}
-}
 
 func TestS3SettingsFromFiles(t *testing.T) {
 	var signature atomic.Value

@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"context"
 	"crypto/md5"
+	"crypto/sha256"
 	"encoding/base64"
+	"encoding/hex"
 
 	"github.com/minio/minio-go/v7"
 
@@ -19,9 +21,14 @@ const (
 	s3MaxChunks = 10_000
 )
 
-func contentMD5(content []byte) string {
+// checksums returns the one checksum by which the bucket is to verify a request's content.
+func (b *bucket) checksums(content []byte) (md5Base64, sha256Hex string) {
+	if b.directory {
+		sum := sha256.Sum256(content)
+		return "", hex.EncodeToString(sum[:])
+	}
 	sum := md5.Sum(content)
-	return base64.StdEncoding.EncodeToString(sum[:])
+	return base64.StdEncoding.EncodeToString(sum[:]), ""
 }
 
 // An upload is a multipart upload. Its object stays invisible until it is completed.
@@ -37,12 +44,14 @@ func (b *bucket) complete(ctx context.Context, u *upload) error {
 		chunks[i] = minio.CompletePart{PartNumber: i + 1, ETag: etag}
 	}
 	// The library finds an error that comes inside a 200 reply.
-	_, err := b.core.CompleteMultipartUpload(ctx, b.name, keyOf(u.Path), u.ID, chunks, minio.PutObjectOptions{})
-	return b.translate(ctx, err)
+	return b.send(ctx, func(core *minio.Core) error {
+		_, err := core.CompleteMultipartUpload(ctx, b.name, keyOf(u.Path), u.ID, chunks, minio.PutObjectOptions{})
+		return err
+	})
 }
 
 func (b *bucket) abandon(ctx context.Context, u *upload) error {
-	return unlessMissing(b.translate(ctx, b.core.AbortMultipartUpload(ctx, b.name, keyOf(u.Path), u.ID)))
+	return unlessMissing(b.send(ctx, func(core *minio.Core) error { return core.AbortMultipartUpload(ctx, b.name, keyOf(u.Path), u.ID) }))
 }
 
 // uploads lists the unfinished uploads below a folder.
@@ -50,10 +59,13 @@ func (b *bucket) uploads(ctx context.Context, dir string) ([]*upload, error) {
 	var uploads []*upload
 	var page minio.ListMultipartUploadsResult
 	for more := true; more; more = page.IsTruncated {
-		var err error
-		page, err = b.core.ListMultipartUploads(ctx, b.name, keysBelow(dir), page.NextKeyMarker, page.NextUploadIDMarker, "", 1000)
+		key, id := page.NextKeyMarker, page.NextUploadIDMarker
+		err := b.send(ctx, func(core *minio.Core) (err error) {
+			page, err = core.ListMultipartUploads(ctx, b.name, keysBelow(dir), key, id, "", 1000)
+			return err
+		})
 		if err != nil {
-			return nil, b.translate(ctx, err)
+			return nil, err
 		}
 		for _, u := range page.Uploads {
 			uploads = append(uploads, &upload{Path: "/" + u.Key, ID: u.UploadID})
@@ -74,8 +86,11 @@ type uploader struct {
 }
 
 func (b *bucket) startUpload(ctx context.Context, path string, metadata map[string]string) (*uploader, error) {
-	id, err := b.core.NewMultipartUpload(ctx, b.name, keyOf(path), minio.PutObjectOptions{UserMetadata: metadata})
-	return &uploader{upload: upload{Path: path, ID: id}, ctx: ctx, bucket: b}, b.translate(ctx, err)
+	u := &uploader{upload: upload{Path: path}, ctx: ctx, bucket: b}
+	return u, b.send(ctx, func(core *minio.Core) (err error) {
+		u.ID, err = core.NewMultipartUpload(ctx, b.name, keyOf(path), minio.PutObjectOptions{UserMetadata: metadata})
+		return err
+	})
 }
 
 func (b *bucket) create(ctx context.Context, path string) (fileWriter, error) {
@@ -118,10 +133,15 @@ func (u *uploader) send() {
 	u.filling, u.sending, u.sent = u.sending[:0], chunk, sent
 	go func() {
 		b := u.bucket
-		reply, err := b.core.PutObjectPart(u.ctx, b.name, keyOf(u.Path), u.ID, len(u.ETags)+1, bytes.NewReader(chunk), int64(len(chunk)),
-			minio.PutObjectPartOptions{Md5Base64: contentMD5(chunk), DisableContentSha256: true})
+		options := minio.PutObjectPartOptions{DisableContentSha256: true}
+		options.Md5Base64, options.Sha256Hex = b.checksums(chunk)
+		var reply minio.ObjectPart
+		err := b.send(u.ctx, func(core *minio.Core) (err error) {
+			reply, err = core.PutObjectPart(u.ctx, b.name, keyOf(u.Path), u.ID, len(u.ETags)+1, bytes.NewReader(chunk), int64(len(chunk)), options)
+			return err
+		})
 		u.ETags = append(u.ETags, reply.ETag)
-		sent <- b.translate(u.ctx, err)
+		sent <- err
 	}()
 }
 

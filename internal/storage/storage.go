@@ -146,7 +146,7 @@ func (c *Client) connect(root string) (store, error) {
 	case "node":
 		return c.connectNode(host)
 	case "s3":
-		return connectS3(host, c.options.S3InstanceRole)
+		return c.connectS3(host)
 	case "hdfs":
 		return connectHDFS(host)
 	}

@@ -1,0 +1,113 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/shuffled/shuffled/internal/api"
+)
+
+// credentialSource returns the source that AWS's loader chose, or nil if requests are to be anonymous. The loader
+// ends at a metadata service whenever it finds nothing else, but that may be asked only with instanceRole.
+func (s awsSettings) credentialSource(instanceRole bool) (*aws.CredentialsCache, error) {
+	source, _ := s.Credentials.(*aws.CredentialsCache)
+	chain := source.ProviderSources()
+	first := &s.profile
+	for first.Source != nil {
+		first = first.Source
+	}
+	// The loader reports credential_source = Environment as a container's service, though it asks none.
+	asksMetadata := slices.Contains(chain, aws.CredentialSourceIMDS) ||
+		slices.Contains(chain, aws.CredentialSourceHTTP) && first.CredentialSource != "Environment"
+
+	id := cmp.Or(os.Getenv("AWS_ACCESS_KEY_ID"), os.Getenv("AWS_ACCESS_KEY"))
+	secret := cmp.Or(os.Getenv("AWS_SECRET_ACCESS_KEY"), os.Getenv("AWS_SECRET_KEY"))
+	switch {
+	case (id == "") != (secret == ""):
+		return nil, api.Failf(api.CauseRequest, "only one of AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY is set: set both, or neither")
+	case !asksMetadata || instanceRole:
+		return source, nil
+	case s.profile.RoleARN != "":
+		return nil, api.Failf(api.CauseRequest,
+			"the AWS profile %q assumes its role with this machine's role: allow that with -D s3.instance-role=true, or give it a source_profile", s.profile.Profile)
+	case s.env.RoleARN != "":
+		return nil, api.Failf(api.CauseRequest, "AWS_ROLE_ARN is set, but AWS_WEB_IDENTITY_TOKEN_FILE is not: set both, or neither")
+	case s.env.SharedConfigProfile != "":
+		return nil, api.Failf(api.CauseRequest,
+			"the AWS profile %q has no credentials: add them, use this machine's role with -D s3.instance-role=true, or unset AWS_PROFILE to send requests unsigned",
+			s.env.SharedConfigProfile)
+	}
+	return nil, s.checkFilesHoldNoKey()
+}
+
+// checkFilesHoldNoKey finds what the loader passes over in silence: a file that it cannot read, and half a key.
+func (s awsSettings) checkFilesHoldNoKey() error {
+	for _, path := range []string{
+		cmp.Or(s.env.SharedCredentialsFile, config.DefaultSharedCredentialsFilename()),
+		cmp.Or(s.env.SharedConfigFile, config.DefaultSharedConfigFilename()),
+	} {
+		if _, err := os.Stat(path); err != nil {
+			continue
+		}
+		content, err := os.ReadFile(path)
+		if err != nil {
+			return api.Failf(api.CauseRequest, "cannot read AWS's settings: %v", err)
+		}
+		inDefault := false
+		for line := range strings.Lines(strings.ToLower(string(content))) {
+			if line = strings.TrimSpace(line); strings.HasPrefix(line, "[") {
+				inDefault = strings.HasPrefix(line, "[default]") || strings.HasPrefix(line, "[profile default]")
+			} else if inDefault && (strings.HasPrefix(line, "aws_access_key_id") || strings.HasPrefix(line, "aws_secret_access_key")) {
+				return api.Failf(api.CauseRequest, "the default profile in %s needs both aws_access_key_id and aws_secret_access_key", path)
+			}
+		}
+	}
+	return nil
+}
+
+// canRenew reports whether asking the source again may give other credentials.
+func canRenew(source *aws.CredentialsCache) bool {
+	if source == nil {
+		return false
+	}
+	chain := source.ProviderSources()
+	return len(chain) != 1 || chain[0] != aws.CredentialSourceEnvVars && chain[0] != aws.CredentialSourceProfile
+}
+
+// noCredentials is the error of a request that was not sent, because its credentials could not be had.
+type noCredentials struct{ error }
+
+// signingKeys gives the S3 library the credentials of AWS's cache, which renews them before they expire.
+type signingKeys struct{ source *aws.CredentialsCache }
+
+// IsExpired makes the S3 library ask for each request, so that it keeps no second cache.
+func (signingKeys) IsExpired() bool { return true }
+
+func (k signingKeys) Retrieve() (credentials.Value, error) {
+	return k.RetrieveWithCredContext(&credentials.CredContext{})
+}
+
+func (k signingKeys) RetrieveWithCredContext(request *credentials.CredContext) (credentials.Value, error) {
+	if k.source == nil {
+		return credentials.Value{SignerType: credentials.SignatureAnonymous}, nil
+	}
+	keys, err := k.source.Retrieve(cmp.Or(request.Context, context.Background()))
+	if err != nil {
+		// The library's message repeats the process's output, which may hold a secret.
+		if strings.Contains(err.Error(), "parse failed of process output") {
+			err = errors.New("credential_process did not print the JSON that AWS defines for it")
+		}
+		return credentials.Value{}, noCredentials{err}
+	}
+	return credentials.Value{
+		AccessKeyID: keys.AccessKeyID, SecretAccessKey: keys.SecretAccessKey, SessionToken: keys.SessionToken, SignerType: credentials.SignatureV4,
+	}, nil
+}
