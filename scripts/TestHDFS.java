@@ -1,7 +1,10 @@
+import com.sun.net.httpserver.HttpServer;
 import java.io.File;
 import java.io.OutputStream;
+import java.net.InetSocketAddress;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.crypto.key.KeyProvider;
 import org.apache.hadoop.crypto.key.KeyProviderFactory;
@@ -9,11 +12,12 @@ import org.apache.hadoop.fs.permission.FsPermission;
 import org.apache.hadoop.hdfs.HdfsConfiguration;
 import org.apache.hadoop.hdfs.MiniDFSCluster;
 import org.apache.hadoop.hdfs.MiniDFSNNTopology;
+import org.apache.hadoop.metrics2.lib.MutableRate;
 
 /**
  * Runs a real HDFS on loopback for test-stores.sh: one data node and a pair of name nodes, of which the first is
- * the standby. /encrypted/file lies in an encryption zone, and /striped is erasure-coded. Once it is ready, it writes
- * its clients' configuration to DIR/conf/core-site.xml.
+ * the standby. /encrypted/file lies in an encryption zone, and /striped is erasure-coded. A second HDFS, hdfs://faulty,
+ * is for the tests that stop data nodes. Once both are ready, their clients' configuration is in DIR/conf/core-site.xml.
  */
 public class TestHDFS {
   public static void main(String[] args) throws Exception {
@@ -48,11 +52,63 @@ public class TestHDFS {
     for (int i = 0; i < 2; i++) {
       client.set("dfs.namenode.rpc-address.test.nn" + i, "127.0.0.1:" + cluster.getNameNodePort(i));
     }
+    startFaulty(dir, client);
     Path draft = Files.createDirectories(dir.resolve("conf")).resolve("draft");
     try (OutputStream out = Files.newOutputStream(draft)) {
       client.writeXml(out);
     }
     Files.move(draft, draft.resolveSibling("core-site.xml"));
     Thread.currentThread().join();
+  }
+
+  /**
+   * Starts an HDFS with a trash and two data nodes, which encrypt their traffic and report blocks late. The property
+   * test.control is the URL of a server that answers /stop (one data node, without a word to the name node), /start
+   * (all that are stopped) and /synced, each with the number of block replicas that the running data nodes have synced.
+   */
+  static void startFaulty(Path dir, Configuration client) throws Exception {
+    Configuration server = new HdfsConfiguration();
+    server.setLong("dfs.blocksize", 1 << 20);
+    server.setInt("dfs.replication", 2);
+    server.setInt("dfs.heartbeat.interval", 1);
+    server.setInt("dfs.blockreport.incremental.intervalMsec", 500);
+    server.setInt("fs.trash.interval", 60);
+    server.setBoolean("dfs.namenode.redundancy.considerLoad", false);
+    server.setBoolean("dfs.block.access.token.enable", true);
+    server.setBoolean("dfs.encrypt.data.transfer", true);
+    server.set("dfs.encrypt.data.transfer.algorithm", "rc4");
+    server.set("dfs.encrypt.data.transfer.cipher.suites", "AES/CTR/NoPadding");
+    MiniDFSCluster cluster = new MiniDFSCluster.Builder(server, new File(dir.toFile(), "faulty")).numDataNodes(2).build();
+    cluster.getFileSystem().setPermission(new org.apache.hadoop.fs.Path("/"), new FsPermission((short) 0777));
+
+    var stopped = new ArrayList<MiniDFSCluster.DataNodeProperties>();
+    HttpServer control = HttpServer.create(new InetSocketAddress("127.0.0.1", 0), 0);
+    control.createContext("/", exchange -> {
+      try (exchange) {
+        switch (exchange.getRequestURI().getPath()) {
+          case "/stop" -> stopped.add(cluster.stopDataNode(0));
+          case "/start" -> {
+            while (!stopped.isEmpty()) {
+              cluster.restartDataNode(stopped.remove(0), true);
+            }
+            cluster.waitActive();
+          }
+          default -> { }
+        }
+        long synced = 0;
+        for (var node : cluster.getDataNodes()) {
+          var syncs = node.getMetrics().getClass().getDeclaredField("fsyncNanos");
+          syncs.setAccessible(true);
+          synced += ((MutableRate) syncs.get(node.getMetrics())).lastStat().numSamples();
+        }
+        exchange.sendResponseHeaders(200, 0);
+        exchange.getResponseBody().write(Long.toString(synced).getBytes());
+      } catch (ReflectiveOperationException e) {
+        e.printStackTrace();
+      }
+    });
+    control.start();
+    client.set("dfs.namenode.rpc-address.faulty", "127.0.0.1:" + cluster.getNameNodePort());
+    client.set("test.control", "http://127.0.0.1:" + control.getAddress().getPort());
   }
 }

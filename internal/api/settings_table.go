@@ -113,6 +113,12 @@ var settings = []setting{
 		func(t *Tuning, v string) error { return parseCount(&t.SkipRecords, v, 0) }),
 	define("skip.files", "0", "unreadable files to tolerate in a step",
 		func(t *Tuning, v string) error { return parseCount(&t.SkipFiles, v, 0) }),
+	define("output.umask", "", "permissions that new files and folders do not get, such as 027; by default the store's own umask",
+		func(t *Tuning, v string) error { t.Files.Umask = v; _, err := ParseUmask(v); return err }).
+		alias("fs.permissions.umask-mode", "dfs.umaskmode"),
+	define("hdfs.replication", "", "copies of a new file in HDFS; by default what Hadoop's configuration says",
+		func(t *Tuning, v string) error { return parseCount(&t.Files.Replication, v, 1) }).
+		alias("dfs.replication"),
 	define("storage.wait", "2m", "time to wait for a store, or a node with a share, that does not answer",
 		func(t *Tuning, v string) error { return parseDuration(&t.StorageWait, v, 0) }),
 	define("s3.instance-role", "false", "ask the cloud's metadata service for S3 credentials",

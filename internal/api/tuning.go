@@ -36,6 +36,8 @@ type Tuning struct {
 	SkipRecords    int
 	SkipFiles      int
 	S3InstanceRole bool
+
+	Files FileRules
 }
 
 // AutoReducers derives the reducer count from the input's size.

@@ -116,6 +116,7 @@ func clientStores(ctx context.Context, config configs.Config, words []string, gi
 		return nil, err
 	}
 	options.S3InstanceRole = tuning.S3InstanceRole
+	options.Files = tuning.Files
 	return storage.New(options), nil
 }
 

@@ -33,6 +33,7 @@ func Stores(job *api.Job, options storage.Options) *storage.Client {
 	for step := range job.Steps {
 		tuning, _ := job.Tuning(step) // Check reports a wrong setting.
 		options.S3InstanceRole = options.S3InstanceRole || tuning.S3InstanceRole
+		options.Files = tuning.Files // The last step writes the output.
 	}
 	return storage.New(options)
 }

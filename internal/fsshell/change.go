@@ -69,13 +69,30 @@ func (s *shell) rm(operands []string) {
 			case it.Path == root:
 				return about(it.shown, errDenied)
 			}
-			if err := s.Stores.Remove(s.ctx, it.Path); err != nil {
-				return about(it.shown, err)
-			}
-			fmt.Fprintln(s.Stdout, "Deleted", printable.Line(it.shown))
-			return nil
+			return s.remove(it)
 		})
 	}
+}
+
+// remove moves an item to the trash where there is one, and else removes it for good.
+func (s *shell) remove(it item) error {
+	if !s.flags["-skipTrash"] {
+		kept, err := s.Stores.Trash(s.ctx, it.Path, s.Trash)
+		switch none := errors.Is(err, errors.ErrUnsupported); {
+		case none && s.Trash:
+			return about(it.shown, errors.New("fs.trash.interval asks for a trash, which only HDFS has: add -skipTrash to remove it for good"))
+		case err != nil && !none:
+			return about(it.shown, fmt.Errorf("cannot move it to the trash (%v): add -skipTrash to remove it for good", err)) //nolint:errorlint // the cause is about the trash, not the item
+		case kept != "":
+			fmt.Fprintf(s.Stderr, "Moved: '%s' to trash at: %s\n", printable.Line(it.shown), printable.Line(kept))
+			return nil
+		}
+	}
+	if err := s.Stores.Remove(s.ctx, it.Path); err != nil {
+		return about(it.shown, err)
+	}
+	fmt.Fprintln(s.Stdout, "Deleted", printable.Line(it.shown))
+	return nil
 }
 
 func (s *shell) test(operands []string) {

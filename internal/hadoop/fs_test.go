@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/shuffled/shuffled/internal/storage"
@@ -45,4 +46,29 @@ func TestAPathWithoutASchemeIsWhereHadoopsConfigurationSays(t *testing.T) {
 func TestTwoStarsMatchOneLevel(t *testing.T) {
 	enter(t, map[string]latin1{"logs/tmp": "", "logs/a/tmp": "", "logs/a/b/tmp": ""})
 	removes(t, "fs -rm logs/**/tmp", []string{"logs/tmp", "logs/a/tmp", "logs/a/b/tmp"}, "logs/a/tmp")
+}
+
+func TestPropertiesThatProtectDataAreHonouredOrRefused(t *testing.T) {
+	enter(t, map[string]latin1{"in": "a\n"})
+	const private = "-D fs.permissions.umask-mode=077 "
+	for line, made := range map[string]string{
+		"fs " + private + "-put in copy":                             "copy",
+		"streaming " + private + "-input in -output out -mapper cat": "out/part-00000",
+	} {
+		if status, log := hadoop(t, words(line)...); status != 0 {
+			t.Fatalf("%s: status %d: %s", line, status, log)
+		}
+		if mode := must(os.Stat(made)).Mode().Perm(); mode != 0o600 {
+			t.Errorf("%s made a file with the mode %o", line, mode)
+		}
+	}
+	for line, mention := range map[string]string{
+		"fs -D dfs.encrypt.data.transfer=true -put in hdfs://127.0.0.1:1/copy": "dfs.encrypt.data.transfer",
+		"fs -D fs.trash.interval=60 -rm in":                                    "-skipTrash",
+	} {
+		if status, log := hadoop(t, words(line)...); status == 0 || !strings.Contains(log, mention) {
+			t.Errorf("%s: status %d: %s", line, status, log)
+		}
+	}
+	removes(t, "fs -D fs.trash.interval=60 -rm -skipTrash in", []string{"in"}, "in")
 }

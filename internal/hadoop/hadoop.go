@@ -13,6 +13,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -114,15 +115,22 @@ func (s *session) fs(ctx context.Context, args []string) int {
 	if err != nil {
 		return s.refuse(err)
 	}
-	return fsshell.Run(ctx, args, fsshell.Env{Stdin: s.Stdin, Stdout: s.Stdout, Stderr: s.Stderr, Stores: stores, Locate: s.locate, Pattern: oneLevel})
+	trashMinutes, _ := strconv.ParseFloat(s.conf.word("fs.trash.interval"), 64)
+	return fsshell.Run(ctx, args, fsshell.Env{
+		Stdin: s.Stdin, Stdout: s.Stdout, Stderr: s.Stderr, Stores: stores, Locate: s.locate, Pattern: oneLevel, Trash: trashMinutes > 0,
+	})
 }
 
 func (s *session) stores() (*storage.Client, error) {
-	const role = "s3.instance-role"
-	if value := s.conf.word(ownPrefix + role); value != "" {
-		return s.Stores(api.Settings{role: value})
+	var settings api.Settings
+	for _, name := range append([]string{ownPrefix + "s3.instance-role"}, fileProperties...) {
+		if value := s.conf.word(name); value != "" {
+			if err := settings.Set(strings.TrimPrefix(name, ownPrefix), value); err != nil {
+				return nil, err
+			}
+		}
 	}
-	return s.Stores(nil)
+	return s.Stores(settings)
 }
 
 // configure reads the properties, and adds those that Hadoop's client sets.

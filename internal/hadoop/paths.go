@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/shuffled/shuffled/internal/api"
@@ -31,6 +33,9 @@ func (s *session) locate(path string) (string, error) {
 	if strings.HasPrefix(location, "s3://") && endpoint != "" && !strings.Contains(endpoint, ".amazonaws.com") &&
 		os.Getenv("AWS_ENDPOINT_URL") == "" && os.Getenv("AWS_ENDPOINT_URL_S3") == "" {
 		return "", fmt.Errorf("fs.s3a.endpoint=%s is not read: set AWS_ENDPOINT_URL, here and on every node", endpoint)
+	}
+	if strings.HasPrefix(location, "hdfs://") {
+		err = storage.CheckHDFSProperties(slices.Sorted(maps.Keys(s.conf)), s.conf.word)
 	}
 	return location, err
 }

@@ -82,9 +82,13 @@ func (s *session) settle(draft *describe.Draft, output string) (err error) {
 // ownPrefix sets our own settings apart from the properties that a job makes up, such as "reducers".
 const ownPrefix = "shuffled."
 
+// fileProperties are the settings for new files, which `hadoop fs` takes too.
+var fileProperties = []string{"fs.permissions.umask-mode", "dfs.replication"}
+
 // isSetting leaves out the input's properties, which mean more here than they do as settings.
 func isSetting(name string) bool {
-	return strings.HasPrefix(name, ownPrefix) || strings.HasPrefix(name, "mapreduce.") && !strings.HasPrefix(name, "mapreduce.input.")
+	return strings.HasPrefix(name, ownPrefix) || slices.Contains(fileProperties, name) ||
+		strings.HasPrefix(name, "mapreduce.") && !strings.HasPrefix(name, "mapreduce.input.")
 }
 
 // credential matches the properties that may hold a store's or a service's secret.

@@ -120,7 +120,7 @@ func (r *run) execute(ctx context.Context) (err error) {
 	if err != nil {
 		return api.Failf(api.CauseRequest, "%v", err)
 	}
-	stores := storage.New(storage.Options{S3InstanceRole: tuning.S3InstanceRole})
+	stores := storage.New(storage.Options{S3InstanceRole: tuning.S3InstanceRole, Files: tuning.Files})
 	defer stores.Close()
 	if err := task.Validate(ctx, stores, r.job); err != nil {
 		return err

@@ -38,9 +38,9 @@ type disk struct {
 	tree tree
 	// transient says that nothing has to outlast a power cut.
 	transient bool
+	// umask takes permissions from new files and folders, on top of the process's own.
+	umask fs.FileMode
 }
-
-func newDisk() *disk { return &disk{tree: wholeTree{}} }
 
 func describe(info fs.FileInfo) File {
 	file := File{Modified: info.ModTime(), Dir: info.IsDir(), Special: !info.IsDir() && !info.Mode().IsRegular()}
@@ -107,10 +107,10 @@ func (d *disk) openFile(ctx context.Context, path string, flag int) (*os.File, e
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	file, err := d.tree.OpenFile(path, flag|syscall.O_NONBLOCK, 0o666)
+	file, err := d.tree.OpenFile(path, flag|syscall.O_NONBLOCK, 0o666&^d.umask)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
 		// A plain file that Samba or an NFS server has lent to a client. The kernel bounds the wait for its return.
-		return d.tree.OpenFile(path, flag, 0o666)
+		return d.tree.OpenFile(path, flag, 0o666&^d.umask)
 	}
 	return file, err
 }
@@ -193,7 +193,7 @@ func (d *disk) mkdir(ctx context.Context, path string) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return d.tree.Mkdir(path, 0o777)
+	return d.tree.Mkdir(path, 0o777&^d.umask)
 }
 
 func (d *disk) rename(ctx context.Context, from, to string) error {

@@ -12,13 +12,18 @@ import (
 	"syscall"
 
 	"github.com/colinmarc/hdfs/v2"
-	"github.com/colinmarc/hdfs/v2/hadoopconf"
+
+	"github.com/shuffled/shuffled/internal/api"
 )
 
 // nameService is one HDFS, behind one name node or a pair.
 type nameService struct {
 	host string
-	conf hadoopconf.HadoopConf
+	conf map[string]string
+	// umask and replication are the job's, or else those of conf. A replication of 0 is the name node's.
+	umask       fs.FileMode
+	replication int
+	excluded    exclusions
 
 	// alive ends, and with it the connections to the name nodes, when the store is closed.
 	alive context.Context
@@ -28,12 +33,15 @@ type nameService struct {
 	client *hdfs.Client
 }
 
-func connectHDFS(host string) (store, error) {
+func connectHDFS(host string, rules api.FileRules) (store, error) {
 	conf, err := loadHadoopConf()
 	if err != nil {
 		return nil, err
 	}
 	s := &nameService{host: host, conf: conf}
+	if s.umask, s.replication, err = hdfsFileRules(conf, rules); err != nil {
+		return nil, err
+	}
 	s.alive, s.end = context.WithCancel(context.Background())
 	return s, nil
 }
@@ -241,7 +249,7 @@ func checkPlain(info fs.FileInfo) error {
 }
 
 func (s *nameService) mkdir(ctx context.Context, path string) error {
-	return s.tell(ctx, func(client *hdfs.Client) error { return client.Mkdir(path, 0o755) })
+	return s.tell(ctx, func(client *hdfs.Client) error { return client.Mkdir(path, 0o777&^s.umask) })
 }
 
 func (s *nameService) rename(ctx context.Context, from, to string) error {
@@ -252,5 +260,5 @@ func (s *nameService) remove(ctx context.Context, path string) error {
 	return s.tell(ctx, func(client *hdfs.Client) error { return client.Remove(path) })
 }
 
-// sync has nothing to do: the name node logs a change before it answers, and put closes its file.
+// sync has nothing to do: the name node logs a change before it answers, and a file is synced when it is closed.
 func (s *nameService) sync(context.Context, ...string) error { return nil }

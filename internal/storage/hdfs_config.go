@@ -3,20 +3,23 @@ package storage
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/url"
 	"os"
 	"os/user"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/colinmarc/hdfs/v2"
-	"github.com/colinmarc/hdfs/v2/hadoopconf"
 	krbclient "github.com/jcmturner/gokrb5/v8/client"
 	krbconfig "github.com/jcmturner/gokrb5/v8/config"
 	krbcredentials "github.com/jcmturner/gokrb5/v8/credentials"
 
 	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/hadoopconf"
 )
 
 const defaultNameNodePort = "8020"
@@ -33,21 +36,61 @@ func HadoopConfDir() string {
 	return filepath.Join(home, "etc", "hadoop")
 }
 
-func loadHadoopConf() (conf hadoopconf.HadoopConf, err error) {
-	if dir := HadoopConfDir(); dir != "" {
-		conf, err = hadoopconf.Load(dir)
-	}
-	if err != nil {
+func loadHadoopConf() (map[string]string, error) {
+	site := hadoopconf.Conf{Values: map[string]string{}, CurrentName: strings.TrimSpace}
+	if err := site.Load(HadoopConfDir(), nil); err != nil {
 		return nil, api.Failf(api.CauseRequest, "cannot read Hadoop's configuration: %v", err)
 	}
-	for name, value := range conf {
-		conf[name] = strings.TrimSpace(value)
+	conf := map[string]string{}
+	for name, value := range site.Values {
+		conf[name] = strings.TrimSpace(site.Expand(value))
 	}
 	return conf, nil
 }
 
+// hdfsFileRules fills in from conf what a job's rules leave open.
+func hdfsFileRules(conf map[string]string, rules api.FileRules) (umask fs.FileMode, replication int, err error) {
+	text := cmp.Or(rules.Umask, conf["fs.permissions.umask-mode"], conf["dfs.umaskmode"], "022")
+	if umask, err = api.ParseUmask(text); err != nil {
+		return 0, 0, api.Failf(api.CauseRequest, "Hadoop's configuration has fs.permissions.umask-mode=%s: %v", text, err)
+	}
+	if text = conf["dfs.replication"]; text == "" || rules.Replication > 0 {
+		return umask, rules.Replication, nil
+	}
+	if replication, err = strconv.Atoi(text); err != nil || replication < 1 {
+		return 0, 0, api.Failf(api.CauseRequest, "Hadoop's configuration has dfs.replication=%s: want a whole number from 1", text)
+	}
+	return umask, replication, nil
+}
+
+// connectionProperties start the names of the properties that say which HDFS is reached, and how well the connection
+// is protected. Each node takes them from its own configuration files, so a command cannot set them.
+var connectionProperties = []string{
+	"dfs.encrypt.data.transfer", "dfs.data.transfer.protection", "dfs.namenode.kerberos.principal",
+	"dfs.ha.namenodes.", "dfs.namenode.rpc-address", "hadoop.security.authentication", "hadoop.rpc.protection",
+}
+
+// CheckHDFSProperties refuses a command's property that bears on the connection to HDFS, unless the configuration
+// files say the same or it asks for no protection.
+func CheckHDFSProperties(names []string, valueOf func(name string) string) error {
+	conf, err := loadHadoopConf()
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		value := valueOf(name)
+		if value == conf[name] || value == "false" || value == "simple" {
+			continue
+		}
+		if slices.ContainsFunc(connectionProperties, func(start string) bool { return strings.HasPrefix(name, start) }) {
+			return api.Failf(api.CauseRequest, "%s=%s cannot be set for one command: put it in the files in HADOOP_CONF_DIR, here and on every node", name, value)
+		}
+	}
+	return nil
+}
+
 // defaultNameService returns what hdfs:/// stands for: a name service, a name node's address, or nothing.
-func defaultNameService(conf hadoopconf.HadoopConf) string {
+func defaultNameService(conf map[string]string) string {
 	u, err := url.Parse(cmp.Or(conf["fs.defaultFS"], conf["fs.default.name"]))
 	if err != nil || u.Scheme != "hdfs" {
 		return ""
@@ -56,7 +99,7 @@ func defaultNameService(conf hadoopconf.HadoopConf) string {
 }
 
 // nameNodes returns the addresses behind a URL's host. The library's own list would mix those of all name services.
-func nameNodes(conf hadoopconf.HadoopConf, host string) []string {
+func nameNodes(conf map[string]string, host string) []string {
 	var addrs []string
 	for id := range strings.SplitSeq(conf["dfs.ha.namenodes."+host], ",") {
 		if addr := conf["dfs.namenode.rpc-address."+host+"."+strings.TrimSpace(id)]; addr != "" {
@@ -74,7 +117,7 @@ func nameNodes(conf hadoopconf.HadoopConf, host string) []string {
 }
 
 // hdfsOptions reads the credentials afresh, so that a renewed ticket counts from the next connection on.
-func hdfsOptions(conf hadoopconf.HadoopConf, host string) (hdfs.ClientOptions, error) {
+func hdfsOptions(conf map[string]string, host string) (hdfs.ClientOptions, error) {
 	options := hdfs.ClientOptionsFromConf(conf)
 	options.Addresses = nameNodes(conf, host)
 	if options.KerberosClient != nil {

@@ -33,7 +33,7 @@ func (o *Output) committer() (committer, error) {
 		return nil, err
 	}
 	if local, ok := s.(*disk); ok && o.job.Output.Transient {
-		s = &disk{tree: local.tree, transient: true}
+		s = &disk{tree: local.tree, umask: local.umask, transient: true}
 	}
 	if files, ok := s.(fileLayer); ok {
 		return &folder{files: files, dir: within, plain: IsPlain(o.path)}, nil

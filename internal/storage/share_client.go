@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"net/http"
 	"net/url"
@@ -35,9 +36,9 @@ func (c *Client) nodeNames() ([]string, error) {
 	return names, nil
 }
 
-func (c *Client) connectNode(name string) (store, error) {
+func (c *Client) connectNode(name string, umask fs.FileMode) (store, error) {
 	if name == c.options.Self && len(c.options.Shares) > 0 {
-		return ownShares{&disk{tree: shareTree(c.options.Shares)}, name}, nil
+		return ownShares{&disk{tree: shareTree(c.options.Shares), umask: umask}, name}, nil
 	}
 	if name == "*" {
 		return nil, api.Failf(api.CauseRequest, "%s can only be an input: name one node", everyNode)
@@ -50,7 +51,7 @@ func (c *Client) connectNode(name string) (store, error) {
 	if !known || c.options.Transport == nil {
 		return nil, api.Failf(api.CauseRequest, "node://%s names no node: the cluster has %s", name, strings.Join(names, ", "))
 	}
-	return &peerShares{name: name, addr: addr, transport: c.options.Transport}, nil
+	return &peerShares{name: name, addr: addr, transport: c.options.Transport, umask: umask}, nil
 }
 
 // globEveryNode matches a path on each node in turn. One that does not share the path adds nothing, but one that
@@ -81,6 +82,7 @@ func (s ownShares) hosts(context.Context, File) ([][]string, error) { return [][
 type peerShares struct {
 	name, addr string
 	transport  http.RoundTripper
+	umask      fs.FileMode
 }
 
 func (s *peerShares) hosts(context.Context, File) ([][]string, error) {
@@ -145,7 +147,7 @@ func (s *peerShares) list(ctx context.Context, dir, prefix string) (files []File
 }
 
 func (s *peerShares) mkdir(ctx context.Context, path string) error {
-	return s.call(ctx, "mkdir", url.Values{"path": {path}}, nil, nil)
+	return s.call(ctx, "mkdir", url.Values{"path": {path}, "umask": decimal(int64(s.umask))}, nil, nil)
 }
 
 func (s *peerShares) rename(ctx context.Context, from, to string) error {
@@ -188,7 +190,7 @@ func (s *peerShares) create(ctx context.Context, path string) (fileWriter, error
 
 func (s *peerShares) start(ctx context.Context, path string) (*shareWriter, error) {
 	w := &shareWriter{ctx: ctx, shares: s, path: path}
-	return w, s.call(ctx, "create", url.Values{"path": {path}}, nil, &w.boot)
+	return w, s.call(ctx, "create", url.Values{"path": {path}, "umask": decimal(int64(s.umask))}, nil, &w.boot)
 }
 
 // shareWriter sends a file chunk by chunk, so that a slow reducer ties up nothing on the sharing node.

@@ -79,7 +79,7 @@ func (h *shareHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "list":
 		reply, err = h.disk.list(ctx, path, query.Get("prefix"))
 	case "create":
-		reply, err = h.boot, h.disk.put(ctx, path, nil)
+		reply, err = h.boot, h.masked(query).put(ctx, path, nil)
 	case "write":
 		err = h.write(ctx, body, query)
 	case "sync":
@@ -87,7 +87,7 @@ func (h *shareHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			err = h.disk.sync(ctx, query["path"]...)
 		}
 	case "mkdir":
-		err = h.disk.mkdir(ctx, path)
+		err = h.masked(query).mkdir(ctx, path)
 	case "rename":
 		err = h.disk.rename(ctx, path, query.Get("to"))
 	case "remove":
@@ -102,6 +102,12 @@ func (h *shareHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		reply = encodeShareError(err)
 	}
 	_ = json.NewEncoder(w).Encode(reply)
+}
+
+// masked returns the shares with the umask that a request asks for.
+func (h *shareHandler) masked(query url.Values) *disk {
+	umask, _ := number(query, "umask")
+	return &disk{tree: h.disk.tree, umask: fs.FileMode(umask)}
 }
 
 func encodeShareError(err error) shareError {

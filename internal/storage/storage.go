@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"net/http"
 	"slices"
 	"strings"
@@ -29,6 +30,8 @@ type Options struct {
 	// Self and Shares, if known, let a node read and write its own shares without the network.
 	Self   string
 	Shares []Share
+	// Files are the rules for new files and folders.
+	Files api.FileRules
 	// JobEnded, if set, reports whether a job of the cluster with that ID has certainly ended, so that its claim may be freed.
 	JobEnded func(ctx context.Context, cluster, job string) bool
 	// S3InstanceRole allows asking the machine's metadata service for credentials.
@@ -140,15 +143,22 @@ func (c *Client) locate(path string) (store, string, error) {
 }
 
 func (c *Client) connect(root string) (store, error) {
+	var umask fs.FileMode
+	if text := c.options.Files.Umask; text != "" {
+		var err error
+		if umask, err = api.ParseUmask(text); err != nil {
+			return nil, api.Failf(api.CauseRequest, "setting output.umask=%s: %v", text, err)
+		}
+	}
 	switch scheme, host, _ := strings.Cut(root, "://"); scheme {
 	case "":
-		return newDisk(), nil
+		return &disk{tree: wholeTree{}, umask: umask}, nil
 	case "node":
-		return c.connectNode(host)
+		return c.connectNode(host, umask)
 	case "s3":
 		return c.connectS3(host)
 	case "hdfs":
-		return connectHDFS(host)
+		return connectHDFS(host, c.options.Files)
 	}
 	return nil, unknownScheme(root)
 }
@@ -226,7 +236,7 @@ func WriterMemory(path string) int64 {
 	case "node":
 		return 2 * shareChunk // as it grows
 	case "hdfs":
-		return 2 * hdfsChunk
+		return 2 * packetBytes
 	}
 	return 0
 }

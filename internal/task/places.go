@@ -24,12 +24,14 @@ func (p *places) update(request *Request, tuning api.Tuning) error {
 			return fmt.Errorf("reading the job's credential: %w", err)
 		}
 	}
-	if p.stores != nil && maps.Equal(p.options.Peers, request.Peers) && p.options.S3InstanceRole == tuning.S3InstanceRole {
+	if p.stores != nil && maps.Equal(p.options.Peers, request.Peers) && p.options.S3InstanceRole == tuning.S3InstanceRole &&
+		p.options.Files == tuning.Files {
 		return nil
 	}
 	p.close()
 	p.options = storage.Options{
 		Peers: request.Peers, Transport: p.transport, Self: request.Node, Shares: request.Shares, S3InstanceRole: tuning.S3InstanceRole,
+		Files: tuning.Files,
 	}
 	p.stores = storage.New(p.options)
 	return nil
