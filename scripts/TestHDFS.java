@@ -12,7 +12,7 @@ import org.apache.hadoop.fs.permission.FsPermission;
 import org.apache.hadoop.hdfs.HdfsConfiguration;
 import org.apache.hadoop.hdfs.MiniDFSCluster;
 import org.apache.hadoop.hdfs.MiniDFSNNTopology;
-import org.apache.hadoop.metrics2.lib.MutableRate;
+import org.apache.hadoop.metrics2.lib.MutableCounterLong;
 
 /**
  * Runs a real HDFS on loopback for test-stores.sh: one data node and a pair of name nodes, of which the first is
@@ -62,7 +62,7 @@ public class TestHDFS {
   }
 
   /**
-   * Starts an HDFS with a trash and two data nodes, which encrypt their traffic and report blocks late. The property
+   * Starts an HDFS with a trash, the protected folder /protected, and two data nodes, which encrypt their traffic and report blocks late. The property
    * test.control is the URL of a server that answers /stop (one data node, without a word to the name node), /start
    * (all that are stopped) and /synced, each with the number of block replicas that the running data nodes have synced.
    */
@@ -73,6 +73,7 @@ public class TestHDFS {
     server.setInt("dfs.heartbeat.interval", 1);
     server.setInt("dfs.blockreport.incremental.intervalMsec", 500);
     server.setInt("fs.trash.interval", 60);
+    server.set("fs.protected.directories", "/protected");
     server.setBoolean("dfs.namenode.redundancy.considerLoad", false);
     server.setBoolean("dfs.block.access.token.enable", true);
     server.setBoolean("dfs.encrypt.data.transfer", true);
@@ -97,9 +98,9 @@ public class TestHDFS {
         }
         long synced = 0;
         for (var node : cluster.getDataNodes()) {
-          var syncs = node.getMetrics().getClass().getDeclaredField("fsyncNanos");
+          var syncs = node.getMetrics().getClass().getDeclaredField("fsyncCount");
           syncs.setAccessible(true);
-          synced += ((MutableRate) syncs.get(node.getMetrics())).lastStat().numSamples();
+          synced += ((MutableCounterLong) syncs.get(node.getMetrics())).value();
         }
         exchange.sendResponseHeaders(200, 0);
         exchange.getResponseBody().write(Long.toString(synced).getBytes());

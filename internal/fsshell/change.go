@@ -51,7 +51,7 @@ func (s *shell) makeEmpty(written string) error {
 	if err := s.needParent(file); err != nil {
 		return err
 	}
-	return s.write(file, copyFrom(strings.NewReader("")))
+	return s.write(file, nil, copyFrom(strings.NewReader("")))
 }
 
 func (s *shell) rm(operands []string) {
@@ -88,11 +88,36 @@ func (s *shell) remove(it item) error {
 			return nil
 		}
 	}
+	if s.flags["-safely"] {
+		if files, err := s.countFiles(it); err != nil {
+			return err
+		} else if files > safeFiles {
+			return about(it.shown, fmt.Errorf("it holds more than %d files, so -safely keeps it", safeFiles))
+		}
+	}
 	if err := s.Stores.Remove(s.ctx, it.Path); err != nil {
 		return about(it.shown, err)
 	}
 	fmt.Fprintln(s.Stdout, "Deleted", printable.Line(it.shown))
 	return nil
+}
+
+// safeFiles is the most files that -rm -safely removes for good from one folder. Hadoop asks before it removes more.
+const safeFiles = 100
+
+// countFiles counts the files at and below an item, and stops once they are more than safeFiles.
+func (s *shell) countFiles(it item) (int, error) {
+	if !it.Dir || it.Link {
+		return 1, nil
+	}
+	items, err := s.children(it)
+	total := 0
+	for i := 0; i < len(items) && err == nil && total <= safeFiles; i++ {
+		var files int
+		files, err = s.countFiles(items[i])
+		total += files
+	}
+	return total, err
 }
 
 func (s *shell) test(operands []string) {

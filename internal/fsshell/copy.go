@@ -29,7 +29,7 @@ func (s *shell) put(operands []string) {
 		err = s.mayWrite(target)
 	}
 	if err == nil {
-		err = s.write(target, copyFrom(s.Stdin))
+		err = s.write(target, nil, copyFrom(s.Stdin))
 	}
 	s.report(err)
 }
@@ -110,10 +110,11 @@ func (s *shell) copy(source, target item) error {
 	if err := s.mayWrite(target); err != nil {
 		return err
 	}
-	if err := s.read(source, func(r io.Reader) error { return s.write(target, copyFrom(r)) }); err != nil {
+	kept := s.preserved(source, target)
+	if err := s.read(source, func(r io.Reader) error { return s.write(target, kept, copyFrom(r)) }); err != nil || kept == nil {
 		return err
 	}
-	return s.preserve(source, target)
+	return about(target.shown, s.Stores.SetAttributes(s.ctx, target.Path, *kept))
 }
 
 func (s *shell) copyFolder(source, target item) error {
@@ -124,7 +125,12 @@ func (s *shell) copyFolder(source, target item) error {
 	if err != nil {
 		return err
 	}
-	if err := s.Stores.Mkdir(s.ctx, target.Path); err != nil {
+	kept := s.preserved(source, target)
+	if err = s.Stores.Mkdir(s.ctx, target.Path); err == nil && kept != nil {
+		// Nobody whom the source keeps out may enter the folder while it fills.
+		err = s.Stores.SetAttributes(s.ctx, target.Path, storage.Attributes{Perm: kept.Perm | 0o700})
+	}
+	if err != nil {
 		return about(target.shown, err)
 	}
 	s.each(items, func(it item) error {
@@ -138,23 +144,23 @@ func (s *shell) copyFolder(source, target item) error {
 		}
 		return s.copy(it, within)
 	})
-	return s.preserve(source, target)
-}
-
-// preserve does -p, between plain paths.
-func (s *shell) preserve(source, target item) error {
-	if !s.flags["-p"] || !storage.IsPlain(source.Path) || !storage.IsPlain(target.Path) || target.Special {
+	if kept == nil {
 		return nil
 	}
-	info, err := os.Stat(source.Path)
-	if err != nil {
-		return about(source.shown, err)
+	return about(target.shown, s.Stores.SetAttributes(s.ctx, target.Path, *kept))
+}
+
+// preserved returns what -p carries over to the target, or nil if there is nothing.
+func (s *shell) preserved(source, target item) *storage.Attributes {
+	if !s.flags["-p"] || inBucket(source) || inBucket(target) || target.Special || target.Path == "/dev/stdout" {
+		return nil
 	}
-	return about(target.shown, cmp.Or(os.Chmod(target.Path, info.Mode().Perm()), os.Chtimes(target.Path, info.ModTime(), info.ModTime())))
+	return &storage.Attributes{Perm: source.Perm, Modified: source.Modified}
 }
 
 // write fills a file, which appears only if all went well. A device or a pipe is written to, never replaced.
-func (s *shell) write(target item, fill func(io.Writer) error) error {
+// If kept is set, its permissions hold from the first byte on.
+func (s *shell) write(target item, kept *storage.Attributes, fill func(io.Writer) error) error {
 	if target.Path == "/dev/stdout" {
 		return fill(output{s.Stdout})
 	}
@@ -170,6 +176,11 @@ func (s *shell) write(target item, fill func(io.Writer) error) error {
 		return about(target.shown, err)
 	}
 	defer file.Discard()
+	if kept != nil {
+		if err := file.Restrict(kept.Perm); err != nil {
+			return about(target.shown, err)
+		}
+	}
 	buffer := bufio.NewWriterSize(file, 256<<10)
 	if err := fill(buffer); err != nil {
 		return err

@@ -56,7 +56,7 @@ var commands = []command{
 	{"-mkdir", "-p", "<path> ...", 1, 0, (*shell).mkdir, "Make folders, with -p also those above them."},
 	{"-mv", "", "<src> ... <dst>", 2, 0, (*shell).mv, "Move files and folders."},
 	{"-put", "-f -p | -l -d", "<localsrc> ... <dst>", 1, 0, (*shell).put, "Copy from this machine, or from standard input (-). -f replaces files."},
-	{"-rm", "-f -r -R -skipTrash | -safely", "<src> ...", 1, 0, (*shell).rm, "Remove files, and with -r folders: for good, unless HDFS keeps a trash. -f passes over what is missing."},
+	{"-rm", "-f -r -R -skipTrash -safely", "<src> ...", 1, 0, (*shell).rm, "Remove files, and with -r folders: for good, unless HDFS keeps a trash. -f passes over what is missing."},
 	{"-test", "-d -e -f -s -z", "<path>", 1, 1, (*shell).test, "Exit 0 if the path is a folder, exists, is a file, has bytes or has none."},
 	{"-text", "| -ignoreCrc", "<src> ...", 1, 0, (*shell).text, "Print files, unpacked. CSV parts get one header."},
 	{"-touchz", "", "<path> ...", 1, 0, (*shell).touchz, "Make empty files."},

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -266,6 +267,36 @@ func TestForceAndPreserve(t *testing.T) {
 	if info, err := os.Stat("b"); err != nil || info.Mode() != 0o751 || !info.ModTime().Equal(when) {
 		t.Errorf("got %v, %v", info, err)
 	}
+}
+
+func TestAPrivateFileStaysPrivateInAnotherStore(t *testing.T) {
+	w := newWorld(t, files{"dir/a": "secret"})
+	when := time.Unix(1e9, 0)
+	w.must(os.Chmod("dir/a", 0o400))
+	w.must(os.Chtimes("dir/a", when, when))
+	w.must(os.Chmod("dir", 0o700))
+	w.succeeds("-put -p dir node://n1/share/put", "")
+	w.succeeds("-get -p node://n1/share/put got", "")
+	w.succeeds("-mv dir node://n1/share/moved", "")
+	for _, dir := range []string{"share/put", "got", "share/moved"} {
+		if info, err := os.Stat(dir); err != nil || info.Mode().Perm() != 0o700 {
+			t.Errorf("%s is %v, %v", dir, info, err)
+		}
+		if info, err := os.Stat(dir + "/a"); err != nil || info.Mode() != 0o400 || !info.ModTime().Equal(when) {
+			t.Errorf("%s/a is %v, %v", dir, info, err)
+		}
+	}
+}
+
+func TestSafelyKeepsAFolderOfManyFiles(t *testing.T) {
+	many := files{"d/one more": ""}
+	for i := range safeFiles {
+		many["d/sub/"+strconv.Itoa(i)] = ""
+	}
+	w := newWorld(t, many)
+	w.fails("-rm -r -safely d", 1, "rm: `d': it holds more than 100 files")
+	w.holds(many)
+	w.succeeds("-rm -r -safely d/sub", "Deleted d/sub\n")
 }
 
 // interrupted is a pipe whose writer is ended by the same Ctrl-C as its reader.

@@ -88,7 +88,7 @@ func (s *shell) getmerge(operands []string) {
 	case slices.ContainsFunc(files, func(file item) bool { return file.Path == target.Path }):
 		err = about(target.shown, wording("Is one of the files to merge"))
 	default:
-		err = s.write(target, func(w io.Writer) error { return s.merge(w, files, target) })
+		err = s.write(target, nil, func(w io.Writer) error { return s.merge(w, files, target) })
 	}
 	s.report(err)
 }

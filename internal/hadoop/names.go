@@ -11,6 +11,7 @@ import (
 var renamed = sync.OnceValue(func() map[string]string {
 	names := map[string]string{
 		"dfs.block.size":                       "dfs.blocksize",
+		"dfs.umaskmode":                        "fs.permissions.umask-mode",
 		"fs.default.name":                      "fs.defaultFS",
 		"job.local.dir":                        "mapreduce.job.local.dir",
 		"key.value.separator.in.input.line":    "mapreduce.input.keyvaluelinerecordreader.key.value.separator",

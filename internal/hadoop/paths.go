@@ -57,7 +57,7 @@ func (s *session) qualify(path string) string {
 	case strings.HasPrefix(path, "/"):
 		path = root + path
 	default:
-		path = root + "/user/" + userName() + "/" + path
+		path = root + cmp.Or(s.conf.word("dfs.user.home.dir.prefix"), "/user") + "/" + userName() + "/" + path
 	}
 	return path
 }

@@ -20,6 +20,8 @@ type tree interface {
 	Mkdir(name string, perm fs.FileMode) error
 	Rename(from, to string) error
 	Remove(name string) error
+	Chmod(name string, perm fs.FileMode) error
+	Chtimes(name string, accessed, modified time.Time) error
 }
 
 type wholeTree struct{}
@@ -28,6 +30,11 @@ func (wholeTree) Stat(name string) (fs.FileInfo, error)     { return os.Stat(nam
 func (wholeTree) Mkdir(name string, perm fs.FileMode) error { return os.Mkdir(name, perm) }
 func (wholeTree) Remove(name string) error                  { return os.Remove(name) }
 func (wholeTree) Rename(from, to string) error              { return os.Rename(from, to) }
+func (wholeTree) Chmod(name string, perm fs.FileMode) error { return os.Chmod(name, perm) }
+
+func (wholeTree) Chtimes(name string, accessed, modified time.Time) error {
+	return os.Chtimes(name, accessed, modified)
+}
 
 func (wholeTree) OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error) {
 	return os.OpenFile(name, flag, perm)
@@ -43,7 +50,7 @@ type disk struct {
 }
 
 func describe(info fs.FileInfo) File {
-	file := File{Modified: info.ModTime(), Dir: info.IsDir(), Special: !info.IsDir() && !info.Mode().IsRegular()}
+	file := File{Modified: info.ModTime(), Perm: info.Mode().Perm(), Dir: info.IsDir(), Special: !info.IsDir() && !info.Mode().IsRegular()}
 	if !file.Dir {
 		file.Size, file.Version = info.Size(), versionAt(info.Size(), info.ModTime())
 	} else if stat, ok := info.Sys().(*syscall.Stat_t); ok && stat.Ino != 0 {

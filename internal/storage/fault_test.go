@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -243,6 +244,27 @@ func TestReadingACutOffOutputFinishesIt(t *testing.T) {
 			}
 			return *hit
 		})
+	}
+}
+
+func TestPartsThatAFailedPublishCallsKeptOutlastTheAbort(t *testing.T) {
+	kept := 0
+	everyOperation(t, func(n int) bool {
+		w := newWorld(t, false, true)
+		receipts := w.staged()
+		files, hit := w.failing(n, n, syscall.EIO)
+		err := w.output(files, "new").Publish(t.Context(), 0, receipts)
+		w.retry(func(out *Output) error { return out.Abort(t.Context()) })
+		if err != nil && strings.Contains(err.Error(), "complete and kept") {
+			kept++
+			wantFiles(t, w.settled(), w.after)
+		} else if !maps.Equal(w.settled(), w.after) {
+			wantFiles(t, w.settled(), w.before)
+		}
+		return *hit
+	})
+	if kept == 0 {
+		t.Error("no failure came after the commit")
 	}
 }
 

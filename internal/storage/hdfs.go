@@ -160,7 +160,9 @@ func (s *nameService) drop(client *hdfs.Client) {
 
 func describeHDFS(info fs.FileInfo) File {
 	file := describe(info)
-	if status, ok := info.Sys().(*hdfs.FileStatus); ok && !file.Dir {
+	if status := info.Sys().(*hdfs.FileStatus); file.Dir {
+		file.Inode = fmt.Sprintf("%x", status.GetFileId())
+	} else {
 		file.Version += fmt.Sprintf(".%x", status.GetFileId())
 		file.BlockSize = int64(status.GetBlocksize())
 	}
@@ -258,6 +260,15 @@ func (s *nameService) rename(ctx context.Context, from, to string) error {
 
 func (s *nameService) remove(ctx context.Context, path string) error {
 	return s.tell(ctx, func(client *hdfs.Client) error { return client.Remove(path) })
+}
+
+// removeAll removes a folder in one call, which lets the name node refuse one that is protected
+// (fs.protected.directories) or has snapshots. It would not stop such a folder from being emptied file by file.
+func (s *nameService) removeAll(ctx context.Context, path string) error {
+	if err := s.remove(ctx, path); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return s.tell(ctx, func(client *hdfs.Client) error { return client.RemoveAll(path) })
 }
 
 // sync has nothing to do: the name node logs a change before it answers, and a file is synced when it is closed.

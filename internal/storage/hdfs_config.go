@@ -120,6 +120,9 @@ func nameNodes(conf map[string]string, host string) []string {
 func hdfsOptions(conf map[string]string, host string) (hdfs.ClientOptions, error) {
 	options := hdfs.ClientOptionsFromConf(conf)
 	options.Addresses = nameNodes(conf, host)
+	if proxy := os.Getenv("HADOOP_PROXY_USER"); proxy != "" {
+		return options, api.Failf(api.CauseRequest, "hdfs://%s cannot be used on behalf of HADOOP_PROXY_USER=%s: unset it, and run as that user", host, proxy)
+	}
 	if options.KerberosClient != nil {
 		var err error
 		if options.KerberosClient, err = kerberosClient(); err != nil {

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -28,7 +29,7 @@ func (c *Client) Trash(ctx context.Context, path string, asked bool) (string, er
 		if err != nil || !asked && minutes <= 0 && defaults.TrashInterval == 0 {
 			return "", err
 		}
-		return "/user/" + client.User() + "/.Trash", nil
+		return Join(cmp.Or(service.conf["dfs.user.home.dir.prefix"], "/user"), client.User()+"/.Trash"), nil
 	})
 	switch {
 	case err != nil:

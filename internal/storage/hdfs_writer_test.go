@@ -1,8 +1,10 @@
 package storage
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"testing"
 
@@ -48,6 +50,7 @@ func TestHDFSBlocksAreSyncedAndTheirReportsAwaited(t *testing.T) {
 func TestHDFSLosesADataNode(t *testing.T) {
 	p, control := faultyPlace(t)
 	out, content := p.job("job", "out", false), randomText(2<<20)
+	p.write("before", content)
 	must(t, out.Claim(t.Context()))
 	cut, err := out.Stage(t.Context(), 0, "part-0")
 	must(t, err)
@@ -67,6 +70,7 @@ func TestHDFSLosesADataNode(t *testing.T) {
 		}
 	}
 	p.wantContent("out/part-0", content)
+	p.wantContent("before", content)
 
 	// With no data node left the store is awaited, and the excluded nodes are used again once they are back.
 	control("stop")
@@ -91,4 +95,20 @@ func TestHDFSTrash(t *testing.T) {
 		}
 	}
 	wantFiles(t, p.contents(), map[string]string{})
+}
+
+func TestHDFSKeepsAProtectedFolder(t *testing.T) {
+	faultyPlace(t)
+	p, name := newPlace(t, Options{}, "hdfs://faulty/protected"), newNonce()
+	p.write(name, "")
+	if err := p.client.Remove(t.Context(), p.root); !errors.Is(err, fs.ErrPermission) {
+		t.Errorf("got %v, want a refusal", err)
+	}
+	must(t, p.client.Remove(t.Context(), p.at(name)))
+}
+
+func TestHDFSRefusesAProxyUser(t *testing.T) {
+	t.Setenv("HADOOP_PROXY_USER", "guest")
+	_, err := hdfsOptions(nil, "service")
+	wantFailure(t, err, api.CauseRequest, "HADOOP_PROXY_USER")
 }

@@ -14,7 +14,9 @@ type Writer struct {
 	path   string
 	file   fileWriter
 	reveal func() error
-	remove func()
+	// restrict sets the permissions of the unfinished file.
+	restrict func(fs.FileMode) error
+	remove   func()
 }
 
 // Create starts a file, and makes the folders above it. Close replaces any file at that path.
@@ -34,6 +36,7 @@ func (c *Client) Create(ctx context.Context, path string) (*Writer, error) {
 			return nil, pathError("create", path, err)
 		}
 	}
+	w.restrict = func(perm fs.FileMode) error { return setAttributes(ctx, s, target, Attributes{Perm: perm}) }
 	if w.file, err = s.create(ctx, target); err != nil {
 		return nil, pathError("create", path, err)
 	}
@@ -46,6 +49,12 @@ func (w *Writer) Write(p []byte) (int, error) {
 	}
 	n, err := w.file.Write(p)
 	return n, pathError("write", w.path, err)
+}
+
+// Restrict gives group and others exactly the permissions that they have in perm, so that they cannot read the
+// file while it is being written either. In S3 it fails with errors.ErrUnsupported.
+func (w *Writer) Restrict(perm fs.FileMode) error {
+	return pathError("chmod", w.path, w.restrict(perm|0o600))
 }
 
 // Close makes the file durable and visible.
@@ -90,6 +99,9 @@ func (c *Client) Remove(ctx context.Context, path string) error {
 	}
 	if within == "/" {
 		return pathError("remove", path, fs.ErrPermission)
+	}
+	if service, ok := s.(*nameService); ok {
+		return pathError("remove", path, service.removeAll(ctx, within))
 	}
 	return pathError("remove", path, removeAll(ctx, s, within))
 }

@@ -93,7 +93,7 @@ func (o *Output) holdsInput(input File) error {
 }
 
 // checkAliases refuses an input that reaches a file of the output by another path: through a link within an input
-// folder, or by a share's other name.
+// folder, or by another name of a share or of an HDFS.
 func (o *Output) checkAliases(ctx context.Context, input api.Input, real realPaths) error {
 	if !o.job.Output.Overwrite {
 		return nil

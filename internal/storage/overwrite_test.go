@@ -47,3 +47,18 @@ func TestAnOutputMayNotHoldAnInputByAnotherPath(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOutputMayNotHoldAnInputByAnotherNameOfHDFS(t *testing.T) {
+	p := hdfsPlace(t)
+	p.write("out/part-r-00000", "precious")
+	p.write("in/part-r-00000", "precious")
+	conf, err := loadHadoopConf()
+	must(t, err)
+	_, within := splitRoot(p.root)
+	byAddress := "hdfs://" + conf["dfs.namenode.rpc-address.test.nn1"] + within
+	job := newJob("job", p.at("out"), true)
+	job.Steps[0].Inputs = []api.Input{{Path: byAddress + "/in"}}
+	must(t, p.client.Output(job).Check(t.Context()))
+	job.Steps[0].Inputs = []api.Input{{Path: byAddress + "/out"}}
+	wantFailure(t, p.client.Output(job).Check(t.Context()), api.CauseRequest, "holds the input")
+}

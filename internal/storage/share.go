@@ -7,6 +7,7 @@ import (
 	"path"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // Share is a folder that a node offers. With Dir /var/logs, it is node://NAME/var/logs, or node://NAME/logs for short.
@@ -106,6 +107,14 @@ func (t shareTree) Stat(name string) (info fs.FileInfo, err error) {
 
 func (t shareTree) Mkdir(name string, perm fs.FileMode) error {
 	return t.use(name, true, func(root *os.Root, name string) error { return root.Mkdir(name, perm) })
+}
+
+func (t shareTree) Chmod(name string, perm fs.FileMode) error {
+	return t.use(name, true, func(root *os.Root, name string) error { return root.Chmod(name, perm) })
+}
+
+func (t shareTree) Chtimes(name string, accessed, modified time.Time) error {
+	return t.use(name, true, func(root *os.Root, name string) error { return root.Chtimes(name, accessed, modified) })
 }
 
 func (t shareTree) Remove(name string) error {

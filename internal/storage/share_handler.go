@@ -88,6 +88,8 @@ func (h *shareHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	case "mkdir":
 		err = h.masked(query).mkdir(ctx, path)
+	case "attributes":
+		err = h.setAttributes(ctx, query)
 	case "rename":
 		err = h.disk.rename(ctx, path, query.Get("to"))
 	case "remove":

@@ -53,9 +53,11 @@ type File struct {
 	Version  string    `json:"version,omitempty"`
 	Modified time.Time `json:"modified,omitzero"`
 	Dir      bool      `json:"dir,omitempty"`
+	// Perm holds the permission bits. S3 has none.
+	Perm fs.FileMode `json:"perm,omitempty"`
 	// Link marks a symbolic link. The other fields describe its target.
 	Link bool `json:"link,omitempty"`
-	// Inode is the same for all paths to one folder of a disk. Other stores have no links, and leave it empty.
+	// Inode is the same for all paths to one folder of a disk or of HDFS. S3 leaves it empty.
 	Inode string `json:"inode,omitempty"`
 	// Special marks what is neither a file nor a folder: a pipe, a device, a link that leads nowhere.
 	Special bool `json:"special,omitempty"`

@@ -1,10 +1,13 @@
 package storage
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/colinmarc/hdfs/v2"
 
@@ -48,4 +51,25 @@ func TestUmaskInHDFS(t *testing.T) {
 	must(t, os.WriteFile(filepath.Join(HadoopConfDir(), "hdfs-site.xml"), []byte(include), 0o600))
 	must(t, runJob(t.Context(), newPlace(t, Options{}, p.root).job("job", "site", false), 1))
 	wantPrivate(p, stat, within+"/site")
+}
+
+func TestPermissionsHoldWhileAFileIsWritten(t *testing.T) {
+	eachPlace(t, func(p *place) {
+		w, err := p.client.Create(p.Context(), p.at("f"))
+		must(p, err)
+		defer w.Discard()
+		if err = w.Restrict(0o440); strings.HasPrefix(p.root, "s3://") && errors.Is(err, errors.ErrUnsupported) {
+			return
+		}
+		must(p, err)
+		if unfinished, err := p.client.List(p.Context(), p.root); err != nil || len(unfinished) != 1 || unfinished[0].Perm != 0o640 {
+			p.Errorf("the folder holds %+v, %v", unfinished, err)
+		}
+		must(p, w.Close())
+		want := Attributes{0o440, time.Unix(1e9, 0)}
+		must(p, p.client.SetAttributes(p.Context(), p.at("f"), want))
+		if got := p.file("f"); got.Perm != want.Perm || !got.Modified.Equal(want.Modified) {
+			p.Errorf("got %+v, want %+v", got, want)
+		}
+	})
 }
