@@ -127,7 +127,11 @@ func hadoop(t *testing.T, args ...string) (status int, log string) {
 		}
 		return status, err
 	}
-	env := Env{Stdout: &printed, Stderr: &printed, Run: run, Stores: func(api.Settings) (*storage.Client, error) { return stores, nil }}
+	storesWith := func(settings api.Settings) (*storage.Client, error) {
+		tuning, err := settings.Tuning()
+		return storage.New(storage.Options{Files: tuning.Files}), err
+	}
+	env := Env{Stdout: &printed, Stderr: &printed, Run: run, Stores: storesWith}
 	return Main(t.Context(), append([]string{"hadoop"}, args...), env), printed.String()
 }
 
