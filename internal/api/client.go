@@ -113,8 +113,9 @@ func (c *Client) Log(ctx context.Context, job string, attempt Attempt, offset in
 
 // Identity is what a node says of itself without asking the leader.
 type Identity struct {
-	Name    string `json:"name"`
-	Cluster string `json:"cluster"` // "" until it has joined one
+	Name     string `json:"name"`
+	Cluster  string `json:"cluster"` // "" until it has joined one
+	Protocol int    `json:"protocol"`
 }
 
 // Profile returns one of a node's runtime profiles, such as heap or goroutine, or its CPU profile over some time.

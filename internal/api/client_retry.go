@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -52,7 +53,7 @@ func NewClient(addrs []string, transport http.RoundTripper) *Client {
 	return c
 }
 
-// pinned adds ClusterHeader to each request, once the cluster is known.
+// pinned adds ClusterHeader and ProtocolHeader to each request, once the cluster is known.
 type pinned struct {
 	next    http.RoundTripper
 	cluster atomic.Pointer[string]
@@ -62,6 +63,7 @@ func (p *pinned) RoundTrip(r *http.Request) (*http.Response, error) {
 	if cluster := p.cluster.Load(); cluster != nil {
 		r = r.Clone(r.Context())
 		r.Header.Set(ClusterHeader, *cluster)
+		r.Header.Set(ProtocolHeader, strconv.Itoa(Protocol))
 	}
 	return p.next.RoundTrip(r)
 }
@@ -170,6 +172,8 @@ func (c *Client) greet(ctx context.Context) error {
 		for i, identity := range identities {
 			switch {
 			case errs[i] != nil:
+			case identity.Protocol != Protocol:
+				return ForeignClient(Protocol, identity.Name+" at "+c.addrs[i], identity.Protocol)
 			case member < 0 || identities[member].Cluster == "":
 				member = i
 			case identity.Cluster != "" && identity.Cluster != identities[member].Cluster:

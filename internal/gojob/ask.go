@@ -31,6 +31,8 @@ func Steps(ctx context.Context, binary string, params map[string]string) ([]api.
 		return nil, ctx.Err()
 	case errors.Is(err, fs.ErrPermission):
 		return nil, refuse("%s may not be run: try chmod +x %[1]s", binary)
+	case reply.Protocol != api.Protocol && (reply.Failure != nil || len(reply.Steps) > 0):
+		return nil, api.ForeignBinary(filepath.Base(binary), reply.Protocol, api.Protocol)
 	case reply.Failure != nil:
 		return nil, reply.Failure
 	case len(reply.Steps) == 0:

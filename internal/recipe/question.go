@@ -10,8 +10,8 @@ import (
 )
 
 // A client learns a built job's steps by running it with Question set, and the parameters as a JSON object on stdin.
-// The job writes a Reply to descriptor 3, which leaves stdout to its own code. Users' binaries keep the form that
-// they were built with, so fields may be added but none may change.
+// The job writes a Reply to descriptor 3, which leaves stdout to its own code. The question, and the reply's
+// protocol field, keep their form in every version, so that a client can refuse a binary of another.
 const (
 	Question = "SHUFFLED_DESCRIBE_STEPS"
 	replyFD  = 3
@@ -19,8 +19,9 @@ const (
 
 // Reply is a job's steps, or why it has none.
 type Reply struct {
-	Steps   []api.Step   `json:"steps,omitempty"`
-	Failure *api.Failure `json:"failure,omitempty"`
+	Protocol int          `json:"protocol"`
+	Steps    []api.Step   `json:"steps,omitempty"`
+	Failure  *api.Failure `json:"failure,omitempty"`
 }
 
 // Asked reports whether this process was started to describe its steps, and so must call Answer.
@@ -34,5 +35,5 @@ func Answer(job Job) error {
 	}
 	steps, err := Describe(job, params, api.OutputFormat{})
 	failure, _ := errors.AsType[*api.Failure](err)
-	return json.NewEncoder(os.NewFile(replyFD, "reply")).Encode(Reply{steps, failure})
+	return json.NewEncoder(os.NewFile(replyFD, "reply")).Encode(Reply{api.Protocol, steps, failure})
 }

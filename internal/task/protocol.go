@@ -11,7 +11,7 @@ import (
 // The worker protocol is lines of JSON on two descriptors, which leaves stdout and stderr to the job's own code.
 //
 //	node, on 3                      worker, on 4
-//	                                {"protocol": 1}
+//	                                {"protocol": 2}
 //	{"run": {…}, "mark": "…"}
 //	{"sources": […]} …              {"progress": {…}}, {"complaint": {…}}, {"started": 812}, {"ended": 812} …
 //	                                the mark, on stdout
@@ -20,13 +20,11 @@ import (
 //
 // Stdout and stderr are one pipe. The mark ends an attempt's share of it, so each line reaches the right log.
 // Descriptor 5 is the file of the shared position. A worker ends, with its commands, when descriptor 3 closes.
-// Users' binaries keep the version that they were built with: a field may be added, but anything more needs a new
-// version, and nodes must go on speaking the old ones.
+// The first line gives api.Protocol, and keeps its form in every version, so that a node can refuse a binary of another.
 const (
-	protocolVersion = 1
-	ordersFD        = 3
-	reportsFD       = 4
-	positionFD      = 5
+	ordersFD   = 3
+	reportsFD  = 4
+	positionFD = 5
 	// workerVariable tells a process that it is a worker.
 	workerVariable = "SHUFFLED_WORKER"
 )

@@ -44,7 +44,7 @@ func Serve(program Program) {
 
 func (s *server) serve() {
 	paceCollector(0)
-	s.reports.send(report{Protocol: protocolVersion})
+	s.reports.send(report{Protocol: api.Protocol})
 	runs := make(chan func(), 1)
 	go s.listen(os.NewFile(ordersFD, "orders"), runs)
 	for run := range runs {

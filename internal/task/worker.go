@@ -130,10 +130,9 @@ func (w *Worker) decode(from io.Reader) error {
 			return nil
 		case err != nil:
 			return api.Failf(api.CauseTask, "the job's code wrote to descriptor %d, which belongs to the worker: %v", reportsFD, err)
-		case line.Protocol > protocolVersion:
-			return api.Failf(api.CauseRequest, "the job's binary speaks worker protocol %d, and this node only %d: "+
-				"upgrade the node, or build the job with the node's release", line.Protocol, protocolVersion)
+		case line.Protocol == api.Protocol:
 		case line.Protocol != 0:
+			return api.ForeignBinary("the job's binary", line.Protocol, api.Protocol)
 		case line.Started != 0:
 			w.commands.set(line.Started, true)
 		case line.Ended != 0:

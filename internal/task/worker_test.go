@@ -234,6 +234,7 @@ func TestABinaryThatIsNoWorkerIsNamedAsSuch(t *testing.T) {
 	for script, says := range map[string]string{
 		`echo usage: other >&2; exit 64`:       "usage: other",
 		`echo '{"protocol": 99}' >&4; cat <&3`: "protocol 99",
+		`echo '{"protocol": 1}' >&4; cat <&3`:  "rebuild it",
 		`echo hello >&4; cat <&3`:              "descriptor 4",
 	} {
 		b := newBench(t, "count", "a\n")

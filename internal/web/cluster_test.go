@@ -29,7 +29,7 @@ func (c *recorded) RoundTrip(r *http.Request) (*http.Response, error) {
 	var err error
 	switch path, encoder := r.URL.Path, json.NewEncoder(w); {
 	case path == "/v1/identity":
-		err = encoder.Encode(api.Identity{Cluster: "c"})
+		err = encoder.Encode(api.Identity{Cluster: "c", Protocol: api.Protocol})
 	case path == "/v1/nodes":
 		err = encoder.Encode(api.Cluster{Nodes: c.nodes})
 	case path == "/v1/jobs":

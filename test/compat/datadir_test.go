@@ -1,12 +1,14 @@
 package compat
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -31,34 +33,40 @@ func prepareNode(t *testing.T) (*clustertest.Cluster, *clustertest.Node) {
 	return c, c.Add("--slots", "3", "--share", c.Path("files"), "--scratch-dir", c.Path("n1", "scratch"))
 }
 
-// recordedDataDirs returns the archives of all formats. If a new node's format has none, -update makes it.
-func recordedDataDirs(t *testing.T) []string {
+// recordings returns the archives of one kind, for all formats. If a new node's format has none, -update makes it.
+func recordings(t *testing.T, kind string, record func(t *testing.T, archive string)) []string {
 	var identity struct{ Format int }
 	text, err := os.ReadFile(clustertest.Start(t, 1).Path("n1", "data", "node.json"))
 	must(t, err)
 	must(t, json.Unmarshal(text, &identity))
-	path := fmt.Sprintf("testdata/data-%d.tar.gz", identity.Format)
+	path := fmt.Sprintf("testdata/%s-%d.tar.gz", kind, identity.Format)
 	if _, err := os.Stat(path); err != nil && !*update {
 		t.Errorf("%v: `make record` makes it", err)
 	} else if err != nil {
-		t.Run("record", func(t *testing.T) { recordDataDir(t, path) })
+		t.Run("record", func(t *testing.T) { record(t, path) })
 	}
-	paths, err := filepath.Glob("testdata/data-*.tar.gz")
+	paths, err := filepath.Glob("testdata/" + kind + "-*.tar.gz")
 	must(t, err)
 	return paths
 }
 
+// startRecorded starts a node on a recorded data directory, at another path and port.
+func startRecorded(t *testing.T, archive string) *clustertest.Cluster {
+	c, n := prepareNode(t)
+	unpack(t, archive, c.Dir)
+	n.Start()
+	c.Until("the node leads, or gives up", func() bool { return !n.Running() || len(c.Members().Nodes) > 0 })
+	if !n.Running() {
+		t.Fatal("the node does not start")
+	}
+	return c
+}
+
 func TestEveryRecordedDataDirectoryOpensWholeAndFinishes(t *testing.T) {
-	for _, archive := range recordedDataDirs(t) {
+	for _, archive := range recordings(t, "data", recordDataDir) {
 		t.Run(filepath.Base(archive), func(t *testing.T) {
-			c, n := prepareNode(t)
-			unpack(t, archive, c.Dir)
+			c := startRecorded(t, archive)
 			said := c.Files("said")
-			n.Start()
-			c.Until("the node leads, or gives up", func() bool { return !n.Running() || len(c.Members().Nodes) > 0 })
-			if !n.Running() {
-				t.Fatal("the node does not start")
-			}
 			if id := c.Members().ID; id != said["cluster"] {
 				t.Errorf("cluster %s has become %s", said["cluster"], id)
 			}
@@ -71,27 +79,37 @@ func TestEveryRecordedDataDirectoryOpensWholeAndFinishes(t *testing.T) {
 				}
 			}
 			for key, want := range unfinishedJobs {
-				checkFinishes(t, c, key, want)
+				checkFinishes(t, c, key, want, recordedProtocol(said) != api.Protocol)
 			}
 		})
 	}
 }
 
-func checkFinishes(t *testing.T, c *clustertest.Cluster, key string, parts map[string]string) {
+func recordedProtocol(said map[string]string) int {
+	protocol, _ := strconv.Atoi(cmp.Or(said["protocol"], "1"))
+	return protocol
+}
+
+// checkFinishes follows a job that was held when its node was killed. Under another protocol version it must start
+// again, and under the same it must keep its progress. Both give the same bytes, so the test counts attempts too.
+func checkFinishes(t *testing.T, c *clustertest.Cluster, key string, parts map[string]string, restarts bool) {
 	status := c.Job("wait", key)
 	want := maps.Clone(parts)
 	want["_SUCCESS"] = ""
 	if files := c.Files("files/" + key); !maps.Equal(files, want) {
 		t.Errorf("job %s wrote %q, want %q", key, files, want)
 	}
-	// A job that had forgotten its progress would start again, and give the same bytes.
 	done := map[string]string{"held-in-map": "1-plan-00000", "held-in-reduce": "0-reduce-00000"}[key]
 	var shown struct{ Attempts []api.Attempt }
 	must(t, json.Unmarshal(factsOf(t, c, key), &shown))
 	runs := slices.DeleteFunc(shown.Attempts, func(a api.Attempt) bool {
 		return a.ID.Task.String() != done && a.ID.Task.String() != "0-plan-00000"
 	})
-	if records := status.Steps[len(status.Steps)-1].Counters[api.MapInputRecords]; records != 6 || len(runs) != 2 {
+	wantRuns := map[bool]int{false: 2, true: 4}[restarts]
+	if warned := strings.Contains(strings.Join(status.Warnings, "\n"), "started again"); warned != restarts {
+		t.Errorf("job %s has the warnings %q", key, status.Warnings)
+	}
+	if records := status.Steps[len(status.Steps)-1].Counters[api.MapInputRecords]; records != 6 || len(runs) != wantRuns {
 		t.Errorf("job %s counts %d of its 6 records, and its first plan and %s have the attempts %+v", key, records, done, runs)
 	}
 }
@@ -159,6 +177,7 @@ func recordDataDir(t *testing.T, archive string) {
 		t.Fatalf("the log is %q", log)
 	}
 	c.Write("said/cluster", c.Members().ID)
+	c.Write("said/protocol", strconv.Itoa(api.Protocol))
 	n.Kill()
 	pack(t, archive, c.Dir, "n1/data", "n1/scratch", "files", "said")
 }

@@ -12,18 +12,19 @@ import (
 	"time"
 
 	"github.com/shuffled/shuffled/consensus"
+	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/transport"
 )
 
 // A greeting opens every connection between nodes but HTTP: the dialer sends its own, and the other end answers with
 // its own. Raft would merge two clusters into corruption, and take a new node at an old address for the old voter.
-// On the wire it is a 4-byte big-endian length and JSON, in every format.
+// On the wire it is a 4-byte big-endian length and JSON, in every version of the protocol.
 type greeting struct {
-	Format  int    `json:"format"`
-	Cluster string `json:"cluster,omitempty"` // empty until the node has joined
-	Node    string `json:"node"`
-	Name    string `json:"name"`
-	Addr    string `json:"addr"`
+	Protocol int    `json:"format"`            // under the name by which the first release reads it
+	Cluster  string `json:"cluster,omitempty"` // empty until the node has joined
+	Node     string `json:"node"`
+	Name     string `json:"name"`
+	Addr     string `json:"addr"`
 	// Founders is the sorted --join list of a node that waits to found a cluster with them.
 	Founders []string `json:"founders,omitempty"`
 	Applied  uint64   `json:"applied,omitempty"`
@@ -42,7 +43,7 @@ const (
 var errRefused = errors.New("refused")
 
 func (c *Cluster) greeting() greeting {
-	own := greeting{Format: format, Cluster: c.ID(), Node: c.nodeID, Name: c.name, Addr: c.addr, Applied: c.log.Applied()}
+	own := greeting{Protocol: api.Protocol, Cluster: c.ID(), Node: c.nodeID, Name: c.name, Addr: c.addr, Applied: c.log.Applied()}
 	if own.Cluster == "" && c.options.Config.BootstrapExpect > 0 {
 		own.Founders = slices.Sorted(slices.Values(c.options.Config.Join))
 	}
@@ -52,8 +53,9 @@ func (c *Cluster) greeting() greeting {
 // conflict says why two nodes must not belong together, if they must not.
 func conflict(a, b greeting) string {
 	switch {
-	case a.Format != b.Format:
-		return fmt.Sprintf("%s speaks format %d and %s format %d: run releases of one format on all nodes", a.Addr, a.Format, b.Addr, b.Format)
+	case a.Protocol != b.Protocol:
+		return fmt.Sprintf("node %s at %s speaks protocol %d, and node %s at %s protocol %d: stop all nodes, and start them with one release",
+			a.Name, a.Addr, a.Protocol, b.Name, b.Addr, b.Protocol)
 	case a.Cluster != b.Cluster && a.Cluster != "" && b.Cluster != "":
 		return fmt.Sprintf("%s belongs to cluster %s and %s to another cluster, %s: to move a node, empty its data directory and start it with --join",
 			a.Addr, a.Cluster, b.Addr, b.Cluster)
@@ -168,6 +170,9 @@ func (c *Cluster) greet(ctx context.Context, addr string, protocol transport.Pro
 	if err != nil {
 		conn.Close()
 		return nil, greeting{}, fmt.Errorf("greet %s: %w", addr, err)
+	}
+	if answer.Protocol != own.Protocol { // Another release may word its refusal otherwise.
+		answer.Refusal = conflict(own, answer)
 	}
 	return conn, answer, nil
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/shuffled/shuffled/consensus"
+	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/transport"
 	"github.com/shuffled/shuffled/membership"
 )
@@ -167,7 +168,7 @@ func (c *Cluster) enter(id string) error {
 	c.id.Store(&id)
 	gossip, err := membership.Start(membership.Options{
 		Self:     membership.Member{ID: c.nodeID, Addr: c.gossipAddr, Meta: c.meta()},
-		Label:    fmt.Sprintf("%s/%d", id, format),
+		Label:    fmt.Sprintf("%s/%d", id, api.Protocol),
 		Key:      c.secret.GossipKey(),
 		Packets:  c.port.Packets(),
 		Listener: c.port.Listener(transport.Gossip),

@@ -66,13 +66,13 @@ func TestStrangersAreRefusedAndBothLogsSayWhy(t *testing.T) {
 	s.logs(twin, "another --name")
 	s.logs(home, "another --name")
 
-	conn, answer, err := otherCluster.greet(t.Context(), home.addr, transport.Raft, greeting{Format: format + 1, Cluster: home.ID(), Addr: "future"})
+	conn, answer, err := otherCluster.greet(t.Context(), home.addr, transport.Raft, greeting{Protocol: 1, Cluster: home.ID(), Name: "old", Addr: "past"})
 	must(t, err)
 	defer conn.Close()
-	if _, err := conn.Read(make([]byte, 1)); err == nil || !strings.Contains(answer.Refusal, "future speaks format 2") {
-		t.Errorf("another format got %+v, and then %v", answer, err)
+	if _, err := conn.Read(make([]byte, 1)); err == nil || !strings.Contains(answer.Refusal, "node old at past speaks protocol 1") {
+		t.Errorf("another protocol got %+v, and then %v", answer, err)
 	}
-	s.logs(home, "future speaks format 2")
+	s.logs(home, "node old at past speaks protocol 1")
 
 	if members := home.Members(); len(members) != 1 || otherSecret.ID() != "" || twin.ID() != "" {
 		t.Errorf("a stranger got in: %+v", members)

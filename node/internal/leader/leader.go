@@ -81,6 +81,9 @@ func (c *clock) advance() time.Time {
 
 // Lead schedules until ctx ends. The machine must hold every fact of earlier terms.
 func (l *Leader) Lead(ctx context.Context, number uint64) {
+	if !l.upgradeJobs(ctx) {
+		return
+	}
 	now := time.Now()
 	t := &term{ctx: ctx, proposal: link.NewBell(), clock: clock{now, now}, links: map[string]*mailbox{}, ended: make(chan struct{})}
 	l.Machine.Observe(func(st *state.State) func(state.Batch) {

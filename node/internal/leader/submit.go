@@ -77,7 +77,7 @@ func (l *Leader) earlier(ctx context.Context, job *api.Job) (status api.Status, 
 // specify checks a description, and takes from it what scheduling needs.
 func specify(job *api.Job) (state.Spec, error) {
 	const longest = 256
-	spec := state.Spec{Key: job.Key, Name: job.Name, Output: job.Output.Path, Blobs: job.Blobs()}
+	spec := state.Spec{Protocol: api.Protocol, Key: job.Key, Name: job.Name, Output: job.Output.Path, Blobs: job.Blobs()}
 	slices.Sort(spec.Blobs)
 	spec.Blobs = slices.Compact(spec.Blobs)
 	switch err := api.CheckJobID(job.ID); {

@@ -94,7 +94,7 @@ func (s *Scheduler) charge(a *attempt, failure *api.Failure, excused bool) {
 // stall makes a task wait for storage that does not answer.
 func (s *Scheduler) stall(a *attempt, failure *api.Failure) {
 	trouble, patience := a.task.trouble, a.job.Rules().StorageWait
-	if a.id.Task.Kind == api.KindAbort {
+	if a.job.Stop != nil {
 		patience = min(patience, abortWait)
 	}
 	if trouble.outage.since.IsZero() || a.progress.Done > trouble.outage.reached {
@@ -163,7 +163,7 @@ func (s *Scheduler) checkStranded(j *job) {
 	if j.stranded.IsZero() {
 		j.stranded = s.now
 	}
-	if waited := s.now.Sub(j.stranded); waited >= j.Rules().StorageWait || j.stage == api.KindAbort && waited >= abortWait {
+	if waited := s.now.Sub(j.stranded); waited >= j.Rules().StorageWait || j.Stop != nil && waited >= abortWait {
 		failure := api.Failf(api.CauseTask, "no node is left that sees the job's paths and has a platform for its binary")
 		if at := slices.IndexFunc(s.nodes, func(n *node) bool { return n.working() && j.blind[n.ID] != nil }); at >= 0 {
 			failure.Message += ": " + j.blind[s.nodes[at].ID].Message

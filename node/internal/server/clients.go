@@ -13,7 +13,7 @@ import (
 )
 
 func (s *Server) identity(*http.Request) (api.Identity, error) {
-	return api.Identity{Name: s.Cluster.Self().Name, Cluster: s.Cluster.ID()}, nil
+	return api.Identity{Name: s.Cluster.Self().Name, Cluster: s.Cluster.ID(), Protocol: api.Protocol}, nil
 }
 
 func (s *Server) nodes(*http.Request) (api.Cluster, error) {

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/shuffled/shuffled/internal/api"
@@ -102,7 +103,10 @@ func (s *Server) asPeer(here http.Handler) http.HandlerFunc {
 func (s *Server) asAddressed(next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		node, wanted, ours := r.Header.Get(forwarded), r.Header.Get(api.ClusterHeader), s.Cluster.ID()
+		protocol, _ := strconv.Atoi(r.Header.Get(api.ProtocolHeader))
 		switch {
+		case wanted != "" && protocol != api.Protocol: // Only clients name a cluster. Nodes compare versions when they greet.
+			refuse(w, api.ForeignClient(protocol, s.Cluster.Self().Name, api.Protocol))
 		case node != "" && node != s.Cluster.Self().ID:
 			refuse(w, api.Failf(api.CauseUnavailable, "another node now has the address %s", s.Cluster.Self().Addr))
 		case wanted != "" && ours != "" && wanted != ours:

@@ -35,10 +35,14 @@ type Fact struct {
 	Abandoned *api.Failure `json:"abandoned,omitempty"`
 	// Elected names a new leader. It concerns every running job.
 	Elected string `json:"elected,omitempty"`
+	// Upgraded is the protocol version of a leader that has found jobs of another. It concerns every unfinished job.
+	Upgraded int `json:"upgraded,omitempty"`
 }
 
 // Spec is as much of a job's description as scheduling needs. The whole is a blob.
 type Spec struct {
+	// Protocol is the version under which the job runs.
+	Protocol    int        `json:"protocol,omitempty"`
 	Key         string     `json:"key,omitempty"`
 	Name        string     `json:"name"`
 	Output      string     `json:"output"`

@@ -20,6 +20,8 @@ type Job struct {
 	Stop      *Stop          `json:"stop,omitempty"`
 	Warnings  []string       `json:"warnings,omitempty"`
 	Elections []api.Election `json:"elections,omitempty"`
+	// Restarting is set from an upgrade until an abort task has removed what the earlier version had staged.
+	Restarting bool `json:"restarting,omitempty"`
 
 	ended time.Time
 }
@@ -53,7 +55,7 @@ func (j *Job) OnLastStep() bool { return j.Current == len(j.Steps)-1 }
 // Stage is the first kind of task that still lacks a winner.
 func (j *Job) Stage() api.Kind {
 	switch step := j.Step(); {
-	case j.Stop != nil:
+	case j.Stop != nil || j.Restarting:
 		return api.KindAbort
 	case step.Plan == nil:
 		return api.KindPlan
@@ -108,6 +110,8 @@ func (j *Job) win(win Win) {
 	case api.KindPublish:
 		step.Maps, step.Reduces, step.Crashes, step.Plan.Local = nil, nil, nil, nil
 		j.Current++
+	case api.KindAbort:
+		j.Restarting = false
 	}
 }
 

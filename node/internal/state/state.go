@@ -87,6 +87,8 @@ func (s *State) Apply(batch Batch) (refusal *api.Failure) {
 			refusal = s.accept(fact.Job, *fact.Accepted, batch.Time)
 		case fact.Elected != "":
 			s.elect(api.Election{Time: batch.Time, Leader: fact.Elected})
+		case fact.Upgraded != 0:
+			s.upgrade(fact.Upgraded, batch.Time)
 		case job != nil:
 			s.advance(job, fact, batch.Time)
 		}
@@ -128,7 +130,7 @@ func (s *State) advance(job *Job, fact Fact, now time.Time) {
 		job.Step().crash(*fact.Crashed)
 	case fact.Won != nil && job.Wants(*fact.Won):
 		job.win(*fact.Won)
-		if fact.Won.Attempt.Task.Kind == api.KindAbort || job.Current == len(job.Steps) {
+		if fact.Won.Attempt.Task.Kind == api.KindAbort && job.Stop != nil || job.Current == len(job.Steps) {
 			s.end(job, now)
 		}
 	case fact.Committed && job.Stage() == api.KindPublish && job.OnLastStep():
@@ -138,6 +140,9 @@ func (s *State) advance(job *Job, fact Fact, now time.Time) {
 		if job.Started.IsZero() {
 			s.end(job, now)
 		}
+	case fact.Abandoned != nil && job.Stop == nil && job.Restarting:
+		job.Stop = &Stop{Failure: fact.Abandoned}
+		s.end(job, now)
 	case fact.Abandoned != nil && job.Stop != nil:
 		job.Warnings = append(job.Warnings, fmt.Sprintf("the job's staging folder in %s could not be removed: %s", job.Output, fact.Abandoned.Message))
 		s.end(job, now)

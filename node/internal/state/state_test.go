@@ -3,6 +3,7 @@ package state
 import (
 	"fmt"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -139,5 +140,45 @@ func TestJobsAreListedOldestFirstWhateverTheOrderOfTheirEnds(t *testing.T) {
 	}
 	if got, want := strings.Join(listed, ", "), "a cancelled, b queued, c cancelled, d queued"; got != want {
 		t.Fatalf("got %s, want %s", got, want)
+	}
+}
+
+func TestAnUpgradeKeepsOnlyWhatAnotherVersionCanUse(t *testing.T) {
+	started, stopped := Fact{Job: "a", Started: true}, Fact{Job: "a", Stopped: &Stop{}}
+	planned, mapped := won(api.KindPlan, 1, api.Result{Plan: api.Plan{Maps: 1}}), won(api.KindMap, 2, api.Result{})
+	committed, aborted := Fact{Job: "a", Committed: true}, won(api.KindAbort, 3, api.Result{})
+	abandoned, upgraded := Fact{Job: "a", Abandoned: api.Failf(api.CauseTask, "the store is gone")}, Fact{Upgraded: api.Protocol}
+	for name, story := range map[string]struct {
+		binary bool
+		facts  []Fact
+		want   string // the stage of a job that goes on, or else its state and error
+	}{
+		"queued":                       {false, []Fact{upgraded}, "plan"},
+		"running":                      {false, []Fact{started, planned, mapped, upgraded}, "abort"},
+		"running, and cleared":         {false, []Fact{started, planned, mapped, upgraded, aborted}, "plan"},
+		"restarted only once":          {false, []Fact{started, planned, upgraded, aborted, planned, upgraded}, "map"},
+		"cancelled while it restarts":  {false, []Fact{started, planned, upgraded, stopped, aborted}, "cancelled"},
+		"cannot be cleared":            {false, []Fact{started, planned, upgraded, abandoned}, "failed: the store is gone"},
+		"cancelled before the upgrade": {false, []Fact{started, planned, stopped, upgraded, aborted}, "cancelled"},
+		"committed":                    {false, []Fact{started, planned, mapped, committed, upgraded}, "publish"},
+		"a queued Go job":              {true, []Fact{upgraded}, "failed: .*rebuild it"},
+		"a running Go job":             {true, []Fact{started, planned, upgraded, aborted}, "failed: .*rebuild it"},
+		"a committed Go job":           {true, []Fact{started, planned, mapped, committed, upgraded}, "publish"},
+	} {
+		m, first := NewMachine(), accepted("a", "", "/a")
+		if story.binary {
+			first.Accepted.Steps[0].Platforms = []string{"linux/amd64"}
+		}
+		apply(t, m, append([]Fact{first}, story.facts...)...)
+		status := statusOf(m, "a")
+		got := fmt.Sprintf("%s: %s", status.State, status.Error)
+		m.With(func(st *State) {
+			if job := st.Job("a"); job != nil && !st.Outdated() {
+				got = string(job.Stage())
+			}
+		})
+		if !regexp.MustCompile("^" + story.want).MatchString(got) {
+			t.Errorf("%s: got %q, want %q", name, got, story.want)
+		}
 	}
 }

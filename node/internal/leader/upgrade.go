@@ -1,0 +1,30 @@
+package leader
+
+import (
+	"context"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/node/internal/state"
+)
+
+// upgradeJobs returns once every unfinished job is of this release's protocol version, or false if the term ends first.
+// It comes before the term's scheduler, which thus never sees the progress that another version made.
+func (l *Leader) upgradeJobs(ctx context.Context) bool {
+	for {
+		var outdated bool
+		if l.Machine.With(func(st *state.State) { outdated = st.Outdated() }); !outdated {
+			return true
+		}
+		_, err := l.record(ctx, state.Fact{Upgraded: api.Protocol})
+		if err == nil {
+			return true
+		}
+		l.Logger.Debug("the upgrade of the jobs was not recorded", "error", err)
+		select {
+		case <-time.After(tick):
+		case <-ctx.Done():
+			return false
+		}
+	}
+}
