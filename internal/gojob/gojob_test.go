@@ -118,6 +118,17 @@ func TestAJobOutsideTheRepository(t *testing.T) {
 	refused(t, err, "panic: too early")
 }
 
+func TestABinaryOfAnotherProtocolVersionMustBeRebuilt(t *testing.T) {
+	for _, reply := range []string{`{"steps": [{"name": "count"}]}`, `{"protocol": 99, "steps": [{"name": "count"}]}`} {
+		binary := filepath.Join(t.TempDir(), "job")
+		if err := os.WriteFile(binary, []byte("#!/bin/sh\necho '"+reply+"' >&3\n"), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		_, err := gojob.Steps(t.Context(), binary, nil)
+		refused(t, err, "rebuild it")
+	}
+}
+
 func TestWhatIsNoJobIsRefused(t *testing.T) {
 	refuses := func(job, want string) {
 		t.Helper()
