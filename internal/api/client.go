@@ -17,9 +17,16 @@ func (c *Client) Upload(ctx context.Context, job string, hash Hash, open func() 
 	return err
 }
 
-// Submit returns once the job is accepted. If its key is taken, the status is that of the earlier job.
+// Submit returns once the job is accepted. If it repeats an earlier job, the status is that job's.
 func (c *Client) Submit(ctx context.Context, job Job) (Status, error) {
 	return call[Status](ctx, c, request{method: http.MethodPost, path: "/v1/jobs", body: jsonBody(job)})
+}
+
+// Repeated returns the status of the job that Submit would attach to, or nil if Submit would make a new job.
+// Like Submit, it refuses a key that belongs to a different job.
+func (c *Client) Repeated(ctx context.Context, job Job) (*Status, error) {
+	query := url.Values{"key": {job.Key}, "fingerprint": {job.Fingerprint}}
+	return call[*Status](ctx, c, request{path: "/v1/repeated?" + query.Encode()})
 }
 
 // Status finds a job by its ID or its key.

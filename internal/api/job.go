@@ -12,15 +12,16 @@ import (
 // Job describes a job completely: a node needs nothing else from the client but the blobs that it names.
 type Job struct {
 	ID string `json:"id"`
-	// Key makes a submission repeatable: a second job with the same key attaches to the first.
-	Key      string            `json:"key,omitempty"`
-	Name     string            `json:"name"`
-	Steps    []Step            `json:"steps"`
-	Output   Output            `json:"output"`
-	Files    []File            `json:"files,omitempty"`
-	Params   map[string]string `json:"params,omitempty"`
-	Env      []string          `json:"env,omitempty"` // KEY=VALUE
-	Settings Settings          `json:"settings,omitempty"`
+	// Key makes a submission repeatable, and Fingerprint tells a repeat from another job with that key. SetKey sets both.
+	Key         string            `json:"key,omitempty"`
+	Fingerprint string            `json:"fingerprint,omitempty"`
+	Name        string            `json:"name"`
+	Steps       []Step            `json:"steps"`
+	Output      Output            `json:"output"`
+	Files       []File            `json:"files,omitempty"`
+	Params      map[string]string `json:"params,omitempty"`
+	Env         []string          `json:"env,omitempty"` // KEY=VALUE
+	Settings    Settings          `json:"settings,omitempty"`
 	// Witnesses are files that a node must see as the client does before it gets this job's tasks.
 	Witnesses []Witness `json:"witnesses,omitempty"`
 }

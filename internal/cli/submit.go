@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/describe"
 	"github.com/shuffled/shuffled/internal/jobfile"
-	"github.com/shuffled/shuffled/internal/storage"
 )
 
 type submission struct {
@@ -32,7 +34,7 @@ func newSubmit() *cobra.Command {
 	flags := command.PersistentFlags()
 	jobCommand(command, s.submit)
 	flags.BoolVar(&s.detach, "detach", false, "print the job's ID once it is accepted, and return")
-	flags.StringVar(&s.key, "id", "", "give the job a `KEY`; a second submission with it attaches to the first")
+	flags.StringVar(&s.key, "id", "", "give the job a `KEY`; the same job with that key attaches to it, or runs anew if it failed; any other is refused")
 	s.addFlags(flags)
 	return command
 }
@@ -73,28 +75,9 @@ func (s *submission) submit(cmd *cobra.Command, r *jobRequest) error {
 	return withRemedy(s.conclude(context.WithoutCancel(ctx), site.cluster, status), status.Failure, s.slips)
 }
 
-// attachOrStart looks for the key before it checks anything, since the first job may have made its output by now.
+// attachOrStart starts the job, unless its key shows that it is running or has succeeded already.
 func (s *submission) attachOrStart(ctx context.Context, site *site, r *jobRequest) (api.Status, error) {
-	if status, found := s.find(ctx, site); found {
-		switch asked, err := storage.Resolve(r.flags.Output); {
-		case r.flags.Output == "": // A job file names the output, and is not read.
-			warn("no job was started: this --id is that of job %s, whose output is %s", status.ID, status.Output)
-		case err == nil && asked != status.Output:
-			warn("no job was started for %s: this --id is that of job %s, whose output is %s", asked, status.ID, status.Output)
-		}
-		return status, nil
-	}
-	status, err := s.start(ctx, site, r)
-	if err != nil && !errors.Is(err, api.ErrNoCluster) {
-		if twin, found := s.find(ctx, site); found { // It came in meanwhile, and took the output.
-			return twin, nil
-		}
-	}
-	return status, err
-}
-
-func (s *submission) start(ctx context.Context, site *site, r *jobRequest) (api.Status, error) {
-	draft, err := site.draft(ctx, r)
+	draft, err := s.draft(ctx, site, r)
 	if err != nil {
 		return api.Status{}, err
 	}
@@ -102,16 +85,54 @@ func (s *submission) start(ctx context.Context, site *site, r *jobRequest) (api.
 	if draft.Job.Output.Path == "" {
 		return api.Status{}, errNoOutput
 	}
-	draft.Job.Key, s.slips = s.key, findSlips(draft)
-	return site.start(ctx, draft)
+	s.slips = findSlips(draft)
+	if s.key == "" {
+		return site.start(ctx, draft)
+	}
+	if err := draft.Job.SetKey(s.key); err != nil {
+		return api.Status{}, err
+	}
+	status, err := startOnce(ctx, site, draft)
+	if err == nil && status.ID != draft.Job.ID {
+		sayAttached(status)
+	}
+	return status, err
 }
 
-func (s *submission) find(ctx context.Context, site *site) (api.Status, bool) {
-	if s.key == "" {
-		return api.Status{}, false
+// draft describes the job. Under a key that is in use it does not look at the output, which may be the earlier job's.
+func (s *submission) draft(ctx context.Context, site *site, r *jobRequest) (*describe.Draft, error) {
+	if s.key != "" {
+		if earlier, err := site.Status(ctx, s.key); err == nil && earlier.Key == s.key {
+			return r.draft(ctx, site.dir, site.platforms, nil)
+		}
 	}
-	status, err := site.Status(ctx, s.key)
-	return status, err == nil && status.Key == s.key
+	return site.draft(ctx, r)
+}
+
+// startOnce asks for an earlier job before it checks any path, since that job may have made the output by now.
+func startOnce(ctx context.Context, site *site, draft *describe.Draft) (api.Status, error) {
+	earlier, err := site.Repeated(ctx, draft.Job)
+	if err != nil {
+		return api.Status{}, err
+	} else if earlier != nil {
+		return *earlier, nil
+	}
+	status, err := site.start(ctx, draft)
+	if err != nil && !errors.Is(err, api.ErrNoCluster) {
+		if twin, _ := site.Repeated(ctx, draft.Job); twin != nil { // It came in meanwhile, and took the output.
+			return *twin, nil
+		}
+	}
+	return status, err
+}
+
+func sayAttached(job api.Status) {
+	outcome := "is " + string(job.State)
+	if job.State.Ended() {
+		outcome = fmt.Sprintf("%s at %s", job.State, job.Ended.Local().Format(time.DateTime))
+	}
+	fmt.Fprintf(os.Stderr, "Attached to job %s, which was submitted with this --id at %s and %s. No new job was started.\n",
+		job.ID, job.Submitted.Local().Format(time.DateTime), outcome)
 }
 
 var errNoOutput = refuse("submit needs a folder for the result: add -o DIR, or use `shuffled run`, which can print it")

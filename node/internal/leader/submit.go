@@ -17,17 +17,21 @@ import (
 	"github.com/shuffled/shuffled/node/internal/state"
 )
 
-// Submit accepts a job once its description and files are on a majority, or attaches to the job that has its ID or key.
+// Submit accepts a job once its description and files are on a majority, or attaches to the job that it repeats.
 func (l *Leader) Submit(ctx context.Context, job api.Job) (api.Status, error) {
 	job.Settings = l.Defaults.With(job.Settings)
 	spec, err := specify(&job)
 	if err != nil {
 		return api.Status{}, err
 	}
-	if status, again, err := l.earlier(ctx, &job); again || err != nil {
-		return status, err
+	// Room is judged first, since a twin that is accepted between the two looks would seem to have taken the output.
+	noRoom := l.checkRoom(&job)
+	if earlier, err := l.Repeated(ctx, &job); err != nil {
+		return api.Status{}, err
+	} else if earlier != nil {
+		return *earlier, nil
 	}
-	if err := l.checkPlatforms(spec); err != nil {
+	if err := cmp.Or(noRoom, l.checkPlatforms(spec)); err != nil {
 		return api.Status{}, err
 	}
 	var differences map[string]string
@@ -54,30 +58,46 @@ func (l *Leader) Submit(ctx context.Context, job api.Job) (api.Status, error) {
 	} else if refusal != "" {
 		return api.Status{}, api.Failf(api.CauseRequest, "%s", refusal)
 	}
-	status, _, err := l.earlier(ctx, &job)
-	return status, err
+	name := job.ID
+	l.Machine.With(func(st *state.State) {
+		if _, accepted := st.Status(job.ID); !accepted { // The same job came in meanwhile under the same key.
+			name = job.Key
+		}
+	})
+	return l.Status(ctx, name, 0)
 }
 
-// earlier finds the job that this submission has made or repeats. If there is none, it says whether one may be made.
-func (l *Leader) earlier(ctx context.Context, job *api.Job) (status api.Status, found bool, err error) {
+// Repeated returns the status of the job that a submission would attach to, or nil if it would make a new job.
+func (l *Leader) Repeated(ctx context.Context, job *api.Job) (*api.Status, error) {
+	var id string
+	var refusal *api.Failure
+	l.Machine.With(func(st *state.State) { id, refusal = st.Repeated(job.ID, job.Key, job.Fingerprint) })
+	if refusal != nil {
+		return nil, refusal
+	} else if id == "" {
+		return nil, nil
+	}
+	status, err := l.Status(ctx, id, 0)
+	return &status, err
+}
+
+// checkRoom refuses a job for which the queue or its output path has no room, before its files are copied to the voters.
+func (l *Leader) checkRoom(job *api.Job) (err error) {
 	l.Machine.With(func(st *state.State) {
-		if status, found = st.Submitted(job.ID, job.Key); found {
-			return
-		}
 		if refusal := st.Refusal(job.Output.Path); refusal != nil {
 			err = refusal
 		}
 	})
-	if found {
-		status, err = l.Status(ctx, status.ID, 0)
-	}
-	return status, found, err
+	return err
 }
 
 // specify checks a description, and takes from it what scheduling needs.
 func specify(job *api.Job) (state.Spec, error) {
 	const longest = 256
-	spec := state.Spec{Protocol: api.Protocol, Key: job.Key, Name: job.Name, Output: job.Output.Path, Blobs: job.Blobs()}
+	spec := state.Spec{
+		Protocol: api.Protocol, Key: job.Key, Fingerprint: job.Fingerprint,
+		Name: job.Name, Output: job.Output.Path, Blobs: job.Blobs(),
+	}
 	slices.Sort(spec.Blobs)
 	spec.Blobs = slices.Compact(spec.Blobs)
 	switch err := api.CheckJobID(job.ID); {

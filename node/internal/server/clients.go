@@ -38,6 +38,11 @@ func (s *Server) submit(w http.ResponseWriter, r *http.Request) {
 	receive(func(r *http.Request, job api.Job) (api.Status, error) { return s.Leader.Submit(r.Context(), job) })(w, r)
 }
 
+func (s *Server) repeated(r *http.Request) (*api.Status, error) {
+	query := r.URL.Query()
+	return s.Leader.Repeated(r.Context(), &api.Job{Key: query.Get("key"), Fingerprint: query.Get("fingerprint")})
+}
+
 func (s *Server) status(r *http.Request) (api.Status, error) {
 	patience, _ := time.ParseDuration(r.URL.Query().Get("wait"))
 	return s.Leader.Status(r.Context(), r.PathValue("job"), min(patience, time.Minute))

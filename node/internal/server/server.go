@@ -63,6 +63,7 @@ func (s *Server) Handler() http.Handler {
 	client("GET /v1/nodes", s.atLeaderIfAny(answer(s.nodes)))
 	client("GET /v1/jobs", s.atLeader(http.HandlerFunc(s.jobs)))
 	client("POST /v1/jobs", s.atLeader(http.HandlerFunc(s.submit)))
+	client("GET /v1/repeated", s.atLeader(answer(s.repeated)))
 	client("GET /v1/jobs/{job}", s.atLeader(answer(s.status)))
 	client("POST /v1/jobs/{job}/cancel", s.atLeader(answer(s.cancel)))
 	client("GET /v1/jobs/{job}/attempts", s.atLeader(answer(s.attempts)))

@@ -44,6 +44,7 @@ type Spec struct {
 	// Protocol is the version under which the job runs.
 	Protocol    int        `json:"protocol,omitempty"`
 	Key         string     `json:"key,omitempty"`
+	Fingerprint string     `json:"fingerprint,omitempty"`
 	Name        string     `json:"name"`
 	Output      string     `json:"output"`
 	Description api.Hash   `json:"description"`

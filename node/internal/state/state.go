@@ -15,6 +15,8 @@ type State struct {
 	Active []*Job `json:"active"`
 	// Finished holds what is left of the last jobs to end, oldest first.
 	Finished []api.Status `json:"finished"`
+	// Fingerprints holds those of the active and finished jobs that have a key, by job ID.
+	Fingerprints map[string]string `json:"fingerprints,omitempty"`
 	// Time is that of the last batch, by its leader's clock.
 	Time time.Time `json:"time"`
 
@@ -22,7 +24,7 @@ type State struct {
 }
 
 // New returns the state of a cluster that has seen no job.
-func New() *State { return &State{byID: map[string]*Job{}} }
+func New() *State { return &State{Fingerprints: map[string]string{}, byID: map[string]*Job{}} }
 
 // Job returns an active job, or nil.
 func (s *State) Job(id string) *Job { return s.byID[id] }
@@ -36,27 +38,6 @@ func (s *State) Status(name string) (api.Status, bool) {
 		return s.Finished[at], true
 	}
 	return s.byKey(name)
-}
-
-func (s *State) byKey(key string) (api.Status, bool) {
-	if key == "" {
-		return api.Status{}, false
-	}
-	if at := slices.IndexFunc(s.Active, func(job *Job) bool { return job.Key == key }); at >= 0 {
-		return s.Active[at].Status(), true
-	}
-	if at := slices.IndexFunc(s.Finished, func(f api.Status) bool { return f.Key == key }); at >= 0 {
-		return s.Finished[at], true
-	}
-	return api.Status{}, false
-}
-
-// Submitted finds the job that an earlier submission with this ID or this key created.
-func (s *State) Submitted(id, key string) (api.Status, bool) {
-	if status, ok := s.Status(id); ok && status.ID == id {
-		return status, true
-	}
-	return s.byKey(key)
 }
 
 // Refusal says why a new job that writes to output cannot be accepted now, if it cannot.
@@ -97,8 +78,8 @@ func (s *State) Apply(batch Batch) (refusal *api.Failure) {
 }
 
 func (s *State) accept(id string, spec Spec, now time.Time) *api.Failure {
-	if _, again := s.Submitted(id, spec.Key); again {
-		return nil
+	if earlier, refusal := s.Repeated(id, spec.Key, spec.Fingerprint); earlier != "" || refusal != nil {
+		return refusal
 	}
 	if refusal := s.Refusal(spec.Output); refusal != nil {
 		return refusal
@@ -106,6 +87,9 @@ func (s *State) accept(id string, spec Spec, now time.Time) *api.Failure {
 	job := &Job{ID: id, Spec: spec, Submitted: now, Progress: make([]Step, len(spec.Steps))}
 	s.Active = append(s.Active, job)
 	s.byID[id] = job
+	if spec.Fingerprint != "" {
+		s.Fingerprints[id] = spec.Fingerprint
+	}
 	return nil
 }
 
@@ -159,6 +143,7 @@ func (s *State) end(job *Job, now time.Time) {
 	delete(s.byID, job.ID)
 	s.Finished = append(s.Finished, job.Status())
 	if len(s.Finished) > api.MaxFinishedJobs {
+		delete(s.Fingerprints, s.Finished[0].ID)
 		s.Finished = slices.Delete(s.Finished, 0, 1)
 	}
 }

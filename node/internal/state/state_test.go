@@ -46,11 +46,37 @@ func TestAnOutputPathBelongsToOneJobAtATime(t *testing.T) {
 	}
 }
 
-func TestASecondSubmissionWithOneKeyAttaches(t *testing.T) {
-	m := NewMachine()
-	refusal := apply(t, m, accepted("a", "nightly", "/a"), accepted("b", "nightly", "/b"))
-	if refusal != "" || statusOf(m, "nightly").ID != "a" || statusOf(m, "b").ID != "" {
-		t.Fatalf("refusal %q, and the key leads to job %q", refusal, statusOf(m, "nightly").ID)
+func TestASecondSubmissionWithOneKey(t *testing.T) {
+	keyed := func(id, fingerprint string) Fact {
+		fact := accepted(id, "nightly", "/"+id)
+		fact.Accepted.Fingerprint = fingerprint
+		return fact
+	}
+	cancelled := Fact{Job: "a", Stopped: &Stop{}}
+	for name, story := range map[string]struct {
+		facts            []Fact
+		leadsTo, refusal string
+	}{
+		"attaches":                       {[]Fact{keyed("a", "2-x"), keyed("b", "2-x")}, "a", ""},
+		"is another job":                 {[]Fact{keyed("a", "2-x"), keyed("b", "2-y")}, "a", "differ"},
+		"runs a cancelled job anew":      {[]Fact{keyed("a", "2-x"), cancelled, keyed("b", "2-x")}, "b", ""},
+		"finds the latest that ended":    {[]Fact{keyed("a", "2-x"), cancelled, keyed("b", "2-x"), {Job: "b", Stopped: &Stop{}}}, "b", ""},
+		"is another than one cancelled":  {[]Fact{keyed("a", "2-x"), cancelled, keyed("b", "2-y")}, "a", "differ"},
+		"is a repeated request":          {[]Fact{keyed("a", "2-x"), cancelled, keyed("a", "2-x")}, "a", ""},
+		"follows an upgrade":             {[]Fact{keyed("a", ""), keyed("b", "2-x")}, "a", "another release"},
+		"replays as in the first format": {[]Fact{keyed("a", ""), cancelled, keyed("b", "")}, "a", ""},
+	} {
+		m, refusal := NewMachine(), ""
+		for _, fact := range story.facts {
+			snapshot, err := m.Snapshot()
+			if err != nil || m.Restore(snapshot) != nil {
+				t.Fatalf("the snapshot does not come back (%v): %s", err, snapshot)
+			}
+			refusal = apply(t, m, fact)
+		}
+		if id := statusOf(m, "nightly").ID; id != story.leadsTo || (refusal == "") != (story.refusal == "") || !strings.Contains(refusal, story.refusal) {
+			t.Errorf("%s: the key leads to job %q, and the refusal is %q", name, id, refusal)
+		}
 	}
 }
 
