@@ -1,5 +1,7 @@
 package api
 
+import "math"
+
 // Counters are the engine's own counts, by ID.
 type Counters map[string]int64
 
@@ -64,14 +66,36 @@ func (c Counters) Add(other Counters) {
 // UserCounters are the counts of a job's own code, by group and then by name.
 type UserCounters map[string]Counters
 
-// Add adds other to u.
-func (u UserCounters) Add(other UserCounters) {
+// Add adds other to u. A sum that does not fit stops at the limit, and the failure names such a counter.
+func (u UserCounters) Add(other UserCounters) (overflow *Failure) {
 	for group, counters := range other {
 		if u[group] == nil {
 			u[group] = Counters{}
 		}
-		u[group].Add(counters)
+		for name, n := range counters {
+			var ok bool
+			if u[group][name], ok = AddCounts(u[group][name], n); !ok {
+				overflow = CounterOverflow(group, name)
+			}
+		}
 	}
+	return overflow
+}
+
+// AddCounts returns a + b and true or, if that does not fit, the nearest value that does and false.
+func AddCounts(a, b int64) (sum int64, ok bool) {
+	switch sum = a + b; {
+	case b > 0 && sum < a:
+		return math.MaxInt64, false
+	case b < 0 && sum > a:
+		return math.MinInt64, false
+	}
+	return sum, true
+}
+
+// CounterOverflow is the failure of a job whose own counter does not fit in 64 bits.
+func CounterOverflow(group, name string) *Failure {
+	return Failf(CauseData, "the counter %q of the group %q passed the limit of ±%d: count in larger units", name, group, int64(math.MaxInt64))
 }
 
 // Len is the number of counters in all groups.

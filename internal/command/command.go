@@ -38,6 +38,9 @@ type Command struct {
 	ReporterPrefix string
 	// Uncounted drops what such lines report.
 	Uncounted bool
+	// LaxReports makes a counter line that cannot be read just a line of the log. Otherwise the job's summary tells of it,
+	// and an amount that does not fit in 64 bits fails the attempt.
+	LaxReports bool
 	// CREndsLines makes CRLF and a lone CR end a line of stdout or stderr, as LF does.
 	CREndsLines bool
 	// AnyStatus takes every exit status for success.

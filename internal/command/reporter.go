@@ -54,13 +54,29 @@ func (cmd Command) report(c *task.Context, line []byte) bool {
 		c.SetStatus(text)
 		return true
 	}
-	fields := strings.Split(strings.TrimRight(text, ","), ",")
-	if kind != "counter" || len(fields) != 3 {
+	if kind != "counter" {
 		return false
 	}
-	amount, err := strconv.ParseInt(fields[2], 10, 64)
-	if err == nil && !cmd.Uncounted {
-		c.Counter(fields[0], fields[1]).Add(amount)
+	err := cmd.count(c, strings.Split(strings.TrimRight(text, ","), ","))
+	if err != nil && !cmd.LaxReports {
+		c.Warn("a line that starts with " + cmd.ReporterPrefix + "counter: was not counted, and is in its task's log: " +
+			"it must go on with GROUP,NAME,AMOUNT, with a whole number and no other comma")
 	}
 	return err == nil
+}
+
+// count acts on the fields of a counter line.
+func (cmd Command) count(c *task.Context, fields []string) error {
+	if len(fields) != 3 {
+		return strconv.ErrSyntax
+	}
+	amount, err := strconv.ParseInt(fields[2], 10, 64)
+	switch {
+	case cmd.Uncounted:
+	case err == nil:
+		c.Counter(fields[0], fields[1]).Add(amount)
+	case errors.Is(err, strconv.ErrRange) && !cmd.LaxReports:
+		c.Counter(fields[0], fields[1]).Overflow()
+	}
+	return err
 }

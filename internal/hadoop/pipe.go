@@ -43,6 +43,7 @@ func (a attempt) run(p pipe, feed func(*bufio.Writer) error, collect func(block 
 		Env:            a.environment(p.split),
 		ReporterPrefix: a.conf.text("stream.stderr.reporter.prefix", "reporter:"),
 		Uncounted:      p.idle,
+		LaxReports:     true,
 		CREndsLines:    true,
 		AnyStatus:      !a.conf.flag("stream.non.zero.exit.is.failure", true),
 	}

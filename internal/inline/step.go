@@ -1,8 +1,10 @@
 package inline
 
 import (
+	"cmp"
 	"context"
 	"os"
+	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -113,9 +115,10 @@ func (r *run) record(task api.TaskID, result api.Result) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	step := &r.status.Steps[task.Step]
+	var overflow *api.Failure
 	for _, totals := range []*api.Totals{&step.Totals, &r.status.Totals} {
 		totals.Counters.Add(result.Counters)
-		totals.UserCounters.Add(result.UserCounters)
+		overflow = cmp.Or(overflow, totals.UserCounters.Add(result.UserCounters))
 		switch task.Kind {
 		case api.KindMap:
 			totals.Maps.Done++
@@ -125,12 +128,18 @@ func (r *run) record(task api.TaskID, result api.Result) error {
 			totals.Counters[api.TotalLaunchedReduces]++
 		}
 	}
-	r.status.Warnings = append(r.status.Warnings, result.Warnings[:min(len(result.Warnings), maxWarnings-len(r.status.Warnings))]...)
+	for _, warning := range result.Warnings {
+		if len(r.status.Warnings) < maxWarnings && !slices.Contains(r.status.Warnings, warning) {
+			r.status.Warnings = append(r.status.Warnings, warning)
+		}
+	}
 
 	tuning, err := r.job.Tuning(task.Step)
 	switch {
 	case err != nil:
 		return err
+	case overflow != nil:
+		return overflow
 	case r.status.UserCounters.Len() > api.MaxUserCounters:
 		return api.Failf(api.CauseData, "the job passed the limit of %d user counters", api.MaxUserCounters)
 	case step.Counters[api.SkippedRecords] > int64(tuning.SkipRecords):

@@ -117,7 +117,7 @@ func (a *attempt) compile() (*Step, error) {
 // setEnv gives the job's variables to every kind of task. Some of them may say how to reach a store,
 // and all of a job's tasks must agree on that.
 func (a *attempt) setEnv() {
-	a.Env = slices.Concat(publicEnviron(), []string{"PWD=" + a.Dir}, a.Job.Env)
+	a.Env = slices.Concat(publicEnviron(), []string{"PWD=" + a.Dir}, a.Job.Env, a.runner.commands.family.environment())
 	if a.runner.home == "" {
 		return
 	}

@@ -3,6 +3,7 @@ package task
 import (
 	"context"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"unicode/utf8"
@@ -50,12 +51,6 @@ type Context struct {
 
 type counterName struct{ group, name string }
 
-// Counter is one of a job's own counts. It is safe for concurrent use.
-type Counter struct{ n atomic.Int64 }
-
-// Add adds to the counter. That counts as progress.
-func (c *Counter) Add(n int64) { c.n.Add(n) }
-
 // Results and progress pass through the leader, so what a program puts in them is kept short.
 const (
 	maxCounterName = 256
@@ -100,8 +95,8 @@ func (c *Context) Pulse() { c.pulse.Add(1) }
 func (c *Context) Warn(text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.warnings) < maxWarnings {
-		c.warnings = append(c.warnings, clip(text, maxWarning))
+	if text = clip(text, maxWarning); len(c.warnings) < maxWarnings && !slices.Contains(c.warnings, text) {
+		c.warnings = append(c.warnings, text)
 	}
 }
 
@@ -129,17 +124,25 @@ func (c *Context) report(result *api.Result) {
 		result.UserCounters = api.UserCounters{}
 	}
 	for key, counter := range c.counters {
-		result.UserCounters.Add(api.UserCounters{key.group: {key.name: counter.n.Load()}})
+		if result.UserCounters[key.group] == nil {
+			result.UserCounters[key.group] = api.Counters{}
+		}
+		result.UserCounters[key.group][key.name] = counter.n.Load()
 	}
 }
 
-// checkCounters fails once the program has asked for too many counters.
+// checkCounters fails once the program has asked for too many counters, or one of them has overflowed.
 func (c *Context) checkCounters() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.overflow {
 		return api.Failf(api.CauseData, "the job passed the limit of %d user counters: "+
 			"emit what you want counted as records instead", api.MaxUserCounters)
+	}
+	for key, counter := range c.counters {
+		if counter.overflowed.Load() {
+			return api.CounterOverflow(key.group, key.name)
+		}
 	}
 	return nil
 }

@@ -5,6 +5,12 @@ import "github.com/shuffled/shuffled/shuffle"
 // Orphan does to a worker what its node's death would.
 func (w *Worker) Orphan() { w.orders.Close() }
 
+// GuardAsIn guards a worker's memory as if its node were in the cgroup at path. It reports whether that needs a guard.
+func (w *Worker) GuardAsIn(mount, path string) bool {
+	w.guard = newOOMGuard(mount, path)
+	return w.guard != nil
+}
+
 // ServeOn is Serve with the engine's files on another file system.
 func ServeOn(program Program, scratch shuffle.FS) {
 	s, err := newServer(program)

@@ -10,6 +10,9 @@ import (
 // groupSet is the process groups of running commands. A worker and its node each keep one, so that the commands
 // end whichever of the two dies.
 type groupSet struct {
+	// family also holds the processes that have left those groups.
+	family family
+
 	mu     sync.Mutex
 	groups map[int]bool
 }
@@ -26,16 +29,28 @@ func (s *groupSet) set(group int, running bool) {
 	}
 }
 
+// list returns the commands' groups, and those that their children have made.
 func (s *groupSet) list() []int {
+	groups := s.adopted()
+	for _, pid := range s.family.members() {
+		if group, err := syscall.Getpgid(pid); err == nil {
+			groups = append(groups, group)
+		}
+	}
+	return groups
+}
+
+func (s *groupSet) adopted() []int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Collect(maps.Keys(s.groups))
 }
 
 func (s *groupSet) kill() {
-	for _, group := range s.list() {
+	for _, group := range s.adopted() {
 		killGroup(group)
 	}
+	s.family.kill()
 }
 
 // killGroup ignores the error, which says that the group has ended already.

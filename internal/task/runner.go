@@ -25,6 +25,8 @@ type Runner struct {
 	alone    bool
 	commands groupSet
 	adopted  func(group int, running bool)
+	// ranCommands saves a job without commands from searching the system's processes at its end.
+	ranCommands atomic.Bool
 	// spent says that code of an earlier attempt may still be running, so its memory can be neither reused nor freed.
 	spent atomic.Bool
 }
@@ -32,7 +34,8 @@ type Runner struct {
 // NewRunner returns a runner of a program's attempts. If it may occupy the process, each attempt's working folder
 // becomes the current one, and the job's variables are set, as in a worker.
 func NewRunner(program Program, occupy bool) (r *Runner, err error) {
-	r = &Runner{program: program, adopted: func(int, bool) {}}
+	r = &Runner{program: program, adopted: func(int, bool) { r.ranCommands.Store(true) }}
+	r.commands.family = newFamily()
 	if occupy {
 		if r.home, err = os.Getwd(); err != nil {
 			return nil, err
@@ -47,8 +50,11 @@ func NewRunner(program Program, occupy bool) (r *Runner, err error) {
 // Alive reports whether the runner may take another attempt of the same job.
 func (r *Runner) Alive() bool { return !r.spent.Load() }
 
-// Close frees the runner's memory. No attempt may be running.
+// Close frees the runner's memory, and ends the children that its commands have left. No attempt may be running.
 func (r *Runner) Close() {
+	if r.ranCommands.Load() {
+		r.commands.kill()
+	}
 	r.places.close()
 	if r.spent.Swap(true) {
 		return

@@ -73,6 +73,7 @@ func newServer(program Program) (*server, error) {
 
 	s := &server{reports: sender[report]{to: os.NewFile(reportsFD, "reports")}, marks: os.NewFile(uintptr(marks), "marks")}
 	s.runner = &Runner{program: program, position: position, home: "/", alone: true, adopted: s.adopted}
+	s.runner.commands.family = ownFamily()
 	if s.stopProfile, err = startProfile(os.Getenv(profileVariable)); err != nil {
 		return nil, fmt.Errorf("%s: %w", profileVariable, err)
 	}
@@ -135,7 +136,7 @@ func (s *server) adopted(group int, running bool) {
 	}
 }
 
-// exit ends the commands, and then the worker's own group, which holds whatever else the job's code has started.
+// exit ends every process that the job's code has started, and then the worker.
 func (s *server) exit() {
 	s.runner.commands.kill()
 	s.stopProfile()

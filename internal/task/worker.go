@@ -38,6 +38,10 @@ type Worker struct {
 	commands groupSet
 	spent    atomic.Bool
 	close    sync.Once
+
+	guard *oomGuard
+	// stopped is the guard's reason, once it has killed the worker.
+	stopped atomic.Pointer[api.Failure]
 }
 
 // lingerLimit is how long a dead worker's pipes may be held open by a process that left its group.
@@ -60,6 +64,7 @@ func startWorker(argv []string) (*Worker, error) {
 	defer theirPosition.Close()
 	w := &Worker{
 		position: shared, reports: make(chan report), quit: make(chan struct{}), exited: make(chan struct{}),
+		commands: groupSet{family: newFamily()}, guard: processGuard(),
 	}
 	runtime.AddCleanup(w, (*position).unmap, shared)
 	theirOrders, orders, err := os.Pipe()
@@ -76,7 +81,8 @@ func startWorker(argv []string) (*Worker, error) {
 
 	w.orders, w.send.to = orders, orders
 	w.process = exec.Command(argv[0], argv[1:]...)
-	w.process.Env = append(publicEnviron(), workerVariable+"=1", profileVariable+"="+os.Getenv(profileVariable))
+	w.process.Env = append(publicEnviron(), workerVariable+"=1", profileVariable+"="+os.Getenv(profileVariable),
+		w.commands.family.variable())
 	w.process.ExtraFiles = []*os.File{theirOrders, theirReports, theirPosition}
 	w.process.Stdout, w.process.Stderr = &w.log, &w.log
 	w.process.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -86,6 +92,7 @@ func startWorker(argv []string) (*Worker, error) {
 		reports.Close()
 		return nil, err
 	}
+	w.commands.family.markLimit(w.process.Process.Pid)
 	go w.listen(reports)
 	return w, nil
 }
@@ -210,6 +217,7 @@ func (w *Worker) Run(ctx context.Context, request Request, hooks Hooks) (api.Res
 	defer runtime.KeepAlive(w)
 	defer feeder.Wait()
 	defer stopFeeding()
+	defer w.guard.watch(w)()
 
 	last, failure := w.follow(ctx, hooks, newWatchdog(request.Attempt.Task.Kind, tuning))
 	if failure != nil {
@@ -286,6 +294,9 @@ func (w *Worker) settle(last report, logged <-chan struct{}) {
 
 // death explains a worker that ended in the middle of an attempt.
 func (w *Worker) death() *api.Failure {
+	if failure := w.stopped.Load(); failure != nil {
+		return failure
+	}
 	if failure, ok := errors.AsType[*api.Failure](w.exit); ok {
 		return failure
 	}

@@ -36,3 +36,17 @@ func TestCommandEndsWithAProcessThatIsKilled(t *testing.T) {
 		t.Errorf("the command still holds its end of the fifo: %v", err)
 	}
 }
+
+func TestChildInItsOwnSessionEndsWithTheJob(t *testing.T) {
+	fifo := filepath.Join(t.TempDir(), "held")
+	must(0, syscall.Mkfifo(fifo, 0o600))
+	held := must(os.OpenFile(fifo, os.O_RDONLY|syscall.O_NONBLOCK, 0))
+	defer held.Close()
+	// The substitution ends once the child is in its own session and holds the fifo.
+	mapper := `echo $(setsid sh -c 'echo left; exec sleep 100 >"$0"' '` + fifo + `' &)`
+	trial{Options: Options{Mapper: mapper}, files: one("x\n")}.expect(t, "left\n")
+	must(0, held.SetDeadline(time.Now().Add(time.Minute)))
+	if _, err := io.ReadAll(held); err != nil {
+		t.Errorf("the child still holds its end of the fifo: %v", err)
+	}
+}

@@ -221,6 +221,26 @@ func TestReporterLines(t *testing.T) {
 	if n := got.UserCounters["g"]["n"]; n != 3 || got.log != "reporter:counter:g,n,x\nnoise\n" {
 		t.Errorf("the counter is %d and the log %q", n, got.log)
 	}
+	if len(got.Warnings) != 1 || !strings.Contains(got.Warnings[0], "was not counted") {
+		t.Errorf("the warnings are %q, want one about the malformed line", got.Warnings)
+	}
+}
+
+func TestCountersDoNotWrap(t *testing.T) {
+	const most = "echo reporter:counter:g,n,9223372036854775807 >&2"
+	for name, options := range map[string]Options{
+		"in one amount": {Mapper: "echo reporter:counter:g,n,9223372036854775808 >&2"},
+		"in one task":   {Mapper: most + ";" + most},
+		"downwards":     {Mapper: "for i in 1 2; do echo reporter:counter:g,n,-9223372036854775807 >&2; done"},
+		"across tasks":  {Mapper: most, Reducer: most},
+	} {
+		if got := (trial{Options: options, files: one("x\n")}).try(t); !strings.Contains(got.Error, `the counter "n" of the group "g" passed`) {
+			t.Errorf("%s: the error is %q, and the counters are %v", name, got.Error, got.UserCounters)
+		}
+	}
+	if n := (trial{Options: Options{Mapper: most}, files: one("x\n")}).run(t).UserCounters["g"]["n"]; n != 1<<63-1 {
+		t.Errorf("the largest count became %d", n)
+	}
 }
 
 func TestUnrulyCommandsEnd(t *testing.T) {

@@ -186,7 +186,7 @@ func (j *job) pastLimit() *api.Failure {
 	if counters > api.MaxUserCounters && j.UserCounters() > api.MaxUserCounters {
 		return api.Failf(api.CauseData, "the job has too many counters: the limit is %d", api.MaxUserCounters)
 	}
-	return nil
+	return j.CounterOverflow()
 }
 
 // fail ends a job: by way of an abort task, unless the failure is that task's own. After a failure to publish, the abort

@@ -185,6 +185,9 @@ func (w *world) advance(a *attempt) bool {
 	if a.job.skips && (a.is(api.KindMap) || a.is(api.KindReduce)) {
 		result.Counters[api.SkippedRecords] = 1
 	}
+	if a.job.counts != 0 && (a.is(api.KindMap) || a.is(api.KindReduce)) {
+		result.UserCounters = api.UserCounters{"g": {"n": a.job.counts}}
+	}
 	return a.end(result)
 }
 

@@ -261,6 +261,14 @@ func TestCancelCountsOnlyBeforeTheCommit(t *testing.T) {
 	}
 }
 
+func TestACounterThatOverflowsAcrossTasksFailsTheJob(t *testing.T) {
+	for counts, want := range map[int64]api.State{1 << 61: api.Succeeded, 1 << 62: api.Failed, -1 << 62: api.Failed} {
+		w := newWorld(t, 1, 1, 1)
+		status := w.finish(w.submit(&job{maps: 2, reducers: 1, counts: counts}), want)
+		equal(t, "the count kept its sign", status.UserCounters["g"]["n"] > 0, counts > 0)
+	}
+}
+
 func TestTheLastWinBringsTheCommitUnlessItCouldPassALimit(t *testing.T) {
 	for _, reducers := range []int{0, 2} {
 		for skips, want := range map[bool]api.State{false: api.Succeeded, true: api.Failed} {

@@ -216,7 +216,9 @@ type job struct {
 	random bool
 	// skips makes each map and reducer skip a bad record.
 	skips bool
-	local map[string][]int
+	// counts is what each map and reducer adds to a counter of the job's own.
+	counts int64
+	local  map[string][]int
 	// sighted holds the nodes that have shown that they see the job's paths.
 	sighted []string
 	// takes and fails say how an attempt goes. Without them it takes a second, and works.

@@ -3,6 +3,7 @@ package state
 import (
 	"encoding/binary"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/shuffled/shuffled/internal/api"
@@ -18,6 +19,13 @@ type Sum struct {
 	Group string `json:"group,omitempty"`
 	Name  string `json:"name"`
 	Value int64  `json:"value"`
+	// Overflowed says that Value has once been too large to hold, which fails the job.
+	Overflowed bool `json:"overflowed,omitempty"`
+}
+
+func (s *Sum) add(n int64) {
+	value, ok := api.AddCounts(s.Value, n)
+	s.Value, s.Overflowed = value, s.Overflowed || !ok
 }
 
 func (s *Sums) add(counters api.Counters, user api.UserCounters) (share []byte) {
@@ -36,7 +44,7 @@ func (s *Sums) addGroup(share []byte, group Sum, counters api.Counters) []byte {
 			*s = append(*s, Sum{User: group.User, Group: group.Group, Name: name})
 		}
 		if n := counters[name]; n != 0 {
-			(*s)[at].Value += n
+			(*s)[at].add(n)
 			share = binary.AppendVarint(binary.AppendUvarint(share, uint64(at)), n)
 		}
 	}
@@ -47,7 +55,8 @@ func (s Sums) remove(share []byte) {
 	for len(share) > 0 {
 		at, width := binary.Uvarint(share)
 		n, rest := binary.Varint(share[width:])
-		s[at].Value -= n
+		s[at].add(-(n / 2)) // in halves, since the least int64 has no opposite
+		s[at].add(-(n - n/2))
 		share = share[width+rest:]
 	}
 }
@@ -65,7 +74,7 @@ func (s Sums) Value(id string) int64 {
 func (s Sums) addTo(totals *api.Totals) {
 	for _, sum := range s {
 		if sum.User {
-			totals.UserCounters.Add(api.UserCounters{sum.Group: {sum.Name: sum.Value}})
+			_ = totals.UserCounters.Add(api.UserCounters{sum.Group: {sum.Name: sum.Value}}) // CounterOverflow tells
 		} else {
 			totals.Counters[sum.Name] += sum.Value
 		}
@@ -83,4 +92,30 @@ func (j *Job) UserCounters() int {
 		}
 	}
 	return len(seen)
+}
+
+// CounterOverflow returns a failure if one of the job's own counters does not fit, in a step or over all steps.
+func (j *Job) CounterOverflow() *api.Failure {
+	safe := math.MaxInt64 / int64(max(1, len(j.Progress))) // if every step's sum is within this, so is their total
+	for _, step := range j.Progress {
+		for _, sum := range step.Sums {
+			if (sum.Overflowed || sum.Value > safe || sum.Value < -safe) && sum.User && j.total(sum).Overflowed {
+				return api.CounterOverflow(sum.Group, sum.Name)
+			}
+		}
+	}
+	return nil
+}
+
+// total adds up a user counter over all steps.
+func (j *Job) total(counter Sum) (total Sum) {
+	for _, step := range j.Progress {
+		for _, sum := range step.Sums {
+			if sum.User && sum.Group == counter.Group && sum.Name == counter.Name {
+				total.add(sum.Value)
+				total.Overflowed = total.Overflowed || sum.Overflowed
+			}
+		}
+	}
+	return total
 }
