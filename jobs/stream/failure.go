@@ -39,9 +39,9 @@ func (a *attempt) runOnLines(mapper command.Command, feed feeder, collect collec
 	return &task.LinesError{Err: err, From: found.from, To: found.to, Exact: found.exact, Note: found.note}
 }
 
-// runOnKeys runs a reducer or a combiner. If it fails, the error says on which keys.
-func (a *attempt) runOnKeys(cmd command.Command, in *shuffle.Stream, collect collector) error {
-	feed := func(stdin *bufio.Writer) error { return a.writeLines(stdin, in, func(int) {}) }
+// runOnKeys runs a reducer or a combiner. If it fails, the error says on which keys. For each, see writeLines.
+func (a *attempt) runOnKeys(cmd command.Command, in *shuffle.Stream, each func(key []byte), collect collector) error {
+	feed := func(stdin *bufio.Writer) error { return a.writeLines(stdin, in, each) }
 	keyOf := func(line []byte) []byte { return a.partition.of(line[:command.KeyEnd(line, tab, a.keyFields)]) }
 	found, err := a.runAndSearch(cmd, feed, collect, keyOf)
 	switch {

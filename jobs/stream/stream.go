@@ -6,7 +6,6 @@ package stream
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"strconv"
@@ -117,26 +116,22 @@ func (a *attempt) runMapper(in *task.Input, collect func(block []byte) error) er
 	return nil
 }
 
-func (a *attempt) combine(_ context.Context, _ int, in *shuffle.Stream, emit func(key, value []byte) error) error {
-	return a.runOnKeys(a.command("combiner", a.Combiner), in, a.emitLines(emit))
-}
-
 func (a *attempt) reduce(_ *task.Context, in *shuffle.Stream, out *task.Output) error {
 	if a.Reducer == "" {
-		return a.writeLines(out.Writer, in, out.Count)
+		return a.writeLines(out.Writer, in, func([]byte) { out.Count(1) })
 	}
-	return a.runOnKeys(a.command("reducer", a.Reducer), in, copyLines(out))
+	return a.runOnKeys(a.command("reducer", a.Reducer), in, func([]byte) {}, copyLines(out))
 }
 
-// writeLines turns records back into the lines that they were.
-func (a *attempt) writeLines(w *bufio.Writer, in *shuffle.Stream, count func(int)) error {
+// writeLines turns records back into the lines that they were. It calls each with a line's key before it writes the line.
+func (a *attempt) writeLines(w *bufio.Writer, in *shuffle.Stream, each func(key []byte)) error {
 	for command.NextRecord(in) {
+		each(in.Key())
 		_, _ = w.Write(a.plainKey(in.Key())) // an error sticks
 		_, _ = w.Write(in.Value())
 		if err := w.WriteByte('\n'); err != nil {
 			return err
 		}
-		count(1)
 	}
 	return in.Err()
 }

@@ -194,6 +194,13 @@ func TestCombinerShrinksTheShuffle(t *testing.T) {
 	}
 }
 
+func TestCombinerMustKeepItsKeys(t *testing.T) {
+	got := trial{Options: Options{Mapper: "cat", Combiner: "tr A a", Reducer: "uniq -c"}, files: one("A\nb\n")}.try(t)
+	if !strings.Contains(got.Error, `wrote the key "a", which it was not given`) {
+		t.Errorf("the error is %q, and the parts are %q", got.Error, got.parts)
+	}
+}
+
 func TestMapperSeesOneFile(t *testing.T) {
 	r := trial{
 		Options: Options{Mapper: `echo "${SHUFFLED_INPUT_FILE##*/}" $(wc -l)`},

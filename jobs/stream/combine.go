@@ -1,0 +1,43 @@
+package stream
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/shuffle"
+)
+
+// combine runs the combiner on one partition, and fails if it writes a key that it was not given.
+// Such a line would stay in this partition, so the lines of one key could reach several reducers.
+func (a *attempt) combine(_ context.Context, _ int, in *shuffle.Stream, emit func(key, value []byte) error) error {
+	combiner, given := a.command("combiner", a.Combiner), new(keySet)
+	return a.runOnKeys(combiner, in, given.add, a.emitLines(func(key, value []byte) error {
+		if !given.mayHold(key) {
+			return api.Failf(api.CauseData, "the %s wrote the key %.200q, which it was not given: "+
+				"a combiner must keep each line's key, so change keys in the mapper or the reducer", combiner.Name, a.plainKey(key))
+		}
+		return emit(key, value)
+	}))
+}
+
+const keySetBits = 1 << 20
+
+// keySet is a Bloom filter of keys, with one bit for each. It is safe for concurrent use.
+type keySet [keySetBits / 64]atomic.Uint64
+
+func (s *keySet) add(key []byte) {
+	if word, bit := s.place(key); word.Load()&bit == 0 {
+		word.Or(bit)
+	}
+}
+
+func (s *keySet) mayHold(key []byte) bool {
+	word, bit := s.place(key)
+	return word.Load()&bit != 0
+}
+
+func (s *keySet) place(key []byte) (word *atomic.Uint64, bit uint64) {
+	i := shuffle.HashPartition(key, keySetBits)
+	return &s[i/64], 1 << (i % 64)
+}
