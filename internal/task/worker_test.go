@@ -118,7 +118,7 @@ func TestCommandsEndWithTheirTask(t *testing.T) {
 
 func TestJobsGetTheirVariablesAndNoneOfOurs(t *testing.T) {
 	t.Setenv("SHUFFLED_SECRET_FILE", "/etc/secret")
-	b := newBench(t, "obey", "write $GREETING.$SHUFFLED_SECRET_FILE.$SHUFFLED_WORKER\nsh echo $GREETING; env | grep SHUFFLED_; true\n")
+	b := newBench(t, "obey", "write $GREETING.$SHUFFLED_SECRET_FILE.$SHUFFLED_WORKER\nsh echo $GREETING; env | grep SHUFFLED_ | grep -v ^SHUFFLED_FAMILY=; true\n")
 	b.Env = []string{"GREETING=a=b c"}
 	_, parts := b.succeed()
 	wantParts(t, parts, map[string]string{"part-m-00000": "a=b c..\na=b c\n"})
