@@ -28,7 +28,7 @@ func Summarize(out io.Writer, status api.Status, attempts []api.Attempt) {
 		row("wrote", wrote(status.Steps[len(status.Steps)-1]))
 	}
 	row("shuffle", shuffled(status.Counters))
-	row("tasks", tasks(status.Totals))
+	row("tasks", tasks(status.Totals, attempts))
 	row("time", timeByPhase(attempts))
 	row("output", status.Output)
 	for _, a := range advice.For(status, attempts) {
@@ -84,10 +84,11 @@ func shuffled(c api.Counters) string {
 	return l.String()
 }
 
-func tasks(t api.Totals) string {
+func tasks(t api.Totals, attempts []api.Attempt) string {
 	l := list{printable.Count(t.Maps.Total, "map"), printable.Count(t.Reduces.Total, "reducer")}
-	l.count(t.Counters[api.NumFailedMaps]+t.Counters[api.NumFailedReduces], "attempt", " failed")
-	l.count(t.Counters[api.NumKilledMaps]+t.Counters[api.NumKilledReduces], "attempt", " stopped or lost")
+	failed, stopped := api.Unsuccessful(t.Counters, attempts)
+	l.count(failed, "attempt", " failed")
+	l.count(stopped, "attempt", " stopped or lost")
 	return l.String()
 }
 

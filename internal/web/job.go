@@ -25,12 +25,13 @@ type jobView struct {
 	Advice   []advice.Advice
 	Timeline *timeline
 	Shuffles []shuffleView
-	// Missing counts the attempts that the job launched and no node has told of.
-	Missing  int
-	Rows     []attemptRow
-	Pager    pager
-	Find     string
-	Counters []counterGroup
+	// Missing counts the attempts that the job launched and no node has told of. DeadNodes may have their records.
+	Missing   int
+	DeadNodes string
+	Rows      []attemptRow
+	Pager     pager
+	Find      string
+	Counters  []counterGroup
 	// Logs are in reports only.
 	Logs []attemptView
 }
@@ -55,7 +56,7 @@ func (s *Server) job(r *http.Request, p *page) error {
 	if err != nil {
 		return err
 	}
-	p.Job = newJobView(status, attempts, p.Base+"jobs/"+status.ID, r.URL.Query())
+	p.Job = newJobView(status, attempts, p.Cluster.Nodes, p.Base+"jobs/"+status.ID, r.URL.Query())
 	p.Title, p.Live = fmt.Sprintf("%s (%s)", status.Name, status.State), !status.State.Ended() || slices.ContainsFunc(attempts, isRunning)
 	return nil
 }
@@ -63,19 +64,19 @@ func (s *Server) job(r *http.Request, p *page) error {
 func isRunning(a api.Attempt) bool { return a.State == api.Running }
 
 // newJobView describes a job. A report has neither a path nor a query.
-func newJobView(status api.Status, attempts []api.Attempt, path string, query url.Values) *jobView {
+func newJobView(status api.Status, attempts []api.Attempt, nodes []api.Node, path string, query url.Values) *jobView {
 	now := time.Now()
 	v := &jobView{
-		Status: status, URL: path, Facts: factsOf(status), Advice: advice.For(status, attempts),
+		Status: status, URL: path, Facts: factsOf(status, attempts), Advice: advice.For(status, attempts),
 		Timeline: newTimeline(status, attempts, now, path, query), Counters: groupCounters(status.Counters, status.UserCounters),
-		Find: query.Get("find"),
+		Find: query.Get("find"), DeadNodes: deadNodes(nodes),
 	}
 	for i := range status.Steps {
 		if shuffle, ok := newShuffleView(status, i, attempts); ok {
 			v.Shuffles = append(v.Shuffles, shuffle)
 		}
 	}
-	if status.State.Ended() {
+	if status.State.Ended() || v.DeadNodes != "" { // Otherwise the missing attempts are only about to start.
 		v.Missing = missing(status.Counters, attempts)
 	}
 	rows := 12
@@ -86,11 +87,12 @@ func newJobView(status api.Status, attempts []api.Attempt, path string, query ur
 	return v
 }
 
-func factsOf(status api.Status) []fact {
+func factsOf(status api.Status, attempts []api.Attempt) []fact {
 	if len(status.Steps) == 0 {
 		return nil
 	}
-	c, first, last := status.Counters, status.Steps[0].Counters, status.Steps[len(status.Steps)-1]
+	c, first := status.Counters, status.Steps[0].Counters
+	failed, stopped := api.Unsuccessful(c, attempts)
 	queued := "all of it queued"
 	if !status.Started.IsZero() {
 		queued = elapsed(status.Submitted, status.Started) + " of it queued"
@@ -99,47 +101,84 @@ func factsOf(status api.Status) []fact {
 		{"Time", elapsed(status.Submitted, status.Ended), queued},
 		{"Read", size(first[api.BytesRead]), printable.Count(first[api.MapInputRecords], "record")},
 		{"Shuffled", size(c[api.ReduceShuffleBytes]), size(c[api.RemoteShuffleBytes]) + " between nodes"},
-		{"Wrote", size(last.Counters[api.BytesWritten]), printable.Count(last.Written(), "record")},
+		written(status),
 		{"Spills", humanize.Comma(c[api.MapSpills]), printable.Count(c[api.MemoryToDiskMerges]+c[api.DiskToDiskMerges], "merge") + " to disk"},
-		{"Failed attempts", humanize.Comma(c[api.NumFailedMaps] + c[api.NumFailedReduces]), humanize.Comma(c[api.NumKilledMaps]+c[api.NumKilledReduces]) + " stopped or lost"},
+		{"Failed attempts", humanize.Comma(failed), humanize.Comma(stopped) + " stopped or lost"},
+	}
+}
+
+// written tells of the job's output. What finished tasks have written is not output until the job has succeeded.
+func written(status api.Status) fact {
+	last := status.Steps[len(status.Steps)-1]
+	bytes, records := size(last.Counters[api.BytesWritten]), printable.Count(last.Written(), "record")
+	switch status.State {
+	case api.Succeeded:
+		return fact{"Wrote", bytes, records}
+	case api.Cancelled:
+		return fact{"Wrote", "nothing", "the output is as it was"}
+	case api.Failed: // If it failed while it published, its error says what became of the output.
+		return fact{"Wrote", "no result", "see the error"}
+	default:
+		return fact{"To publish", bytes, records + " so far"}
 	}
 }
 
 func missing(c api.Counters, attempts []api.Attempt) int {
 	n := int(c[api.TotalLaunchedMaps] + c[api.TotalLaunchedReduces])
 	for i := range attempts {
-		if kind := attempts[i].ID.Task.Kind; kind == api.KindMap || kind == api.KindReduce {
+		if isMapOrReduce(&attempts[i]) {
 			n--
 		}
 	}
-	// An attempt that was stopped before it had a slot has left no record anywhere.
-	return max(0, n-int(c[api.NumKilledMaps]+c[api.NumKilledReduces]))
+	return max(0, n)
+}
+
+func deadNodes(nodes []api.Node) string {
+	var names []string
+	for _, node := range nodes {
+		if node.State == api.Dead {
+			names = append(names, node.Name)
+		}
+	}
+	return strings.Join(names, ", ")
 }
 
 // notable lists the attempts that a search finds: the failed, the lost and the running ones first, then the slowest.
 func notable(attempts []api.Attempt, search string, now time.Time) []attemptRow {
 	var rows []attemptRow
+	matches := matcher(search)
 	for i := range attempts {
-		if a := &attempts[i]; matches(a, search) {
+		if a := &attempts[i]; matches(a) {
 			rows = append(rows, attemptRow{a, endOf(a, now).Sub(a.Started), noteOn(a)})
 		}
 	}
-	rank := map[api.State]int{api.Failed: -3, lost: -2, api.Running: -1}
+	rank := map[api.State]int{api.Failed: -3, api.Lost: -2, api.Running: -1}
 	slices.SortFunc(rows, func(a, b attemptRow) int {
 		return cmp.Or(cmp.Compare(rank[a.State], rank[b.State]), cmp.Compare(b.Took, a.Took), cmp.Compare(a.ID.Serial, b.ID.Serial))
 	})
 	return rows
 }
 
-// matches reports whether each word is the attempt's node or state, its task written as map-3, or a part of its ID.
-func matches(a *api.Attempt, search string) bool {
-	for word := range strings.FieldsSeq(search) {
-		task := fmt.Sprintf("%s-%d", a.ID.Task.Kind, a.ID.Task.Index)
-		if word != a.Node && word != string(a.State) && word != task && !strings.Contains(a.ID.String(), word) {
-			return false
-		}
+// matcher accepts the attempts that match every word of a search: a node, a state, or tasks as `shuffled logs --task` names them.
+// Any other word may be a part of an attempt's ID.
+func matcher(search string) func(*api.Attempt) bool {
+	var tests []func(*api.Attempt) bool
+	for word := range strings.FieldsSeq(strings.ToLower(search)) {
+		tasks, namesTasks := api.ParseTaskFilter(word)
+		tests = append(tests, func(a *api.Attempt) bool {
+			switch {
+			case strings.EqualFold(word, a.Node) || word == string(a.State) || word == "speculative" && a.Speculative:
+				return true
+			case namesTasks:
+				return tasks.Matches(a.ID)
+			default:
+				return strings.Contains(a.ID.String(), word)
+			}
+		})
 	}
-	return true
+	return func(a *api.Attempt) bool {
+		return !slices.ContainsFunc(tests, func(test func(*api.Attempt) bool) bool { return !test(a) })
+	}
 }
 
 // endOf allows for a node's clock that is ahead of ours.
@@ -160,7 +199,7 @@ func noteOn(a *api.Attempt) string {
 	case a.Failure != nil:
 		first, _, _ := strings.Cut(a.Failure.Message, "\n")
 		notes = append(notes, first)
-	case a.State == lost:
+	case a.State == api.Lost:
 		notes = append(notes, "its node stopped answering")
 	case a.State == api.Running:
 		notes = append(notes, strings.TrimSpace(fmt.Sprint(a.Progress.Phase, " ", percent(a.Progress.Done), " ", a.Progress.Status)))

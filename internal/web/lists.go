@@ -26,17 +26,21 @@ func (s *Server) cluster(_ *http.Request, p *page) error {
 			sum.Slots, sum.Memory, sum.ScratchFree = sum.Slots+node.Slots, sum.Memory+node.Memory, sum.ScratchFree+node.ScratchFree
 		}
 	}
-	tolerates := fact{"Can lose", printable.Count(p.Cluster.Tolerates, "voter"), fmt.Sprint("of ", voters, ", and still work")}
-	if p.Cluster.Tolerates == 0 {
-		tolerates.Value, tolerates.Note = "no voter", "that takes three live nodes"
+	facts := []fact{{"Nodes", fmt.Sprint(alive, " alive"), fmt.Sprint(len(p.Cluster.Nodes)-alive, " dead")}}
+	switch {
+	case p.Cluster.Trouble() != "":
+	case p.Cluster.Tolerates == 0:
+		facts = append(facts, fact{"Can lose", "no voter", "that takes three live nodes"})
+	default:
+		facts = append(facts, fact{"Can lose", printable.Count(p.Cluster.Tolerates, "voter"), fmt.Sprint("of ", voters, ", and still work")})
 	}
-	p.Title, p.Nodes = "Cluster", &nodesView{[]fact{
-		{"Nodes", fmt.Sprint(alive, " alive"), fmt.Sprint(len(p.Cluster.Nodes)-alive, " dead")},
-		tolerates,
-		{"Slots", fmt.Sprint(running, " busy"), fmt.Sprint("of ", sum.Slots)},
-		{"Memory", size(sum.Memory), "for tasks' buffers"},
-		{"Scratch space", size(sum.ScratchFree), "free"},
-	}}
+	if sum.Slots > 0 { // Resources are unknown until nodes have reported them to a leader.
+		facts = append(facts,
+			fact{"Slots", fmt.Sprint(running, " busy"), fmt.Sprint("of ", sum.Slots)},
+			fact{"Memory", size(sum.Memory), "for tasks' buffers"},
+			fact{"Scratch space", size(sum.ScratchFree), "free"})
+	}
+	p.Title, p.Nodes = "Cluster", &nodesView{facts}
 	return nil
 }
 

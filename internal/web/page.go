@@ -25,7 +25,7 @@ var (
 	script string
 )
 
-// page is what the templates see. Its one part that is set says which page it is.
+// page is what the templates see. Its one view that is set says which page it is.
 type page struct {
 	Title string
 	// Base is the path of the list of jobs. It is empty in a report, which links to nothing.
@@ -35,6 +35,8 @@ type page struct {
 	Cluster api.Cluster
 
 	Trouble string
+	// Unsent says that this page answers a request to cancel which the cluster has not taken. The script repeats the request.
+	Unsent  bool
 	Nodes   *nodesView
 	Jobs    *jobsView
 	Job     *jobView

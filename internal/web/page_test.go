@@ -109,7 +109,7 @@ func TestPhasesLieWhereTheyHappened(t *testing.T) {
 	for _, bar := range picture.Nodes[2].Lanes[1] {
 		got = append(got, fmt.Sprint(bar.Parts))
 	}
-	want := "[[{map 0.00% 45.00%} {spill 45.00% 5.00%}] [{copy 50.00% 25.00%} {reduce 75.00% 25.00%}]] [{75.00% n2}] " +
+	want := "[[{map 0.00% 45.00%} {spill 45.00% 5.00%}] [{copy 50.00% 25.00%} {reduce 75.00% 25.00%}]] [{75.00% n2 elected at 1.5s}] " +
 		"[{0.00% 0s} {25.00% 500ms} {50.00% 1s} {75.00% 1.5s}]"
 	if text := fmt.Sprint(got, picture.Elections, picture.Ticks); text != want {
 		t.Errorf("got  %s\nwant %s", text, want)
@@ -146,8 +146,7 @@ func TestADeadNodesAttemptsStayOnAPageThatHasSeenThem(t *testing.T) {
 	v := admitted(t, c)
 	v.open(t, "jobs/job1")
 	c.attempts = c.attempts[:1]
-	mentions(t, v.open(t, "jobs/job1"), "0-map-00001-1.1: succeeded", "0-map-00002-1.2: lost")
-	mentions(t, report(t, c), "lack at least 2 attempts")
+	mentions(t, v.open(t, "jobs/job1"), "0-map-00001-1.1: succeeded", "0-map-00002-1.2: lost", "1 stopped or lost")
 }
 
 func TestALongLogIsCutAtALine(t *testing.T) {

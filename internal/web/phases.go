@@ -22,21 +22,16 @@ type phaseTime struct {
 	Spent time.Duration
 }
 
-// spansOf gives an attempt that has no profile, since it runs or has crashed, the one phase that is known of it.
+// spansOf returns the spans to draw. A map or a reducer that has reported no phase has none: its phase is never guessed.
 func spansOf(a *api.Attempt, now time.Time) []api.Span {
-	phase := otherWork
-	switch kind := a.ID.Task.Kind; {
-	case kind != api.KindMap && kind != api.KindReduce:
-	case len(a.Profile.Spans) > 0:
-		return a.Profile.Spans
-	case kind == api.KindMap:
-		phase = api.PhaseMap
-	case a.Progress.Phase == api.PhaseReduce:
-		phase = api.PhaseReduce
-	default:
-		phase = api.PhaseCopy
+	if isMapOrReduce(a) {
+		return a.SpansUntil(now)
 	}
-	return []api.Span{{Phase: phase, End: endOf(a, now).Sub(a.Started)}}
+	return []api.Span{{Phase: otherWork, End: endOf(a, now).Sub(a.Started)}}
+}
+
+func isMapOrReduce(a *api.Attempt) bool {
+	return a.ID.Task.Kind == api.KindMap || a.ID.Task.Kind == api.KindReduce
 }
 
 // timeByPhase adds up each of the phases, and last the overhead.
@@ -47,9 +42,12 @@ func timeByPhase(attempts []*api.Attempt, now time.Time) []phaseTime {
 	}
 	var outside time.Duration
 	for _, a := range attempts {
-		took := endOf(a, now).Sub(a.Started)
+		spans, took := spansOf(a, now), endOf(a, now).Sub(a.Started)
+		if len(spans) == 0 {
+			continue
+		}
 		first, last := took, time.Duration(0)
-		for _, span := range spansOf(a, now) {
+		for _, span := range spans {
 			if at := slices.Index(phases[:], span.Phase); at >= 0 {
 				times[at].Spent += span.End - span.Start
 			}

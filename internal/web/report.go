@@ -15,7 +15,11 @@ const reportedLogs = 8
 // Report writes a job's page as one file that has no script and asks for nothing else.
 // It holds the logs of the last failed attempts, as far as the client can get them before ctx ends.
 func Report(ctx context.Context, w io.Writer, client *api.Client, status api.Status, attempts []api.Attempt) error {
-	view := newJobView(status, attempts, "", nil)
+	var cluster api.Cluster
+	if missing(status.Counters, attempts) > 0 {
+		cluster, _ = client.Nodes(ctx) // Without an answer the report names no dead node.
+	}
+	view := newJobView(status, attempts, cluster.Nodes, "", nil)
 	for _, a := range slices.Backward(attempts) {
 		if a.State == api.Failed && len(view.Logs) < reportedLogs {
 			view.Logs = append(view.Logs, newAttemptView(ctx, client, status, a))

@@ -1,6 +1,6 @@
 // Package web shows a cluster and its jobs in a browser, and writes a job's page as one file.
 //
-// Pages are made here, pictures included, and work without script: the one script only fetches its page again and
+// Pages are made here, pictures included, and work without script: the one script only requests its page again and
 // patches what has changed. A Server is safe for concurrent use.
 package web
 
@@ -83,9 +83,9 @@ func (s *Server) show(fill func(*http.Request, *page) error) http.HandlerFunc {
 
 // explain answers a request that the cluster refused, or did not answer.
 func (s *Server) explain(w http.ResponseWriter, r *http.Request, err error) {
-	p := &page{Base: s.gate.base, Title: "Waiting for the cluster", Live: r.Method == http.MethodGet, Trouble: err.Error()}
+	p := &page{Base: s.gate.base, Title: "Waiting for the cluster", Live: true, Trouble: err.Error()}
 	code := http.StatusServiceUnavailable
-	if failure, ok := errors.AsType[*api.Failure](err); ok && failure.Cause == api.CauseRequest {
+	if refused(err) {
 		p.Title, p.Live, code = "Not found", false, http.StatusNotFound
 	}
 	if r.Header.Get(refreshHeader) != "" {
@@ -94,6 +94,12 @@ func (s *Server) explain(w http.ResponseWriter, r *http.Request, err error) {
 		return
 	}
 	send(w, code, p)
+}
+
+// refused reports whether the cluster has answered that a request is wrong, so that repeating it is of no use.
+func refused(err error) bool {
+	failure, ok := errors.AsType[*api.Failure](err)
+	return ok && failure.Cause == api.CauseRequest
 }
 
 func send(w http.ResponseWriter, code int, p *page) {
@@ -107,11 +113,23 @@ func send(w http.ResponseWriter, code int, p *page) {
 	_, _ = html.WriteTo(w)
 }
 
+// cancel leads back to the job once the cluster has taken the request, and until then gives a page that repeats it.
 func (s *Server) cancel(w http.ResponseWriter, r *http.Request) {
-	status, err := s.source.client().Cancel(r.Context(), r.PathValue("job"))
-	if err != nil {
-		s.explain(w, r, err)
-		return
+	unsent := func(why string) {
+		send(w, http.StatusOK, &page{Base: s.gate.base, Title: "The job is not cancelled yet", Live: true, Unsent: true, Trouble: why})
 	}
-	http.Redirect(w, r, s.gate.base+"jobs/"+status.ID, http.StatusSeeOther)
+	if r.Header.Get(refreshHeader) == "" { // A user is waiting, and should not sit through the client's search for a leader.
+		if cluster, err := s.source.nodes(r.Context()); err == nil && cluster.Trouble() != "" {
+			unsent(cluster.Trouble())
+			return
+		}
+	}
+	switch status, err := s.source.client().Cancel(r.Context(), r.PathValue("job")); {
+	case err == nil:
+		http.Redirect(w, r, s.gate.base+"jobs/"+status.ID, http.StatusSeeOther)
+	case refused(err):
+		s.explain(w, r, err)
+	default:
+		unsent(err.Error())
+	}
 }

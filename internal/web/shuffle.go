@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -18,17 +19,18 @@ const (
 	chartHeight, columnsFloor = 110.0, 130.0
 )
 
-// shuffleView is where one step's records went, as far as its reducers have ended.
+// shuffleView is where one step's records went, as far as its reducers have copied them.
 type shuffleView struct {
 	Step string
 	Flow *flow
 	Keys []hotKey
 
-	Columns         []column
-	Partitions      int
-	Done, PerColumn int
-	Median, Largest int64
-	MedianY         float64
+	Columns []column
+	// Of the Partitions, Drawn have a size so far, and Done a reducer that has succeeded.
+	Partitions, Drawn, Done int
+	PerColumn               int
+	Median, Largest         int64
+	MedianY                 float64
 }
 
 type hotKey struct {
@@ -43,6 +45,7 @@ type column struct {
 	X, Width, Middle across
 	Y, Height        float64
 	Title, Marks     string
+	Unfinished       bool
 }
 
 func newShuffleView(status api.Status, step int, attempts []api.Attempt) (shuffleView, bool) {
@@ -55,10 +58,32 @@ func newShuffleView(status api.Status, step int, attempts []api.Attempt) (shuffl
 		v.Step = status.Steps[step].Name
 	}
 	v.Keys, v.Flow = hotKeys(advice.Successes(attempts, step, api.KindMap)), newFlow(reducers)
-	if len(reducers) > 0 {
-		v.drawPartitions(reducers)
+	v.drawPartitions(fullestReducers(attempts, step))
+	return v, len(v.Keys) > 0 || v.Drawn > 0
+}
+
+// copied is the bytes of its partition that a reducer has, or had when it ended.
+func copied(a *api.Attempt) int64 {
+	if a.State == api.Succeeded {
+		return a.Counters[api.ReduceShuffleBytes]
 	}
-	return v, len(v.Keys) > 0 || len(reducers) > 0
+	return a.Progress.Copied
+}
+
+// fullestReducers picks, in the partitions' order, the attempt that tells most of each partition's size: one that succeeded, or
+// else the one that copied most. The largest partition's reducer is the last to end and the likeliest to fail.
+func fullestReducers(attempts []api.Attempt, step int) (reducers []*api.Attempt) {
+	for i := range attempts {
+		if a := &attempts[i]; a.ID.Task.Step == step && a.ID.Task.Kind == api.KindReduce && (a.State == api.Succeeded || copied(a) > 0) {
+			reducers = append(reducers, a)
+		}
+	}
+	rank := map[api.State]int{api.Succeeded: -1}
+	slices.SortFunc(reducers, func(a, b *api.Attempt) int {
+		return cmp.Or(cmp.Compare(a.ID.Task.Index, b.ID.Task.Index), cmp.Compare(rank[a.State], rank[b.State]),
+			cmp.Compare(copied(b), copied(a)), b.Started.Compare(a.Started))
+	})
+	return slices.CompactFunc(reducers, func(a, b *api.Attempt) bool { return a.ID.Task == b.ID.Task })
 }
 
 func hotKeys(mappers []api.Attempt) (keys []hotKey) {
@@ -71,15 +96,16 @@ func hotKeys(mappers []api.Attempt) (keys []hotKey) {
 	return keys
 }
 
-func (v *shuffleView) drawPartitions(reducers []api.Attempt) {
+func (v *shuffleView) drawPartitions(reducers []*api.Attempt) {
+	if v.Drawn = len(reducers); v.Drawn == 0 {
+		return
+	}
 	v.PerColumn = (v.Partitions + mostColumns - 1) / mostColumns
 	largest := make([]*api.Attempt, (v.Partitions+v.PerColumn-1)/v.PerColumn)
-	bytes := func(a *api.Attempt) int64 { return a.Counters[api.ReduceShuffleBytes] }
 	var sizes []int64
-	for i := range reducers {
-		r := &reducers[i]
-		sizes = append(sizes, bytes(r))
-		if at := r.ID.Task.Index / v.PerColumn; at < len(largest) && (largest[at] == nil || bytes(r) > bytes(largest[at])) {
+	for _, r := range reducers {
+		sizes = append(sizes, copied(r))
+		if at := r.ID.Task.Index / v.PerColumn; at < len(largest) && (largest[at] == nil || copied(r) > copied(largest[at])) {
 			largest[at] = r
 		}
 	}
@@ -94,9 +120,12 @@ func (v *shuffleView) drawPartitions(reducers []api.Attempt) {
 		if r == nil {
 			continue
 		}
-		c := column{Middle: (across(i) + 0.5) * pitch, Width: width, Height: height(bytes(r))}
+		c := column{Middle: (across(i) + 0.5) * pitch, Width: width, Height: height(copied(r))}
 		c.X, c.Y = c.Middle-width/2, columnsFloor-c.Height
-		c.Title = fmt.Sprintf("Partition %d: %s, reduced on %s", r.ID.Task.Index, size(bytes(r)), r.Node)
+		c.Title = fmt.Sprintf("Partition %d: %s, reduced on %s", r.ID.Task.Index, size(copied(r)), r.Node)
+		if c.Unfinished = r.State != api.Succeeded; c.Unfinished {
+			c.Title = fmt.Sprintf("Partition %d: %s copied by a %s reducer on %s", r.ID.Task.Index, size(copied(r)), r.State, r.Node)
+		}
 		for _, key := range v.Keys {
 			if key.Partition/v.PerColumn == i {
 				c.Marks += key.Mark

@@ -10,9 +10,6 @@ import (
 	"github.com/shuffled/shuffled/internal/api"
 )
 
-// lost is the state of an attempt that was running when its node stopped answering.
-const lost api.State = "lost"
-
 // rememberedJobs is how many jobs' attempts a source keeps.
 const rememberedJobs = 4
 
@@ -94,7 +91,7 @@ func (s sighting) complete(attempts []api.Attempt) []api.Attempt {
 			continue
 		}
 		if a.State == api.Running {
-			a.State, a.Ended = lost, s.time
+			a.End(api.Lost, s.time)
 		}
 		attempts = append(attempts, a)
 	}

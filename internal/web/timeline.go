@@ -83,7 +83,8 @@ func newTimeline(status api.Status, attempts []api.Attempt, now time.Time, path 
 	}
 	for _, election := range status.Elections {
 		if w.shows(election.Time, election.Time) {
-			t.Elections = append(t.Elections, tick{w.place(election.Time), election.Leader})
+			label := election.Leader + " elected at " + printable.Duration(election.Time.Sub(w.origin))
+			t.Elections = append(t.Elections, tick{w.place(election.Time), label})
 		}
 	}
 	pen := pen{window: w, now: now, path: path}
@@ -115,7 +116,7 @@ func (p pen) lane(attempts []*api.Attempt, join bool) (bars []bar) {
 		bars, attempts = append(bars, p.bar(attempts[:n])), attempts[n:]
 	}
 	// What went wrong must not be painted over by its neighbours.
-	rank := map[api.State]int{api.Failed: 2, lost: 1}
+	rank := map[api.State]int{api.Failed: 2, api.Lost: 1}
 	slices.SortStableFunc(bars, func(a, b bar) int { return cmp.Compare(rank[a.State], rank[b.State]) })
 	return bars
 }

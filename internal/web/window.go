@@ -25,9 +25,6 @@ type tick struct {
 	Label string
 }
 
-// Late reports whether the label fits only to the left.
-func (t tick) Late() bool { return t.X > 0.85 }
-
 // newWindow reads a query such as time=1.5s..3s. Without one it shows all, even where the nodes' clocks disagree.
 func newWindow(status api.Status, attempts []api.Attempt, now time.Time, query url.Values) window {
 	w := window{origin: cmp.Or(status.Started, attempts[0].Started), query: query}

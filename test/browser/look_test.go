@@ -23,7 +23,7 @@ func (b *tab) shoot() {
 		return
 	}
 	earlier, _ := os.ReadDir(*screenshots)
-	for _, width := range []int64{400, 1280} {
+	for _, width := range []int64{390, 1280} {
 		for _, scheme := range []string{"dark", "light"} {
 			b.do(chromedp.EmulateViewport(width, 800))
 			media := emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}

@@ -127,10 +127,28 @@ func (b *tab) press(text string) {
 	b.do(chromedp.KeyEvent(kb.Enter))
 }
 
+// overprinted is true if two labels of the pictures overlap, or if a label leaves the screen.
+const overprinted = `[...document.querySelectorAll(".flow :is(text, b, span), .grid text, .node > span")]
+	.map(label => label.getBoundingClientRect())
+	.some((a, i, all) => a.left < 0 || a.right > innerWidth ||
+		all.slice(i + 1).some(b => a.left < b.right && b.left < a.right && a.top + 1 < b.bottom && b.top + 1 < a.bottom))`
+
 func (b *tab) fitsAPhone() {
 	b.t.Helper()
-	b.do(chromedp.EmulateViewport(400, 800))
+	b.do(chromedp.EmulateViewport(390, 800))
 	b.must(`document.documentElement.scrollWidth <= innerWidth`)
+	b.must("!" + overprinted)
 	b.shoot()
 	b.do(chromedp.EmulateViewport(1280, 800))
+}
+
+// showsTheEndOf checks that a log is longer than its box, and that the box shows its last line.
+func (b *tab) showsTheEndOf(selector string) {
+	b.t.Helper()
+	b.must(fmt.Sprintf(`(box => {
+		const text = document.createRange();
+		text.selectNodeContents(box);
+		const all = text.getBoundingClientRect(), shown = box.getBoundingClientRect();
+		return all.top < shown.top && all.bottom <= shown.bottom;
+	})(document.querySelector(%q))`, selector))
 }

@@ -40,14 +40,23 @@ function remove(node) {
   return next;
 }
 
+// unsent reports whether this page answers a request to cancel that the cluster has not taken yet.
+function unsent() {
+  return document.getElementById("unsent") !== null;
+}
+
 // refresh returns why the page is out of date, or "".
 async function refresh() {
   let response, text;
   try {
-    response = await fetch(location.href, { headers: { "Shuffled-Refresh": "1" } });
+    response = await fetch(location.href, { method: unsent() ? "POST" : "GET", headers: { "Shuffled-Refresh": "1" } });
     text = await response.text();
   } catch {
     return "shuffled ui has stopped";
+  }
+  if (response.redirected) {
+    location.replace(response.url);
+    return "";
   }
   if (response.status !== 200) return text;
   const fresh = new DOMParser().parseFromString(text, "text/html");
@@ -68,7 +77,7 @@ async function follow() {
   let trouble = "";
   while (document.querySelector("[data-live]")) {
     await new Promise((wake) => setTimeout(wake, rest));
-    if (document.hidden) continue;
+    if (document.hidden && !unsent()) continue;
     const start = performance.now();
     const overdue = setTimeout(tell, 4000, trouble || "waiting for the cluster");
     trouble = await refresh();
