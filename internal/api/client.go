@@ -41,7 +41,6 @@ func (c *Client) Watch(ctx context.Context, job string, observe func(Status)) (S
 	for err == nil && !status.State.Ended() {
 		observe(status)
 		var next Status
-		asked := time.Now()
 		next, err = call[Status](ctx, c, request{path: jobPath(job) + "?wait=" + watchPeriod.String(), waiting: func(why error) {
 			status.Waiting = why.Error()
 			observe(status)
@@ -49,9 +48,8 @@ func (c *Client) Watch(ctx context.Context, job string, observe func(Status)) (S
 		if err == nil {
 			status = next
 		}
-		// A node that has too many clients answers at once and hangs up. Asking again at once would keep it busy with handshakes.
-		if err == nil && !status.State.Ended() && time.Since(asked) < watchPeriod {
-			pause(ctx, crowdedPause)
+		if err == nil && !status.State.Ended() {
+			c.pause(ctx, 0)
 		}
 	}
 	if err == nil {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strconv"
@@ -31,7 +32,7 @@ const (
 	failover     = 12 * time.Second       // for a cluster that has answered to find a leader
 	silence      = 5 * time.Second        // for a node that has taken a request to give a sign of life
 	watchPeriod  = 250 * time.Millisecond // for a node to hold a request for a status, in case the job ends
-	crowdedPause = time.Second            // between such requests, if the node will not hold them
+	crowdedPause = time.Second            // at least, between requests to a node that has too many clients
 	retryPause   = 100 * time.Millisecond
 )
 
@@ -54,9 +55,11 @@ func NewClient(addrs []string, transport http.RoundTripper) *Client {
 }
 
 // pinned adds ClusterHeader and ProtocolHeader to each request, once the cluster is known.
+// It also notes whether the last node to answer had too many clients, which the node shows by Retry-After.
 type pinned struct {
 	next    http.RoundTripper
 	cluster atomic.Pointer[string]
+	crowded atomic.Bool
 }
 
 func (p *pinned) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -65,7 +68,11 @@ func (p *pinned) RoundTrip(r *http.Request) (*http.Response, error) {
 		r.Header.Set(ClusterHeader, *cluster)
 		r.Header.Set(ProtocolHeader, strconv.Itoa(Protocol))
 	}
-	return p.next.RoundTrip(r)
+	response, err := p.next.RoundTrip(r)
+	if err == nil {
+		p.crowded.Store(response.Header.Get("Retry-After") != "")
+	}
+	return response, err
 }
 
 type request struct {
@@ -128,11 +135,15 @@ func (c *Client) do(ctx context.Context, r request) ([]byte, error) {
 		case time.Now().After(deadline):
 			return nil, fmt.Errorf("%w: %s", ErrNoCluster, best.Error())
 		}
-		pause(ctx, retryPause)
+		c.pause(ctx, retryPause)
 	}
 }
 
-func pause(ctx context.Context, duration time.Duration) {
+// pause waits longer if the node is crowded: it hangs up after each answer, and new handshakes would keep it busy.
+func (c *Client) pause(ctx context.Context, duration time.Duration) {
+	if c.pinned.crowded.Load() {
+		duration = crowdedPause + rand.N(crowdedPause)
+	}
 	select {
 	case <-time.After(duration):
 	case <-ctx.Done():
@@ -166,7 +177,7 @@ func (c *Client) try(ctx context.Context, addr string, r request) (answer []byte
 func (c *Client) greet(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for deadline := time.Now().Add(firstContact); !c.greeted; pause(ctx, retryPause) {
+	for deadline := time.Now().Add(firstContact); !c.greeted; c.pause(ctx, retryPause) {
 		identities, errs := c.identify(ctx)
 		member := -1
 		for i, identity := range identities {

@@ -26,27 +26,39 @@ func (s *Server) CountConnection(_ net.Conn, state http.ConnState) {
 	}
 }
 
-// forClients guards a route that any number of clients may use at once. When connections run short, a client is
-// answered without waiting and its connection is closed. When requests do too, it is told to try again.
-func (s *Server) forClients(next http.Handler) http.HandlerFunc {
+// briefly answers a client without waiting, and closes its connection, when connections run short.
+func (s *Server) briefly(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if s.crowd.connections.Load() > s.crowd.openFiles/8 {
-			w.Header().Set("Connection", "close")
+			sendAway(w)
 			if query := r.URL.Query(); query.Has("wait") {
 				query.Del("wait")
 				r = r.Clone(r.Context())
 				r.URL.RawQuery = query.Encode()
 			}
 		}
+		next(w, r)
+	}
+}
+
+// sendAway closes the connection after the answer, and asks the client to pause before its next request.
+func sendAway(w http.ResponseWriter) {
+	w.Header().Set("Connection", "close")
+	w.Header().Set("Retry-After", "1")
+}
+
+// forClients guards a route that any number of clients may use at once. When too many do, it tells the next to try again.
+func (s *Server) forClients(next http.Handler) http.HandlerFunc {
+	return s.briefly(func(w http.ResponseWriter, r *http.Request) {
 		// Beside its own connection, a request may need one to each node.
 		others := s.crowd.requests.Add(1) - 1
 		defer s.crowd.requests.Add(-1)
 		if others > 0 && others*int64(1+len(s.Cluster.Members())) >= s.crowd.openFiles/4 {
-			w.Header().Set("Connection", "close")
+			sendAway(w)
 			refuse(w, api.Failf(api.CauseUnavailable, "node %s is busy with other clients: try again, or raise its limit of %d open files (ulimit -n)",
 				s.Cluster.Self().Name, s.crowd.openFiles))
 			return
 		}
 		next.ServeHTTP(w, r)
-	}
+	})
 }

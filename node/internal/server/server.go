@@ -59,7 +59,7 @@ func (s *Server) Handler() http.Handler {
 	s.crowd.openFiles = int64(transport.OpenFiles())
 	mux := http.NewServeMux()
 	client := func(pattern string, handler http.Handler) { mux.Handle(pattern, s.forClients(handler)) }
-	client("GET /v1/identity", answer(s.identity))
+	mux.Handle("GET /v1/identity", s.briefly(answer(s.identity).ServeHTTP))
 	client("GET /v1/nodes", s.atLeaderIfAny(answer(s.nodes)))
 	client("GET /v1/jobs", s.atLeader(http.HandlerFunc(s.jobs)))
 	client("POST /v1/jobs", s.atLeader(http.HandlerFunc(s.submit)))
