@@ -26,10 +26,11 @@ func (s *Server) CountConnection(_ net.Conn, state http.ConnState) {
 	}
 }
 
-// briefly answers a client without waiting, and closes its connection, when connections run short.
+// briefly answers a client without waiting, and closes its connection, when connections run short or requests
+// have half of their share. So clients that only wait leave room for one that submits or cancels.
 func (s *Server) briefly(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if s.crowd.connections.Load() > s.crowd.openFiles/8 {
+		if s.crowd.connections.Load() > s.crowd.openFiles/8 || s.filesFor(s.crowd.requests.Load()) >= s.crowd.openFiles/8 {
 			sendAway(w)
 			if query := r.URL.Query(); query.Has("wait") {
 				query.Del("wait")
@@ -41,6 +42,9 @@ func (s *Server) briefly(next http.HandlerFunc) http.HandlerFunc {
 	}
 }
 
+// filesFor returns how many descriptors this many requests may hold: each its own connection, and one to every node.
+func (s *Server) filesFor(requests int64) int64 { return requests * int64(1+len(s.Cluster.Members())) }
+
 // sendAway closes the connection after the answer, and asks the client to pause before its next request.
 func sendAway(w http.ResponseWriter) {
 	w.Header().Set("Connection", "close")
@@ -50,10 +54,9 @@ func sendAway(w http.ResponseWriter) {
 // forClients guards a route that any number of clients may use at once. When too many do, it tells the next to try again.
 func (s *Server) forClients(next http.Handler) http.HandlerFunc {
 	return s.briefly(func(w http.ResponseWriter, r *http.Request) {
-		// Beside its own connection, a request may need one to each node.
 		others := s.crowd.requests.Add(1) - 1
 		defer s.crowd.requests.Add(-1)
-		if others > 0 && others*int64(1+len(s.Cluster.Members())) >= s.crowd.openFiles/4 {
+		if others > 0 && s.filesFor(others) >= s.crowd.openFiles/4 {
 			sendAway(w)
 			refuse(w, api.Failf(api.CauseUnavailable, "node %s is busy with other clients: try again, or raise its limit of %d open files (ulimit -n)",
 				s.Cluster.Self().Name, s.crowd.openFiles))
