@@ -1,12 +1,14 @@
 package compat
 
 import (
+	"bytes"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strconv"
+	"syscall"
 	"testing"
-
-	"github.com/shuffled/shuffled/internal/clustertest"
 )
 
 // The recorded job has lost its input, so it can finish only by publishing the parts that it had staged.
@@ -29,28 +31,29 @@ func recordCommitted(t *testing.T, archive string) {
 	input := c.Write("files/letters", "f\nb\nc\nd\ne\na\n")
 	c.Write("files/out/part-r-00002", "earlier\n")
 	c.Write("files/out/_SUCCESS", "")
-	binary, err := os.ReadFile(clustertest.Binary(t))
-	must(t, err)
-	c.Use(c.Write("shuffled", string(binary)))
 	n.Start()
-	c.Use(clustertest.Binary(t))
-	c.Settle()
 	gate := c.Path("gate")
 	id := c.Detach("stream", "-i", share+"letters", "-o", share+"out", "--overwrite", "--id", "committed", "-r", "2",
-		"--mapper", "cat", "--reducer", "cat; until [ -e "+gate+" ]; do sleep 0.1; done")
-	c.Until("both reducers are writing", func() bool {
+		"--mapper", "cat", "--reducer", `cat; until [ "$SHUFFLED_TASK_INDEX" = 0 -o -e `+gate+" ]; do sleep 0.1; done")
+	staged := func() bool {
 		parts, _ := filepath.Glob(c.Path("files/out/_temporary", id, "*.part"))
 		return len(parts) == 2
-	})
+	}
+	c.Until("only the second reducer runs", func() bool { return staged() && c.Job("status", id).Steps[0].Reduces.Done == 1 })
 
-	// The node starts a new worker from its own file to publish, and that worker now does nothing.
-	must(t, os.Rename(c.Write("idle", "#!/bin/sh\n: >"+c.Path("publishing")+"\nexec cat <&3\n"), c.Path("shuffled")))
+	// The node gives the publishing to its first worker, which is idle by now. Frozen, it never starts on that.
+	oldestChild, err := exec.Command("pgrep", "-o", "-P", strconv.Itoa(n.PID())).Output()
+	must(t, err)
+	worker, err := strconv.Atoi(string(bytes.TrimSpace(oldestChild)))
+	must(t, err)
+	must(t, syscall.Kill(worker, syscall.SIGSTOP))
 	c.Write("gate", "")
-	c.Until("publishing begins", func() bool {
-		_, err := os.Stat(c.Path("publishing"))
-		return err == nil
-	})
+	c.Until("publishing is ordered", func() bool { return bytes.Contains(factsOf(t, c, id), []byte("publish-00000")) })
 	n.Kill()
+	_ = syscall.Kill(worker, syscall.SIGKILL) // it may have died with its node
+	if !staged() {
+		t.Fatal("the parts were published")
+	}
 	must(t, os.Remove(input))
 	pack(t, archive, c.Dir, "n1/data", "files")
 }
