@@ -159,7 +159,7 @@ func (s *shell) preserved(source, target item) *storage.Attributes {
 }
 
 // write fills a file, which appears only if all went well. A device or a pipe is written to, never replaced.
-// If kept is set, its permissions hold from the first byte on.
+// From its first byte on, others may do no more with it than kept allows, or else the file that it replaces.
 func (s *shell) write(target item, kept *storage.Attributes, fill func(io.Writer) error) error {
 	if target.Path == "/dev/stdout" {
 		return fill(output{s.Stdout})
@@ -177,9 +177,12 @@ func (s *shell) write(target item, kept *storage.Attributes, fill func(io.Writer
 	}
 	defer file.Discard()
 	if kept != nil {
-		if err := file.Restrict(kept.Perm); err != nil {
-			return about(target.shown, err)
-		}
+		err = file.Restrict(kept.Perm)
+	} else if target.exists {
+		err = file.Restrict(target.Perm)
+	}
+	if err != nil {
+		return about(target.shown, err)
 	}
 	buffer := bufio.NewWriterSize(file, 256<<10)
 	if err := fill(buffer); err != nil {

@@ -288,6 +288,24 @@ func TestAPrivateFileStaysPrivateInAnotherStore(t *testing.T) {
 	}
 }
 
+func TestReplacingAPrivateFileKeepsItPrivate(t *testing.T) {
+	w := newWorld(t, files{"a": "new", "b": "old"})
+	w.must(os.Chmod("b", 0o600))
+	for _, line := range []string{"-put -f a b", "-getmerge a b"} {
+		w.succeeds(line, "")
+		if info, err := os.Stat("b"); err != nil || info.Mode() != 0o600 {
+			t.Errorf("%s leaves %v, %v", line, info, err)
+		}
+	}
+}
+
+func TestTextRefusesWhatOnlyHadoopDecodes(t *testing.T) {
+	w := newWorld(t, files{"seq": "SEQ\x06\x19org", "avro": "Obj\x01\x04", "text": "SEQ\t1\n"})
+	w.fails("-text seq", 1, "text: `seq': Is a SequenceFile")
+	w.fails("-text avro", 1, "text: `avro': Is a SequenceFile or an Avro file")
+	w.succeeds("-text text", "SEQ\t1\n")
+}
+
 func TestSafelyKeepsAFolderOfManyFiles(t *testing.T) {
 	many := files{"d/one more": ""}
 	for i := range safeFiles {

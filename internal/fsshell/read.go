@@ -65,11 +65,15 @@ func (s *shell) text(operands []string) {
 		return s.read(file, func(r io.Reader) error {
 			content, name := bufio.NewReader(r), file.shown
 			// Hadoop knows gzip by its first bytes too.
-			head, err := content.Peek(2)
+			head, err := content.Peek(4)
 			if err != nil && !errors.Is(err, io.EOF) {
 				return err
 			}
-			if string(head) == "\x1f\x8b" && format.CodecOf(name) == "" {
+			// A SequenceFile's fourth byte is its version, of which 6 is the last.
+			if string(head) == "Obj\x01" || len(head) == 4 && string(head[:3]) == "SEQ" && head[3] <= 6 {
+				return about(file.shown, wording("Is a SequenceFile or an Avro file, which only Hadoop can decode; -cat prints its bytes"))
+			}
+			if strings.HasPrefix(string(head), "\x1f\x8b") && format.CodecOf(name) == "" {
 				name += ".gz"
 			}
 			return joiner.Add(name, content)

@@ -116,4 +116,8 @@ func TestPathsFollowTheDefaultFileSystem(t *testing.T) {
 			t.Errorf("%+v: got %q, %v", test, got, err)
 		}
 	}
+	s := &session{conf: conf{"fs.defaultFS": "hdfs://nn", "dfs.user.home.dir.prefix": "/home"}}
+	if got, err := s.locate("a"); got != "hdfs://nn/home/ann/a" {
+		t.Errorf("with another prefix for home folders: got %q, %v", got, err)
+	}
 }

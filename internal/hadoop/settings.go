@@ -62,6 +62,9 @@ func (s *session) settle(draft *describe.Draft, output string) (err error) {
 			return fmt.Errorf("%s=%s would change the result, and is not supported: %s", setting.name, value, setting.instead)
 		}
 	}
+	if name := "mapreduce.job.encrypted-intermediate-data"; s.conf.flag(name, false) {
+		return fmt.Errorf("%s=true is not supported: put the scratch folders on an encrypted disk, and set it to false", name)
+	}
 	draft.Job.Settings["reducers"] = "1"
 	for _, name := range slices.Sorted(maps.Keys(s.conf)) {
 		if !isSetting(name) {

@@ -51,6 +51,7 @@ func TestRefusals(t *testing.T) {
 		{io + "-outputformat nicknack.MultipleValueOutputFormat", 1, "nicknack.MultipleValueOutputFormat"},
 		{io + "-inputreader StreamXmlRecordReader,begin=a,end=b", 1, "StreamXmlRecordReader"},
 		{io + "-io typedbytes", 1, "typedbytes"},
+		{"-D mapreduce.job.encrypted-intermediate-data=true" + io, 1, "encrypted disk"},
 		{"-D mapred.output.key.comparator.class=my.Order" + io, 1, "my.Order"},
 		{"-D mapred.output.value.groupfn.class=my.Groups" + io, 1, "my.Groups"},
 		{"-D mapred.output.compress=true -D mapred.output.compression.codec=com.hadoop.compression.lzo.LzopCodec" + io, 1, "LzopCodec"},

@@ -30,6 +30,15 @@ func setAttributes(ctx context.Context, s store, path string, a Attributes) erro
 	return errors.ErrUnsupported
 }
 
+// restrict takes from a file the permissions that are not allowed.
+func restrict(ctx context.Context, s store, path string, allowed fs.FileMode) error {
+	file, err := s.stat(ctx, path)
+	if err != nil || file.Perm&^allowed == 0 {
+		return err
+	}
+	return setAttributes(ctx, s, path, Attributes{Perm: file.Perm & allowed})
+}
+
 // SetAttributes changes a file or a folder. In S3 it fails with errors.ErrUnsupported.
 func (c *Client) SetAttributes(ctx context.Context, path string, a Attributes) error {
 	s, within, err := c.locate(path)

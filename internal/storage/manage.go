@@ -14,7 +14,7 @@ type Writer struct {
 	path   string
 	file   fileWriter
 	reveal func() error
-	// restrict sets the permissions of the unfinished file.
+	// restrict takes permissions from the unfinished file.
 	restrict func(fs.FileMode) error
 	remove   func()
 }
@@ -25,18 +25,18 @@ func (c *Client) Create(ctx context.Context, path string) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{path: path, reveal: func() error { return nil }, remove: func() {}}
+	w := &Writer{path: path, reveal: func() error { return nil }, remove: func() {}, restrict: func(fs.FileMode) error { return nil }}
 	target := within
 	// A store without folders shows an object only once it is whole.
 	if _, hasFolders := s.(fileLayer); hasFolders {
 		target = Join(Dir(within), "_copying."+newNonce())
 		w.reveal = func() error { return s.rename(ctx, target, within) }
+		w.restrict = func(allowed fs.FileMode) error { return restrict(ctx, s, target, allowed) }
 		w.remove = func() { _ = s.remove(context.WithoutCancel(ctx), target) }
 		if err := mkdirAll(ctx, s, Dir(within)); err != nil {
 			return nil, pathError("create", path, err)
 		}
 	}
-	w.restrict = func(perm fs.FileMode) error { return setAttributes(ctx, s, target, Attributes{Perm: perm}) }
 	if w.file, err = s.create(ctx, target); err != nil {
 		return nil, pathError("create", path, err)
 	}
@@ -51,10 +51,10 @@ func (w *Writer) Write(p []byte) (int, error) {
 	return n, pathError("write", w.path, err)
 }
 
-// Restrict gives group and others exactly the permissions that they have in perm, so that they cannot read the
-// file while it is being written either. In S3 it fails with errors.ErrUnsupported.
-func (w *Writer) Restrict(perm fs.FileMode) error {
-	return pathError("chmod", w.path, w.restrict(perm|0o600))
+// Restrict takes from group and others the permissions that allowed does not give them. Call it before the first
+// Write. In S3, whose objects have no permissions, it does nothing.
+func (w *Writer) Restrict(allowed fs.FileMode) error {
+	return pathError("chmod", w.path, w.restrict(allowed|0o700))
 }
 
 // Close makes the file durable and visible.

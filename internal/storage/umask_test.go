@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -58,11 +57,10 @@ func TestPermissionsHoldWhileAFileIsWritten(t *testing.T) {
 		w, err := p.client.Create(p.Context(), p.at("f"))
 		must(p, err)
 		defer w.Discard()
-		if err = w.Restrict(0o440); strings.HasPrefix(p.root, "s3://") && errors.Is(err, errors.ErrUnsupported) {
+		if must(p, w.Restrict(0o400)); strings.HasPrefix(p.root, "s3://") {
 			return
 		}
-		must(p, err)
-		if unfinished, err := p.client.List(p.Context(), p.root); err != nil || len(unfinished) != 1 || unfinished[0].Perm != 0o640 {
+		if unfinished, err := p.client.List(p.Context(), p.root); err != nil || len(unfinished) != 1 || unfinished[0].Perm != 0o600 {
 			p.Errorf("the folder holds %+v, %v", unfinished, err)
 		}
 		must(p, w.Close())
