@@ -88,6 +88,23 @@ func TestAFailureNamesItsRecord(t *testing.T) {
 	prints(t, "good\t2\n", bad, in, "--skip-bad-records", "1")
 }
 
+func TestAReducersFailureNamesItsKey(t *testing.T) {
+	for want, fail := range map[string]func() error{
+		"plain": func() error { return errors.New("plain") },
+		"boom":  func() error { panic("boom") },
+	} {
+		job := jobs.Reduce(jobs.Map(jobs.Values("a b c"), words), func(_ *jobs.Task[string, int], key string, _ iter.Seq[int]) error {
+			if key == "b" {
+				return fail()
+			}
+			return nil
+		})
+		if failure := fails(t, want, job); failure.Key != "b" || failure.File != "" {
+			t.Errorf("got %+v", failure)
+		}
+	}
+}
+
 func TestABadRecordIsNotBlamedOnTheNextFile(t *testing.T) {
 	in := folder(t, "1", "bad", "2", "good")
 	job := jobs.Map(jobs.Read(wholeFileWords), func(*jobs.Task[int, int], string) error { return jobs.BadRecord(errors.New("unfit")) })

@@ -66,15 +66,15 @@ func (f *Failure) Details() []Detail {
 	if f.File != "" {
 		input = f.File + ", " + placeInFile(f.Line, f.Offset)
 	}
-	if f.LastFile != "" {
-		last := placeInFile(f.LastLine, f.LastOffset)
-		if f.LastFile != f.File {
-			last = f.LastFile + ", " + last
-		}
-		input = "the range from " + input + " to " + last
+	switch last := placeInFile(f.LastLine, f.LastOffset); f.LastFile {
+	case "":
+	case f.File:
+		input = f.File + ", in the range from " + placeInFile(f.Line, f.Offset) + " to " + last
+	default:
+		input = "in the range from " + input + " to " + f.LastFile + ", " + last
 	}
 	if f.LastKey != "" {
-		key = "the range from " + cmp.Or(f.Key, "the first key") + " to " + f.LastKey
+		key = "in the range from " + cmp.Or(f.Key, "the first key") + " to " + f.LastKey
 	}
 	details := []Detail{{"input", input}, {"text", f.Text}, {"key", key}, {"note", f.Note}}
 	return slices.DeleteFunc(details, func(d Detail) bool { return d.Text == "" })

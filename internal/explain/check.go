@@ -34,7 +34,7 @@ const blameCombiner = "The combiner may run any number of times, on any share of
 const blameReducers = "A larger input gets more reducers, and each of them sees only some of the keys. " +
 	"If the reducer groups lines by fewer fields than the key has, as after a --sort by several fields, " +
 	"name those fields with --partition-fields. If it must see all keys, as for one total or one top ten, " +
-	"ask for one reducer with -r 1, or in Go with Reducers(1)."
+	"ask for one reducer with -r 1, or in Go with Reducers(1). A reducer that gets no key must write nothing."
 
 func hasCombiner(s *stepTrace) bool { return combines(s.code) }
 

@@ -32,6 +32,19 @@ var (
 	concat  fold = func(dst, a, b []byte) ([]byte, error) { return append(append(dst, a...), b...), nil }
 )
 
+func sumOfFloats(dst, a, b []byte) ([]byte, error) {
+	x, _ := strconv.ParseFloat(string(a), 64)
+	y, _ := strconv.ParseFloat(string(b), 64)
+	return strconv.AppendFloat(dst, x+y, 'g', -1, 64), nil
+}
+
+func firstKey(_ *task.Context, in *shuffle.Stream, out *task.Output) (err error) {
+	if in.NextGroup() {
+		_, err = fmt.Fprintf(out, "%s\n", in.GroupKey())
+	}
+	return err
+}
+
 // folding returns a step that gives each word the value of value(line), and folds the values in its reducer too.
 func folding(f fold, value func(line []byte) string) *task.Step {
 	return &task.Step{
@@ -179,6 +192,16 @@ func TestCheck(t *testing.T) {
 			func() *task.Step { return folding(sum, func([]byte) string { calls++; return strconv.Itoa(calls) }) },
 			[]string{"not deterministic", "what the mapper emitted for ", "before  (k, "},
 		},
+		"a sum of fractions": {step: func() *task.Step {
+			return folding(sumOfFloats, func(line []byte) string { return map[int]string{1: "0.1", 4: "0.2", 5: "1", 10: "0.3"}[len(line)] })
+		}},
+		"a reducer that must see all keys": {
+			func() *task.Step { return with(wordCount(), func(s *task.Step) { s.Reduce = firstKey }) },
+			[]string{"CHANGED  1 reducer", "--partition-fields", "-r 1"},
+		},
+		"the same, with its one reducer fixed": {step: func() *task.Step {
+			return with(wordCount(), func(s *task.Step) { s.Reduce, s.Reducers = firstKey, 1 })
+		}},
 		"a mapper that numbers its records": {
 			func() *task.Step {
 				n := 0
@@ -194,6 +217,22 @@ func TestCheck(t *testing.T) {
 			}
 			wantAll(t, got, test.says...)
 		})
+	}
+}
+
+func TestOnlyAFloatsLastDigitsMayDiffer(t *testing.T) {
+	for pair, want := range map[[2]string]bool{
+		{"k\t0.6", "k\t0.6000000000000001"}:        true,
+		{"k\t0", "k\t5.551115123125783e-17"}:       true,
+		{"k\t1234.57", "k\t1234.56"}:               true,
+		{"k\t1234.57", "k\t1234.67"}:               false,
+		{"k\t2.5", "k\t2.6"}:                       false,
+		{"k\t0.6", "j\t0.6000000000000001"}:        false,
+		{"10000000000000001", "10000000000000002"}: false,
+	} {
+		if nearlySame(pair[0], pair[1]) != want {
+			t.Errorf("%q: want %v", pair, want)
+		}
 	}
 }
 

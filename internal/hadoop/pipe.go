@@ -21,6 +21,7 @@ import (
 type pipe struct {
 	stage
 	split []format.Piece // a mapper's
+	keys  command.Keys   // a reducer's or a combiner's
 	idle  bool           // it gets no record
 }
 
@@ -52,10 +53,16 @@ func (a attempt) run(p pipe, feed func(*bufio.Writer) error, collect func(block 
 		return fmt.Errorf("cannot run the %s: %s is neither among the shipped files nor in PATH: ship it with -files",
 			cmd.Name, cmd.Argv[0])
 	}
-	err := cmd.Run(a.c, feed, collect)
+	run := func() error {
+		if p.keys.Of == nil {
+			return cmd.RunOnLines(a.c, feed, collect)
+		}
+		return cmd.RunOnKeys(a.c, p.keys, feed, collect)
+	}
+	err := run()
 	if errors.Is(err, syscall.ENOEXEC) { // Java gives a script without #! to the shell
 		cmd.Argv = append([]string{"/bin/sh"}, cmd.Argv...)
-		err = cmd.Run(a.c, feed, collect)
+		err = run()
 	}
 	if err != nil {
 		if exit, ok := errors.AsType[*command.ExitError](err); ok { // which scripts look for

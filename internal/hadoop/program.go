@@ -117,7 +117,9 @@ func (a attempt) readRecords(in *task.Input, emit emitter) error {
 	digits := make([]byte, 0, 20)
 	for block := range in.Blocks {
 		for block.Next() {
-			in.At(block.Offset())
+			if a.mapper != pipeMapper { // a command is at work on an earlier line than the one that it is being fed
+				in.At(block.Offset())
+			}
 			var key, value []byte
 			if separator != nil {
 				key, value, _ = bytes.Cut(block.Bytes(), separator)
@@ -174,6 +176,13 @@ func (a attempt) reduce(_ *task.Context, in *shuffle.Stream, out *task.Output) e
 
 // pipeRecords passes sorted records through a command. One that gets no record runs, but is not listened to.
 func (a attempt) pipeRecords(p pipe, in *shuffle.Stream, emit emitter) error {
+	p.keys.Of = func(line []byte) []byte { return line[:command.KeyEnd(line, a.reduceSide.inSeparator, 1)] }
+	p.keys.Latest = func() []byte {
+		if in.GroupKey() == nil {
+			return nil
+		}
+		return p.keys.Of(a.ownKey(in.GroupKey()))
+	}
 	if p.idle = !command.NextRecord(in); p.idle {
 		return a.run(p, func(*bufio.Writer) error { return in.Err() }, func([]byte) error { return nil })
 	}

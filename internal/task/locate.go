@@ -1,6 +1,7 @@
 package task
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -184,7 +185,7 @@ type spot struct {
 // find returns the first and the last record under suspicion: the one that the program had in hand, or else those
 // that it was given and that lie in the range of lines.
 func (s suspect) find(ctx context.Context, reader *format.Reader, lines *LinesError) (first, last spot, found bool) {
-	var number, given int64 // of the record, and the bytes of the lines before it
+	var number, given int64 // of the record, and of the lines that were given up to its end
 	for ctx.Err() == nil {
 		block, err := reader.Next()
 		if err != nil {
@@ -194,7 +195,7 @@ func (s suspect) find(ctx context.Context, reader *format.Reader, lines *LinesEr
 			if number < s.First {
 				continue
 			}
-			given += int64(len(block.Bytes())) + 1
+			given += 1 + int64(bytes.Count(block.Bytes(), []byte{'\n'})) // as under --delimiter
 			if s.Exact && block.Path == s.File && block.Offset() == s.Offset || !s.Exact && given > lines.From {
 				if last = (spot{piece: block.Piece, offset: block.Offset()}); !found {
 					first, found = last, true

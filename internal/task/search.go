@@ -29,8 +29,8 @@ func (c *Context) LeaveKey() { c.position.keyLength = -1 }
 // LinesError is a mapper's error that has been traced to some of the lines that it was given.
 type LinesError struct {
 	Err error
-	// From and To are a range of bytes in the Lines of the blocks that the mapper was given, joined:
-	// those of the current file of Input.Files, or else of the whole split.
+	// The lines from From up to To are to blame. They are counted from 0 among those that the mapper was given:
+	// the lines of the current file of Input.Files, or else of the whole split.
 	From, To int64
 	// Exact says that the range is one line, which makes the mapper fail.
 	Exact bool

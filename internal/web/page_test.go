@@ -67,6 +67,15 @@ func TestUsersTextStaysText(t *testing.T) {
 	}
 }
 
+func TestAFailureShowsItsLineAsText(t *testing.T) {
+	c := succeeded(1, 1)
+	c.status.State = api.Failed
+	c.status.Failure = &api.Failure{Message: "it broke", File: "/in", Offset: 4000, Line: 666, Text: "<b>oops"}
+	mentions(t, report(t, c), "/in, line 666", "&lt;b&gt;oops")
+	c.status.Failure = &api.Failure{Message: "it broke", File: "/in", Line: 1, LastFile: "/in", LastLine: 9}
+	mentions(t, report(t, c), "/in, in the range from line 1 to line 9")
+}
+
 func TestAReportNeedsNothingElse(t *testing.T) {
 	html := report(t, succeeded(500, 2))
 	mentions(t, html, "Timeline", "n0 to n2: 2.0KiB", "Partition 1: 2.9KiB")

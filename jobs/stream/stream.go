@@ -104,11 +104,11 @@ func (a *attempt) command(role, text string) command.Command {
 func (a *attempt) runMapper(in *task.Input, collect func(block []byte) error) error {
 	mapper := a.command("mapper", a.Mapper).With("SHUFFLED_INPUT_NAME=" + in.Input)
 	if a.PackFiles {
-		return a.runOnLines(mapper, func(stdin *bufio.Writer) error { return command.FeedLines(stdin, in.Blocks, in) }, collect)
+		return mapper.RunOnLines(a.c, func(stdin *bufio.Writer) error { return command.FeedLines(stdin, in.Blocks, in) }, collect)
 	}
 	for piece, blocks := range in.Files {
 		mapper := mapper.With("SHUFFLED_INPUT_FILE="+piece.Path, "SHUFFLED_INPUT_START="+strconv.FormatInt(piece.Start, 10))
-		err := a.runOnLines(mapper, func(stdin *bufio.Writer) error { return command.FeedLines(stdin, blocks, in) }, collect)
+		err := mapper.RunOnLines(a.c, func(stdin *bufio.Writer) error { return command.FeedLines(stdin, blocks, in) }, collect)
 		if err != nil {
 			return err
 		}
@@ -121,6 +121,20 @@ func (a *attempt) reduce(_ *task.Context, in *shuffle.Stream, out *task.Output) 
 		return a.writeLines(out.Writer, in, func([]byte) { out.Count(1) })
 	}
 	return a.runOnKeys(a.command("reducer", a.Reducer), in, func([]byte) {}, copyLines(out))
+}
+
+// runOnKeys passes sorted records through a reducer or a combiner. For each, see writeLines.
+func (a *attempt) runOnKeys(cmd command.Command, in *shuffle.Stream, each func(key []byte), collect func(block []byte) error) error {
+	keys := command.Keys{
+		Of: func(line []byte) []byte { return a.partition.of(line[:command.KeyEnd(line, tab, a.keyFields)]) },
+		Latest: func() []byte {
+			if in.GroupKey() == nil {
+				return nil
+			}
+			return a.partition.of(a.plainKey(in.GroupKey()))
+		},
+	}
+	return cmd.RunOnKeys(a.c, keys, func(stdin *bufio.Writer) error { return a.writeLines(stdin, in, each) }, collect)
 }
 
 // writeLines turns records back into the lines that they were. It calls each with a line's key before it writes the line.

@@ -1,4 +1,4 @@
-package stream
+package command
 
 import (
 	"bufio"
@@ -11,8 +11,8 @@ import (
 
 // search finds the unit of a command's input that makes it fail. A mapper's unit is a line, and a reducer's is all
 // the lines of one key. A unit is blamed only if the command gets through all that comes before it, fails once it
-// is added, and fails on it alone, each time with the symptom that the whole input gives. Otherwise the search
-// returns a range of units on which the command was seen to fail.
+// is added, and fails on it alone (or after a header), each time with the symptom that the whole input gives.
+// Otherwise the search returns a range of units on which the command was seen to fail.
 type search struct {
 	input *io.SectionReader // whole lines
 	// keyOf gives a line's key. If it is nil, each line is a unit.
@@ -28,19 +28,28 @@ type search struct {
 
 // finding is a range of bytes of the input, which is one unit if it is exact.
 type finding struct {
-	from, to          int64
-	exact             bool
-	firstKey, lastKey []byte
-	note              string
+	from, to           int64
+	exact              bool
+	linesBefore, lines int64  // in a search for a line
+	firstKey, lastKey  []byte // in a search for a key
+	note               string
 }
 
 func (s *search) find() *finding {
 	found := s.narrow()
-	if s.keyOf != nil {
-		for _, key := range s.units(found.from, found.to) {
-			if found.lastKey = append([]byte{}, key...); found.firstKey == nil {
-				found.firstKey = found.lastKey
+	if s.keyOf == nil {
+		for start := range s.units(0, found.to) {
+			if start < found.from {
+				found.linesBefore++
+			} else {
+				found.lines++
 			}
+		}
+		return &found
+	}
+	for _, key := range s.units(found.from, found.to) {
+		if found.lastKey = append([]byte{}, key...); found.firstKey == nil {
+			found.firstKey = found.lastKey
 		}
 	}
 	return &found
@@ -70,6 +79,9 @@ func (s *search) narrow() finding {
 	}
 	// A unit that kills the command does so whatever follows it, unlike a check that the command makes at its end.
 	alone := s.fails(from, to) && s.fails(from, s.next(to))
+	if !alone && from > 0 && s.keyOf == nil { // The command may take its first line for a header.
+		alone = s.failsAfterHeader(from, to) && s.failsAfterHeader(from, s.next(to)) && (to == size || !s.failsAfterHeader(s.lastUnit(), size))
+	}
 	switch {
 	case s.err != nil:
 		return s.unfinished()
@@ -84,18 +96,27 @@ func (s *search) narrow() finding {
 
 // fails reports whether the command fails on a range of the input as it did on the whole.
 func (s *search) fails(from, to int64) bool {
-	if s.err != nil {
-		return false
-	}
-	var symptom string
-	symptom, s.err = s.run(io.NewSectionReader(s.input, from, to-from))
-	if s.err != nil || symptom != s.symptom {
+	if !s.failsOn(io.NewSectionReader(s.input, from, to-from)) {
 		return false
 	}
 	if to-from < s.least.to-s.least.from {
 		s.least = finding{from: from, to: to}
 	}
 	return true
+}
+
+// failsAfterHeader is like fails, but puts the input's first line before the range.
+func (s *search) failsAfterHeader(from, to int64) bool {
+	return s.failsOn(io.MultiReader(io.NewSectionReader(s.input, 0, s.next(0)), io.NewSectionReader(s.input, from, to-from)))
+}
+
+func (s *search) failsOn(part io.Reader) bool {
+	if s.err != nil {
+		return false
+	}
+	var symptom string
+	symptom, s.err = s.run(part)
+	return s.err == nil && symptom == s.symptom
 }
 
 func (s *search) unfinished() finding {
