@@ -80,8 +80,8 @@ func (a *attempt) failed(err error) *api.Failure {
 	failure, s, step := failureOf(err), a.runner.position.suspect(), a.code.Load()
 	if asked := a.request.Inquiry; asked != nil {
 		s = asked.Suspect
-	} else if failure.File != "" {
-		return failure
+	} else if inHand := s.Exact && s.File == failure.File && s.Offset == failure.Offset; failure.File != "" && !inHand {
+		return failure // the reader has named a place of its own
 	}
 	if failure.Cause != api.CauseTask && failure.Cause != api.CauseData || errors.Is(err, shuffle.ErrPanic) || step == nil {
 		return failure
