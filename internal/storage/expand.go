@@ -44,7 +44,11 @@ func (c *Client) Expand(ctx context.Context, input string, selection Selection) 
 
 func (c *Client) expand(ctx context.Context, input string, selection Selection) ([]File, error) {
 	var left leftOut
-	matches, err := globber{c, selection.SkipHidden, &left}.globWhole(ctx, input)
+	links := map[string]bool{}
+	matches, err := globber{c, selection.SkipHidden, &left, links}.globWhole(ctx, input)
+	if err == nil && len(links) > 0 && !selection.SkipHidden {
+		matches, err = c.dropDoubles(ctx, matches, links)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -83,6 +87,42 @@ func (c *Client) expand(ctx context.Context, input string, selection Selection) 
 	slices.SortFunc(files, byPath)
 	files = slices.CompactFunc(files, func(a, b File) bool { return a.Path == b.Path })
 	return files, c.findHosts(ctx, files)
+}
+
+// dropDoubles drops each match that was found through one of the given links to folders, such as latest/part-0,
+// if another match is the same name in the same folder. The result is in no set order.
+func (c *Client) dropDoubles(ctx context.Context, matches []File, links map[string]bool) ([]File, error) {
+	var direct, linked []File
+	for _, match := range matches {
+		dir := Dir(match.Path)
+		for !links[dir] && dir != Dir(dir) {
+			dir = Dir(dir)
+		}
+		if links[dir] {
+			linked = append(linked, match)
+		} else {
+			direct = append(direct, match)
+		}
+	}
+	var kept []File
+	inodes, seen := map[string]string{}, map[[3]string]bool{}
+	for i, match := range slices.Concat(direct, linked) {
+		dir := Dir(match.Path)
+		if _, known := inodes[dir]; !known {
+			folder, err := c.Stat(ctx, dir)
+			if err != nil {
+				return nil, err
+			}
+			inodes[dir] = folder.Inode
+		}
+		root, _ := splitRoot(dir)
+		identity := [3]string{root, inodes[dir], Base(match.Path)}
+		if i < len(direct) || inodes[dir] == "" || !seen[identity] {
+			kept = append(kept, match)
+		}
+		seen[identity] = true
+	}
+	return kept, nil
 }
 
 func (c *Client) noSuchInput(ctx context.Context, input string) error {

@@ -34,6 +34,8 @@ type globber struct {
 	entersHidden bool
 	// left takes the folders that a wildcard does not enter. It may be nil.
 	left *leftOut
+	// links takes the links to folders that a wildcard does enter. It may be nil.
+	links map[string]bool
 }
 
 func (c globber) sorted(ctx context.Context, pattern string) ([]File, error) {
@@ -124,6 +126,9 @@ func (c globber) match(ctx context.Context, matches []File, dir string, elements
 		case len(rest) == 0:
 			matches = append(matches, entry)
 		case entry.Dir && (!hidden(name) || hidden(element) || c.entersHidden):
+			if entry.Link && c.links != nil {
+				c.links[entry.Path] = true
+			}
 			if matches, err = c.match(ctx, matches, entry.Path, rest); err != nil {
 				return nil, err
 			}

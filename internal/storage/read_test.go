@@ -117,6 +117,8 @@ func TestLinksToFoldersDoubleNoFileAndLoseNone(t *testing.T) {
 	for _, p := range []*place{newPlace(t, Options{}, disk.at("share")), newPlace(t, shares, "node://n1/share")} {
 		for input, want := range map[string]string{
 			"in":          "in/2025/a in/b in/deep/d in/far/c",
+			"in/*/a":      "in/2025/a",
+			"in/*/c":      "in/far-too/c",
 			"in/[02]*":    "in/2025/a in/2025/up/b in/2025/up/deep/d in/2025/up/far/c",
 			"in/0-latest": "in/0-latest/a in/0-latest/up/b in/0-latest/up/deep/d in/0-latest/up/far/c",
 		} {
