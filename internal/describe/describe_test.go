@@ -181,6 +181,8 @@ func TestRefusals(t *testing.T) {
 		{twoInputs, "-i order=a", "has the inputs orders and users"},
 		{oneInput, "-i x --skip-lines -1", "a number of lines"},
 		{oneInput, "-i x --delimiter=", "--delimiter is empty"},
+		{twoInputs, "-i orders=a -i users=b --delimiter user=;", "no input is named user"},
+		{nil, "--skip-lines 1", "in a job file, they are keys of an input"},
 		{nil, "-D reducers", "NAME=VALUE"},
 		{nil, "-D colour=red", `unknown setting "colour"`},
 		{nil, "--param top", "KEY=VALUE"},

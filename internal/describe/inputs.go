@@ -119,6 +119,9 @@ func (f *Flags) fillInputs(d *Draft) error {
 		return refuse("--format, --separator, --delimiter, --encoding and --skip-lines apply to the inputs of the command line, "+
 			"and %s takes none: in a job file, they are keys of an input", d.Job.Name)
 	}
+	if err := f.checkDelimiterNames(names); err != nil {
+		return err
+	}
 	read := map[string]api.Input{} // a pipe can be read only once
 	for i := range d.Job.Steps {
 		step := &d.Job.Steps[i]

@@ -52,6 +52,20 @@ func (f *Flags) undeclaredNames(declared []string) []string {
 	return names
 }
 
+// checkDelimiterNames refuses a mistyped NAME in --delimiter NAME=TEXT, which would otherwise become part of a
+// delimiter for all inputs. The other format flags have no value that looks like that.
+func (f *Flags) checkDelimiterNames(names []string) error {
+	if slices.Equal(names, []string{""}) {
+		return nil
+	}
+	for _, text := range f.delimiters {
+		if match := namedInput.FindStringSubmatch(text); match != nil && !slices.Contains(names, match[1]) {
+			return refuse(`--delimiter %s: no input is named %s; if the = is part of the delimiter, write it as \x3d`, text, match[1])
+		}
+	}
+	return nil
+}
+
 // nameOf returns the NAME of NAME=PATH, or "" for a path. Folders such as day=1 are common, so the text is a path
 // or a pattern if the working folder holds anything that starts with the same NAME=.
 func nameOf(text string) string {

@@ -62,6 +62,7 @@ func Expand(ctx context.Context, store Store, inputs []api.Input) ([]File, error
 		}
 		found, err := store.Expand(ctx, input.Path, storage.Selection{
 			Recursive: input.Format.Recursive, SkipFolders: input.Format.IgnoreFolders, SkipHidden: input.Format.Hadoop,
+			Finished: !input.Format.Hadoop,
 		})
 		if err != nil {
 			return nil, err

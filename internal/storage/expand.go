@@ -17,6 +17,9 @@ type Selection struct {
 	// SkipHidden leaves out a hidden file or folder even if the input names it exactly, but lets a wildcard
 	// pass through a hidden folder, as Hadoop does.
 	SkipHidden bool
+	// Finished makes it an error that an input has no file because a job has yet to publish into its folder.
+	// If the input has other files, such a folder is passed to LeftOut.
+	Finished bool
 	// LeftOut, if set, is called with each path that the input covers but that is not read, unless it is a marker.
 	LeftOut func(path string)
 }
@@ -71,16 +74,21 @@ func (c *Client) expand(ctx context.Context, input string, selection Selection) 
 		}
 	}
 
-	files, err := (&walk{client: c, Selection: selection, left: &left, entered: map[string]bool{}}).all(ctx, matches)
+	w := &walk{client: c, Selection: selection, left: &left, entered: map[string]bool{}}
+	files, err := w.all(ctx, matches)
 	if err != nil {
 		return nil, err
+	}
+	if len(files) == 0 && len(w.unfinished) > 0 {
+		return nil, api.Failf(api.CauseRequest,
+			"the input %s has no files yet: the job that writes %s is still running, or was killed", input, w.unfinished[0])
 	}
 	if len(files) == 0 && len(left) > 0 && !selection.SkipHidden {
 		return nil, api.Failf(api.CauseRequest,
 			"the input %s holds no files but hidden ones, whose names start with _ or .: to read %s, name it exactly or rename it", input, left[0])
 	}
 	if selection.LeftOut != nil {
-		for _, path := range left {
+		for _, path := range slices.Concat(left, w.unfinished) {
 			selection.LeftOut(path)
 		}
 	}

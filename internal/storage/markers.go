@@ -27,3 +27,10 @@ func (l *leftOut) add(file string) {
 		*l = append(*l, file)
 	}
 }
+
+// isUnfinished reports whether a folder's entries are those of an output that a job has claimed but not published.
+func isUnfinished(entries []File) bool {
+	isClaim := func(entry File) bool { return Base(entry.Path) == claimName }
+	isResult := func(entry File) bool { return Base(entry.Path) == successName || !hidden(Base(entry.Path)) }
+	return slices.ContainsFunc(entries, isClaim) && !slices.ContainsFunc(entries, isResult)
+}

@@ -15,6 +15,8 @@ type walk struct {
 	client *Client
 	files  []File
 	left   *leftOut
+	// unfinished are the staging folders of outputs that have no parts yet.
+	unfinished []string
 	// links wait until all else is gathered, so that a folder goes by its own name if it can.
 	links   []File
 	linked  bool            // their turn has come
@@ -66,6 +68,9 @@ func (w *walk) enter(ctx context.Context, dir File) error {
 	entries, err := w.client.listWhole(ctx, dir.Path)
 	if err != nil {
 		return err
+	}
+	if w.Finished && isUnfinished(entries) {
+		w.unfinished = append(w.unfinished, Join(dir.Path, claimName))
 	}
 	w.files = slices.Grow(w.files, len(entries))
 	for _, entry := range entries {
