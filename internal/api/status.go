@@ -112,7 +112,7 @@ func (c Cluster) Trouble() string {
 		}
 	}
 	if alive := voters - len(dead); len(dead) > 0 && alive <= voters/2 {
-		return fmt.Sprintf("The cluster has no majority: %d of %d voters can be reached. Start %s again, and accepted jobs go on.",
+		return fmt.Sprintf("The cluster has no majority: the node that answered reaches %d of %d voters. Start %s again, and accepted jobs go on.",
 			alive, voters, strings.Join(dead, " or "))
 	}
 	return "The cluster has no leader, and starts no task until it has elected one."

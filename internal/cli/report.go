@@ -3,6 +3,7 @@ package cli
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -37,6 +38,21 @@ func (r *reportFile) Set(path string) error {
 		return fmt.Errorf("cannot write %s: %w", path, err)
 	}
 	*r = reportFile(path)
+	return r.checkReplaceable()
+}
+
+// checkReplaceable keeps a report from destroying any file but an earlier report, such as the job's input or one of its parts.
+func (r reportFile) checkReplaceable() error {
+	if info, err := os.Stat(string(r)); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
+		file, err := os.Open(string(r))
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		if !web.IsReport(file) {
+			return fmt.Errorf("%s exists and is not a report: remove it, or name another file", r)
+		}
+	}
 	return nil
 }
 
@@ -50,7 +66,7 @@ func (r reportFile) write(ctx context.Context, c cluster, status api.Status, att
 	ctx, cancel := context.WithTimeout(ctx, detailPatience)
 	defer cancel()
 	var page bytes.Buffer
-	err := web.Report(ctx, &page, c.Client, status, attempts)
+	err := errors.Join(web.Report(ctx, &page, c.Client, status, attempts), r.checkReplaceable()) // The job may have made the file.
 	if err == nil {
 		err = os.WriteFile(string(r), page.Bytes(), 0o666)
 	}

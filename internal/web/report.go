@@ -1,6 +1,7 @@
 package web
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -11,6 +12,12 @@ import (
 
 // reportedLogs is how many logs a report holds.
 const reportedLogs = 8
+
+// IsReport reports whether a file begins as a report does.
+func IsReport(file io.Reader) bool {
+	head, _ := io.ReadAll(io.LimitReader(file, 64<<10))
+	return bytes.HasPrefix(head, []byte("<!doctype html>")) && bytes.Contains(head, []byte(" · shuffled</title>"))
+}
 
 // Report writes a job's page as one file that has no script and asks for nothing else.
 // It holds the logs of the last failed attempts, as far as the client can get them before ctx ends.

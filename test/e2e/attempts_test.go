@@ -16,6 +16,7 @@ func reducing(a api.Attempt) bool {
 }
 
 func TestReducersThatDoNotSucceedKeepTheirPhasesAndSize(t *testing.T) {
+	t.Parallel()
 	c := clustertest.Start(t, 1)
 	failOnceThenWait := fmt.Sprintf("mkdir %s && exit 3; sleep 999", c.Path("tried"))
 	id := c.Detach("stream", "--mapper", "cat", "--reducer", failOnceThenWait, "-i", c.Write("in", "a\n"), "-o", "out")
@@ -42,6 +43,7 @@ func TestReducersThatDoNotSucceedKeepTheirPhasesAndSize(t *testing.T) {
 }
 
 func TestAnAttemptThatDiesWithTheLeaderStaysInTheStatusAndTheReport(t *testing.T) {
+	t.Parallel()
 	c := clustertest.Start(t, 1)
 	mapper := fmt.Sprintf("until [ -e %s ]; do sleep 0.1; done; cat", c.Path("open"))
 	id := c.Detach("stream", "--mapper", mapper, "-r", "0", "-i", c.Write("in", "a\n"), "-o", "out")
@@ -66,7 +68,8 @@ func TestAnAttemptThatDiesWithTheLeaderStaysInTheStatusAndTheReport(t *testing.T
 }
 
 func TestAHotKeyIsNamedByWhatPlacesIt(t *testing.T) {
-	c := clustertest.New(t)
+	t.Parallel()
+	c := clustertest.Start(t, 1)
 	var lines strings.Builder
 	for i := range 12_000 {
 		fmt.Fprintf(&lines, "%s\t%d\n", []string{"hot", fmt.Sprint("cold", i)}[i%2], i)
@@ -77,9 +80,17 @@ func TestAHotKeyIsNamedByWhatPlacesIt(t *testing.T) {
 		{"--sort", "2,2n", "--partition-fields", "1"},
 		{"--key-fields", "2", "--partition-fields", "1", "--total-order"},
 	} {
-		args := []string{"run", "stream", "--mapper", "cat", "--reducer", "cat", "-r", "2", "-i", "in", "-o", fmt.Sprint("out", i)}
+		args := []string{"submit", "stream", "--mapper", "cat", "--reducer", "cat", "-r", "2", "-i", "in", "-o", fmt.Sprint("out", i)}
 		if summary := c.Expect(0, append(args, flags...)...).Stderr; !strings.Contains(summary, `The key "hot" holds about`) {
 			t.Errorf("with %v the summary is:\n%s", flags, summary)
 		}
+	}
+	log := c.Expect(0, "hadoop", "jar", "hadoop-streaming.jar", "-D", "stream.num.map.output.key.fields=2",
+		"-D", "mapreduce.partition.keypartitioner.options=-k1,1", "-partitioner", "org.apache.hadoop.mapred.lib.KeyFieldBasedPartitioner",
+		"-mapper", "cat", "-reducer", "cat", "-numReduceTasks", "2", "-input", "in", "-output", "hadoop").Stderr
+	_, id, _ := strings.Cut(log, "Its ID in shuffled is ")
+	id, _, _ = strings.Cut(id, "\n")
+	if summary := c.Expect(0, "status", id).Stdout; !strings.Contains(summary, `The key "hot" holds about`) {
+		t.Errorf("under hadoop the summary is:\n%s", summary)
 	}
 }

@@ -59,9 +59,10 @@ func TestAReportThatCannotBeWrittenIsRefusedBeforeTheJob(t *testing.T) {
 	c := clustertest.New(t)
 	job := []string{"wordcount", "-i", c.Write("in", "a\n"), "-o", "out", "--report"}
 	for why, args := range map[string][]string{
-		"there is no folder nowhere": slices.Concat([]string{"run"}, job, []string{"nowhere/page.html"}),
-		"name a file":                slices.Concat([]string{"run"}, job, []string{"."}),
-		"shuffled wait ID --report":  slices.Concat([]string{"submit"}, job, []string{"page.html", "--detach"}),
+		"there is no folder nowhere":    slices.Concat([]string{"run"}, job, []string{"nowhere/page.html"}),
+		"in exists and is not a report": slices.Concat([]string{"run"}, job, []string{"in"}),
+		"name a file":                   slices.Concat([]string{"run"}, job, []string{"."}),
+		"shuffled wait ID --report":     slices.Concat([]string{"submit"}, job, []string{"page.html", "--detach"}),
 	} {
 		mentions(t, c.Expect(2, args...).Stderr, why)
 	}
@@ -128,7 +129,9 @@ func TestWhatAnOperatorSees(t *testing.T) {
 		}
 	}
 
-	c.Expect(0, "status", status.ID, "--report", "page.html")
+	for range 2 { // The second report replaces the first.
+		c.Expect(0, "status", status.ID, "--report", "page.html")
+	}
 	mentions(t, fileText(t, c.Path("page.html")), status.ID, "2 partitions")
 	// That is longer than a client otherwise waits for a sign of life.
 	if _, err := gzip.NewReader(strings.NewReader(c.Expect(0, "profile", "n1", "--for", "6s").Stdout)); err != nil {
