@@ -1,0 +1,81 @@
+// Package csv reads and writes CSV and TSV. A Parser cuts bytes into rows and takes out only the columns in use;
+// a Dialect spells new rows; Detect finds a file's dialect and header.
+// Read parser.go first. A Dialect is safe for concurrent use, and a Parser is not.
+package csv
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/shuffled/shuffled/internal/data/row"
+)
+
+// Dialect is how a file spells its rows.
+type Dialect struct {
+	// Separator is the one character between fields.
+	Separator string
+	// Quote may enclose a field, and is doubled within it. If it is 0, no field is quoted.
+	Quote byte
+	// QuoteUnsure says that the file may use no quoting at all, as many TSV files do. A line that is a whole row only
+	// if its quotes are text is then read so, and lines that are whole rows in both readings are refused.
+	QuoteUnsure bool
+	// Escape, if not 0, takes away the meaning of the quote, separator, line break or escape after it.
+	// It acts within quoted fields, or everywhere in a dialect without quotes.
+	Escape byte
+	// Spaced says that spaces after a separator are not part of the next field.
+	Spaced bool
+	// CR says that rows end in a lone CR. Otherwise they end in LF or CRLF.
+	CR bool
+	// Nulls are the values that stand for null, beside the empty one.
+	Nulls []string
+}
+
+// Standard returns the dialect of RFC 4180 with that separator.
+func Standard(separator string) Dialect { return Dialect{Separator: separator, Quote: '"'} }
+
+// SpellsLike reports whether a field of one dialect has the same value in the other.
+func (d *Dialect) SpellsLike(other *Dialect) bool {
+	return d.Separator == other.Separator && d.Quote == other.Quote && d.Escape == other.Escape && d.Spaced == other.Spaced &&
+		slices.Equal(d.Nulls, other.Nulls)
+}
+
+func (d *Dialect) newline() byte {
+	if d.CR {
+		return '\r'
+	}
+	return '\n'
+}
+
+// escapes reports whether the escape character has an effect on c.
+func (d *Dialect) escapes(c byte) bool {
+	return c == d.Escape || c == d.Quote && c != 0 || c == d.Separator[0] || c == '\n' || c == '\r'
+}
+
+// value returns the value of a field as a row spells it. One that has to be unescaped is kept in the batch.
+func (d *Dialect) value(raw []byte, quoted bool, batch *row.Batch) row.Value {
+	if quoted {
+		raw = raw[1 : len(raw)-1]
+	}
+	if quoted && bytes.IndexByte(raw, d.Quote) >= 0 || d.Escape != 0 && (quoted || d.Quote == 0) && bytes.IndexByte(raw, d.Escape) >= 0 {
+		raw = batch.Unescape(raw, d.unescape)
+	}
+	if len(raw) == 0 {
+		return row.Value{}
+	}
+	for _, null := range d.Nulls {
+		if string(raw) == null {
+			return row.Value{}
+		}
+	}
+	return row.Value{Kind: row.Text, Bytes: raw}
+}
+
+func (d *Dialect) unescape(dst, text []byte) []byte {
+	for i := 0; i < len(text); i++ {
+		if c := text[i]; c != 0 && i+1 < len(text) && (c == d.Quote || c == d.Escape && d.escapes(text[i+1])) {
+			i++
+		}
+		dst = append(dst, text[i])
+	}
+	return dst
+}

@@ -1,0 +1,194 @@
+package csv
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/shuffled/shuffled/internal/data/row"
+)
+
+// ErrUnsureQuotes is no bad record that could be skipped: either reading of the lines may be the right one.
+var ErrUnsureQuotes = errors.New("these lines are one row if their quotes enclose a field, and several if quotes are text: " +
+	`say which with --quote '"' or --quote none`)
+
+// Parser cuts a file's bytes into rows of a known number of fields.
+type Parser struct {
+	dialect Dialect
+	width   int
+	columns []int
+	// Blank counts the rows of nothing but separators and blanks, which are left out. Empty lines do not count.
+	Blank int64
+
+	index  *index // nil if the dialect or the processor rules it out
+	fields []span
+}
+
+// NewParser returns a parser of rows of width fields, which gives the values of the columns at those positions.
+// A negative position is a column that the file lacks, and is null.
+func NewParser(dialect Dialect, width int, columns []int) *Parser {
+	p := &Parser{dialect: dialect, width: width, columns: columns}
+	if vectors && len(dialect.Separator) == 1 && dialect.Escape == 0 && !dialect.Spaced && !dialect.CR {
+		p.index = new(index)
+	}
+	return p
+}
+
+// Parse adds to the batch the rows that start in data[:owned], as far as data holds them whole. Data starts at a row,
+// at that offset in its file. It returns the number of bytes used up. Unless the error is nil, a bad row follows them.
+func (p *Parser) Parse(batch *row.Batch, data []byte, owned int, offset int64, atEOF bool) (n int, bad *row.Bad) {
+	for owned = min(owned, len(data)); n < owned; {
+		length := 0
+		if p.index != nil {
+			length = p.parseIndexed(batch, data[n:], owned-n, offset+int64(n))
+		}
+		if length == 0 {
+			if length, bad = p.parseRow(batch, data[n:], offset+int64(n), atEOF); length == 0 {
+				break
+			}
+		}
+		n += length
+	}
+	return n, bad
+}
+
+// parseIndexed takes rows from the vector index, and returns their length. It leaves all that is unusual to parseRow.
+func (p *Parser) parseIndexed(batch *row.Batch, data []byte, owned int, offset int64) (start int) {
+	d, first := &p.dialect, 0
+	for _, last := range p.index.fill(data, d.Separator[0], d.Quote) {
+		if start >= owned {
+			break
+		}
+		ends := p.index.fieldEnds[first:last]
+		next := int(ends[len(ends)-1]) + 1
+		if c := data[start]; len(ends) != p.width || c <= ' ' || c == d.Separator[0] ||
+			d.QuoteUnsure && bytes.IndexByte(data[start:next-1], '\n') >= 0 {
+			if length, _ := p.parseRow(batch, data[start:next], offset+int64(start), false); length == 0 {
+				break
+			}
+		} else {
+			p.addIndexed(batch, data, start, ends, offset)
+		}
+		start, first = next, int(last)
+	}
+	return start
+}
+
+// addIndexed adds the row that begins at data[start], and whose fields end at ends.
+func (p *Parser) addIndexed(batch *row.Batch, data []byte, start int, ends []uint16, offset int64) {
+	d, end := &p.dialect, int(ends[len(ends)-1])
+	if data[end-1] == '\r' {
+		end--
+	}
+	values := batch.Add(data[start:end], offset+int64(start))
+	for i, column := range p.columns {
+		from := start
+		if column > 0 {
+			from = int(ends[column-1]) + 1
+		} else if column < 0 {
+			values[i] = row.Value{}
+			continue
+		}
+		raw := data[from:min(int(ends[column]), end)]
+		if len(raw) > 0 && raw[0] != d.Quote && d.Nulls == nil {
+			values[i] = row.Value{Kind: row.Text, Bytes: raw}
+		} else {
+			values[i] = d.value(raw, len(raw) > 0 && d.Quote != 0 && raw[0] == d.Quote, batch)
+		}
+	}
+}
+
+// parseRow adds the row at the start of data unless it is blank, and returns its length. That is 0 if the row is bad
+// or goes on past data.
+func (p *Parser) parseRow(batch *row.Batch, data []byte, offset int64, atEOF bool) (int, *row.Bad) {
+	length, err := p.splitRow(data, atEOF)
+	switch {
+	case errors.Is(err, errIncomplete):
+		return 0, nil
+	case err != nil:
+		return 0, &row.Bad{Length: length, Reason: err}
+	case filled(p.fields, data) == 0:
+		if len(p.fields) > 1 || p.fields[0].end > 0 {
+			p.Blank++
+		}
+		return length, nil
+	}
+	values := batch.Add(data[:p.fields[p.width-1].end], offset)
+	for i, column := range p.columns {
+		if values[i] = (row.Value{}); column >= 0 {
+			field := p.fields[column]
+			values[i] = p.dialect.value(data[field.start:field.end], field.quoted, batch)
+		}
+	}
+	return length, nil
+}
+
+// splitRow sets p.fields for the row at the start of data. With an error, the length is what to skip as the bad row:
+// where the quoting is at fault only the first line, so that the good rows after it are not lost.
+func (p *Parser) splitRow(data []byte, atEOF bool) (length int, err error) {
+	d := &p.dialect
+	if p.fields, length, err = d.split(p.fields[:0], data, atEOF); err == nil {
+		err = p.checkWidth(p.fields, data)
+	}
+	if errors.Is(err, errIncomplete) || err == nil && !d.QuoteUnsure {
+		return length, err
+	}
+	line := p.LineLength(data)
+	if line == 0 && !atEOF {
+		return 0, errIncomplete
+	} else if line == 0 {
+		line = len(data)
+	}
+	switch {
+	case err == nil && line < length && p.areWholeLines(data[:length]):
+		return length, ErrUnsureQuotes
+	case err != nil && d.QuoteUnsure && p.areWholeLines(data[:line]):
+		p.fields, length, err = d.unquoted().split(p.fields[:0], data[:line], true)
+	case length == 0:
+		length = line
+	}
+	return length, err
+}
+
+// checkWidth accepts a blank row, and blank fields past the last column.
+func (p *Parser) checkWidth(fields []span, data []byte) error {
+	if len(fields) == p.width {
+		return nil
+	}
+	switch n := filled(fields, data); {
+	case n > p.width:
+		return fmt.Errorf("the row has %d fields and the header %d: quote a field that holds %q", n, p.width, p.dialect.Separator)
+	case n > 0 && len(fields) < p.width:
+		return fmt.Errorf("the row has %d of the header's %d fields", len(fields), p.width)
+	}
+	return nil
+}
+
+// areWholeLines reports whether each line would be a row if quotes were text.
+func (p *Parser) areWholeLines(data []byte) bool {
+	for d := p.dialect.unquoted(); len(data) > 0; {
+		fields, length, err := d.split(nil, data, true)
+		if err != nil || p.checkWidth(fields, data) != nil {
+			return false
+		}
+		data = data[length:]
+	}
+	return true
+}
+
+// LineLength returns the length of the first line of data with its ending, or 0 if it has none.
+func (p *Parser) LineLength(data []byte) int { return bytes.IndexByte(data, p.dialect.newline()) + 1 }
+
+// Fields appends all the fields of a row that a parser of this dialect has given. It names none of them.
+// Their values are valid until the batch is reset.
+func (p *Parser) Fields(dst []row.Field, data []byte, batch *row.Batch) []row.Field {
+	var err error
+	if p.fields, _, err = p.dialect.split(p.fields[:0], data, true); err != nil || len(p.fields) != p.width {
+		p.fields, _, _ = p.dialect.unquoted().split(p.fields[:0], data, true) // see QuoteUnsure
+	}
+	for _, field := range p.fields {
+		raw := data[field.start:field.end]
+		dst = append(dst, row.Field{Value: p.dialect.value(raw, field.quoted, batch), Raw: raw})
+	}
+	return dst
+}

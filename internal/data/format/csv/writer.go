@@ -1,0 +1,70 @@
+package csv
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/shuffled/shuffled/internal/data/row"
+)
+
+// AppendRow appends a row, with no line ending. A field's Raw, if it has one, must be of this dialect.
+func (d *Dialect) AppendRow(dst []byte, fields []row.Field) (_ []byte, err error) {
+	start, blank := len(dst), true
+	for i, field := range fields {
+		if i > 0 {
+			dst = append(dst, d.Separator...)
+		}
+		from := len(dst)
+		if field.Raw != nil {
+			dst = append(dst, field.Raw...)
+		} else if dst, err = d.AppendValue(dst, field.Bytes); err != nil {
+			return dst[:start], err
+		}
+		blank = blank && len(bytes.Trim(dst[from:], " \t")) == 0
+	}
+	if !blank || d.Quote == 0 || len(fields) == 0 {
+		return dst, nil
+	}
+	// Readers leave out a row of bare separators, so the first field gets quotes.
+	rest := bytes.Clone(dst[start+len(fields[0].Raw):])
+	dst = append(append(append(dst[:start], d.Quote), fields[0].Raw...), d.Quote)
+	return append(dst, rest...), nil
+}
+
+// AppendValue appends one field, in quotes if it needs them.
+func (d *Dialect) AppendValue(dst, text []byte) ([]byte, error) {
+	switch {
+	case !d.needsQuotes(text):
+		return append(dst, text...), nil
+	case d.Quote != 0:
+		return append(d.appendEscaped(append(dst, d.Quote), text), d.Quote), nil
+	case d.Escape != 0:
+		return d.appendEscaped(dst, text), nil
+	}
+	return dst, fmt.Errorf("the value %.60q holds a separator or a line break, which cannot be written with --quote none", text)
+}
+
+func (d *Dialect) needsQuotes(text []byte) bool {
+	if d.Quote != 0 && len(text) > 0 && (text[0] == ' ' || text[0] == '\t') {
+		return true
+	}
+	for i, c := range text {
+		if c == '\n' || c == '\r' || c != 0 && (c == d.Quote || c == d.Escape) || c == d.Separator[0] && bytes.HasPrefix(text[i:], []byte(d.Separator)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (d *Dialect) appendEscaped(dst, text []byte) []byte {
+	for _, c := range text {
+		switch {
+		case d.Escape != 0 && (c == d.Escape || c == d.Quote && c != 0 || d.Quote == 0 && d.escapes(c)):
+			dst = append(dst, d.Escape)
+		case c == d.Quote && c != 0:
+			dst = append(dst, c)
+		}
+		dst = append(dst, c)
+	}
+	return dst
+}

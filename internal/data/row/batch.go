@@ -1,0 +1,59 @@
+package row
+
+// Batch is neighbouring rows of one file, with the values of the columns that the reader was asked for.
+// It borrows from its reader, and is valid until the reader's next call.
+type Batch struct {
+	// Rows are the rows' own bytes, without their line endings.
+	Rows [][]byte
+	// Offsets are where the rows start in their file, once that is unpacked and decoded.
+	Offsets []int64
+	// Values holds Width values for each row, row after row.
+	Values []Value
+	Width  int
+
+	// unescaped holds the values that differ from their spelling in the row.
+	unescaped []byte
+}
+
+// Len returns the number of rows.
+func (b *Batch) Len() int { return len(b.Rows) }
+
+// ValuesOf returns a row's values, in the order in which their columns were asked for.
+func (b *Batch) ValuesOf(i int) []Value { return b.Values[i*b.Width : (i+1)*b.Width] }
+
+// Reset empties the batch for rows of that many values, and keeps its memory.
+func (b *Batch) Reset(width int) {
+	*b = Batch{Rows: b.Rows[:0], Offsets: b.Offsets[:0], Values: b.Values[:0], Width: width, unescaped: b.unescaped[:0]}
+}
+
+// Add appends a row, and returns its values, which the caller must all set.
+func (b *Batch) Add(row []byte, offset int64) []Value {
+	b.Rows, b.Offsets = append(b.Rows, row), append(b.Offsets, offset)
+	start := len(b.Values)
+	if start+b.Width <= cap(b.Values) {
+		b.Values = b.Values[:start+b.Width]
+	} else {
+		b.Values = append(b.Values, make([]Value, b.Width)...)
+	}
+	return b.Values[start:]
+}
+
+// DropLast removes the row that was added last.
+func (b *Batch) DropLast() {
+	n := b.Len() - 1
+	b.Rows, b.Offsets, b.Values = b.Rows[:n], b.Offsets[:n], b.Values[:n*b.Width]
+}
+
+// Unescape returns what unescape appends for raw. Like the rest of the batch, that is valid until Reset.
+func (b *Batch) Unescape(raw []byte, unescape func(dst, raw []byte) []byte) []byte {
+	start := len(b.unescaped)
+	b.unescaped = unescape(b.unescaped, raw)
+	return b.unescaped[start:len(b.unescaped):len(b.unescaped)]
+}
+
+// Bad is a stretch of a file that is no row.
+type Bad struct {
+	// Length is the number of bytes to skip, line ending included, if the job tolerates the bad row.
+	Length int
+	Reason error
+}
