@@ -19,8 +19,7 @@ import (
 	"github.com/shuffled/shuffled/internal/disk"
 )
 
-// format is the version of the data directory, and of all that nodes say to each other.
-// It rises only when an older release would misread either.
+// format is the version of the data directory. It rises only when an older release would misread it.
 const format = 2
 
 // The data directory. The rest of it belongs to the node.
