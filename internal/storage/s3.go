@@ -212,6 +212,17 @@ func (b *bucket) delete(ctx context.Context, path string) error {
 	}))
 }
 
+// deleteVersion fails with fs.ErrExist if the object has another ETag, on a server that has conditional deletes.
+func (b *bucket) deleteVersion(ctx context.Context, path, etag string) error {
+	return unlessMissing(b.send(ctx, func(core *minio.Core) error {
+		err := core.RemoveObject(context.WithValue(ctx, ifMatch{}, etag), b.name, keyOf(path), minio.RemoveObjectOptions{})
+		if minio.ToErrorResponse(err).StatusCode == http.StatusNotImplemented {
+			return core.RemoveObject(ctx, b.name, keyOf(path), minio.RemoveObjectOptions{})
+		}
+		return err
+	}))
+}
+
 // deleteAll deletes objects that lie below top, and the folders that this empties.
 func (b *bucket) deleteAll(ctx context.Context, objects []minio.ObjectInfo, top string) error {
 	err := each(objects, func(object minio.ObjectInfo) error { return b.delete(ctx, "/"+object.Key) })

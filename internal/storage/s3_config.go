@@ -99,7 +99,7 @@ func (b *bucket) useRegion(region string) error {
 	core, err := minio.NewCore(b.endpoint.Host, &minio.Options{
 		Creds:      credentials.New(signingKeys{b.credentials}),
 		Secure:     b.endpoint.Scheme == "https",
-		Transport:  b.transport,
+		Transport:  conditionalDeletes{b.transport},
 		Region:     region,
 		MaxRetries: s3Tries,
 	})

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -22,8 +23,9 @@ import (
 //	OUT/_temporary/JOB/N.verdict    written only if there is none; holds the receipts; removed after the claim
 //	OUT/_temporary/JOB/step-0/…     an intermediate step's published parts
 //
-// An upload that has been completed or aborted is gone, so no late caller can publish a part. Deleting has no such
-// fence: each delete follows a look at the claim, and a caller that stalls between the two can do it late.
+// An upload that has been completed or aborted is gone, so no late caller can publish a part. Each delete
+// follows a look at the claim, and names the ETag that the object had before that look. A caller that stalls between
+// the look and the delete can therefore remove only an object with the same content, such as the empty _SUCCESS.
 type prefix struct {
 	bucket *bucket
 	dir    string
@@ -261,11 +263,17 @@ func (p *prefix) earlier(ctx context.Context, parts []receipt) ([]string, error)
 }
 
 func (p *prefix) deleteHeld(ctx context.Context, c *claim, paths ...string) error {
-	return each(paths, func(path string) error {
-		if err := p.held(ctx, c); err != nil {
-			return err
+	return each(paths, func(path string) (err error) {
+		for range s3Tries {
+			object, headErr := p.bucket.head(ctx, path)
+			if err := cmp.Or(unlessMissing(headErr), p.held(ctx, c)); err != nil || headErr != nil {
+				return err
+			}
+			if err = p.bucket.deleteVersion(ctx, path, object.ETag); !errors.Is(err, fs.ErrExist) {
+				break
+			}
 		}
-		return p.bucket.delete(ctx, path)
+		return err
 	})
 }
 

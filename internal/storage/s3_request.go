@@ -25,6 +25,20 @@ type regionClient struct {
 	region string
 }
 
+// ifMatch is the context key of the ETag on which a delete depends.
+type ifMatch struct{}
+
+// conditionalDeletes adds If-Match to a delete, for which the library has no option.
+type conditionalDeletes struct{ http.RoundTripper }
+
+func (t conditionalDeletes) RoundTrip(r *http.Request) (*http.Response, error) {
+	if etag, _ := r.Context().Value(ifMatch{}).(string); etag != "" && r.Method == http.MethodDelete {
+		r = r.Clone(r.Context())
+		r.Header.Set("If-Match", `"`+etag+`"`)
+	}
+	return t.RoundTripper.RoundTrip(r)
+}
+
 // send makes a request, and returns its translated error. It repeats the request in the cases where the library does
 // not: the bucket is in another region, the credentials could not be had, or another write to the key was under way.
 func (b *bucket) send(ctx context.Context, request func(*minio.Core) error) error {

@@ -133,6 +133,29 @@ func TestS3ErrorInsideAGoodReply(t *testing.T) {
 	wantFiles(t, p.contents(), map[string]string{"out/_SUCCESS": "", "out/part-r-00000": "job0"})
 }
 
+func TestS3LateDeleteSparesALaterJob(t *testing.T) {
+	for _, late := range []string{"/part-r-00001", "/_temporary/owner"} {
+		p := s3Place(t)
+		p.write("out/part-r-00001", "old")
+		later := p.job("later", "out", true)
+		var stalled atomic.Bool
+		stalling := p.through(func(w http.ResponseWriter, r *http.Request, s3 http.Handler) {
+			if r.Method == http.MethodDelete && strings.HasSuffix(r.URL.Path, late) && !stalled.Swap(true) {
+				if err := errors.Join(runJob(t.Context(), p.job("next", "out", true), 2), later.Claim(t.Context())); err != nil {
+					t.Error(err)
+				}
+			}
+			s3.ServeHTTP(w, r)
+		})
+		_ = runJob(t.Context(), stalling.job("first", "out", true), 1)
+		got := p.contents()
+		if got["out/part-r-00001"] != "next1" || !strings.Contains(got["out/_temporary/owner"], "later") {
+			t.Errorf("after a late delete of %s: %q", late, got)
+		}
+		must(t, later.Abort(t.Context()))
+	}
+}
+
 func TestS3RunDiesAtEveryChange(t *testing.T) {
 	everyOperation(t, func(n int) bool {
 		p := s3Place(t)
