@@ -123,6 +123,18 @@ var settings = []setting{
 		func(t *Tuning, v string) error { return parseDuration(&t.StorageWait, v, 0) }),
 	define("s3.instance-role", "false", "ask the cloud's metadata service for S3 credentials",
 		func(t *Tuning, v string) error { return parseSwitch(&t.S3InstanceRole, v) }),
+	define("s3.encryption", "", "AES256, SSE-KMS or DSSE-KMS for new objects; by default what Hadoop's configuration or the bucket says",
+		func(t *Tuning, v string) error { return t.Files.S3.SetEncryption(v) }).
+		alias("fs.s3a.encryption.algorithm", "fs.s3a.server-side-encryption-algorithm"),
+	define("s3.encryption.key", "", "the ID, alias or ARN of the key in KMS; by default the account's key for S3",
+		func(t *Tuning, v string) error { t.Files.S3.Key = v; return nil }).
+		alias("fs.s3a.encryption.key", "fs.s3a.server-side-encryption.key"),
+	define("s3.encryption.context", "", "the encryption context for KMS, as NAME=VALUE,NAME=VALUE; by default none",
+		func(t *Tuning, v string) error { return t.Files.S3.SetContext(v) }).
+		alias("fs.s3a.encryption.context"),
+	define("s3.acl", "", "a canned ACL for new objects, such as bucket-owner-full-control; by default what Hadoop's configuration says",
+		func(t *Tuning, v string) error { return t.Files.S3.SetACL(v) }).
+		alias("fs.s3a.acl.default"),
 
 	define("", "", "ignored: reducers start as soon as no map waits for a slot", parseIgnored).
 		alias("mapreduce.job.reduce.slowstart.completedmaps", "mapred.reduce.slowstart.completed.maps"),

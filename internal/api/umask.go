@@ -12,6 +12,7 @@ type FileRules struct {
 	Umask string // as ParseUmask takes it
 	// Replication is the number of copies in HDFS.
 	Replication int
+	S3          S3Rules
 }
 
 // ParseUmask returns the permissions that a umask takes away. As in Hadoop, it is octal (027), or lists what is

@@ -13,6 +13,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -38,7 +39,8 @@ type Env struct {
 type session struct {
 	Env
 	conf      conf
-	downloads *tempdir.Dir // once there are any
+	client    *storage.Client // once a store is used
+	downloads *tempdir.Dir    // once there are any
 }
 
 // version is the Hadoop whose behaviour this is. Tools choose their options by it.
@@ -121,16 +123,25 @@ func (s *session) fs(ctx context.Context, args []string) int {
 	})
 }
 
-func (s *session) stores() (*storage.Client, error) {
+func (s *session) stores() (_ *storage.Client, err error) {
+	if s.client != nil {
+		return s.client, nil
+	}
 	var settings api.Settings
-	for _, name := range append([]string{ownPrefix + "s3.instance-role"}, fileProperties...) {
-		if value := s.conf.word(name); value != "" {
+	properties := map[string]string{}
+	for name := range s.conf {
+		value := s.conf.word(name)
+		properties[name] = value
+		if value != "" && (strings.HasPrefix(name, ownPrefix+"s3.") || slices.Contains(fileProperties, name)) {
 			if err := settings.Set(strings.TrimPrefix(name, ownPrefix), value); err != nil {
 				return nil, err
 			}
 		}
 	}
-	return s.Stores(settings)
+	if s.client, err = s.Stores(settings); err == nil {
+		s.client.UseS3Properties(properties)
+	}
+	return s.client, err
 }
 
 // configure reads the properties, and adds those that Hadoop's client sets.

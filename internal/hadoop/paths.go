@@ -29,10 +29,8 @@ var (
 // locate resolves a path, and refuses one that would lead to another store here than in Hadoop.
 func (s *session) locate(path string) (string, error) {
 	location, err := storage.Resolve(s.qualify(path))
-	endpoint := s.conf.word("fs.s3a.endpoint")
-	if strings.HasPrefix(location, "s3://") && endpoint != "" && !strings.Contains(endpoint, ".amazonaws.com") &&
-		os.Getenv("AWS_ENDPOINT_URL") == "" && os.Getenv("AWS_ENDPOINT_URL_S3") == "" {
-		return "", fmt.Errorf("fs.s3a.endpoint=%s is not read: set AWS_ENDPOINT_URL, here and on every node", endpoint)
+	if strings.HasPrefix(location, "s3://") {
+		_, err = s.s3Rules(location)
 	}
 	if strings.HasPrefix(location, "hdfs://") {
 		err = storage.CheckHDFSProperties(slices.Sorted(maps.Keys(s.conf)), s.conf.word)

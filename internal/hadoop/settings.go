@@ -78,8 +78,34 @@ func (s *session) settle(draft *describe.Draft, output string) (err error) {
 		}
 	}
 	draft.Job.Output.Unmarked = !s.conf.flag("mapreduce.fileoutputcommitter.marksuccessfuljobs", true)
-	draft.Job.Output.Path, err = s.locate(output)
+	if draft.Job.Output.Path, err = s.locate(output); err != nil {
+		return err
+	}
+	return s.protectOutput(&draft.Job)
+}
+
+// protectOutput turns the fs.s3a.… properties of the output's bucket into settings, which reach every node.
+func (s *session) protectOutput(job *api.Job) error {
+	if !strings.HasPrefix(job.Output.Path, "s3://") {
+		return nil
+	}
+	rules, err := s.s3Rules(job.Output.Path)
+	for name, value := range map[string]string{
+		"s3.encryption": rules.Encryption, "s3.encryption.key": rules.Key, "s3.encryption.context": rules.Context, "s3.acl": rules.ACL,
+	} {
+		if value != "" {
+			job.Settings[name] = value
+		}
+	}
 	return err
+}
+
+func (s *session) s3Rules(location string) (api.S3Rules, error) {
+	stores, err := s.stores()
+	if err != nil {
+		return api.S3Rules{}, err
+	}
+	return stores.S3Rules(location)
 }
 
 // ownPrefix sets our own settings apart from the properties that a job makes up, such as "reducers".

@@ -29,6 +29,7 @@ type bucket struct {
 	directory   bool
 	endpoint    *url.URL
 	credentials *aws.CredentialsCache // nil if requests are anonymous
+	rules       api.S3Rules
 	transport   *http.Transport
 	client      atomic.Pointer[regionClient]
 }
@@ -198,6 +199,11 @@ func (b *bucket) get(ctx context.Context, path string, options minio.GetObjectOp
 }
 
 func (b *bucket) putObject(ctx context.Context, path string, content []byte, options minio.PutObjectOptions) error {
+	return b.putAsGiven(ctx, path, content, protect(options, b.rules))
+}
+
+// putAsGiven leaves the object's encryption and ACL to the caller.
+func (b *bucket) putAsGiven(ctx context.Context, path string, content []byte, options minio.PutObjectOptions) error {
 	options.DisableContentSha256 = true
 	md5Sum, sha256Sum := b.checksums(content)
 	return b.send(ctx, func(core *minio.Core) error {
@@ -291,7 +297,7 @@ func (b *bucket) rename(ctx context.Context, from, to string) error {
 	}
 	err = each(objects, func(object minio.ObjectInfo) error {
 		target := to + strings.TrimPrefix(object.Key, keyOf(from))
-		if object.Size == 0 {
+		if strings.HasSuffix(object.Key, "/") && object.Size == 0 {
 			return b.putObject(ctx, target, nil, minio.PutObjectOptions{})
 		}
 		return b.copy(ctx, "/"+object.Key, target)
@@ -305,11 +311,4 @@ func (b *bucket) rename(ctx context.Context, from, to string) error {
 		objects = append(objects, marker)
 	}
 	return b.deleteAll(ctx, objects, from)
-}
-
-func (b *bucket) copy(ctx context.Context, from, to string) error {
-	return b.send(ctx, func(core *minio.Core) error {
-		_, err := core.ComposeObject(ctx, minio.CopyDestOptions{Bucket: b.name, Object: keyOf(to)}, minio.CopySrcOptions{Bucket: b.name, Object: keyOf(from)})
-		return err
-	})
 }

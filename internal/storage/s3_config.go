@@ -59,9 +59,6 @@ func (s awsSettings) endpoint() string {
 }
 
 func (c *Client) connectS3(name string) (store, error) {
-	if err := s3utils.CheckValidBucketName(name); err != nil {
-		return nil, api.Failf(api.CauseRequest, "s3://%s: %v", name, err)
-	}
 	settings, err := loadAWSSettings()
 	if err != nil {
 		return nil, err
@@ -79,6 +76,12 @@ func (c *Client) connectS3(name string) (store, error) {
 	// The value is not repeated, since it may hold a key.
 	if err != nil || b.endpoint.Scheme != "http" && b.endpoint.Scheme != "https" || b.endpoint.User != nil || len(b.endpoint.Path) > 1 {
 		return nil, api.Failf(api.CauseRequest, "the S3 endpoint (AWS_ENDPOINT_URL) must look like https://HOST or http://HOST:PORT")
+	}
+	if err := c.applyProperties(b, settings); err != nil {
+		return nil, err
+	}
+	if err := s3utils.CheckValidBucketName(name); err != nil {
+		return nil, api.Failf(api.CauseRequest, "s3://%s: %v", name, err)
 	}
 	if b.transport, err = minio.DefaultTransport(true); err != nil {
 		return nil, err

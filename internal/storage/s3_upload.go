@@ -88,7 +88,7 @@ type uploader struct {
 func (b *bucket) startUpload(ctx context.Context, path string, metadata map[string]string) (*uploader, error) {
 	u := &uploader{upload: upload{Path: path}, ctx: ctx, bucket: b}
 	return u, b.send(ctx, func(core *minio.Core) (err error) {
-		u.ID, err = core.NewMultipartUpload(ctx, b.name, keyOf(path), minio.PutObjectOptions{UserMetadata: metadata})
+		u.ID, err = core.NewMultipartUpload(ctx, b.name, keyOf(path), protect(minio.PutObjectOptions{UserMetadata: metadata}, b.rules))
 		return err
 	})
 }

@@ -43,6 +43,8 @@ type Client struct {
 	options Options
 	mu      sync.Mutex
 	stores  map[string]store // by root, such as s3://bucket
+	// s3Properties, unless nil, stand in for those in Hadoop's files.
+	s3Properties map[string]string
 }
 
 // File is a file or a folder at one moment.
