@@ -55,7 +55,7 @@ func inWords[V integer](f *folding[V]) {
 }
 
 func adding[V integer]() *folding[V] {
-	f := &folding[V]{values: func(a, b V) V { return a + b }}
+	f := &folding[V]{}
 	inWords(f)
 	f.words, f.adds = addWords, true
 	return f

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"encoding/binary"
 	"errors"
 	"iter"
 
@@ -60,7 +61,8 @@ func (m Mapped[K, V]) Shuffle() Reduced[K, V] { return newReduced(m, passThrough
 // Fold ends a step by writing each key with the fold of its values. See [Mapped.Combine].
 func (m Mapped[K, V]) Fold(fold func(a, b V) V) Reduced[K, V] { return m.Combine(fold).Shuffle() }
 
-// Sum ends a step by writing each key with the sum of its values, which wraps around as Go's + does.
+// Sum ends a step by writing each key with the sum of its values. They are added in 64 bits, which wrap around as
+// Go's + does. A sum that does not fit a narrower V fails the job.
 // Floats are left to [Mapped.Fold], since their sum depends on the order of the additions.
 func Sum[K any, V ~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64](m Mapped[K, V]) Reduced[K, V] {
 	return m.with(func(how *shuffling[K, V]) { how.fold, how.commutative = adding[V](), true }).Shuffle()
@@ -151,11 +153,28 @@ func (p *partition[K, V]) value() V {
 func (p *partition[K, V]) folded() V {
 	p.NextValue()
 	p.attempt.must(p.Err())
+	if p.fold.adds {
+		return p.summed()
+	}
 	total := p.value()
 	for p.NextValue() {
 		total = p.fold.values(total, p.value())
 	}
 	p.attempt.must(p.Err())
+	return total
+}
+
+// summed adds the rest of a key's values in 64 bits, as the engine has, and only then narrows the sum to V.
+func (p *partition[K, V]) summed() V {
+	word := binary.LittleEndian.Uint64(p.Value())
+	for p.NextValue() {
+		word += binary.LittleEndian.Uint64(p.Value())
+	}
+	p.attempt.must(p.Err())
+	total := p.fold.fromWord(word)
+	if p.fold.toWord(total) != word {
+		p.attempt.must(api.Failf(api.CauseData, "a key's sum is %d, which does not fit %T: emit int64 values", int64(word), total))
+	}
 	return total
 }
 

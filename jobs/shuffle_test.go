@@ -121,10 +121,12 @@ func TestFoldsSeeValuesInOrder(t *testing.T) {
 	checkFold(t, func(i int) span { return span{i, i} }, func(a, b span) span { return span{a.First, b.Last} })
 }
 
-func TestSumWrapsAsGoDoes(t *testing.T) {
+func TestASumMustFitItsType(t *testing.T) {
 	type small int8
-	pairs := randomPairs(1000, func(i int) small { return small(i) })
-	same(t, run(t, jobs.Sum(mapped(pairs))), folded(pairs, func(a, b small) small { return a + b }))
+	pairs := []jobs.Pair[string, small]{{"a", 100}, {"a", 100}, {"a", -90}, {"b", -128}}
+	same(t, fmt.Sprint(run(t, jobs.Sum(mapped(pairs)))), "[{a 110} {b -128}]")
+	failure := fails(t, "sum is -129", jobs.Sum(mapped(append(pairs, jobs.Pair[string, small]{"b", -1}))))
+	same(t, failure.Key, "b")
 }
 
 func collect[K, V any](t *jobs.Task[K, []V], key K, values iter.Seq[V]) error {
