@@ -53,7 +53,7 @@ var rules = []struct {
 func For(status api.Status, attempts []api.Attempt) []Advice {
 	var all []Advice
 	for i, stepStatus := range status.Steps {
-		s := step{stepStatus, Successes(attempts, i, api.KindMap), Successes(attempts, i, api.KindReduce)}
+		s := step{stepStatus, Successes(attempts, status.TaskStep(i), api.KindMap), Successes(attempts, status.TaskStep(i), api.KindReduce)}
 		for _, rule := range rules {
 			if text := rule.find(s); text != "" {
 				all = append(all, Advice{rule.kind, s.Name, text})

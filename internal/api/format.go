@@ -33,6 +33,8 @@ type InputFormat struct {
 	RecordSize int  `json:"record_size,omitempty"`
 	Recursive  bool `json:"recursive,omitempty"`
 
+	// ExactCuts forbids guessing where a split's first row starts. It is set once such a guess has proved wrong.
+	ExactCuts bool `json:"exact_cuts,omitempty"`
 	// LinesPerMap cuts each file after every so many lines, whatever their size.
 	LinesPerMap int `json:"lines_per_map,omitempty"`
 	// FilePerMap gives each file to a map of its own, whole.

@@ -35,6 +35,10 @@ type Step struct {
 	// Params and Settings override the job's.
 	Params   map[string]string `json:"params,omitempty"`
 	Settings Settings          `json:"settings,omitempty"`
+	// About holds lines that tell the user how the step was planned. The explain command prints them.
+	About []string `json:"about,omitempty"`
+	// Replaced marks a step whose work was discarded, and whose place the next one took. Users do not see it.
+	Replaced bool `json:"replaced,omitempty"`
 }
 
 // Program names a step's code: a built-in job, or a binary that the job ships.
@@ -45,6 +49,8 @@ type Program struct {
 	Step int `json:"step,omitempty"`
 	// Config means something to the program alone.
 	Config json.RawMessage `json:"config,omitempty"`
+	// Plan is what the program settled when it expanded another step into this one. Only the program reads it.
+	Plan []byte `json:"plan,omitempty"`
 }
 
 // Input is one source of a step's records. Exactly one of Path, Blob and From is set.
@@ -55,7 +61,7 @@ type Input struct {
 	Path string `json:"path,omitempty"`
 	// Blob holds what the client read from standard input.
 	Blob Hash `json:"blob,omitempty"`
-	// From is the name of an earlier step.
+	// From is the name of an earlier step. If several have that name, it means the last of them.
 	From   string      `json:"from,omitempty"`
 	Format InputFormat `json:"format,omitzero"`
 }

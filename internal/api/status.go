@@ -53,6 +53,8 @@ type StepStatus struct {
 	InputBytes int64  `json:"input_bytes"`
 	// Builtin names the built-in job that the step runs, such as sort or stream. A user's Go job has none.
 	Builtin string `json:"builtin,omitempty"`
+	// Restarts is how often the step's work was discarded and begun again. The rest describes its last run.
+	Restarts int `json:"restarts,omitempty"`
 	// MapProgress, CopyProgress and ReduceProgress run from 0 to 1, and include running attempts.
 	MapProgress    float64 `json:"map_progress"`
 	CopyProgress   float64 `json:"copy_progress"`

@@ -2,6 +2,7 @@ package api
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -88,6 +89,8 @@ type Assignment struct {
 	Ranges   Hash `json:"ranges,omitempty"`
 	Maps     int  `json:"maps,omitempty"`
 	Reducers int  `json:"reducers,omitempty"`
+	// Previous holds, for a plan task, the totals of the step before its own.
+	Previous *Totals `json:"previous,omitempty"`
 	// Receipts are the winners' staged parts, in task order, for publishing. A task without a part has one too.
 	Receipts []string `json:"receipts,omitempty"`
 }
@@ -104,6 +107,17 @@ type Result struct {
 	Ranges  Hash      `json:"ranges,omitempty"`
 	Output  MapOutput `json:"output,omitzero"`
 	Receipt string    `json:"receipt,omitempty"`
+	// Revision changes the job's steps.
+	Revision *Revision `json:"revision,omitempty"`
+}
+
+// Blobs lists the blobs that the attempt has added to its job.
+func (r *Result) Blobs() []Hash {
+	blobs := []Hash{r.Plan.Blob, r.Ranges}
+	if r.Revision != nil {
+		blobs = append(blobs, r.Revision.Description)
+	}
+	return slices.DeleteFunc(blobs, func(blob Hash) bool { return blob == "" })
 }
 
 // Plan is what the scheduler needs of a step's plan. The splits are in the blob, which only workers read.

@@ -108,10 +108,11 @@ func (v variation) compare(ctx context.Context, job *api.Job, options Options, p
 	}
 	for i, before := range plain.steps {
 		// What one reducer hands to a later step, such as its own top ten, may depend on their number.
-		if v.reducers > 0 && i < len(plain.steps)-1 {
+		// So may the number of steps, in a job that adds some as it runs.
+		if (v.reducers > 0 || len(varied.steps) != len(plain.steps)) && i < len(plain.steps)-1 {
 			continue
 		}
-		after := varied.steps[i]
+		after := varied.steps[i+len(varied.steps)-len(plain.steps)]
 		want, err := before.result(ctx)
 		if err != nil {
 			return "", false, err
@@ -185,7 +186,7 @@ func showAll(code *task.Step, records []record) []string {
 // combinerFault looks for a small example of what is wrong with a step's combiner. The verdict stands without one.
 func combinerFault(ctx context.Context, job *api.Job, options Options, step int) string {
 	t, err := try(ctx, *job, options, conditions{splits: 1, probed: true})
-	if err != nil {
+	if err != nil || step >= len(t.steps) {
 		return ""
 	}
 	return t.steps[step].combinerFault

@@ -38,7 +38,11 @@ func Explain(ctx context.Context, job *api.Job, options Options) error {
 		}
 		summary := fmt.Sprintf("%s: %s, %s. %s", title,
 			printable.Count(len(step.maps), "map"), printable.Count(len(step.reducers), "reducer"), step.note)
-		p.WriteString(strings.TrimSpace(summary) + "\n\n")
+		p.WriteString(strings.TrimSpace(summary) + "\n")
+		for _, line := range step.About {
+			p.WriteString(printable.Line(line) + "\n")
+		}
+		p.WriteString("\n")
 		if err := p.step(ctx, step, names); err != nil {
 			return err
 		}

@@ -122,7 +122,6 @@ func try(ctx context.Context, job api.Job, options Options, conditions condition
 	job.ID, job.Output, job.Steps = "", api.Output{Path: t.output, Unmarked: true}, slices.Clone(job.Steps)
 	for i := range job.Steps {
 		job.Steps[i].Write.Codec, job.Steps[i].Write.Lazy = "", false
-		t.steps = append(t.steps, &stepTrace{Step: &job.Steps[i]})
 	}
 	where := inline.Options{Blobs: options.Blobs, ScratchDir: dir, Slots: 1, Log: options.Log, Search: true}
 	if t.inWorkers {
@@ -133,6 +132,7 @@ func try(ctx context.Context, job api.Job, options Options, conditions condition
 	if _, err := inline.Run(ctx, &job, where); err != nil {
 		return nil, err // the arena stays mapped: code that failed may have left goroutines that use it
 	}
+	t.steps = slices.DeleteFunc(t.steps, func(s *stepTrace) bool { return s.Replaced })
 	entries, err := os.ReadDir(t.output)
 	for _, entry := range entries {
 		t.parts = append(t.parts, entry.Name())
@@ -146,7 +146,14 @@ func (t *trial) wrap(c *task.Context) (*task.Step, error) {
 	if err != nil || c.Attempt.Task.Kind == api.KindSample {
 		return code, err
 	}
-	trace := t.steps[c.Attempt.Task.Step]
+	at := c.Attempt.Task.Step
+	if c.Attempt.Task.Kind == api.KindPlan { // Tasks may have revised the job's steps.
+		t.steps = append(t.steps[:at], &stepTrace{})
+		for i, trace := range t.steps {
+			trace.Step = &c.Job.Steps[i]
+		}
+	}
+	trace := t.steps[at]
 	trace.code = code
 	step := *code
 	// A job that asks for one reducer means it to see all keys.

@@ -5,11 +5,16 @@
 package format
 
 import (
+	"errors"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/shuffled/shuffled/internal/api"
 )
+
+// ErrMiscut says that the guessed start of a split has proved not to be the start of a row. If a map or a reducer
+// ends with it, its step starts again with [api.InputFormat.ExactCuts] set.
+var ErrMiscut = errors.New("a split was cut within a row")
 
 const maxDelimiter = 1 << 10
 

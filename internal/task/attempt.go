@@ -2,6 +2,7 @@ package task
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/format"
 )
 
 // attempt is one run of a task. One goroutine performs it and owns the result; another monitors it.
@@ -22,6 +24,8 @@ type attempt struct {
 	sources sourceFunc
 	files   *stepInputs
 	started time.Time
+	// memoryLimit is the monitor's copy of Tuning.TaskMemory, since expanding a step replaces Tuning.
+	memoryLimit api.Size
 
 	result  api.Result
 	profile api.Profile
@@ -43,14 +47,11 @@ func newAttempt(ctx context.Context, runner *Runner, request Request, hooks Hook
 	if err != nil {
 		return nil, err
 	}
-	step := &job.Steps[request.Attempt.Task.Step]
-	params := map[string]string{}
-	maps.Copy(params, job.Params)
-	maps.Copy(params, step.Params)
+	step := request.Attempt.Task.Step
 	return &attempt{
 		Context: &Context{
-			Context: ctx, Job: job, Step: step, Attempt: request.Attempt, Try: request.Try, Node: request.Node,
-			Maps: request.Maps, Reducers: request.Reducers, Tuning: tuning, Params: params,
+			Context: ctx, Job: job, Step: &job.Steps[step], Attempt: request.Attempt, Try: request.Try, Node: request.Node,
+			Maps: request.Maps, Reducers: request.Reducers, Tuning: tuning, Params: paramsOf(job, step), Previous: request.Previous,
 			Dir: request.workDir(), Log: hooks.Log, position: runner.position,
 			searches: request.searches(tuning),
 			groups: func(group int, running bool) {
@@ -59,8 +60,15 @@ func newAttempt(ctx context.Context, runner *Runner, request Request, hooks Hook
 			},
 		},
 		runner: runner, request: request, hooks: hooks, started: time.Now(), newPhase: make(chan struct{}, 1),
-		result: api.Result{Counters: api.Counters{}},
+		result: api.Result{Counters: api.Counters{}}, memoryLimit: tuning.TaskMemory,
 	}, nil
+}
+
+func paramsOf(job *api.Job, step int) map[string]string {
+	params := map[string]string{}
+	maps.Copy(params, job.Params)
+	maps.Copy(params, job.Steps[step].Params)
+	return params
 }
 
 func (a *attempt) perform() error {
@@ -100,7 +108,10 @@ func (a *attempt) perform() error {
 	if a.request.Inquiry != nil {
 		return a.request.Inquiry.Failure
 	}
-	if err := work(step); err != nil {
+	err = work(step)
+	if kind := a.Attempt.Task.Kind; errors.Is(err, format.ErrMiscut) && (kind == api.KindMap || kind == api.KindReduce) {
+		return a.restartWithExactCuts(err)
+	} else if err != nil {
 		return err
 	}
 	return a.checkCounters()

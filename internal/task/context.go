@@ -26,6 +26,8 @@ type Context struct {
 	// Maps and Reducers are the step's numbers of tasks. Both are 0 while it is being planned.
 	Maps, Reducers int
 	Tuning         api.Tuning
+	// Previous holds, in a plan task, the counters of the step before this one. It is nil for the first step.
+	Previous *api.Totals
 	// Params are the job's, overridden by the step's.
 	Params map[string]string
 	// Dir is the attempt's working folder, which holds the side files. In a worker it is the current folder too.
@@ -58,6 +60,9 @@ const (
 	maxWarning     = 512
 	maxWarnings    = 3
 )
+
+// IsLastStep reports whether the step writes the job's output, rather than parts for a later step.
+func (c *Context) IsLastStep() bool { return c.Attempt.Task.Step == len(c.Job.Steps)-1 }
 
 // Counter returns the counter of that group and name; keep it rather than asking for each record.
 // Asking for more than api.MaxUserCounters fails the attempt.

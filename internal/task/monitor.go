@@ -21,7 +21,7 @@ func (a *attempt) monitor(done <-chan error) (finished bool, err error) {
 	defer checks.Stop()
 	if !a.runner.alone {
 		checks.Stop()
-	} else if a.Tuning.TaskMemory > 0 {
+	} else if a.memoryLimit > 0 {
 		checks.Reset(limitInterval)
 	}
 	cancelled, overdue := a.Done(), (<-chan time.Time)(nil)
@@ -83,17 +83,17 @@ func (a *attempt) excuse() (done func()) {
 }
 
 func (a *attempt) checkLimits() error {
-	if err := a.checkCounters(); err != nil || a.Tuning.TaskMemory == 0 {
+	if err := a.checkCounters(); err != nil || a.memoryLimit == 0 {
 		return err
 	}
 	commands := residentBytes(append(a.runner.commands.list(), os.Getpid()))
 	used := func() api.Size { return api.Size(commands + max(0, heapBytes()-a.reserved.Load()-workerHeap)) }
-	if used() > a.Tuning.TaskMemory {
+	if used() > a.memoryLimit {
 		runtime.GC() // garbage is not held against the job
 	}
-	if used := used(); used > a.Tuning.TaskMemory {
+	if used := used(); used > a.memoryLimit {
 		return api.Failf(api.CauseTask, "the task's own code held %v of memory and was stopped: "+
-			"the limit is --task-memory %v", used, a.Tuning.TaskMemory)
+			"the limit is --task-memory %v", used, a.memoryLimit)
 	}
 	return nil
 }

@@ -91,7 +91,7 @@ func (a *attempt) fill(part io.Writer, counter string, write func(*Output) error
 	}
 	out := &Output{
 		Writer: bufio.NewWriterSize(packer, outputBuffer), Format: a.Step.Write,
-		Last: a.Attempt.Task.Step == len(a.Job.Steps)-1, position: a.runner.position, attempt: a,
+		Last: a.IsLastStep(), position: a.runner.position, attempt: a,
 	}
 	out.position.written = 0
 	err = write(out)

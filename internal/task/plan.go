@@ -31,6 +31,10 @@ func (a *attempt) plan(step *Step) error {
 			return err
 		}
 	}
+	step, err := a.expand(step)
+	if err != nil {
+		return err
+	}
 	lay := a.layFiles
 	if step.Generate != nil {
 		lay = a.layRows

@@ -6,6 +6,7 @@
 package task
 
 import (
+	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/format"
 	"github.com/shuffled/shuffled/shuffle"
 )
@@ -27,6 +28,11 @@ type Step struct {
 
 	// Reducers, if above 0, is the number of reducers whatever the settings say.
 	Reducers int
+	// Expand, if set, is called by the step's plan task with the files that the step reads. The steps that it returns take
+	// this step's place, and may expand in turn. The last of them is given this step's name, so that later steps read it.
+	// If it returns none, this step runs as it is. To run rounds until nothing changes, look at Context.Previous, and
+	// return one more round followed by this step again.
+	Expand func(*Context, format.Store, []format.File) ([]api.Step, error)
 	// Generate plans a step that has no input: it returns one range of rows per map. See Input.Rows.
 	// The size is that of all rows together, in bytes, for the reducer count and the scratch space.
 	Generate func(*Context) (rows []Rows, size int64, err error)

@@ -19,17 +19,19 @@ import (
 type stepInputs struct {
 	*storage.Client
 	job   *api.Job
-	step  *api.Step
+	step  int
 	blobs map[string]string // by that name, the file
 	names map[api.Hash]string
 	// leftOut are the paths that list came across but that are not read.
 	leftOut []string
+	// listed is what list has found, so that an expanded step is planned on the same files without listing them again.
+	listed []format.File
 }
 
 // newStepInputs returns the inputs of a job's step, whose blobs are in the given folder.
 func newStepInputs(stores *storage.Client, job *api.Job, step int, blobs string) *stepInputs {
-	s := &stepInputs{Client: stores, job: job, step: &job.Steps[step], blobs: map[string]string{}, names: map[api.Hash]string{}}
-	for _, input := range s.step.Inputs {
+	s := &stepInputs{Client: stores, job: job, step: step, blobs: map[string]string{}, names: map[api.Hash]string{}}
+	for _, input := range job.Steps[step].Inputs {
 		if input.Blob == "" || s.names[input.Blob] != "" {
 			continue
 		}
@@ -46,15 +48,18 @@ func newStepInputs(stores *storage.Client, job *api.Job, step int, blobs string)
 // Paths must not decide the order of those: they lie within the output, and the split size may set their number.
 // So a step that is read twice is read whole, and then whole again.
 func (s *stepInputs) list(ctx context.Context) ([]format.File, error) {
+	if s.listed != nil {
+		return slices.Clone(s.listed), nil
+	}
 	var own []api.Input
 	earlier := make([][]api.Input, len(s.job.Steps))
-	for _, input := range s.step.Inputs {
+	for _, input := range s.job.Steps[s.step].Inputs {
 		if input.From == "" {
 			input.Path = cmp.Or(s.names[input.Blob], input.Path)
 			own = append(own, input)
 			continue
 		}
-		from := stepNamed(s.job.Steps, input.From)
+		from := stepNamed(s.job.Steps[:s.step], input.From)
 		if from < 0 {
 			return nil, api.Failf(api.CauseRequest, "the job has no step named %q", input.From)
 		}
@@ -73,6 +78,7 @@ func (s *stepInputs) list(ctx context.Context) ([]format.File, error) {
 		}
 		all = append(all, parts...)
 	}
+	s.listed = slices.Clone(all)
 	return all, nil
 }
 
@@ -106,8 +112,14 @@ func (s *stepInputs) leftOutWarning(read []format.File) string {
 		"to read one, name it exactly)"
 }
 
+// stepNamed returns the position of the last step of that name, or -1.
 func stepNamed(steps []api.Step, name string) int {
-	return slices.IndexFunc(steps, func(step api.Step) bool { return step.Name == name })
+	for i, step := range slices.Backward(steps) {
+		if step.Name == name {
+			return i
+		}
+	}
+	return -1
 }
 
 // Expand implements format.Store.

@@ -48,14 +48,15 @@ type column struct {
 	Unfinished       bool
 }
 
-func newShuffleView(status api.Status, step int, attempts []api.Attempt) (shuffleView, bool) {
+func newShuffleView(status api.Status, i int, attempts []api.Attempt) (shuffleView, bool) {
+	step := status.TaskStep(i)
 	reducers := advice.Successes(attempts, step, api.KindReduce)
-	v := shuffleView{Partitions: status.Steps[step].Reduces.Total, Done: len(reducers)}
+	v := shuffleView{Partitions: status.Steps[i].Reduces.Total, Done: len(reducers)}
 	if v.Partitions == 0 {
 		return v, false
 	}
 	if len(status.Steps) > 1 {
-		v.Step = status.Steps[step].Name
+		v.Step = status.Steps[i].Name
 	}
 	v.Keys, v.Flow = hotKeys(advice.Successes(attempts, step, api.KindMap)), newFlow(reducers)
 	v.drawPartitions(fullestReducers(attempts, step))

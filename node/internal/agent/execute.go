@@ -26,8 +26,8 @@ func (a *Agent) execute(ctx context.Context, r *run, slot *slot) (api.Result, ap
 	}
 
 	result, profile := a.runInWorker(ctx, r, slot, argv, request)
-	if blob := result.Plan.Blob + result.Ranges; result.Failure == nil && blob != "" {
-		if err := a.Blobs.Spread(ctx, r.Job, blob); err != nil {
+	if added := result.Blobs(); result.Failure == nil && len(added) > 0 {
+		if err := a.Blobs.Spread(ctx, r.Job, added...); err != nil {
 			result = failed(err)
 		}
 	}

@@ -58,7 +58,7 @@ func win(kind api.Kind, result api.Result) state.Fact {
 func TestAWatcherOutlivesTheTermAndTheJob(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l, end := lead(t, nil)
-		record(t, l, state.Fact{Job: "job", Accepted: &state.Spec{Output: "/out", Steps: make([]state.StepSpec, 1)}})
+		record(t, l, state.Fact{Job: "job", Accepted: &state.Spec{Output: "/out", Steps: make([]api.StepRules, 1)}})
 		watched := make(chan error, 1)
 		go func() {
 			_, err := l.Status(t.Context(), "job", time.Minute)

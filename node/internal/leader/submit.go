@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -108,19 +107,9 @@ func specify(job *api.Job) (state.Spec, error) {
 	case len(job.Name) > longest || len(job.Key) > longest:
 		return spec, api.Failf(api.CauseRequest, "the limit for a job's --name and --id is %d bytes", longest)
 	}
-	for i, step := range job.Steps {
-		tuning, err := job.Tuning(i)
-		if err != nil {
-			return spec, api.Failf(api.CauseRequest, "%v", err)
-		}
-		spec.Steps = append(spec.Steps, state.StepSpec{
-			Name: step.Name, Builtin: step.Program.Builtin, Platforms: slices.Sorted(maps.Keys(step.Program.Binaries)),
-			MapAttempts: tuning.MapAttempts, ReduceAttempts: tuning.ReduceAttempts,
-			MapSpeculative: tuning.MapSpeculative, ReduceSpeculative: tuning.ReduceSpeculative,
-			StorageWait: tuning.StorageWait, SkipRecords: tuning.SkipRecords, SkipFiles: tuning.SkipFiles,
-		})
-	}
-	return spec, nil
+	var err error
+	spec.Steps, err = job.Rules()
+	return spec, err
 }
 
 func (l *Leader) checkPlatforms(spec state.Spec) error {

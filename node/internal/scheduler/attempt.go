@@ -62,6 +62,9 @@ func (s *Scheduler) launch(j *job, t *task, n *node) {
 	if plan := j.Step().Plan; plan != nil && j.stage != api.KindAbort {
 		order.Plan, order.Ranges, order.Maps, order.Reducers = plan.Blob, j.Step().Ranges, plan.Maps, plan.Reducers
 	}
+	if j.stage == api.KindPlan {
+		order.Previous = j.PreviousTotals()
+	}
 	if j.stage == api.KindPublish {
 		order.Receipts = j.Receipts()
 	}
@@ -154,7 +157,7 @@ func (s *Scheduler) finish(a *attempt, reported link.Attempt) {
 		win.Replaces = new(maps.Get(a.task.index).Attempt)
 	}
 	s.stopAll(a.task.attempts(), isRunning)
-	if a.task.group.waiting > 0 { // The slot has more to do, and the stage cannot end yet.
+	if a.task.group.waiting > 0 && win.Result.Revision == nil { // The slot has more to do, and the stage cannot end yet.
 		s.facts = append(s.facts, state.Fact{Job: j.ID, Won: win})
 	} else {
 		s.propose(j, state.Fact{Won: win})

@@ -161,7 +161,7 @@ func (s *Scheduler) judge(j *job) {
 
 // commitsWith reports whether judge would commit the job as soon as this attempt has won. The two can then share an entry of the log.
 func (j *job) commitsWith(a *attempt, result api.Result) bool {
-	if j.concluded || !j.OnLastStep() || j.stage != api.KindMap || j.attempts.len() > 1 {
+	if j.concluded || !j.OnLastStep() || j.stage != api.KindMap || j.attempts.len() > 1 || result.Revision != nil {
 		return false
 	}
 	step := j.Step()

@@ -26,7 +26,7 @@ func (s *Scheduler) Status(name string) (api.Status, bool) {
 			furthest[a.task] = max(furthest[a.task], a.progress.Done)
 		}
 	}
-	step := &status.Steps[j.step]
+	step := &status.Steps[slices.IndexFunc(status.Steps, func(step api.StepStatus) bool { return step.State != api.Succeeded })]
 	for t, done := range furthest {
 		switch each := 1 / float64(len(t.group.tasks)); t.group.kind {
 		case api.KindMap:

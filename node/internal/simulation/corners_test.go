@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/node/internal/state"
 )
 
 func TestTwoJobsDoNotWaitForEachOthersReducers(t *testing.T) {
@@ -84,7 +83,7 @@ func TestATaskThatKillsItsNodesEndsItsJobThoughItKillsLeadersToo(t *testing.T) {
 	for _, nodes := range []int{1, 3} {
 		for kills, want := range map[int]api.State{9: api.Succeeded, 1000: api.Failed} {
 			w := newWorld(t, 1, nodes, 1)
-			j := w.submit(&job{maps: 2, reducers: 1, tune: func(rules *state.StepSpec) { rules.ReduceAttempts = 1 }})
+			j := w.submit(&job{maps: 2, reducers: 1, tune: func(rules *api.StepRules) { rules.ReduceAttempts = 1 }})
 			killed := 0
 			w.until("the job ends", func() bool {
 				for _, a := range w.attempts(j, api.KindReduce, live) {

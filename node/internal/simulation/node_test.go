@@ -146,6 +146,9 @@ func (w *world) begin(n *node, order api.Assignment) {
 	if a.is(api.KindMap) || a.is(api.KindReduce) {
 		a.whole = time.Second
 	}
+	if a.is(api.KindPlan) {
+		w.checkPrevious(a)
+	}
 	if a.job.takes != nil {
 		a.whole = max(stride, a.job.takes(a))
 	}
@@ -188,6 +191,7 @@ func (w *world) advance(a *attempt) bool {
 	if a.job.counts != 0 && (a.is(api.KindMap) || a.is(api.KindReduce)) {
 		result.UserCounters = api.UserCounters{"g": {"n": a.job.counts}}
 	}
+	a.revise(&result)
 	return a.end(result)
 }
 

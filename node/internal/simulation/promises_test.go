@@ -13,6 +13,7 @@ import (
 func (w *world) checkWinners() {
 	w.truth.With(func(st *state.State) {
 		for _, known := range st.Active {
+			w.checkRevisions(known)
 			step := known.Step()
 			var bytes int64
 			for winner := range step.Maps.All {
@@ -64,7 +65,7 @@ func (w *world) checkPublish(a *attempt) {
 	if len(a.Receipts) != parts || known != nil && known.Current == step && !slices.Equal(a.Receipts, known.Receipts()) {
 		w.t.Fatalf("%s publishes %v, which are not the winners' parts", a.Attempt, a.Receipts)
 	}
-	if step < j.steps-1 {
+	if !a.inLastStep() {
 		return
 	}
 	if committed := j.published || known != nil && known.Committed; !committed || j.aborted {

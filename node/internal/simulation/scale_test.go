@@ -55,7 +55,7 @@ func newFleet(b *testing.B, nodes int, plan api.Plan) *fleet {
 		id := fmt.Sprintf("%032d", i)
 		f.reports = append(f.reports, link.Report{Node: link.Node{ID: id, Name: id, Boot: "1", Resources: api.Resources{Slots: 4}}})
 	}
-	f.pending = []state.Fact{{Job: "job", Accepted: &state.Spec{Output: "/out", Steps: []state.StepSpec{{MapAttempts: 4, ReduceAttempts: 4}}}}}
+	f.pending = []state.Fact{{Job: "job", Accepted: &state.Spec{Output: "/out", Steps: []api.StepRules{{MapAttempts: 4, ReduceAttempts: 4}}}}}
 	return f
 }
 

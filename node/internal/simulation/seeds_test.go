@@ -67,6 +67,9 @@ func storm(t *testing.T, seed uint64) *world {
 		if j.published != (status.State == api.Succeeded) || !j.published && !j.aborted && !status.Started.IsZero() {
 			t.Fatalf("%s ended as %s, with published %v and aborted %v", j.id, status.State, j.published, j.aborted)
 		}
+		if status.State == api.Succeeded {
+			w.checkSteps(j, status)
+		}
 		if status.State == api.Failed && !strings.Contains(status.Error, "always") {
 			t.Fatalf("%s failed for a reason not its own: %s", j.id, status.Error)
 		}
@@ -86,7 +89,7 @@ func storm(t *testing.T, seed uint64) *world {
 // so a fault that cost a task an attempt would fail them.
 func (w *world) randomJob() (*job, api.State) {
 	j := &job{steps: 1 + w.rand.IntN(2), maps: 1 + w.rand.IntN(8), reducers: w.rand.IntN(4), sampled: w.chance(0.3), random: w.chance(0.5)}
-	j.tune = func(rules *state.StepSpec) { rules.MapAttempts, rules.ReduceAttempts = 2, 2 }
+	j.tune = func(rules *api.StepRules) { rules.MapAttempts, rules.ReduceAttempts = 2, 2 }
 	j.takes = func(*attempt) time.Duration {
 		if w.chance(0.03) {
 			return 20 * time.Second
@@ -94,13 +97,19 @@ func (w *world) randomJob() (*job, api.State) {
 		return time.Duration(w.rand.Int64N(int64(1500 * time.Millisecond)))
 	}
 	j.skips = w.chance(0.3)
+	if w.chance(0.2) {
+		j.rounds = 1 + w.rand.IntN(2)
+	}
+	if w.chance(0.25) {
+		j.miscut = []api.Kind{api.KindMap, api.KindReduce}[w.rand.IntN(min(2, 1+j.reducers))]
+	}
 	if w.chance(0.3) {
 		j.local = map[string][]int{"n1": {0}, "n2": {0, j.maps - 1}}
 	}
 	doomed, failed := w.chance(0.1), map[api.TaskID]bool{}
 	j.fails = func(a *attempt) *api.Failure {
 		switch task := a.Attempt.Task; {
-		case doomed && task == api.TaskID{Step: j.steps - 1, Kind: api.KindMap}:
+		case doomed && a.inLastStep() && a.is(api.KindMap) && task.Index == 0:
 			return api.Failf(api.CauseTask, "this map always fails")
 		case !failed[task] && w.chance(0.1):
 			failed[task] = true

@@ -48,7 +48,7 @@ func slow(kind api.Kind, index int, d time.Duration) func(*attempt) time.Duratio
 	}
 }
 
-func noSpeculation(rules *state.StepSpec) {
+func noSpeculation(rules *api.StepRules) {
 	rules.MapSpeculative, rules.ReduceSpeculative = false, false
 }
 
@@ -84,7 +84,7 @@ func TestAnElectionKeepsTheRerunOfALostMap(t *testing.T) {
 
 func TestOnlyTheDeadLeadersMapsAreRedoneAndAtNoCost(t *testing.T) {
 	w := newWorld(t, 1, 3, 1)
-	j := w.submit(&job{maps: 12, reducers: 2, tune: func(rules *state.StepSpec) { rules.MapAttempts = 1 }})
+	j := w.submit(&job{maps: 12, reducers: 2, tune: func(rules *api.StepRules) { rules.MapAttempts = 1 }})
 	w.untilMapsDone(j, 6)
 	w.pass(300 * time.Millisecond)
 	w.crash(w.nodes[0])
@@ -145,7 +145,7 @@ func TestFinishedReducersRunAgainOnlyIfTheRerunMapDiffers(t *testing.T) {
 func TestAFailingTaskGetsItsAttemptsOnSeveralNodesAndEndsTheJobSoon(t *testing.T) {
 	for _, attempts := range []int{1, 4, 7} {
 		w := newWorld(t, 1, 3, 1)
-		j := w.submit(&job{maps: 500, reducers: 1, tune: func(rules *state.StepSpec) { rules.MapAttempts = attempts }})
+		j := w.submit(&job{maps: 500, reducers: 1, tune: func(rules *api.StepRules) { rules.MapAttempts = attempts }})
 		firstMap := func(a *attempt) bool { return a.Attempt.Task == api.TaskID{Kind: api.KindMap} }
 		j.fails = func(a *attempt) *api.Failure {
 			return map[bool]*api.Failure{true: api.Failf(api.CauseTask, "broken")}[firstMap(a)]
@@ -186,7 +186,7 @@ func TestASickNodeIsBenchedForAWhile(t *testing.T) {
 func TestAFullDiskMovesWorkAtNoCostUnlessAllAreFull(t *testing.T) {
 	for working, want := range map[string]api.State{"n2": api.Succeeded, "none": api.Failed} {
 		w := newWorld(t, 1, 3, 1)
-		j := w.submit(&job{maps: 5, reducers: 1, tune: func(rules *state.StepSpec) { rules.MapAttempts = 1 }})
+		j := w.submit(&job{maps: 5, reducers: 1, tune: func(rules *api.StepRules) { rules.MapAttempts = 1 }})
 		j.fails = func(a *attempt) *api.Failure {
 			return map[bool]*api.Failure{true: api.Failf(api.CauseDisk, "full")}[a.is(api.KindMap) && a.node.id != working]
 		}
@@ -196,7 +196,7 @@ func TestAFullDiskMovesWorkAtNoCostUnlessAllAreFull(t *testing.T) {
 
 func TestAStragglerIsDoubledAndTheFirstToFinishWins(t *testing.T) {
 	for _, kind := range []api.Kind{api.KindMap, api.KindReduce} {
-		for _, tune := range []func(*state.StepSpec){nil, noSpeculation} {
+		for _, tune := range []func(*api.StepRules){nil, noSpeculation} {
 			w := newWorld(t, 1, 3, 1)
 			j := w.submit(&job{maps: 4, reducers: 2, takes: slow(kind, 1, 5*time.Minute), tune: tune})
 			status := w.finish(j, api.Succeeded)
@@ -273,7 +273,7 @@ func TestTheLastWinBringsTheCommitUnlessItCouldPassALimit(t *testing.T) {
 	for _, reducers := range []int{0, 2} {
 		for skips, want := range map[bool]api.State{false: api.Succeeded, true: api.Failed} {
 			w := newWorld(t, 1, 1, 1)
-			j := w.submit(&job{maps: 2, reducers: reducers, skips: skips, tune: func(rules *state.StepSpec) { rules.SkipRecords = 1 + reducers }})
+			j := w.submit(&job{maps: 2, reducers: reducers, skips: skips, tune: func(rules *api.StepRules) { rules.SkipRecords = 1 + reducers }})
 			w.until("the last part is staged", func() bool { return w.facts(j).Stage() == api.KindPublish })
 			equal(t, "committed at once", w.facts(j).Committed, !skips)
 			w.finish(j, want)

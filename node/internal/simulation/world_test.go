@@ -212,6 +212,9 @@ type job struct {
 	id                    string
 	steps, maps, reducers int
 	sampled               bool
+	// rounds and miscut make tasks revise the job. See step.
+	rounds int
+	miscut api.Kind
 	// random makes each attempt of a map emit other records.
 	random bool
 	// skips makes each map and reducer skip a bad record.
@@ -224,8 +227,11 @@ type job struct {
 	// takes and fails say how an attempt goes. Without them it takes a second, and works.
 	takes func(*attempt) time.Duration
 	fails func(*attempt) *api.Failure
-	tune  func(*state.StepSpec)
+	tune  func(*api.StepRules)
 
+	rules api.StepRules
+	// descriptions holds the steps of each description that the job has had, or that a losing attempt has proposed.
+	descriptions map[api.Hash][]step
 	// parts holds what each staged part was made from: the digests of the maps, by receipt.
 	parts              map[string][]uint64
 	published, aborted bool
@@ -234,10 +240,11 @@ type job struct {
 func (w *world) submit(j *job) *job {
 	j.id, j.parts, j.steps = fmt.Sprint("job", len(w.jobs)), map[string][]uint64{}, max(1, j.steps)
 	w.jobs[j.id] = j
-	rules := state.StepSpec{MapAttempts: 4, ReduceAttempts: 4, MapSpeculative: true, ReduceSpeculative: true, StorageWait: time.Minute, SkipRecords: 1000}
+	rules := api.StepRules{MapAttempts: 4, ReduceAttempts: 4, MapSpeculative: true, ReduceSpeculative: true, StorageWait: time.Minute, SkipRecords: 1000}
 	if j.tune != nil {
 		j.tune(&rules)
 	}
-	w.commit(state.Fact{Job: j.id, Accepted: &state.Spec{Output: "/" + j.id, Sighted: j.sighted, Steps: slices.Repeat([]state.StepSpec{rules}, j.steps)}})
+	j.rules, j.descriptions = rules, map[api.Hash][]step{"": slices.Repeat([]step{{rounds: j.rounds, miscut: j.miscut}}, j.steps)}
+	w.commit(state.Fact{Job: j.id, Accepted: &state.Spec{Output: "/" + j.id, Sighted: j.sighted, Steps: slices.Repeat([]api.StepRules{rules}, j.steps)}})
 	return j
 }

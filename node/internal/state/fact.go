@@ -42,33 +42,18 @@ type Fact struct {
 // Spec is as much of a job's description as scheduling needs. The whole is a blob.
 type Spec struct {
 	// Protocol is the version under which the job runs.
-	Protocol    int        `json:"protocol,omitempty"`
-	Key         string     `json:"key,omitempty"`
-	Fingerprint string     `json:"fingerprint,omitempty"`
-	Name        string     `json:"name"`
-	Output      string     `json:"output"`
-	Description api.Hash   `json:"description"`
-	Blobs       []api.Hash `json:"blobs,omitempty"`
-	Steps       []StepSpec `json:"steps"`
+	Protocol    int             `json:"protocol,omitempty"`
+	Key         string          `json:"key,omitempty"`
+	Fingerprint string          `json:"fingerprint,omitempty"`
+	Name        string          `json:"name"`
+	Output      string          `json:"output"`
+	Description api.Hash        `json:"description"`
+	Blobs       []api.Hash      `json:"blobs,omitempty"`
+	Steps       []api.StepRules `json:"steps"`
 	// Sighted and Blind hold the IDs of the nodes that do and do not see the client's paths. A node that
 	// joined later, or did not answer, is in neither. A job without such paths has both empty.
 	Sighted []string `json:"sighted,omitempty"`
 	Blind   []string `json:"blind,omitempty"`
-}
-
-// StepSpec is the rules by which a step is scheduled.
-type StepSpec struct {
-	Name    string `json:"name"`
-	Builtin string `json:"builtin,omitempty"`
-	// Platforms are those for which the step has a binary. A built-in job has none, and runs anywhere.
-	Platforms         []string      `json:"platforms,omitempty"`
-	MapAttempts       int           `json:"map_attempts"`
-	ReduceAttempts    int           `json:"reduce_attempts"`
-	MapSpeculative    bool          `json:"map_speculative,omitempty"`
-	ReduceSpeculative bool          `json:"reduce_speculative,omitempty"`
-	StorageWait       time.Duration `json:"storage_wait_ns"`
-	SkipRecords       int           `json:"skip_records,omitempty"`
-	SkipFiles         int           `json:"skip_files,omitempty"`
 }
 
 // Win proposes an attempt as its task's winner.

@@ -22,6 +22,8 @@ type Job struct {
 	Elections []api.Election `json:"elections,omitempty"`
 	// Restarting is set from an upgrade until an abort task has removed what the earlier version had staged.
 	Restarting bool `json:"restarting,omitempty"`
+	// Original holds the description and the steps as they were submitted, once a task has revised them.
+	Original *api.Revision `json:"original,omitempty"`
 
 	ended time.Time
 }
@@ -41,13 +43,17 @@ type Step struct {
 	UnseatedReduces int `json:"unseated_reduces,omitempty"`
 	// Crashes holds, by task, the attempts under which a node has died.
 	Crashes map[string][]api.AttemptID `json:"crashes,omitempty"`
+	// Warnings are those of the job's warnings that came from this step's maps and reducers.
+	Warnings []string `json:"warnings,omitempty"`
+	// Replaced marks a step whose work was discarded. It holds nothing else, and no status shows it.
+	Replaced bool `json:"replaced,omitempty"`
 }
 
 // Step returns the step at work.
 func (j *Job) Step() *Step { return &j.Progress[j.Current] }
 
 // Rules returns the rules of the step at work.
-func (j *Job) Rules() *StepSpec { return &j.Steps[j.Current] }
+func (j *Job) Rules() *api.StepRules { return &j.Steps[j.Current] }
 
 // OnLastStep reports whether the step at work writes the job's output.
 func (j *Job) OnLastStep() bool { return j.Current == len(j.Steps)-1 }
@@ -92,11 +98,21 @@ func (j *Job) Wants(win Win) bool {
 }
 
 func (j *Job) win(win Win) {
-	step, result := j.Step(), win.Result
+	kind, result := win.Attempt.Task.Kind, win.Result
+	if result.Revision != nil && kind != api.KindPlan {
+		j.restartStep(result.Revision)
+		return
+	} else if result.Revision != nil {
+		j.expand(result.Revision)
+	}
+	step, before := j.Step(), len(j.Warnings)
 	for _, warning := range result.Warnings {
 		j.warn(warning)
 	}
-	switch win.Attempt.Task.Kind {
+	if kind != api.KindPlan {
+		step.Warnings = append(step.Warnings, j.Warnings[before:]...)
+	}
+	switch kind {
 	case api.KindPlan:
 		step.Plan = &result.Plan
 		step.Sums.add(result.Counters, nil)
@@ -180,6 +196,9 @@ func (j *Job) needs() []api.Hash {
 		return nil
 	}
 	blobs := append([]api.Hash{j.Description}, j.Blobs...)
+	if j.Original != nil {
+		blobs = append(blobs, j.Original.Description)
+	}
 	if plan := j.Step().Plan; plan != nil {
 		blobs = append(blobs, plan.Blob)
 	}

@@ -106,7 +106,7 @@ func (s *State) advance(job *Job, fact Fact, now time.Time) {
 	switch {
 	case fact.Started && job.Started.IsZero():
 		job.Started = now
-	case fact.Tallied != nil:
+	case fact.Tallied != nil && !job.Progress[fact.Tallied.Step].Replaced:
 		job.Progress[fact.Tallied.Step].Sums.add(fact.Tallied.Counters, nil)
 	case fact.Warned != "":
 		job.warn(fact.Warned)

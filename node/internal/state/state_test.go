@@ -21,7 +21,7 @@ func apply(t *testing.T, m *Machine, facts ...Fact) (refusal string) {
 }
 
 func accepted(id, key, output string) Fact {
-	return Fact{Job: id, Accepted: &Spec{Key: key, Output: output, Steps: []StepSpec{{}}}}
+	return Fact{Job: id, Accepted: &Spec{Key: key, Output: output, Steps: []api.StepRules{{}}}}
 }
 
 func won(kind api.Kind, serial uint64, result api.Result) Fact {

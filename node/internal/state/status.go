@@ -11,8 +11,15 @@ func (j *Job) Status() api.Status {
 	status := j.brief()
 	status.Warnings, status.Elections = slices.Clone(j.Warnings), slices.Clone(j.Elections)
 	status.Counters, status.UserCounters = api.NewCounters(), api.UserCounters{}
+	restarts := 0
 	for i, step := range j.Progress {
-		status.Steps = append(status.Steps, j.stepStatus(i))
+		if step.Replaced {
+			restarts++
+			continue
+		}
+		shown := j.stepStatus(i)
+		shown.Restarts, restarts = restarts, 0
+		status.Steps = append(status.Steps, shown)
 		step.Sums.addTo(&status.Totals)
 	}
 	return status

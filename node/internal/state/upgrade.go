@@ -23,9 +23,12 @@ func (s *State) upgrade(protocol int, now time.Time) {
 		switch {
 		case was == protocol, job.Committed, job.Stop != nil:
 			// What is left of such a job is to publish or to abort, which needs none of its code.
-		case slices.ContainsFunc(job.Steps, func(step StepSpec) bool { return len(step.Platforms) > 0 }):
+		case slices.ContainsFunc(job.Steps, func(step api.StepRules) bool { return len(step.Platforms) > 0 }):
 			s.advance(job, Fact{Stopped: &Stop{Failure: api.ForeignBinary("the job's binary", was, protocol)}}, now)
 		case !job.Started.IsZero():
+			if job.Original != nil {
+				job.Description, job.Steps, job.Original = job.Original.Description, job.Original.Steps, nil
+			}
 			job.Restarting, job.Current, job.Progress = true, 0, make([]Step, len(job.Steps))
 			job.Warnings = []string{fmt.Sprintf("the job started again from the beginning, since the cluster was upgraded from protocol %d to %d", was, protocol)}
 		}
