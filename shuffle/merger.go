@@ -1,7 +1,6 @@
 package shuffle
 
 import (
-	"encoding/binary"
 	"errors"
 	"time"
 
@@ -28,34 +27,13 @@ func mergersMemory(fanIn int) int {
 	return 2*run.WriterMemory + 2*run.MergeMemory(0) + run.MergeMemory(fanIn)
 }
 
-// newMerger returns a merger to disk that reads so many files. Only the one that empties the pool runs a stream
-// combiner, since a command costs more than the bytes that a later pass would save.
-func newMerger(a *attempt, memory *budget, partition, files int) *merger {
-	m := &merger{attempt: a, partition: partition, counter: func(s *Stats) *int64 { return &s.DiskToDiskMerges }}
-	m.merge = run.NewMerge(memory.take(run.MergeMemory(files)), a.Unsorted, a.tick)
-	m.writer = run.NewWriter(memory.take(run.WriterMemory), a.codec, a.tick)
-	m.combining = foldAcrossMaps(a)
-	if files == 0 {
-		m.counter = func(s *Stats) *int64 { return &s.MemoryToDiskMerges }
-		if a.Combiner.Commutative && a.Combiner.Stream != nil {
-			m.combining = newCombining(a, memory)
-		}
+// newMerger returns a merger that reads up to so many files, and has no writer yet.
+func newMerger(a *attempt, memory *budget, files int, counter func(*Stats) *int64) *merger {
+	m := &merger{attempt: a, merge: run.NewMerge(memory.take(run.MergeMemory(files)), a.Unsorted, a.tick), counter: counter}
+	if a.Combiner.Commutative && a.Combiner.folds() && !a.Unsorted {
+		m.combining = &combining{attempt: a}
 	}
 	return m
-}
-
-func newMemoryMerger(a *attempt, memory *budget) *merger {
-	return &merger{
-		attempt: a, merge: run.NewMerge(memory.take(run.MergeMemory(0)), a.Unsorted, a.tick),
-		combining: foldAcrossMaps(a), counter: func(s *Stats) *int64 { return &s.MemoryToMemoryMerges },
-	}
-}
-
-func foldAcrossMaps(a *attempt) *combining {
-	if a.Combiner.Commutative && a.Combiner.folds() && !a.Unsorted {
-		return &combining{attempt: a}
-	}
-	return nil
 }
 
 // A sink is where a merge goes.
@@ -149,14 +127,6 @@ func (m *merger) toFile(result *piece) (err error) {
 	return m.writer.Finish(nil)
 }
 
-func (m *merger) toRoom(result *piece) error {
-	out := roomSink{room: m.room, tick: m.tick}
-	err := m.drain(&out)
-	result.records = m.room[:out.used]
-	result.segment = run.Segment{Length: int64(out.used), Raw: int64(out.used), Records: out.records}
-	return err
-}
-
 func (m *merger) drain(out sink) error {
 	if m.combining != nil {
 		return m.combining.combine(m.partition, m.merge, out.Add)
@@ -167,41 +137,4 @@ func (m *merger) drain(out sink) error {
 		}
 	}
 	return m.merge.Err()
-}
-
-// rankedSize is enough room for the records of maps' segments, each with its rank.
-func rankedSize(pieces []*piece) (size int) {
-	var encoded [binary.MaxVarintLen64]byte
-	for _, p := range pieces {
-		size += int(p.segment.Raw) + int(p.segment.Records)*binary.PutUvarint(encoded[:], uint64(p.rank))
-	}
-	return size
-}
-
-var errNoRoom = errors.New("no room in the pool")
-
-// A roomSink writes records to memory, without blocks.
-type roomSink struct {
-	room    []byte
-	used    int
-	records int64
-	tick    func() error
-}
-
-func (r *roomSink) AddRanked(rank int, key, value []byte) error {
-	r.used += binary.PutUvarint(r.room[r.used:], uint64(rank)) // rankedSize has counted it
-	return r.Add(key, value)
-}
-
-func (r *roomSink) Add(key, value []byte) error {
-	size := run.Size(key, value)
-	if r.used+size > len(r.room) {
-		return errNoRoom
-	}
-	run.Put(r.room[r.used:], key, value)
-	r.used += size
-	if r.records++; r.records%tickRecords == 0 {
-		return r.tick()
-	}
-	return nil
 }

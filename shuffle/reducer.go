@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,11 +23,6 @@ type Reducer struct {
 	complaining    sync.Mutex
 	merged, closed bool
 	final          atomic.Pointer[finalMerge]
-}
-
-type finalMerge struct {
-	stream  Stream
-	records int64
 }
 
 // NewReducer prepares a reducer. The caller must Close it.
@@ -68,28 +62,7 @@ func (r *Reducer) Merge() (*Stream, error) {
 	}
 	r.merged = true
 	r.copy()
-	pieces, err := r.store.settle()
-	if err != nil {
-		return nil, err
-	}
-	merger := r.store.onDisk
-	if err := merger.start(pieces, r.lose); err != nil {
-		return nil, err
-	}
-	merger.countInputs(pieces)
-	r.conclude()
-
-	final := &finalMerge{stream: Stream{merge: merger.merge, tick: r.attempt.tick, group: r.options.Group}}
-	for _, p := range pieces {
-		final.records += p.segment.Records
-	}
-	if r.folding != nil {
-		if final.stream.merge, final.records, err = r.folding.fold(merger.merge); err != nil {
-			return nil, err
-		}
-	}
-	r.final.Store(final)
-	return &final.stream, nil
+	return r.startFinalMerge()
 }
 
 // copy runs the event fetcher and the fetchers, until all segments are in the store or the attempt has failed.
@@ -109,51 +82,12 @@ func (r *Reducer) copy() {
 	listener.Wait()
 }
 
-// listen is the event fetcher: it learns which maps are done.
-func (r *Reducer) listen(ctx context.Context) {
-	for ctx.Err() == nil {
-		sources, err := r.options.Sources(ctx)
-		if err == nil {
-			err = r.queue.offer(sources)
-		}
-		if err != nil && ctx.Err() == nil {
-			r.attempt.fail(fmt.Errorf("learning of finished maps: %w", err))
-		}
-	}
-}
-
 func (r *Reducer) complain(source Source, reason error) {
 	r.complaining.Lock()
 	defer r.complaining.Unlock()
 	if r.options.Complain != nil && r.attempt.ctx.Err() == nil {
 		r.options.Complain(source, reason)
 	}
-}
-
-// lose handles damage in a segment that the final merge reads in place. It checks the others too,
-// so that one rerun of the reducer is enough.
-func (r *Reducer) lose(damaged *piece, reason error) error {
-	r.complain(damaged.source, reason)
-	for _, p := range r.store.inPlace {
-		if p == damaged || r.attempt.tick() != nil {
-			continue
-		}
-		if err := verifySegment(p.inPlace, p.segment, r.fetchers[0].receiver); err != nil {
-			r.complain(p.source, err)
-		}
-	}
-	r.attempt.count(func(s *Stats) { s.FailedFetches++ })
-	return fmt.Errorf("%w: %s: %w", ErrSourceLost, damaged.source.Attempt, reason)
-}
-
-// conclude counts what is only known once all segments are in.
-func (r *Reducer) conclude() {
-	r.attempt.count(func(s *Stats) {
-		s.MergedSegments = s.Segments
-		if len(r.store.runs) > 0 {
-			s.MemoryWanted = arenaFor(float64(r.store.copied) / cmp.Or(r.options.MergeAt, defaultMergeAt))
-		}
-	})
 }
 
 // Close stops all work, removes the reducer's files and frees the arena. The stream must not be used afterwards.

@@ -52,9 +52,9 @@ type store struct {
 func newStore(a *attempt, memory budget, options *ReduceOptions) *store {
 	s := &store{attempt: a, expected: options.Maps}
 	s.freed.L = &s.mu
-	s.toDisk, s.onDisk = newMerger(a, &memory, options.Partition, 0), newMerger(a, &memory, options.Partition, a.FanIn)
+	s.toDisk, s.onDisk = newMemoryToDiskMerger(a, &memory, options.Partition), newDiskToDiskMerger(a, &memory)
 	if options.MemoryMerge {
-		s.inMemory, s.memoryMergeAt = newMemoryMerger(a, &memory), max(2, cmp.Or(options.MemoryMergeAt, a.FanIn))
+		s.inMemory, s.memoryMergeAt = newMemoryToMemoryMerger(a, &memory), max(2, cmp.Or(options.MemoryMergeAt, a.FanIn))
 	}
 	size := float64(len(memory))
 	switch {
@@ -153,30 +153,9 @@ func (s *store) schedule(pressed bool) {
 	if s.expected == 0 || s.ctx.Err() != nil {
 		return
 	}
-	full := pressed || len(s.resident) >= maxResident || rawBytes(s.resident) >= s.mergeAt
-	if full && len(s.resident) > 0 && !s.toDisk.busy {
-		s.start(s.toDisk, s.resident)
-		s.resident = nil
-	}
-	if s.inMemory != nil && !s.inMemory.busy {
-		s.scheduleInMemory()
-	}
-	// Waiting for nearly twice the fan-in leaves a choice of the smallest, and merges none that the end would not.
-	if len(s.runs) >= 2*s.FanIn-1 && !s.onDisk.busy {
-		s.start(s.onDisk, takeSmallest(&s.runs, s.FanIn))
-	}
-}
-
-func (s *store) scheduleInMemory() {
-	passed := func(p *piece) bool { return p.passed }
-	fresh := slices.DeleteFunc(slices.Clone(s.resident), passed)
-	if len(fresh) < s.memoryMergeAt {
-		return
-	}
-	if s.inMemory.room = s.pool.take(rankedSize(fresh)); s.inMemory.room != nil {
-		s.resident = slices.DeleteFunc(s.resident, func(p *piece) bool { return !passed(p) })
-		s.start(s.inMemory, fresh)
-	}
+	s.startMemoryToDisk(pressed)
+	s.startMemoryToMemory()
+	s.startDiskToDisk()
 }
 
 // start runs a merge in the background.
@@ -218,31 +197,6 @@ func (s *store) merge(m *merger, pieces []*piece) (err error) {
 	return nil
 }
 
-// settle returns the pieces for the final merge, after the fewest merges that bring them within the limits.
-// The fetchers must have returned.
-func (s *store) settle() ([]*piece, error) {
-	s.merges.Wait()
-	if err := context.Cause(s.ctx); err != nil {
-		return nil, err
-	}
-	var evicted []*piece
-	sortBySize(s.resident)
-	for over := rawBytes(s.resident) - s.keep; over > 0; s.resident = s.resident[1:] {
-		evicted, over = append(evicted, s.resident[0]), over-s.resident[0].segment.Raw
-	}
-	if len(evicted) > 0 {
-		if err := s.merge(s.toDisk, evicted); err != nil {
-			return nil, err
-		}
-	}
-	for n := len(s.runs) + len(s.inPlace); n > s.FanIn; n = len(s.runs) + len(s.inPlace) {
-		if err := s.merge(s.onDisk, takeSmallest(&s.runs, passWidth(n, s.FanIn))); err != nil {
-			return nil, err
-		}
-	}
-	return slices.Concat(s.resident, s.runs, s.inPlace), nil
-}
-
 // close waits for the merges, and closes all files.
 func (s *store) close() {
 	s.merges.Wait()
@@ -261,11 +215,4 @@ func rawBytes(pieces []*piece) (total int64) {
 
 func sortBySize(pieces []*piece) {
 	slices.SortFunc(pieces, func(a, b *piece) int { return cmp.Compare(a.segment.Length, b.segment.Length) })
-}
-
-func takeSmallest(pieces *[]*piece, n int) []*piece {
-	sortBySize(*pieces)
-	smallest := slices.Clone((*pieces)[:n])
-	*pieces = slices.Delete(*pieces, 0, n)
-	return smallest
 }

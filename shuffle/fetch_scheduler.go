@@ -2,7 +2,6 @@ package shuffle
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -72,36 +71,6 @@ func newQueue(maps, fetchers int, connectTimeout time.Duration) *queue {
 func (q *queue) wake() {
 	close(q.changed)
 	q.changed = make(chan struct{})
-}
-
-// offer takes news of finished maps.
-func (q *queue) offer(sources []Source) error {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	defer q.wake()
-	for _, source := range sources {
-		if source.Map < 0 || source.Map >= len(q.current) || source.Dir == "" && source.Addr == "" {
-			return fmt.Errorf("the source %+v is not that of one of %d maps", source, len(q.current))
-		}
-		old := q.current[source.Map]
-		if old == copiedTicket || old != nil && old.Source == source {
-			continue
-		}
-		if old != nil && old.batch != nil {
-			old.batch.cancel() // its host may be frozen, and there is no need to wait that out
-		}
-		addr := source.Addr
-		if source.Dir != "" {
-			addr = ""
-		}
-		if q.hosts[addr] == nil {
-			q.hosts[addr] = &host{addr: addr}
-		}
-		q.current[source.Map] = &ticket{Source: source}
-		q.hosts[addr].line = append(q.hosts[addr].line, q.current[source.Map])
-		q.waiting++
-	}
-	return nil
 }
 
 func (q *queue) void(t *ticket) bool { return q.current[t.Map] != t }
