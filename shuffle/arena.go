@@ -45,14 +45,14 @@ func (a *Arena) Close() error {
 	return offheap.Unmap(a.memory)
 }
 
-func (a *Arena) borrow() (budget, error) {
+func (a *Arena) acquire() (budget, error) {
 	if !a.inUse.CompareAndSwap(false, true) {
 		return nil, errArenaInUse
 	}
 	return a.memory, nil
 }
 
-func (a *Arena) giveBack() { a.inUse.Store(false) }
+func (a *Arena) release() { a.inUse.Store(false) }
 
 // A budget is the part of an arena that has not been handed out.
 type budget []byte
@@ -66,4 +66,4 @@ func (b *budget) take(size int) []byte {
 }
 
 // arenaFor estimates the arena that leaves a sort buffer or a pool of size bytes, beside the merges' buffers.
-func arenaFor(size float64) int64 { return int64(size+min(size/2, 32<<20)) + MinMemory }
+func arenaSizeFor(size float64) int64 { return int64(size+min(size/2, 32<<20)) + MinMemory }

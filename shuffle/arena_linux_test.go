@@ -10,7 +10,7 @@ import (
 )
 
 func TestATinyJobTouchesAlmostNoMemory(t *testing.T) {
-	r, splits := newRig(t, 1<<30), [][]record{{{"b", "12345678"}, {"a", "12345678"}}}
+	r, splits := newTestNode(t, 1<<30), [][]record{{{"b", "12345678"}, {"a", "12345678"}}}
 	options := Options{Combiner: Combiner{FoldUint64: add}}
 	memory := r.arena.memory
 	check := func(task string) {

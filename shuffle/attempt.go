@@ -21,20 +21,20 @@ import (
 // An attempt is what the goroutines of one Collector or Reducer share: options, lifetime, files and counts.
 // Its methods are safe for concurrent use.
 type attempt struct {
-	Options // with the defaults filled in
-	codec   run.Codec
-	ctx     context.Context
-	fail    context.CancelCauseFunc // stops all work; the first cause is the attempt's error
-	pulse   atomic.Uint64
+	Options  // with the defaults filled in
+	codec    run.Codec
+	ctx      context.Context
+	fail     context.CancelCauseFunc // stops all work; the first cause is the attempt's error
+	activity atomic.Uint64
 
-	mu     sync.Mutex
-	stats  Stats
-	files  map[string]bool // to remove at the end
-	serial int
+	mu        sync.Mutex
+	stats     Stats
+	files     map[string]bool // to remove at the end
+	fileCount int
 }
 
 // begin checks the options and borrows the arena, until end.
-func begin(ctx context.Context, options Options) (*attempt, budget, error) {
+func newAttempt(ctx context.Context, options Options) (*attempt, budget, error) {
 	codec, known := map[Codec]run.Codec{Uncompressed: run.None, S2: run.S2, Zstd: run.Zstd}[options.Codec]
 	combiner := &options.Combiner
 	switch {
@@ -49,7 +49,7 @@ func begin(ctx context.Context, options Options) (*attempt, budget, error) {
 	case combiner.Adds && combiner.FoldUint64 == nil:
 		return nil, nil, errors.New("a combiner that Adds needs a FoldUint64")
 	}
-	memory, err := options.Arena.borrow()
+	memory, err := options.Arena.acquire()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -67,11 +67,11 @@ func begin(ctx context.Context, options Options) (*attempt, budget, error) {
 
 // fanIn fits the wanted fan-in into a sixth of the memory and a third of the open files.
 func fanIn(wanted, memory int) int {
-	return max(2, min(cmp.Or(wanted, 256), memory/6/run.BufferSize, openFiles()/3))
+	return max(2, min(cmp.Or(wanted, 256), memory/6/run.BufferSize, openFileLimit()/3))
 }
 
 // openFiles is how many files the process may have open.
-func openFiles() int {
+func openFileLimit() int {
 	limit := unix.Rlimit{Cur: 1024}
 	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // the usual limit stands if this fails
 	return int(min(limit.Cur, 1<<20))
@@ -91,16 +91,16 @@ func checkShares(shares ...float64) error {
 var errClosed = errors.New("the shuffle was closed")
 
 // end removes the attempt's files and frees the arena. All its goroutines must have returned.
-func (a *attempt) end() {
+func (a *attempt) cleanUp() {
 	for path := range a.files {
-		a.remove(path)
+		a.removeScratch(path)
 	}
-	a.Arena.giveBack()
+	a.Arena.release()
 }
 
 // tick notes that some work was done, and says whether to go on.
-func (a *attempt) tick() error {
-	a.pulse.Add(1)
+func (a *attempt) reportProgress() error {
+	a.activity.Add(1)
 	select {
 	case <-a.ctx.Done():
 		return context.Cause(a.ctx)
@@ -109,7 +109,7 @@ func (a *attempt) tick() error {
 	}
 }
 
-func (a *attempt) count(update func(*Stats)) {
+func (a *attempt) updateStats(update func(*Stats)) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	update(&a.stats)
@@ -118,8 +118,8 @@ func (a *attempt) count(update func(*Stats)) {
 const maxSpans = 256
 
 // span records a phase that ends now.
-func (a *attempt) span(phase Phase, start time.Time) {
-	a.count(func(s *Stats) {
+func (a *attempt) recordSpan(phase Phase, start time.Time) {
+	a.updateStats(func(s *Stats) {
 		if len(s.Spans) >= maxSpans {
 			for i, span := range slices.Backward(s.Spans) {
 				if span.Phase == phase {
@@ -132,7 +132,7 @@ func (a *attempt) span(phase Phase, start time.Time) {
 	})
 }
 
-func (a *attempt) snapshot() Stats {
+func (a *attempt) copyStats() Stats {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	stats := a.stats
@@ -146,10 +146,10 @@ type scratchFile struct {
 	file io.WriteCloser
 }
 
-func (a *attempt) create(kind string) (*scratchFile, error) {
+func (a *attempt) createScratch(kind string) (*scratchFile, error) {
 	a.mu.Lock()
-	a.serial++
-	path := filepath.Join(a.Dir, fmt.Sprintf("%s-%d", kind, a.serial))
+	a.fileCount++
+	path := filepath.Join(a.Dir, fmt.Sprintf("%s-%d", kind, a.fileCount))
 	a.files[path] = true
 	a.mu.Unlock()
 
@@ -169,13 +169,13 @@ func (f *scratchFile) Write(data []byte) (int, error) {
 func (f *scratchFile) close(err error) error { return cmp.Or(err, scratchError(f.file.Close())) }
 
 // remove deletes a file of the attempt. One that will not go is tried again at the end.
-func (a *attempt) remove(path string) {
+func (a *attempt) removeScratch(path string) {
 	if a.FS.Remove(path) == nil {
-		a.disown(path)
+		a.untrack(path)
 	}
 }
 
-func (a *attempt) disown(path string) {
+func (a *attempt) untrack(path string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	delete(a.files, path)

@@ -44,7 +44,7 @@ func makeLines(shape string) [][]byte {
 }
 
 // timeMap runs a map, of which it may time the collecting alone.
-func timeMap(b *testing.B, r *rig, options MapOptions, finish bool, collect func(*Collector)) Source {
+func timeMap(b *testing.B, r *testNode, options MapOptions, finish bool, collect func(*Collector)) Source {
 	r.fill(&options.Options)
 	c := must(NewCollector(b.Context(), options))
 	defer c.Close()
@@ -85,7 +85,7 @@ func perRecord(b *testing.B, records int) func() {
 
 // BenchmarkCollect is the map's own share: partitioning, and copying into the ring.
 func BenchmarkCollect(b *testing.B) {
-	r, lines := newRig(b, 256<<20), makeLines("random")
+	r, lines := newTestNode(b, 256<<20), makeLines("random")
 	options := MapOptions{Partitions: 8, Partition: func(key []byte) int { return int(key[0]) % 8 }}
 	defer perRecord(b, len(lines))()
 	for b.Loop() {
@@ -97,7 +97,7 @@ func BenchmarkCollect(b *testing.B) {
 func BenchmarkSort(b *testing.B) {
 	for _, shape := range append([]string{"unsorted"}, lineShapes...) {
 		b.Run(shape, func(b *testing.B) {
-			r, lines := newRig(b, 256<<20), makeLines(shape)
+			r, lines := newTestNode(b, 256<<20), makeLines(shape)
 			options := MapOptions{Options: Options{Unsorted: shape == "unsorted"}, Partitions: 1}
 			defer perRecord(b, len(lines))()
 			for b.Loop() {
@@ -126,7 +126,7 @@ func BenchmarkCombine(b *testing.B) {
 	one := binary.LittleEndian.AppendUint64(nil, 1)
 	for _, form := range []string{"uint64", "bytes"} {
 		b.Run(form, func(b *testing.B) {
-			r, options := newRig(b, 512<<20), MapOptions{Options: Options{Combiner: Combiner{FoldUint64: add, Adds: true}}, Partitions: 4}
+			r, options := newTestNode(b, 512<<20), MapOptions{Options: Options{Combiner: Combiner{FoldUint64: add, Adds: true}}, Partitions: 4}
 			if form == "bytes" {
 				options.Combiner = Combiner{Fold: sumBytes}
 			}
@@ -148,7 +148,7 @@ func BenchmarkCombine(b *testing.B) {
 	}
 }
 
-func benchSources(b *testing.B, r *rig, shape string, maps int, options Options) (sources []Source) {
+func benchSources(b *testing.B, r *testNode, shape string, maps int, options Options) (sources []Source) {
 	for split := range slices.Chunk(makeLines(shape), benchLines/maps) {
 		source := timeMap(b, r, MapOptions{Options: options, Partitions: 1}, true, collectKeys(split))
 		source.Map = len(sources)
@@ -161,7 +161,7 @@ func benchSources(b *testing.B, r *rig, shape string, maps int, options Options)
 func BenchmarkMerge(b *testing.B) {
 	for _, shape := range append([]string{"unsorted"}, lineShapes...) {
 		b.Run(shape, func(b *testing.B) {
-			r, options := newRig(b, 256<<20), Options{Unsorted: shape == "unsorted"}
+			r, options := newTestNode(b, 256<<20), Options{Unsorted: shape == "unsorted"}
 			sources := benchSources(b, r, shape, 16, options)
 			defer perRecord(b, benchLines)()
 			for b.Loop() {
@@ -178,7 +178,7 @@ func BenchmarkMerge(b *testing.B) {
 func BenchmarkFetch(b *testing.B) {
 	for _, maps := range []int{16, 2000} {
 		b.Run(fmt.Sprint(maps, " maps"), func(b *testing.B) {
-			r := newRig(b, 256<<20)
+			r := newTestNode(b, 256<<20)
 			sources := at(r.server, benchSources(b, r, "random", maps, Options{})...)
 			defer perRecord(b, benchLines)()
 			for b.Loop() {

@@ -24,21 +24,21 @@ var errFinished = errors.New("the collector has finished")
 type Collector struct {
 	records, bytes int64
 	// Until there are quick records, one with a short key needs no check, and only has to be put in the inbox.
-	quick int64
-	inbox table.Inbox
-	table *table.Table // nil without a fold
+	fastUntil int64
+	input     table.InputBatch
+	table     *table.Table // nil without a fold
 	// numbers is table, if it folds numbers and there was no error.
-	numbers *table.Table
-	err     error
+	uint64Table *table.Table
+	err         error
 
-	attempt   *attempt
-	sorter    *sorter
-	partition func(key []byte) int
-	placedBy  func(key []byte) []byte
-	sample    sample
+	attempt      *attempt
+	sorter       *sorter
+	partition    func(key []byte) int
+	partitionKey func(key []byte) []byte
+	sample       keySample
 	// wantedPerCost is the sort buffer that a byte of a batch needs.
-	wantedPerCost float64
-	number        [8]byte
+	bufferPerByte float64
+	uint64Buffer  [8]byte
 	closed        bool
 
 	// What a stream combiner or an unsorted fold leaves depends on the memory, so then their input is digested.
@@ -55,68 +55,68 @@ func NewCollector(ctx context.Context, options MapOptions) (*Collector, error) {
 	if err := checkShares(options.SpillAt); err != nil {
 		return nil, err
 	}
-	a, memory, err := begin(ctx, options.Options)
+	a, memory, err := newAttempt(ctx, options.Options)
 	if err != nil {
 		return nil, err
 	}
-	c := &Collector{attempt: a, partition: options.Partition, placedBy: options.PlacedBy, sample: newSample(&memory)}
+	c := &Collector{attempt: a, partition: options.Partition, partitionKey: options.PlacedBy, sample: newKeySample(&memory)}
 	sorting := sorterOptions{
 		partitions: options.Partitions, fanIn: a.FanIn, unsorted: a.Unsorted,
 		spillAt: cmp.Or(options.SpillAt, defaultSpillAt), minSpills: cmp.Or(options.CombineMinSpills, 3),
 	}
 	if a.Combiner.folds() || a.Combiner.Stream != nil {
-		sorting.combining = newCombining(a, &memory)
+		sorting.runner = newCombinerRunner(a, &memory)
 		if c.digestsInput = a.Unsorted || a.Combiner.Stream != nil; c.digestsInput {
-			sorting.digest, c.digest.numbers = c.finalDigest.Load, a.Combiner.FoldUint64 != nil
+			sorting.digest, c.digest.uint64Values = c.finalDigest.Load, a.Combiner.FoldUint64 != nil
 		}
 	}
 	fixed := sorterMemory(a.FanIn)
 	size := int(min(max(cmp.Or(options.SortBuffer, defaultSortBuffer), minSortBuffer), int64(len(memory)-fixed)))
 	buffer := budget(memory.take(fixed + size))
-	if c.table = newTable(a, &buffer, size, mapSeed, c.place); a.Combiner.FoldUint64 != nil {
-		c.numbers = c.table
+	if c.table = newTable(a, &buffer, size, mapSeed, c.addFromTable); a.Combiner.FoldUint64 != nil {
+		c.uint64Table = c.table
 	}
-	c.wantedPerCost = float64(size) / float64(len(buffer)-fixed) / sorting.spillAt
+	c.bufferPerByte = float64(size) / float64(len(buffer)-fixed) / sorting.spillAt
 	c.sorter = newSorter(a, buffer, sorting)
 	return c, nil
 }
 
 // Collect adds a record.
 func (c *Collector) Collect(key, value []byte) error {
-	if c.numbers != nil && len(value) == 8 {
+	if c.uint64Table != nil && len(value) == 8 {
 		return c.CollectUint64(key, binary.LittleEndian.Uint64(value))
 	}
 	if c.table != nil {
-		if err := c.admit(unplaced, key, value); err != nil {
+		if err := c.checkAndCount(unknownPartition, key, value); err != nil {
 			return err
 		}
-		return c.keep(c.table.Add(key, value))
+		return c.setError(c.table.Add(key, value))
 	}
 	partition := c.partitionOf(key)
 	if c.digestsInput && !c.attempt.Combiner.folds() { // under a fold the key decides it, and a table would not ask
 		c.digest.addPartition(partition)
 	}
 	if uint(partition) >= uint(c.sorter.partitions) {
-		return c.keep(c.noPartition(partition))
+		return c.setError(c.badPartition(partition))
 	}
-	if err := c.admit(partition, key, value); err != nil {
+	if err := c.checkAndCount(partition, key, value); err != nil {
 		return err
 	}
-	return c.keep(c.sorter.add(partition, key, value))
+	return c.setError(c.sorter.add(partition, key, value))
 }
 
 // unplaced is the partition of a record that has not yet needed one.
-const unplaced = -1
+const unknownPartition = -1
 
 // admit checks and counts a record.
-func (c *Collector) admit(partition int, key, value []byte) error {
+func (c *Collector) checkAndCount(partition int, key, value []byte) error {
 	switch {
 	case c.err != nil:
 		return c.err
 	case len(key)+len(value) > MaxRecord:
-		return c.keep(tooLarge(key, value))
+		return c.setError(tooLarge(key, value))
 	case len(value) != 8 && c.attempt.Combiner.FoldUint64 != nil:
-		return c.keep(notUint64(value))
+		return c.setError(notUint64(value))
 	case c.digestsInput:
 		c.digest.add(key, value)
 	}
@@ -126,12 +126,12 @@ func (c *Collector) admit(partition int, key, value []byte) error {
 
 func (c *Collector) count(partition int, key, value []byte) {
 	if c.records == c.sample.next {
-		if partition == unplaced {
+		if partition == unknownPartition {
 			partition = c.partitionOf(key)
 		}
 		sampled := key
-		if c.placedBy != nil {
-			sampled = c.placedBy(key)
+		if c.partitionKey != nil {
+			sampled = c.partitionKey(key)
 		}
 		c.sample.add(partition, sampled)
 	}
@@ -149,14 +149,14 @@ func (c *Collector) partitionOf(key []byte) int {
 	return HashPartition(key, c.sorter.partitions)
 }
 
-func (c *Collector) noPartition(partition int) error {
+func (c *Collector) badPartition(partition int) error {
 	return fmt.Errorf("the partitioner chose partition %d, but there are only 0 to %d", partition, c.sorter.partitions-1)
 }
 
 // keep remembers the first error, and returns it.
-func (c *Collector) keep(err error) error {
+func (c *Collector) setError(err error) error {
 	if err != nil && c.err == nil {
-		c.err, c.numbers, c.quick = err, nil, 0
+		c.err, c.uint64Table, c.fastUntil = err, nil, 0
 	}
 	return c.err
 }
@@ -167,34 +167,34 @@ func (c *Collector) Finish() (Output, error) {
 		return Output{}, err
 	}
 	c.finalDigest.Store(c.digest.sum())
-	if err := c.keep(c.attempt.tick()); err != nil {
+	if err := c.setError(c.attempt.reportProgress()); err != nil {
 		return Output{}, err
 	}
 	final, err := c.sorter.finish()
 	if err == nil {
 		err = scratchError(c.attempt.FS.Rename(final.path, outputPath(c.attempt.Dir)))
 	}
-	if c.keep(err) != nil {
+	if c.setError(err) != nil {
 		return Output{}, err
 	}
-	c.attempt.disown(final.path)
-	c.attempt.count(func(s *Stats) { c.conclude(s, final) })
-	_ = c.keep(errFinished)
+	c.attempt.untrack(final.path)
+	c.attempt.updateStats(func(s *Stats) { c.finishStats(s, final) })
+	_ = c.setError(errFinished)
 	return final.output, nil
 }
 
-func (c *Collector) conclude(s *Stats, final spill) {
+func (c *Collector) finishStats(s *Stats, final spill) {
 	sorter := c.sorter
-	s.StoredBytes, s.SpilledRecords, s.HotKeys = final.stored, sorter.written, c.sample.hottest(c.records)
+	s.StoredBytes, s.SpilledRecords, s.HotKeys = final.stored, sorter.recordsWritten, c.sample.hotKeys(c.records)
 	if c.records > 0 {
-		s.Spills = sorter.spilled
+		s.Spills = sorter.spillCount
 	}
 	if sorter.folds() { // the table and the spill after it count as one pass
 		s.CombineInput += c.records
-		s.CombineOutput += sorter.combined
+		s.CombineOutput += sorter.recordsFolded
 	}
-	if sorter.spilled > 1 {
-		s.MemoryWanted = arenaFor(float64(sorter.cost) * c.wantedPerCost)
+	if sorter.spillCount > 1 {
+		s.MemoryWanted = arenaSizeFor(float64(sorter.bufferedBytes) * c.bufferPerByte)
 	}
 }
 
@@ -204,18 +204,18 @@ func (c *Collector) Close() {
 		return
 	}
 	c.closed = true
-	_ = c.keep(errClosed)
+	_ = c.setError(errClosed)
 	c.attempt.fail(errClosed)
 	c.sorter.close()
-	c.attempt.end()
+	c.attempt.cleanUp()
 }
 
 // Stats says what the collector did. It is complete after Finish.
 func (c *Collector) Stats() Stats {
-	stats := c.attempt.snapshot()
+	stats := c.attempt.copyStats()
 	stats.Records, stats.Bytes = c.records, c.bytes
 	return stats
 }
 
 // Progress shows that spills and merges are moving. Any goroutine may call it.
-func (c *Collector) Progress() Progress { return Progress{Pulse: c.attempt.pulse.Load()} }
+func (c *Collector) Progress() Progress { return Progress{Activity: c.attempt.activity.Load()} }

@@ -11,7 +11,7 @@ const mapSeed, reduceSeed = 0x243f6a8885a308d3, 0x13198a2e03707344
 
 // newTable gives a fold its hash table out of a sort buffer of size bytes, or returns nil. The rest of the buffer
 // holds about what a full table emits.
-func newTable(a *attempt, memory *budget, size int, seed uint64, emit emitter) *table.Table {
+func newTable(a *attempt, memory *budget, size int, seed uint64, emit emitFunc) *table.Table {
 	size = min(size/5*2, table.MaxMemory)
 	if !a.Combiner.folds() || size < table.MinMemory {
 		return nil
@@ -22,50 +22,50 @@ func newTable(a *attempt, memory *budget, size int, seed uint64, emit emitter) *
 
 // CollectUint64 is Collect with a value of 8 bytes, little-endian. It is the fast way into Combiner.FoldUint64.
 func (c *Collector) CollectUint64(key []byte, value uint64) error {
-	if c.records >= c.quick || !table.Loadable(key) {
-		return c.collectUint64Slowly(key, value)
+	if c.records >= c.fastUntil || !table.Loadable(key) {
+		return c.collectUint64Slow(key, value)
 	}
 	c.records++
 	c.bytes += int64(2 + len(key) + 8)
-	c.inbox.Put(table.Load(key), value)
+	c.input.Put(table.Load(key), value)
 	return nil
 }
 
-func (c *Collector) collectUint64Slowly(key []byte, value uint64) (err error) {
-	encoded := binary.LittleEndian.AppendUint64(c.number[:0], value)
+func (c *Collector) collectUint64Slow(key []byte, value uint64) (err error) {
+	encoded := binary.LittleEndian.AppendUint64(c.uint64Buffer[:0], value)
 	switch {
-	case c.numbers == nil:
+	case c.uint64Table == nil:
 		return c.Collect(key, encoded)
 	case len(key)+len(encoded) > MaxRecord:
-		return c.keep(tooLarge(key, encoded))
-	case c.inbox.Room() == 0:
-		if err := c.emptyInbox(); err != nil {
+		return c.setError(tooLarge(key, encoded))
+	case c.input.Room() == 0:
+		if err := c.flushInput(); err != nil {
 			return err
 		}
 	}
-	c.count(unplaced, key, encoded)
-	if !c.inbox.Offer(key, value) {
+	c.count(unknownPartition, key, encoded)
+	if !c.input.PutIfShort(key, value) {
 		if c.digestsInput {
 			c.digest.add(key, encoded)
 		}
-		err = c.numbers.AddUint64(key, value)
+		err = c.uint64Table.AddUint64(key, value)
 	}
-	c.quick = min(c.sample.next, c.records+int64(c.inbox.Room()))
-	return c.keep(err)
+	c.fastUntil = min(c.sample.next, c.records+int64(c.input.Room()))
+	return c.setError(err)
 }
 
-func (c *Collector) emptyInbox() error {
+func (c *Collector) flushInput() error {
 	if c.digestsInput {
-		c.digest.short = c.inbox.Digest(c.digest.short)
+		c.digest.short = c.input.Digest(c.digest.short)
 	}
-	return c.keep(c.table.Take(&c.inbox))
+	return c.setError(c.table.AddBatch(&c.input))
 }
 
 // place takes a record from the hash table.
-func (c *Collector) place(key, value []byte) error {
+func (c *Collector) addFromTable(key, value []byte) error {
 	partition := c.partitionOf(key)
 	if uint(partition) >= uint(c.sorter.partitions) {
-		return c.noPartition(partition)
+		return c.badPartition(partition)
 	}
 	if err := checkRecord(key, value); err != nil {
 		return err
@@ -77,10 +77,10 @@ func (c *Collector) closeTable() error {
 	if c.table == nil || c.err != nil {
 		return c.err
 	}
-	if err := c.emptyInbox(); err != nil {
+	if err := c.flushInput(); err != nil {
 		return err
 	}
 	closing := c.table
-	c.table, c.numbers, c.quick = nil, nil, 0
-	return c.keep(closing.Close())
+	c.table, c.uint64Table, c.fastUntil = nil, nil, 0
+	return c.setError(closing.Close())
 }

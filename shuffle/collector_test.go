@@ -14,7 +14,7 @@ import (
 	"testing"
 )
 
-func (r *rig) collector(ctx context.Context, options MapOptions) *Collector {
+func (r *testNode) collector(ctx context.Context, options MapOptions) *Collector {
 	r.fill(&options.Options)
 	options.Partitions = max(options.Partitions, 1)
 	c := must(NewCollector(ctx, options))
@@ -54,14 +54,14 @@ func (g gatedFS) Create(path string) (io.WriteCloser, error) {
 }
 
 func TestCollectingGoesOnDuringASpill(t *testing.T) {
-	r, fs := newRig(t, 8<<20), gatedFS{gate: make(chan struct{})}
+	r, fs := newTestNode(t, 8<<20), gatedFS{gate: make(chan struct{})}
 	c := r.collector(t.Context(), MapOptions{Options: Options{FS: fs}, SortBuffer: 1 << 20, SpillAt: 0.5})
 	records, during := makeSplits(1, 7000, 1e9)[0], 0 // nine tenths of the buffer
 	for _, record := range records {
 		if err := c.Collect([]byte(record.key), []byte(record.value)); err != nil {
 			t.Fatal(err)
 		}
-		if c.sorter.spilling != nil {
+		if c.sorter.spillDone != nil {
 			during++
 		}
 	}
@@ -70,7 +70,7 @@ func TestCollectingGoesOnDuringASpill(t *testing.T) {
 		t.Errorf("%d records were collected while the spill could not write, want 3000 or more", during)
 	}
 	source := Source{Dir: c.attempt.Dir, IndexSum: must(c.Finish()).IndexSum}
-	if c.Progress().Pulse == 0 {
+	if c.Progress().Activity == 0 {
 		t.Error("the spills showed no progress")
 	}
 	c.Close()
@@ -107,7 +107,7 @@ func TestCollectingAllocatesNothing(t *testing.T) {
 }
 
 func TestSortBufferAndSpillAtSetTheSpills(t *testing.T) {
-	r, records := newRig(t, 8<<20), makeSplits(1, 10_000, 1e9)[0] // 1.35 MB in the buffer
+	r, records := newTestNode(t, 8<<20), makeSplits(1, 10_000, 1e9)[0] // 1.35 MB in the buffer
 	for _, c := range []struct {
 		options MapOptions
 		spills  int64
@@ -128,19 +128,19 @@ func TestSortBufferAndSpillAtSetTheSpills(t *testing.T) {
 }
 
 func TestTheMemoryWantedIsEnough(t *testing.T) {
-	small, splits := newRig(t, MinMemory), makeSplits(1, 40_000, 1e9)
+	small, splits := newTestNode(t, MinMemory), makeSplits(1, 40_000, 1e9)
 	m := small.runMap(0, MapOptions{}, splits[0])
-	if again := newRig(t, m.MemoryWanted).runMap(0, MapOptions{}, splits[0]); m.Spills < 2 || again.Spills != 1 {
+	if again := newTestNode(t, m.MemoryWanted).runMap(0, MapOptions{}, splits[0]); m.Spills < 2 || again.Spills != 1 {
 		t.Errorf("%d spills, and %d in the wanted %d bytes", m.Spills, again.Spills, m.MemoryWanted)
 	}
 	stats := small.reduce(ReduceOptions{}, at(small.server, m.local), sorted(splits...))
-	if again := newRig(t, stats.MemoryWanted).reduce(ReduceOptions{PoolShare: 1, SegmentShare: 1}, []Source{m.local}, sorted(splits...)); again.SpilledRecords > 0 {
+	if again := newTestNode(t, stats.MemoryWanted).reduce(ReduceOptions{PoolShare: 1, SegmentShare: 1}, []Source{m.local}, sorted(splits...)); again.SpilledRecords > 0 {
 		t.Errorf("the reducer still uses the disk in the wanted %d bytes", stats.MemoryWanted)
 	}
 }
 
 func TestFanInSetsTheMapsMergePasses(t *testing.T) {
-	r, records := newRig(t, 16<<20), makeSplits(1, 5000, 100)[0]
+	r, records := newTestNode(t, 16<<20), makeSplits(1, 5000, 100)[0]
 	wide := r.runMap(0, MapOptions{SortBuffer: 100_000}, records)
 	narrow := r.runMap(0, MapOptions{Options: Options{FanIn: 2}, SortBuffer: 100_000}, records)
 	if wide.SpilledRecords > 2*5000 || narrow.SpilledRecords < 3*5000 || wide.Output != narrow.Output {
@@ -149,7 +149,7 @@ func TestFanInSetsTheMapsMergePasses(t *testing.T) {
 }
 
 func TestCombineMinSpills(t *testing.T) {
-	r, records, fold := newRig(t, 8<<20), makeSplits(1, 3000, 10)[0], Combiner{Fold: concatenate}
+	r, records, fold := newTestNode(t, 8<<20), makeSplits(1, 3000, 10)[0], Combiner{Fold: concatenate}
 	for minSpills, want := range map[int]int{0: 10, 3: 10, 4: 30} {
 		m := r.runMap(0, MapOptions{Options: Options{Combiner: Combiner{Stream: streamOf(fold)}}, SortBuffer: 300_000, SpillAt: 0.5, CombineMinSpills: minSpills}, records)
 		got, _, err := r.tryReduce(ReduceOptions{}, []Source{m.local})
@@ -161,7 +161,7 @@ func TestCombineMinSpills(t *testing.T) {
 }
 
 func TestAStreamCombinerMayEmitMoreThanFitsInMemory(t *testing.T) {
-	r, emitted := newRig(t, MinMemory), makeSplits(1, 12_000, 1000)[0]
+	r, emitted := newTestNode(t, MinMemory), makeSplits(1, 12_000, 1000)[0]
 	flood := func(_ context.Context, _ int, _ *Stream, emit func(key, value []byte) error) error {
 		for _, record := range emitted {
 			_ = emit([]byte(record.key), []byte(record.value)) // the engine must not depend on the error being passed on
@@ -174,7 +174,7 @@ func TestAStreamCombinerMayEmitMoreThanFitsInMemory(t *testing.T) {
 }
 
 func TestCompressionSwitchesItselfOff(t *testing.T) {
-	r, random, alphabet := newRig(t, 8<<20), rand.New(rand.NewPCG(1, 1)), make([]byte, 256)
+	r, random, alphabet := newTestNode(t, 8<<20), rand.New(rand.NewPCG(1, 1)), make([]byte, 256)
 	for i := range alphabet {
 		alphabet[i] = byte(i)
 	}
@@ -196,7 +196,7 @@ func TestCompressionSwitchesItselfOff(t *testing.T) {
 }
 
 func TestTheDigestTellsRecordsApart(t *testing.T) {
-	r := newRig(t, MinMemory)
+	r := newTestNode(t, MinMemory)
 	for _, options := range []Options{{}, {Unsorted: true, Combiner: Combiner{Fold: concatenate}}} {
 		seen := map[uint64]bool{}
 		for _, records := range [][]record{nil, {{"", ""}}, {{"a", "b"}}, {{"ab", ""}}, {{"a", "1"}, {"a", "2"}}, {{"a", "2"}, {"a", "1"}}} {
@@ -210,7 +210,7 @@ func TestTheDigestTellsRecordsApart(t *testing.T) {
 }
 
 func TestTheDigestOfUnsortedNumbersNeedsNoTable(t *testing.T) {
-	r, random := newRig(t, 8<<20), rand.New(rand.NewPCG(1, 1))
+	r, random := newTestNode(t, 8<<20), rand.New(rand.NewPCG(1, 1))
 	records := make([]record, 1000)
 	for i := range records {
 		records[i] = record{randomText(random, "ab", random.IntN(24)), randomText(random, "01", 8)}
@@ -231,7 +231,7 @@ func TestTheDigestOfUnsortedNumbersNeedsNoTable(t *testing.T) {
 }
 
 func TestTheDigestTellsPartitionsApart(t *testing.T) {
-	r := newRig(t, MinMemory)
+	r := newTestNode(t, MinMemory)
 	for _, combiner := range []Combiner{{}, {Stream: streamOf(Combiner{Fold: concatenate})}} {
 		digest := func(partition int) uint64 {
 			options := MapOptions{Options: Options{Combiner: combiner}, Partitions: 2, Partition: func([]byte) int { return partition }}
@@ -244,7 +244,7 @@ func TestTheDigestTellsPartitionsApart(t *testing.T) {
 }
 
 func TestARecordThatSpillsAloneKeepsItsDigest(t *testing.T) {
-	r, records, fold := newRig(t, MinMemory), []record{{"k", strings.Repeat("v", 5000)}}, Combiner{Fold: concatenate}
+	r, records, fold := newTestNode(t, MinMemory), []record{{"k", strings.Repeat("v", 5000)}}, Combiner{Fold: concatenate}
 	for _, options := range []Options{{}, {Combiner: fold}, {Combiner: fold, Unsorted: true}, {Combiner: Combiner{Stream: streamOf(fold)}}} {
 		alone, buffered := r.runMap(0, MapOptions{Options: options, SortBuffer: 2000}, records), r.runMap(0, MapOptions{Options: options}, records)
 		if alone.Digest != buffered.Digest {
@@ -255,7 +255,7 @@ func TestARecordThatSpillsAloneKeepsItsDigest(t *testing.T) {
 
 func TestAFoldPartitionsEachKeyOnce(t *testing.T) {
 	calls := 0
-	c := newRig(t, 16<<20).collector(t.Context(), MapOptions{
+	c := newTestNode(t, 16<<20).collector(t.Context(), MapOptions{
 		Options: Options{Combiner: Combiner{FoldUint64: add}}, Partitions: 2, Partition: func([]byte) int { calls++; return 1 },
 	})
 	for i := range 200_000 {
@@ -270,8 +270,8 @@ func TestAFoldPartitionsEachKeyOnce(t *testing.T) {
 	}
 }
 
-func TestALastSpillThatSortsAheadGivesTheSameOutput(t *testing.T) {
-	r, records := newRig(t, 32<<20), makeSplits(1, 2*worthSortingAhead, 1e9)[0]
+func TestALastSpillThatSortsInTheBackgroundGivesTheSameOutput(t *testing.T) {
+	r, records := newTestNode(t, 32<<20), makeSplits(1, 2*minBackgroundSort, 1e9)[0]
 	whole, inPieces := r.runMap(0, MapOptions{Partitions: 7}, records), r.runMap(0, MapOptions{Partitions: 7, SortBuffer: 1 << 20}, records)
 	if whole.Spills != 1 || inPieces.Spills < 3 || whole.Output != inPieces.Output {
 		t.Errorf("%d spill gives %v, and %d give %v", whole.Spills, whole.Output, inPieces.Spills, inPieces.Output)
@@ -279,7 +279,7 @@ func TestALastSpillThatSortsAheadGivesTheSameOutput(t *testing.T) {
 }
 
 func TestAHundredThousandPartitions(t *testing.T) {
-	r, records := newRig(t, MinMemory), makeSplits(1, 100, 1e9)[0]
+	r, records := newTestNode(t, MinMemory), makeSplits(1, 100, 1e9)[0]
 	m := r.runMap(0, MapOptions{Partitions: 100_000, SortBuffer: 12_000}, records)
 	if verified := must(Verify(m.local.Dir)); verified != m.Output || m.Spills != 2 {
 		t.Errorf("Verify gives %v and Finish %v, after %d spills", verified, m.Output, m.Spills)
@@ -290,14 +290,14 @@ func TestAHundredThousandPartitions(t *testing.T) {
 }
 
 func TestManySpillsShareTheirSpans(t *testing.T) {
-	m := newRig(t, MinMemory).runMap(0, MapOptions{SortBuffer: 1}, makeSplits(1, 2000, 1e9)[0])
+	m := newTestNode(t, MinMemory).runMap(0, MapOptions{SortBuffer: 1}, makeSplits(1, 2000, 1e9)[0])
 	if m.Spills <= maxSpans || len(m.Spans) != maxSpans+1 || m.Spans[maxSpans].Phase != PhaseMerge {
 		t.Errorf("%d spills have %d spans", m.Spills, len(m.Spans))
 	}
 }
 
 func TestHotKeys(t *testing.T) {
-	r, records := newRig(t, 16<<20), makeSplits(1, 40_000, 1e9)[0]
+	r, records := newTestNode(t, 16<<20), makeSplits(1, 40_000, 1e9)[0]
 	if hot := r.runMap(0, MapOptions{}, records).HotKeys; len(hot) > 0 {
 		t.Errorf("distinct keys are hot: %v", hot)
 	}
@@ -311,7 +311,7 @@ func TestHotKeys(t *testing.T) {
 }
 
 func TestTheLargestRecord(t *testing.T) {
-	r, largest := newRig(t, MinMemory), bytes.Repeat([]byte("0123456789abcdef"), MaxRecord/16)
+	r, largest := newTestNode(t, MinMemory), bytes.Repeat([]byte("0123456789abcdef"), MaxRecord/16)
 	c := r.collector(t.Context(), MapOptions{})
 	if err := c.Collect(largest[:100], largest[100:]); err != nil {
 		t.Fatal(err)
@@ -330,7 +330,7 @@ func TestTheLargestRecord(t *testing.T) {
 }
 
 func TestErrorsOfAJobsFunctionsEndTheMap(t *testing.T) {
-	r, records, failure := newRig(t, 8<<20), makeSplits(1, 2000, 10)[0], errors.New("the job's own error")
+	r, records, failure := newTestNode(t, 8<<20), makeSplits(1, 2000, 10)[0], errors.New("the job's own error")
 	failing := func(_, _, _ []byte) ([]byte, error) { return nil, failure }
 	for want, options := range map[string]MapOptions{
 		"job's own":       {Options: Options{Combiner: Combiner{Fold: failing}}},
@@ -355,7 +355,7 @@ func TestErrorsOfAJobsFunctionsEndTheMap(t *testing.T) {
 
 func TestCancellingEndsAMap(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
-	c := newRig(t, MinMemory).collector(ctx, MapOptions{SortBuffer: 10_000})
+	c := newTestNode(t, MinMemory).collector(ctx, MapOptions{SortBuffer: 10_000})
 	cancel()
 	var err error
 	for i := 0; err == nil && i < 1000; i++ {
@@ -367,7 +367,7 @@ func TestCancellingEndsAMap(t *testing.T) {
 }
 
 func TestAnArenaServesOneAtATime(t *testing.T) {
-	r := newRig(t, MinMemory)
+	r := newTestNode(t, MinMemory)
 	c := r.collector(t.Context(), MapOptions{})
 	if _, err := r.tryMap(0, MapOptions{}, nil); !errors.Is(err, errArenaInUse) || r.arena.Close() == nil {
 		t.Errorf("a second collector gives %v", err)
@@ -380,7 +380,7 @@ func TestAnArenaServesOneAtATime(t *testing.T) {
 }
 
 func TestVerifyFindsAnyFlippedByte(t *testing.T) {
-	r := newRig(t, MinMemory)
+	r := newTestNode(t, MinMemory)
 	dir := r.runMap(0, MapOptions{Partitions: 3}, makeSplits(1, 3, 100)[0]).local.Dir
 	for offset := range must(os.Stat(outputPath(dir))).Size() {
 		flip(t, dir, offset)

@@ -10,7 +10,7 @@ import (
 )
 
 // An emitter takes records, and copies what it keeps.
-type emitter = func(key, value []byte) error
+type emitFunc = func(key, value []byte) error
 
 func (c Combiner) folds() bool { return c.Fold != nil || c.FoldUint64 != nil }
 
@@ -43,7 +43,7 @@ func (c *Combiner) fold(dst, a, b []byte) ([]byte, error) {
 }
 
 // copyRecords emits a merge's records as they are.
-func copyRecords(in *run.Merge, emit emitter) error {
+func copyRecords(in *run.Merge, emit emitFunc) error {
 	for in.Next() {
 		if err := emit(in.Key(), in.Value()); err != nil {
 			return err
@@ -53,13 +53,13 @@ func copyRecords(in *run.Merge, emit emitter) error {
 }
 
 // A folder folds merges, and keeps its buffers from one to the next.
-type folder struct {
+type foldCombiner struct {
 	key, sum, spare []byte
 	in, out         int64 // records so far
 }
 
 // fold emits one record per key of a merge.
-func (f *folder) fold(combiner *Combiner, in *run.Merge, emit emitter) error {
+func (f *foldCombiner) fold(combiner *Combiner, in *run.Merge, emit emitFunc) error {
 	for more := in.Next(); more; f.out++ {
 		f.key, f.sum = append(f.key[:0], in.Key()...), append(f.sum[:0], in.Value()...)
 		for f.in++; ; f.in++ {
@@ -80,42 +80,42 @@ func (f *folder) fold(combiner *Combiner, in *run.Merge, emit emitter) error {
 }
 
 // A combining is what one goroutine needs to run the attempt's combiner over merges.
-type combining struct {
+type combinerRunner struct {
 	*attempt
-	folder folder
+	foldCombiner foldCombiner
 	// resort is the memory in which the output of Combiner.Stream is sorted.
-	resort []byte
+	sortMemory []byte
 }
 
-func newCombining(a *attempt, memory *budget) *combining {
-	c := &combining{attempt: a}
+func newCombinerRunner(a *attempt, memory *budget) *combinerRunner {
+	c := &combinerRunner{attempt: a}
 	if a.Combiner.Stream != nil {
-		c.resort = memory.take(run.WriterMemory + run.MergeMemory(resortFanIn) + min(len(*memory)/16, 16<<20))
+		c.sortMemory = memory.take(run.WriterMemory + run.MergeMemory(combinerSortFanIn) + min(len(*memory)/16, 16<<20))
 	}
 	return c
 }
 
-const resortFanIn = 4
+const combinerSortFanIn = 4
 
 // combine emits what the combiner makes of one partition.
-func (c *combining) combine(partition int, in *run.Merge, emit emitter) error {
+func (c *combinerRunner) combine(partition int, in *run.Merge, emit emitFunc) error {
 	if c.Combiner.Stream != nil {
 		return c.combineStream(partition, in, emit)
 	}
-	c.folder.in, c.folder.out = 0, 0
-	err := c.folder.fold(&c.Combiner, in, emit)
-	c.countCombined(c.folder.in, c.folder.out)
+	c.foldCombiner.in, c.foldCombiner.out = 0, 0
+	err := c.foldCombiner.fold(&c.Combiner, in, emit)
+	c.countCombined(c.foldCombiner.in, c.foldCombiner.out)
 	return err
 }
 
 // combineStream sorts the combiner's output again, because a command such as awk prints its sums in any order.
-func (c *combining) combineStream(partition int, in *run.Merge, emit emitter) error {
-	output := newSorter(c.attempt, c.resort, sorterOptions{partitions: 1, fanIn: resortFanIn, spillAt: defaultSpillAt})
+func (c *combinerRunner) combineStream(partition int, in *run.Merge, emit emitFunc) error {
+	output := newSorter(c.attempt, c.sortMemory, sorterOptions{partitions: 1, fanIn: combinerSortFanIn, spillAt: defaultSpillAt})
 	defer output.close()
 
 	var emitted int64
 	var emitErr error
-	stream := &Stream{merge: in, tick: c.tick}
+	stream := &Stream{merge: in, onProgress: c.reportProgress}
 	err := c.Combiner.Stream(c.ctx, partition, stream, func(key, value []byte) error {
 		if emitErr == nil {
 			emitErr = checkRecord(key, value)
@@ -131,7 +131,7 @@ func (c *combining) combineStream(partition int, in *run.Merge, emit emitter) er
 		return err
 	}
 	c.countCombined(stream.records, emitted)
-	sorted, err := output.merged()
+	sorted, err := output.sortedRecords()
 	if err != nil {
 		return err
 	}
@@ -139,5 +139,5 @@ func (c *combining) combineStream(partition int, in *run.Merge, emit emitter) er
 }
 
 func (a *attempt) countCombined(in, out int64) {
-	a.count(func(s *Stats) { s.CombineInput, s.CombineOutput = s.CombineInput+in, s.CombineOutput+out })
+	a.updateStats(func(s *Stats) { s.CombineInput, s.CombineOutput = s.CombineInput+in, s.CombineOutput+out })
 }

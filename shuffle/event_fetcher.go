@@ -6,11 +6,11 @@ import (
 )
 
 // listen is the event fetcher: it learns which maps are done.
-func (r *Reducer) listen(ctx context.Context) {
+func (r *Reducer) fetchEvents(ctx context.Context) {
 	for ctx.Err() == nil {
 		sources, err := r.options.Sources(ctx)
 		if err == nil {
-			err = r.queue.offer(sources)
+			err = r.scheduler.addSources(sources)
 		}
 		if err != nil && ctx.Err() == nil {
 			r.attempt.fail(fmt.Errorf("learning of finished maps: %w", err))
@@ -19,16 +19,16 @@ func (r *Reducer) listen(ctx context.Context) {
 }
 
 // offer takes news of finished maps.
-func (q *queue) offer(sources []Source) error {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	defer q.wake()
+func (s *fetchScheduler) addSources(sources []Source) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	defer s.wakeFetchers()
 	for _, source := range sources {
-		if source.Map < 0 || source.Map >= len(q.current) || source.Dir == "" && source.Addr == "" {
-			return fmt.Errorf("the source %+v is not that of one of %d maps", source, len(q.current))
+		if source.Map < 0 || source.Map >= len(s.current) || source.Dir == "" && source.Addr == "" {
+			return fmt.Errorf("the source %+v is not that of one of %d maps", source, len(s.current))
 		}
-		old := q.current[source.Map]
-		if old == copiedTicket || old != nil && old.Source == source {
+		old := s.current[source.Map]
+		if old == alreadyCopied || old != nil && old.Source == source {
 			continue
 		}
 		if old != nil && old.batch != nil {
@@ -38,12 +38,12 @@ func (q *queue) offer(sources []Source) error {
 		if source.Dir != "" {
 			addr = ""
 		}
-		if q.hosts[addr] == nil {
-			q.hosts[addr] = &host{addr: addr}
+		if s.hosts[addr] == nil {
+			s.hosts[addr] = &host{addr: addr}
 		}
-		q.current[source.Map] = &ticket{Source: source}
-		q.hosts[addr].line = append(q.hosts[addr].line, q.current[source.Map])
-		q.waiting++
+		s.current[source.Map] = &pendingFetch{Source: source}
+		s.hosts[addr].queue = append(s.hosts[addr].queue, s.current[source.Map])
+		s.queued++
 	}
 	return nil
 }

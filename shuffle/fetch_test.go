@@ -24,9 +24,9 @@ import (
 )
 
 // A wire is a transport that a test can break, and that works under synctest's clock.
-type wire func(*http.Request, fetchRequest) (io.Reader, error)
+type fakeTransport func(*http.Request, fetchRequest) (io.Reader, error)
 
-func (w wire) RoundTrip(request *http.Request) (*http.Response, error) {
+func (w fakeTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	var asked fetchRequest
 	if err := json.NewDecoder(must(request.GetBody())).Decode(&asked); err != nil {
 		return nil, err
@@ -39,28 +39,28 @@ func (w wire) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 // answer is what the real handler answers.
-func (r *rig) answer(request *http.Request) *bytes.Buffer {
+func (r *testNode) response(request *http.Request) *bytes.Buffer {
 	recorder := httptest.NewRecorder()
 	Handler(r.locate).ServeHTTP(recorder, request)
 	return recorder.Body
 }
 
 // silence is a body that sends nothing until its request ends.
-type silence struct{ request *http.Request }
+type silentBody struct{ request *http.Request }
 
-func (s silence) Read([]byte) (int, error) {
+func (s silentBody) Read([]byte) (int, error) {
 	<-s.request.Context().Done()
 	return 0, s.request.Context().Err()
 }
 
 func TestOneRequestFetchesManySegmentsAndResumesAtAnOffset(t *testing.T) {
-	r, splits := newRig(t, 8<<20), makeSplits(4, 3000, 1e9)
+	r, splits := newTestNode(t, 8<<20), makeSplits(4, 3000, 1e9)
 	sources := at(r.server, r.runMaps(MapOptions{}, splits)...)
 	for _, pool := range []int64{0, 1} {
 		var requests []fetchRequest
-		breaking := wire(func(request *http.Request, asked fetchRequest) (io.Reader, error) {
+		breaking := fakeTransport(func(request *http.Request, asked fetchRequest) (io.Reader, error) {
 			requests = append(requests, asked)
-			return io.LimitReader(r.answer(request), 100_000), nil // a block and a half
+			return io.LimitReader(r.response(request), 100_000), nil // a block and a half
 		})
 		stats := r.reduce(ReduceOptions{Transport: breaking, Fetchers: 1, Pool: pool}, sources, sorted(splits...))
 		if len(requests[0].Segments) != 4 || requests[1].Segments[0].Offset == 0 || stats.FailedFetches != int64(len(requests)-1) {
@@ -70,16 +70,16 @@ func TestOneRequestFetchesManySegmentsAndResumesAtAnOffset(t *testing.T) {
 }
 
 func TestFetchersLimitsTheCopiesAtOnce(t *testing.T) {
-	r, splits := newRig(t, 8<<20), makeSplits(12, 1, 10)
+	r, splits := newTestNode(t, 8<<20), makeSplits(12, 1, 10)
 	sources := at(r.server, r.runMaps(MapOptions{}, splits)...)
 	for fetchers, want := range map[int]int64{0: 5, 1: 1, 3: 3} {
 		synctest.Test(t, func(t *testing.T) {
 			var waiting atomic.Int64
 			gate := make(chan struct{})
-			gated := wire(func(request *http.Request, _ fetchRequest) (io.Reader, error) {
+			gated := fakeTransport(func(request *http.Request, _ fetchRequest) (io.Reader, error) {
 				waiting.Add(1)
 				<-gate
-				return r.answer(request), nil
+				return r.response(request), nil
 			})
 			go func() {
 				if synctest.Wait(); waiting.Load() != want {
@@ -93,33 +93,33 @@ func TestFetchersLimitsTheCopiesAtOnce(t *testing.T) {
 }
 
 // in returns the rig as a subtest sees it.
-func (r *rig) in(t *testing.T) *rig {
+func (r *testNode) in(t *testing.T) *testNode {
 	inner := *r
 	r.serial += 1000
 	inner.TB = t
 	return &inner
 }
 
-// replacing makes options that answer a complaint about any of the sources with its replacement.
+// replacing makes options that answer a fetch failure of any of the sources with its replacement.
 func replacing(sources, replacements []Source, heard func(error)) ReduceOptions {
-	feed := newsOf(sources...)
-	return ReduceOptions{Maps: len(sources), Sources: feed.next, Complain: func(source Source, reason error) {
+	feed := feedOf(sources...)
+	return ReduceOptions{Maps: len(sources), Sources: feed.next, FetchFailed: func(source Source, reason error) {
 		heard(reason)
 		feed <- replacements[source.Map : source.Map+1]
 	}}
 }
 
-func TestASilentHostIsComplainedOfAfterTheTimeouts(t *testing.T) {
-	r, splits := newRig(t, MinMemory), makeSplits(1, 10, 10)
+func TestASilentHostIsReportedAfterTheTimeouts(t *testing.T) {
+	r, splits := newTestNode(t, MinMemory), makeSplits(1, 10, 10)
 	local := r.runMaps(MapOptions{}, splits)
-	for want, silent := range map[time.Duration]wire{
+	for want, silent := range map[time.Duration]fakeTransport{
 		7 * time.Second: func(request *http.Request, _ fetchRequest) (io.Reader, error) {
-			_, err := silence{request}.Read(nil)
+			_, err := silentBody{request}.Read(nil)
 			return nil, err
 		},
-		11 * time.Second: func(request *http.Request, _ fetchRequest) (io.Reader, error) { return silence{request}, nil },
+		11 * time.Second: func(request *http.Request, _ fetchRequest) (io.Reader, error) { return silentBody{request}, nil },
 		(3*11*1000 + 100 + 200) * time.Millisecond: func(request *http.Request, _ fetchRequest) (io.Reader, error) {
-			return io.MultiReader(io.LimitReader(r.answer(request), 100), silence{request}), nil
+			return io.MultiReader(io.LimitReader(r.response(request), 100), silentBody{request}), nil
 		},
 	} {
 		synctest.Test(t, func(t *testing.T) {
@@ -138,37 +138,37 @@ func TestASilentHostIsComplainedOfAfterTheTimeouts(t *testing.T) {
 }
 
 func TestAHostThatComesBackIsTriedWithBackoffUntilThen(t *testing.T) {
-	r, splits := newRig(t, MinMemory), makeSplits(10, 10, 10)
+	r, splits := newTestNode(t, MinMemory), makeSplits(10, 10, 10)
 	sources := at(r.server, r.runMaps(MapOptions{}, splits)...)
 	synctest.Test(t, func(t *testing.T) {
 		var refused atomic.Int64
-		start, complained := time.Now(), map[int]bool{}
-		down := wire(func(request *http.Request, _ fetchRequest) (io.Reader, error) {
+		start, reported := time.Now(), map[int]bool{}
+		down := fakeTransport(func(request *http.Request, _ fetchRequest) (io.Reader, error) {
 			if time.Since(start) < time.Minute {
 				refused.Add(1)
 				return nil, errors.New("connection refused")
 			}
-			return r.answer(request), nil
+			return r.response(request), nil
 		})
-		stats := r.in(t).reduce(ReduceOptions{Transport: down, Complain: func(source Source, _ error) {
-			if complained[source.Map] = true; time.Since(start) < maxPatience {
-				t.Error("a complaint came at once")
+		stats := r.in(t).reduce(ReduceOptions{Transport: down, FetchFailed: func(source Source, _ error) {
+			if reported[source.Map] = true; time.Since(start) < maxUnreachable {
+				t.Error("a failure was reported at once")
 			}
 		}}, sources, sorted(splits...))
-		if refused.Load() > 25 || stats.FailedFetches != refused.Load() || len(complained) != 10 {
-			t.Errorf("%d tries, %d counted, and complaints of %d maps", refused.Load(), stats.FailedFetches, len(complained))
+		if refused.Load() > 25 || stats.FailedFetches != refused.Load() || len(reported) != 10 {
+			t.Errorf("%d tries, %d counted, and reports of %d maps", refused.Load(), stats.FailedFetches, len(reported))
 		}
 	})
 }
 
 func TestAReplacementEndsTheWaitForAFrozenHost(t *testing.T) {
-	r, splits := newRig(t, MinMemory), makeSplits(1, 10, 10)
+	r, splits := newTestNode(t, MinMemory), makeSplits(1, 10, 10)
 	local := r.runMaps(MapOptions{}, splits)
 	synctest.Test(t, func(t *testing.T) {
-		start, feed := time.Now(), newsOf(at(r.server, local...)...)
-		frozen := wire(func(request *http.Request, _ fetchRequest) (io.Reader, error) {
+		start, feed := time.Now(), feedOf(at(r.server, local...)...)
+		frozen := fakeTransport(func(request *http.Request, _ fetchRequest) (io.Reader, error) {
 			feed <- local
-			return silence{request}, nil
+			return silentBody{request}, nil
 		})
 		if r.in(t).reduce(ReduceOptions{Maps: 1, Sources: feed.next, Transport: frozen}, nil, sorted(splits...)); time.Since(start) > 0 {
 			t.Errorf("the reducer waited %v on the test's clock", time.Since(start))
@@ -177,23 +177,23 @@ func TestAReplacementEndsTheWaitForAFrozenHost(t *testing.T) {
 }
 
 func TestOnlyOneSourceOfAMapIsTaken(t *testing.T) {
-	r := newRig(t, MinMemory)
+	r := newTestNode(t, MinMemory)
 	old, fresh := r.runMap(0, MapOptions{}, []record{{"old", ""}}).local, r.runMap(0, MapOptions{}, []record{{"fresh", ""}}).local
 	last := r.runMap(1, MapOptions{}, []record{{"last", ""}}).local
 	synctest.Test(t, func(t *testing.T) {
-		feed := newsOf(at(r.server, old)...)
-		late := wire(func(request *http.Request, _ fetchRequest) (io.Reader, error) {
+		feed := feedOf(at(r.server, old)...)
+		late := fakeTransport(func(request *http.Request, _ fetchRequest) (io.Reader, error) {
 			feed <- []Source{fresh}
 			synctest.Wait()
 			feed <- []Source{old, fresh, last}
-			return r.answer(request), nil
+			return r.response(request), nil
 		})
 		r.in(t).reduce(ReduceOptions{Maps: 2, Sources: feed.next, Transport: late}, nil, []record{{"fresh", ""}, {"last", ""}})
 	})
 }
 
-func TestDamagedOutputIsComplainedOfAndReplaced(t *testing.T) {
-	r, splits := newRig(t, 8<<20), makeSplits(3, 1500, 100)
+func TestDamagedOutputIsReportedAndReplaced(t *testing.T) {
+	r, splits := newTestNode(t, 8<<20), makeSplits(3, 1500, 100)
 	intact := r.runMaps(MapOptions{}, splits)
 	for want, damage := range map[string]func(*Source){
 		"no such file":      func(s *Source) { _ = os.RemoveAll(s.Dir) },
@@ -212,20 +212,20 @@ func TestDamagedOutputIsComplainedOfAndReplaced(t *testing.T) {
 				options.Pool, options.Fetchers = pool, 1
 				stats := r.reduce(options, nil, sorted(splits...))
 				if len(reasons) == 0 || !strings.Contains(reasons[0].Error(), want) || stats.FailedFetches == 0 || stats.Segments != 3 {
-					t.Errorf("complaints %q, want %q; %+v", reasons, want, stats)
+					t.Errorf("reports %q, want %q; %+v", reasons, want, stats)
 				}
 			}
 		}
 	}
 }
 
-func TestAComplaintIsRepeatedUntilItIsHeard(t *testing.T) {
-	r, splits := newRig(t, MinMemory), makeSplits(1, 10, 10)
+func TestAFetchFailureIsReportedUntilTheSourceIsReplaced(t *testing.T) {
+	r, splits := newTestNode(t, MinMemory), makeSplits(1, 10, 10)
 	local := r.runMaps(MapOptions{}, splits)
 	synctest.Test(t, func(t *testing.T) {
-		complaints, feed := 0, newsOf(Source{Dir: t.TempDir()})
-		r.in(t).reduce(ReduceOptions{Maps: 1, Sources: feed.next, Complain: func(Source, error) {
-			if complaints++; complaints == 3 {
+		reports, feed := 0, feedOf(Source{Dir: t.TempDir()})
+		r.in(t).reduce(ReduceOptions{Maps: 1, Sources: feed.next, FetchFailed: func(Source, error) {
+			if reports++; reports == 3 {
 				feed <- local
 			}
 		}}, nil, sorted(splits...))
@@ -233,19 +233,19 @@ func TestAComplaintIsRepeatedUntilItIsHeard(t *testing.T) {
 }
 
 func TestDamageFoundInTheFinalMergeLosesTheSource(t *testing.T) {
-	r := newRig(t, 8<<20)
+	r := newTestNode(t, 8<<20)
 	sources := r.runMaps(MapOptions{}, makeSplits(3, 3000, 1e9))
 	flip(t, sources[0].Dir, 100_000)
 	flip(t, sources[2].Dir, 290_000)
-	var complained []int
-	_, _, err := r.tryReduce(ReduceOptions{Complain: func(s Source, _ error) { complained = append(complained, s.Map) }}, sources)
-	if !errors.Is(err, ErrSourceLost) || errors.Is(err, ErrScratch) || !slices.Equal(complained, []int{0, 2}) {
-		t.Errorf("%v, with complaints of the maps %v", err, complained)
+	var reported []int
+	_, _, err := r.tryReduce(ReduceOptions{FetchFailed: func(s Source, _ error) { reported = append(reported, s.Map) }}, sources)
+	if !errors.Is(err, ErrSourceLost) || errors.Is(err, ErrScratch) || !slices.Equal(reported, []int{0, 2}) {
+		t.Errorf("%v, with reports of the maps %v", err, reported)
 	}
 }
 
 func TestTheHandlerRefusesBadRequests(t *testing.T) {
-	r := newRig(t, MinMemory)
+	r := newTestNode(t, MinMemory)
 	source := r.runMap(0, MapOptions{}, []record{{"k", "v"}}).local
 	ask := func(partition, offset int) string {
 		return fmt.Sprintf(`{"partition":%d,"segments":[{"attempt":%q,"index_sum":%d,"offset":%d}]}`, partition, source.Attempt, source.IndexSum, offset)
@@ -263,7 +263,7 @@ func TestTheHandlerRefusesBadRequests(t *testing.T) {
 		{"POST", "job", ask(0, 17), 200, "outside"},
 		{"POST", "job", "{", 400, "bad fetch"},
 		{"POST", "job", strings.Repeat(" ", maxRequestBytes) + "{}", 400, "too large"},
-		{"POST", "job", `{"segments":[` + strings.Repeat("{},", maxWanted) + `{}]}`, 400, "limit of 128"},
+		{"POST", "job", `{"segments":[` + strings.Repeat("{},", maxRequestSegments) + `{}]}`, 400, "limit of 128"},
 		{"GET", "job", "", 405, ""},
 	} {
 		recorder := httptest.NewRecorder()
@@ -275,7 +275,7 @@ func TestTheHandlerRefusesBadRequests(t *testing.T) {
 }
 
 func fetchOf(source Source) *http.Request {
-	body := must(json.Marshal(fetchRequest{Segments: []wantedSegment{{Attempt: source.Attempt, IndexSum: source.IndexSum}}}))
+	body := must(json.Marshal(fetchRequest{Segments: []segmentRequest{{Attempt: source.Attempt, IndexSum: source.IndexSum}}}))
 	return must(http.NewRequest(http.MethodPost, "http://node"+fetchPath+"job", bytes.NewReader(body)))
 }
 
@@ -293,7 +293,7 @@ func (s stalledFetcher) Write([]byte) (int, error) {
 }
 
 func TestStalledFetchersHoldLittleMemoryNoFileAndNobodyUp(t *testing.T) {
-	r, splits := newRig(t, 8<<20), makeSplits(1, 5000, 1e9)
+	r, splits := newTestNode(t, 8<<20), makeSplits(1, 5000, 1e9)
 	sources, handler := r.runMaps(MapOptions{}, splits), Handler(r.locate)
 	usage := func() (heap int64, files int) {
 		var stats runtime.MemStats
@@ -333,25 +333,25 @@ func (p pipeListener) Close() error   { close(p); return nil }
 func (p pipeListener) Addr() net.Addr { return &net.UnixAddr{} }
 
 func TestTheHandlerDropsAFetcherThatTakesNothing(t *testing.T) {
-	source := newRig(t, 8<<20)
+	source := newTestNode(t, 8<<20)
 	sources := source.runMaps(MapOptions{}, makeSplits(1, 5000, 1e9))
 	synctest.Test(t, func(t *testing.T) {
 		client, conn := net.Pipe()
 		defer client.Close()
-		listener, closed := make(pipeListener, 1), make(chan struct{})
-		listener <- conn
+		eventFetcher, closed := make(pipeListener, 1), make(chan struct{})
+		eventFetcher <- conn
 		server := &http.Server{Handler: Handler(source.locate), ConnState: func(_ net.Conn, state http.ConnState) {
 			if state == http.StateClosed {
 				close(closed)
 			}
 		}}
 		defer server.Close()
-		go func() { _ = server.Serve(listener) }()
+		go func() { _ = server.Serve(eventFetcher) }()
 		start := time.Now()
 		if err := fetchOf(sources[0]).Write(client); err != nil {
 			t.Fatal(err)
 		}
-		if <-closed; time.Since(start) != stallLimit {
+		if <-closed; time.Since(start) != stallTimeout {
 			t.Errorf("it was dropped after %v on the test's clock", time.Since(start))
 		}
 	})

@@ -14,13 +14,13 @@ type fetcher struct {
 	*Reducer
 	receiver *run.Receiver
 	index    run.Index
-	arriving *piece       // the segment that is partly copied, if any
+	partial  *sortedRun   // the segment that is partly copied, if any
 	file     *scratchFile // where it goes, unless that is the pool
 }
 
 // run works until all segments are copied or the reducer stops.
 func (f *fetcher) run() {
-	for b := f.queue.take(f.attempt.ctx); b != nil; b = f.queue.take(f.attempt.ctx) {
+	for b := f.scheduler.nextBatch(f.attempt.ctx); b != nil; b = f.scheduler.nextBatch(f.attempt.ctx) {
 		var err error
 		if b.host.addr == "" {
 			err = f.fetchLocal(b)
@@ -31,35 +31,37 @@ func (f *fetcher) run() {
 		if errors.Is(err, ErrScratch) {
 			f.attempt.fail(err)
 		}
-		for _, source := range f.queue.release(b, err == nil || b.ctx.Err() != nil) {
-			f.complain(source, fmt.Errorf("cannot reach %s: %w", source.Addr, err))
+		for _, source := range f.scheduler.finishBatch(b, err == nil || b.ctx.Err() != nil) {
+			f.reportFetchFailure(source, fmt.Errorf("cannot reach %s: %w", source.Addr, err))
 		}
 	}
 }
 
 // ours says whether an error is the reducer's own matter, and not its source's.
-func ours(b *batch, err error) bool { return errors.Is(err, ErrScratch) || b.ctx.Err() != nil }
+func isOwnError(b *fetchBatch, err error) bool {
+	return errors.Is(err, ErrScratch) || b.ctx.Err() != nil
+}
 
-func (f *fetcher) fetchLocal(b *batch) error {
-	for len(b.tickets) > 0 && b.ctx.Err() == nil {
+func (f *fetcher) fetchLocal(b *fetchBatch) error {
+	for len(b.fetches) > 0 && b.ctx.Err() == nil {
 		if err := f.copyLocal(b); err != nil {
-			if ours(b, err) {
+			if isOwnError(b, err) {
 				return err
 			}
-			f.reject(b, err)
+			f.failFetch(b, err)
 		}
 	}
 	return nil
 }
 
-func (f *fetcher) copyLocal(b *batch) error {
-	source := b.tickets[0].Source
+func (f *fetcher) copyLocal(b *fetchBatch) error {
+	source := b.fetches[0].Source
 	file, segment, err := openSegment(f.attempt.FS, source.Dir, source.IndexSum, f.options.Partition, &f.index)
 	if err != nil {
 		return err
 	}
-	if f.store.admitInPlace(segment) {
-		f.deliver(b, &piece{segment: segment, rank: source.Map, least: source.Map, inPlace: file, source: source})
+	if f.manager.reserveInPlace(segment) {
+		f.deliver(b, &sortedRun{segment: segment, rank: source.Map, firstMap: source.Map, inPlace: file, source: source})
 		return nil
 	}
 	defer file.Close()
@@ -67,9 +69,9 @@ func (f *fetcher) copyLocal(b *batch) error {
 }
 
 // receive copies the rest of the segment of a batch's first ticket, and delivers it.
-func (f *fetcher) receive(b *batch, segment run.Segment, in io.Reader) error {
-	if f.arriving == nil {
-		if err := f.prepare(b.ctx, b.tickets[0].Map, segment); err != nil {
+func (f *fetcher) receive(b *fetchBatch, segment run.Segment, in io.Reader) error {
+	if f.partial == nil {
+		if err := f.reserveSpace(b.ctx, b.fetches[0].Map, segment); err != nil {
 			return err
 		}
 	}
@@ -77,7 +79,7 @@ func (f *fetcher) receive(b *batch, segment run.Segment, in io.Reader) error {
 		if err := f.receiveBlock(in); err != nil {
 			return err
 		}
-		if err := f.attempt.tick(); err != nil {
+		if err := f.attempt.reportProgress(); err != nil {
 			return err
 		}
 	}
@@ -87,32 +89,32 @@ func (f *fetcher) receive(b *batch, segment run.Segment, in io.Reader) error {
 			return err
 		}
 	}
-	f.deliver(b, f.arriving)
-	f.arriving = nil
+	f.deliver(b, f.partial)
+	f.partial = nil
 	return nil
 }
 
 // prepare finds a segment a place: in the pool, or else on disk.
-func (f *fetcher) prepare(ctx context.Context, rank int, segment run.Segment) error {
+func (f *fetcher) reserveSpace(ctx context.Context, rank int, segment run.Segment) error {
 	f.receiver.Reset(segment)
 	segment.Offset = 0
-	f.arriving = &piece{segment: segment, rank: rank, least: rank}
-	if segment.Length == 0 || f.store.reserve(ctx, f.arriving) {
+	f.partial = &sortedRun{segment: segment, rank: rank, firstMap: rank}
+	if segment.Length == 0 || f.manager.reserve(ctx, f.partial) {
 		return nil
 	}
-	file, err := f.attempt.create("segment")
+	file, err := f.attempt.createScratch("segment")
 	if err != nil {
 		return err
 	}
-	f.file, f.arriving.path = file, file.path
+	f.file, f.partial.path = file, file.path
 	return nil
 }
 
 func (f *fetcher) receiveBlock(in io.Reader) error {
 	if f.file == nil {
-		return f.receiver.Unpack(in, f.arriving.records)
+		return f.receiver.ReadRecords(in, f.partial.records)
 	}
-	block, err := f.receiver.Block(in)
+	block, err := f.receiver.ReadBlock(in)
 	if err == nil {
 		_, err = f.file.Write(block)
 	}
@@ -120,42 +122,42 @@ func (f *fetcher) receiveBlock(in io.Reader) error {
 }
 
 // deliver gives the store the segment of a batch's first ticket, unless that has been replaced.
-func (f *fetcher) deliver(b *batch, p *piece) {
-	source := b.tickets[0].Source
-	if !f.queue.claim(b) {
-		f.store.drop(p)
+func (f *fetcher) deliver(b *fetchBatch, sr *sortedRun) {
+	source := b.fetches[0].Source
+	if !f.scheduler.markCopied(b) {
+		f.manager.release(sr)
 		return
 	}
-	f.attempt.pulse.Add(1)
-	f.attempt.count(func(s *Stats) {
+	f.attempt.activity.Add(1)
+	f.attempt.updateStats(func(s *Stats) {
 		s.Segments++
-		s.StoredBytes += p.segment.Length
-		s.Fetched[source.Node] += p.segment.Length
+		s.StoredBytes += sr.segment.Length
+		s.Fetched[source.Node] += sr.segment.Length
 		if source.Dir == "" {
-			s.RemoteBytes += p.segment.Length
+			s.RemoteBytes += sr.segment.Length
 		}
 	})
-	f.store.add(p)
+	f.manager.addSegment(sr)
 }
 
 // reject complains of a batch's first ticket, whose segment is missing or corrupt, and sets it aside.
-func (f *fetcher) reject(b *batch, reason error) {
+func (f *fetcher) failFetch(b *fetchBatch, reason error) {
 	f.discard()
 	f.countFailure()
-	if source := b.tickets[0].Source; f.queue.park(b, damagedRest) {
-		f.complain(source, reason)
+	if source := b.fetches[0].Source; f.scheduler.postpone(b, damagedRetryDelay) {
+		f.reportFetchFailure(source, reason)
 	}
 }
 
-func (f *fetcher) countFailure() { f.attempt.count(func(s *Stats) { s.FailedFetches++ }) }
+func (f *fetcher) countFailure() { f.attempt.updateStats(func(s *Stats) { s.FailedFetches++ }) }
 
 // discard drops a partly copied segment.
 func (f *fetcher) discard() {
 	if f.file != nil {
 		_ = f.file.close(nil) // it is about to be removed
 	}
-	if f.arriving != nil {
-		f.store.drop(f.arriving)
+	if f.partial != nil {
+		f.manager.release(f.partial)
 	}
-	f.arriving, f.file = nil, nil
+	f.partial, f.file = nil, nil
 }

@@ -15,21 +15,21 @@ import (
 )
 
 // maxBreaks is how often answers may break off in one segment, with nothing gained, before it is complained of.
-const maxBreaks = 3
+const maxInterruptions = 3
 
 // fetchRemote asks for a batch's segments, and asks again for the rest as long as that gains anything.
 // It returns an error if the host did not answer, or if the reducer cannot go on.
-func (f *fetcher) fetchRemote(b *batch) error {
-	for len(b.tickets) > 0 {
-		left, offset := len(b.tickets), f.resumeAt()
+func (f *fetcher) fetchRemote(b *fetchBatch) error {
+	for len(b.fetches) > 0 {
+		left, offset := len(b.fetches), f.resumeAt()
 		inSegment, err := f.request(b)
 		switch {
 		case err == nil:
-		case ours(b, err):
+		case isOwnError(b, err):
 			return err
 		case errors.Is(err, run.ErrCorrupt):
-			f.reject(b, err)
-		case len(b.tickets) < left || f.resumeAt() > offset:
+			f.failFetch(b, err)
+		case len(b.fetches) < left || f.resumeAt() > offset:
 			f.countFailure()
 		case inSegment:
 			f.retryLater(b, err)
@@ -42,29 +42,29 @@ func (f *fetcher) fetchRemote(b *batch) error {
 }
 
 // retryLater lets the rest of a batch pass a segment that its host begins and does not go on with.
-func (f *fetcher) retryLater(b *batch, reason error) {
-	t := b.tickets[0]
-	if t.breaks++; t.breaks >= maxBreaks {
-		f.reject(b, reason)
+func (f *fetcher) retryLater(b *fetchBatch, reason error) {
+	fetch := b.fetches[0]
+	if fetch.interruptions++; fetch.interruptions >= maxInterruptions {
+		f.failFetch(b, reason)
 		return
 	}
 	f.discard()
 	f.countFailure()
-	f.queue.park(b, firstBackoff<<t.breaks)
+	f.scheduler.postpone(b, firstBackoff<<fetch.interruptions)
 }
 
 func (f *fetcher) resumeAt() int64 {
-	if f.arriving == nil {
+	if f.partial == nil {
 		return 0
 	}
 	return f.receiver.Offset()
 }
 
 // request makes one request for all that is left of a batch. If it fails, it says whether that was within a segment.
-func (f *fetcher) request(b *batch) (inSegment bool, err error) {
+func (f *fetcher) request(b *fetchBatch) (inSegment bool, err error) {
 	ctx, cancel := context.WithCancelCause(b.ctx)
 	defer cancel(nil)
-	body := &watchedBody{ctx: ctx, limit: f.options.ReadTimeout}
+	body := &timeoutReader{ctx: ctx, limit: f.options.ReadTimeout}
 	body.timer = time.AfterFunc(f.options.ConnectTimeout, func() { cancel(errStalled) })
 	defer body.timer.Stop()
 
@@ -78,10 +78,10 @@ func (f *fetcher) request(b *batch) (inSegment bool, err error) {
 		text, _ := io.ReadAll(io.LimitReader(body, maxReason)) // the status alone will do
 		return false, fmt.Errorf("it answered %s: %q", response.Status, bytes.TrimSpace(text))
 	}
-	for len(b.tickets) > 0 {
+	for len(b.fetches) > 0 {
 		segment, err := readFrame(body)
 		if errors.Is(err, errRefused) {
-			f.reject(b, err)
+			f.failFetch(b, err)
 			continue
 		}
 		if err != nil {
@@ -95,13 +95,13 @@ func (f *fetcher) request(b *batch) (inSegment bool, err error) {
 	return false, nil
 }
 
-func (f *fetcher) post(ctx context.Context, b *batch) (*http.Response, error) {
+func (f *fetcher) post(ctx context.Context, b *fetchBatch) (*http.Response, error) {
 	if f.options.Transport == nil {
 		return nil, errors.New("the reducer has no transport")
 	}
 	wanted := fetchRequest{Partition: f.options.Partition}
-	for _, t := range b.tickets {
-		wanted.Segments = append(wanted.Segments, wantedSegment{Attempt: t.Attempt, IndexSum: t.IndexSum})
+	for _, fetch := range b.fetches {
+		wanted.Segments = append(wanted.Segments, segmentRequest{Attempt: fetch.Attempt, IndexSum: fetch.IndexSum})
 	}
 	wanted.Segments[0].Offset = f.resumeAt()
 	body, err := json.Marshal(wanted)
@@ -122,23 +122,23 @@ var errStalled = errors.New("it sent nothing within the time-out")
 
 // A watchedBody ends its request when one read makes no progress for too long. Time between reads, such as
 // a wait for memory, does not count.
-type watchedBody struct {
+type timeoutReader struct {
 	in    io.Reader
 	ctx   context.Context
 	timer *time.Timer
 	limit time.Duration
 }
 
-func (w *watchedBody) Read(data []byte) (int, error) {
-	w.timer.Reset(w.limit)
-	n, err := w.in.Read(data)
-	w.timer.Stop()
-	return n, w.explain(err)
+func (t *timeoutReader) Read(data []byte) (int, error) {
+	t.timer.Reset(t.limit)
+	n, err := t.in.Read(data)
+	t.timer.Stop()
+	return n, t.explain(err)
 }
 
-func (w *watchedBody) explain(err error) error {
-	if err != nil && w.ctx.Err() != nil {
-		return context.Cause(w.ctx)
+func (t *timeoutReader) explain(err error) error {
+	if err != nil && t.ctx.Err() != nil {
+		return context.Cause(t.ctx)
 	}
 	return err
 }

@@ -13,23 +13,23 @@ type finalMerge struct {
 }
 
 func (r *Reducer) startFinalMerge() (*Stream, error) {
-	pieces, err := r.store.settle()
+	runs, err := r.manager.finalRuns()
 	if err != nil {
 		return nil, err
 	}
-	merger := r.store.onDisk
-	if err := merger.start(pieces, r.lose); err != nil {
+	merger := r.manager.diskToDisk
+	if err := merger.openInputs(runs, r.reportLostSource); err != nil {
 		return nil, err
 	}
-	merger.countInputs(pieces)
-	r.conclude()
+	merger.countInputs(runs)
+	r.finishStats()
 
-	final := &finalMerge{stream: Stream{merge: merger.merge, tick: r.attempt.tick, group: r.options.Group}}
-	for _, p := range pieces {
-		final.records += p.segment.Records
+	final := &finalMerge{stream: Stream{merge: merger.merge, onProgress: r.attempt.reportProgress, group: r.options.Group}}
+	for _, sr := range runs {
+		final.records += sr.segment.Records
 	}
-	if r.folding != nil {
-		if final.stream.merge, final.records, err = r.folding.fold(merger.merge); err != nil {
+	if r.aggregator != nil {
+		if final.stream.merge, final.records, err = r.aggregator.aggregate(merger.merge); err != nil {
 			return nil, err
 		}
 	}
@@ -39,42 +39,42 @@ func (r *Reducer) startFinalMerge() (*Stream, error) {
 
 // settle returns the pieces for the final merge, after the fewest merges that bring them within the limits.
 // The fetchers must have returned.
-func (s *store) settle() ([]*piece, error) {
-	s.merges.Wait()
-	if err := context.Cause(s.ctx); err != nil {
+func (mm *mergeManager) finalRuns() ([]*sortedRun, error) {
+	mm.merges.Wait()
+	if err := context.Cause(mm.ctx); err != nil {
 		return nil, err
 	}
-	if err := s.evictForFinalMerge(); err != nil {
+	if err := mm.evictForFinalMerge(); err != nil {
 		return nil, err
 	}
-	if err := s.mergeToFanIn(); err != nil {
+	if err := mm.mergeToFanIn(); err != nil {
 		return nil, err
 	}
-	return slices.Concat(s.resident, s.runs, s.inPlace), nil
+	return slices.Concat(mm.inMemory, mm.onDisk, mm.inPlace), nil
 }
 
 // lose handles damage in a segment that the final merge reads in place. It checks the others too,
 // so that one rerun of the reducer is enough.
-func (r *Reducer) lose(damaged *piece, reason error) error {
-	r.complain(damaged.source, reason)
-	for _, p := range r.store.inPlace {
-		if p == damaged || r.attempt.tick() != nil {
+func (r *Reducer) reportLostSource(damaged *sortedRun, reason error) error {
+	r.reportFetchFailure(damaged.source, reason)
+	for _, sr := range r.manager.inPlace {
+		if sr == damaged || r.attempt.reportProgress() != nil {
 			continue
 		}
-		if err := verifySegment(p.inPlace, p.segment, r.fetchers[0].receiver); err != nil {
-			r.complain(p.source, err)
+		if err := verifySegment(sr.inPlace, sr.segment, r.fetchers[0].receiver); err != nil {
+			r.reportFetchFailure(sr.source, err)
 		}
 	}
-	r.attempt.count(func(s *Stats) { s.FailedFetches++ })
+	r.attempt.updateStats(func(s *Stats) { s.FailedFetches++ })
 	return fmt.Errorf("%w: %s: %w", ErrSourceLost, damaged.source.Attempt, reason)
 }
 
 // conclude counts what is only known once all segments are in.
-func (r *Reducer) conclude() {
-	r.attempt.count(func(s *Stats) {
+func (r *Reducer) finishStats() {
+	r.attempt.updateStats(func(s *Stats) {
 		s.MergedSegments = s.Segments
-		if len(r.store.runs) > 0 {
-			s.MemoryWanted = arenaFor(float64(r.store.copied) / cmp.Or(r.options.MergeAt, defaultMergeAt))
+		if len(r.manager.onDisk) > 0 {
+			s.MemoryWanted = arenaSizeFor(float64(r.manager.copiedBytes) / cmp.Or(r.options.MergeAt, defaultMergeAt))
 		}
 	})
 }

@@ -105,7 +105,7 @@ func failEachOperation(t *testing.T, work func(FS) error) {
 }
 
 func TestAMapSurvivesOrReportsEveryFileFailure(t *testing.T) {
-	r, records := newRig(t, MinMemory), makeSplits(1, 200, 50)[0]
+	r, records := newTestNode(t, MinMemory), makeSplits(1, 200, 50)[0]
 	records[100].value = strings.Repeat("long", 20_000)
 	for _, combiner := range []Combiner{{}, {Fold: concatenate}} {
 		options := MapOptions{Options: Options{Combiner: combiner, FanIn: 2}, Partitions: 2, SortBuffer: 12_000}
@@ -126,7 +126,7 @@ func TestAMapSurvivesOrReportsEveryFileFailure(t *testing.T) {
 }
 
 func TestAReducerSurvivesOrReportsEveryFileFailure(t *testing.T) {
-	r, splits := newRig(t, MinMemory), makeSplits(7, 20, 50)
+	r, splits := newTestNode(t, MinMemory), makeSplits(7, 20, 50)
 	splits[3] = slices.Concat(splits...) // goes straight to disk
 	sources := at(r.server, r.runMaps(MapOptions{}, splits)...)
 	failEachOperation(t, func(fs FS) error {
@@ -139,7 +139,7 @@ func TestAReducerSurvivesOrReportsEveryFileFailure(t *testing.T) {
 }
 
 func TestOpenFilesFollowTheFanInAndNotTheMaps(t *testing.T) {
-	r, split := newRig(t, 8<<20), makeSplits(1, 700, 50)[0] // long enough to be read in place
+	r, split := newTestNode(t, 8<<20), makeSplits(1, 700, 50)[0] // long enough to be read in place
 	source := r.runMap(0, MapOptions{}, split).local
 	var sources []Source
 	for source.Map = range 100 {

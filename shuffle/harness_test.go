@@ -30,7 +30,7 @@ func must[T any](value T, err error) T {
 }
 
 // A rig is one node: an arena, a folder of map outputs, and a server for them.
-type rig struct {
+type testNode struct {
 	testing.TB
 	arena  *Arena
 	root   string
@@ -38,8 +38,8 @@ type rig struct {
 	serial int
 }
 
-func newRig(t testing.TB, memory int64) *rig {
-	r := &rig{TB: t, arena: must(NewArena(memory)), root: t.TempDir()}
+func newTestNode(t testing.TB, memory int64) *testNode {
+	r := &testNode{TB: t, arena: must(NewArena(memory)), root: t.TempDir()}
 	t.Cleanup(func() {
 		if err := r.arena.Close(); err != nil {
 			t.Error(err)
@@ -49,11 +49,11 @@ func newRig(t testing.TB, memory int64) *rig {
 	return r
 }
 
-func (r *rig) locate(job, attempt string) (string, bool) {
+func (r *testNode) locate(job, attempt string) (string, bool) {
 	return filepath.Join(r.root, attempt), job == "job" && filepath.IsLocal(attempt)
 }
 
-func (r *rig) serve(handler http.Handler) *httptest.Server {
+func (r *testNode) serve(handler http.Handler) *httptest.Server {
 	server := httptest.NewUnstartedServer(handler)
 	server.Config.ErrorLog = log.New(io.Discard, "", 0) // cancelled fetches break handshakes
 	server.StartTLS()
@@ -62,7 +62,7 @@ func (r *rig) serve(handler http.Handler) *httptest.Server {
 }
 
 // fill gives options the rig's arena and a new folder.
-func (r *rig) fill(options *Options) {
+func (r *testNode) fill(options *Options) {
 	r.Helper()
 	r.serial++
 	options.Arena, options.Dir = r.arena, filepath.Join(r.root, fmt.Sprint("attempt-", r.serial))
@@ -72,16 +72,16 @@ func (r *rig) fill(options *Options) {
 }
 
 // A mapped is a finished map.
-type mapped struct {
+type finishedMap struct {
 	Output
 	Stats
 	local Source
 }
 
-func (r *rig) tryMap(number int, options MapOptions, records []record) (mapped, error) {
+func (r *testNode) tryMap(number int, options MapOptions, records []record) (finishedMap, error) {
 	r.fill(&options.Options)
 	options.Partitions = max(options.Partitions, 1)
-	m := mapped{local: Source{Map: number, Attempt: filepath.Base(options.Dir), Dir: options.Dir, Node: "here"}}
+	m := finishedMap{local: Source{Map: number, Attempt: filepath.Base(options.Dir), Dir: options.Dir, Node: "here"}}
 	c, err := NewCollector(r.Context(), options)
 	if err != nil {
 		return m, err
@@ -97,7 +97,7 @@ func (r *rig) tryMap(number int, options MapOptions, records []record) (mapped, 
 	return m, err
 }
 
-func (r *rig) runMap(number int, options MapOptions, records []record) mapped {
+func (r *testNode) runMap(number int, options MapOptions, records []record) finishedMap {
 	r.Helper()
 	m, err := r.tryMap(number, options, records)
 	if err != nil {
@@ -107,7 +107,7 @@ func (r *rig) runMap(number int, options MapOptions, records []record) mapped {
 }
 
 // runMaps runs a map per split, and returns their outputs as local sources.
-func (r *rig) runMaps(options MapOptions, splits [][]record) (sources []Source) {
+func (r *testNode) runMaps(options MapOptions, splits [][]record) (sources []Source) {
 	r.Helper()
 	for number, split := range splits {
 		sources = append(sources, r.runMap(number, options, split).local)
@@ -125,15 +125,15 @@ func at(server *httptest.Server, sources ...Source) []Source {
 }
 
 // news is a reducer's feed of sources.
-type news chan []Source
+type sourceFeed chan []Source
 
-func newsOf(sources ...Source) news {
-	n := make(news, 1024)
+func feedOf(sources ...Source) sourceFeed {
+	n := make(sourceFeed, 1024)
 	n <- sources
 	return n
 }
 
-func (n news) next(ctx context.Context) ([]Source, error) {
+func (n sourceFeed) next(ctx context.Context) ([]Source, error) {
 	select {
 	case sources := <-n:
 		return sources, nil
@@ -143,19 +143,19 @@ func (n news) next(ctx context.Context) ([]Source, error) {
 }
 
 // reducer completes options for the sources, unless they have a feed of their own.
-func (r *rig) reducer(ctx context.Context, options *ReduceOptions, sources []Source) (*Reducer, error) {
+func (r *testNode) reducer(ctx context.Context, options *ReduceOptions, sources []Source) (*Reducer, error) {
 	r.fill(&options.Options)
 	options.Job = "job"
 	if options.Transport == nil {
 		options.Transport = r.server.Client().Transport
 	}
 	if options.Sources == nil {
-		options.Maps, options.Sources = len(sources), newsOf(sources...).next
+		options.Maps, options.Sources = len(sources), feedOf(sources...).next
 	}
 	return NewReducer(ctx, *options)
 }
 
-func (r *rig) tryReduce(options ReduceOptions, sources []Source) ([]record, Stats, error) {
+func (r *testNode) tryReduce(options ReduceOptions, sources []Source) ([]record, Stats, error) {
 	r.Helper()
 	reducer, err := r.reducer(r.Context(), &options, sources)
 	if err != nil {
@@ -179,7 +179,7 @@ func readAll(reducer *Reducer) (records []record, err error) {
 }
 
 // reduce runs a reducer, checks its records, and returns its stats.
-func (r *rig) reduce(options ReduceOptions, sources []Source, want []record) Stats {
+func (r *testNode) reduce(options ReduceOptions, sources []Source, want []record) Stats {
 	r.Helper()
 	got, stats, err := r.tryReduce(options, sources)
 	if err != nil {
@@ -189,7 +189,7 @@ func (r *rig) reduce(options ReduceOptions, sources []Source, want []record) Sta
 	return stats
 }
 
-func (r *rig) wantRecords(got, want []record) {
+func (r *testNode) wantRecords(got, want []record) {
 	r.Helper()
 	for i := range min(len(got), len(want)) {
 		if got[i] != want[i] {
@@ -201,7 +201,7 @@ func (r *rig) wantRecords(got, want []record) {
 	}
 }
 
-func (r *rig) wantFiles(dir string, want ...string) {
+func (r *testNode) wantFiles(dir string, want ...string) {
 	r.Helper()
 	var got []string
 	for _, entry := range must(os.ReadDir(dir)) {

@@ -9,66 +9,66 @@ import (
 
 // A keyFolder folds an unsorted reducer's records by key, in a hash table. Only what leaves the table is sorted:
 // each key once if they all fit, and otherwise in spills, which is what bounds the memory.
-type keyFolder struct {
+type hashAggregator struct {
 	sorter *sorter
 	table  *table.Table // nil if the memory is too small for one
 }
 
 // newKeyFolder takes two thirds of the memory that the merges' buffers leave; the rest is for the pool.
-func newKeyFolder(a *attempt, memory *budget) *keyFolder {
-	k := &keyFolder{}
+func newHashAggregator(a *attempt, memory *budget) *hashAggregator {
+	h := &hashAggregator{}
 	fanIn := max(2, a.FanIn/2)
 	size := (len(*memory) - sorterMemory(fanIn) - mergersMemory(a.FanIn)) / 3 * 2
 	own := budget(memory.take(sorterMemory(fanIn) + size))
-	k.table = newTable(a, &own, size, reduceSeed, k.sort)
-	k.sorter = newSorter(a, own, sorterOptions{partitions: 1, fanIn: fanIn, spillAt: defaultSpillAt, combining: &combining{attempt: a}})
-	return k
+	h.table = newTable(a, &own, size, reduceSeed, h.sort)
+	h.sorter = newSorter(a, own, sorterOptions{partitions: 1, fanIn: fanIn, spillAt: defaultSpillAt, runner: &combinerRunner{attempt: a}})
+	return h
 }
 
-func (k *keyFolder) sort(key, value []byte) error {
+func (h *hashAggregator) sort(key, value []byte) error {
 	if err := checkRecord(key, value); err != nil {
 		return err
 	}
-	return k.sorter.add(0, key, value)
+	return h.sorter.add(0, key, value)
 }
 
 // fold reads all of in, and returns a merge of one record per key, with their count.
-func (k *keyFolder) fold(in *run.Merge) (*run.Merge, int64, error) {
-	stream := &Stream{merge: in, tick: k.sorter.tick}
+func (h *hashAggregator) aggregate(in *run.Merge) (*run.Merge, int64, error) {
+	stream := &Stream{merge: in, onProgress: h.sorter.reportProgress}
 	for stream.Next() {
-		if err := k.add(stream.Key(), stream.Value()); err != nil {
+		if err := h.add(stream.Key(), stream.Value()); err != nil {
 			return nil, 0, err
 		}
 	}
 	if err := stream.Err(); err != nil {
 		return nil, 0, err
 	}
-	if k.table != nil {
-		if err := k.table.Close(); err != nil {
+	if h.table != nil {
+		if err := h.table.Close(); err != nil {
 			return nil, 0, err
 		}
 	}
-	folded, err := k.sorter.finish()
+	folded, err := h.sorter.finish()
 	if err != nil {
 		return nil, 0, err
 	}
-	k.sorter.countCombined(stream.records, k.sorter.combined)
-	indexes, err := k.sorter.openSpills([]spill{folded})
+	h.sorter.countCombined(stream.records, h.sorter.recordsFolded)
+	indexes, err := h.sorter.openSpills([]spill{folded})
 	if err != nil {
 		return nil, 0, err
 	}
-	_, err = k.sorter.startMerge(indexes, nil, 0)
-	return k.sorter.merge, folded.records, err
+	_, err = h.sorter.startMerge(indexes, nil, 0)
+	return h.sorter.merge, folded.records, err
 }
 
-func (k *keyFolder) add(key, value []byte) error {
+func (h *hashAggregator) add(key, value []byte) error {
 	switch {
-	case k.table == nil:
-		return k.sort(key, value)
-	case k.sorter.Combiner.Fold != nil:
-		return k.table.Add(key, value)
+	case h.table == nil:
+		return h.sort(key, value)
+	case h.sorter.Combiner.Fold != nil:
+		return h.table.Add(key, value)
 	case len(value) != 8:
 		return notUint64(value)
 	}
-	return k.table.AddUint64(key, binary.LittleEndian.Uint64(value))
+	return h.table.AddUint64(key, binary.LittleEndian.Uint64(value))
 }

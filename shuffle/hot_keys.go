@@ -14,12 +14,12 @@ const (
 	sampledKeySize = 4 + 4 + 128
 	maxHotKeys     = 8
 	// minSightings is how often a key must be in the sample to be called hot, unless every record is.
-	minSightings = 4
+	minHotOccurrences = 4
 )
 
 // A sample is keys from evenly spread records. Whenever it is full it drops every other one and doubles its
 // stride, so a map of n records pays for O(log n) refills, and otherwise for one comparison per record.
-type sample struct {
+type keySample struct {
 	keys   []sampledKey
 	next   int64 // the number of the next record to take
 	stride int64
@@ -30,11 +30,11 @@ type sampledKey struct {
 	text              [128]byte
 }
 
-func newSample(memory *budget) sample {
-	return sample{keys: offheap.Slice[sampledKey](memory.take(sampleSize * sampledKeySize))[:0], stride: 1}
+func newKeySample(memory *budget) keySample {
+	return keySample{keys: offheap.Slice[sampledKey](memory.take(sampleSize * sampledKeySize))[:0], stride: 1}
 }
 
-func (s *sample) add(partition int, key []byte) {
+func (s *keySample) add(partition int, key []byte) {
 	if len(s.keys) == cap(s.keys) {
 		for i := range len(s.keys) / 2 {
 			s.keys[i] = s.keys[2*i+s.jitter(int64(i), 2)]
@@ -48,19 +48,19 @@ func (s *sample) add(partition int, key []byte) {
 }
 
 // jitter is a repeatable number below n. It keeps the sample from falling into step with a pattern in the records.
-func (s *sample) jitter(seed, n int64) int {
+func (s *keySample) jitter(seed, n int64) int {
 	return int(run.Mix(run.Mix(uint64(s.stride), uint64(seed)), 0) >> 8 % uint64(n))
 }
 
 // hottest returns the keys that the sample holds most often, given the number of records in all.
-func (s *sample) hottest(records int64) []HotKey {
-	sightings := map[sampledKey]int64{}
+func (s *keySample) hotKeys(records int64) []HotKey {
+	occurrences := map[sampledKey]int64{}
 	for _, key := range s.keys {
-		sightings[key]++
+		occurrences[key]++
 	}
 	var hot []HotKey
-	for key, n := range sightings {
-		if n >= minSightings || s.stride == 1 && n > 1 {
+	for key, n := range occurrences {
+		if n >= minHotOccurrences || s.stride == 1 && n > 1 {
 			hot = append(hot, HotKey{bytes.Clone(key.text[:key.length]), int(key.partition), n * records / int64(len(s.keys))})
 		}
 	}

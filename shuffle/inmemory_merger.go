@@ -5,29 +5,29 @@ import "github.com/shuffled/shuffled/shuffle/internal/run"
 // Only this merger runs a stream combiner, since a command costs more than the bytes that a later pass would save.
 func newMemoryToDiskMerger(a *attempt, memory *budget, partition int) *merger {
 	m := newMerger(a, memory, 0, func(s *Stats) *int64 { return &s.MemoryToDiskMerges })
-	m.writer = run.NewWriter(memory.take(run.WriterMemory), a.codec, a.tick)
+	m.writer = run.NewWriter(memory.take(run.WriterMemory), a.codec, a.reportProgress)
 	if a.Combiner.Commutative && a.Combiner.Stream != nil {
-		m.combining, m.partition = newCombining(a, memory), partition
+		m.runner, m.partition = newCombinerRunner(a, memory), partition
 	}
 	return m
 }
 
-func (s *store) startMemoryToDisk(pressed bool) {
-	full := pressed || len(s.resident) >= maxResident || rawBytes(s.resident) >= s.mergeAt
-	if full && len(s.resident) > 0 && !s.toDisk.busy {
-		s.start(s.toDisk, s.resident)
-		s.resident = nil
+func (mm *mergeManager) startMemoryToDisk(fetcherBlocked bool) {
+	full := fetcherBlocked || len(mm.inMemory) >= maxInMemoryRuns || rawBytes(mm.inMemory) >= mm.mergeAt
+	if full && len(mm.inMemory) > 0 && !mm.memoryToDisk.busy {
+		mm.startMerge(mm.memoryToDisk, mm.inMemory)
+		mm.inMemory = nil
 	}
 }
 
-func (s *store) evictForFinalMerge() error {
-	var evicted []*piece
-	sortBySize(s.resident)
-	for over := rawBytes(s.resident) - s.keep; over > 0; s.resident = s.resident[1:] {
-		evicted, over = append(evicted, s.resident[0]), over-s.resident[0].segment.Raw
+func (mm *mergeManager) evictForFinalMerge() error {
+	var evicted []*sortedRun
+	sortBySize(mm.inMemory)
+	for over := rawBytes(mm.inMemory) - mm.maxRetained; over > 0; mm.inMemory = mm.inMemory[1:] {
+		evicted, over = append(evicted, mm.inMemory[0]), over-mm.inMemory[0].segment.Raw
 	}
 	if len(evicted) == 0 {
 		return nil
 	}
-	return s.merge(s.toDisk, evicted)
+	return mm.merge(mm.memoryToDisk, evicted)
 }

@@ -12,62 +12,62 @@ func newMemoryToMemoryMerger(a *attempt, memory *budget) *merger {
 	return newMerger(a, memory, 0, func(s *Stats) *int64 { return &s.MemoryToMemoryMerges })
 }
 
-func (s *store) startMemoryToMemory() {
-	if s.inMemory == nil || s.inMemory.busy {
+func (mm *mergeManager) startMemoryToMemory() {
+	if mm.memoryToMemory == nil || mm.memoryToMemory.busy {
 		return
 	}
-	passed := func(p *piece) bool { return p.passed }
-	fresh := slices.DeleteFunc(slices.Clone(s.resident), passed)
-	if len(fresh) < s.memoryMergeAt {
+	merged := func(sr *sortedRun) bool { return sr.merged }
+	fresh := slices.DeleteFunc(slices.Clone(mm.inMemory), merged)
+	if len(fresh) < mm.memoryMergeAt {
 		return
 	}
-	if s.inMemory.room = s.pool.take(rankedSize(fresh)); s.inMemory.room != nil {
-		s.resident = slices.DeleteFunc(s.resident, func(p *piece) bool { return !passed(p) })
-		s.start(s.inMemory, fresh)
+	if mm.memoryToMemory.output = mm.pool.allocate(rankedSize(fresh)); mm.memoryToMemory.output != nil {
+		mm.inMemory = slices.DeleteFunc(mm.inMemory, func(sr *sortedRun) bool { return !merged(sr) })
+		mm.startMerge(mm.memoryToMemory, fresh)
 	}
 }
 
-func (m *merger) toRoom(result *piece) error {
-	out := roomSink{room: m.room, tick: m.tick}
-	err := m.drain(&out)
-	result.records = m.room[:out.used]
+func (m *merger) writeMemory(result *sortedRun) error {
+	out := memorySink{output: m.output, onProgress: m.reportProgress}
+	err := m.writeRecords(&out)
+	result.records = m.output[:out.used]
 	result.segment = run.Segment{Length: int64(out.used), Raw: int64(out.used), Records: out.records}
 	return err
 }
 
 // rankedSize is enough room for the records of maps' segments, each with its rank.
-func rankedSize(pieces []*piece) (size int) {
+func rankedSize(runs []*sortedRun) (size int) {
 	var encoded [binary.MaxVarintLen64]byte
-	for _, p := range pieces {
-		size += int(p.segment.Raw) + int(p.segment.Records)*binary.PutUvarint(encoded[:], uint64(p.rank))
+	for _, sr := range runs {
+		size += int(sr.segment.Raw) + int(sr.segment.Records)*binary.PutUvarint(encoded[:], uint64(sr.rank))
 	}
 	return size
 }
 
-var errNoRoom = errors.New("no room in the pool")
+var errOutputFull = errors.New("no room in the pool")
 
 // A roomSink writes records to memory, without blocks.
-type roomSink struct {
-	room    []byte
-	used    int
-	records int64
-	tick    func() error
+type memorySink struct {
+	output     []byte
+	used       int
+	records    int64
+	onProgress func() error
 }
 
-func (r *roomSink) AddRanked(rank int, key, value []byte) error {
-	r.used += binary.PutUvarint(r.room[r.used:], uint64(rank)) // rankedSize has counted it
+func (r *memorySink) AddRanked(rank int, key, value []byte) error {
+	r.used += binary.PutUvarint(r.output[r.used:], uint64(rank)) // rankedSize has counted it
 	return r.Add(key, value)
 }
 
-func (r *roomSink) Add(key, value []byte) error {
+func (r *memorySink) Add(key, value []byte) error {
 	size := run.Size(key, value)
-	if r.used+size > len(r.room) {
-		return errNoRoom
+	if r.used+size > len(r.output) {
+		return errOutputFull
 	}
-	run.Put(r.room[r.used:], key, value)
+	run.Put(r.output[r.used:], key, value)
 	r.used += size
-	if r.records++; r.records%tickRecords == 0 {
-		return r.tick()
+	if r.records++; r.records%progressInterval == 0 {
+		return r.onProgress()
 	}
 	return nil
 }

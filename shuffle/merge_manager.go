@@ -13,15 +13,15 @@ import (
 const (
 	defaultMergeAt, defaultSegmentShare = 0.66, 0.25
 	// maxResident is the most pieces in the pool, which bounds the cursors of a merge however small they are.
-	maxResident = 2048
+	maxInMemoryRuns = 2048
 )
 
 // A piece is sorted records of one map or several: in the pool, in a file of ours, or still in a map's own output.
-type piece struct {
-	segment run.Segment
-	rank    int  // of all its records, or run.Ranked
-	least   int  // the lowest number of its maps
-	passed  bool // a merger has had it, so the memory-to-memory one leaves it alone
+type sortedRun struct {
+	segment  run.Segment
+	rank     int  // of all its records, or run.Ranked
+	firstMap int  // the lowest number of its maps
+	merged   bool // a merger has had it, so the memory-to-memory one leaves it alone
 
 	records []byte
 	path    string
@@ -31,30 +31,30 @@ type piece struct {
 
 // A store holds a reducer's pieces, and starts the merges that keep them within the pool and the fan-in.
 // It is safe for concurrent use.
-type store struct {
+type mergeManager struct {
 	*attempt
-	mergeAt, maxSegment, keep int64 // bytes of the pool
-	memoryMergeAt             int   // 0: never
-	toDisk, onDisk, inMemory  *merger
-	merges                    sync.WaitGroup
+	mergeAt, maxSegment, maxRetained         int64 // bytes of the pool
+	memoryMergeAt                            int   // 0: never
+	memoryToDisk, diskToDisk, memoryToMemory *merger
+	merges                                   sync.WaitGroup
 
-	mu       sync.Mutex
-	freed    sync.Cond
-	pool     pool
-	resident []*piece // in the pool, and in no merge
-	runs     []*piece // in our files, and in no merge
-	inPlace  []*piece
-	openings int   // how many more pieces may stay in place
-	expected int   // segments that are yet to come
-	copied   int64 // raw bytes of those that are not in place
+	mu           sync.Mutex
+	memoryFreed  sync.Cond
+	pool         pool
+	inMemory     []*sortedRun // in the pool, and in no merge
+	onDisk       []*sortedRun // in our files, and in no merge
+	inPlace      []*sortedRun
+	inPlaceLeft  int   // how many more pieces may stay in place
+	segmentsLeft int   // segments that are yet to come
+	copiedBytes  int64 // raw bytes of those that are not in place
 }
 
-func newStore(a *attempt, memory budget, options *ReduceOptions) *store {
-	s := &store{attempt: a, expected: options.Maps}
-	s.freed.L = &s.mu
-	s.toDisk, s.onDisk = newMemoryToDiskMerger(a, &memory, options.Partition), newDiskToDiskMerger(a, &memory)
+func newMergeManager(a *attempt, memory budget, options *ReduceOptions) *mergeManager {
+	mm := &mergeManager{attempt: a, segmentsLeft: options.Maps}
+	mm.memoryFreed.L = &mm.mu
+	mm.memoryToDisk, mm.diskToDisk = newMemoryToDiskMerger(a, &memory, options.Partition), newDiskToDiskMerger(a, &memory)
 	if options.MemoryMerge {
-		s.inMemory, s.memoryMergeAt = newMemoryToMemoryMerger(a, &memory), max(2, cmp.Or(options.MemoryMergeAt, a.FanIn))
+		mm.memoryToMemory, mm.memoryMergeAt = newMemoryToMemoryMerger(a, &memory), max(2, cmp.Or(options.MemoryMergeAt, a.FanIn))
 	}
 	size := float64(len(memory))
 	switch {
@@ -64,155 +64,155 @@ func newStore(a *attempt, memory budget, options *ReduceOptions) *store {
 		size = min(size, options.PoolShare*float64(a.Arena.size))
 	case options.MemoryMerge:
 	case options.Maps <= a.FanIn:
-		s.openings = options.Maps
+		mm.inPlaceLeft = options.Maps
 	default:
-		s.openings = a.FanIn / 2 // the other half is for the runs that the rest become
+		mm.inPlaceLeft = a.FanIn / 2 // the other half is for the runs that the rest become
 	}
-	s.pool = newPool(memory[:int(size)])
-	offheap.PreferHuge(s.pool.memory)
-	s.mergeAt = int64(size * cmp.Or(options.MergeAt, defaultMergeAt))
-	s.maxSegment = int64(size * cmp.Or(options.SegmentShare, defaultSegmentShare))
-	s.keep = int64(size * (1 - options.ReleaseShare))
-	return s
+	mm.pool = newPool(memory[:int(size)])
+	offheap.PreferHuge(mm.pool.memory)
+	mm.mergeAt = int64(size * cmp.Or(options.MergeAt, defaultMergeAt))
+	mm.maxSegment = int64(size * cmp.Or(options.SegmentShare, defaultSegmentShare))
+	mm.maxRetained = int64(size * (1 - options.ReleaseShare))
+	return mm
 }
 
 // admitInPlace says whether the final merge will read a local segment where it lies. A short one is cheaper to copy.
-func (s *store) admitInPlace(segment run.Segment) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.openings == 0 || segment.Raw <= run.BlockSize {
+func (mm *mergeManager) reserveInPlace(segment run.Segment) bool {
+	mm.mu.Lock()
+	defer mm.mu.Unlock()
+	if mm.inPlaceLeft == 0 || segment.Raw <= run.BlockSize {
 		return false
 	}
-	s.openings--
+	mm.inPlaceLeft--
 	return true
 }
 
 // reserve finds room in the pool for a piece, and waits if a merge is about to make some.
 // If it returns false, the piece goes to disk; so fetchers never wait for each other.
-func (s *store) reserve(ctx context.Context, p *piece) bool {
-	if p.segment.Raw > s.maxSegment {
+func (mm *mergeManager) reserve(ctx context.Context, sr *sortedRun) bool {
+	if sr.segment.Raw > mm.maxSegment {
 		return false
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	mm.mu.Lock()
+	defer mm.mu.Unlock()
 	for ctx.Err() == nil { // a merge always ends, and then wakes this
-		if len(s.resident) < maxResident {
-			if p.records = s.pool.take(int(p.segment.Raw)); p.records != nil {
+		if len(mm.inMemory) < maxInMemoryRuns {
+			if sr.records = mm.pool.allocate(int(sr.segment.Raw)); sr.records != nil {
 				return true
 			}
 		}
-		s.schedule(rawBytes(s.resident) >= p.segment.Raw)
-		if !s.toDisk.busy && (s.inMemory == nil || !s.inMemory.busy) {
+		mm.startDueMerges(rawBytes(mm.inMemory) >= sr.segment.Raw)
+		if !mm.memoryToDisk.busy && (mm.memoryToMemory == nil || !mm.memoryToMemory.busy) {
 			break
 		}
-		s.freed.Wait()
+		mm.memoryFreed.Wait()
 	}
 	return false
 }
 
 // add takes a map's segment.
-func (s *store) add(p *piece) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.expected--
-	if p.inPlace == nil {
-		s.copied += p.segment.Raw
+func (mm *mergeManager) addSegment(sr *sortedRun) {
+	mm.mu.Lock()
+	defer mm.mu.Unlock()
+	mm.segmentsLeft--
+	if sr.inPlace == nil {
+		mm.copiedBytes += sr.segment.Raw
 	}
-	s.shelve(p)
-	s.schedule(false)
+	mm.addRun(sr)
+	mm.startDueMerges(false)
 }
 
-func (s *store) shelve(p *piece) {
+func (mm *mergeManager) addRun(sr *sortedRun) {
 	switch {
-	case p.inPlace != nil:
-		s.inPlace = append(s.inPlace, p)
-	case p.path != "":
-		s.runs = append(s.runs, p)
-	case len(p.records) > 0:
-		s.resident = append(s.resident, p)
+	case sr.inPlace != nil:
+		mm.inPlace = append(mm.inPlace, sr)
+	case sr.path != "":
+		mm.onDisk = append(mm.onDisk, sr)
+	case len(sr.records) > 0:
+		mm.inMemory = append(mm.inMemory, sr)
 	}
 }
 
 // drop frees what a piece holds.
-func (s *store) drop(p *piece) {
-	if p.inPlace != nil {
-		p.inPlace.Close()
+func (mm *mergeManager) release(sr *sortedRun) {
+	if sr.inPlace != nil {
+		sr.inPlace.Close()
 	}
-	if p.path != "" {
-		s.remove(p.path)
+	if sr.path != "" {
+		mm.removeScratch(sr.path)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.pool.give(p.records)
-	s.freed.Broadcast()
+	mm.mu.Lock()
+	defer mm.mu.Unlock()
+	mm.pool.release(sr.records)
+	mm.memoryFreed.Broadcast()
 }
 
 // schedule starts the merges that are due; pressed says that a fetcher needs the pool emptied. Once the last
 // segment is in, none is: the final merge takes what there is.
-func (s *store) schedule(pressed bool) {
-	if s.expected == 0 || s.ctx.Err() != nil {
+func (mm *mergeManager) startDueMerges(fetcherBlocked bool) {
+	if mm.segmentsLeft == 0 || mm.ctx.Err() != nil {
 		return
 	}
-	s.startMemoryToDisk(pressed)
-	s.startMemoryToMemory()
-	s.startDiskToDisk()
+	mm.startMemoryToDisk(fetcherBlocked)
+	mm.startMemoryToMemory()
+	mm.startDiskToDisk()
 }
 
 // start runs a merge in the background.
-func (s *store) start(m *merger, pieces []*piece) {
+func (mm *mergeManager) startMerge(m *merger, runs []*sortedRun) {
 	m.busy = true
-	s.merges.Go(func() {
-		if err := s.merge(m, pieces); err != nil {
-			s.fail(err)
+	mm.merges.Go(func() {
+		if err := mm.merge(m, runs); err != nil {
+			mm.fail(err)
 		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
+		mm.mu.Lock()
+		defer mm.mu.Unlock()
 		m.busy = false
-		s.schedule(false)
-		s.freed.Broadcast()
+		mm.startDueMerges(false)
+		mm.memoryFreed.Broadcast()
 	})
 }
 
 // merge replaces pieces, which are on no shelf, by their merge.
-func (s *store) merge(m *merger, pieces []*piece) (err error) {
+func (mm *mergeManager) merge(m *merger, runs []*sortedRun) (err error) {
 	defer catchPanic(&err)
-	result, err := m.run(pieces)
+	result, err := m.mergeRuns(runs)
 	if err != nil {
 		return err
 	}
-	kept, unused := pieces, m.room
+	kept, unused := runs, m.output
 	if result != nil {
-		for _, p := range pieces {
-			s.drop(p)
+		for _, sr := range runs {
+			mm.release(sr)
 		}
-		kept, unused = []*piece{result}, m.room[len(result.records):]
+		kept, unused = []*sortedRun{result}, m.output[len(result.records):]
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.pool.give(unused)
-	for _, p := range kept {
-		p.passed = true
-		s.shelve(p)
+	mm.mu.Lock()
+	defer mm.mu.Unlock()
+	mm.pool.release(unused)
+	for _, sr := range kept {
+		sr.merged = true
+		mm.addRun(sr)
 	}
 	return nil
 }
 
 // close waits for the merges, and closes all files.
-func (s *store) close() {
-	s.merges.Wait()
-	s.onDisk.closeInputs()
-	for _, p := range s.inPlace {
-		p.inPlace.Close()
+func (mm *mergeManager) close() {
+	mm.merges.Wait()
+	mm.diskToDisk.closeInputs()
+	for _, sr := range mm.inPlace {
+		sr.inPlace.Close()
 	}
 }
 
-func rawBytes(pieces []*piece) (total int64) {
-	for _, p := range pieces {
-		total += p.segment.Raw
+func rawBytes(runs []*sortedRun) (total int64) {
+	for _, sr := range runs {
+		total += sr.segment.Raw
 	}
 	return total
 }
 
-func sortBySize(pieces []*piece) {
-	slices.SortFunc(pieces, func(a, b *piece) int { return cmp.Compare(a.segment.Length, b.segment.Length) })
+func sortBySize(runs []*sortedRun) {
+	slices.SortFunc(runs, func(a, b *sortedRun) int { return cmp.Compare(a.segment.Length, b.segment.Length) })
 }

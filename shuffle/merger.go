@@ -12,14 +12,14 @@ import (
 type merger struct {
 	*attempt
 	merge     *run.Merge
-	writer    *run.Writer // nil if it merges into room
-	combining *combining  // nil if it does not combine
+	writer    *run.Writer     // nil if it merges into room
+	runner    *combinerRunner // nil if it does not combine
 	counter   func(*Stats) *int64
 	partition int
 	open      []File
 
-	busy bool   // guarded by the store
-	room []byte // of the pool, for the merge at hand
+	busy   bool   // guarded by the store
+	output []byte // of the pool, for the merge at hand
 }
 
 // mergersMemory is what the three mergers need, without a stream combiner.
@@ -29,9 +29,9 @@ func mergersMemory(fanIn int) int {
 
 // newMerger returns a merger that reads up to so many files, and has no writer yet.
 func newMerger(a *attempt, memory *budget, files int, counter func(*Stats) *int64) *merger {
-	m := &merger{attempt: a, merge: run.NewMerge(memory.take(run.MergeMemory(files)), a.Unsorted, a.tick), counter: counter}
+	m := &merger{attempt: a, merge: run.NewMerge(memory.take(run.MergeMemory(files)), a.Unsorted, a.reportProgress), counter: counter}
 	if a.Combiner.Commutative && a.Combiner.folds() && !a.Unsorted {
-		m.combining = &combining{attempt: a}
+		m.runner = &combinerRunner{attempt: a}
 	}
 	return m
 }
@@ -43,49 +43,49 @@ type sink interface {
 }
 
 // run merges pieces. It returns nil if they outgrew m.room, as a fold can make them.
-func (m *merger) run(pieces []*piece) (*piece, error) {
-	defer m.span(PhaseMerge, time.Now())
+func (m *merger) mergeRuns(runs []*sortedRun) (*sortedRun, error) {
+	defer m.recordSpan(PhaseMerge, time.Now())
 	defer m.closeInputs()
-	if err := m.start(pieces, nil); err != nil {
+	if err := m.openInputs(runs, nil); err != nil {
 		return nil, err
 	}
-	result := &piece{rank: run.Ranked, least: pieces[0].least}
-	for _, p := range pieces {
-		result.least = min(result.least, p.least)
+	result := &sortedRun{rank: run.Ranked, firstMap: runs[0].firstMap}
+	for _, sr := range runs {
+		result.firstMap = min(result.firstMap, sr.firstMap)
 	}
-	if m.combining != nil {
-		result.rank = result.least // the values' order no longer matters, so the records need no ranks
+	if m.runner != nil {
+		result.rank = result.firstMap // the values' order no longer matters, so the records need no ranks
 	}
-	write := m.toFile
+	write := m.writeFile
 	if m.writer == nil {
-		write = m.toRoom
+		write = m.writeMemory
 	}
 	switch err := write(result); {
-	case errors.Is(err, errNoRoom):
+	case errors.Is(err, errOutputFull):
 		return nil, nil
 	case err != nil:
 		return nil, err
 	}
-	m.countInputs(pieces)
-	m.count(func(s *Stats) { *m.counter(s)++ })
+	m.countInputs(runs)
+	m.updateStats(func(s *Stats) { *m.counter(s)++ })
 	return result, nil
 }
 
 // start sets m.merge to pieces. If one that is read in place fails, lost makes the error.
-func (m *merger) start(pieces []*piece, lost func(*piece, error) error) error {
-	inputs := make([]run.Input, len(pieces))
-	for i, p := range pieces {
-		inputs[i] = run.Input{Segment: p.segment, Rank: p.rank, Data: p.records}
+func (m *merger) openInputs(runs []*sortedRun, lost func(*sortedRun, error) error) error {
+	inputs := make([]run.Input, len(runs))
+	for i, sr := range runs {
+		inputs[i] = run.Input{Segment: sr.segment, Rank: sr.rank, Data: sr.records}
 		switch {
-		case p.inPlace != nil:
-			inputs[i].File, inputs[i].Blame = p.inPlace, func(err error) error { return lost(p, err) }
-		case p.path != "":
-			file, err := m.FS.Open(p.path)
+		case sr.inPlace != nil:
+			inputs[i].File, inputs[i].WrapError = sr.inPlace, func(err error) error { return lost(sr, err) }
+		case sr.path != "":
+			file, err := m.FS.Open(sr.path)
 			if err != nil {
 				return scratchError(err)
 			}
 			m.open = append(m.open, file)
-			inputs[i].File, inputs[i].Blame = file, scratchError
+			inputs[i].File, inputs[i].WrapError = file, scratchError
 		}
 	}
 	m.merge.Reset(inputs)
@@ -100,25 +100,25 @@ func (m *merger) closeInputs() {
 }
 
 // countInputs counts the records that a merge reads from disk.
-func (m *merger) countInputs(pieces []*piece) {
-	m.count(func(s *Stats) {
-		for _, p := range pieces {
-			if p.records == nil {
-				s.SpilledRecords += p.segment.Records
+func (m *merger) countInputs(runs []*sortedRun) {
+	m.updateStats(func(s *Stats) {
+		for _, sr := range runs {
+			if sr.records == nil {
+				s.SpilledRecords += sr.segment.Records
 			}
 		}
 	})
 }
 
-func (m *merger) toFile(result *piece) (err error) {
-	file, err := m.create("run")
+func (m *merger) writeFile(result *sortedRun) (err error) {
+	file, err := m.createScratch("run")
 	if err != nil {
 		return err
 	}
 	defer func() { err = file.close(err) }()
 	result.path = file.path
 	m.writer.Reset(file)
-	if err := m.drain(m.writer); err != nil {
+	if err := m.writeRecords(m.writer); err != nil {
 		return err
 	}
 	if result.segment, err = m.writer.EndSegment(); err != nil {
@@ -127,9 +127,9 @@ func (m *merger) toFile(result *piece) (err error) {
 	return m.writer.Finish(nil)
 }
 
-func (m *merger) drain(out sink) error {
-	if m.combining != nil {
-		return m.combining.combine(m.partition, m.merge, out.Add)
+func (m *merger) writeRecords(out sink) error {
+	if m.runner != nil {
+		return m.runner.combine(m.partition, m.merge, out.Add)
 	}
 	for m.merge.Next() {
 		if err := out.AddRanked(m.merge.Rank(), m.merge.Key(), m.merge.Value()); err != nil {

@@ -8,29 +8,29 @@ import (
 
 func newDiskToDiskMerger(a *attempt, memory *budget) *merger {
 	m := newMerger(a, memory, a.FanIn, func(s *Stats) *int64 { return &s.DiskToDiskMerges })
-	m.writer = run.NewWriter(memory.take(run.WriterMemory), a.codec, a.tick)
+	m.writer = run.NewWriter(memory.take(run.WriterMemory), a.codec, a.reportProgress)
 	return m
 }
 
-func (s *store) startDiskToDisk() {
+func (mm *mergeManager) startDiskToDisk() {
 	// Waiting for nearly twice the fan-in leaves a choice of the smallest, and merges none that the end would not.
-	if len(s.runs) >= 2*s.FanIn-1 && !s.onDisk.busy {
-		s.start(s.onDisk, takeSmallest(&s.runs, s.FanIn))
+	if len(mm.onDisk) >= 2*mm.FanIn-1 && !mm.diskToDisk.busy {
+		mm.startMerge(mm.diskToDisk, takeSmallest(&mm.onDisk, mm.FanIn))
 	}
 }
 
-func (s *store) mergeToFanIn() error {
-	for n := len(s.runs) + len(s.inPlace); n > s.FanIn; n = len(s.runs) + len(s.inPlace) {
-		if err := s.merge(s.onDisk, takeSmallest(&s.runs, passWidth(n, s.FanIn))); err != nil {
+func (mm *mergeManager) mergeToFanIn() error {
+	for n := len(mm.onDisk) + len(mm.inPlace); n > mm.FanIn; n = len(mm.onDisk) + len(mm.inPlace) {
+		if err := mm.merge(mm.diskToDisk, takeSmallest(&mm.onDisk, mergePassSize(n, mm.FanIn))); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func takeSmallest(pieces *[]*piece, n int) []*piece {
-	sortBySize(*pieces)
-	smallest := slices.Clone((*pieces)[:n])
-	*pieces = slices.Delete(*pieces, 0, n)
+func takeSmallest(runs *[]*sortedRun, n int) []*sortedRun {
+	sortBySize(*runs)
+	smallest := slices.Clone((*runs)[:n])
+	*runs = slices.Delete(*runs, 0, n)
 	return smallest
 }

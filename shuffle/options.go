@@ -102,7 +102,7 @@ type ReduceOptions struct {
 	Sources func(ctx context.Context) ([]Source, error)
 	// Complain is told of a source that is missing or corrupt, or stays unreachable. The reducer goes on trying it,
 	// and complaining, until it works or is replaced. Calls do not overlap.
-	Complain func(source Source, reason error)
+	FetchFailed func(source Source, reason error)
 	// Transport reaches the sources that have no Dir.
 	Transport http.RoundTripper
 	// Group returns the part of a key by which [Stream.NextGroup] groups. The default is the whole key.

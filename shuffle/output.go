@@ -80,7 +80,7 @@ func Verify(dir string) (Output, error) {
 func verifySegment(file io.ReaderAt, segment run.Segment, receiver *run.Receiver) error {
 	in := io.NewSectionReader(file, segment.Offset, segment.Length)
 	for receiver.Reset(segment); !receiver.Done(); {
-		if _, err := receiver.Block(in); err != nil {
+		if _, err := receiver.ReadBlock(in); err != nil {
 			return err
 		}
 	}

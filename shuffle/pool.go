@@ -8,15 +8,15 @@ import (
 // A pool hands out stretches of its memory, the lowest that fits first, so that it touches no more pages than it must.
 type pool struct {
 	memory []byte
-	free   []stretch // in order, and never adjacent
+	free   []extent // in order, and never adjacent
 }
 
-type stretch struct{ start, end int }
+type extent struct{ start, end int }
 
-func newPool(memory []byte) pool { return pool{memory, []stretch{{0, len(memory)}}} }
+func newPool(memory []byte) pool { return pool{memory, []extent{{0, len(memory)}}} }
 
 // take returns size bytes, which must be more than 0, or nil. They keep the capacity that tells where they lie.
-func (p *pool) take(size int) []byte {
+func (p *pool) allocate(size int) []byte {
 	for i, s := range p.free {
 		if s.end-s.start < size {
 			continue
@@ -30,13 +30,13 @@ func (p *pool) take(size int) []byte {
 }
 
 // give takes back what take returned, or an end of it.
-func (p *pool) give(taken []byte) {
+func (p *pool) release(taken []byte) {
 	if len(taken) == 0 {
 		return
 	}
 	start := cap(p.memory) - cap(taken)
-	s := stretch{start, start + len(taken)}
-	from, _ := slices.BinarySearchFunc(p.free, start, func(s stretch, start int) int { return cmp.Compare(s.start, start) })
+	s := extent{start, start + len(taken)}
+	from, _ := slices.BinarySearchFunc(p.free, start, func(s extent, start int) int { return cmp.Compare(s.start, start) })
 	to := from
 	if from > 0 && p.free[from-1].end == s.start {
 		from--

@@ -110,8 +110,8 @@ func (s *scenario) reduceOptions(partition int) ReduceOptions {
 }
 
 // arrivals announces the maps one by one, in random order, each as local or as remote.
-func (s *scenario) arrivals(r *rig, sources []Source) news {
-	feed := newsOf()
+func (s *scenario) arrivals(r *testNode, sources []Source) sourceFeed {
+	feed := feedOf()
 	for _, i := range s.random.Perm(len(sources)) {
 		feed <- oneOf(s.random, sources[i:i+1], at(r.server, sources[i]))
 	}
@@ -132,7 +132,7 @@ func (s *scenario) expected(partition int) []record {
 }
 
 func TestRandomShufflesMatchTheNaiveTwin(t *testing.T) {
-	rigs := []*rig{newRig(t, MinMemory), newRig(t, 16<<20)}
+	rigs := []*testNode{newTestNode(t, MinMemory), newTestNode(t, 16<<20)}
 	var total Stats
 	for seed := range uint64(*seeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
@@ -144,7 +144,7 @@ func TestRandomShufflesMatchTheNaiveTwin(t *testing.T) {
 	}
 }
 
-func (s *scenario) check(r *rig, total *Stats) {
+func (s *scenario) check(r *testNode, total *Stats) {
 	var sources []Source
 	for number, split := range s.splits {
 		m := r.runMap(number, s.mapOptions(), split)

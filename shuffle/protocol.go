@@ -16,8 +16,8 @@ import (
 const (
 	fetchPath = "/v1/shuffle/"
 	// maxWanted is the most segments in a request, and maxRequestBytes the longest body.
-	maxWanted       = 128
-	maxRequestBytes = 64 << 10
+	maxRequestSegments = 128
+	maxRequestBytes    = 64 << 10
 
 	frameFound, frameRefused = 0, 1
 	maxReason                = 255
@@ -25,11 +25,11 @@ const (
 )
 
 type fetchRequest struct {
-	Partition int             `json:"partition"`
-	Segments  []wantedSegment `json:"segments"`
+	Partition int              `json:"partition"`
+	Segments  []segmentRequest `json:"segments"`
 }
 
-type wantedSegment struct {
+type segmentRequest struct {
 	Attempt  string `json:"attempt"`
 	IndexSum uint32 `json:"index_sum"`
 	Offset   int64  `json:"offset,omitempty"`

@@ -13,14 +13,14 @@ import (
 
 // A Reducer copies one partition from every map, and merges it.
 type Reducer struct {
-	attempt  *attempt
-	options  ReduceOptions
-	queue    *queue
-	store    *store
-	fetchers []*fetcher
-	folding  *keyFolder // in an unsorted shuffle with a fold
+	attempt    *attempt
+	options    ReduceOptions
+	scheduler  *fetchScheduler
+	manager    *mergeManager
+	fetchers   []*fetcher
+	aggregator *hashAggregator // in an unsorted shuffle with a fold
 
-	complaining    sync.Mutex
+	reporting      sync.Mutex
 	merged, closed bool
 	final          atomic.Pointer[finalMerge]
 }
@@ -33,7 +33,7 @@ func NewReducer(ctx context.Context, options ReduceOptions) (*Reducer, error) {
 	if err := checkShares(options.PoolShare, options.MergeAt, options.SegmentShare, options.ReleaseShare); err != nil {
 		return nil, err
 	}
-	a, memory, err := begin(ctx, options.Options)
+	a, memory, err := newAttempt(ctx, options.Options)
 	if err != nil {
 		return nil, err
 	}
@@ -43,14 +43,14 @@ func NewReducer(ctx context.Context, options ReduceOptions) (*Reducer, error) {
 	r := &Reducer{attempt: a, options: options}
 
 	// A fetcher holds a buffer, and two descriptors at most.
-	fetchers := max(1, min(cmp.Or(options.Fetchers, 5), options.Maps, len(memory)/8/run.BufferSize, openFiles()/8))
+	fetchers := max(1, min(cmp.Or(options.Fetchers, 5), options.Maps, len(memory)/8/run.BufferSize, openFileLimit()/8))
 	for range fetchers {
 		r.fetchers = append(r.fetchers, &fetcher{Reducer: r, receiver: run.NewReceiver(memory.take(run.BufferSize))})
 	}
 	if a.Unsorted && a.Combiner.folds() {
-		r.folding = newKeyFolder(a, &memory)
+		r.aggregator = newHashAggregator(a, &memory)
 	}
-	r.queue, r.store = newQueue(options.Maps, fetchers, options.ConnectTimeout), newStore(a, memory, &options)
+	r.scheduler, r.manager = newFetchScheduler(options.Maps, fetchers, options.ConnectTimeout), newMergeManager(a, memory, &options)
 	return r, nil
 }
 
@@ -61,32 +61,32 @@ func (r *Reducer) Merge() (*Stream, error) {
 		return nil, errors.New("the reducer has already merged, or is closed")
 	}
 	r.merged = true
-	r.copy()
+	r.copySegments()
 	return r.startFinalMerge()
 }
 
 // copy runs the event fetcher and the fetchers, until all segments are in the store or the attempt has failed.
-func (r *Reducer) copy() {
-	defer r.attempt.span(PhaseCopy, time.Now())
+func (r *Reducer) copySegments() {
+	defer r.attempt.recordSpan(PhaseCopy, time.Now())
 	if r.options.Maps == 0 {
 		return
 	}
-	var listener, fetchers sync.WaitGroup
-	listening, stop := context.WithCancel(r.attempt.ctx)
-	listener.Go(func() { r.listen(listening) })
+	var eventFetcher, fetchers sync.WaitGroup
+	eventsCtx, stop := context.WithCancel(r.attempt.ctx)
+	eventFetcher.Go(func() { r.fetchEvents(eventsCtx) })
 	for _, f := range r.fetchers {
 		fetchers.Go(f.run)
 	}
 	fetchers.Wait()
 	stop()
-	listener.Wait()
+	eventFetcher.Wait()
 }
 
-func (r *Reducer) complain(source Source, reason error) {
-	r.complaining.Lock()
-	defer r.complaining.Unlock()
-	if r.options.Complain != nil && r.attempt.ctx.Err() == nil {
-		r.options.Complain(source, reason)
+func (r *Reducer) reportFetchFailure(source Source, reason error) {
+	r.reporting.Lock()
+	defer r.reporting.Unlock()
+	if r.options.FetchFailed != nil && r.attempt.ctx.Err() == nil {
+		r.options.FetchFailed(source, reason)
 	}
 }
 
@@ -98,16 +98,16 @@ func (r *Reducer) Close() {
 	}
 	r.closed = true
 	r.attempt.fail(errClosed)
-	r.store.close()
-	if r.folding != nil {
-		r.folding.sorter.close()
+	r.manager.close()
+	if r.aggregator != nil {
+		r.aggregator.sorter.close()
 	}
-	r.attempt.end()
+	r.attempt.cleanUp()
 }
 
 // Stats says what the reducer did. It is complete once the stream has been read.
 func (r *Reducer) Stats() Stats {
-	stats := r.attempt.snapshot()
+	stats := r.attempt.copyStats()
 	if final := r.final.Load(); final != nil {
 		stats.Records, stats.Groups = final.stream.records, final.stream.groups
 	}
@@ -116,12 +116,12 @@ func (r *Reducer) Stats() Stats {
 
 // Progress says how far the copy and the final merge have come. Any goroutine may call it.
 func (r *Reducer) Progress() Progress {
-	progress := Progress{Pulse: r.attempt.pulse.Load(), Copied: r.queue.copied()}
-	r.attempt.count(func(s *Stats) { progress.StoredBytes = s.StoredBytes })
+	progress := Progress{Activity: r.attempt.activity.Load(), Copied: r.scheduler.copiedShare()}
+	r.attempt.updateStats(func(s *Stats) { progress.StoredBytes = s.StoredBytes })
 	if final := r.final.Load(); final != nil {
 		progress.Merged = 1
 		if final.records > 0 {
-			progress.Merged = float64(final.stream.published.Load()) / float64(final.records)
+			progress.Merged = float64(final.stream.reported.Load()) / float64(final.records)
 		}
 	}
 	return progress

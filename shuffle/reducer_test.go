@@ -22,9 +22,9 @@ func (w watchedFS) Create(path string) (io.WriteCloser, error) {
 }
 
 func TestFetchingAndMergingBeginBeforeTheLastMapEnds(t *testing.T) {
-	r, splits := newRig(t, 8<<20), makeSplits(5, 1000, 500)
+	r, splits := newTestNode(t, 8<<20), makeSplits(5, 1000, 500)
 	sources := at(r.server, r.runMaps(MapOptions{}, splits)...)
-	feed, fs := newsOf(sources[1:]...), watchedFS{created: make(chan string, 10)}
+	feed, fs := feedOf(sources[1:]...), watchedFS{created: make(chan string, 10)}
 	go func() {
 		<-fs.created // no segment is large enough to go to disk, so this is a merge
 		feed <- sources[:1]
@@ -36,7 +36,7 @@ func TestFetchingAndMergingBeginBeforeTheLastMapEnds(t *testing.T) {
 }
 
 func TestEachOptionOfThePoolHasItsEffect(t *testing.T) {
-	r, splits := newRig(t, 16<<20), makeSplits(10, 1000, 500) // segments of 100 kB
+	r, splits := newTestNode(t, 16<<20), makeSplits(10, 1000, 500) // segments of 100 kB
 	local, want := r.runMaps(MapOptions{}, splits), sorted(splits...)
 	type effect struct{ toDisk, onDisk, inMemory, readFromDisk bool }
 	for name, c := range map[string]struct {
@@ -68,7 +68,7 @@ func TestEachOptionOfThePoolHasItsEffect(t *testing.T) {
 }
 
 func TestTheLastPassesMergeAsLittleAsTheyCan(t *testing.T) {
-	r, splits := newRig(t, 16<<20), makeSplits(12, 10, 100)
+	r, splits := newTestNode(t, 16<<20), makeSplits(12, 10, 100)
 	splits[0] = slices.Concat(splits...) // never among the smallest
 	stats := r.reduce(ReduceOptions{Options: Options{FanIn: 10}, Pool: 1}, r.runMaps(MapOptions{}, splits), sorted(splits...))
 	if stats.DiskToDiskMerges != 1 || stats.SpilledRecords != stats.Records+30 {
@@ -77,7 +77,7 @@ func TestTheLastPassesMergeAsLittleAsTheyCan(t *testing.T) {
 }
 
 func TestReducersCombineOnlyWhatIsCommutative(t *testing.T) {
-	r, splits := newRig(t, 8<<20), makeSplits(6, 200, 20)
+	r, splits := newTestNode(t, 8<<20), makeSplits(6, 200, 20)
 	for _, split := range splits {
 		for i := range split {
 			split[i].value = "12345678"
@@ -98,14 +98,14 @@ func TestReducersCombineOnlyWhatIsCommutative(t *testing.T) {
 }
 
 func TestAFoldThatOutgrowsAMergeInMemoryLosesNothing(t *testing.T) {
-	r, splits := newRig(t, 8<<20), [][]record{{{"k", "a"}}, {{"k", "b"}}, {{"k", "c"}}}
+	r, splits := newTestNode(t, 8<<20), [][]record{{{"k", "a"}}, {{"k", "b"}}, {{"k", "c"}}}
 	swell := Combiner{Commutative: true, Fold: func(dst, _, _ []byte) ([]byte, error) { return append(dst, make([]byte, 100)...), nil }}
 	options := ReduceOptions{Options: Options{Combiner: swell}, MemoryMerge: true, MemoryMergeAt: 2}
 	r.reduce(options, r.runMaps(MapOptions{}, splits), sorted(splits...))
 }
 
 func TestAnUnsortedFoldOfMoreKeysThanFitInMemory(t *testing.T) {
-	r, splits := newRig(t, MinMemory), makeSplits(3, 10_000, 15_000)
+	r, splits := newTestNode(t, MinMemory), makeSplits(3, 10_000, 15_000)
 	options := Options{Unsorted: true, Combiner: Combiner{Fold: concatenate}}
 	stats := r.reduce(ReduceOptions{Options: options}, r.runMaps(MapOptions{Options: options}, splits), folded(options.Combiner, sorted(splits...)))
 	if spills := slices.DeleteFunc(stats.Spans, func(s Span) bool { return s.Phase != PhaseSpill }); len(spills) < 2 {
@@ -114,7 +114,7 @@ func TestAnUnsortedFoldOfMoreKeysThanFitInMemory(t *testing.T) {
 }
 
 func TestGroups(t *testing.T) {
-	r := newRig(t, MinMemory)
+	r := newTestNode(t, MinMemory)
 	sources := r.runMaps(MapOptions{}, [][]record{{{"b2", "4"}, {"a2", "2"}, {"c1", "6"}, {"d1", "7"}}, {{"a1", "1"}, {"b1", "3"}, {"b2", "5"}, {"d1", "8"}}})
 	for _, c := range []struct {
 		group func([]byte) []byte
@@ -144,7 +144,7 @@ func TestGroups(t *testing.T) {
 func firstByte(key []byte) []byte { return key[:1] }
 
 func TestProgressAndBytesBySource(t *testing.T) {
-	r, splits := newRig(t, 8<<20), makeSplits(2, 2048, 1e9)
+	r, splits := newTestNode(t, 8<<20), makeSplits(2, 2048, 1e9)
 	first, second := r.runMap(0, MapOptions{}, splits[0]), r.runMap(1, MapOptions{}, splits[1])
 	reducer := must(r.reducer(t.Context(), &ReduceOptions{}, append(at(r.server, first.local), second.local)))
 	defer reducer.Close()
@@ -152,7 +152,7 @@ func TestProgressAndBytesBySource(t *testing.T) {
 	for range 2049 {
 		stream.Next()
 	}
-	if half := reducer.Progress(); before != (Progress{}) || half.Copied != 1 || half.Merged != 0.5 || half.Pulse == 0 {
+	if half := reducer.Progress(); before != (Progress{}) || half.Copied != 1 || half.Merged != 0.5 || half.Activity == 0 {
 		t.Errorf("the progress went from %+v to %+v", before, half)
 	}
 	stats, want := reducer.Stats(), map[string]int64{"there": first.StoredBytes, "here": second.StoredBytes}
@@ -161,10 +161,10 @@ func TestProgressAndBytesBySource(t *testing.T) {
 	}
 }
 
-func TestNoMaps(t *testing.T) { newRig(t, MinMemory).reduce(ReduceOptions{}, nil, nil) }
+func TestNoMaps(t *testing.T) { newTestNode(t, MinMemory).reduce(ReduceOptions{}, nil, nil) }
 
 func TestWhatEndsAReducerThatWaits(t *testing.T) {
-	r, failure := newRig(t, MinMemory), errors.New("the node is gone")
+	r, failure := newTestNode(t, MinMemory), errors.New("the node is gone")
 	if _, _, err := r.tryReduce(ReduceOptions{Maps: 1, Sources: func(context.Context) ([]Source, error) { return nil, failure }}, nil); !errors.Is(err, failure) {
 		t.Errorf("failing sources give %v", err)
 	}
@@ -172,7 +172,7 @@ func TestWhatEndsAReducerThatWaits(t *testing.T) {
 		t.Error("a source of no map is accepted")
 	}
 	ctx, cancel := context.WithCancel(t.Context())
-	reducer := must(r.reducer(ctx, &ReduceOptions{Maps: 1, Sources: newsOf().next}, nil))
+	reducer := must(r.reducer(ctx, &ReduceOptions{Maps: 1, Sources: feedOf().next}, nil))
 	defer reducer.Close()
 	go cancel()
 	if _, err := reducer.Merge(); !errors.Is(err, context.Canceled) {
@@ -182,21 +182,21 @@ func TestWhatEndsAReducerThatWaits(t *testing.T) {
 
 func TestThePoolJoinsWhatItGetsBack(t *testing.T) {
 	p := newPool(make([]byte, 100))
-	a, b, c := p.take(30), p.take(30), p.take(40)
-	p.give(a)
-	p.give(c)
-	if p.take(41) != nil {
+	a, b, c := p.allocate(30), p.allocate(30), p.allocate(40)
+	p.release(a)
+	p.release(c)
+	if p.allocate(41) != nil {
 		t.Error("the pool handed out more than any free stretch")
 	}
-	p.give(b[10:])
-	p.give(b[:10])
-	if len(p.take(100)) != 100 || p.take(1) != nil {
+	p.release(b[10:])
+	p.release(b[:10])
+	if len(p.allocate(100)) != 100 || p.allocate(1) != nil {
 		t.Errorf("the free stretches are %v", p.free)
 	}
 }
 
 func TestTheHungriestOptionsFitTheSmallestArena(t *testing.T) {
-	r, splits, fold := newRig(t, MinMemory), makeSplits(20, 20, 1e9), Combiner{Fold: concatenate, Commutative: true}
+	r, splits, fold := newTestNode(t, MinMemory), makeSplits(20, 20, 1e9), Combiner{Fold: concatenate, Commutative: true}
 	for _, options := range []Options{{}, {Combiner: fold, Unsorted: true}, {Combiner: Combiner{Stream: streamOf(fold), Commutative: true}}} {
 		options.FanIn, options.Codec = 1e6, Zstd
 		sources := r.runMaps(MapOptions{Options: options, SortBuffer: 1 << 40}, splits)
@@ -205,11 +205,11 @@ func TestTheHungriestOptionsFitTheSmallestArena(t *testing.T) {
 }
 
 func TestThousandsOfTinySegmentsAreMergedBeforeThePoolIsFull(t *testing.T) {
-	r, splits := newRig(t, 8<<20), makeSplits(7, 1, 1)
+	r, splits := newTestNode(t, 8<<20), makeSplits(7, 1, 1)
 	outputs := at(r.server, r.runMaps(MapOptions{}, splits)...)
 	var sources []Source
 	var want []record
-	for number := range maxResident + 500 {
+	for number := range maxInMemoryRuns + 500 {
 		sources, want = append(sources, outputs[number%7]), append(want, splits[number%7]...)
 		sources[number].Map = number
 	}

@@ -18,7 +18,7 @@ type sorterOptions struct {
 	unsorted          bool
 	// combining, if set, combines each spill. A fold is applied in every merge too, and a stream in the last one
 	// if there were minSpills.
-	combining *combining
+	runner    *combinerRunner
 	minSpills int
 	// digest, if set, gives the digest for a run's index, in place of that of the run's own records.
 	digest func() uint64
@@ -29,18 +29,18 @@ type sorterOptions struct {
 type sorter struct {
 	*attempt
 	sorterOptions
-	ring     *ring.Ring
-	spilling chan error // gives the result of the running spill; nil if there is none
+	ring      *ring.Ring
+	spillDone chan error // gives the result of the running spill; nil if there is none
 
 	// While a spill runs, the rest belongs to it.
-	writer   *run.Writer
-	merge    *run.Merge
-	spills   []spill // in the order of collection
-	open     []File
-	spilled  int64 // batches, and records too large for one
-	cost     int64 // of those, in the ring
-	written  int64 // records, by spills and merges
-	combined int64 // records that a fold's spills gave
+	writer         *run.Writer
+	merge          *run.Merge
+	spills         []spill // in the order of collection
+	open           []File
+	spillCount     int64 // batches, and records too large for one
+	bufferedBytes  int64 // of those, in the ring
+	recordsWritten int64 // records, by spills and merges
+	recordsFolded  int64 // records that a fold's spills gave
 }
 
 // A spill is a run of all partitions, with an index.
@@ -57,8 +57,8 @@ func sorterMemory(fanIn int) int { return run.WriterMemory + run.MergeMemory(fan
 
 func newSorter(a *attempt, memory budget, options sorterOptions) *sorter {
 	s := &sorter{attempt: a, sorterOptions: options}
-	s.writer = run.NewWriter(memory.take(run.WriterMemory), a.codec, a.tick)
-	s.merge = run.NewMerge(memory.take(run.MergeMemory(options.fanIn)), options.unsorted, a.tick)
+	s.writer = run.NewWriter(memory.take(run.WriterMemory), a.codec, a.reportProgress)
+	s.merge = run.NewMerge(memory.take(run.MergeMemory(options.fanIn)), options.unsorted, a.reportProgress)
 	offheap.PreferHuge(memory)
 	s.ring = ring.New(memory[:min(len(memory), ring.MaxSize)], options.partitions, options.spillAt)
 	return s
@@ -67,34 +67,34 @@ func newSorter(a *attempt, memory budget, options sorterOptions) *sorter {
 func (s *sorter) add(partition int, key, value []byte) error {
 	for !s.ring.Add(partition, key, value) {
 		switch {
-		case s.spilling != nil:
-			if err := s.wait(); err != nil {
+		case s.spillDone != nil:
+			if err := s.waitForSpill(); err != nil {
 				return err
 			}
 		case s.ring.Used() > 0:
-			batch := s.cut()
-			s.spilling = make(chan error, 1)
-			go func(done chan<- error) { done <- s.spill(batch, false) }(s.spilling)
+			batch := s.cutBatch()
+			s.spillDone = make(chan error, 1)
+			go func(done chan<- error) { done <- s.spill(batch, false) }(s.spillDone)
 		default:
-			return s.spillAlone(partition, key, value)
+			return s.spillLargeRecord(partition, key, value)
 		}
 	}
 	return nil
 }
 
-func (s *sorter) cut() *ring.Batch {
-	s.spilled++
-	s.cost += int64(s.ring.Used())
+func (s *sorter) cutBatch() *ring.Batch {
+	s.spillCount++
+	s.bufferedBytes += int64(s.ring.Used())
 	return s.ring.Cut()
 }
 
 // wait waits for the running spill, if there is one.
-func (s *sorter) wait() error {
-	if s.spilling == nil {
+func (s *sorter) waitForSpill() error {
+	if s.spillDone == nil {
 		return nil
 	}
-	err := <-s.spilling
-	s.spilling = nil
+	err := <-s.spillDone
+	s.spillDone = nil
 	s.ring.Release()
 	return err
 }
@@ -102,12 +102,12 @@ func (s *sorter) wait() error {
 // spill sorts, combines and writes a batch. Each partition is written while its entries are still in the cache.
 func (s *sorter) spill(batch *ring.Batch, last bool) (err error) {
 	defer catchPanic(&err)
-	defer s.span(PhaseSpill, time.Now())
-	batch.Divide()
+	defer s.recordSpan(PhaseSpill, time.Now())
+	batch.GroupByPartition()
 	sort := func(partition int) bool { return !s.unsorted && batch.Sort(batch.Partition(partition)) }
-	if last && s.partitions > 1 && batch.Len() >= worthSortingAhead {
+	if last && s.partitions > 1 && batch.Len() >= minBackgroundSort {
 		var stop func()
-		sort, stop = ahead(sort, s.partitions)
+		sort, stop = sortInBackground(sort, s.partitions)
 		defer stop()
 	}
 	written, err := s.writeRun(func(partition int) error { return s.spillPartition(batch, partition, sort(partition)) })
@@ -117,10 +117,10 @@ func (s *sorter) spill(batch *ring.Batch, last bool) (err error) {
 
 // worthSortingAhead is the fewest records for which a map's last spill sorts in a goroutine of its own. The map's has
 // nothing left to collect by then, and at a step's end another core is often idle.
-const worthSortingAhead = 1 << 16
+const minBackgroundSort = 1 << 16
 
 // ahead calls sort for each partition in the background. Next must be asked for their results in order.
-func ahead(sort func(partition int) bool, partitions int) (next func(int) bool, stop func()) {
+func sortInBackground(sort func(partition int) bool, partitions int) (next func(int) bool, stop func()) {
 	results := make(chan bool, partitions)
 	var stopped atomic.Bool
 	var sorting sync.WaitGroup
@@ -140,16 +140,16 @@ func (s *sorter) spillPartition(batch *ring.Batch, partition int, repeats bool) 
 	switch {
 	case s.folds() && repeats:
 		s.merge.Reset([]run.Input{inputOf(records, 0)})
-		folder := &s.combining.folder
-		folder.out = 0
-		err := folder.fold(&s.Combiner, s.merge, s.writer.Add)
-		s.combined += folder.out
+		combiner := &s.runner.foldCombiner
+		combiner.out = 0
+		err := combiner.fold(&s.Combiner, s.merge, s.writer.Add)
+		s.recordsFolded += combiner.out
 		return err
 	case s.folds():
-		s.combined += int64(records.Len())
-	case s.combining != nil:
+		s.recordsFolded += int64(records.Len())
+	case s.runner != nil:
 		s.merge.Reset([]run.Input{inputOf(records, 0)})
-		return s.combining.combine(partition, s.merge, s.writer.Add)
+		return s.runner.combine(partition, s.merge, s.writer.Add)
 	}
 	for record := records.Next(); record != nil; record = records.Next() {
 		if err := s.writer.AddEncoded(record); err != nil {
@@ -159,18 +159,18 @@ func (s *sorter) spillPartition(batch *ring.Batch, partition int, repeats bool) 
 	return nil
 }
 
-func (s *sorter) folds() bool { return s.combining != nil && s.Combiner.folds() }
+func (s *sorter) folds() bool { return s.runner != nil && s.Combiner.folds() }
 
 func inputOf(records ring.Records, rank int) run.Input {
 	return run.Input{More: records.Next, Segment: run.Segment{Records: int64(records.Len())}, Rank: rank}
 }
 
 // spillAlone writes a record that is larger than the ring as a spill of its own.
-func (s *sorter) spillAlone(partition int, key, value []byte) error {
-	defer s.span(PhaseSpill, time.Now())
-	s.spilled++
-	s.combined++
-	s.cost += int64(ring.Cost(key, value))
+func (s *sorter) spillLargeRecord(partition int, key, value []byte) error {
+	defer s.recordSpan(PhaseSpill, time.Now())
+	s.spillCount++
+	s.recordsFolded++
+	s.bufferedBytes += int64(ring.Cost(key, value))
 	written, err := s.writeRun(func(p int) error {
 		if p != partition {
 			return nil
@@ -183,7 +183,7 @@ func (s *sorter) spillAlone(partition int, key, value []byte) error {
 
 // writeRun makes a file whose segments are what fill gives to s.writer.
 func (s *sorter) writeRun(fill func(partition int) error) (written spill, err error) {
-	file, err := s.create("spill")
+	file, err := s.createScratch("spill")
 	if err != nil {
 		return spill{}, err
 	}
@@ -204,19 +204,19 @@ func (s *sorter) writeRun(fill func(partition int) error) (written spill, err er
 		written.stored += segment.Length
 		written.records += segment.Records
 	}
-	s.written += written.records
+	s.recordsWritten += written.records
 	written.output.Digest = s.writer.Digest()
 	if s.digest != nil {
 		written.output.Digest = s.digest()
 	}
-	index, written.output.IndexSum = run.SealIndex(index, written.output.Digest)
+	index, written.output.IndexSum = run.BuildIndex(index, written.output.Digest)
 	written.size = written.stored + int64(len(index))
 	return written, s.writer.Finish(index)
 }
 
 // close stops using the sorter's memory and files.
 func (s *sorter) close() {
-	_ = s.wait() // whoever needed the spill has seen its error
+	_ = s.waitForSpill() // whoever needed the spill has seen its error
 	s.closeSpills(s.spills)
 	s.spills = nil
 }

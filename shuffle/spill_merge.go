@@ -10,27 +10,27 @@ import (
 
 // finish returns one run of all that was added. A lone spill is that run already.
 func (s *sorter) finish() (spill, error) {
-	if err := s.wait(); err != nil {
+	if err := s.waitForSpill(); err != nil {
 		return spill{}, err
 	}
 	// The last batch joins the merge from memory, unless it has a combiner to pass first.
 	var last *ring.Batch
 	switch used := s.ring.Used() > 0; {
-	case used && len(s.spills) > 0 && s.combining == nil:
-		last = s.cut()
-		last.Divide()
+	case used && len(s.spills) > 0 && s.runner == nil:
+		last = s.cutBatch()
+		last.GroupByPartition()
 	case used || len(s.spills) == 0:
-		if err := s.spill(s.cut(), true); err != nil {
+		if err := s.spill(s.cutBatch(), true); err != nil {
 			return spill{}, err
 		}
 	}
 	// A spill from before the end cannot hold a digest that was only known then.
 	outdated := s.digest != nil && s.spills[0].output.Digest != s.digest()
 	if len(s.spills) > 1 || last != nil || outdated {
-		if err := s.narrow(); err != nil {
+		if err := s.mergeToFanIn(); err != nil {
 			return spill{}, err
 		}
-		if err := s.mergeSpills(0, len(s.spills), last, s.folds() || s.spilled >= int64(s.minSpills)); err != nil {
+		if err := s.mergeSpills(0, len(s.spills), last, s.folds() || s.spillCount >= int64(s.minSpills)); err != nil {
 			return spill{}, err
 		}
 	}
@@ -40,13 +40,13 @@ func (s *sorter) finish() (spill, error) {
 }
 
 // merged returns all that was added to a sorter of one partition, and writes nothing that it need not.
-func (s *sorter) merged() (*run.Merge, error) {
-	if err := s.wait(); err != nil {
+func (s *sorter) sortedRecords() (*run.Merge, error) {
+	if err := s.waitForSpill(); err != nil {
 		return nil, err
 	}
-	last := s.cut()
-	last.Divide()
-	if err := s.narrow(); err != nil {
+	last := s.cutBatch()
+	last.GroupByPartition()
+	if err := s.mergeToFanIn(); err != nil {
 		return nil, err
 	}
 	indexes, err := s.openSpills(s.spills)
@@ -59,9 +59,9 @@ func (s *sorter) merged() (*run.Merge, error) {
 
 // narrow merges spills until one merge can read them all. Only neighbours are merged, which keeps a key's values
 // in order with no rank on each record.
-func (s *sorter) narrow() error {
+func (s *sorter) mergeToFanIn() error {
 	for len(s.spills) > s.fanIn {
-		width := passWidth(len(s.spills), s.fanIn)
+		width := mergePassSize(len(s.spills), s.fanIn)
 		best, least, size := 0, int64(0), int64(0)
 		for i, spill := range s.spills {
 			if size += spill.size; i >= width {
@@ -80,11 +80,11 @@ func (s *sorter) narrow() error {
 
 // passWidth is how many of n runs, which are more than fanIn, to merge next: so few that every later merge is
 // a full one, which writes the fewest bytes again.
-func passWidth(n, fanIn int) int { return (n-2)%(fanIn-1) + 2 }
+func mergePassSize(n, fanIn int) int { return (n-2)%(fanIn-1) + 2 }
 
 // mergeSpills replaces a stretch of the spills, and the last batch if there is one, by their merge.
 func (s *sorter) mergeSpills(from, to int, last *ring.Batch, combine bool) error {
-	defer s.span(PhaseMerge, time.Now())
+	defer s.recordSpan(PhaseMerge, time.Now())
 	indexes, err := s.openSpills(s.spills[from:to])
 	if err != nil {
 		return err
@@ -94,8 +94,8 @@ func (s *sorter) mergeSpills(from, to int, last *ring.Batch, combine bool) error
 		switch {
 		case err != nil || inputs == 0:
 			return err
-		case combine && s.combining != nil && !s.unsorted:
-			return s.combining.combine(partition, s.merge, s.writer.Add)
+		case combine && s.runner != nil && !s.unsorted:
+			return s.runner.combine(partition, s.merge, s.writer.Add)
 		}
 		return copyRecords(s.merge, s.writer.Add)
 	})
@@ -116,7 +116,7 @@ func (s *sorter) startMerge(indexes []run.Index, last *ring.Batch, partition int
 			return 0, scratchError(err)
 		}
 		if segment.Records > 0 {
-			inputs = append(inputs, run.Input{File: s.open[rank], Segment: segment, Rank: rank, Blame: scratchError})
+			inputs = append(inputs, run.Input{File: s.open[rank], Segment: segment, Rank: rank, WrapError: scratchError})
 		}
 	}
 	if last != nil {
@@ -156,7 +156,7 @@ func (s *sorter) closeSpills(spills []spill) {
 	s.open = nil
 	for _, spill := range spills {
 		if spill.path != "" {
-			s.remove(spill.path)
+			s.removeScratch(spill.path)
 		}
 	}
 }

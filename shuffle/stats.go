@@ -56,7 +56,7 @@ type HotKey struct {
 // Progress is how far a [Collector] or a [Reducer] has come.
 type Progress struct {
 	// Pulse grows with every block that is written, copied or merged.
-	Pulse uint64
+	Activity uint64
 	// Copied is the share of the maps whose segment a reducer has, and Merged the share of its stream that was read.
 	Copied, Merged float64
 	// StoredBytes is the size of the segments that a reducer has taken so far.

@@ -15,12 +15,12 @@ import (
 //
 // and then check Err. A group's values are streamed, so it may be larger than memory.
 type Stream struct {
-	merge *run.Merge
-	tick  func() error
-	err   error
+	merge      *run.Merge
+	onProgress func() error
+	err        error
 
 	records, groups int64
-	published       atomic.Int64 // records, as of the last tick
+	reported        atomic.Int64 // records, as of the last tick
 
 	group    func(key []byte) []byte
 	groupKey []byte
@@ -40,21 +40,21 @@ const (
 )
 
 // tickRecords is how often a stream shows progress and notices a cancellation, even if it reads no block.
-const tickRecords = 1024
+const progressInterval = 1024
 
 // Next moves to the next record.
 func (s *Stream) Next() bool {
-	if s.records%tickRecords == 0 {
-		s.published.Store(s.records)
+	if s.records%progressInterval == 0 {
+		s.reported.Store(s.records)
 		if s.err == nil {
-			s.err = s.tick()
+			s.err = s.onProgress()
 		}
 		if s.err != nil {
 			return false
 		}
 	}
 	if !s.merge.Next() {
-		s.published.Store(s.records)
+		s.reported.Store(s.records)
 		s.err = s.merge.Err()
 		return false
 	}

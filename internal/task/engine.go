@@ -60,7 +60,7 @@ func (a *attempt) reduceOptions(step *Step, need int64) (shuffle.ReduceOptions, 
 	t := a.Tuning
 	return shuffle.ReduceOptions{
 		Options: options, Job: a.request.Job, Partition: a.Attempt.Task.Index, Maps: a.Maps, Group: step.Group,
-		Sources: a.nextSources, Complain: a.complain, Transport: a.runner.places.transport,
+		Sources: a.nextSources, FetchFailed: a.complain, Transport: a.runner.places.transport,
 		Fetchers: t.Fetchers, ConnectTimeout: t.ConnectTimeout, ReadTimeout: t.ReadTimeout,
 		Pool: int64(t.ReduceMemory), PoolShare: t.PoolShare, MergeAt: t.MergeAt, SegmentShare: t.SegmentShare,
 		ReleaseShare: 1 - t.KeepShare, MemoryMerge: t.MemoryMerge, MemoryMergeAt: t.MemoryMergeAt,

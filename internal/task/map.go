@@ -82,7 +82,7 @@ func (a *attempt) mapToReducers(step *Step, in *Input) error {
 	show := func(phase api.Phase) {
 		// The last spill and the merge come after the last record, and are given a tenth.
 		a.show(func() api.Progress {
-			return api.Progress{Phase: phase, Done: 0.9 * in.share(), Pulse: in.pulse() + collector.Progress().Pulse}
+			return api.Progress{Phase: phase, Done: 0.9 * in.share(), Pulse: in.pulse() + collector.Progress().Activity}
 		})
 	}
 

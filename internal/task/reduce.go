@@ -28,7 +28,7 @@ func (a *attempt) reduce(step *Step) error {
 			phase = api.PhaseCopy
 			a.Pulse()
 		}
-		return api.Progress{Phase: phase, Done: progress.Copied / 2, Copied: progress.StoredBytes, Pulse: progress.Pulse}
+		return api.Progress{Phase: phase, Done: progress.Copied / 2, Copied: progress.StoredBytes, Pulse: progress.Activity}
 	})
 	stream, err := reducer.Merge()
 	if err != nil {
@@ -37,7 +37,7 @@ func (a *attempt) reduce(step *Step) error {
 
 	a.show(func() api.Progress {
 		progress := reducer.Progress()
-		return api.Progress{Phase: api.PhaseReduce, Done: (1 + progress.Merged) / 2, Copied: progress.StoredBytes, Pulse: progress.Pulse}
+		return api.Progress{Phase: api.PhaseReduce, Done: (1 + progress.Merged) / 2, Copied: progress.StoredBytes, Pulse: progress.Activity}
 	})
 	start := time.Now()
 	err = a.writePart(step, api.ReduceOutputRecords, func(out *Output) error {

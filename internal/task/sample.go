@@ -53,7 +53,7 @@ func (a *attempt) mapSamples(shares []share, collector *shuffle.Collector) error
 			return err
 		}
 		in := a.open(a.Maps+i, share)
-		a.show(func() api.Progress { return api.Progress{Pulse: in.pulse() + collector.Progress().Pulse} })
+		a.show(func() api.Progress { return api.Progress{Pulse: in.pulse() + collector.Progress().Activity} })
 		err = step.Map(a.Context, in, collector)
 		in.close()
 		if err = cmp.Or(in.Err(), err); err != nil {
@@ -94,7 +94,7 @@ func Sort(ctx context.Context, options shuffle.Options, group func([]byte) []byt
 			told = true
 			return []shuffle.Source{{Dir: mapOptions.Dir, IndexSum: output.IndexSum}}, nil
 		},
-		Complain: func(_ shuffle.Source, reason error) { fail(scratchFailure(reason)) },
+		FetchFailed: func(_ shuffle.Source, reason error) { fail(scratchFailure(reason)) },
 	})
 	if err != nil {
 		return err

@@ -35,13 +35,13 @@ func Bytes[T any](values []T) []byte {
 const (
 	hugePage = 2 << 20
 	// modest is the start of a buffer that keeps small pages, so that a tiny job never has a huge one zeroed.
-	modest = 256 << 10
+	smallPageBytes = 256 << 10
 )
 
 // PreferHuge asks for huge pages in all but the start of a buffer. They save most page faults and TLB misses.
 func PreferHuge(buffer []byte) {
 	address := uintptr(unsafe.Pointer(unsafe.SliceData(buffer)))
-	if skip := modest + int(-(address+modest)%hugePage); len(buffer) >= skip+hugePage {
+	if skip := smallPageBytes + int(-(address+smallPageBytes)%hugePage); len(buffer) >= skip+hugePage {
 		buffer = buffer[skip:]
 		advise(buffer[:len(buffer)/hugePage*hugePage], true)
 	}

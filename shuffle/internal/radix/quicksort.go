@@ -8,41 +8,41 @@ import (
 
 const (
 	// manyForPivots is the length from which a pass by digits pays for its counts even if it divides badly.
-	manyForPivots = 512
+	minRadixPass = 512
 	// fewForPivots is the longest stretch that insertion sorts faster than a pivot does.
-	fewForPivots = 12
+	maxInsertionInQuicksort = 12
 	// maxLevels is how many pivots an entry may meet before it is left to a sort that no input can make slow.
-	maxLevels = 32
+	maxPivots = 32
 )
 
 // byPivots sorts entries by prefix, stably. It serves where many entries share a few digits, as the keys of
 // a text do: a pivot halves them whatever their bits are.
-func byPivots(entries, spare []Entry, levels int) {
-	for ; len(entries) > fewForPivots; levels-- {
+func quicksort(entries, spare []Entry, pivotsLeft int) {
+	for ; len(entries) > maxInsertionInQuicksort; pivotsLeft-- {
 		n := len(entries)
-		if levels == 0 {
+		if pivotsLeft == 0 {
 			slices.SortStableFunc(entries, func(a, b Entry) int { return cmp.Compare(a.Prefix, b.Prefix) })
 			return
 		}
 		a, b, c := entries[n/4].Prefix, entries[n/2].Prefix, entries[n-n/4].Prefix
-		if a == b && b == c && differing(entries) == 0 {
+		if a == b && b == c && differingBits(entries) == 0 {
 			return
 		}
 		pivot := max(min(a, b), min(max(a, b), c))
-		below := divide(entries, spare, pivot)
+		below := partition(entries, spare, pivot)
 		if below == 0 {
-			below = divide(entries, spare, pivot+1) // the pivot is the least prefix, so these are all equal
+			below = partition(entries, spare, pivot+1) // the pivot is the least prefix, so these are all equal
 		} else {
-			byPivots(entries[:below], spare, levels-1)
+			quicksort(entries[:below], spare, pivotsLeft-1)
 		}
 		entries = entries[below:]
 	}
-	insert(entries, entries)
+	insertionSort(entries, entries)
 }
 
 // divide moves the entries that are below a pivot to the front, and returns their number. Each entry is stored
 // on both sides, which costs less than a branch.
-func divide(entries, spare []Entry, pivot uint64) int {
+func partition(entries, spare []Entry, pivot uint64) int {
 	spare = spare[:len(entries)]
 	var below, others uint64
 	for _, entry := range entries {

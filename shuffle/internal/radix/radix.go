@@ -19,8 +19,8 @@ const (
 	// maxDigit is the most bits that a pass sorts by. Its counts, and a line per bucket, stay in a core's cache.
 	maxDigit = 11
 	// fewPrefixes and fewKeys are the longest stretches that insertion sorts faster than a pass does.
-	fewPrefixes = 32
-	fewKeys     = 6
+	maxInsertionByPrefix = 32
+	maxInsertionByKey    = 6
 )
 
 // A Sorter holds the state of a sort, and its counts between sorts.
@@ -42,10 +42,10 @@ func (s *Sorter) Sort(records []byte, entries, spare []Entry) (repeats bool) {
 
 // sort orders entries whose keys agree in their first depth bytes, and whose prefixes hold the bytes from there.
 func (s *Sorter) sort(entries, spare []Entry, depth int) {
-	if depth > 0 && len(entries) < manyForPivots {
-		byPivots(entries, spare, maxLevels)
+	if depth > 0 && len(entries) < minRadixPass {
+		quicksort(entries, spare, maxPivots)
 	} else {
-		s.byDigits(entries, spare, false, true)
+		s.radixSort(entries, spare, false, true)
 	}
 	fetched := 0
 	for end := 1; end < len(entries); end++ {
@@ -53,8 +53,8 @@ func (s *Sorter) sort(entries, spare []Entry, depth int) {
 		if prefix != entries[start].Prefix {
 			continue
 		}
-		if len(entries) > cached && fetched < end+Lookahead {
-			fetched = s.fetchTied(entries, max(fetched, start), depth)
+		if len(entries) > maxCachedEntries && fetched < end+Lookahead {
+			fetched = s.prefetchTied(entries, max(fetched, start), depth)
 		}
 		for end < len(entries) && entries[end].Prefix == prefix {
 			end++
@@ -62,23 +62,23 @@ func (s *Sorter) sort(entries, spare []Entry, depth int) {
 		switch tied := entries[start:end]; {
 		case !run.Partial(prefix):
 			s.repeats = true
-		case len(tied) <= fewKeys:
-			s.insertByKey(tied, depth+run.PrefixBytes)
+		case len(tied) <= maxInsertionByKey:
+			s.insertionSortByKey(tied, depth+run.PrefixBytes)
 		default:
-			s.sort(tied, spare[start:end], s.deepen(tied, depth+run.PrefixBytes))
+			s.sort(tied, spare[start:end], s.skipCommonPrefix(tied, depth+run.PrefixBytes))
 		}
 	}
 }
 
 // byDigits sorts the entries of from by prefix, most significant digit first. They end up in other if moved is set.
 // Each pass moves them from one slice to the other, so nothing is copied back between passes.
-func (s *Sorter) byDigits(from, other []Entry, moved, first bool) {
-	diff := differing(from)
-	if len(from) <= fewPrefixes || diff == 0 {
+func (s *Sorter) radixSort(from, other []Entry, moved, first bool) {
+	diff := differingBits(from)
+	if len(from) <= maxInsertionByPrefix || diff == 0 {
 		if moved {
-			insert(other, from)
+			insertionSort(other, from)
 		} else {
-			insert(from, from)
+			insertionSort(from, from)
 		}
 		return
 	}
@@ -97,19 +97,19 @@ func (s *Sorter) byDigits(from, other []Entry, moved, first bool) {
 	// Neighbouring small buckets are finished by one insertion sort, in which no entry leaves its bucket.
 	var small, start uint32
 	for _, end := range ends {
-		if end-start > fewPrefixes {
-			insert(home[small:start], other[small:start])
-			if first || end-start >= 2*manyForPivots {
-				s.byDigits(other[start:end], from[start:end], !moved, false)
+		if end-start > maxInsertionByPrefix {
+			insertionSort(home[small:start], other[small:start])
+			if first || end-start >= 2*minRadixPass {
+				s.radixSort(other[start:end], from[start:end], !moved, false)
 			} else { // two passes would have parted random keys
 				copy(home[start:end], other[start:end])
-				byPivots(home[start:end], spare[start:end], maxLevels)
+				quicksort(home[start:end], spare[start:end], maxPivots)
 			}
 			small = end
 		}
 		start = end
 	}
-	insert(home[small:], other[small:])
+	insertionSort(home[small:], other[small:])
 	s.counts = s.counts[:frame]
 }
 
@@ -131,7 +131,7 @@ func scatter(to, from []Entry, counts []uint32, shift uint) {
 }
 
 // insert sorts from by prefix into to, which may be the same slice.
-func insert(to, from []Entry) {
+func insertionSort(to, from []Entry) {
 	for i, entry := range from {
 		for ; i > 0 && to[i-1].Prefix > entry.Prefix; i-- {
 			to[i] = to[i-1]
@@ -141,7 +141,7 @@ func insert(to, from []Entry) {
 }
 
 // differing returns the bits in which the entries' prefixes are not all the same.
-func differing(entries []Entry) (diff uint64) {
+func differingBits(entries []Entry) (diff uint64) {
 	for i := range entries {
 		diff |= entries[i].Prefix ^ entries[0].Prefix
 	}

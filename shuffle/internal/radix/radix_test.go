@@ -41,14 +41,14 @@ func TestSortMatchesTheStandardStableSort(t *testing.T) {
 
 func TestPivotsThatRunOutStillSortStably(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	for levels := range 12 {
+	for pivotsLeft := range 12 {
 		entries := make([]Entry, 500)
 		for i := range entries {
-			entries[i] = Entry{Prefix: random.Uint64N(1 << levels), Offset: uint32(i)}
+			entries[i] = Entry{Prefix: random.Uint64N(1 << pivotsLeft), Offset: uint32(i)}
 		}
 		want := slices.SortedStableFunc(slices.Values(entries), func(a, b Entry) int { return int(a.Prefix) - int(b.Prefix) })
-		if byPivots(entries, make([]Entry, len(entries)), levels/2); !slices.Equal(entries, want) {
-			t.Errorf("with %d levels, the orders differ", levels/2)
+		if quicksort(entries, make([]Entry, len(entries)), pivotsLeft/2); !slices.Equal(entries, want) {
+			t.Errorf("with %d levels, the orders differ", pivotsLeft/2)
 		}
 	}
 }

@@ -12,9 +12,9 @@ const (
 	// Lookahead is how many records are worth fetching from memory at once.
 	Lookahead = 16
 	// cached is the most entries whose records are still in the cache after a visit.
-	cached = 512
+	maxCachedEntries = 512
 	// maxGuess is the longest common start that one visit checks, and so the most that a wrong guess wastes per key.
-	maxGuess = 1024
+	maxCommonPrefix = 1024
 )
 
 // Prefetch starts to fetch the records, which lie all over their buffer, of the Lookahead entries after the
@@ -33,7 +33,7 @@ func Prefetch(records []byte, entries []Entry, next, size int) {
 
 // fetchTied starts to fetch the keys of the next few entries from next on that have a neighbour's prefix.
 // It returns where it stopped.
-func (s *Sorter) fetchTied(entries []Entry, next, depth int) int {
+func (s *Sorter) prefetchTied(entries []Entry, next, depth int) int {
 	var offsets [4 * Lookahead]uint32
 	n, stop := 0, min(next+len(offsets), len(entries))
 	for i := next; i < stop; i++ {
@@ -54,7 +54,7 @@ func (s *Sorter) key(entry Entry, depth int) []byte {
 }
 
 // insertByKey sorts a few entries whose keys agree in their first depth bytes.
-func (s *Sorter) insertByKey(entries []Entry, depth int) {
+func (s *Sorter) insertionSortByKey(entries []Entry, depth int) {
 	for i := 1; i < len(entries); i++ {
 		entry, j := entries[i], i
 		for key := s.key(entry, depth); j > 0; j-- {
@@ -71,30 +71,30 @@ func (s *Sorter) insertByKey(entries []Entry, depth int) {
 
 // deepen gives entries whose keys agree in their first depth bytes the prefixes of where the keys begin to differ,
 // and returns that depth. So a long common start, as URLs and equal lines have, costs one visit to each record.
-func (s *Sorter) deepen(entries []Entry, depth int) int {
+func (s *Sorter) skipCommonPrefix(entries []Entry, depth int) int {
 	// A few keys give a guess at what all have in common, which the visit then checks.
 	common := s.key(entries[0], depth)
-	common = common[:min(len(common), maxGuess)]
+	common = common[:min(len(common), maxCommonPrefix)]
 	for i := len(entries) - 1; i > 0 && len(common) > 0; i -= len(entries)/4 + 1 {
-		common = common[:agreeing(common, s.key(entries[i], depth))]
+		common = common[:commonPrefixLength(common, s.key(entries[i], depth))]
 	}
-	if agreed := s.reload(entries, depth, common); agreed < len(common) {
+	if agreed := s.loadPrefixes(entries, depth, common); agreed < len(common) {
 		common = common[:agreed]
-		s.reload(entries, depth+agreed, nil)
+		s.loadPrefixes(entries, depth+agreed, nil)
 	}
 	return depth + len(common)
 }
 
 // reload caches the bytes that follow common, which the keys should hold at depth.
 // It returns how much of common they all do hold; the prefixes are only right if that is all of it.
-func (s *Sorter) reload(entries []Entry, depth int, common []byte) int {
+func (s *Sorter) loadPrefixes(entries []Entry, depth int, common []byte) int {
 	for i, entry := range entries {
 		if i%Lookahead == 0 {
 			Prefetch(s.records, entries, i, min(depth+len(common), 112)+16)
 		}
 		key := s.key(entry, depth)
 		if len(common) > 0 && !bytes.HasPrefix(key, common) {
-			common = common[:agreeing(key, common)]
+			common = common[:commonPrefixLength(key, common)]
 		}
 		entries[i].Prefix = run.Prefix(key[len(common):])
 	}
@@ -102,7 +102,7 @@ func (s *Sorter) reload(entries []Entry, depth int, common []byte) int {
 }
 
 // agreeing returns how many bytes a and b start with in common.
-func agreeing(a, b []byte) int {
+func commonPrefixLength(a, b []byte) int {
 	n, limit := 0, min(len(a), len(b))
 	for n+8 <= limit && binary.LittleEndian.Uint64(a[n:]) == binary.LittleEndian.Uint64(b[n:]) {
 		n += 8

@@ -10,23 +10,23 @@ import (
 // A Batch is the records of one spill.
 type Batch struct {
 	buffer         []byte
-	pieces         [2][2]int // where the records lie: before the wrap, and after it
+	ranges         [2][2]int // where the records lie: before the wrap, and after it
 	entries, spare []radix.Entry
 	ends           []uint32 // of each partition's entries; before Divide, their numbers
 	sorter         radix.Sorter
 }
 
 // Divide makes the records' entries, and groups them by partition. It must be called first.
-func (b *Batch) Divide() {
+func (b *Batch) GroupByPartition() {
 	var start uint32
 	for partition, count := range b.ends {
 		b.ends[partition], start = start, start+count
 	}
-	for _, piece := range b.pieces {
-		for at := piece[0]; at < piece[1]; {
-			next := &b.ends[binary.LittleEndian.Uint32(b.buffer[at:])&(1<<(8*labelSize)-1)]
-			key, value, end := run.Bounds(b.buffer, at+labelSize)
-			b.entries[*next] = radix.Entry{Prefix: run.Prefix(b.buffer[key:value]), Offset: uint32(at + labelSize), Size: uint32(end - at - labelSize)}
+	for _, bounds := range b.ranges {
+		for at := bounds[0]; at < bounds[1]; {
+			next := &b.ends[binary.LittleEndian.Uint32(b.buffer[at:])&(1<<(8*partitionBytes)-1)]
+			key, value, end := run.Bounds(b.buffer, at+partitionBytes)
+			b.entries[*next] = radix.Entry{Prefix: run.Prefix(b.buffer[key:value]), Offset: uint32(at + partitionBytes), Size: uint32(end - at - partitionBytes)}
 			*next++
 			at = end
 		}
@@ -42,8 +42,8 @@ func (b *Batch) Partition(partition int) Records {
 	if partition > 0 {
 		start = b.ends[partition-1]
 	}
-	size := b.pieces[0][1] - b.pieces[0][0] + b.pieces[1][1] - b.pieces[1][0]
-	return Records{buffer: b.buffer, entries: b.entries[start:b.ends[partition]], usual: min(size/max(len(b.entries), 1)*5/4, 128)}
+	size := b.ranges[0][1] - b.ranges[0][0] + b.ranges[1][1] - b.ranges[1][0]
+	return Records{buffer: b.buffer, entries: b.entries[start:b.ends[partition]], prefetchBytes: min(size/max(len(b.entries), 1)*5/4, 128)}
 }
 
 // Sort orders a partition's records by key, and says whether a key repeats.
@@ -54,10 +54,10 @@ func (b *Batch) Sort(records Records) (repeats bool) {
 
 // Records steps through a partition.
 type Records struct {
-	buffer  []byte
-	entries []radix.Entry
-	next    int
-	usual   int // how much of a record to fetch ahead
+	buffer        []byte
+	entries       []radix.Entry
+	next          int
+	prefetchBytes int // how much of a record to fetch ahead
 }
 
 // Len is the number of records.
@@ -69,7 +69,7 @@ func (r *Records) Next() []byte {
 		return nil
 	}
 	if uint(r.next)%radix.Lookahead == 0 {
-		radix.Prefetch(r.buffer, r.entries, r.next, r.usual)
+		radix.Prefetch(r.buffer, r.entries, r.next, r.prefetchBytes)
 	}
 	entry := r.entries[r.next]
 	r.next++

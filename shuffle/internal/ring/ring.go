@@ -26,9 +26,9 @@ const (
 	// entryCost is a record's entry and the spare one that the sort moves it to.
 	entryCost = 2 * entrySize
 	// labelSize is the length of a partition's number.
-	labelSize = 3
+	partitionBytes = 3
 
-	idle = -1
+	noSpill = -1
 )
 
 // A Ring collects batches of records.
@@ -39,30 +39,30 @@ type Ring struct {
 	records int
 	counts  []uint32 // of those records, by partition
 
-	start     int // of the open batch
-	wrap      int // where the open batch stopped to go on at 0; 0 if it has not
-	busy      int // the start of the batch that is being spilled, or idle
-	threshold int
+	start      int // of the open batch
+	wrap       int // where the open batch stopped to go on at 0; 0 if it has not
+	spillStart int // the start of the batch that is being spilled, or idle
+	threshold  int
 }
 
 // New returns a ring whose batches are full at the given share of buffer, which is aligned to 16 bytes.
 func New(buffer []byte, partitions int, share float64) *Ring {
 	buffer = buffer[:len(buffer)/entrySize*entrySize]
-	return &Ring{buffer: buffer, counts: make([]uint32, partitions), busy: idle, threshold: int(share * float64(len(buffer)))}
+	return &Ring{buffer: buffer, counts: make([]uint32, partitions), spillStart: noSpill, threshold: int(share * float64(len(buffer)))}
 }
 
 // Cost is the room that a record takes.
-func Cost(key, value []byte) int { return labelSize + run.Size(key, value) + entryCost }
+func Cost(key, value []byte) int { return partitionBytes + run.Size(key, value) + entryCost }
 
 // Add appends a record, unless the open batch is full or has reached the busy one.
 func (r *Ring) Add(partition int, key, value []byte) bool {
-	size := labelSize + run.Size(key, value)
+	size := partitionBytes + run.Size(key, value)
 	if size+entryCost > r.room && !r.makeRoom(size) {
 		return false
 	}
 	record := r.buffer[r.head:]
 	binary.LittleEndian.PutUint32(record, uint32(partition)) // the record overwrites the fourth byte
-	run.Put(record[labelSize:], key, value)
+	run.Put(record[partitionBytes:], key, value)
 	r.head += size
 	r.room -= size + entryCost
 	r.records++
@@ -73,7 +73,7 @@ func (r *Ring) Add(partition int, key, value []byte) bool {
 // makeRoom finds a place for a record, wrapping around if need be. Wherever it goes, the batch's entries must
 // still fit in one piece once the busy batch is gone.
 func (r *Ring) makeRoom(size int) bool {
-	if r.records == 0 && r.busy == idle {
+	if r.records == 0 && r.spillStart == noSpill {
 		r.start, r.head, r.wrap = 0, 0, 0
 	}
 	budget := r.threshold - r.Used()
@@ -83,20 +83,20 @@ func (r *Ring) makeRoom(size int) bool {
 	entries := r.records * entryCost
 	if r.wrap == 0 {
 		toEnd := len(r.buffer) - r.head
-		if r.place(size, min(budget, max(toEnd-entries, min(toEnd, r.start-entries)), r.beforeBusy(r.head))) {
+		if r.tryRoom(size, min(budget, max(toEnd-entries, min(toEnd, r.start-entries)), r.roomBeforeSpill(r.head))) {
 			return true
 		}
-		if r.busy >= r.head || !r.place(size, min(budget, r.start-entries, r.beforeBusy(0))) {
+		if r.spillStart >= r.head || !r.tryRoom(size, min(budget, r.start-entries, r.roomBeforeSpill(0))) {
 			return false
 		}
 		r.wrap, r.head = r.head, 0
 		return true
 	}
-	return r.place(size, min(budget, r.start-r.head-entries, r.beforeBusy(r.head)))
+	return r.tryRoom(size, min(budget, r.start-r.head-entries, r.roomBeforeSpill(r.head)))
 }
 
 // place accepts room if a record fits it.
-func (r *Ring) place(size, room int) bool {
+func (r *Ring) tryRoom(size, room int) bool {
 	if size+entryCost > room {
 		return false
 	}
@@ -105,9 +105,9 @@ func (r *Ring) place(size, room int) bool {
 }
 
 // beforeBusy is the distance from a position up to the busy batch, if that lies ahead.
-func (r *Ring) beforeBusy(position int) int {
-	if r.busy >= position {
-		return r.busy - position
+func (r *Ring) roomBeforeSpill(position int) int {
+	if r.spillStart >= position {
+		return r.spillStart - position
 	}
 	return len(r.buffer)
 }
@@ -123,10 +123,10 @@ func (r *Ring) Used() int {
 
 // Cut closes the open batch, which is busy until Release. No other batch may be busy.
 func (r *Ring) Cut() *Batch {
-	batch := &Batch{buffer: r.buffer, pieces: [2][2]int{{r.start, r.head}}, ends: slices.Clone(r.counts)}
+	batch := &Batch{buffer: r.buffer, ranges: [2][2]int{{r.start, r.head}}, ends: slices.Clone(r.counts)}
 	clear(r.counts)
 	if r.wrap > 0 {
-		batch.pieces = [2][2]int{{r.start, r.wrap}, {0, r.head}}
+		batch.ranges = [2][2]int{{r.start, r.wrap}, {0, r.head}}
 	}
 	size := r.records * entryCost
 	at := (r.head + entrySize - 1) / entrySize * entrySize
@@ -136,10 +136,10 @@ func (r *Ring) Cut() *Batch {
 	entries := offheap.Slice[radix.Entry](r.buffer[at : at+size])
 	batch.entries, batch.spare = entries[:r.records], entries[r.records:]
 
-	r.busy, r.start, r.head = r.start, at+size, at+size
+	r.spillStart, r.start, r.head = r.start, at+size, at+size
 	r.wrap, r.room, r.records = 0, 0, 0
 	return batch
 }
 
 // Release frees the busy batch's arc.
-func (r *Ring) Release() { r.busy = idle }
+func (r *Ring) Release() { r.spillStart = noSpill }

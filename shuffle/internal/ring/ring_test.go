@@ -20,7 +20,7 @@ func TestBatchesNeverOverlap(t *testing.T) {
 		var busy *Batch
 		var added, read []string
 		drain := func() {
-			busy.Divide()
+			busy.GroupByPartition()
 			records := busy.Partition(0)
 			busy.Sort(records) // writes to the spare entries too
 			for record := records.Next(); record != nil; record = records.Next() {

@@ -34,7 +34,7 @@ type header struct {
 }
 
 // seal writes the header in front of the stored bytes, which end the block, and returns the block's checksum.
-func (h header) seal(block []byte) uint32 {
+func (h header) encode(block []byte) uint32 {
 	binary.LittleEndian.PutUint32(block[4:], uint32(h.stored)|uint32(h.codec)<<24)
 	binary.LittleEndian.PutUint32(block[8:], uint32(h.raw)|uint32(h.kind)<<24)
 	sum := crc32.Checksum(block[4:], castagnoli)
@@ -43,16 +43,16 @@ func (h header) seal(block []byte) uint32 {
 }
 
 // A walk is a reader's place in a segment. It checks each block, and at the end the whole, against the index.
-type walk struct {
+type segmentPosition struct {
 	segment     Segment
 	stored, raw int64 // passed so far
 	sum         uint32
 }
 
-func (w *walk) left() int64 { return w.segment.Length - w.stored }
+func (p *segmentPosition) left() int64 { return p.segment.Length - p.stored }
 
 // header decodes the next block's header, and makes sure that its lengths are safe to act on.
-func (w *walk) header(data []byte) (header, error) {
+func (p *segmentPosition) header(data []byte) (header, error) {
 	if len(data) < headerSize {
 		return header{}, corrupt("a block's header is cut off")
 	}
@@ -66,28 +66,28 @@ func (w *walk) header(data []byte) (header, error) {
 	switch {
 	case h.codec > Zstd, h.kind > tail, h.stored == 0, h.stored > h.raw, h.raw > BlockSize, h.codec == None && h.stored != h.raw:
 		return header{}, corrupt("a block's header is malformed")
-	case int64(headerSize+h.stored) > w.left(), int64(h.raw) > w.segment.Raw-w.raw:
+	case int64(headerSize+h.stored) > p.left(), int64(h.raw) > p.segment.Raw-p.raw:
 		return header{}, corrupt("a block runs past its segment")
 	}
 	return h, nil
 }
 
 // pass checks a block, given as its encoded header and its stored bytes, and steps over it.
-func (w *walk) pass(h header, encoded, stored []byte) error {
+func (p *segmentPosition) verifyAndAdvance(h header, encoded, stored []byte) error {
 	if crc32.Update(crc32.Checksum(encoded[4:headerSize], castagnoli), castagnoli, stored) != h.sum {
 		return corrupt("a block fails its checksum")
 	}
-	w.stored += int64(headerSize + h.stored)
-	w.raw += int64(h.raw)
-	w.sum = chain(w.sum, h.sum)
-	if w.left() == 0 && (w.raw != w.segment.Raw || w.sum != w.segment.Sum) {
+	p.stored += int64(headerSize + h.stored)
+	p.raw += int64(h.raw)
+	p.sum = chainChecksum(p.sum, h.sum)
+	if p.left() == 0 && (p.raw != p.segment.Raw || p.sum != p.segment.Sum) {
 		return corrupt("a segment does not match its index")
 	}
 	return nil
 }
 
 // chain extends a segment's checksum by that of its next block.
-func chain(segment, block uint32) uint32 {
+func chainChecksum(segment, block uint32) uint32 {
 	mixed := Mix(uint64(segment)<<32, uint64(block))
 	return uint32(mixed ^ mixed>>32)
 }

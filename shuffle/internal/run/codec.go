@@ -21,38 +21,38 @@ const (
 	// minCompressed is the shortest block that is worth a try.
 	minCompressed = 64
 	// maxRest is the most blocks that pass untried after compression has failed to pay.
-	maxRest = 64
+	maxSkipped = 64
 )
 
 // A compressor packs blocks while that saves an eighth of them. Each time that it does not, the compressor
 // rests for twice as many blocks, so random data costs next to nothing and a later stretch of text is still found.
 type compressor struct {
-	codec         Codec
-	spare         []byte
-	zstd          *zstd.Encoder
-	rest, resting int
+	codec                 Codec
+	spare                 []byte
+	zstd                  *zstd.Encoder
+	skipLength, skipsLeft int
 }
 
 // pack compresses raw in place if that pays, and returns its codec and its new length.
-func (c *compressor) pack(raw []byte) (Codec, int, error) {
+func (c *compressor) compress(raw []byte) (Codec, int, error) {
 	if c.codec == None || len(raw) < minCompressed {
 		return None, len(raw), nil
 	}
-	if c.resting > 0 {
-		c.resting--
+	if c.skipsLeft > 0 {
+		c.skipsLeft--
 		return None, len(raw), nil
 	}
-	packed, err := c.encode(raw)
+	compressed, err := c.encode(raw)
 	if err != nil {
 		return None, 0, err
 	}
-	if len(packed) > len(raw)-len(raw)/8 {
-		c.rest = min(2*c.rest+1, maxRest)
-		c.resting = c.rest
+	if len(compressed) > len(raw)-len(raw)/8 {
+		c.skipLength = min(2*c.skipLength+1, maxSkipped)
+		c.skipsLeft = c.skipLength
 		return None, len(raw), nil
 	}
-	c.rest = 0
-	return c.codec, copy(raw, packed), nil
+	c.skipLength = 0
+	return c.codec, copy(raw, compressed), nil
 }
 
 func (c *compressor) encode(raw []byte) ([]byte, error) {
@@ -73,7 +73,7 @@ func (c *compressor) encode(raw []byte) ([]byte, error) {
 type decompressor struct{ zstd *zstd.Decoder }
 
 // unpack fills raw, exactly, from a compressed block's stored bytes.
-func (d *decompressor) unpack(codec Codec, raw, stored []byte) error {
+func (d *decompressor) decompress(codec Codec, raw, stored []byte) error {
 	raw = raw[:len(raw):len(raw)]
 	out, err := d.decode(codec, raw, stored)
 	if err != nil || len(out) != len(raw) {

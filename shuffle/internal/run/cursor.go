@@ -22,7 +22,7 @@ type Input struct {
 	// Rank orders equal keys among inputs.
 	Rank int
 	// Blame, if set, wraps an error of this input.
-	Blame func(error) error
+	WrapError func(error) error
 }
 
 // A cursor stands on one record of an input. Its fields are numbers and not slices, so that a step stores no pointer.
@@ -32,9 +32,9 @@ type cursor struct {
 	rank            int
 	left            int64 // records after this one
 
-	input  Input
-	walk   walk
-	buffer []byte
+	input    Input
+	position segmentPosition
+	buffer   []byte
 }
 
 // exhausted is the prefix of a cursor that has no more records. No key has it.
@@ -42,7 +42,7 @@ const exhausted = math.MaxUint64
 
 // A processor fetches ahead in only so many streams. In a wider merge, a cursor asks for its next record itself:
 // the other inputs' turns hide the wait.
-const followedInputs, aheadBytes = 16, 192
+const hardwareStreams, prefetchBytes = 16, 192
 
 // advance moves a cursor to its next record, and returns what the merge orders it by.
 func (m *Merge) advance(c *cursor) uint64 {
@@ -65,8 +65,8 @@ func (m *Merge) advance(c *cursor) uint64 {
 		return m.fail(c, corrupt("a record does not fit its block"))
 	}
 	c.left--
-	if len(m.tree) > followedInputs {
-		prefetch.Each(c.data, []uint32{uint32(c.end)}, aheadBytes)
+	if len(m.tree) > hardwareStreams {
+		prefetch.Each(c.data, []uint32{uint32(c.end)}, prefetchBytes)
 	}
 	if m.unsorted {
 		return uint64(c.rank) << 8
@@ -83,8 +83,8 @@ func (m *Merge) refill(c *cursor) (long bool) {
 	switch {
 	case c.input.More != nil:
 		c.data = c.input.More()
-	case c.walk.left() > 0:
-		data, kind, err := m.read(c.input.File, &c.walk, c.buffer)
+	case c.position.left() > 0:
+		data, kind, err := m.read(c.input.File, &c.position, c.buffer)
 		if err == nil && (kind == tail || kind == head && len(data) < BlockSize) {
 			err = corrupt("a block is out of place")
 		}
@@ -102,26 +102,26 @@ func (m *Merge) refill(c *cursor) (long bool) {
 
 // read returns the raw bytes of a walk's next block, in buffer. It reads as much as any block may need, because
 // one larger read is cheaper than a second one for the header.
-func (m *Merge) read(file io.ReaderAt, w *walk, buffer []byte) ([]byte, kind, error) {
-	block := buffer[:min(headerSize+BlockSize, w.left())]
-	if err := ReadAt(file, block, w.segment.Offset+w.stored); err != nil {
+func (m *Merge) read(file io.ReaderAt, p *segmentPosition, buffer []byte) ([]byte, kind, error) {
+	block := buffer[:min(headerSize+BlockSize, p.left())]
+	if err := ReadAt(file, block, p.segment.Offset+p.stored); err != nil {
 		return nil, 0, err
 	}
-	h, err := w.header(block)
+	h, err := p.header(block)
 	if err != nil {
 		return nil, 0, err
 	}
 	stored, raw := block[headerSize:][:h.stored], buffer[headerSize:][:h.raw]
-	if err := w.pass(h, block, stored); err != nil {
+	if err := p.verifyAndAdvance(h, block, stored); err != nil {
 		return nil, 0, err
 	}
 	if h.codec != None {
-		packed := m.memory[:copy(m.memory, stored)]
-		if err := m.decompressor.unpack(h.codec, raw, packed); err != nil {
+		compressed := m.memory[:copy(m.memory, stored)]
+		if err := m.decompressor.decompress(h.codec, raw, compressed); err != nil {
 			return nil, 0, err
 		}
 	}
-	if err := m.tick(); err != nil && m.err == nil {
+	if err := m.onProgress(); err != nil && m.err == nil {
 		m.err = err
 	}
 	return raw, h.kind, nil
@@ -129,14 +129,14 @@ func (m *Merge) read(file io.ReaderAt, w *walk, buffer []byte) ([]byte, kind, er
 
 // load returns at least the first n bytes of a long record, reading its tails along w into one of the merge's two
 // large buffers. However many inputs stand on long records, no more than two are ever in memory.
-func (m *Merge) load(c *cursor, w *walk, n int, into *[]byte) []byte {
+func (m *Merge) load(c *cursor, p *segmentPosition, n int, into *[]byte) []byte {
 	if cap(*into) < n {
 		*into = nil // the collector may take it before the next is made
 		*into = make([]byte, 0, min(n+n/4, MaxRecord+BlockSize))
 	}
 	record := append((*into)[:0], c.data...)
 	for len(record) < n {
-		data, kind, err := m.read(c.input.File, w, m.memory[BufferSize:2*BufferSize])
+		data, kind, err := m.read(c.input.File, p, m.memory[BufferSize:2*BufferSize])
 		if err == nil && (kind != tail || len(record)+len(data) > c.end) {
 			err = corrupt("a long record's tail is out of place")
 		}
@@ -154,7 +154,7 @@ func (m *Merge) wholeKey(c *cursor, into *[]byte) []byte {
 	if c.value <= len(c.data) {
 		return c.data[c.key:c.value]
 	}
-	ahead := c.walk
+	ahead := c.position
 	if record := m.load(c, &ahead, c.value, into); record != nil {
 		return record[c.key:]
 	}
@@ -164,8 +164,8 @@ func (m *Merge) wholeKey(c *cursor, into *[]byte) []byte {
 // fail ends the merge, and returns the prefix that the cursor then has.
 func (m *Merge) fail(c *cursor, err error) uint64 {
 	if m.err == nil {
-		if c.input.Blame != nil {
-			err = c.input.Blame(err)
+		if c.input.WrapError != nil {
+			err = c.input.WrapError(err)
 		}
 		m.err = err
 	}

@@ -55,7 +55,7 @@ func ParseSegment(entry []byte) (Segment, error) {
 }
 
 // SealIndex turns a file's entries into its index, and returns that with its checksum.
-func SealIndex(entries []byte, digest uint64) (index []byte, sum uint32) {
+func BuildIndex(entries []byte, digest uint64) (index []byte, sum uint32) {
 	index = entries
 	for at := 0; at < len(entries); at += pageEntries * EntrySize {
 		page := entries[at:min(at+pageEntries*EntrySize, len(entries))]

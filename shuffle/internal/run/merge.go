@@ -12,7 +12,7 @@ func MergeMemory(files int) int { return (2 + files) * BufferSize }
 //
 // It is a tree of losers. Each node holds its cursor's key prefix, so most matches touch neither cursor nor key.
 type Merge struct {
-	top     *cursor // the current record; nil before the first
+	current *cursor // the current record; nil before the first
 	tree    []node  // tree[0] is the winner; cursor i enters at tree[(len(tree)+i)/2]
 	cursors []cursor
 	err     error
@@ -21,25 +21,25 @@ type Merge struct {
 	memory       []byte // a buffer to decompress from, one for tails, then one per file
 	long         [2][]byte
 	decompressor decompressor
-	tick         func() error
+	onProgress   func() error
 }
 
 type node struct{ prefix, cursor uint64 }
 
 // NewMerge returns a merge that works in [MergeMemory] bytes. If unsorted, it orders by rank alone.
 // It calls tick after each block that it reads; an error stops it.
-func NewMerge(memory []byte, unsorted bool, tick func() error) *Merge {
-	return &Merge{memory: memory, unsorted: unsorted, tick: tick}
+func NewMerge(memory []byte, unsorted bool, onProgress func() error) *Merge {
+	return &Merge{memory: memory, unsorted: unsorted, onProgress: onProgress}
 }
 
 // Reset starts to merge inputs.
 func (m *Merge) Reset(inputs []Input) {
-	m.top, m.err, m.cursors, m.tree = nil, nil, m.cursors[:0], m.tree[:0]
+	m.current, m.err, m.cursors, m.tree = nil, nil, m.cursors[:0], m.tree[:0]
 	free := m.memory[MergeMemory(0):]
 	for _, input := range inputs {
 		c := cursor{input: input, data: input.Data, rank: input.Rank, left: input.Segment.Records}
 		if input.File != nil {
-			c.walk.segment = input.Segment
+			c.position.segment = input.Segment
 			c.buffer, free = free[:BufferSize:BufferSize], free[BufferSize:]
 		}
 		m.cursors, m.tree = append(m.cursors, c), append(m.tree, node{})
@@ -48,11 +48,11 @@ func (m *Merge) Reset(inputs []Input) {
 
 // Next moves to the next record. When it returns false, see Err.
 func (m *Merge) Next() bool {
-	if m.top == nil {
+	if m.current == nil {
 		return m.start()
 	}
 	tree := m.tree
-	winner := node{m.advance(m.top), tree[0].cursor}
+	winner := node{m.advance(m.current), tree[0].cursor}
 	for i := (len(tree) + int(winner.cursor)) >> 1; i > 0; i >>= 1 {
 		other := tree[i]
 		if other.prefix == winner.prefix {
@@ -67,20 +67,20 @@ func (m *Merge) Next() bool {
 		tree[i] = node{other.prefix ^ prefix, other.cursor ^ cursor}
 		winner = node{winner.prefix ^ prefix, winner.cursor ^ cursor}
 	}
-	return m.crown(winner)
+	return m.setWinner(winner)
 }
 
 // start plays the first tournament, unless the merge has ended.
 func (m *Merge) start() bool {
-	return len(m.tree) > 0 && m.crown(m.play(1))
+	return len(m.tree) > 0 && m.setWinner(m.buildTree(1))
 }
 
 // play fills the subtree at i, and returns its winner.
-func (m *Merge) play(i int) node {
+func (m *Merge) buildTree(i int) node {
 	if leaf := i - len(m.tree); leaf >= 0 {
 		return node{m.advance(&m.cursors[leaf]), uint64(leaf)}
 	}
-	winner, loser := m.play(2*i), m.play(2*i+1)
+	winner, loser := m.buildTree(2*i), m.buildTree(2*i+1)
 	if loser.prefix < winner.prefix || loser.prefix == winner.prefix && m.breakTie(loser, winner) {
 		winner, loser = loser, winner
 	}
@@ -89,17 +89,17 @@ func (m *Merge) play(i int) node {
 }
 
 // crown makes the winner's record the current one, or ends the merge.
-func (m *Merge) crown(winner node) bool {
+func (m *Merge) setWinner(winner node) bool {
 	m.tree[0] = winner
 	c := &m.cursors[winner.cursor]
 	if c.end > len(c.data) && winner.prefix != exhausted && m.err == nil {
-		c.data = m.load(c, &c.walk, c.end, &m.long[0])
+		c.data = m.load(c, &c.position, c.end, &m.long[0])
 	}
 	if winner.prefix == exhausted || m.err != nil {
-		m.top, m.tree = nil, m.tree[:0]
+		m.current, m.tree = nil, m.tree[:0]
 		return false
 	}
-	m.top = c
+	m.current = c
 	return true
 }
 
@@ -131,13 +131,13 @@ func (m *Merge) compareLong(x, y *cursor) int {
 }
 
 // Key is the current record's key, valid until Next.
-func (m *Merge) Key() []byte { return m.top.data[m.top.key:m.top.value:m.top.value] }
+func (m *Merge) Key() []byte { return m.current.data[m.current.key:m.current.value:m.current.value] }
 
 // Value is the current record's value, valid until Next.
-func (m *Merge) Value() []byte { return m.top.data[m.top.value:m.top.end:m.top.end] }
+func (m *Merge) Value() []byte { return m.current.data[m.current.value:m.current.end:m.current.end] }
 
 // Rank is the current record's rank.
-func (m *Merge) Rank() int { return m.top.rank }
+func (m *Merge) Rank() int { return m.current.rank }
 
 // Err is what ended the merge early.
 func (m *Merge) Err() error { return m.err }

@@ -8,7 +8,7 @@ import (
 // A Receiver takes a segment from a stream, a checked block at a time. If the stream breaks, another one can
 // go on from Offset. It serves one segment after another.
 type Receiver struct {
-	walk         walk
+	position     segmentPosition
 	buffer       []byte
 	decompressor decompressor
 }
@@ -17,16 +17,16 @@ type Receiver struct {
 func NewReceiver(memory []byte) *Receiver { return &Receiver{buffer: memory[:BufferSize]} }
 
 // Reset starts a segment.
-func (r *Receiver) Reset(segment Segment) { r.walk = walk{segment: segment} }
+func (r *Receiver) Reset(segment Segment) { r.position = segmentPosition{segment: segment} }
 
 // Offset is how many of the segment's stored bytes have been taken.
-func (r *Receiver) Offset() int64 { return r.walk.stored }
+func (r *Receiver) Offset() int64 { return r.position.stored }
 
 // Done says whether all of them have.
-func (r *Receiver) Done() bool { return r.walk.left() == 0 }
+func (r *Receiver) Done() bool { return r.position.left() == 0 }
 
 // Block reads the next block, and returns it as it is stored. It is valid until the next call.
-func (r *Receiver) Block(in io.Reader) ([]byte, error) {
+func (r *Receiver) ReadBlock(in io.Reader) ([]byte, error) {
 	h, err := r.header(in)
 	if err != nil {
 		return nil, err
@@ -36,12 +36,12 @@ func (r *Receiver) Block(in io.Reader) ([]byte, error) {
 }
 
 // Unpack reads the next block into its place in records, which has the segment's raw length.
-func (r *Receiver) Unpack(in io.Reader, records []byte) error {
+func (r *Receiver) ReadRecords(in io.Reader, records []byte) error {
 	h, err := r.header(in)
 	if err != nil {
 		return err
 	}
-	raw := records[r.walk.raw:][:h.raw]
+	raw := records[r.position.raw:][:h.raw]
 	if h.codec == None {
 		return r.body(in, h, raw)
 	}
@@ -49,22 +49,22 @@ func (r *Receiver) Unpack(in io.Reader, records []byte) error {
 	if err := r.body(in, h, stored); err != nil {
 		return err
 	}
-	return r.decompressor.unpack(h.codec, raw, stored)
+	return r.decompressor.decompress(h.codec, raw, stored)
 }
 
 func (r *Receiver) header(in io.Reader) (header, error) {
-	encoded := r.buffer[:min(headerSize, r.walk.left())]
+	encoded := r.buffer[:min(headerSize, r.position.left())]
 	if err := fill(in, encoded); err != nil {
 		return header{}, err
 	}
-	return r.walk.header(encoded)
+	return r.position.header(encoded)
 }
 
 func (r *Receiver) body(in io.Reader, h header, stored []byte) error {
 	if err := fill(in, stored); err != nil {
 		return err
 	}
-	return r.walk.pass(h, r.buffer, stored)
+	return r.position.verifyAndAdvance(h, r.buffer, stored)
 }
 
 func fill(in io.Reader, data []byte) error {

@@ -29,7 +29,7 @@ func write(t testing.TB, codec Codec, keys ...string) ([]byte, Segment) {
 	}
 	segment, err := w.EndSegment()
 	check(t, err)
-	index, _ := SealIndex(segment.Append(nil), w.Digest())
+	index, _ := BuildIndex(segment.Append(nil), w.Digest())
 	check(t, w.Finish(index))
 	return file.Bytes(), segment
 }
@@ -142,8 +142,8 @@ func FuzzRun(f *testing.F) {
 	memory := make([]byte, MergeMemory(2))
 	f.Fuzz(func(t *testing.T, stored []byte, raw uint16, codec, blockKind byte, ranked bool) {
 		block := append(make([]byte, headerSize), stored...)
-		sum := header{stored: len(stored), raw: int(raw), codec: Codec(codec), kind: kind(blockKind)}.seal(block)
-		input := Input{File: bytes.NewReader(block), Segment: Segment{Length: int64(len(block)), Raw: int64(raw), Records: 2, Sum: chain(0, sum)}}
+		sum := header{stored: len(stored), raw: int(raw), codec: Codec(codec), kind: kind(blockKind)}.encode(block)
+		input := Input{File: bytes.NewReader(block), Segment: Segment{Length: int64(len(block)), Raw: int64(raw), Records: 2, Sum: chainChecksum(0, sum)}}
 		if ranked {
 			input.Rank = Ranked
 		}
@@ -159,7 +159,7 @@ func FuzzRun(f *testing.F) {
 		receiver := NewReceiver(memory)
 		receiver.Reset(input.Segment)
 		input.File, input.Data = nil, make([]byte, raw)
-		check(t, receiver.Unpack(bytes.NewReader(block), input.Data))
+		check(t, receiver.ReadRecords(bytes.NewReader(block), input.Data))
 		if m.Reset([]Input{input, input}); !slices.Equal(keysOf(m), fromFile) || len(fromFile) != 4 {
 			t.Errorf("a file gives %q, and memory something else", fromFile)
 		}
@@ -172,7 +172,7 @@ func FuzzIndex(f *testing.F) {
 	f.Add(segment.Append(segment.Append(nil)), true)
 	f.Fuzz(func(t *testing.T, file []byte, sealed bool) {
 		if sealed { // as entries, so that they pass the checksums
-			index, _ := SealIndex(slices.Clone(file[:len(file)/EntrySize*EntrySize]), 0)
+			index, _ := BuildIndex(slices.Clone(file[:len(file)/EntrySize*EntrySize]), 0)
 			file = append(make([]byte, 100), index...)
 		}
 		var index Index

@@ -20,16 +20,16 @@ type Writer struct {
 	buffer     []byte
 	block, end int // the open block's header, and the end of its records
 	compressor compressor
-	tick       func() error
+	onProgress func() error
 
 	segment Segment
 	digest  uint64
 }
 
 // NewWriter returns a writer that works in WriterMemory bytes. It calls tick after each block; an error stops it.
-func NewWriter(memory []byte, codec Codec, tick func() error) *Writer {
+func NewWriter(memory []byte, codec Codec, onProgress func() error) *Writer {
 	const split = writeSize + BufferSize
-	return &Writer{buffer: memory[:split], compressor: compressor{codec: codec, spare: memory[split:WriterMemory:WriterMemory]}, tick: tick}
+	return &Writer{buffer: memory[:split], compressor: compressor{codec: codec, spare: memory[split:WriterMemory:WriterMemory]}, onProgress: onProgress}
 }
 
 // Reset starts a file.
@@ -63,7 +63,7 @@ func (w *Writer) add(rank, key, value []byte) error {
 	w.segment.Records++
 	size := len(rank) + Size(key, value)
 	if size > w.room() {
-		if err := w.seal(whole); err != nil {
+		if err := w.finishBlock(whole); err != nil {
 			return err
 		}
 		if size > BlockSize {
@@ -87,7 +87,7 @@ func (w *Writer) addLong(rank, key, value []byte) error {
 	for _, part := range [...][]byte{key, value} {
 		for len(part) > 0 {
 			if w.room() == 0 {
-				if err := w.seal(next); err != nil {
+				if err := w.finishBlock(next); err != nil {
 					return err
 				}
 				next = tail
@@ -96,22 +96,22 @@ func (w *Writer) addLong(rank, key, value []byte) error {
 			w.end, part = w.end+n, part[n:]
 		}
 	}
-	return w.seal(tail)
+	return w.finishBlock(tail)
 }
 
 // seal closes the open block, unless it is empty, and opens the next.
-func (w *Writer) seal(kind kind) error {
+func (w *Writer) finishBlock(kind kind) error {
 	raw := w.buffer[w.block+headerSize : w.end]
 	if len(raw) == 0 {
 		return nil
 	}
 	w.digest = Mix(w.digest, xxh3.Hash(raw))
-	codec, stored, err := w.compressor.pack(raw)
+	codec, stored, err := w.compressor.compress(raw)
 	if err != nil {
 		return err
 	}
 	block := w.buffer[w.block : w.block+headerSize+stored]
-	w.segment.Sum = chain(w.segment.Sum, header{stored: stored, raw: len(raw), codec: codec, kind: kind}.seal(block))
+	w.segment.Sum = chainChecksum(w.segment.Sum, header{stored: stored, raw: len(raw), codec: codec, kind: kind}.encode(block))
 	w.segment.Length += int64(len(block))
 	w.segment.Raw += int64(len(raw))
 
@@ -123,12 +123,12 @@ func (w *Writer) seal(kind kind) error {
 		w.block = copy(w.buffer, w.buffer[writeSize:w.block])
 	}
 	w.end = w.block + headerSize
-	return w.tick()
+	return w.onProgress()
 }
 
 // EndSegment closes the open segment, and opens the next.
 func (w *Writer) EndSegment() (Segment, error) {
-	if err := w.seal(whole); err != nil {
+	if err := w.finishBlock(whole); err != nil {
 		return Segment{}, err
 	}
 	segment := w.segment

@@ -1,12 +1,12 @@
 package table
 
 // addAtHome is addAtHomePlain. Full batches go through one loop, so that adding hides the waits of fetching.
-func (s *shortKeys) addAtHome() (away uint64) {
-	if s.due.size < batchSize || s.open.size < batchSize {
+func (s *shortKeys) addAtHome() (missed uint64) {
+	if s.prefetched.size < batchSize || s.filling.size < batchSize {
 		return s.addAtHomePlain()
 	}
-	return addAndFetch(s.slots, s.seed, &s.due.records, &s.open.records, &s.due.homes, &s.open.homes)
+	return addAndPrefetch(s.slots, s.seed, &s.prefetched.records, &s.filling.records, &s.prefetched.homes, &s.filling.homes)
 }
 
 //go:noescape
-func addAndFetch(slots []shortSlot, seed uint64, due, open *[batchSize]shortSlot, dueHomes, openHomes *[batchSize]uint32) (away uint64)
+func addAndPrefetch(slots []shortSlot, seed uint64, prefetched, filling *[batchSize]shortSlot, prefetchedHomes, fillingHomes *[batchSize]uint32) (missed uint64)

@@ -6,13 +6,13 @@
 #define LOW 8
 #define CELL 16
 
-// func addAndFetch(slots []shortSlot, seed uint64, due, open *[64]shortSlot, dueHomes, openHomes *[64]uint32) (away uint64)
-TEXT ·addAndFetch(SB), NOSPLIT, $0-72
+// func addAndPrefetch(slots []shortSlot, seed uint64, prefetched, filling *[64]shortSlot, prefetchedHomes, fillingHomes *[64]uint32) (missed uint64)
+TEXT ·addAndPrefetch(SB), NOSPLIT, $0-72
 	MOVQ slots_base+0(FP), BX
-	MOVQ due+32(FP), SI
-	MOVQ open+40(FP), DI
-	MOVQ dueHomes+48(FP), R8
-	MOVQ openHomes+56(FP), R9
+	MOVQ prefetched+32(FP), SI
+	MOVQ filling+40(FP), DI
+	MOVQ prefetchedHomes+48(FP), R8
+	MOVQ fillingHomes+56(FP), R9
 	MOVQ $const_highMask, R10
 	MOVQ $const_golden, R11
 
@@ -22,7 +22,7 @@ TEXT ·addAndFetch(SB), NOSPLIT, $0-72
 	ADDQ $((const_batchSize-1)*const_shortSlotSize), DI
 
 record:
-	// The open record's home, as in Short.home. It is fetched with the slot after it.
+	// The filling record's home, as in ShortKey.home. It is fetched with the slot after it.
 	MOVQ       LOW(DI), AX
 	XORQ       seed+24(FP), AX
 	MOVQ       HIGH(DI), DX
@@ -38,7 +38,7 @@ record:
 	PREFETCHT0 (BX)(AX*1)
 	PREFETCHT0 (2*const_shortSlotSize-1)(BX)(AX*1)
 
-	// The carry says that the due record's key is not the one in its home.
+	// The carry says that the prefetched record's key is not the one in its home.
 	MOVL    (R8)(CX*4), R13
 	ADDQ    BX, R13
 	MOVQ    LOW(SI), AX
@@ -56,5 +56,5 @@ record:
 	SUBQ $const_shortSlotSize, DI
 	DECQ CX
 	JGE  record
-	MOVQ R12, away+64(FP)
+	MOVQ R12, missed+64(FP)
 	RET

@@ -2,4 +2,4 @@
 
 package table
 
-func (s *shortKeys) addAtHome() (away uint64) { return s.addAtHomePlain() }
+func (s *shortKeys) addAtHome() (missed uint64) { return s.addAtHomePlain() }

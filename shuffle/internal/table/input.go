@@ -4,23 +4,23 @@ import "github.com/shuffled/shuffled/shuffle/internal/run"
 
 // An Inbox gathers records with short keys for a table under FoldUint64. Its owner holds it by value, and Put is
 // inlined: each pointer on the way to a record's place would delay the next record by a load.
-type Inbox struct {
+type InputBatch struct {
 	size    int
 	records [batchSize]shortSlot
 }
 
 // Room is the number of records that Put may still take.
-func (in *Inbox) Room() int { return batchSize - in.size }
+func (in *InputBatch) Room() int { return batchSize - in.size }
 
 // Put adds a record, for which there must be Room.
-func (in *Inbox) Put(key Short, value uint64) {
+func (in *InputBatch) Put(key ShortKey, value uint64) {
 	n := in.size
 	in.size = n + 1
 	in.records[uint(n)%batchSize] = shortSlot{key, value}
 }
 
 // Offer is Put for any key. It says whether the key was short, and so was taken.
-func (in *Inbox) Offer(key []byte, value uint64) (short bool) {
+func (in *InputBatch) PutIfShort(key []byte, value uint64) (short bool) {
 	if len(key) > maxShort {
 		return false
 	}
@@ -29,18 +29,18 @@ func (in *Inbox) Offer(key []byte, value uint64) (short bool) {
 }
 
 // Take empties an inbox into the table.
-func (t *Table) Take(in *Inbox) error {
+func (t *Table) AddBatch(in *InputBatch) error {
 	records := in.records[:in.size]
 	if in.size = 0; len(records) == 0 {
 		return nil
 	}
-	if t.short.open.size > 0 { // the end of a rest has left some there
+	if t.short.filling.size > 0 { // the end of a rest has left some there
 		if err := t.drainShort(); err != nil {
 			return err
 		}
 	}
-	if open := t.short.open; t.aside == 0 {
-		open.size = copy(open.records[:], records)
+	if filling := t.short.filling; t.bypassLeft == 0 {
+		filling.size = copy(filling.records[:], records)
 		return t.drainShort()
 	}
 	for _, r := range records {
@@ -52,7 +52,7 @@ func (t *Table) Take(in *Inbox) error {
 }
 
 // Digest mixes the inbox's records into a checksum, as MixShort does one by one.
-func (in *Inbox) Digest(sum uint64) uint64 {
+func (in *InputBatch) Digest(sum uint64) uint64 {
 	for _, r := range in.records[:in.size] {
 		sum = mix(sum, r)
 	}

@@ -20,12 +20,12 @@ func (s longSlot) offset() uint32 { return uint32(s) }
 // A stagedKey is a long key in a batch.
 type stagedKey struct {
 	hash uint32
-	place
+	location
 }
 
 type longKeys struct {
-	open, due *batch[stagedKey]
-	levels[longSlot]
+	filling, prefetched *batch[stagedKey]
+	slotArray[longSlot]
 }
 
 func (t *Table) hash(key []byte) uint32 {
@@ -33,7 +33,7 @@ func (t *Table) hash(key []byte) uint32 {
 }
 
 func (t *Table) addLong(key []byte, cell uint64) error {
-	if b := t.long.open; b.add(stagedKey{t.hash(key), b.stage(key)}, cell) {
+	if b := t.long.filling; b.add(stagedKey{t.hash(key), b.stage(key)}, cell) {
 		return nil
 	}
 	if err := t.advanceLong(); err != nil {
@@ -45,17 +45,17 @@ func (t *Table) addLong(key []byte, cell uint64) error {
 // advanceLong folds the batch that is due, and makes the open one due.
 func (t *Table) advanceLong() error {
 	l := &t.long
-	due := l.due
-	l.fetchKeys(due, t.heap.memory)
-	l.fetchSlots(l.open)
-	err := t.foldLong(due)
-	t.seen += due.size
-	due.reset()
-	l.open, l.due = due, l.open
+	prefetched := l.prefetched
+	l.prefetchKeys(prefetched, t.heap.memory)
+	l.prefetchSlots(l.filling)
+	err := t.foldLong(prefetched)
+	t.seen += prefetched.size
+	prefetched.reset()
+	l.filling, l.prefetched = prefetched, l.filling
 	return err
 }
 
-func (l *longKeys) fetchSlots(b *batch[stagedKey]) {
+func (l *longKeys) prefetchSlots(b *batch[stagedKey]) {
 	for i := range b.records[:b.size] {
 		b.homes[i] = homeOf(b.records[i].key.hash, len(l.slots)) * longSlotSize
 	}
@@ -63,14 +63,14 @@ func (l *longKeys) fetchSlots(b *batch[stagedKey]) {
 }
 
 // fetchKeys starts to fetch the keys that have a record's hash, and are at its home or just after it.
-func (l *longKeys) fetchKeys(b *batch[stagedKey], heap []byte) {
+func (l *longKeys) prefetchKeys(b *batch[stagedKey], heap []byte) {
 	var offsets [batchSize]uint32
 	for i, home := range b.homes[:b.size] {
 		at, hash := int(home/longSlotSize), b.records[i].key.hash
 		first, second := l.slots[at], l.slots[min(at+1, len(l.slots)-1)]
 		offsets[i] = max(first.offsetIf(hash), second.offsetIf(hash)) - cellSize
 	}
-	prefetch.Each(heap, offsets[:b.size], usualItem)
+	prefetch.Each(heap, offsets[:b.size], prefetchBytes)
 }
 
 // offsetIf is the key's offset if it has that hash, and otherwise the first that there can be.
@@ -88,7 +88,7 @@ func (t *Table) foldLong(b *batch[stagedKey]) error {
 		key := r.key.in(b.staged)
 		switch cell, found := t.longCell(key, r.key.hash); {
 		case t.options.FoldUint64 == nil:
-			if err := t.foldBytes(key, cell, found, place(r.cell).in(b.staged)); err != nil {
+			if err := t.foldBytes(key, cell, found, location(r.cell).in(b.staged)); err != nil {
 				return err
 			}
 		case found:

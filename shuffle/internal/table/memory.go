@@ -11,7 +11,7 @@ const (
 	// keyReserve is what the long keys of two batches can take of the heap. Values leave it to them.
 	keyReserve = 2 * (stagedSize + batchSize*2*cellSize + batchSize)
 	// restFactor is how many records pass by, for each that a table took in vain, before it tries again.
-	restFactor = 16
+	bypassFactor = 16
 )
 
 // New returns a table that works in memory, which is aligned to 8 bytes.
@@ -22,8 +22,8 @@ func New(memory []byte, options Options) *Table {
 		return taken
 	}
 	t := &Table{options: options}
-	t.short.open, t.short.due = &batch[Short]{staged: take(stagedSize)[:0]}, &batch[Short]{staged: take(stagedSize)[:0]}
-	t.long.open, t.long.due = &batch[stagedKey]{staged: take(stagedSize)[:0]}, &batch[stagedKey]{staged: take(stagedSize)[:0]}
+	t.short.filling, t.short.prefetched = &batch[ShortKey]{staged: take(stagedSize)[:0]}, &batch[ShortKey]{staged: take(stagedSize)[:0]}
+	t.long.filling, t.long.prefetched = &batch[stagedKey]{staged: take(stagedSize)[:0]}, &batch[stagedKey]{staged: take(stagedSize)[:0]}
 	t.short.seed = options.Seed ^ 0xa0761d6478bd642f
 	tenth := len(memory) / 10
 	t.short.start(take(5 * tenth))
@@ -37,19 +37,19 @@ func New(memory []byte, options Options) *Table {
 // makeRoom makes sure that two more batches of each kind fit, by growing or else by flushing.
 // No record waits through either.
 func (t *Table) makeRoom() error {
-	if !t.short.crowded() && !t.long.crowded() && !t.heapIsFull() {
+	if !t.short.nearlyFull() && !t.long.nearlyFull() && !t.heapIsFull() {
 		return nil
 	}
-	if err := t.settle(); err != nil {
+	if err := t.foldPending(); err != nil {
 		return err
 	}
-	if t.short.crowded() && t.short.level > 0 {
+	if t.short.nearlyFull() && t.short.level > 0 {
 		t.short.grow()
 	}
-	if t.long.crowded() && t.long.level > 0 {
+	if t.long.nearlyFull() && t.long.level > 0 {
 		t.long.grow()
 	}
-	if t.short.crowded() || t.long.crowded() || t.heapIsFull() {
+	if t.short.nearlyFull() || t.long.nearlyFull() || t.heapIsFull() {
 		return t.flush()
 	}
 	return nil
@@ -59,7 +59,7 @@ func (t *Table) heapIsFull() bool { return t.heap.room() < keyReserve+2*maxItem 
 
 func (t *Table) flush() error {
 	if repeats := t.seen - t.short.keys - t.long.keys; repeats < t.seen/5 {
-		t.aside = restFactor * t.seen
+		t.bypassLeft = bypassFactor * t.seen
 	}
 	err := t.emitAll()
 	t.short.reset()

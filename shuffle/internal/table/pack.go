@@ -11,7 +11,7 @@ const maxShort = 15
 // A Short is a short key in two numbers. The empty key too has a high that is not 0.
 //
 //	high: [length + 1: 8 bits] [bytes 8-14]     low: bytes 0-7
-type Short struct{ high, low uint64 }
+type ShortKey struct{ high, low uint64 }
 
 // shortMasks selects the bytes of a key of each length from two words.
 var shortMasks = func() (masks [maxShort + 1][2]uint64) {
@@ -24,7 +24,7 @@ var shortMasks = func() (masks [maxShort + 1][2]uint64) {
 }()
 
 // packShort packs a key of at most maxShort bytes.
-func packShort(key []byte) Short {
+func packShort(key []byte) ShortKey {
 	if Loadable(key) {
 		return Load(key)
 	}
@@ -42,19 +42,19 @@ func Loadable(key []byte) bool {
 //
 //go:nocheckptr
 //go:norace
-func Load(key []byte) Short {
+func Load(key []byte) ShortKey {
 	loaded, mask := (*[16]byte)(unsafe.Pointer(unsafe.SliceData(key))), &shortMasks[len(key)&maxShort]
-	return Short{binary.LittleEndian.Uint64(loaded[8:])&mask[1] | uint64(len(key)+1)<<56, binary.LittleEndian.Uint64(loaded[:]) & mask[0]}
+	return ShortKey{binary.LittleEndian.Uint64(loaded[8:])&mask[1] | uint64(len(key)+1)<<56, binary.LittleEndian.Uint64(loaded[:]) & mask[0]}
 }
 
-func packShortPlain(key []byte) Short {
+func packShortPlain(key []byte) ShortKey {
 	var padded [16]byte
 	copy(padded[:], key)
-	return Short{binary.LittleEndian.Uint64(padded[8:]) | uint64(len(key)+1)<<56, binary.LittleEndian.Uint64(padded[:])}
+	return ShortKey{binary.LittleEndian.Uint64(padded[8:]) | uint64(len(key)+1)<<56, binary.LittleEndian.Uint64(padded[:])}
 }
 
 // unpack returns the key, in buffer.
-func (w Short) unpack(buffer *[16]byte) []byte {
+func (w ShortKey) unpack(buffer *[16]byte) []byte {
 	binary.LittleEndian.PutUint64(buffer[:], w.low)
 	binary.LittleEndian.PutUint64(buffer[8:], w.high)
 	return buffer[:w.high>>56-1]

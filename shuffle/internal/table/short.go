@@ -9,26 +9,26 @@ import (
 )
 
 // A shortSlot holds its key and its cell, so that a record costs one cache miss at most.
-type shortSlot = record[Short]
+type shortSlot = record[ShortKey]
 
 const shortSlotSize = uint32(unsafe.Sizeof(shortSlot{}))
 
 type shortKeys struct {
-	open, due *batch[Short] // the one that fills, and the one before it
-	levels[shortSlot]
+	filling, prefetched *batch[ShortKey] // the one that fills, and the one before it
+	slotArray[shortSlot]
 	seed uint64
 }
 
 const highMask, golden = 0xe7037ed1a0b428db, 0x9e3779b97f4a7c15
 
 // home is the slot, of n, at which the search for a key starts.
-func (k Short) home(seed uint64, n int) uint32 {
+func (k ShortKey) home(seed uint64, n int) uint32 {
 	a, b := bits.Mul64(k.low^seed, k.high^highMask)
 	return homeOf(uint32((a^b)*golden>>32), n)
 }
 
 func (t *Table) addShort(key []byte, cell uint64) error {
-	if t.short.open.add(packShort(key), cell) {
+	if t.short.filling.add(packShort(key), cell) {
 		return nil
 	}
 	return t.drainShort()
@@ -44,25 +44,25 @@ func (t *Table) drainShort() error {
 // advanceShort folds the batch that is due, and makes the open one due.
 func (t *Table) advanceShort() (err error) {
 	s := &t.short
-	due := s.due
+	prefetched := s.prefetched
 	switch {
 	case t.options.Adds:
 		s.add()
 	case t.options.FoldUint64 != nil:
-		s.fetch(s.open)
-		s.fold(due, t.options.FoldUint64)
+		s.prefetchSlots(s.filling)
+		s.fold(prefetched, t.options.FoldUint64)
 	default:
-		s.fetch(s.open)
-		err = t.foldShortBytes(due)
+		s.prefetchSlots(s.filling)
+		err = t.foldShortBytes(prefetched)
 	}
-	t.seen += due.size
-	due.reset()
-	s.open, s.due = due, s.open
+	t.seen += prefetched.size
+	prefetched.reset()
+	s.filling, s.prefetched = prefetched, s.filling
 	return err
 }
 
 // fetch finds a batch's homes, and starts to fetch them.
-func (s *shortKeys) fetch(b *batch[Short]) {
+func (s *shortKeys) prefetchSlots(b *batch[ShortKey]) {
 	seed, n := s.seed, len(s.slots)
 	records, homes := b.records[:b.size], b.homes[:b.size]
 	for i := range records {
@@ -73,28 +73,28 @@ func (s *shortKeys) fetch(b *batch[Short]) {
 
 // add is fetch and fold for sums, whose order does not matter.
 func (s *shortKeys) add() {
-	for away := s.addAtHome(); away != 0; away &= away - 1 {
-		i := bits.TrailingZeros64(away) % batchSize
-		r := &s.due.records[i]
-		cell, _ := s.cell(r.key, s.due.homes[i])
+	for missed := s.addAtHome(); missed != 0; missed &= missed - 1 {
+		i := bits.TrailingZeros64(missed) % batchSize
+		r := &s.prefetched.records[i]
+		cell, _ := s.cell(r.key, s.prefetched.homes[i])
 		*cell += r.cell
 	}
 }
 
 // addAtHomePlain fetches the open batch, and adds those of the due records whose keys are in their homes.
 // It returns a bit for each of the others.
-func (s *shortKeys) addAtHomePlain() (away uint64) {
-	s.fetch(s.open)
-	for i := range s.due.records[:s.due.size] {
-		r, slot := &s.due.records[i], &s.slots[s.due.homes[i]/shortSlotSize]
+func (s *shortKeys) addAtHomePlain() (missed uint64) {
+	s.prefetchSlots(s.filling)
+	for i := range s.prefetched.records[:s.prefetched.size] {
+		r, slot := &s.prefetched.records[i], &s.slots[s.prefetched.homes[i]/shortSlotSize]
 		_, same := bits.Sub64(slot.key.low^r.key.low|(slot.key.high^r.key.high), 1, 0)
 		slot.cell += r.cell & -same
-		away |= (1 - same) << (i % batchSize)
+		missed |= (1 - same) << (i % batchSize)
 	}
-	return away
+	return missed
 }
 
-func (s *shortKeys) fold(b *batch[Short], fold func(a, b uint64) uint64) {
+func (s *shortKeys) fold(b *batch[ShortKey], fold func(a, b uint64) uint64) {
 	for i := range b.records[:b.size] {
 		r := &b.records[i]
 		if slot := &s.slots[b.homes[i]/shortSlotSize]; slot.key == r.key {
@@ -107,16 +107,16 @@ func (s *shortKeys) fold(b *batch[Short], fold func(a, b uint64) uint64) {
 	}
 }
 
-func (t *Table) foldShortBytes(b *batch[Short]) error {
+func (t *Table) foldShortBytes(b *batch[ShortKey]) error {
 	var values [batchSize]uint32
 	for i, home := range b.homes[:b.size] {
-		values[i] = uint32(place(t.short.slots[home/shortSlotSize].cell).offset())
+		values[i] = uint32(location(t.short.slots[home/shortSlotSize].cell).offset())
 	}
-	prefetch.Each(t.heap.memory, values[:b.size], usualItem)
+	prefetch.Each(t.heap.memory, values[:b.size], prefetchBytes)
 	for i := range b.records[:b.size] {
 		r := &b.records[i]
 		cell, found := t.short.cell(r.key, b.homes[i])
-		if err := t.foldBytes(r.key.unpack(&t.unpacked), cell, found, place(r.cell).in(b.staged)); err != nil {
+		if err := t.foldBytes(r.key.unpack(&t.unpacked), cell, found, location(r.cell).in(b.staged)); err != nil {
 			return err
 		}
 	}
@@ -125,7 +125,7 @@ func (t *Table) foldShortBytes(b *batch[Short]) error {
 
 // cell returns a key's cell, which is 0 if the key is new. A key that is found changes places with the one in its
 // home, so that frequent keys are found at once.
-func (s *shortKeys) cell(key Short, homeOffset uint32) (cell *uint64, found bool) {
+func (s *shortKeys) cell(key ShortKey, homeOffset uint32) (cell *uint64, found bool) {
 	slots, home := s.slots, int(homeOffset/shortSlotSize)
 	for i := home; ; i++ {
 		if i == len(slots) {

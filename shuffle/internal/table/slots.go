@@ -16,7 +16,7 @@ type anySlot interface{ shortSlot | longSlot }
 func firstWord[Slot anySlot](slot *Slot) uint64 { return *(*uint64)(unsafe.Pointer(slot)) }
 
 // levels are slots that are probed linearly, and grow within a region.
-type levels[Slot anySlot] struct {
+type slotArray[Slot anySlot] struct {
 	slots  []Slot
 	keys   int
 	limit  int // of keys, at this level
@@ -28,7 +28,7 @@ type levels[Slot anySlot] struct {
 // so growing reads and writes nearly in order.
 func homeOf(hash uint32, n int) uint32 { return uint32(uint64(hash) * uint64(n) >> 32) }
 
-func (l *levels[Slot]) start(memory []byte) {
+func (l *slotArray[Slot]) start(memory []byte) {
 	l.region = offheap.Slice[Slot](memory)
 	for l.size(l.level) > firstSlots {
 		l.level++
@@ -38,11 +38,11 @@ func (l *levels[Slot]) start(memory []byte) {
 }
 
 // size is the number of slots at a level. Level 0 is the largest, and each is twice the next.
-func (l *levels[Slot]) size(level int) int { return len(l.region) / 3 * 2 >> level }
+func (l *slotArray[Slot]) size(level int) int { return len(l.region) / 3 * 2 >> level }
 
 // nextLevel moves on to more slots, which are empty, and returns the old ones. Even levels lie at the region's
 // start and odd ones in its last third, so the two never overlap.
-func (l *levels[Slot]) nextLevel() (old []Slot) {
+func (l *slotArray[Slot]) nextLevel() (old []Slot) {
 	l.level--
 	old, l.slots = l.slots, l.region[l.level%2*l.size(0):][:l.size(l.level)]
 	offheap.PreferHuge(offheap.Bytes(l.slots))
@@ -59,9 +59,9 @@ func (l *levels[Slot]) nextLevel() (old []Slot) {
 }
 
 // crowded says whether two more batches of new keys would pass the limit.
-func (l *levels[Slot]) crowded() bool { return l.keys+2*batchSize > l.limit }
+func (l *slotArray[Slot]) nearlyFull() bool { return l.keys+2*batchSize > l.limit }
 
-func (l *levels[Slot]) insert(slot Slot, home uint32) {
+func (l *slotArray[Slot]) insert(slot Slot, home uint32) {
 	at := int(home)
 	for firstWord(&l.slots[at]) != 0 {
 		if at++; at == len(l.slots) {
@@ -71,7 +71,7 @@ func (l *levels[Slot]) insert(slot Slot, home uint32) {
 	l.slots[at] = slot
 }
 
-func (l *levels[Slot]) reset() {
+func (l *slotArray[Slot]) reset() {
 	clear(l.slots)
 	l.keys = 0
 }

@@ -13,7 +13,7 @@ const (
 	// maxItem is the longest key or value that the table holds.
 	maxItem = 4 << 10
 	// usualItem is how much of a long key or a value is fetched ahead.
-	usualItem = 64
+	prefetchBytes = 64
 )
 
 // Options configure a Table. Exactly one fold is set.
@@ -35,8 +35,8 @@ type Table struct {
 	heap    heap
 	options Options
 
-	seen  int // records since the last flush
-	aside int // records that are yet to pass the table by
+	seen       int // records since the last flush
+	bypassLeft int // records that are yet to pass the table by
 
 	folded   []byte
 	unpacked [16]byte // a short key on its way out
@@ -64,9 +64,9 @@ func (b *batch[Key]) add(key Key, cell uint64) bool {
 	return b.size < batchSize && cap(b.staged)-len(b.staged) >= 2*maxItem
 }
 
-func (b *batch[Key]) stage(item []byte) place {
+func (b *batch[Key]) stage(item []byte) location {
 	b.staged = append(b.staged, item...)
-	return newPlace(len(b.staged)-len(item), 0, len(item))
+	return newLocation(len(b.staged)-len(item), 0, len(item))
 }
 
 func (b *batch[Key]) reset() { b.size, b.staged = 0, b.staged[:0] }
@@ -74,7 +74,7 @@ func (b *batch[Key]) reset() { b.size, b.staged = 0, b.staged[:0] }
 // AddUint64 takes a record under FoldUint64.
 func (t *Table) AddUint64(key []byte, value uint64) error {
 	switch {
-	case t.passes(key):
+	case t.bypasses(key):
 		return t.emit(key, value)
 	case len(key) > maxShort:
 		return t.addLong(key, value)
@@ -85,27 +85,27 @@ func (t *Table) AddUint64(key []byte, value uint64) error {
 // Add takes a record under Fold.
 func (t *Table) Add(key, value []byte) error {
 	switch {
-	case t.passes(key):
+	case t.bypasses(key):
 		return t.options.Emit(key, value)
 	case len(value) > maxItem:
-		return t.passLargeValue(key, value)
+		return t.bypassLargeValue(key, value)
 	case len(key) > maxShort:
-		return t.addLong(key, uint64(t.long.open.stage(value)))
+		return t.addLong(key, uint64(t.long.filling.stage(value)))
 	}
-	return t.addShort(key, uint64(t.short.open.stage(value)))
+	return t.addShort(key, uint64(t.short.filling.stage(value)))
 }
 
 // passes says whether a record is to pass the table by, and counts it if so.
-func (t *Table) passes(key []byte) bool {
-	if t.aside > 0 {
-		t.aside--
+func (t *Table) bypasses(key []byte) bool {
+	if t.bypassLeft > 0 {
+		t.bypassLeft--
 		return true
 	}
 	return len(key) > maxItem
 }
 
 // settle folds all waiting records.
-func (t *Table) settle() error {
+func (t *Table) foldPending() error {
 	for range 2 {
 		if err := t.advanceShort(); err != nil {
 			return err
@@ -119,7 +119,7 @@ func (t *Table) settle() error {
 
 // Close emits all that the table holds. It must not be used afterwards.
 func (t *Table) Close() error {
-	if err := t.settle(); err != nil {
+	if err := t.foldPending(); err != nil {
 		return err
 	}
 	return t.emitAll()
@@ -136,8 +136,8 @@ func (t *Table) emit(key []byte, cell uint64) error {
 	switch {
 	case t.options.FoldUint64 != nil:
 		return t.options.Emit(key, binary.LittleEndian.AppendUint64(t.number[:0], cell))
-	case place(cell) == vacant:
+	case location(cell) == noValue:
 		return nil
 	}
-	return t.options.Emit(key, place(cell).in(t.heap.memory))
+	return t.options.Emit(key, location(cell).in(t.heap.memory))
 }

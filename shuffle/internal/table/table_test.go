@@ -88,7 +88,7 @@ func randomKey(random *rand.Rand, n, padding int) []byte {
 	return append(fmt.Append(nil, i), make([]byte, i%padding)...)
 }
 
-func TestNumbersFoldInOrderThroughAnInbox(t *testing.T) {
+func TestNumbersFoldInOrderThroughAnInputBatch(t *testing.T) {
 	// An affine map in two halves: composing them is associative, but not commutative.
 	compose := func(a, b uint64) uint64 { return (a>>32)*(b>>32)<<32 | uint64(uint32(a)*uint32(b>>32)+uint32(b)) }
 	for seed := range uint64(60) {
@@ -105,18 +105,18 @@ func TestNumbersFoldInOrderThroughAnInbox(t *testing.T) {
 		}
 		got, want := map[string]uint64{}, map[string]uint64{}
 		options.Emit = func(key, value []byte) error { fold(got, key, binary.LittleEndian.Uint64(value)); return nil }
-		table, inbox := New(make([]byte, MinMemory<<random.IntN(4)), options), new(Inbox)
+		table, inbox := New(make([]byte, MinMemory<<random.IntN(4)), options), new(InputBatch)
 		keys, padding := 1<<random.IntN(20), []int{8, 24, 300, maxItem + 8}[random.IntN(4)]
 		for range 400_000 / (16 + padding/8) {
 			key, value := randomKey(random, keys, padding), random.Uint64()|1<<32
-			if fold(want, key, value); !inbox.Offer(key, value) {
+			if fold(want, key, value); !inbox.PutIfShort(key, value) {
 				check(t, table.AddUint64(key, value))
 			}
 			if inbox.Room() == 0 {
-				check(t, table.Take(inbox))
+				check(t, table.AddBatch(inbox))
 			}
 		}
-		check(t, table.Take(inbox))
+		check(t, table.AddBatch(inbox))
 		if check(t, table.Close()); !maps.Equal(got, want) {
 			t.Fatalf("seed %d: the table's values differ from a map's", seed)
 		}
@@ -126,17 +126,17 @@ func TestNumbersFoldInOrderThroughAnInbox(t *testing.T) {
 // filled is a table of sums with so many keys, and a func that moves it on to a full batch of random ones.
 func filled(keys int) (*counting, func()) {
 	table, random := newCounting(64<<20), rand.New(rand.NewPCG(1, 1))
-	shorts := make([]Short, 1<<20)
+	shorts := make([]ShortKey, 1<<20)
 	for i := range shorts {
 		key := randomKey(random, keys, 8)
 		shorts[i] = packShort(key)
 		_ = table.AddUint64(key, 1) // counting's Emit does not fail
 	}
 	s, next := &table.short, 0
-	_ = table.settle()
+	_ = table.foldPending()
 	return table, func() {
-		s.open, s.due = s.due, s.open
-		for s.open.reset(); s.open.add(shorts[next%len(shorts)], uint64(next)); next++ {
+		s.filling, s.prefetched = s.prefetched, s.filling
+		for s.filling.reset(); s.filling.add(shorts[next%len(shorts)], uint64(next)); next++ {
 		}
 	}
 }
@@ -144,17 +144,17 @@ func filled(keys int) (*counting, func()) {
 func TestAddAtHomeMatchesItsPlainTwin(t *testing.T) {
 	fast, fillFast := filled(50_000)
 	plain, fillPlain := filled(50_000)
-	var away uint64
+	var missed uint64
 	for range 500 {
 		fillFast()
 		fillPlain()
 		got, want := fast.short.addAtHome(), plain.short.addAtHomePlain()
-		if away |= got; got != want || fast.short.open.homes != plain.short.open.homes {
-			t.Fatalf("the records that are away are %#x and %#x, or the homes differ", got, want)
+		if missed |= got; got != want || fast.short.filling.homes != plain.short.filling.homes {
+			t.Fatalf("the records that missed their home slots are %#x and %#x, or the homes differ", got, want)
 		}
 	}
-	if away != ^uint64(0) || !slices.Equal(fast.short.slots, plain.short.slots) {
-		t.Errorf("the sums differ, or only the records %#x were ever away", away)
+	if missed != ^uint64(0) || !slices.Equal(fast.short.slots, plain.short.slots) {
+		t.Errorf("the sums differ, or only the records %#x ever missed", missed)
 	}
 }
 
@@ -170,21 +170,21 @@ func BenchmarkAddAtHome(b *testing.B) {
 	}
 }
 
-func TestTheTableStepsAsideWhileKeysDoNotRepeat(t *testing.T) {
+func TestTheTableIsBypassedWhileKeysDoNotRepeat(t *testing.T) {
 	table, passed := newCounting(MinMemory), 0
 	for i := range 100_000 {
-		if table.aside > 0 {
+		if table.bypassLeft > 0 {
 			passed++
 		}
 		check(t, table.AddUint64(fmt.Append(nil, i), 1))
 	}
 	if passed < 90_000 {
-		t.Errorf("only %d distinct keys passed the table by", passed)
+		t.Errorf("only %d distinct keys bypassed the table", passed)
 	}
 	for range 100_000 {
 		check(t, table.AddUint64([]byte("again"), 1))
 	}
-	if check(t, table.Close()); table.emitted > 100_000+restFactor*table.short.limit || table.sums["again"] != 100_000 {
+	if check(t, table.Close()); table.emitted > 100_000+bypassFactor*table.short.limit || table.sums["again"] != 100_000 {
 		t.Errorf("%d records came out, with a sum of %d", table.emitted, table.sums["again"])
 	}
 }
@@ -209,7 +209,7 @@ func BenchmarkPackShort(b *testing.B) {
 	for i := range lengths {
 		lengths[i] = uint8(1 + random.IntN(12))
 	}
-	for name, pack := range map[string]func([]byte) Short{"wide": packShort, "plain": packShortPlain} {
+	for name, pack := range map[string]func([]byte) ShortKey{"wide": packShort, "plain": packShortPlain} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				rest := text
