@@ -57,7 +57,7 @@ func (a *Arena) release() { a.inUse.Store(false) }
 // A budget is the part of an arena that has not been handed out.
 type budget []byte
 
-// take hands out about size bytes, or all that is left, aligned to a cache line.
+// take returns size bytes, rounded up to a multiple of the cache line, or all that is left if that is less.
 func (b *budget) take(size int) []byte {
 	size = min((size+63)/64*64, len(*b))
 	taken := (*b)[:size:size]
@@ -65,5 +65,5 @@ func (b *budget) take(size int) []byte {
 	return taken
 }
 
-// arenaFor estimates the arena that leaves a sort buffer or a pool of size bytes, beside the merges' buffers.
+// arenaSizeFor estimates how large an arena must be to hold a sort buffer or a pool of size bytes, and the merges' buffers.
 func arenaSizeFor(size float64) int64 { return int64(size+min(size/2, 32<<20)) + MinMemory }

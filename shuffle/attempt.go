@@ -33,7 +33,7 @@ type attempt struct {
 	fileCount int
 }
 
-// begin checks the options and borrows the arena, until end.
+// newAttempt checks the options, and acquires the arena until cleanUp.
 func newAttempt(ctx context.Context, options Options) (*attempt, budget, error) {
 	codec, known := map[Codec]run.Codec{Uncompressed: run.None, S2: run.S2, Zstd: run.Zstd}[options.Codec]
 	combiner := &options.Combiner
@@ -65,19 +65,19 @@ func newAttempt(ctx context.Context, options Options) (*attempt, budget, error) 
 	return a, memory, nil
 }
 
-// fanIn fits the wanted fan-in into a sixth of the memory and a third of the open files.
+// fanIn lowers the wanted fan-in until a merge needs at most a sixth of the memory and a third of the open-file limit.
 func fanIn(wanted, memory int) int {
 	return max(2, min(cmp.Or(wanted, 256), memory/6/run.BufferSize, openFileLimit()/3))
 }
 
-// openFiles is how many files the process may have open.
+// openFileLimit is how many files the process may have open.
 func openFileLimit() int {
 	limit := unix.Rlimit{Cur: 1024}
-	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // the usual limit stands if this fails
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // if this fails, assume the usual limit
 	return int(min(limit.Cur, 1<<20))
 }
 
-// checkShares refuses options that are shares, unless they lie between 0 and 1.
+// checkShares checks that options which are fractions lie between 0 and 1.
 func checkShares(shares ...float64) error {
 	for _, share := range shares {
 		if !(share >= 0 && share <= 1) {
@@ -90,7 +90,7 @@ func checkShares(shares ...float64) error {
 // errClosed is the cause with which Close stops an attempt's goroutines.
 var errClosed = errors.New("the shuffle was closed")
 
-// end removes the attempt's files and frees the arena. All its goroutines must have returned.
+// cleanUp removes the attempt's files and frees the arena. All its goroutines must have returned.
 func (a *attempt) cleanUp() {
 	for path := range a.files {
 		a.removeScratch(path)
@@ -98,7 +98,7 @@ func (a *attempt) cleanUp() {
 	a.Arena.release()
 }
 
-// tick notes that some work was done, and says whether to go on.
+// reportProgress records that some work was done. It returns an error if the attempt has failed or was cancelled.
 func (a *attempt) reportProgress() error {
 	a.activity.Add(1)
 	select {
@@ -117,7 +117,7 @@ func (a *attempt) updateStats(update func(*Stats)) {
 
 const maxSpans = 256
 
-// span records a phase that ends now.
+// recordSpan records a phase that ends now. Once there are maxSpans spans, it extends that phase's last span instead.
 func (a *attempt) recordSpan(phase Phase, start time.Time) {
 	a.updateStats(func(s *Stats) {
 		if len(s.Spans) >= maxSpans {
@@ -165,16 +165,17 @@ func (f *scratchFile) Write(data []byte) (int, error) {
 	return n, scratchError(err)
 }
 
-// close closes the file, and returns err or else the error of that.
+// close closes the file. It returns err if that is not nil, and otherwise the error from closing.
 func (f *scratchFile) close(err error) error { return cmp.Or(err, scratchError(f.file.Close())) }
 
-// remove deletes a file of the attempt. One that will not go is tried again at the end.
+// removeScratch deletes a file of the attempt. If that fails, cleanUp tries again.
 func (a *attempt) removeScratch(path string) {
 	if a.FS.Remove(path) == nil {
 		a.untrack(path)
 	}
 }
 
+// untrack keeps cleanUp from removing a file.
 func (a *attempt) untrack(path string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()

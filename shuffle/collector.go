@@ -19,15 +19,16 @@ const (
 
 var errFinished = errors.New("the collector has finished")
 
-// A Collector takes a map's records, and copies what it is given. Collecting allocates nothing.
-// After an error, every call returns that error.
+// A Collector is the first stage of a map's output. It partitions each record and copies it into the sort buffer, or into
+// the hash table if the combiner is a fold. Collecting allocates nothing. After an error, every call returns that error.
 type Collector struct {
 	records, bytes int64
-	// Until there are quick records, one with a short key needs no check, and only has to be put in the inbox.
+	// While records is below fastUntil, input has room and no record is due for sampling, so CollectUint64 skips those
+	// checks.
 	fastUntil int64
 	input     table.InputBatch
 	table     *table.Table // nil without a fold
-	// numbers is table, if it folds numbers and there was no error.
+	// uint64Table equals table if the fold is FoldUint64. It is nil otherwise, and after an error.
 	uint64Table *table.Table
 	err         error
 
@@ -36,12 +37,13 @@ type Collector struct {
 	partition    func(key []byte) int
 	partitionKey func(key []byte) []byte
 	sample       keySample
-	// wantedPerCost is the sort buffer that a byte of a batch needs.
+	// bufferPerByte is how many bytes of sort buffer it takes to hold one byte of records without a spill.
 	bufferPerByte float64
 	uint64Buffer  [8]byte
 	closed        bool
 
-	// What a stream combiner or an unsorted fold leaves depends on the memory, so then their input is digested.
+	// The output of a stream combiner or an unsorted fold depends on the memory size. The map's digest must not, so with
+	// those it is computed from the collected records instead.
 	digestsInput bool
 	digest       inputDigest
 	finalDigest  atomic.Uint64
@@ -93,7 +95,7 @@ func (c *Collector) Collect(key, value []byte) error {
 		return c.setError(c.table.Add(key, value))
 	}
 	partition := c.partitionOf(key)
-	if c.digestsInput && !c.attempt.Combiner.folds() { // under a fold the key decides it, and a table would not ask
+	if c.digestsInput && !c.attempt.Combiner.folds() { // a fold's partitions follow from its keys alone
 		c.digest.addPartition(partition)
 	}
 	if uint(partition) >= uint(c.sorter.partitions) {
@@ -105,10 +107,10 @@ func (c *Collector) Collect(key, value []byte) error {
 	return c.setError(c.sorter.add(partition, key, value))
 }
 
-// unplaced is the partition of a record that has not yet needed one.
+// unknownPartition stands for a partition that has not been computed. The hash table defers that until a key leaves it.
 const unknownPartition = -1
 
-// admit checks and counts a record.
+// checkAndCount refuses a record of the wrong size, and otherwise adds it to the digest and the counts.
 func (c *Collector) checkAndCount(partition int, key, value []byte) error {
 	switch {
 	case c.err != nil:
@@ -153,7 +155,7 @@ func (c *Collector) badPartition(partition int) error {
 	return fmt.Errorf("the partitioner chose partition %d, but there are only 0 to %d", partition, c.sorter.partitions-1)
 }
 
-// keep remembers the first error, and returns it.
+// setError stores err if it is the first error, and returns the first error.
 func (c *Collector) setError(err error) error {
 	if err != nil && c.err == nil {
 		c.err, c.uint64Table, c.fastUntil = err, nil, 0
@@ -189,7 +191,7 @@ func (c *Collector) finishStats(s *Stats, final spill) {
 	if c.records > 0 {
 		s.Spills = sorter.spillCount
 	}
-	if sorter.folds() { // the table and the spill after it count as one pass
+	if sorter.folds() { // the hash table and the spill after it count as one pass of the combiner
 		s.CombineInput += c.records
 		s.CombineOutput += sorter.recordsFolded
 	}

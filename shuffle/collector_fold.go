@@ -6,11 +6,11 @@ import (
 	"github.com/shuffled/shuffled/shuffle/internal/table"
 )
 
-// The seeds of the hash tables in maps and in unsorted reducers.
+// Maps and unsorted reducers seed their hash tables differently: see [table.Options].
 const mapSeed, reduceSeed = 0x243f6a8885a308d3, 0x13198a2e03707344
 
-// newTable gives a fold its hash table out of a sort buffer of size bytes, or returns nil. The rest of the buffer
-// holds about what a full table emits.
+// newTable takes a fold's hash table from a sort buffer of size bytes. It leaves three fifths of the buffer, which is about
+// what the records of a full table need. It returns nil if there is no fold, or too little memory.
 func newTable(a *attempt, memory *budget, size int, seed uint64, emit emitFunc) *table.Table {
 	size = min(size/5*2, table.MaxMemory)
 	if !a.Combiner.folds() || size < table.MinMemory {
@@ -20,7 +20,7 @@ func newTable(a *attempt, memory *budget, size int, seed uint64, emit emitFunc) 
 	return table.New(memory.take(size), table.Options{Fold: c.Fold, FoldUint64: c.FoldUint64, Adds: c.Adds, Emit: emit, Seed: seed})
 }
 
-// CollectUint64 is Collect with a value of 8 bytes, little-endian. It is the fast way into Combiner.FoldUint64.
+// CollectUint64 is Collect with a value of 8 bytes, little-endian. It is faster if the combiner is a FoldUint64.
 func (c *Collector) CollectUint64(key []byte, value uint64) error {
 	if c.records >= c.fastUntil || !table.Loadable(key) {
 		return c.collectUint64Slow(key, value)
@@ -61,7 +61,7 @@ func (c *Collector) flushInput() error {
 	return c.setError(c.table.AddBatch(&c.input))
 }
 
-// place takes a record from the hash table.
+// addFromTable partitions a record that leaves the hash table, and adds it to the sort buffer.
 func (c *Collector) addFromTable(key, value []byte) error {
 	partition := c.partitionOf(key)
 	if uint(partition) >= uint(c.sorter.partitions) {

@@ -87,7 +87,7 @@ func TestCollectingAllocatesNothing(t *testing.T) {
 		"bytes": {Fold: func(dst, a, _ []byte) ([]byte, error) { return append(dst, a...), nil }},
 	} {
 		t.Run(name, func(t *testing.T) {
-			arena := must(NewArena(64 << 20)) // and no rig, whose server's allocations would be counted too
+			arena := must(NewArena(64 << 20)) // no testNode, since its server's allocations would be counted too
 			defer arena.Close()
 			c := must(NewCollector(t.Context(), MapOptions{Options: Options{Arena: arena, Dir: t.TempDir(), Combiner: combiner}, Partitions: 3}))
 			defer c.Close()
@@ -301,7 +301,7 @@ func TestHotKeys(t *testing.T) {
 	if hot := r.runMap(0, MapOptions{}, records).HotKeys; len(hot) > 0 {
 		t.Errorf("distinct keys are hot: %v", hot)
 	}
-	for i := 1; i < len(records); i += 4 { // in step with any stride that is a power of two
+	for i := 1; i < len(records); i += 4 { // a pattern that would bias a sample whose stride is a power of two
 		records[i].key = "My"
 	}
 	hot := r.runMap(0, MapOptions{Partitions: 2}, records).HotKeys

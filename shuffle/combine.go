@@ -9,7 +9,7 @@ import (
 	"github.com/shuffled/shuffled/shuffle/internal/run"
 )
 
-// An emitter takes records, and copies what it keeps.
+// An emitFunc receives a record. It must copy any bytes that it keeps.
 type emitFunc = func(key, value []byte) error
 
 func (c Combiner) folds() bool { return c.Fold != nil || c.FoldUint64 != nil }
@@ -29,7 +29,7 @@ func notUint64(value []byte) error {
 	return fmt.Errorf("a value of %d bytes was given to a fold of 8-byte values", len(value))
 }
 
-// fold is the combiner's fold, of either form.
+// fold calls Fold or FoldUint64, whichever is set.
 func (c *Combiner) fold(dst, a, b []byte) ([]byte, error) {
 	switch {
 	case c.Fold != nil:
@@ -52,7 +52,7 @@ func copyRecords(in *run.Merge, emit emitFunc) error {
 	return in.Err()
 }
 
-// A folder folds merges, and keeps its buffers from one to the next.
+// A foldCombiner applies a fold to sorted records. It reuses its buffers from one merge to the next.
 type foldCombiner struct {
 	key, sum, spare []byte
 	in, out         int64 // records so far
@@ -79,11 +79,11 @@ func (f *foldCombiner) fold(combiner *Combiner, in *run.Merge, emit emitFunc) er
 	return in.Err()
 }
 
-// A combining is what one goroutine needs to run the attempt's combiner over merges.
+// A combinerRunner runs the attempt's combiner, of either kind, on sorted records. It belongs to one goroutine.
 type combinerRunner struct {
 	*attempt
 	foldCombiner foldCombiner
-	// resort is the memory in which the output of Combiner.Stream is sorted.
+	// sortMemory is the memory in which the output of Combiner.Stream is sorted.
 	sortMemory []byte
 }
 
@@ -97,7 +97,7 @@ func newCombinerRunner(a *attempt, memory *budget) *combinerRunner {
 
 const combinerSortFanIn = 4
 
-// combine emits what the combiner makes of one partition.
+// combine runs the combiner on one partition's records, and emits the result in key order.
 func (c *combinerRunner) combine(partition int, in *run.Merge, emit emitFunc) error {
 	if c.Combiner.Stream != nil {
 		return c.combineStream(partition, in, emit)

@@ -9,8 +9,9 @@ import (
 	"github.com/shuffled/shuffled/shuffle/internal/table"
 )
 
-// An inputDigest sums up the records that a map collects, in their order. Numbers under short keys have a sum of
-// their own, which a whole inbox can be added to; they give the same sum where there is no table.
+// An inputDigest is a checksum of the records that a map collects, in order. Under FoldUint64, records with short keys have
+// a separate checksum, so that a whole [table.InputBatch] can be added at once. The result is the same with or without a
+// hash table.
 type inputDigest struct {
 	uint64Values  bool // the fold is FoldUint64
 	short, others uint64

@@ -18,7 +18,7 @@ var (
 	// ErrRecordTooLarge marks a record, collected or combined, of more than MaxRecord bytes.
 	ErrRecordTooLarge = errors.New("a record is over the limit of 64 MiB")
 	// ErrSourceLost says that a local map's output proved damaged while the final merge was reading it.
-	// The reducer has complained of it, and is not at fault: it can run again once the map has.
+	// The reducer has reported the fetch failure and is not at fault. It can be retried once the map has run again.
 	ErrSourceLost = errors.New("a map's output was lost during the reduce")
 )
 

@@ -5,7 +5,8 @@ import (
 	"fmt"
 )
 
-// listen is the event fetcher: it learns which maps are done.
+// fetchEvents is the event fetcher. Until ctx ends, it waits for maps to finish, and tells the fetch scheduler where their
+// output is.
 func (r *Reducer) fetchEvents(ctx context.Context) {
 	for ctx.Err() == nil {
 		sources, err := r.options.Sources(ctx)
@@ -18,7 +19,7 @@ func (r *Reducer) fetchEvents(ctx context.Context) {
 	}
 }
 
-// offer takes news of finished maps.
+// addSources queues a fetch for each finished map that is not yet copied. A new source for a map replaces its earlier one.
 func (s *fetchScheduler) addSources(sources []Source) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -32,7 +33,7 @@ func (s *fetchScheduler) addSources(sources []Source) error {
 			continue
 		}
 		if old != nil && old.batch != nil {
-			old.batch.cancel() // its host may be frozen, and there is no need to wait that out
+			old.batch.cancel() // the old host may be frozen, so do not wait for its time-out
 		}
 		addr := source.Addr
 		if source.Dir != "" {

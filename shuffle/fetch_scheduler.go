@@ -9,42 +9,42 @@ import (
 
 const (
 	firstBackoff, maxBackoff = 50 * time.Millisecond, 5 * time.Second
-	// damagedRest is the pause before a missing or corrupt segment is tried, and complained of, again.
+	// damagedRetryDelay is the pause before a missing or corrupt segment is fetched, and reported, again.
 	damagedRetryDelay = 2 * time.Second
-	// maxPatience is how long a host may fail before its maps are complained of.
+	// maxUnreachable is how long a host may keep failing before fetch failures are reported for its maps.
 	maxUnreachable = 2 * time.Second
 )
 
-// A queue decides which segments to fetch next, and sees to it that exactly one of each map is taken.
-// It is safe for concurrent use.
+// A fetchScheduler decides which segments to fetch next, and ensures that exactly one segment of each map is kept. It is
+// safe for concurrent use.
 type fetchScheduler struct {
 	fetchers         int
 	unreachableAfter time.Duration
 
 	mu        sync.Mutex
 	changed   chan struct{}   // closed and replaced when a waiting fetcher may have something to do
-	current   []*pendingFetch // by map: nil until it has a source, and copiedTicket at last
+	current   []*pendingFetch // by map number: nil until the map finishes, and alreadyCopied after the copy
 	hosts     map[string]*host
 	remaining int // maps that are not copied
-	queued    int // tickets in the hosts' lines
+	queued    int // fetches in all hosts' queues
 }
 
-// A ticket is one source of a map. It is void once it is no longer the map's current one.
+// A pendingFetch is a segment that is yet to be copied from one source. It is obsolete once its map has a newer source.
 type pendingFetch struct {
 	Source
 	batch         *fetchBatch // while it is being fetched
-	interruptions int         // answers that broke off in its segment, without progress
+	interruptions int         // responses that ended inside this segment without any progress
 }
 
 var alreadyCopied = &pendingFetch{}
 
-// A host is a node, or under the address "" this machine's own folders.
+// A host is a node that has map output. The host with the address "" stands for this machine's own folders.
 type host struct {
 	addr   string
 	queue  []*pendingFetch
-	active int // batches
+	active int // batches that are being fetched from it
 
-	postponed      []*pendingFetch // damaged ones, which rejoin the line at unparkAt
+	postponed      []*pendingFetch // failed fetches, which rejoin the queue at postponedUntil
 	postponedUntil time.Time
 
 	backoff      time.Duration // 0 while it answers
@@ -52,10 +52,10 @@ type host struct {
 	retryAt      time.Time
 }
 
-// A batch is the tickets of one host that a fetcher works on. Its ctx ends if one of them is replaced.
+// A fetchBatch is the fetches from one host that a fetcher is working on. Its ctx ends if one of them becomes obsolete.
 type fetchBatch struct {
 	host    *host
-	fetches []*pendingFetch // those not yet dealt with
+	fetches []*pendingFetch // those that are neither copied nor postponed yet
 	started time.Time
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -75,7 +75,7 @@ func (s *fetchScheduler) wakeFetchers() {
 
 func (s *fetchScheduler) obsolete(fetch *pendingFetch) bool { return s.current[fetch.Map] != fetch }
 
-// take waits for work. It returns nil once every map is copied, or ctx has ended.
+// nextBatch waits for work. It returns nil once every map is copied, or ctx has ended.
 func (s *fetchScheduler) nextBatch(ctx context.Context) *fetchBatch {
 	for ctx.Err() == nil {
 		s.mu.Lock()
@@ -94,14 +94,14 @@ func (s *fetchScheduler) nextBatch(ctx context.Context) *fetchBatch {
 	return nil
 }
 
-// pick makes a batch for the host that is least busy, or says how long there will be none.
+// makeBatch makes a batch for the least busy host. If no host is ready, it returns how long to wait before trying again.
 func (s *fetchScheduler) makeBatch(ctx context.Context, now time.Time) (b *fetchBatch, pause time.Duration) {
 	for b == nil {
 		var best *host
 		if best, pause = s.leastBusyHost(now); best == nil {
 			return nil, pause
 		}
-		// A fair share of all that waits: few round trips, and yet work for every fetcher.
+		// Dividing the queued fetches evenly among the fetchers keeps round trips few, and every fetcher busy.
 		n := min(len(best.queue), (s.queued+s.fetchers-1)/s.fetchers, maxRequestSegments)
 		fetches := slices.DeleteFunc(slices.Clone(best.queue[:n]), s.obsolete)
 		best.queue, s.queued = best.queue[n:], s.queued-n
@@ -117,7 +117,8 @@ func (s *fetchScheduler) makeBatch(ctx context.Context, now time.Time) (b *fetch
 	return b, 0
 }
 
-// idlest ranges over a Go map, whose random order spreads the reducers over hosts that are equally idle.
+// leastBusyHost returns the ready host with the fewest active batches. Go's random map order breaks ties, which spreads the
+// reducers over the hosts. It also requeues postponed fetches that are due.
 func (s *fetchScheduler) leastBusyHost(now time.Time) (best *host, pause time.Duration) {
 	pause = time.Hour
 	for _, h := range s.hosts {
@@ -138,7 +139,7 @@ func (s *fetchScheduler) leastBusyHost(now time.Time) (best *host, pause time.Du
 	return best, pause
 }
 
-// claim takes a batch's first ticket off it, and says whether its segment is the one to keep.
+// markCopied removes a batch's first fetch, and records its map as copied. It returns false if the fetch is obsolete.
 func (s *fetchScheduler) markCopied(b *fetchBatch) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -159,7 +160,7 @@ func (b *fetchBatch) pop() *pendingFetch {
 	return fetch
 }
 
-// park takes a batch's first ticket off it for a while, and says whether it is still its map's source.
+// postpone removes a batch's first fetch, to be tried again after delay. It returns false if the fetch is obsolete.
 func (s *fetchScheduler) postpone(b *fetchBatch, delay time.Duration) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -172,8 +173,8 @@ func (s *fetchScheduler) postpone(b *fetchBatch, delay time.Duration) bool {
 	return !s.obsolete(fetch)
 }
 
-// release ends a batch, and puts what is left of it back in line. If its host has not answered for too long,
-// it returns the sources to complain of.
+// finishBatch requeues a batch's remaining fetches, and backs off from a host that did not answer. If the host has been
+// failing for too long, it returns the sources for which to report fetch failures.
 func (s *fetchScheduler) finishBatch(b *fetchBatch, answered bool) (unreachable []Source) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -192,7 +193,7 @@ func (s *fetchScheduler) finishBatch(b *fetchBatch, answered bool) (unreachable 
 	if h.backoff == 0 {
 		h.failingSince = b.started
 	}
-	if !now.Before(h.retryAt) { // batches that fail together count once
+	if !now.Before(h.retryAt) { // batches that fail at the same time double the backoff only once
 		h.backoff = min(max(2*h.backoff, firstBackoff), maxBackoff)
 		h.retryAt = now.Add(h.backoff)
 	}
@@ -207,7 +208,7 @@ func (s *fetchScheduler) finishBatch(b *fetchBatch, answered bool) (unreachable 
 	return unreachable
 }
 
-// copied is the share of the maps that have been.
+// copiedShare is the fraction of the maps whose segments have been copied.
 func (s *fetchScheduler) copiedShare() float64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()

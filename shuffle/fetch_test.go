@@ -23,7 +23,7 @@ import (
 	"github.com/shuffled/shuffled/shuffle/internal/run"
 )
 
-// A wire is a transport that a test can break, and that works under synctest's clock.
+// A fakeTransport is an HTTP transport that a test can break, and that works under synctest's clock.
 type fakeTransport func(*http.Request, fetchRequest) (io.Reader, error)
 
 func (w fakeTransport) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -38,14 +38,14 @@ func (w fakeTransport) RoundTrip(request *http.Request) (*http.Response, error) 
 	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(body)}, nil
 }
 
-// answer is what the real handler answers.
+// response is what the real handler answers.
 func (r *testNode) response(request *http.Request) *bytes.Buffer {
 	recorder := httptest.NewRecorder()
 	Handler(r.locate).ServeHTTP(recorder, request)
 	return recorder.Body
 }
 
-// silence is a body that sends nothing until its request ends.
+// A silentBody sends nothing until its request ends.
 type silentBody struct{ request *http.Request }
 
 func (s silentBody) Read([]byte) (int, error) {
@@ -92,7 +92,7 @@ func TestFetchersLimitsTheCopiesAtOnce(t *testing.T) {
 	}
 }
 
-// in returns the rig as a subtest sees it.
+// in returns a copy of the node that reports failures to a subtest.
 func (r *testNode) in(t *testing.T) *testNode {
 	inner := *r
 	r.serial += 1000
@@ -279,7 +279,7 @@ func fetchOf(source Source) *http.Request {
 	return must(http.NewRequest(http.MethodPost, "http://node"+fetchPath+"job", bytes.NewReader(body)))
 }
 
-// A stalledFetcher takes no byte until it is let go.
+// A stalledFetcher blocks every write until the test releases it.
 type stalledFetcher struct {
 	http.ResponseWriter
 	stalled *sync.WaitGroup

@@ -9,13 +9,14 @@ import (
 	"github.com/shuffled/shuffled/shuffle/internal/run"
 )
 
-// A fetcher copies one batch of segments after another into the store.
+// A fetcher is a goroutine that copies segments to the merge manager, one batch at a time. It reads local map output
+// directly, and remote output over HTTP (see fetcher_http.go).
 type fetcher struct {
 	*Reducer
 	receiver *run.Receiver
 	index    run.Index
 	partial  *sortedRun   // the segment that is partly copied, if any
-	file     *scratchFile // where it goes, unless that is the pool
+	file     *scratchFile // the partial segment's file; nil if it is copied into the pool
 }
 
 // run works until all segments are copied or the reducer stops.
@@ -37,7 +38,7 @@ func (f *fetcher) run() {
 	}
 }
 
-// ours says whether an error is the reducer's own matter, and not its source's.
+// isOwnError reports whether an error is due to this reducer's disk or to a cancellation, and so is not the source's fault.
 func isOwnError(b *fetchBatch, err error) bool {
 	return errors.Is(err, ErrScratch) || b.ctx.Err() != nil
 }
@@ -68,7 +69,7 @@ func (f *fetcher) copyLocal(b *fetchBatch) error {
 	return f.receive(b, segment, io.NewSectionReader(file, segment.Offset, segment.Length))
 }
 
-// receive copies the rest of the segment of a batch's first ticket, and delivers it.
+// receive copies the rest of the segment of a batch's first fetch, and delivers it.
 func (f *fetcher) receive(b *fetchBatch, segment run.Segment, in io.Reader) error {
 	if f.partial == nil {
 		if err := f.reserveSpace(b.ctx, b.fetches[0].Map, segment); err != nil {
@@ -94,7 +95,7 @@ func (f *fetcher) receive(b *fetchBatch, segment run.Segment, in io.Reader) erro
 	return nil
 }
 
-// prepare finds a segment a place: in the pool, or else on disk.
+// reserveSpace reserves pool memory for a segment, or else creates a file for it.
 func (f *fetcher) reserveSpace(ctx context.Context, rank int, segment run.Segment) error {
 	f.receiver.Reset(segment)
 	segment.Offset = 0
@@ -121,7 +122,7 @@ func (f *fetcher) receiveBlock(in io.Reader) error {
 	return err
 }
 
-// deliver gives the store the segment of a batch's first ticket, unless that has been replaced.
+// deliver gives the segment of a batch's first fetch to the merge manager, or frees it if the fetch has become obsolete.
 func (f *fetcher) deliver(b *fetchBatch, sr *sortedRun) {
 	source := b.fetches[0].Source
 	if !f.scheduler.markCopied(b) {
@@ -140,7 +141,7 @@ func (f *fetcher) deliver(b *fetchBatch, sr *sortedRun) {
 	f.manager.addSegment(sr)
 }
 
-// reject complains of a batch's first ticket, whose segment is missing or corrupt, and sets it aside.
+// failFetch reports that the segment of a batch's first fetch is missing or corrupt, and postpones the fetch.
 func (f *fetcher) failFetch(b *fetchBatch, reason error) {
 	f.discard()
 	f.countFailure()

@@ -14,11 +14,11 @@ import (
 	"github.com/shuffled/shuffled/shuffle/internal/run"
 )
 
-// maxBreaks is how often answers may break off in one segment, with nothing gained, before it is complained of.
+// maxInterruptions is how many responses may end inside one segment, without progress, before a fetch failure is reported.
 const maxInterruptions = 3
 
-// fetchRemote asks for a batch's segments, and asks again for the rest as long as that gains anything.
-// It returns an error if the host did not answer, or if the reducer cannot go on.
+// fetchRemote requests a batch's segments. After a broken response it requests the rest, as long as each request makes
+// progress. It returns an error if the host did not answer, or if the reducer cannot continue.
 func (f *fetcher) fetchRemote(b *fetchBatch) error {
 	for len(b.fetches) > 0 {
 		left, offset := len(b.fetches), f.resumeAt()
@@ -41,7 +41,8 @@ func (f *fetcher) fetchRemote(b *fetchBatch) error {
 	return nil
 }
 
-// retryLater lets the rest of a batch pass a segment that its host begins and does not go on with.
+// retryLater postpones a segment that the host starts to send but never continues, so that the rest of the batch can be
+// fetched.
 func (f *fetcher) retryLater(b *fetchBatch, reason error) {
 	fetch := b.fetches[0]
 	if fetch.interruptions++; fetch.interruptions >= maxInterruptions {
@@ -60,7 +61,7 @@ func (f *fetcher) resumeAt() int64 {
 	return f.receiver.Offset()
 }
 
-// request makes one request for all that is left of a batch. If it fails, it says whether that was within a segment.
+// request sends one request for the rest of a batch. On an error, inSegment reports whether it occurred inside a segment.
 func (f *fetcher) request(b *fetchBatch) (inSegment bool, err error) {
 	ctx, cancel := context.WithCancelCause(b.ctx)
 	defer cancel(nil)
@@ -75,7 +76,7 @@ func (f *fetcher) request(b *fetchBatch) (inSegment bool, err error) {
 	defer response.Body.Close()
 	body.in = response.Body
 	if response.StatusCode != http.StatusOK {
-		text, _ := io.ReadAll(io.LimitReader(body, maxReason)) // the status alone will do
+		text, _ := io.ReadAll(io.LimitReader(body, maxReason)) // the status is enough if the body cannot be read
 		return false, fmt.Errorf("it answered %s: %q", response.Status, bytes.TrimSpace(text))
 	}
 	for len(b.fetches) > 0 {
@@ -91,7 +92,7 @@ func (f *fetcher) request(b *fetchBatch) (inSegment bool, err error) {
 			return true, err
 		}
 	}
-	_, _ = body.Read(make([]byte, 1)) // seeing the end lets the transport keep the connection
+	_, _ = body.Read(make([]byte, 1)) // reading to EOF lets the transport reuse the connection
 	return false, nil
 }
 
@@ -114,14 +115,14 @@ func (f *fetcher) post(ctx context.Context, b *fetchBatch) (*http.Response, erro
 		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
-	request.Header["Idempotency-Key"] = nil // never sent, but lets the transport retry if a kept connection has closed
+	request.Header["Idempotency-Key"] = nil // not sent, but lets net/http retry if a reused connection has closed
 	return f.options.Transport.RoundTrip(request)
 }
 
 var errStalled = errors.New("it sent nothing within the time-out")
 
-// A watchedBody ends its request when one read makes no progress for too long. Time between reads, such as
-// a wait for memory, does not count.
+// A timeoutReader cancels its request when one read takes longer than limit. Time between reads, such as a wait for memory,
+// does not count.
 type timeoutReader struct {
 	in    io.Reader
 	ctx   context.Context
@@ -136,6 +137,7 @@ func (t *timeoutReader) Read(data []byte) (int, error) {
 	return n, t.explain(err)
 }
 
+// explain replaces the error of a cancelled request by the cause of the cancellation.
 func (t *timeoutReader) explain(err error) error {
 	if err != nil && t.ctx.Err() != nil {
 		return context.Cause(t.ctx)

@@ -7,11 +7,13 @@ import (
 	"slices"
 )
 
+// A finalMerge merges all remaining runs straight into the stream that the reduce function reads. It writes no file.
 type finalMerge struct {
 	stream  Stream
 	records int64
 }
 
+// startFinalMerge opens the final merge. It uses the buffers of the disk-to-disk merger, which is idle by then.
 func (r *Reducer) startFinalMerge() (*Stream, error) {
 	runs, err := r.manager.finalRuns()
 	if err != nil {
@@ -37,8 +39,8 @@ func (r *Reducer) startFinalMerge() (*Stream, error) {
 	return &final.stream, nil
 }
 
-// settle returns the pieces for the final merge, after the fewest merges that bring them within the limits.
-// The fetchers must have returned.
+// finalRuns waits for the background merges, and makes any further ones that the limits on memory and fan-in require. It
+// returns the runs for the final merge. The fetchers must have returned.
 func (mm *mergeManager) finalRuns() ([]*sortedRun, error) {
 	mm.merges.Wait()
 	if err := context.Cause(mm.ctx); err != nil {
@@ -53,8 +55,8 @@ func (mm *mergeManager) finalRuns() ([]*sortedRun, error) {
 	return slices.Concat(mm.inMemory, mm.onDisk, mm.inPlace), nil
 }
 
-// lose handles damage in a segment that the final merge reads in place. It checks the others too,
-// so that one rerun of the reducer is enough.
+// reportLostSource reports a damaged segment that the final merge was reading in place. It also verifies the other segments
+// that are read in place, so that one rerun of the reducer is enough.
 func (r *Reducer) reportLostSource(damaged *sortedRun, reason error) error {
 	r.reportFetchFailure(damaged.source, reason)
 	for _, sr := range r.manager.inPlace {
@@ -69,7 +71,7 @@ func (r *Reducer) reportLostSource(damaged *sortedRun, reason error) error {
 	return fmt.Errorf("%w: %s: %w", ErrSourceLost, damaged.source.Attempt, reason)
 }
 
-// conclude counts what is only known once all segments are in.
+// finishStats sets the statistics that are known only once all segments have arrived.
 func (r *Reducer) finishStats() {
 	r.attempt.updateStats(func(s *Stats) {
 		s.MergedSegments = s.Segments

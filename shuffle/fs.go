@@ -29,7 +29,7 @@ func (osFS) Create(path string) (io.WriteCloser, error) {
 	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 }
 
-// Open passes a flag that does nothing to a file, but saves the four calls with which package os would set and clear it.
+// Open passes O_NONBLOCK. That has no effect on a regular file, but saves package os four system calls to set and clear it.
 func (osFS) Open(path string) (File, error) {
 	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 }

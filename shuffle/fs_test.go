@@ -147,7 +147,7 @@ func TestOpenFilesFollowTheFanInAndNotTheMaps(t *testing.T) {
 	}
 	fs := &faultyFS{left: -1}
 	r.reduce(ReduceOptions{Options: Options{FS: fs, FanIn: 6}, Fetchers: 2, SegmentShare: 0.001}, sources, sorted(slices.Repeat(split, 100)))
-	// In place, a merge's inputs and output, and each fetcher's source and copy.
+	// The limit allows for segments read in place, a merge's inputs and output, and each fetcher's source and copy.
 	if limit := 3 + 7 + 2*2; fs.mostOpened > limit || fs.open != 0 {
 		t.Errorf("%d files were open at once, want at most %d; %d still are", fs.mostOpened, limit, fs.open)
 	}

@@ -12,19 +12,19 @@ import (
 )
 
 const (
-	// The first wideAnswers answers in progress each get a wide buffer, and the rest a narrow one: a TLS record.
-	// So stalled fetchers cost little, and never make another wait.
+	// Up to largeBuffers responses at a time get a large buffer. Any others get a small one, the size of a TLS record. So
+	// stalled fetchers use little memory, and never block other fetchers.
 	largeBuffers    = 16
 	largeBufferSize = 256 << 10
 	smallBufferSize = 16 << 10
-	// stallLimit is how long a fetcher may take over its request, or over one buffer of the answer.
+	// stallTimeout is how long a fetcher may take to send its request, or to read one buffer of the response.
 	stallTimeout = time.Minute
 )
 
 // Handler serves map output to reducers, at POST /v1/shuffle/{job}. Mount it without stripping that prefix.
 // It asks locate for the folder of each attempt, so locate decides what may be read; both names are untrusted.
 //
-// It holds no file open while it waits for a fetcher, and drops one that has taken nothing for a minute.
+// It holds no file open while it waits for a fetcher, and disconnects one that has read nothing for a minute.
 func Handler(locate func(job, attempt string) (dir string, ok bool)) http.Handler {
 	h := &handler{locate: locate, largeInUse: make(chan struct{}, largeBuffers)}
 	h.large.New = func() any { return new([largeBufferSize]byte) }
@@ -57,13 +57,13 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/octet-stream")
 	for _, wanted := range request.Segments {
 		if fr.send(request.Partition, wanted) != nil {
-			return // the answer ends short, which the fetcher takes as a broken one
+			return // the fetcher sees a truncated response, and asks again
 		}
 	}
 	_ = fr.flush() // a fetcher that misses the end asks again
 }
 
-// An answer is the frames of one request, on their way out.
+// A fetchResponse writes the frames that answer one request.
 type fetchResponse struct {
 	*handler
 	out     http.ResponseWriter
@@ -73,7 +73,7 @@ type fetchResponse struct {
 	index   run.Index
 }
 
-// Errors in setting deadlines are ignored here: an in-process ResponseWriter has none, and needs none.
+// readRequest, like flush, ignores errors in setting a deadline: an in-process ResponseWriter has none, and needs none.
 func (fr *fetchResponse) readRequest(r *http.Request) (request fetchRequest, err error) {
 	_ = fr.control.SetReadDeadline(time.Now().Add(stallTimeout))
 	if err := json.NewDecoder(http.MaxBytesReader(fr.out, r.Body, maxRequestBytes)).Decode(&request); err != nil {
@@ -85,7 +85,8 @@ func (fr *fetchResponse) readRequest(r *http.Request) (request fetchRequest, err
 	return request, nil
 }
 
-// send adds a segment's frame to the answer.
+// send adds a segment's frame to the response. It closes the file before each flush, since a flush may block on a slow
+// fetcher.
 func (fr *fetchResponse) send(partition int, wanted segmentRequest) error {
 	if cap(fr.buffer)-len(fr.buffer) < maxFrameHeader {
 		if err := fr.flush(); err != nil {

@@ -29,7 +29,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// A rig is one node: an arena, a folder of map outputs, and a server for them.
+// A testNode is an arena, a folder of map outputs, and a server for them.
 type testNode struct {
 	testing.TB
 	arena  *Arena
@@ -61,7 +61,7 @@ func (r *testNode) serve(handler http.Handler) *httptest.Server {
 	return server
 }
 
-// fill gives options the rig's arena and a new folder.
+// fill gives options the node's arena and a new folder.
 func (r *testNode) fill(options *Options) {
 	r.Helper()
 	r.serial++
@@ -71,7 +71,7 @@ func (r *testNode) fill(options *Options) {
 	}
 }
 
-// A mapped is a finished map.
+// A finishedMap is a map's output and statistics.
 type finishedMap struct {
 	Output
 	Stats
@@ -115,7 +115,7 @@ func (r *testNode) runMaps(options MapOptions, splits [][]record) (sources []Sou
 	return sources
 }
 
-// at turns local sources into those of a server.
+// at turns local sources into remote ones that the server serves.
 func at(server *httptest.Server, sources ...Source) []Source {
 	sources = slices.Clone(sources)
 	for i := range sources {
@@ -124,7 +124,7 @@ func at(server *httptest.Server, sources ...Source) []Source {
 	return sources
 }
 
-// news is a reducer's feed of sources.
+// A sourceFeed tells a reducer of finished maps.
 type sourceFeed chan []Source
 
 func feedOf(sources ...Source) sourceFeed {
@@ -142,7 +142,7 @@ func (n sourceFeed) next(ctx context.Context) ([]Source, error) {
 	}
 }
 
-// reducer completes options for the sources, unless they have a feed of their own.
+// reducer starts a reducer that reads the sources, unless options has a Sources function already.
 func (r *testNode) reducer(ctx context.Context, options *ReduceOptions, sources []Source) (*Reducer, error) {
 	r.fill(&options.Options)
 	options.Job = "job"
@@ -212,7 +212,7 @@ func (r *testNode) wantFiles(dir string, want ...string) {
 	}
 }
 
-// sorted is the engine's naive twin.
+// sorted returns what the engine must yield, computed by a plain stable sort.
 func sorted(splits ...[]record) []record {
 	all := slices.Concat(splits...)
 	slices.SortStableFunc(all, func(a, b record) int { return strings.Compare(a.key, b.key) })

@@ -7,14 +7,14 @@ import (
 	"github.com/shuffled/shuffled/shuffle/internal/table"
 )
 
-// A keyFolder folds an unsorted reducer's records by key, in a hash table. Only what leaves the table is sorted:
-// each key once if they all fit, and otherwise in spills, which is what bounds the memory.
+// A hashAggregator folds an unsorted reducer's records by key, in a hash table. Only the records that leave the table are
+// sorted. If all keys fit, that is one record per key. Otherwise the sorter spills, which bounds the memory.
 type hashAggregator struct {
 	sorter *sorter
 	table  *table.Table // nil if the memory is too small for one
 }
 
-// newKeyFolder takes two thirds of the memory that the merges' buffers leave; the rest is for the pool.
+// newHashAggregator takes two thirds of the memory that is left after the merges' buffers. The rest is for the pool.
 func newHashAggregator(a *attempt, memory *budget) *hashAggregator {
 	h := &hashAggregator{}
 	fanIn := max(2, a.FanIn/2)
@@ -32,7 +32,7 @@ func (h *hashAggregator) sort(key, value []byte) error {
 	return h.sorter.add(0, key, value)
 }
 
-// fold reads all of in, and returns a merge of one record per key, with their count.
+// aggregate reads all of in. It returns a merge with one record per key, and the number of those records.
 func (h *hashAggregator) aggregate(in *run.Merge) (*run.Merge, int64, error) {
 	stream := &Stream{merge: in, onProgress: h.sorter.reportProgress}
 	for stream.Next() {

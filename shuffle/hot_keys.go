@@ -13,12 +13,14 @@ const (
 	sampleSize     = 512
 	sampledKeySize = 4 + 4 + 128
 	maxHotKeys     = 8
-	// minSightings is how often a key must be in the sample to be called hot, unless every record is.
+	// minHotOccurrences is how often a key must occur in the sample to count as hot. If the sample holds every record, two
+	// is enough.
 	minHotOccurrences = 4
 )
 
-// A sample is keys from evenly spread records. Whenever it is full it drops every other one and doubles its
-// stride, so a map of n records pays for O(log n) refills, and otherwise for one comparison per record.
+// A keySample holds the keys of evenly spaced records, from which a map's hot keys are estimated. When it is full, it drops
+// half of them and doubles its stride. That happens O(log n) times in n records, and an unsampled record costs one
+// comparison.
 type keySample struct {
 	keys   []sampledKey
 	next   int64 // the number of the next record to take
@@ -47,12 +49,13 @@ func (s *keySample) add(partition int, key []byte) {
 	s.next += 1 + int64(s.jitter(s.next, 2*s.stride-1))
 }
 
-// jitter is a repeatable number below n. It keeps the sample from falling into step with a pattern in the records.
+// jitter is a deterministic pseudo-random number below n. It keeps a periodic pattern in the records from biasing the
+// sample.
 func (s *keySample) jitter(seed, n int64) int {
 	return int(run.Mix(run.Mix(uint64(s.stride), uint64(seed)), 0) >> 8 % uint64(n))
 }
 
-// hottest returns the keys that the sample holds most often, given the number of records in all.
+// hotKeys returns the sample's most frequent keys, with their counts scaled up to the given total of records.
 func (s *keySample) hotKeys(records int64) []HotKey {
 	occurrences := map[sampledKey]int64{}
 	for _, key := range s.keys {

@@ -2,7 +2,8 @@ package shuffle
 
 import "github.com/shuffled/shuffled/shuffle/internal/run"
 
-// Only this merger runs a stream combiner, since a command costs more than the bytes that a later pass would save.
+// newMemoryToDiskMerger returns the merger that empties the pool: it merges the runs in memory into one file. It is the only
+// merger that runs a stream combiner, because in a later merge starting a command costs more than it saves.
 func newMemoryToDiskMerger(a *attempt, memory *budget, partition int) *merger {
 	m := newMerger(a, memory, 0, func(s *Stats) *int64 { return &s.MemoryToDiskMerges })
 	m.writer = run.NewWriter(memory.take(run.WriterMemory), a.codec, a.reportProgress)
@@ -12,6 +13,8 @@ func newMemoryToDiskMerger(a *attempt, memory *budget, partition int) *merger {
 	return m
 }
 
+// startMemoryToDisk merges all runs in the pool to disk in the background, if the pool has reached its threshold of bytes or
+// of runs, or if a fetcher is waiting for the memory that they hold.
 func (mm *mergeManager) startMemoryToDisk(fetcherBlocked bool) {
 	full := fetcherBlocked || len(mm.inMemory) >= maxInMemoryRuns || rawBytes(mm.inMemory) >= mm.mergeAt
 	if full && len(mm.inMemory) > 0 && !mm.memoryToDisk.busy {
@@ -20,6 +23,7 @@ func (mm *mergeManager) startMemoryToDisk(fetcherBlocked bool) {
 	}
 }
 
+// evictForFinalMerge merges the smallest runs in the pool to disk, until at most maxRetained bytes stay in memory.
 func (mm *mergeManager) evictForFinalMerge() error {
 	var evicted []*sortedRun
 	sortBySize(mm.inMemory)

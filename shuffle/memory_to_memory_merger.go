@@ -8,10 +8,13 @@ import (
 	"github.com/shuffled/shuffled/shuffle/internal/run"
 )
 
+// newMemoryToMemoryMerger returns the merger that joins many small runs in the pool into one, which stays in the pool.
 func newMemoryToMemoryMerger(a *attempt, memory *budget) *merger {
 	return newMerger(a, memory, 0, func(s *Stats) *int64 { return &s.MemoryToMemoryMerges })
 }
 
+// startMemoryToMemory merges the pool's unmerged runs in the background, if there are enough and the pool has room for the
+// result.
 func (mm *mergeManager) startMemoryToMemory() {
 	if mm.memoryToMemory == nil || mm.memoryToMemory.busy {
 		return
@@ -35,7 +38,7 @@ func (m *merger) writeMemory(result *sortedRun) error {
 	return err
 }
 
-// rankedSize is enough room for the records of maps' segments, each with its rank.
+// rankedSize is the size of the runs' records once each has its map number in front.
 func rankedSize(runs []*sortedRun) (size int) {
 	var encoded [binary.MaxVarintLen64]byte
 	for _, sr := range runs {
@@ -46,7 +49,7 @@ func rankedSize(runs []*sortedRun) (size int) {
 
 var errOutputFull = errors.New("no room in the pool")
 
-// A roomSink writes records to memory, without blocks.
+// A memorySink writes records to memory, without block headers or checksums.
 type memorySink struct {
 	output     []byte
 	used       int
@@ -55,7 +58,7 @@ type memorySink struct {
 }
 
 func (r *memorySink) AddRanked(rank int, key, value []byte) error {
-	r.used += binary.PutUvarint(r.output[r.used:], uint64(rank)) // rankedSize has counted it
+	r.used += binary.PutUvarint(r.output[r.used:], uint64(rank)) // rankedSize has reserved room for the rank
 	return r.Add(key, value)
 }
 

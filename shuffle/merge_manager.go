@@ -12,41 +12,42 @@ import (
 
 const (
 	defaultMergeAt, defaultSegmentShare = 0.66, 0.25
-	// maxResident is the most pieces in the pool, which bounds the cursors of a merge however small they are.
+	// maxInMemoryRuns limits the runs in the pool, however small they are, since a merge needs a cursor for each.
 	maxInMemoryRuns = 2048
 )
 
-// A piece is sorted records of one map or several: in the pool, in a file of ours, or still in a map's own output.
+// A sortedRun is the sorted records of one map, or of several that have been merged. They are in the pool (records), in one
+// of the reducer's files (path), or still in a local map's output file (inPlace).
 type sortedRun struct {
 	segment  run.Segment
-	rank     int  // of all its records, or run.Ranked
-	firstMap int  // the lowest number of its maps
-	merged   bool // a merger has had it, so the memory-to-memory one leaves it alone
+	rank     int  // orders equal keys among runs: a map number, or run.Ranked if each record has its own
+	firstMap int  // the lowest number among the maps that it holds
+	merged   bool // it has been through a merger, so the memory-to-memory merger skips it
 
 	records []byte
 	path    string
 	inPlace File
-	source  Source // of inPlace
+	source  Source // the map output that inPlace reads
 }
 
-// A store holds a reducer's pieces, and starts the merges that keep them within the pool and the fan-in.
-// It is safe for concurrent use.
+// A mergeManager holds a reducer's sorted runs. It starts the background merges that keep the runs in memory within the
+// pool, and the number of those on disk near the fan-in. It is safe for concurrent use.
 type mergeManager struct {
 	*attempt
-	mergeAt, maxSegment, maxRetained         int64 // bytes of the pool
-	memoryMergeAt                            int   // 0: never
+	mergeAt, maxSegment, maxRetained         int64 // in bytes: see MergeAt, SegmentShare and ReleaseShare
+	memoryMergeAt                            int   // 0 without a memory-to-memory merger
 	memoryToDisk, diskToDisk, memoryToMemory *merger
 	merges                                   sync.WaitGroup
 
 	mu           sync.Mutex
 	memoryFreed  sync.Cond
 	pool         pool
-	inMemory     []*sortedRun // in the pool, and in no merge
-	onDisk       []*sortedRun // in our files, and in no merge
+	inMemory     []*sortedRun // in the pool, and not being merged
+	onDisk       []*sortedRun // in the reducer's files, and not being merged
 	inPlace      []*sortedRun
-	inPlaceLeft  int   // how many more pieces may stay in place
-	segmentsLeft int   // segments that are yet to come
-	copiedBytes  int64 // raw bytes of those that are not in place
+	inPlaceLeft  int   // how many more segments may be read in place
+	segmentsLeft int   // segments that have not arrived yet
+	copiedBytes  int64 // uncompressed size of the copied segments, without those read in place
 }
 
 func newMergeManager(a *attempt, memory budget, options *ReduceOptions) *mergeManager {
@@ -66,7 +67,7 @@ func newMergeManager(a *attempt, memory budget, options *ReduceOptions) *mergeMa
 	case options.Maps <= a.FanIn:
 		mm.inPlaceLeft = options.Maps
 	default:
-		mm.inPlaceLeft = a.FanIn / 2 // the other half is for the runs that the rest become
+		mm.inPlaceLeft = a.FanIn / 2 // the other half is for the runs made from the remaining segments
 	}
 	mm.pool = newPool(memory[:int(size)])
 	offheap.PreferHuge(mm.pool.memory)
@@ -76,7 +77,8 @@ func newMergeManager(a *attempt, memory budget, options *ReduceOptions) *mergeMa
 	return mm
 }
 
-// admitInPlace says whether the final merge will read a local segment where it lies. A short one is cheaper to copy.
+// reserveInPlace reports whether the final merge will read a local segment straight from the map's output file. A segment of
+// one block or less is cheaper to copy.
 func (mm *mergeManager) reserveInPlace(segment run.Segment) bool {
 	mm.mu.Lock()
 	defer mm.mu.Unlock()
@@ -87,15 +89,15 @@ func (mm *mergeManager) reserveInPlace(segment run.Segment) bool {
 	return true
 }
 
-// reserve finds room in the pool for a piece, and waits if a merge is about to make some.
-// If it returns false, the piece goes to disk; so fetchers never wait for each other.
+// reserve allocates pool memory for a run. If the pool is full it waits, but only while a merge is about to free memory, so
+// fetchers never wait for each other. If it returns false, the run must be copied to disk.
 func (mm *mergeManager) reserve(ctx context.Context, sr *sortedRun) bool {
 	if sr.segment.Raw > mm.maxSegment {
 		return false
 	}
 	mm.mu.Lock()
 	defer mm.mu.Unlock()
-	for ctx.Err() == nil { // a merge always ends, and then wakes this
+	for ctx.Err() == nil { // the wait needs no cancellation, since every merge ends and signals memoryFreed
 		if len(mm.inMemory) < maxInMemoryRuns {
 			if sr.records = mm.pool.allocate(int(sr.segment.Raw)); sr.records != nil {
 				return true
@@ -110,7 +112,7 @@ func (mm *mergeManager) reserve(ctx context.Context, sr *sortedRun) bool {
 	return false
 }
 
-// add takes a map's segment.
+// addSegment takes a map's segment from a fetcher, and starts any merge that is now due.
 func (mm *mergeManager) addSegment(sr *sortedRun) {
 	mm.mu.Lock()
 	defer mm.mu.Unlock()
@@ -133,7 +135,7 @@ func (mm *mergeManager) addRun(sr *sortedRun) {
 	}
 }
 
-// drop frees what a piece holds.
+// release frees a run's file or pool memory.
 func (mm *mergeManager) release(sr *sortedRun) {
 	if sr.inPlace != nil {
 		sr.inPlace.Close()
@@ -147,8 +149,8 @@ func (mm *mergeManager) release(sr *sortedRun) {
 	mm.memoryFreed.Broadcast()
 }
 
-// schedule starts the merges that are due; pressed says that a fetcher needs the pool emptied. Once the last
-// segment is in, none is: the final merge takes what there is.
+// startDueMerges starts each idle merger that has work. The caller holds mu. Nothing starts once the last segment has
+// arrived, because the final merge then takes the runs as they are.
 func (mm *mergeManager) startDueMerges(fetcherBlocked bool) {
 	if mm.segmentsLeft == 0 || mm.ctx.Err() != nil {
 		return
@@ -158,7 +160,7 @@ func (mm *mergeManager) startDueMerges(fetcherBlocked bool) {
 	mm.startDiskToDisk()
 }
 
-// start runs a merge in the background.
+// startMerge runs a merge in the background. The caller holds mu.
 func (mm *mergeManager) startMerge(m *merger, runs []*sortedRun) {
 	m.busy = true
 	mm.merges.Go(func() {
@@ -173,7 +175,8 @@ func (mm *mergeManager) startMerge(m *merger, runs []*sortedRun) {
 	})
 }
 
-// merge replaces pieces, which are on no shelf, by their merge.
+// merge merges runs that the caller has taken out of inMemory or onDisk, and adds the result. If a memory-to-memory merge
+// overflows its output, the runs are put back instead.
 func (mm *mergeManager) merge(m *merger, runs []*sortedRun) (err error) {
 	defer catchPanic(&err)
 	result, err := m.mergeRuns(runs)

@@ -7,27 +7,27 @@ import (
 	"github.com/shuffled/shuffled/shuffle/internal/run"
 )
 
-// A merger makes one piece of several. A reducer has three, each with its own memory, so that all can run at once:
-// from the pool to disk, from disk to disk, and within the pool.
+// A merger merges several sorted runs into one. A reducer has up to three, each with its own buffers so that they can run at
+// the same time: memory-to-disk, disk-to-disk and memory-to-memory. This file holds what they share.
 type merger struct {
 	*attempt
 	merge     *run.Merge
-	writer    *run.Writer     // nil if it merges into room
+	writer    *run.Writer     // nil in the memory-to-memory merger
 	runner    *combinerRunner // nil if it does not combine
 	counter   func(*Stats) *int64
 	partition int
 	open      []File
 
-	busy   bool   // guarded by the store
-	output []byte // of the pool, for the merge at hand
+	busy   bool   // guarded by the merge manager's mutex
+	output []byte // pool memory for the result of the current memory-to-memory merge
 }
 
-// mergersMemory is what the three mergers need, without a stream combiner.
+// mergersMemory is the memory that the three mergers need, excluding a stream combiner's.
 func mergersMemory(fanIn int) int {
 	return 2*run.WriterMemory + 2*run.MergeMemory(0) + run.MergeMemory(fanIn)
 }
 
-// newMerger returns a merger that reads up to so many files, and has no writer yet.
+// newMerger returns a merger that reads up to the given number of files. It applies a commutative fold, and has no writer.
 func newMerger(a *attempt, memory *budget, files int, counter func(*Stats) *int64) *merger {
 	m := &merger{attempt: a, merge: run.NewMerge(memory.take(run.MergeMemory(files)), a.Unsorted, a.reportProgress), counter: counter}
 	if a.Combiner.Commutative && a.Combiner.folds() && !a.Unsorted {
@@ -36,13 +36,13 @@ func newMerger(a *attempt, memory *budget, files int, counter func(*Stats) *int6
 	return m
 }
 
-// A sink is where a merge goes.
+// A sink receives merged records. It is a file's writer, or a memorySink.
 type sink interface {
 	Add(key, value []byte) error
 	AddRanked(rank int, key, value []byte) error
 }
 
-// run merges pieces. It returns nil if they outgrew m.room, as a fold can make them.
+// mergeRuns merges runs into a new one. It returns nil if the result does not fit m.output, since a fold can enlarge values.
 func (m *merger) mergeRuns(runs []*sortedRun) (*sortedRun, error) {
 	defer m.recordSpan(PhaseMerge, time.Now())
 	defer m.closeInputs()
@@ -54,7 +54,7 @@ func (m *merger) mergeRuns(runs []*sortedRun) (*sortedRun, error) {
 		result.firstMap = min(result.firstMap, sr.firstMap)
 	}
 	if m.runner != nil {
-		result.rank = result.firstMap // the values' order no longer matters, so the records need no ranks
+		result.rank = result.firstMap // a commutative combiner needs no order of values, so records carry no rank
 	}
 	write := m.writeFile
 	if m.writer == nil {
@@ -71,7 +71,7 @@ func (m *merger) mergeRuns(runs []*sortedRun) (*sortedRun, error) {
 	return result, nil
 }
 
-// start sets m.merge to pieces. If one that is read in place fails, lost makes the error.
+// openInputs points m.merge at the runs. If a run that is read in place proves damaged, the merge fails with lost's error.
 func (m *merger) openInputs(runs []*sortedRun, lost func(*sortedRun, error) error) error {
 	inputs := make([]run.Input, len(runs))
 	for i, sr := range runs {

@@ -21,7 +21,7 @@ type Options struct {
 	// With a fold, it gets each key once instead, with all its values folded in that order.
 	Unsorted bool
 
-	// Codec compresses what is written to disk, except where that does not pay.
+	// Codec compresses what is written to disk. Blocks that shrink too little are stored uncompressed.
 	Codec Codec
 	// FanIn is the most runs on disk that one merge reads. The default follows from the memory and the open files.
 	FanIn int
@@ -59,7 +59,7 @@ type MapOptions struct {
 	Options
 	// Partitions is the number of reducers.
 	Partitions int
-	// Partition places a key. The default is [HashPartition]. It is called on the collecting goroutine only.
+	// Partition chooses a key's partition. The default is [HashPartition]. It is called on the collecting goroutine only.
 	// With a fold it is called about once per distinct key, and must depend on nothing but the key.
 	Partition func(key []byte) int
 	// PlacedBy, if set, returns the part of a key that decides its partition. [Stats.HotKeys] then counts those parts in place of
@@ -97,11 +97,11 @@ type ReduceOptions struct {
 	// Maps is the number of maps. The reducer takes exactly one segment from each.
 	Maps int
 
-	// Sources waits for news of finished maps, or for the end of ctx. It is called again and again, by one
-	// goroutine, until all segments are copied. A later source replaces an earlier one that is not yet copied.
+	// Sources blocks until more maps have finished or ctx ends, and returns where their output is. One goroutine calls it
+	// repeatedly until all segments are copied. A later source for a map replaces an earlier one that is not yet copied.
 	Sources func(ctx context.Context) ([]Source, error)
-	// Complain is told of a source that is missing or corrupt, or stays unreachable. The reducer goes on trying it,
-	// and complaining, until it works or is replaced. Calls do not overlap.
+	// FetchFailed is called for a source that is missing or corrupt, or stays unreachable. The reducer keeps trying that
+	// source, and calls FetchFailed again, until it works or is replaced. Calls do not overlap.
 	FetchFailed func(source Source, reason error)
 	// Transport reaches the sources that have no Dir.
 	Transport http.RoundTripper
@@ -110,13 +110,13 @@ type ReduceOptions struct {
 
 	// Fetchers is the number of copies that run at once. The default is 5.
 	Fetchers int
-	// ConnectTimeout limits the wait for an answer to begin, and ReadTimeout any later wait for more of it.
-	// The defaults are 10 s and 30 s.
+	// ConnectTimeout limits the wait for a response to begin, and ReadTimeout each later read of it. The defaults are 10 s
+	// and 30 s.
 	ConnectTimeout, ReadTimeout time.Duration
 
-	// Pool is the memory for copied segments; if it is 0, PoolShare of the arena is. The default is all that the
-	// arena can spare. Setting either, or MemoryMerge, also sends local segments through the pool; otherwise the
-	// final merge reads them where they lie, as far as the fan-in allows.
+	// Pool is the memory for copied segments, in bytes. If it is 0, PoolShare gives it as a fraction of the arena. The
+	// default is all that the arena can spare. Setting either, or MemoryMerge, also copies local segments into the pool.
+	// Otherwise the final merge reads them straight from the maps' output files, as far as the fan-in allows.
 	Pool      int64
 	PoolShare float64
 	// MergeAt is the share of the pool at which its segments are merged to disk. The default is 0.66.

@@ -17,8 +17,8 @@ func outputPath(dir string) string { return filepath.Join(dir, outputName) }
 type Output struct {
 	// IndexSum is the checksum of the index, which holds those of the segments.
 	IndexSum uint32
-	// Digest is a checksum of the records, which memory and codec do not change.
-	// Two attempts of a map that have the same digest can stand in for each other.
+	// Digest is a checksum of the records. It does not depend on the memory size or the codec, so two attempts of a map that
+	// have the same digest have interchangeable output.
 	Digest uint64
 }
 
@@ -39,7 +39,7 @@ func openOutput(fs FS, dir string, index *run.Index) (File, error) {
 	return file, nil
 }
 
-// openSegment opens the map output in dir, if it is the one with that index sum, and finds a partition in it.
+// openSegment opens the map output in dir, checks that its index has the given checksum, and looks up a partition.
 func openSegment(fs FS, dir string, indexSum uint32, partition int, index *run.Index) (File, run.Segment, error) {
 	file, err := openOutput(fs, dir, index)
 	if err != nil {

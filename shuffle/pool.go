@@ -5,17 +5,18 @@ import (
 	"slices"
 )
 
-// A pool hands out stretches of its memory, the lowest that fits first, so that it touches no more pages than it must.
+// A pool is the reducer's memory for copied segments. It allocates first-fit from the lowest address, to touch few pages.
 type pool struct {
 	memory []byte
-	free   []extent // in order, and never adjacent
+	free   []extent // sorted by address, with adjacent extents joined
 }
 
 type extent struct{ start, end int }
 
 func newPool(memory []byte) pool { return pool{memory, []extent{{0, len(memory)}}} }
 
-// take returns size bytes, which must be more than 0, or nil. They keep the capacity that tells where they lie.
+// allocate returns size bytes, or nil if no free extent is that large. The size must be positive. The slice's capacity
+// reaches to the end of the pool's memory, which is how release finds its offset.
 func (p *pool) allocate(size int) []byte {
 	for i, s := range p.free {
 		if s.end-s.start < size {
@@ -29,7 +30,7 @@ func (p *pool) allocate(size int) []byte {
 	return nil
 }
 
-// give takes back what take returned, or an end of it.
+// release frees a slice that allocate returned, or a prefix or suffix of one.
 func (p *pool) release(taken []byte) {
 	if len(taken) == 0 {
 		return

@@ -9,13 +9,13 @@ import (
 )
 
 // A fetch is a POST to /v1/shuffle/{job}, whose body is a fetchRequest in JSON.
-// The answer holds a frame for each wanted segment, in the same order:
+// The response holds a frame for each requested segment, in the same order:
 //
-//	found    [0] [the segment's index entry] [its stored bytes, from the wanted offset]
+//	found    [0] [the segment's index entry] [its stored bytes, from the requested offset]
 //	refused  [1] [length: 1] [the reason, as text]
 const (
 	fetchPath = "/v1/shuffle/"
-	// maxWanted is the most segments in a request, and maxRequestBytes the longest body.
+	// maxRequestSegments and maxRequestBytes limit the number of segments in a request, and the size of its body.
 	maxRequestSegments = 128
 	maxRequestBytes    = 64 << 10
 
@@ -41,14 +41,14 @@ func appendFound(dst []byte, segment run.Segment) []byte {
 
 func appendRefused(dst []byte, reason error) []byte {
 	text := reason.Error()
-	text = text[max(0, len(text)-maxReason):] // the cause comes last, after any path
+	text = text[max(0, len(text)-maxReason):] // keep the end, since the cause follows any long path
 	return append(append(dst, frameRefused, byte(len(text))), text...)
 }
 
 // errRefused marks a segment that its node cannot serve.
 var errRefused = errors.New("the node cannot serve the map's output")
 
-// readFrame reads a frame up to its segment's bytes.
+// readFrame reads a frame's header. The segment's bytes follow it in the response.
 func readFrame(in io.Reader) (run.Segment, error) {
 	var frame [maxFrameHeader]byte
 	if _, err := io.ReadFull(in, frame[:2]); err != nil {

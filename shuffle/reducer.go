@@ -11,7 +11,8 @@ import (
 	"github.com/shuffled/shuffled/shuffle/internal/run"
 )
 
-// A Reducer copies one partition from every map, and merges it.
+// A Reducer copies one partition from every map, and merges it. Its event fetcher learns which maps have finished, its fetch
+// scheduler hands them to the fetchers, and those give the copied segments to its merge manager.
 type Reducer struct {
 	attempt    *attempt
 	options    ReduceOptions
@@ -42,7 +43,7 @@ func NewReducer(ctx context.Context, options ReduceOptions) (*Reducer, error) {
 	options.ReadTimeout = cmp.Or(options.ReadTimeout, 30*time.Second)
 	r := &Reducer{attempt: a, options: options}
 
-	// A fetcher holds a buffer, and two descriptors at most.
+	// Each fetcher needs one buffer, and at most two file descriptors.
 	fetchers := max(1, min(cmp.Or(options.Fetchers, 5), options.Maps, len(memory)/8/run.BufferSize, openFileLimit()/8))
 	for range fetchers {
 		r.fetchers = append(r.fetchers, &fetcher{Reducer: r, receiver: run.NewReceiver(memory.take(run.BufferSize))})
@@ -65,7 +66,7 @@ func (r *Reducer) Merge() (*Stream, error) {
 	return r.startFinalMerge()
 }
 
-// copy runs the event fetcher and the fetchers, until all segments are in the store or the attempt has failed.
+// copySegments runs the event fetcher and the fetchers, until all segments are copied or the attempt has failed.
 func (r *Reducer) copySegments() {
 	defer r.attempt.recordSpan(PhaseCopy, time.Now())
 	if r.options.Maps == 0 {

@@ -16,43 +16,43 @@ type sorterOptions struct {
 	partitions, fanIn int
 	spillAt           float64
 	unsorted          bool
-	// combining, if set, combines each spill. A fold is applied in every merge too, and a stream in the last one
-	// if there were minSpills.
+	// runner, if set, runs the combiner on each spill. A fold also runs in every merge of spills. A stream combiner runs in
+	// the last merge only, and only if there were at least minSpills spills.
 	runner    *combinerRunner
 	minSpills int
-	// digest, if set, gives the digest for a run's index, in place of that of the run's own records.
+	// digest, if set, supplies the digest to store in a run's index. The default is the digest of the run's records.
 	digest func() uint64
 }
 
-// A sorter takes records into a ring buffer, and spills them in the background.
-// It is the heart of a Collector, and also sorts what a combiner or an unsorted reducer needs sorted.
+// A sorter adds records to a ring buffer. When the buffer reaches its threshold, a goroutine sorts the records and writes
+// them to disk as a spill. Every Collector has a sorter, and so do stream combiners and unsorted folds.
 type sorter struct {
 	*attempt
 	sorterOptions
 	ring      *ring.Ring
-	spillDone chan error // gives the result of the running spill; nil if there is none
+	spillDone chan error // receives the running spill's result; nil if no spill is running
 
-	// While a spill runs, the rest belongs to it.
+	// While a spill is running, only its goroutine may use the fields below.
 	writer         *run.Writer
 	merge          *run.Merge
 	spills         []spill // in the order of collection
 	open           []File
-	spillCount     int64 // batches, and records too large for one
-	bufferedBytes  int64 // of those, in the ring
-	recordsWritten int64 // records, by spills and merges
-	recordsFolded  int64 // records that a fold's spills gave
+	spillCount     int64 // one for each batch, and for each record larger than the ring
+	bufferedBytes  int64 // ring space that all spilled records took
+	recordsWritten int64 // by spills and by merges
+	recordsFolded  int64 // records in all spills, after folding
 }
 
-// A spill is a run of all partitions, with an index.
+// A spill is a file with one sorted segment for each partition, followed by an index.
 type spill struct {
 	path    string
-	size    int64 // with the index
-	stored  int64 // without
+	size    int64 // bytes, including the index
+	stored  int64 // bytes, excluding the index
 	records int64
 	output  Output
 }
 
-// sorterMemory is what a sorter needs beside its ring.
+// sorterMemory is the memory that a sorter needs besides its ring buffer.
 func sorterMemory(fanIn int) int { return run.WriterMemory + run.MergeMemory(fanIn) }
 
 func newSorter(a *attempt, memory budget, options sorterOptions) *sorter {
@@ -64,6 +64,8 @@ func newSorter(a *attempt, memory budget, options sorterOptions) *sorter {
 	return s
 }
 
+// add buffers a record. If the buffer is at its threshold it starts a spill, and if it is full it waits for the running
+// spill.
 func (s *sorter) add(partition int, key, value []byte) error {
 	for !s.ring.Add(partition, key, value) {
 		switch {
@@ -88,7 +90,7 @@ func (s *sorter) cutBatch() *ring.Batch {
 	return s.ring.Cut()
 }
 
-// wait waits for the running spill, if there is one.
+// waitForSpill waits for the running spill, if there is one, and frees its part of the ring.
 func (s *sorter) waitForSpill() error {
 	if s.spillDone == nil {
 		return nil
@@ -115,11 +117,11 @@ func (s *sorter) spill(batch *ring.Batch, last bool) (err error) {
 	return err
 }
 
-// worthSortingAhead is the fewest records for which a map's last spill sorts in a goroutine of its own. The map's has
-// nothing left to collect by then, and at a step's end another core is often idle.
+// minBackgroundSort is the fewest records for which a map's last spill sorts and writes on separate goroutines. By then the
+// map has nothing left to collect, and at the end of a step another core is often idle.
 const minBackgroundSort = 1 << 16
 
-// ahead calls sort for each partition in the background. Next must be asked for their results in order.
+// sortInBackground sorts the partitions on a new goroutine. Call next for each partition in order: it waits for that one.
 func sortInBackground(sort func(partition int) bool, partitions int) (next func(int) bool, stop func()) {
 	results := make(chan bool, partitions)
 	var stopped atomic.Bool
@@ -165,7 +167,7 @@ func inputOf(records ring.Records, rank int) run.Input {
 	return run.Input{More: records.Next, Segment: run.Segment{Records: int64(records.Len())}, Rank: rank}
 }
 
-// spillAlone writes a record that is larger than the ring as a spill of its own.
+// spillLargeRecord writes a record that is larger than the ring as a spill of its own.
 func (s *sorter) spillLargeRecord(partition int, key, value []byte) error {
 	defer s.recordSpan(PhaseSpill, time.Now())
 	s.spillCount++
@@ -181,7 +183,7 @@ func (s *sorter) spillLargeRecord(partition int, key, value []byte) error {
 	return err
 }
 
-// writeRun makes a file whose segments are what fill gives to s.writer.
+// writeRun creates a spill file. It calls fill for each partition, which adds that segment's records to s.writer.
 func (s *sorter) writeRun(fill func(partition int) error) (written spill, err error) {
 	file, err := s.createScratch("spill")
 	if err != nil {
@@ -214,9 +216,9 @@ func (s *sorter) writeRun(fill func(partition int) error) (written spill, err er
 	return written, s.writer.Finish(index)
 }
 
-// close stops using the sorter's memory and files.
+// close waits for the running spill, and removes the spill files.
 func (s *sorter) close() {
-	_ = s.waitForSpill() // whoever needed the spill has seen its error
+	_ = s.waitForSpill() // the sorter's output is being discarded, so the error does not matter
 	s.closeSpills(s.spills)
 	s.spills = nil
 }

@@ -8,12 +8,12 @@ import (
 	"github.com/shuffled/shuffled/shuffle/internal/run"
 )
 
-// finish returns one run of all that was added. A lone spill is that run already.
+// finish spills the buffered records, and merges all spills into one file. A single spill needs no merge.
 func (s *sorter) finish() (spill, error) {
 	if err := s.waitForSpill(); err != nil {
 		return spill{}, err
 	}
-	// The last batch joins the merge from memory, unless it has a combiner to pass first.
+	// The last batch is merged straight from memory, unless a combiner has to run on it first.
 	var last *ring.Batch
 	switch used := s.ring.Used() > 0; {
 	case used && len(s.spills) > 0 && s.runner == nil:
@@ -24,7 +24,7 @@ func (s *sorter) finish() (spill, error) {
 			return spill{}, err
 		}
 	}
-	// A spill from before the end cannot hold a digest that was only known then.
+	// An input digest is final only after the last record, so a spill that was written earlier must be written again.
 	outdated := s.digest != nil && s.spills[0].output.Digest != s.digest()
 	if len(s.spills) > 1 || last != nil || outdated {
 		if err := s.mergeToFanIn(); err != nil {
@@ -39,7 +39,7 @@ func (s *sorter) finish() (spill, error) {
 	return final, nil
 }
 
-// merged returns all that was added to a sorter of one partition, and writes nothing that it need not.
+// sortedRecords returns a merge of all records of a sorter that has one partition. Unlike finish, it writes no final file.
 func (s *sorter) sortedRecords() (*run.Merge, error) {
 	if err := s.waitForSpill(); err != nil {
 		return nil, err
@@ -57,8 +57,8 @@ func (s *sorter) sortedRecords() (*run.Merge, error) {
 	return s.merge, err
 }
 
-// narrow merges spills until one merge can read them all. Only neighbours are merged, which keeps a key's values
-// in order with no rank on each record.
+// mergeToFanIn merges spills until at most fanIn are left. Each pass takes the adjacent spills of the least total size.
+// Merging only adjacent spills keeps a key's values in order, without storing a spill number in each record.
 func (s *sorter) mergeToFanIn() error {
 	for len(s.spills) > s.fanIn {
 		width := mergePassSize(len(s.spills), s.fanIn)
@@ -78,11 +78,11 @@ func (s *sorter) mergeToFanIn() error {
 	return nil
 }
 
-// passWidth is how many of n runs, which are more than fanIn, to merge next: so few that every later merge is
-// a full one, which writes the fewest bytes again.
+// mergePassSize returns how many of n runs to merge next, where n is above fanIn. It makes the first pass just large enough
+// for every later pass to merge exactly fanIn runs, which rewrites the fewest bytes.
 func mergePassSize(n, fanIn int) int { return (n-2)%(fanIn-1) + 2 }
 
-// mergeSpills replaces a stretch of the spills, and the last batch if there is one, by their merge.
+// mergeSpills merges s.spills[from:to], and the last batch if it is not nil, into one spill that takes their place.
 func (s *sorter) mergeSpills(from, to int, last *ring.Batch, combine bool) error {
 	defer s.recordSpan(PhaseMerge, time.Now())
 	indexes, err := s.openSpills(s.spills[from:to])
@@ -107,7 +107,8 @@ func (s *sorter) mergeSpills(from, to int, last *ring.Batch, combine bool) error
 	return nil
 }
 
-// startMerge sets s.merge to one partition of the open spills and the last batch, and counts those that have any.
+// startMerge points s.merge at one partition of the open spills and the last batch. It returns the number of nonempty
+// inputs.
 func (s *sorter) startMerge(indexes []run.Index, last *ring.Batch, partition int) (int, error) {
 	var inputs []run.Input
 	for rank := range indexes {
@@ -148,7 +149,7 @@ func (s *sorter) openSpills(spills []spill) ([]run.Index, error) {
 	return indexes, nil
 }
 
-// closeSpills closes what is open, and removes spills.
+// closeSpills closes the files in s.open, and deletes the given spills.
 func (s *sorter) closeSpills(spills []spill) {
 	for _, file := range s.open {
 		file.Close()

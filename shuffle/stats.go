@@ -16,17 +16,19 @@ type Stats struct {
 	// SpilledRecords were written to disk by a map, or read from disk by a reducer's merges.
 	SpilledRecords int64
 	Spills         int64
-	// Segments were copied, FailedFetches were not, and MergedSegments are in the final merge.
+	// Segments counts the segments that a reducer copied, FailedFetches its fetches that failed, and MergedSegments the
+	// segments that went into its final merge.
 	Segments, FailedFetches, MergedSegments                    int64
 	MemoryToDiskMerges, DiskToDiskMerges, MemoryToMemoryMerges int64
 
-	// Spans are the spills, the copy and the merges that wrote something. Beyond 256 they are joined.
+	// Spans are the times of the spills, the copy and the merges that wrote something. After 256 spans, a new one extends
+	// the last of its phase.
 	Spans []Span
 	// Fetched is StoredBytes by Source.Node.
 	Fetched map[string]int64
 	// HotKeys are a map's most frequent keys, the hottest first.
 	HotKeys []HotKey
-	// MemoryWanted, if not 0, estimates the arena that would have saved a pass over the disk.
+	// MemoryWanted, if not 0, estimates the arena size that would have avoided an extra pass over the disk.
 	MemoryWanted int64
 }
 
@@ -40,7 +42,7 @@ const (
 	PhaseMerge Phase = "merge"
 )
 
-// Span is a stretch of one phase.
+// Span is an interval of time spent in one phase.
 type Span struct {
 	Phase      Phase
 	Start, End time.Time
@@ -55,7 +57,7 @@ type HotKey struct {
 
 // Progress is how far a [Collector] or a [Reducer] has come.
 type Progress struct {
-	// Pulse grows with every block that is written, copied or merged.
+	// Activity grows with every block that is written, copied or merged. If it stops growing, the engine is doing no work.
 	Activity uint64
 	// Copied is the share of the maps whose segment a reducer has, and Merged the share of its stream that was read.
 	Copied, Merged float64

@@ -20,7 +20,7 @@ type Stream struct {
 	err        error
 
 	records, groups int64
-	reported        atomic.Int64 // records, as of the last tick
+	reported        atomic.Int64 // the value of records at the last report, for other goroutines to read
 
 	group    func(key []byte) []byte
 	groupKey []byte
@@ -28,7 +28,7 @@ type Stream struct {
 	at       position
 }
 
-// position is where a stream that is read by groups stands.
+// position is a stream's state while it is read by groups.
 type position byte
 
 const (
@@ -39,7 +39,8 @@ const (
 	pastAll
 )
 
-// tickRecords is how often a stream shows progress and notices a cancellation, even if it reads no block.
+// progressInterval is the number of records after which a stream reports progress and checks for cancellation, even if it
+// has read no block from disk.
 const progressInterval = 1024
 
 // Next moves to the next record.
@@ -109,5 +110,5 @@ func (s *Stream) Key() []byte { return s.merge.Key() }
 // Value is the record's value, valid until the stream moves.
 func (s *Stream) Value() []byte { return s.merge.Value() }
 
-// Err is what ended the stream early.
+// Err returns the error that ended the stream early, or nil.
 func (s *Stream) Err() error { return s.err }

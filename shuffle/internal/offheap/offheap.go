@@ -1,5 +1,5 @@
-// Package offheap provides memory that the garbage collector neither scans nor counts.
-// Its functions are safe for concurrent use.
+// Package offheap owns memory that the garbage collector neither scans nor counts. Read offheap.go first. Its functions are
+// safe for concurrent use.
 package offheap
 
 import (
@@ -12,7 +12,7 @@ import (
 func Map(size int) ([]byte, error) {
 	memory, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
 	if err == nil {
-		advise(memory, false) // until PreferHuge, whatever the system's default
+		advise(memory, false) // use small pages until PreferHuge is called, whatever the system's default
 	}
 	return memory, err
 }
@@ -34,7 +34,8 @@ func Bytes[T any](values []T) []byte {
 
 const (
 	hugePage = 2 << 20
-	// modest is the start of a buffer that keeps small pages, so that a tiny job never has a huge one zeroed.
+	// smallPageBytes is how much of a buffer's start keeps small pages, so that a tiny job never pays for zeroing a huge
+	// page.
 	smallPageBytes = 256 << 10
 )
 

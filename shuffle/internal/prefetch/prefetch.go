@@ -1,12 +1,12 @@
-// Package prefetch brings scattered memory into the cache before it is needed. Sorting and hashing spend most of
-// their time on cache misses, and misses that are known early can all be under way at once.
-// It is safe for concurrent use.
+// Package prefetch owns the loading of scattered memory into the processor's cache before it is needed. Sorting and hashing
+// spend most of their time on cache misses, and prefetching lets many misses overlap. Read prefetch.go first. It is safe for
+// concurrent use.
 package prefetch
 
 const cacheLine = 64
 
-// load is the plain form of [Each]. It has to wait for its loads, but none depends on another, so it waits once.
-// The sum keeps the compiler from dropping them.
+// load is the portable form of [Each]. It must wait for its loads, but they are independent, so they overlap. Returning
+// their sum keeps the compiler from dropping them.
 //
 //go:noinline
 func load(memory []byte, offsets []uint32, size int) (sum byte) {

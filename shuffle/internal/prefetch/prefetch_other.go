@@ -2,5 +2,5 @@
 
 package prefetch
 
-// Each fetches size bytes, at least 1, at each offset. Those that lie beyond memory do no harm.
+// Each prefetches size bytes at each offset. Size must be at least 1. Offsets beyond memory do no harm.
 func Each(memory []byte, offsets []uint32, size int) { load(memory, offsets, size) }

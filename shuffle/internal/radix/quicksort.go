@@ -7,16 +7,16 @@ import (
 )
 
 const (
-	// manyForPivots is the length from which a pass by digits pays for its counts even if it divides badly.
+	// minRadixPass is the number of entries from which a radix pass beats quicksort, even if its buckets are uneven.
 	minRadixPass = 512
-	// fewForPivots is the longest stretch that insertion sorts faster than a pivot does.
+	// maxInsertionInQuicksort is the most entries for which insertion sort is faster than partitioning.
 	maxInsertionInQuicksort = 12
-	// maxLevels is how many pivots an entry may meet before it is left to a sort that no input can make slow.
+	// maxPivots limits the depth of the quicksort. Beyond it, the standard library's stable sort bounds the worst case.
 	maxPivots = 32
 )
 
-// byPivots sorts entries by prefix, stably. It serves where many entries share a few digits, as the keys of
-// a text do: a pivot halves them whatever their bits are.
+// quicksort sorts entries by prefix, stably. It is used where a radix pass would put most entries in a few buckets, as with
+// the words of a text. A pivot splits them evenly whatever their bits are.
 func quicksort(entries, spare []Entry, pivotsLeft int) {
 	for ; len(entries) > maxInsertionInQuicksort; pivotsLeft-- {
 		n := len(entries)
@@ -40,8 +40,8 @@ func quicksort(entries, spare []Entry, pivotsLeft int) {
 	insertionSort(entries, entries)
 }
 
-// divide moves the entries that are below a pivot to the front, and returns their number. Each entry is stored
-// on both sides, which costs less than a branch.
+// partition moves the entries that are below the pivot to the front, and returns their number. It writes each entry to both
+// sides and advances only one, which costs less than a branch.
 func partition(entries, spare []Entry, pivot uint64) int {
 	spare = spare[:len(entries)]
 	var below, others uint64

@@ -1,5 +1,5 @@
-// Package radix sorts the records of a buffer by moving small entries that cache a prefix of their keys.
-// A Sorter is not safe for concurrent use.
+// Package radix owns the stable sort of a spill. It does not move records: it sorts small entries that cache a prefix of
+// each key. Read radix.go first. A Sorter is not safe for concurrent use.
 package radix
 
 import (
@@ -8,7 +8,7 @@ import (
 	"github.com/shuffled/shuffled/shuffle/internal/run"
 )
 
-// Entry stands for a record.
+// An Entry points to a record, and caches the start of its key.
 type Entry struct {
 	Prefix uint64 // run.Prefix of the key; the sort overwrites it with that of later bytes
 	Offset uint32 // of the record in its buffer
@@ -16,22 +16,23 @@ type Entry struct {
 }
 
 const (
-	// maxDigit is the most bits that a pass sorts by. Its counts, and a line per bucket, stay in a core's cache.
+	// maxDigit is the most bits that one radix pass sorts by. The counts, and one cache line per bucket, then fit a core's
+	// cache.
 	maxDigit = 11
-	// fewPrefixes and fewKeys are the longest stretches that insertion sorts faster than a pass does.
+	// Up to these numbers of entries, insertion sort is faster than a radix pass: by prefixes, and by whole keys.
 	maxInsertionByPrefix = 32
 	maxInsertionByKey    = 6
 )
 
-// A Sorter holds the state of a sort, and its counts between sorts.
+// A Sorter holds the state of a sort. It reuses its memory from one sort to the next.
 type Sorter struct {
 	records []byte
 	counts  []uint32 // a stack, with a frame per pass in progress
 	repeats bool
 }
 
-// Sort orders entries by their records' keys, keeping the order of equal ones, and says whether there are such.
-// It uses spare, which is as long as entries.
+// Sort orders entries by their records' keys, stably, and reports whether any key repeats. Spare is scratch space of the
+// same length as entries.
 func (s *Sorter) Sort(records []byte, entries, spare []Entry) (repeats bool) {
 	s.records, s.repeats = records, false
 	if len(entries) > 1 {
@@ -40,7 +41,8 @@ func (s *Sorter) Sort(records []byte, entries, spare []Entry) (repeats bool) {
 	return s.repeats
 }
 
-// sort orders entries whose keys agree in their first depth bytes, and whose prefixes hold the bytes from there.
+// sort orders entries whose keys share their first depth bytes, and whose prefixes hold the bytes that follow. It sorts by
+// prefix, and then sorts each group of equal prefixes by the keys' later bytes.
 func (s *Sorter) sort(entries, spare []Entry, depth int) {
 	if depth > 0 && len(entries) < minRadixPass {
 		quicksort(entries, spare, maxPivots)
@@ -70,8 +72,8 @@ func (s *Sorter) sort(entries, spare []Entry, depth int) {
 	}
 }
 
-// byDigits sorts the entries of from by prefix, most significant digit first. They end up in other if moved is set.
-// Each pass moves them from one slice to the other, so nothing is copied back between passes.
+// radixSort sorts the entries of from by prefix, most significant digit first. The result is in other if moved is set, and
+// otherwise in from. Each pass moves the entries from one slice to the other, so nothing is copied back between passes.
 func (s *Sorter) radixSort(from, other []Entry, moved, first bool) {
 	diff := differingBits(from)
 	if len(from) <= maxInsertionByPrefix || diff == 0 {
@@ -101,7 +103,7 @@ func (s *Sorter) radixSort(from, other []Entry, moved, first bool) {
 			insertionSort(home[small:start], other[small:start])
 			if first || end-start >= 2*minRadixPass {
 				s.radixSort(other[start:end], from[start:end], !moved, false)
-			} else { // two passes would have parted random keys
+			} else { // still large after two passes, so the keys are not random and quicksort does better
 				copy(home[start:end], other[start:end])
 				quicksort(home[start:end], spare[start:end], maxPivots)
 			}
@@ -113,7 +115,7 @@ func (s *Sorter) radixSort(from, other []Entry, moved, first bool) {
 	s.counts = s.counts[:frame]
 }
 
-// scatter moves entries to their digits' buckets, and leaves the buckets' ends in counts, which is zeros.
+// scatter moves entries to the buckets of their digits. Counts must be all zeros, and receives the buckets' end offsets.
 func scatter(to, from []Entry, counts []uint32, shift uint) {
 	mask := uint64(len(counts) - 1)
 	for i := range from {
@@ -130,7 +132,7 @@ func scatter(to, from []Entry, counts []uint32, shift uint) {
 	}
 }
 
-// insert sorts from by prefix into to, which may be the same slice.
+// insertionSort sorts from by prefix into to, which may be the same slice.
 func insertionSort(to, from []Entry) {
 	for i, entry := range from {
 		for ; i > 0 && to[i-1].Prefix > entry.Prefix; i-- {
@@ -140,7 +142,7 @@ func insertionSort(to, from []Entry) {
 	}
 }
 
-// differing returns the bits in which the entries' prefixes are not all the same.
+// differingBits returns the bits in which the entries' prefixes are not all the same.
 func differingBits(entries []Entry) (diff uint64) {
 	for i := range entries {
 		diff |= entries[i].Prefix ^ entries[0].Prefix

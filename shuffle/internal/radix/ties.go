@@ -9,16 +9,17 @@ import (
 )
 
 const (
-	// Lookahead is how many records are worth fetching from memory at once.
+	// Lookahead is how many records are prefetched at once.
 	Lookahead = 16
-	// cached is the most entries whose records are still in the cache after a visit.
+	// maxCachedEntries is the most entries whose records stay in the processor's cache after one pass over them.
 	maxCachedEntries = 512
-	// maxGuess is the longest common start that one visit checks, and so the most that a wrong guess wastes per key.
+	// maxCommonPrefix is the longest common prefix that is skipped in one step. It bounds the cost of a wrong guess at that
+	// prefix.
 	maxCommonPrefix = 1024
 )
 
-// Prefetch starts to fetch the records, which lie all over their buffer, of the Lookahead entries after the
-// Lookahead from next. Call it at every multiple of that; at 0, it fetches both.
+// Prefetch prefetches size bytes of the records of entries[next+Lookahead : next+2*Lookahead], which are scattered over
+// their buffer. Call it whenever next is a multiple of Lookahead. At 0, it prefetches the first Lookahead entries too.
 func Prefetch(records []byte, entries []Entry, next, size int) {
 	var offsets [2 * Lookahead]uint32
 	entries = entries[:min(next+2*Lookahead, len(entries))]
@@ -31,8 +32,8 @@ func Prefetch(records []byte, entries []Entry, next, size int) {
 	prefetch.Each(records, offsets[:len(entries)], size)
 }
 
-// fetchTied starts to fetch the keys of the next few entries from next on that have a neighbour's prefix.
-// It returns where it stopped.
+// prefetchTied looks at a few entries from next on, and prefetches the keys of those whose prefix equals a neighbour's. It
+// returns the index at which it stopped.
 func (s *Sorter) prefetchTied(entries []Entry, next, depth int) int {
 	var offsets [4 * Lookahead]uint32
 	n, stop := 0, min(next+len(offsets), len(entries))
@@ -53,7 +54,7 @@ func (s *Sorter) key(entry Entry, depth int) []byte {
 	return s.records[key+depth : value]
 }
 
-// insertByKey sorts a few entries whose keys agree in their first depth bytes.
+// insertionSortByKey sorts a few entries whose keys share their first depth bytes.
 func (s *Sorter) insertionSortByKey(entries []Entry, depth int) {
 	for i := 1; i < len(entries); i++ {
 		entry, j := entries[i], i
@@ -69,10 +70,10 @@ func (s *Sorter) insertionSortByKey(entries []Entry, depth int) {
 	}
 }
 
-// deepen gives entries whose keys agree in their first depth bytes the prefixes of where the keys begin to differ,
-// and returns that depth. So a long common start, as URLs and equal lines have, costs one visit to each record.
+// skipCommonPrefix finds the depth at which the keys begin to differ, loads the entries' prefixes from there, and returns
+// that depth. So a long common prefix, as in URLs or equal lines, costs one read of each record.
 func (s *Sorter) skipCommonPrefix(entries []Entry, depth int) int {
-	// A few keys give a guess at what all have in common, which the visit then checks.
+	// Guess the common prefix from a few keys. loadPrefixes then checks the guess against all of them.
 	common := s.key(entries[0], depth)
 	common = common[:min(len(common), maxCommonPrefix)]
 	for i := len(entries) - 1; i > 0 && len(common) > 0; i -= len(entries)/4 + 1 {
@@ -85,8 +86,8 @@ func (s *Sorter) skipCommonPrefix(entries []Entry, depth int) int {
 	return depth + len(common)
 }
 
-// reload caches the bytes that follow common, which the keys should hold at depth.
-// It returns how much of common they all do hold; the prefixes are only right if that is all of it.
+// loadPrefixes sets each entry's prefix to the bytes after common, which every key is expected to hold at depth. It returns
+// how much of common all keys do hold. The prefixes are valid only if that is all of it.
 func (s *Sorter) loadPrefixes(entries []Entry, depth int, common []byte) int {
 	for i, entry := range entries {
 		if i%Lookahead == 0 {
@@ -101,7 +102,7 @@ func (s *Sorter) loadPrefixes(entries []Entry, depth int, common []byte) int {
 	return len(common)
 }
 
-// agreeing returns how many bytes a and b start with in common.
+// commonPrefixLength returns the number of leading bytes that a and b share.
 func commonPrefixLength(a, b []byte) int {
 	n, limit := 0, min(len(a), len(b))
 	for n+8 <= limit && binary.LittleEndian.Uint64(a[n:]) == binary.LittleEndian.Uint64(b[n:]) {

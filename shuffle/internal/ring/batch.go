@@ -10,13 +10,13 @@ import (
 // A Batch is the records of one spill.
 type Batch struct {
 	buffer         []byte
-	ranges         [2][2]int // where the records lie: before the wrap, and after it
+	ranges         [2][2]int // start and end offsets of the records, before and after the wrap-around
 	entries, spare []radix.Entry
-	ends           []uint32 // of each partition's entries; before Divide, their numbers
+	ends           []uint32 // where each partition's entries end; before GroupByPartition, how many it has
 	sorter         radix.Sorter
 }
 
-// Divide makes the records' entries, and groups them by partition. It must be called first.
+// GroupByPartition builds the records' sort entries, grouped by partition. It must be called first.
 func (b *Batch) GroupByPartition() {
 	var start uint32
 	for partition, count := range b.ends {
@@ -48,7 +48,7 @@ func (b *Batch) Partition(partition int) Records {
 
 // Sort orders a partition's records by key, and says whether a key repeats.
 func (b *Batch) Sort(records Records) (repeats bool) {
-	// Every partition uses the start of the spare array, which so stays in the cache.
+	// Every partition uses the start of the spare array, so that stays in the cache.
 	return b.sorter.Sort(b.buffer, records.entries, b.spare[:len(records.entries)])
 }
 
@@ -57,7 +57,7 @@ type Records struct {
 	buffer        []byte
 	entries       []radix.Entry
 	next          int
-	prefetchBytes int // how much of a record to fetch ahead
+	prefetchBytes int // how much of each record to prefetch
 }
 
 // Len is the number of records.

@@ -1,10 +1,11 @@
-// Package ring is a map's sort buffer: a circle of bytes that fills at its head while an older arc is spilled.
+// Package ring owns a map's sort buffer. It is circular, so that new records can be added while older ones are being
+// spilled. Read ring.go first.
 //
-// Records are appended, each after its partition's number, and never straddle the buffer's end. When a batch of
-// them is cut off for a spill, two arrays of sort entries are laid after it, and the next batch starts after those:
+// Each record is stored after its partition number, and never wraps around the buffer's end. When a batch of records is cut
+// off for a spill, two arrays of sort entries are placed after it, and the next batch starts after those:
 //
 //	| … batch 2 ▸      free      | batch 1's records | its entries, twice | batch 2 … |
-//	             head            busy                                     start
+//	             head            spillStart                               start
 //
 // A Ring belongs to one goroutine. A Batch may be handed to another, until the ring is told to Release it.
 package ring
@@ -23,9 +24,9 @@ const (
 	MaxSize = 1<<32 - 4096
 
 	entrySize = 16
-	// entryCost is a record's entry and the spare one that the sort moves it to.
+	// entryCost is the space for a record's two sort entries. The sort moves entries between two arrays.
 	entryCost = 2 * entrySize
-	// labelSize is the length of a partition's number.
+	// partitionBytes is the size of a stored partition number.
 	partitionBytes = 3
 
 	noSpill = -1
@@ -35,13 +36,13 @@ const (
 type Ring struct {
 	buffer  []byte
 	head    int
-	room    int // what may be spent, on records and their entries, before makeRoom must look again
+	room    int // bytes that records and their entries may take before makeRoom must be called again
 	records int
-	counts  []uint32 // of those records, by partition
+	counts  []uint32 // records of the open batch, by partition
 
-	start      int // of the open batch
-	wrap       int // where the open batch stopped to go on at 0; 0 if it has not
-	spillStart int // the start of the batch that is being spilled, or idle
+	start      int // offset of the open batch, which is the one that takes new records
+	wrap       int // offset at which the open batch wrapped around to 0; 0 if it has not
+	spillStart int // offset of the batch that is being spilled, or noSpill
 	threshold  int
 }
 
@@ -54,7 +55,7 @@ func New(buffer []byte, partitions int, share float64) *Ring {
 // Cost is the room that a record takes.
 func Cost(key, value []byte) int { return partitionBytes + run.Size(key, value) + entryCost }
 
-// Add appends a record, unless the open batch is full or has reached the busy one.
+// Add appends a record. It returns false if the open batch is full, or has run into the batch that is being spilled.
 func (r *Ring) Add(partition int, key, value []byte) bool {
 	size := partitionBytes + run.Size(key, value)
 	if size+entryCost > r.room && !r.makeRoom(size) {
@@ -70,8 +71,8 @@ func (r *Ring) Add(partition int, key, value []byte) bool {
 	return true
 }
 
-// makeRoom finds a place for a record, wrapping around if need be. Wherever it goes, the batch's entries must
-// still fit in one piece once the busy batch is gone.
+// makeRoom finds space for a record, and wraps around if necessary. It leaves enough contiguous space for the open batch's
+// sort entries, counting the space that the running spill will free.
 func (r *Ring) makeRoom(size int) bool {
 	if r.records == 0 && r.spillStart == noSpill {
 		r.start, r.head, r.wrap = 0, 0, 0
@@ -95,7 +96,7 @@ func (r *Ring) makeRoom(size int) bool {
 	return r.tryRoom(size, min(budget, r.start-r.head-entries, r.roomBeforeSpill(r.head)))
 }
 
-// place accepts room if a record fits it.
+// tryRoom sets r.room and returns true, if a record of that size fits in room.
 func (r *Ring) tryRoom(size, room int) bool {
 	if size+entryCost > room {
 		return false
@@ -104,7 +105,8 @@ func (r *Ring) tryRoom(size, room int) bool {
 	return true
 }
 
-// beforeBusy is the distance from a position up to the busy batch, if that lies ahead.
+// roomBeforeSpill is the distance from a position to the batch that is being spilled, or the buffer's size if none lies
+// ahead.
 func (r *Ring) roomBeforeSpill(position int) int {
 	if r.spillStart >= position {
 		return r.spillStart - position
@@ -112,7 +114,7 @@ func (r *Ring) roomBeforeSpill(position int) int {
 	return len(r.buffer)
 }
 
-// Used is the cost of the open batch.
+// Used is the space that the open batch needs, including its sort entries.
 func (r *Ring) Used() int {
 	bytes := r.head - r.start
 	if r.wrap > 0 {
@@ -121,7 +123,7 @@ func (r *Ring) Used() int {
 	return bytes + r.records*entryCost
 }
 
-// Cut closes the open batch, which is busy until Release. No other batch may be busy.
+// Cut closes the open batch, and returns it to be spilled. The previous batch must have been released.
 func (r *Ring) Cut() *Batch {
 	batch := &Batch{buffer: r.buffer, ranges: [2][2]int{{r.start, r.head}}, ends: slices.Clone(r.counts)}
 	clear(r.counts)
@@ -141,5 +143,5 @@ func (r *Ring) Cut() *Batch {
 	return batch
 }
 
-// Release frees the busy batch's arc.
+// Release frees the space of the batch that was being spilled.
 func (r *Ring) Release() { r.spillStart = noSpill }

@@ -33,7 +33,7 @@ type header struct {
 	kind        kind
 }
 
-// seal writes the header in front of the stored bytes, which end the block, and returns the block's checksum.
+// encode writes the header at the start of a block whose stored bytes are in place, and returns the block's checksum.
 func (h header) encode(block []byte) uint32 {
 	binary.LittleEndian.PutUint32(block[4:], uint32(h.stored)|uint32(h.codec)<<24)
 	binary.LittleEndian.PutUint32(block[8:], uint32(h.raw)|uint32(h.kind)<<24)
@@ -42,10 +42,11 @@ func (h header) encode(block []byte) uint32 {
 	return sum
 }
 
-// A walk is a reader's place in a segment. It checks each block, and at the end the whole, against the index.
+// A segmentPosition is how far a segment has been read. It verifies each block, and after the last one it compares the
+// totals with the segment's index entry.
 type segmentPosition struct {
 	segment     Segment
-	stored, raw int64 // passed so far
+	stored, raw int64 // bytes read so far
 	sum         uint32
 }
 
@@ -72,7 +73,7 @@ func (p *segmentPosition) header(data []byte) (header, error) {
 	return h, nil
 }
 
-// pass checks a block, given as its encoded header and its stored bytes, and steps over it.
+// verifyAndAdvance verifies a block, given as its encoded header and its stored bytes, and moves past it.
 func (p *segmentPosition) verifyAndAdvance(h header, encoded, stored []byte) error {
 	if crc32.Update(crc32.Checksum(encoded[4:headerSize], castagnoli), castagnoli, stored) != h.sum {
 		return corrupt("a block fails its checksum")
@@ -86,7 +87,7 @@ func (p *segmentPosition) verifyAndAdvance(h header, encoded, stored []byte) err
 	return nil
 }
 
-// chain extends a segment's checksum by that of its next block.
+// chainChecksum extends a segment's checksum by that of its next block.
 func chainChecksum(segment, block uint32) uint32 {
 	mixed := Mix(uint64(segment)<<32, uint64(block))
 	return uint32(mixed ^ mixed>>32)

@@ -18,14 +18,14 @@ const (
 )
 
 const (
-	// minCompressed is the shortest block that is worth a try.
+	// minCompressed is the size of the shortest block that is worth compressing.
 	minCompressed = 64
-	// maxRest is the most blocks that pass untried after compression has failed to pay.
+	// maxSkipped is the most blocks in a row that are stored without trying to compress them.
 	maxSkipped = 64
 )
 
-// A compressor packs blocks while that saves an eighth of them. Each time that it does not, the compressor
-// rests for twice as many blocks, so random data costs next to nothing and a later stretch of text is still found.
+// A compressor compresses a block only if that saves an eighth of its size. Each time that it does not, the compressor skips
+// twice as many blocks before it tries again. So random data costs little, and compressible data after it is still noticed.
 type compressor struct {
 	codec                 Codec
 	spare                 []byte
@@ -33,7 +33,7 @@ type compressor struct {
 	skipLength, skipsLeft int
 }
 
-// pack compresses raw in place if that pays, and returns its codec and its new length.
+// compress compresses raw in place if that saves enough, and returns the codec used and the new length.
 func (c *compressor) compress(raw []byte) (Codec, int, error) {
 	if c.codec == None || len(raw) < minCompressed {
 		return None, len(raw), nil
@@ -57,7 +57,7 @@ func (c *compressor) compress(raw []byte) (Codec, int, error) {
 
 func (c *compressor) encode(raw []byte) ([]byte, error) {
 	if c.codec == S2 {
-		return s2.Encode(c.spare, raw), nil //nolint:staticcheck // S2 is part of the format, whatever has succeeded it
+		return s2.Encode(c.spare, raw), nil //nolint:staticcheck // deprecated upstream, but S2 is part of the format
 	}
 	if c.zstd == nil {
 		var err error
@@ -72,7 +72,7 @@ func (c *compressor) encode(raw []byte) ([]byte, error) {
 
 type decompressor struct{ zstd *zstd.Decoder }
 
-// unpack fills raw, exactly, from a compressed block's stored bytes.
+// decompress decodes a block's stored bytes into raw, which they must fill exactly.
 func (d *decompressor) decompress(codec Codec, raw, stored []byte) error {
 	raw = raw[:len(raw):len(raw)]
 	out, err := d.decode(codec, raw, stored)

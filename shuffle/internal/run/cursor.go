@@ -13,22 +13,23 @@ const Ranked = -1
 
 // Input is a sorted segment to merge. One of File, Data and More holds its records.
 type Input struct {
-	// Segment says where they lie in File. Otherwise only its count of records is used.
+	// Segment locates the records in File. With Data or More, only its count of records is used.
 	Segment Segment
 	File    io.ReaderAt
-	// Data is records without blocks, and More returns such records until it returns none.
+	// Data holds encoded records without block headers. More returns further such records on each call, and nil at the end.
 	Data []byte
 	More func() []byte
 	// Rank orders equal keys among inputs.
 	Rank int
-	// Blame, if set, wraps an error of this input.
+	// WrapError, if set, wraps any error in reading this input.
 	WrapError func(error) error
 }
 
-// A cursor stands on one record of an input. Its fields are numbers and not slices, so that a step stores no pointer.
+// A cursor points at the current record of one input. It holds offsets instead of slices, so that advancing writes no
+// pointer and needs no write barrier.
 type cursor struct {
 	data            []byte
-	key, value, end int // the record's parts in data; end is beyond data if only its head is loaded
+	key, value, end int // offsets in data; end is beyond data if only a long record's head is loaded
 	rank            int
 	left            int64 // records after this one
 
@@ -40,11 +41,12 @@ type cursor struct {
 // exhausted is the prefix of a cursor that has no more records. No key has it.
 const exhausted = math.MaxUint64
 
-// A processor fetches ahead in only so many streams. In a wider merge, a cursor asks for its next record itself:
-// the other inputs' turns hide the wait.
+// A processor prefetches only about hardwareStreams sequential streams by itself. In a wider merge, each cursor prefetches
+// its next record, which arrives while the other inputs are read.
 const hardwareStreams, prefetchBytes = 16, 192
 
-// advance moves a cursor to its next record, and returns what the merge orders it by.
+// advance moves a cursor to its next record, and returns the number to order it by: its key's prefix, or its rank if
+// unsorted.
 func (m *Merge) advance(c *cursor) uint64 {
 	at, long := c.end, false
 	if at == len(c.data) {
@@ -74,10 +76,11 @@ func (m *Merge) advance(c *cursor) uint64 {
 	return Prefix(c.loadedKey())
 }
 
-// loadedKey is the cursor's key, or as much of it as its head holds.
+// loadedKey is the cursor's key, or the part of it that lies in a long record's head block.
 func (c *cursor) loadedKey() []byte { return c.data[c.key:min(c.value, len(c.data))] }
 
-// refill gives a cursor its next records, or none, and says whether they are the head of a long one.
+// refill loads a cursor's next records into c.data, which is empty at the end. It reports whether they are the head of a
+// long record.
 func (m *Merge) refill(c *cursor) (long bool) {
 	c.data, c.end = nil, 0
 	switch {
@@ -100,8 +103,8 @@ func (m *Merge) refill(c *cursor) (long bool) {
 	return long
 }
 
-// read returns the raw bytes of a walk's next block, in buffer. It reads as much as any block may need, because
-// one larger read is cheaper than a second one for the header.
+// read reads the block at p into buffer, and returns its uncompressed bytes. It reads the size of the largest block, because
+// one larger read is cheaper than a separate read of the header.
 func (m *Merge) read(file io.ReaderAt, p *segmentPosition, buffer []byte) ([]byte, kind, error) {
 	block := buffer[:min(headerSize+BlockSize, p.left())]
 	if err := ReadAt(file, block, p.segment.Offset+p.stored); err != nil {
@@ -127,11 +130,11 @@ func (m *Merge) read(file io.ReaderAt, p *segmentPosition, buffer []byte) ([]byt
 	return raw, h.kind, nil
 }
 
-// load returns at least the first n bytes of a long record, reading its tails along w into one of the merge's two
-// large buffers. However many inputs stand on long records, no more than two are ever in memory.
+// load returns at least the first n bytes of a record that is longer than a block. It reads the tail blocks at p into one of
+// the merge's two large buffers. So at most two long records are in memory, however many inputs have one next.
 func (m *Merge) load(c *cursor, p *segmentPosition, n int, into *[]byte) []byte {
 	if cap(*into) < n {
-		*into = nil // the collector may take it before the next is made
+		*into = nil // let the garbage collector free the old buffer before the new one is allocated
 		*into = make([]byte, 0, min(n+n/4, MaxRecord+BlockSize))
 	}
 	record := append((*into)[:0], c.data...)
@@ -161,7 +164,7 @@ func (m *Merge) wholeKey(c *cursor, into *[]byte) []byte {
 	return nil
 }
 
-// fail ends the merge, and returns the prefix that the cursor then has.
+// fail ends the merge with an error. It returns exhausted, as the cursor's new prefix.
 func (m *Merge) fail(c *cursor, err error) uint64 {
 	if m.err == nil {
 		if c.input.WrapError != nil {

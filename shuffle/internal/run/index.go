@@ -14,8 +14,8 @@ import (
 //	trailer  [digest: 8] [partitions: 4] [CRC-32C of the page sums and the 12 bytes before: 4] [version: 4] ["SHUF"]
 //	index    [an entry per partition] [CRC-32C of each page of 128 entries: 4] [trailer]
 //
-// The trailer's checksum so vouches for every byte of the file, yet one entry is checked by two small reads,
-// however many partitions there are. Every later version must end in its version and the same four letters.
+// Through the page sums and the entries, the trailer's checksum covers every byte of the file. Yet verifying one entry takes
+// two small reads, however many partitions there are. Every later version must also end in its version number and "SHUF".
 const (
 	// EntrySize is the length of an encoded Segment.
 	EntrySize = 36
@@ -54,7 +54,7 @@ func ParseSegment(entry []byte) (Segment, error) {
 	return s, nil
 }
 
-// SealIndex turns a file's entries into its index, and returns that with its checksum.
+// BuildIndex appends the page sums and the trailer to a file's entries. It returns that index and its checksum.
 func BuildIndex(entries []byte, digest uint64) (index []byte, sum uint32) {
 	index = entries
 	for at := 0; at < len(entries); at += pageEntries * EntrySize {
@@ -69,17 +69,17 @@ func BuildIndex(entries []byte, digest uint64) (index []byte, sum uint32) {
 	return append(index, magic...), sum
 }
 
-// An Index finds the segments of one file after another.
+// An Index looks up the segments of a file. Load can reuse it for another file.
 type Index struct {
 	Partitions int
 	Sum        uint32
 	Digest     uint64
 
 	file    io.ReaderAt
-	entries int64  // where they start, and the segments end
-	sums    []byte // in end
+	entries int64  // file offset of the first entry, which is also where the segments end
+	sums    []byte // the page sums, as a slice of end
 	end     [4*MaxPartitions/pageEntries + trailerSize]byte
-	loaded  int // the number of the page below
+	loaded  int // the number of the page that is in page, or -1
 	page    [pageEntries * EntrySize]byte
 }
 

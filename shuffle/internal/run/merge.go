@@ -5,12 +5,13 @@ import (
 	"math/bits"
 )
 
-// MergeMemory is what a Merge needs for so many inputs that are files.
+// MergeMemory is the memory that a Merge needs to read the given number of files.
 func MergeMemory(files int) int { return (2 + files) * BufferSize }
 
-// A Merge yields the records of its inputs by key, then by rank. It serves one set of inputs after another.
+// A Merge yields the records of its inputs in order of key, then of rank. Reset reuses it for other inputs.
 //
-// It is a tree of losers. Each node holds its cursor's key prefix, so most matches touch neither cursor nor key.
+// It is a tournament tree of losers. Each node caches its cursor's key prefix, so most comparisons read neither cursor nor
+// key.
 type Merge struct {
 	current *cursor // the current record; nil before the first
 	tree    []node  // tree[0] is the winner; cursor i enters at tree[(len(tree)+i)/2]
@@ -27,7 +28,7 @@ type Merge struct {
 type node struct{ prefix, cursor uint64 }
 
 // NewMerge returns a merge that works in [MergeMemory] bytes. If unsorted, it orders by rank alone.
-// It calls tick after each block that it reads; an error stops it.
+// It calls onProgress after each block that it reads; an error stops it.
 func NewMerge(memory []byte, unsorted bool, onProgress func() error) *Merge {
 	return &Merge{memory: memory, unsorted: unsorted, onProgress: onProgress}
 }
@@ -70,12 +71,12 @@ func (m *Merge) Next() bool {
 	return m.setWinner(winner)
 }
 
-// start plays the first tournament, unless the merge has ended.
+// start builds the tree and moves to the first record, unless the merge has ended.
 func (m *Merge) start() bool {
 	return len(m.tree) > 0 && m.setWinner(m.buildTree(1))
 }
 
-// play fills the subtree at i, and returns its winner.
+// buildTree fills the subtree at i, and returns its winner.
 func (m *Merge) buildTree(i int) node {
 	if leaf := i - len(m.tree); leaf >= 0 {
 		return node{m.advance(&m.cursors[leaf]), uint64(leaf)}
@@ -88,7 +89,7 @@ func (m *Merge) buildTree(i int) node {
 	return winner
 }
 
-// crown makes the winner's record the current one, or ends the merge.
+// setWinner makes the winner's record the current one, or ends the merge.
 func (m *Merge) setWinner(winner node) bool {
 	m.tree[0] = winner
 	c := &m.cursors[winner.cursor]
@@ -120,7 +121,8 @@ func (m *Merge) breakTie(a, b node) bool {
 	return x.rank < y.rank
 }
 
-// compareLong compares keys of which one is longer than its head, and reads on only if the heads do not decide.
+// compareLong compares two keys of which at least one extends beyond its head block. It reads more only if the loaded parts
+// are equal.
 func (m *Merge) compareLong(x, y *cursor) int {
 	a, b := x.loadedKey(), y.loadedKey()
 	n := min(len(a), len(b))
@@ -139,5 +141,5 @@ func (m *Merge) Value() []byte { return m.current.data[m.current.value:m.current
 // Rank is the current record's rank.
 func (m *Merge) Rank() int { return m.current.rank }
 
-// Err is what ended the merge early.
+// Err returns the error that ended the merge early, or nil.
 func (m *Merge) Err() error { return m.err }

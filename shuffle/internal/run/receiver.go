@@ -5,8 +5,8 @@ import (
 	"io"
 )
 
-// A Receiver takes a segment from a stream, a checked block at a time. If the stream breaks, another one can
-// go on from Offset. It serves one segment after another.
+// A Receiver reads a segment from a stream, and verifies it block by block. If the stream breaks, a new one can resume at
+// Offset. Reset reuses the receiver for another segment.
 type Receiver struct {
 	position     segmentPosition
 	buffer       []byte
@@ -19,13 +19,13 @@ func NewReceiver(memory []byte) *Receiver { return &Receiver{buffer: memory[:Buf
 // Reset starts a segment.
 func (r *Receiver) Reset(segment Segment) { r.position = segmentPosition{segment: segment} }
 
-// Offset is how many of the segment's stored bytes have been taken.
+// Offset is how many of the segment's stored bytes have been received.
 func (r *Receiver) Offset() int64 { return r.position.stored }
 
-// Done says whether all of them have.
+// Done reports whether the whole segment has been received.
 func (r *Receiver) Done() bool { return r.position.left() == 0 }
 
-// Block reads the next block, and returns it as it is stored. It is valid until the next call.
+// ReadBlock reads the next block, and returns it as it is stored. It is valid until the next call.
 func (r *Receiver) ReadBlock(in io.Reader) ([]byte, error) {
 	h, err := r.header(in)
 	if err != nil {
@@ -35,7 +35,8 @@ func (r *Receiver) ReadBlock(in io.Reader) ([]byte, error) {
 	return block, r.body(in, h, block[headerSize:])
 }
 
-// Unpack reads the next block into its place in records, which has the segment's raw length.
+// ReadRecords reads the next block, and decompresses it to its offset in records, which has the segment's uncompressed
+// length.
 func (r *Receiver) ReadRecords(in io.Reader, records []byte) error {
 	h, err := r.header(in)
 	if err != nil {

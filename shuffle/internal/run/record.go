@@ -1,4 +1,5 @@
-// Package run is the engine's format on disk and on the wire, with the one merge that reads it.
+// Package run owns the format of sorted runs, on disk and on the wire, and the k-way merge that reads them.
+// Read record.go first, then writer.go and merge.go.
 //
 // A run is a file of segments, one per partition; a segment is blocks; a block is records:
 //
@@ -7,8 +8,8 @@
 //	file    [segment 0] … [segment n-1] [index, see index.go]
 //
 // Fixed-size numbers are little-endian. A block holds whole records, up to BlockSize bytes of them. A longer record
-// has blocks of its own, a head and its tails, so that no reader ever needs a larger buffer to step through a run.
-// A rank is the number of the map that a record came from; it keeps values in order through reducers' merges.
+// is split into one head block and some tail blocks, so a reader can step through any run with a buffer of one block.
+// A rank is the number of the map that a record came from. Reducers' merges store it to keep a key's values in order.
 //
 // Nothing here is safe for concurrent use.
 package run
@@ -23,7 +24,7 @@ import (
 // MaxRecord is the most bytes that a key and its value may have together.
 const MaxRecord = 64 << 20
 
-// ErrCorrupt marks bytes that no Writer wrote.
+// ErrCorrupt marks data that fails a checksum or does not follow the format.
 var ErrCorrupt = errors.New("corrupt data")
 
 func corrupt(what string) error { return fmt.Errorf("%w: %s", ErrCorrupt, what) }
@@ -53,8 +54,8 @@ func Put(dst, key, value []byte) {
 	}
 }
 
-// Bounds locates the parts of the record whose lengths start at data[at]. They may lie beyond data.
-// If the lengths are malformed, key is 0.
+// Bounds decodes the lengths of the record at data[at], and returns the offsets of its key, its value and its end. These may
+// lie beyond data. If the lengths are malformed, key is 0.
 func Bounds(data []byte, at int) (key, value, end int) {
 	if at+1 < len(data) {
 		if k, v := int(data[at]), int(data[at+1]); k|v < 0x80 {
@@ -76,13 +77,14 @@ func Bounds(data []byte, at int) (key, value, end int) {
 // PrefixBytes is how much of a key a prefix holds.
 const PrefixBytes = 7
 
-// Prefix packs a key's first 7 bytes, padded with zeros, above its length, capped at 8. Keys with different
-// prefixes are ordered as those are. Keys with the same prefix are equal, unless it is [Partial].
+// Prefix packs the start of a key into a number that is cheap to compare: 7 bytes of the key, padded with zeros, and then
+// its length, capped at 8. Keys with different prefixes are in the order of their prefixes. Keys with the same prefix are
+// equal, unless the prefix is [Partial].
 func Prefix(key []byte) uint64 {
 	if len(key) > PrefixBytes {
 		return binary.BigEndian.Uint64(key)&^0xff | 8
 	}
-	if cap(key) >= 8 { // nearly always, as keys lie in buffers: one load in place of a loop
+	if cap(key) >= 8 { // nearly always true, since keys lie in buffers; one load replaces the loop
 		return binary.BigEndian.Uint64(key[:8])&^(^uint64(0)>>(8*uint(len(key))&63)) | uint64(len(key))
 	}
 	prefix := uint64(len(key))
@@ -95,7 +97,7 @@ func Prefix(key []byte) uint64 {
 // Partial says whether a prefix leaves out some of its key.
 func Partial(prefix uint64) bool { return byte(prefix) == 8 }
 
-// Mix folds a word into a checksum in which order matters.
+// Mix adds a word to a checksum. The result depends on the order of the words.
 func Mix(sum, word uint64) uint64 {
 	return bits.RotateLeft64((sum^word)*0x9e3779b97f4a7c15, 29) + 0x2545f4914f6cdd1d
 }

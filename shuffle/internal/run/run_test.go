@@ -47,7 +47,7 @@ func keysOf(m *Merge) (keys []string) {
 	return keys
 }
 
-// Users' binaries hold their own copy of the engine, and nodes serve what those write, so version 1 is for good.
+// Nodes serve map output that users' binaries wrote, so a change to this format needs a new version number.
 func TestTheFormatOfVersion1(t *testing.T) {
 	const want = "c6765b55" + "09000000" + "09000000" + "01016176" + "0201626376" + // a block
 		"0000000000000000" + "1500000000000000" + "0900000000000000" + "0200000000000000" + "6e58fd49" + // its entry
@@ -171,7 +171,7 @@ func FuzzIndex(f *testing.F) {
 	f.Add(file, false)
 	f.Add(segment.Append(segment.Append(nil)), true)
 	f.Fuzz(func(t *testing.T, file []byte, sealed bool) {
-		if sealed { // as entries, so that they pass the checksums
+		if sealed { // treat the bytes as index entries, so that they pass the checksums
 			index, _ := BuildIndex(slices.Clone(file[:len(file)/EntrySize*EntrySize]), 0)
 			file = append(make([]byte, 100), index...)
 		}

@@ -10,15 +10,15 @@ import (
 const (
 	// writeSize is the unit of writing. Large aligned writes let the kernel's page cache work in large pieces.
 	writeSize = 256 << 10
-	// WriterMemory is what a Writer needs: a write, the block that overflows it, and room to compress one.
+	// WriterMemory is the memory that a Writer needs: writeSize, one more block, and a buffer for compression.
 	WriterMemory = writeSize + BufferSize + 2*BlockSize
 )
 
-// A Writer packs records into blocks and segments. It serves one file after another.
+// A Writer packs records into blocks and segments. Reset reuses it for another file.
 type Writer struct {
 	out        io.Writer
 	buffer     []byte
-	block, end int // the open block's header, and the end of its records
+	block, end int // offsets in buffer of the open block's header, and of the end of its records
 	compressor compressor
 	onProgress func() error
 
@@ -26,7 +26,7 @@ type Writer struct {
 	digest  uint64
 }
 
-// NewWriter returns a writer that works in WriterMemory bytes. It calls tick after each block; an error stops it.
+// NewWriter returns a writer that works in WriterMemory bytes. It calls onProgress after each block; an error stops it.
 func NewWriter(memory []byte, codec Codec, onProgress func() error) *Writer {
 	const split = writeSize + BufferSize
 	return &Writer{buffer: memory[:split], compressor: compressor{codec: codec, spare: memory[split:WriterMemory:WriterMemory]}, onProgress: onProgress}
@@ -40,7 +40,7 @@ func (w *Writer) Reset(out io.Writer) {
 // Add appends a record to the open segment.
 func (w *Writer) Add(key, value []byte) error { return w.add(nil, key, value) }
 
-// AddRanked appends a record with its rank. A segment's records all have one, or none has.
+// AddRanked appends a record with its rank. Within a segment, either all records have a rank or none has.
 func (w *Writer) AddRanked(rank int, key, value []byte) error {
 	var encoded [binary.MaxVarintLen32]byte
 	return w.add(binary.AppendUvarint(encoded[:0], uint64(rank)), key, value)
@@ -78,7 +78,7 @@ func (w *Writer) add(rank, key, value []byte) error {
 	return nil
 }
 
-// addLong writes a record as a head and its tails.
+// addLong writes a record that is longer than a block, as a head block and tail blocks.
 func (w *Writer) addLong(rank, key, value []byte) error {
 	w.end += copy(w.buffer[w.end:], rank)
 	w.end += binary.PutUvarint(w.buffer[w.end:], uint64(len(key)))
@@ -99,7 +99,7 @@ func (w *Writer) addLong(rank, key, value []byte) error {
 	return w.finishBlock(tail)
 }
 
-// seal closes the open block, unless it is empty, and opens the next.
+// finishBlock compresses and checksums the open block, unless it is empty, and opens the next.
 func (w *Writer) finishBlock(kind kind) error {
 	raw := w.buffer[w.block+headerSize : w.end]
 	if len(raw) == 0 {
@@ -137,8 +137,8 @@ func (w *Writer) EndSegment() (Segment, error) {
 	return segment, nil
 }
 
-// Digest is a checksum of the file's ended segments. Blocks are cut by their raw size and summed before they are
-// compressed, so it depends on the records and their segments alone.
+// Digest is a checksum of the segments that have been ended. It does not depend on the codec, because blocks are cut and
+// hashed before they are compressed.
 func (w *Writer) Digest() uint64 { return w.digest }
 
 // Finish writes out the ended segments, and then index, which may be empty.

@@ -1,6 +1,7 @@
 package table
 
-// addAtHome is addAtHomePlain. Full batches go through one loop, so that adding hides the waits of fetching.
+// addAtHome is addAtHomePlain in assembly, for full batches. One loop does both the adding and the prefetching, so they
+// overlap.
 func (s *shortKeys) addAtHome() (missed uint64) {
 	if s.prefetched.size < batchSize || s.filling.size < batchSize {
 		return s.addAtHomePlain()

@@ -1,7 +1,7 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// A record's and a slot's fields.
+// Field offsets, which are the same in a record and in a slot.
 #define HIGH 0
 #define LOW 8
 #define CELL 16
@@ -16,13 +16,13 @@ TEXT ·addAndPrefetch(SB), NOSPLIT, $0-72
 	MOVQ $const_highMask, R10
 	MOVQ $const_golden, R11
 
-	// From the last record to the first, whose bit so ends up lowest in R12.
+	// Loop from the last record to the first, so that the first record's bit ends up lowest in the result, R12.
 	MOVQ $(const_batchSize-1), CX
 	ADDQ $((const_batchSize-1)*const_shortSlotSize), SI
 	ADDQ $((const_batchSize-1)*const_shortSlotSize), DI
 
 record:
-	// The filling record's home, as in ShortKey.home. It is fetched with the slot after it.
+	// Compute the filling record's home slot, as ShortKey.home does. Prefetch it and the slot after it.
 	MOVQ       LOW(DI), AX
 	XORQ       seed+24(FP), AX
 	MOVQ       HIGH(DI), DX
@@ -38,7 +38,7 @@ record:
 	PREFETCHT0 (BX)(AX*1)
 	PREFETCHT0 (2*const_shortSlotSize-1)(BX)(AX*1)
 
-	// The carry says that the prefetched record's key is not the one in its home.
+	// NEGQ sets the carry flag if the prefetched record's key differs from the one in its home slot. Then 0 is added.
 	MOVL    (R8)(CX*4), R13
 	ADDQ    BX, R13
 	MOVQ    LOW(SI), AX

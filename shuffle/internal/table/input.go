@@ -2,8 +2,8 @@ package table
 
 import "github.com/shuffled/shuffled/shuffle/internal/run"
 
-// An Inbox gathers records with short keys for a table under FoldUint64. Its owner holds it by value, and Put is
-// inlined: each pointer on the way to a record's place would delay the next record by a load.
+// An InputBatch gathers records with short keys for a table under FoldUint64. The collector holds it by value and Put is
+// inlined, so adding a record follows no pointer.
 type InputBatch struct {
 	size    int
 	records [batchSize]shortSlot
@@ -19,7 +19,7 @@ func (in *InputBatch) Put(key ShortKey, value uint64) {
 	in.records[uint(n)%batchSize] = shortSlot{key, value}
 }
 
-// Offer is Put for any key. It says whether the key was short, and so was taken.
+// PutIfShort adds a record if its key is short, and reports whether it did.
 func (in *InputBatch) PutIfShort(key []byte, value uint64) (short bool) {
 	if len(key) > maxShort {
 		return false
@@ -28,13 +28,13 @@ func (in *InputBatch) PutIfShort(key []byte, value uint64) (short bool) {
 	return true
 }
 
-// Take empties an inbox into the table.
+// AddBatch moves an input batch's records into the table.
 func (t *Table) AddBatch(in *InputBatch) error {
 	records := in.records[:in.size]
 	if in.size = 0; len(records) == 0 {
 		return nil
 	}
-	if t.short.filling.size > 0 { // the end of a rest has left some there
+	if t.short.filling.size > 0 { // a bypass ended in the middle of the last input batch
 		if err := t.drainShort(); err != nil {
 			return err
 		}
@@ -51,7 +51,7 @@ func (t *Table) AddBatch(in *InputBatch) error {
 	return nil
 }
 
-// Digest mixes the inbox's records into a checksum, as MixShort does one by one.
+// Digest adds the batch's records to a checksum, with the same result as MixShort on each.
 func (in *InputBatch) Digest(sum uint64) uint64 {
 	for _, r := range in.records[:in.size] {
 		sum = mix(sum, r)
@@ -59,7 +59,7 @@ func (in *InputBatch) Digest(sum uint64) uint64 {
 	return sum
 }
 
-// MixShort mixes a record into a checksum, if its key is one that an inbox takes.
+// MixShort adds a record to a checksum if its key is short, and reports whether it did.
 func MixShort(sum *uint64, key []byte, value uint64) (short bool) {
 	if len(key) > maxShort {
 		return false
@@ -68,7 +68,8 @@ func MixShort(sum *uint64, key []byte, value uint64) (short bool) {
 	return true
 }
 
-// mix waits on the sum for one step only.
+// mix hashes the record separately first, so that only the last step depends on sum and records can overlap in the
+// processor.
 func mix(sum uint64, r shortSlot) uint64 {
 	return run.Mix(sum, run.Mix(run.Mix(run.Mix(0, r.key.low), r.key.high), r.cell))
 }

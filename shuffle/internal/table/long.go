@@ -42,7 +42,7 @@ func (t *Table) addLong(key []byte, cell uint64) error {
 	return t.makeRoom()
 }
 
-// advanceLong folds the batch that is due, and makes the open one due.
+// advanceLong folds the prefetched batch, prefetches the slots of the filling batch, and swaps the two.
 func (t *Table) advanceLong() error {
 	l := &t.long
 	prefetched := l.prefetched
@@ -62,7 +62,7 @@ func (l *longKeys) prefetchSlots(b *batch[stagedKey]) {
 	prefetch.Each(offheap.Bytes(l.slots), b.homes[:b.size], 2*longSlotSize)
 }
 
-// fetchKeys starts to fetch the keys that have a record's hash, and are at its home or just after it.
+// prefetchKeys prefetches, for each record, the stored key with the same hash in its home slot or the slot after it.
 func (l *longKeys) prefetchKeys(b *batch[stagedKey], heap []byte) {
 	var offsets [batchSize]uint32
 	for i, home := range b.homes[:b.size] {
@@ -73,7 +73,8 @@ func (l *longKeys) prefetchKeys(b *batch[stagedKey], heap []byte) {
 	prefetch.Each(heap, offsets[:b.size], prefetchBytes)
 }
 
-// offsetIf is the key's offset if it has that hash, and otherwise the first that there can be.
+// offsetIf returns the key's heap offset if the slot has that hash. Otherwise it returns the lowest valid offset, which is
+// harmless to prefetch.
 func (s longSlot) offsetIf(hash uint32) uint32 {
 	offset := s.offset()
 	if s.hash() != hash {
@@ -100,7 +101,7 @@ func (t *Table) foldLong(b *batch[stagedKey]) error {
 	return nil
 }
 
-// longCell returns a key's cell, which holds anything if the key is new.
+// longCell returns a key's cell. If the key is new, the cell's content is undefined.
 func (t *Table) longCell(key []byte, hash uint32) (cell *uint64, found bool) {
 	slots := t.long.slots
 	for i := int(homeOf(hash, len(slots))); ; i++ {
@@ -127,8 +128,8 @@ func (l *longKeys) grow() {
 	}
 }
 
-// emitLong emits the keys in the order in which they came. That reads the heap in order, and helps the sort too:
-// keys that start alike tend to come together.
+// emitLong emits the long keys in their order of arrival. That reads the heap sequentially. It also helps the sort, because
+// keys with a common prefix tend to arrive together.
 func (t *Table) emitLong() error {
 	for offset := uint32(cellSize); int(offset) < t.heap.keysEnd; {
 		key := t.heap.key(offset)

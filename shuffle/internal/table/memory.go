@@ -3,14 +3,14 @@ package table
 import "github.com/shuffled/shuffled/shuffle/internal/offheap"
 
 const (
-	// MinMemory is the least that a table works in. Beyond MaxMemory, a larger table saves next to nothing.
+	// MinMemory is the least memory that a table needs. More than MaxMemory brings almost no gain.
 	MinMemory = 256 << 10
 	MaxMemory = 200 << 20
 
 	stagedSize = 4 * maxItem
-	// keyReserve is what the long keys of two batches can take of the heap. Values leave it to them.
+	// keyReserve is the most heap space that the long keys of two batches can need. Values may not use it.
 	keyReserve = 2 * (stagedSize + batchSize*2*cellSize + batchSize)
-	// restFactor is how many records pass by, for each that a table took in vain, before it tries again.
+	// bypassFactor is the length of a bypass, as a multiple of the records that the table took since its last flush.
 	bypassFactor = 16
 )
 
@@ -34,8 +34,8 @@ func New(memory []byte, options Options) *Table {
 	return t
 }
 
-// makeRoom makes sure that two more batches of each kind fit, by growing or else by flushing.
-// No record waits through either.
+// makeRoom ensures that two more batches of each kind fit, by growing the slots or else by flushing. It folds all pending
+// records first, because either would invalidate their home slots.
 func (t *Table) makeRoom() error {
 	if !t.short.nearlyFull() && !t.long.nearlyFull() && !t.heapIsFull() {
 		return nil
@@ -57,6 +57,8 @@ func (t *Table) makeRoom() error {
 
 func (t *Table) heapIsFull() bool { return t.heap.room() < keyReserve+2*maxItem }
 
+// flush emits all records and empties the table. If under a fifth of the records repeated a key, the table is not worth its
+// cost, and the next records bypass it.
 func (t *Table) flush() error {
 	if repeats := t.seen - t.short.keys - t.long.keys; repeats < t.seen/5 {
 		t.bypassLeft = bypassFactor * t.seen

@@ -5,10 +5,10 @@ import (
 	"unsafe"
 )
 
-// maxShort is the longest key that lies in its slot.
+// maxShort is the length of the longest key that is stored in its slot.
 const maxShort = 15
 
-// A Short is a short key in two numbers. The empty key too has a high that is not 0.
+// A ShortKey is a key of up to maxShort bytes, packed into two words. High is never 0, even for the empty key.
 //
 //	high: [length + 1: 8 bits] [bytes 8-14]     low: bytes 0-7
 type ShortKey struct{ high, low uint64 }
@@ -31,14 +31,15 @@ func packShort(key []byte) ShortKey {
 	return packShortPlain(key)
 }
 
-// Loadable says whether a key is short, and starts at least 16 bytes before the end of its page.
+// Loadable reports whether a key is short and not empty, and 16 bytes can be read at its start without crossing into the
+// next page.
 func Loadable(key []byte) bool {
 	const page = 4096
 	return uint(len(key)-1) < maxShort && uintptr(unsafe.Pointer(unsafe.SliceData(key)))%page <= page-16
 }
 
-// Load packs a Loadable key. It loads 16 bytes whatever the length, because a branch on the lengths of words
-// is mispredicted for most of them (see BenchmarkPackShort). What lies past the key is masked off.
+// Load packs a Loadable key. It always reads 16 bytes and masks off those past the key, because a branch on the length is
+// mispredicted for most words of a text (see BenchmarkPackShort).
 //
 //go:nocheckptr
 //go:norace

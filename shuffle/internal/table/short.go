@@ -8,20 +8,20 @@ import (
 	"github.com/shuffled/shuffled/shuffle/internal/prefetch"
 )
 
-// A shortSlot holds its key and its cell, so that a record costs one cache miss at most.
+// A shortSlot holds both its key and its cell, so that a lookup usually costs one cache miss at most.
 type shortSlot = record[ShortKey]
 
 const shortSlotSize = uint32(unsafe.Sizeof(shortSlot{}))
 
 type shortKeys struct {
-	filling, prefetched *batch[ShortKey] // the one that fills, and the one before it
+	filling, prefetched *batch[ShortKey] // the batch that takes new records, and the one that is folded next
 	slotArray[shortSlot]
 	seed uint64
 }
 
 const highMask, golden = 0xe7037ed1a0b428db, 0x9e3779b97f4a7c15
 
-// home is the slot, of n, at which the search for a key starts.
+// home returns a key's home slot among n slots, which is where probing for it starts.
 func (k ShortKey) home(seed uint64, n int) uint32 {
 	a, b := bits.Mul64(k.low^seed, k.high^highMask)
 	return homeOf(uint32((a^b)*golden>>32), n)
@@ -41,7 +41,7 @@ func (t *Table) drainShort() error {
 	return t.makeRoom()
 }
 
-// advanceShort folds the batch that is due, and makes the open one due.
+// advanceShort folds the prefetched batch, prefetches the slots of the filling batch, and swaps the two.
 func (t *Table) advanceShort() (err error) {
 	s := &t.short
 	prefetched := s.prefetched
@@ -61,7 +61,7 @@ func (t *Table) advanceShort() (err error) {
 	return err
 }
 
-// fetch finds a batch's homes, and starts to fetch them.
+// prefetchSlots computes a batch's home slots, and prefetches them.
 func (s *shortKeys) prefetchSlots(b *batch[ShortKey]) {
 	seed, n := s.seed, len(s.slots)
 	records, homes := b.records[:b.size], b.homes[:b.size]
@@ -71,7 +71,8 @@ func (s *shortKeys) prefetchSlots(b *batch[ShortKey]) {
 	prefetch.Each(offheap.Bytes(s.slots), homes, 2*int(shortSlotSize))
 }
 
-// add is fetch and fold for sums, whose order does not matter.
+// add does the work of prefetchSlots and fold when the fold is addition. Order does not matter then, so it first adds all
+// records whose keys are in their home slots, and probes for the others afterwards.
 func (s *shortKeys) add() {
 	for missed := s.addAtHome(); missed != 0; missed &= missed - 1 {
 		i := bits.TrailingZeros64(missed) % batchSize
@@ -81,8 +82,8 @@ func (s *shortKeys) add() {
 	}
 }
 
-// addAtHomePlain fetches the open batch, and adds those of the due records whose keys are in their homes.
-// It returns a bit for each of the others.
+// addAtHomePlain prefetches the filling batch's slots, and adds each record of the prefetched batch whose key is in its home
+// slot. It returns a bit mask of the records that it did not add.
 func (s *shortKeys) addAtHomePlain() (missed uint64) {
 	s.prefetchSlots(s.filling)
 	for i := range s.prefetched.records[:s.prefetched.size] {
@@ -123,8 +124,8 @@ func (t *Table) foldShortBytes(b *batch[ShortKey]) error {
 	return nil
 }
 
-// cell returns a key's cell, which is 0 if the key is new. A key that is found changes places with the one in its
-// home, so that frequent keys are found at once.
+// cell returns a key's cell, which is 0 if the key is new. A key that is found is swapped into its home slot, so that
+// frequent keys are found at the first probe.
 func (s *shortKeys) cell(key ShortKey, homeOffset uint32) (cell *uint64, found bool) {
 	slots, home := s.slots, int(homeOffset/shortSlotSize)
 	for i := home; ; i++ {

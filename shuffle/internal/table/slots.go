@@ -7,25 +7,25 @@ import (
 	"github.com/shuffled/shuffled/shuffle/internal/offheap"
 )
 
-// firstSlots is about the size at which slots start, so that a few keys touch a few pages.
+// firstSlots is about the initial number of slots. It is small, so that a table with few keys touches few pages.
 const firstSlots = 4096
 
-// anySlot is either kind. Both start with a word that is 0 only in an empty slot.
+// anySlot is a slot for a short or a long key. Both start with a word that is 0 only in an empty slot.
 type anySlot interface{ shortSlot | longSlot }
 
 func firstWord[Slot anySlot](slot *Slot) uint64 { return *(*uint64)(unsafe.Pointer(slot)) }
 
-// levels are slots that are probed linearly, and grow within a region.
+// A slotArray is a hash table's slots, with linear probing. It grows by doubling, within a fixed region of memory.
 type slotArray[Slot anySlot] struct {
 	slots  []Slot
 	keys   int
-	limit  int // of keys, at this level
+	limit  int // the most keys that the current level may hold
 	region []Slot
 	level  int
 }
 
-// homeOf is the slot, of n, at which the search for a hash starts. Homes are in the order of their hashes,
-// so growing reads and writes nearly in order.
+// homeOf returns a hash's home slot among n slots, which is where probing starts. Home slots are in the order of their
+// hashes, so growing the table reads and writes nearly sequentially.
 func homeOf(hash uint32, n int) uint32 { return uint32(uint64(hash) * uint64(n) >> 32) }
 
 func (l *slotArray[Slot]) start(memory []byte) {
@@ -40,8 +40,8 @@ func (l *slotArray[Slot]) start(memory []byte) {
 // size is the number of slots at a level. Level 0 is the largest, and each is twice the next.
 func (l *slotArray[Slot]) size(level int) int { return len(l.region) / 3 * 2 >> level }
 
-// nextLevel moves on to more slots, which are empty, and returns the old ones. Even levels lie at the region's
-// start and odd ones in its last third, so the two never overlap.
+// nextLevel switches to twice as many empty slots, and returns the old ones. Even levels lie at the region's start and odd
+// ones in its last third, so the old and the new slots never overlap.
 func (l *slotArray[Slot]) nextLevel() (old []Slot) {
 	l.level--
 	old, l.slots = l.slots, l.region[l.level%2*l.size(0):][:l.size(l.level)]
@@ -51,14 +51,14 @@ func (l *slotArray[Slot]) nextLevel() (old []Slot) {
 	case l.level == 0:
 		l.limit = n / 10 * 7
 	case n < 1<<17:
-		l.limit = n / 4 // while slots are cheap, collisions are the larger cost
+		l.limit = n / 4 // a small table is kept sparse, since collisions cost more than its memory
 	default:
 		l.limit = n / 2
 	}
 	return old
 }
 
-// crowded says whether two more batches of new keys would pass the limit.
+// nearlyFull reports whether two more batches of new keys would exceed the limit.
 func (l *slotArray[Slot]) nearlyFull() bool { return l.keys+2*batchSize > l.limit }
 
 func (l *slotArray[Slot]) insert(slot Slot, home uint32) {

@@ -1,9 +1,10 @@
-// Package table folds the values of equal keys in a hash table, before they cost a place in the sort buffer.
+// Package table owns the hash table in which a fold combines the values of equal keys, before they take space in the sort
+// buffer. Read table.go first, then short.go.
 //
-// The table's costs are cache misses and mispredicted branches. So records wait in batches, and the slots of one are
-// fetched while the next fills; and short and long keys each have their own batches and slots, so that only
-// a record's arrival branches on its length. A key's values are folded, and leave the table, in the order in which
-// they came. A Table is not safe for concurrent use.
+// A hash table's main costs are cache misses and mispredicted branches. To hide the misses, records wait in batches: one
+// batch's slots are prefetched while the next batch fills. To avoid the branches, short and long keys have separate batches
+// and slots. A key's values are folded, and leave the table, in their order of arrival. A Table is not safe for concurrent
+// use.
 package table
 
 import "encoding/binary"
@@ -12,7 +13,7 @@ const (
 	batchSize = 64
 	// maxItem is the longest key or value that the table holds.
 	maxItem = 4 << 10
-	// usualItem is how much of a long key or a value is fetched ahead.
+	// prefetchBytes is how much of a long key or a value is prefetched.
 	prefetchBytes = 64
 )
 
@@ -24,11 +25,13 @@ type Options struct {
 	Adds bool
 	// Emit takes the records that leave the table.
 	Emit func(key, value []byte) error
-	// Seed must differ between a table and one that it feeds: keys in hash order would pile up in a growing table.
+	// Seed must differ between two tables if one's output is the other's input. Otherwise keys would arrive in hash order,
+	// and cluster in the second table while it is still small.
 	Seed uint64
 }
 
-// A Table folds records. Each key has a cell, which holds the number itself under FoldUint64, and a place under Fold.
+// A Table folds records. Each key has a cell of 8 bytes. Under FoldUint64 the cell is the value itself, and under Fold it is
+// the value's location in the heap.
 type Table struct {
 	short   shortKeys
 	long    longKeys
@@ -36,19 +39,19 @@ type Table struct {
 	options Options
 
 	seen       int // records since the last flush
-	bypassLeft int // records that are yet to pass the table by
+	bypassLeft int // how many more records bypass the table: see flush
 
 	folded   []byte
-	unpacked [16]byte // a short key on its way out
-	taken    [16]byte // one on its way in
+	unpacked [16]byte // buffer for a short key that is being folded or emitted
+	taken    [16]byte // buffer for a short key that is read from an InputBatch
 	number   [8]byte
 }
 
-// A batch is waiting records. Their long keys, and their values under Fold, lie in staged.
+// A batch holds records that wait to be folded. Long keys, and values under Fold, are copied into staged.
 type batch[Key any] struct {
 	size    int
 	records [batchSize]record[Key]
-	homes   [batchSize]uint32 // as offsets in bytes among the slots
+	homes   [batchSize]uint32 // each record's home slot, as a byte offset into the slots
 	staged  []byte
 }
 
@@ -57,7 +60,7 @@ type record[Key any] struct {
 	cell uint64
 }
 
-// add appends a record, and says whether any next one will fit.
+// add appends a record, and reports whether the batch still has room for a record of any size.
 func (b *batch[Key]) add(key Key, cell uint64) bool {
 	b.records[b.size] = record[Key]{key, cell}
 	b.size++
@@ -95,7 +98,7 @@ func (t *Table) Add(key, value []byte) error {
 	return t.addShort(key, uint64(t.short.filling.stage(value)))
 }
 
-// passes says whether a record is to pass the table by, and counts it if so.
+// bypasses reports whether a record is to be emitted without entering the table, and counts it against bypassLeft.
 func (t *Table) bypasses(key []byte) bool {
 	if t.bypassLeft > 0 {
 		t.bypassLeft--
@@ -104,7 +107,7 @@ func (t *Table) bypasses(key []byte) bool {
 	return len(key) > maxItem
 }
 
-// settle folds all waiting records.
+// foldPending folds the records of all batches.
 func (t *Table) foldPending() error {
 	for range 2 {
 		if err := t.advanceShort(); err != nil {

@@ -79,7 +79,7 @@ func TestGrowingKeepsEveryKeyOnce(t *testing.T) {
 	}
 }
 
-// randomKey is one of n, of which some are frequent. They have all lengths around that of a short one, and up to padding.
+// randomKey returns one of n keys, some of which are frequent. Padding varies their lengths around the limit of a short key.
 func randomKey(random *rand.Rand, n, padding int) []byte {
 	i := random.IntN(1 + random.IntN(n))
 	if i == 0 {
@@ -105,25 +105,25 @@ func TestNumbersFoldInOrderThroughAnInputBatch(t *testing.T) {
 		}
 		got, want := map[string]uint64{}, map[string]uint64{}
 		options.Emit = func(key, value []byte) error { fold(got, key, binary.LittleEndian.Uint64(value)); return nil }
-		table, inbox := New(make([]byte, MinMemory<<random.IntN(4)), options), new(InputBatch)
+		table, input := New(make([]byte, MinMemory<<random.IntN(4)), options), new(InputBatch)
 		keys, padding := 1<<random.IntN(20), []int{8, 24, 300, maxItem + 8}[random.IntN(4)]
 		for range 400_000 / (16 + padding/8) {
 			key, value := randomKey(random, keys, padding), random.Uint64()|1<<32
-			if fold(want, key, value); !inbox.PutIfShort(key, value) {
+			if fold(want, key, value); !input.PutIfShort(key, value) {
 				check(t, table.AddUint64(key, value))
 			}
-			if inbox.Room() == 0 {
-				check(t, table.AddBatch(inbox))
+			if input.Room() == 0 {
+				check(t, table.AddBatch(input))
 			}
 		}
-		check(t, table.AddBatch(inbox))
+		check(t, table.AddBatch(input))
 		if check(t, table.Close()); !maps.Equal(got, want) {
 			t.Fatalf("seed %d: the table's values differ from a map's", seed)
 		}
 	}
 }
 
-// filled is a table of sums with so many keys, and a func that moves it on to a full batch of random ones.
+// filled returns a table of sums with the given number of keys, and a function that refills its next batch with random ones.
 func filled(keys int) (*counting, func()) {
 	table, random := newCounting(64<<20), rand.New(rand.NewPCG(1, 1))
 	shorts := make([]ShortKey, 1<<20)

@@ -1,9 +1,9 @@
 package table
 
-// A place locates some bytes: [length: 16 bits] [capacity: 16 bits] [offset: 32 bits].
+// A location says where some bytes are in a buffer: [length: 16 bits] [capacity: 16 bits] [offset: 32 bits].
 type location uint64
 
-// vacant is the place of the value of a key whose values so far have all been emitted. Its capacity is 0.
+// noValue is the location in the cell of a key whose values so far have all been emitted. Its capacity is 0.
 const noValue location = 0xffff << 48
 
 func newLocation(offset, capacity, length int) location {
@@ -30,7 +30,7 @@ func (t *Table) foldBytes(key []byte, cell *uint64, found bool, value []byte) (e
 	if len(value) > capacity {
 		capacity = len(value)
 		if old != noValue {
-			capacity += capacity / 2 // it has grown, and may go on
+			capacity += capacity / 2 // a value that has grown is likely to grow again
 		}
 		if len(value) > maxItem || capacity > t.heap.room()-keyReserve {
 			*cell = uint64(noValue)
@@ -43,7 +43,8 @@ func (t *Table) foldBytes(key []byte, cell *uint64, found bool, value []byte) (e
 	return nil
 }
 
-// passLargeValue emits a record that the table cannot hold, after the earlier values of its key.
+// bypassLargeValue emits a record whose value is too large for the table. It emits the key's folded value first, to keep the
+// order.
 func (t *Table) bypassLargeValue(key, value []byte) error {
 	if err := t.foldPending(); err != nil {
 		return err
@@ -51,7 +52,7 @@ func (t *Table) bypassLargeValue(key, value []byte) error {
 	if err := t.makeRoom(); err != nil {
 		return err
 	}
-	if t.bypassLeft == 0 { // or else the table is empty, and must stay so
+	if t.bypassLeft == 0 { // during a bypass the table is empty, and must stay empty
 		cell, found := t.cellOf(key)
 		if found {
 			if err := t.emit(key, *cell); err != nil {
