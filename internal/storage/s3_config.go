@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -24,11 +25,22 @@ type awsSettings struct {
 }
 
 // loadAWSSettings sends no request.
-func loadAWSSettings() (s awsSettings, err error) {
-	s.Config, err = config.LoadDefaultConfig(context.Background(),
+func loadAWSSettings() (awsSettings, error) {
+	s, err := loadAWSSettingsWith()
+	if err != nil {
+		return s, err
+	}
+	if command := s.quotedProcess(); command != "" && slices.Contains(s.credentialChain(), aws.CredentialSourceProcess) {
+		return loadAWSSettingsWith(s.withProcess(command))
+	}
+	return s, nil
+}
+
+func loadAWSSettingsWith(options ...func(*config.LoadOptions) error) (s awsSettings, err error) {
+	s.Config, err = config.LoadDefaultConfig(context.Background(), append(options,
 		config.WithDefaultsMode(aws.DefaultsModeLegacy), // The mode "auto" would ask the metadata service.
 		config.WithDefaultRegion("us-east-1"),           // Assuming a role needs some region.
-		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(stallLimit)))
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(stallLimit)))...)
 	if err != nil {
 		return s, api.Failf(api.CauseRequest, "cannot load AWS's settings (AWS_PROFILE, ~/.aws/config, ~/.aws/credentials): %v", err)
 	}

@@ -10,6 +10,9 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
 	"github.com/shuffled/shuffled/internal/api"
@@ -19,14 +22,10 @@ import (
 // ends at a metadata service whenever it finds nothing else, but that may be asked only with instanceRole.
 func (s awsSettings) credentialSource(instanceRole bool) (*aws.CredentialsCache, error) {
 	source, _ := s.Credentials.(*aws.CredentialsCache)
-	chain := source.ProviderSources()
-	first := &s.profile
-	for first.Source != nil {
-		first = first.Source
-	}
+	chain := s.credentialChain()
 	// The loader reports credential_source = Environment as a container's service, though it asks none.
 	asksMetadata := slices.Contains(chain, aws.CredentialSourceIMDS) ||
-		slices.Contains(chain, aws.CredentialSourceHTTP) && first.CredentialSource != "Environment"
+		slices.Contains(chain, aws.CredentialSourceHTTP) && s.sourceProfile().CredentialSource != "Environment"
 
 	id := cmp.Or(os.Getenv("AWS_ACCESS_KEY_ID"), os.Getenv("AWS_ACCESS_KEY"))
 	secret := cmp.Or(os.Getenv("AWS_SECRET_ACCESS_KEY"), os.Getenv("AWS_SECRET_KEY"))
@@ -50,10 +49,7 @@ func (s awsSettings) credentialSource(instanceRole bool) (*aws.CredentialsCache,
 
 // checkFilesHoldNoKey finds what the loader passes over in silence: a file that it cannot read, and half a key.
 func (s awsSettings) checkFilesHoldNoKey() error {
-	for _, path := range []string{
-		cmp.Or(s.env.SharedCredentialsFile, config.DefaultSharedCredentialsFilename()),
-		cmp.Or(s.env.SharedConfigFile, config.DefaultSharedConfigFilename()),
-	} {
+	for _, path := range s.files() {
 		if _, err := os.Stat(path); err != nil {
 			continue
 		}
@@ -71,6 +67,62 @@ func (s awsSettings) checkFilesHoldNoKey() error {
 		}
 	}
 	return nil
+}
+
+// credentialChain returns the kinds of source through which the credentials come.
+func (s awsSettings) credentialChain() []aws.CredentialSource {
+	source, _ := s.Credentials.(*aws.CredentialsCache)
+	return source.ProviderSources()
+}
+
+// sourceProfile returns the profile at the start of a chain of roles, which has the first credentials.
+func (s awsSettings) sourceProfile() *config.SharedConfig {
+	profile := &s.profile
+	for profile.Source != nil {
+		profile = profile.Source
+	}
+	return profile
+}
+
+func (s awsSettings) files() []string {
+	return []string{
+		cmp.Or(s.env.SharedCredentialsFile, config.DefaultSharedCredentialsFilename()),
+		cmp.Or(s.env.SharedConfigFile, config.DefaultSharedConfigFilename()),
+	}
+}
+
+// quotedProcess returns credential_process as it is written, if it starts and ends with a quote, and otherwise "".
+// The loader takes those two quotes off, which breaks "/my tools/keys" and "/my tools/keys" "argument".
+func (s awsSettings) quotedProcess() string {
+	command := s.sourceProfile().CredentialProcess
+	if command == "" {
+		return ""
+	}
+	for _, path := range s.files() {
+		content, _ := os.ReadFile(path) // The loader has skipped a file that it cannot read, too.
+		for line := range strings.Lines(string(content)) {
+			name, value, _ := strings.Cut(line, "=")
+			for _, quoted := range []string{`"` + command + `"`, "'" + command + "'"} {
+				if strings.TrimSpace(name) == "credential_process" && strings.HasPrefix(strings.TrimSpace(value), quoted) {
+					return quoted
+				}
+			}
+		}
+	}
+	return ""
+}
+
+// withProcess makes the loader use another command for credential_process, also at the start of a chain of roles.
+func (s awsSettings) withProcess(command string) config.LoadOptionsFunc {
+	process := processcreds.NewProvider(command)
+	if s.profile.RoleARN == "" {
+		return config.WithCredentialsProvider(process)
+	}
+	return config.WithAssumeRoleCredentialOptions(func(role *stscreds.AssumeRoleOptions) {
+		if client, ok := role.Client.(*sts.Client); ok && aws.IsCredentialsProvider(client.Options().Credentials, process) {
+			role.Client = sts.New(client.Options(), func(options *sts.Options) { options.Credentials = process })
+		}
+	})
 }
 
 // canRenew reports whether asking the source again may give other credentials.

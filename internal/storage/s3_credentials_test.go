@@ -66,11 +66,28 @@ func TestS3EndpointFromServices(t *testing.T) {
 	m.wantInput("in", "in")
 }
 
-// useProcess makes a script, whose path needs quotes, the credential_process. In it, $n is the number of the run.
-func (m *mockAWS) useProcess(script string) {
+// useProcess makes a script the credential_process, and returns its path. In it, $n is the number of the run.
+func (m *mockAWS) useProcess(script string) string {
 	path := filepath.Join(m.TempDir(), "my keys")
-	must(m, os.WriteFile(path, []byte(`echo >>"$0.runs"; n=$(($(wc -l <"$0.runs")))`+"\n"+script), 0o600))
+	must(m, os.WriteFile(path, []byte("#!/bin/sh\n"+`echo >>"$0.runs"; n=$(($(wc -l <"$0.runs")))`+"\n"+script), 0o700))
 	m.useProfile("[default]\ncredential_process = sh \"" + path + "\"\n")
+	return path
+}
+
+func TestS3QuotedCredentialProcess(t *testing.T) {
+	const role = "role_arn = arn:aws:iam::123456789012:role/r\nsource_profile = base\n[profile base]\n"
+	for config, want := range map[string]string{
+		`credential_process = "PATH"`:            "RUN1",
+		`credential_process = "PATH" argument`:   "RUN1",
+		`credential_process = 'PATH' 'argument'`: "RUN1",
+		role + `credential_process = "PATH"`:     "sts AssumeRole",
+	} {
+		m := newMockAWS(t, map[string]string{"in": "a"})
+		m.useProfile("[default]\n" + strings.Replace(config, "PATH", m.useProcess(printKey), 1))
+		if _, err := m.expand("in"); err != nil || m.signers() != want {
+			t.Errorf("%s: asked %q, %v", config, m.signers(), err)
+		}
+	}
 }
 
 const printKey = `echo '{"Version": 1, "AccessKeyId": "RUN'$n'", "SecretAccessKey": "hush"}'`
