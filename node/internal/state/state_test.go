@@ -2,8 +2,10 @@ package state
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -207,4 +209,20 @@ func TestAnUpgradeKeepsOnlyWhatAnotherVersionCanUse(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", name, got, story.want)
 		}
 	}
+}
+
+func TestAnUpgradeUndoesRevisions(t *testing.T) {
+	m, first := NewMachine(), accepted("a", "", "/a")
+	first.Accepted.Description = "submitted"
+	revision := &api.Revision{Description: "revised", Steps: make([]api.StepRules, 3)}
+	apply(t, m, first, Fact{Job: "a", Started: true}, won(api.KindPlan, 1, api.Result{Plan: api.Plan{Blob: "plan", Maps: 1}, Revision: revision}))
+	check := func(steps int, blobs ...api.Hash) {
+		t.Helper()
+		if got, needed := len(statusOf(m, "a").Steps), maps.Collect(m.Needs)["a"]; got != steps || !slices.Equal(needed, blobs) {
+			t.Fatalf("the job has %d steps and needs %v, want %d and %v", got, needed, steps, blobs)
+		}
+	}
+	check(3, "revised", "submitted", "plan")
+	apply(t, m, Fact{Upgraded: api.Protocol})
+	check(1, "submitted")
 }
