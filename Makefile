@@ -53,10 +53,10 @@ bench: build
 	scripts/need-programs.sh javac:openjdk-17-jdk-headless openssl:openssl xz:xz-utils ip:iproute2 chromium:chromium \
 		vde_switch:vde-switch wirefilter:vde-wirefilter
 	test/bench/peers/setup
-	CLUSTERTEST_BINARY=$(CURDIR)/bin/shuffled $(GO) test -v -p 1 ./test/bench ./test/faults ./test/browser ./node/internal/simulation -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0
+	CLUSTERTEST_BINARY=$(CURDIR)/bin/shuffled $(GO) test -v -p 1 ./test/bench ./test/faults ./test/browser ./internal/sched/simulation -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0
 
 chaos:
-	$(GO) test ./node/internal/simulation -run Seeds -seeds 10000 -timeout 0
+	$(GO) test ./internal/sched/simulation -run Seeds -seeds 10000 -timeout 0
 	$(GO) test ./test/chaos -v -run Chaos -jobs 200 -timeout 0
 	$(GO) test ./test/faults -v -run Long -long -timeout 0
 

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 const (
@@ -168,12 +168,12 @@ func count(text string, least int) (int, error) {
 }
 
 func memory(text string) (int64, error) {
-	var size api.Size
+	var size spec.Size
 	if err := size.Set(text); err != nil {
 		return 0, err
 	}
 	if size < minMemory {
-		err := fmt.Errorf("%s is too little: the least is %s", size, api.Size(minMemory))
+		err := fmt.Errorf("%s is too little: the least is %s", size, spec.Size(minMemory))
 		if madeOf(text, digits) {
 			err = fmt.Errorf("%w, and a size without a unit is bytes", err)
 		}

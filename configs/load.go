@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/viper"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 const (
@@ -27,7 +27,7 @@ const (
 func Load(flags map[string][]string) (Config, error) {
 	config, err := load(flags)
 	if err != nil {
-		return Config{}, api.Failf(api.CauseRequest, "%v", err)
+		return Config{}, spec.Failf(spec.CauseRequest, "%v", err)
 	}
 	return config, nil
 }
@@ -43,7 +43,7 @@ func load(flags map[string][]string) (Config, error) {
 			return Config{}, fmt.Errorf("%s: %w", origin(field.key, flags, layers), err)
 		}
 	}
-	var job api.Settings
+	var job spec.Settings
 	if err := readJob(&job, "", layers.Get(jobKey)); err != nil {
 		return Config{}, fmt.Errorf("%s: job: %w", layers.ConfigFileUsed(), err)
 	}
@@ -92,7 +92,7 @@ func readFile(layers *viper.Viper, file string) error {
 }
 
 // readJob takes settings whether their names are dotted, nested or both.
-func readJob(settings *api.Settings, name string, value any) error {
+func readJob(settings *spec.Settings, name string, value any) error {
 	switch value := value.(type) {
 	case nil:
 		return nil

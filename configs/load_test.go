@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 type flags = map[string][]string
@@ -118,7 +118,7 @@ func TestMistakesAreNamed(t *testing.T) {
 	check := func(given flags, want string) {
 		t.Helper()
 		_, err := Load(given)
-		if failure, _ := errors.AsType[*api.Failure](err); failure == nil || failure.Cause != api.CauseRequest || !strings.Contains(err.Error(), want) {
+		if failure, _ := errors.AsType[*spec.Failure](err); failure == nil || failure.Cause != spec.CauseRequest || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v: got %v, want a wrong request that says %q", given, err, want)
 		}
 	}

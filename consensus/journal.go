@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/shuffled/shuffled/internal/disk"
+	"github.com/shuffled/shuffled/internal/sys/disk"
 )
 
 // A journal is a file that grows at its end, and shows any loss or change of what was appended.

@@ -17,7 +17,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/shuffled/shuffled/internal/disk"
+	"github.com/shuffled/shuffled/internal/sys/disk"
 )
 
 // A snapshot is a folder, whose name ends in draftSuffix until it is whole. Raft writes the first two files.

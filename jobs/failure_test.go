@@ -8,14 +8,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/jobs"
 )
 
-func fails(t *testing.T, want string, job jobs.Job, args ...string) api.Failure {
+func fails(t *testing.T, want string, job jobs.Job, args ...string) spec.Failure {
 	t.Helper()
 	out, err := printed(t, job, args...)
-	failure, ok := errors.AsType[*api.Failure](err)
+	failure, ok := errors.AsType[*spec.Failure](err)
 	if !ok || out != "" || !strings.Contains(err.Error(), want) {
 		t.Fatalf("printed %q and gave %v, want a failure with %q", out, err, want)
 	}
@@ -24,7 +24,7 @@ func fails(t *testing.T, want string, job jobs.Job, args ...string) api.Failure 
 
 func refuses(t *testing.T, want string, job jobs.Job, args ...string) {
 	t.Helper()
-	if failure := fails(t, want, job, args...); failure.Cause != api.CauseRequest {
+	if failure := fails(t, want, job, args...); failure.Cause != spec.CauseRequest {
 		t.Errorf("%s has the cause %s", failure.Message, failure.Cause)
 	}
 }
@@ -81,7 +81,7 @@ func TestAFailureNamesItsRecord(t *testing.T) {
 		"unfit": bad,
 	} {
 		failure := fails(t, want, job, in)
-		if failure.File != in+"/f" || failure.Offset != 5 || failure.Line != 2 || failure.Text != "bad" || (failure.Cause == api.CauseData) != (want == "unfit") {
+		if failure.File != in+"/f" || failure.Offset != 5 || failure.Line != 2 || failure.Text != "bad" || (failure.Cause == spec.CauseData) != (want == "unfit") {
 			t.Errorf("got %+v", failure)
 		}
 	}

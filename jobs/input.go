@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"regexp"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/format"
-	"github.com/shuffled/shuffled/internal/recipe"
-	"github.com/shuffled/shuffled/internal/task"
+	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/exec/recipe"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/jobs/internal/codec"
 )
 
@@ -38,7 +38,7 @@ type Files[T any] struct{ from source[T] }
 //nolint:unused // the linter misses calls through a generic interface
 func (f Files[T]) source() source[T] { return f.from }
 
-func files[T any](how api.InputFormat, read func(*attempt, func(T) bool)) Files[T] {
+func files[T any](how spec.InputFormat, read func(*attempt, func(T) bool)) Files[T] {
 	return Files[T]{source[T]{origin{Source: recipe.Source{Format: how}}, read}}
 }
 
@@ -65,7 +65,7 @@ func (a *attempt) blocks(yield func(*format.Block) bool) {
 
 // Lines reads lines of text, without their endings.
 func Lines() Files[string] {
-	return files(api.InputFormat{}, func(a *attempt, yield func(string) bool) {
+	return files(spec.InputFormat{}, func(a *attempt, yield func(string) bool) {
 		for block := range a.blocks {
 			for block.Next() {
 				if a.at(block.Offset()); !yield(block.Text()) {
@@ -77,16 +77,16 @@ func Lines() Files[string] {
 }
 
 // BorrowedLines saves the copy that [Lines] makes: each line is only good until the next is read.
-func BorrowedLines() Files[[]byte] { return files(api.InputFormat{}, readBorrowed) }
+func BorrowedLines() Files[[]byte] { return files(spec.InputFormat{}, readBorrowed) }
 
 // BorrowedRecords reads records of size bytes with nothing between them. Each is only good until the next is read.
 func BorrowedRecords(size int) Files[[]byte] {
-	records := files(api.InputFormat{Kind: api.Fixed, RecordSize: size}, func(a *attempt, yield func([]byte) bool) {
-		a.requireKind(api.Fixed)
+	records := files(spec.InputFormat{Kind: spec.Fixed, RecordSize: size}, func(a *attempt, yield func([]byte) bool) {
+		a.requireKind(spec.Fixed)
 		readBorrowed(a, yield)
 	})
-	if size < 1 || size > api.MaxRecordBytes {
-		records.from.err = fmt.Errorf("a record's size must be from 1 to %d bytes, not %d", api.MaxRecordBytes, size)
+	if size < 1 || size > spec.MaxRecordBytes {
+		records.from.err = fmt.Errorf("a record's size must be from 1 to %d bytes, not %d", spec.MaxRecordBytes, size)
 	}
 	return records
 }
@@ -103,7 +103,7 @@ func readBorrowed(a *attempt, yield func([]byte) bool) {
 
 func (a *attempt) requireKind(kind string) {
 	if a.input.Format.Kind != kind {
-		a.must(api.Failf(api.CauseRequest, "this job reads a format of its own: leave out --format"))
+		a.must(spec.Failf(spec.CauseRequest, "this job reads a format of its own: leave out --format"))
 	}
 }
 
@@ -126,8 +126,8 @@ func generated[T any](n int64, maps int, record func(int64) T) source[T] {
 			}
 		}
 	}}
-	if n < 0 || maps < 1 || maps > api.MaxMaps {
-		s.err = fmt.Errorf("cannot generate %d records in %d maps: the limits are 1 and %d maps", n, maps, api.MaxMaps)
+	if n < 0 || maps < 1 || maps > spec.MaxMaps {
+		s.err = fmt.Errorf("cannot generate %d records in %d maps: the limits are 1 and %d maps", n, maps, spec.MaxMaps)
 		return s
 	}
 	// The cut after map i-1 is at n*i/maps rounded up, as in Hadoop's TeraGen, computed without overflow.
@@ -142,7 +142,7 @@ func generated[T any](n int64, maps int, record func(int64) T) source[T] {
 //
 //nolint:unused // the linter misses calls through a generic interface
 func outputOf[K, V any](step *recipe.Step) source[Pair[K, V]] {
-	from := origin{Source: recipe.Source{From: step, Format: api.InputFormat{Kind: api.Pairs}}}
+	from := origin{Source: recipe.Source{From: step, Format: spec.InputFormat{Kind: spec.Pairs}}}
 	if step == nil {
 		from.err = errors.New("it reads a step that is a zero value")
 	}

@@ -1,6 +1,6 @@
 package jobs
 
-import "github.com/shuffled/shuffled/internal/recipe"
+import "github.com/shuffled/shuffled/internal/exec/recipe"
 
 // Job is a last step, with all the steps that it reads: a [Mapped] or a [Reduced], or what
 // [Reduced.Write] or [WithParams] returns. Only this module implements it.

@@ -5,7 +5,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/shuffled/shuffled/internal/recipe"
+	"github.com/shuffled/shuffled/internal/exec/recipe"
 	"github.com/shuffled/shuffled/jobs/internal/standalone"
 )
 

@@ -6,8 +6,8 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/recipe"
+	"github.com/shuffled/shuffled/internal/exec/recipe"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 // Mapped is the pairs that a step's maps emit. Its methods return a copy that is shuffled differently.
@@ -68,7 +68,7 @@ func MapSplit[T, K, V any](input Input[T], fn func(t *Task[K, V], records iter.S
 // once fails the task at a second loop over a stream, which would otherwise quietly see too little.
 func (a *attempt) once(begun *bool, what string) {
 	if *begun {
-		a.must(api.Failf(api.CauseData, "%s are streamed, so the job can range over them only once: "+
+		a.must(spec.Failf(spec.CauseData, "%s are streamed, so the job can range over them only once: "+
 			"slices.Collect keeps them if they are few", what))
 	}
 	*begun = true
@@ -128,8 +128,8 @@ func (m Mapped[K, V]) with(change func(*shuffling[K, V])) Mapped[K, V] {
 // Reducers fixes the number of reducers, and so of parts, whatever -r says.
 func (m Mapped[K, V]) Reducers(n int) Mapped[K, V] {
 	return m.with(func(how *shuffling[K, V]) {
-		if how.reducers = n; n < 1 || n > api.MaxReducers {
-			how.err = fmt.Errorf("a step can have from 1 to %d reducers, not %d", api.MaxReducers, n)
+		if how.reducers = n; n < 1 || n > spec.MaxReducers {
+			how.err = fmt.Errorf("a step can have from 1 to %d reducers, not %d", spec.MaxReducers, n)
 		}
 	})
 }

@@ -7,10 +7,10 @@ import (
 	"io"
 	"slices"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/format"
-	"github.com/shuffled/shuffled/internal/recipe"
-	"github.com/shuffled/shuffled/internal/task"
+	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/exec/recipe"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/jobs/internal/codec"
 )
 
@@ -59,9 +59,9 @@ func (t *Task[K, V]) writing(out *task.Output, own newWriter[K, V], code func() 
 	})
 }
 
-func isText(write api.OutputFormat) bool { return write.Kind == "" || write.Kind == api.Text }
+func isText(write spec.OutputFormat) bool { return write.Kind == "" || write.Kind == spec.Text }
 
-func checkOutput[K, V any](write api.OutputFormat, own newWriter[K, V]) error {
+func checkOutput[K, V any](write spec.OutputFormat, own newWriter[K, V]) error {
 	if own == nil {
 		_, err := openWriter[K, V](io.Discard, write, nil)
 		return err
@@ -72,11 +72,11 @@ func checkOutput[K, V any](write api.OutputFormat, own newWriter[K, V]) error {
 	return nil
 }
 
-func openWriter[K, V any](part io.Writer, write api.OutputFormat, own newWriter[K, V]) (Writer[K, V], error) {
+func openWriter[K, V any](part io.Writer, write spec.OutputFormat, own newWriter[K, V]) (Writer[K, V], error) {
 	switch {
 	case own != nil:
 		return own(part), nil
-	case write.Kind == api.Pairs:
+	case write.Kind == spec.Pairs:
 		codecs, err := newPairCodec[K, V]()
 		return &pairWriter[K, V]{pairCodec: codecs, PairWriter: format.NewPairWriter(part)}, err
 	}
@@ -156,7 +156,7 @@ func newRowWriter[K, V any](r *row[K, V], part io.Writer, kind string) (Writer[K
 		if slices.ContainsFunc(header, func(other format.Column) bool { return other.Name == column.Name }) {
 			return nil, fmt.Errorf(`two columns of the output are named %s: give one a tag such as shuffled:"other"`, column.Name)
 		}
-		literal := kind == api.JSONL && column.JSON != nil
+		literal := kind == spec.JSONL && column.JSON != nil
 		if literal {
 			r.columns[i].Text = column.JSON
 		}

@@ -5,15 +5,15 @@ import (
 	"io"
 	"iter"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/format"
+	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 // Read reads a format of the job's own. It calls read with each file that is not empty, whole and unpacked. That
 // yields the file's records until yield returns false. [Task.Offset] is then how much of the file it has read.
 func Read[T any](read func(file io.Reader, yield func(T) bool) error) Files[T] {
-	return files(api.InputFormat{Kind: api.Raw}, func(a *attempt, yield func(T) bool) {
-		a.requireKind(api.Raw)
+	return files(spec.InputFormat{Kind: spec.Raw}, func(a *attempt, yield func(T) bool) {
+		a.requireKind(spec.Raw)
 		for piece, blocks := range a.input.Files {
 			if !readFile(a, piece, blocks, read, yield) {
 				return

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"iter"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/recipe"
-	"github.com/shuffled/shuffled/internal/task"
+	"github.com/shuffled/shuffled/internal/exec/recipe"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/jobs/internal/codec"
 	"github.com/shuffled/shuffled/shuffle"
 )
@@ -173,7 +173,7 @@ func (p *partition[K, V]) summed() V {
 	p.attempt.must(p.Err())
 	total := p.fold.fromWord(word)
 	if p.fold.toWord(total) != word {
-		p.attempt.must(api.Failf(api.CauseData, "a key's sum is %d, which does not fit %T: emit int64 values", int64(word), total))
+		p.attempt.must(spec.Failf(spec.CauseData, "a key's sum is %d, which does not fit %T: emit int64 values", int64(word), total))
 	}
 	return total
 }
@@ -208,7 +208,7 @@ func (p *partition[K, V]) valuesAt(turn int64) iter.Seq[V] {
 
 func (p *partition[K, V]) inTurn(turn int64) {
 	if p.turn != turn {
-		p.attempt.must(api.Failf(api.CauseData, "a key's values are streamed, so the job must range over them "+
+		p.attempt.must(spec.Failf(spec.CauseData, "a key's values are streamed, so the job must range over them "+
 			"before the next key: slices.Collect keeps them if they are few"))
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/jobs/internal/codec"
 )
 
@@ -17,24 +17,24 @@ import (
 // The user may choose tsv or jsonl instead with --format. An object's members are then its cells, and one that is null
 // or absent is empty.
 func CSV[T any]() Files[T] {
-	rows := rowsOf(api.CSV, readMembers[T])
+	rows := rowsOf(spec.CSV, readMembers[T])
 	_, rows.from.err = codec.Cells(new(T))
 	return rows
 }
 
 // JSONLines reads one JSON value from each line that is not blank, as [encoding/json.Unmarshal] does, and so by json tags alone.
 // A line that does not fit T is a bad record. The user may choose csv or tsv instead with --format; see [CSV].
-func JSONLines[T any]() Files[T] { return rowsOf(api.JSONL, readValues[T]) }
+func JSONLines[T any]() Files[T] { return rowsOf(spec.JSONL, readValues[T]) }
 
 func rowsOf[T any](usual string, readJSON func(*attempt, func(T) bool)) Files[T] {
-	return files(api.InputFormat{Kind: usual}, func(a *attempt, yield func(T) bool) {
+	return files(spec.InputFormat{Kind: usual}, func(a *attempt, yield func(T) bool) {
 		switch kind := a.input.Format.Kind; kind {
-		case api.CSV, api.TSV:
+		case spec.CSV, spec.TSV:
 			readTable(a, yield)
-		case api.JSONL:
+		case spec.JSONL:
 			readJSON(a, yield)
 		default:
-			a.must(api.Failf(api.CauseRequest, "this job reads rows: --format must be csv, tsv or jsonl, not %s", kind))
+			a.must(spec.Failf(spec.CauseRequest, "this job reads rows: --format must be csv, tsv or jsonl, not %s", kind))
 		}
 	})
 }
@@ -42,7 +42,7 @@ func rowsOf[T any](usual string, readJSON func(*attempt, func(T) bool)) Files[T]
 func cellsOf[T any](a *attempt, row *T) []codec.Cell {
 	cells, err := codec.Cells(row)
 	if err != nil {
-		a.must(api.Failf(api.CauseRequest, "%v", err))
+		a.must(spec.Failf(spec.CauseRequest, "%v", err))
 	}
 	return cells
 }
@@ -85,13 +85,13 @@ func findColumns(cells []codec.Cell, header []string, file string) ([]int, error
 	for _, cell := range cells {
 		switch found := columnsFor(cell, header); len(found) {
 		case 0:
-			return nil, api.Failf(api.CauseData, "%s has no column %q: its header reads %.60q. "+
+			return nil, spec.Failf(spec.CauseData, "%s has no column %q: its header reads %.60q. "+
 				"If another character separates its fields, give --separator; if lines stand above its header, --skip-lines",
 				file, cell.Name, header[:min(len(header), 30)])
 		case 1:
 			columns = append(columns, found[0])
 		default:
-			return nil, api.Failf(api.CauseData, "%s has %d columns that could be %q: rename all but one", file, len(found), cell.Name)
+			return nil, spec.Failf(spec.CauseData, "%s has %d columns that could be %q: rename all but one", file, len(found), cell.Name)
 		}
 	}
 	return columns, nil

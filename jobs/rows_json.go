@@ -9,7 +9,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/shuffled/shuffled/internal/format"
+	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/jobs/internal/codec"
 )
 

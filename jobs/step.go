@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"errors"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/recipe"
-	"github.com/shuffled/shuffled/internal/task"
+	"github.com/shuffled/shuffled/internal/exec/recipe"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/shuffle"
 )
 
@@ -19,7 +19,7 @@ const generatedRecordBytes = 100
 func mapOnlyStep[K, V any](m Mapped[K, V], own newWriter[K, V]) *recipe.Step {
 	return &recipe.Step{
 		Sources: m.sources(),
-		Check: func(write api.OutputFormat) error {
+		Check: func(write spec.OutputFormat) error {
 			var unreduced error
 			if m.how.chosen {
 				unreduced = errors.New("its shuffle is shaped, but nothing reduces it: end it with Reduce, Sum, Fold or Shuffle")
@@ -35,7 +35,7 @@ func mapOnlyStep[K, V any](m Mapped[K, V], own newWriter[K, V]) *recipe.Step {
 func reduceStep[K, V, K2, V2 any](m Mapped[K, V], reduce reducer[K, V, K2, V2], own newWriter[K2, V2]) *recipe.Step {
 	return &recipe.Step{
 		Sources: m.sources(),
-		Check: func(write api.OutputFormat) error {
+		Check: func(write spec.OutputFormat) error {
 			return cmp.Or(m.check(), m.how.check(), checkOutput(write, own))
 		},
 		Build: func(c *task.Context) (*task.Step, error) {
@@ -53,7 +53,7 @@ func reduceStep[K, V, K2, V2 any](m Mapped[K, V], reduce reducer[K, V, K2, V2], 
 				})
 			}
 			// With -r 0 the maps' own pairs are the output, which neither a later step nor the job's writer expects.
-			if write := c.Step.Write; own == nil && write.Kind != api.Pairs && checkOutput[K, V](write, nil) == nil {
+			if write := c.Step.Write; own == nil && write.Kind != spec.Pairs && checkOutput[K, V](write, nil) == nil {
 				step.MapOnly = m.mapOnly(nil)
 			}
 			return step, nil
@@ -146,7 +146,7 @@ func (m Mapped[K, V]) runMapper(t *Task[K, V]) error {
 	if len(t.input.Pieces) == 0 {
 		return nil // the one split of a step whose inputs are all empty
 	}
-	return api.Failf(api.CauseRequest, "the job has no map for the input %q", t.input.Input)
+	return spec.Failf(spec.CauseRequest, "the job has no map for the input %q", t.input.Input)
 }
 
 func (m Mapped[K, V]) generate() func(*task.Context) ([]task.Rows, int64, error) {

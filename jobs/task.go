@@ -5,8 +5,8 @@ import (
 	"errors"
 	"path/filepath"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/task"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 // Task is a running map or reduce that emits keys of type K and values of type V.
@@ -102,7 +102,7 @@ func (a *attempt) run(code func() error) (err error) {
 			err = a.failure
 		}
 		if isBadRecord(err) {
-			err = api.Failf(api.CauseData, "%v", err)
+			err = spec.Failf(spec.CauseData, "%v", err)
 		}
 	}()
 	return code()

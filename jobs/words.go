@@ -4,7 +4,7 @@ import (
 	"iter"
 	"math/bits"
 
-	"github.com/shuffled/shuffled/internal/scan"
+	"github.com/shuffled/shuffled/internal/data/scan"
 )
 
 // Words yields the parts of text between runs of ASCII white space: space, tab, LF, VT, FF and CR.

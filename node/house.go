@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/sched/state"
+	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/node/internal/blobs"
 	"github.com/shuffled/shuffled/node/internal/cluster"
-	"github.com/shuffled/shuffled/node/internal/state"
 )
 
 const (
@@ -29,7 +29,7 @@ func (n *Node) takeInventory() inventory {
 		for _, status := range st.Finished {
 			inv.ended[status.ID] = true
 		}
-		if inv.time = st.Time; len(st.Finished) == api.MaxFinishedJobs {
+		if inv.time = st.Time; len(st.Finished) == spec.MaxFinishedJobs {
 			inv.forgotten = st.Finished[0].Ended
 		}
 	})

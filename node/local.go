@@ -8,11 +8,11 @@ import (
 	"path/filepath"
 
 	"github.com/shuffled/shuffled/configs"
-	"github.com/shuffled/shuffled/internal/disk"
-	"github.com/shuffled/shuffled/internal/tempdir"
-	"github.com/shuffled/shuffled/internal/transport"
+	"github.com/shuffled/shuffled/internal/sched/state"
+	"github.com/shuffled/shuffled/internal/sys/disk"
+	"github.com/shuffled/shuffled/internal/sys/tempdir"
+	"github.com/shuffled/shuffled/internal/sys/transport"
 	"github.com/shuffled/shuffled/node/internal/cluster"
-	"github.com/shuffled/shuffled/node/internal/state"
 )
 
 // StartLocal starts a node that is a cluster by itself, for the life of one command. It has the same state, scheduler

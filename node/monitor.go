@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/net/netutil"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/transport"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/transport"
 	"github.com/shuffled/shuffled/node/internal/metrics"
 )
 
@@ -24,7 +24,7 @@ func (n *Node) serveMetrics(port net.Listener) {
 }
 
 // ended counts an attempt, on a node that has a metrics port.
-func (n *Node) ended(attempt api.Attempt) {
+func (n *Node) ended(attempt spec.Attempt) {
 	if n.metrics != nil {
 		n.metrics.Ended(attempt)
 	}
@@ -32,7 +32,7 @@ func (n *Node) ended(attempt api.Attempt) {
 
 func (n *Node) reading() metrics.Reading {
 	r := metrics.Reading{
-		Jobs: map[api.State]int{}, Tolerates: n.peers.Tolerates(),
+		Jobs: map[spec.State]int{}, Tolerates: n.peers.Tolerates(),
 		Leading: n.leader.Leading(), Draining: n.agent.Draining(), DiskFailing: n.peers.DiskError() != nil,
 	}
 	r.Resources, r.Running = n.agent.Load()
@@ -48,7 +48,7 @@ func (n *Node) reading() metrics.Reading {
 		}
 	}
 	for job := range n.machine.List {
-		if r.Jobs[job.State]++; job.State == api.Failed && job.Ended.After(r.LastFailure) {
+		if r.Jobs[job.State]++; job.State == spec.Failed && job.Ended.After(r.LastFailure) {
 			r.LastFailure = job.Ended
 		}
 	}

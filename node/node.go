@@ -13,14 +13,14 @@ import (
 	"time"
 
 	"github.com/shuffled/shuffled/configs"
-	"github.com/shuffled/shuffled/internal/storage"
+	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/exec/history"
+	"github.com/shuffled/shuffled/internal/sched/state"
 	"github.com/shuffled/shuffled/node/internal/agent"
 	"github.com/shuffled/shuffled/node/internal/blobs"
-	"github.com/shuffled/shuffled/node/internal/history"
 	"github.com/shuffled/shuffled/node/internal/leader"
 	"github.com/shuffled/shuffled/node/internal/metrics"
 	"github.com/shuffled/shuffled/node/internal/server"
-	"github.com/shuffled/shuffled/node/internal/state"
 )
 
 // Options are what a node gets from the program that runs it.

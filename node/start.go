@@ -8,12 +8,12 @@ import (
 	"path/filepath"
 
 	"github.com/shuffled/shuffled/configs"
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/disk"
-	"github.com/shuffled/shuffled/internal/transport"
+	"github.com/shuffled/shuffled/internal/sched/state"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/disk"
+	"github.com/shuffled/shuffled/internal/sys/transport"
 	"github.com/shuffled/shuffled/node/internal/cluster"
 	"github.com/shuffled/shuffled/node/internal/metrics"
-	"github.com/shuffled/shuffled/node/internal/state"
 )
 
 // Start starts a node that founds a cluster or joins one, as config says, which must come from [configs.Load].
@@ -23,7 +23,7 @@ func Start(ctx context.Context, config configs.Config, options Options) (_ *Node
 	if config.Metrics != "" { // First, so that a node which cannot have the port founds no cluster.
 		port, refused := net.Listen("tcp", config.Metrics)
 		if refused != nil {
-			return nil, api.Failf(api.CauseRequest, "cannot use --metrics %s: %v; stop what holds it, or choose another", config.Metrics, refused)
+			return nil, spec.Failf(spec.CauseRequest, "cannot use --metrics %s: %v; stop what holds it, or choose another", config.Metrics, refused)
 		}
 		n.metrics = metrics.New(n.reading)
 		defer func() {

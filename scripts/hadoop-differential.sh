@@ -8,6 +8,6 @@ cd "$(dirname "$0")/.."
 
 jars=$(mktemp -d)
 trap 'rm -rf "$jars"' EXIT
-mvn -q -B -f internal/hadoop/testdata/peer/pom.xml dependency:copy-dependencies -DoutputDirectory="$jars"
-go test ./internal/hadoop -count=1 -timeout 60m -v -run TestAgreesWithHadoop \
+mvn -q -B -f internal/cli/hadoop/testdata/peer/pom.xml dependency:copy-dependencies -DoutputDirectory="$jars"
+go test ./internal/cli/hadoop -count=1 -timeout 60m -v -run TestAgreesWithHadoop \
   -hadoop-jars "$jars" -jobs "${1:-300}" -seed "${2:-1}"

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 func newCancel() *cobra.Command {
@@ -27,16 +27,16 @@ func newCancel() *cobra.Command {
 }
 
 // awaitCancel sees the job end, but does not hang with a store that hangs.
-func awaitCancel(ctx context.Context, c cluster, status api.Status) error {
+func awaitCancel(ctx context.Context, c cluster, status spec.Status) error {
 	ctx, cancel := context.WithTimeout(ctx, detailPatience)
 	defer cancel()
-	if ended, err := c.Watch(ctx, status.ID, func(api.Status) {}); err == nil {
+	if ended, err := c.Watch(ctx, status.ID, func(spec.Status) {}); err == nil {
 		status = ended
 	}
 	switch status.State {
-	case api.Cancelled:
+	case spec.Cancelled:
 		fmt.Fprintf(os.Stderr, "Job %s is cancelled.\n", status.ID)
-	case api.Succeeded, api.Failed:
+	case spec.Succeeded, spec.Failed:
 		fmt.Fprintf(os.Stderr, "Job %s has %s already, so nothing was cancelled.\n", status.ID, status.State)
 	default:
 		fmt.Fprintf(os.Stderr, "Job %s is ending: `shuffled wait %[1]s` returns once it has.\n", status.ID)

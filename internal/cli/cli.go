@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/printable"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/printable"
 )
 
 // The exit statuses.
@@ -96,16 +96,16 @@ func exit(err error) int {
 		err = errors.New("interrupted")
 	}
 	fmt.Fprintln(os.Stderr, "shuffled:", printable.Text(err.Error()))
-	if errors.Is(err, api.ErrNoCluster) {
+	if errors.Is(err, spec.ErrNoCluster) {
 		return exitNoCluster
 	}
-	if failure, ok := errors.AsType[*api.Failure](err); ok && failure.Cause == api.CauseRequest {
+	if failure, ok := errors.AsType[*spec.Failure](err); ok && failure.Cause == spec.CauseRequest {
 		return exitRequest
 	}
 	return exitFailed
 }
 
-func refuse(format string, args ...any) error { return api.Failf(api.CauseRequest, format, args...) }
+func refuse(format string, args ...any) error { return spec.Failf(spec.CauseRequest, format, args...) }
 
 func warn(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, "warning:", printable.Line(fmt.Sprintf(format, args...)))

@@ -10,14 +10,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shuffled/shuffled/configs"
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/storage"
-	"github.com/shuffled/shuffled/internal/transport"
+	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/transport"
 )
 
 // cluster is a client's way to a cluster. Making one sends nothing.
 type cluster struct {
-	*api.Client
+	*spec.Client
 	transport *watchfulTransport
 	id        string // set by reach
 }
@@ -32,14 +32,14 @@ func (t *watchfulTransport) RoundTrip(request *http.Request) (*http.Response, er
 	response, err := t.RoundTripper.RoundTrip(request)
 	if errors.Is(err, transport.ErrAnotherSecret) {
 		t.stranger.Store(&err)
-		return nil, fmt.Errorf("%w (%w)", err, api.ErrFinal)
+		return nil, fmt.Errorf("%w (%w)", err, spec.ErrFinal)
 	}
 	return response, err
 }
 
 // blame gives the real cause of a request that no node answered.
 func (c cluster) blame(err error) error {
-	if stranger := c.transport.stranger.Load(); stranger != nil && errors.Is(err, api.ErrNoCluster) {
+	if stranger := c.transport.stranger.Load(); stranger != nil && errors.Is(err, spec.ErrNoCluster) {
 		return refuse("%v; name the cluster's with --secret-file", *stranger)
 	}
 	return err
@@ -53,11 +53,11 @@ func dial(config configs.Config) (cluster, error) {
 		return cluster{}, refuse("%v", err)
 	}
 	roundTripper := &watchfulTransport{RoundTripper: secret.RoundTripper()}
-	return cluster{Client: api.NewClient(config.Endpoints(), roundTripper), transport: roundTripper}, nil
+	return cluster{Client: spec.NewClient(config.Endpoints(), roundTripper), transport: roundTripper}, nil
 }
 
 // reach dials a cluster and asks for its nodes.
-func reach(ctx context.Context, config configs.Config) (cluster, []api.Node, error) {
+func reach(ctx context.Context, config configs.Config) (cluster, []spec.Node, error) {
 	c, err := dial(config)
 	if err != nil {
 		return c, nil, err
@@ -87,10 +87,10 @@ func withCluster(body func(ctx context.Context, c cluster, args []string) error)
 }
 
 // storageOptions let a client reach the folders that the nodes share.
-func (c cluster) storageOptions(nodes []api.Node) storage.Options {
+func (c cluster) storageOptions(nodes []spec.Node) storage.Options {
 	peers := map[string]string{}
 	for _, node := range nodes {
-		if node.State != api.Dead || peers[node.Name] == "" {
+		if node.State != spec.Dead || peers[node.Name] == "" {
 			peers[node.Name] = node.Addr
 		}
 	}
@@ -101,7 +101,7 @@ func (c cluster) storageOptions(nodes []api.Node) storage.Options {
 // ended if it ran here, and may be running if it is another cluster's.
 func (c cluster) jobEnded(ctx context.Context, clusterID, job string) bool {
 	status, err := c.Status(ctx, job)
-	if failure, ok := errors.AsType[*api.Failure](err); ok && failure.Cause == api.CauseRequest {
+	if failure, ok := errors.AsType[*spec.Failure](err); ok && failure.Cause == spec.CauseRequest {
 		return clusterID != "" && clusterID == c.id
 	}
 	return err == nil && status.ID == job && status.State.Ended()

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/printable"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/printable"
 )
 
 // completionPatience is how long a shell may hang on a cluster that does not answer.
@@ -45,7 +45,7 @@ func completeNodes() cobra.CompletionFunc {
 	return completeFromCluster(func(ctx context.Context, c cluster) (names []cobra.Completion) {
 		members, _ := c.Nodes(ctx)
 		for _, node := range members.Nodes {
-			if node.State == api.Alive {
+			if node.State == spec.Alive {
 				names = append(names, cobra.CompletionWithDesc(node.Name, node.Addr))
 			}
 		}

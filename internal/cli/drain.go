@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shuffled/shuffled/internal/printable"
+	"github.com/shuffled/shuffled/internal/sys/printable"
 )
 
 func newDrain() *cobra.Command {

@@ -10,18 +10,18 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/describe"
-	"github.com/shuffled/shuffled/internal/disk"
-	"github.com/shuffled/shuffled/internal/explain"
-	"github.com/shuffled/shuffled/internal/gojob"
-	"github.com/shuffled/shuffled/internal/jobfile"
-	"github.com/shuffled/shuffled/internal/storage"
-	"github.com/shuffled/shuffled/internal/tempdir"
+	"github.com/shuffled/shuffled/internal/cli/gojob"
+	"github.com/shuffled/shuffled/internal/cli/jobfile"
+	"github.com/shuffled/shuffled/internal/client/describe"
+	"github.com/shuffled/shuffled/internal/client/explain"
+	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/disk"
+	"github.com/shuffled/shuffled/internal/sys/tempdir"
 )
 
 // examiner runs a job inside this process, to learn something about it. It writes no output.
-type examiner func(context.Context, *api.Job, explain.Options) error
+type examiner func(context.Context, *spec.Job, explain.Options) error
 
 func newExplain() *cobra.Command {
 	return examineCommand("explain", explain.Explain, &cobra.Command{
@@ -67,10 +67,10 @@ func examineHere(ctx context.Context, r *jobRequest, dir string, examine examine
 		return err
 	}
 	defer draft.Close()
-	if i := slices.IndexFunc(draft.Job.Steps, func(s api.Step) bool { return s.Program.Builtin == "" }); i >= 0 {
+	if i := slices.IndexFunc(draft.Job.Steps, func(s spec.Step) bool { return s.Program.Builtin == "" }); i >= 0 {
 		return refuse("step %s is a Go job, which can only be examined alone: name it in place of the job file", draft.Job.Steps[i].Name)
 	}
-	draft.Job.Output = api.Output{}
+	draft.Job.Output = spec.Output{}
 	stores := describe.Stores(&draft.Job, storage.Options{})
 	defer stores.Close()
 	if err := draft.Check(ctx, stores); err != nil {

@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shuffled/shuffled/configs"
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/describe"
-	"github.com/shuffled/shuffled/internal/fsshell"
-	"github.com/shuffled/shuffled/internal/hadoop"
-	"github.com/shuffled/shuffled/internal/storage"
+	"github.com/shuffled/shuffled/internal/cli/fsshell"
+	"github.com/shuffled/shuffled/internal/cli/hadoop"
+	"github.com/shuffled/shuffled/internal/client/describe"
+	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 func newHadoop() *cobra.Command {
@@ -74,13 +74,13 @@ func runHadoop(ctx context.Context, config configs.Config, argv []string) int {
 	return hadoop.Main(ctx, argv, hadoop.Env{
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 		Run:    runner(config),
-		Stores: func(given api.Settings) (*storage.Client, error) { return clientStores(ctx, config, argv, given) },
+		Stores: func(given spec.Settings) (*storage.Client, error) { return clientStores(ctx, config, argv, given) },
 	})
 }
 
 // runner runs a job on the cluster if one is named, and otherwise as `run` does.
 func runner(config configs.Config) describe.Runner {
-	return func(ctx context.Context, draft *describe.Draft, watch func(api.Status)) (status api.Status, err error) {
+	return func(ctx context.Context, draft *describe.Draft, watch func(spec.Status)) (status spec.Status, err error) {
 		ctx, release := trapSignals(ctx)
 		defer release()
 		var site *site
@@ -101,7 +101,7 @@ func runner(config configs.Config) describe.Runner {
 }
 
 // clientStores asks the cluster for its nodes only if one of the words needs them, so that other paths work without one.
-func clientStores(ctx context.Context, config configs.Config, words []string, given api.Settings) (*storage.Client, error) {
+func clientStores(ctx context.Context, config configs.Config, words []string, given spec.Settings) (*storage.Client, error) {
 	var options storage.Options
 	words = append(slices.Clone(words), os.Getenv(storage.HDFSRootVariable))
 	if slices.ContainsFunc(words, func(word string) bool { return strings.Contains(strings.ToLower(word), "node://") }) {
@@ -111,7 +111,7 @@ func clientStores(ctx context.Context, config configs.Config, words []string, gi
 		}
 		options = c.storageOptions(nodes)
 	}
-	tuning, err := api.Settings(config.Job).With(given).Tuning()
+	tuning, err := spec.Settings(config.Job).With(given).Tuning()
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 func newHelp() *cobra.Command {
@@ -81,7 +81,7 @@ func listCommands(parent *cobra.Command, group string) (list string) {
 func newSettingsTopic() *cobra.Command {
 	var text strings.Builder
 	text.WriteString("Settings tune a job. Give them as -D NAME=VALUE, or as defaults in the job: section of the nodes' config file.\n")
-	for _, setting := range api.SettingsHelp() {
+	for _, setting := range spec.SettingsHelp() {
 		name, hadoop := setting.Name, strings.Join(setting.Hadoop, ", ")
 		if name == "" {
 			name, hadoop = hadoop, ""

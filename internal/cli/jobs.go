@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
-var jobStates = []string{string(api.Queued), string(api.Running), string(api.Succeeded), string(api.Failed), string(api.Cancelled)}
+var jobStates = []string{string(spec.Queued), string(spec.Running), string(spec.Succeeded), string(spec.Failed), string(spec.Cancelled)}
 
 func newJobs() *cobra.Command {
 	var states []string
@@ -32,7 +32,7 @@ func newJobs() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			jobs := []api.Status{}
+			jobs := []spec.Status{}
 			for _, job := range all {
 				if len(states) == 0 || slices.Contains(states, string(job.State)) {
 					jobs = append(jobs, job)
@@ -52,10 +52,10 @@ func newJobs() *cobra.Command {
 
 // jobsJSON is what --json prints of the list.
 type jobsJSON struct {
-	Jobs []api.Status `json:"jobs"`
+	Jobs []spec.Status `json:"jobs"`
 }
 
-func printJobs(jobs []api.Status) error {
+func printJobs(jobs []spec.Status) error {
 	table := newTable("ID", "NAME", "STATE", "MAPS", "REDUCES", "SUBMITTED", "TIME", "KEY")
 	for _, job := range jobs {
 		table.row(job.ID, job.Name, string(job.State), fraction(job.Maps), fraction(job.Reduces),

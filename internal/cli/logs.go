@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/printable"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/printable"
 )
 
 const followEvery = 500 * time.Millisecond
@@ -45,10 +45,10 @@ func newLogs() *cobra.Command {
 	return command
 }
 
-func parseTasks(texts []string) ([]api.TaskFilter, error) {
-	var filters []api.TaskFilter
+func parseTasks(texts []string) ([]spec.TaskFilter, error) {
+	var filters []spec.TaskFilter
 	for _, text := range texts {
-		filter, ok := api.ParseTaskFilter(text)
+		filter, ok := spec.ParseTaskFilter(text)
 		if !ok {
 			return nil, refuse("--task %s names no task: write it like map, reduce-3 or 0-map-00012, as `shuffled status` shows them", text)
 		}
@@ -57,7 +57,7 @@ func parseTasks(texts []string) ([]api.TaskFilter, error) {
 	return filters, nil
 }
 
-func showLogs(ctx context.Context, p *logPrinter, wanted []api.TaskFilter, follow bool) error {
+func showLogs(ctx context.Context, p *logPrinter, wanted []spec.TaskFilter, follow bool) error {
 	for {
 		// Asked before the logs, so that the last round reads them whole.
 		status, err := p.cluster.Status(ctx, p.job)
@@ -68,8 +68,8 @@ func showLogs(ctx context.Context, p *logPrinter, wanted []api.TaskFilter, follo
 		if err != nil {
 			return err
 		}
-		attempts = slices.DeleteFunc(attempts, func(a api.Attempt) bool {
-			return len(wanted) > 0 && !slices.ContainsFunc(wanted, func(f api.TaskFilter) bool { return f.Matches(a.ID) })
+		attempts = slices.DeleteFunc(attempts, func(a spec.Attempt) bool {
+			return len(wanted) > 0 && !slices.ContainsFunc(wanted, func(f spec.TaskFilter) bool { return f.Matches(a.ID) })
 		})
 		if err := p.print(ctx, attempts); err != nil {
 			return err
@@ -95,17 +95,17 @@ type logPrinter struct {
 	out     *bufio.Writer
 	raw     bool
 
-	offsets  map[api.AttemptID]int64
-	finished map[api.AttemptID]bool
-	current  api.AttemptID
+	offsets  map[spec.AttemptID]int64
+	finished map[spec.AttemptID]bool
+	current  spec.AttemptID
 	midLine  bool
 }
 
 func newLogPrinter(c cluster, job string, out io.Writer, raw bool) *logPrinter {
-	return &logPrinter{cluster: c, job: job, out: bufio.NewWriter(out), raw: raw, offsets: map[api.AttemptID]int64{}, finished: map[api.AttemptID]bool{}}
+	return &logPrinter{cluster: c, job: job, out: bufio.NewWriter(out), raw: raw, offsets: map[spec.AttemptID]int64{}, finished: map[spec.AttemptID]bool{}}
 }
 
-func (p *logPrinter) print(ctx context.Context, attempts []api.Attempt) error {
+func (p *logPrinter) print(ctx context.Context, attempts []spec.Attempt) error {
 	silent := map[string]bool{}
 	for _, attempt := range attempts {
 		if p.finished[attempt.ID] || silent[attempt.Node] {
@@ -132,7 +132,7 @@ func (p *logPrinter) print(ctx context.Context, attempts []api.Attempt) error {
 	return nil
 }
 
-func (p *logPrinter) write(attempt api.Attempt, text string) {
+func (p *logPrinter) write(attempt spec.Attempt, text string) {
 	if p.raw {
 		fmt.Fprint(p.out, text)
 		return

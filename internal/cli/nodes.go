@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/printable"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/printable"
 )
 
 func newNodes() *cobra.Command {
@@ -31,7 +31,7 @@ func newNodes() *cobra.Command {
 	return command
 }
 
-func printNodes(members api.Cluster) error {
+func printNodes(members spec.Cluster) error {
 	table := newTable("NAME", "ADDRESS", "STATE", "ROLE", "BUSY", "MEMORY", "SCRATCH", "PLATFORM")
 	for _, node := range members.Nodes {
 		role := "non-voter"
@@ -42,7 +42,7 @@ func printNodes(members api.Cluster) error {
 		}
 		busy, memory, scratch := "-", "-", "-"
 		if node.Slots > 0 { // It has reported to the leader.
-			busy, memory, scratch = fmt.Sprintf("%d/%d", node.Running, node.Slots), api.Size(node.Memory).String(), api.Size(node.ScratchFree).String()
+			busy, memory, scratch = fmt.Sprintf("%d/%d", node.Running, node.Slots), spec.Size(node.Memory).String(), spec.Size(node.ScratchFree).String()
 		}
 		table.row(node.Name, node.Addr, string(node.State), role, busy, memory, scratch, node.Platform)
 	}

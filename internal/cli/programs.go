@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/describe"
-	"github.com/shuffled/shuffled/internal/gojob"
-	"github.com/shuffled/shuffled/internal/task"
+	"github.com/shuffled/shuffled/internal/cli/gojob"
+	"github.com/shuffled/shuffled/internal/client/describe"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/jobs/stream"
 )
 
@@ -20,15 +20,15 @@ type programs struct {
 	platforms []string // of the nodes
 }
 
-func (p *programs) Commands(options stream.Options) ([]api.Step, error) {
+func (p *programs) Commands(options stream.Options) ([]spec.Step, error) {
 	if _, err := stream.New(options); err != nil {
 		return nil, refuse("%v", err)
 	}
 	config, err := json.Marshal(options)
-	return []api.Step{{Name: streamJob, Program: api.Program{Builtin: streamJob, Config: config}, Inputs: []api.Input{{}}}}, err
+	return []spec.Step{{Name: streamJob, Program: spec.Program{Builtin: streamJob, Config: config}, Inputs: []spec.Input{{}}}}, err
 }
 
-func (p *programs) Named(job string, params map[string]string) ([]api.Step, error) {
+func (p *programs) Named(job string, params map[string]string) ([]spec.Step, error) {
 	if !isJob(job) {
 		return nil, unknownJob(job)
 	}
@@ -51,8 +51,8 @@ func (p *programs) Named(job string, params map[string]string) ([]api.Step, erro
 }
 
 // ship adds a Go job's binary for each of the nodes' platforms. One that is built already serves the nodes that it fits.
-func (p *programs) ship(job, own string) (binaries map[string]api.Hash, err error) {
-	binaries = map[string]api.Hash{}
+func (p *programs) ship(job, own string) (binaries map[string]spec.Hash, err error) {
+	binaries = map[string]spec.Hash{}
 	for _, platform := range p.platforms {
 		binary := own
 		if platform != gojob.OwnPlatform {
@@ -74,10 +74,10 @@ func (p *programs) ship(job, own string) (binaries map[string]api.Hash, err erro
 	return binaries, nil
 }
 
-func platformsOf(nodes []api.Node) []string {
+func platformsOf(nodes []spec.Node) []string {
 	var platforms []string
 	for _, node := range nodes {
-		if node.Platform != "" && node.State != api.Dead && !slices.Contains(platforms, node.Platform) {
+		if node.Platform != "" && node.State != spec.Dead && !slices.Contains(platforms, node.Platform) {
 			platforms = append(platforms, node.Platform)
 		}
 	}
@@ -88,7 +88,7 @@ func platformsOf(nodes []api.Node) []string {
 }
 
 // checkCommands finds what a step of commands would refuse only when its turn came, after the steps before it had run.
-func checkCommands(job *api.Job) error {
+func checkCommands(job *spec.Job) error {
 	for i := range job.Steps {
 		step := &job.Steps[i]
 		if step.Program.Builtin != streamJob {

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/sys/unix"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/web"
+	"github.com/shuffled/shuffled/internal/cli/web"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 // reportFile is the value of --report: where a job's page goes, if anywhere.
@@ -59,7 +59,7 @@ func (r reportFile) checkReplaceable() error {
 func (r *reportFile) String() string { return string(*r) }
 func (*reportFile) Type() string     { return "file" }
 
-func (r reportFile) write(ctx context.Context, c cluster, status api.Status, attempts []api.Attempt) error {
+func (r reportFile) write(ctx context.Context, c cluster, status spec.Status, attempts []spec.Attempt) error {
 	if r == "" {
 		return nil
 	}

@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/describe"
-	"github.com/shuffled/shuffled/internal/gojob"
-	"github.com/shuffled/shuffled/internal/jobfile"
+	"github.com/shuffled/shuffled/internal/cli/gojob"
+	"github.com/shuffled/shuffled/internal/cli/jobfile"
+	"github.com/shuffled/shuffled/internal/client/describe"
+	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/jobs/stream"
 )
 
@@ -156,7 +156,7 @@ func (r *jobRequest) allParams() (map[string]string, error) {
 }
 
 // draft describes the job. Its temporary files lie in dir, and its Go code is built for the platforms.
-func (r *jobRequest) draft(ctx context.Context, dir string, platforms []string, beforePipe func(*api.Job) error) (*describe.Draft, error) {
+func (r *jobRequest) draft(ctx context.Context, dir string, platforms []string, beforePipe func(*spec.Job) error) (*describe.Draft, error) {
 	params, err := r.allParams()
 	if err != nil {
 		return nil, err

@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/describe"
-	"github.com/shuffled/shuffled/internal/jobfile"
-	"github.com/shuffled/shuffled/internal/progress"
+	"github.com/shuffled/shuffled/internal/cli/jobfile"
+	"github.com/shuffled/shuffled/internal/client/describe"
+	"github.com/shuffled/shuffled/internal/client/progress"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 func newRun() *cobra.Command {
@@ -74,7 +74,7 @@ func run(cmd *cobra.Command, r *jobRequest, view view) (err error) {
 	}
 	if printed {
 		status.Output = ""
-		if status.State == api.Succeeded {
+		if status.State == spec.Succeeded {
 			if err := printResult(ctx, draft.Job.Output.Path); err != nil {
 				return err
 			}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shuffled/shuffled/internal/transport"
+	"github.com/shuffled/shuffled/internal/sys/transport"
 )
 
 func newSecret() *cobra.Command {

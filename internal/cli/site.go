@@ -12,12 +12,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/shuffled/shuffled/configs"
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/describe"
-	"github.com/shuffled/shuffled/internal/disk"
-	"github.com/shuffled/shuffled/internal/gojob"
-	"github.com/shuffled/shuffled/internal/storage"
-	"github.com/shuffled/shuffled/internal/tempdir"
+	"github.com/shuffled/shuffled/internal/cli/gojob"
+	"github.com/shuffled/shuffled/internal/client/describe"
+	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/disk"
+	"github.com/shuffled/shuffled/internal/sys/tempdir"
 	"github.com/shuffled/shuffled/node"
 )
 
@@ -28,7 +28,7 @@ type site struct {
 	dir       string // for the command's temporary files
 	platforms []string
 	storage   storage.Options
-	defaults  api.Settings // of a local node, which the checks must heed too
+	defaults  spec.Settings // of a local node, which the checks must heed too
 	closers   []func() error
 }
 
@@ -50,7 +50,7 @@ func localSite(config configs.Config) (*site, error) {
 		return nil, err
 	}
 	return &site{
-		cluster: cluster{Client: api.NewClient([]string{n.Addr()}, n.Transport())},
+		cluster: cluster{Client: spec.NewClient([]string{n.Addr()}, n.Transport())},
 		local:   true, dir: dir.Path, platforms: []string{gojob.OwnPlatform}, closers: []func() error{dir.Remove, n.Close},
 		defaults: config.Job,
 	}, nil
@@ -73,29 +73,29 @@ func clusterSite(ctx context.Context, config configs.Config) (*site, error) {
 
 // draft describes a job that is to run here.
 func (s *site) draft(ctx context.Context, r *jobRequest) (*describe.Draft, error) {
-	return r.draft(ctx, s.dir, s.platforms, func(job *api.Job) error {
+	return r.draft(ctx, s.dir, s.platforms, func(job *spec.Job) error {
 		job.Settings = s.defaults.With(job.Settings)
 		return describe.CheckingOutput(ctx, s.storage)(job)
 	})
 }
 
 // start checks a job and hands it over. On a cluster, the job then needs nothing more of this process.
-func (s *site) start(ctx context.Context, draft *describe.Draft) (api.Status, error) {
+func (s *site) start(ctx context.Context, draft *describe.Draft) (spec.Status, error) {
 	draft.Job.Settings = s.defaults.With(draft.Job.Settings)
 	draft.Job.Output.Cluster = s.id
 	stores := describe.Stores(&draft.Job, s.storage)
 	s.closers = append(s.closers, stores.Close)
 	if err := draft.Check(ctx, stores); err != nil {
-		return api.Status{}, cmp.Or(ctx.Err(), err)
+		return spec.Status{}, cmp.Or(ctx.Err(), err)
 	}
 	if err := s.upload(ctx, draft); err != nil {
-		return api.Status{}, err
+		return spec.Status{}, err
 	}
 	if s.local {
 		// The claim is tied to this process, so that the next command can clean up if this one is killed.
 		release, err := stores.Output(&draft.Job).Hold(ctx)
 		if err != nil {
-			return api.Status{}, err
+			return spec.Status{}, err
 		}
 		s.closers = append(s.closers, release)
 	} else {
@@ -103,7 +103,7 @@ func (s *site) start(ctx context.Context, draft *describe.Draft) (api.Status, er
 		defer removeProbe()
 	}
 	if ctx.Err() != nil {
-		return api.Status{}, ctx.Err()
+		return spec.Status{}, ctx.Err()
 	}
 	// A submission that was cut off might have been accepted, and then nobody would cancel it.
 	return s.Submit(context.WithoutCancel(ctx), draft.Job)
@@ -120,7 +120,7 @@ func (s *site) close() error {
 func (s *site) upload(ctx context.Context, draft *describe.Draft) error {
 	uploads, ctx := errgroup.WithContext(ctx)
 	uploads.SetLimit(4)
-	sent := map[api.Hash]bool{}
+	sent := map[spec.Hash]bool{}
 	for _, hash := range draft.Job.Blobs() {
 		if !sent[hash] {
 			sent[hash] = true
@@ -134,13 +134,13 @@ func (s *site) upload(ctx context.Context, draft *describe.Draft) error {
 
 // await follows a job to its end. If ctx ends first, it cancels the job, and waits until that is undone or published.
 // Only Ctrl-C does that to a job on a cluster, which outlives a client that is killed or loses its terminal.
-func (s *site) await(ctx context.Context, id string, watch func(api.Status), note func(string)) (api.Status, error) {
+func (s *site) await(ctx context.Context, id string, watch func(spec.Status), note func(string)) (spec.Status, error) {
 	status, err := s.Watch(ctx, id, watch)
 	if err == nil || ctx.Err() == nil {
 		return status, err
 	}
 	if !s.local && !endedBy(ctx, os.Interrupt) {
-		return status, api.Failf(api.CauseTask, "%v. The job goes on: `shuffled wait %s` follows it", context.Cause(ctx), id)
+		return status, spec.Failf(spec.CauseTask, "%v. The job goes on: `shuffled wait %s` follows it", context.Cause(ctx), id)
 	}
 	note("Cancelling the job. Another Ctrl-C stops waiting for that.")
 	ctx = context.WithoutCancel(ctx)

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/describe"
+	"github.com/shuffled/shuffled/internal/client/describe"
+	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/jobs/stream"
 )
 
@@ -24,7 +24,7 @@ type slip struct {
 }
 
 // withRemedy adds to a failed job's error the remedy of the first slip that fits.
-func withRemedy(err error, failure *api.Failure, slips []slip) error {
+func withRemedy(err error, failure *spec.Failure, slips []slip) error {
 	for _, slip := range slips {
 		if failure != nil && strings.Contains(failure.Log, slip.inLog) && strings.Contains(failure.Message, slip.inMessage) {
 			return fmt.Errorf("%w\n%s", err, slip.remedy)
@@ -51,7 +51,7 @@ func findSlips(draft *describe.Draft) (slips []slip) {
 			}
 		}
 	}
-	if slices.ContainsFunc(draft.Job.Steps, func(step api.Step) bool { return step.Program.Builtin == streamJob }) {
+	if slices.ContainsFunc(draft.Job.Steps, func(step spec.Step) bool { return step.Program.Builtin == streamJob }) {
 		slips = append(slips, slip{inMessage: "exit status 127",
 			remedy: "A program, or the interpreter on its #! line, was not found: install it on every node, or ship it with --file"})
 	}
@@ -59,8 +59,8 @@ func findSlips(draft *describe.Draft) (slips []slip) {
 }
 
 // quotingSlips finds --mapper python3 map.py, where the script has become an input.
-func quotingSlips(command string, inputs []api.Input) []slip {
-	at := slices.IndexFunc(inputs, func(input api.Input) bool { return isScript(input.Path) })
+func quotingSlips(command string, inputs []spec.Input) []slip {
+	at := slices.IndexFunc(inputs, func(input spec.Input) bool { return isScript(input.Path) })
 	if at < 0 || command == "" || strings.ContainsAny(command, " .") {
 		return nil
 	}
@@ -75,11 +75,11 @@ func isScript(path string) bool {
 
 // wordSlips looks at the file that a word of a command may name. The shell runs it if it is the first word.
 func wordSlips(draft *describe.Draft, word string, first bool) []slip {
-	shipped := func(name string) (api.File, bool) {
-		if at := slices.IndexFunc(draft.Job.Files, func(file api.File) bool { return file.Name == name }); at >= 0 {
+	shipped := func(name string) (spec.File, bool) {
+		if at := slices.IndexFunc(draft.Job.Files, func(file spec.File) bool { return file.Name == name }); at >= 0 {
 			return draft.Job.Files[at], true
 		}
-		return api.File{}, false
+		return spec.File{}, false
 	}
 	base := filepath.Base(word)
 	top, _, _ := strings.Cut(filepath.Clean(word), "/")

@@ -12,10 +12,10 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/shuffled/shuffled/internal/advice"
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/printable"
-	"github.com/shuffled/shuffled/internal/progress"
+	"github.com/shuffled/shuffled/internal/client/advice"
+	"github.com/shuffled/shuffled/internal/client/progress"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/printable"
 )
 
 // shownAttempts is how many attempts `status` lists unless it is asked for all.
@@ -59,7 +59,7 @@ func newStatus() *cobra.Command {
 	return command
 }
 
-func printStatus(status api.Status, attempts []api.Attempt, all bool) error {
+func printStatus(status spec.Status, attempts []spec.Attempt, all bool) error {
 	progress.Summarize(os.Stdout, status, attempts)
 	for _, warning := range status.Warnings {
 		fmt.Println("warning:", printable.Line(warning))
@@ -70,16 +70,16 @@ func printStatus(status api.Status, attempts []api.Attempt, all bool) error {
 	return errors.Join(printSteps(status.Steps), printAttempts(attempts, all), printCounters(status.Totals))
 }
 
-func printSteps(steps []api.StepStatus) error {
+func printSteps(steps []spec.StepStatus) error {
 	fmt.Println()
 	table := newTable("STEP", "NAME", "STATE", "INPUT", "MAPS", "REDUCES")
 	for i, step := range steps {
-		table.row(fmt.Sprint(i), step.Name, string(step.State), api.Size(step.InputBytes).String(), fraction(step.Maps), fraction(step.Reduces))
+		table.row(fmt.Sprint(i), step.Name, string(step.State), spec.Size(step.InputBytes).String(), fraction(step.Maps), fraction(step.Reduces))
 	}
 	return table.print()
 }
 
-func printAttempts(attempts []api.Attempt, all bool) error {
+func printAttempts(attempts []spec.Attempt, all bool) error {
 	if len(attempts) == 0 {
 		return nil
 	}
@@ -100,25 +100,25 @@ func printAttempts(attempts []api.Attempt, all bool) error {
 }
 
 // notable picks failed attempts first, then lost and running ones, then the slowest, and keeps them in their order.
-func notable(attempts []api.Attempt) []api.Attempt {
-	rank := map[api.State]int{api.Failed: -3, api.Lost: -2, api.Running: -1}
-	picked := slices.SortedStableFunc(slices.Values(attempts), func(a, b api.Attempt) int {
-		if order := rank[a.State] - rank[b.State]; order != 0 || a.State == api.Running {
+func notable(attempts []spec.Attempt) []spec.Attempt {
+	rank := map[spec.State]int{spec.Failed: -3, spec.Lost: -2, spec.Running: -1}
+	picked := slices.SortedStableFunc(slices.Values(attempts), func(a, b spec.Attempt) int {
+		if order := rank[a.State] - rank[b.State]; order != 0 || a.State == spec.Running {
 			return order
 		}
 		return int(b.Ended.Sub(b.Started) - a.Ended.Sub(a.Started))
 	})
 	picked = picked[:min(len(picked), shownAttempts)]
-	slices.SortStableFunc(picked, func(a, b api.Attempt) int { return a.Started.Compare(b.Started) })
+	slices.SortStableFunc(picked, func(a, b spec.Attempt) int { return a.Started.Compare(b.Started) })
 	return picked
 }
 
-func note(a api.Attempt) string {
+func note(a spec.Attempt) string {
 	var notes []string
 	if a.Speculative {
 		notes = append(notes, "speculative")
 	}
-	if a.State == api.Running {
+	if a.State == spec.Running {
 		notes = append(notes, strings.TrimSpace(fmt.Sprintf("%s %.0f%% %s", a.Progress.Phase, 100*a.Progress.Done, a.Progress.Status)))
 	}
 	if a.Failure != nil {
@@ -128,7 +128,7 @@ func note(a api.Attempt) string {
 	return strings.Join(notes, "; ")
 }
 
-func printCounters(totals api.Totals) error {
+func printCounters(totals spec.Totals) error {
 	fmt.Println()
 	table := newTable("COUNTER", "VALUE")
 	for _, id := range slices.Sorted(maps.Keys(totals.Counters)) {

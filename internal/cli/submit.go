@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/describe"
-	"github.com/shuffled/shuffled/internal/jobfile"
+	"github.com/shuffled/shuffled/internal/cli/jobfile"
+	"github.com/shuffled/shuffled/internal/client/describe"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 type submission struct {
@@ -76,21 +76,21 @@ func (s *submission) submit(cmd *cobra.Command, r *jobRequest) error {
 }
 
 // attachOrStart starts the job, unless its key shows that it is running or has succeeded already.
-func (s *submission) attachOrStart(ctx context.Context, site *site, r *jobRequest) (api.Status, error) {
+func (s *submission) attachOrStart(ctx context.Context, site *site, r *jobRequest) (spec.Status, error) {
 	draft, err := s.draft(ctx, site, r)
 	if err != nil {
-		return api.Status{}, err
+		return spec.Status{}, err
 	}
 	defer draft.Close()
 	if draft.Job.Output.Path == "" {
-		return api.Status{}, errNoOutput
+		return spec.Status{}, errNoOutput
 	}
 	s.slips = findSlips(draft)
 	if s.key == "" {
 		return site.start(ctx, draft)
 	}
 	if err := draft.Job.SetKey(s.key); err != nil {
-		return api.Status{}, err
+		return spec.Status{}, err
 	}
 	status, err := startOnce(ctx, site, draft)
 	if err == nil && status.ID != draft.Job.ID {
@@ -110,15 +110,15 @@ func (s *submission) draft(ctx context.Context, site *site, r *jobRequest) (*des
 }
 
 // startOnce asks for an earlier job before it checks any path, since that job may have made the output by now.
-func startOnce(ctx context.Context, site *site, draft *describe.Draft) (api.Status, error) {
+func startOnce(ctx context.Context, site *site, draft *describe.Draft) (spec.Status, error) {
 	earlier, err := site.Repeated(ctx, draft.Job)
 	if err != nil {
-		return api.Status{}, err
+		return spec.Status{}, err
 	} else if earlier != nil {
 		return *earlier, nil
 	}
 	status, err := site.start(ctx, draft)
-	if err != nil && !errors.Is(err, api.ErrNoCluster) {
+	if err != nil && !errors.Is(err, spec.ErrNoCluster) {
 		if twin, _ := site.Repeated(ctx, draft.Job); twin != nil { // It came in meanwhile, and took the output.
 			return *twin, nil
 		}
@@ -126,7 +126,7 @@ func startOnce(ctx context.Context, site *site, draft *describe.Draft) (api.Stat
 	return status, err
 }
 
-func sayAttached(job api.Status) {
+func sayAttached(job spec.Status) {
 	outcome := "is " + string(job.State)
 	if job.State.Ended() {
 		outcome = fmt.Sprintf("%s at %s", job.State, job.Ended.Local().Format(time.DateTime))

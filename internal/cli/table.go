@@ -7,8 +7,8 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/printable"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/printable"
 )
 
 // table prints aligned columns. Its cells may hold anything.
@@ -31,7 +31,7 @@ func (t table) row(cells ...string) {
 
 func (t table) print() error { return t.writer.Flush() }
 
-func fraction(tasks api.Tasks) string { return fmt.Sprintf("%d/%d", tasks.Done, tasks.Total) }
+func fraction(tasks spec.Tasks) string { return fmt.Sprintf("%d/%d", tasks.Done, tasks.Total) }
 
 func elapsed(start, end time.Time) string {
 	if end.IsZero() {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shuffled/shuffled/internal/web"
+	"github.com/shuffled/shuffled/internal/cli/web"
 )
 
 func newUI() *cobra.Command {

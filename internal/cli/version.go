@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shuffled/shuffled/internal/gojob"
+	"github.com/shuffled/shuffled/internal/cli/gojob"
 )
 
 // commit is set by the Makefile. Go's own stamp is missing in a Git worktree, and wherever -buildvcs is off.

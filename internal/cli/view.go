@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/shuffled/shuffled/internal/advice"
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/printable"
-	"github.com/shuffled/shuffled/internal/progress"
+	"github.com/shuffled/shuffled/internal/client/advice"
+	"github.com/shuffled/shuffled/internal/client/progress"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/printable"
 )
 
 // detailPatience bounds the wait for details that a job's outcome can do without.
@@ -33,20 +33,20 @@ func (v *view) addFlags(flags *pflag.FlagSet) {
 
 // jobJSON is what --json prints of a job.
 type jobJSON struct {
-	api.Status
+	spec.Status
 	Advice   []advice.Advice `json:"advice,omitempty"`
-	Attempts []api.Attempt   `json:"attempts,omitempty"`
+	Attempts []spec.Attempt  `json:"attempts,omitempty"`
 }
 
-func (v view) follow(ctx context.Context, site *site, id string) (api.Status, error) {
+func (v view) follow(ctx context.Context, site *site, id string) (spec.Status, error) {
 	display := progress.New(os.Stderr, v.quiet)
 	defer display.Close()
 	return site.await(ctx, id, display.Update, display.Note)
 }
 
 // conclude shows how a job ended, and returns the error that gives the command its exit status.
-func (v view) conclude(ctx context.Context, c cluster, status api.Status) error {
-	var attempts []api.Attempt
+func (v view) conclude(ctx context.Context, c cluster, status spec.Status) error {
+	var attempts []spec.Attempt
 	if v.json || v.logs || v.report != "" || !v.quiet {
 		ctx, cancel := context.WithTimeout(ctx, detailPatience)
 		defer cancel()
@@ -63,18 +63,18 @@ func (v view) conclude(ctx context.Context, c cluster, status api.Status) error 
 	return errors.Join(v.outcome(status, attempts), v.report.write(ctx, c, status, attempts))
 }
 
-func (v view) outcome(status api.Status, attempts []api.Attempt) error {
+func (v view) outcome(status spec.Status, attempts []spec.Attempt) error {
 	switch {
-	case status.State == api.Succeeded:
+	case status.State == spec.Succeeded:
 		if !v.quiet {
 			progress.Summarize(os.Stderr, status, attempts)
 		}
 		return nil
-	case status.State == api.Cancelled:
+	case status.State == spec.Cancelled:
 		return fmt.Errorf("job %s was cancelled, and wrote no output", status.ID)
 	case status.Failure == nil:
 		return errors.New(status.Error)
-	case status.Failure.Cause == api.CauseRequest:
+	case status.Failure.Cause == spec.CauseRequest:
 		return status.Failure
 	}
 	return fmt.Errorf("%s failed (job %s): %w", printable.Line(status.Name), status.ID, status.Failure)

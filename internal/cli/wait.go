@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shuffled/shuffled/internal/progress"
+	"github.com/shuffled/shuffled/internal/client/progress"
 )
 
 func newWait() *cobra.Command {

@@ -3,10 +3,10 @@ package cli
 import (
 	"os"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/gojob"
-	"github.com/shuffled/shuffled/internal/hadoop"
-	"github.com/shuffled/shuffled/internal/task"
+	"github.com/shuffled/shuffled/internal/cli/gojob"
+	"github.com/shuffled/shuffled/internal/cli/hadoop"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 // workerCommand is how a node starts this binary to run tasks. It bypasses cobra, since every job waits for it.
@@ -37,5 +37,5 @@ func ownProgram(c *task.Context) (*task.Step, error) {
 	if program, ok := gojob.Program(name); ok {
 		return program(c)
 	}
-	return nil, api.Failf(api.CauseRequest, "this node's shuffled has no built-in job %q: upgrade it", name)
+	return nil, spec.Failf(spec.CauseRequest, "this node's shuffled has no built-in job %q: upgrade it", name)
 }

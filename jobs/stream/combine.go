@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/shuffle"
 )
 
@@ -14,7 +14,7 @@ func (a *attempt) combine(_ context.Context, _ int, in *shuffle.Stream, emit fun
 	combiner, given := a.command("combiner", a.Combiner), new(keySet)
 	return a.runOnKeys(combiner, in, given.add, a.emitLines(func(key, value []byte) error {
 		if !given.mayHold(key) {
-			return api.Failf(api.CauseData, "the %s wrote the key %.200q, which it was not given: "+
+			return spec.Failf(spec.CauseData, "the %s wrote the key %.200q, which it was not given: "+
 				"a combiner must keep each line's key, so change keys in the mapper or the reducer", combiner.Name, a.plainKey(key))
 		}
 		return emit(key, value)

@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/command"
-	"github.com/shuffled/shuffled/internal/sortkey"
+	"github.com/shuffled/shuffled/internal/data/sortkey"
+	"github.com/shuffled/shuffled/internal/exec/command"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 var tab = []byte{'\t'}
@@ -124,7 +124,7 @@ func (o order) append(encoded, key []byte) ([]byte, error) {
 	if o.numeric {
 		var ok bool
 		if encoded, ok = sortkey.AppendPrinted(encoded, o.of(key)); !ok {
-			return nil, api.Failf(api.CauseData, "--sort reads field %d as a number, but it is %.60q in the key %.200q: "+
+			return nil, spec.Failf(spec.CauseData, "--sort reads field %d as a number, but it is %.60q in the key %.200q: "+
 				"print numbers such as 1200, -0.5 or 6e-11, and leave the field empty where there is none",
 				o.first, fields{o.first, o.first}.of(key), key)
 		}

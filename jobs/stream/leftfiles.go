@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/task"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 // namingLeftFiles has each task of the step name the files that its commands have left in the working folder.
@@ -28,7 +28,7 @@ func nameLeftFiles(c *task.Context) {
 	entries, _ := os.ReadDir(c.Dir) // a command may have removed the folder
 	var names []string
 	for _, entry := range entries {
-		shipped := slices.ContainsFunc(c.Job.Files, func(file api.File) bool { return file.Name == entry.Name() })
+		shipped := slices.ContainsFunc(c.Job.Files, func(file spec.File) bool { return file.Name == entry.Name() })
 		if !shipped && entry.Name() != "__pycache__" {
 			names = append(names, entry.Name())
 		}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/shuffled/shuffled/internal/shell"
+	"github.com/shuffled/shuffled/internal/exec/shell"
 )
 
 // Options are the flags of `shuffled run stream`, and errors call them by those names. Only Mapper is required.

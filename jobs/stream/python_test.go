@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 func pythonExample(t *testing.T, name string) []string {
@@ -44,7 +44,7 @@ func TestPythonWordCount(t *testing.T) {
 	}
 	checkLines(t, trial{
 		Options: Options{Mapper: "wordcount.py map", Combiner: "wordcount.py add", Reducer: "wordcount.py add"},
-		ship:    script, files: one(text.String()), settings: api.Settings{"reducers": "2", "split.size": "16KiB"},
+		ship:    script, files: one(text.String()), settings: spec.Settings{"reducers": "2", "split.size": "16KiB"},
 	}.run(t), want)
 }
 
@@ -66,7 +66,7 @@ func TestPythonSessions(t *testing.T) {
 	}
 	got := trial{
 		Options: Options{Mapper: "sessions.py map", Reducer: "sessions.py reduce", PartitionFields: "1", Sort: []string{"1,1", "2,2n"}},
-		ship:    script, params: map[string]string{"gap": "60"}, settings: api.Settings{"reducers": "3"},
+		ship:    script, params: map[string]string{"gap": "60"}, settings: spec.Settings{"reducers": "3"},
 		files: one(strings.Join(slices.Sorted(maps.Keys(clicks)), "")), // which is not the order of time
 	}.run(t)
 	checkLines(t, got, want)

@@ -10,11 +10,11 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/command"
-	"github.com/shuffled/shuffled/internal/recipe"
-	"github.com/shuffled/shuffled/internal/shell"
-	"github.com/shuffled/shuffled/internal/task"
+	"github.com/shuffled/shuffled/internal/exec/command"
+	"github.com/shuffled/shuffled/internal/exec/recipe"
+	"github.com/shuffled/shuffled/internal/exec/shell"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/jobs"
 	"github.com/shuffled/shuffled/shuffle"
 )
@@ -35,15 +35,15 @@ func New(options Options) (jobs.Job, error) {
 		Build: func(c *task.Context) (*task.Step, error) {
 			a := &attempt{Options: options, layout: layout, scripts: scripts, c: c}
 			if err := a.prepare(); err != nil {
-				return nil, api.Failf(api.CauseRequest, "%v", err)
+				return nil, spec.Failf(spec.CauseRequest, "%v", err)
 			}
 			return namingLeftFiles(a.step()), nil
 		},
 	}), nil
 }
 
-func checkOutput(write api.OutputFormat) error {
-	if write.Kind != "" && write.Kind != api.Text {
+func checkOutput(write spec.OutputFormat) error {
+	if write.Kind != "" && write.Kind != spec.Text {
 		return fmt.Errorf("stream keeps its commands' lines as they are: leave out --output-format, and let the last command write %s", write.Kind)
 	}
 	return nil

@@ -15,10 +15,10 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/describe"
-	"github.com/shuffled/shuffled/internal/inline"
-	"github.com/shuffled/shuffled/internal/recipe"
+	"github.com/shuffled/shuffled/internal/client/describe"
+	"github.com/shuffled/shuffled/internal/client/inline"
+	"github.com/shuffled/shuffled/internal/exec/recipe"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -27,15 +27,15 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 type trial struct {
 	Options
 	files    map[string]string
-	settings api.Settings // one reducer, unless they say otherwise
+	settings spec.Settings // one reducer, unless they say otherwise
 	params   map[string]string
 	ship     []string
-	write    api.OutputFormat
+	write    spec.OutputFormat
 	log      string // its path, if the commands must know it
 }
 
 type outcome struct {
-	api.Status
+	spec.Status
 	parts []string
 	log   string
 }
@@ -64,8 +64,8 @@ func (r trial) try(t *testing.T) outcome {
 	}
 	job := &draft.Job
 	job.Output.Path, job.Params = out, r.params
-	job.Settings = api.Settings{"reducers": "1", "map.attempts": "1", "reduce.attempts": "1"}.With(r.settings)
-	job.Steps = []api.Step{{Name: "stream", Program: api.Program{Builtin: "stream"}, Inputs: []api.Input{{Path: in}}, Write: r.write}}
+	job.Settings = spec.Settings{"reducers": "1", "map.attempts": "1", "reduce.attempts": "1"}.With(r.settings)
+	job.Steps = []spec.Step{{Name: "stream", Program: spec.Program{Builtin: "stream"}, Inputs: []spec.Input{{Path: in}}, Write: r.write}}
 	must(0, draft.WriteBlobs(blobs))
 	log := must(os.Create(cmp.Or(r.log, filepath.Join(t.TempDir(), "log"))))
 	defer log.Close()
@@ -83,7 +83,7 @@ func (r trial) try(t *testing.T) outcome {
 func (r trial) run(t *testing.T) outcome {
 	t.Helper()
 	got := r.try(t)
-	if got.State != api.Succeeded {
+	if got.State != spec.Succeeded {
 		t.Fatalf("the job failed: %s", got.Error)
 	}
 	return got
@@ -103,7 +103,7 @@ func TestLinesPassUnchanged(t *testing.T) {
 		trial{Options: Options{Mapper: "cat", Reducer: reducer}, files: one("b\na\t\n\nc\t1\t2\n\tx\na\n\xff")}.
 			expect(t, "\n\tx\na\t\na\nb\nc\t1\t2\n\xff\n")
 	}
-	trial{Options: Options{Mapper: `printf 'b\r\na'`}, files: one("x"), settings: api.Settings{"reducers": "0"}}.expect(t, "b\r\na\n")
+	trial{Options: Options{Mapper: `printf 'b\r\na'`}, files: one("x"), settings: spec.Settings{"reducers": "0"}}.expect(t, "b\r\na\n")
 }
 
 func TestValuesStayInInputOrder(t *testing.T) {
@@ -115,7 +115,7 @@ func TestValuesStayInInputOrder(t *testing.T) {
 	lines[777] = "k07\t" + strings.Repeat("x", 3_000_000) + "\n"
 	input := strings.Join(lines, "")
 	slices.SortStableFunc(lines, func(a, b string) int { return strings.Compare(a[:3], b[:3]) })
-	for _, settings := range []api.Settings{{}, {"split.size": "300KiB"}, {"split.size": "2MiB", "sort.buffer": "1MiB", "merge.fan-in": "2"}} {
+	for _, settings := range []spec.Settings{{}, {"split.size": "300KiB"}, {"split.size": "2MiB", "sort.buffer": "1MiB", "merge.fan-in": "2"}} {
 		trial{Options: Options{Mapper: "cat", Reducer: "cat"}, files: one(input), settings: settings}.expect(t, strings.Join(lines, ""))
 	}
 }
@@ -137,7 +137,7 @@ func TestOrdersAreThoseOfSort(t *testing.T) {
 		sort.Stdin, sort.Env = strings.NewReader(input.String()), []string{"LC_ALL=C"}
 		got := trial{
 			Options: Options{Mapper: "cat", Combiner: "cat", KeyFields: 3, Sort: []string{specs}, TotalOrder: true},
-			files:   one(input.String()), settings: api.Settings{"reducers": "3", "split.size": "5KiB"},
+			files:   one(input.String()), settings: spec.Settings{"reducers": "3", "split.size": "5KiB"},
 		}.expect(t, string(must(sort.Output())))
 		if slices.Contains(got.parts, "") {
 			t.Errorf("%s left a part empty", specs)
@@ -168,7 +168,7 @@ func TestPartitionFieldsKeepGroupsTogether(t *testing.T) {
 		{Options{PartitionFields: "3,3", Sort: []string{"3,3r", "2,2n"}, TotalOrder: true}, 2},
 	} {
 		test.Mapper = "cat"
-		got := trial{Options: test.Options, files: one(input.String()), settings: api.Settings{"reducers": "4"}}.run(t)
+		got := trial{Options: test.Options, files: one(input.String()), settings: spec.Settings{"reducers": "4"}}.run(t)
 		home := map[string]int{}
 		for i, part := range got.parts {
 			for line := range strings.Lines(part) {
@@ -189,7 +189,7 @@ func TestCombinerShrinksTheShuffle(t *testing.T) {
 	const add = `awk -F'\t' '{ n[$1] += $2 } END { for (k in n) print k "\t" n[k] }'`
 	got := trial{Options: Options{Mapper: "cat", Combiner: add, Reducer: add + " | sort"}, files: one(strings.Repeat("b\t1\na\t2\nc\t3\n", 500))}.
 		expect(t, "a\t1000\nb\t500\nc\t1500\n")
-	if n := got.Counters[api.ReduceInputRecords]; n != 3 {
+	if n := got.Counters[spec.ReduceInputRecords]; n != 3 {
 		t.Errorf("the reducer read %d records, want 3", n)
 	}
 }
@@ -263,9 +263,9 @@ func TestUnrulyCommandsEnd(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			settings := api.Settings{"split.size": "1GiB"}
+			settings := spec.Settings{"split.size": "1GiB"}
 			got := trial{Options: Options{Mapper: test.command}, files: one(input), settings: settings}.expect(t, test.want)
-			if n := got.Counters[api.MapInputRecords]; n != 50_000 {
+			if n := got.Counters[spec.MapInputRecords]; n != 50_000 {
 				t.Errorf("counted %d input records, want all", n)
 			}
 			trial{Options: Options{Mapper: "cat", Reducer: test.command}, files: one(input)}.expect(t, test.want)
@@ -308,7 +308,7 @@ func TestLeftFilesAreNamed(t *testing.T) {
 		"1": {Options{Mapper: "tee rejects.txt", Reducer: "mkdir plots; cat"}, []string{": rejects.txt", ": plots"}},
 		"2": {Options{Mapper: "cat >tmp; cat tmp; rm tmp; mkdir __pycache__"}, nil},
 	} {
-		got := trial{Options: test.Options, files: one("x\n"), ship: []string{shipped}, settings: api.Settings{"reducers": reducers}}.expect(t, "x\n")
+		got := trial{Options: test.Options, files: one("x\n"), ship: []string{shipped}, settings: spec.Settings{"reducers": reducers}}.expect(t, "x\n")
 		if !slices.EqualFunc(got.Warnings, test.want, strings.HasSuffix) {
 			t.Errorf("%+v: the warnings are %q, want their ends to be %q", test.Options, got.Warnings, test.want)
 		}
@@ -345,11 +345,11 @@ func TestFailureNamesItsCause(t *testing.T) {
 	if !strings.Contains(got.Error, "the reducer `kill -9 $$` was ended by a signal: killed") || len(got.parts) > 0 {
 		t.Errorf("the error is %q, and the parts %q", got.Error, got.parts)
 	}
-	got = trial{Options: Options{Mapper: "cat", Reducer: "cat"}, files: files, settings: api.Settings{"reducers": "0"}}.try(t)
+	got = trial{Options: Options{Mapper: "cat", Reducer: "cat"}, files: files, settings: spec.Settings{"reducers": "0"}}.try(t)
 	if !strings.Contains(got.Error, "only maps") {
 		t.Errorf("a reducer in a map-only job gave %q", got.Error)
 	}
-	got = trial{Options: Options{Mapper: "cat"}, files: files, write: api.OutputFormat{Kind: api.CSV}}.try(t)
+	got = trial{Options: Options{Mapper: "cat"}, files: files, write: spec.OutputFormat{Kind: spec.CSV}}.try(t)
 	if !strings.Contains(got.Error, "leave out --output-format") {
 		t.Errorf("asking for CSV gave %q", got.Error)
 	}

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/shuffled/shuffled/internal/command"
-	"github.com/shuffled/shuffled/internal/task"
+	"github.com/shuffled/shuffled/internal/exec/command"
+	"github.com/shuffled/shuffled/internal/exec/task"
 )
 
 // variables are what every command of an attempt is told. A mapper is also told its input.

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 // BenchmarkTwentyFiveNodes races the sort on 25 nodes against run. They share this machine's cores.
@@ -51,16 +51,16 @@ func BenchmarkDelay(b *testing.B) {
 }
 
 // fetchAtOnce returns the attempt of a reducer that began when all maps were done. The first attempt fails to that end.
-func fetchAtOnce(b *testing.B, c *clustertest.Cluster, input string, split int) api.Attempt {
+func fetchAtOnce(b *testing.B, c *clustertest.Cluster, input string, split int) spec.Attempt {
 	status := c.Job("submit", "stream", "--mapper", "cat", "--reducer", `[ "$SHUFFLED_TRY" != 0 ] && wc -l`,
 		"-i", input, "-o", "out", "--overwrite", "-r", "1", "--split-size", fmt.Sprint(split), "-D", "map.speculative=false")
-	if got := strings.TrimSpace(c.Files("out")["part-r-00000"]); got != fmt.Sprint(status.Counters[api.MapInputRecords]) {
+	if got := strings.TrimSpace(c.Files("out")["part-r-00000"]); got != fmt.Sprint(status.Counters[spec.MapInputRecords]) {
 		b.Fatalf("the reducer got %s lines", got)
 	}
-	var last api.Attempt
+	var last spec.Attempt
 	for _, node := range c.Nodes {
 		for _, attempt := range node.Attempts(status.ID) {
-			if attempt.ID.Task.Kind == api.KindReduce && attempt.State == api.Succeeded {
+			if attempt.ID.Task.Kind == spec.KindReduce && attempt.State == spec.Succeeded {
 				last = attempt
 			}
 		}
@@ -68,9 +68,9 @@ func fetchAtOnce(b *testing.B, c *clustertest.Cluster, input string, split int) 
 	return last
 }
 
-func copyTime(reducer api.Attempt) (seconds float64) {
+func copyTime(reducer spec.Attempt) (seconds float64) {
 	for _, span := range reducer.Profile.Spans {
-		if span.Phase == api.PhaseCopy {
+		if span.Phase == spec.PhaseCopy {
 			seconds += (span.End - span.Start).Seconds()
 		}
 	}
@@ -78,7 +78,7 @@ func copyTime(reducer api.Attempt) (seconds float64) {
 }
 
 // plainCopy moves the bytes that a reducer fetched along the same ways, over one TCP connection each.
-func plainCopy(b *testing.B, c *clustertest.Cluster, reducer api.Attempt) float64 {
+func plainCopy(b *testing.B, c *clustertest.Cluster, reducer spec.Attempt) float64 {
 	var copying errgroup.Group
 	began := time.Now()
 	for name, bytes := range reducer.Profile.Fetched {

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 // peak runs a job with --memory 128MiB, and reports the most that all its processes held together.

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 const pairs = 3

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 // shell is a contender whose script has the folder to fill as $0, and then the arguments.

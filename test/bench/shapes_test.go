@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/clustertest"
 	"github.com/shuffled/shuffled/shuffle"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 // lineCount and lineWidth are those of lines.txt, without the line ends.

@@ -3,7 +3,7 @@ package bench
 import (
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 type work struct {

@@ -13,7 +13,7 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 var screenshots = flag.String("screenshots", "", "a folder for pictures of each page: light and dark, wide and narrow")

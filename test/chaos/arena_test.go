@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 type node = *clustertest.Node
@@ -83,7 +83,7 @@ func (a *arena) settle() {
 		whole := 0
 		a.leader = nil
 		for _, member := range a.Members().Nodes {
-			if member.State == api.Alive && member.Slots > 0 && member.Voter {
+			if member.State == spec.Alive && member.Slots > 0 && member.Voter {
 				whole++
 			}
 			if member.Leader {

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 var (

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 // kind is a kind of fault. Its strike returns nil if it found nothing to harm.

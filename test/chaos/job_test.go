@@ -13,8 +13,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 // job is a chain of steps that each swap their lines' two fields, and sort by the new key. Its folder holds:
@@ -159,8 +159,8 @@ func (j *job) openGates() {
 // verify waits for the job's end, and checks it. It reports whether there was an election, or a task ran again.
 func (j *job) verify() (felt bool) {
 	<-j.ended
-	var status api.Status
-	if err := json.Unmarshal([]byte(j.result.Stdout), &status); err != nil || j.result.Exit != 0 || status.State != api.Succeeded {
+	var status spec.Status
+	if err := json.Unmarshal([]byte(j.result.Stdout), &status); err != nil || j.result.Exit != 0 || status.State != spec.Succeeded {
 		j.a.t.Fatalf("the job did not succeed (exit status %d):\n%s\n%s", j.result.Exit, j.result.Stderr, j.a.Run("status", j.id).Stdout)
 	}
 	j.checkOutput()
@@ -169,12 +169,12 @@ func (j *job) verify() (felt bool) {
 	for _, part := range j.want {
 		lines += int64(len(j.reducers) * strings.Count(part, "\n"))
 	}
-	for _, counter := range []string{api.MapInputRecords, api.ReduceOutputRecords} {
+	for _, counter := range []string{spec.MapInputRecords, spec.ReduceOutputRecords} {
 		if got := status.Counters[counter]; got != lines {
 			j.a.t.Fatalf("%s is %d, and should be %d", counter, got, lines)
 		}
 	}
-	launched := status.Counters[api.TotalLaunchedMaps] + status.Counters[api.TotalLaunchedReduces]
+	launched := status.Counters[spec.TotalLaunchedMaps] + status.Counters[spec.TotalLaunchedReduces]
 	return len(status.Elections) > 0 || launched > int64(status.Maps.Total+status.Reduces.Total)
 }
 

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/shuffled/shuffled/internal/cli"
-	"github.com/shuffled/shuffled/internal/clustertest"
-	"github.com/shuffled/shuffled/internal/hadoop"
+	"github.com/shuffled/shuffled/internal/cli/hadoop"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 func listCommands(t *testing.T) (l listing) {

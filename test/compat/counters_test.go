@@ -5,41 +5,41 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
-func listCounters(*testing.T) listing { return slices.Collect(maps.Keys(api.NewCounters())) }
+func listCounters(*testing.T) listing { return slices.Collect(maps.Keys(spec.NewCounters())) }
 
 // counterMeanings are for the reference, in the order of a record's way.
 var counterMeanings = []struct{ id, meaning string }{
-	{api.BytesRead, "Bytes that maps read"},
-	{api.MapInputRecords, "Records that maps read"},
-	{api.SkippedRecords, "Bad records that were tolerated"},
-	{api.SkippedFiles, "Unreadable files that were tolerated"},
-	{api.MapOutputRecords, "Records that maps emitted"},
-	{api.MapOutputBytes, "Their size, before combining and compression"},
-	{api.CombineInputRecords, "Records into the combiner, over all its passes"},
-	{api.CombineOutputRecords, "Records out of it"},
-	{api.MapSpills, "Runs that maps spilled"},
-	{api.SpilledRecords, "Records that maps wrote to disk, and that reducers' merges read from disk"},
-	{api.MapOutputMaterializedBytes, "Bytes of map output, as stored"},
-	{api.ShuffledMaps, "Segments that reducers copied"},
-	{api.ReduceShuffleBytes, "Their bytes, as stored"},
-	{api.RemoteShuffleBytes, "Those of them that came from another node"},
-	{api.FailedShuffle, "Fetches that failed"},
-	{api.MemoryToMemoryMerges, "Reducers' merges within memory"},
-	{api.MemoryToDiskMerges, "Reducers' merges from memory to disk"},
-	{api.DiskToDiskMerges, "Reducers' merges from disk to disk"},
-	{api.MergedMapOutputs, "Segments that went into reducers' final merges"},
-	{api.ReduceInputGroups, "Keys that reducers read"},
-	{api.ReduceInputRecords, "Records that reducers read"},
-	{api.ReduceOutputRecords, "Records that reducers wrote"},
-	{api.BytesWritten, "Bytes of the parts"},
-	{api.TotalLaunchedMaps, "Attempts of maps that started"},
-	{api.DataLocalMaps, "Those of them that ran where their input lies"},
-	{api.NumFailedMaps, "Attempts of maps that failed"},
-	{api.NumKilledMaps, "Attempts of maps that were stopped or lost"},
-	{api.TotalLaunchedReduces, "Attempts of reducers that started"},
-	{api.NumFailedReduces, "Attempts of reducers that failed"},
-	{api.NumKilledReduces, "Attempts of reducers that were stopped or lost"},
+	{spec.BytesRead, "Bytes that maps read"},
+	{spec.MapInputRecords, "Records that maps read"},
+	{spec.SkippedRecords, "Bad records that were tolerated"},
+	{spec.SkippedFiles, "Unreadable files that were tolerated"},
+	{spec.MapOutputRecords, "Records that maps emitted"},
+	{spec.MapOutputBytes, "Their size, before combining and compression"},
+	{spec.CombineInputRecords, "Records into the combiner, over all its passes"},
+	{spec.CombineOutputRecords, "Records out of it"},
+	{spec.MapSpills, "Runs that maps spilled"},
+	{spec.SpilledRecords, "Records that maps wrote to disk, and that reducers' merges read from disk"},
+	{spec.MapOutputMaterializedBytes, "Bytes of map output, as stored"},
+	{spec.ShuffledMaps, "Segments that reducers copied"},
+	{spec.ReduceShuffleBytes, "Their bytes, as stored"},
+	{spec.RemoteShuffleBytes, "Those of them that came from another node"},
+	{spec.FailedShuffle, "Fetches that failed"},
+	{spec.MemoryToMemoryMerges, "Reducers' merges within memory"},
+	{spec.MemoryToDiskMerges, "Reducers' merges from memory to disk"},
+	{spec.DiskToDiskMerges, "Reducers' merges from disk to disk"},
+	{spec.MergedMapOutputs, "Segments that went into reducers' final merges"},
+	{spec.ReduceInputGroups, "Keys that reducers read"},
+	{spec.ReduceInputRecords, "Records that reducers read"},
+	{spec.ReduceOutputRecords, "Records that reducers wrote"},
+	{spec.BytesWritten, "Bytes of the parts"},
+	{spec.TotalLaunchedMaps, "Attempts of maps that started"},
+	{spec.DataLocalMaps, "Those of them that ran where their input lies"},
+	{spec.NumFailedMaps, "Attempts of maps that failed"},
+	{spec.NumKilledMaps, "Attempts of maps that were stopped or lost"},
+	{spec.TotalLaunchedReduces, "Attempts of reducers that started"},
+	{spec.NumFailedReduces, "Attempts of reducers that failed"},
+	{spec.NumKilledReduces, "Attempts of reducers that were stopped or lost"},
 }

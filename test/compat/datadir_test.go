@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/test/clustertest"
 	"github.com/shuffled/shuffled/test/compat/subset"
 )
 
@@ -79,7 +79,7 @@ func TestEveryRecordedDataDirectoryOpensWholeAndFinishes(t *testing.T) {
 				}
 			}
 			for key, want := range unfinishedJobs {
-				checkFinishes(t, c, key, want, recordedProtocol(said) != api.Protocol)
+				checkFinishes(t, c, key, want, recordedProtocol(said) != spec.Protocol)
 			}
 		})
 	}
@@ -100,16 +100,16 @@ func checkFinishes(t *testing.T, c *clustertest.Cluster, key string, parts map[s
 		t.Errorf("job %s wrote %q, want %q", key, files, want)
 	}
 	done := map[string]string{"held-in-map": "1-plan-00000", "held-in-reduce": "0-reduce-00000"}[key]
-	var shown struct{ Attempts []api.Attempt }
+	var shown struct{ Attempts []spec.Attempt }
 	must(t, json.Unmarshal(factsOf(t, c, key), &shown))
-	runs := slices.DeleteFunc(shown.Attempts, func(a api.Attempt) bool {
+	runs := slices.DeleteFunc(shown.Attempts, func(a spec.Attempt) bool {
 		return a.ID.Task.String() != done && a.ID.Task.String() != "0-plan-00000"
 	})
 	wantRuns := map[bool]int{false: 2, true: 4}[restarts]
 	if warned := strings.Contains(strings.Join(status.Warnings, "\n"), "started again"); warned != restarts {
 		t.Errorf("job %s has the warnings %q", key, status.Warnings)
 	}
-	if records := status.Steps[len(status.Steps)-1].Counters[api.MapInputRecords]; records != 6 || len(runs) != wantRuns {
+	if records := status.Steps[len(status.Steps)-1].Counters[spec.MapInputRecords]; records != 6 || len(runs) != wantRuns {
 		t.Errorf("job %s counts %d of its 6 records, and its first plan and %s have the attempts %+v", key, records, done, runs)
 	}
 }
@@ -141,7 +141,7 @@ func recordDataDir(t *testing.T, archive string) {
 	submit := func(key, input string, job ...string) {
 		c.Detach(append(job, "-i", share+input, "-o", share+key, "--id", key, "--split-size", "8", "-D", "map.speculative=false")...)
 	}
-	await := func(key string, holds func(last api.StepStatus) bool) {
+	await := func(key string, holds func(last spec.StepStatus) bool) {
 		c.Until("job "+key+" is held", func() bool {
 			steps := c.Job("status", key).Steps
 			return holds(steps[len(steps)-1])
@@ -154,20 +154,20 @@ func recordDataDir(t *testing.T, archive string) {
 	c.Expect(0, "wait", "succeeded")
 	c.Expect(1, "wait", "failed")
 	submit("held-in-map", "animals", "two-steps.yaml")
-	await("held-in-map", func(s api.StepStatus) bool { return s.Maps.Total > 1 && s.Maps.Done == s.Maps.Total-1 })
+	await("held-in-map", func(s spec.StepStatus) bool { return s.Maps.Total > 1 && s.Maps.Done == s.Maps.Total-1 })
 
 	n.Kill()
 	c.Expect(0, "recover", "--yes", "--data-dir", c.Path("n1", "data"), "--bind", n.Addr) // which takes a snapshot
 	n.Start()
 	c.Settle()
 	submit("cancelled", "letters", "stream", "--mapper", hold+"cat")
-	await("cancelled", func(s api.StepStatus) bool { return s.Maps.Done > 0 })
+	await("cancelled", func(s spec.StepStatus) bool { return s.Maps.Done > 0 })
 	c.Expect(0, "cancel", "cancelled")
 	c.Expect(1, "wait", "cancelled")
 	submit("succeeded-later", "animals", "wordcount")
 	c.Expect(0, "wait", "succeeded-later")
 	submit("held-in-reduce", "letters", "stream", "--file", "mark.sh", "--mapper", "cat", "--reducer", hold+"sh mark.sh", "-r", "2")
-	await("held-in-reduce", func(s api.StepStatus) bool { return s.Reduces.Done == 1 })
+	await("held-in-reduce", func(s spec.StepStatus) bool { return s.Reduces.Done == 1 })
 
 	for _, key := range finishedJobs {
 		c.Write("said/"+key+".json", string(factsOf(t, c, key)))
@@ -177,7 +177,7 @@ func recordDataDir(t *testing.T, archive string) {
 		t.Fatalf("the log is %q", log)
 	}
 	c.Write("said/cluster", c.Members().ID)
-	c.Write("said/protocol", strconv.Itoa(api.Protocol))
+	c.Write("said/protocol", strconv.Itoa(spec.Protocol))
 	n.Kill()
 	pack(t, archive, c.Dir, "n1/data", "n1/scratch", "files", "said")
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 // scrape returns a new node's metrics, but for those of its process, which are the library's and differ between systems.

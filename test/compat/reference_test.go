@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/shuffled/shuffled/internal/api"
 	"github.com/shuffled/shuffled/internal/cli"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 func TestTheReferenceIsCurrent(t *testing.T) {
@@ -162,7 +162,7 @@ func (p *page) settings(*testing.T) {
 	p.text("## Job settings")
 	p.text("Give them as `-D NAME=VALUE`. Under one of Hadoop's names, a value is in Hadoop's unit.")
 	rows := [][]string{{"Name", "Default", "Meaning", "In Hadoop"}}
-	for _, setting := range api.SettingsHelp() {
+	for _, setting := range spec.SettingsHelp() {
 		rows = append(rows, []string{code(setting.Name), code(setting.Default), prose(setting.Help), code(setting.Hadoop...)})
 	}
 	p.table(rows)
@@ -171,7 +171,7 @@ func (p *page) settings(*testing.T) {
 func (p *page) counters(t *testing.T) {
 	p.text("## Counters")
 	p.text("They add up the winning attempts, but for those that count attempts. An ID that Hadoop has too means the same there.")
-	rows, unexplained := [][]string{{"ID", "Counts"}}, api.NewCounters()
+	rows, unexplained := [][]string{{"ID", "Counts"}}, spec.NewCounters()
 	for _, counter := range counterMeanings {
 		rows = append(rows, []string{code(counter.id), counter.meaning})
 		delete(unexplained, counter.id)

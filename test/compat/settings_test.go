@@ -12,7 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/shuffled/shuffled/configs"
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 const exampleConfig = "../../configs/example.yaml"
@@ -55,7 +55,7 @@ func listSettings(t *testing.T) (l listing) {
 	for _, key := range configKeys(t) {
 		l.add("config %s", key)
 	}
-	for _, setting := range api.SettingsHelp() {
+	for _, setting := range spec.SettingsHelp() {
 		if setting.Name != "" {
 			l.add("-D %s", setting.Name)
 		}
@@ -75,7 +75,7 @@ func listVariables(t *testing.T) (l listing) {
 	ours := regexp.MustCompile(`^SHUFFLED_[A-Z_]+=?$`)
 	unlisted := regexp.MustCompile(`^(AWS_.*|SHUFFLED_WORKER|SHUFFLED_DESCRIBE_STEPS)$`)
 	eachText(t, func(pkgPath, callee, text string) {
-		isCounter := text == api.ShuffledMaps && pkgPath == reflect.TypeFor[api.Counters]().PkgPath() // and a variable elsewhere
+		isCounter := text == spec.ShuffledMaps && pkgPath == reflect.TypeFor[spec.Counters]().PkgPath() // and a variable elsewhere
 		if (callee == "os.Getenv" || callee == "os.LookupEnv" || ours.MatchString(text) && !isCounter) && !unlisted.MatchString(text) {
 			l.add("%s", strings.TrimSuffix(text, "="))
 		}

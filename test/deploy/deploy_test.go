@@ -15,7 +15,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 const folder = "../../deploy/"

@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 // A machine is what a file in deploy/ says of one node, in that file's own names and paths.
@@ -104,7 +104,7 @@ func play(t *testing.T, machines []machine) {
 		return c.Begin(client.command(append(args, clientFlags...)))()
 	}
 	c.Until(fmt.Sprint(len(machines), " nodes vote"), func() bool {
-		var cluster api.Cluster
+		var cluster spec.Cluster
 		_ = json.Unmarshal([]byte(ask("nodes", "--json").Stdout), &cluster)
 		return len(cluster.Nodes) == len(machines) && cluster.Tolerates == len(machines)/2
 	})

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 // page is a Markdown file, cut into its prose and its fenced blocks.

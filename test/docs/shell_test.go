@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 // patience is longer than any loaded machine needs for one block, even with a cold build cache.

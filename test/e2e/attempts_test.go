@@ -7,12 +7,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
-func reducing(a api.Attempt) bool {
-	return a.State == api.Running && a.Progress.Phase == api.PhaseReduce
+func reducing(a spec.Attempt) bool {
+	return a.State == spec.Running && a.Progress.Phase == spec.PhaseReduce
 }
 
 func TestReducersThatDoNotSucceedKeepTheirPhasesAndSize(t *testing.T) {
@@ -20,24 +20,24 @@ func TestReducersThatDoNotSucceedKeepTheirPhasesAndSize(t *testing.T) {
 	c := clustertest.Start(t, 1)
 	failOnceThenWait := fmt.Sprintf("mkdir %s && exit 3; sleep 999", c.Path("tried"))
 	id := c.Detach("stream", "--mapper", "cat", "--reducer", failOnceThenWait, "-i", c.Write("in", "a\n"), "-o", "out")
-	c.Await(id, "the second reducer reduces", func(status api.Status, attempts []api.Attempt) bool {
-		return status.Counters[api.NumFailedReduces] == 1 && slices.ContainsFunc(attempts, reducing)
+	c.Await(id, "the second reducer reduces", func(status spec.Status, attempts []spec.Attempt) bool {
+		return status.Counters[spec.NumFailedReduces] == 1 && slices.ContainsFunc(attempts, reducing)
 	})
 	c.Expect(0, "cancel", id)
 	c.Expect(1, "wait", id)
 
-	var states []api.State
+	var states []spec.State
 	for _, a := range c.Nodes[0].Attempts(id) {
-		if a.ID.Task.Kind != api.KindReduce {
+		if a.ID.Task.Kind != spec.KindReduce {
 			continue
 		}
 		states = append(states, a.State)
 		spans := a.Profile.Spans
-		if len(spans) == 0 || spans[len(spans)-1].Phase != api.PhaseReduce || a.Progress.Copied == 0 {
+		if len(spans) == 0 || spans[len(spans)-1].Phase != spec.PhaseReduce || a.Progress.Copied == 0 {
 			t.Errorf("the %s reducer has the spans %v, and copied %d bytes", a.State, spans, a.Progress.Copied)
 		}
 	}
-	if !slices.Equal(states, []api.State{api.Failed, api.Cancelled}) {
+	if !slices.Equal(states, []spec.State{spec.Failed, spec.Cancelled}) {
 		t.Errorf("the reducers ended as %v", states)
 	}
 }
@@ -47,9 +47,9 @@ func TestAnAttemptThatDiesWithTheLeaderStaysInTheStatusAndTheReport(t *testing.T
 	c := clustertest.Start(t, 1)
 	mapper := fmt.Sprintf("until [ -e %s ]; do sleep 0.1; done; cat", c.Path("open"))
 	id := c.Detach("stream", "--mapper", mapper, "-r", "0", "-i", c.Write("in", "a\n"), "-o", "out")
-	c.Await(id, "the map is on record", func(status api.Status, _ []api.Attempt) bool {
+	c.Await(id, "the map is on record", func(status spec.Status, _ []spec.Attempt) bool {
 		note, _ := os.ReadFile(c.Path("n1", "data", "logs", "running-0.json"))
-		return status.Counters[api.TotalLaunchedMaps] == 1 && strings.Contains(string(note), "0-map-")
+		return status.Counters[spec.TotalLaunchedMaps] == 1 && strings.Contains(string(note), "0-map-")
 	})
 	c.Nodes[0].Kill()
 	c.Write("open", "")

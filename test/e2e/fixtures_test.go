@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 // randomLines returns that many lines of 100 bytes.
@@ -67,8 +67,8 @@ func gated(c *clustertest.Cluster) string {
 }
 
 // running holds once an attempt of that kind runs.
-func running(kind api.Kind) func(api.Status, []api.Attempt) bool {
-	return func(_ api.Status, attempts []api.Attempt) bool {
-		return slices.ContainsFunc(attempts, func(a api.Attempt) bool { return a.ID.Task.Kind == kind && a.State == api.Running })
+func running(kind spec.Kind) func(spec.Status, []spec.Attempt) bool {
+	return func(_ spec.Status, attempts []spec.Attempt) bool {
+		return slices.ContainsFunc(attempts, func(a spec.Attempt) bool { return a.ID.Task.Kind == kind && a.State == spec.Running })
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 // ownModule sets testdata/myjob up outside the repository, as the manual says, but from the module cache alone.
@@ -75,18 +75,18 @@ func TestTheLeadersDeathBetweenAndWithinStepsChangesNoByte(t *testing.T) {
 	}
 
 	c.Write("open", "")
-	c.Await(id, "the first step is published", func(status api.Status, _ []api.Attempt) bool { return status.Steps[0].State == api.Succeeded })
+	c.Await(id, "the first step is published", func(status spec.Status, _ []spec.Attempt) bool { return status.Steps[0].State == spec.Succeeded })
 	restartLeader()
-	c.Await(id, "the last step reduces", func(_ api.Status, attempts []api.Attempt) bool {
-		return slices.ContainsFunc(attempts, func(a api.Attempt) bool {
-			return a.ID.Task.Step == 2 && a.Progress.Phase == api.PhaseReduce && a.State == api.Running
+	c.Await(id, "the last step reduces", func(_ spec.Status, attempts []spec.Attempt) bool {
+		return slices.ContainsFunc(attempts, func(a spec.Attempt) bool {
+			return a.ID.Task.Step == 2 && a.Progress.Phase == spec.PhaseReduce && a.State == spec.Running
 		})
 	})
 	restartLeader()
 	c.Write("last", "")
 
 	status := c.Job("wait", id)
-	if first := status.Steps[0]; len(status.Elections) < 2 || first.Counters[api.TotalLaunchedMaps]-first.Counters[api.NumKilledMaps] != int64(first.Maps.Total) {
+	if first := status.Steps[0]; len(status.Elections) < 2 || first.Counters[spec.TotalLaunchedMaps]-first.Counters[spec.NumKilledMaps] != int64(first.Maps.Total) {
 		t.Errorf("through the elections %v, the first step's counters became %v", status.Elections, first.Counters)
 	}
 	c.Job(append([]string{"run", "job.yaml", "-o", "calm"}, flags...)...)

@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 func TestDetachIDWaitAndCancel(t *testing.T) {
@@ -25,14 +25,14 @@ func TestDetachIDWaitAndCancel(t *testing.T) {
 	mentions(t, c.Expect(2, append([]string{"submit"}, append(job, "-o", "out")...)...).Stderr, id)
 
 	doomed := c.Detach(append(job, "-o", "doomed")...)
-	c.Await(doomed, "its map runs", running(api.KindMap))
+	c.Await(doomed, "its map runs", running(spec.KindMap))
 	c.Expect(0, "cancel", doomed)
 	mentions(t, c.Expect(1, "wait", doomed, "--json").Stdout, `"cancelled"`)
 	absent(t, c.Path("doomed"))
 
 	waiting := c.Command("wait", id)
 	interrupted := c.Begin(waiting)
-	c.Await(id, "its map runs", running(api.KindMap))
+	c.Await(id, "its map runs", running(spec.KindMap))
 	_ = waiting.Process.Signal(syscall.SIGINT)
 	interrupted()
 	c.Write("open", "")

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 func TestAJobAddsRoundsAndRestartsAMiscutStep(t *testing.T) {
@@ -29,7 +29,7 @@ func TestAJobAddsRoundsAndRestartsAMiscutStep(t *testing.T) {
 		if !slices.Equal(names, []string{"halve", "halve", "halve", "step-1"}) || status.Steps[3].Restarts != 1 {
 			t.Errorf("%s shows the steps %+v", command, status.Steps)
 		}
-		if !maps.Equal(status.UserCounters["rounds"], api.Counters{"halved": 5}) || !slices.Equal(status.Warnings, []string{"planned on 2 files"}) {
+		if !maps.Equal(status.UserCounters["rounds"], spec.Counters{"halved": 5}) || !slices.Equal(status.Warnings, []string{"planned on 2 files"}) {
 			t.Errorf("%s has the counters %v and the warnings %q", command, status.UserCounters, status.Warnings)
 		}
 	}

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/clustertest"
-	"github.com/shuffled/shuffled/internal/transport"
+	"github.com/shuffled/shuffled/internal/sys/transport"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 func statusOf(via http.RoundTripper, method, url string) int {

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 // ownDisks returns a command line under which each of the folders is a small, empty disk that no other process sees.
@@ -49,8 +49,8 @@ func TestNodesThatShareNoFolderWorkThroughShares(t *testing.T) {
 	absent(t, c.Path("client", "out"))
 
 	status := c.Job("submit", "wordcount", "-i", "node://*/disk/*.txt", "-o", "node://n2/disk/out", "-r", "2")
-	if status.Maps.Total != 3 || status.Counters[api.DataLocalMaps] != 3 {
-		t.Errorf("of %d maps, %d ran by their input", status.Maps.Total, status.Counters[api.DataLocalMaps])
+	if status.Maps.Total != 3 || status.Counters[spec.DataLocalMaps] != 3 {
+		t.Errorf("of %d maps, %d ran by their input", status.Maps.Total, status.Counters[spec.DataLocalMaps])
 	}
 	c.Expect(0, "fs", "-get", "node://n2/disk/out", "client/got")
 	c.Job("run", "wordcount", "-i", "client/in", "-o", "client/want", "-r", "2")
@@ -76,8 +76,8 @@ func TestANodeThatCannotSeeAPathGetsNoTaskOfTheJob(t *testing.T) {
 	status := c.Job("submit", "wordcount", "-i", "in", "-o", "out", "-r", "2", "--split-size", "10")
 	sameFiles(t, c.Files("out"), tinyCounts)
 	mentions(t, strings.Join(status.Warnings, "\n"), "node n2 cannot see "+c.Path("in"), "node://")
-	if status.Counters[api.NumFailedMaps] > 0 {
-		t.Errorf("it was found out by %d failed maps", status.Counters[api.NumFailedMaps])
+	if status.Counters[spec.NumFailedMaps] > 0 {
+		t.Errorf("it was found out by %d failed maps", status.Counters[spec.NumFailedMaps])
 	}
 }
 
@@ -95,7 +95,7 @@ func TestMrjobRunsOnNodesThatShareNoFolder(t *testing.T) {
 	}
 	results := map[string]string{}
 	for _, runner := range []string{"inline", "hadoop"} {
-		job := exec.Command(python, "-B", filepath.Join(clustertest.Root(), "internal/hadoop/testdata/mrjob/two_steps.py"), "--no-conf", "-r", runner,
+		job := exec.Command(python, "-B", filepath.Join(clustertest.Root(), "internal/cli/hadoop/testdata/mrjob/two_steps.py"), "--no-conf", "-r", runner,
 			"--python-bin", python, "--hadoop-bin", "./hadoop", "--hadoop-streaming-jar", "hadoop-streaming.jar", "in.txt")
 		job.Dir = c.Path("client")
 		job.Env = append(c.Command().Env, "SHUFFLED_HDFS_ROOT=node://n1/disk/hdfs", "TMPDIR="+job.Dir)

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 var tinyCounts = map[string]string{
@@ -57,7 +57,7 @@ func TestSmallBuffersExerciseEveryMergerAndChangeNoByte(t *testing.T) {
 		"-D", "mapreduce.task.io.sort.mb=1", "-D", "mapreduce.task.io.sort.factor=3", "-D", "mapreduce.reduce.memory.totalbytes=3000000")
 	sameFiles(t, c.Files("tight"), c.Files("plain"))
 	for id, floor := range map[string]int64{
-		api.MapSpills: int64(status.Maps.Total), api.MemoryToDiskMerges: 0, api.DiskToDiskMerges: 0, api.RemoteShuffleBytes: 0,
+		spec.MapSpills: int64(status.Maps.Total), spec.MemoryToDiskMerges: 0, spec.DiskToDiskMerges: 0, spec.RemoteShuffleBytes: 0,
 	} {
 		if status.Counters[id] <= floor {
 			t.Errorf("%s is %d, and should be above %d", id, status.Counters[id], floor)
@@ -91,7 +91,7 @@ func TestNodesInTheirOwnNetworksJoinByAddress(t *testing.T) {
 	lines := randomLines(20_000)
 	c.Write("lines", lines)
 	status := c.Job("submit", "sort", "-i", "lines", "-o", "out", "--split-size", "100KiB", "-r", "3")
-	if joined(c.Files("out")) != sortedLines(lines) || status.Counters[api.RemoteShuffleBytes] == 0 {
+	if joined(c.Files("out")) != sortedLines(lines) || status.Counters[spec.RemoteShuffleBytes] == 0 {
 		t.Fatalf("wrong parts %v, or no byte crossed the network", slices.Collect(maps.Keys(c.Files("out"))))
 	}
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 const s3Key = "shuffled-test"
@@ -51,8 +51,8 @@ func (r remote) loseTheLeaderDuringTheCommit(job ...string) {
 	for try := range 20 {
 		output, leader := fmt.Sprint("out", try), r.Leader()
 		id := r.Detach(append(job, "-i", r.root+"/in", "-o", r.root+"/"+output, "--split-size", "200KB")...)
-		r.Await(id, "publishing begins", func(status api.Status, attempts []api.Attempt) bool {
-			return status.State.Ended() || running(api.KindPublish)(status, attempts)
+		r.Await(id, "publishing begins", func(status spec.Status, attempts []spec.Attempt) bool {
+			return status.State.Ended() || running(spec.KindPublish)(status, attempts)
 		})
 		r.signalWorkers(syscall.SIGSTOP)
 		caught := r.Run("fs", "-test", "-e", r.root+"/"+output+"/_SUCCESS").Exit != 0
@@ -85,7 +85,7 @@ func TestFromHDFSIntoHDFS(t *testing.T) {
 		t.Skip("skipped: needs the HDFS of scripts/test-stores.sh")
 	}
 	t.Parallel()
-	r := startRemote(t, clustertest.New(t), "hdfs:///"+api.NewJobID(), "HADOOP_CONF_DIR="+conf)
+	r := startRemote(t, clustertest.New(t), "hdfs:///"+spec.NewJobID(), "HADOOP_CONF_DIR="+conf)
 	r.loseTheLeaderDuringTheCommit("wordcount", "-r", "24")
 }
 
@@ -111,7 +111,7 @@ func TestFromS3IntoS3(t *testing.T) {
 
 	job := []string{"stream", "--mapper", gated(c), "--reducer", "cat", "-r", "2", "--split-size", "100KB"}
 	id := r.Detach(append(job, "-i", r.root+"/in", "-o", r.root+"/restarted")...)
-	r.Await(id, "a map runs", running(api.KindMap))
+	r.Await(id, "a map runs", running(spec.KindMap))
 	server("restart", "s3")
 	r.Write("open", "")
 	r.Job("wait", id)

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 // BenchmarkFailover is the time from the kill -9 of a leader and its workers until a survivor starts a map.
@@ -23,17 +23,17 @@ func BenchmarkFailover(b *testing.B) {
 		leader := c.Leader()
 		killed := time.Now()
 		crash(leader)
-		job.open(api.KindMap, 6)
+		job.open(spec.KindMap, 6)
 		c.Until("a map starts", func() bool {
 			started := 0
-			for _, nodes := range job.runs(api.KindMap) {
+			for _, nodes := range job.runs(spec.KindMap) {
 				started += len(nodes)
 			}
 			return started > 6
 		})
 		pauses = append(pauses, time.Since(killed))
 		job.finish()
-		job.expectRedone(api.KindMap, on(leader))
+		job.expectRedone(spec.KindMap, on(leader))
 		leader.Start()
 		c.Settle()
 	}

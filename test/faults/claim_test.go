@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
-	"github.com/shuffled/shuffled/internal/storage"
+	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 func TestAFailedPublishLeavesTheOldOutputAndNoClaim(t *testing.T) {
@@ -16,7 +16,7 @@ func TestAFailedPublishLeavesTheOldOutputAndNoClaim(t *testing.T) {
 	c := clustertest.Start(t, 1)
 	job := newGated(t, c, "job", 1, 2)
 	old := job.writeOld(1)
-	job.submit("--overwrite").awaitBegun(api.KindMap, 1)
+	job.submit("--overwrite").awaitBegun(spec.KindMap, 1)
 	must(t, os.Mkdir(c.Path(job.output, "part-r-00001"), 0o777))
 	job.openAll()
 	stderr := c.Expect(1, "wait", job.id).Stderr
@@ -32,11 +32,11 @@ func TestASubmitFreesTheClaimOfItsClustersEndedOrUnknownJob(t *testing.T) {
 	t.Parallel()
 	c := clustertest.Start(t, 1)
 	job := newGated(t, c, "job", 1, 1).submit()
-	job.awaitBegun(api.KindMap, 1)
+	job.awaitBegun(spec.KindMap, 1)
 	mentions(t, c.Expect(2, "submit", "sort", "-i", job.name+"/in", "-o", job.output, "--overwrite").Stderr, job.id)
 	owner, err := os.ReadFile(c.Path(job.output, "_temporary", job.id, "owner"))
 	must(t, err)
-	var running api.Output
+	var running spec.Output
 	must(t, json.Unmarshal(owner, &running))
 	job.finish()
 
@@ -45,10 +45,10 @@ func TestASubmitFreesTheClaimOfItsClustersEndedOrUnknownJob(t *testing.T) {
 		exit         int
 	}{
 		"ended":   {job.id, "", 0},
-		"unknown": {api.NewJobID(), running.Cluster, 0},
-		"foreign": {api.NewJobID(), "another", 2},
+		"unknown": {spec.NewJobID(), running.Cluster, 0},
+		"foreign": {spec.NewJobID(), "another", 2},
 	} {
-		left := &api.Job{ID: holder.job, Output: api.Output{Path: c.Path(output), Cluster: holder.cluster}}
+		left := &spec.Job{ID: holder.job, Output: spec.Output{Path: c.Path(output), Cluster: holder.cluster}}
 		must(t, storage.New(storage.Options{}).Output(left).Claim(t.Context()))
 		c.Expect(holder.exit, "submit", "sort", "-i", job.name+"/in", "-o", output)
 	}

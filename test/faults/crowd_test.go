@@ -5,8 +5,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 func TestWaitingClientsLeaveTasksTheirFileDescriptors(t *testing.T) {
@@ -24,8 +24,8 @@ func TestWaitingClientsLeaveTasksTheirFileDescriptors(t *testing.T) {
 		begin := sync.OnceFunc(func() { close(begun) })
 		ended.Go(func() {
 			defer begin()
-			status, err := c.Client().Watch(t.Context(), job.id, func(api.Status) { begin() })
-			if err != nil || status.State != api.Succeeded {
+			status, err := c.Client().Watch(t.Context(), job.id, func(spec.Status) { begin() })
+			if err != nil || status.State != spec.Succeeded {
 				t.Errorf("a client saw the job as %s, with %q and %v", status.State, status.Error, err)
 			}
 		})
@@ -36,7 +36,7 @@ func TestWaitingClientsLeaveTasksTheirFileDescriptors(t *testing.T) {
 	job.openAll()
 	ended.Wait()
 	job.finish()
-	job.expectRedone(api.KindMap, none)
+	job.expectRedone(spec.KindMap, none)
 	if strings.Contains(n.Log(), "too many open files") {
 		t.Error("the node ran out of file descriptors")
 	}

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 // expectRefusal starts a node with a damaged file, which must exit and name the file and the remedy.
@@ -105,7 +105,7 @@ func TestAJobWhoseOnlyCopyOfAFileIsDamagedFailsByItsName(t *testing.T) {
 	t.Parallel()
 	c := clustertest.Start(t, 1)
 	job := newGated(t, c, "job", 1, 1).submit("--file", c.Write("side", "side file"), "-D", "storage.wait=1s")
-	job.awaitBegun(api.KindMap, 1)
+	job.awaitBegun(spec.KindMap, 1)
 	crash(c.Nodes[0])
 	blobs, _ := filepath.Glob(c.Path("n1", "data", "blobs", "*", "*"))
 	var damaged string

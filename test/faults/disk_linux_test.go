@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 // ownMounts gives the test's goroutine, and the processes that it starts, a mount namespace of their own.
@@ -118,7 +118,7 @@ func TestAFullDataDirectoryOfTheLeaderStopsNoJob(t *testing.T) {
 	free()
 	crash(others(c, leader)[0])
 	job = newGated(t, c, "recovered", 2, 1).submit()
-	job.awaitBegun(api.KindMap, 2)
+	job.awaitBegun(spec.KindMap, 2)
 	job.finish()
 }
 
@@ -161,12 +161,12 @@ func TestACallThatHangsInStorageBlocksNeitherRaftNorCancel(t *testing.T) {
 	job := newGated(t, c, "job", 3, 3)
 	job.output = "results/out"
 	old := job.writeOld(3)
-	job.submit("--overwrite", "-D", "storage.wait=1s").awaitBegun(api.KindMap, 3)
+	job.submit("--overwrite", "-D", "storage.wait=1s").awaitBegun(spec.KindMap, 3)
 	mend := hang(t, c.Path("results"))
 	job.openAll()
 	job.awaitDone(3, 0)
-	c.Await(job.id, "every slot holds a reducer", func(_ api.Status, attempts []api.Attempt) bool {
-		return len(slices.DeleteFunc(attempts, func(a api.Attempt) bool { return a.ID.Task.Kind != api.KindReduce })) == 3
+	c.Await(job.id, "every slot holds a reducer", func(_ spec.Status, attempts []spec.Attempt) bool {
+		return len(slices.DeleteFunc(attempts, func(a spec.Attempt) bool { return a.ID.Task.Kind != spec.KindReduce })) == 3
 	})
 
 	// The job ends although its abort hangs too, and meanwhile other jobs run.

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/shuffle"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 const (
@@ -55,12 +55,12 @@ func (j *gated) input() string {
 
 // args is the job's command line, after `run` or `submit`. A held task is a straggler, so speculation is off.
 func (j *gated) args(flags ...string) []string {
-	command := func(kind api.Kind, then string) string {
+	command := func(kind spec.Kind, then string) string {
 		return fmt.Sprintf(`echo %[2]s $SHUFFLED_TASK_INDEX $SHUFFLED_NODE_NAME >> %[1]s/runs; `+
 			`until [ -e %[1]s/%[2]s-$SHUFFLED_TASK_INDEX ]; do sleep 0.1; done; %[3]s`, j.c.Path(j.name), kind, then)
 	}
 	return append([]string{
-		"stream", "--mapper", command(api.KindMap, j.mapper), "--reducer", command(api.KindReduce, j.reducer),
+		"stream", "--mapper", command(spec.KindMap, j.mapper), "--reducer", command(spec.KindReduce, j.reducer),
 		"-i", j.name + "/in", "-o", j.output, "-r", strconv.Itoa(j.reducers), "--split-size", strconv.Itoa(len(keys) * recordSize),
 		"-D", "mapreduce.map.speculative=false", "-D", "mapreduce.reduce.speculative=false",
 	}, flags...)
@@ -73,19 +73,19 @@ func (j *gated) submit(flags ...string) *gated {
 }
 
 // open lets the first n tasks of a kind pass.
-func (j *gated) open(kind api.Kind, n int) {
+func (j *gated) open(kind spec.Kind, n int) {
 	for index := range n {
 		j.c.Write(fmt.Sprintf("%s/%s-%d", j.name, kind, index), "")
 	}
 }
 
 func (j *gated) openAll() {
-	j.open(api.KindMap, j.maps)
-	j.open(api.KindReduce, j.reducers)
+	j.open(spec.KindMap, j.maps)
+	j.open(spec.KindReduce, j.reducers)
 }
 
 // runs returns, for each task of a kind that has begun, the names of the nodes that ran its command, in order.
-func (j *gated) runs(kind api.Kind) map[int][]string {
+func (j *gated) runs(kind spec.Kind) map[int][]string {
 	runs := map[int][]string{}
 	text, _ := os.ReadFile(j.c.Path(j.name, "runs"))
 	for line := range strings.Lines(string(text)) {
@@ -99,7 +99,7 @@ func (j *gated) runs(kind api.Kind) map[int][]string {
 }
 
 // awaitBegun waits until n tasks of a kind have reached their gates.
-func (j *gated) awaitBegun(kind api.Kind, n int) {
+func (j *gated) awaitBegun(kind spec.Kind, n int) {
 	j.t.Helper()
 	j.c.Until(fmt.Sprintf("%d %s tasks begin", n, kind), func() bool { return len(j.runs(kind)) >= n })
 }
@@ -107,7 +107,7 @@ func (j *gated) awaitBegun(kind api.Kind, n int) {
 // awaitDone waits until the replicated log holds the winners of that many maps and reducers.
 func (j *gated) awaitDone(maps, reducers int) {
 	j.t.Helper()
-	j.c.Await(j.id, fmt.Sprintf("%d maps and %d reducers are done", maps, reducers), func(status api.Status, _ []api.Attempt) bool {
+	j.c.Await(j.id, fmt.Sprintf("%d maps and %d reducers are done", maps, reducers), func(status spec.Status, _ []spec.Attempt) bool {
 		return status.Maps.Done >= maps && status.Reduces.Done >= reducers
 	})
 }
@@ -115,19 +115,19 @@ func (j *gated) awaitDone(maps, reducers int) {
 // holdInMaps brings a job to where each of that many one-slot nodes has finished one map and runs a second.
 func (j *gated) holdInMaps(nodes int) {
 	j.t.Helper()
-	j.awaitBegun(api.KindMap, nodes)
-	j.open(api.KindMap, nodes)
-	j.awaitBegun(api.KindMap, 2*nodes)
+	j.awaitBegun(spec.KindMap, nodes)
+	j.open(spec.KindMap, nodes)
+	j.awaitBegun(spec.KindMap, 2*nodes)
 	j.awaitDone(nodes, 0)
 }
 
 // holdInReducers brings a job to where each of that many one-slot nodes has map output, and runs a reducer that has copied.
 func (j *gated) holdInReducers(nodes int) {
 	j.t.Helper()
-	j.awaitBegun(api.KindMap, nodes)
-	j.open(api.KindMap, j.maps)
+	j.awaitBegun(spec.KindMap, nodes)
+	j.open(spec.KindMap, j.maps)
 	j.awaitDone(j.maps, 0)
-	j.awaitBegun(api.KindReduce, nodes)
+	j.awaitBegun(spec.KindReduce, nodes)
 }
 
 // want is the output of the job with its plain mapper and reducer.
@@ -143,7 +143,7 @@ func (j *gated) want() map[string]string {
 }
 
 // finish opens all gates. The job must then succeed, with the right bytes and nothing else in its output.
-func (j *gated) finish() api.Status {
+func (j *gated) finish() spec.Status {
 	j.t.Helper()
 	j.openAll()
 	status := j.c.Job("wait", j.id)
@@ -152,7 +152,7 @@ func (j *gated) finish() api.Status {
 }
 
 // expectRedone checks that the tasks of a kind which ran twice are just those that redone picks by their first run.
-func (j *gated) expectRedone(kind api.Kind, redone func(index int, node string) bool) {
+func (j *gated) expectRedone(kind spec.Kind, redone func(index int, node string) bool) {
 	j.t.Helper()
 	runs := j.runs(kind)
 	for _, index := range slices.Sorted(maps.Keys(runs)) {

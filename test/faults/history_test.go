@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
-	"github.com/shuffled/shuffled/internal/transport"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/transport"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 func TestNoNodeHoldsALargeJobsAttemptsToListThem(t *testing.T) {
@@ -25,7 +25,7 @@ func TestNoNodeHoldsALargeJobsAttemptsToListThem(t *testing.T) {
 	job := c.Job("submit", "wordcount", "-i", "in", "-o", "out").ID
 	records := map[string]int{}
 	for _, n := range c.Nodes {
-		record, err := json.Marshal(api.Attempt{Node: n.Name, Profile: api.Profile{Unsplit: string(bytes.Repeat([]byte("x"), size))}})
+		record, err := json.Marshal(spec.Attempt{Node: n.Name, Profile: spec.Profile{Unsplit: string(bytes.Repeat([]byte("x"), size))}})
 		must(t, err)
 		record = append(record, '\n')
 		records[string(record)] = 0
@@ -47,8 +47,8 @@ func TestNoNodeHoldsALargeJobsAttemptsToListThem(t *testing.T) {
 	before, listed := held(), 0
 	var samples []int64
 	url := fmt.Sprintf("https://%s/v1/jobs/%s/attempts", c.Nodes[0].Addr, job)
-	must(t, api.Exchange(t.Context(), client, http.MethodGet, url, http.NoBody, time.Minute, func(answer io.Reader) error {
-		return api.EachLine(answer, func(line []byte) error {
+	must(t, spec.Exchange(t.Context(), client, http.MethodGet, url, http.NoBody, time.Minute, func(answer io.Reader) error {
+		return spec.EachLine(answer, func(line []byte) error {
 			if listed == 0 {
 				time.Sleep(3 * time.Second) // A slow reader must not make the nodes seem silent to each other.
 			}
@@ -65,6 +65,6 @@ func TestNoNodeHoldsALargeJobsAttemptsToListThem(t *testing.T) {
 		}
 	}
 	if grown := slices.Max(samples) - before; !clustertest.Raced() && grown > 2*each*size*3/4 {
-		t.Errorf("the nodes took %s more", api.Size(grown))
+		t.Errorf("the nodes took %s more", spec.Size(grown))
 	}
 }

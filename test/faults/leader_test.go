@@ -7,8 +7,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 func needProc(t testing.TB) {
@@ -58,7 +58,7 @@ func TestKillingTheLeaderInTheMapPhaseRedoesOnlyItsMaps(t *testing.T) {
 	leader := c.Leader()
 	crash(leader)
 	status := job.finish()
-	job.expectRedone(api.KindMap, on(leader))
+	job.expectRedone(spec.KindMap, on(leader))
 	if result := client(); result.Exit != 0 || len(status.Elections) == 0 {
 		t.Errorf("after the elections %v, submit ended with %+v", status.Elections, result)
 	}
@@ -72,7 +72,7 @@ func TestKillingAllNodesRedoesOnlyWhatWasRunning(t *testing.T) {
 
 	restart(c.Nodes...)
 	job.finish()
-	job.expectRedone(api.KindMap, func(index int, _ string) bool { return 3 <= index && index < 6 })
+	job.expectRedone(spec.KindMap, func(index int, _ string) bool { return 3 <= index && index < 6 })
 }
 
 func TestAFrozenLeaderThatWakesAfterTheEndChangesNothing(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 func TestDrainTakesTheMajorityOnlyByForce(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 // The limits on queued and on finished jobs take thousands of jobs to reach, so the long tests check them.
@@ -25,7 +25,7 @@ func TestOnePastEachLimitIsRefusedByName(t *testing.T) {
 	}
 	described := []string{"sort", "-i", "in"}
 	for i := range 16 {
-		described = append(described, "--env", fmt.Sprintf("V%d=%s", i, strings.Repeat("<", api.MaxDescriptionBytes/16/len(`\u003c`))))
+		described = append(described, "--env", fmt.Sprintf("V%d=%s", i, strings.Repeat("<", spec.MaxDescriptionBytes/16/len(`\u003c`))))
 	}
 
 	for _, past := range []struct {
@@ -33,14 +33,14 @@ func TestOnePastEachLimitIsRefusedByName(t *testing.T) {
 		exit int
 		says string
 	}{
-		{[]string{"sort", "-i", zeros(api.MaxRecordBytes + 1)}, 1, "limit of 64MiB"},
-		{mapper("head -c %d /dev/zero", api.MaxRecordBytes+1), 1, "limit of 64MiB"},
-		{[]string{"sort", "-i", zeros(api.MaxMaps + 1), "--split-size", "1"}, 2, "limit of 1000000 maps: raise --split-size"},
-		{[]string{"sort", "-i", "in", "-r", fmt.Sprint(api.MaxReducers + 1)}, 2, "limit is 100000 reducers"},
+		{[]string{"sort", "-i", zeros(spec.MaxRecordBytes + 1)}, 1, "limit of 64MiB"},
+		{mapper("head -c %d /dev/zero", spec.MaxRecordBytes+1), 1, "limit of 64MiB"},
+		{[]string{"sort", "-i", zeros(spec.MaxMaps + 1), "--split-size", "1"}, 2, "limit of 1000000 maps: raise --split-size"},
+		{[]string{"sort", "-i", "in", "-r", fmt.Sprint(spec.MaxReducers + 1)}, 2, "limit is 100000 reducers"},
 		{[]string{"sort", "-i", zeros(19019), "--split-size", "1", "-r", "52579"}, 2, "limit of 1000000000"}, // 19019 × 52579 = 10⁹ + 1
 		{described, 2, "limit of 1.0MiB"},
-		{[]string{"sort", "-i", "in", "--file", zeros(api.MaxShippedBytes + 1)}, 2, "limit of 8.0GiB"},
-		{mapper("seq -f reporter:counter:group,c%%g,1 %d >&2", api.MaxUserCounters+1), 1, "limit of 1000 user counters"},
+		{[]string{"sort", "-i", "in", "--file", zeros(spec.MaxShippedBytes + 1)}, 2, "limit of 8.0GiB"},
+		{mapper("seq -f reporter:counter:group,c%%g,1 %d >&2", spec.MaxUserCounters+1), 1, "limit of 1000 user counters"},
 	} {
 		result := c.Run(append(append([]string{"submit"}, past.job...), "-o", "out")...)
 		if result.Exit != past.exit || !strings.Contains(result.Stderr, past.says) {
@@ -51,7 +51,7 @@ func TestOnePastEachLimitIsRefusedByName(t *testing.T) {
 		}
 	}
 
-	chatty := mapper("(echo first; yes $(seq -s, 99) | head -c %d; echo last) >&2", api.MaxLogBytes-len("first\nlast\n")+1)
+	chatty := mapper("(echo first; yes $(seq -s, 99) | head -c %d; echo last) >&2", spec.MaxLogBytes-len("first\nlast\n")+1)
 	log := c.Expect(0, "logs", c.Job(append(append([]string{"submit"}, chatty...), "-o", "out")...).ID).Stdout
 	for _, kept := range []string{"first\n", "the limit is 16MiB", "last\n"} {
 		if !strings.Contains(log, kept) {

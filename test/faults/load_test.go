@@ -18,31 +18,31 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
-	"github.com/shuffled/shuffled/internal/transport"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/transport"
 	"github.com/shuffled/shuffled/shuffle"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 const mib = 1 << 20
 
 // tiny describes a word count of the cluster's file "in".
-func tiny(c *clustertest.Cluster, number int64) api.Job {
-	return api.Job{
-		ID: api.NewJobID(), Name: "wordcount", Output: api.Output{Path: c.Path("outputs", fmt.Sprint(number))},
-		Steps: []api.Step{{Name: "wordcount", Program: api.Program{Builtin: "wordcount"}, Inputs: []api.Input{{Path: c.Path("in")}}}},
+func tiny(c *clustertest.Cluster, number int64) spec.Job {
+	return spec.Job{
+		ID: spec.NewJobID(), Name: "wordcount", Output: spec.Output{Path: c.Path("outputs", fmt.Sprint(number))},
+		Steps: []spec.Step{{Name: "wordcount", Program: spec.Program{Builtin: "wordcount"}, Inputs: []spec.Input{{Path: c.Path("in")}}}},
 	}
 }
 
 // atOnce runs that many clients, each with connections of its own, and spread over the nodes.
-func atOnce(c *clustertest.Cluster, clients int, work func(*api.Client) error) error {
+func atOnce(c *clustertest.Cluster, clients int, work func(*spec.Client) error) error {
 	secret, err := transport.LoadSecret(c.Path("secret"))
 	if err != nil {
 		return err
 	}
 	var group errgroup.Group
 	for i := range clients {
-		client := api.NewClient([]string{c.Nodes[i%len(c.Nodes)].Addr}, secret.RoundTripper())
+		client := spec.NewClient([]string{c.Nodes[i%len(c.Nodes)].Addr}, secret.RoundTripper())
 		group.Go(func() error { return work(client) })
 	}
 	return group.Wait()
@@ -101,10 +101,10 @@ func TestLongAFloodOfClientsJobsAndFetchersKeepsTheMemoryPromise(t *testing.T) {
 
 	var number, accepted atomic.Int64
 	start := time.Now()
-	must(t, atOnce(c, clients, func(client *api.Client) error {
+	must(t, atOnce(c, clients, func(client *spec.Client) error {
 		for {
 			_, err := client.Submit(t.Context(), tiny(c, number.Add(1)))
-			if failure, ok := errors.AsType[*api.Failure](err); ok && strings.Contains(failure.Message, "the limit is 10000 jobs") {
+			if failure, ok := errors.AsType[*spec.Failure](err); ok && strings.Contains(failure.Message, "the limit is 10000 jobs") {
 				return nil
 			} else if err != nil {
 				return err
@@ -112,7 +112,7 @@ func TestLongAFloodOfClientsJobsAndFetchersKeepsTheMemoryPromise(t *testing.T) {
 			accepted.Add(1)
 		}
 	}))
-	if accepted.Load() != api.MaxQueuedJobs-1 {
+	if accepted.Load() != spec.MaxQueuedJobs-1 {
 		t.Errorf("%d jobs were accepted beside the first", accepted.Load())
 	}
 	t.Logf("MiB with a full queue, after %s: %v", time.Since(start).Round(time.Second), peaks())
@@ -120,9 +120,9 @@ func TestLongAFloodOfClientsJobsAndFetchersKeepsTheMemoryPromise(t *testing.T) {
 
 	stallFetchers(t, c, c.Leader(), held.id, 500)
 	t.Logf("MiB with stalled fetchers too: %v", peaks())
-	must(t, atOnce(c, clients, func(client *api.Client) error {
+	must(t, atOnce(c, clients, func(client *spec.Client) error {
 		jobs, err := client.Jobs(t.Context())
-		if err == nil && len(jobs) != api.MaxQueuedJobs {
+		if err == nil && len(jobs) != spec.MaxQueuedJobs {
 			err = fmt.Errorf("%d jobs are listed", len(jobs))
 		}
 		_, also := client.Status(t.Context(), held.id)
@@ -144,7 +144,7 @@ func measure(t *testing.T, c *clustertest.Cluster, n *clustertest.Node) (f footp
 	client := &http.Client{Transport: secret.RoundTripper()}
 	defer client.CloseIdleConnections()
 	url := fmt.Sprintf("https://%s/v1/nodes/%s/pprof/goroutine?debug=1", n.Addr, n.Name)
-	must(t, api.Exchange(t.Context(), client, http.MethodGet, url, bytes.NewReader(nil), time.Minute, func(profile io.Reader) error {
+	must(t, spec.Exchange(t.Context(), client, http.MethodGet, url, bytes.NewReader(nil), time.Minute, func(profile io.Reader) error {
 		_, err := fmt.Fscanf(profile, "goroutine profile: total %d", &f.goroutines)
 		return err
 	}))
@@ -167,13 +167,13 @@ func TestLongANodeStopsGrowing(t *testing.T) {
 	var number atomic.Int64
 	var first atomic.Pointer[string]
 	after := func(jobs int64) (all []footprint) {
-		must(t, atOnce(c, 18, func(client *api.Client) error {
+		must(t, atOnce(c, 18, func(client *spec.Client) error {
 			for n := number.Add(1); n <= jobs; n = number.Add(1) {
 				status, err := client.Submit(t.Context(), tiny(c, n))
 				if err == nil {
-					status, err = client.Watch(t.Context(), status.ID, func(api.Status) {})
+					status, err = client.Watch(t.Context(), status.ID, func(spec.Status) {})
 				}
-				if err != nil || status.State != api.Succeeded {
+				if err != nil || status.State != spec.Succeeded {
 					return errors.Join(err, fmt.Errorf("job %d is %s: %s", n, status.State, status.Error))
 				}
 				first.CompareAndSwap(nil, &status.ID)
@@ -197,7 +197,7 @@ func TestLongANodeStopsGrowing(t *testing.T) {
 			t.Errorf("%s has grown", c.Nodes[i].Name)
 		}
 	}
-	if jobs, err := c.Client().Jobs(t.Context()); err != nil || len(jobs) != api.MaxFinishedJobs {
+	if jobs, err := c.Client().Jobs(t.Context()); err != nil || len(jobs) != spec.MaxFinishedJobs {
 		t.Errorf("the cluster remembers %d jobs (%v)", len(jobs), err)
 	}
 	mentions(t, c.Expect(2, "status", *first.Load()).Stderr, "remembers the last 1000")

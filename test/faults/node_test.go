@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 func follower(c *clustertest.Cluster) *clustertest.Node { return others(c, c.Leader())[0] }
@@ -32,9 +32,9 @@ func TestARandomMapperLosesAndDoublesNothingWhenANodeDiesMidReduce(t *testing.T)
 	job := newGated(t, c, "job", 6, 6)
 	job.mapper = `awk -v seed=$$ 'BEGIN { srand(seed) } { for (i = 0; i < 10; i++) print rand() "\t" $0 }'`
 	job.submit().holdInReducers(3)
-	job.open(api.KindReduce, 2)
+	job.open(spec.KindReduce, 2)
 	job.awaitDone(6, 2)
-	job.awaitBegun(api.KindReduce, 5)
+	job.awaitBegun(spec.KindReduce, 5)
 
 	crash(follower(c))
 	job.openAll()
@@ -50,7 +50,7 @@ func TestARandomMapperLosesAndDoublesNothingWhenANodeDiesMidReduce(t *testing.T)
 	if want := slices.Sorted(strings.Lines(strings.Repeat(job.input(), 10))); !slices.Equal(values, want) {
 		t.Errorf("the output has %d records, which are not the %d of the input", len(values), len(want))
 	}
-	if runs := job.runs(api.KindReduce); len(runs[0]) < 2 || len(runs[1]) < 2 {
+	if runs := job.runs(spec.KindReduce); len(runs[0]) < 2 || len(runs[1]) < 2 {
 		t.Errorf("the finished reducers did not run again: %v", runs)
 	}
 }
@@ -60,9 +60,9 @@ func TestTornMapOutputRunsAgain(t *testing.T) {
 	c := clustertest.Start(t, 1)
 	node := c.Nodes[0]
 	job := newGated(t, c, "job", 6, 2).submit("-D", "map.attempts=1", "-D", "reduce.attempts=1")
-	job.open(api.KindMap, 5)
+	job.open(spec.KindMap, 5)
 	job.awaitDone(5, 0)
-	job.awaitBegun(api.KindMap, 6)
+	job.awaitBegun(spec.KindMap, 6)
 	crash(node)
 
 	// What a power cut may leave of a file that was never synced: nothing, no bytes, its start, or its size.
@@ -77,7 +77,7 @@ func TestTornMapOutputRunsAgain(t *testing.T) {
 
 	node.Start()
 	job.finish()
-	job.expectRedone(api.KindMap, func(index int, _ string) bool { return index != 4 })
+	job.expectRedone(spec.KindMap, func(index int, _ string) bool { return index != 4 })
 }
 
 // After a restart, a folder without map output counts as an attempt under which the node died.
@@ -87,7 +87,7 @@ func TestAFinishedMapOfAMapOnlyJobLeavesNoFolder(t *testing.T) {
 	c.Write("in", "a\nb\nc\n")
 	id := c.Detach("stream", "--mapper", "grep -v c || sleep 600", "-i", "in", "-o", "out", "-r", "0", "--split-size", "2B",
 		"-D", "mapreduce.map.speculative=false")
-	c.Await(id, "two maps are done", func(status api.Status, _ []api.Attempt) bool { return status.Maps.Done == 2 })
+	c.Await(id, "two maps are done", func(status spec.Status, _ []spec.Attempt) bool { return status.Maps.Done == 2 })
 	folders, err := filepath.Glob(filepath.Join(c.Nodes[0].Dir, "data", "scratch", "*", id, "0-map-0000[01]-*"))
 	if must(t, err); len(folders) > 0 {
 		t.Errorf("the node keeps %v", folders)
@@ -110,7 +110,7 @@ func TestWorkersDieWithTheirNodeWhichTidiesUpOnItsReturn(t *testing.T) {
 	node.Kill()
 	c.Until("its worker and command are gone", func() bool { return clustertest.Resident(workers...) == 0 })
 	job.finish()
-	job.expectRedone(api.KindMap, on(node))
+	job.expectRedone(spec.KindMap, on(node))
 	if filesIn(node, "scratch") == nil || filesIn(node, "blobs") == nil {
 		t.Fatal("the dead node has nothing to tidy up")
 	}
@@ -131,7 +131,7 @@ func TestDrainAndSIGTERMLoseNoWork(t *testing.T) {
 	drained := c.Begin(c.Command("drain", leader.Name))
 	c.Until("another node leads", func() bool { return c.Leader() != leader })
 	job.finish()
-	job.expectRedone(api.KindMap, none)
+	job.expectRedone(spec.KindMap, none)
 	if result := drained(); result.Exit != 0 || leader.Wait() != 0 {
 		t.Fatalf("drain ended with %+v, and its node with %d", result, leader.Wait())
 	}
@@ -143,11 +143,11 @@ func TestDrainAndSIGTERMLoseNoWork(t *testing.T) {
 	node := follower(c)
 	node.Signal(syscall.SIGTERM)
 	c.Until("the node drains", func() bool {
-		return slices.ContainsFunc(c.Members().Nodes, func(n api.Node) bool { return n.Name == node.Name && n.State == api.Draining })
+		return slices.ContainsFunc(c.Members().Nodes, func(n spec.Node) bool { return n.Name == node.Name && n.State == spec.Draining })
 	})
 	job.finish()
-	job.expectRedone(api.KindMap, none)
-	maps, reducers := job.runs(api.KindMap), job.runs(api.KindReduce)
+	job.expectRedone(spec.KindMap, none)
+	maps, reducers := job.runs(spec.KindMap), job.runs(spec.KindReduce)
 	if late := slices.Concat(maps[6], maps[7], reducers[0], reducers[1]); slices.Contains(late, node.Name) || node.Wait() != 0 {
 		t.Errorf("after SIGTERM to %s, tasks started on %v, and it ended with %d", node.Name, late, node.Wait())
 	}
@@ -157,11 +157,11 @@ func TestANodeThatJoinsMidJobGetsWork(t *testing.T) {
 	t.Parallel()
 	c := clustertest.Start(t, 1)
 	job := newGated(t, c, "job", 2, 2).submit()
-	job.awaitBegun(api.KindMap, 1)
+	job.awaitBegun(spec.KindMap, 1)
 	c.Add().Start()
-	job.awaitBegun(api.KindMap, 2)
+	job.awaitBegun(spec.KindMap, 2)
 	job.finish()
-	if runs := job.runs(api.KindMap); !slices.Equal(runs[1], []string{"n2"}) {
+	if runs := job.runs(spec.KindMap); !slices.Equal(runs[1], []string{"n2"}) {
 		t.Errorf("the maps ran on %v", runs)
 	}
 }
@@ -178,12 +178,12 @@ func TestANodeComesBackOnAnotherAddressWithItsMapOutput(t *testing.T) {
 	node.Start()
 	c.Until("the node works at its new address", func() bool {
 		members := c.Members()
-		return members.Tolerates == 1 && len(members.Nodes) == 3 && slices.ContainsFunc(members.Nodes, func(n api.Node) bool {
-			return n.Addr == node.Addr && n.State == api.Alive && n.Running == 1
+		return members.Tolerates == 1 && len(members.Nodes) == 3 && slices.ContainsFunc(members.Nodes, func(n spec.Node) bool {
+			return n.Addr == node.Addr && n.State == spec.Alive && n.Running == 1
 		})
 	})
 	job.finish()
-	job.expectRedone(api.KindMap, func(index int, first string) bool { return index >= 3 && index < 6 && first == node.Name })
+	job.expectRedone(spec.KindMap, func(index int, first string) bool { return index >= 3 && index < 6 && first == node.Name })
 }
 
 func TestAStragglerIsDoubledUnderHadoopsSettings(t *testing.T) {
@@ -193,7 +193,7 @@ func TestAStragglerIsDoubledUnderHadoopsSettings(t *testing.T) {
 	job.mapper = "[ $SHUFFLED_TASK_INDEX$SHUFFLED_TRY != 10 ] || sleep 1000; cat"
 	job.reducer = job.mapper
 	job.submit("-D", "mapreduce.map.speculative=true", "-D", "mapreduce.reduce.speculative=true").finish()
-	for _, kind := range []api.Kind{api.KindMap, api.KindReduce} {
+	for _, kind := range []spec.Kind{spec.KindMap, spec.KindReduce} {
 		if nodes := job.runs(kind)[1]; len(nodes) != 2 || nodes[0] == nodes[1] {
 			t.Errorf("the straggling %s ran on %v", kind, nodes)
 		}
@@ -214,7 +214,7 @@ func TestATaskUnderWhichNodesKeepDyingEndsItsJob(t *testing.T) {
 	c := clustertest.Start(t, 1)
 	job := newGated(t, c, "job", 1, 1).submit("-D", "map.attempts=1")
 	for runs := range 10 {
-		c.Until("the map runs", func() bool { return len(job.runs(api.KindMap)[0]) > runs })
+		c.Until("the map runs", func() bool { return len(job.runs(spec.KindMap)[0]) > runs })
 		crash(c.Nodes[0])
 		c.Nodes[0].Start()
 	}

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 // traced makes a node and its workers note each call that makes a name or makes something durable.
@@ -74,7 +74,7 @@ func TestAcceptedJobsKeepTheirBlobsAtAPowerCut(t *testing.T) {
 			}
 			c.Settle()
 			planned := newGated(t, c, "planned", nodes, 1).submit("-D", "storage.wait=20s")
-			planned.awaitBegun(api.KindMap, nodes)
+			planned.awaitBegun(spec.KindMap, nodes)
 			leader := c.Leader()
 			unplanned := submitShipped(t, c)
 

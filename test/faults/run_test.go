@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 // writeOld gives a job's output folder the result of an earlier job, and returns that.
@@ -24,8 +24,8 @@ func (j *gated) writeOld(parts int) map[string]string {
 func (j *gated) killRun(moment func()) {
 	run := j.c.Command(append([]string{"run"}, j.args("--overwrite", "--slots", "1")...)...)
 	ended := j.c.Begin(run)
-	j.open(api.KindMap, j.maps)
-	j.awaitBegun(api.KindReduce, 1)
+	j.open(spec.KindMap, j.maps)
+	j.awaitBegun(spec.KindReduce, 1)
 	doomed := clustertest.Family(run.Process.Pid)[:2]
 	moment()
 	signal(syscall.SIGSTOP, doomed...)
@@ -41,8 +41,8 @@ func TestTheNextCommandUndoesAKilledOverwriteBeforeItsCommit(t *testing.T) {
 	job := newGated(t, c, "job", 2, 2)
 	old := job.writeOld(3)
 	job.killRun(func() {
-		job.open(api.KindReduce, 1)
-		job.awaitBegun(api.KindReduce, 2)
+		job.open(spec.KindReduce, 1)
+		job.awaitBegun(spec.KindReduce, 2)
 	})
 	mentions(t, c.Expect(2, "run", "sort", "-i", job.name+"/in", "-o", job.output).Stderr, "--overwrite")
 	sameFiles(t, c.Files(job.output), old)

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 var (
@@ -49,7 +49,7 @@ func TestLongSaturatedCoresCauseNoElectionAndNoFalseDeath(t *testing.T) {
 	// The leader's own verdict on a node is in no log, but it would cost that node its held map.
 	held := newGated(t, c, "held", 3, 1)
 	held.mapper = "sleep 600; cat" // A gate would poll.
-	held.submit("-D", "task.timeout=0").awaitBegun(api.KindMap, 3)
+	held.submit("-D", "task.timeout=0").awaitBegun(spec.KindMap, 3)
 	held.openAll()
 	for range 4 * runtime.NumCPU() {
 		c.Begin(exec.Command("nice", "-n", fmt.Sprint(*burnerNice), "sh", "-c", "while :; do :; done"))
@@ -64,7 +64,7 @@ func TestLongSaturatedCoresCauseNoElectionAndNoFalseDeath(t *testing.T) {
 	if status := held.finish(); len(status.Elections) > 0 {
 		t.Errorf("elections: %v", status.Elections)
 	}
-	held.expectRedone(api.KindMap, none)
+	held.expectRedone(spec.KindMap, none)
 	check()
 	t.Logf("%d jobs ran meanwhile", jobs)
 }

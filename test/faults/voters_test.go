@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 func wipe(t testing.TB, n *clustertest.Node) {
@@ -39,7 +39,7 @@ func TestAJobOutlivesItsClientAndTheNodeThatTookIt(t *testing.T) {
 		client := c.Command(append([]string{"submit"}, args...)...)
 		client.Stdin = strings.NewReader(job.input())
 		ended := c.Begin(client)
-		job.awaitBegun(api.KindMap, 1)
+		job.awaitBegun(spec.KindMap, 1)
 
 		must(t, client.Process.Signal(sent))
 		crash(leader)
@@ -82,7 +82,7 @@ func TestBlobsThatWereDamagedOnANodeThatWasDownAreFetchedAnew(t *testing.T) {
 	node.Start()
 	c.Until("it runs a map again", func() bool {
 		runs := 0
-		for _, nodes := range job.runs(api.KindMap) {
+		for _, nodes := range job.runs(spec.KindMap) {
 			runs += strings.Count(strings.Join(nodes, " "), node.Name)
 		}
 		return runs > 2

@@ -12,14 +12,14 @@ const module = "github.com/shuffled/shuffled/"
 
 // never gives, for each part, the parts that it must not import, even indirectly. The module itself stands for all others.
 var never = map[string][]string{
-	module + "shuffle":       {module},
-	module + "internal/api":  {module},
-	module + "membership":    {module + "consensus", module + "node", module + "jobs", module + "shuffle"},
-	module + "consensus":     {module + "membership", module + "node", module + "jobs", module + "shuffle"},
-	module + "jobs":          {module + "node", module + "configs", "github.com/hashicorp/raft", "github.com/hashicorp/memberlist"},
-	module + "configs":       {module + "node"},
-	module + "node":          {module + "jobs", module + "internal/cli"},
-	module + "internal/task": {module + "jobs", module + "node"},
+	module + "shuffle":            {module},
+	module + "internal/spec":      {module},
+	module + "membership":         {module + "consensus", module + "node", module + "jobs", module + "shuffle"},
+	module + "consensus":          {module + "membership", module + "node", module + "jobs", module + "shuffle"},
+	module + "jobs":               {module + "node", module + "configs", "github.com/hashicorp/raft", "github.com/hashicorp/memberlist"},
+	module + "configs":            {module + "node"},
+	module + "node":               {module + "jobs", module + "internal/cli"},
+	module + "internal/exec/task": {module + "jobs", module + "node"},
 }
 
 func within(pkg, part string) bool {
@@ -66,7 +66,7 @@ func TestOnlyTheNodeAndTheCommandLineReadTheConfig(t *testing.T) {
 
 func TestTheSchedulerAndTheStateArePure(t *testing.T) {
 	imports := list(t, "Imports")
-	for _, pkg := range []string{module + "node/internal/scheduler", module + "node/internal/state"} {
+	for _, pkg := range []string{module + "internal/sched/scheduler", module + "internal/sched/state"} {
 		for _, impure := range []string{"os", "context", "net/http", "math/rand", "math/rand/v2", "crypto/rand", "log/slog"} {
 			if slices.Contains(imports[pkg], impure) {
 				t.Errorf("%s imports %s", pkg, impure)

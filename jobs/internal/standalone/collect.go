@@ -7,20 +7,20 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/format"
-	"github.com/shuffled/shuffled/internal/inline"
-	"github.com/shuffled/shuffled/internal/recipe"
-	"github.com/shuffled/shuffled/internal/storage"
+	"github.com/shuffled/shuffled/internal/client/inline"
+	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/exec/recipe"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 // Collect runs a job in this process, and calls each with the pairs that it would have written for a later step.
-func Collect(ctx context.Context, job recipe.Job, args []string, each func(key, value []byte) error) (status api.Status, err error) {
+func Collect(ctx context.Context, job recipe.Job, args []string, each func(key, value []byte) error) (status spec.Status, err error) {
 	command := Command{Name: "test", Job: job, Stdout: os.Stdout, Stderr: os.Stderr}
-	pairs := api.OutputFormat{Kind: api.Pairs}
+	pairs := spec.OutputFormat{Kind: spec.Pairs}
 	err = command.withRequest(ctx, args, pairs, func(r *request) (err error) {
 		if r.job.Output.Path != "" || r.job.Steps[len(r.job.Steps)-1].Write != pairs {
-			return api.Failf(api.CauseRequest, "the result is returned, not written: leave out -o, --output-format and --compress")
+			return spec.Failf(spec.CauseRequest, "the result is returned, not written: leave out -o, --output-format and --compress")
 		}
 		r.job.Output.Path, r.job.Output.Transient = filepath.Join(r.options.ScratchDir, "result"), true
 		if status, err = inline.Run(ctx, r.job, r.options); err != nil {
@@ -34,8 +34,8 @@ func Collect(ctx context.Context, job recipe.Job, args []string, each func(key, 
 func readPairs(ctx context.Context, dir string, each func(key, value []byte) error) error {
 	stores := storage.New(storage.Options{})
 	defer stores.Close()
-	split := format.Split{Format: api.InputFormat{Kind: api.Pairs}}
-	parts, err := format.Expand(ctx, stores, []api.Input{{Path: dir, Format: split.Format}})
+	split := format.Split{Format: spec.InputFormat{Kind: spec.Pairs}}
+	parts, err := format.Expand(ctx, stores, []spec.Input{{Path: dir, Format: split.Format}})
 	if err != nil {
 		return err
 	}

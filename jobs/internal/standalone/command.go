@@ -12,15 +12,15 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/describe"
-	"github.com/shuffled/shuffled/internal/explain"
-	"github.com/shuffled/shuffled/internal/inline"
-	"github.com/shuffled/shuffled/internal/printable"
-	"github.com/shuffled/shuffled/internal/progress"
-	"github.com/shuffled/shuffled/internal/recipe"
-	"github.com/shuffled/shuffled/internal/storage"
-	"github.com/shuffled/shuffled/internal/tempdir"
+	"github.com/shuffled/shuffled/internal/client/describe"
+	"github.com/shuffled/shuffled/internal/client/explain"
+	"github.com/shuffled/shuffled/internal/client/inline"
+	"github.com/shuffled/shuffled/internal/client/progress"
+	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/exec/recipe"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/printable"
+	"github.com/shuffled/shuffled/internal/sys/tempdir"
 )
 
 // Command runs a job on this machine.
@@ -32,7 +32,7 @@ type Command struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 
-	beforePipe func(*api.Job) error
+	beforePipe func(*spec.Job) error
 }
 
 const usage = `Usage: %s [explain | check] [flags] [INPUT...]
@@ -54,17 +54,17 @@ func (c Command) Run(ctx context.Context, args []string) error {
 	default:
 		c.beforePipe = describe.CheckingOutput(ctx, storage.Options{})
 	}
-	return c.withRequest(ctx, args, api.OutputFormat{}, func(r *request) error { return action(ctx, r) })
+	return c.withRequest(ctx, args, spec.OutputFormat{}, func(r *request) error { return action(ctx, r) })
 }
 
 // request is a described job, whose blobs lie in a folder of its own.
 type request struct {
-	job     *api.Job
+	job     *spec.Job
 	options inline.Options
 }
 
 // withRequest reads the flags, and calls use unless they ask for help.
-func (c Command) withRequest(ctx context.Context, args []string, write api.OutputFormat, use func(*request) error) (err error) {
+func (c Command) withRequest(ctx context.Context, args []string, write spec.OutputFormat, use func(*request) error) (err error) {
 	r := &request{options: inline.Options{Worker: c.Worker, Log: c.Stderr}}
 	if c.Worker == nil {
 		r.options.Program = recipe.Program(c.Job)
@@ -73,7 +73,7 @@ func (c Command) withRequest(ctx context.Context, args []string, write api.Outpu
 	if errors.Is(err, pflag.ErrHelp) {
 		return nil
 	} else if err != nil {
-		return api.Failf(api.CauseRequest, "%v; --help lists the flags", err)
+		return spec.Failf(spec.CauseRequest, "%v; --help lists the flags", err)
 	}
 	dir, err := tempdir.Make(cmp.Or(r.options.ScratchDir, os.TempDir()))
 	if err != nil {
@@ -97,7 +97,7 @@ func (c Command) parse(args []string, options *inline.Options) (*describe.Flags,
 	set.Usage = func() { fmt.Fprintf(c.Stdout, usage, c.Name, set.FlagUsages()) }
 	flags.Register(set)
 	slots := set.Uint16("slots", 0, "run `N` tasks at once (default: one per processor)")
-	set.Var((*api.Size)(&options.Memory), "memory", "the `SIZE` of all tasks' buffers together (default: 256MiB per slot)")
+	set.Var((*spec.Size)(&options.Memory), "memory", "the `SIZE` of all tasks' buffers together (default: 256MiB per slot)")
 	set.Lookup("memory").DefValue = ""
 	set.StringVar(&options.ScratchDir, "scratch-dir", "", "the `FOLDER` for spills (default: the system's temporary folder)")
 	err := set.Parse(args)
@@ -105,7 +105,7 @@ func (c Command) parse(args []string, options *inline.Options) (*describe.Flags,
 	return flags, err
 }
 
-func (c Command) describe(ctx context.Context, flags *describe.Flags, write api.OutputFormat, dir string) (*api.Job, error) {
+func (c Command) describe(ctx context.Context, flags *describe.Flags, write spec.OutputFormat, dir string) (*spec.Job, error) {
 	params, err := flags.Params()
 	if err != nil {
 		return nil, err
@@ -145,7 +145,7 @@ func (c Command) run(ctx context.Context, r *request) error {
 	return nil
 }
 
-func (c Command) examine(how func(context.Context, *api.Job, explain.Options) error) func(context.Context, *request) error {
+func (c Command) examine(how func(context.Context, *spec.Job, explain.Options) error) func(context.Context, *request) error {
 	return func(ctx context.Context, r *request) error {
 		return how(ctx, r.job, explain.Options{Program: recipe.Program(c.Job), Worker: c.Worker, Blobs: r.options.Blobs, Out: c.Stdout, Log: c.Stderr})
 	}

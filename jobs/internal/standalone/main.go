@@ -11,10 +11,10 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/printable"
-	"github.com/shuffled/shuffled/internal/recipe"
-	"github.com/shuffled/shuffled/internal/task"
+	"github.com/shuffled/shuffled/internal/exec/recipe"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/printable"
 )
 
 // Main does what the process was started for, and ends it: to work for a node, to describe the job, or to run it.
@@ -32,7 +32,7 @@ func Main(job recipe.Job) {
 		os.Exit(0)
 	}
 	fmt.Fprintf(os.Stderr, "%s: %s\n", filepath.Base(os.Args[0]), printable.Text(err.Error()))
-	if failure, ok := errors.AsType[*api.Failure](err); ok && failure.Cause == api.CauseRequest {
+	if failure, ok := errors.AsType[*spec.Failure](err); ok && failure.Cause == spec.CauseRequest {
 		os.Exit(2)
 	}
 	os.Exit(1)

@@ -12,12 +12,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/storage"
+	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/exec/history"
+	"github.com/shuffled/shuffled/internal/sched/link"
+	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/node/internal/blobs"
 	"github.com/shuffled/shuffled/node/internal/cluster"
-	"github.com/shuffled/shuffled/node/internal/history"
-	"github.com/shuffled/shuffled/node/internal/link"
 )
 
 // receiptDelay lets the result of a short attempt answer the orders that started it.
@@ -45,7 +45,7 @@ type Options struct {
 	Shares []storage.Share
 	Logger *slog.Logger
 	// Ended is told of each attempt that has ended.
-	Ended func(api.Attempt)
+	Ended func(spec.Attempt)
 }
 
 // Agent runs one node's attempts.
@@ -62,7 +62,7 @@ type Agent struct {
 	mu      sync.Mutex
 	ledger  link.Ledger
 	pool    pool
-	running map[api.AttemptID]*run
+	running map[spec.AttemptID]*run
 	// steps is that of the last orders, and nil before the first.
 	steps       map[string]int
 	scratchFree int64
@@ -75,7 +75,7 @@ type Agent struct {
 // New returns an agent that does nothing until Run.
 func New(options Options) *Agent {
 	slots, each := divide(options.Memory, options.Slots)
-	resources := api.Resources{Platform: runtime.GOOS + "/" + runtime.GOARCH, Slots: slots, Memory: options.Memory}
+	resources := spec.Resources{Platform: runtime.GOOS + "/" + runtime.GOARCH, Slots: slots, Memory: options.Memory}
 	for _, share := range options.Shares {
 		resources.Shares = append(resources.Shares, share.Dir)
 	}
@@ -84,7 +84,7 @@ func New(options Options) *Agent {
 	return &Agent{
 		Options: options, attemptMemory: each, name: self.Name, news: news, receipt: time.AfterFunc(receiptDelay, news.Ring), litter: link.NewBell(), drained: make(chan struct{}),
 		ledger: link.Ledger{Node: node},
-		pool:   make(pool, slots), running: map[api.AttemptID]*run{}, claims: map[string]*claim{}, heard: time.Now(),
+		pool:   make(pool, slots), running: map[spec.AttemptID]*run{}, claims: map[string]*claim{}, heard: time.Now(),
 	}
 }
 
@@ -157,7 +157,7 @@ func (a *Agent) obey(ctx context.Context, orders link.Orders) {
 		a.running[id].cancel(nil)
 	}
 	for _, r := range a.running {
-		if r.Attempt.Task.Kind == api.KindReduce && a.steps[r.Job] == r.Attempt.Task.Step {
+		if r.Attempt.Task.Kind == spec.KindReduce && a.steps[r.Job] == r.Attempt.Task.Step {
 			a.offer(r, changes.Sources[r.Job])
 		}
 	}
@@ -192,7 +192,7 @@ func (a *Agent) busyWith(job string) bool {
 
 // CopyAttempts writes a job's attempts on this node, ended or running, as JSON lines.
 func (a *Agent) CopyAttempts(w io.Writer, job string) error {
-	var running []api.Attempt
+	var running []spec.Attempt
 	a.mu.Lock()
 	for _, r := range a.running {
 		if r.Job == job {
@@ -205,7 +205,7 @@ func (a *Agent) CopyAttempts(w io.Writer, job string) error {
 }
 
 // Load returns what the node offers, and how many slots are in use.
-func (a *Agent) Load() (resources api.Resources, running int) {
+func (a *Agent) Load() (resources spec.Resources, running int) {
 	free := a.Scratch.Free()
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -5,20 +5,20 @@ import (
 	"io"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/task"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 // claim is an attempt of a job's first plan, which claims the job's output. A node that was frozen or cut off may
 // run one after the job has ended, and storage cannot refuse it. So unless the job is seen to outlive the attempt,
 // the node aborts the job once more when it has ended, which undoes such a claim and touches nothing else.
 type claim struct {
-	api.Assignment
+	spec.Assignment
 	finished bool
 }
 
-func (a *Agent) noteClaim(order api.Assignment) {
-	if order.Attempt.Task == (api.TaskID{Kind: api.KindPlan}) {
+func (a *Agent) noteClaim(order spec.Assignment) {
+	if order.Attempt.Task == (spec.TaskID{Kind: spec.KindPlan}) {
 		a.claims[order.Job] = &claim{Assignment: order}
 	}
 }
@@ -35,10 +35,10 @@ func (a *Agent) settleClaims() {
 // undoLateClaims aborts, in the background, the jobs that have ended with a claim unsettled.
 func (a *Agent) undoLateClaims(ctx context.Context) {
 	for job, c := range a.claims {
-		if _, running := a.steps[job]; running || c.Attempt.Task.Kind == api.KindAbort || a.busyWith(job) {
+		if _, running := a.steps[job]; running || c.Attempt.Task.Kind == spec.KindAbort || a.busyWith(job) {
 			continue
 		}
-		c.Attempt.Task.Kind = api.KindAbort
+		c.Attempt.Task.Kind = spec.KindAbort
 		order := c.Assignment
 		a.work.Go(func() {
 			if err := a.abort(ctx, order); err != nil {
@@ -51,7 +51,7 @@ func (a *Agent) undoLateClaims(ctx context.Context) {
 	}
 }
 
-func (a *Agent) abort(ctx context.Context, order api.Assignment) error {
+func (a *Agent) abort(ctx context.Context, order spec.Assignment) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	request, argv, err := a.prepare(ctx, order, &kit{})

@@ -4,19 +4,19 @@ import (
 	"context"
 	"errors"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/task"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 // execute takes an attempt from its order to its result: blobs in, a worker, and any new blob out to the voters.
-func (a *Agent) execute(ctx context.Context, r *run, slot *slot) (api.Result, api.Profile) {
+func (a *Agent) execute(ctx context.Context, r *run, slot *slot) (spec.Result, spec.Profile) {
 	request, argv, err := a.prepare(ctx, r.Assignment, &slot.kit)
 	if err != nil {
-		return failed(err), api.Profile{}
+		return failed(err), spec.Profile{}
 	}
 	place, err := a.Scratch.open(r.Job, r.Attempt)
 	if err != nil {
-		return failed(err), api.Profile{}
+		return failed(err), spec.Profile{}
 	}
 	request.JobDir, request.Dir, request.ScratchFree = place.shared, place.dir, r.scratchFree
 	if !isChore(r.Attempt) {
@@ -32,34 +32,34 @@ func (a *Agent) execute(ctx context.Context, r *run, slot *slot) (api.Result, ap
 		}
 	}
 	result = conclude(ctx, result)
-	a.Scratch.close(place, result.Failure, result.Failure == nil && r.Attempt.Task.Kind == api.KindMap && r.Reducers > 0)
+	a.Scratch.close(place, result.Failure, result.Failure == nil && r.Attempt.Task.Kind == spec.KindMap && r.Reducers > 0)
 	return result, profile
 }
 
-func failed(err error) api.Result {
-	if failure, ok := errors.AsType[*api.Failure](err); ok {
-		return api.Result{Failure: failure}
+func failed(err error) spec.Result {
+	if failure, ok := errors.AsType[*spec.Failure](err); ok {
+		return spec.Result{Failure: failure}
 	}
-	return api.Result{Failure: api.Failf(api.CauseTask, "%v", err)}
+	return spec.Result{Failure: spec.Failf(spec.CauseTask, "%v", err)}
 }
 
 // isChore reports whether an attempt runs none of the job's code.
-func isChore(id api.AttemptID) bool {
-	return id.Task.Kind == api.KindPublish || id.Task.Kind == api.KindAbort
+func isChore(id spec.AttemptID) bool {
+	return id.Task.Kind == spec.KindPublish || id.Task.Kind == spec.KindAbort
 }
 
-func (a *Agent) runInWorker(ctx context.Context, r *run, slot *slot, argv []string, request task.Request) (api.Result, api.Profile) {
+func (a *Agent) runInWorker(ctx context.Context, r *run, slot *slot, argv []string, request task.Request) (spec.Result, spec.Profile) {
 	worker, err := slot.hire(r.Job, argv)
 	if err != nil {
-		return failed(err), api.Profile{}
+		return failed(err), spec.Profile{}
 	}
 	log := a.History.Log(r.Job, r.Attempt)
 	defer log.Close()
 	return worker.Run(ctx, request, task.Hooks{
 		Log:      log,
 		Sources:  r.sources,
-		Progress: func(progress api.Progress) { a.advance(r, progress) },
-		Complain: func(complaint api.Complaint) {
+		Progress: func(progress spec.Progress) { a.advance(r, progress) },
+		Complain: func(complaint spec.Complaint) {
 			a.Logger.Warn("a reducer cannot get a map's output", "job", r.Job, "map", complaint.Attempt, "error", complaint.Reason)
 			a.mu.Lock()
 			defer a.mu.Unlock()

@@ -3,7 +3,7 @@ package agent
 import (
 	"slices"
 
-	"github.com/shuffled/shuffled/internal/task"
+	"github.com/shuffled/shuffled/internal/exec/task"
 )
 
 const (

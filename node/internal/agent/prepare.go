@@ -9,8 +9,8 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/task"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/node/internal/blobs"
 )
 
@@ -22,13 +22,13 @@ type kit struct {
 	shared bool
 
 	// The blobs for this step and kind of task are here.
-	stage api.TaskID
+	stage spec.TaskID
 	argv  []string
 }
 
 // prepare fetches the blobs that an attempt needs, and returns its request and its worker's command line.
-func (a *Agent) prepare(ctx context.Context, order api.Assignment, k *kit) (task.Request, []string, error) {
-	if stage := (api.TaskID{Step: order.Attempt.Task.Step, Kind: order.Attempt.Task.Kind}); k.job != order.Job || k.stage != stage {
+func (a *Agent) prepare(ctx context.Context, order spec.Assignment, k *kit) (task.Request, []string, error) {
+	if stage := (spec.TaskID{Step: order.Attempt.Task.Step, Kind: order.Attempt.Task.Kind}); k.job != order.Job || k.stage != stage {
 		if err := a.pack(ctx, order, k); err != nil {
 			*k = kit{}
 			return task.Request{}, nil, err
@@ -42,7 +42,7 @@ func (a *Agent) prepare(ctx context.Context, order api.Assignment, k *kit) (task
 	return request, k.argv, nil
 }
 
-func (a *Agent) pack(ctx context.Context, order api.Assignment, k *kit) (err error) {
+func (a *Agent) pack(ctx context.Context, order spec.Assignment, k *kit) (err error) {
 	if k.job != order.Job {
 		if k.credential, err = a.Cluster.JobCredential(order.Job); err != nil {
 			return err
@@ -51,7 +51,7 @@ func (a *Agent) pack(ctx context.Context, order api.Assignment, k *kit) (err err
 	if err := a.fetch(ctx, order.Job, order.Description); err != nil {
 		return err
 	}
-	var job api.Job
+	var job spec.Job
 	text, err := os.ReadFile(a.Blobs.Path(order.Job, order.Description))
 	if err == nil {
 		err = json.Unmarshal(text, &job)
@@ -65,12 +65,12 @@ func (a *Agent) pack(ctx context.Context, order api.Assignment, k *kit) (err err
 
 	step := job.Steps[order.Attempt.Task.Step]
 	binary := step.Program.Binaries[runtime.GOOS+"/"+runtime.GOARCH]
-	needs := []api.Hash{order.Plan, order.Ranges, binary}
+	needs := []spec.Hash{order.Plan, order.Ranges, binary}
 	for _, file := range job.Files {
 		needs = append(needs, file.Blob)
 	}
 	for _, input := range step.Inputs {
-		if order.Attempt.Task.Kind != api.KindReduce {
+		if order.Attempt.Task.Kind != spec.KindReduce {
 			needs = append(needs, input.Blob)
 		}
 	}
@@ -82,9 +82,9 @@ func (a *Agent) pack(ctx context.Context, order api.Assignment, k *kit) (err err
 	return os.Chmod(k.argv[0], 0o700)
 }
 
-func (a *Agent) fetch(ctx context.Context, job string, hashes ...api.Hash) error {
+func (a *Agent) fetch(ctx context.Context, job string, hashes ...spec.Hash) error {
 	leader, _ := a.Cluster.Leader()
-	hashes = slices.DeleteFunc(hashes, func(hash api.Hash) bool { return hash == "" })
+	hashes = slices.DeleteFunc(hashes, func(hash spec.Hash) bool { return hash == "" })
 	return a.Blobs.Fetch(ctx, job, blobs.Pull{Hashes: hashes, From: leader.ID})
 }
 

@@ -5,20 +5,20 @@ import (
 	"errors"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 // run is an attempt while it holds a slot.
 type run struct {
-	api.Assignment
+	spec.Assignment
 	// cancel stops it: with a failure as the cause if that is to be its result, and otherwise with nil.
 	cancel      context.CancelCauseFunc
 	scratchFree int64
 	// sources holds the map completions that a reducer has not yet taken.
-	sources chan []api.Source
+	sources chan []spec.Source
 
 	// The agent's lock guards these.
-	record api.Attempt
+	record spec.Attempt
 	disk   *volume
 }
 
@@ -30,12 +30,12 @@ func (a *Agent) begin(ctx context.Context) {
 			return
 		}
 		attempt, cancel := context.WithCancelCause(ctx)
-		r := &run{Assignment: order, cancel: cancel, scratchFree: a.scratchFree, sources: make(chan []api.Source, 1)}
-		r.record = api.Attempt{
+		r := &run{Assignment: order, cancel: cancel, scratchFree: a.scratchFree, sources: make(chan []spec.Source, 1)}
+		r.record = spec.Attempt{
 			ID: order.Attempt, Node: a.name, Slot: a.pool.take(order.Job), Speculative: order.Speculative,
-			State: api.Running, Started: time.Now(),
+			State: spec.Running, Started: time.Now(),
 		}
-		if order.Attempt.Task.Kind == api.KindReduce {
+		if order.Attempt.Task.Kind == spec.KindReduce {
 			a.offer(r, a.ledger.Sources(order.Job))
 		}
 		a.running[order.Attempt] = r
@@ -50,11 +50,11 @@ func (a *Agent) begin(ctx context.Context) {
 }
 
 // offer passes map completions to a reducer without waiting for it. Callers hold the agent's lock.
-func (a *Agent) offer(r *run, news []api.Source) {
+func (a *Agent) offer(r *run, news []spec.Source) {
 	if len(news) == 0 {
 		return
 	}
-	var all []api.Source
+	var all []spec.Source
 	select {
 	case all = <-r.sources:
 	default:
@@ -70,7 +70,7 @@ func (a *Agent) offer(r *run, news []api.Source) {
 const noteAfter = 200 * time.Millisecond
 
 // advance takes in an attempt's progress.
-func (a *Agent) advance(r *run, progress api.Progress) {
+func (a *Agent) advance(r *run, progress spec.Progress) {
 	now := time.Now()
 	a.mu.Lock()
 	if progress.Phase.FollowsCopy() && !r.record.Progress.Phase.FollowsCopy() {
@@ -85,32 +85,32 @@ func (a *Agent) advance(r *run, progress api.Progress) {
 	}
 }
 
-var errUnwanted = api.Failf(api.CauseTask, "the attempt was stopped")
+var errUnwanted = spec.Failf(spec.CauseTask, "the attempt was stopped")
 
 // conclude gives an attempt that was stopped the reason for that as its result.
-func conclude(attempt context.Context, result api.Result) api.Result {
+func conclude(attempt context.Context, result spec.Result) spec.Result {
 	if attempt.Err() == nil {
 		return result
 	}
-	if failure, ok := errors.AsType[*api.Failure](context.Cause(attempt)); ok {
-		return api.Result{Failure: failure}
+	if failure, ok := errors.AsType[*spec.Failure](context.Cause(attempt)); ok {
+		return spec.Result{Failure: failure}
 	}
-	return api.Result{Failure: errUnwanted}
+	return spec.Result{Failure: errUnwanted}
 }
 
 // end records an attempt, and gives its slot to the next.
-func (a *Agent) end(ctx context.Context, r *run, result api.Result, profile api.Profile) {
+func (a *Agent) end(ctx context.Context, r *run, result spec.Result, profile spec.Profile) {
 	a.mu.Lock()
 	record := r.record
 	a.mu.Unlock()
 	switch now := time.Now(); result.Failure {
 	case nil:
-		record.End(api.Succeeded, now)
-		record.Progress, record.Counters, record.Profile = api.Progress{}, result.Counters, profile
+		record.End(spec.Succeeded, now)
+		record.Progress, record.Counters, record.Profile = spec.Progress{}, result.Counters, profile
 	case errUnwanted:
-		record.End(api.Cancelled, now)
+		record.End(spec.Cancelled, now)
 	default:
-		record.End(api.Failed, now)
+		record.End(spec.Failed, now)
 		record.Failure = result.Failure
 		a.Logger.Warn("an attempt failed", "job", r.Job, "attempt", r.Attempt, "error", result.Failure.Message)
 	}
@@ -128,7 +128,7 @@ func (a *Agent) end(ctx context.Context, r *run, result api.Result, profile api.
 	}
 	a.ledger.Finish(r.Attempt, result)
 	if c := a.claims[r.Job]; c != nil && c.Attempt == r.Attempt {
-		c.finished = record.State != api.Cancelled
+		c.finished = record.State != spec.Cancelled
 	}
 	a.begin(ctx)
 	a.news.Ring()

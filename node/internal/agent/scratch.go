@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/disk"
-	"github.com/shuffled/shuffled/node/internal/link"
+	"github.com/shuffled/shuffled/internal/sched/link"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/disk"
 	"github.com/shuffled/shuffled/shuffle"
 )
 
@@ -30,7 +30,7 @@ type Scratch struct {
 // folder names an attempt's folder, on whichever disk.
 type folder struct {
 	job string
-	id  api.AttemptID
+	id  spec.AttemptID
 }
 
 type volume struct {
@@ -53,7 +53,7 @@ func NewScratch(roots []string, dataDir string) (*Scratch, error) {
 	s := &Scratch{places: map[folder]*place{}}
 	for _, root := range roots {
 		if err := os.MkdirAll(root, 0o700); err != nil {
-			return nil, api.Failf(api.CauseRequest, "cannot use the scratch folder: %v; choose another with --scratch-dir", err)
+			return nil, spec.Failf(spec.CauseRequest, "cannot use the scratch folder: %v; choose another with --scratch-dir", err)
 		}
 		s.volumes = append(s.volumes, &volume{root: root, guarded: disk.Same(root, dataDir)})
 	}
@@ -119,16 +119,16 @@ func (s *Scratch) Free() int64 {
 	return free
 }
 
-func (v *volume) exhausted() *api.Failure {
+func (v *volume) exhausted() *spec.Failure {
 	if v.guarded && disk.Measure(v.root).Low() {
-		return api.Failf(api.CauseDisk, "no space is left on the disk of the scratch folder %s, but for what the node's own files need: "+
+		return spec.Failf(spec.CauseDisk, "no space is left on the disk of the scratch folder %s, but for what the node's own files need: "+
 			"free some, or add a disk with --scratch-dir", v.root)
 	}
 	return nil
 }
 
 // open makes an attempt's folder, on the next disk that works. A chore writes nothing, so it needs no such disk.
-func (s *Scratch) open(job string, id api.AttemptID) (*place, error) {
+func (s *Scratch) open(job string, id spec.AttemptID) (*place, error) {
 	var failure error
 	for _, v := range s.inTurn() {
 		p := &place{volume: v, folder: folder{job, id}, dir: filepath.Join(v.root, job, id.String()), shared: filepath.Join(v.root, job, "shared")}
@@ -147,7 +147,7 @@ func (s *Scratch) open(job string, id api.AttemptID) (*place, error) {
 		if err == nil {
 			return p, nil
 		}
-		broken := api.Failf(api.CauseDisk, "cannot write in the scratch folder: %v", err)
+		broken := spec.Failf(spec.CauseDisk, "cannot write in the scratch folder: %v", err)
 		s.close(p, broken, false)
 		failure = broken
 	}
@@ -165,13 +165,13 @@ func (s *Scratch) inTurn() []*volume {
 }
 
 // close removes an attempt's folder, unless it is to be kept for its map output.
-func (s *Scratch) close(p *place, failure *api.Failure, keep bool) {
+func (s *Scratch) close(p *place, failure *spec.Failure, keep bool) {
 	if !keep {
 		_ = os.RemoveAll(p.dir) // What stays goes with the job's folder.
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if failure != nil && failure.Cause == api.CauseDisk {
+	if failure != nil && failure.Cause == spec.CauseDisk {
 		p.volume.failed = time.Now()
 	}
 	if p.finished = keep; !keep {

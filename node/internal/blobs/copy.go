@@ -14,7 +14,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/node/internal/cluster"
 )
 
@@ -27,7 +27,7 @@ const (
 
 // Pull asks a node to fetch the blobs of a job that it lacks.
 type Pull struct {
-	Hashes []api.Hash `json:"hashes"`
+	Hashes []spec.Hash `json:"hashes"`
 	// From is the ID of a node that has them.
 	From string `json:"from,omitempty"`
 	// Enclosed holds the small ones among them, which saves a request for each.
@@ -58,7 +58,7 @@ func (s *Store) Fetch(ctx context.Context, job string, pull Pull) error {
 // Keep is Fetch for a node that will be counted among those that have the blobs.
 func (s *Store) Keep(ctx context.Context, job string, pull Pull) error {
 	for _, content := range pull.Enclosed {
-		if s.has(job, api.Hash(fmt.Sprintf("%x", sha256.Sum256(content)))) {
+		if s.has(job, spec.Hash(fmt.Sprintf("%x", sha256.Sum256(content)))) {
 			continue
 		}
 		if _, err := s.Add(job, bytes.NewReader(content)); err != nil {
@@ -71,7 +71,7 @@ func (s *Store) Keep(ctx context.Context, job string, pull Pull) error {
 	return s.persist(job)
 }
 
-func (s *Store) download(ctx context.Context, job string, hash api.Hash, from string) error {
+func (s *Store) download(ctx context.Context, job string, hash spec.Hash, from string) error {
 	if s.check(job, hash); s.has(job, hash) {
 		return nil
 	}
@@ -88,7 +88,7 @@ func (s *Store) download(ctx context.Context, job string, hash api.Hash, from st
 		}
 		first = cmp.Or(first, err)
 	}
-	return api.Failf(api.CauseUnavailable, "node %s cannot get a file of job %s, %s, which is missing or damaged there, from another node: %v; "+
+	return spec.Failf(spec.CauseUnavailable, "node %s cannot get a file of job %s, %s, which is missing or damaged there, from another node: %v; "+
 		"start a node that has it, or submit the job again",
 		s.peers.Self().Name, job, s.Path(job, hash), cmp.Or(first, errors.New("there is none")))
 }
@@ -99,7 +99,7 @@ func (s *Store) others() []cluster.Member {
 }
 
 // Spread returns once a majority of the voters has the blobs, which this node has. The rest fetch them in their own time.
-func (s *Store) Spread(ctx context.Context, job string, hashes ...api.Hash) error {
+func (s *Store) Spread(ctx context.Context, job string, hashes ...spec.Hash) error {
 	asked := slices.DeleteFunc(s.others(), func(m cluster.Member) bool { return !m.Voter })
 	voters, have := len(asked), 0
 	answers := make(chan error, voters+1)
@@ -114,7 +114,7 @@ func (s *Store) Spread(ctx context.Context, job string, hashes ...api.Hash) erro
 	why := errors.New("this node has not joined a cluster")
 	for pending := voters; have <= voters/2; pending-- {
 		if pending == 0 {
-			return api.Failf(api.CauseUnavailable, "the job's files reached %d of %d voters, which is no majority: %v", have, voters, why)
+			return spec.Failf(spec.CauseUnavailable, "the job's files reached %d of %d voters, which is no majority: %v", have, voters, why)
 		}
 		select {
 		case err := <-answers:
@@ -129,7 +129,7 @@ func (s *Store) Spread(ctx context.Context, job string, hashes ...api.Hash) erro
 }
 
 // Send returns once another node has the blobs.
-func (s *Store) Send(ctx context.Context, to cluster.Member, job string, hashes []api.Hash) error {
+func (s *Store) Send(ctx context.Context, to cluster.Member, job string, hashes []spec.Hash) error {
 	pull, err := json.Marshal(Pull{Hashes: hashes, From: s.peers.Self().ID, Enclosed: s.small(job, hashes)})
 	if err != nil {
 		return err
@@ -141,7 +141,7 @@ func (s *Store) Send(ctx context.Context, to cluster.Member, job string, hashes 
 }
 
 // small returns the content of as many blobs as may be enclosed. The receiver asks for the rest, or for one that is damaged.
-func (s *Store) small(job string, hashes []api.Hash) (contents [][]byte) {
+func (s *Store) small(job string, hashes []spec.Hash) (contents [][]byte) {
 	room := int64(maxEnclosed)
 	for _, hash := range hashes {
 		if info, err := os.Stat(s.Path(job, hash)); err != nil || info.Size() > room {
@@ -156,7 +156,7 @@ func (s *Store) small(job string, hashes []api.Hash) (contents [][]byte) {
 
 func (s *Store) ask(ctx context.Context, method string, peer cluster.Member, path string, body []byte, read func(io.Reader) error) error {
 	url := fmt.Sprintf("https://%s/v1/peers/%s/jobs/%s", peer.Addr, peer.ID, path)
-	if err := api.Exchange(ctx, s.client, method, url, bytes.NewReader(body), silence, read); err != nil {
+	if err := spec.Exchange(ctx, s.client, method, url, bytes.NewReader(body), silence, read); err != nil {
 		return fmt.Errorf("%s: %w", peer.Name, err)
 	}
 	return nil

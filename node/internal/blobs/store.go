@@ -20,9 +20,9 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/disk"
-	"github.com/shuffled/shuffled/internal/task"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/disk"
 	"github.com/shuffled/shuffled/node/internal/cluster"
 )
 
@@ -55,7 +55,7 @@ func Open(root string, durable bool, peers Peers, client *http.Client) (*Store, 
 			return nil, err
 		}
 		for _, entry := range entries {
-			s.inherited.Store(s.Path(job, api.Hash(entry.Name())), true)
+			s.inherited.Store(s.Path(job, spec.Hash(entry.Name())), true)
 		}
 	}
 	return s, s.syncFolder(filepath.Dir(root))
@@ -80,20 +80,20 @@ func (s *Store) persist(job string) error {
 func (s *Store) Dir(job string) string { return filepath.Join(s.root, job) }
 
 // Path is the file of a blob.
-func (s *Store) Path(job string, hash api.Hash) string {
+func (s *Store) Path(job string, hash spec.Hash) string {
 	return filepath.Join(s.root, job, string(hash))
 }
 
 // CheckHash refuses what is not a blob's name, and so might lead out of the store.
-func CheckHash(hash api.Hash) error {
+func CheckHash(hash spec.Hash) error {
 	if sum, err := hex.DecodeString(string(hash)); err != nil || len(sum) != 32 {
-		return api.Failf(api.CauseRequest, "%q is not a SHA-256 hash", hash)
+		return spec.Failf(spec.CauseRequest, "%q is not a SHA-256 hash", hash)
 	}
 	return nil
 }
 
 // Add stores content on this node, and returns its name. Until Spread or Keep, a power cut may take it, though only whole.
-func (s *Store) Add(job string, content io.Reader) (api.Hash, error) {
+func (s *Store) Add(job string, content io.Reader) (spec.Hash, error) {
 	if err := os.MkdirAll(s.Dir(job), 0o700); err != nil {
 		return "", s.diskFailure(err)
 	}
@@ -108,11 +108,11 @@ func (s *Store) Add(job string, content io.Reader) (api.Hash, error) {
 }
 
 func (s *Store) diskFailure(err error) error {
-	return api.Failf(api.CauseUnavailable, "node %s cannot write to its data directory: %v", s.peers.Self().Name, err)
+	return spec.Failf(spec.CauseUnavailable, "node %s cannot write to its data directory: %v", s.peers.Self().Name, err)
 }
 
 // Put is Add for content whose name is known, and checks it.
-func (s *Store) Put(job string, hash api.Hash, content io.Reader) error {
+func (s *Store) Put(job string, hash spec.Hash, content io.Reader) error {
 	got, err := s.Add(job, content)
 	if err == nil && got != hash {
 		return fmt.Errorf("a file of job %s changed on its way: its hash is %s, not %s", job, got, hash)
@@ -120,14 +120,14 @@ func (s *Store) Put(job string, hash api.Hash, content io.Reader) error {
 	return err
 }
 
-func (s *Store) has(job string, hash api.Hash) bool {
+func (s *Store) has(job string, hash spec.Hash) bool {
 	_, unchecked := s.inherited.Load(s.Path(job, hash))
 	_, err := os.Stat(s.Path(job, hash))
 	return !unchecked && err == nil
 }
 
 // check removes an inherited blob whose content is not what its name says.
-func (s *Store) check(job string, hash api.Hash) {
+func (s *Store) check(job string, hash spec.Hash) {
 	path := s.Path(job, hash)
 	if _, unchecked := s.inherited.Load(path); !unchecked {
 		return

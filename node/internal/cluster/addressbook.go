@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/shuffled/shuffled/consensus"
-	"github.com/shuffled/shuffled/internal/disk"
+	"github.com/shuffled/shuffled/internal/sys/disk"
 )
 
 // An addressBook holds, by ID, how each member was last seen. The log knows only how it joined, and gossip forgets

@@ -16,7 +16,7 @@ import (
 
 	"github.com/shuffled/shuffled/configs"
 	"github.com/shuffled/shuffled/consensus"
-	"github.com/shuffled/shuffled/internal/transport"
+	"github.com/shuffled/shuffled/internal/sys/transport"
 	"github.com/shuffled/shuffled/membership"
 )
 

@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/shuffled/shuffled/consensus"
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/disk"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/disk"
 )
 
 // format is the version of the data directory. It rises only when an older release would misread it.
@@ -59,7 +59,7 @@ const damageRemedy = "The node may have forgotten its votes, so it cannot start 
 // explainDamage adds the remedy to the error of a damaged log, and returns any other as it is.
 func explainDamage(err error) error {
 	if damage, ok := errors.AsType[*consensus.DamageError](err); ok {
-		return api.Failf(api.CauseRequest, "%v. %s", damage, damageRemedy)
+		return spec.Failf(spec.CauseRequest, "%v. %s", damage, damageRemedy)
 	}
 	return err
 }
@@ -77,7 +77,7 @@ type dataDir struct {
 // lockDataDir takes the directory for this process, and reads its identity.
 func lockDataDir(path string) (*dataDir, error) {
 	if path == "" {
-		return nil, api.Failf(api.CauseRequest, "this account has no home to hold a data directory: give --data-dir")
+		return nil, spec.Failf(spec.CauseRequest, "this account has no home to hold a data directory: give --data-dir")
 	}
 	d := &dataDir{path: path}
 	err := d.acquire()
@@ -87,7 +87,7 @@ func lockDataDir(path string) (*dataDir, error) {
 		}
 	}
 	if err != nil {
-		return nil, api.Failf(api.CauseRequest, "data directory %s %v", path, err)
+		return nil, spec.Failf(spec.CauseRequest, "data directory %s %v", path, err)
 	}
 	return d, nil
 }

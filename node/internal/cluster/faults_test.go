@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/shuffled/shuffled/consensus"
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 func TestVotersGrowToThreeThenFiveOnceTheyArePrepared(t *testing.T) {
@@ -196,7 +196,7 @@ func TestRecoverALostMajority(t *testing.T) {
 	s.commit("accepted", nodes...)
 	survivor := nodes[2]
 	_, err := Recover(survivor.config, &journal{})
-	if failure, _ := errors.AsType[*api.Failure](err); failure == nil || !strings.Contains(failure.Message, "in use") {
+	if failure, _ := errors.AsType[*spec.Failure](err); failure == nil || !strings.Contains(failure.Message, "in use") {
 		t.Fatalf("recovering a running node: %v", err)
 	}
 	for _, n := range nodes {

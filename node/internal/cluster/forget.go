@@ -3,7 +3,7 @@ package cluster
 import (
 	"context"
 
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 // Forget removes the dead members that have this name or address. Only the leader can. One that returns is taken back.
@@ -11,13 +11,13 @@ func (c *Cluster) Forget(ctx context.Context, name string) error {
 	named := filter(c.Members(), func(m Member) bool { return m.Name == name || m.Addr == name })
 	dead := filter(named, func(m Member) bool { return !m.Alive })
 	if len(named) == 0 {
-		return api.Failf(api.CauseRequest, "no node is named %q: `shuffled nodes` lists them", name)
+		return spec.Failf(spec.CauseRequest, "no node is named %q: `shuffled nodes` lists them", name)
 	} else if len(dead) == 0 {
-		return api.Failf(api.CauseRequest, "node %s is running: stop it first, with `shuffled drain %[1]s`", name)
+		return spec.Failf(spec.CauseRequest, "node %s is running: stop it first, with `shuffled drain %[1]s`", name)
 	}
 	for _, m := range dead {
 		if err := c.log.Remove(ctx, m.ID); err != nil {
-			return api.Failf(api.CauseUnavailable, "cannot forget node %s yet: %v", name, err)
+			return spec.Failf(spec.CauseUnavailable, "cannot forget node %s yet: %v", name, err)
 		}
 	}
 	return nil

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/shuffled/shuffled/consensus"
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/transport"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/transport"
 )
 
 // A greeting opens every connection between nodes but HTTP: the dialer sends its own, and the other end answers with
@@ -43,7 +43,7 @@ const (
 var errRefused = errors.New("refused")
 
 func (c *Cluster) greeting() greeting {
-	own := greeting{Protocol: api.Protocol, Cluster: c.ID(), Node: c.nodeID, Name: c.name, Addr: c.addr, Applied: c.log.Applied()}
+	own := greeting{Protocol: spec.Protocol, Cluster: c.ID(), Node: c.nodeID, Name: c.name, Addr: c.addr, Applied: c.log.Applied()}
 	if own.Cluster == "" && c.options.Config.BootstrapExpect > 0 {
 		own.Founders = slices.Sorted(slices.Values(c.options.Config.Join))
 	}

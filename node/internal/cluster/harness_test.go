@@ -15,8 +15,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/shuffled/shuffled/configs"
-	"github.com/shuffled/shuffled/internal/clustertest"
-	"github.com/shuffled/shuffled/internal/transport"
+	"github.com/shuffled/shuffled/internal/sys/transport"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 func TestMain(m *testing.M) {

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/shuffled/shuffled/consensus"
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/transport"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/transport"
 	"github.com/shuffled/shuffled/membership"
 )
 
@@ -168,7 +168,7 @@ func (c *Cluster) enter(id string) error {
 	c.id.Store(&id)
 	gossip, err := membership.Start(membership.Options{
 		Self:     membership.Member{ID: c.nodeID, Addr: c.gossipAddr, Meta: c.meta()},
-		Label:    fmt.Sprintf("%s/%d", id, api.Protocol),
+		Label:    fmt.Sprintf("%s/%d", id, spec.Protocol),
 		Key:      c.secret.GossipKey(),
 		Packets:  c.port.Packets(),
 		Listener: c.port.Listener(transport.Gossip),

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/shuffled/shuffled/configs"
-	"github.com/shuffled/shuffled/internal/transport"
+	"github.com/shuffled/shuffled/internal/sys/transport"
 )
 
 func TestJoinerWaitsForItsSeedAndNeverFounds(t *testing.T) {

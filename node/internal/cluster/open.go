@@ -11,8 +11,8 @@ import (
 	"syscall"
 
 	"github.com/shuffled/shuffled/consensus"
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/transport"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/transport"
 )
 
 // open takes what the node needs. Whatever can show the request to be wrong comes before whatever leaves a trace.
@@ -51,14 +51,14 @@ func (c *Cluster) open(ctx context.Context) (err error) {
 	return nil
 }
 
-func wrongRequest(err error) error { return api.Failf(api.CauseRequest, "%v", err) }
+func wrongRequest(err error) error { return spec.Failf(spec.CauseRequest, "%v", err) }
 
 func (c *Cluster) bind(ctx context.Context) (err error) {
 	config := c.options.Config
 	if c.port, err = transport.Listen(config.Bind); errors.Is(err, syscall.EADDRINUSE) {
-		return api.Failf(api.CauseRequest, "the port of %s is in use: stop what holds it, or choose another with --bind", config.Bind)
+		return spec.Failf(spec.CauseRequest, "the port of %s is in use: stop what holds it, or choose another with --bind", config.Bind)
 	} else if err != nil {
-		return api.Failf(api.CauseRequest, "cannot use --bind %s: %v", config.Bind, err)
+		return spec.Failf(spec.CauseRequest, "cannot use --bind %s: %v", config.Bind, err)
 	}
 	if c.addr, c.gossipAddr, err = advertise(ctx, c.port.Addr(), config.Advertise, config.Join); err != nil {
 		return wrongRequest(err)

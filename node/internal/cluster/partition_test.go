@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/clustertest"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 // A network stands between nodes, which advertise its relays, and can cut them all off from each other.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/shuffled/shuffled/configs"
 	"github.com/shuffled/shuffled/consensus"
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 const recoveryReport = `This node is now the only voter of a new cluster, %s, with its log up to entry %d.
@@ -25,7 +25,7 @@ Nodes of the old cluster, %s, are refused.
 // the operator. machine must be new.
 func Recover(config configs.Config, machine consensus.Machine) (report string, err error) {
 	if _, err := os.Stat(config.DataDir); err != nil {
-		return "", api.Failf(api.CauseRequest, "no data directory to recover: %v", err)
+		return "", spec.Failf(spec.CauseRequest, "no data directory to recover: %v", err)
 	}
 	dir, err := lockDataDir(config.DataDir)
 	if err != nil {
@@ -34,7 +34,7 @@ func Recover(config configs.Config, machine consensus.Machine) (report string, e
 	defer func() { err = errors.Join(err, dir.unlock()) }()
 	old := dir.identity
 	if old.Cluster == "" {
-		return "", api.Failf(api.CauseRequest, "data directory %s has never belonged to a cluster", config.DataDir)
+		return "", spec.Failf(spec.CauseRequest, "data directory %s has never belonged to a cluster", config.DataDir)
 	}
 	if err := consensus.Check(dir.logDir()); err != nil {
 		return "", explainDamage(err)

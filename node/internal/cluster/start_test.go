@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/shuffled/shuffled/configs"
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/clustertest"
-	"github.com/shuffled/shuffled/internal/transport"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/transport"
+	"github.com/shuffled/shuffled/test/clustertest"
 )
 
 func TestLoneFounderLeadsWithoutATimeoutAndKeepsItsIdentity(t *testing.T) {
@@ -84,7 +84,7 @@ func TestWrongRequests(t *testing.T) {
 		config := s.config("n")
 		test.change(&config)
 		_, err := s.tryStart(config)
-		if failure, _ := errors.AsType[*api.Failure](err); failure == nil || failure.Cause != api.CauseRequest || !strings.Contains(failure.Message, test.want) {
+		if failure, _ := errors.AsType[*spec.Failure](err); failure == nil || failure.Cause != spec.CauseRequest || !strings.Contains(failure.Message, test.want) {
 			t.Errorf("%s: got %v, want a wrong request that says %q", test.name, err, test.want)
 		}
 	}

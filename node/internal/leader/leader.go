@@ -10,11 +10,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/sched/link"
+	"github.com/shuffled/shuffled/internal/sched/scheduler"
+	"github.com/shuffled/shuffled/internal/sched/state"
+	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/node/internal/blobs"
-	"github.com/shuffled/shuffled/node/internal/link"
-	"github.com/shuffled/shuffled/node/internal/scheduler"
-	"github.com/shuffled/shuffled/node/internal/state"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 )
 
 // ErrNotLeading is returned for a request that reaches a node outside its term.
-var ErrNotLeading = api.Failf(api.CauseUnavailable, "the cluster is electing a leader")
+var ErrNotLeading = spec.Failf(spec.CauseUnavailable, "the cluster is electing a leader")
 
 // Cluster is the log, and who else is there.
 type Cluster interface {
@@ -40,9 +40,9 @@ type Leader struct {
 	Machine *state.Machine
 	Blobs   *blobs.Store
 	// Defaults are the settings for jobs that do not give them.
-	Defaults api.Settings
+	Defaults spec.Settings
 	// Witness returns, by the ID of each node that answers, how its sight of the files differs from the client's, or "".
-	Witness func(context.Context, []api.Witness) map[string]string
+	Witness func(context.Context, []spec.Witness) map[string]string
 	Logger  *slog.Logger
 
 	current atomic.Pointer[term]
@@ -210,7 +210,7 @@ func (l *Leader) record(ctx context.Context, facts ...state.Fact) (refusal strin
 	}
 	answer, err := l.Cluster.Propose(ctx, entry)
 	if err != nil {
-		return "", api.Failf(api.CauseUnavailable, "the leader could not reach a majority of the voters, or write to its data directory: %v", err)
+		return "", spec.Failf(spec.CauseUnavailable, "the leader could not reach a majority of the voters, or write to its data directory: %v", err)
 	}
 	return string(answer), nil
 }

@@ -11,10 +11,10 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/sched/link"
+	"github.com/shuffled/shuffled/internal/sched/state"
+	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/node/internal/cluster"
-	"github.com/shuffled/shuffled/node/internal/link"
-	"github.com/shuffled/shuffled/node/internal/state"
 )
 
 // alone is a cluster whose log is a function call.
@@ -51,14 +51,14 @@ func record(t *testing.T, l *Leader, facts ...state.Fact) {
 	synctest.Wait()
 }
 
-func win(kind api.Kind, result api.Result) state.Fact {
-	return state.Fact{Job: "job", Won: &state.Win{Attempt: api.AttemptID{Task: api.TaskID{Kind: kind}}, Node: "a", Result: result}}
+func win(kind spec.Kind, result spec.Result) state.Fact {
+	return state.Fact{Job: "job", Won: &state.Win{Attempt: spec.AttemptID{Task: spec.TaskID{Kind: kind}}, Node: "a", Result: result}}
 }
 
 func TestAWatcherOutlivesTheTermAndTheJob(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l, end := lead(t, nil)
-		record(t, l, state.Fact{Job: "job", Accepted: &state.Spec{Output: "/out", Steps: make([]api.StepRules, 1)}})
+		record(t, l, state.Fact{Job: "job", Accepted: &state.Spec{Output: "/out", Steps: make([]spec.StepRules, 1)}})
 		watched := make(chan error, 1)
 		go func() {
 			_, err := l.Status(t.Context(), "job", time.Minute)
@@ -70,8 +70,8 @@ func TestAWatcherOutlivesTheTermAndTheJob(t *testing.T) {
 		synctest.Wait()
 
 		// The next leader finishes the job, and this node follows.
-		record(t, l, win(api.KindPlan, api.Result{Plan: api.Plan{Maps: 1}}), win(api.KindMap, api.Result{}),
-			state.Fact{Job: "job", Committed: true}, win(api.KindPublish, api.Result{}))
+		record(t, l, win(spec.KindPlan, spec.Result{Plan: spec.Plan{Maps: 1}}), win(spec.KindMap, spec.Result{}),
+			state.Fact{Job: "job", Committed: true}, win(spec.KindPublish, spec.Result{}))
 		if err := <-watched; !errors.Is(err, ErrNotLeading) {
 			t.Errorf("the watcher got %v", err)
 		}
@@ -80,11 +80,11 @@ func TestAWatcherOutlivesTheTermAndTheJob(t *testing.T) {
 }
 
 func TestOnlyATrueLeaderSaysThatThereIsNoSuchJob(t *testing.T) {
-	for deposed, want := range map[error]api.Cause{nil: api.CauseRequest, errors.New("deposed"): api.CauseUnavailable} {
+	for deposed, want := range map[error]spec.Cause{nil: spec.CauseRequest, errors.New("deposed"): spec.CauseUnavailable} {
 		synctest.Test(t, func(t *testing.T) {
 			l, _ := lead(t, deposed)
 			_, err := l.Status(t.Context(), "job", 0)
-			if failure, ok := errors.AsType[*api.Failure](err); !ok || failure.Cause != want {
+			if failure, ok := errors.AsType[*spec.Failure](err); !ok || failure.Cause != want {
 				t.Errorf("got %v, want a failure with the cause %s", err, want)
 			}
 		})
@@ -101,7 +101,7 @@ func TestANodesOldLinkDoesNotSilenceItsNewOne(t *testing.T) {
 			return ours
 		}
 		report := func(conn net.Conn, serial uint64, slots int) {
-			node := link.Node{ID: "a", Boot: "1", Resources: api.Resources{Slots: slots}}
+			node := link.Node{ID: "a", Boot: "1", Resources: spec.Resources{Slots: slots}}
 			if err := json.NewEncoder(conn).Encode(link.Report{Node: node, Serial: serial}); err != nil {
 				t.Fatal(err)
 			}

@@ -6,23 +6,23 @@ import (
 	"strings"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/node/internal/state"
+	"github.com/shuffled/shuffled/internal/sched/state"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 // Leading reports whether this node is in a term.
 func (l *Leader) Leading() bool { return l.current.Load() != nil }
 
 // Status finds a job by its ID or key. It waits up to patience for a job that has not ended to do so.
-func (l *Leader) Status(ctx context.Context, name string, patience time.Duration) (api.Status, error) {
+func (l *Leader) Status(ctx context.Context, name string, patience time.Duration) (spec.Status, error) {
 	t := l.current.Load()
 	if t == nil {
-		return api.Status{}, ErrNotLeading
+		return spec.Status{}, ErrNotLeading
 	}
 	waiting, stop := context.WithTimeout(ctx, patience)
 	defer stop()
 	for {
-		var status api.Status
+		var status spec.Status
 		var found bool
 		var ended <-chan struct{}
 		leads := l.during(t, func() {
@@ -32,9 +32,9 @@ func (l *Leader) Status(ctx context.Context, name string, patience time.Duration
 		switch {
 		// A leader that was frozen or cut off may not know yet that another has accepted the job.
 		case !leads || !found && l.Cluster.VerifyLeader(ctx) != nil:
-			return api.Status{}, ErrNotLeading
+			return spec.Status{}, ErrNotLeading
 		case !found:
-			return status, api.Failf(api.CauseRequest, "no job has the ID %q: `shuffled jobs` lists them, and the cluster remembers the last %d", name, api.MaxFinishedJobs)
+			return status, spec.Failf(spec.CauseRequest, "no job has the ID %q: `shuffled jobs` lists them, and the cluster remembers the last %d", name, spec.MaxFinishedJobs)
 		case status.State.Ended() || waiting.Err() != nil:
 			return status, nil
 		}
@@ -47,7 +47,7 @@ func (l *Leader) Status(ctx context.Context, name string, patience time.Duration
 }
 
 // Cancel stops a job, unless it has committed or ended.
-func (l *Leader) Cancel(ctx context.Context, name string) (api.Status, error) {
+func (l *Leader) Cancel(ctx context.Context, name string) (spec.Status, error) {
 	status, err := l.Status(ctx, name, 0)
 	if err != nil || status.State.Ended() {
 		return status, err
@@ -73,24 +73,24 @@ func (l *Leader) Unlinked() (voters int) {
 }
 
 // Nodes lists the members by name. Outside a term it knows only what gossip and Raft say of them.
-func (l *Leader) Nodes() []api.Node {
-	var reported map[string]api.Node
+func (l *Leader) Nodes() []spec.Node {
+	var reported map[string]spec.Node
 	t := l.current.Load()
 	if t != nil {
 		l.during(t, func() { reported = t.scheduler.Nodes() })
 	}
-	var nodes []api.Node
+	var nodes []spec.Node
 	for _, member := range l.Cluster.Members() {
 		node, known := reported[member.ID]
 		if !known {
-			node = api.Node{Name: member.Name, Addr: member.Addr, State: api.Alive}
+			node = spec.Node{Name: member.Name, Addr: member.Addr, State: spec.Alive}
 		}
 		if !member.Alive {
-			node.State, node.Running = api.Dead, 0
+			node.State, node.Running = spec.Dead, 0
 		}
 		node.Voter, node.Leader = member.Voter, t != nil && member.ID == l.Cluster.Self().ID
 		nodes = append(nodes, node)
 	}
-	slices.SortStableFunc(nodes, func(a, b api.Node) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortStableFunc(nodes, func(a, b spec.Node) int { return strings.Compare(a.Name, b.Name) })
 	return nodes
 }

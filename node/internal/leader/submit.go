@@ -11,41 +11,41 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/sched/state"
+	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/node/internal/blobs"
-	"github.com/shuffled/shuffled/node/internal/state"
 )
 
 // Submit accepts a job once its description and files are on a majority, or attaches to the job that it repeats.
-func (l *Leader) Submit(ctx context.Context, job api.Job) (api.Status, error) {
+func (l *Leader) Submit(ctx context.Context, job spec.Job) (spec.Status, error) {
 	job.Settings = l.Defaults.With(job.Settings)
-	spec, err := specify(&job)
+	outline, err := specify(&job)
 	if err != nil {
-		return api.Status{}, err
+		return spec.Status{}, err
 	}
 	// Room is judged first, since a twin that is accepted between the two looks would seem to have taken the output.
 	noRoom := l.checkRoom(&job)
 	if earlier, err := l.Repeated(ctx, &job); err != nil {
-		return api.Status{}, err
+		return spec.Status{}, err
 	} else if earlier != nil {
 		return *earlier, nil
 	}
-	if err := cmp.Or(noRoom, l.checkPlatforms(spec)); err != nil {
-		return api.Status{}, err
+	if err := cmp.Or(noRoom, l.checkPlatforms(outline)); err != nil {
+		return spec.Status{}, err
 	}
 	var differences map[string]string
 	var looking sync.WaitGroup
 	if len(job.Witnesses) > 0 {
 		looking.Go(func() { differences = l.Witness(ctx, job.Witnesses) })
 	}
-	unsecured := l.secure(ctx, &job, &spec)
+	unsecured := l.secure(ctx, &job, &outline)
 	looking.Wait()
-	warnings, err := l.findBlind(&job, &spec, differences)
+	warnings, err := l.findBlind(&job, &outline, differences)
 	if err := cmp.Or(err, unsecured); err != nil {
-		return api.Status{}, err
+		return spec.Status{}, err
 	}
 
-	facts := append([]state.Fact{{Job: job.ID, Accepted: &spec}}, warnings...)
+	facts := append([]state.Fact{{Job: job.ID, Accepted: &outline}}, warnings...)
 	l.Machine.With(func(st *state.State) {
 		if len(st.Active) == 0 { // Nobody is ahead of the job, so it need not wait for an entry of the scheduler's.
 			facts = append(facts, state.Fact{Job: job.ID, Started: true})
@@ -53,9 +53,9 @@ func (l *Leader) Submit(ctx context.Context, job api.Job) (api.Status, error) {
 	})
 	refusal, err := l.record(ctx, facts...)
 	if err != nil {
-		return api.Status{}, err
+		return spec.Status{}, err
 	} else if refusal != "" {
-		return api.Status{}, api.Failf(api.CauseRequest, "%s", refusal)
+		return spec.Status{}, spec.Failf(spec.CauseRequest, "%s", refusal)
 	}
 	name := job.ID
 	l.Machine.With(func(st *state.State) {
@@ -67,9 +67,9 @@ func (l *Leader) Submit(ctx context.Context, job api.Job) (api.Status, error) {
 }
 
 // Repeated returns the status of the job that a submission would attach to, or nil if it would make a new job.
-func (l *Leader) Repeated(ctx context.Context, job *api.Job) (*api.Status, error) {
+func (l *Leader) Repeated(ctx context.Context, job *spec.Job) (*spec.Status, error) {
 	var id string
-	var refusal *api.Failure
+	var refusal *spec.Failure
 	l.Machine.With(func(st *state.State) { id, refusal = st.Repeated(job.ID, job.Key, job.Fingerprint) })
 	if refusal != nil {
 		return nil, refusal
@@ -81,7 +81,7 @@ func (l *Leader) Repeated(ctx context.Context, job *api.Job) (*api.Status, error
 }
 
 // checkRoom refuses a job for which the queue or its output path has no room, before its files are copied to the voters.
-func (l *Leader) checkRoom(job *api.Job) (err error) {
+func (l *Leader) checkRoom(job *spec.Job) (err error) {
 	l.Machine.With(func(st *state.State) {
 		if refusal := st.Refusal(job.Output.Path); refusal != nil {
 			err = refusal
@@ -91,38 +91,38 @@ func (l *Leader) checkRoom(job *api.Job) (err error) {
 }
 
 // specify checks a description, and takes from it what scheduling needs.
-func specify(job *api.Job) (state.Spec, error) {
+func specify(job *spec.Job) (state.Spec, error) {
 	const longest = 256
-	spec := state.Spec{
-		Protocol: api.Protocol, Key: job.Key, Fingerprint: job.Fingerprint,
+	outline := state.Spec{
+		Protocol: spec.Protocol, Key: job.Key, Fingerprint: job.Fingerprint,
 		Name: job.Name, Output: job.Output.Path, Blobs: job.Blobs(),
 	}
-	slices.Sort(spec.Blobs)
-	spec.Blobs = slices.Compact(spec.Blobs)
-	switch err := api.CheckJobID(job.ID); {
+	slices.Sort(outline.Blobs)
+	outline.Blobs = slices.Compact(outline.Blobs)
+	switch err := spec.CheckJobID(job.ID); {
 	case err != nil:
-		return spec, err
+		return outline, err
 	case len(job.Steps) == 0 || job.Output.Path == "":
-		return spec, api.Failf(api.CauseRequest, "a job needs a step and an output")
+		return outline, spec.Failf(spec.CauseRequest, "a job needs a step and an output")
 	case len(job.Name) > longest || len(job.Key) > longest:
-		return spec, api.Failf(api.CauseRequest, "the limit for a job's --name and --id is %d bytes", longest)
+		return outline, spec.Failf(spec.CauseRequest, "the limit for a job's --name and --id is %d bytes", longest)
 	}
 	var err error
-	spec.Steps, err = job.Rules()
-	return spec, err
+	outline.Steps, err = job.Rules()
+	return outline, err
 }
 
-func (l *Leader) checkPlatforms(spec state.Spec) error {
+func (l *Leader) checkPlatforms(outline state.Spec) error {
 	var offered []string
 	for _, node := range l.Nodes() {
 		if node.Platform != "" && !slices.Contains(offered, node.Platform) {
 			offered = append(offered, node.Platform)
 		}
 	}
-	for _, step := range spec.Steps {
+	for _, step := range outline.Steps {
 		runs := func(platform string) bool { return slices.Contains(offered, platform) }
 		if len(offered) > 0 && len(step.Platforms) > 0 && !slices.ContainsFunc(step.Platforms, runs) {
-			return api.Failf(api.CauseRequest, "the job's binary is built for %s, but the nodes are %s: build it with their GOOS and GOARCH",
+			return spec.Failf(spec.CauseRequest, "the job's binary is built for %s, but the nodes are %s: build it with their GOOS and GOARCH",
 				strings.Join(step.Platforms, ", "), strings.Join(offered, ", "))
 		}
 	}
@@ -131,7 +131,7 @@ func (l *Leader) checkPlatforms(spec state.Spec) error {
 
 // findBlind keeps the job from the nodes that do not see its paths, and returns a warning for each.
 // It refuses the job if that is all of them.
-func (l *Leader) findBlind(job *api.Job, spec *state.Spec, differences map[string]string) ([]state.Fact, error) {
+func (l *Leader) findBlind(job *spec.Job, outline *state.Spec, differences map[string]string) ([]state.Fact, error) {
 	const ways = "put the data on a file system that every node mounts at that path, in s3:// or hdfs://, " +
 		"or in a folder that a node offers with --share, as node://NAME/path"
 	if len(job.Witnesses) == 0 {
@@ -144,34 +144,34 @@ func (l *Leader) findBlind(job *api.Job, spec *state.Spec, differences map[strin
 		reason, answered := differences[member.ID]
 		if reason == "" {
 			if sighted = sighted || member.Alive; answered {
-				spec.Sighted = append(spec.Sighted, member.ID)
+				outline.Sighted = append(outline.Sighted, member.ID)
 			}
 			continue
 		}
-		spec.Blind = append(spec.Blind, member.ID)
+		outline.Blind = append(outline.Blind, member.ID)
 		reasons = append(reasons, fmt.Sprintf("node %s %s", member.Name, reason))
 		warnings = append(warnings, state.Fact{Job: job.ID, Warned: fmt.Sprintf("node %s %s, and gets no task of this job: %s", member.Name, reason, ways)})
 	}
 	if !sighted {
-		return nil, api.Failf(api.CauseRequest, "%s: %s", strings.Join(reasons[:min(3, len(reasons))], "; "), ways)
+		return nil, spec.Failf(spec.CauseRequest, "%s: %s", strings.Join(reasons[:min(3, len(reasons))], "; "), ways)
 	}
 	return warnings, nil
 }
 
 // secure puts the job's description and files on a majority of the voters.
-func (l *Leader) secure(ctx context.Context, job *api.Job, spec *state.Spec) error {
+func (l *Leader) secure(ctx context.Context, job *spec.Job, outline *state.Spec) error {
 	description, err := json.Marshal(job)
 	if err != nil {
 		return err
 	}
-	if spec.Description, err = l.Blobs.Add(job.ID, bytes.NewReader(description)); err != nil {
+	if outline.Description, err = l.Blobs.Add(job.ID, bytes.NewReader(description)); err != nil {
 		l.makeWay(ctx, err)
 		return err
 	}
-	if err := l.Blobs.Fetch(ctx, job.ID, blobs.Pull{Hashes: spec.Blobs}); err != nil {
+	if err := l.Blobs.Fetch(ctx, job.ID, blobs.Pull{Hashes: outline.Blobs}); err != nil {
 		return err
 	}
-	return l.Blobs.Spread(ctx, job.ID, append([]api.Hash{spec.Description}, spec.Blobs...)...)
+	return l.Blobs.Spread(ctx, job.ID, append([]spec.Hash{outline.Description}, outline.Blobs...)...)
 }
 
 // makeWay hands over leadership, since this node's disk takes no job. The log has space of its own in reserve, so Raft

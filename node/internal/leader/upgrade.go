@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/node/internal/state"
+	"github.com/shuffled/shuffled/internal/sched/state"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 // upgradeJobs returns once every unfinished job is of this release's protocol version, or false if the term ends first.
@@ -16,7 +16,7 @@ func (l *Leader) upgradeJobs(ctx context.Context) bool {
 		if l.Machine.With(func(st *state.State) { outdated = st.Outdated() }); !outdated {
 			return true
 		}
-		_, err := l.record(ctx, state.Fact{Upgraded: api.Protocol})
+		_, err := l.record(ctx, state.Fact{Upgraded: spec.Protocol})
 		if err == nil {
 			return true
 		}

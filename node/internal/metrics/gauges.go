@@ -5,16 +5,16 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 // Reading is a node, and what it knows of its cluster, at one moment.
 type Reading struct {
-	api.Resources
+	spec.Resources
 	// Running is the number of slots in use.
 	Running int
 	// Jobs counts those that the cluster remembers.
-	Jobs map[api.State]int
+	Jobs map[spec.State]int
 	// LastFailure is when the last failed job ended, if one is remembered.
 	LastFailure time.Time
 
@@ -49,7 +49,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	number := map[bool]int64{true: 1}
 	r := g.read()
 
-	for _, state := range []api.State{api.Queued, api.Running, api.Succeeded, api.Failed, api.Cancelled} {
+	for _, state := range []spec.State{spec.Queued, spec.Running, spec.Succeeded, spec.Failed, spec.Cancelled} {
 		gauge("jobs", "Jobs that the cluster remembers.", int64(r.Jobs[state]), prometheus.Labels{"state": string(state)})
 	}
 	gauge("last_job_failure_timestamp_seconds", "When a job last failed, or 0.", max(0, r.LastFailure.Unix()), nil)
@@ -59,7 +59,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	gauge("memory_bytes", "The memory that this node's slots share.", r.Memory, nil)
 	gauge("scratch_free_bytes", "Free space on this node's scratch disks.", r.ScratchFree, nil)
 
-	for state, members := range map[api.NodeState]int{api.Alive: r.Alive, api.Dead: r.Dead} {
+	for state, members := range map[spec.NodeState]int{spec.Alive: r.Alive, spec.Dead: r.Dead} {
 		gauge("members", "The cluster's nodes, as this one sees them.", int64(members), prometheus.Labels{"state": string(state)})
 	}
 	gauge("voters", "Members that have a vote, dead ones too.", int64(r.Voters), nil)

@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 const namespace = "shuffled"
@@ -35,9 +35,9 @@ func New(read func() Reading) *Metrics {
 
 	m.attempts = m.counter("attempts_total", "Attempts that have ended on this node.", "kind", "state")
 	m.attemptSeconds = m.histogram("attempt_seconds", "The time that this node's successful attempts took.", "kind")
-	for _, kind := range []api.Kind{api.KindPlan, api.KindSample, api.KindMap, api.KindReduce, api.KindPublish, api.KindAbort} {
+	for _, kind := range []spec.Kind{spec.KindPlan, spec.KindSample, spec.KindMap, spec.KindReduce, spec.KindPublish, spec.KindAbort} {
 		m.attemptSeconds.WithLabelValues(string(kind))
-		for _, state := range []api.State{api.Succeeded, api.Failed, api.Cancelled} {
+		for _, state := range []spec.State{spec.Succeeded, spec.Failed, spec.Cancelled} {
 			m.attempts.WithLabelValues(string(kind), string(state))
 		}
 	}
@@ -47,14 +47,14 @@ func New(read func() Reading) *Metrics {
 	merges := m.counter("merges_total", "Merges that this node's reducers made before their final one.", "kind")
 	m.localBytes = fetched.WithLabelValues("local")
 	m.sums = map[string]prometheus.Counter{
-		api.RemoteShuffleBytes:   fetched.WithLabelValues("remote"),
-		api.MemoryToDiskMerges:   merges.WithLabelValues("memory_to_disk"),
-		api.DiskToDiskMerges:     merges.WithLabelValues("disk_to_disk"),
-		api.MemoryToMemoryMerges: merges.WithLabelValues("memory_to_memory"),
-		api.MapSpills:            m.counter("spills_total", "Runs that this node's maps have spilled.").WithLabelValues(),
-		api.FailedShuffle:        m.counter("fetch_failures_total", "Fetches that this node's reducers had to repeat.").WithLabelValues(),
-		api.BytesRead:            m.counter("read_bytes_total", "Input that this node's tasks have read.").WithLabelValues(),
-		api.BytesWritten:         m.counter("written_bytes_total", "Output that this node's tasks have written.").WithLabelValues(),
+		spec.RemoteShuffleBytes:   fetched.WithLabelValues("remote"),
+		spec.MemoryToDiskMerges:   merges.WithLabelValues("memory_to_disk"),
+		spec.DiskToDiskMerges:     merges.WithLabelValues("disk_to_disk"),
+		spec.MemoryToMemoryMerges: merges.WithLabelValues("memory_to_memory"),
+		spec.MapSpills:            m.counter("spills_total", "Runs that this node's maps have spilled.").WithLabelValues(),
+		spec.FailedShuffle:        m.counter("fetch_failures_total", "Fetches that this node's reducers had to repeat.").WithLabelValues(),
+		spec.BytesRead:            m.counter("read_bytes_total", "Input that this node's tasks have read.").WithLabelValues(),
+		spec.BytesWritten:         m.counter("written_bytes_total", "Output that this node's tasks have written.").WithLabelValues(),
 	}
 	return m
 }
@@ -73,10 +73,10 @@ func (m *Metrics) histogram(name, help string, labels ...string) *prometheus.His
 }
 
 // Ended counts an attempt that has ended.
-func (m *Metrics) Ended(a api.Attempt) {
+func (m *Metrics) Ended(a spec.Attempt) {
 	kind := string(a.ID.Task.Kind)
 	m.attempts.WithLabelValues(kind, string(a.State)).Inc()
-	if a.State != api.Succeeded {
+	if a.State != spec.Succeeded {
 		return
 	}
 	m.attemptSeconds.WithLabelValues(kind).Observe(a.Ended.Sub(a.Started).Seconds())
@@ -84,9 +84,9 @@ func (m *Metrics) Ended(a api.Attempt) {
 	for id, sum := range m.sums {
 		sum.Add(float64(max(0, a.Counters[id])))
 	}
-	m.localBytes.Add(float64(max(0, a.Counters[api.ReduceShuffleBytes]-a.Counters[api.RemoteShuffleBytes])))
+	m.localBytes.Add(float64(max(0, a.Counters[spec.ReduceShuffleBytes]-a.Counters[spec.RemoteShuffleBytes])))
 	for _, span := range a.Profile.Spans {
-		if span.Phase == api.PhaseCopy {
+		if span.Phase == spec.PhaseCopy {
 			m.fetchSeconds.Observe((span.End - span.Start).Seconds())
 		}
 	}

@@ -9,11 +9,11 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/node/internal/blobs"
 )
 
-var errStopping = api.Failf(api.CauseUnavailable, "the node is stopping")
+var errStopping = spec.Failf(spec.CauseUnavailable, "the node is stopping")
 
 // answer makes a handler of a function that may take its time. Meanwhile the client gets a sign of life each second.
 func answer[T any](f func(*http.Request) (T, error)) http.HandlerFunc {
@@ -75,14 +75,14 @@ func takeTurn(w http.ResponseWriter, r *http.Request, turns chan<- struct{}) boo
 func receive[In, Out any](f func(*http.Request, In) (Out, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var in In
-		decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, api.MaxDescriptionBytes))
+		decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, spec.MaxDescriptionBytes))
 		decoder.DisallowUnknownFields()
 		err := decoder.Decode(&in)
 		if _, large := errors.AsType[*http.MaxBytesError](err); large {
-			refuse(w, api.Failf(api.CauseRequest, "the job's description is over the limit of %s: name folders or globs rather than many files, "+
-				"and pass large values with --file", api.Size(api.MaxDescriptionBytes)))
+			refuse(w, spec.Failf(spec.CauseRequest, "the job's description is over the limit of %s: name folders or globs rather than many files, "+
+				"and pass large values with --file", spec.Size(spec.MaxDescriptionBytes)))
 		} else if err != nil {
-			refuse(w, api.Failf(api.CauseRequest, "reading the request: %v", err))
+			refuse(w, spec.Failf(spec.CauseRequest, "reading the request: %v", err))
 		} else {
 			answer(func(r *http.Request) (Out, error) { return f(r, in) })(w, r)
 		}
@@ -92,9 +92,9 @@ func receive[In, Out any](f func(*http.Request, In) (Out, error)) http.HandlerFu
 // checked refuses a job's ID or a hash, in the path, that is not safe as a file name.
 func checked(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		err := api.CheckJobID(r.PathValue("job"))
+		err := spec.CheckJobID(r.PathValue("job"))
 		if hash := r.PathValue("hash"); err == nil && hash != "" {
-			err = blobs.CheckHash(api.Hash(hash))
+			err = blobs.CheckHash(spec.Hash(hash))
 		}
 		if err != nil {
 			refuse(w, err)
@@ -105,14 +105,14 @@ func checked(next http.HandlerFunc) http.HandlerFunc {
 }
 
 func refuse(w http.ResponseWriter, err error) {
-	failure, ok := errors.AsType[*api.Failure](err)
+	failure, ok := errors.AsType[*spec.Failure](err)
 	if !ok {
-		failure = api.Failf(api.CauseTask, "%v", err)
+		failure = spec.Failf(spec.CauseTask, "%v", err)
 	}
 	switch failure.Cause {
-	case api.CauseRequest:
+	case spec.CauseRequest:
 		write(w, http.StatusBadRequest, failure)
-	case api.CauseUnavailable:
+	case spec.CauseUnavailable:
 		write(w, http.StatusServiceUnavailable, failure)
 	default:
 		write(w, http.StatusInternalServerError, failure)

@@ -9,16 +9,16 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
-func (s *Server) identity(*http.Request) (api.Identity, error) {
-	return api.Identity{Name: s.Cluster.Self().Name, Cluster: s.Cluster.ID(), Protocol: api.Protocol}, nil
+func (s *Server) identity(*http.Request) (spec.Identity, error) {
+	return spec.Identity{Name: s.Cluster.Self().Name, Cluster: s.Cluster.ID(), Protocol: spec.Protocol}, nil
 }
 
-func (s *Server) nodes(*http.Request) (api.Cluster, error) {
+func (s *Server) nodes(*http.Request) (spec.Cluster, error) {
 	nodes, tolerates := s.Leader.Nodes(), max(0, s.Cluster.Tolerates()-s.Leader.Unlinked())
-	return api.Cluster{ID: s.Cluster.ID(), Nodes: nodes, Tolerates: tolerates}, nil
+	return spec.Cluster{ID: s.Cluster.ID(), Nodes: nodes, Tolerates: tolerates}, nil
 }
 
 func (s *Server) jobs(w http.ResponseWriter, r *http.Request) {
@@ -35,20 +35,20 @@ func (s *Server) submit(w http.ResponseWriter, r *http.Request) {
 	}
 	defer func() { <-s.submitting }()
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Minute))
-	receive(func(r *http.Request, job api.Job) (api.Status, error) { return s.Leader.Submit(r.Context(), job) })(w, r)
+	receive(func(r *http.Request, job spec.Job) (spec.Status, error) { return s.Leader.Submit(r.Context(), job) })(w, r)
 }
 
-func (s *Server) repeated(r *http.Request) (*api.Status, error) {
+func (s *Server) repeated(r *http.Request) (*spec.Status, error) {
 	query := r.URL.Query()
-	return s.Leader.Repeated(r.Context(), &api.Job{Key: query.Get("key"), Fingerprint: query.Get("fingerprint")})
+	return s.Leader.Repeated(r.Context(), &spec.Job{Key: query.Get("key"), Fingerprint: query.Get("fingerprint")})
 }
 
-func (s *Server) status(r *http.Request) (api.Status, error) {
+func (s *Server) status(r *http.Request) (spec.Status, error) {
 	patience, _ := time.ParseDuration(r.URL.Query().Get("wait"))
 	return s.Leader.Status(r.Context(), r.PathValue("job"), min(patience, time.Minute))
 }
 
-func (s *Server) cancel(r *http.Request) (api.Status, error) {
+func (s *Server) cancel(r *http.Request) (spec.Status, error) {
 	return s.Leader.Cancel(r.Context(), r.PathValue("job"))
 }
 
@@ -60,7 +60,7 @@ func (s *Server) attempts(r *http.Request) (lines, error) {
 	return func(w io.Writer) {
 		var mu sync.Mutex
 		s.askAll(r.Context(), http.MethodGet, "/jobs/"+status.ID+"/attempts", nil, func(_ string, answer io.Reader) error {
-			return api.EachLine(answer, func(line []byte) error {
+			return spec.EachLine(answer, func(line []byte) error {
 				mu.Lock()
 				defer mu.Unlock()
 				_, err := w.Write(line)
@@ -73,10 +73,10 @@ func (s *Server) attempts(r *http.Request) (lines, error) {
 // upload takes a blob from a client, and passes it on at once: this node may be gone when the job is submitted.
 // Syncing a large one takes longer than a client bears silence, so all of this runs under answer.
 func (s *Server) upload(r *http.Request) (struct{}, error) {
-	job, hash := r.PathValue("job"), api.Hash(r.PathValue("hash"))
-	err := s.Blobs.Put(job, hash, http.MaxBytesReader(nil, r.Body, api.MaxShippedBytes))
+	job, hash := r.PathValue("job"), spec.Hash(r.PathValue("hash"))
+	err := s.Blobs.Put(job, hash, http.MaxBytesReader(nil, r.Body, spec.MaxShippedBytes))
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
-		err = api.Failf(api.CauseRequest, "a job's files and standard input are over the limit of %s: name large data as an input", api.Size(api.MaxShippedBytes))
+		err = spec.Failf(spec.CauseRequest, "a job's files and standard input are over the limit of %s: name large data as an input", spec.Size(spec.MaxShippedBytes))
 	}
 	if err == nil {
 		err = s.Blobs.Spread(r.Context(), job, hash)
@@ -85,9 +85,9 @@ func (s *Server) upload(r *http.Request) (struct{}, error) {
 }
 
 func (s *Server) log(w http.ResponseWriter, r *http.Request) {
-	var attempt api.AttemptID
+	var attempt spec.AttemptID
 	if err := attempt.UnmarshalText([]byte(r.PathValue("attempt"))); err != nil {
-		refuse(w, api.Failf(api.CauseRequest, "%v", err))
+		refuse(w, spec.Failf(spec.CauseRequest, "%v", err))
 		return
 	}
 	offset, _ := strconv.ParseInt(r.URL.Query().Get("offset"), 10, 64)

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"sync/atomic"
 
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 // crowd keeps clients from taking the file descriptors that tasks and other nodes need. Of the process's limit,
@@ -58,7 +58,7 @@ func (s *Server) forClients(next http.Handler) http.HandlerFunc {
 		defer s.crowd.requests.Add(-1)
 		if others > 0 && s.filesFor(others) >= s.crowd.openFiles/4 {
 			sendAway(w)
-			refuse(w, api.Failf(api.CauseUnavailable, "node %s is busy with other clients: try again, or raise its limit of %d open files (ulimit -n)",
+			refuse(w, spec.Failf(spec.CauseUnavailable, "node %s is busy with other clients: try again, or raise its limit of %d open files (ulimit -n)",
 				s.Cluster.Self().Name, s.crowd.openFiles))
 			return
 		}

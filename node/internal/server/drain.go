@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 // drain stops this node, unless that would cost the cluster its majority and the client has not said to force it.
@@ -67,7 +67,7 @@ func (s *Server) checkMajorityStays(ctx context.Context) error {
 	if majority := voters/2 + 1; staying >= majority || votersUp < majority || voters == 1 && self.Voter {
 		return ctx.Err()
 	}
-	return api.Failf(api.CauseRequest, "without node %s the cluster would have no majority of its %d voters, and all jobs would wait: %s. "+
+	return spec.Failf(spec.CauseRequest, "without node %s the cluster would have no majority of its %d voters, and all jobs would wait: %s. "+
 		"Start another node first, or add --force", self.Name, voters, strings.Join(absent, ", "))
 }
 

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/node/internal/blobs"
 )
 
@@ -20,7 +20,7 @@ import (
 const roundPatience = 2 * time.Second
 
 func (s *Server) blob(w http.ResponseWriter, r *http.Request) {
-	http.ServeFile(w, r, s.Blobs.Path(r.PathValue("job"), api.Hash(r.PathValue("hash"))))
+	http.ServeFile(w, r, s.Blobs.Path(r.PathValue("job"), spec.Hash(r.PathValue("hash"))))
 }
 
 func (s *Server) pull(w http.ResponseWriter, r *http.Request) {
@@ -36,7 +36,7 @@ func (s *Server) ownAttempts(r *http.Request) (lines, error) {
 }
 
 // look says how this node's sight of the files differs from the client's, if it does.
-func look(_ *http.Request, witnesses []api.Witness) (difference string, _ error) {
+func look(_ *http.Request, witnesses []spec.Witness) (difference string, _ error) {
 	for _, witness := range witnesses {
 		switch info, err := os.Stat(witness.Path); {
 		case err != nil && witness.Probe:
@@ -52,7 +52,7 @@ func look(_ *http.Request, witnesses []api.Witness) (difference string, _ error)
 
 // Witness asks every node to look at the files, this one too, so that a mount which hangs holds nobody up.
 // It returns what differs, or "", by the ID of each node that answers.
-func (s *Server) Witness(ctx context.Context, witnesses []api.Witness) map[string]string {
+func (s *Server) Witness(ctx context.Context, witnesses []spec.Witness) map[string]string {
 	ctx, cancel := context.WithTimeout(ctx, roundPatience)
 	defer cancel()
 	body, _ := json.Marshal(witnesses)
@@ -80,7 +80,7 @@ func (s *Server) askAll(ctx context.Context, method, path string, body []byte, r
 		}
 		asking.Go(func() {
 			url := fmt.Sprintf("https://%s/v1/peers/%s%s", member.Addr, member.ID, path)
-			_ = api.Exchange(ctx, s.Client, method, url, bytes.NewReader(body), roundPatience, func(answer io.Reader) error { return read(member.ID, answer) })
+			_ = spec.Exchange(ctx, s.Client, method, url, bytes.NewReader(body), roundPatience, func(answer io.Reader) error { return read(member.ID, answer) })
 		})
 	}
 	asking.Wait()

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/node/internal/cluster"
 	"github.com/shuffled/shuffled/node/internal/leader"
 )
@@ -47,10 +47,10 @@ func (s *Server) atLeaderIfAny(here http.Handler) http.HandlerFunc {
 func (s *Server) leaderless() error {
 	self := s.Cluster.Self().Name
 	if err := s.Cluster.DiskError(); err != nil {
-		return api.Failf(api.CauseUnavailable, "node %s cannot write to its data directory: %v", self, err)
+		return spec.Failf(spec.CauseUnavailable, "node %s cannot write to its data directory: %v", self, err)
 	}
 	if s.Cluster.ID() == "" {
-		return api.Failf(api.CauseUnavailable, "node %s has not joined a cluster yet: see its log", self)
+		return spec.Failf(spec.CauseUnavailable, "node %s has not joined a cluster yet: see its log", self)
 	}
 	var voters int
 	var missing []string
@@ -64,7 +64,7 @@ func (s *Server) leaderless() error {
 	if len(missing) == 0 || voters-len(missing) > voters/2 {
 		return leader.ErrNotLeading
 	}
-	return api.Failf(api.CauseUnavailable, "the cluster has no majority: node %s reaches %d of %d voters; start %s again, and accepted jobs go on",
+	return spec.Failf(spec.CauseUnavailable, "the cluster has no majority: node %s reaches %d of %d voters; start %s again, and accepted jobs go on",
 		self, voters-len(missing), voters, strings.Join(missing, " or "))
 }
 
@@ -78,9 +78,9 @@ func (s *Server) atNode(here http.Handler) http.HandlerFunc {
 		case self.Name == name || self.Addr == name:
 			here.ServeHTTP(w, r)
 		case len(named) == 0:
-			refuse(w, api.Failf(api.CauseRequest, "no node is named %q: `shuffled nodes` lists them", name))
+			refuse(w, spec.Failf(spec.CauseRequest, "no node is named %q: `shuffled nodes` lists them", name))
 		case alive < 0 || r.Header.Get(forwarded) != "":
-			refuse(w, api.Failf(api.CauseTask, "node %s is not running", name))
+			refuse(w, spec.Failf(spec.CauseTask, "node %s is not running", name))
 		default:
 			s.forward(w, r, named[alive])
 		}
@@ -91,7 +91,7 @@ func (s *Server) atNode(here http.Handler) http.HandlerFunc {
 func (s *Server) asPeer(here http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if r.PathValue("id") != s.Cluster.Self().ID {
-			refuse(w, api.Failf(api.CauseUnavailable, "another node now has its address"))
+			refuse(w, spec.Failf(spec.CauseUnavailable, "another node now has its address"))
 			return
 		}
 		here.ServeHTTP(w, r)
@@ -102,15 +102,15 @@ func (s *Server) asPeer(here http.Handler) http.HandlerFunc {
 // Else a founder that restarts with an empty data directory would answer for the cluster that it has left.
 func (s *Server) asAddressed(next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		node, wanted, ours := r.Header.Get(forwarded), r.Header.Get(api.ClusterHeader), s.Cluster.ID()
-		protocol, _ := strconv.Atoi(r.Header.Get(api.ProtocolHeader))
+		node, wanted, ours := r.Header.Get(forwarded), r.Header.Get(spec.ClusterHeader), s.Cluster.ID()
+		protocol, _ := strconv.Atoi(r.Header.Get(spec.ProtocolHeader))
 		switch {
-		case wanted != "" && protocol != api.Protocol: // Only clients name a cluster. Nodes compare versions when they greet.
-			refuse(w, api.ForeignClient(protocol, s.Cluster.Self().Name, api.Protocol))
+		case wanted != "" && protocol != spec.Protocol: // Only clients name a cluster. Nodes compare versions when they greet.
+			refuse(w, spec.ForeignClient(protocol, s.Cluster.Self().Name, spec.Protocol))
 		case node != "" && node != s.Cluster.Self().ID:
-			refuse(w, api.Failf(api.CauseUnavailable, "another node now has the address %s", s.Cluster.Self().Addr))
+			refuse(w, spec.Failf(spec.CauseUnavailable, "another node now has the address %s", s.Cluster.Self().Addr))
 		case wanted != "" && ours != "" && wanted != ours:
-			refuse(w, api.Failf(api.CauseUnseen, "the node at %s now belongs to another cluster", s.Cluster.Self().Addr))
+			refuse(w, spec.Failf(spec.CauseUnseen, "the node at %s now belongs to another cluster", s.Cluster.Self().Addr))
 		default:
 			next.ServeHTTP(w, r)
 		}
@@ -125,7 +125,7 @@ func (s *Server) forward(w http.ResponseWriter, r *http.Request, to cluster.Memb
 			p.Out.Header.Set(forwarded, to.ID)
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			refuse(w, api.Failf(api.CauseUnavailable, "node %s does not answer: %v", to.Name, err))
+			refuse(w, spec.Failf(spec.CauseUnavailable, "node %s does not answer: %v", to.Name, err))
 		},
 	}
 	proxy.ServeHTTP(w, r)

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/node/internal/cluster"
 )
 
@@ -19,13 +19,13 @@ func (namedNode) Self() cluster.Member { return cluster.Member{Name: "n1"} }
 func TestAClientOfAnotherProtocolVersionIsRefused(t *testing.T) {
 	handler := (&Server{Cluster: namedNode{}}).asAddressed(http.NotFoundHandler())
 	for version, want := range map[string]string{
-		"":                         "this client protocol 1", // The first release sends no version.
-		"99":                       "this client protocol 99",
-		strconv.Itoa(api.Protocol): "404 page not found",
+		"":                          "this client protocol 1", // The first release sends no version.
+		"99":                        "this client protocol 99",
+		strconv.Itoa(spec.Protocol): "404 page not found",
 	} {
 		request, answer := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil), httptest.NewRecorder()
-		request.Header.Set(api.ClusterHeader, "c")
-		request.Header.Set(api.ProtocolHeader, version)
+		request.Header.Set(spec.ClusterHeader, "c")
+		request.Header.Set(spec.ProtocolHeader, version)
 		if handler(answer, request); !strings.Contains(answer.Body.String(), want) {
 			t.Errorf("version %q got %s", version, answer.Body)
 		}

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/storage"
-	"github.com/shuffled/shuffled/internal/transport"
+	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/transport"
 	"github.com/shuffled/shuffled/node/internal/agent"
 	"github.com/shuffled/shuffled/node/internal/blobs"
 	"github.com/shuffled/shuffled/node/internal/cluster"
@@ -90,7 +90,7 @@ func (s *Server) Handler() http.Handler {
 func (s *Server) share(w http.ResponseWriter, r *http.Request) {
 	switch wanted := r.Header.Get(storage.NodeHeader); {
 	case wanted != "" && wanted != s.Cluster.Self().Name:
-		refuse(w, api.Failf(api.CauseUnavailable, "another node now has its address"))
+		refuse(w, spec.Failf(spec.CauseUnavailable, "another node now has its address"))
 	case transport.JobOf(r.TLS) == "":
 		s.forClients(s.Shares)(w, r)
 	default:
@@ -105,11 +105,11 @@ func (s *Server) limitJobs(next http.Handler) http.Handler {
 		case job == "" || r.URL.Path == shufflePath+job:
 			next.ServeHTTP(w, r)
 		case !strings.HasPrefix(r.URL.Path, storage.SharePath):
-			write(w, http.StatusForbidden, api.Failf(api.CauseRequest, "a job's credential is good for that job's data only"))
+			write(w, http.StatusForbidden, spec.Failf(spec.CauseRequest, "a job's credential is good for that job's data only"))
 		case s.Running(job):
 			next.ServeHTTP(w, r)
 		default:
-			refuse(w, api.Failf(api.CauseUnavailable, "node %s knows of no running job %s", s.Cluster.Self().Name, job))
+			refuse(w, spec.Failf(spec.CauseUnavailable, "node %s knows of no running job %s", s.Cluster.Self().Name, job))
 		}
 	})
 }

@@ -12,7 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/api"
+	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/node/internal/blobs"
 	"github.com/shuffled/shuffled/node/internal/cluster"
 )
@@ -58,8 +58,8 @@ func TestANodeThatIsStoringABlobGivesSignsOfLife(t *testing.T) {
 			_, _ = io.WriteString(source, "disk")
 			_ = source.Close()
 		}()
-		hash := api.Hash(fmt.Sprintf("%x", sha256.Sum256([]byte("slow disk"))))
-		err = api.Exchange(t.Context(), client, http.MethodPut, "http://node/job/"+string(hash), content, 5*time.Second, func(io.Reader) error { return nil })
+		hash := spec.Hash(fmt.Sprintf("%x", sha256.Sum256([]byte("slow disk"))))
+		err = spec.Exchange(t.Context(), client, http.MethodPut, "http://node/job/"+string(hash), content, 5*time.Second, func(io.Reader) error { return nil })
 		if stored, _ := os.ReadFile(store.Path("job", hash)); err != nil || string(stored) != "slow disk" {
 			t.Errorf("stored %q, with the error %v", stored, err)
 		}

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/shuffled/shuffled/internal/api"
-	"github.com/shuffled/shuffled/internal/format"
-	"github.com/shuffled/shuffled/internal/recipe"
-	"github.com/shuffled/shuffled/internal/task"
+	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/exec/recipe"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/jobs"
 	"github.com/shuffled/shuffled/shuffle"
 )
@@ -17,7 +17,7 @@ import (
 func main() {
 	jobs.Main(recipe.Ending(&recipe.Step{
 		Sources: []recipe.Source{{}},
-		Check:   func(api.OutputFormat) error { return nil },
+		Check:   func(spec.OutputFormat) error { return nil },
 		Build: func(c *task.Context) (*task.Step, error) {
 			if string(c.Step.Program.Plan) == "halve" {
 				return &task.Step{MapOnly: halve}, nil
@@ -27,7 +27,7 @@ func main() {
 	}))
 }
 
-func addRound(c *task.Context, _ format.Store, files []format.File) ([]api.Step, error) {
+func addRound(c *task.Context, _ format.Store, files []format.File) ([]spec.Step, error) {
 	if c.Previous == nil {
 		c.Warn(fmt.Sprintf("planned on %d files", len(files)))
 	} else if c.Previous.UserCounters["rounds"]["halved"] == 0 {
@@ -35,8 +35,8 @@ func addRound(c *task.Context, _ format.Store, files []format.File) ([]api.Step,
 	}
 	round, rest := *c.Step, *c.Step
 	round.Name, round.Program.Plan, round.About = "halve", []byte("halve"), []string{"Even numbers are halved."}
-	rest.Inputs = []api.Input{{From: "halve"}}
-	return []api.Step{round, rest}, nil
+	rest.Inputs = []spec.Input{{From: "halve"}}
+	return []spec.Step{round, rest}, nil
 }
 
 func halve(c *task.Context, in *task.Input, out *task.Output) error {

@@ -1,0 +1,143 @@
+package fsshell
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/shuffled/shuffled/internal/sys/printable"
+)
+
+func (s *shell) mkdir(operands []string) {
+	for _, operand := range operands {
+		s.report(s.makeFolder(operand))
+	}
+}
+
+func (s *shell) makeFolder(written string) error {
+	dir, err := s.find(written, s.Locate)
+	switch {
+	case err != nil:
+		return err
+	case dir.exists && !dir.Dir:
+		return about(dir.shown, errNotDir)
+	case s.flags["-p"]:
+	case dir.exists:
+		return about(dir.shown, errExists)
+	default:
+		if err := s.needParent(dir); err != nil {
+			return err
+		}
+	}
+	return about(dir.shown, s.Stores.Mkdir(s.ctx, dir.Path))
+}
+
+func (s *shell) touchz(operands []string) {
+	for _, operand := range operands {
+		s.report(s.makeEmpty(operand))
+	}
+}
+
+func (s *shell) makeEmpty(written string) error {
+	file, err := s.find(written, s.Locate)
+	switch {
+	case err != nil:
+		return err
+	case file.Dir:
+		return about(file.shown, errIsDir)
+	case file.Size > 0:
+		return about(file.shown, errNotEmpty)
+	}
+	if err := s.needParent(file); err != nil {
+		return err
+	}
+	return s.write(file, nil, copyFrom(strings.NewReader("")))
+}
+
+func (s *shell) rm(operands []string) {
+	// HDFS refuses to remove its root, and so does what stands in for it.
+	root, _ := s.Locate("hdfs:///")
+	for _, operand := range operands {
+		items, err := s.glob(operand, s.Locate)
+		if !s.flags["-f"] || !errors.Is(err, errMissing) {
+			s.report(err)
+		}
+		s.each(items, func(it item) error {
+			switch {
+			case it.Dir && !s.flags["-r"] && !s.flags["-R"]:
+				return about(it.shown, errIsDir)
+			case it.Path == root:
+				return about(it.shown, errDenied)
+			}
+			return s.remove(it)
+		})
+	}
+}
+
+// remove moves an item to the trash where there is one, and else removes it for good.
+func (s *shell) remove(it item) error {
+	if !s.flags["-skipTrash"] {
+		kept, err := s.Stores.Trash(s.ctx, it.Path, s.Trash)
+		switch none := errors.Is(err, errors.ErrUnsupported); {
+		case none && s.Trash:
+			return about(it.shown, errors.New("fs.trash.interval asks for a trash, which only HDFS has: add -skipTrash to remove it for good"))
+		case err != nil && !none:
+			return about(it.shown, fmt.Errorf("cannot move it to the trash (%v): add -skipTrash to remove it for good", err)) //nolint:errorlint // the cause is about the trash, not the item
+		case kept != "":
+			fmt.Fprintf(s.Stderr, "Moved: '%s' to trash at: %s\n", printable.Line(it.shown), printable.Line(kept))
+			return nil
+		}
+	}
+	if s.flags["-safely"] {
+		if files, err := s.countFiles(it); err != nil {
+			return err
+		} else if files > safeFiles {
+			return about(it.shown, fmt.Errorf("it holds more than %d files, so -safely keeps it", safeFiles))
+		}
+	}
+	if err := s.Stores.Remove(s.ctx, it.Path); err != nil {
+		return about(it.shown, err)
+	}
+	fmt.Fprintln(s.Stdout, "Deleted", printable.Line(it.shown))
+	return nil
+}
+
+// safeFiles is the most files that -rm -safely removes for good from one folder. Hadoop asks before it removes more.
+const safeFiles = 100
+
+// countFiles counts the files at and below an item, and stops once they are more than safeFiles.
+func (s *shell) countFiles(it item) (int, error) {
+	if !it.Dir || it.Link {
+		return 1, nil
+	}
+	items, err := s.children(it)
+	total := 0
+	for i := 0; i < len(items) && err == nil && total <= safeFiles; i++ {
+		var files int
+		files, err = s.countFiles(items[i])
+		total += files
+	}
+	return total, err
+}
+
+func (s *shell) test(operands []string) {
+	switch {
+	case len(s.flags) == 0:
+		s.misuse(wording("No test flag given"))
+		return
+	case len(s.flags) > 1:
+		s.misuse(wording("Only one test flag is allowed"))
+		return
+	}
+	items, err := s.glob(operands[0], s.Locate)
+	if errors.Is(err, errMissing) {
+		s.status = exitFailed
+		return
+	}
+	s.report(err)
+	for _, it := range items {
+		if s.flags["-d"] && !it.Dir || s.flags["-f"] && it.Dir || s.flags["-s"] && it.Size == 0 || s.flags["-z"] && it.Size > 0 {
+			s.status = exitFailed
+		}
+	}
+}

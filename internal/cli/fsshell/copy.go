@@ -1,0 +1,243 @@
+package fsshell
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/shuffled/shuffled/internal/data/storage"
+)
+
+func (s *shell) cp(operands []string)  { s.transfer(operands, s.Locate, s.Locate, s.copy) }
+func (s *shell) mv(operands []string)  { s.transfer(operands, s.Locate, s.Locate, s.move) }
+func (s *shell) get(operands []string) { s.transfer(operands, s.Locate, storage.Resolve, s.copy) }
+
+func (s *shell) put(operands []string) {
+	if len(operands) != 2 || operands[0] != "-" && operands[0] != "/dev/stdin" {
+		s.transfer(operands, storage.Resolve, s.Locate, s.copy)
+		return
+	}
+	target, err := s.destination(operands[1], s.Locate, 1)
+	if err == nil {
+		err = s.mayWrite(target)
+	}
+	if err == nil {
+		err = s.write(target, nil, copyFrom(s.Stdin))
+	}
+	s.report(err)
+}
+
+// transfer calls do with each source and its target: the last operand, or a name within that if it is a folder.
+func (s *shell) transfer(operands []string, from, to locator, do func(source, target item) error) {
+	if len(operands) == 1 {
+		operands = []string{operands[0], "."}
+	}
+	last := len(operands) - 1
+	sources := s.globAll(operands[:last], from)
+	if len(sources) == 0 {
+		return
+	}
+	destination, err := s.destination(operands[last], to, max(len(sources), last))
+	if err != nil {
+		s.report(err)
+		return
+	}
+	s.each(sources, func(source item) (err error) {
+		target := destination
+		if destination.Dir {
+			if target, err = s.child(destination, storage.Base(source.Path)); err != nil {
+				return err
+			}
+		}
+		switch from, to := realPath(source.Path), realPath(target.Path); {
+		case from == to:
+			return fmt.Errorf("`%s' to `%s': are identical", source.shown, target.shown)
+		case strings.HasPrefix(to, storage.Join(from, "")):
+			return fmt.Errorf("`%s' to `%s': is a subdirectory of itself", source.shown, target.shown)
+		}
+		return do(source, target)
+	})
+}
+
+// realPath resolves the links in the folders above a plain path.
+func realPath(path string) string {
+	if storage.IsPlain(path) {
+		if dir, err := filepath.EvalSymlinks(storage.Dir(path)); err == nil {
+			return storage.Join(dir, storage.Base(path))
+		}
+	}
+	return path
+}
+
+func (s *shell) destination(written string, locate locator, sources int) (item, error) {
+	place, err := s.find(written, locate)
+	wantsFolder := sources > 1 || strings.HasSuffix(written, "/")
+	switch {
+	case err != nil || place.Dir:
+		return place, err
+	case wantsFolder && place.exists:
+		return place, about(place.shown, errNotDir)
+	case wantsFolder && inBucket(place):
+		place.Dir = true
+		return place, nil
+	case wantsFolder:
+		return place, about(written, errMissing)
+	}
+	return place, s.needParent(place)
+}
+
+func (s *shell) mayWrite(target item) error {
+	switch {
+	case target.Dir:
+		return about(target.shown, errIsDir)
+	case target.exists && !s.flags["-f"]:
+		return about(target.shown, errExists)
+	}
+	return nil
+}
+
+func (s *shell) copy(source, target item) error {
+	if source.Dir {
+		return s.copyFolder(source, target)
+	}
+	if err := s.mayWrite(target); err != nil {
+		return err
+	}
+	kept := s.preserved(source, target)
+	if err := s.read(source, func(r io.Reader) error { return s.write(target, kept, copyFrom(r)) }); err != nil || kept == nil {
+		return err
+	}
+	return about(target.shown, s.Stores.SetAttributes(s.ctx, target.Path, *kept))
+}
+
+func (s *shell) copyFolder(source, target item) error {
+	if target.exists && !target.Dir {
+		return about(target.shown, errNotDir)
+	}
+	items, err := s.children(source)
+	if err != nil {
+		return err
+	}
+	kept := s.preserved(source, target)
+	if err = s.Stores.Mkdir(s.ctx, target.Path); err == nil && kept != nil {
+		// Nobody whom the source keeps out may enter the folder while it fills.
+		err = s.Stores.SetAttributes(s.ctx, target.Path, storage.Attributes{Perm: kept.Perm | 0o700})
+	}
+	if err != nil {
+		return about(target.shown, err)
+	}
+	s.each(items, func(it item) error {
+		// A link to a folder may lead in a circle, and a pipe may never end.
+		if it.Dir && it.Link || it.Special {
+			return about(it.shown, errNotRegular)
+		}
+		within, err := s.child(target, storage.Base(it.Path))
+		if err != nil {
+			return err
+		}
+		return s.copy(it, within)
+	})
+	if kept == nil {
+		return nil
+	}
+	return about(target.shown, s.Stores.SetAttributes(s.ctx, target.Path, *kept))
+}
+
+// preserved returns what -p carries over to the target, or nil if there is nothing.
+func (s *shell) preserved(source, target item) *storage.Attributes {
+	if !s.flags["-p"] || inBucket(source) || inBucket(target) || target.Special || target.Path == "/dev/stdout" {
+		return nil
+	}
+	return &storage.Attributes{Perm: source.Perm, Modified: source.Modified}
+}
+
+// write fills a file, which appears only if all went well. A device or a pipe is written to, never replaced.
+// From its first byte on, others may do no more with it than kept allows, or else the file that it replaces.
+func (s *shell) write(target item, kept *storage.Attributes, fill func(io.Writer) error) error {
+	if target.Path == "/dev/stdout" {
+		return fill(output{s.Stdout})
+	}
+	if target.Special && storage.IsPlain(target.Path) {
+		device, err := os.OpenFile(target.Path, os.O_WRONLY, 0)
+		if err != nil {
+			return about(target.shown, err)
+		}
+		return cmp.Or(fill(device), device.Close())
+	}
+	file, err := s.Stores.Create(s.ctx, target.Path)
+	if err != nil {
+		return about(target.shown, err)
+	}
+	defer file.Discard()
+	if kept != nil {
+		err = file.Restrict(kept.Perm)
+	} else if target.exists {
+		err = file.Restrict(target.Perm)
+	}
+	if err != nil {
+		return about(target.shown, err)
+	}
+	buffer := bufio.NewWriterSize(file, 256<<10)
+	if err := fill(buffer); err != nil {
+		return err
+	}
+	// Ctrl-C ends the command that feeds a pipe too, which looks like the end of the data.
+	if err := cmp.Or(buffer.Flush(), s.ctx.Err()); err != nil {
+		return about(target.shown, err)
+	}
+	return about(target.shown, file.Close())
+}
+
+func (s *shell) move(source, target item) error {
+	if target.exists {
+		return about(target.shown, errExists)
+	}
+	if err := s.Stores.Rename(s.ctx, source.Path, target.Path); !errors.Is(err, syscall.EXDEV) {
+		return about(source.shown, err)
+	}
+	// Between stores, the source goes only once all of it has arrived.
+	before, err := s.survey(source)
+	if err != nil {
+		return err
+	}
+	copier := *s
+	copier.status, copier.flags = 0, map[string]bool{"-p": true}
+	if copier.report(copier.copy(source, target)); copier.status != 0 {
+		return about(source.shown, wording("Is kept, since not all of it could be copied"))
+	}
+	// Something else may be writing there, or the target may lie within it under another store's name.
+	if after, err := s.survey(source); err != nil {
+		return err
+	} else if !slices.Equal(before, after) {
+		return about(source.shown, wording("Is kept, since it changed while it was being copied"))
+	}
+	return about(source.shown, s.Stores.Remove(s.ctx, source.Path))
+}
+
+// survey returns the paths and versions that a place and all below it have now.
+func (s *shell) survey(place item) ([]string, error) {
+	now, err := s.stat(place.Path, place.shown)
+	if err != nil {
+		return nil, err
+	}
+	return s.inventory(nil, now)
+}
+
+func (s *shell) inventory(all []string, it item) ([]string, error) {
+	all = append(all, it.Path, it.Version)
+	if !it.Dir || it.Link {
+		return all, nil
+	}
+	items, err := s.children(it)
+	for i := 0; i < len(items) && err == nil; i++ {
+		all, err = s.inventory(all, items[i])
+	}
+	return all, err
+}

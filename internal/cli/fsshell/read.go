@@ -1,0 +1,144 @@
+package fsshell
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/data/storage"
+)
+
+// read calls use with a file's content.
+func (s *shell) read(file item, use func(io.Reader) error) error {
+	var content io.ReadCloser
+	var err error
+	switch {
+	case file.Dir:
+		err = errIsDir
+	case file.Special && storage.IsPlain(file.Path):
+		content, err = os.Open(file.Path)
+	case file.Special:
+		err = errNotRegular
+	default:
+		content, err = s.Stores.Open(s.ctx, file.File, 0, 0)
+	}
+	if err != nil {
+		return about(file.shown, err)
+	}
+	defer content.Close()
+	return use(content)
+}
+
+// output is standard output, which fails in Hadoop's words.
+type output struct{ w io.Writer }
+
+func (o output) Write(data []byte) (int, error) {
+	n, err := o.w.Write(data)
+	if err != nil {
+		err = errOutputClosed
+	}
+	return n, err
+}
+
+func copyTo(w io.Writer) func(io.Reader) error {
+	return func(r io.Reader) error { return copyFrom(r)(w) }
+}
+
+func copyFrom(r io.Reader) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := io.Copy(w, r)
+		return err
+	}
+}
+
+func (s *shell) cat(operands []string) {
+	s.each(s.globAll(operands, s.Locate), func(file item) error { return s.read(file, copyTo(output{s.Stdout})) })
+}
+
+func (s *shell) text(operands []string) {
+	joiner := format.NewJoiner(output{s.Stdout})
+	s.each(s.globAll(operands, s.Locate), func(file item) error {
+		return s.read(file, func(r io.Reader) error {
+			content, name := bufio.NewReader(r), file.shown
+			// Hadoop knows gzip by its first bytes too.
+			head, err := content.Peek(4)
+			if err != nil && !errors.Is(err, io.EOF) {
+				return err
+			}
+			// A SequenceFile's fourth byte is its version, of which 6 is the last.
+			if string(head) == "Obj\x01" || len(head) == 4 && string(head[:3]) == "SEQ" && head[3] <= 6 {
+				return about(file.shown, wording("Is a SequenceFile or an Avro file, which only Hadoop can decode; -cat prints its bytes"))
+			}
+			if strings.HasPrefix(string(head), "\x1f\x8b") && format.CodecOf(name) == "" {
+				name += ".gz"
+			}
+			return joiner.Add(name, content)
+		})
+	})
+}
+
+func (s *shell) getmerge(operands []string) {
+	last := len(operands) - 1
+	files := s.filesWithin(s.globAll(operands[:last], s.Locate))
+	target, err := s.find(operands[last], storage.Resolve)
+	switch {
+	case err != nil || s.status != 0:
+	case target.Dir:
+		err = about(target.shown, errIsDir)
+	case slices.ContainsFunc(files, func(file item) bool { return file.Path == target.Path }):
+		err = about(target.shown, wording("Is one of the files to merge"))
+	default:
+		err = s.write(target, nil, func(w io.Writer) error { return s.merge(w, files, target) })
+	}
+	s.report(err)
+}
+
+// filesWithin replaces each folder with the files that lie directly in it.
+func (s *shell) filesWithin(items []item) (files []item) {
+	s.each(items, func(it item) (err error) {
+		within := []item{it}
+		if it.Dir {
+			within, err = s.children(it)
+		}
+		files = append(files, within...)
+		return err
+	})
+	return slices.DeleteFunc(files, func(file item) bool {
+		name := storage.Base(file.Path)
+		isChecksum := strings.HasPrefix(name, ".") && strings.HasSuffix(name, ".crc")
+		return file.Dir || isChecksum || file.Size == 0 && s.flags["-skip-empty-file"]
+	})
+}
+
+// merge joins the files' bytes. To drop the headers of CSV parts it must unpack them, and then it packs
+// the whole as the target's name says.
+func (s *shell) merge(w io.Writer, files []item, target item) error {
+	hasHeaders, codec := slices.ContainsFunc(files, func(file item) bool { return format.HasHeader(file.Path) }), ""
+	if hasHeaders {
+		codec = format.CodecOf(target.Path)
+	}
+	merged, err := format.Compress(w, codec)
+	if err != nil {
+		return err
+	}
+	joiner := format.NewJoiner(merged)
+	for _, file := range files {
+		add := copyTo(merged)
+		if hasHeaders {
+			add = func(r io.Reader) error { return joiner.Add(file.shown, r) }
+		}
+		if err := s.read(file, add); err != nil {
+			return err
+		}
+		if s.flags["-nl"] {
+			if _, err := io.WriteString(merged, "\n"); err != nil {
+				return err
+			}
+		}
+	}
+	return merged.Close()
+}

@@ -1,0 +1,104 @@
+// Package gojob is how the command reaches jobs that are written in Go: those that are built in, and users' own,
+// which it builds, inspects and asks for their steps. Everything here is safe for concurrent use.
+package gojob
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/shuffled/shuffled/internal/exec/recipe"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/jobs"
+	"github.com/shuffled/shuffled/jobs/builtin"
+)
+
+// Builtin is a job that the command knows by name.
+type Builtin struct {
+	Name, Summary string
+	// Param is the parameter that the job cannot do without, if there is one.
+	Param string
+
+	build func(params map[string]string) (jobs.Job, error)
+}
+
+// Builtins lists the built-in jobs in the order of the help.
+func Builtins() []Builtin {
+	return []Builtin{
+		{"wordcount", "Count each word", "", plain(builtin.WordCount)},
+		{"sort", "Sort lines by their bytes", "", plain(builtin.Sort)},
+		{"grep", "Keep the lines that match a regular expression", "pattern", grep},
+		{"teragen", "Generate the sort benchmark's records of 100 bytes", "rows", teragen},
+		{"terasort", "Sort the benchmark's records", "", plain(builtin.TeraSort)},
+		{"teravalidate", "Check the order of the benchmark's records, and sum their checksums", "", plain(builtin.TeraValidate)},
+	}
+}
+
+func plain(job func() jobs.Job) func(map[string]string) (jobs.Job, error) {
+	return func(map[string]string) (jobs.Job, error) { return job(), nil }
+}
+
+func grep(params map[string]string) (jobs.Job, error) {
+	pattern, err := regexp.Compile(params["pattern"])
+	if err != nil {
+		return nil, fmt.Errorf("grep: %w", err)
+	}
+	return builtin.Grep(pattern), nil
+}
+
+// rowsPerPart makes parts of at most 250 MB, unless the parameter "parts" gives their number.
+const rowsPerPart = 2_500_000
+
+func teragen(params map[string]string) (jobs.Job, error) {
+	rows, err := strconv.ParseUint(params["rows"], 10, 56)
+	if err != nil {
+		return nil, fmt.Errorf("teragen: %q is not a number of rows", params["rows"])
+	}
+	parts := min(max((rows+rowsPerPart-1)/rowsPerPart, 2), spec.MaxMaps) // Hadoop's default is 2
+	if text, given := params["parts"]; given {
+		if parts, err = strconv.ParseUint(text, 10, 31); err != nil {
+			return nil, fmt.Errorf("teragen: %q is not a number of parts", text)
+		}
+	}
+	return builtin.TeraGen(int64(rows), int(parts)), nil
+}
+
+func find(name string) (Builtin, bool) {
+	all := Builtins()
+	if i := slices.IndexFunc(all, func(b Builtin) bool { return b.Name == name }); i >= 0 {
+		return all[i], true
+	}
+	return Builtin{}, false
+}
+
+// Program returns a built-in job's code, if there is one of that name.
+func Program(name string) (task.Program, bool) {
+	b, ok := find(name)
+	if !ok {
+		return nil, false
+	}
+	return recipe.Program(jobs.WithParams(b.build)), true
+}
+
+// BuiltinSteps describes a built-in job, whose inputs are left open. Its tasks must be given the same parameters.
+func BuiltinSteps(name string, params map[string]string) ([]spec.Step, error) {
+	b, ok := find(name)
+	if !ok {
+		return nil, refuse("there is no built-in job %q", name)
+	}
+	if _, given := params[b.Param]; b.Param != "" && !given {
+		return nil, refuse("%s needs the parameter %s", name, b.Param)
+	}
+	steps, err := recipe.Describe(jobs.WithParams(b.build), params, spec.OutputFormat{})
+	for i := range steps {
+		steps[i].Program.Builtin = name
+	}
+	if len(steps) == 1 {
+		steps[0].Name = name
+	}
+	return steps, err
+}
+
+func refuse(format string, args ...any) error { return spec.Failf(spec.CauseRequest, format, args...) }

@@ -1,0 +1,164 @@
+package jobfile
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/shuffled/shuffled/internal/client/describe"
+	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/jobs/stream"
+)
+
+// Programs gives the steps of what a job file's step runs, with open inputs.
+type Programs interface {
+	// Named takes a built-in job's name, or the path of a Go package or a binary.
+	Named(job string, params map[string]string) ([]spec.Step, error)
+	Commands(options stream.Options) ([]spec.Step, error)
+}
+
+type loader struct {
+	path     string
+	draft    *describe.Draft
+	programs Programs
+	params   map[string]string
+}
+
+// Is reports whether a JOB argument names a job file.
+func Is(job string) bool {
+	suffix := strings.ToLower(filepath.Ext(job))
+	return suffix == ".yaml" || suffix == ".yml"
+}
+
+// Load fills a draft from a job file. The given parameters beat the file's. Inputs that the file leaves to the
+// command line stay open.
+func Load(draft *describe.Draft, path string, given map[string]string, programs Programs) error {
+	f, err := parse(path)
+	if err != nil {
+		return err
+	}
+	l := &loader{path: path, draft: draft, programs: programs}
+	if err := l.loadParams(f.Params, given); err != nil {
+		return err
+	}
+	draft.Job.Name = cmp.Or(f.Name, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
+	draft.Job.Params = l.params
+	if draft.Job.Settings, err = l.settings(f.Settings); err != nil {
+		return err
+	}
+	if err := l.loadSurroundings(f); err != nil {
+		return err
+	}
+	for _, s := range f.Steps {
+		if err := l.addStep(s.value, s.line); err != nil {
+			return err
+		}
+	}
+	return l.checkAllRead(f.Steps)
+}
+
+func (l *loader) loadParams(defaults map[string]*text, given map[string]string) error {
+	l.params = map[string]string{}
+	maps.Copy(l.params, given)
+	for _, name := range slices.Sorted(maps.Keys(defaults)) {
+		if _, ok := given[name]; ok {
+			continue
+		}
+		if defaults[name] == nil {
+			return spec.Failf(spec.CauseRequest, "%s needs a parameter: add --param %s=VALUE", l.path, name)
+		}
+		l.params[name] = defaults[name].value
+	}
+	return nil
+}
+
+func (l *loader) loadSurroundings(f *file) error {
+	env, err := l.expandAll(f.Env)
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		l.draft.Job.Env = append(l.draft.Job.Env, name+"="+env[name])
+	}
+	for _, spec := range f.Files {
+		path, err := l.locate(spec)
+		if err != nil {
+			return err
+		}
+		if err := l.draft.Ship(path); err != nil {
+			return l.at(spec.line, err)
+		}
+	}
+	if f.Output.value != "" {
+		l.draft.Job.Output.Path, err = l.locate(f.Output)
+	}
+	return err
+}
+
+// expand replaces each {{name}} by that parameter's value, which is not searched in turn.
+func (l *loader) expand(t text) (string, error) {
+	var expanded strings.Builder
+	for rest := t.value; ; {
+		before, after, opened := strings.Cut(rest, "{{")
+		name, after, closed := strings.Cut(after, "}}")
+		if !opened || !closed {
+			return expanded.String() + rest, nil
+		}
+		name = strings.TrimSpace(name)
+		value, ok := l.params[name]
+		if !ok {
+			return "", l.refuse(t.line, "there is no parameter %q: declare it under `params:`, or add --param %s=VALUE", name, name)
+		}
+		expanded.WriteString(before + value)
+		rest = after
+	}
+}
+
+func (l *loader) expandAll(values map[string]text) (expanded map[string]string, err error) {
+	expanded = map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if expanded[name], err = l.expand(values[name]); err != nil {
+			return nil, err
+		}
+	}
+	return expanded, nil
+}
+
+// locate reads a relative path from the job file's folder, so that the file works from anywhere.
+func (l *loader) locate(t text) (string, error) {
+	location, err := l.expand(t)
+	if err != nil {
+		return "", err
+	}
+	if location != "" && !filepath.IsAbs(location) && !storage.IsURL(location) {
+		location = filepath.Join(filepath.Dir(l.path), location)
+	}
+	location, err = storage.Resolve(location)
+	return location, l.at(t.line, err)
+}
+
+func (l *loader) settings(values map[string]text) (spec.Settings, error) {
+	expanded, err := l.expandAll(values)
+	if err != nil {
+		return nil, err
+	}
+	settings := spec.Settings{}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if err := settings.Set(name, expanded[name]); err != nil {
+			return nil, l.at(values[name].line, err)
+		}
+	}
+	return settings, nil
+}
+
+// at adds a line of the file to another package's refusal.
+func (l *loader) at(line int, err error) error {
+	if failure, ok := errors.AsType[*spec.Failure](err); err == nil || ok && failure.Cause != spec.CauseRequest {
+		return err
+	}
+	return l.refuse(line, "%v", err)
+}

@@ -1,0 +1,118 @@
+package web
+
+import (
+	"crypto/sha256"
+	"embed"
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/printable"
+)
+
+var (
+	//go:embed assets/*.html
+	layouts embed.FS
+	//go:embed assets/page.css
+	style string
+	//go:embed assets/live.js
+	script string
+)
+
+// page is what the templates see. Its one view that is set says which page it is.
+type page struct {
+	Title string
+	// Base is the path of the list of jobs. It is empty in a report, which links to nothing.
+	Base string
+	// Live says that the page may still change.
+	Live    bool
+	Cluster spec.Cluster
+
+	Trouble string
+	// Unsent says that this page answers a request to cancel which the cluster has not taken. The script repeats the request.
+	Unsent  bool
+	Nodes   *nodesView
+	Jobs    *jobsView
+	Job     *jobView
+	Attempt *attemptView
+}
+
+// Leader is the name of the node that leads, if one does.
+func (p *page) Leader() string {
+	for _, node := range p.Cluster.Nodes {
+		if node.Leader {
+			return node.Name
+		}
+	}
+	return ""
+}
+
+func (p *page) render(w io.Writer) error { return templates().ExecuteTemplate(w, "page", p) }
+
+// templates are parsed on first use, since every worker process starts this same binary.
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(template.FuncMap{
+		"style":        func() template.CSS { return template.CSS(style) },
+		"script":       func() template.JS { return template.JS(script) },
+		"reportPolicy": reportPolicy,
+
+		// All users' text passes through one of these two, which spell out control characters. The templates escape HTML.
+		"line": printable.Line,
+		"text": printable.Text,
+
+		"number":   func(n int) string { return humanize.Comma(int64(n)) },
+		"comma":    humanize.Comma,
+		"count":    printable.Count[int],
+		"size":     size,
+		"duration": printable.Duration,
+		"elapsed":  elapsed,
+		"clock":    func(t time.Time) string { return t.Local().Format("2 Jan 15:04:05 MST") },
+		"percent":  percent,
+	}).ParseFS(layouts, "assets/*.html"))
+})
+
+// reportPolicy allows the page's own style, and nothing else: no script, no request.
+func reportPolicy() string {
+	return "default-src 'none'; base-uri 'none'; img-src data:; style-src " + digest(style)
+}
+
+func livePolicy() string {
+	return reportPolicy() + "; script-src " + digest(script) + "; connect-src 'self'; form-action 'self'; frame-ancestors 'none'"
+}
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}
+
+func size(bytes int64) string { return spec.Size(max(0, bytes)).String() }
+
+// elapsed is the time from start to end, or to now if there is no end yet.
+func elapsed(start, end time.Time) string {
+	if end.IsZero() {
+		end = time.Now()
+	}
+	return printable.Duration(max(0, end.Sub(start)))
+}
+
+func percent(share float64) string { return fmt.Sprint(printable.Percent(share), "%") }
+
+// across is a share of a picture's width. Pictures are laid out in these, so they fit any screen and keep their text's size.
+type across float64
+
+func (a across) String() string { return fmt.Sprintf("%.2f%%", 100*float64(a)) }
+
+// link is one of several choices, such as filters. One without a URL cannot be taken now.
+type link struct {
+	Label, URL string
+	Current    bool
+}
+
+// fact is a figure at the top of a page.
+type fact struct{ Label, Value, Note string }

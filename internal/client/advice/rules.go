@@ -1,0 +1,141 @@
+package advice
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/printable"
+)
+
+// Below these amounts nothing is worth a user's attention, however lopsided it is.
+const (
+	fewRecords = 10_000
+	fewBytes   = 8 << 20
+	shortTime  = time.Second
+)
+
+// hotKey finds a key that holds a fifth of the records, and clearly more than its even share.
+func hotKey(s step) string {
+	var emitted int64
+	for _, m := range s.maps {
+		emitted += m.Counters[spec.MapOutputRecords]
+	}
+	frequent := FrequentKeys(s.maps)
+	if s.Reduces.Total == 0 || emitted < fewRecords || len(frequent) == 0 {
+		return ""
+	}
+	key, share := frequent[0].Key, frequent[0].Share
+	keys := max(s.Counters[spec.ReduceInputGroups], int64(len(frequent)))
+	if share < 0.2 || keys > 1 && share*float64(keys) < 1.5 || keys == 1 && s.Reduces.Total == 1 {
+		return ""
+	}
+	finding := fmt.Sprintf(`The key "%s" holds about %.0f%% of the records, and one reducer gets them all.`, key, 100*share)
+	switch {
+	case !s.editable():
+		return finding + " If it is a placeholder, drop it from the input."
+	case s.Counters[spec.CombineInputRecords] > 0:
+		return finding + " The combiner takes most of that load; if the key is a placeholder, drop it in the mapper."
+	}
+	return finding + " Add a combiner, spread the key with a suffix, or drop it if it is a placeholder."
+}
+
+// skew finds a partition three times the median.
+func skew(s step) string {
+	if len(s.reduces) < 2 {
+		return ""
+	}
+	sizes := make([]int64, len(s.reduces))
+	for i, r := range s.reduces {
+		sizes[i] = r.Counters[spec.ReduceShuffleBytes]
+	}
+	largest, usual := slices.Max(sizes), median(sizes)
+	if largest < 3*usual || largest-usual < fewBytes {
+		return ""
+	}
+	remedy := "Try another number of reducers."
+	if s.editable() {
+		remedy = "Partition by more of the key, by ranges, or over another number of reducers."
+	}
+	return fmt.Sprintf("Partition %d holds %s, against a median of %s, so the step waits for one reducer. %s",
+		s.reduces[slices.Index(sizes, largest)].ID.Task.Index, spec.Size(largest), spec.Size(usual), remedy)
+}
+
+func mergePasses(s step) string {
+	var short int
+	var worst spec.Profile
+	for _, a := range slices.Concat(s.maps, s.reduces) {
+		if p := a.Profile; p.MemoryWanted > p.Memory {
+			short++
+			if p.MemoryWanted-p.Memory > worst.MemoryWanted-worst.Memory {
+				worst = p
+			}
+		}
+	}
+	if short == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s merged data an extra time for lack of memory. Buffers of %s in place of %s would save that: "+
+		"raise --memory by %s for each slot, or use fewer --slots.",
+		printable.Count(short, "task"), spec.Size(worst.MemoryWanted), spec.Size(worst.Memory), spec.Size(worst.MemoryWanted-worst.Memory))
+}
+
+// idleCombiner finds a combiner that removes under a twentieth of what the maps emit.
+func idleCombiner(s step) string {
+	in, emitted := s.Counters[spec.CombineInputRecords], s.Counters[spec.MapOutputRecords]
+	removed := max(0, in-s.Counters[spec.CombineOutputRecords])
+	if !s.editable() || in < fewRecords || 20*removed >= emitted {
+		return ""
+	}
+	return fmt.Sprintf("The combiner removed only %.1f%% of %s, since keys rarely repeat within a map. "+
+		"The step is likely faster without it.",
+		100*float64(removed)/float64(emitted), printable.Count(emitted, "record"))
+}
+
+// unsplit finds a map that read one file whole, and took three times as long as the usual map.
+func unsplit(s step) string {
+	if len(s.maps) == 0 {
+		return ""
+	}
+	longest := slices.MaxFunc(s.maps, func(a, b spec.Attempt) int { return cmp.Compare(took(a), took(b)) })
+	var times []time.Duration
+	for _, m := range s.maps {
+		times = append(times, took(m))
+	}
+	if longest.Profile.Unsplit == "" || took(longest) < shortTime || len(times) > 1 && took(longest) < 3*median(times) {
+		return ""
+	}
+	return fmt.Sprintf("%s cannot be split, so one map read all of it, for %s. Store it as several files, or as plain UTF-8 text.",
+		longest.Profile.Unsplit, printable.Duration(took(longest)))
+}
+
+// slowNode finds a node whose maps get through records at under half the pace of the others'.
+func slowNode(s step) string {
+	type work struct {
+		maps    int
+		records int64
+		time    time.Duration
+	}
+	byNode := map[string]work{}
+	for _, m := range s.maps {
+		w := byNode[m.Node]
+		byNode[m.Node] = work{w.maps + 1, w.records + m.Counters[spec.MapInputRecords], w.time + took(m)}
+	}
+	if len(byNode) < 2 {
+		return ""
+	}
+	pace := func(node string) float64 { return float64(byNode[node].records) / max(byNode[node].time, 1).Seconds() }
+	nodes := slices.SortedStableFunc(slices.Values(slices.Sorted(maps.Keys(byNode))), func(a, b string) int { return cmp.Compare(pace(a), pace(b)) })
+	slowest, usual := nodes[0], pace(nodes[len(nodes)/2])
+	// One slow map may be its split's fault.
+	if w := byNode[slowest]; w.maps < 2 || w.records == 0 || w.time < 5*shortTime || 2*pace(slowest) > usual {
+		return ""
+	}
+	return fmt.Sprintf("Maps took %.1f times as long on %s as on other nodes. Look at its disks and its other load, give it fewer --slots, or drain it.",
+		usual/pace(slowest), slowest)
+}
+
+func took(a spec.Attempt) time.Duration { return a.Ended.Sub(a.Started) }

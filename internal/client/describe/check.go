@@ -1,0 +1,92 @@
+package describe
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// witnessedInputs is how many input files a node must see as the client does.
+const witnessedInputs = 8
+
+// Check refuses a job that could not start: for its size, its settings, its formats or its paths.
+func (d *Draft) Check(ctx context.Context, stores *storage.Client) error {
+	description, err := json.Marshal(d.Job)
+	if err != nil {
+		return err
+	}
+	if len(description) > spec.MaxDescriptionBytes {
+		return refuse("the job's description is over the limit of %s: name a folder or a quoted glob in place of many inputs, and ship large values with --file",
+			spec.Size(spec.MaxDescriptionBytes))
+	}
+	return task.Validate(ctx, stores, &d.Job)
+}
+
+// Stores returns a client that finds its credentials as the job's tasks will. The caller must close it.
+func Stores(job *spec.Job, options storage.Options) *storage.Client {
+	for step := range job.Steps {
+		tuning, _ := job.Tuning(step) // Check reports a wrong setting.
+		options.S3InstanceRole = options.S3InstanceRole || tuning.S3InstanceRole
+		options.Files = tuning.Files // The last step writes the output.
+	}
+	return storage.New(options)
+}
+
+// CheckingOutput returns a [Draft.BeforePipe] that refuses an output which exists or is in use.
+func CheckingOutput(ctx context.Context, options storage.Options) func(*spec.Job) error {
+	return func(job *spec.Job) error {
+		if job.Output.Path == "" {
+			return nil
+		}
+		stores := Stores(job, options)
+		defer stores.Close()
+		return stores.Output(job).Check(ctx)
+	}
+}
+
+// AddWitnesses lets each node prove that it sees the job's plain paths as this machine does: by a few of the input
+// files, and by a new file where the output will be. Call removeProbe once the job has been accepted or refused.
+func (d *Draft) AddWitnesses(ctx context.Context, stores *storage.Client) (removeProbe func()) {
+	for _, step := range d.Job.Steps {
+		for _, input := range step.Inputs {
+			if !storage.IsPlain(input.Path) || len(d.Job.Witnesses) == witnessedInputs {
+				continue
+			}
+			files, _ := stores.Expand(ctx, input.Path, storage.Selection{Recursive: input.Format.Recursive, SkipFolders: !input.Format.Recursive})
+			if len(files) > 0 {
+				d.witness(files[0].Path, false)
+			}
+		}
+	}
+	if !storage.IsPlain(d.Job.Output.Path) {
+		return func() {}
+	}
+	probe := filepath.Join(nearestFolder(d.Job.Output.Path), ".shuffled-probe-"+d.Job.ID)
+	// The nodes' account may write where this one may not. The job then goes without a probe.
+	if os.WriteFile(probe, []byte(d.Job.ID+"\n"), 0o644) == nil {
+		d.witness(probe, true)
+	}
+	return func() { os.Remove(probe) }
+}
+
+func (d *Draft) witness(path string, probe bool) {
+	known := slices.ContainsFunc(d.Job.Witnesses, func(w spec.Witness) bool { return w.Path == path })
+	if info, err := os.Stat(path); err == nil && !known {
+		d.Job.Witnesses = append(d.Job.Witnesses, spec.Witness{Path: path, Size: info.Size(), Modified: info.ModTime(), Probe: probe})
+	}
+}
+
+func nearestFolder(path string) string {
+	for ; path != "/"; path = filepath.Dir(path) {
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			break
+		}
+	}
+	return path
+}

@@ -1,0 +1,161 @@
+// Package describe turns what a user typed into a job's description, with the local files behind its blobs,
+// and checks the request before anything is changed. Its errors are *spec.Failure with spec.CauseRequest.
+// A finished Draft may be read concurrently; nothing else here is safe for concurrent use.
+package describe
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// Draft is a job that has not been submitted yet. Its owner must close it.
+type Draft struct {
+	Job spec.Job
+	// TempDir takes standard input and packed folders. Empty means the system's.
+	TempDir string
+	// Stdin is what the input "-" reads.
+	Stdin io.Reader
+	// BeforePipe may refuse the job before a pipe is read, since that cannot be read again.
+	BeforePipe func(*spec.Job) error
+
+	blobs   map[spec.Hash]blob
+	stdin   spec.Hash
+	shipped int64 // bytes of side files
+	maxPipe int64
+	// abandoned is set if an Apply was given up, which may use the draft still.
+	abandoned bool
+}
+
+// blob is a file of the user's, or one of ours that has no name, so that no crash can leave it behind.
+type blob struct {
+	path  string
+	spool *os.File
+	size  int64
+}
+
+// Runner checks a draft, runs it to its end and returns its last status, which it also passes to watch, as it does
+// every earlier one. A job that fails or is cancelled is no error: see the status. Ending ctx cancels the job.
+type Runner func(ctx context.Context, draft *Draft, watch func(spec.Status)) (spec.Status, error)
+
+// New starts the description of a job.
+func New(name string) *Draft {
+	return &Draft{
+		Job:     spec.Job{ID: spec.NewJobID(), Name: name, Settings: spec.Settings{}},
+		Stdin:   os.Stdin,
+		blobs:   map[spec.Hash]blob{},
+		maxPipe: spec.MaxShippedBytes,
+	}
+}
+
+// AddBlob makes a local file, such as a program, one of the job's blobs. The file must stay until the job is accepted.
+func (d *Draft) AddBlob(path string) (spec.Hash, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", refuse("cannot read %s: %v", path, reason(err))
+	}
+	defer file.Close()
+	sum := sha256.New()
+	size, err := io.Copy(sum, file)
+	if err != nil {
+		return "", refuse("cannot read %s: %v", path, reason(err))
+	}
+	hash := spec.Hash(hex.EncodeToString(sum.Sum(nil)))
+	d.keep(hash, blob{path: path, size: size})
+	return hash, nil
+}
+
+// spool makes a blob of what write produces.
+func (d *Draft) spool(write func(io.Writer) error) (spec.Hash, error) {
+	file, err := os.CreateTemp(d.TempDir, "shuffled-blob-")
+	if err != nil {
+		return "", err
+	}
+	sum := sha256.New()
+	err = os.Remove(file.Name())
+	if err == nil {
+		err = write(io.MultiWriter(file, sum))
+	}
+	size, seekErr := file.Seek(0, io.SeekCurrent)
+	if err := errors.Join(err, seekErr); err != nil {
+		file.Close()
+		return "", err
+	}
+	hash := spec.Hash(hex.EncodeToString(sum.Sum(nil)))
+	d.keep(hash, blob{spool: file, size: size})
+	return hash, nil
+}
+
+func (d *Draft) keep(hash spec.Hash, b blob) {
+	if old := d.blobs[hash]; old.spool != nil {
+		old.spool.Close()
+	}
+	d.blobs[hash] = b
+}
+
+// Open reads one of the job's blobs from its start.
+func (d *Draft) Open(hash spec.Hash) (io.ReadCloser, error) {
+	b, ok := d.blobs[hash]
+	switch {
+	case !ok:
+		return nil, fmt.Errorf("the job names a blob that was never added: %s", hash)
+	case b.spool != nil:
+		return io.NopCloser(io.NewSectionReader(b.spool, 0, b.size)), nil
+	}
+	return os.Open(b.path)
+}
+
+// WriteBlobs copies the job's blobs into a folder, each named by its hash, as tasks expect them.
+func (d *Draft) WriteBlobs(dir string) error {
+	for _, hash := range d.Job.Blobs() {
+		if err := d.writeBlob(hash, filepath.Join(dir, string(hash))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *Draft) writeBlob(hash spec.Hash, path string) error {
+	from, err := d.Open(hash)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	to, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o700) // it may be a program
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(to, from)
+	return errors.Join(err, to.Close())
+}
+
+// Close frees the space of standard input and packed folders.
+func (d *Draft) Close() {
+	if d.abandoned {
+		return // Its files have no names, so they go with the process.
+	}
+	for hash, b := range d.blobs {
+		if b.spool != nil {
+			b.spool.Close()
+			delete(d.blobs, hash)
+		}
+	}
+}
+
+func refuse(format string, args ...any) error { return spec.Failf(spec.CauseRequest, format, args...) }
+
+// reason drops the system call's name and the path from an error, for a message that names the path itself.
+func reason(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}

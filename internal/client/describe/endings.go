@@ -1,0 +1,48 @@
+package describe
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// fillEndings keeps records whole on their way through a job. A step cuts an earlier step's text where that step
+// ended its records. Sort and grep, whose output is their input's records, end them with the input's delimiter.
+func fillEndings(d *Draft) error {
+	earlier := map[string]*spec.Step{}
+	for i := range d.Job.Steps {
+		step := &d.Job.Steps[i]
+		var endings []string
+		for j := range step.Inputs {
+			read := &step.Inputs[j].Format
+			if from := earlier[step.Inputs[j].From]; from != nil && isText(from.Write.Kind) && isText(read.Kind) && read.Encoding == "" {
+				read.Delimiter, read.Verbatim = cmp.Or(read.Delimiter, endingOf(from)), true
+			}
+			endings = append(endings, cmp.Or(read.Delimiter, "\n"))
+		}
+		if job := step.Program.Builtin; (job == "sort" || job == "grep") && isText(step.Write.Kind) {
+			switch endings = slices.Compact(endings); {
+			case len(endings) > 1:
+				return refuse("step %s: %s ends its records as its inputs do, but one has %q and another %q: give them one delimiter",
+					step.Name, job, endings[0], endings[1])
+			case len(endings) == 1 && endings[0] != "\n":
+				step.Write.Delimiter = endings[0]
+			}
+		}
+		if step.Name != "" {
+			earlier[step.Name] = step
+		}
+	}
+	return nil
+}
+
+// endingOf returns the delimiter of a step's text. Commands have none, since they may write LF or CRLF.
+func endingOf(step *spec.Step) string {
+	if step.Program.Builtin == "stream" {
+		return ""
+	}
+	return cmp.Or(step.Write.Delimiter, "\n")
+}
+
+func isText(kind string) bool { return kind == "" || kind == spec.Text }

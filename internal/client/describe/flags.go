@@ -1,0 +1,195 @@
+package describe
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// Flags are the flags that every job takes.
+type Flags struct {
+	// Inputs holds the values of -i. The caller appends the command's further arguments.
+	Inputs []string
+	// Output is empty if the user wants the result printed. The caller then sets the job's output after Apply.
+	Output string
+
+	name                string
+	overwrite           bool
+	params, files, env  []string
+	defines             []string
+	settings            spec.Settings // from the flags that stand for a setting
+	formats, separators []string
+	delimiters          []string
+	encodings           []string
+	skipLines           []string
+	recursive           bool
+	outputFormat, codec string
+}
+
+// Register adds the job flags to a set.
+func (f *Flags) Register(set *pflag.FlagSet) {
+	f.settings = spec.Settings{}
+	setting := func(flag, short, name, usage string) {
+		set.VarP(settingFlag{f.settings, name}, flag, short, usage)
+	}
+	set.StringArrayVarP(&f.Inputs, "input", "i", nil, "read `[NAME=]PATH`: a file, folder, glob or URL, or - for standard input (repeatable)")
+	set.VarP((*outputFlag)(&f.Output), "output", "o", "write the parts into `DIR`")
+	set.BoolVar(&f.overwrite, "overwrite", false, "replace the output once the job has succeeded")
+	setting("reducers", "r", "reducers", "use `N` reducers; 0 is map-only (default: by the input's size)")
+	setting("split-size", "", "split.size", "give each map `SIZE` of input, such as 64MiB (default: by the input's size)")
+	set.StringVar(&f.name, "name", "", "call the job `NAME` in lists")
+	set.StringArrayVar(&f.params, "param", nil, "pass `KEY=VALUE` to the job's code (repeatable)")
+	set.StringArrayVar(&f.files, "file", nil, "put `PATH[#NAME]`, a file, folder or archive, in each task's folder (repeatable)")
+	set.StringArrayVar(&f.env, "env", nil, "set the variable `KEY[=VALUE]` for the job's code; without a value, to yours (repeatable)")
+	setting("task-memory", "", "task.memory", "stop a task whose own code takes more memory than `SIZE`")
+	set.StringArrayVarP(&f.defines, "define", "D", nil, "change a setting: `NAME=VALUE`, under our name or Hadoop's (repeatable)")
+
+	set.StringArrayVar(&f.formats, "format", nil, "read the input as `[NAME=]FORMAT`: text, csv, tsv or jsonl")
+	set.StringArrayVar(&f.separators, "separator", nil, "cut rows into fields at `[NAME=]CHAR`")
+	set.StringArrayVar(&f.delimiters, "delimiter", nil, "end lines only at `[NAME=]TEXT`, such as '\\0' (default: LF or CRLF; CR if a file has no LF)")
+	set.StringArrayVar(&f.encodings, "encoding", nil, "decode the input from `[NAME=]CHARSET`, such as latin1 or shift_jis, to UTF-8")
+	set.StringArrayVar(&f.skipLines, "skip-lines", nil, "drop `[NAME=]N` lines from the top of each file")
+	set.BoolVar(&f.recursive, "recursive", false, "read the folders inside an input folder too")
+	setting("skip-bad-records", "", "skip.records", "tolerate `N` records that cannot be read")
+	setting("skip-bad-files", "", "skip.files", "tolerate `N` files that cannot be read")
+	set.StringVar(&f.outputFormat, "output-format", "", "write the parts as `FORMAT`: text, csv, tsv or jsonl")
+	set.StringVar(&f.codec, "compress", "", "compress the parts with `CODEC`: gzip or zstd")
+}
+
+// outputFlag refuses an empty value, which would pour a script's result into its log.
+type outputFlag string
+
+func (o *outputFlag) String() string { return string(*o) }
+func (o *outputFlag) Type() string   { return "string" }
+
+func (o *outputFlag) Set(value string) error {
+	if *o = outputFlag(value); value == "" {
+		return errors.New("-o is empty: is a shell variable not set?")
+	}
+	return nil
+}
+
+// settingFlag is a flag that is short for -D.
+type settingFlag struct {
+	settings spec.Settings
+	name     string
+}
+
+func (s settingFlag) String() string         { return s.settings[s.name] }
+func (s settingFlag) Set(value string) error { return s.settings.Set(s.name, value) }
+func (s settingFlag) Type() string           { return "string" }
+
+// Params returns the values of --param, for a program whose steps depend on them.
+func (f *Flags) Params() (map[string]string, error) {
+	params := map[string]string{}
+	for _, text := range f.params {
+		key, value, ok := strings.Cut(text, "=")
+		if !ok || key == "" {
+			return nil, refuse("--param %s: write it as KEY=VALUE", text)
+		}
+		params[key] = value
+	}
+	return params, nil
+}
+
+// Apply completes a draft whose steps the program has set. Each of their open inputs (see IsOpen) gives way to
+// the inputs that the user gave under its name, whose formats start from its own. Flags beat what the job holds already.
+//
+// A pipe may never open or end, so Apply gives up when ctx ends. Its work then stays behind, and the process must end soon.
+func (f *Flags) Apply(ctx context.Context, d *Draft) error {
+	done := make(chan error, 1)
+	go func() { done <- f.apply(d) }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		d.abandoned = true
+		return ctx.Err()
+	}
+}
+
+func (f *Flags) apply(d *Draft) error {
+	// Inputs come late: a mistake should be found before standard input is used up.
+	for _, apply := range []func(*Draft) error{f.fillSettings, f.fillParams, f.fillEnv, checkText, f.fillOutput, f.fillFiles, f.fillInputs, fillEndings} {
+		if err := apply(d); err != nil {
+			return err
+		}
+	}
+	d.Job.Name = cmp.Or(f.name, d.Job.Name)
+	return nil
+}
+
+func (f *Flags) fillSettings(d *Draft) error {
+	for _, text := range f.defines {
+		name, value, ok := strings.Cut(text, "=")
+		if !ok {
+			return refuse("-D %s: write it as NAME=VALUE", text)
+		}
+		if err := d.Job.Settings.Set(name, value); errors.Is(err, spec.ErrUnknownSetting) {
+			return refuse("%v, and --param passes a value to the job's own code", err)
+		} else if err != nil {
+			return refuse("%v", err)
+		}
+	}
+	d.Job.Settings = d.Job.Settings.With(f.settings)
+	return nil
+}
+
+func (f *Flags) fillParams(d *Draft) error {
+	params, err := f.Params()
+	if d.Job.Params == nil {
+		d.Job.Params = map[string]string{}
+	}
+	maps.Copy(d.Job.Params, params)
+	return err
+}
+
+func (f *Flags) fillEnv(d *Draft) error {
+	for _, text := range f.env {
+		key, value, ok := strings.Cut(text, "=")
+		if !ok {
+			value, ok = os.LookupEnv(key)
+		}
+		if !ok || key == "" {
+			// The value may be a secret, so it is not repeated.
+			return refuse("--env %s: write it as KEY=VALUE, or name a variable that is set", cmp.Or(key, "=..."))
+		}
+		d.Job.Env = append(d.Job.Env, key+"="+value)
+	}
+	return nil
+}
+
+func (f *Flags) fillOutput(d *Draft) (err error) {
+	write := &d.Job.Steps[len(d.Job.Steps)-1].Write
+	write.Kind, write.Codec = cmp.Or(f.outputFormat, write.Kind), cmp.Or(f.codec, write.Codec)
+	if err := format.CheckOutput(*write); err != nil {
+		return err
+	}
+	d.Job.Output.Overwrite = d.Job.Output.Overwrite || f.overwrite
+	switch f.Output {
+	case "":
+	case "-":
+		return refuse("-o takes a folder: leave it out, and `run` prints the result")
+	default:
+		d.Job.Output.Path, err = storage.Resolve(f.Output)
+	}
+	return err
+}
+
+func (f *Flags) fillFiles(d *Draft) error {
+	for _, spec := range f.files {
+		if err := d.Ship(spec); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,35 @@
+package describe
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/shuffled/shuffled/internal/data/format"
+)
+
+// Print writes the result of a job that was given no output, from the local folder that took its place:
+// the parts in order, unpacked, and under one header.
+func Print(w io.Writer, dir string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	joiner := format.NewJoiner(w)
+	for _, entry := range entries {
+		if strings.IndexAny(entry.Name(), "_.") == 0 {
+			continue
+		}
+		part, err := os.Open(filepath.Join(dir, entry.Name()))
+		if err != nil {
+			return err
+		}
+		err = joiner.Add(entry.Name(), part)
+		part.Close()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,111 @@
+package progress
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/client/advice"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/printable"
+)
+
+// Summarize writes a few lines on where a job stands, what it has done and what would make it faster.
+// The attempts may be incomplete.
+func Summarize(out io.Writer, status spec.Status, attempts []spec.Attempt) {
+	row := func(label, text string) {
+		if text != "" {
+			fmt.Fprintf(out, "  %-8s %s\n", label, printable.Line(text))
+		}
+	}
+	fmt.Fprintln(out, printable.Line(headline(status)))
+	if !status.State.Ended() {
+		row("now", plainLine(status, &meters{}, time.Time{}))
+	}
+	if len(status.Steps) > 0 {
+		row("read", read(status.Steps[0]))
+		row("wrote", wrote(status.Steps[len(status.Steps)-1]))
+	}
+	row("shuffle", shuffled(status.Counters))
+	row("tasks", tasks(status.Totals, attempts))
+	row("time", timeByPhase(attempts))
+	row("output", status.Output)
+	for _, a := range advice.For(status, attempts) {
+		if len(status.Steps) > 1 {
+			a.Text = "(" + a.Step + ") " + a.Text
+		}
+		row("advice", a.Text)
+	}
+}
+
+func headline(status spec.Status) string {
+	if !status.State.Ended() {
+		return fmt.Sprintf("%s is %s (job %s)", status.Name, status.State, status.ID)
+	}
+	outcome := map[spec.State]string{spec.Succeeded: "succeeded in", spec.Failed: "failed after", spec.Cancelled: "was cancelled after"}
+	return fmt.Sprintf("%s %s %s (job %s)", status.Name, outcome[status.State], printable.Duration(status.Ended.Sub(status.Submitted)), status.ID)
+}
+
+// list joins the phrases whose number is not zero.
+type list []string
+
+func (l *list) add(n int64, phrase string) {
+	if n > 0 {
+		*l = append(*l, phrase)
+	}
+}
+
+func (l *list) count(n int64, noun, rest string) { l.add(n, printable.Count(n, noun)+rest) }
+
+func (l list) String() string { return strings.Join(l, ", ") }
+
+func read(step spec.StepStatus) string {
+	c := step.Counters
+	l := list{printable.Count(c[spec.MapInputRecords], "record"), spec.Size(c[spec.BytesRead]).String()}
+	l.count(c[spec.SkippedRecords], "bad record", " skipped")
+	l.count(c[spec.SkippedFiles], "bad file", " skipped")
+	return l.String()
+}
+
+func wrote(step spec.StepStatus) string {
+	if step.State != spec.Succeeded {
+		return ""
+	}
+	return list{printable.Count(step.Written(), "record"), spec.Size(step.Counters[spec.BytesWritten]).String()}.String()
+}
+
+func shuffled(c spec.Counters) string {
+	var l list
+	l.add(c[spec.ReduceShuffleBytes], spec.Size(c[spec.ReduceShuffleBytes]).String())
+	l.add(c[spec.RemoteShuffleBytes], spec.Size(c[spec.RemoteShuffleBytes]).String()+" of it between nodes")
+	l.count(c[spec.MapSpills], "spill", "")
+	l.count(c[spec.MemoryToDiskMerges]+c[spec.DiskToDiskMerges], "merge", " to disk")
+	return l.String()
+}
+
+func tasks(t spec.Totals, attempts []spec.Attempt) string {
+	l := list{printable.Count(t.Maps.Total, "map"), printable.Count(t.Reduces.Total, "reducer")}
+	failed, stopped := spec.Unsuccessful(t.Counters, attempts)
+	l.count(failed, "attempt", " failed")
+	l.count(stopped, "attempt", " stopped or lost")
+	return l.String()
+}
+
+func timeByPhase(attempts []spec.Attempt) string {
+	spent := map[spec.Phase]time.Duration{}
+	now := time.Now()
+	for _, attempt := range attempts {
+		for _, span := range attempt.SpansUntil(now) {
+			spent[span.Phase] += span.End - span.Start
+		}
+	}
+	var l list
+	for _, phase := range []spec.Phase{spec.PhaseMap, spec.PhaseSpill, spec.PhaseCopy, spec.PhaseMerge, spec.PhaseReduce} {
+		l.add(spent[phase].Milliseconds(), string(phase)+" "+printable.Duration(spent[phase]))
+	}
+	if l == nil {
+		return ""
+	}
+	return l.String() + " (all tasks together)"
+}

@@ -1,0 +1,230 @@
+package format
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/shuffled/shuffled/internal/data/scan"
+)
+
+// shape is how the records of a block are told apart.
+type shape uint8
+
+const (
+	lfLines   shape = iota // every record ends in LF, and a CR is data
+	crlfLines              // LF or CRLF; the last line may have no ending
+	anyLines               // LF, CRLF or CR; the last line may have no ending
+	delimited              // one exact ending; the last record may lack it
+	fixedSize
+	pairs
+	rows
+	chunk // the block is one record, which does not count as one
+)
+
+// framing is a shape with its parameter.
+type framing struct {
+	shape     shape
+	delimiter []byte
+	size      int
+}
+
+// Block is a run of whole records from one file, and a cursor on them. It is valid until its reader's next call.
+type Block struct {
+	Path string
+	// Piece is the position of the file among the split's pieces.
+	Piece int
+	// Header names a row's fields, as this file orders them.
+	Header []string
+
+	framing
+	data   []byte
+	offset int64 // of data[0]
+	bom    int64 // the length of the file's BOM, which the first record's offset ignores
+
+	// The record is data[start:end], and the one after it begins at next. For rows, start and next index table.rows.
+	start, end, next int
+	lf, cr           int // for anyLines: one past the next LF and CR, so that neither is searched for twice
+	key, value       int // for pairs: where each begins
+
+	text    string  // a copy of data, made on demand
+	scratch *[]byte // the reader's, so that it outlives the block
+	table   *table
+
+	// For lfLines, ends[taken:found] are those of the next lines, counted from data[searched].
+	searched, taken, found int
+	ends                   scan.Ends
+}
+
+// Next moves to the next record, and reports whether there is one.
+func (b *Block) Next() bool {
+	b.start = b.next
+	if b.taken == b.found {
+		return b.cut()
+	}
+	b.end = b.searched + int(b.ends[uint8(b.taken)])
+	b.next = b.end + 1
+	b.taken++
+	return true
+}
+
+func (b *Block) cut() bool {
+	if b.shape == rows {
+		b.next = min(b.next+1, len(b.table.rows))
+		return b.start < b.next
+	}
+	rest := b.data[b.start:]
+	if len(rest) == 0 {
+		return false
+	}
+	switch b.shape {
+	case lfLines:
+		if b.searched, b.taken, b.found = b.start, 0, scan.LineEnds(rest, &b.ends); b.found > 0 {
+			return b.Next()
+		}
+		b.end = b.start + bytes.IndexByte(rest, '\n')
+		b.next = b.end + 1
+	case crlfLines:
+		b.end = b.start + indexOrLen(rest, []byte{'\n'})
+		b.next = min(b.end+1, len(b.data))
+		if b.start < b.end && b.end < b.next && b.data[b.end-1] == '\r' {
+			b.end--
+		}
+	case anyLines:
+		b.cutLine()
+	case delimited:
+		b.end = b.start + indexOrLen(rest, b.delimiter)
+		b.next = min(b.end+len(b.delimiter), len(b.data))
+	case fixedSize:
+		b.end = b.start + b.size
+		b.next = b.end
+	case chunk:
+		b.end, b.next = len(b.data), len(b.data)
+	case pairs:
+		keySize, n := binary.Uvarint(rest)
+		valueSize, m := binary.Uvarint(rest[n:])
+		b.key = b.start + n + m
+		b.value = b.key + int(keySize)
+		b.end = b.value + int(valueSize)
+		b.next = b.end
+	}
+	return true
+}
+
+func (b *Block) cutLine() {
+	if b.lf <= b.start {
+		b.lf = b.start + indexOrLen(b.data[b.start:], []byte{'\n'}) + 1
+	}
+	if b.cr <= b.start {
+		b.cr = b.start + indexOrLen(b.data[b.start:], []byte{'\r'}) + 1
+	}
+	b.next = min(b.lf, b.cr)
+	b.end = b.next - 1
+	if b.lf == b.cr+1 {
+		b.next = b.lf
+	}
+	b.next = min(b.next, len(b.data))
+}
+
+func indexOrLen(data, ending []byte) int {
+	if i := bytes.Index(data, ending); i >= 0 {
+		return i
+	}
+	return len(data)
+}
+
+// Bytes returns the record without its ending. The bytes are borrowed: the reader reuses them.
+// A row comes as one line, as in Lines.
+func (b *Block) Bytes() []byte {
+	if b.shape == rows {
+		return b.rowLine()
+	}
+	return b.data[b.start:b.end:b.end]
+}
+
+func (b *Block) rowLine() []byte {
+	*b.scratch = b.table.appendLine((*b.scratch)[:0], b.Fields())
+	return *b.scratch
+}
+
+// Text returns the record as a string that never changes. The strings of a block share one allocation.
+func (b *Block) Text() string {
+	if b.text == "" {
+		return b.firstText()
+	}
+	return b.text[b.start:b.end]
+}
+
+func (b *Block) firstText() string {
+	if b.shape == rows {
+		return string(b.rowLine())
+	}
+	b.text = string(b.data)
+	return b.text[b.start:b.end]
+}
+
+// Pair returns the key and the value of a record of spec.Pairs. Both are borrowed.
+func (b *Block) Pair() (key, value []byte) {
+	return b.data[b.key:b.value:b.value], b.data[b.value:b.end:b.end]
+}
+
+// Fields returns a row's fields, one for each name in Header. They never change.
+func (b *Block) Fields() []string { return b.table.rows[b.start].fields }
+
+// Offset returns where the record starts in its file, once that is unpacked and decoded.
+func (b *Block) Offset() int64 {
+	if b.shape == rows {
+		return b.table.rows[b.start].offset
+	}
+	if offset := b.offset + int64(b.start); offset != b.bom {
+		return offset
+	}
+	return 0
+}
+
+// Lines returns all the block's records, each followed by LF. The bytes are borrowed. A row's fields are
+// joined by tabs, in the order of the split's Columns, with tab, LF and backslash written as \t, \n and \\.
+func (b *Block) Lines() []byte {
+	if b.shape == lfLines {
+		return b.data
+	}
+	lines := (*b.scratch)[:0]
+	for all := b.rewound(); all.Next(); lines = append(lines, '\n') {
+		if b.shape == rows {
+			lines = b.table.appendLine(lines, all.Fields())
+		} else {
+			lines = append(lines, all.Bytes()...)
+		}
+	}
+	*b.scratch = lines
+	return lines
+}
+
+// Count returns the number of records in the block.
+func (b *Block) Count() int {
+	switch b.shape {
+	case lfLines:
+		return bytes.Count(b.data, []byte{'\n'})
+	case fixedSize:
+		return len(b.data) / b.size
+	case chunk:
+		return 0
+	}
+	n := 0
+	for all := b.rewound(); all.Next(); {
+		n++
+	}
+	return n
+}
+
+func (b *Block) rewound() *Block {
+	all := *b
+	all.start, all.end, all.next, all.lf, all.cr, all.taken, all.found = 0, 0, 0, 0, 0, 0, 0
+	return &all
+}
+
+// slice returns the records in data[from:to] as a block of their own.
+func (b *Block) slice(from, to int) Block {
+	part := *b.rewound()
+	part.data, part.offset, part.text = b.data[from:to], b.offset+int64(from), ""
+	return part
+}

@@ -1,0 +1,252 @@
+package format
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/dsnet/compress/bzip2"
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zlib"
+	"github.com/klauspost/compress/zstd"
+	unxz "github.com/mikelolasagasti/xz"
+	"github.com/ulikunitz/xz"
+
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// maxWindow bounds the history that a file may ask its decoder to keep. It admits xz -9 and zstd --long.
+const maxWindow = 128 << 20
+
+type codec struct {
+	name     string
+	suffixes []string // the first is the one that is written
+	// What decoding takes beside the file's window, and what encoding takes.
+	readMemory, writeMemory int64
+	// open's reader is closed after use if it is an io.Closer.
+	open   func(*bufio.Reader) (io.Reader, error)
+	create func(io.Writer) (io.WriteCloser, error)
+}
+
+var codecs = []*codec{
+	{
+		"gzip", []string{".gz", ".gzip", ".tgz"}, 1 << 20, 2 << 20,
+		openGzip,
+		func(w io.Writer) (io.WriteCloser, error) { return gzip.NewWriter(w), nil },
+	},
+	{
+		"zstd", []string{".zst", ".zstd"}, 3 << 20, 8 << 20,
+		openZstd,
+		func(w io.Writer) (io.WriteCloser, error) {
+			return zstd.NewWriter(w, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(2<<20), zstd.WithZeroFrames(true))
+		},
+	},
+	{
+		"bzip2", []string{".bz2", ".bzip2"}, 8 << 20, 24 << 20,
+		func(r *bufio.Reader) (io.Reader, error) { return bzip2.NewReader(&unpaddedBzip2{source: r}, nil) },
+		func(w io.Writer) (io.WriteCloser, error) { return bzip2.NewWriter(w, nil) },
+	},
+	{
+		"xz", []string{".xz"}, 1 << 20, 16 << 20,
+		// The writer's library has a reader too, but it takes a file that is cut off between blocks for a whole one.
+		func(r *bufio.Reader) (io.Reader, error) { return unxz.NewReader(r, maxWindow) },
+		func(w io.Writer) (io.WriteCloser, error) { return xz.WriterConfig{DictCap: 1 << 20}.NewWriter(w) },
+	},
+	{
+		"deflate", []string{".deflate"}, 1 << 20, 2 << 20,
+		openZlib,
+		func(w io.Writer) (io.WriteCloser, error) { return zlib.NewWriter(w), nil },
+	},
+	{"snappy", []string{".snappy"}, 1 << 20, 1 << 20, openSnappy, createSnappy},
+	{"lz4", []string{".lz4"}, 8 << 20, 1 << 20, openLZ4, createLZ4},
+}
+
+// codecOf returns the codec that a file's suffix names, or nil.
+func codecOf(name string) *codec {
+	suffix := strings.ToLower(path.Ext(name))
+	for _, c := range codecs {
+		if slices.Contains(c.suffixes, suffix) {
+			return c
+		}
+	}
+	return nil
+}
+
+// codecNamed returns nil for no name.
+func codecNamed(name string) (*codec, error) {
+	if name == "" {
+		return nil, nil
+	}
+	var names []string
+	for _, c := range codecs {
+		if c.name == name {
+			return c, nil
+		}
+		names = append(names, c.name)
+	}
+	return nil, spec.Failf(spec.CauseRequest, "unknown codec %q: use one of %s", name, strings.Join(names, ", "))
+}
+
+// CodecOf returns the name of the codec that a file's suffix stands for, or "".
+func CodecOf(name string) string {
+	if c := codecOf(name); c != nil {
+		return c.name
+	}
+	return ""
+}
+
+// windowOf returns how much history a file's first header asks its decoder to keep, for codecs that let it choose.
+func windowOf(c *codec, head []byte) int64 {
+	switch c.name {
+	case "zstd":
+		var header zstd.Header
+		if header.Decode(head) == nil {
+			if header.SingleSegment {
+				return int64(min(header.FrameContentSize, maxWindow))
+			}
+			return int64(min(header.WindowSize, maxWindow))
+		}
+	case "lz4":
+		if bytes.HasPrefix(head, []byte(lz4LegacyMagic)) {
+			return 8 << 20 // Its blocks are twice as large as any other frame's.
+		}
+	case "xz":
+		// After the stream's header of 12 bytes, the LZMA2 filter has the ID 0x21 and one byte that encodes the size.
+		if _, size, _ := bytes.Cut(head[min(12, len(head)):], []byte{0x21, 1}); len(size) > 0 {
+			return min(int64(2|size[0]&1)<<(min(size[0], 40)/2+11), maxWindow)
+		}
+	}
+	return 0
+}
+
+// Compress returns a writer that packs into w with the named codec, or with none. Closing it leaves w open.
+func Compress(w io.Writer, name string) (io.WriteCloser, error) {
+	c, err := codecNamed(name)
+	if err != nil {
+		return nil, err
+	}
+	if c == nil {
+		return unclosed{w}, nil
+	}
+	// Encoders write a few hundred bytes at a time.
+	buffer := bufio.NewWriterSize(w, 64<<10)
+	encoder, err := c.create(buffer)
+	if err != nil {
+		return nil, err
+	}
+	return packer{encoder, buffer}, nil
+}
+
+// CompressMemory returns what a writer from Compress takes.
+func CompressMemory(name string) int64 {
+	if c, _ := codecNamed(name); c != nil {
+		return c.writeMemory
+	}
+	return 0
+}
+
+type unclosed struct{ io.Writer }
+
+func (unclosed) Close() error { return nil }
+
+type packer struct {
+	io.WriteCloser
+	buffer *bufio.Writer
+}
+
+func (p packer) Close() error {
+	if err := p.WriteCloser.Close(); err != nil {
+		return err
+	}
+	return p.buffer.Flush()
+}
+
+// Decompress returns the content of a file of that name: unpacked, if its suffix names a codec.
+// Closing the result leaves r open.
+func Decompress(r io.Reader, name string) (io.ReadCloser, error) {
+	c := codecOf(name)
+	if c == nil {
+		return io.NopCloser(r), nil
+	}
+	u := &unpacker{codec: c, name: name, source: watchedReader{Reader: r}}
+	u.buffer = bufio.NewReaderSize(&u.source, 32<<10)
+	head, _ := u.buffer.Peek(64)
+	u.window = windowOf(c, head)
+	var err error
+	if u.decoder, err = c.open(u.buffer); err != nil {
+		return nil, u.explain(err)
+	}
+	return u, nil
+}
+
+// unpacker tells a damaged file from a store that failed, which decoders report alike.
+type unpacker struct {
+	codec   *codec
+	name    string
+	source  watchedReader
+	buffer  *bufio.Reader
+	decoder io.Reader
+	window  int64
+}
+
+func (u *unpacker) Read(into []byte) (int, error) {
+	n, err := u.decoder.Read(into)
+	if err != nil && (!errors.Is(err, io.EOF) || u.source.err != nil) {
+		err = u.explain(err)
+	}
+	return n, err
+}
+
+func (u *unpacker) explain(err error) error {
+	switch {
+	case u.source.err != nil:
+		return u.source.err
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, unxz.ErrBuf):
+		return spec.Failf(spec.CauseData, "%s is cut off: its %s data ends too early", u.name, u.codec.name)
+	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded), errors.Is(err, unxz.ErrMemlimit):
+		return spec.Failf(spec.CauseData, "%s needs a window above the limit of %s to unpack: pack it again with a smaller one", u.name, spec.Size(maxWindow))
+	}
+	return spec.Failf(spec.CauseData, "%s is corrupt, or is not the %s that its name says: %v", u.name, u.codec.name, err)
+}
+
+// used returns how much of the packed file the decoder has taken.
+func (u *unpacker) used() int64 { return u.source.count - int64(u.buffer.Buffered()) }
+
+// Close reports nothing, since Read has reported whatever is wrong with the file.
+func (u *unpacker) Close() error {
+	if closer, ok := u.decoder.(io.Closer); ok {
+		_ = closer.Close()
+	}
+	return nil
+}
+
+type watchedReader struct {
+	io.Reader
+	count int64
+	err   error // other than io.EOF
+}
+
+func (w *watchedReader) Read(into []byte) (int, error) {
+	n, err := w.Reader.Read(into)
+	w.count += int64(n)
+	if err != nil && !errors.Is(err, io.EOF) {
+		w.err = err
+	}
+	return n, err
+}
+
+func openZstd(r *bufio.Reader) (io.Reader, error) {
+	// The decoder would take a file of no bytes for a whole one.
+	if _, err := r.Peek(1); err != nil {
+		return nil, err
+	}
+	decoder, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(maxWindow))
+	if err != nil {
+		return nil, err
+	}
+	return decoder.IOReadCloser(), nil
+}

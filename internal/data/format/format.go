@@ -1,0 +1,102 @@
+// Package format turns files into records and records into files. It plans a step's splits, reads a split as
+// blocks of lines, rows or pairs, and packs and unpacks files by their suffix.
+//
+// The functions are safe for concurrent use. A reader or a writer belongs to one goroutine, unless a method says otherwise.
+package format
+
+import (
+	"errors"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// ErrMiscut says that the guessed start of a split has proved not to be the start of a row. If a map or a reducer
+// ends with it, its step starts again with [spec.InputFormat.ExactCuts] set.
+var ErrMiscut = errors.New("a split was cut within a row")
+
+const maxDelimiter = 1 << 10
+
+// CheckInput refuses a format that is unknown or contradicts itself.
+func CheckInput(f spec.InputFormat) error {
+	refuse := func(format string, args ...any) error { return spec.Failf(spec.CauseRequest, format, args...) }
+	switch f.Kind {
+	case "", spec.Text, spec.CSV, spec.TSV, spec.JSONL, spec.Pairs, spec.Raw:
+	case spec.Fixed:
+		if f.RecordSize < 1 || f.RecordSize > spec.MaxRecordBytes {
+			return refuse("a record of fixed size takes 1 byte to %s, not %d bytes", spec.Size(spec.MaxRecordBytes), f.RecordSize)
+		}
+	default:
+		return refuse("unknown --format %q: use text, csv, tsv or jsonl", f.Kind)
+	}
+	switch {
+	case f.SkipLines < 0 || f.LinesPerMap < 0 || f.MaxLineLength < 0:
+		return refuse("a number of lines, or their length, cannot be negative")
+	case f.SkipLines > 0 && isBinary(f):
+		return refuse("--skip-lines does not apply to this job's input, which has no lines")
+	case f.Encoding != "" && isBinary(f):
+		return refuse("--encoding does not apply to this job's input, which is not text")
+	case f.Encoding != "" && encodingNamed(f.Encoding) == nil:
+		return refuse("unknown --encoding %q: use an IANA name, such as latin1, windows-1252, shift_jis, gbk or utf-16le", f.Encoding)
+	case f.Delimiter != "" && !isLines(f):
+		return refuse("--delimiter ends lines of text, and does not apply to %s; for what stands between fields, use --separator", f.Kind)
+	case len(f.Delimiter) > maxDelimiter:
+		return refuse("--delimiter is longer than the limit of %d bytes", maxDelimiter)
+	case !utf8.ValidString(f.Delimiter):
+		// A job's description is JSON, which would change such bytes.
+		return refuse("--delimiter %q is not UTF-8", f.Delimiter)
+	case f.LinesPerMap > 0 && !isLines(f):
+		return refuse("a number of lines per map does not apply to %s", f.Kind)
+	case f.Separator != "" && !isTable(f.Kind):
+		return refuse("--separator needs --format csv or tsv")
+	case utf8.RuneCountInString(f.Separator) > 1 || strings.ContainsAny(f.Separator, "\"\r\n\x00\uFFFD"):
+		return refuse("--separator %q must be one character, and neither a quote nor a line's ending", f.Separator)
+	}
+	return nil
+}
+
+// CheckOutput refuses an unknown kind or codec.
+func CheckOutput(f spec.OutputFormat) error {
+	switch f.Kind {
+	case "", spec.Text, spec.CSV, spec.TSV, spec.JSONL, spec.Fixed, spec.Pairs, spec.Raw:
+	default:
+		return spec.Failf(spec.CauseRequest, "unknown --output-format %q: use text, csv, tsv or jsonl", f.Kind)
+	}
+	_, err := codecNamed(f.Codec)
+	return err
+}
+
+// Suffix returns what a format adds to a part's name, such as .csv.gz.
+func Suffix(f spec.OutputFormat) string {
+	suffix := ""
+	if isTable(f.Kind) || f.Kind == spec.JSONL {
+		suffix = "." + f.Kind
+	}
+	if c, _ := codecNamed(f.Codec); c != nil {
+		suffix += c.suffixes[0]
+	}
+	return suffix
+}
+
+func isTable(kind string) bool { return kind == spec.CSV || kind == spec.TSV }
+func isBinary(f spec.InputFormat) bool {
+	return f.Kind == spec.Fixed || f.Kind == spec.Pairs || f.Kind == spec.Raw
+}
+func isLines(f spec.InputFormat) bool { return !isTable(f.Kind) && !isBinary(f) }
+
+func framingOf(f spec.InputFormat, piece Piece) framing {
+	switch {
+	case f.Kind == spec.Fixed:
+		return framing{shape: fixedSize, size: f.RecordSize}
+	case f.Kind == spec.Pairs:
+		return framing{shape: pairs}
+	case f.Kind == spec.Raw:
+		return framing{shape: chunk}
+	case f.Delimiter != "":
+		return framing{shape: delimited, delimiter: []byte(f.Delimiter)}
+	case piece.HasLF || f.Verbatim:
+		return framing{shape: crlfLines}
+	}
+	return framing{shape: anyLines}
+}

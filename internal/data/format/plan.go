@@ -1,0 +1,233 @@
+package format
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// UsualSplit is the ceiling that [Cut] puts on a split size that follows from the input's.
+const UsualSplit = 64 << 20
+
+const (
+	// Automatic splits keep below their ceiling until that would make more than manyMaps.
+	// A smaller input is cut into fewMaps, to keep several cores busy.
+	smallestSplit = 4 << 20
+	fewMaps       = 8
+	manyMaps      = 10_000
+	// maxPieces bounds a split of tiny files, whose cost is in opening them.
+	maxPieces = 10_000
+)
+
+// Plan is a step's input, cut into splits.
+type Plan struct {
+	// Splits are in input order. An empty input has one, with no piece.
+	Splits []Split
+	// Bytes is the input's size as stored, and Unpacked an estimate of what that unpacks to.
+	Bytes, Unpacked int64
+	SplitSize       int64
+	// Unsplit names the largest file that stays whole though it would fill several splits.
+	Unsplit string
+}
+
+// Cut plans the splits of files that Expand returned. A split size of 0 follows from the input's size.
+// It opens the files that it cuts, a sample of the packed ones, and an input's first CSV file, but no others.
+func Cut(ctx context.Context, store Store, files []File, splitSize int64) (Plan, error) {
+	return CutUpTo(ctx, store, files, splitSize, UsualSplit)
+}
+
+// CutUpTo is [Cut] with another ceiling.
+func CutUpTo(ctx context.Context, store Store, files []File, splitSize, ceiling int64) (Plan, error) {
+	packings, err := samplePackings(ctx, store, files)
+	if err != nil {
+		return Plan{}, err
+	}
+	p := planner{Plan: Plan{SplitSize: splitSize}}
+	for _, file := range files {
+		size, _ := packings.estimate(file)
+		p.Bytes += file.Size
+		p.Unpacked += size
+	}
+	if splitSize <= 0 {
+		p.SplitSize = autoSplitSize(p.Unpacked, ceiling)
+	}
+	starts, err := surveyAll(ctx, store, files, func(file File) bool {
+		return file.Size > withSlack(p.SplitSize) || file.BlockSize > 0 && file.Size > withSlack(file.BlockSize)
+	})
+	if err != nil {
+		return Plan{}, err
+	}
+	for i, file := range files {
+		switch {
+		case file.Format.LinesPerMap > 0:
+			err = p.cutByLines(ctx, store, file)
+		case starts[i] == uncut:
+			err = p.addWhole(file, packings)
+		default:
+			err = p.cutByBytes(file, starts[i])
+		}
+		if err != nil {
+			return Plan{}, err
+		}
+	}
+	p.closeSplit()
+	if len(p.Splits) == 0 {
+		p.Splits = []Split{{}}
+	}
+	return p.Plan, nameColumns(ctx, store, p.Splits)
+}
+
+// autoSplitSize gives an even number of equal maps, which keeps pairs of cores busy to the end.
+func autoSplitSize(unpacked, ceiling int64) int64 {
+	maps := min(max(2*ceilDiv(unpacked, 2*ceiling), fewMaps), manyMaps)
+	return max(ceilDiv(unpacked, maps), smallestSplit)
+}
+
+// withSlack lets the last piece of a file run a little over, rather than leave a sliver.
+func withSlack(size int64) int64 { return size + min(size/10, endless-size) }
+
+type planner struct {
+	Plan
+	// Of the last split, while it may take more pieces: its unpacked size, and its bytes on each host.
+	isOpen bool
+	weight int64
+	hosts  map[string]int64
+
+	unsplitWeight int64
+}
+
+func (p *planner) addWhole(file File, packings packings) error {
+	weight, window := packings.estimate(file)
+	if weight/2 > p.SplitSize && weight > p.unsplitWeight && !file.Format.FilePerMap {
+		p.Unsplit, p.unsplitWeight = file.Path, weight
+	}
+	if err := p.add(file, file.whole(), weight); err != nil {
+		return err
+	}
+	split := &p.Splits[len(p.Splits)-1]
+	split.Window = max(split.Window, window)
+	return nil
+}
+
+// cutByBytes cuts a file from start on. No piece lies across two of the store's blocks, but for the slack.
+func (p *planner) cutByBytes(file File, start int64) error {
+	size := p.SplitSize
+	if file.BlockSize > 0 {
+		size = ceilDiv(file.BlockSize, ceilDiv(file.BlockSize, min(size, file.BlockSize)))
+	}
+	if (file.Size-start)/size > spec.MaxMaps {
+		return p.tooManyMaps()
+	}
+	for start < file.Size {
+		length := size
+		if file.BlockSize > 0 {
+			length = min(size, file.BlockSize-start%file.BlockSize)
+		}
+		if file.Size-start <= withSlack(length) {
+			length = file.Size - start
+		}
+		if err := p.add(file, file.Piece(start, length), length); err != nil {
+			return err
+		}
+		start += length
+	}
+	return nil
+}
+
+// cutByLines reads a file to give a map to every so many lines.
+func (p *planner) cutByLines(ctx context.Context, store Store, file File) error {
+	s := newSource(ctx, store, file.Format)
+	defer s.Close()
+	err := s.open(file.whole())
+	if codecOf(file.Path) != nil || s.decoded {
+		return spec.Failf(spec.CauseRequest, "%s is compressed or must be decoded, so it cannot be cut into %d lines per map", file.Path, file.Format.LinesPerMap)
+	}
+	file.hasLF = s.shape == crlfLines
+	for start := s.offset; err == nil; start = s.offset {
+		if start == s.bom {
+			start = 0
+		}
+		err = s.skip(file.Format.LinesPerMap)
+		if s.offset > max(start, s.bom) {
+			if err := p.add(file, file.Piece(start, s.offset-start), 0); err != nil {
+				return err
+			}
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// add puts a piece into the last split if it fits there, and otherwise into a new one.
+func (p *planner) add(file File, piece Piece, weight int64) error {
+	if !p.fits(file, weight) {
+		p.closeSplit()
+		if len(p.Splits) == spec.MaxMaps {
+			return p.tooManyMaps()
+		}
+		p.Splits = append(p.Splits, Split{Input: file.Input, Format: file.Format})
+		p.isOpen = true
+	}
+	split := &p.Splits[len(p.Splits)-1]
+	if last := len(split.Pieces) - 1; last >= 0 && continues(split.Pieces[last], piece) {
+		split.Pieces[last].Length += piece.Length
+	} else {
+		split.Pieces = append(split.Pieces, piece)
+	}
+	p.weight += weight
+	for _, host := range file.HostsAt(piece.Start) {
+		if p.hosts == nil {
+			p.hosts = map[string]int64{}
+		}
+		p.hosts[host] += piece.Length
+	}
+	return nil
+}
+
+func continues(last, next Piece) bool {
+	return next.Start > 0 && last.Path == next.Path && last.Start+last.Length == next.Start
+}
+
+func (p *planner) fits(file File, weight int64) bool {
+	if !p.isOpen || file.Format.FilePerMap || file.Format.LinesPerMap > 0 {
+		return false
+	}
+	split := p.Splits[len(p.Splits)-1]
+	return split.Input == file.Input && split.Format == file.Format && len(split.Pieces) < maxPieces &&
+		weight <= p.SplitSize-p.weight && authority(split.Pieces[0].Path) == authority(file.Path)
+}
+
+// authority returns the node, name node or bucket in a URL. Packing stops at a change of it, so that a map can run beside its files.
+func authority(path string) string {
+	_, rest, _ := strings.Cut(path, "://")
+	name, _, _ := strings.Cut(rest, "/")
+	return name
+}
+
+func (p *planner) closeSplit() {
+	var most int64
+	var hosts []string
+	for host, n := range p.hosts {
+		if n > most {
+			most, hosts = n, nil
+		}
+		if n == most {
+			hosts = append(hosts, host)
+		}
+	}
+	if p.isOpen {
+		slices.Sort(hosts)
+		p.Splits[len(p.Splits)-1].Hosts = hosts
+	}
+	p.isOpen, p.weight, p.hosts = false, 0, nil
+}
+
+func (p *planner) tooManyMaps() error {
+	return spec.Failf(spec.CauseRequest, "the input makes more than the limit of %d maps: raise --split-size from %s", spec.MaxMaps, spec.Size(p.SplitSize))
+}

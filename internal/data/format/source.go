@@ -1,0 +1,190 @@
+package format
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"sync/atomic"
+
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// source is a cutter that is set at the first record of one piece after another.
+type source struct {
+	cutter
+	ctx    context.Context
+	store  Store
+	format spec.InputFormat
+
+	stored   io.ReadCloser
+	unpacked io.ReadCloser
+	// decoded says that the file is read through the decoder of a character set, and replaces that the decoder
+	// gives U+FFFD only for bytes that it does not know.
+	decoded, replaces bool
+	page              []byte
+	count             atomic.Int64 // bytes read from the store
+}
+
+func newSource(ctx context.Context, store Store, format spec.InputFormat) *source {
+	return &source{ctx: ctx, store: store, format: format}
+}
+
+// open sets the cutter at the piece's first record. It may return io.EOF if there is none.
+func (s *source) open(piece Piece) error {
+	limit := piece.Start + piece.Length
+	switch {
+	case piece.Head > 0:
+		limit = piece.Head
+	case limit >= piece.Size:
+		limit = endless
+	}
+	if limit <= piece.Start {
+		return io.EOF
+	}
+	switch {
+	case s.format.Kind == spec.Pairs:
+		return s.openPairs(piece, limit)
+	case s.format.Kind == spec.Fixed:
+		size := int64(s.format.RecordSize)
+		return s.cutFrom(piece, ceilDiv(piece.Start, size)*size, limit)
+	case s.format.Kind == spec.Raw:
+		// A sample reads on to the end too, since only the job knows where a record ends.
+		return s.cutFrom(piece, 0, endless)
+	case piece.Start == 0:
+		return s.openTop(piece, limit)
+	}
+	from, err := s.beforeEnding(piece)
+	if err != nil {
+		return err
+	}
+	if err := s.cutFrom(piece, from, limit); err != nil {
+		return err
+	}
+	return s.discard(piece.Start)
+}
+
+func ceilDiv(a, b int64) int64 { return (a + b - 1) / b }
+
+func (s *source) openAt(piece Piece, offset int64) (err error) {
+	s.Close()
+	if offset > 0 && offset >= piece.Size {
+		return io.EOF
+	}
+	stored, err := s.store.Open(s.ctx, piece.file(), offset, piece.expect(offset))
+	if err != nil {
+		return err
+	}
+	s.stored = stored
+	s.unpacked, err = Decompress(countingReader{stored, &s.count}, piece.Path)
+	return err
+}
+
+// expect guesses how much of the file will be read from an offset on, so that a remote store sends little more.
+func (p Piece) expect(offset int64) int64 {
+	end := p.Start + p.Length
+	if p.Head > 0 {
+		end = p.Head
+	}
+	return min(max(end, offset)+2*pageSize, p.Size) - offset
+}
+
+func (s *source) cutFrom(piece Piece, offset, limit int64) error {
+	if err := s.openAt(piece, offset); err != nil {
+		return err
+	}
+	s.reset(s.unpacked, framingOf(s.format, piece), offset, limit)
+	s.dropAt = s.format.MaxLineLength
+	return nil
+}
+
+func (s *source) openPairs(piece Piece, limit int64) error {
+	if piece.Size%pageSize < pageHeader && codecOf(piece.Path) == nil {
+		return damagedPage(piece.Size / pageSize)
+	}
+	if s.page == nil {
+		s.page = make([]byte, pageSize)
+	}
+	first, end := ceilDiv(piece.Start, pageSize), ceilDiv(min(limit, endless-pageSize), pageSize)
+	if first >= end {
+		return io.EOF
+	}
+	if err := s.openAt(piece, first*pageSize); err != nil {
+		return err
+	}
+	pages := &pageReader{source: s.unpacked, page: s.page, number: first}
+	offset, err := pages.enter(end)
+	s.reset(pages, framingOf(s.format, piece), offset, end*pagePayload)
+	return err
+}
+
+// beforeEnding returns an offset from which a search finds the same endings as one from the file's top does,
+// including one that ends just at the piece's start.
+func (s *source) beforeEnding(piece Piece) (int64, error) {
+	delimiter := []byte(s.format.Delimiter)
+	size := int64(len(delimiter))
+	from := max(0, piece.Start-max(1, size))
+	if !overlapsItself(delimiter) {
+		return from, nil
+	}
+	// In a run such as "\n\n\n\n\n", which pairs are endings depends on where the run began.
+	// So step back to a place that no occurrence of the delimiter lies across.
+	for reach := 4 * size; from > 0; reach = min(2*reach, blockSize) {
+		low := max(0, from-reach)
+		window, err := s.readRange(piece, low, min(from+size-1, piece.Size))
+		if err != nil {
+			return 0, err
+		}
+		for from > 0 && (low == 0 || from-size >= low) {
+			near := max(0, from-size+1)
+			i := bytes.Index(window[near-low:min(from+size-1-low, int64(len(window)))], delimiter)
+			if i < 0 {
+				return from, nil
+			}
+			from = near + int64(i)
+		}
+	}
+	return 0, nil
+}
+
+func overlapsItself(delimiter []byte) bool {
+	for n := 1; n < len(delimiter); n++ {
+		if bytes.HasSuffix(delimiter, delimiter[:n]) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *source) readRange(piece Piece, from, to int64) ([]byte, error) {
+	stored, err := s.store.Open(s.ctx, piece.file(), from, to-from)
+	if err != nil {
+		return nil, err
+	}
+	defer stored.Close()
+	data := make([]byte, to-from)
+	_, err = io.ReadFull(stored, data)
+	return data, err
+}
+
+// Close reports nothing, since nothing was written.
+func (s *source) Close() error {
+	if s.unpacked != nil {
+		s.unpacked.Close()
+	}
+	if s.stored != nil {
+		s.stored.Close()
+	}
+	s.unpacked, s.stored, s.decoded, s.replaces = nil, nil, false, false
+	return nil
+}
+
+type countingReader struct {
+	io.Reader
+	count *atomic.Int64
+}
+
+func (c countingReader) Read(into []byte) (int, error) {
+	n, err := c.Reader.Read(into)
+	c.count.Add(int64(n))
+	return n, err
+}

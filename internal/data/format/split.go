@@ -1,0 +1,126 @@
+package format
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// Store is the part of a storage.Client that reads inputs.
+type Store interface {
+	Expand(ctx context.Context, input string, selection storage.Selection) ([]storage.File, error)
+	Open(ctx context.Context, file storage.File, offset, expect int64) (io.ReadCloser, error)
+}
+
+// File is a file that an input names.
+type File struct {
+	storage.File
+	// Input is the name of that input.
+	Input  string
+	Format spec.InputFormat
+
+	hasLF bool // for its pieces; set when the file is surveyed
+}
+
+// Piece is a nominal range of a file. It holds the records that start in that range, however far they reach.
+type Piece struct {
+	Path    string `json:"path"`
+	Version string `json:"version,omitempty"`
+	Size    int64  `json:"size"` // of the file
+	Start   int64  `json:"start,omitempty"`
+	Length  int64  `json:"length"`
+	// Head, in a sample of a file that cannot be cut, keeps the records that start in so many unpacked bytes.
+	Head int64 `json:"head,omitempty"`
+	// HasLF says that the planner found an LF near the top of a file that it cut, so that a lone CR ends no line in
+	// any of its pieces. The reader of a whole file looks for itself.
+	HasLF bool `json:"has_lf,omitempty"`
+}
+
+// Split is the input of one map: neighbouring pieces of one input's files, in order.
+type Split struct {
+	Input  string           `json:"input,omitempty"`
+	Format spec.InputFormat `json:"format,omitzero"`
+	// Columns is the header of the input's first CSV or TSV file. Every row, as a line, has its fields in this order.
+	Columns []string `json:"columns,omitempty"`
+	Pieces  []Piece  `json:"pieces"`
+	// Window is the history that its packed files have their decoder keep, as far as a sample of them showed.
+	Window int64 `json:"window,omitempty"`
+	// Hosts hold the most of the split's bytes.
+	Hosts []string `json:"hosts,omitempty"`
+}
+
+// Expand returns the files that the inputs name, ordered by path. A file that is named twice is there twice.
+func Expand(ctx context.Context, store Store, inputs []spec.Input) ([]File, error) {
+	var files []File
+	for _, input := range inputs {
+		if err := CheckInput(input.Format); err != nil {
+			return nil, err
+		}
+		found, err := store.Expand(ctx, input.Path, storage.Selection{
+			Recursive: input.Format.Recursive, SkipFolders: input.Format.IgnoreFolders, SkipHidden: input.Format.Hadoop,
+			Finished: !input.Format.Hadoop,
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range found {
+			files = append(files, File{File: file, Input: input.Name, Format: input.Format})
+		}
+	}
+	slices.SortStableFunc(files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
+	return files, nil
+}
+
+// RefuseForeign refuses the first file whose name says that it is not text. It opens none.
+func RefuseForeign(files []File) error {
+	for _, file := range files {
+		if !isBinary(file.Format) {
+			if err := refuseByName(file.Path, spec.CauseRequest); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Cuttable reports whether the file's name and format allow a reader to start in its middle.
+func (f File) Cuttable() bool {
+	return codecOf(f.Path) == nil && !isTable(f.Format.Kind) && !f.Format.FilePerMap && f.Format.Kind != spec.Raw
+}
+
+// Piece returns a range of the file.
+func (f File) Piece(start, length int64) Piece {
+	return Piece{Path: f.Path, Version: f.Version, Size: f.Size, Start: start, Length: length, HasLF: f.hasLF}
+}
+
+func (f File) whole() Piece { return f.Piece(0, f.Size) }
+
+func (p Piece) file() storage.File {
+	return storage.File{Path: p.Path, Size: p.Size, Version: p.Version}
+}
+
+func (p Piece) isWhole() bool { return p.Start == 0 && p.Length >= p.Size }
+
+// Bytes returns the split's size, as stored.
+func (s Split) Bytes() int64 {
+	var n int64
+	for _, piece := range s.Pieces {
+		n += piece.Length
+	}
+	return n
+}
+
+// Memory returns what a split's reader and its decoders take, as long as no record is long.
+func Memory(split Split) int64 {
+	var decoder int64
+	for _, piece := range split.Pieces {
+		if c := codecOf(piece.Path); c != nil {
+			decoder = max(decoder, c.readMemory)
+		}
+	}
+	return 4*blockSize + prefetchFiles*prefetchSize + decoder + split.Window
+}

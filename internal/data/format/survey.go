@@ -1,0 +1,191 @@
+package format
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+const (
+	// uncut stands for the start of a file that must be read whole.
+	uncut = -1
+	// surveyors is how many files are opened at once, which hides a remote store's latency.
+	surveyors = 8
+
+	ratioFiles = 4       // sampled for each codec
+	ratioBytes = 2 << 20 // unpacked from each
+)
+
+// surveyAll returns for each file where its first record starts, or uncut. It opens only those that are wanted.
+func surveyAll(ctx context.Context, store Store, files []File, wanted func(File) bool) ([]int64, error) {
+	starts := slices.Repeat([]int64{uncut}, len(files))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(surveyors)
+	for i, file := range files {
+		if file.Cuttable() && wanted(file) {
+			group.Go(func() (err error) {
+				starts[i], err = survey(ctx, store, &files[i])
+				return err
+			})
+		}
+	}
+	return starts, group.Wait()
+}
+
+func survey(ctx context.Context, store Store, file *File) (start int64, err error) {
+	if isBinary(file.Format) {
+		return 0, nil
+	}
+	s := newSource(ctx, store, file.Format)
+	defer s.Close()
+	piece := file.whole()
+	if file.Format.SkipLines == 0 {
+		piece.Head = 1
+	}
+	err = s.open(piece)
+	file.hasLF = s.shape == crlfLines
+	switch {
+	case s.decoded || errors.Is(err, io.EOF) || isUnreadable(err):
+		// What is wrong with a file is left for its map to report, or to skip.
+		return uncut, nil
+	case err != nil || file.Format.SkipLines == 0:
+		return 0, err
+	}
+	return s.offset, nil
+}
+
+// packing is what a sample of one codec's files showed.
+type packing struct {
+	packed, unpacked float64 // in proportion
+	window           int64
+}
+
+type packings map[*codec]packing
+
+// estimate returns a file's size once it is unpacked, and its decoder's window.
+func (p packings) estimate(file File) (size, window int64) {
+	sample := p[codecOf(file.Path)]
+	if sample.packed == 0 {
+		return file.Size, 0
+	}
+	size = int64(float64(file.Size) * sample.unpacked / sample.packed)
+	// A window that is never filled takes no memory.
+	return size, min(sample.window, 2*size)
+}
+
+// samplePackings unpacks the heads of each codec's largest files.
+func samplePackings(ctx context.Context, store Store, files []File) (packings, error) {
+	packed := slices.DeleteFunc(slices.Clone(files), func(file File) bool { return codecOf(file.Path) == nil })
+	slices.SortStableFunc(packed, func(a, b File) int { return cmp.Compare(b.Size, a.Size) })
+	samples, tried := packings{}, map[*codec]int{}
+	for _, file := range packed {
+		c := codecOf(file.Path)
+		if tried[c]++; tried[c] > ratioFiles {
+			continue
+		}
+		sample := samples[c]
+		if err := sample.add(ctx, store, file); err != nil && !isUnreadable(err) {
+			return nil, err
+		}
+		samples[c] = sample
+	}
+	return samples, nil
+}
+
+func (p *packing) add(ctx context.Context, store Store, file File) error {
+	s := newSource(ctx, store, file.Format)
+	defer s.Close()
+	if err := s.openAt(file.whole(), 0); err != nil {
+		return err
+	}
+	head := s.unpacked.(*unpacker)
+	n, err := io.Copy(io.Discard, io.LimitReader(head, ratioBytes))
+	if err != nil {
+		return err
+	}
+	p.packed += float64(file.Size)
+	p.unpacked += float64(file.Size) * float64(n) / float64(max(1, head.used()))
+	p.window = max(p.window, head.window)
+	return nil
+}
+
+// nameColumns gives the splits of each CSV or TSV input the header of that input's first file that has one.
+func nameColumns(ctx context.Context, store Store, splits []Split) error {
+	columns := map[string][]string{}
+	for _, split := range splits {
+		for _, piece := range split.Pieces {
+			if !isTable(split.Format.Kind) || columns[split.Input] != nil {
+				break
+			}
+			header, err := readHeader(ctx, store, piece, split.Format)
+			if err != nil && !errors.Is(err, io.EOF) && !isUnreadable(err) {
+				return err
+			}
+			columns[split.Input] = header
+		}
+	}
+	for i := range splits {
+		splits[i].Columns = columns[splits[i].Input]
+	}
+	return nil
+}
+
+func readHeader(ctx context.Context, store Store, piece Piece, format spec.InputFormat) ([]string, error) {
+	s := newSource(ctx, store, format)
+	defer s.Close()
+	if err := s.open(piece); err != nil {
+		return nil, err
+	}
+	t, err := openTable(s, piece.Path, nil)
+	if err != nil {
+		return nil, err
+	}
+	return t.header, nil
+}
+
+// Samples returns splits that cover n stretches of the given size, spread evenly over the files' bytes.
+// They depend on the files alone. A file that cannot be cut gives its share of the stretches from its top.
+func Samples(ctx context.Context, store Store, files []File, n int, size int64) ([]Split, error) {
+	var total int64
+	for _, file := range files {
+		total += file.Size
+	}
+	step := max(size, ceilDiv(total, int64(n)))
+	var sampled []File
+	var firsts []int64 // where in each of them the first stretch begins
+	var next int64
+	for _, file := range files {
+		if next < file.Size {
+			sampled, firsts = append(sampled, file), append(firsts, next)
+			next += ceilDiv(file.Size-next, step) * step
+		}
+		next -= file.Size
+	}
+	starts, err := surveyAll(ctx, store, sampled, func(file File) bool { return file.Size > size })
+	if err != nil {
+		return nil, err
+	}
+	var splits []Split
+	for i, file := range sampled {
+		if last := len(splits) - 1; last < 0 || splits[last].Input != file.Input || splits[last].Format != file.Format {
+			splits = append(splits, Split{Input: file.Input, Format: file.Format})
+		}
+		split := &splits[len(splits)-1]
+		if starts[i] == uncut {
+			piece := file.whole()
+			piece.Head = ceilDiv(file.Size-firsts[i], step) * size
+			split.Pieces = append(split.Pieces, piece)
+			continue
+		}
+		for start := starts[i] + firsts[i]; start < file.Size; start += step {
+			split.Pieces = append(split.Pieces, file.Piece(start, min(size, file.Size-start)))
+		}
+	}
+	return splits, nameColumns(ctx, store, splits)
+}

@@ -1,0 +1,203 @@
+// Package command runs a user's program as a filter of lines within a task. Its three pipes are served at once,
+// so no order of reading and writing can deadlock it, and its process group ends with it.
+// A Command may be run by several goroutines at once.
+package command
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/exec/shell"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// quietWait is how long a command's children may keep its stdout open before the log says that they are waited for.
+const quietWait = time.Second
+
+// Command is a program, and the rules by which it is run.
+type Command struct {
+	// Name stands for the command in messages.
+	Name string
+	// Argv starts with the program's path.
+	Argv []string
+	// Script, if set, is what Argv has the shell run.
+	Script *shell.Script
+	// Env is added to the task's environment.
+	Env []string
+	// ReporterPrefix starts the lines on stderr that report a counter or the status.
+	ReporterPrefix string
+	// Uncounted drops what such lines report.
+	Uncounted bool
+	// LaxReports makes a counter line that cannot be read just a line of the log. Otherwise the job's summary tells of it,
+	// and an amount that does not fit in 64 bits fails the attempt.
+	LaxReports bool
+	// CREndsLines makes CRLF and a lone CR end a line of stdout or stderr, as LF does.
+	CREndsLines bool
+	// AnyStatus takes every exit status for success.
+	AnyStatus bool
+}
+
+// ExitError says that a command, or a stage of one of its pipelines, exited with a status other than 0.
+type ExitError struct {
+	name   string
+	stage  string
+	Status int
+}
+
+func (e *ExitError) Error() string {
+	if e.stage != "" {
+		return fmt.Sprintf("`%s` failed with exit status %d in the %s", e.stage, e.Status, e.name)
+	}
+	return fmt.Sprintf("the %s failed with exit status %d", e.name, e.Status)
+}
+
+// With returns the command with more variables, each as NAME=VALUE.
+func (cmd Command) With(variables ...string) Command {
+	cmd.Env = slices.Concat(cmd.Env, variables)
+	return cmd
+}
+
+var writers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, batchBytes) }}
+
+// Run starts the command and waits for its end. It calls feed to write the command's input, and meanwhile, on
+// another goroutine, collect with each block of its output: whole lines that all end in LF, valid during the call.
+func (cmd Command) Run(c *task.Context, feed func(*bufio.Writer) error, collect func(block []byte) error) error {
+	pipes, err := openPipes(cmd.Script != nil && cmd.Script.Descriptor != 0)
+	if err != nil {
+		return fmt.Errorf("cannot start the %s: %w", cmd.Name, err)
+	}
+	defer pipes.close()
+	process, err := cmd.start(c, pipes)
+	if err != nil {
+		return fmt.Errorf("cannot start the %s: %w", cmd.Name, err)
+	}
+	defer tether(process.Process.Pid)()
+	defer c.Adopt(process.Process.Pid)()
+
+	// The first failure, wherever it is, ends the process group, and with that everything else.
+	ctx, fail := context.WithCancelCause(c)
+	defer fail(nil)
+	exited, collected := make(chan struct{}), make(chan struct{})
+	var running sync.WaitGroup
+	running.Go(func() {
+		defer close(exited)
+		if err := cmd.judge(process.Wait()); err != nil {
+			fail(err)
+		}
+	})
+	running.Go(func() {
+		defer close(collected)
+		if err := cmd.readOutput(&outlet{pipe: pipes.ours[syscall.Stdout], pulse: c.Pulse}, collect); err != nil {
+			fail(err)
+		}
+	})
+	running.Go(func() { cmd.readReports(c, &outlet{pipe: pipes.ours[syscall.Stderr], pulse: c.Pulse}) })
+	var stageFailure error
+	if len(pipes.ours) > statuses {
+		running.Go(func() {
+			if failed := cmd.Script.Judge(&outlet{pipe: pipes.ours[statuses], pulse: func() {}}); failed != nil {
+				stageFailure = &ExitError{cmd.Name, failed.Stage, failed.Status}
+				fail(stageFailure)
+			}
+		})
+	}
+	running.Go(func() {
+		cmd.awaitEnd(ctx, c.Log, exited, collected)
+		_ = syscall.Kill(-process.Process.Pid, syscall.SIGKILL) // the group may be gone
+		pipes.expire()
+	})
+	if err := writeInput(&inlet{ctx: ctx, pipe: pipes.ours[syscall.Stdin], exited: exited}, feed); err != nil {
+		fail(err)
+	} else {
+		pipes.ours[syscall.Stdin].Close()
+	}
+	running.Wait()
+	if _, ok := errors.AsType[*ExitError](context.Cause(ctx)); ok && stageFailure != nil {
+		return stageFailure // the shell's exit may be seen first, but says less
+	}
+	return context.Cause(ctx)
+}
+
+func (cmd Command) start(c *task.Context, pipes *pipes) (*exec.Cmd, error) {
+	defer pipes.closeTheirs()
+	process := &exec.Cmd{
+		Path: cmd.Argv[0], Args: cmd.Argv, Dir: c.Dir, Env: slices.Concat(c.Env, cmd.Env, []string{"PWD=" + c.Dir}),
+		Stdin: pipes.theirs[syscall.Stdin], Stdout: pipes.theirs[syscall.Stdout], Stderr: pipes.theirs[syscall.Stderr],
+		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
+	}
+	if len(pipes.theirs) > statuses {
+		const firstExtra = 3
+		process.ExtraFiles = append(make([]*os.File, cmd.Script.Descriptor-firstExtra), pipes.theirs[statuses])
+	}
+	return process, process.Start()
+}
+
+// awaitEnd returns once nothing more is wanted from the process group: the command has exited, and no child of it
+// can write more output. The task's time-out ends the wait for a child that never closes stdout.
+func (cmd Command) awaitEnd(ctx context.Context, log io.Writer, exited, collected <-chan struct{}) {
+	select {
+	case <-exited:
+	case <-ctx.Done():
+	}
+	for overdue := time.After(quietWait); ; {
+		select {
+		case <-overdue:
+			fmt.Fprintf(log, "shuffled: the %s has exited, and the task waits for the end of its output: "+
+				"start a child that is not to be waited for with >/dev/null\n", cmd.Name)
+		case <-collected:
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (cmd Command) judge(exit error) error {
+	failed, ok := errors.AsType[*exec.ExitError](exit)
+	switch {
+	case !ok:
+		return exit
+	case cmd.AnyStatus, cmd.Script != nil && cmd.Script.LoneGrep && failed.ExitCode() == 1:
+		return nil
+	case failed.Exited():
+		return &ExitError{name: cmd.Name, Status: failed.ExitCode()}
+	}
+	return fmt.Errorf("the %s was ended by a %w", cmd.Name, exit)
+}
+
+func writeInput(stdin io.Writer, feed func(*bufio.Writer) error) error {
+	w := writers.Get().(*bufio.Writer)
+	defer writers.Put(w)
+	w.Reset(stdin)
+	if err := feed(w); err != nil {
+		return err
+	}
+	return w.Flush()
+}
+
+// withLF returns an output of the command in which only LF ends a line.
+func (cmd Command) withLF(output io.Reader) io.Reader {
+	if cmd.CREndsLines {
+		return &crReader{r: output}
+	}
+	return output
+}
+
+func (cmd Command) readOutput(stdout io.Reader, collect func(block []byte) error) error {
+	err := readLines(cmd.withLF(stdout), collect)
+	if errors.Is(err, errLongLine) {
+		return spec.Failf(spec.CauseData, "the %s wrote a line that passes the limit of %s for one record",
+			cmd.Name, spec.Size(spec.MaxRecordBytes))
+	}
+	return err
+}

@@ -1,0 +1,135 @@
+package command
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"sync"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// A search gets a fixed time for starting commands, and some times the failed run's for feeding them.
+const (
+	searchBase    = 30 * time.Second
+	searchRuns    = 6
+	searchCeiling = 10 * time.Minute
+	pulseInterval = 100 * time.Millisecond
+)
+
+type (
+	feeder    = func(stdin *bufio.Writer) error
+	collector = func(block []byte) error
+)
+
+// RunOnLines is Run for a mapper, which must be fed each record as one line, or as the lines that it holds.
+// If the mapper fails in an attempt that searches, the error says on which lines.
+func (cmd Command) RunOnLines(c *task.Context, feed feeder, collect collector) error {
+	found, err := cmd.runAndSearch(c, feed, collect, nil)
+	if found == nil {
+		return err
+	}
+	return &task.LinesError{Err: err, From: found.linesBefore, To: found.linesBefore + found.lines, Exact: found.exact, Note: found.note}
+}
+
+// Keys tells how to name the keys of a reducer's or a combiner's input.
+type Keys struct {
+	// Of returns the key of a line that the command is fed.
+	Of func(line []byte) []byte
+	// Latest returns the key that was fed last, or nil if that is not known.
+	Latest func() []byte
+}
+
+// RunOnKeys is Run for a reducer or a combiner. If the command fails, the error says on which keys.
+func (cmd Command) RunOnKeys(c *task.Context, keys Keys, feed feeder, collect collector) error {
+	found, err := cmd.runAndSearch(c, feed, collect, keys.Of)
+	switch {
+	case err == nil:
+		return nil
+	case found == nil:
+		return &task.KeysError{Err: err, Last: bytes.Clone(keys.Latest())}
+	case found.exact:
+		return &task.KeysError{Err: err, First: found.firstKey, Note: found.note}
+	}
+	return &task.KeysError{Err: err, First: found.firstKey, Last: found.lastKey, Note: found.note}
+}
+
+// runAndSearch runs a command. In an attempt that searches it keeps a copy of the command's input, and if the command
+// then fails, it runs it again on parts of that copy. The error is always that of the real run, so a search changes
+// nothing but the message.
+func (cmd Command) runAndSearch(c *task.Context, feed feeder, collect collector, keyOf func([]byte) []byte) (*finding, error) {
+	if !c.Searches() {
+		return nil, cmd.Run(c, feed, collect)
+	}
+	given := newSpool(c.Dir)
+	defer given.close()
+	started, refused := time.Now(), false
+	err := cmd.Run(c, given.tee(feed), func(block []byte) error {
+		err := collect(block)
+		refused = refused || err != nil
+		return err
+	})
+	failure, classified := errors.AsType[*spec.Failure](err)
+	if err == nil || refused || classified && failure.Cause != spec.CauseTask || c.Err() != nil || !given.usable() {
+		return nil, err
+	}
+
+	limit := min(searchBase+searchRuns*time.Since(started), searchCeiling)
+	ctx, cancel := context.WithTimeout(c, limit)
+	var pulsing sync.WaitGroup
+	defer pulsing.Wait()
+	defer cancel()
+	pulsing.Go(func() { showSearch(ctx, c) })
+	s := search{input: io.NewSectionReader(given.file, 0, given.whole), keyOf: keyOf}
+	s.run = func(part io.Reader) (string, error) { return cmd.probe(ctx, c, part) }
+	return s.find(), err
+}
+
+// showSearch keeps the task time-out from ending a search, which has a limit of its own.
+func showSearch(ctx context.Context, c *task.Context) {
+	for ticks := time.Tick(pulseInterval); ctx.Err() == nil; {
+		c.SetStatus("failed; searching its input for the cause")
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+		}
+	}
+}
+
+var digits = regexp.MustCompile(`\d+`)
+
+// probe runs a command on a part of its input, and drops its output, its log and its counters. It returns "" if
+// the command succeeds, and otherwise the symptom: how it ended, and its last line on stderr. That line's numbers
+// are left out, since they may count the lines of the part. The error says that the time is up.
+func (cmd Command) probe(ctx context.Context, c *task.Context, part io.Reader) (symptom string, err error) {
+	var log logTail
+	feed := func(stdin *bufio.Writer) error {
+		_, err := io.Copy(stdin, part)
+		return err
+	}
+	if err := cmd.Run(c.Probe(ctx, &log), feed, func([]byte) error { return nil }); err != nil {
+		symptom = fmt.Sprintf("%v: %s", err, digits.ReplaceAll(log.lastLine(), nil))
+	}
+	return symptom, ctx.Err()
+}
+
+// logTail keeps the end of what is written to it.
+type logTail []byte
+
+func (t *logTail) Write(data []byte) (int, error) {
+	const kept = 4 << 10
+	*t = append(*t, data...)
+	*t = (*t)[max(0, len(*t)-kept):]
+	return len(data), nil
+}
+
+func (t *logTail) lastLine() []byte {
+	text := bytes.TrimSpace(*t)
+	return text[bytes.LastIndexByte(text, '\n')+1:]
+}

@@ -1,0 +1,111 @@
+package command
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"iter"
+	"sync"
+
+	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/shuffle"
+)
+
+// batches saves a job of many small files from allocating buffers for each.
+var batches = sync.Pool{New: func() any { return new([batchBytes]byte) }}
+
+var errLongLine = errors.New("line too long")
+
+// readLines calls each with blocks of whole lines. Every line ends in LF, the last too.
+// A block is valid only during the call.
+func readLines(r io.Reader, each func(block []byte) error) error {
+	batch := batches.Get().(*[batchBytes]byte)
+	defer batches.Put(batch)
+	buffer, held := batch[:], 0 // buffer[:held] is the start of a line
+	for {
+		n, err := r.Read(buffer[held:])
+		filled := held + n
+		if last := bytes.LastIndexByte(buffer[held:filled], '\n'); last >= 0 {
+			end := held + last + 1
+			if err := each(buffer[:end]); err != nil {
+				return err
+			}
+			filled = copy(buffer, buffer[end:filled])
+		}
+		held = filled
+		switch {
+		case err == io.EOF && held > 0:
+			return each(append(buffer[:held], '\n'))
+		case err == io.EOF:
+			return nil
+		case err != nil:
+			return err
+		case held > spec.MaxRecordBytes:
+			return errLongLine
+		case held == len(buffer):
+			larger := make([]byte, min(2*held, spec.MaxRecordBytes)+1)
+			copy(larger, buffer)
+			buffer = larger
+		}
+	}
+}
+
+// crReader turns CRLF and a lone CR into LF.
+type crReader struct {
+	r       io.Reader
+	afterCR bool
+}
+
+func (c *crReader) Read(buffer []byte) (int, error) {
+	n, err := c.r.Read(buffer)
+	if !c.afterCR && bytes.IndexByte(buffer[:n], '\r') < 0 {
+		return n, err
+	}
+	kept := buffer[:0]
+	for _, b := range buffer[:n] {
+		switch {
+		case b == '\r':
+			kept = append(kept, '\n')
+		case b != '\n' || !c.afterCR:
+			kept = append(kept, b)
+		}
+		c.afterCR = b == '\r'
+	}
+	return len(kept), err
+}
+
+// CutLine takes the first line, without its LF, off a block of whole lines.
+func CutLine(block []byte) (line, rest []byte) {
+	end := bytes.IndexByte(block, '\n')
+	return block[:end], block[end+1:]
+}
+
+// KeyEnd is the length of a line's first fields, up to the separator that follows them.
+// A line that has no more fields than that is all key.
+func KeyEnd(line, separator []byte, fields int) int {
+	for at := 0; ; at += len(separator) {
+		i := bytes.Index(line[at:], separator)
+		if i < 0 {
+			return len(line)
+		}
+		if at, fields = at+i, fields-1; fields <= 0 {
+			return at
+		}
+	}
+}
+
+// FeedLines writes the records of blocks, which come from in, as lines.
+func FeedLines(stdin *bufio.Writer, blocks iter.Seq[*format.Block], in *task.Input) error {
+	for block := range blocks {
+		if _, err := stdin.Write(block.Lines()); err != nil {
+			return err
+		}
+	}
+	return in.Err()
+}
+
+// NextRecord moves to a stream's next record. Unlike the stream's own Next, it has the groups counted.
+func NextRecord(in *shuffle.Stream) bool { return in.NextValue() || in.NextGroup() && in.NextValue() }

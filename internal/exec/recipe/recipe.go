@@ -1,0 +1,129 @@
+// Package recipe is a typed Go job with its types erased. Package jobs builds recipes, and commands turn them into
+// descriptions and programs, so that the public API need mention neither. A recipe is safe for concurrent use.
+package recipe
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// Step is one step, which leads to all that come before it.
+type Step struct {
+	Sources []Source
+	// Check finds what is wrong with the step, if it is to write that format.
+	Check func(write spec.OutputFormat) error
+	// Build gives the step's code for one attempt.
+	Build func(*task.Context) (*task.Step, error)
+}
+
+// Source is what one of a step's mappers reads: the user's files of that name, an earlier step, or generated rows.
+type Source struct {
+	Name   string
+	Format spec.InputFormat
+	From   *Step
+	// Generated has no input. It must be its step's only source.
+	Generated bool
+}
+
+// InputName is the name under which the source at that position is described, and comes back in its splits.
+func (s Source) InputName(position int) string {
+	if s.From != nil {
+		return "#" + strconv.Itoa(position)
+	}
+	return s.Name
+}
+
+// Job is whatever embeds a Handle.
+type Job interface{ handle() Handle }
+
+// Handle makes a job of the type that embeds it, without adding to that type's exported methods.
+type Handle struct {
+	last  *Step
+	build func(params map[string]string) (Job, error)
+}
+
+func (h Handle) handle() Handle { return h }
+
+// Ending returns the job that ends with a step.
+func Ending(last *Step) Handle { return Handle{last: last} }
+
+// Deferred returns a job that is made once its parameters are known.
+func Deferred(build func(params map[string]string) (Job, error)) Handle { return Handle{build: build} }
+
+// steps lists a job's steps, each once and after those that it reads.
+func steps(job Job, params map[string]string) ([]*Step, error) {
+	for job != nil && job.handle().build != nil {
+		var err error
+		if job, err = job.handle().build(params); err != nil {
+			return nil, spec.Failf(spec.CauseRequest, "%v", err)
+		}
+	}
+	if job == nil || job.handle().last == nil {
+		return nil, spec.Failf(spec.CauseRequest, "the job has no step: start it with jobs.Map")
+	}
+	return appendStep(nil, job.handle().last), nil
+}
+
+func appendStep(order []*Step, step *Step) []*Step {
+	if step == nil || slices.Contains(order, step) {
+		return order
+	}
+	for _, source := range step.Sources {
+		order = appendStep(order, source.From)
+	}
+	return append(order, step)
+}
+
+// Describe returns a job's steps. The inputs that the user must give are left open, and the caller says whose
+// program it is. The last step writes the given format, and the others write typed pairs. Errors are *spec.Failure.
+func Describe(job Job, params map[string]string, write spec.OutputFormat) ([]spec.Step, error) {
+	order, err := steps(job, params)
+	if err != nil {
+		return nil, err
+	}
+	name := func(step *Step) string { return fmt.Sprintf("step-%d", slices.Index(order, step)+1) }
+	described := make([]spec.Step, len(order))
+	for i, step := range order {
+		d := &described[i]
+		*d = spec.Step{Name: name(step), Program: spec.Program{Step: i}, Write: spec.OutputFormat{Kind: spec.Pairs}}
+		if i == len(order)-1 {
+			d.Write = write
+		}
+		if err := step.Check(d.Write); err != nil {
+			return nil, spec.Failf(spec.CauseRequest, "%s of the job: %v", d.Name, err)
+		}
+		for position, source := range step.Sources {
+			input := spec.Input{Name: source.InputName(position), Format: source.Format}
+			if source.From != nil {
+				input.From = name(source.From)
+			}
+			if !source.Generated {
+				d.Inputs = append(d.Inputs, input)
+			}
+		}
+	}
+	return described, nil
+}
+
+// Program returns the code of the steps that Describe gives.
+func Program(job Job) task.Program {
+	return func(c *task.Context) (*task.Step, error) {
+		order, err := steps(job, c.Params)
+		if err != nil {
+			return nil, err
+		}
+		position := c.Step.Program.Step
+		if position < 0 || position >= len(order) {
+			return nil, spec.Failf(spec.CauseRequest,
+				"the job has %d steps here, but had more on the client: its steps may depend on its parameters alone", len(order))
+		}
+		if err := order[position].Check(c.Step.Write); err != nil {
+			return nil, spec.Failf(spec.CauseRequest, "%v", err)
+		}
+		return order[position].Build(c)
+	}
+}

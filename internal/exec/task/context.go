@@ -1,0 +1,176 @@
+package task
+
+import (
+	"context"
+	"io"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"unicode/utf8"
+
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/shuffle"
+)
+
+// Context is what a program knows of its attempt, and how it reports back. It ends when the attempt is cancelled.
+// Its fields are read-only, and its methods are safe for concurrent use.
+type Context struct {
+	context.Context
+	Job  *spec.Job
+	Step *spec.Step
+	// Attempt holds the step's position, and the task's kind and index.
+	Attempt spec.AttemptID
+	// Try counts the task's earlier attempts.
+	Try  int
+	Node string
+	// Maps and Reducers are the step's numbers of tasks. Both are 0 while it is being planned.
+	Maps, Reducers int
+	Tuning         spec.Tuning
+	// Previous holds, in a plan task, the counters of the step before this one. It is nil for the first step.
+	Previous *spec.Totals
+	// Params are the job's, overridden by the step's.
+	Params map[string]string
+	// Dir is the attempt's working folder, which holds the side files. In a worker it is the current folder too.
+	// A plan task has the side files as well.
+	Dir string
+	// Env is the environment for commands: the process's own without SHUFFLED_*, then the job's.
+	Env []string
+	// Log is the attempt's log. In a worker it is os.Stderr, so a command can inherit it.
+	Log io.Writer
+
+	position  *position
+	searches  bool
+	partition func(key []byte) int
+	groups    func(group int, running bool)
+	pulse     atomic.Uint64
+
+	mu       sync.Mutex
+	status   string
+	counters map[counterName]*Counter
+	overflow bool // the program asked for a counter past the limit
+	warnings []string
+}
+
+type counterName struct{ group, name string }
+
+// Results and progress pass through the leader, so what a program puts in them is kept short.
+const (
+	maxCounterName = 256
+	maxStatus      = 1024
+	maxWarning     = 512
+	maxWarnings    = 3
+)
+
+// IsLastStep reports whether the step writes the job's output, rather than parts for a later step.
+func (c *Context) IsLastStep() bool { return c.Attempt.Task.Step == len(c.Job.Steps)-1 }
+
+// Counter returns the counter of that group and name; keep it rather than asking for each record.
+// Asking for more than spec.MaxUserCounters fails the attempt.
+func (c *Context) Counter(group, name string) *Counter {
+	key := counterName{clip(group, maxCounterName), clip(name, maxCounterName)}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if counter := c.counters[key]; counter != nil {
+		return counter
+	}
+	counter := new(Counter)
+	if len(c.counters) == spec.MaxUserCounters {
+		c.overflow = true
+		return counter
+	}
+	if c.counters == nil {
+		c.counters = map[counterName]*Counter{}
+	}
+	c.counters[key] = counter
+	return counter
+}
+
+// SetStatus shows a line of text beside the running attempt. That counts as progress.
+func (c *Context) SetStatus(text string) {
+	c.Pulse()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.status = clip(text, maxStatus)
+}
+
+// Pulse tells the task time-out that work goes on. Reading and writing records do so by themselves.
+func (c *Context) Pulse() { c.pulse.Add(1) }
+
+// Warn adds a line to the job's summary. An attempt keeps its first few.
+func (c *Context) Warn(text string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if text = clip(text, maxWarning); len(c.warnings) < maxWarnings && !slices.Contains(c.warnings, text) {
+		c.warnings = append(c.warnings, text)
+	}
+}
+
+// PartitionOf returns the reducer of a key. Only a map with reducers may ask, from the goroutine that collects.
+func (c *Context) PartitionOf(key []byte) int {
+	if c.partition == nil {
+		return shuffle.HashPartition(key, c.Reducers)
+	}
+	return c.partition(key)
+}
+
+// Adopt registers the process group of a command that was just started. The group then counts towards the task's
+// memory, and is killed if the worker or its node dies. Call release once the group has been ended.
+func (c *Context) Adopt(group int) (release func()) {
+	c.groups(group, true)
+	return sync.OnceFunc(func() { c.groups(group, false) })
+}
+
+// report returns what the program has counted and warned of so far.
+func (c *Context) report(result *spec.Result) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	result.Warnings = append(result.Warnings, c.warnings...)
+	if len(c.counters) > 0 {
+		result.UserCounters = spec.UserCounters{}
+	}
+	for key, counter := range c.counters {
+		if result.UserCounters[key.group] == nil {
+			result.UserCounters[key.group] = spec.Counters{}
+		}
+		result.UserCounters[key.group][key.name] = counter.n.Load()
+	}
+}
+
+// checkCounters fails once the program has asked for too many counters, or one of them has overflowed.
+func (c *Context) checkCounters() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.overflow {
+		return spec.Failf(spec.CauseData, "the job passed the limit of %d user counters: "+
+			"emit what you want counted as records instead", spec.MaxUserCounters)
+	}
+	for key, counter := range c.counters {
+		if counter.overflowed.Load() {
+			return spec.CounterOverflow(key.group, key.name)
+		}
+	}
+	return nil
+}
+
+// activity returns the status, and a number that changes whenever the program reports anything.
+func (c *Context) activity() (status string, pulse uint64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	pulse = c.pulse.Load()
+	for _, counter := range c.counters {
+		pulse += uint64(counter.n.Load())
+	}
+	return c.status, pulse
+}
+
+// clip cuts text to at most limit bytes, between characters.
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	end := limit - len("…")
+	for end > 0 && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return text[:end] + "…"
+}

@@ -1,0 +1,126 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// Input is a map's split:
+//
+//	for block := range in.Blocks {
+//		for block.Next() {
+//			in.At(block.Offset())
+//			…
+//		}
+//	}
+//
+// The task counts the records and checks for errors in reading, so a map that sees the blocks end may return nil.
+type Input struct {
+	// Split has the input's name and format, and the pieces of files.
+	format.Split
+	// Rows is what to generate, in a step without input.
+	Rows Rows
+
+	ctx        context.Context
+	reader     *format.Reader
+	position   *position
+	file       *format.Piece // that Files has yielded; the reader may be past it
+	records    int64
+	blockStart int64 // the number of records before the latest block
+	err        error
+}
+
+// Blocks yields the split's blocks in order. If a loop ends early, the next one goes on with the following block.
+func (in *Input) Blocks(yield func(*format.Block) bool) {
+	for block := in.Next(); block != nil && yield(block); block = in.Next() {
+	}
+}
+
+// Next returns the next block, or nil at the split's end or on an error.
+func (in *Input) Next() *format.Block {
+	in.position.record = noRecord
+	if in.err == nil {
+		in.err = context.Cause(in.ctx)
+	}
+	if in.reader == nil || in.err != nil {
+		return nil
+	}
+	in.position.record = reading
+	block, err := in.reader.Next()
+	if in.err = err; err != nil {
+		if errors.Is(err, io.EOF) {
+			in.position.record = noRecord
+		}
+		return nil
+	}
+	in.position.enter(in.reader.Position())
+	in.blockStart = in.records
+	in.records += int64(block.Count())
+	in.position.end = in.records
+	return block
+}
+
+// Err is the error that ended the blocks early, if any. A map that has costly work left may ask for it.
+func (in *Input) Err() error {
+	if errors.Is(in.err, io.EOF) {
+		return nil
+	}
+	return in.err
+}
+
+// At notes the offset of the record in hand, or the number of the row that is being generated. It is one store to
+// memory, and gives an error, a panic, an exit or a time-out its exact position. It counts as progress.
+func (in *Input) At(offset int64) { in.position.record = offset }
+
+// Reject reports the record at that offset of the current file as bad. It returns nil if the record is to be skipped.
+func (in *Input) Reject(offset int64, why error) error {
+	if in.file != nil {
+		return in.reader.RejectIn(*in.file, offset, why)
+	}
+	return in.reader.Reject(offset, why)
+}
+
+// Count adds to the records read, for a program that finds records in blocks that have none of their own.
+func (in *Input) Count(n int) { in.records += int64(n) }
+
+// report adds what was read and skipped to a result.
+func (in *Input) report(result *spec.Result) {
+	result.Counters[spec.MapInputRecords] += in.records + in.Rows.End - in.Rows.Start
+	if in.reader == nil {
+		return
+	}
+	skipped := in.reader.Skipped()
+	result.Counters.Add(spec.Counters{
+		spec.BytesRead: in.reader.BytesRead(), spec.SkippedRecords: skipped.Records, spec.SkippedFiles: skipped.Files,
+	})
+	for _, note := range skipped.Notes[:min(len(skipped.Notes), maxWarnings)] {
+		result.Warnings = append(result.Warnings, clip(note, maxWarning))
+	}
+}
+
+// share is how much of the split has been read. Any goroutine may ask.
+func (in *Input) share() float64 {
+	done, total := in.position.current()-in.Rows.Start, in.Rows.End-in.Rows.Start
+	if in.reader != nil {
+		done, total = in.reader.BytesRead(), in.Bytes()
+	}
+	return min(1, max(0, float64(done)/float64(max(1, total))))
+}
+
+// pulse moves while a reader works towards its next block. Any goroutine may ask.
+func (in *Input) pulse() uint64 {
+	if in.reader == nil {
+		return 0
+	}
+	return uint64(in.reader.BytesRead())
+}
+
+func (in *Input) close() {
+	if in.reader != nil {
+		in.reader.Close()
+	}
+}

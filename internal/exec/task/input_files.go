@@ -1,0 +1,36 @@
+package task
+
+import (
+	"iter"
+
+	"github.com/shuffled/shuffled/internal/data/format"
+)
+
+// Files yields the first piece of each of the split's files that has a record, with the file's blocks. The attempt's
+// position stays in that file until the loop's body ends, though finding the end of its blocks takes a look at the next.
+func (in *Input) Files(yield func(format.Piece, iter.Seq[*format.Block]) bool) {
+	for block := in.Next(); block != nil; {
+		index, first := block.Piece, in.Pieces[block.Piece]
+		// A sample has many pieces of one file. A file that is named twice counts as two.
+		within := func() bool {
+			piece := in.Pieces[block.Piece]
+			return block.Piece == index || piece.Path == first.Path && piece.Start > first.Start
+		}
+		in.file = &first
+		in.position.enter(in.reader.Position())
+		in.position.first, in.position.end = in.blockStart, in.records
+		blocks := func(yield func(*format.Block) bool) {
+			for more := true; more && block != nil && within(); {
+				path, offset := in.reader.Position()
+				more = yield(block)
+				if block = in.Next(); block != nil && !within() {
+					in.position.enter(path, offset)
+					in.position.end = in.blockStart
+				}
+			}
+		}
+		if !yield(first, blocks) {
+			return
+		}
+	}
+}

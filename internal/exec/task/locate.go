@@ -1,0 +1,211 @@
+package task
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"math"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/printable"
+	"github.com/shuffled/shuffled/shuffle"
+)
+
+const (
+	// Numbering a line means reading its file up to there, so that no sound record pays for the count.
+	// A failure that ends the job gets longer for that than one that a retry is waiting for.
+	lastLocateLimit  = time.Minute
+	earlyLocateLimit = time.Second
+
+	// maxShown is how much of a record or a key a failure holds.
+	maxShown = 300
+)
+
+// suspect is what a failure is blamed on, as the attempt's position has it.
+type suspect struct {
+	File   string `json:"file,omitempty"`
+	Offset int64  `json:"offset,omitempty"`
+	// Exact says that the program had the record at Offset in hand, and Reading that it waited for the block after Offset.
+	Exact   bool `json:"exact,omitempty"`
+	Reading bool `json:"reading,omitempty"`
+	// The program had been given the records from First up to End, counted from the start of that share of the plan.
+	Share int   `json:"share,omitempty"`
+	First int64 `json:"first,omitempty"`
+	End   int64 `json:"end,omitempty"`
+	// Key is nil unless a reducer had a key in hand.
+	Key []byte `json:"key"`
+}
+
+// inquiry asks a new worker to locate the failure of one that died, since a node itself never reads users' files.
+type inquiry struct {
+	Failure *spec.Failure `json:"failure"`
+	Suspect suspect       `json:"suspect"`
+}
+
+// inquire locates the failure of this worker, which has died or been killed. It runs none of the attempt again.
+func (w *Worker) inquire(ctx context.Context, request Request, tuning spec.Tuning, hooks Hooks, failure *spec.Failure) *spec.Failure {
+	s := w.position.suspect()
+	s.blameOffset(failure)
+	worthAsking := s.File != "" && !s.Reading || s.Key != nil
+	if !worthAsking || !request.isLast(tuning) || request.Inquiry != nil || ctx.Err() != nil {
+		return failure
+	}
+	other, err := StartWorker(w.process.Args)
+	if err != nil {
+		return failure
+	}
+	defer other.Close()
+	request.Inquiry = &inquiry{failure, s}
+	result, _ := other.Run(ctx, request, Hooks{Progress: hooks.Progress})
+	if result.Failure == nil || result.Failure.Message != failure.Message {
+		return failure // the new worker has met trouble of its own
+	}
+	result.Failure.Log = ""
+	return result.Failure
+}
+
+// blameOffset gives a failure as much of its place as is known without reading the input.
+func (s suspect) blameOffset(failure *spec.Failure) {
+	if s.File != "" && (s.Exact || s.Reading) {
+		failure.File, failure.Offset = s.File, s.Offset
+	}
+}
+
+// failed puts an attempt's error in the user's terms, with the record or the key that is to blame, if one may be.
+func (a *attempt) failed(err error) *spec.Failure {
+	failure, s, step := failureOf(err), a.runner.position.suspect(), a.code.Load()
+	if asked := a.request.Inquiry; asked != nil {
+		s = asked.Suspect
+	} else if inHand := s.Exact && s.File == failure.File && s.Offset == failure.Offset; failure.File != "" && !inHand {
+		return failure // the reader has named a place of its own
+	}
+	if failure.Cause != spec.CauseTask && failure.Cause != spec.CauseData || errors.Is(err, shuffle.ErrPanic) || step == nil {
+		return failure
+	}
+	if keys, ok := errors.AsType[*KeysError](err); ok {
+		failure.Key, failure.LastKey, failure.Note = shown(keys.First), shown(keys.Last), keys.Note
+		return failure
+	}
+	if s.Key != nil {
+		failure.Key = shown([]byte(showKey(step, s.Key)))
+		return failure
+	}
+	s.blameOffset(failure)
+	if s.File == "" || s.Reading || a.Err() != nil {
+		return failure
+	}
+	lines, ok := errors.AsType[*LinesError](err)
+	if !ok {
+		lines = &LinesError{To: math.MaxInt64}
+	}
+	if a.request.Inquiry != nil && s.Exact && (step.Combiner.Fold != nil || step.Combiner.FoldUint64 != nil && !step.Combiner.Adds) {
+		failure.Note = "this record was in hand, but the step's fold may have been at work on earlier ones"
+	}
+	return a.locateInTime(*failure, s, lines)
+}
+
+// shown returns a record or a key as a failure holds it. Only nil gives "".
+func shown(text []byte) string {
+	if text != nil && len(text) == 0 {
+		return `""`
+	}
+	return clip(printable.Line(string(text[:min(len(text), 2*maxShown)])), maxShown)
+}
+
+// locateInTime returns the failure with as much of its place as can be read within the limit.
+func (a *attempt) locateInTime(failure spec.Failure, s suspect, lines *LinesError) *spec.Failure {
+	limit := earlyLocateLimit
+	if a.request.isLast(a.Tuning) || failure.Cause == spec.CauseData {
+		limit = lastLocateLimit
+	}
+	ctx, cancel := context.WithTimeout(a, limit)
+	defer cancel()
+	// The reading has a goroutine of its own, since a file server that hangs heeds no context.
+	better := make(chan spec.Failure, 2)
+	go func(failure spec.Failure) {
+		defer close(better)
+		a.locate(ctx, failure, s, lines, better)
+	}(failure)
+	reports := time.NewTicker(progressInterval)
+	defer reports.Stop()
+	for {
+		select {
+		case located, more := <-better:
+			if !more {
+				return &failure
+			}
+			failure = located
+		case now := <-reports.C:
+			a.hooks.Progress(spec.Progress{Phase: spec.PhaseMap, Pulse: uint64(now.UnixNano()), Status: "failed; looking up the line"})
+		case <-ctx.Done():
+			return &failure
+		}
+	}
+}
+
+// locate reads the split again. It sends the failure with its offsets and its text, and then with its line numbers too.
+func (a *attempt) locate(ctx context.Context, failure spec.Failure, s suspect, lines *LinesError, better chan<- spec.Failure) {
+	shares, err := readPlan(a.request.blob(a.request.Plan), s.Share, 1)
+	if err != nil || len(shares) == 0 || shares[0].Split.Format.Kind == spec.Raw {
+		return
+	}
+	split := shares[0].Split
+	reader := a.newReader(ctx, split)
+	defer reader.Close()
+	first, last, found := s.find(ctx, reader, lines)
+	if !found {
+		return
+	}
+	exact := s.Exact || lines.Exact
+	failure.File, failure.Offset = split.Pieces[first.piece].Path, first.offset
+	failure.Note = cmp.Or(lines.Note, failure.Note)
+	if !exact {
+		failure.LastFile, failure.LastOffset = split.Pieces[last.piece].Path, last.offset
+	} else if kind := split.Format.Kind; kind != spec.Pairs && kind != spec.Fixed {
+		failure.Text = first.text
+	}
+	better <- failure
+	if failure.Line = reader.LineAt(split.Pieces[first.piece], first.offset); !exact {
+		failure.LastLine = reader.LineAt(split.Pieces[last.piece], last.offset)
+	}
+	better <- failure
+}
+
+// spot is a record of a split.
+type spot struct {
+	piece  int
+	offset int64
+	text   string
+}
+
+// find returns the first and the last record under suspicion: the one that the program had in hand, or else those
+// that it was given and that lie in the range of lines.
+func (s suspect) find(ctx context.Context, reader *format.Reader, lines *LinesError) (first, last spot, found bool) {
+	var number, given int64 // of the record, and of the lines that were given up to its end
+	for ctx.Err() == nil {
+		block, err := reader.Next()
+		if err != nil {
+			return first, last, found && errors.Is(err, io.EOF)
+		}
+		for ; block.Next(); number++ {
+			if number < s.First {
+				continue
+			}
+			given += 1 + int64(bytes.Count(block.Bytes(), []byte{'\n'})) // as under --delimiter
+			if s.Exact && block.Path == s.File && block.Offset() == s.Offset || !s.Exact && given > lines.From {
+				if last = (spot{piece: block.Piece, offset: block.Offset()}); !found {
+					first, found = last, true
+					first.text = shown(block.Bytes())
+				}
+			}
+			if found && s.Exact || given >= lines.To || number+1 >= s.End {
+				return first, last, found && s.End > s.First
+			}
+		}
+	}
+	return first, last, false
+}

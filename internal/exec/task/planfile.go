@@ -1,0 +1,104 @@
+package task
+
+import (
+	"bufio"
+	"encoding/binary"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/shuffled/shuffled/internal/data/format"
+)
+
+// A plan's blob holds shares of work: one for each map, in order, and then the sample task's, if there is one.
+// A task reads its own share and nothing else, however many there are.
+//
+//	head | share 0 | … | share n-1 | end of the head (8) | end of share 0 (8) | … | end of share n-1 (8) | n (8)
+//
+// The head and the shares are one gob stream, whose first value is a blank that makes the head carry the types.
+// Gob, unlike JSON, keeps column names that are not UTF-8. Only the program that wrote a plan reads it.
+
+// share is what one call of a map function reads.
+type share struct {
+	Split format.Split
+	Rows  Rows
+	// Unsplit names a file that is read whole, though it is larger than a split.
+	Unsplit string
+	// Idle marks the one map of a step that has no work, since a step cannot be without maps.
+	Idle bool
+}
+
+// countingWriter counts what passes through it.
+type countingWriter struct {
+	to    io.Writer
+	bytes int64
+}
+
+func (c *countingWriter) Write(data []byte) (int, error) {
+	n, err := c.to.Write(data)
+	c.bytes += int64(n)
+	return n, err
+}
+
+func writePlan(to io.Writer, shares []share) error {
+	buffered := bufio.NewWriter(to)
+	counted := &countingWriter{to: buffered}
+	encoder := gob.NewEncoder(counted)
+	var index []byte
+	for i := -1; i < len(shares); i++ {
+		next := &share{}
+		if i >= 0 {
+			next = &shares[i]
+		}
+		if err := encoder.Encode(next); err != nil {
+			return err
+		}
+		index = binary.BigEndian.AppendUint64(index, uint64(counted.bytes))
+	}
+	_, err := buffered.Write(binary.BigEndian.AppendUint64(index, uint64(len(shares))))
+	return errors.Join(err, buffered.Flush())
+}
+
+// readPlan returns up to limit shares, from the one numbered first.
+func readPlan(path string, first, limit int) ([]share, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("reading the step's plan: %w", err)
+	}
+	defer file.Close()
+	shares, err := decodePlan(file, int64(first), int64(limit))
+	if err != nil {
+		return nil, fmt.Errorf("reading the step's plan %s: %w", path, err)
+	}
+	return shares, nil
+}
+
+func decodePlan(file *os.File, first, limit int64) ([]share, error) {
+	size, err := file.Seek(0, io.SeekEnd)
+	number := func(offset int64) int64 {
+		var word [8]byte
+		if err == nil {
+			_, err = file.ReadAt(word[:], offset)
+		}
+		return int64(binary.BigEndian.Uint64(word[:]))
+	}
+	count := number(size - 8)
+	if err == nil && (first > count || count > size) {
+		return nil, fmt.Errorf("it has no share %d", first)
+	}
+	index := size - 8 - 8*(count+1)
+	head, start := number(index), number(index+8*first)
+	if err != nil {
+		return nil, err
+	}
+	decoder := gob.NewDecoder(io.MultiReader(io.NewSectionReader(file, 0, head), io.NewSectionReader(file, start, index-start)))
+	shares := make([]share, 1+min(limit, count-first))
+	for i := range shares {
+		if err := decoder.Decode(&shares[i]); err != nil {
+			return nil, err
+		}
+	}
+	return shares[1:], nil
+}

@@ -1,0 +1,64 @@
+package task
+
+import (
+	"encoding/json"
+	"io"
+	"sync"
+
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// The worker protocol is lines of JSON on two descriptors, which leaves stdout and stderr to the job's own code.
+//
+//	node, on 3                      worker, on 4
+//	                                {"protocol": 2}
+//	{"run": {…}, "mark": "…"}
+//	{"sources": […]} …              {"progress": {…}}, {"complaint": {…}}, {"started": 812}, {"ended": 812} …
+//	                                the mark, on stdout
+//	                                {"result": {…}, "profile": {…}}
+//	{"run": …}                      …
+//
+// Stdout and stderr are one pipe. The mark ends an attempt's share of it, so each line reaches the right log.
+// Descriptor 5 is the file of the shared position. A worker ends, with its commands, when descriptor 3 closes.
+// The first line gives spec.Protocol, and keeps its form in every version, so that a node can refuse a binary of another.
+const (
+	ordersFD   = 3
+	reportsFD  = 4
+	positionFD = 5
+	// workerVariable tells a process that it is a worker.
+	workerVariable = "SHUFFLED_WORKER"
+)
+
+// order is a line from the node.
+type order struct {
+	Run     *Request      `json:"run,omitempty"`
+	Mark    string        `json:"mark,omitempty"`
+	Sources []spec.Source `json:"sources,omitempty"`
+}
+
+// report is a line from the worker.
+type report struct {
+	Protocol  int             `json:"protocol,omitempty"`
+	Progress  *spec.Progress  `json:"progress,omitempty"`
+	Complaint *spec.Complaint `json:"complaint,omitempty"`
+	// Started and Ended are the process groups of commands.
+	Started int          `json:"started,omitempty"`
+	Ended   int          `json:"ended,omitempty"`
+	Result  *spec.Result `json:"result,omitempty"`
+	Profile spec.Profile `json:"profile,omitzero"`
+	// Spent says that the worker must not be given another attempt.
+	Spent bool `json:"spent,omitempty"`
+}
+
+// sender writes lines from several goroutines.
+type sender[T order | report] struct {
+	mu sync.Mutex
+	to io.Writer
+}
+
+// send drops errors: they mean that the other end is gone, which the reading side finds too.
+func (s *sender[T]) send(line T) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_ = json.NewEncoder(s.to).Encode(line)
+}

@@ -1,0 +1,68 @@
+package task
+
+import (
+	"context"
+	"io"
+
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// Searches reports whether the program should spend time on finding the record or the key that makes it fail.
+// That is so in a task's last attempt, once others have failed: the first attempt never pays for it.
+func (c *Context) Searches() bool { return c.searches }
+
+// Probe returns a context for running the program's code again on a part of its input. It has a log of its own,
+// and what is counted, warned of or shown through it is dropped. It ends with ctx.
+func (c *Context) Probe(ctx context.Context, log io.Writer) *Context {
+	return &Context{
+		Context: ctx, Job: c.Job, Step: c.Step, Attempt: c.Attempt, Try: c.Try, Node: c.Node, Maps: c.Maps, Reducers: c.Reducers,
+		Tuning: c.Tuning, Params: c.Params, Dir: c.Dir, Env: c.Env, Log: log, groups: c.groups,
+	}
+}
+
+// AtKey notes the key that a reducer has in hand, which a failure then names. It copies the key.
+func (c *Context) AtKey(key []byte) { c.position.keyLength = int64(copy(c.position.key[:], key)) }
+
+// LeaveKey notes that a reducer has no key in hand.
+func (c *Context) LeaveKey() { c.position.keyLength = -1 }
+
+// LinesError is a mapper's error that has been traced to some of the lines that it was given.
+type LinesError struct {
+	Err error
+	// The lines from From up to To are to blame. They are counted from 0 among those that the mapper was given:
+	// the lines of the current file of Input.Files, or else of the whole split.
+	From, To int64
+	// Exact says that the range is one line, which makes the mapper fail.
+	Exact bool
+	Note  string
+}
+
+func (e *LinesError) Error() string { return e.Err.Error() }
+func (e *LinesError) Unwrap() error { return e.Err }
+
+// KeysError is a reducer's or a combiner's error that has been traced to a key, or to a range of keys.
+type KeysError struct {
+	Err error
+	// First and Last are keys as the user knows them. A nil Last means that First alone is to blame, and
+	// a nil First that the range starts at the first key.
+	First, Last []byte
+	Note        string
+}
+
+func (e *KeysError) Error() string { return e.Err.Error() }
+func (e *KeysError) Unwrap() error { return e.Err }
+
+func (r *Request) attemptsAllowed(tuning spec.Tuning) int {
+	if r.Attempt.Task.Kind == spec.KindReduce {
+		return tuning.ReduceAttempts
+	}
+	return tuning.MapAttempts
+}
+
+// isLast reports whether this attempt's failure may end the job. Try counts every earlier attempt, failed or not,
+// so it is true of the attempt that does end the job, and at times of an earlier one.
+func (r *Request) isLast(tuning spec.Tuning) bool {
+	return r.Sole || r.Try+1 >= r.attemptsAllowed(tuning)
+}
+
+func (r *Request) searches(tuning spec.Tuning) bool { return r.Search || r.Try > 0 && r.isLast(tuning) }

@@ -1,0 +1,177 @@
+package task
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime/debug"
+	"runtime/pprof"
+	"sync"
+	"syscall"
+
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// profileVariable names a folder into which each worker writes a CPU profile, as worker-PID.pprof.
+const profileVariable = "SHUFFLED_WORKER_PROFILES"
+
+// IsWorker reports whether this process was started by StartWorker, and so must call Serve.
+func IsWorker() bool { return os.Getenv(workerVariable) != "" }
+
+// server is a worker's end of the protocol.
+type server struct {
+	runner  *Runner
+	reports sender[report]
+	// marks is stdout under another descriptor, which the job's code cannot close or replace.
+	marks       *os.File
+	stopProfile func()
+}
+
+// Serve is a worker's main function: it runs the attempts that its node sends, and ends the process when the node
+// is done with it or dies. A worker that only publishes and aborts needs no program.
+func Serve(program Program) {
+	s, err := newServer(program)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "cannot work:", err)
+		os.Exit(2)
+	}
+	s.serve()
+}
+
+func (s *server) serve() {
+	paceCollector(0)
+	s.reports.send(report{Protocol: spec.Protocol})
+	runs := make(chan func(), 1)
+	go s.listen(os.NewFile(ordersFD, "orders"), runs)
+	for run := range runs {
+		run()
+	}
+}
+
+func newServer(program Program) (*server, error) {
+	if !IsWorker() {
+		return nil, fmt.Errorf("only a node starts a worker, and it sets %s", workerVariable)
+	}
+	for _, descriptor := range []int{ordersFD, reportsFD, positionFD} {
+		syscall.CloseOnExec(descriptor)
+	}
+	position, err := mapPosition(positionFD)
+	if err != nil {
+		return nil, err
+	}
+	marks, err := syscall.Dup(syscall.Stdout)
+	if err != nil {
+		return nil, err
+	}
+	syscall.CloseOnExec(marks)
+	// Otherwise a print after the node's death would end the worker before it has ended its commands.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	s := &server{reports: sender[report]{to: os.NewFile(reportsFD, "reports")}, marks: os.NewFile(uintptr(marks), "marks")}
+	s.runner = &Runner{program: program, position: position, home: "/", alone: true, adopted: s.adopted}
+	s.runner.commands.family = ownFamily()
+	if s.stopProfile, err = startProfile(os.Getenv(profileVariable)); err != nil {
+		return nil, fmt.Errorf("%s: %w", profileVariable, err)
+	}
+	os.Unsetenv(workerVariable)
+	os.Unsetenv(profileVariable)
+	return s, nil
+}
+
+func startProfile(dir string) (stop func(), err error) {
+	if dir == "" {
+		return func() {}, nil
+	}
+	file, err := os.Create(filepath.Join(dir, fmt.Sprintf("worker-%d.pprof", os.Getpid())))
+	if err != nil {
+		return nil, err
+	}
+	return pprof.StopCPUProfile, pprof.StartCPUProfile(file)
+}
+
+// listen never waits for an attempt, so it sees the node go whatever the job's code is doing.
+func (s *server) listen(orders io.Reader, runs chan<- func()) {
+	var news *sourceQueue
+	for lines := json.NewDecoder(orders); ; {
+		var line order
+		if lines.Decode(&line) != nil {
+			s.exit()
+		}
+		if line.Run != nil {
+			queue := newSourceQueue()
+			news = queue
+			runs <- func() { s.run(*line.Run, line.Mark, queue) }
+		} else if news != nil {
+			news.add(line.Sources)
+		}
+	}
+}
+
+func (s *server) run(request Request, mark string, sources *sourceQueue) {
+	result, profile := s.runner.run(context.Background(), request, Hooks{
+		Log:      os.Stderr,
+		Progress: func(progress spec.Progress) { s.reports.send(report{Progress: &progress}) },
+		Complain: func(complaint spec.Complaint) { s.reports.send(report{Complaint: &complaint}) },
+	}, sources.take)
+	_, _ = s.marks.WriteString(mark) // fails only if the node has gone
+	s.reports.send(report{Result: &result, Profile: profile, Spent: !s.runner.Alive()})
+	if !s.runner.Alive() {
+		s.exit()
+	}
+	// What one attempt needed for a long record or a large plan must not be added to the next one's buffers.
+	if heapBytes() > 3*workerHeap+spareGarbage(request.Memory) {
+		debug.FreeOSMemory()
+	}
+}
+
+func (s *server) adopted(group int, running bool) {
+	if running {
+		s.reports.send(report{Started: group})
+	} else {
+		s.reports.send(report{Ended: group})
+	}
+}
+
+// exit ends every process that the job's code has started, and then the worker.
+func (s *server) exit() {
+	s.runner.commands.kill()
+	s.stopProfile()
+	killGroup(os.Getpid())
+	os.Exit(1)
+}
+
+// sourceQueue keeps news of map outputs until the reducer asks for it.
+type sourceQueue struct {
+	mu      sync.Mutex
+	sources []spec.Source
+	filled  chan struct{}
+}
+
+func newSourceQueue() *sourceQueue { return &sourceQueue{filled: make(chan struct{}, 1)} }
+
+func (q *sourceQueue) add(news []spec.Source) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.sources = append(q.sources, news...)
+	select {
+	case q.filled <- struct{}{}:
+	default:
+	}
+}
+
+func (q *sourceQueue) take(ctx context.Context) ([]spec.Source, error) {
+	select {
+	case <-q.filled:
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	news := q.sources
+	q.sources = nil
+	return news, nil
+}

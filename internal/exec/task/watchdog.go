@@ -1,0 +1,56 @@
+package task
+
+import (
+	"time"
+
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+const (
+	progressInterval = 250 * time.Millisecond
+	watchInterval    = 100 * time.Millisecond
+	// patience is how long our own work, such as listing or publishing, may go without a sign of progress,
+	// however short the task time-out that a job sets for its code.
+	patience = 10 * time.Minute
+	// startGrace is the least time that a worker gets to start up and make its first report.
+	startGrace = 5 * time.Second
+)
+
+// watchdog holds an attempt to its step's time-out, from outside the worker.
+type watchdog struct {
+	timeout time.Duration
+	heard   bool
+	pulse   uint64
+	// quiet counts ticks rather than reading a clock, so a node that was frozen does not blame its tasks on waking.
+	quiet time.Duration
+	// limit, if set, bounds the attempt's age, however lively its pulse.
+	limit, age time.Duration
+}
+
+// newWatchdog gives an abort only as long as its job would wait for storage: a cancel must end even if that hangs.
+func newWatchdog(kind spec.Kind, tuning spec.Tuning) watchdog {
+	w := watchdog{timeout: tuning.TaskTimeout}
+	if kind == spec.KindAbort {
+		w.limit = max(tuning.StorageWait, startGrace)
+	}
+	return w
+}
+
+func (w *watchdog) note(progress spec.Progress) {
+	if !w.heard || progress.Pulse != w.pulse {
+		w.heard, w.pulse, w.quiet = true, progress.Pulse, 0
+	}
+}
+
+// tick is called once per watchInterval, and fails when the time is up.
+func (w *watchdog) tick() *spec.Failure {
+	w.quiet += watchInterval
+	if w.age += watchInterval; w.limit > 0 && w.age > w.limit {
+		return spec.Failf(spec.CauseUnavailable, "the output's storage did not answer within %v", w.limit)
+	}
+	if w.timeout == 0 || w.quiet <= w.timeout+progressInterval || !w.heard && w.quiet <= startGrace {
+		return nil
+	}
+	return spec.Failf(spec.CauseTask, "the task made no progress for %v and was stopped: look for an endless loop or storage that hangs, "+
+		"report a status or a counter during long work, or raise -D task.timeout", w.timeout)
+}

@@ -1,0 +1,101 @@
+package link
+
+import (
+	"slices"
+
+	"github.com/shuffled/shuffled/internal/sched/packed"
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// A feed is the list of a step's map completions. Each leader makes it anew, and every node that runs one of the
+// step's reducers needs all of it, so it is packed once and sent as it lies. It has two kinds of row:
+//
+//	a completion     host | map | term | serial | the index's checksum
+//	a new host       0 | name | address
+//
+// Hosts are numbered from 1, in the order in which they come. A later completion of a map replaces an earlier one.
+
+// Feed is the leader's end of a feed.
+type Feed struct {
+	rows  []byte
+	hosts map[host]uint64
+}
+
+type host struct{ name, addr string }
+
+// Tail is a feed from one of its bytes on.
+type Tail struct {
+	From int    `json:"from"`
+	Rows []byte `json:"rows"`
+}
+
+// Cursor is how many bytes of a step's feed a node has.
+type Cursor struct {
+	Step int `json:"step"`
+	Next int `json:"next"`
+}
+
+// Add appends a completion.
+func (f *Feed) Add(source spec.Source) {
+	at := host{source.Node, source.Addr}
+	if f.hosts[at] == 0 {
+		if f.hosts == nil {
+			f.hosts = map[host]uint64{}
+		}
+		f.hosts[at] = uint64(len(f.hosts) + 1)
+		f.rows = packed.Text(packed.Text(packed.Numbers(f.rows, 0), at.name), at.addr)
+	}
+	id := source.Attempt
+	f.rows = packed.Numbers(f.rows, f.hosts[at], uint64(id.Task.Index), id.Term, id.Serial, uint64(source.IndexSum))
+}
+
+// Tail returns what follows the first bytes of the feed. It shares the feed's memory, which never changes.
+func (f *Feed) Tail(from int) Tail {
+	from = min(from, len(f.rows))
+	return Tail{From: from, Rows: slices.Clip(f.rows[from:])}
+}
+
+// follower is a node's end of a feed.
+type follower struct {
+	Cursor
+	hosts  []host
+	latest []completion // by map
+}
+
+// completion has no host until its map is done.
+type completion struct {
+	term, serial   uint64
+	indexSum, host uint32
+}
+
+// read takes in the part of a tail that is new, and returns its completions.
+func (f *follower) read(tail Tail) (news []spec.Source) {
+	known := f.Next - tail.From
+	if known < 0 || known >= len(tail.Rows) {
+		return nil
+	}
+	rest := packed.Reader(tail.Rows[known:])
+	for f.Next += len(rest); len(rest) > 0; {
+		at := rest.Number()
+		if at == 0 {
+			f.hosts = append(f.hosts, host{name: string(rest.Text()), addr: string(rest.Text())})
+			continue
+		}
+		index := int(rest.Number())
+		f.latest = append(f.latest, make([]completion, max(0, index+1-len(f.latest)))...)
+		f.latest[index] = completion{host: uint32(at), term: rest.Number(), serial: rest.Number(), indexSum: uint32(rest.Number())}
+		source, _ := f.source(index)
+		news = append(news, source)
+	}
+	return news
+}
+
+// source says where a map's output is, if the map is done.
+func (f *follower) source(index int) (spec.Source, bool) {
+	if index >= len(f.latest) || f.latest[index].host == 0 {
+		return spec.Source{}, false
+	}
+	c := f.latest[index]
+	id := spec.AttemptID{Task: spec.TaskID{Step: f.Step, Kind: spec.KindMap, Index: index}, Term: c.term, Serial: c.serial}
+	return spec.Source{Attempt: id, IndexSum: c.indexSum, Node: f.hosts[c.host-1].name, Addr: f.hosts[c.host-1].addr}, true
+}

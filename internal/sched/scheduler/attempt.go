@@ -1,0 +1,194 @@
+package scheduler
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/sched/link"
+	"github.com/shuffled/shuffled/internal/sched/state"
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+type attempt struct {
+	id   spec.AttemptID
+	job  *job
+	task *task
+	node *node
+	life life
+	// start is the order to start it, until the node has acknowledged that.
+	start *link.Start
+	epoch int
+
+	speculative bool
+	began       time.Time
+	advanced    time.Time // when progress.Done last rose
+	progress    spec.Progress
+}
+
+type life uint8
+
+const (
+	ordered life = iota // it is in no sum yet
+	running
+	proposed // it has finished, and its node keeps the result until the log has it
+	stopping // it is no longer wanted, and holds its slot until its node lets go
+)
+
+func (a *attempt) wanted() bool { return a.life != stopping }
+func (a *attempt) busy() bool   { return a.life != proposed }
+
+// copying reports whether the attempt is a reducer that may still need map output.
+func (a *attempt) copying() bool {
+	return a.id.Task.Kind == spec.KindReduce && a.life == running && !a.progress.Phase.FollowsCopy()
+}
+
+// become is the one way in which an attempt's life or phase comes to count, so that its job's sums hold.
+func (a *attempt) become(next life) {
+	j, t := a.job, a.task
+	j.slots += one(next == running) - one(a.life == running)
+	if a.life = next; !a.wanted() {
+		t.live = without(t.live, a)
+	}
+	j.copiers.set(a, a.copying())
+	j.refresh(t)
+}
+
+// launch orders a new attempt of a task.
+func (s *Scheduler) launch(j *job, t *task, n *node) {
+	s.serial++
+	id := spec.AttemptID{Task: spec.TaskID{Step: j.step, Kind: t.group.kind, Index: t.index}, Term: s.term, Serial: s.serial}
+	order := spec.Assignment{Job: j.ID, Description: j.Description, Attempt: id, Try: int(t.tries), Speculative: len(t.live) > 0}
+	if plan := j.Step().Plan; plan != nil && j.stage != spec.KindAbort {
+		order.Plan, order.Ranges, order.Maps, order.Reducers = plan.Blob, j.Step().Ranges, plan.Maps, plan.Reducers
+	}
+	if j.stage == spec.KindPlan {
+		order.Previous = j.PreviousTotals()
+	}
+	if j.stage == spec.KindPublish {
+		order.Receipts = j.Receipts()
+	}
+	a := s.enter(j, t, n, id)
+	a.start, a.speculative = &link.Start{Assignment: order, Epoch: j.epoch}, order.Speculative
+	j.count(id.Task.Kind, spec.TotalLaunchedMaps, spec.TotalLaunchedReduces)
+	s.tell(n)
+}
+
+func (s *Scheduler) enter(j *job, t *task, n *node, id spec.AttemptID) *attempt {
+	a := &attempt{id: id, job: j, task: t, node: n, epoch: j.epoch, began: s.now, advanced: s.now}
+	t.live, n.attempts = append(t.live, a), append(n.attempts, a)
+	j.attempts.set(a, true)
+	t.tries++
+	a.become(running)
+	return a
+}
+
+// adopt takes over an attempt that a node was already running, if it is of use.
+func (s *Scheduler) adopt(n *node, reported link.Attempt) {
+	j := s.job(reported.Job)
+	if j == nil || n.attempt(reported.ID) != nil || reported.Stopping || reported.Result != nil && reported.Result.Failure != nil {
+		return
+	}
+	t := j.task(reported.ID.Task)
+	if t == nil || j.done(t) && !s.standsIn(j, reported.ID) || reported.ID.Task.Kind == spec.KindReduce && reported.Epoch != j.epoch {
+		return
+	}
+	s.enter(j, t, n, reported.ID)
+	s.countAdopted(j, reported.ID)
+}
+
+// stop tells a running attempt's node to end it. That costs its task nothing.
+func (s *Scheduler) stop(a *attempt) {
+	if a.life == running {
+		a.job.count(a.id.Task.Kind, spec.NumKilledMaps, spec.NumKilledReduces)
+		a.become(stopping)
+		s.tell(a.node)
+	}
+}
+
+func without(attempts []*attempt, a *attempt) []*attempt {
+	if attempts = slices.DeleteFunc(attempts, func(other *attempt) bool { return other == a }); len(attempts) > 0 {
+		return attempts
+	}
+	return nil // A step's finished tasks may be a million.
+}
+
+// attempts yields the live ones, which the loop may end.
+func (t *task) attempts() iter.Seq[*attempt] { return slices.Values(slices.Clone(t.live)) }
+
+func every(*attempt) bool       { return true }
+func isRunning(a *attempt) bool { return a.life == running }
+
+// stopAll ends the attempts that match, whether running or finished.
+func (s *Scheduler) stopAll(attempts iter.Seq[*attempt], match func(*attempt) bool) {
+	for a := range attempts {
+		switch {
+		case !match(a):
+		case a.life == proposed:
+			s.forget(a)
+		default:
+			s.stop(a)
+		}
+	}
+}
+
+// forget drops an attempt that no longer runs.
+func (s *Scheduler) forget(a *attempt) {
+	if a.wanted() {
+		a.become(stopping)
+		s.tell(a.node)
+	}
+	a.node.attempts = without(a.node.attempts, a)
+	a.job.attempts.set(a, false)
+}
+
+// finish takes in a running attempt's result.
+func (s *Scheduler) finish(a *attempt, reported link.Attempt) {
+	j := a.job
+	if failure := reported.Result.Failure; failure != nil {
+		s.failed(a, failure, reported.Complained)
+		s.forget(a)
+		return
+	}
+	a.task.straggling = false
+	a.become(proposed)
+	win := &state.Win{Attempt: a.id, Node: a.node.ID, Epoch: a.epoch, Result: *reported.Result}
+	if maps := j.Step().Maps; a.id.Task.Kind == spec.KindMap && maps.Has(a.task.index) {
+		win.Replaces = new(maps.Get(a.task.index).Attempt)
+	}
+	s.stopAll(a.task.attempts(), isRunning)
+	if a.task.group.waiting > 0 && win.Result.Revision == nil { // The slot has more to do, and the stage cannot end yet.
+		s.facts = append(s.facts, state.Fact{Job: j.ID, Won: win})
+	} else {
+		s.propose(j, state.Fact{Won: win})
+	}
+	if j.commitsWith(a, win.Result) {
+		s.propose(j, state.Fact{Committed: true})
+	}
+	s.vindicate(a)
+	a.task.group.wins++
+	a.task.group.winTime += a.age(s.now)
+}
+
+// age is how long the attempt has worked. A reducer's wait for the last map does not count.
+func (a *attempt) age(now time.Time) time.Duration {
+	if a.id.Task.Kind == spec.KindReduce && a.job.mapped.After(a.began) {
+		return now.Sub(a.job.mapped)
+	}
+	return now.Sub(a.began)
+}
+
+// settle follows up a proposed win that the log has accepted or refused.
+func (s *Scheduler) settle(j *job, win state.Win) {
+	t := j.task(win.Attempt.Task)
+	if t == nil {
+		return
+	}
+	if winner := j.Step().Maps.Get(t.index); t.group.kind == spec.KindMap && winner.Attempt == win.Attempt {
+		j.mapped, j.fed = s.now, true
+		j.noteOutput(winner)
+		s.seat(j, t, winner)
+	}
+	s.stopAll(t.attempts(), func(a *attempt) bool { return a.id == win.Attempt || j.done(t) })
+	j.refresh(t)
+}

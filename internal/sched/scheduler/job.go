@@ -1,0 +1,203 @@
+package scheduler
+
+import (
+	"time"
+
+	"github.com/shuffled/shuffled/internal/sched/link"
+	"github.com/shuffled/shuffled/internal/sched/state"
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// job is a running job: its facts, and the tasks of its present stage.
+type job struct {
+	*state.Job
+	// What the tasks below were made for. Maps and reducers run together, both under KindMap.
+	step      int
+	stage     spec.Kind
+	epoch     int
+	committed bool
+
+	// Tasks are the stage's maps, or else its one task.
+	tasks, reducers *group
+	// feed lists the map completions. Nodes follow it by cursor.
+	feed link.Feed
+	// Fed is set when the feed has grown since the last orders. What returning nodes add waits for the next tick,
+	// as regained: after an election all of them return, and each would cost orders to all the others.
+	fed, regained bool
+	// outputs holds, by node ID, the maps that have won there. Some may since have won again.
+	outputs map[string][]int32
+	// local holds, by node name or host, the maps that lie there and have not been looked at.
+	local map[string][]int
+
+	// Copiers are the attempts that may still need map output.
+	attempts, copiers roster[*attempt]
+	// slots counts the running attempts.
+	slots   int
+	sighted map[string]bool          // by node ID
+	blind   map[string]*spec.Failure // by node ID
+	tally   spec.Counters
+	// concluded is set while a fact that decides the job's fate is on its way to the log. Nothing starts meanwhile.
+	concluded bool
+	began     time.Time // of the stage
+	// mapped is when the last map was won.
+	mapped time.Time
+	// stranded is since when no node could run the job.
+	stranded time.Time
+}
+
+func newJob(known *state.Job) *job {
+	j := &job{Job: known, step: -1, sighted: map[string]bool{}, blind: map[string]*spec.Failure{}, tally: spec.Counters{}}
+	for _, id := range known.Sighted {
+		j.sighted[id] = true
+	}
+	for _, id := range known.Blind {
+		j.blind[id] = spec.Failf(spec.CauseUnseen, "the job's paths are not to be seen from the nodes that are left")
+	}
+	return j
+}
+
+// follow opens the job's next stage if the facts have moved it on.
+func (s *Scheduler) follow(j *job) {
+	stage := j.Stage()
+	if stage == spec.KindReduce {
+		stage = spec.KindMap
+	}
+	if j.step != j.Current || j.stage != stage {
+		s.open(j, stage)
+	}
+	if j.Committed && !j.committed {
+		j.committed, j.concluded = true, false
+	}
+	if j.epoch != j.Step().Epoch {
+		j.epoch = j.Step().Epoch
+		s.stopAll(j.attempts.all, func(a *attempt) bool { return a.id.Task.Kind == spec.KindReduce })
+		for i := range j.reducers.tasks {
+			j.refresh(&j.reducers.tasks[i])
+		}
+	}
+}
+
+func (s *Scheduler) open(j *job, stage spec.Kind) {
+	s.stopAll(j.attempts.all, every)
+	if j.step != j.Current {
+		s.flushTally(j)
+	}
+	if j.step != j.Current || stage == spec.KindPublish || stage == spec.KindAbort {
+		s.tellAll()
+	}
+	j.step, j.stage, j.epoch = j.Current, stage, j.Step().Epoch
+	j.began, j.mapped, j.concluded = s.now, s.now, false
+	j.feed, j.outputs, j.local = link.Feed{}, map[string][]int32{}, map[string][]int{}
+
+	tasks, reducers := 1, 0
+	if plan := j.Step().Plan; stage == spec.KindMap {
+		tasks, reducers = plan.Maps, plan.Reducers
+		for place, indexes := range plan.Local {
+			j.local[place] = indexes
+		}
+		// Until they report or stay silent, the nodes of an earlier leader's winners count as alive.
+		for winner := range j.Step().Maps.All {
+			s.node(winner.Node)
+			j.noteOutput(winner)
+		}
+	}
+	j.tasks, j.reducers = j.newGroup(stage, tasks), j.newGroup(spec.KindReduce, reducers)
+}
+
+// task finds a task of the present stage, or returns nil.
+func (j *job) task(id spec.TaskID) *task {
+	for _, g := range []*group{j.tasks, j.reducers} {
+		if id.Step == j.step && id.Kind == g.kind && id.Index < len(g.tasks) {
+			return &g.tasks[id.Index]
+		}
+	}
+	return nil
+}
+
+// done reports whether a task has a winner whose output can be had.
+func (j *job) done(t *task) bool {
+	var won bool
+	switch t.group.kind {
+	case spec.KindMap:
+		won = j.Step().Maps.Has(t.index)
+	case spec.KindReduce:
+		won = j.Step().Reduces.Has(t.index)
+	}
+	return won && t.output == held
+}
+
+// copying reports whether some reducer has yet to fetch map output.
+func (j *job) copying() bool { return j.reducers.uncopied > 0 }
+
+// offer returns the group from which the job would start a task now, or nil.
+func (j *job) offer() *group {
+	switch {
+	case j.concluded:
+		return nil
+	case j.stage == spec.KindAbort && j.attempts.find((*attempt).busy) != nil:
+		return nil // An attempt that is still stopping could write after the abort.
+	case j.tasks.waiting > 0 && (j.Stage() != spec.KindReduce || j.copying()):
+		return j.tasks
+	case len(j.tasks.tasks) == 1 && !j.done(&j.tasks.tasks[0]) && j.Stage() == spec.KindMap:
+		return nil // There is nothing to copy before a lone map ends, and its worker can then be the reducer's.
+	case j.tasks.waiting == 0 && j.reducers.waiting > 0:
+		return j.reducers
+	}
+	return nil
+}
+
+// judge proposes the job's commit when it has come that far, or its failure when it has passed a limit.
+func (s *Scheduler) judge(j *job) {
+	if j.concluded || j.Committed || j.Stop != nil {
+		return
+	}
+	if failure := j.pastLimit(); failure != nil {
+		s.fail(j, failure)
+	} else if j.stage == spec.KindPublish && j.OnLastStep() {
+		s.propose(j, state.Fact{Committed: true})
+		j.concluded = true
+	}
+}
+
+// commitsWith reports whether judge would commit the job as soon as this attempt has won. The two can then share an entry of the log.
+func (j *job) commitsWith(a *attempt, result spec.Result) bool {
+	if j.concluded || !j.OnLastStep() || j.stage != spec.KindMap || j.attempts.len() > 1 || result.Revision != nil {
+		return false
+	}
+	step := j.Step()
+	last := step.Maps.Len()+step.Reduces.Len()+1 == step.Plan.Maps+step.Plan.Reducers && (a.task.group == j.reducers || step.Plan.Reducers == 0)
+	limited := len(result.UserCounters) > 0 || result.Counters[spec.SkippedRecords]+result.Counters[spec.SkippedFiles] > 0
+	return last && !limited && j.pastLimit() == nil
+}
+
+// pastLimit checks the limits that only the sum over all tasks can pass.
+func (j *job) pastLimit() *spec.Failure {
+	sums, rules := j.Step().Sums, j.Rules()
+	if n := sums.Value(spec.SkippedRecords); n > int64(rules.SkipRecords) {
+		return spec.Failf(spec.CauseData, "%d bad records are more than the %d that --skip-bad-records allows", n, rules.SkipRecords)
+	}
+	if n := sums.Value(spec.SkippedFiles); n > int64(rules.SkipFiles) {
+		return spec.Failf(spec.CauseData, "%d unreadable files are more than the %d that --skip-bad-files allows", n, rules.SkipFiles)
+	}
+	counters := 0
+	for _, step := range j.Progress {
+		counters += len(step.Sums)
+	}
+	if counters > spec.MaxUserCounters && j.UserCounters() > spec.MaxUserCounters {
+		return spec.Failf(spec.CauseData, "the job has too many counters: the limit is %d", spec.MaxUserCounters)
+	}
+	return j.CounterOverflow()
+}
+
+// fail ends a job: by way of an abort task, unless the failure is that task's own. After a failure to publish, the abort
+// task frees the output's claim, or finishes the publishing if that has got past its commit in the store.
+func (s *Scheduler) fail(j *job, failure *spec.Failure) {
+	switch {
+	case j.concluded:
+	case j.stage == spec.KindAbort:
+		s.propose(j, state.Fact{Abandoned: failure})
+	default:
+		s.propose(j, state.Fact{Stopped: &state.Stop{Failure: failure}})
+	}
+	j.concluded = true
+}

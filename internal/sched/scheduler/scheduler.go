@@ -1,0 +1,185 @@
+// Package scheduler decides which node runs which attempt.
+//
+// It is a pure state machine: reports, applied facts and the time go in, facts to propose and orders come out.
+// It has no clock, disk, network or goroutine, and keeps nothing that it could not rebuild from the replicated
+// state and the nodes' reports, which is what each new leader does. It is not safe for concurrent use.
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/sched/link"
+	"github.com/shuffled/shuffled/internal/sched/state"
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// warmUp is how long a new leader waits for the nodes' reports, so as not to start again what they are running.
+const warmUp = 700 * time.Millisecond
+
+// Scheduler is one leader's view for one term.
+type Scheduler struct {
+	state *state.State
+	term  uint64
+	// serial numbers both attempts and orders, which is how a node tells whether it has seen an attempt before.
+	serial uint64
+	now    time.Time
+	warmAt time.Time
+
+	jobs     []*job // the started ones, oldest first
+	starting map[string]bool
+	nodes    []*node // by ID
+	// inherited is by the ID of each job that was running when the term began.
+	inherited map[string][]inheritance
+	// Vacant holds at least the nodes that have a free slot, and due those whose orders have changed.
+	vacant, due, draining roster[*node]
+	// slots is those of all working nodes.
+	slots  int
+	facts  []state.Fact
+	urgent bool
+}
+
+// Decisions is what the scheduler wants done.
+type Decisions struct {
+	// Facts must be proposed in order, and again until they are applied or the term ends.
+	Facts []state.Fact
+	// Urgent says that work waits for the facts. Otherwise they may gather until the next tick.
+	Urgent bool
+	// Orders are by node ID. They may be lost.
+	Orders map[string]link.Orders
+}
+
+// New rebuilds the scheduler from the state, which must hold every fact of earlier terms.
+func New(st *state.State, term uint64, now time.Time) *Scheduler {
+	s := &Scheduler{state: st, term: term, now: now, starting: map[string]bool{}, inherited: map[string][]inheritance{}}
+	for _, known := range st.Active {
+		if !known.Started.IsZero() {
+			s.sync(known.ID)
+			s.inherited[known.ID] = inherit(known)
+			s.warmAt = now.Add(warmUp)
+		}
+	}
+	return s
+}
+
+// Applied takes in facts that the state has just applied, or refused.
+func (s *Scheduler) Applied(now time.Time, facts []state.Fact) {
+	s.now = now
+	for _, fact := range facts {
+		if fact.Started {
+			delete(s.starting, fact.Job)
+		}
+		switch j := s.sync(fact.Job); {
+		case j == nil:
+		case fact.Won != nil:
+			s.settle(j, *fact.Won)
+		case fact.Crashed != nil:
+			s.blame(j, *fact.Crashed)
+		}
+	}
+}
+
+// Tick lets time pass. It serves only time-outs and speculation, and should come a few times a second.
+func (s *Scheduler) Tick(now time.Time) {
+	s.now = now
+	s.buryTheSilent()
+	for _, j := range s.jobs {
+		j.fed, j.regained = j.fed || j.regained, false
+		if s.warm() {
+			s.writeOff(j)
+		}
+		s.flushTally(j)
+		s.checkStranded(j)
+		s.speculate(j)
+	}
+	for _, n := range s.nodes {
+		if n.behind() {
+			s.tell(n)
+		}
+	}
+}
+
+// Decide acts on all that has come in since the last call.
+func (s *Scheduler) Decide() Decisions {
+	s.admit()
+	for _, j := range s.jobs {
+		s.judge(j)
+	}
+	if s.warm() {
+		s.place()
+		s.preempt()
+	}
+	decisions := Decisions{Facts: s.facts, Urgent: s.urgent, Orders: s.orders()}
+	s.facts, s.urgent = nil, false
+	return decisions
+}
+
+func (s *Scheduler) warm() bool { return !s.now.Before(s.warmAt) }
+
+func (s *Scheduler) propose(j *job, fact state.Fact) {
+	s.flushTally(j)
+	fact.Job = j.ID
+	s.facts, s.urgent = append(s.facts, fact), true
+}
+
+// count adds to one of two counters, for maps and for reducers. Counts ride with the job's next fact or tick.
+func (j *job) count(kind spec.Kind, maps, reduces string) {
+	switch kind {
+	case spec.KindMap:
+		j.tally[maps]++
+	case spec.KindReduce:
+		j.tally[reduces]++
+	}
+}
+
+func (s *Scheduler) flushTally(j *job) {
+	if len(j.tally) > 0 {
+		s.facts = append(s.facts, state.Fact{Job: j.ID, Tallied: &state.Tally{Step: j.step, Counters: j.tally}})
+		j.tally = spec.Counters{}
+	}
+}
+
+// admit starts queued jobs, oldest first. Only so many run at once, since each holds scratch space until it ends.
+func (s *Scheduler) admit() {
+	const least = 16
+	if len(s.jobs)+len(s.starting) >= len(s.state.Active) {
+		return
+	}
+	room := max(least, s.slots) - len(s.jobs) - len(s.starting)
+	for _, queued := range s.state.Active {
+		if room <= 0 {
+			return
+		}
+		if queued.Started.IsZero() && !s.starting[queued.ID] {
+			s.starting[queued.ID], s.urgent = true, true
+			s.facts = append(s.facts, state.Fact{Job: queued.ID, Started: true})
+			room--
+		}
+	}
+}
+
+func (s *Scheduler) job(id string) *job {
+	if at := slices.IndexFunc(s.jobs, func(j *job) bool { return j.ID == id }); at >= 0 {
+		return s.jobs[at]
+	}
+	return nil
+}
+
+// sync makes the scheduler's view of a job follow the state's. It returns nil if the job is not running.
+func (s *Scheduler) sync(id string) *job {
+	j, known := s.job(id), s.state.Job(id)
+	switch {
+	case j == nil && (known == nil || known.Started.IsZero()):
+		return nil
+	case known == nil:
+		s.stopAll(j.attempts.all, every)
+		s.jobs = slices.DeleteFunc(s.jobs, func(other *job) bool { return other == j })
+		s.tellAll()
+		return nil
+	case j == nil:
+		j = newJob(known)
+		s.jobs = append(s.jobs, j)
+	}
+	s.follow(j)
+	return j
+}

@@ -1,0 +1,60 @@
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// stragglerMargin keeps short tasks, whose times vary most, from being doubled.
+const stragglerMargin = 3 * time.Second
+
+// speculate makes a job's stragglers wait for a second attempt, which is then placed as any other, but on another node.
+func (s *Scheduler) speculate(j *job) {
+	room := max(10, j.attempts.len()/10)
+	mapping := false
+	for a := range j.attempts.all {
+		mapping = mapping || a.task.group == j.tasks
+		if a.task.straggling && !a.speculative {
+			room--
+		}
+	}
+	if j.offer() == j.tasks {
+		return
+	}
+	for a := range j.attempts.all {
+		elsewhere := func(n *node) bool { return n != a.node && !a.task.shuns(n) && s.welcome(j, n) }
+		if room > 0 && s.straggles(a, mapping) && slices.ContainsFunc(s.nodes, elsewhere) {
+			a.task.troubled()
+			a.task.straggling = true
+			j.refresh(a.task)
+			room--
+		}
+	}
+}
+
+// straggles reports whether an attempt has taken far longer than its finished peers, and is not about to end.
+// No reducer does while some map runs.
+func (s *Scheduler) straggles(a *attempt, mapping bool) bool {
+	j, g := a.job, a.task.group
+	if a.life != running || len(a.task.live) > 1 || a.task.straggling || g.wins == 0 {
+		return false
+	}
+	switch g.kind {
+	case spec.KindMap:
+		if !j.Rules().MapSpeculative {
+			return false
+		}
+	case spec.KindReduce:
+		if !j.Rules().ReduceSpeculative || g.waiting > 0 || mapping {
+			return false
+		}
+	default:
+		return false
+	}
+	usual, age := g.winTime/time.Duration(g.wins), a.age(s.now)
+	stuck := s.now.Sub(a.advanced) > stragglerMargin
+	slow := age.Seconds()*(1-a.progress.Done) > usual.Seconds()*a.progress.Done
+	return age > max(2*usual, usual+stragglerMargin) && (stuck || slow)
+}

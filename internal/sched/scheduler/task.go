@@ -1,0 +1,128 @@
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// group is a stage's tasks of one kind.
+type group struct {
+	kind  spec.Kind
+	tasks []task
+	// waiting counts the tasks that need an attempt. Those that have had one stand in again; the rest lie from fresh on.
+	waiting int
+	again   roster[*task]
+	fresh   int
+	// uncopied counts the reducers that have yet to fetch map output.
+	uncopied int
+
+	// The number and the total time of the attempts that won under this leader.
+	wins    int
+	winTime time.Duration
+}
+
+type task struct {
+	group             *group
+	index             int
+	waiting, uncopied bool
+	// straggling is set while the task should have two attempts.
+	straggling bool
+	output     availability
+	tries      int32
+	// live holds the attempts that are still wanted: running, or proposed as the winner.
+	live    []*attempt
+	trouble *trouble
+}
+
+// availability is whether reducers can get the output of a map's winner.
+type availability uint8
+
+const (
+	held    availability = iota
+	away                 // its node is dead, and may come back with it
+	spoiled              // a reducer could not get it
+)
+
+// trouble is the history of a task that did not go smoothly.
+type trouble struct {
+	failures, losses int
+	// avoid holds the nodes to use only if there is no other. failedOn holds those where an attempt failed.
+	avoid, failedOn []*node
+	notBefore       time.Time
+	outage          outage
+}
+
+// outage is a time in which a task's storage does not answer.
+type outage struct {
+	since time.Time
+	how   string
+	// reached is how far the task came before it. An attempt that comes further has seen the outage end.
+	reached float64
+}
+
+func (j *job) newGroup(kind spec.Kind, size int) *group {
+	g := &group{kind: kind, tasks: make([]task, size)}
+	for i := range g.tasks {
+		g.tasks[i] = task{group: g, index: i}
+		j.refresh(&g.tasks[i])
+	}
+	return g
+}
+
+// refresh decides anew whether a task needs an attempt. Whatever changes its winner or its attempts calls this.
+func (j *job) refresh(t *task) {
+	t.straggling = t.straggling && len(t.live) > 0
+	waiting, g := (len(t.live) == 0 || len(t.live) == 1 && t.straggling) && !j.done(t), t.group
+	switch {
+	case waiting && !t.waiting:
+		g.waiting++
+		g.again.set(t, t.index < g.fresh || t.trouble != nil)
+	case t.waiting && !waiting:
+		g.waiting--
+		g.again.set(t, false)
+	}
+	t.waiting = waiting
+
+	past := func(a *attempt) bool { return !a.copying() }
+	uncopied := g.kind == spec.KindReduce && !j.done(t) && !slices.ContainsFunc(t.live, past)
+	g.uncopied += one(uncopied) - one(t.uncopied)
+	t.uncopied = uncopied
+}
+
+func one(counts bool) int {
+	if counts {
+		return 1
+	}
+	return 0
+}
+
+// next returns a waiting task that suits, or nil. Retries go first, so that a job which must fail does so soon.
+func (g *group) next(suits func(*task) bool) *task {
+	if t := g.again.find(suits); t != nil {
+		return t
+	}
+	for ; g.fresh < len(g.tasks); g.fresh++ {
+		if t := &g.tasks[g.fresh]; t.waiting && t.trouble == nil {
+			return t
+		}
+	}
+	return nil
+}
+
+func (t *task) troubled() *trouble {
+	if t.trouble == nil {
+		t.trouble = &trouble{}
+		t.group.again.set(t, t.waiting)
+	}
+	return t.trouble
+}
+
+func (t *task) shuns(n *node) bool { return t.trouble != nil && slices.Contains(t.trouble.avoid, n) }
+
+func (t *trouble) shun(n *node) {
+	if !slices.Contains(t.avoid, n) {
+		t.avoid = append(t.avoid, n)
+	}
+}

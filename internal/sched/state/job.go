@@ -1,0 +1,209 @@
+package state
+
+import (
+	"slices"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// Job is an accepted job that has not ended.
+type Job struct {
+	ID        string `json:"id"`
+	Spec      `json:"spec"`
+	Submitted time.Time `json:"submitted"`
+	Started   time.Time `json:"started,omitzero"`
+	// Current is the step at work. Progress has one entry for each step.
+	Current   int             `json:"current"`
+	Progress  []Step          `json:"progress"`
+	Committed bool            `json:"committed,omitempty"`
+	Stop      *Stop           `json:"stop,omitempty"`
+	Warnings  []string        `json:"warnings,omitempty"`
+	Elections []spec.Election `json:"elections,omitempty"`
+	// Restarting is set from an upgrade until an abort task has removed what the earlier version had staged.
+	Restarting bool `json:"restarting,omitempty"`
+	// Original holds the description and the steps as they were submitted, once a task has revised them.
+	Original *spec.Revision `json:"original,omitempty"`
+
+	ended time.Time
+}
+
+// Step is how far a step has come.
+type Step struct {
+	Plan   *spec.Plan `json:"plan,omitempty"`
+	Ranges spec.Hash  `json:"ranges,omitempty"`
+	// Maps and Reduces hold the winners until the step is published.
+	Maps    *Winners `json:"maps,omitempty"`
+	Reduces *Winners `json:"reduces,omitempty"`
+	// Epoch rises when a map that ran again gave other records. What reducers read before is then void.
+	Epoch int  `json:"epoch,omitempty"`
+	Sums  Sums `json:"sums"`
+	// UnseatedMaps and UnseatedReduces count the attempts that won, and were later replaced or voided.
+	UnseatedMaps    int `json:"unseated_maps,omitempty"`
+	UnseatedReduces int `json:"unseated_reduces,omitempty"`
+	// Crashes holds, by task, the attempts under which a node has died.
+	Crashes map[string][]spec.AttemptID `json:"crashes,omitempty"`
+	// Warnings are those of the job's warnings that came from this step's maps and reducers.
+	Warnings []string `json:"warnings,omitempty"`
+	// Replaced marks a step whose work was discarded. It holds nothing else, and no status shows it.
+	Replaced bool `json:"replaced,omitempty"`
+}
+
+// Step returns the step at work.
+func (j *Job) Step() *Step { return &j.Progress[j.Current] }
+
+// Rules returns the rules of the step at work.
+func (j *Job) Rules() *spec.StepRules { return &j.Steps[j.Current] }
+
+// OnLastStep reports whether the step at work writes the job's output.
+func (j *Job) OnLastStep() bool { return j.Current == len(j.Steps)-1 }
+
+// Stage is the first kind of task that still lacks a winner.
+func (j *Job) Stage() spec.Kind {
+	switch step := j.Step(); {
+	case j.Stop != nil || j.Restarting:
+		return spec.KindAbort
+	case step.Plan == nil:
+		return spec.KindPlan
+	case step.Plan.Sampled && step.Ranges == "":
+		return spec.KindSample
+	case step.Maps.Len() < step.Plan.Maps:
+		return spec.KindMap
+	case step.Reduces.Len() < step.Plan.Reducers:
+		return spec.KindReduce
+	default:
+		return spec.KindPublish
+	}
+}
+
+// Wants reports whether a win would count, or is stale.
+func (j *Job) Wants(win Win) bool {
+	task, step, stage := win.Attempt.Task, j.Step(), j.Stage()
+	if task.Step != j.Current || j.Started.IsZero() {
+		return false
+	}
+	switch task.Kind {
+	case spec.KindMap:
+		if stage != spec.KindMap && stage != spec.KindReduce || task.Index >= step.Plan.Maps {
+			return false
+		}
+		return !step.Maps.Has(task.Index) || win.Replaces != nil && *win.Replaces == step.Maps.Get(task.Index).Attempt
+	case spec.KindReduce:
+		return stage == spec.KindReduce && task.Index < step.Plan.Reducers && !step.Reduces.Has(task.Index) && win.Epoch == step.Epoch
+	case spec.KindPublish:
+		return stage == spec.KindPublish && (j.Committed || !j.OnLastStep())
+	default:
+		return stage == task.Kind
+	}
+}
+
+func (j *Job) win(win Win) {
+	kind, result := win.Attempt.Task.Kind, win.Result
+	if result.Revision != nil && kind != spec.KindPlan {
+		j.restartStep(result.Revision)
+		return
+	} else if result.Revision != nil {
+		j.expand(result.Revision)
+	}
+	step, before := j.Step(), len(j.Warnings)
+	for _, warning := range result.Warnings {
+		j.warn(warning)
+	}
+	if kind != spec.KindPlan {
+		step.Warnings = append(step.Warnings, j.Warnings[before:]...)
+	}
+	switch kind {
+	case spec.KindPlan:
+		step.Plan = &result.Plan
+		step.Sums.add(result.Counters, nil)
+	case spec.KindSample:
+		step.Ranges = result.Ranges
+	case spec.KindMap:
+		step.unseatMap(win.Attempt.Task.Index, result.Output.Digest)
+		step.seat(&step.Maps, win)
+	case spec.KindReduce:
+		step.seat(&step.Reduces, win)
+	case spec.KindPublish:
+		step.Maps, step.Reduces, step.Crashes, step.Plan.Local = nil, nil, nil, nil
+		j.Current++
+	case spec.KindAbort:
+		j.Restarting = false
+	}
+}
+
+func (s *Step) seat(winners **Winners, win Win) {
+	if *winners == nil {
+		*winners = &Winners{}
+	}
+	(*winners).put(Winner{
+		Attempt: win.Attempt,
+		Node:    win.Node,
+		Output:  win.Result.Output,
+		Receipt: win.Result.Receipt,
+		share:   s.Sums.add(win.Result.Counters, win.Result.UserCounters),
+	})
+}
+
+// unseatMap makes way for a map's new winner. If its records differ from the old one's, no reducer's work stands.
+func (s *Step) unseatMap(index int, digest uint64) {
+	if !s.Maps.Has(index) {
+		return
+	}
+	earlier := s.Maps.Get(index)
+	s.Sums.remove(earlier.share)
+	s.UnseatedMaps++
+	if earlier.Output.Digest != digest {
+		for reducer := range s.Reduces.All {
+			s.Sums.remove(reducer.share)
+		}
+		s.UnseatedReduces += s.Reduces.Len()
+		s.Reduces = nil
+		s.Epoch++
+	}
+}
+
+func (s *Step) crash(id spec.AttemptID) {
+	if s.Crashes == nil {
+		s.Crashes = map[string][]spec.AttemptID{}
+	}
+	if task := id.Task.String(); !slices.Contains(s.Crashes[task], id) {
+		s.Crashes[task] = append(s.Crashes[task], id)
+	}
+}
+
+func (j *Job) warn(warning string) {
+	const kept = 10
+	if len(j.Warnings) < kept && !slices.Contains(j.Warnings, warning) {
+		j.Warnings = append(j.Warnings, warning)
+	}
+}
+
+// Receipts lists the staged parts of the step at work, in task order.
+func (j *Job) Receipts() []string {
+	winners := j.Step().Reduces
+	if j.Step().Plan.Reducers == 0 {
+		winners = j.Step().Maps
+	}
+	receipts := make([]string, 0, winners.Len())
+	for winner := range winners.All {
+		receipts = append(receipts, winner.Receipt)
+	}
+	return receipts
+}
+
+func (j *Job) needs() []spec.Hash {
+	if !j.ended.IsZero() {
+		return nil
+	}
+	blobs := append([]spec.Hash{j.Description}, j.Blobs...)
+	if j.Original != nil {
+		blobs = append(blobs, j.Original.Description)
+	}
+	if plan := j.Step().Plan; plan != nil {
+		blobs = append(blobs, plan.Blob)
+	}
+	if ranges := j.Step().Ranges; ranges != "" {
+		blobs = append(blobs, ranges)
+	}
+	return blobs
+}

@@ -1,0 +1,91 @@
+package state
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// Machine is a State behind a log of opaque bytes. Entries and snapshots are JSON.
+type Machine struct {
+	mu       sync.Mutex
+	state    *State
+	observer func(Batch)
+}
+
+// NewMachine returns a machine that has seen no entry.
+func NewMachine() *Machine { return &Machine{state: New()} }
+
+// Encode makes a log entry of a batch.
+func Encode(batch Batch) ([]byte, error) { return json.Marshal(batch) }
+
+// Apply applies an entry. It answers with nothing, or with a refusal's message.
+func (m *Machine) Apply(entry []byte) []byte {
+	var batch Batch
+	if err := json.Unmarshal(entry, &batch); err != nil {
+		return fmt.Appendf(nil, "reading an entry of the cluster's log: %v", err)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	refusal := m.state.Apply(batch)
+	if m.observer != nil {
+		m.observer(batch)
+	}
+	if refusal != nil {
+		return []byte(refusal.Message)
+	}
+	return nil
+}
+
+// Snapshot returns the whole state.
+func (m *Machine) Snapshot() ([]byte, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return json.Marshal(m.state)
+}
+
+// Restore replaces the state with a snapshot's. Whoever holds the old state sees no further change.
+func (m *Machine) Restore(snapshot []byte) error {
+	state := New()
+	if err := json.Unmarshal(snapshot, state); err != nil {
+		return fmt.Errorf("reading a snapshot of the cluster's jobs: %w", err)
+	}
+	for _, job := range state.Active {
+		state.byID[job.ID] = job
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.state, m.observer = state, nil
+	return nil
+}
+
+// With calls f while no entry is being applied. F must be quick.
+func (m *Machine) With(f func(*State)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	f(m.state)
+}
+
+// Needs yields the ID of each active job, with every blob without which it could not go on.
+func (m *Machine) Needs(yield func(string, []spec.Hash) bool) {
+	var active []*Job
+	m.With(func(s *State) { active = slices.Clone(s.Active) })
+	for _, job := range active {
+		var blobs []spec.Hash
+		m.With(func(*State) { blobs = job.needs() })
+		if blobs != nil && !yield(job.ID, blobs) {
+			return
+		}
+	}
+}
+
+// Observe calls start with the state. The function that it returns, if not nil, then sees every later batch
+// just after it is applied, under the lock that With takes, until the next Observe.
+func (m *Machine) Observe(start func(*State) func(Batch)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.observer = start(m.state)
+}

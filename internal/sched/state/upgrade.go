@@ -1,0 +1,36 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// Outdated reports whether an unfinished job was accepted under another protocol version, and awaits an Upgraded fact.
+func (s *State) Outdated() bool {
+	return slices.ContainsFunc(s.Active, func(job *Job) bool { return job.Protocol != spec.Protocol })
+}
+
+// upgrade carries the unfinished jobs over to a protocol version. Their plans, map output and staged parts may mean
+// nothing to that version, so only a job's description is trusted, and its receipts once it is committed.
+func (s *State) upgrade(protocol int, now time.Time) {
+	for _, job := range slices.Clone(s.Active) {
+		was := cmp.Or(job.Protocol, 1)
+		job.Protocol = protocol
+		switch {
+		case was == protocol, job.Committed, job.Stop != nil:
+			// What is left of such a job is to publish or to abort, which needs none of its code.
+		case slices.ContainsFunc(job.Steps, func(step spec.StepRules) bool { return len(step.Platforms) > 0 }):
+			s.advance(job, Fact{Stopped: &Stop{Failure: spec.ForeignBinary("the job's binary", was, protocol)}}, now)
+		case !job.Started.IsZero():
+			if job.Original != nil {
+				job.Description, job.Steps, job.Original = job.Original.Description, job.Original.Steps, nil
+			}
+			job.Restarting, job.Current, job.Progress = true, 0, make([]Step, len(job.Steps))
+			job.Warnings = []string{fmt.Sprintf("the job started again from the beginning, since the cluster was upgraded from protocol %d to %d", was, protocol)}
+		}
+	}
+}

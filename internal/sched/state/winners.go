@@ -1,0 +1,101 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/shuffled/shuffled/internal/sched/packed"
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// Winner is the attempt whose output counts for its task.
+type Winner struct {
+	Attempt spec.AttemptID
+	Node    string // its ID
+	Output  spec.MapOutput
+	Receipt string
+	// share is what the attempt added to the step's sums.
+	share []byte
+}
+
+// Winners is the winners of a step's maps, or of its reducers. Every node holds up to a million, so each is a row:
+//
+//	node | term | serial | the index's checksum | digest | receipt | share
+//
+// A row that has been replaced stays until the step ends. Nil holds no winner.
+type Winners struct {
+	Step  int       `json:"step"`
+	Kind  spec.Kind `json:"kind"`
+	Count int       `json:"count"`
+	// Nodes holds the IDs, to which rows refer by position.
+	Nodes []string `json:"nodes"`
+	// Starts holds, by task, where its row starts, counted from 1. It is 0 for a task without a winner.
+	Starts []int  `json:"starts"`
+	Rows   []byte `json:"rows"`
+
+	positions map[string]int // in Nodes
+}
+
+// Len is the number of tasks that have a winner.
+func (w *Winners) Len() int {
+	if w == nil {
+		return 0
+	}
+	return w.Count
+}
+
+// Has reports whether a task has a winner.
+func (w *Winners) Has(index int) bool {
+	return w != nil && index < len(w.Starts) && w.Starts[index] != 0
+}
+
+// Get returns a task's winner, or the zero value.
+func (w *Winners) Get(index int) Winner {
+	if !w.Has(index) {
+		return Winner{}
+	}
+	row := packed.Reader(w.Rows[w.Starts[index]-1:])
+	return Winner{
+		Node:    w.Nodes[row.Number()],
+		Attempt: spec.AttemptID{Task: spec.TaskID{Step: w.Step, Kind: w.Kind, Index: index}, Term: row.Number(), Serial: row.Number()},
+		Output:  spec.MapOutput{IndexSum: uint32(row.Number()), Digest: row.Number()},
+		Receipt: string(row.Text()),
+		share:   row.Text(),
+	}
+}
+
+// All yields the winners, in task order.
+func (w *Winners) All(yield func(Winner) bool) {
+	for index := 0; w != nil && index < len(w.Starts); index++ {
+		if w.Has(index) && !yield(w.Get(index)) {
+			return
+		}
+	}
+}
+
+func (w *Winners) put(winner Winner) {
+	id := winner.Attempt
+	if !w.Has(id.Task.Index) {
+		w.Count++
+	}
+	if missing := id.Task.Index + 1 - len(w.Starts); missing > 0 {
+		w.Starts = append(w.Starts, make([]int, missing)...)
+	}
+	w.Step, w.Kind, w.Starts[id.Task.Index] = id.Task.Step, id.Task.Kind, len(w.Rows)+1
+	w.Rows = packed.Numbers(w.Rows, uint64(w.position(winner.Node)), id.Term, id.Serial, uint64(winner.Output.IndexSum), winner.Output.Digest)
+	w.Rows = packed.Text(packed.Text(w.Rows, winner.Receipt), winner.share)
+}
+
+func (w *Winners) position(node string) int {
+	at, known := w.positions[node]
+	if known {
+		return at
+	}
+	if at = slices.Index(w.Nodes, node); at < 0 { // A snapshot brings Nodes, but not their positions.
+		at, w.Nodes = len(w.Nodes), append(w.Nodes, node)
+	}
+	if w.positions == nil {
+		w.positions = map[string]int{}
+	}
+	w.positions[node] = at
+	return at
+}

@@ -1,0 +1,238 @@
+package spec
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// ErrNoCluster is wrapped by the error for a request that no node could serve.
+var ErrNoCluster = errors.New("no cluster answered")
+
+// ErrFinal is wrapped by a transport's error that a second try would not mend, such as a node with another secret.
+var ErrFinal = errors.New("not tried again")
+
+// ClusterHeader names the cluster that a client first reached. A node of another refuses the request with CauseUnseen.
+const ClusterHeader = "Shuffled-Cluster"
+
+const (
+	firstContact = 3 * time.Second        // for any node to answer at all
+	failover     = 12 * time.Second       // for a cluster that has answered to find a leader
+	silence      = 5 * time.Second        // for a node that has taken a request to give a sign of life
+	watchPeriod  = 250 * time.Millisecond // for a node to hold a request for a status, in case the job ends
+	crowdedPause = time.Second            // at least, between requests to a node that has too many clients
+	retryPause   = 100 * time.Millisecond
+)
+
+// Client talks to a cluster through whichever of its nodes answers. Every request is safe to repeat.
+type Client struct {
+	http   *http.Client
+	pinned pinned
+	addrs  []string
+
+	current atomic.Int64 // the index in addrs of the node to ask first
+	mu      sync.Mutex
+	greeted bool
+}
+
+// NewClient returns a client of the cluster that has nodes at addrs.
+func NewClient(addrs []string, transport http.RoundTripper) *Client {
+	c := &Client{pinned: pinned{next: transport}, addrs: addrs}
+	c.http = &http.Client{Transport: &c.pinned}
+	return c
+}
+
+// pinned adds ClusterHeader and ProtocolHeader to each request, once the cluster is known.
+// It also notes whether the last node to answer had too many clients, which the node shows by Retry-After.
+type pinned struct {
+	next    http.RoundTripper
+	cluster atomic.Pointer[string]
+	crowded atomic.Bool
+}
+
+func (p *pinned) RoundTrip(r *http.Request) (*http.Response, error) {
+	if cluster := p.cluster.Load(); cluster != nil {
+		r = r.Clone(r.Context())
+		r.Header.Set(ClusterHeader, *cluster)
+		r.Header.Set(ProtocolHeader, strconv.Itoa(Protocol))
+	}
+	response, err := p.next.RoundTrip(r)
+	if err == nil {
+		p.crowded.Store(response.Header.Get("Retry-After") != "")
+	}
+	return response, err
+}
+
+type request struct {
+	method, path string
+	body         func() (io.ReadCloser, error)
+	// read, if set, takes each try's answer as it comes, in place of the caller.
+	read func(io.Reader) error
+	// mute is how long the node is expected to say nothing.
+	mute time.Duration
+	// waiting, if set, is told of each failed try, and the request is then repeated without limit.
+	waiting func(why error)
+}
+
+func jsonBody[T any](value T) func() (io.ReadCloser, error) {
+	return func() (io.ReadCloser, error) {
+		text, err := json.Marshal(value)
+		return io.NopCloser(bytes.NewReader(text)), err
+	}
+}
+
+func call[T any](ctx context.Context, c *Client, r request) (T, error) {
+	var answer T
+	body, err := c.do(ctx, r)
+	if err == nil {
+		err = json.Unmarshal(body, &answer)
+	}
+	return answer, err
+}
+
+// do tries the nodes in turn until one serves the request or refuses it.
+func (c *Client) do(ctx context.Context, r request) ([]byte, error) {
+	if err := c.greet(ctx); err != nil {
+		return nil, err
+	}
+	var deadline time.Time
+	var best error
+	strangers := map[int64]bool{}
+	for {
+		at := c.current.Load()
+		body, err := c.try(ctx, c.addrs[at], r)
+		failure, answered := errors.AsType[*Failure](err)
+		if answered && failure.Cause == CauseUnseen {
+			if strangers[at], answered = true, false; len(strangers) == len(c.addrs) {
+				c.forget()
+				return nil, fmt.Errorf("%w: %s", ErrNoCluster, err.Error())
+			}
+		} else if err == nil || ctx.Err() != nil || answered && failure.Cause != CauseUnavailable {
+			return body, cmp.Or(ctx.Err(), err)
+		}
+		// A node's own account of the trouble says more than another's refused connection.
+		if answered || best == nil {
+			best = err
+		}
+		c.current.CompareAndSwap(at, (at+1)%int64(len(c.addrs)))
+		switch {
+		case r.waiting != nil:
+			r.waiting(best)
+		case deadline.IsZero():
+			deadline = time.Now().Add(failover)
+		case time.Now().After(deadline):
+			return nil, fmt.Errorf("%w: %s", ErrNoCluster, best.Error())
+		}
+		c.pause(ctx, retryPause)
+	}
+}
+
+// pause waits longer if the node is crowded: it hangs up after each answer, and new handshakes would keep it busy.
+func (c *Client) pause(ctx context.Context, duration time.Duration) {
+	if c.pinned.crowded.Load() {
+		duration = crowdedPause + rand.N(crowdedPause)
+	}
+	select {
+	case <-time.After(duration):
+	case <-ctx.Done():
+	}
+}
+
+// try asks one node.
+func (c *Client) try(ctx context.Context, addr string, r request) (answer []byte, err error) {
+	var body io.ReadCloser = http.NoBody
+	if r.body != nil {
+		if body, err = r.body(); err != nil {
+			return nil, Failf(CauseRequest, "%v", err)
+		}
+		defer body.Close()
+	}
+	err = Exchange(ctx, c.http, r.method, "https://"+addr+r.path, body, r.mute+silence, func(from io.Reader) (err error) {
+		if r.read != nil {
+			return r.read(from)
+		}
+		answer, err = io.ReadAll(from)
+		return err
+	})
+	if _, answered := errors.AsType[*Failure](err); err != nil && !answered {
+		err = fmt.Errorf("%s: %w", addr, err)
+	}
+	return answer, err
+}
+
+// greet asks all addresses at once who they are, before the first request. So silent addresses together cost
+// one dial's time, and a list that spans two clusters is refused before it can do harm.
+func (c *Client) greet(ctx context.Context) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for deadline := time.Now().Add(firstContact); !c.greeted; c.pause(ctx, retryPause) {
+		identities, errs := c.identify(ctx)
+		member := -1
+		for i, identity := range identities {
+			switch {
+			case errs[i] != nil:
+			case identity.Protocol != Protocol:
+				return ForeignClient(Protocol, identity.Name+" at "+c.addrs[i], identity.Protocol)
+			case member < 0 || identities[member].Cluster == "":
+				member = i
+			case identity.Cluster != "" && identity.Cluster != identities[member].Cluster:
+				return Failf(CauseRequest, "%s and %s are nodes of two different clusters: name only one cluster's nodes in --cluster",
+					c.addrs[member], c.addrs[i])
+			}
+		}
+		if member >= 0 {
+			c.current.Store(int64(member))
+			c.pinned.cluster.Store(&identities[member].Cluster)
+			c.greeted = true
+			return nil
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if time.Now().After(deadline) || !slices.ContainsFunc(errs, mayPass) {
+			why := strings.ReplaceAll(fmt.Sprint(errors.Join(errs...)), "\n", "; ")
+			return fmt.Errorf("%w (%s): start a node with `shuffled start-node`, or name one with --cluster", ErrNoCluster, why)
+		}
+	}
+	return nil
+}
+
+func mayPass(err error) bool { return !errors.Is(err, ErrFinal) }
+
+// forget lets the next request go to whichever cluster is now at the addresses.
+func (c *Client) forget() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.greeted = false
+	c.pinned.cluster.Store(nil)
+}
+
+func (c *Client) identify(ctx context.Context) ([]Identity, []error) {
+	ctx, cancel := context.WithTimeout(ctx, firstContact)
+	defer cancel()
+	identities, errs := make([]Identity, len(c.addrs)), make([]error, len(c.addrs))
+	var asking sync.WaitGroup
+	for i, addr := range c.addrs {
+		asking.Go(func() {
+			var body []byte
+			if body, errs[i] = c.try(ctx, addr, request{path: "/v1/identity"}); errs[i] == nil {
+				errs[i] = json.Unmarshal(body, &identities[i])
+				time.AfterFunc(time.Second/2, cancel) // The rest get a moment more, not the whole wait.
+			}
+		})
+	}
+	asking.Wait()
+	return identities, errs
+}

@@ -1,0 +1,99 @@
+package spec
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"net/http/httptrace"
+	"net/textproto"
+	"time"
+)
+
+// Exchange makes one request of a node, and passes the answer to read. A refusal is returned as a *Failure.
+//
+// A request may take any time, but fails when the node is silent for the limit. A node that is still at work
+// sends 102 Processing now and then, so silence means that it is frozen or cut off.
+func Exchange(ctx context.Context, client *http.Client, method, url string, body io.Reader, limit time.Duration, read func(io.Reader) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	alive := watchdog{limit, time.AfterFunc(limit, func() { cancel(fmt.Errorf("no answer for %s", limit)) })}
+	defer alive.timer.Stop()
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{Got1xxResponse: func(int, textproto.MIMEHeader) error {
+		_, err := alive.Write(nil)
+		return err
+	}})
+
+	req, err := http.NewRequestWithContext(ctx, method, url, body)
+	if err != nil {
+		return Failf(CauseRequest, "%v: write a node's address as HOST:PORT", err)
+	}
+	if req.Body != nil && req.Body != http.NoBody {
+		req.Body = io.NopCloser(io.TeeReader(body, alive))
+	}
+	resp, err := client.Do(req)
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), errors.Unwrap(err))
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode >= http.StatusMultipleChoices {
+		return refusal(resp)
+	}
+	return read(watched{resp.Body, alive})
+}
+
+// EachLine lends the lines of r to take, but not a last one that lacks its end.
+func EachLine(r io.Reader, take func(line []byte) error) error {
+	lines := bufio.NewScanner(r)
+	lines.Buffer(nil, math.MaxInt)
+	lines.Split(func(text []byte, _ bool) (int, []byte, error) {
+		if end := bytes.IndexByte(text, '\n') + 1; end > 0 {
+			return end, text[:end], nil
+		}
+		return 0, nil, nil
+	})
+	for lines.Scan() {
+		if err := take(lines.Bytes()); err != nil {
+			return err
+		}
+	}
+	return lines.Err()
+}
+
+func refusal(resp *http.Response) *Failure {
+	text, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<20))
+	var failure Failure
+	if json.Unmarshal(text, &failure) != nil || failure.Cause == "" {
+		return Failf(CauseTask, "the node answered %s: %s", resp.Status, bytes.TrimSpace(text))
+	}
+	return &failure
+}
+
+// watchdog puts its timer off with each write.
+type watchdog struct {
+	limit time.Duration
+	timer *time.Timer
+}
+
+func (w watchdog) Write(p []byte) (int, error) {
+	w.timer.Reset(w.limit)
+	return len(p), nil
+}
+
+// watched is an answer whose watchdog runs only during a read: a node is not silent because its listener is busy.
+type watched struct {
+	body io.Reader
+	dog  watchdog
+}
+
+func (w watched) Read(p []byte) (int, error) {
+	w.dog.timer.Reset(w.dog.limit)
+	defer w.dog.timer.Stop()
+	return w.body.Read(p)
+}

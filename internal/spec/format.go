@@ -1,0 +1,59 @@
+package spec
+
+// The kinds of input and output. An empty kind is text.
+const (
+	Text  = "text"
+	CSV   = "csv"
+	TSV   = "tsv"
+	JSONL = "jsonl"
+	// Fixed is records of one size, with nothing between them.
+	Fixed = "fixed"
+	// Pairs is the checksummed file of keys and values that carries data between steps.
+	Pairs = "pairs"
+	// Raw is for a job that finds the records itself. It gets each whole file, unpacked, in chunks of any size.
+	Raw = "raw"
+)
+
+// InputFormat says which files an input names, and how they are cut into records.
+type InputFormat struct {
+	Kind string `json:"kind,omitempty"`
+	// Delimiter is the one exact ending of a line. Without it, LF and CRLF end one, and so does a lone CR in a
+	// file that has no LF in its first MiB.
+	Delimiter string `json:"delimiter,omitempty"`
+	// Encoding is the IANA name of the files' character set, from which they are decoded to UTF-8.
+	Encoding string `json:"encoding,omitempty"`
+	// Verbatim is for an earlier step's parts, about which nothing is guessed: their first bytes are data, whatever
+	// they look like, and so is a lone CR.
+	Verbatim bool `json:"verbatim,omitempty"`
+	// Separator stands between the fields of a row.
+	Separator string `json:"separator,omitempty"`
+	// SkipLines drops that many lines from the top of each file.
+	SkipLines int `json:"skip_lines,omitempty"`
+	// RecordSize is the length of a Fixed record.
+	RecordSize int  `json:"record_size,omitempty"`
+	Recursive  bool `json:"recursive,omitempty"`
+
+	// ExactCuts forbids guessing where a split's first row starts. It is set once such a guess has proved wrong.
+	ExactCuts bool `json:"exact_cuts,omitempty"`
+	// LinesPerMap cuts each file after every so many lines, whatever their size.
+	LinesPerMap int `json:"lines_per_map,omitempty"`
+	// FilePerMap gives each file to a map of its own, whole.
+	FilePerMap bool `json:"file_per_map,omitempty"`
+	// MaxLineLength drops every line that, with its ending, is at least this long.
+	MaxLineLength int `json:"max_line_length,omitempty"`
+	// Hadoop reads as Hadoop does: hidden files are left out even if named, a folder within a folder is an error
+	// (unless Recursive or IgnoreFolders), a lone CR always ends a line, and UTF-16 is not decoded.
+	Hadoop        bool `json:"hadoop,omitempty"`
+	IgnoreFolders bool `json:"ignore_folders,omitempty"`
+}
+
+// OutputFormat says how a step's parts are written.
+type OutputFormat struct {
+	Kind string `json:"kind,omitempty"`
+	// Delimiter ends each record of text, in place of LF.
+	Delimiter string `json:"delimiter,omitempty"`
+	// Codec compresses each part, and adds its suffix to the part's name.
+	Codec string `json:"codec,omitempty"`
+	// Lazy leaves out parts that have no record.
+	Lazy bool `json:"lazy,omitempty"`
+}

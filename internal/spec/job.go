@@ -1,0 +1,138 @@
+// Package spec holds what clients, nodes and workers say to each other: a job's description, its tasks,
+// status and counters, and the HTTP client. A Client is safe for concurrent use; the rest is plain data.
+package spec
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"strings"
+	"time"
+)
+
+// Job describes a job completely: a node needs nothing else from the client but the blobs that it names.
+type Job struct {
+	ID string `json:"id"`
+	// Key makes a submission repeatable, and Fingerprint tells a repeat from another job with that key. SetKey sets both.
+	Key         string            `json:"key,omitempty"`
+	Fingerprint string            `json:"fingerprint,omitempty"`
+	Name        string            `json:"name"`
+	Steps       []Step            `json:"steps"`
+	Output      Output            `json:"output"`
+	Files       []File            `json:"files,omitempty"`
+	Params      map[string]string `json:"params,omitempty"`
+	Env         []string          `json:"env,omitempty"` // KEY=VALUE
+	Settings    Settings          `json:"settings,omitempty"`
+	// Witnesses are files that a node must see as the client does before it gets this job's tasks.
+	Witnesses []Witness `json:"witnesses,omitempty"`
+}
+
+// Step is one map and, unless it has no reducers, one reduce. Steps run in order; the last writes the job's output.
+type Step struct {
+	Name    string       `json:"name"`
+	Program Program      `json:"program"`
+	Inputs  []Input      `json:"inputs"`
+	Write   OutputFormat `json:"write,omitzero"`
+	// Params and Settings override the job's.
+	Params   map[string]string `json:"params,omitempty"`
+	Settings Settings          `json:"settings,omitempty"`
+	// About holds lines that tell the user how the step was planned. The explain command prints them.
+	About []string `json:"about,omitempty"`
+	// Replaced marks a step whose work was discarded, and whose place the next one took. Users do not see it.
+	Replaced bool `json:"replaced,omitempty"`
+}
+
+// Program names a step's code: a built-in job, or a binary that the job ships.
+type Program struct {
+	Builtin  string          `json:"builtin,omitempty"`
+	Binaries map[string]Hash `json:"binaries,omitempty"` // by platform, such as linux/amd64
+	// Step is the position of this step among the program's own.
+	Step int `json:"step,omitempty"`
+	// Config means something to the program alone.
+	Config json.RawMessage `json:"config,omitempty"`
+	// Plan is what the program settled when it expanded another step into this one. Only the program reads it.
+	Plan []byte `json:"plan,omitempty"`
+}
+
+// Input is one source of a step's records. Exactly one of Path, Blob and From is set.
+type Input struct {
+	// Name selects the mapper, in a step that has several.
+	Name string `json:"name,omitempty"`
+	// Path is an absolute file, folder or glob, or a URL.
+	Path string `json:"path,omitempty"`
+	// Blob holds what the client read from standard input.
+	Blob Hash `json:"blob,omitempty"`
+	// From is the name of an earlier step. If several have that name, it means the last of them.
+	From   string      `json:"from,omitempty"`
+	Format InputFormat `json:"format,omitzero"`
+}
+
+// Output is the folder that receives the last step's parts.
+type Output struct {
+	Path      string `json:"path"`
+	Overwrite bool   `json:"overwrite,omitempty"`
+	// Unmarked leaves out _SUCCESS.
+	Unmarked bool `json:"unmarked,omitempty"`
+	// Transient marks a local folder that its command reads and then removes, so nothing in it is synced.
+	Transient bool `json:"transient,omitempty"`
+	// Cluster is the ID of the cluster that the job is submitted to. The job's claim on the output records it.
+	Cluster string `json:"cluster,omitempty"`
+}
+
+// File is a side file, which tasks find under Name in their working folder.
+type File struct {
+	Name string `json:"name"`
+	Blob Hash   `json:"blob"`
+	// Archive is the blob's packing (tar, tar.gz or zip) if it unpacks into a folder.
+	Archive    string `json:"archive,omitempty"`
+	Executable bool   `json:"executable,omitempty"`
+}
+
+// Witness is a file as the client saw it.
+type Witness struct {
+	Path     string    `json:"path"`
+	Size     int64     `json:"size"`
+	Modified time.Time `json:"modified"`
+	// Probe marks a file that the client made to stand for its folder.
+	Probe bool `json:"probe,omitempty"`
+}
+
+// Hash names a blob: the SHA-256 of its content, in lower-case hex.
+type Hash string
+
+// NewJobID returns an ID that no other job has.
+func NewJobID() string {
+	return time.Now().UTC().Format("20060102") + "-" + strings.ToLower(rand.Text()[:10])
+}
+
+// CheckJobID refuses an ID that is not safe as a file name.
+func CheckJobID(id string) error {
+	const alphanumeric = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	if id == "" || len(id) > 64 || !strings.Contains(alphanumeric, id[:1]) || strings.Trim(id, alphanumeric+"_-") != "" {
+		return Failf(CauseRequest, "%q is not a job's ID", id)
+	}
+	return nil
+}
+
+// Blobs lists the blobs that the description names.
+func (j *Job) Blobs() []Hash {
+	var blobs []Hash
+	for _, file := range j.Files {
+		blobs = append(blobs, file.Blob)
+	}
+	for _, step := range j.Steps {
+		for _, binary := range step.Program.Binaries {
+			blobs = append(blobs, binary)
+		}
+		for _, input := range step.Inputs {
+			if input.Blob != "" {
+				blobs = append(blobs, input.Blob)
+			}
+		}
+	}
+	return blobs
+}
+
+// Tuning returns the settings in force for one of the job's steps.
+func (j *Job) Tuning(step int) (Tuning, error) {
+	return j.Settings.With(j.Steps[step].Settings).Tuning()
+}

@@ -1,0 +1,15 @@
+package spec
+
+// The product's limits. Whatever passes one is refused with a message that names it.
+const (
+	MaxRecordBytes      = 64 << 20
+	MaxMaps             = 1_000_000
+	MaxReducers         = 100_000
+	MaxSegments         = 1_000_000_000 // maps times reducers, in a step
+	MaxDescriptionBytes = 1 << 20
+	MaxShippedBytes     = 8 << 30 // a job's files, unpacked
+	MaxUserCounters     = 1_000
+	MaxLogBytes         = 16 << 20 // per attempt, head and tail together
+	MaxQueuedJobs       = 10_000
+	MaxFinishedJobs     = 1_000
+)

@@ -1,0 +1,90 @@
+package spec
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Settings holds the settings that were given, as text and under our own names.
+type Settings map[string]string
+
+// ErrUnknownSetting is wrapped by the error for a name that is neither ours nor Hadoop's.
+var ErrUnknownSetting = errors.New("unknown setting")
+
+// Set checks a value and stores it. The name may be ours, or Hadoop's with a value in Hadoop's unit.
+func (s *Settings) Set(name, value string) error {
+	at := slices.IndexFunc(settings, func(s setting) bool { return name != "" && s.Name == name || slices.Contains(s.Hadoop, name) })
+	if at < 0 {
+		return fmt.Errorf("%w %q: `shuffled help settings` lists them", ErrUnknownSetting, name)
+	}
+	known, text := settings[at], strings.TrimSpace(value)
+	if name != known.Name && known.fromHadoop != nil {
+		if _, err := strconv.ParseFloat(text, 64); err != nil && known.unit != "" {
+			return fmt.Errorf("setting %s=%s: want a number of %s, without a unit; %s takes one with a unit", name, value, known.unit, known.Name)
+		}
+		text = known.fromHadoop(text)
+	}
+	if err := known.parse(new(Tuning), text); err != nil {
+		return fmt.Errorf("setting %s=%s: %w", name, value, err)
+	}
+	if known.Name == "" {
+		return nil
+	}
+	if *s == nil {
+		*s = Settings{}
+	}
+	(*s)[known.Name] = text
+	return nil
+}
+
+// With returns the union of s and overrides.
+func (s Settings) With(overrides Settings) Settings {
+	union := Settings{}
+	maps.Copy(union, s)
+	maps.Copy(union, overrides)
+	return union
+}
+
+// Tuning returns the settings in typed form, with defaults for the rest.
+func (s Settings) Tuning() (Tuning, error) {
+	var tuning Tuning
+	unknown := maps.Clone(s)
+	for _, known := range settings {
+		value, given := s[known.Name]
+		if !given {
+			value = known.Default
+		}
+		delete(unknown, known.Name)
+		if value == "" {
+			continue
+		}
+		if err := known.parse(&tuning, value); err != nil {
+			return tuning, fmt.Errorf("setting %s=%s: %w", known.Name, value, err)
+		}
+	}
+	if len(unknown) > 0 {
+		return tuning, fmt.Errorf("%w %q", ErrUnknownSetting, slices.Sorted(maps.Keys(unknown))[0])
+	}
+	return tuning, nil
+}
+
+// SettingHelp describes a setting. One without a Name is Hadoop's alone, and has no effect here.
+type SettingHelp struct {
+	Name    string
+	Default string // "" if the help says how the value is chosen
+	Help    string
+	Hadoop  []string // the current name, then the deprecated ones
+}
+
+// SettingsHelp describes every setting.
+func SettingsHelp() []SettingHelp {
+	help := make([]SettingHelp, len(settings))
+	for i, known := range settings {
+		help[i] = known.SettingHelp
+	}
+	return help
+}

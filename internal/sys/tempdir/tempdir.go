@@ -1,0 +1,75 @@
+// Package tempdir makes scratch folders that do not outlive their command for long, even if it is killed:
+// a folder is locked while its command runs, and the next command removes those that nobody holds.
+// Make is safe for concurrent use, by processes too.
+package tempdir
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+const (
+	prefix = "shuffled-run-"
+	// lockFile has this name only once it is locked, so that a folder which is being made is never taken for dead.
+	lockFile = "lock"
+)
+
+// Dir is a folder that this process holds.
+type Dir struct {
+	Path string
+	lock *os.File
+}
+
+// Make makes a folder in parent, and parent too if need be.
+func Make(parent string) (*Dir, error) {
+	removeAbandoned(parent)
+	dir := &Dir{}
+	if err := dir.make(parent); err != nil {
+		_ = dir.Remove()
+		return nil, spec.Failf(spec.CauseRequest, "cannot use the scratch folder: %v; choose another with --scratch-dir", err)
+	}
+	return dir, nil
+}
+
+func (d *Dir) make(parent string) (err error) {
+	if err = os.MkdirAll(parent, 0o700); err != nil {
+		return err
+	}
+	if d.Path, err = os.MkdirTemp(parent, prefix); err != nil {
+		return err
+	}
+	if d.lock, err = os.CreateTemp(d.Path, lockFile); err != nil {
+		return err
+	}
+	if !hold(d.lock) {
+		return nil // Without locks on this file system, nobody will remove the folder but its maker.
+	}
+	return os.Rename(d.lock.Name(), filepath.Join(d.Path, lockFile))
+}
+
+func hold(file *os.File) bool { return unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil }
+
+func removeAbandoned(parent string) {
+	entries, _ := os.ReadDir(parent)
+	for _, entry := range entries {
+		if !entry.IsDir() || !strings.HasPrefix(entry.Name(), prefix) {
+			continue
+		}
+		dir := filepath.Join(parent, entry.Name())
+		if lock, err := os.OpenFile(filepath.Join(dir, lockFile), os.O_RDWR, 0); err == nil {
+			if hold(lock) {
+				_ = os.RemoveAll(dir)
+			}
+			_ = lock.Close()
+		}
+	}
+}
+
+// Remove removes the folder and all that it holds.
+func (d *Dir) Remove() error { return errors.Join(os.RemoveAll(d.Path), d.lock.Close()) }
