@@ -74,3 +74,9 @@ func TestTheSchedulerAndTheStateArePure(t *testing.T) {
 		}
 	}
 }
+
+func TestAGoJobLinksExpressionsOnlyIfItImportsTables(t *testing.T) {
+	if slices.ContainsFunc(list(t, "Deps")[module+"jobs"], func(dep string) bool { return within(dep, "github.com/expr-lang/expr") }) {
+		t.Error("jobs imports expr, which would make the binary of every Go job larger")
+	}
+}

@@ -91,7 +91,7 @@ func TestResults(t *testing.T) {
 		{`replace(date, "-", "")`, `<20240229>`}, {`indexOf("ëab", "b")`, `2`}, {`lastIndexOf(code, "0")`, `1`}, {`text(n)`, `"1.0e2"`},
 		{`split(date, "-")`, `["2024","02","29"]`},
 
-		{`len(tags)`, `3`}, {`tags[1]`, `"y\n"`}, {`sizes[-1]`, `3.0`}, {`sizes[:2]`, `[3,1.5]`}, {`req["a.b"]`, `1`},
+		{`[code, n, x]`, `["007",1.0e2,null]`}, {`len(tags)`, `3`}, {`tags[1]`, `"y\n"`}, {`sizes[-1]`, `3.0`}, {`sizes[:2]`, `[3,1.5]`}, {`req["a.b"]`, `1`},
 		{`items[1].q`, `5`}, {`last(items).of[0]`, `7`}, {`join(sizes, "|")`, `"3|1.5|3.0"`}, {`sum(sizes)`, `7.5`},
 		{`mean(sizes)`, `2.5`}, {`sort(sizes)`, `[1.5,3,3.0,null]`}, {`uniq(sizes)`, `[3,1.5,null]`}, {`keys(req)`, `["path","a.b"]`},
 		{`map(items, .q * qty)`, `[6,15]`}, {`filter(sizes, # > 2)`, `[3,3.0]`}, {`count(sizes, # > 2)`, `2`},
@@ -104,6 +104,8 @@ func TestResults(t *testing.T) {
 		{`timestamp("Monday, Jan 1 2024 1:05 pm", "%A, %B %d %Y %I:%M %p")`, `"2024-01-01T13:05:00Z"`},
 		{`[year(end), month(end), day(end), hour(end), weekday(end)]`, `[2024,2,29,23,4]`}, {`unix(end) - unix(start)`, `1800`},
 		{`unix("1970-01-01T00:00:01.25Z")`, `1.25`}, {`daysBetween(end, "2024-03-01")`, `1`}, {`addDays(date, -60)`, `"2023-12-31"`},
+		{`date("5.3.24", "%d.%m.%y")`, `"2024-03-05"`}, {`timestamp("05032024T010203Z", "%d%m%YT%H%M%SZ")`, `"2024-03-05T01:02:03Z"`},
+		{`timestamp("2024-03-05 01:02:03.5+01:00", "%F %T.%f%z")`, `"2024-03-05T00:02:03Z"`},
 		{`daysBetween("2000-01-01", "1600-01-01")`, `-146097`},
 		{
 			`map(["year", "quarter", "month", "week", "day", "hour"], startOf("2024-05-31 10:20:30", #))`,
@@ -152,6 +154,17 @@ func TestColumns(t *testing.T) {
 	}
 	if want := []string{"req.path", "a.b.null", "len", "Unit Price", "3", "tags", "m"}; !slices.Equal(e.Columns(), want) {
 		t.Errorf("got %q, want %q", e.Columns(), want)
+	}
+}
+
+func TestComparisonsAllocateAtMostOnce(t *testing.T) {
+	e, err := Compile(`status >= 500 and (city == "Oslo" or status in [502, 503])`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	values := []row.Value{{Kind: row.Text, Bytes: []byte("503")}, {Kind: row.Text, Bytes: []byte("Rome")}}
+	if n := testing.AllocsPerRun(10, func() { _, _ = e.Eval(values) }); n > 1 {
+		t.Errorf("%v allocations a row", n)
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 )
 
 // rewriter turns a syntax tree into one in which every node gives a *row.Value. That points to a cell which the node
-// owns and overwrites for each row, so that passing a value through expr's machine allocates nothing.
+// owns and overwrites for each row, so that no value is allocated as it passes through expr's machine.
 type rewriter struct {
 	*Expression
 	config *conf.Config
