@@ -56,7 +56,7 @@ func (f *Feed) Tail(from int) Tail {
 }
 
 // follower is a node's end of a feed.
-type follower struct {
+type feedReader struct {
 	Cursor
 	hosts  []host
 	latest []completion // by map
@@ -69,7 +69,7 @@ type completion struct {
 }
 
 // read takes in the part of a tail that is new, and returns its completions.
-func (f *follower) read(tail Tail) (news []spec.Source) {
+func (f *feedReader) read(tail Tail) (news []spec.Source) {
 	known := f.Next - tail.From
 	if known < 0 || known >= len(tail.Rows) {
 		return nil
@@ -91,7 +91,7 @@ func (f *follower) read(tail Tail) (news []spec.Source) {
 }
 
 // source says where a map's output is, if the map is done.
-func (f *follower) source(index int) (spec.Source, bool) {
+func (f *feedReader) source(index int) (spec.Source, bool) {
 	if index >= len(f.latest) || f.latest[index].host == 0 {
 		return spec.Source{}, false
 	}

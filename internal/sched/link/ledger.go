@@ -12,9 +12,9 @@ type Ledger struct {
 	Crashed []Crash
 
 	reports  uint64
-	obeyed   Stamp
+	acked    Stamp
 	attempts []*entry
-	feeds    map[string]*follower
+	feeds    map[string]*feedReader
 }
 
 type entry struct {
@@ -22,7 +22,7 @@ type entry struct {
 	assignment   spec.Assignment
 	begun, taken bool
 	// accused holds the map attempts that it has complained of.
-	accused map[spec.AttemptID]bool
+	complainedOf map[spec.AttemptID]bool
 }
 
 // Changes is what a node must do about new orders, besides starting what Next returns.
@@ -34,12 +34,12 @@ type Changes struct {
 
 // Obey takes in orders. It returns false, and changes nothing, if they are stale.
 func (l *Ledger) Obey(orders Orders) (Changes, bool) {
-	if orders.Boot != l.Node.Boot || !l.obeyed.before(orders.Stamp) {
+	if orders.Boot != l.Node.Boot || !l.acked.before(orders.Stamp) {
 		return Changes{}, false
 	}
-	changes := Changes{Sources: l.follow(orders)}
+	changes := Changes{Sources: l.updateFeeds(orders)}
 	l.attempts = slices.DeleteFunc(l.attempts, func(e *entry) bool {
-		if e.taken = slices.Contains(orders.Taken, e.ID); e.taken || e.Stopping || slices.Contains(orders.Keep, e.ID) {
+		if e.taken = slices.Contains(orders.Received, e.ID); e.taken || e.Stopping || slices.Contains(orders.Keep, e.ID) {
 			return false
 		}
 		if e.Stopping = e.running(); e.Stopping {
@@ -48,29 +48,29 @@ func (l *Ledger) Obey(orders Orders) (Changes, bool) {
 		return !e.Stopping
 	})
 	for _, start := range orders.Start {
-		if !l.obeyed.Covers(start.Attempt) {
+		if !l.acked.Covers(start.Attempt) {
 			attempt := Attempt{Job: start.Job, ID: start.Attempt, Epoch: start.Epoch}
 			l.attempts = append(l.attempts, &entry{Attempt: attempt, assignment: start.Assignment})
 		}
 	}
-	l.obeyed, l.Crashed = orders.Stamp, nil
+	l.acked, l.Crashed = orders.Stamp, nil
 	return changes, true
 }
 
 // follow brings the feeds up to date. An earlier leader's feed is dropped, since it may name unseated winners.
-func (l *Ledger) follow(orders Orders) map[string][]spec.Source {
-	feeds, news := map[string]*follower{}, map[string][]spec.Source{}
+func (l *Ledger) updateFeeds(orders Orders) map[string][]spec.Source {
+	feeds, news := map[string]*feedReader{}, map[string][]spec.Source{}
 	for job, step := range orders.Steps {
 		f := l.feeds[job]
-		if f == nil || f.Step != step || orders.Stamp.Term != l.obeyed.Term {
-			f = &follower{Cursor: Cursor{Step: step}}
+		if f == nil || f.Step != step || orders.Stamp.Term != l.acked.Term {
+			f = &feedReader{Cursor: Cursor{Step: step}}
 		}
 		feeds[job] = f
 		news[job] = f.read(orders.Feeds[job])
 	}
 	for _, e := range l.attempts {
 		if len(news[e.Job]) > 0 {
-			e.withdraw(feeds[e.Job])
+			e.dropReplacedComplaints(feeds[e.Job])
 		}
 	}
 	l.feeds = feeds
@@ -78,7 +78,7 @@ func (l *Ledger) follow(orders Orders) map[string][]spec.Source {
 }
 
 // withdraw drops the complaints of outputs that the feed has replaced. Reports on their way share the old list.
-func (e *entry) withdraw(f *follower) {
+func (e *entry) dropReplacedComplaints(f *feedReader) {
 	e.Complaints = slices.DeleteFunc(slices.Clone(e.Complaints), func(c spec.Complaint) bool {
 		source, done := f.source(c.Attempt.Task.Index)
 		return done && source.Attempt != c.Attempt
@@ -135,11 +135,11 @@ func (l *Ledger) Advance(id spec.AttemptID, progress spec.Progress) {
 // Complain notes that a running reducer cannot get a map's output.
 func (l *Ledger) Complain(id spec.AttemptID, complaint spec.Complaint) {
 	e := l.attempts[l.index(id)]
-	if e.accused == nil {
-		e.accused = map[spec.AttemptID]bool{}
+	if e.complainedOf == nil {
+		e.complainedOf = map[spec.AttemptID]bool{}
 	}
-	if !e.accused[complaint.Attempt] {
-		e.accused[complaint.Attempt], e.Complained = true, true
+	if !e.complainedOf[complaint.Attempt] {
+		e.complainedOf[complaint.Attempt], e.Complained = true, true
 		e.Complaints = append(e.Complaints, complaint)
 	}
 }
@@ -164,7 +164,7 @@ func (l *Ledger) Reconnect() {
 // Report returns the next report.
 func (l *Ledger) Report() Report {
 	l.reports++
-	report := Report{Node: l.Node, Serial: l.reports, Obeyed: l.obeyed, Crashed: l.Crashed, Cursors: map[string]Cursor{}}
+	report := Report{Node: l.Node, Serial: l.reports, Acked: l.acked, Crashed: l.Crashed, Cursors: map[string]Cursor{}}
 	for _, e := range l.attempts {
 		if !e.taken {
 			report.Attempts = append(report.Attempts, e.Attempt)

@@ -19,7 +19,7 @@ type Report struct {
 	// Serial orders the reports of one boot.
 	Serial uint64 `json:"serial"`
 	// Obeyed is the last orders that the node has acted on.
-	Obeyed   Stamp     `json:"obeyed"`
+	Acked    Stamp     `json:"acked"`
 	Attempts []Attempt `json:"attempts,omitempty"`
 	// Crashed holds what ran when the node's last boot ended without a word, until a leader has answered.
 	Crashed []Crash `json:"crashed,omitempty"`
@@ -84,7 +84,7 @@ type Orders struct {
 	Start []Start          `json:"start,omitempty"`
 	Keep  []spec.AttemptID `json:"keep,omitempty"`
 	// Taken holds the finished attempts whose results are on their way to the log. The node keeps them for the next leader.
-	Taken []spec.AttemptID `json:"taken,omitempty"`
+	Received []spec.AttemptID `json:"received,omitempty"`
 	// Steps gives, for each running job, the first step whose scratch files are needed. The node may remove all others.
 	Steps map[string]int `json:"steps,omitempty"`
 	// Feeds holds, for each job with a reducer that copies on the node, its feed from the node's cursor on.

@@ -11,47 +11,47 @@ import (
 )
 
 type attempt struct {
-	id   spec.AttemptID
-	job  *job
-	task *task
-	node *node
-	life life
+	id    spec.AttemptID
+	job   *job
+	task  *task
+	node  *node
+	state attemptState
 	// start is the order to start it, until the node has acknowledged that.
 	start *link.Start
 	epoch int
 
-	speculative bool
-	began       time.Time
-	advanced    time.Time // when progress.Done last rose
-	progress    spec.Progress
+	speculative  bool
+	began        time.Time
+	lastProgress time.Time // when progress.Done last rose
+	progress     spec.Progress
 }
 
-type life uint8
+type attemptState uint8
 
 const (
-	ordered life = iota // it is in no sum yet
+	created attemptState = iota // it is in no sum yet
 	running
 	proposed // it has finished, and its node keeps the result until the log has it
 	stopping // it is no longer wanted, and holds its slot until its node lets go
 )
 
-func (a *attempt) wanted() bool { return a.life != stopping }
-func (a *attempt) busy() bool   { return a.life != proposed }
+func (a *attempt) wanted() bool { return a.state != stopping }
+func (a *attempt) busy() bool   { return a.state != proposed }
 
 // copying reports whether the attempt is a reducer that may still need map output.
 func (a *attempt) copying() bool {
-	return a.id.Task.Kind == spec.KindReduce && a.life == running && !a.progress.Phase.FollowsCopy()
+	return a.id.Task.Kind == spec.KindReduce && a.state == running && !a.progress.Phase.FollowsCopy()
 }
 
 // become is the one way in which an attempt's life or phase comes to count, so that its job's sums hold.
-func (a *attempt) become(next life) {
+func (a *attempt) setState(next attemptState) {
 	j, t := a.job, a.task
-	j.slots += one(next == running) - one(a.life == running)
-	if a.life = next; !a.wanted() {
+	j.slots += oneIf(next == running) - oneIf(a.state == running)
+	if a.state = next; !a.wanted() {
 		t.live = without(t.live, a)
 	}
-	j.copiers.set(a, a.copying())
-	j.refresh(t)
+	j.copyingReducers.set(a, a.copying())
+	j.updateWaiting(t)
 }
 
 // launch orders a new attempt of a task.
@@ -68,18 +68,18 @@ func (s *Scheduler) launch(j *job, t *task, n *node) {
 	if j.stage == spec.KindPublish {
 		order.Receipts = j.Receipts()
 	}
-	a := s.enter(j, t, n, id)
+	a := s.register(j, t, n, id)
 	a.start, a.speculative = &link.Start{Assignment: order, Epoch: j.epoch}, order.Speculative
 	j.count(id.Task.Kind, spec.TotalLaunchedMaps, spec.TotalLaunchedReduces)
-	s.tell(n)
+	s.notify(n)
 }
 
-func (s *Scheduler) enter(j *job, t *task, n *node, id spec.AttemptID) *attempt {
-	a := &attempt{id: id, job: j, task: t, node: n, epoch: j.epoch, began: s.now, advanced: s.now}
+func (s *Scheduler) register(j *job, t *task, n *node, id spec.AttemptID) *attempt {
+	a := &attempt{id: id, job: j, task: t, node: n, epoch: j.epoch, began: s.now, lastProgress: s.now}
 	t.live, n.attempts = append(t.live, a), append(n.attempts, a)
 	j.attempts.set(a, true)
 	t.tries++
-	a.become(running)
+	a.setState(running)
 	return a
 }
 
@@ -90,19 +90,19 @@ func (s *Scheduler) adopt(n *node, reported link.Attempt) {
 		return
 	}
 	t := j.task(reported.ID.Task)
-	if t == nil || j.done(t) && !s.standsIn(j, reported.ID) || reported.ID.Task.Kind == spec.KindReduce && reported.Epoch != j.epoch {
+	if t == nil || j.done(t) && !s.rerunsLostMap(j, reported.ID) || reported.ID.Task.Kind == spec.KindReduce && reported.Epoch != j.epoch {
 		return
 	}
-	s.enter(j, t, n, reported.ID)
+	s.register(j, t, n, reported.ID)
 	s.countAdopted(j, reported.ID)
 }
 
 // stop tells a running attempt's node to end it. That costs its task nothing.
 func (s *Scheduler) stop(a *attempt) {
-	if a.life == running {
+	if a.state == running {
 		a.job.count(a.id.Task.Kind, spec.NumKilledMaps, spec.NumKilledReduces)
-		a.become(stopping)
-		s.tell(a.node)
+		a.setState(stopping)
+		s.notify(a.node)
 	}
 }
 
@@ -116,16 +116,16 @@ func without(attempts []*attempt, a *attempt) []*attempt {
 // attempts yields the live ones, which the loop may end.
 func (t *task) attempts() iter.Seq[*attempt] { return slices.Values(slices.Clone(t.live)) }
 
-func every(*attempt) bool       { return true }
-func isRunning(a *attempt) bool { return a.life == running }
+func anyAttempt(*attempt) bool  { return true }
+func isRunning(a *attempt) bool { return a.state == running }
 
 // stopAll ends the attempts that match, whether running or finished.
 func (s *Scheduler) stopAll(attempts iter.Seq[*attempt], match func(*attempt) bool) {
 	for a := range attempts {
 		switch {
 		case !match(a):
-		case a.life == proposed:
-			s.forget(a)
+		case a.state == proposed:
+			s.remove(a)
 		default:
 			s.stop(a)
 		}
@@ -133,10 +133,10 @@ func (s *Scheduler) stopAll(attempts iter.Seq[*attempt], match func(*attempt) bo
 }
 
 // forget drops an attempt that no longer runs.
-func (s *Scheduler) forget(a *attempt) {
+func (s *Scheduler) remove(a *attempt) {
 	if a.wanted() {
-		a.become(stopping)
-		s.tell(a.node)
+		a.setState(stopping)
+		s.notify(a.node)
 	}
 	a.node.attempts = without(a.node.attempts, a)
 	a.job.attempts.set(a, false)
@@ -147,11 +147,11 @@ func (s *Scheduler) finish(a *attempt, reported link.Attempt) {
 	j := a.job
 	if failure := reported.Result.Failure; failure != nil {
 		s.failed(a, failure, reported.Complained)
-		s.forget(a)
+		s.remove(a)
 		return
 	}
 	a.task.straggling = false
-	a.become(proposed)
+	a.setState(proposed)
 	win := &state.Win{Attempt: a.id, Node: a.node.ID, Epoch: a.epoch, Result: *reported.Result}
 	if maps := j.Step().Maps; a.id.Task.Kind == spec.KindMap && maps.Has(a.task.index) {
 		win.Replaces = new(maps.Get(a.task.index).Attempt)
@@ -165,30 +165,30 @@ func (s *Scheduler) finish(a *attempt, reported link.Attempt) {
 	if j.commitsWith(a, win.Result) {
 		s.propose(j, state.Fact{Committed: true})
 	}
-	s.vindicate(a)
+	s.blameOtherNodes(a)
 	a.task.group.wins++
-	a.task.group.winTime += a.age(s.now)
+	a.task.group.winTime += a.workTime(s.now)
 }
 
 // age is how long the attempt has worked. A reducer's wait for the last map does not count.
-func (a *attempt) age(now time.Time) time.Duration {
-	if a.id.Task.Kind == spec.KindReduce && a.job.mapped.After(a.began) {
-		return now.Sub(a.job.mapped)
+func (a *attempt) workTime(now time.Time) time.Duration {
+	if a.id.Task.Kind == spec.KindReduce && a.job.lastMapWon.After(a.began) {
+		return now.Sub(a.job.lastMapWon)
 	}
 	return now.Sub(a.began)
 }
 
 // settle follows up a proposed win that the log has accepted or refused.
-func (s *Scheduler) settle(j *job, win state.Win) {
+func (s *Scheduler) winApplied(j *job, win state.Win) {
 	t := j.task(win.Attempt.Task)
 	if t == nil {
 		return
 	}
 	if winner := j.Step().Maps.Get(t.index); t.group.kind == spec.KindMap && winner.Attempt == win.Attempt {
-		j.mapped, j.fed = s.now, true
-		j.noteOutput(winner)
-		s.seat(j, t, winner)
+		j.lastMapWon, j.feedGrew = s.now, true
+		j.recordOutput(winner)
+		s.announceOutput(j, t, winner)
 	}
 	s.stopAll(t.attempts(), func(a *attempt) bool { return a.id == win.Attempt || j.done(t) })
-	j.refresh(t)
+	j.updateWaiting(t)
 }

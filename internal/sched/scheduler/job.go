@@ -23,70 +23,70 @@ type job struct {
 	feed link.Feed
 	// Fed is set when the feed has grown since the last orders. What returning nodes add waits for the next tick,
 	// as regained: after an election all of them return, and each would cost orders to all the others.
-	fed, regained bool
+	feedGrew, outputsRestored bool
 	// outputs holds, by node ID, the maps that have won there. Some may since have won again.
 	outputs map[string][]int32
 	// local holds, by node name or host, the maps that lie there and have not been looked at.
 	local map[string][]int
 
 	// Copiers are the attempts that may still need map output.
-	attempts, copiers roster[*attempt]
+	attempts, copyingReducers orderedSet[*attempt]
 	// slots counts the running attempts.
-	slots   int
-	sighted map[string]bool          // by node ID
-	blind   map[string]*spec.Failure // by node ID
-	tally   spec.Counters
+	slots           int
+	withPaths       map[string]bool          // by node ID
+	withoutPaths    map[string]*spec.Failure // by node ID
+	pendingCounters spec.Counters
 	// concluded is set while a fact that decides the job's fate is on its way to the log. Nothing starts meanwhile.
-	concluded bool
-	began     time.Time // of the stage
+	outcomePending bool
+	began          time.Time // of the stage
 	// mapped is when the last map was won.
-	mapped time.Time
+	lastMapWon time.Time
 	// stranded is since when no node could run the job.
-	stranded time.Time
+	unschedulableSince time.Time
 }
 
 func newJob(known *state.Job) *job {
-	j := &job{Job: known, step: -1, sighted: map[string]bool{}, blind: map[string]*spec.Failure{}, tally: spec.Counters{}}
+	j := &job{Job: known, step: -1, withPaths: map[string]bool{}, withoutPaths: map[string]*spec.Failure{}, pendingCounters: spec.Counters{}}
 	for _, id := range known.Sighted {
-		j.sighted[id] = true
+		j.withPaths[id] = true
 	}
 	for _, id := range known.Blind {
-		j.blind[id] = spec.Failf(spec.CauseUnseen, "the job's paths are not to be seen from the nodes that are left")
+		j.withoutPaths[id] = spec.Failf(spec.CauseUnseen, "the job's paths are not to be seen from the nodes that are left")
 	}
 	return j
 }
 
 // follow opens the job's next stage if the facts have moved it on.
-func (s *Scheduler) follow(j *job) {
+func (s *Scheduler) syncStage(j *job) {
 	stage := j.Stage()
 	if stage == spec.KindReduce {
 		stage = spec.KindMap
 	}
 	if j.step != j.Current || j.stage != stage {
-		s.open(j, stage)
+		s.openStage(j, stage)
 	}
 	if j.Committed && !j.committed {
-		j.committed, j.concluded = true, false
+		j.committed, j.outcomePending = true, false
 	}
 	if j.epoch != j.Step().Epoch {
 		j.epoch = j.Step().Epoch
 		s.stopAll(j.attempts.all, func(a *attempt) bool { return a.id.Task.Kind == spec.KindReduce })
 		for i := range j.reducers.tasks {
-			j.refresh(&j.reducers.tasks[i])
+			j.updateWaiting(&j.reducers.tasks[i])
 		}
 	}
 }
 
-func (s *Scheduler) open(j *job, stage spec.Kind) {
-	s.stopAll(j.attempts.all, every)
+func (s *Scheduler) openStage(j *job, stage spec.Kind) {
+	s.stopAll(j.attempts.all, anyAttempt)
 	if j.step != j.Current {
-		s.flushTally(j)
+		s.flushCounters(j)
 	}
 	if j.step != j.Current || stage == spec.KindPublish || stage == spec.KindAbort {
-		s.tellAll()
+		s.notifyAll()
 	}
 	j.step, j.stage, j.epoch = j.Current, stage, j.Step().Epoch
-	j.began, j.mapped, j.concluded = s.now, s.now, false
+	j.began, j.lastMapWon, j.outcomePending = s.now, s.now, false
 	j.feed, j.outputs, j.local = link.Feed{}, map[string][]int32{}, map[string][]int{}
 
 	tasks, reducers := 1, 0
@@ -98,7 +98,7 @@ func (s *Scheduler) open(j *job, stage spec.Kind) {
 		// Until they report or stay silent, the nodes of an earlier leader's winners count as alive.
 		for winner := range j.Step().Maps.All {
 			s.node(winner.Node)
-			j.noteOutput(winner)
+			j.recordOutput(winner)
 		}
 	}
 	j.tasks, j.reducers = j.newGroup(stage, tasks), j.newGroup(spec.KindReduce, reducers)
@@ -123,16 +123,16 @@ func (j *job) done(t *task) bool {
 	case spec.KindReduce:
 		won = j.Step().Reduces.Has(t.index)
 	}
-	return won && t.output == held
+	return won && t.output == available
 }
 
 // copying reports whether some reducer has yet to fetch map output.
 func (j *job) copying() bool { return j.reducers.uncopied > 0 }
 
 // offer returns the group from which the job would start a task now, or nil.
-func (j *job) offer() *group {
+func (j *job) nextGroup() *group {
 	switch {
-	case j.concluded:
+	case j.outcomePending:
 		return nil
 	case j.stage == spec.KindAbort && j.attempts.find((*attempt).busy) != nil:
 		return nil // An attempt that is still stopping could write after the abort.
@@ -147,31 +147,31 @@ func (j *job) offer() *group {
 }
 
 // judge proposes the job's commit when it has come that far, or its failure when it has passed a limit.
-func (s *Scheduler) judge(j *job) {
-	if j.concluded || j.Committed || j.Stop != nil {
+func (s *Scheduler) commitOrFail(j *job) {
+	if j.outcomePending || j.Committed || j.Stop != nil {
 		return
 	}
-	if failure := j.pastLimit(); failure != nil {
+	if failure := j.exceededLimit(); failure != nil {
 		s.fail(j, failure)
 	} else if j.stage == spec.KindPublish && j.OnLastStep() {
 		s.propose(j, state.Fact{Committed: true})
-		j.concluded = true
+		j.outcomePending = true
 	}
 }
 
 // commitsWith reports whether judge would commit the job as soon as this attempt has won. The two can then share an entry of the log.
 func (j *job) commitsWith(a *attempt, result spec.Result) bool {
-	if j.concluded || !j.OnLastStep() || j.stage != spec.KindMap || j.attempts.len() > 1 || result.Revision != nil {
+	if j.outcomePending || !j.OnLastStep() || j.stage != spec.KindMap || j.attempts.len() > 1 || result.Revision != nil {
 		return false
 	}
 	step := j.Step()
 	last := step.Maps.Len()+step.Reduces.Len()+1 == step.Plan.Maps+step.Plan.Reducers && (a.task.group == j.reducers || step.Plan.Reducers == 0)
 	limited := len(result.UserCounters) > 0 || result.Counters[spec.SkippedRecords]+result.Counters[spec.SkippedFiles] > 0
-	return last && !limited && j.pastLimit() == nil
+	return last && !limited && j.exceededLimit() == nil
 }
 
 // pastLimit checks the limits that only the sum over all tasks can pass.
-func (j *job) pastLimit() *spec.Failure {
+func (j *job) exceededLimit() *spec.Failure {
 	sums, rules := j.Step().Sums, j.Rules()
 	if n := sums.Value(spec.SkippedRecords); n > int64(rules.SkipRecords) {
 		return spec.Failf(spec.CauseData, "%d bad records are more than the %d that --skip-bad-records allows", n, rules.SkipRecords)
@@ -193,11 +193,11 @@ func (j *job) pastLimit() *spec.Failure {
 // task frees the output's claim, or finishes the publishing if that has got past its commit in the store.
 func (s *Scheduler) fail(j *job, failure *spec.Failure) {
 	switch {
-	case j.concluded:
+	case j.outcomePending:
 	case j.stage == spec.KindAbort:
 		s.propose(j, state.Fact{Abandoned: failure})
 	default:
 		s.propose(j, state.Fact{Stopped: &state.Stop{Failure: failure}})
 	}
-	j.concluded = true
+	j.outcomePending = true
 }

@@ -12,37 +12,37 @@ import (
 
 const (
 	// A node is dead after patience without a report, or after suspicion if gossip has given it up too.
-	patience  = 6 * time.Second
-	suspicion = 3 * link.Heartbeat
+	nodeTimeout          = 6 * time.Second
+	suspectedNodeTimeout = 3 * link.Heartbeat
 	// forgotten is when a dead node leaves the scheduler's memory.
-	forgotten = time.Hour
+	forgetNodeAfter = time.Hour
 )
 
 type node struct {
 	link.Node
 	// present is set while the node reports. One that is neither present nor dead is known from the facts alone.
-	present, dead bool
-	suspected     bool
-	heard         time.Time
-	reports       map[string]uint64 // the last serial, by boot
-	cursors       map[string]link.Cursor
+	reporting, dead bool
+	suspected       bool
+	lastReport      time.Time
+	reports         map[string]uint64 // the last serial, by boot
+	cursors         map[string]link.Cursor
 
 	attempts []*attempt
 	// strays counts the slots that hold attempts which this leader never wanted, and which are being stopped.
-	strays int
+	unwanted int
 
 	// The serials of the last orders that were sent, and of the last that the node has acted on.
-	sent, obeyed uint64
-	drained      bool
+	sent, acked uint64
+	drained     bool
 
-	strikes      int
-	benchedUntil time.Time
+	faults           int
+	blacklistedUntil time.Time
 	// lastLocal is when the node last got a map whose input it holds.
 	lastLocal time.Time
 }
 
-func (n *node) working() bool { return n.present && !n.Draining }
-func (n *node) behind() bool  { return n.present && n.obeyed < n.sent }
+func (n *node) working() bool          { return n.reporting && !n.Draining }
+func (n *node) hasUnackedOrders() bool { return n.reporting && n.acked < n.sent }
 
 func (n *node) attempt(id spec.AttemptID) *attempt {
 	if at := slices.IndexFunc(n.attempts, func(a *attempt) bool { return a.id == id }); at >= 0 {
@@ -52,7 +52,7 @@ func (n *node) attempt(id spec.AttemptID) *attempt {
 }
 
 func (n *node) free() int {
-	free := n.Slots - n.strays
+	free := n.Slots - n.unwanted
 	for _, a := range n.attempts {
 		if a.busy() {
 			free--
@@ -68,13 +68,13 @@ func (s *Scheduler) find(id string) (int, bool) {
 func (s *Scheduler) node(id string) *node {
 	at, found := s.find(id)
 	if !found {
-		s.nodes = slices.Insert(s.nodes, at, &node{Node: link.Node{ID: id}, heard: s.now, reports: map[string]uint64{}})
+		s.nodes = slices.Insert(s.nodes, at, &node{Node: link.Node{ID: id}, lastReport: s.now, reports: map[string]uint64{}})
 	}
 	return s.nodes[at]
 }
 
 // offered is the slots that the node adds to the cluster's.
-func (n *node) offered() int { return n.Slots * one(n.working()) }
+func (n *node) usableSlots() int { return n.Slots * oneIf(n.working()) }
 
 // Report takes in a node's report.
 func (s *Scheduler) Report(now time.Time, report link.Report) {
@@ -83,23 +83,23 @@ func (s *Scheduler) Report(now time.Time, report link.Report) {
 	if report.Serial <= n.reports[report.Node.Boot] {
 		return
 	}
-	returned := !n.present || n.Boot != report.Node.Boot
+	returned := !n.reporting || n.Boot != report.Node.Boot
 	if returned {
 		s.dropAttempts(n)
 	}
-	s.slots -= n.offered()
-	n.Node, n.reports[report.Node.Boot], n.heard = report.Node, report.Serial, now
-	n.present, n.dead = true, false
-	s.slots += n.offered()
+	s.slots -= n.usableSlots()
+	n.Node, n.reports[report.Node.Boot], n.lastReport = report.Node, report.Serial, now
+	n.reporting, n.dead = true, false
+	s.slots += n.usableSlots()
 	s.draining.set(n, n.Draining || n.drained)
-	n.obeyed, n.cursors = 0, nil
-	if report.Obeyed.Term == s.term {
-		n.obeyed, n.cursors = report.Obeyed.Serial, report.Cursors
+	n.acked, n.cursors = 0, nil
+	if report.Acked.Term == s.term {
+		n.acked, n.cursors = report.Acked.Serial, report.Cursors
 	}
 	if returned {
 		n.suspected = false
-		s.tell(n)
-		s.regainOutputs(n)
+		s.notify(n)
+		s.restoreOutputs(n)
 		for _, crash := range report.Crashed {
 			if j := s.job(crash.Job); j != nil {
 				s.propose(j, state.Fact{Crashed: &crash.ID})
@@ -110,41 +110,41 @@ func (s *Scheduler) Report(now time.Time, report link.Report) {
 		}
 	}
 	s.reconcile(n, report)
-	s.vacant.set(n, n.free() > 0) // Only its own report frees a node's slot.
+	s.withFreeSlots.set(n, n.free() > 0) // Only its own report frees a node's slot.
 }
 
 // reconcile compares the attempts that a node has with those that it should have.
 func (s *Scheduler) reconcile(n *node, report link.Report) {
-	n.strays = 0
+	n.unwanted = 0
 	for _, reported := range report.Attempts {
 		if a := n.attempt(reported.ID); a != nil {
 			s.update(a, reported)
 		} else if reported.Result == nil {
-			n.strays++
+			n.unwanted++
 		}
 	}
 	for _, a := range slices.Clone(n.attempts) {
 		gone := !slices.ContainsFunc(report.Attempts, func(reported link.Attempt) bool { return reported.ID == a.id })
-		if gone && a.busy() && report.Obeyed.Covers(a.id) {
+		if gone && a.busy() && report.Acked.Covers(a.id) {
 			s.stop(a)
-			s.forget(a)
+			s.remove(a)
 		}
 	}
 }
 
 func (s *Scheduler) update(a *attempt, reported link.Attempt) {
 	a.start = nil
-	if a.life != running {
+	if a.state != running {
 		return
 	}
 	if reported.Progress.Done > a.progress.Done {
-		a.advanced = s.now
+		a.lastProgress = s.now
 	}
 	a.progress = reported.Progress
-	a.become(running)
+	a.setState(running)
 	if a.copying() || reported.Result != nil && reported.Result.Failure != nil {
 		for _, complaint := range reported.Complaints {
-			s.complain(a.job, complaint)
+			s.fetchFailed(a.job, complaint)
 		}
 	}
 	if reported.Result != nil {
@@ -159,17 +159,17 @@ func (s *Scheduler) Suspect(id string, suspected bool) {
 	}
 }
 
-func (s *Scheduler) buryTheSilent() {
+func (s *Scheduler) expireDeadNodes() {
 	for _, n := range s.nodes {
-		if silence := s.now.Sub(n.heard); !n.dead && (silence > patience || n.suspected && silence > suspicion) {
-			s.slots -= n.offered()
-			n.present, n.dead, n.drained = false, true, false
+		if silence := s.now.Sub(n.lastReport); !n.dead && (silence > nodeTimeout || n.suspected && silence > suspectedNodeTimeout) {
+			s.slots -= n.usableSlots()
+			n.reporting, n.dead, n.drained = false, true, false
 			s.draining.set(n, false)
 			s.dropAttempts(n)
-			s.loseOutputs(n)
+			s.rerunLostMaps(n)
 		}
 	}
-	s.nodes = slices.DeleteFunc(s.nodes, func(n *node) bool { return s.now.Sub(n.heard) > forgotten })
+	s.nodes = slices.DeleteFunc(s.nodes, func(n *node) bool { return s.now.Sub(n.lastReport) > forgetNodeAfter })
 }
 
 // dropAttempts gives up what was running on a node that died or restarted.
@@ -177,7 +177,7 @@ func (s *Scheduler) dropAttempts(n *node) {
 	for _, a := range slices.Clone(n.attempts) {
 		if a.busy() {
 			s.stop(a)
-			s.forget(a)
+			s.remove(a)
 		}
 	}
 }

@@ -8,33 +8,33 @@ import (
 )
 
 // tell notes that a node's orders have changed.
-func (s *Scheduler) tell(n *node) { s.due.set(n, true) }
+func (s *Scheduler) notify(n *node) { s.needOrders.set(n, true) }
 
-func (s *Scheduler) tellAll() {
+func (s *Scheduler) notifyAll() {
 	for _, n := range s.nodes {
-		s.tell(n)
+		s.notify(n)
 	}
 }
 
 // orders writes the orders of each node for which something has changed. One that is away gets them when it returns.
 func (s *Scheduler) orders() map[string]link.Orders {
 	for _, j := range s.jobs {
-		if j.fed {
-			j.fed = false
-			for a := range j.copiers.all {
-				s.tell(a.node)
+		if j.feedGrew {
+			j.feedGrew = false
+			for a := range j.copyingReducers.all {
+				s.notify(a.node)
 			}
 		}
 	}
 	for n := range s.draining.all {
-		if drained := n.Draining && s.dispensable(n); drained != n.drained {
+		if drained := n.Draining && s.canFinishDrain(n); drained != n.drained {
 			n.drained = drained
-			s.tell(n)
+			s.notify(n)
 		}
 	}
 	all := map[string]link.Orders{}
-	for n := range s.due.all {
-		if s.due.set(n, false); n.present {
+	for n := range s.needOrders.all {
+		if s.needOrders.set(n, false); n.reporting {
 			all[n.ID] = s.ordersFor(n)
 		}
 	}
@@ -57,8 +57,8 @@ func (s *Scheduler) ordersFor(n *node) link.Orders {
 		if !a.wanted() {
 			continue
 		}
-		if a.life == proposed {
-			orders.Taken = append(orders.Taken, a.id)
+		if a.state == proposed {
+			orders.Received = append(orders.Received, a.id)
 			continue
 		}
 		orders.Keep = append(orders.Keep, a.id)
@@ -93,16 +93,16 @@ func (s *Scheduler) scratchFree() int64 {
 }
 
 // dispensable reports whether a draining node can stop: it runs nothing, and no reducer that could run needs its maps.
-func (s *Scheduler) dispensable(n *node) bool {
-	if !n.present || len(n.attempts) > 0 || !s.warm() {
+func (s *Scheduler) canFinishDrain(n *node) bool {
+	if !n.reporting || len(n.attempts) > 0 || !s.graceOver() {
 		return false
 	}
 	for _, j := range s.jobs {
-		if !j.copying() || j.copiers.len() == 0 && !slices.ContainsFunc(s.nodes, j.fits) {
+		if !j.copying() || j.copyingReducers.len() == 0 && !slices.ContainsFunc(s.nodes, j.canRunOn) {
 			continue
 		}
 		for t := range j.outputsOn(n) {
-			if t.output == held {
+			if t.output == available {
 				return false
 			}
 		}

@@ -15,24 +15,24 @@ import (
 )
 
 // warmUp is how long a new leader waits for the nodes' reports, so as not to start again what they are running.
-const warmUp = 700 * time.Millisecond
+const electionGrace = 700 * time.Millisecond
 
 // Scheduler is one leader's view for one term.
 type Scheduler struct {
 	state *state.State
 	term  uint64
 	// serial numbers both attempts and orders, which is how a node tells whether it has seen an attempt before.
-	serial uint64
-	now    time.Time
-	warmAt time.Time
+	serial    uint64
+	now       time.Time
+	graceEnds time.Time
 
 	jobs     []*job // the started ones, oldest first
 	starting map[string]bool
 	nodes    []*node // by ID
 	// inherited is by the ID of each job that was running when the term began.
-	inherited map[string][]inheritance
+	orphans map[string][]orphanCount
 	// Vacant holds at least the nodes that have a free slot, and due those whose orders have changed.
-	vacant, due, draining roster[*node]
+	withFreeSlots, needOrders, draining orderedSet[*node]
 	// slots is those of all working nodes.
 	slots  int
 	facts  []state.Fact
@@ -51,12 +51,12 @@ type Decisions struct {
 
 // New rebuilds the scheduler from the state, which must hold every fact of earlier terms.
 func New(st *state.State, term uint64, now time.Time) *Scheduler {
-	s := &Scheduler{state: st, term: term, now: now, starting: map[string]bool{}, inherited: map[string][]inheritance{}}
+	s := &Scheduler{state: st, term: term, now: now, starting: map[string]bool{}, orphans: map[string][]orphanCount{}}
 	for _, known := range st.Active {
 		if !known.Started.IsZero() {
-			s.sync(known.ID)
-			s.inherited[known.ID] = inherit(known)
-			s.warmAt = now.Add(warmUp)
+			s.syncJob(known.ID)
+			s.orphans[known.ID] = countOrphans(known)
+			s.graceEnds = now.Add(electionGrace)
 		}
 	}
 	return s
@@ -69,12 +69,12 @@ func (s *Scheduler) Applied(now time.Time, facts []state.Fact) {
 		if fact.Started {
 			delete(s.starting, fact.Job)
 		}
-		switch j := s.sync(fact.Job); {
+		switch j := s.syncJob(fact.Job); {
 		case j == nil:
 		case fact.Won != nil:
-			s.settle(j, *fact.Won)
+			s.winApplied(j, *fact.Won)
 		case fact.Crashed != nil:
-			s.blame(j, *fact.Crashed)
+			s.checkCrashLimit(j, *fact.Crashed)
 		}
 	}
 }
@@ -82,19 +82,19 @@ func (s *Scheduler) Applied(now time.Time, facts []state.Fact) {
 // Tick lets time pass. It serves only time-outs and speculation, and should come a few times a second.
 func (s *Scheduler) Tick(now time.Time) {
 	s.now = now
-	s.buryTheSilent()
+	s.expireDeadNodes()
 	for _, j := range s.jobs {
-		j.fed, j.regained = j.fed || j.regained, false
-		if s.warm() {
-			s.writeOff(j)
+		j.feedGrew, j.outputsRestored = j.feedGrew || j.outputsRestored, false
+		if s.graceOver() {
+			s.countLostOrphans(j)
 		}
-		s.flushTally(j)
-		s.checkStranded(j)
+		s.flushCounters(j)
+		s.failIfUnschedulable(j)
 		s.speculate(j)
 	}
 	for _, n := range s.nodes {
-		if n.behind() {
-			s.tell(n)
+		if n.hasUnackedOrders() {
+			s.notify(n)
 		}
 	}
 }
@@ -103,9 +103,9 @@ func (s *Scheduler) Tick(now time.Time) {
 func (s *Scheduler) Decide() Decisions {
 	s.admit()
 	for _, j := range s.jobs {
-		s.judge(j)
+		s.commitOrFail(j)
 	}
-	if s.warm() {
+	if s.graceOver() {
 		s.place()
 		s.preempt()
 	}
@@ -114,10 +114,10 @@ func (s *Scheduler) Decide() Decisions {
 	return decisions
 }
 
-func (s *Scheduler) warm() bool { return !s.now.Before(s.warmAt) }
+func (s *Scheduler) graceOver() bool { return !s.now.Before(s.graceEnds) }
 
 func (s *Scheduler) propose(j *job, fact state.Fact) {
-	s.flushTally(j)
+	s.flushCounters(j)
 	fact.Job = j.ID
 	s.facts, s.urgent = append(s.facts, fact), true
 }
@@ -126,16 +126,16 @@ func (s *Scheduler) propose(j *job, fact state.Fact) {
 func (j *job) count(kind spec.Kind, maps, reduces string) {
 	switch kind {
 	case spec.KindMap:
-		j.tally[maps]++
+		j.pendingCounters[maps]++
 	case spec.KindReduce:
-		j.tally[reduces]++
+		j.pendingCounters[reduces]++
 	}
 }
 
-func (s *Scheduler) flushTally(j *job) {
-	if len(j.tally) > 0 {
-		s.facts = append(s.facts, state.Fact{Job: j.ID, Tallied: &state.Tally{Step: j.step, Counters: j.tally}})
-		j.tally = spec.Counters{}
+func (s *Scheduler) flushCounters(j *job) {
+	if len(j.pendingCounters) > 0 {
+		s.facts = append(s.facts, state.Fact{Job: j.ID, Counted: &state.Counts{Step: j.step, Counters: j.pendingCounters}})
+		j.pendingCounters = spec.Counters{}
 	}
 }
 
@@ -166,20 +166,20 @@ func (s *Scheduler) job(id string) *job {
 }
 
 // sync makes the scheduler's view of a job follow the state's. It returns nil if the job is not running.
-func (s *Scheduler) sync(id string) *job {
+func (s *Scheduler) syncJob(id string) *job {
 	j, known := s.job(id), s.state.Job(id)
 	switch {
 	case j == nil && (known == nil || known.Started.IsZero()):
 		return nil
 	case known == nil:
-		s.stopAll(j.attempts.all, every)
+		s.stopAll(j.attempts.all, anyAttempt)
 		s.jobs = slices.DeleteFunc(s.jobs, func(other *job) bool { return other == j })
-		s.tellAll()
+		s.notifyAll()
 		return nil
 	case j == nil:
 		j = newJob(known)
 		s.jobs = append(s.jobs, j)
 	}
-	s.follow(j)
+	s.syncStage(j)
 	return j
 }

@@ -20,15 +20,15 @@ func (s *Scheduler) speculate(j *job) {
 			room--
 		}
 	}
-	if j.offer() == j.tasks {
+	if j.nextGroup() == j.tasks {
 		return
 	}
 	for a := range j.attempts.all {
-		elsewhere := func(n *node) bool { return n != a.node && !a.task.shuns(n) && s.welcome(j, n) }
-		if room > 0 && s.straggles(a, mapping) && slices.ContainsFunc(s.nodes, elsewhere) {
-			a.task.troubled()
+		elsewhere := func(n *node) bool { return n != a.node && !a.task.avoids(n) && s.eligible(j, n) }
+		if room > 0 && s.isStraggler(a, mapping) && slices.ContainsFunc(s.nodes, elsewhere) {
+			a.task.ensureRetry()
 			a.task.straggling = true
-			j.refresh(a.task)
+			j.updateWaiting(a.task)
 			room--
 		}
 	}
@@ -36,9 +36,9 @@ func (s *Scheduler) speculate(j *job) {
 
 // straggles reports whether an attempt has taken far longer than its finished peers, and is not about to end.
 // No reducer does while some map runs.
-func (s *Scheduler) straggles(a *attempt, mapping bool) bool {
+func (s *Scheduler) isStraggler(a *attempt, mapping bool) bool {
 	j, g := a.job, a.task.group
-	if a.life != running || len(a.task.live) > 1 || a.task.straggling || g.wins == 0 {
+	if a.state != running || len(a.task.live) > 1 || a.task.straggling || g.wins == 0 {
 		return false
 	}
 	switch g.kind {
@@ -53,8 +53,8 @@ func (s *Scheduler) straggles(a *attempt, mapping bool) bool {
 	default:
 		return false
 	}
-	usual, age := g.winTime/time.Duration(g.wins), a.age(s.now)
-	stuck := s.now.Sub(a.advanced) > stragglerMargin
-	slow := age.Seconds()*(1-a.progress.Done) > usual.Seconds()*a.progress.Done
-	return age > max(2*usual, usual+stragglerMargin) && (stuck || slow)
+	usual, elapsed := g.winTime/time.Duration(g.wins), a.workTime(s.now)
+	stuck := s.now.Sub(a.lastProgress) > stragglerMargin
+	slow := elapsed.Seconds()*(1-a.progress.Done) > usual.Seconds()*a.progress.Done
+	return elapsed > max(2*usual, usual+stragglerMargin) && (stuck || slow)
 }

@@ -22,7 +22,7 @@ func (s *Scheduler) Status(name string) (spec.Status, bool) {
 
 	furthest := map[*task]float64{}
 	for a := range j.attempts.all {
-		if again := j.Step().Maps.Has(a.task.index); a.wanted() && (!again || a.task.group != j.tasks) {
+		if rerun := j.Step().Maps.Has(a.task.index); a.wanted() && (!rerun || a.task.group != j.tasks) {
 			furthest[a.task] = max(furthest[a.task], a.progress.Done)
 		}
 	}
@@ -40,21 +40,21 @@ func (s *Scheduler) Status(name string) (spec.Status, bool) {
 }
 
 func (s *Scheduler) waiting(j *job) string {
-	g := j.offer()
+	g := j.nextGroup()
 	if g == nil {
 		return ""
 	}
-	for t := range g.again.all {
-		if t.trouble != nil && t.trouble.outage.how != "" {
-			return "waiting for storage: " + t.trouble.outage.how
+	for t := range g.retries.all {
+		if t.retry != nil && t.retry.outage.how != "" {
+			return "waiting for storage: " + t.retry.outage.how
 		}
 	}
 	switch {
-	case j.attempts.len() > 0 || !s.warm():
+	case j.attempts.len() > 0 || !s.graceOver():
 		return ""
 	case !slices.ContainsFunc(s.nodes, (*node).working):
 		return "waiting for a node that takes work"
-	case !slices.ContainsFunc(s.nodes, j.fits):
+	case !slices.ContainsFunc(s.nodes, j.canRunOn):
 		return "waiting for a node that sees the job's paths and can run its binary"
 	case len(s.freeNodes()) == 0:
 		return "waiting for a slot: other jobs hold them all"

@@ -12,9 +12,9 @@ type group struct {
 	kind  spec.Kind
 	tasks []task
 	// waiting counts the tasks that need an attempt. Those that have had one stand in again; the rest lie from fresh on.
-	waiting int
-	again   roster[*task]
-	fresh   int
+	waiting        int
+	retries        orderedSet[*task]
+	firstUnstarted int
 	// uncopied counts the reducers that have yet to fetch map output.
 	uncopied int
 
@@ -32,22 +32,22 @@ type task struct {
 	output     availability
 	tries      int32
 	// live holds the attempts that are still wanted: running, or proposed as the winner.
-	live    []*attempt
-	trouble *trouble
+	live  []*attempt
+	retry *retryState
 }
 
 // availability is whether reducers can get the output of a map's winner.
 type availability uint8
 
 const (
-	held    availability = iota
-	away                 // its node is dead, and may come back with it
-	spoiled              // a reducer could not get it
+	available   availability = iota
+	onDeadNode               // its node is dead, and may come back with it
+	unfetchable              // a reducer could not get it
 )
 
 // trouble is the history of a task that did not go smoothly.
-type trouble struct {
-	failures, losses int
+type retryState struct {
+	failures, fetchFailures int
 	// avoid holds the nodes to use only if there is no other. failedOn holds those where an attempt failed.
 	avoid, failedOn []*node
 	notBefore       time.Time
@@ -66,32 +66,32 @@ func (j *job) newGroup(kind spec.Kind, size int) *group {
 	g := &group{kind: kind, tasks: make([]task, size)}
 	for i := range g.tasks {
 		g.tasks[i] = task{group: g, index: i}
-		j.refresh(&g.tasks[i])
+		j.updateWaiting(&g.tasks[i])
 	}
 	return g
 }
 
 // refresh decides anew whether a task needs an attempt. Whatever changes its winner or its attempts calls this.
-func (j *job) refresh(t *task) {
+func (j *job) updateWaiting(t *task) {
 	t.straggling = t.straggling && len(t.live) > 0
 	waiting, g := (len(t.live) == 0 || len(t.live) == 1 && t.straggling) && !j.done(t), t.group
 	switch {
 	case waiting && !t.waiting:
 		g.waiting++
-		g.again.set(t, t.index < g.fresh || t.trouble != nil)
+		g.retries.set(t, t.index < g.firstUnstarted || t.retry != nil)
 	case t.waiting && !waiting:
 		g.waiting--
-		g.again.set(t, false)
+		g.retries.set(t, false)
 	}
 	t.waiting = waiting
 
 	past := func(a *attempt) bool { return !a.copying() }
 	uncopied := g.kind == spec.KindReduce && !j.done(t) && !slices.ContainsFunc(t.live, past)
-	g.uncopied += one(uncopied) - one(t.uncopied)
+	g.uncopied += oneIf(uncopied) - oneIf(t.uncopied)
 	t.uncopied = uncopied
 }
 
-func one(counts bool) int {
+func oneIf(counts bool) int {
 	if counts {
 		return 1
 	}
@@ -99,29 +99,29 @@ func one(counts bool) int {
 }
 
 // next returns a waiting task that suits, or nil. Retries go first, so that a job which must fail does so soon.
-func (g *group) next(suits func(*task) bool) *task {
-	if t := g.again.find(suits); t != nil {
+func (g *group) next(canStartOn func(*task) bool) *task {
+	if t := g.retries.find(canStartOn); t != nil {
 		return t
 	}
-	for ; g.fresh < len(g.tasks); g.fresh++ {
-		if t := &g.tasks[g.fresh]; t.waiting && t.trouble == nil {
+	for ; g.firstUnstarted < len(g.tasks); g.firstUnstarted++ {
+		if t := &g.tasks[g.firstUnstarted]; t.waiting && t.retry == nil {
 			return t
 		}
 	}
 	return nil
 }
 
-func (t *task) troubled() *trouble {
-	if t.trouble == nil {
-		t.trouble = &trouble{}
-		t.group.again.set(t, t.waiting)
+func (t *task) ensureRetry() *retryState {
+	if t.retry == nil {
+		t.retry = &retryState{}
+		t.group.retries.set(t, t.waiting)
 	}
-	return t.trouble
+	return t.retry
 }
 
-func (t *task) shuns(n *node) bool { return t.trouble != nil && slices.Contains(t.trouble.avoid, n) }
+func (t *task) avoids(n *node) bool { return t.retry != nil && slices.Contains(t.retry.avoid, n) }
 
-func (t *trouble) shun(n *node) {
+func (t *retryState) avoidNode(n *node) {
 	if !slices.Contains(t.avoid, n) {
 		t.avoid = append(t.avoid, n)
 	}

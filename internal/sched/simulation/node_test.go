@@ -87,7 +87,7 @@ func (w *world) crash(n *node) {
 	}
 }
 
-func (w *world) obey(n *node, orders link.Orders) {
+func (w *world) applyOrders(n *node, orders link.Orders) {
 	changes, fresh := n.ledger.Obey(orders)
 	if !fresh {
 		return
@@ -142,7 +142,7 @@ func (w *world) begin(n *node, order spec.Assignment) {
 	if w.byID[order.Attempt] != nil {
 		w.t.Fatalf("%s began twice", order.Attempt)
 	}
-	a := &attempt{Assignment: order, job: w.jobs[order.Job], node: n, began: w.now, whole: stride}
+	a := &attempt{Assignment: order, job: w.jobs[order.Job], node: n, began: w.now, whole: tickLength}
 	if a.is(spec.KindMap) || a.is(spec.KindReduce) {
 		a.whole = time.Second
 	}
@@ -150,7 +150,7 @@ func (w *world) begin(n *node, order spec.Assignment) {
 		w.checkPrevious(a)
 	}
 	if a.job.takes != nil {
-		a.whole = max(stride, a.job.takes(a))
+		a.whole = max(tickLength, a.job.takes(a))
 	}
 	if a.left = a.whole; a.is(spec.KindReduce) {
 		a.sources, a.read, a.failing = map[int]spec.Source{}, map[int]uint64{}, map[spec.AttemptID]time.Time{}
@@ -169,12 +169,12 @@ func (w *world) advance(a *attempt) bool {
 		ledger.Advance(a.Attempt, spec.Progress{Phase: spec.PhaseCopy, Done: float64(len(a.read)) / float64(2*a.Maps)})
 		return false
 	}
-	if a.left -= stride; a.left > 0 {
+	if a.left -= tickLength; a.left > 0 {
 		progress := spec.Progress{Phase: spec.PhaseMap, Done: 1 - a.left.Seconds()/a.whole.Seconds()}
 		if a.is(spec.KindReduce) {
 			// It merges for the first quarter of its time.
 			progress = spec.Progress{Phase: map[bool]spec.Phase{true: spec.PhaseMerge, false: spec.PhaseReduce}[progress.Done < 0.25], Done: (1 + progress.Done) / 2}
-			a.node.news = a.node.news || a.left+stride == a.whole
+			a.node.news = a.node.news || a.left+tickLength == a.whole
 		}
 		ledger.Advance(a.Attempt, progress)
 		return false

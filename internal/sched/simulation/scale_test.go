@@ -102,9 +102,9 @@ func (f *fleet) commit() {
 	f.event(func() { f.machine.Apply(entry) })
 }
 
-func (f *fleet) obey(i int, orders link.Orders) {
+func (f *fleet) applyOrders(i int, orders link.Orders) {
 	report := &f.reports[i]
-	report.Obeyed, report.Attempts = orders.Stamp, nil
+	report.Acked, report.Attempts = orders.Stamp, nil
 	if feed, fed := orders.Feeds["job"]; fed {
 		report.Cursors = map[string]link.Cursor{"job": {Next: feed.From + len(feed.Rows)}}
 	}
@@ -145,7 +145,7 @@ func (f *fleet) run() {
 		f.event(func() { f.scheduler.Tick(f.now) })
 		for i, report := range f.reports {
 			if orders, given := f.orders[report.Node.ID]; given {
-				f.obey(i, orders)
+				f.applyOrders(i, orders)
 			} else {
 				f.report(i)
 			}

@@ -24,13 +24,13 @@ func TestSeeds(t *testing.T) {
 		}
 	}()
 	for ; seed < *first+*seeds; seed++ {
-		storm(t, seed)
+		runSeed(t, seed)
 	}
 }
 
 func TestASeedReplaysExactly(t *testing.T) {
 	trace := func() (attempts []string) {
-		for _, a := range storm(t, 7).launched {
+		for _, a := range runSeed(t, 7).launched {
 			attempts = append(attempts, fmt.Sprint(a.Attempt, a.node.id, a.began))
 		}
 		return attempts
@@ -41,11 +41,11 @@ func TestASeedReplaysExactly(t *testing.T) {
 }
 
 // storm runs some jobs through half a minute of faults. Then the faults stop, and every job must end as it should.
-func storm(t *testing.T, seed uint64) *world {
+func runSeed(t *testing.T, seed uint64) *world {
 	w := newWorld(t, seed, 3+2*int(seed%2), 1+int(seed/2%3))
 	w.noise = []float64{0, 0.02, 0.1}[w.rand.IntN(3)]
 	want := map[*job]spec.State{}
-	for range 30 * time.Second / stride {
+	for range 30 * time.Second / tickLength {
 		if len(want) == 0 || len(want) < 6 && w.chance(0.01) {
 			j, end := w.randomJob()
 			want[w.submit(j)] = end
@@ -56,11 +56,11 @@ func storm(t *testing.T, seed uint64) *world {
 				want[j] = spec.Cancelled
 			}
 		}
-		w.strike()
+		w.injectFault()
 		w.step()
 	}
 
-	w.calm()
+	w.healFaults()
 	for i := range len(want) {
 		j := w.jobs[fmt.Sprint("job", i)]
 		status := w.finish(j, want[j])
@@ -124,7 +124,7 @@ func (w *world) randomJob() (*job, spec.State) {
 }
 
 // strike may bring a fault, or mend one.
-func (w *world) strike() {
+func (w *world) injectFault() {
 	n, other := w.nodes[w.rand.IntN(len(w.nodes))], w.nodes[w.rand.IntN(len(w.nodes))]
 	switch roll := w.rand.IntN(1000); {
 	case roll < 6:
@@ -168,7 +168,7 @@ func (w *world) strike() {
 }
 
 // calm mends everything. What is still on the wire arrives all the same.
-func (w *world) calm() {
+func (w *world) healFaults() {
 	w.noise = 0
 	clear(w.cut)
 	for _, n := range w.nodes {

@@ -13,7 +13,7 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-const stride = 50 * time.Millisecond
+const tickLength = 50 * time.Millisecond
 
 // world is a cluster. Raft is modelled by what it promises: only the latest term's leader commits, and a new
 // leader starts from all that was committed. Earlier leaders may live on, unaware.
@@ -22,11 +22,11 @@ type world struct {
 	rand *rand.Rand
 	now  time.Time
 
-	nodes   []*node
-	leaders []*leader // by term
-	truth   *state.Machine
-	jobs    map[string]*job
-	wire    []message
+	nodes     []*node
+	leaders   []*leader // by term
+	committed *state.Machine
+	jobs      map[string]*job
+	inFlight  []message
 	// cut holds the directions in which nothing gets through.
 	cut map[[2]*node]bool
 	// noise is the chance that a message is lost, and that it is late, and that it is doubled.
@@ -54,7 +54,7 @@ type message struct {
 func newWorld(t testing.TB, seed uint64, nodes, slots int) *world {
 	w := &world{
 		t: t, rand: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(1e9, 0).UTC(),
-		truth: state.NewMachine(), jobs: map[string]*job{}, cut: map[[2]*node]bool{}, byID: map[spec.AttemptID]*attempt{},
+		committed: state.NewMachine(), jobs: map[string]*job{}, cut: map[[2]*node]bool{}, byID: map[spec.AttemptID]*attempt{},
 	}
 	for range nodes {
 		w.join(slots)
@@ -76,7 +76,7 @@ func (w *world) leader() *leader { return w.leaders[len(w.leaders)-1] }
 // elect starts a term. Its leader gets the state through a snapshot, as a node that was behind would.
 func (w *world) elect(host *node) {
 	l := &leader{term: uint64(len(w.leaders) + 1), host: host, machine: state.NewMachine()}
-	snapshot, err := w.truth.Snapshot()
+	snapshot, err := w.committed.Snapshot()
 	w.must(err)
 	w.must(l.machine.Restore(snapshot))
 	l.machine.With(func(st *state.State) { l.scheduler = scheduler.New(st, l.term, w.now) })
@@ -96,7 +96,7 @@ func (w *world) canCommit(host *node) bool {
 
 func (w *world) commit(facts ...state.Fact) {
 	batch := state.Batch{Time: w.now, Facts: facts}
-	w.truth.With(func(st *state.State) { _ = st.Apply(batch) })
+	w.committed.With(func(st *state.State) { _ = st.Apply(batch) })
 	w.checkWinners()
 	if l := w.leader(); !l.gone {
 		l.machine.With(func(st *state.State) { _ = st.Apply(batch) })
@@ -111,7 +111,7 @@ func (w *world) decide(l *leader) {
 	for _, id := range slices.Sorted(maps.Keys(decisions.Orders)) {
 		to, orders := w.node(id), decisions.Orders[id]
 		w.checkOrders(to, orders)
-		w.send(l.host, to, func() { w.obey(to, orders) })
+		w.send(l.host, to, func() { w.applyOrders(to, orders) })
 	}
 }
 
@@ -124,19 +124,19 @@ func (w *world) send(from, to *node, deliver func()) {
 		if w.chance(w.noise) {
 			at = at.Add(time.Duration(w.rand.Int64N(int64(8 * time.Second))))
 		}
-		w.wire = append(w.wire, message{at, to, deliver})
+		w.inFlight = append(w.inFlight, message{at, to, deliver})
 	}
 }
 
 // step lets one stride of time pass.
 func (w *world) step() {
-	w.now = w.now.Add(stride)
-	wire := w.wire
-	w.wire = nil
-	for _, m := range wire {
+	w.now = w.now.Add(tickLength)
+	inFlight := w.inFlight
+	w.inFlight = nil
+	for _, m := range inFlight {
 		switch {
 		case m.at.After(w.now) || m.to.paused:
-			w.wire = append(w.wire, m)
+			w.inFlight = append(w.inFlight, m)
 		case m.to.up:
 			m.deliver()
 		}
@@ -170,7 +170,7 @@ func (w *world) replicate() {
 }
 
 func (w *world) pass(d time.Duration) {
-	for range d / stride {
+	for range d / tickLength {
 		w.step()
 	}
 }
@@ -186,7 +186,7 @@ func (w *world) until(what string, holds func() bool) {
 }
 
 func (w *world) status(id string) (status spec.Status) {
-	w.truth.With(func(st *state.State) { status, _ = st.Status(id) })
+	w.committed.With(func(st *state.State) { status, _ = st.Status(id) })
 	return status
 }
 
@@ -203,7 +203,7 @@ func (w *world) finish(j *job, want spec.State) spec.Status {
 
 // facts returns a job as the log has it, or nil once it has ended.
 func (w *world) facts(j *job) (known *state.Job) {
-	w.truth.With(func(st *state.State) { known = st.Job(j.id) })
+	w.committed.With(func(st *state.State) { known = st.Job(j.id) })
 	return known
 }
 
@@ -223,7 +223,7 @@ type job struct {
 	counts int64
 	local  map[string][]int
 	// sighted holds the nodes that have shown that they see the job's paths.
-	sighted []string
+	withPaths []string
 	// takes and fails say how an attempt goes. Without them it takes a second, and works.
 	takes func(*attempt) time.Duration
 	fails func(*attempt) *spec.Failure
@@ -245,6 +245,6 @@ func (w *world) submit(j *job) *job {
 		j.tune(&rules)
 	}
 	j.rules, j.descriptions = rules, map[spec.Hash][]step{"": slices.Repeat([]step{{rounds: j.rounds, miscut: j.miscut}}, j.steps)}
-	w.commit(state.Fact{Job: j.id, Accepted: &state.Spec{Output: "/" + j.id, Sighted: j.sighted, Steps: slices.Repeat([]spec.StepRules{rules}, j.steps)}})
+	w.commit(state.Fact{Job: j.id, Accepted: &state.Spec{Output: "/" + j.id, Sighted: j.withPaths, Steps: slices.Repeat([]spec.StepRules{rules}, j.steps)}})
 	return j
 }

@@ -22,10 +22,10 @@ type Fact struct {
 
 	Accepted *Spec `json:"accepted,omitempty"`
 	// Started comes before the job's first attempt: a job without it has nothing in storage to undo.
-	Started bool   `json:"started,omitempty"`
-	Won     *Win   `json:"won,omitempty"`
-	Tallied *Tally `json:"tallied,omitempty"`
-	Warned  string `json:"warned,omitempty"`
+	Started bool    `json:"started,omitempty"`
+	Won     *Win    `json:"won,omitempty"`
+	Counted *Counts `json:"tallied,omitempty"`
+	Warned  string  `json:"warned,omitempty"`
 	// Crashed is an attempt under which its node died. Unlike a failure it is in the log, since that node may be the leader.
 	Crashed *spec.AttemptID `json:"crashed,omitempty"`
 	// Committed is the point of no return, after which a job cannot be cancelled. Only a failure to publish stops it.
@@ -68,7 +68,7 @@ type Win struct {
 }
 
 // Tally adds the scheduler's own counts, such as launched and failed attempts, to a step.
-type Tally struct {
+type Counts struct {
 	Step     int           `json:"step"`
 	Counters spec.Counters `json:"counters"`
 }

@@ -39,8 +39,8 @@ type Step struct {
 	Epoch int  `json:"epoch,omitempty"`
 	Sums  Sums `json:"sums"`
 	// UnseatedMaps and UnseatedReduces count the attempts that won, and were later replaced or voided.
-	UnseatedMaps    int `json:"unseated_maps,omitempty"`
-	UnseatedReduces int `json:"unseated_reduces,omitempty"`
+	DiscardedMaps    int `json:"unseated_maps,omitempty"`
+	DiscardedReduces int `json:"unseated_reduces,omitempty"`
 	// Crashes holds, by task, the attempts under which a node has died.
 	Crashes map[string][]spec.AttemptID `json:"crashes,omitempty"`
 	// Warnings are those of the job's warnings that came from this step's maps and reducers.
@@ -77,7 +77,7 @@ func (j *Job) Stage() spec.Kind {
 }
 
 // Wants reports whether a win would count, or is stale.
-func (j *Job) Wants(win Win) bool {
+func (j *Job) CanWin(win Win) bool {
 	task, step, stage := win.Attempt.Task, j.Step(), j.Stage()
 	if task.Step != j.Current || j.Started.IsZero() {
 		return false
@@ -119,10 +119,10 @@ func (j *Job) win(win Win) {
 	case spec.KindSample:
 		step.Ranges = result.Ranges
 	case spec.KindMap:
-		step.unseatMap(win.Attempt.Task.Index, result.Output.Digest)
-		step.seat(&step.Maps, win)
+		step.discardMapWinner(win.Attempt.Task.Index, result.Output.Digest)
+		step.recordWinner(&step.Maps, win)
 	case spec.KindReduce:
-		step.seat(&step.Reduces, win)
+		step.recordWinner(&step.Reduces, win)
 	case spec.KindPublish:
 		step.Maps, step.Reduces, step.Crashes, step.Plan.Local = nil, nil, nil, nil
 		j.Current++
@@ -131,32 +131,32 @@ func (j *Job) win(win Win) {
 	}
 }
 
-func (s *Step) seat(winners **Winners, win Win) {
+func (s *Step) recordWinner(winners **Winners, win Win) {
 	if *winners == nil {
 		*winners = &Winners{}
 	}
 	(*winners).put(Winner{
-		Attempt: win.Attempt,
-		Node:    win.Node,
-		Output:  win.Result.Output,
-		Receipt: win.Result.Receipt,
-		share:   s.Sums.add(win.Result.Counters, win.Result.UserCounters),
+		Attempt:      win.Attempt,
+		Node:         win.Node,
+		Output:       win.Result.Output,
+		Receipt:      win.Result.Receipt,
+		contribution: s.Sums.add(win.Result.Counters, win.Result.UserCounters),
 	})
 }
 
 // unseatMap makes way for a map's new winner. If its records differ from the old one's, no reducer's work stands.
-func (s *Step) unseatMap(index int, digest uint64) {
+func (s *Step) discardMapWinner(index int, digest uint64) {
 	if !s.Maps.Has(index) {
 		return
 	}
 	earlier := s.Maps.Get(index)
-	s.Sums.remove(earlier.share)
-	s.UnseatedMaps++
+	s.Sums.remove(earlier.contribution)
+	s.DiscardedMaps++
 	if earlier.Output.Digest != digest {
 		for reducer := range s.Reduces.All {
-			s.Sums.remove(reducer.share)
+			s.Sums.remove(reducer.contribution)
 		}
-		s.UnseatedReduces += s.Reduces.Len()
+		s.DiscardedReduces += s.Reduces.Len()
 		s.Reduces = nil
 		s.Epoch++
 	}
@@ -191,7 +191,7 @@ func (j *Job) Receipts() []string {
 	return receipts
 }
 
-func (j *Job) needs() []spec.Hash {
+func (j *Job) requiredBlobs() []spec.Hash {
 	if !j.ended.IsZero() {
 		return nil
 	}

@@ -75,7 +75,7 @@ func (m *Machine) Needs(yield func(string, []spec.Hash) bool) {
 	m.With(func(s *State) { active = slices.Clone(s.Active) })
 	for _, job := range active {
 		var blobs []spec.Hash
-		m.With(func(*State) { blobs = job.needs() })
+		m.With(func(*State) { blobs = job.requiredBlobs() })
 		if blobs != nil && !yield(job.ID, blobs) {
 			return
 		}

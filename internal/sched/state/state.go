@@ -71,7 +71,7 @@ func (s *State) Apply(batch Batch) (refusal *spec.Failure) {
 		case fact.Upgraded != 0:
 			s.upgrade(fact.Upgraded, batch.Time)
 		case job != nil:
-			s.advance(job, fact, batch.Time)
+			s.applyToJob(job, fact, batch.Time)
 		}
 	}
 	return refusal
@@ -102,17 +102,17 @@ func (s *State) elect(election spec.Election) {
 	}
 }
 
-func (s *State) advance(job *Job, fact Fact, now time.Time) {
+func (s *State) applyToJob(job *Job, fact Fact, now time.Time) {
 	switch {
 	case fact.Started && job.Started.IsZero():
 		job.Started = now
-	case fact.Tallied != nil && !job.Progress[fact.Tallied.Step].Replaced:
-		job.Progress[fact.Tallied.Step].Sums.add(fact.Tallied.Counters, nil)
+	case fact.Counted != nil && !job.Progress[fact.Counted.Step].Replaced:
+		job.Progress[fact.Counted.Step].Sums.add(fact.Counted.Counters, nil)
 	case fact.Warned != "":
 		job.warn(fact.Warned)
 	case fact.Crashed != nil && fact.Crashed.Task.Step == job.Current:
 		job.Step().crash(*fact.Crashed)
-	case fact.Won != nil && job.Wants(*fact.Won):
+	case fact.Won != nil && job.CanWin(*fact.Won):
 		job.win(*fact.Won)
 		if fact.Won.Attempt.Task.Kind == spec.KindAbort && job.Stop != nil || job.Current == len(job.Steps) {
 			s.end(job, now)

@@ -8,7 +8,7 @@ import (
 
 // Status is the job as the facts give it. It shares no memory with the job.
 func (j *Job) Status() spec.Status {
-	status := j.brief()
+	status := j.summary()
 	status.Warnings, status.Elections = slices.Clone(j.Warnings), slices.Clone(j.Elections)
 	status.Counters, status.UserCounters = spec.NewCounters(), spec.UserCounters{}
 	restarts := 0
@@ -38,7 +38,7 @@ func (m *Machine) List(yield func(spec.Status) bool) {
 			status, finished = finished[0], finished[1:]
 			status.Steps, status.Counters, status.UserCounters = nil, nil, nil
 		} else {
-			m.With(func(*State) { status, active = active[0].brief(), active[1:] })
+			m.With(func(*State) { status, active = active[0].summary(), active[1:] })
 		}
 		if !yield(status) {
 			return
@@ -46,7 +46,7 @@ func (m *Machine) List(yield func(spec.Status) bool) {
 	}
 }
 
-func (j *Job) brief() spec.Status {
+func (j *Job) summary() spec.Status {
 	status := spec.Status{
 		ID: j.ID, Key: j.Key, Name: j.Name, State: j.state(), Output: j.Output,
 		Submitted: j.Submitted, Started: j.Started, Ended: j.ended,
@@ -103,11 +103,13 @@ func (j *Job) stepStatus(i int) spec.StepStatus {
 		status.InputBytes = plan.InputBytes
 	}
 	status.Maps, status.Reduces = j.tasks(i)
-	status.MapProgress, status.ReduceProgress = share(status.Maps), share(status.Reduces)
+	status.MapProgress, status.ReduceProgress = fractionDone(status.Maps), fractionDone(status.Reduces)
 	status.CopyProgress = status.ReduceProgress
 	status.Counters, status.UserCounters = spec.NewCounters(), spec.UserCounters{}
 	j.Progress[i].Sums.addTo(&status.Totals)
 	return status
 }
 
-func share(tasks spec.Tasks) float64 { return float64(tasks.Done) / float64(max(1, tasks.Total)) }
+func fractionDone(tasks spec.Tasks) float64 {
+	return float64(tasks.Done) / float64(max(1, tasks.Total))
+}

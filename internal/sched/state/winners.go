@@ -14,7 +14,7 @@ type Winner struct {
 	Output  spec.MapOutput
 	Receipt string
 	// share is what the attempt added to the step's sums.
-	share []byte
+	contribution []byte
 }
 
 // Winners is the winners of a step's maps, or of its reducers. Every node holds up to a million, so each is a row:
@@ -55,11 +55,11 @@ func (w *Winners) Get(index int) Winner {
 	}
 	row := packed.Reader(w.Rows[w.Starts[index]-1:])
 	return Winner{
-		Node:    w.Nodes[row.Number()],
-		Attempt: spec.AttemptID{Task: spec.TaskID{Step: w.Step, Kind: w.Kind, Index: index}, Term: row.Number(), Serial: row.Number()},
-		Output:  spec.MapOutput{IndexSum: uint32(row.Number()), Digest: row.Number()},
-		Receipt: string(row.Text()),
-		share:   row.Text(),
+		Node:         w.Nodes[row.Number()],
+		Attempt:      spec.AttemptID{Task: spec.TaskID{Step: w.Step, Kind: w.Kind, Index: index}, Term: row.Number(), Serial: row.Number()},
+		Output:       spec.MapOutput{IndexSum: uint32(row.Number()), Digest: row.Number()},
+		Receipt:      string(row.Text()),
+		contribution: row.Text(),
 	}
 }
 
@@ -82,7 +82,7 @@ func (w *Winners) put(winner Winner) {
 	}
 	w.Step, w.Kind, w.Starts[id.Task.Index] = id.Task.Step, id.Task.Kind, len(w.Rows)+1
 	w.Rows = packed.Numbers(w.Rows, uint64(w.position(winner.Node)), id.Term, id.Serial, uint64(winner.Output.IndexSum), winner.Output.Digest)
-	w.Rows = packed.Text(packed.Text(w.Rows, winner.Receipt), winner.share)
+	w.Rows = packed.Text(packed.Text(w.Rows, winner.Receipt), winner.contribution)
 }
 
 func (w *Winners) position(node string) int {

@@ -65,7 +65,7 @@ func TestANodeThatHasNotShownThatItSeesThePathsDecidesNothing(t *testing.T) {
 		w := newWorld(t, 1, 2, 1)
 		newcomer := w.join(4)
 		w.pass(time.Second)
-		j := w.submit(&job{maps: 10, reducers: 1, sighted: []string{"n0", "n1"}, fails: func(a *attempt) *spec.Failure {
+		j := w.submit(&job{maps: 10, reducers: 1, withPaths: []string{"n0", "n1"}, fails: func(a *attempt) *spec.Failure {
 			if a.node == newcomer {
 				return spec.Failf(spec.CauseData, "the input is gone")
 			}

@@ -11,7 +11,7 @@ import (
 // checkWinners runs after each commit. Each task counts once, by its present winner, and each winning
 // reducer has read exactly one segment of every map: the records of that map's winner.
 func (w *world) checkWinners() {
-	w.truth.With(func(st *state.State) {
+	w.committed.With(func(st *state.State) {
 		for _, known := range st.Active {
 			w.checkRevisions(known)
 			step := known.Step()

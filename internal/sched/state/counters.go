@@ -28,15 +28,15 @@ func (s *Sum) add(n int64) {
 	s.Value, s.Overflowed = value, s.Overflowed || !ok
 }
 
-func (s *Sums) add(counters spec.Counters, user spec.UserCounters) (share []byte) {
-	share = s.addGroup(share, Sum{}, counters)
+func (s *Sums) add(counters spec.Counters, user spec.UserCounters) (contribution []byte) {
+	contribution = s.addGroup(contribution, Sum{}, counters)
 	for _, group := range slices.Sorted(maps.Keys(user)) {
-		share = s.addGroup(share, Sum{User: true, Group: group}, user[group])
+		contribution = s.addGroup(contribution, Sum{User: true, Group: group}, user[group])
 	}
-	return share
+	return contribution
 }
 
-func (s *Sums) addGroup(share []byte, group Sum, counters spec.Counters) []byte {
+func (s *Sums) addGroup(contribution []byte, group Sum, counters spec.Counters) []byte {
 	for _, name := range slices.Sorted(maps.Keys(counters)) {
 		at := slices.IndexFunc(*s, func(sum Sum) bool { return sum.Name == name && sum.Group == group.Group && sum.User == group.User })
 		if at < 0 {
@@ -45,19 +45,19 @@ func (s *Sums) addGroup(share []byte, group Sum, counters spec.Counters) []byte 
 		}
 		if n := counters[name]; n != 0 {
 			(*s)[at].add(n)
-			share = binary.AppendVarint(binary.AppendUvarint(share, uint64(at)), n)
+			contribution = binary.AppendVarint(binary.AppendUvarint(contribution, uint64(at)), n)
 		}
 	}
-	return share
+	return contribution
 }
 
-func (s Sums) remove(share []byte) {
-	for len(share) > 0 {
-		at, width := binary.Uvarint(share)
-		n, rest := binary.Varint(share[width:])
+func (s Sums) remove(contribution []byte) {
+	for len(contribution) > 0 {
+		at, width := binary.Uvarint(contribution)
+		n, rest := binary.Varint(contribution[width:])
 		s[at].add(-(n / 2)) // in halves, since the least int64 has no opposite
 		s[at].add(-(n - n/2))
-		share = share[width+rest:]
+		contribution = contribution[width+rest:]
 	}
 }
 

@@ -4,13 +4,13 @@ import "container/list"
 
 // roster is a set in the order of entry. It lets an event find what concerns it without a look at every node, attempt
 // or task, and keeps decisions repeatable, as a map would not. A loop over it may remove the member that it is at.
-type roster[T comparable] struct {
+type orderedSet[T comparable] struct {
 	order list.List
 	at    map[T]*list.Element
 }
 
 // set puts a member in or takes it out. One that is in already keeps its place.
-func (r *roster[T]) set(member T, in bool) {
+func (r *orderedSet[T]) set(member T, in bool) {
 	switch element := r.at[member]; {
 	case in && element == nil:
 		if r.at == nil {
@@ -23,14 +23,16 @@ func (r *roster[T]) set(member T, in bool) {
 	}
 }
 
-func (r *roster[T]) len() int { return len(r.at) }
+func (r *orderedSet[T]) len() int { return len(r.at) }
 
-func (r *roster[T]) all(yield func(T) bool) { walk(r.order.Front(), (*list.Element).Next, yield) }
+func (r *orderedSet[T]) all(yield func(T) bool) { walk(r.order.Front(), (*list.Element).Next, yield) }
 
-func (r *roster[T]) backward(yield func(T) bool) { walk(r.order.Back(), (*list.Element).Prev, yield) }
+func (r *orderedSet[T]) backward(yield func(T) bool) {
+	walk(r.order.Back(), (*list.Element).Prev, yield)
+}
 
 // find returns the first member that matches, or the zero value.
-func (r *roster[T]) find(match func(T) bool) (none T) {
+func (r *orderedSet[T]) find(match func(T) bool) (none T) {
 	for member := range r.all {
 		if match(member) {
 			return member
