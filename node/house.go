@@ -84,7 +84,7 @@ func (n *Node) replenish() {
 	if !known || !n.peers.Self().Voter {
 		return
 	}
-	for job, hashes := range n.machine.Needs {
+	for job, hashes := range n.machine.RequiredBlobs {
 		if err := n.blobs.Fetch(n.life, job, blobs.Pull{Hashes: hashes, From: leader.ID}); err != nil {
 			n.logger.Debug("could not fetch a job's files", "job", job, "error", err)
 			return
@@ -99,7 +99,7 @@ func (n *Node) equip(ctx context.Context, m cluster.Member) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	for job, hashes := range n.machine.Needs {
+	for job, hashes := range n.machine.RequiredBlobs {
 		if err := n.blobs.Send(ctx, m, job, hashes); err != nil && n.running(job) {
 			return err
 		}

@@ -14,7 +14,7 @@ const readTimeout = 8 * Heartbeat
 
 // Talk is one end of a link, until the connection fails or ctx ends. It passes what arrives to hear. It sends what
 // say returns: at once, then whenever news is signalled, and at each heartbeat.
-func Talk[In, Out any](ctx context.Context, conn net.Conn, receive func(In), news <-chan struct{}, next func() Out) error {
+func Exchange[In, Out any](ctx context.Context, conn net.Conn, receive func(In), news <-chan struct{}, next func() Out) error {
 	group, ctx := errgroup.WithContext(ctx)
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()

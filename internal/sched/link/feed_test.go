@@ -21,7 +21,7 @@ func mapAttempt(index int, serial uint64) spec.AttemptID {
 func TestANodeReadsEachCompletionOnceWhateverTailsOverlap(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
 	var feed Feed
-	var ledger Ledger
+	var tracker Tracker
 	var sent, heard []spec.Source
 	latest, cursors := map[int]spec.Source{}, []int{0}
 	for serial := range uint64(300) {
@@ -33,31 +33,31 @@ func TestANodeReadsEachCompletionOnceWhateverTailsOverlap(t *testing.T) {
 			feed.Add(source)
 			sent, latest[source.Attempt.Task.Index] = append(sent, source), source
 		}
-		changes, _ := ledger.Obey(ordersWith(serial, feed.Tail(cursors[random.IntN(len(cursors))])))
-		heard, cursors = append(heard, changes.Sources["job"]...), append(cursors, ledger.Report().Cursors["job"].Next)
+		changes, _ := tracker.Apply(ordersWith(serial, feed.Tail(cursors[random.IntN(len(cursors))])))
+		heard, cursors = append(heard, changes.Sources["job"]...), append(cursors, tracker.Report().Cursors["job"].Next)
 	}
 	if !slices.Equal(heard, sent) {
 		t.Fatalf("the node heard\n%v\nand the leader sent\n%v", heard, sent)
 	}
 	byMap := func(a, b spec.Source) int { return a.Attempt.Task.Index - b.Attempt.Task.Index }
-	if got, want := ledger.Sources("job"), slices.SortedFunc(maps.Values(latest), byMap); !slices.Equal(got, want) {
+	if got, want := tracker.Sources("job"), slices.SortedFunc(maps.Values(latest), byMap); !slices.Equal(got, want) {
 		t.Fatalf("a new reducer gets\n%v\nand the latest are\n%v", got, want)
 	}
 }
 
 func TestAComplaintIsReportedOnceAndUntilItsMapIsReplaced(t *testing.T) {
 	var feed Feed
-	ledger, reducer := Ledger{}, spec.AttemptID{Term: 1, Serial: 1}
+	tracker, reducer := Tracker{}, spec.AttemptID{Term: 1, Serial: 1}
 	obey := func(serial uint64) Attempt {
 		orders := ordersWith(serial, feed.Tail(0))
 		orders.Keep, orders.Start = []spec.AttemptID{reducer}, []Start{{Assignment: spec.Assignment{Job: "job", Attempt: reducer}}}
-		ledger.Obey(orders)
-		return ledger.Report().Attempts[0]
+		tracker.Apply(orders)
+		return tracker.Report().Attempts[0]
 	}
 	obey(1)
 	for index := range 4 {
 		feed.Add(spec.Source{Attempt: mapAttempt(index%2, 7)})
-		ledger.Complain(reducer, spec.Complaint{Attempt: mapAttempt(index%2, 7)})
+		tracker.Complain(reducer, spec.Complaint{Attempt: mapAttempt(index%2, 7)})
 	}
 	if got := obey(2).Complaints; len(got) != 2 {
 		t.Fatalf("two outputs are missing, and the complaints are %v", got)

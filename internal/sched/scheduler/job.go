@@ -47,10 +47,10 @@ type job struct {
 
 func newJob(known *state.Job) *job {
 	j := &job{Job: known, step: -1, withPaths: map[string]bool{}, withoutPaths: map[string]*spec.Failure{}, pendingCounters: spec.Counters{}}
-	for _, id := range known.Sighted {
+	for _, id := range known.WithPaths {
 		j.withPaths[id] = true
 	}
-	for _, id := range known.Blind {
+	for _, id := range known.WithoutPaths {
 		j.withoutPaths[id] = spec.Failf(spec.CauseUnseen, "the job's paths are not to be seen from the nodes that are left")
 	}
 	return j

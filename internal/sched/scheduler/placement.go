@@ -68,7 +68,7 @@ func (j *job) canRunOn(n *node) bool {
 }
 
 // proven reports whether a node has shown that it sees the job's paths, or need not.
-func (j *job) verified(n *node) bool { return len(j.Sighted) == 0 || j.withPaths[n.ID] }
+func (j *job) verified(n *node) bool { return len(j.WithPaths) == 0 || j.withPaths[n.ID] }
 
 // doubts reports whether a node may be looking at other files than the client's, while one that is not can serve.
 func (s *Scheduler) mayLackPaths(j *job, n *node) bool {

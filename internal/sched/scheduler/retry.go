@@ -123,7 +123,7 @@ func (s *Scheduler) excludeNode(a *attempt, failure *spec.Failure) {
 // at first may try the abort.
 func (s *Scheduler) failMissingPaths(j *job, failure *spec.Failure) {
 	s.fail(j, failure)
-	maps.DeleteFunc(j.withoutPaths, func(id string, _ *spec.Failure) bool { return !slices.Contains(j.Blind, id) })
+	maps.DeleteFunc(j.withoutPaths, func(id string, _ *spec.Failure) bool { return !slices.Contains(j.WithoutPaths, id) })
 }
 
 // blame fails a job whose task seems to be what kills the nodes.

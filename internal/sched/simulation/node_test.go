@@ -16,7 +16,7 @@ type node struct {
 	slots      int
 	up, paused bool
 	boots      int
-	ledger     *link.Ledger
+	tracker    *link.Tracker
 	running    []*attempt
 	// disk holds the digest of each map output, and outlives a crash.
 	disk map[spec.AttemptID]output
@@ -69,7 +69,7 @@ func (w *world) join(slots int) *node {
 func (w *world) boot(n *node) {
 	n.boots++
 	n.up, n.drained, n.follows = true, false, nil
-	n.ledger = &link.Ledger{Crashed: n.crashed, Node: link.Node{
+	n.tracker = &link.Tracker{Crashed: n.crashed, Node: link.Node{
 		ID: n.id, Name: n.id, Boot: fmt.Sprint(n.boots), Addr: fmt.Sprintf("%s:%d", n.id, n.boots), Resources: spec.Resources{Slots: n.slots},
 	}}
 }
@@ -88,7 +88,7 @@ func (w *world) crash(n *node) {
 }
 
 func (w *world) applyOrders(n *node, orders link.Orders) {
-	changes, fresh := n.ledger.Obey(orders)
+	changes, fresh := n.tracker.Apply(orders)
 	if !fresh {
 		return
 	}
@@ -115,7 +115,7 @@ func (a *attempt) learn(sources []spec.Source) {
 // work is one stride of a node's life.
 func (w *world) work(n *node) {
 	n.running = slices.DeleteFunc(n.running, func(a *attempt) bool { return w.advance(a) })
-	for order, ok := n.ledger.Next(); ok; order, ok = n.ledger.Next() {
+	for order, ok := n.tracker.Next(); ok; order, ok = n.tracker.Next() {
 		w.begin(n, order)
 	}
 	if len(n.running) > n.slots {
@@ -124,10 +124,10 @@ func (w *world) work(n *node) {
 
 	if l := w.leader(); n.follows != l && !w.cut[[2]*node{l.host, n}] && !w.chance(8*w.noise) {
 		n.follows, n.news = l, true
-		n.ledger.Reconnect()
+		n.tracker.Reconnect()
 	}
 	if l := n.follows; l != nil && (n.news || w.now.Sub(n.reported) >= link.Heartbeat) {
-		report := n.ledger.Report()
+		report := n.tracker.Report()
 		n.news, n.reported = false, w.now
 		w.send(n, l.host, func() {
 			if !l.gone {
@@ -154,19 +154,19 @@ func (w *world) begin(n *node, order spec.Assignment) {
 	}
 	if a.left = a.whole; a.is(spec.KindReduce) {
 		a.sources, a.read, a.failing = map[int]spec.Source{}, map[int]uint64{}, map[spec.AttemptID]time.Time{}
-		a.learn(n.ledger.Sources(order.Job))
+		a.learn(n.tracker.Sources(order.Job))
 	}
 	n.running, w.launched, w.byID[order.Attempt] = append(n.running, a), append(w.launched, a), a
 }
 
 // advance returns true when the attempt has ended. One that was told to stop may do some more work first.
 func (w *world) advance(a *attempt) bool {
-	ledger := a.node.ledger
+	tracker := a.node.tracker
 	if a.stopped && !w.chance(4*w.noise) {
 		return a.end(spec.Result{Failure: spec.Failf(spec.CauseTask, "stopped")})
 	}
 	if a.is(spec.KindReduce) && !w.copy(a) {
-		ledger.Advance(a.Attempt, spec.Progress{Phase: spec.PhaseCopy, Done: float64(len(a.read)) / float64(2*a.Maps)})
+		tracker.Advance(a.Attempt, spec.Progress{Phase: spec.PhaseCopy, Done: float64(len(a.read)) / float64(2*a.Maps)})
 		return false
 	}
 	if a.left -= tickLength; a.left > 0 {
@@ -176,7 +176,7 @@ func (w *world) advance(a *attempt) bool {
 			progress = spec.Progress{Phase: map[bool]spec.Phase{true: spec.PhaseMerge, false: spec.PhaseReduce}[progress.Done < 0.25], Done: (1 + progress.Done) / 2}
 			a.node.news = a.node.news || a.left+tickLength == a.whole
 		}
-		ledger.Advance(a.Attempt, progress)
+		tracker.Advance(a.Attempt, progress)
 		return false
 	}
 	if a.job.fails != nil {
@@ -196,7 +196,7 @@ func (w *world) advance(a *attempt) bool {
 }
 
 func (a *attempt) end(result spec.Result) bool {
-	a.node.ledger.Finish(a.Attempt, result)
+	a.node.tracker.Finish(a.Attempt, result)
 	a.ended, a.node.news = true, true
 	return true
 }
@@ -209,7 +209,7 @@ func (w *world) copy(a *attempt) bool {
 			continue
 		}
 		from := w.node(source.Node)
-		reachable := from.awake() && from.ledger.Node.Addr == source.Addr && !w.cut[[2]*node{from, a.node}] && !w.cut[[2]*node{a.node, from}]
+		reachable := from.awake() && from.tracker.Node.Addr == source.Addr && !w.cut[[2]*node{from, a.node}] && !w.cut[[2]*node{a.node, from}]
 		if kept, there := from.disk[source.Attempt]; reachable && there {
 			a.read[index] = kept.digest
 			continue
@@ -218,7 +218,7 @@ func (w *world) copy(a *attempt) bool {
 			a.failing[source.Attempt] = w.now
 		}
 		if reachable || w.now.Sub(a.failing[source.Attempt]) > 10*time.Second {
-			a.node.ledger.Complain(a.Attempt, spec.Complaint{Attempt: source.Attempt, Reason: "missing or unreachable"})
+			a.node.tracker.Complain(a.Attempt, spec.Complaint{Attempt: source.Attempt, Reason: "missing or unreachable"})
 		}
 	}
 	return len(a.read) == a.Maps

@@ -242,7 +242,7 @@ func TestADrainedNodesMapOutputIsNotLost(t *testing.T) {
 	w := newWorld(t, 1, 3, 1)
 	j, leaving := w.submit(&job{maps: 12, reducers: 4}), w.nodes[2]
 	w.untilMapsDone(j, 3)
-	leaving.ledger.Node.Draining = true
+	leaving.tracker.Node.Draining = true
 	w.until("the node is drained", func() bool { return leaving.drained })
 	w.crash(leaving)
 	w.finish(j, spec.Succeeded)

@@ -146,7 +146,7 @@ func (w *world) injectFault() {
 	case roll >= 73 && roll < 80:
 		clear(w.cut)
 	case roll >= 80 && roll < 82:
-		n.ledger.Node.Draining = true
+		n.tracker.Node.Draining = true
 	case roll >= 82 && roll < 100 && !w.leader().gone:
 		w.leader().scheduler.Suspect(n.id, !n.awake() || w.chance(0.1))
 	case roll >= 100 && roll < 105 && w.canCommit(n):
@@ -172,7 +172,7 @@ func (w *world) healFaults() {
 	w.noise = 0
 	clear(w.cut)
 	for _, n := range w.nodes {
-		if n.paused = false; !n.up || n.ledger.Node.Draining {
+		if n.paused = false; !n.up || n.tracker.Node.Draining {
 			w.crash(n)
 			w.boot(n)
 		}

@@ -245,6 +245,6 @@ func (w *world) submit(j *job) *job {
 		j.tune(&rules)
 	}
 	j.rules, j.descriptions = rules, map[spec.Hash][]step{"": slices.Repeat([]step{{rounds: j.rounds, miscut: j.miscut}}, j.steps)}
-	w.commit(state.Fact{Job: j.id, Accepted: &state.Spec{Output: "/" + j.id, Sighted: j.withPaths, Steps: slices.Repeat([]spec.StepRules{rules}, j.steps)}})
+	w.commit(state.Fact{Job: j.id, Accepted: &state.Spec{Output: "/" + j.id, WithPaths: j.withPaths, Steps: slices.Repeat([]spec.StepRules{rules}, j.steps)}})
 	return j
 }

@@ -52,8 +52,8 @@ type Spec struct {
 	Steps       []spec.StepRules `json:"steps"`
 	// Sighted and Blind hold the IDs of the nodes that do and do not see the client's paths. A node that
 	// joined later, or did not answer, is in neither. A job without such paths has both empty.
-	Sighted []string `json:"sighted,omitempty"`
-	Blind   []string `json:"blind,omitempty"`
+	WithPaths    []string `json:"sighted,omitempty"`
+	WithoutPaths []string `json:"blind,omitempty"`
 }
 
 // Win proposes an attempt as its task's winner.

@@ -70,7 +70,7 @@ func (m *Machine) With(f func(*State)) {
 }
 
 // Needs yields the ID of each active job, with every blob without which it could not go on.
-func (m *Machine) Needs(yield func(string, []spec.Hash) bool) {
+func (m *Machine) RequiredBlobs(yield func(string, []spec.Hash) bool) {
 	var active []*Job
 	m.With(func(s *State) { active = slices.Clone(s.Active) })
 	for _, job := range active {

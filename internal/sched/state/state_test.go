@@ -218,7 +218,7 @@ func TestAnUpgradeUndoesRevisions(t *testing.T) {
 	apply(t, m, first, Fact{Job: "a", Started: true}, won(spec.KindPlan, 1, spec.Result{Plan: spec.Plan{Blob: "plan", Maps: 1}, Revision: revision}))
 	check := func(steps int, blobs ...spec.Hash) {
 		t.Helper()
-		if got, needed := len(statusOf(m, "a").Steps), maps.Collect(m.Needs)["a"]; got != steps || !slices.Equal(needed, blobs) {
+		if got, needed := len(statusOf(m, "a").Steps), maps.Collect(m.RequiredBlobs)["a"]; got != steps || !slices.Equal(needed, blobs) {
 			t.Fatalf("the job has %d steps and needs %v, want %d and %v", got, needed, steps, blobs)
 		}
 	}

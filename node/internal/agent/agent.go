@@ -52,7 +52,7 @@ type Options struct {
 type Agent struct {
 	Options
 	attemptMemory int64
-	news, litter  link.Bell
+	news, litter  link.Signal
 	// receipt rings for a report of the orders that were obeyed, unless another report comes first.
 	receipt *time.Timer
 	name    string
@@ -60,7 +60,7 @@ type Agent struct {
 	work    sync.WaitGroup
 
 	mu      sync.Mutex
-	ledger  link.Ledger
+	tracker link.Tracker
 	pool    pool
 	running map[spec.AttemptID]*run
 	// steps is that of the last orders, and nil before the first.
@@ -79,12 +79,12 @@ func New(options Options) *Agent {
 	for _, share := range options.Shares {
 		resources.Shares = append(resources.Shares, share.Dir)
 	}
-	self, news := options.Cluster.Self(), link.NewBell()
+	self, news := options.Cluster.Self(), link.NewSignal()
 	node := link.Node{ID: self.ID, Boot: rand.Text(), Name: self.Name, Addr: self.Addr, SpareDisks: len(options.Scratch.volumes) - 1, Resources: resources}
 	return &Agent{
-		Options: options, attemptMemory: each, name: self.Name, news: news, receipt: time.AfterFunc(receiptDelay, news.Ring), litter: link.NewBell(), drained: make(chan struct{}),
-		ledger: link.Ledger{Node: node},
-		pool:   make(pool, slots), running: map[spec.AttemptID]*run{}, claims: map[string]*claim{}, heard: time.Now(),
+		Options: options, attemptMemory: each, name: self.Name, news: news, receipt: time.AfterFunc(receiptDelay, news.Notify), litter: link.NewSignal(), drained: make(chan struct{}),
+		tracker: link.Tracker{Node: node},
+		pool:    make(pool, slots), running: map[spec.AttemptID]*run{}, claims: map[string]*claim{}, heard: time.Now(),
 	}
 }
 
@@ -95,7 +95,7 @@ func (a *Agent) Run(ctx context.Context) {
 	}
 	crashed := a.Scratch.recover(ctx)
 	a.mu.Lock()
-	a.ledger.Crashed = crashed
+	a.tracker.Crashed = crashed
 	a.mu.Unlock()
 	a.work.Go(func() { a.keepHouse(ctx) })
 	a.work.Go(func() { a.guardDisks(ctx) })
@@ -121,9 +121,9 @@ func (a *Agent) follow(ctx context.Context, leader cluster.Member) {
 	conn, err := a.Cluster.DialLink(term, leader.Addr)
 	if err == nil {
 		a.mu.Lock()
-		a.ledger.Reconnect()
+		a.tracker.Reconnect()
 		a.mu.Unlock()
-		err = link.Talk(term, conn, func(orders link.Orders) { a.obey(ctx, orders) }, a.news, a.report)
+		err = link.Exchange(term, conn, func(orders link.Orders) { a.obey(ctx, orders) }, a.news, a.report)
 	}
 	a.Logger.Debug("the link to the leader ended", "leader", leader.Name, "error", err)
 }
@@ -134,8 +134,8 @@ func (a *Agent) report() link.Report {
 	defer a.mu.Unlock()
 	a.receipt.Stop()
 	a.owesReceipt = false
-	a.ledger.Node.ScratchFree = free
-	return a.ledger.Report()
+	a.tracker.Node.ScratchFree = free
+	return a.tracker.Report()
 }
 
 func (a *Agent) obey(ctx context.Context, orders link.Orders) {
@@ -145,7 +145,7 @@ func (a *Agent) obey(ctx context.Context, orders link.Orders) {
 		return // The node is stopping, and the ledger still lists the attempts that this has ended.
 	}
 	a.heard = time.Now()
-	changes, fresh := a.ledger.Obey(orders)
+	changes, fresh := a.tracker.Apply(orders)
 	if !fresh {
 		return
 	}
@@ -170,7 +170,7 @@ func (a *Agent) obey(ctx context.Context, orders link.Orders) {
 		a.owesReceipt = true
 		a.receipt.Reset(receiptDelay)
 	}
-	a.litter.Ring()
+	a.litter.Notify()
 }
 
 // Needs reports whether a job is running, as far as this node knows, or the node still works for it.
@@ -209,7 +209,7 @@ func (a *Agent) Load() (resources spec.Resources, running int) {
 	free := a.Scratch.Free()
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	resources = a.ledger.Node.Resources
+	resources = a.tracker.Node.Resources
 	resources.ScratchFree = free
 	return resources, len(a.running)
 }

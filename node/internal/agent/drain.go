@@ -14,12 +14,12 @@ func (a *Agent) Drain(ctx context.Context) error {
 	defer poll.Stop()
 	for {
 		a.mu.Lock()
-		a.ledger.Node.Draining = true
+		a.tracker.Node.Draining = true
 		if idle := len(a.steps)+len(a.running) == 0; idle || time.Since(a.heard) > leaderless {
 			a.markDrained()
 		}
 		a.mu.Unlock()
-		a.news.Ring()
+		a.news.Notify()
 		select {
 		case <-a.drained:
 			return nil
@@ -42,5 +42,5 @@ func (a *Agent) markDrained() {
 func (a *Agent) Draining() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.ledger.Node.Draining
+	return a.tracker.Node.Draining
 }

@@ -63,8 +63,8 @@ func (a *Agent) runInWorker(ctx context.Context, r *run, slot *slot, argv []stri
 			a.Logger.Warn("a reducer cannot get a map's output", "job", r.Job, "map", complaint.Attempt, "error", complaint.Reason)
 			a.mu.Lock()
 			defer a.mu.Unlock()
-			a.ledger.Complain(r.Attempt, complaint)
-			a.news.Ring()
+			a.tracker.Complain(r.Attempt, complaint)
+			a.news.Notify()
 		},
 	})
 }

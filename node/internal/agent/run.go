@@ -25,7 +25,7 @@ type run struct {
 // begin starts the attempts that have a slot.
 func (a *Agent) begin(ctx context.Context) {
 	for ctx.Err() == nil {
-		order, ok := a.ledger.Next()
+		order, ok := a.tracker.Next()
 		if !ok {
 			return
 		}
@@ -36,7 +36,7 @@ func (a *Agent) begin(ctx context.Context) {
 			State: spec.Running, Started: time.Now(),
 		}
 		if order.Attempt.Task.Kind == spec.KindReduce {
-			a.offer(r, a.ledger.Sources(order.Job))
+			a.offer(r, a.tracker.Sources(order.Job))
 		}
 		a.running[order.Attempt] = r
 		a.noteClaim(order)
@@ -74,10 +74,10 @@ func (a *Agent) advance(r *run, progress spec.Progress) {
 	now := time.Now()
 	a.mu.Lock()
 	if progress.Phase.FollowsCopy() && !r.record.Progress.Phase.FollowsCopy() {
-		a.news.Ring() // From now on the reducer needs no map, and must not be preempted for one.
+		a.news.Notify() // From now on the reducer needs no map, and must not be preempted for one.
 	}
 	r.record.Advance(progress, now)
-	a.ledger.Advance(r.Attempt, progress)
+	a.tracker.Advance(r.Attempt, progress)
 	record := r.record
 	a.mu.Unlock()
 	if now.Sub(record.Started) >= noteAfter {
@@ -126,11 +126,11 @@ func (a *Agent) end(ctx context.Context, r *run, result spec.Result, profile spe
 	if ctx.Err() != nil {
 		return // The node is stopping, which is no failure of the task.
 	}
-	a.ledger.Finish(r.Attempt, result)
+	a.tracker.Finish(r.Attempt, result)
 	if c := a.claims[r.Job]; c != nil && c.Attempt == r.Attempt {
 		c.finished = record.State != spec.Cancelled
 	}
 	a.begin(ctx)
-	a.news.Ring()
-	a.litter.Ring()
+	a.news.Notify()
+	a.litter.Notify()
 }

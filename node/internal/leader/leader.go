@@ -54,7 +54,7 @@ type Leader struct {
 // term is one term's scheduler and its queues. The machine's lock guards all but its first fields.
 type term struct {
 	ctx      context.Context
-	proposal link.Bell
+	proposal link.Signal
 
 	scheduler *scheduler.Scheduler
 	clock     clock
@@ -67,7 +67,7 @@ type term struct {
 // mailbox holds a node's latest orders until its link sends them. Later orders make earlier ones needless.
 type mailbox struct {
 	orders atomic.Pointer[link.Orders]
-	bell   link.Bell
+	bell   link.Signal
 }
 
 // clock is the time less this process's own pauses, so that a leader that was starved does not take all nodes for dead.
@@ -85,7 +85,7 @@ func (l *Leader) Lead(ctx context.Context, number uint64) {
 		return
 	}
 	now := time.Now()
-	t := &term{ctx: ctx, proposal: link.NewBell(), clock: clock{now, now}, links: map[string]*mailbox{}, ended: make(chan struct{})}
+	t := &term{ctx: ctx, proposal: link.NewSignal(), clock: clock{now, now}, links: map[string]*mailbox{}, ended: make(chan struct{})}
 	l.Machine.Observe(func(st *state.State) func(state.Batch) {
 		t.scheduler = scheduler.New(st, number, now)
 		if len(st.Active) > 0 {
@@ -110,7 +110,7 @@ func (l *Leader) Lead(ctx context.Context, number uint64) {
 			}
 			t.scheduler.Tick(now)
 		})
-		t.proposal.Ring()
+		t.proposal.Notify()
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():
@@ -166,12 +166,12 @@ func (l *Leader) act(t *term, event func(now time.Time)) {
 func (t *term) dispatch() {
 	decisions := t.scheduler.Decide()
 	if t.pending = append(t.pending, decisions.Facts...); decisions.Urgent || len(t.pending) >= maxBatch {
-		t.proposal.Ring()
+		t.proposal.Notify()
 	}
 	for id, orders := range decisions.Orders {
 		if box := t.links[id]; box != nil {
 			box.orders.Store(&orders)
-			box.bell.Ring()
+			box.bell.Notify()
 		}
 	}
 }
@@ -196,7 +196,7 @@ func (l *Leader) propose(t *term) {
 		}
 		l.during(t, func() {
 			if t.pending = t.pending[len(facts):]; len(facts) == maxBatch {
-				t.proposal.Ring()
+				t.proposal.Notify()
 			}
 		})
 	}
@@ -235,7 +235,7 @@ func (l *Leader) Serve(conn net.Conn) {
 		_ = conn.Close()
 		return
 	}
-	box, id := &mailbox{bell: link.NewBell()}, ""
+	box, id := &mailbox{bell: link.NewSignal()}, ""
 	hear := func(report link.Report) {
 		l.act(t, func(now time.Time) {
 			// A node's new link may be heard before its old one, which then takes the place and soon leaves it.
@@ -253,7 +253,7 @@ func (l *Leader) Serve(conn net.Conn) {
 		}
 		return link.Orders{} // A heartbeat: nothing is older than this.
 	}
-	err := link.Talk(t.ctx, conn, hear, box.bell, say)
+	err := link.Exchange(t.ctx, conn, hear, box.bell, say)
 	l.Logger.Debug("a node's link ended", "node", id, "error", err)
 	l.Machine.With(func(*state.State) {
 		if t.links[id] == box {

@@ -40,7 +40,7 @@ func (l *Leader) Submit(ctx context.Context, job spec.Job) (spec.Status, error) 
 	}
 	unsecured := l.secure(ctx, &job, &outline)
 	looking.Wait()
-	warnings, err := l.findBlind(&job, &outline, differences)
+	warnings, err := l.excludeNodesWithoutPaths(&job, &outline, differences)
 	if err := cmp.Or(err, unsecured); err != nil {
 		return spec.Status{}, err
 	}
@@ -129,9 +129,9 @@ func (l *Leader) checkPlatforms(outline state.Spec) error {
 	return nil
 }
 
-// findBlind keeps the job from the nodes that do not see its paths, and returns a warning for each.
+// excludeNodesWithoutPaths keeps the job from the nodes that do not see its paths, and returns a warning for each.
 // It refuses the job if that is all of them.
-func (l *Leader) findBlind(job *spec.Job, outline *state.Spec, differences map[string]string) ([]state.Fact, error) {
+func (l *Leader) excludeNodesWithoutPaths(job *spec.Job, outline *state.Spec, differences map[string]string) ([]state.Fact, error) {
 	const ways = "put the data on a file system that every node mounts at that path, in s3:// or hdfs://, " +
 		"or in a folder that a node offers with --share, as node://NAME/path"
 	if len(job.Witnesses) == 0 {
@@ -139,20 +139,20 @@ func (l *Leader) findBlind(job *spec.Job, outline *state.Spec, differences map[s
 	}
 	var reasons []string
 	var warnings []state.Fact
-	sighted := false
+	anyWithPaths := false
 	for _, member := range l.Cluster.Members() {
 		reason, answered := differences[member.ID]
 		if reason == "" {
-			if sighted = sighted || member.Alive; answered {
-				outline.Sighted = append(outline.Sighted, member.ID)
+			if anyWithPaths = anyWithPaths || member.Alive; answered {
+				outline.WithPaths = append(outline.WithPaths, member.ID)
 			}
 			continue
 		}
-		outline.Blind = append(outline.Blind, member.ID)
+		outline.WithoutPaths = append(outline.WithoutPaths, member.ID)
 		reasons = append(reasons, fmt.Sprintf("node %s %s", member.Name, reason))
 		warnings = append(warnings, state.Fact{Job: job.ID, Warned: fmt.Sprintf("node %s %s, and gets no task of this job: %s", member.Name, reason, ways)})
 	}
-	if !sighted {
+	if !anyWithPaths {
 		return nil, spec.Failf(spec.CauseRequest, "%s: %s", strings.Join(reasons[:min(3, len(reasons))], "; "), ways)
 	}
 	return warnings, nil

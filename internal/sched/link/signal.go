@@ -1,15 +1,15 @@
 package link
 
 // Bell wakes one goroutine. Rings that come before it has woken count as one.
-type Bell chan struct{}
+type Signal chan struct{}
 
 // NewBell returns a silent bell.
-func NewBell() Bell { return make(Bell, 1) }
+func NewSignal() Signal { return make(Signal, 1) }
 
 // Ring never blocks.
-func (b Bell) Ring() {
+func (s Signal) Notify() {
 	select {
-	case b <- struct{}{}:
+	case s <- struct{}{}:
 	default:
 	}
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // Ledger is a node's account of its attempts, for one boot. It does no I/O: its callers run the attempts.
-type Ledger struct {
+type Tracker struct {
 	Node    Node
 	Crashed []Crash
 
@@ -33,12 +33,12 @@ type Changes struct {
 }
 
 // Obey takes in orders. It returns false, and changes nothing, if they are stale.
-func (l *Ledger) Obey(orders Orders) (Changes, bool) {
-	if orders.Boot != l.Node.Boot || !l.acked.before(orders.Stamp) {
+func (t *Tracker) Apply(orders Orders) (Changes, bool) {
+	if orders.Boot != t.Node.Boot || !t.acked.before(orders.Stamp) {
 		return Changes{}, false
 	}
-	changes := Changes{Sources: l.updateFeeds(orders)}
-	l.attempts = slices.DeleteFunc(l.attempts, func(e *entry) bool {
+	changes := Changes{Sources: t.updateFeeds(orders)}
+	t.attempts = slices.DeleteFunc(t.attempts, func(e *entry) bool {
 		if e.taken = slices.Contains(orders.Received, e.ID); e.taken || e.Stopping || slices.Contains(orders.Keep, e.ID) {
 			return false
 		}
@@ -48,32 +48,32 @@ func (l *Ledger) Obey(orders Orders) (Changes, bool) {
 		return !e.Stopping
 	})
 	for _, start := range orders.Start {
-		if !l.acked.Covers(start.Attempt) {
+		if !t.acked.Covers(start.Attempt) {
 			attempt := Attempt{Job: start.Job, ID: start.Attempt, Epoch: start.Epoch}
-			l.attempts = append(l.attempts, &entry{Attempt: attempt, assignment: start.Assignment})
+			t.attempts = append(t.attempts, &entry{Attempt: attempt, assignment: start.Assignment})
 		}
 	}
-	l.acked, l.Crashed = orders.Stamp, nil
+	t.acked, t.Crashed = orders.Stamp, nil
 	return changes, true
 }
 
 // follow brings the feeds up to date. An earlier leader's feed is dropped, since it may name unseated winners.
-func (l *Ledger) updateFeeds(orders Orders) map[string][]spec.Source {
+func (t *Tracker) updateFeeds(orders Orders) map[string][]spec.Source {
 	feeds, news := map[string]*feedReader{}, map[string][]spec.Source{}
 	for job, step := range orders.Steps {
-		f := l.feeds[job]
-		if f == nil || f.Step != step || orders.Stamp.Term != l.acked.Term {
+		f := t.feeds[job]
+		if f == nil || f.Step != step || orders.Stamp.Term != t.acked.Term {
 			f = &feedReader{Cursor: Cursor{Step: step}}
 		}
 		feeds[job] = f
 		news[job] = f.read(orders.Feeds[job])
 	}
-	for _, e := range l.attempts {
+	for _, e := range t.attempts {
 		if len(news[e.Job]) > 0 {
 			e.dropReplacedComplaints(feeds[e.Job])
 		}
 	}
-	l.feeds = feeds
+	t.feeds = feeds
 	return news
 }
 
@@ -88,9 +88,9 @@ func (e *entry) dropReplacedComplaints(f *feedReader) {
 func (e *entry) running() bool { return e.begun && e.Result == nil }
 
 // Running is the number of slots in use.
-func (l *Ledger) Running() int {
+func (t *Tracker) Running() int {
 	n := 0
-	for _, e := range l.attempts {
+	for _, e := range t.attempts {
 		if e.running() {
 			n++
 		}
@@ -99,18 +99,18 @@ func (l *Ledger) Running() int {
 }
 
 // Next returns an attempt to begin now, if one waits and a slot is free.
-func (l *Ledger) Next() (spec.Assignment, bool) {
-	at := slices.IndexFunc(l.attempts, func(e *entry) bool { return !e.begun })
-	if at < 0 || l.Running() >= l.Node.Slots {
+func (t *Tracker) Next() (spec.Assignment, bool) {
+	at := slices.IndexFunc(t.attempts, func(e *entry) bool { return !e.begun })
+	if at < 0 || t.Running() >= t.Node.Slots {
 		return spec.Assignment{}, false
 	}
-	l.attempts[at].begun = true
-	return l.attempts[at].assignment, true
+	t.attempts[at].begun = true
+	return t.attempts[at].assignment, true
 }
 
 // Sources lists where each finished map of a job's step is, for a reducer that begins.
-func (l *Ledger) Sources(job string) []spec.Source {
-	f := l.feeds[job]
+func (t *Tracker) Sources(job string) []spec.Source {
+	f := t.feeds[job]
 	if f == nil {
 		return nil
 	}
@@ -123,18 +123,18 @@ func (l *Ledger) Sources(job string) []spec.Source {
 	return sources
 }
 
-func (l *Ledger) index(id spec.AttemptID) int {
-	return slices.IndexFunc(l.attempts, func(e *entry) bool { return e.ID == id })
+func (t *Tracker) index(id spec.AttemptID) int {
+	return slices.IndexFunc(t.attempts, func(e *entry) bool { return e.ID == id })
 }
 
 // Advance notes a running attempt's progress.
-func (l *Ledger) Advance(id spec.AttemptID, progress spec.Progress) {
-	l.attempts[l.index(id)].Progress = progress
+func (t *Tracker) Advance(id spec.AttemptID, progress spec.Progress) {
+	t.attempts[t.index(id)].Progress = progress
 }
 
 // Complain notes that a running reducer cannot get a map's output.
-func (l *Ledger) Complain(id spec.AttemptID, complaint spec.Complaint) {
-	e := l.attempts[l.index(id)]
+func (t *Tracker) Complain(id spec.AttemptID, complaint spec.Complaint) {
+	e := t.attempts[t.index(id)]
 	if e.complainedOf == nil {
 		e.complainedOf = map[spec.AttemptID]bool{}
 	}
@@ -145,32 +145,32 @@ func (l *Ledger) Complain(id spec.AttemptID, complaint spec.Complaint) {
 }
 
 // Finish frees a running attempt's slot. Its result is reported until the leader lets it go.
-func (l *Ledger) Finish(id spec.AttemptID, result spec.Result) {
-	at := l.index(id)
-	if l.attempts[at].Stopping {
-		l.attempts = slices.Delete(l.attempts, at, at+1)
+func (t *Tracker) Finish(id spec.AttemptID, result spec.Result) {
+	at := t.index(id)
+	if t.attempts[at].Stopping {
+		t.attempts = slices.Delete(t.attempts, at, at+1)
 		return
 	}
-	l.attempts[at].Result = &result
+	t.attempts[at].Result = &result
 }
 
 // Reconnect precedes the first report on a new link, whose leader may have none of the results.
-func (l *Ledger) Reconnect() {
-	for _, e := range l.attempts {
+func (t *Tracker) Reconnect() {
+	for _, e := range t.attempts {
 		e.taken = false
 	}
 }
 
 // Report returns the next report.
-func (l *Ledger) Report() Report {
-	l.reports++
-	report := Report{Node: l.Node, Serial: l.reports, Acked: l.acked, Crashed: l.Crashed, Cursors: map[string]Cursor{}}
-	for _, e := range l.attempts {
+func (t *Tracker) Report() Report {
+	t.reports++
+	report := Report{Node: t.Node, Serial: t.reports, Acked: t.acked, Crashed: t.Crashed, Cursors: map[string]Cursor{}}
+	for _, e := range t.attempts {
 		if !e.taken {
 			report.Attempts = append(report.Attempts, e.Attempt)
 		}
 	}
-	for job, f := range l.feeds {
+	for job, f := range t.feeds {
 		if f.Next > 0 {
 			report.Cursors[job] = f.Cursor
 		}
