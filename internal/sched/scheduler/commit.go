@@ -1,0 +1,62 @@
+package scheduler
+
+import (
+	"github.com/shuffled/shuffled/internal/sched/state"
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// judge proposes the job's commit when it has come that far, or its failure when it has passed a limit.
+func (s *Scheduler) commitOrFail(j *job) {
+	if j.outcomePending || j.Committed || j.Stop != nil {
+		return
+	}
+	if failure := j.exceededLimit(); failure != nil {
+		s.fail(j, failure)
+	} else if j.stage == spec.KindPublish && j.OnLastStep() {
+		s.propose(j, state.Fact{Committed: true})
+		j.outcomePending = true
+	}
+}
+
+// commitsWith reports whether judge would commit the job as soon as this attempt has won. The two can then share an entry of the log.
+func (j *job) commitsWith(a *attempt, result spec.Result) bool {
+	if j.outcomePending || !j.OnLastStep() || j.stage != spec.KindMap || j.attempts.len() > 1 || result.Revision != nil {
+		return false
+	}
+	step := j.Step()
+	last := step.Maps.Len()+step.Reduces.Len()+1 == step.Plan.Maps+step.Plan.Reducers && (a.task.group == j.reducers || step.Plan.Reducers == 0)
+	limited := len(result.UserCounters) > 0 || result.Counters[spec.SkippedRecords]+result.Counters[spec.SkippedFiles] > 0
+	return last && !limited && j.exceededLimit() == nil
+}
+
+// pastLimit checks the limits that only the sum over all tasks can pass.
+func (j *job) exceededLimit() *spec.Failure {
+	sums, rules := j.Step().Sums, j.Rules()
+	if n := sums.Value(spec.SkippedRecords); n > int64(rules.SkipRecords) {
+		return spec.Failf(spec.CauseData, "%d bad records are more than the %d that --skip-bad-records allows", n, rules.SkipRecords)
+	}
+	if n := sums.Value(spec.SkippedFiles); n > int64(rules.SkipFiles) {
+		return spec.Failf(spec.CauseData, "%d unreadable files are more than the %d that --skip-bad-files allows", n, rules.SkipFiles)
+	}
+	counters := 0
+	for _, step := range j.Progress {
+		counters += len(step.Sums)
+	}
+	if counters > spec.MaxUserCounters && j.UserCounters() > spec.MaxUserCounters {
+		return spec.Failf(spec.CauseData, "the job has too many counters: the limit is %d", spec.MaxUserCounters)
+	}
+	return j.CounterOverflow()
+}
+
+// fail ends a job: by way of an abort task, unless the failure is that task's own. After a failure to publish, the abort
+// task frees the output's claim, or finishes the publishing if that has got past its commit in the store.
+func (s *Scheduler) fail(j *job, failure *spec.Failure) {
+	switch {
+	case j.outcomePending:
+	case j.stage == spec.KindAbort:
+		s.propose(j, state.Fact{Abandoned: failure})
+	default:
+		s.propose(j, state.Fact{Stopped: &state.Stop{Failure: failure}})
+	}
+	j.outcomePending = true
+}
