@@ -9,11 +9,11 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// silence is how long a connection may stall before it is given up for a new one.
+// readTimeout is how long a connection may deliver nothing before it is closed, so that the node dials a new one.
 const readTimeout = 8 * Heartbeat
 
-// Talk is one end of a link, until the connection fails or ctx ends. It passes what arrives to hear. It sends what
-// say returns: at once, then whenever news is signalled, and at each heartbeat.
+// Exchange runs one end of a connection until that fails or ctx ends. It passes each incoming message to receive. It sends the message
+// that next returns: at once, whenever news is signalled, and at each heartbeat.
 func Exchange[In, Out any](ctx context.Context, conn net.Conn, receive func(In), news <-chan struct{}, next func() Out) error {
 	group, ctx := errgroup.WithContext(ctx)
 	defer conn.Close()

@@ -7,15 +7,15 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// A feed is the list of a step's map completions. Each leader makes it anew, and every node that runs one of the
-// step's reducers needs all of it, so it is packed once and sent as it lies. It has two kinds of row:
+// A feed tells reducers where the output of each finished map is. Each leader builds a step's feed anew. Every node that runs one of the
+// step's reducers needs all of it, so the leader encodes it once and sends slices of those bytes. It has two kinds of row:
 //
 //	a completion     host | map | term | serial | the index's checksum
 //	a new host       0 | name | address
 //
-// Hosts are numbered from 1, in the order in which they come. A later completion of a map replaces an earlier one.
+// Hosts are numbered from 1, in order of appearance. A later completion of a map replaces an earlier one.
 
-// Feed is the leader's end of a feed.
+// Feed is a feed as the leader writes it.
 type Feed struct {
 	rows  []byte
 	hosts map[host]uint64
@@ -23,13 +23,13 @@ type Feed struct {
 
 type host struct{ name, addr string }
 
-// Tail is a feed from one of its bytes on.
+// Tail is the part of a feed from byte From to its end.
 type Tail struct {
 	From int    `json:"from"`
 	Rows []byte `json:"rows"`
 }
 
-// Cursor is how many bytes of a step's feed a node has.
+// Cursor is how many bytes of a step's feed a node has received.
 type Cursor struct {
 	Step int `json:"step"`
 	Next int `json:"next"`
@@ -49,26 +49,26 @@ func (f *Feed) Add(source spec.Source) {
 	f.rows = packed.Numbers(f.rows, f.hosts[at], uint64(id.Task.Index), id.Term, id.Serial, uint64(source.IndexSum))
 }
 
-// Tail returns what follows the first bytes of the feed. It shares the feed's memory, which never changes.
+// Tail returns the feed from that byte on, without copying: bytes in a feed never change.
 func (f *Feed) Tail(from int) Tail {
 	from = min(from, len(f.rows))
 	return Tail{From: from, Rows: slices.Clip(f.rows[from:])}
 }
 
-// follower is a node's end of a feed.
+// feedReader is a feed as a node has decoded it.
 type feedReader struct {
 	Cursor
 	hosts  []host
-	latest []completion // by map
+	latest []completion // by map index
 }
 
-// completion has no host until its map is done.
+// completion is a map's latest entry in the feed. Its host is 0 if the map has none yet.
 type completion struct {
 	term, serial   uint64
 	indexSum, host uint32
 }
 
-// read takes in the part of a tail that is new, and returns its completions.
+// read decodes the part of a tail that the node does not have yet, and returns the completions in it.
 func (f *feedReader) read(tail Tail) (news []spec.Source) {
 	known := f.Next - tail.From
 	if known < 0 || known >= len(tail.Rows) {

@@ -1,12 +1,12 @@
 package link
 
-// Bell wakes one goroutine. Rings that come before it has woken count as one.
+// Signal wakes one goroutine, which receives from it. Notifications that arrive before it has woken count as one.
 type Signal chan struct{}
 
-// NewBell returns a silent bell.
+// NewSignal returns a signal with no notification pending.
 func NewSignal() Signal { return make(Signal, 1) }
 
-// Ring never blocks.
+// Notify wakes the receiver. It never blocks.
 func (s Signal) Notify() {
 	select {
 	case s <- struct{}{}:

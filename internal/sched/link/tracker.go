@@ -6,7 +6,8 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// Ledger is a node's account of its attempts, for one boot. It does no I/O: its callers run the attempts.
+// Tracker keeps track of a node's attempts for the life of its process: it applies orders and writes reports. It does no I/O. Its caller
+// runs the attempts, and tells it how they go.
 type Tracker struct {
 	Node    Node
 	Crashed []Crash
@@ -21,18 +22,18 @@ type entry struct {
 	Attempt
 	assignment   spec.Assignment
 	begun, taken bool
-	// accused holds the map attempts that it has complained of.
+	// complainedOf holds the map attempts whose output this reducer has failed to fetch, so that each is reported once.
 	complainedOf map[spec.AttemptID]bool
 }
 
-// Changes is what a node must do about new orders, besides starting what Next returns.
+// Changes is what a node must do about new orders, besides starting the attempts that Next returns.
 type Changes struct {
 	Stop []spec.AttemptID
-	// Sources holds the news for running reducers, by job.
+	// Sources holds the newly finished maps, by job ID, to be passed to running reducers.
 	Sources map[string][]spec.Source
 }
 
-// Obey takes in orders. It returns false, and changes nothing, if they are stale.
+// Apply applies orders. It returns false, and changes nothing, if they are older than the last ones or meant for an earlier process.
 func (t *Tracker) Apply(orders Orders) (Changes, bool) {
 	if orders.Boot != t.Node.Boot || !t.acked.before(orders.Stamp) {
 		return Changes{}, false
@@ -57,7 +58,8 @@ func (t *Tracker) Apply(orders Orders) (Changes, bool) {
 	return changes, true
 }
 
-// follow brings the feeds up to date. An earlier leader's feed is dropped, since it may name unseated winners.
+// updateFeeds reads the feeds in the orders, and returns the new completions. An earlier leader's feed is dropped, since it may name map
+// attempts that have been replaced since.
 func (t *Tracker) updateFeeds(orders Orders) map[string][]spec.Source {
 	feeds, news := map[string]*feedReader{}, map[string][]spec.Source{}
 	for job, step := range orders.Steps {
@@ -77,7 +79,8 @@ func (t *Tracker) updateFeeds(orders Orders) map[string][]spec.Source {
 	return news
 }
 
-// withdraw drops the complaints of outputs that the feed has replaced. Reports on their way share the old list.
+// dropReplacedComplaints forgets the fetch failures of map outputs that a rerun has replaced. It works on a copy of the list, because
+// reports that are being sent share the old one.
 func (e *entry) dropReplacedComplaints(f *feedReader) {
 	e.Complaints = slices.DeleteFunc(slices.Clone(e.Complaints), func(c spec.Complaint) bool {
 		source, done := f.source(c.Attempt.Task.Index)
@@ -98,7 +101,7 @@ func (t *Tracker) Running() int {
 	return n
 }
 
-// Next returns an attempt to begin now, if one waits and a slot is free.
+// Next returns an attempt to start now, if one is waiting and a slot is free.
 func (t *Tracker) Next() (spec.Assignment, bool) {
 	at := slices.IndexFunc(t.attempts, func(e *entry) bool { return !e.begun })
 	if at < 0 || t.Running() >= t.Node.Slots {
@@ -108,7 +111,7 @@ func (t *Tracker) Next() (spec.Assignment, bool) {
 	return t.attempts[at].assignment, true
 }
 
-// Sources lists where each finished map of a job's step is, for a reducer that begins.
+// Sources lists where the output of each finished map of a job's current step is, for a reducer that is starting.
 func (t *Tracker) Sources(job string) []spec.Source {
 	f := t.feeds[job]
 	if f == nil {
@@ -132,7 +135,7 @@ func (t *Tracker) Advance(id spec.AttemptID, progress spec.Progress) {
 	t.attempts[t.index(id)].Progress = progress
 }
 
-// Complain notes that a running reducer cannot get a map's output.
+// Complain records that a running reducer cannot fetch a map's output.
 func (t *Tracker) Complain(id spec.AttemptID, complaint spec.Complaint) {
 	e := t.attempts[t.index(id)]
 	if e.complainedOf == nil {
@@ -144,7 +147,7 @@ func (t *Tracker) Complain(id spec.AttemptID, complaint spec.Complaint) {
 	}
 }
 
-// Finish frees a running attempt's slot. Its result is reported until the leader lets it go.
+// Finish frees a running attempt's slot. Its result is in every report until the leader confirms that it has it.
 func (t *Tracker) Finish(id spec.AttemptID, result spec.Result) {
 	at := t.index(id)
 	if t.attempts[at].Stopping {
@@ -154,7 +157,8 @@ func (t *Tracker) Finish(id spec.AttemptID, result spec.Result) {
 	t.attempts[at].Result = &result
 }
 
-// Reconnect precedes the first report on a new link, whose leader may have none of the results.
+// Reconnect must be called before the first report on a new connection. All results are then reported again, since a new leader may have
+// none of them.
 func (t *Tracker) Reconnect() {
 	for _, e := range t.attempts {
 		e.taken = false

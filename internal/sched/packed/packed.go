@@ -1,5 +1,5 @@
-// Package packed writes and reads rows of numbers and texts, as varints. It is for what a node holds once for each of
-// a step's million maps. It checks nothing: the bytes must be its own.
+// Package packed encodes rows of numbers and strings as varints. It keeps small the data that a node holds for each map of a step, of
+// which there may be a million. Decoding checks nothing, so it must only be given bytes that this package wrote. It is all in packed.go.
 package packed
 
 import "encoding/binary"
@@ -17,7 +17,7 @@ func Text[T string | []byte](row []byte, text T) []byte {
 	return append(Numbers(row, uint64(len(text))), text...)
 }
 
-// Reader is what is left of a row.
+// Reader holds the unread rest of a row.
 type Reader []byte
 
 // Number reads a number.
@@ -27,7 +27,7 @@ func (r *Reader) Number() uint64 {
 	return n
 }
 
-// Text reads a text, which stays a part of the row.
+// Text reads a text. The result shares the row's memory.
 func (r *Reader) Text() []byte {
 	length := r.Number()
 	text := (*r)[:length:length]

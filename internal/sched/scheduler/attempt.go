@@ -16,7 +16,7 @@ type attempt struct {
 	task  *task
 	node  *node
 	state attemptState
-	// start is the order to start it, until the node has acknowledged that.
+	// start is repeated in the node's orders until the node reports the attempt. It is nil from then on.
 	start *link.Start
 	epoch int
 
@@ -29,10 +29,10 @@ type attempt struct {
 type attemptState uint8
 
 const (
-	created attemptState = iota // it is in no sum yet
+	created attemptState = iota // not yet included in its job's counts
 	running
-	proposed // it has finished, and its node keeps the result until the log has it
-	stopping // it is no longer wanted, and holds its slot until its node lets go
+	proposed // finished and proposed as the winner; its node keeps the result until the log has it
+	stopping // no longer wanted; it occupies its slot until its node reports that it has ended
 )
 
 func (a *attempt) wanted() bool { return a.state != stopping }
@@ -43,7 +43,8 @@ func (a *attempt) copying() bool {
 	return a.id.Task.Kind == spec.KindReduce && a.state == running && !a.progress.Phase.FollowsCopy()
 }
 
-// become is the one way in which an attempt's life or phase comes to count, so that its job's sums hold.
+// setState changes an attempt's state, and updates the counts and sets of its job that depend on it. It must also be called when the
+// attempt's phase changes.
 func (a *attempt) setState(next attemptState) {
 	j, t := a.job, a.task
 	j.slots += oneIf(next == running) - oneIf(a.state == running)
@@ -83,7 +84,8 @@ func (s *Scheduler) register(j *job, t *task, n *node, id spec.AttemptID) *attem
 	return a
 }
 
-// adopt takes over an attempt that a node was already running, if it is of use.
+// adopt takes over an attempt that a node reports but this leader does not know, if its result would still be of use. That happens after
+// an election, and when a node that was taken for dead returns.
 func (s *Scheduler) adopt(n *node, reported link.Attempt) {
 	j := s.job(reported.Job)
 	if j == nil || n.attempt(reported.ID) != nil || reported.Stopping || reported.Result != nil && reported.Result.Failure != nil {
@@ -97,7 +99,7 @@ func (s *Scheduler) adopt(n *node, reported link.Attempt) {
 	s.countAdopted(j, reported.ID)
 }
 
-// stop tells a running attempt's node to end it. That costs its task nothing.
+// stop tells a running attempt's node to end it. That does not count as a failure of the task.
 func (s *Scheduler) stop(a *attempt) {
 	if a.state == running {
 		a.job.count(a.id.Task.Kind, spec.NumKilledMaps, spec.NumKilledReduces)
@@ -110,16 +112,16 @@ func without(attempts []*attempt, a *attempt) []*attempt {
 	if attempts = slices.DeleteFunc(attempts, func(other *attempt) bool { return other == a }); len(attempts) > 0 {
 		return attempts
 	}
-	return nil // A step's finished tasks may be a million.
+	return nil // Free the slice, since a step may have a million finished tasks.
 }
 
-// attempts yields the live ones, which the loop may end.
+// attempts yields a copy of the task's live attempts, so that the loop may stop or remove them.
 func (t *task) attempts() iter.Seq[*attempt] { return slices.Values(slices.Clone(t.live)) }
 
 func anyAttempt(*attempt) bool  { return true }
 func isRunning(a *attempt) bool { return a.state == running }
 
-// stopAll ends the attempts that match, whether running or finished.
+// stopAll stops the matching attempts that are running, and removes those that have finished.
 func (s *Scheduler) stopAll(attempts iter.Seq[*attempt], match func(*attempt) bool) {
 	for a := range attempts {
 		switch {
@@ -132,7 +134,7 @@ func (s *Scheduler) stopAll(attempts iter.Seq[*attempt], match func(*attempt) bo
 	}
 }
 
-// forget drops an attempt that no longer runs.
+// remove forgets an attempt that is no longer running.
 func (s *Scheduler) remove(a *attempt) {
 	if a.wanted() {
 		a.setState(stopping)
@@ -142,7 +144,7 @@ func (s *Scheduler) remove(a *attempt) {
 	a.job.attempts.set(a, false)
 }
 
-// finish takes in a running attempt's result.
+// finish handles an attempt's result. A success is proposed to the log as the task's winner, and the task's other attempts are stopped.
 func (s *Scheduler) finish(a *attempt, reported link.Attempt) {
 	j := a.job
 	if failure := reported.Result.Failure; failure != nil {
@@ -157,7 +159,7 @@ func (s *Scheduler) finish(a *attempt, reported link.Attempt) {
 		win.Replaces = new(maps.Get(a.task.index).Attempt)
 	}
 	s.stopAll(a.task.attempts(), isRunning)
-	if a.task.group.waiting > 0 && win.Result.Revision == nil { // The slot has more to do, and the stage cannot end yet.
+	if a.task.group.waiting > 0 && win.Result.Revision == nil { // Other tasks are waiting, so nothing waits for this win: it may go in a batch.
 		s.facts = append(s.facts, state.Fact{Job: j.ID, Won: win})
 	} else {
 		s.propose(j, state.Fact{Won: win})
@@ -170,7 +172,7 @@ func (s *Scheduler) finish(a *attempt, reported link.Attempt) {
 	a.task.group.winTime += a.workTime(s.now)
 }
 
-// age is how long the attempt has worked. A reducer's wait for the last map does not count.
+// workTime is how long the attempt has been running, without the time that a reducer spent waiting for the last map.
 func (a *attempt) workTime(now time.Time) time.Duration {
 	if a.id.Task.Kind == spec.KindReduce && a.job.lastMapWon.After(a.began) {
 		return now.Sub(a.job.lastMapWon)
@@ -178,7 +180,7 @@ func (a *attempt) workTime(now time.Time) time.Duration {
 	return now.Sub(a.began)
 }
 
-// settle follows up a proposed win that the log has accepted or refused.
+// winApplied is called once the state has accepted or refused a proposed win. A map's new output is announced to the reducers.
 func (s *Scheduler) winApplied(j *job, win state.Win) {
 	t := j.task(win.Attempt.Task)
 	if t == nil {

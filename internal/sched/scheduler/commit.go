@@ -5,7 +5,7 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// judge proposes the job's commit when it has come that far, or its failure when it has passed a limit.
+// commitOrFail fails a job that has exceeded a limit, and otherwise proposes its commit once all tasks of its last step have won.
 func (s *Scheduler) commitOrFail(j *job) {
 	if j.outcomePending || j.Committed || j.Stop != nil {
 		return
@@ -18,7 +18,9 @@ func (s *Scheduler) commitOrFail(j *job) {
 	}
 }
 
-// commitsWith reports whether judge would commit the job as soon as this attempt has won. The two can then share an entry of the log.
+// commitsWith reports whether the job can be committed in the same log entry that records this attempt's win, which saves a round trip.
+// The attempt must be the job's last task. If it skipped records or has user counters, the answer is no, because the job's limits must
+// first be checked with those included.
 func (j *job) commitsWith(a *attempt, result spec.Result) bool {
 	if j.outcomePending || !j.OnLastStep() || j.stage != spec.KindMap || j.attempts.len() > 1 || result.Revision != nil {
 		return false
@@ -29,7 +31,8 @@ func (j *job) commitsWith(a *attempt, result spec.Result) bool {
 	return last && !limited && j.exceededLimit() == nil
 }
 
-// pastLimit checks the limits that only the sum over all tasks can pass.
+// exceededLimit checks the limits on totals over all tasks, which no single task can check: skipped records and files, and user
+// counters.
 func (j *job) exceededLimit() *spec.Failure {
 	sums, rules := j.Step().Sums, j.Rules()
 	if n := sums.Value(spec.SkippedRecords); n > int64(rules.SkipRecords) {
@@ -48,8 +51,9 @@ func (j *job) exceededLimit() *spec.Failure {
 	return j.CounterOverflow()
 }
 
-// fail ends a job: by way of an abort task, unless the failure is that task's own. After a failure to publish, the abort
-// task frees the output's claim, or finishes the publishing if that has got past its commit in the store.
+// fail proposes that a job has failed. An abort task then cleans up its output; if it is the abort task that failed, the job ends at
+// once. After a failure to publish, the abort task releases the claim on the output, or completes the publishing if the store already
+// has the commit marker.
 func (s *Scheduler) fail(j *job, failure *spec.Failure) {
 	switch {
 	case j.outcomePending:

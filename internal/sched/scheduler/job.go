@@ -8,40 +8,41 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// job is a running job: its facts, and the tasks of its present stage.
+// job is a running job: its replicated state, and the tasks of its current stage.
 type job struct {
 	*state.Job
-	// What the tasks below were made for. Maps and reducers run together, both under KindMap.
+	// These are the values of the replicated state when the tasks below were made. Maps and reducers run together, in the stage KindMap.
 	step      int
 	stage     spec.Kind
 	epoch     int
 	committed bool
 
-	// Tasks are the stage's maps, or else its one task.
+	// tasks holds the maps, or in any other stage that stage's single task.
 	tasks, reducers *group
-	// feed lists the map completions. Nodes follow it by cursor.
+	// feed lists the finished maps, for the nodes that run reducers.
 	feed link.Feed
-	// Fed is set when the feed has grown since the last orders. What returning nodes add waits for the next tick,
-	// as regained: after an election all of them return, and each would cost orders to all the others.
+	// feedGrew makes the next orders go to every node with a copying reducer. outputsRestored does the same, but only at the next tick.
+	// It is set when a returning node's map outputs are added to the feed: after an election all nodes return at once, and each would
+	// otherwise cause orders to all the others.
 	feedGrew, outputsRestored bool
-	// outputs holds, by node ID, the maps that have won there. Some may since have won again.
+	// outputs holds, by node ID, the indexes of the maps that have won there. Some may have been run again elsewhere since.
 	outputs map[string][]int32
-	// local holds, by node name or host, the maps that lie there and have not been looked at.
+	// local holds, by node name or host, the maps whose input is stored there. pickLocal removes those that it has considered.
 	local map[string][]int
 
-	// Copiers are the attempts that may still need map output.
+	// attempts holds all of the job's attempts, and copyingReducers those that may still need map output.
 	attempts, copyingReducers orderedSet[*attempt]
 	// slots counts the running attempts.
 	slots           int
 	withPaths       map[string]bool          // by node ID
 	withoutPaths    map[string]*spec.Failure // by node ID
 	pendingCounters spec.Counters
-	// concluded is set while a fact that decides the job's fate is on its way to the log. Nothing starts meanwhile.
+	// outcomePending is set while the job's commit or failure has been proposed but not yet applied. No attempt starts meanwhile.
 	outcomePending bool
-	began          time.Time // of the stage
-	// mapped is when the last map was won.
+	began          time.Time // when the current stage began
+	// lastMapWon is when a map of this stage last won.
 	lastMapWon time.Time
-	// stranded is since when no node could run the job.
+	// unschedulableSince is when the last node that could run the job was lost, or zero if there is such a node.
 	unschedulableSince time.Time
 }
 
@@ -56,7 +57,7 @@ func newJob(known *state.Job) *job {
 	return j
 }
 
-// follow opens the job's next stage if the facts have moved it on.
+// syncStage opens the next stage if the replicated state has reached it. If the step's epoch has risen, it starts all reducers over.
 func (s *Scheduler) syncStage(j *job) {
 	stage := j.Stage()
 	if stage == spec.KindReduce {
@@ -77,6 +78,7 @@ func (s *Scheduler) syncStage(j *job) {
 	}
 }
 
+// openStage stops all attempts of the previous stage, and makes the tasks of the new one.
 func (s *Scheduler) openStage(j *job, stage spec.Kind) {
 	s.stopAll(j.attempts.all, anyAttempt)
 	if j.step != j.Current {
@@ -95,7 +97,7 @@ func (s *Scheduler) openStage(j *job, stage spec.Kind) {
 		for place, indexes := range plan.Local {
 			j.local[place] = indexes
 		}
-		// Until they report or stay silent, the nodes of an earlier leader's winners count as alive.
+		// After an election, the nodes that hold map output count as alive until they time out.
 		for winner := range j.Step().Maps.All {
 			s.node(winner.Node)
 			j.recordOutput(winner)
@@ -104,7 +106,7 @@ func (s *Scheduler) openStage(j *job, stage spec.Kind) {
 	j.tasks, j.reducers = j.newGroup(stage, tasks), j.newGroup(spec.KindReduce, reducers)
 }
 
-// task finds a task of the present stage, or returns nil.
+// task finds a task of the current stage, or returns nil.
 func (j *job) task(id spec.TaskID) *task {
 	for _, g := range []*group{j.tasks, j.reducers} {
 		if id.Step == j.step && id.Kind == g.kind && id.Index < len(g.tasks) {
@@ -114,7 +116,7 @@ func (j *job) task(id spec.TaskID) *task {
 	return nil
 }
 
-// done reports whether a task has a winner whose output can be had.
+// done reports whether a task has a winner whose output is still available.
 func (j *job) done(t *task) bool {
 	var won bool
 	switch t.group.kind {
@@ -129,7 +131,8 @@ func (j *job) done(t *task) bool {
 // copying reports whether some reducer has yet to fetch map output.
 func (j *job) copying() bool { return j.reducers.uncopied > 0 }
 
-// offer returns the group from which the job would start a task now, or nil.
+// nextGroup returns the group from which the job would start a task now, or nil. Maps go before reducers, but a lost map is run again
+// only while some reducer still needs it.
 func (j *job) nextGroup() *group {
 	switch {
 	case j.outcomePending:
@@ -139,7 +142,7 @@ func (j *job) nextGroup() *group {
 	case j.tasks.waiting > 0 && (j.Stage() != spec.KindReduce || j.copying()):
 		return j.tasks
 	case len(j.tasks.tasks) == 1 && !j.done(&j.tasks.tasks[0]) && j.Stage() == spec.KindMap:
-		return nil // There is nothing to copy before a lone map ends, and its worker can then be the reducer's.
+		return nil // A reducer has nothing to copy until the only map ends, and can then reuse its worker.
 	case j.tasks.waiting == 0 && j.reducers.waiting > 0:
 		return j.reducers
 	}

@@ -9,11 +9,11 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// maxLosses is how often reducers may fail to get one map's output before the job fails.
+// maxFetchFailures is how many runs of one map may have output that reducers cannot fetch before the job fails.
 const maxFetchFailures = 10
 
-// seat tells reducers where a map's winner is. It does so even if that node is dead, since the nodes
-// must forget the map's earlier winner.
+// announceOutput adds a map's winner to the feed that reducers read. It does so even if the winner's node is dead, since the entry also
+// tells them to forget the map's earlier winner.
 func (s *Scheduler) announceOutput(j *job, t *task, winner state.Winner) {
 	if len(j.reducers.tasks) == 0 {
 		return
@@ -25,14 +25,15 @@ func (s *Scheduler) announceOutput(j *job, t *task, winner state.Winner) {
 	}
 }
 
-// noteOutput notes where a map's output lies. A map-only step's parts are in storage, whatever becomes of their nodes.
+// recordOutput notes which node holds a map's output. A map-only step needs no such note: its parts are in storage, and outlive their
+// nodes.
 func (j *job) recordOutput(winner state.Winner) {
 	if j.Step().Plan.Reducers > 0 {
 		j.outputs[winner.Node] = append(j.outputs[winner.Node], int32(winner.Attempt.Task.Index))
 	}
 }
 
-// outputsOn yields the winning maps whose output lies on a node.
+// outputsOn yields the maps whose current winner ran on a node.
 func (j *job) outputsOn(n *node) iter.Seq2[*task, state.Winner] {
 	return func(yield func(*task, state.Winner) bool) {
 		for _, index := range j.outputs[n.ID] {
@@ -43,7 +44,8 @@ func (j *job) outputsOn(n *node) iter.Seq2[*task, state.Winner] {
 	}
 }
 
-// loseOutputs makes a dead node's maps run again, as far as a reducer needs them.
+// rerunLostMaps makes the maps whose output is on a dead node wait for a new attempt. They get one only while some reducer still needs
+// map output: see nextGroup.
 func (s *Scheduler) rerunLostMaps(n *node) {
 	for _, j := range s.jobs {
 		for t := range j.outputsOn(n) {
@@ -55,7 +57,8 @@ func (s *Scheduler) rerunLostMaps(n *node) {
 	}
 }
 
-// regainOutputs takes a returning node to have its map output still. Reducers complain about what it has not.
+// restoreOutputs assumes that a returning node still has its map output, and stops the reruns of those maps. If the output is gone,
+// reducers report fetch failures.
 func (s *Scheduler) restoreOutputs(n *node) {
 	for _, j := range s.jobs {
 		for t, winner := range j.outputsOn(n) {
@@ -69,7 +72,8 @@ func (s *Scheduler) restoreOutputs(n *node) {
 	}
 }
 
-// standsIn reports whether an attempt is a map's rerun, in place of a winner whose node has not reported to this leader.
+// rerunsLostMap reports whether an attempt is a rerun of a map whose winner is on a node that is not reporting. A new leader adopts such
+// an attempt, although the map looks done.
 func (s *Scheduler) rerunsLostMap(j *job, id spec.AttemptID) bool {
 	if id.Task.Kind != spec.KindMap || len(j.reducers.tasks) == 0 {
 		return false
@@ -79,7 +83,7 @@ func (s *Scheduler) rerunsLostMap(j *job, id spec.AttemptID) bool {
 	return later && !s.node(winner.Node).reporting
 }
 
-// complain runs a map again whose output a reducer cannot get, on another node if there is one.
+// fetchFailed runs a map again whose output a reducer cannot fetch, on another node if there is one.
 func (s *Scheduler) fetchFailed(j *job, complaint spec.Complaint) {
 	t := j.task(complaint.Attempt.Task)
 	if t == nil || t.group.kind != spec.KindMap || t.output == unfetchable {

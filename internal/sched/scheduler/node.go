@@ -11,27 +11,27 @@ import (
 )
 
 const (
-	// A node is dead after patience without a report, or after suspicion if gossip has given it up too.
+	// A node is dead after nodeTimeout without a report, or after suspectedNodeTimeout if gossip also thinks that it is down.
 	nodeTimeout          = 6 * time.Second
 	suspectedNodeTimeout = 3 * link.Heartbeat
-	// forgotten is when a dead node leaves the scheduler's memory.
+	// forgetNodeAfter is how long the scheduler remembers a node that does not report.
 	forgetNodeAfter = time.Hour
 )
 
 type node struct {
 	link.Node
-	// present is set while the node reports. One that is neither present nor dead is known from the facts alone.
+	// A node that is neither reporting nor dead has not yet reported to this leader, which knows it only as the holder of map output.
 	reporting, dead bool
 	suspected       bool
 	lastReport      time.Time
-	reports         map[string]uint64 // the last serial, by boot
+	reports         map[string]uint64 // the serial of the last report, by Boot
 	cursors         map[string]link.Cursor
 
 	attempts []*attempt
-	// strays counts the slots that hold attempts which this leader never wanted, and which are being stopped.
+	// unwanted counts the slots occupied by attempts that this leader did not adopt, and that the node is being told to stop.
 	unwanted int
 
-	// The serials of the last orders that were sent, and of the last that the node has acted on.
+	// The serials of the last orders that were sent to the node, and of the last that it has acknowledged.
 	sent, acked uint64
 	drained     bool
 
@@ -73,10 +73,10 @@ func (s *Scheduler) node(id string) *node {
 	return s.nodes[at]
 }
 
-// offered is the slots that the node adds to the cluster's.
+// usableSlots is the node's slots, or 0 if it takes no work.
 func (n *node) usableSlots() int { return n.Slots * oneIf(n.working()) }
 
-// Report takes in a node's report.
+// Report handles a node's report, which is also its heartbeat.
 func (s *Scheduler) Report(now time.Time, report link.Report) {
 	s.now = now
 	n := s.node(report.Node.ID)
@@ -110,7 +110,7 @@ func (s *Scheduler) Report(now time.Time, report link.Report) {
 		}
 	}
 	s.reconcile(n, report)
-	s.withFreeSlots.set(n, n.free() > 0) // Only its own report frees a node's slot.
+	s.withFreeSlots.set(n, n.free() > 0) // Nothing but a node's own report frees one of its slots.
 }
 
 // reconcile compares the attempts that a node has with those that it should have.
@@ -159,6 +159,7 @@ func (s *Scheduler) Suspect(id string, suspected bool) {
 	}
 }
 
+// expireDeadNodes declares dead the nodes whose reports have timed out. Their attempts and their map output are given up.
 func (s *Scheduler) expireDeadNodes() {
 	for _, n := range s.nodes {
 		if silence := s.now.Sub(n.lastReport); !n.dead && (silence > nodeTimeout || n.suspected && silence > suspectedNodeTimeout) {

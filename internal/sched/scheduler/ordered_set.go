@@ -2,14 +2,14 @@ package scheduler
 
 import "container/list"
 
-// roster is a set in the order of entry. It lets an event find what concerns it without a look at every node, attempt
-// or task, and keeps decisions repeatable, as a map would not. A loop over it may remove the member that it is at.
+// orderedSet is a set that iterates in order of insertion, which keeps the scheduler's decisions repeatable; a Go map would not. A loop
+// over it may remove its current member.
 type orderedSet[T comparable] struct {
 	order list.List
 	at    map[T]*list.Element
 }
 
-// set puts a member in or takes it out. One that is in already keeps its place.
+// set adds or removes a member. Adding one that is present does not move it.
 func (r *orderedSet[T]) set(member T, in bool) {
 	switch element := r.at[member]; {
 	case in && element == nil:

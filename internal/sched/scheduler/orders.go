@@ -7,7 +7,7 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// tell notes that a node's orders have changed.
+// notify makes the next Decide send new orders to a node.
 func (s *Scheduler) notify(n *node) { s.needOrders.set(n, true) }
 
 func (s *Scheduler) notifyAll() {
@@ -16,7 +16,7 @@ func (s *Scheduler) notifyAll() {
 	}
 }
 
-// orders writes the orders of each node for which something has changed. One that is away gets them when it returns.
+// orders returns new orders for each node for which something has changed. A node that is not reporting gets them when it returns.
 func (s *Scheduler) orders() map[string]link.Orders {
 	for _, j := range s.jobs {
 		if j.feedGrew {
@@ -92,7 +92,7 @@ func (s *Scheduler) scratchFree() int64 {
 	return free
 }
 
-// dispensable reports whether a draining node can stop: it runs nothing, and no reducer that could run needs its maps.
+// canFinishDrain reports whether a draining node may shut down: it runs nothing, and no reducer that could run needs its map output.
 func (s *Scheduler) canFinishDrain(n *node) bool {
 	if !n.reporting || len(n.attempts) > 0 || !s.graceOver() {
 		return false

@@ -5,14 +5,15 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// inheritance counts the attempts of one kind that earlier leaders launched, that have no end in the log, and that no node has
-// yet reported to this leader. Those that ran on a leader's own node when it died are known in no other way.
+// orphanCount keeps a job's counters of launched and killed attempts right across an election. An orphan is an attempt that an earlier
+// leader launched and whose end is not in the log. If no node reports it, it was lost, most likely with that leader's own node. There is
+// one orphanCount for maps and one for reducers.
 type orphanCount struct {
 	step             int
 	kind             spec.Kind
-	launched, killed string // the counters
+	launched, killed string // the names of the two counters
 	unreported       int64
-	// writtenOff is set once the unreported attempts have been counted as lost.
+	// countedAsLost is set once the unreported attempts have been added to the killed counter.
 	countedAsLost bool
 }
 
@@ -28,7 +29,7 @@ func countOrphans(known *state.Job) []orphanCount {
 	}
 }
 
-// writeOff counts as lost the attempts of earlier leaders that the nodes, having had time to report, do not hold.
+// countLostOrphans counts as killed the orphans that no node has reported. It is called once the nodes have had time to report.
 func (s *Scheduler) countLostOrphans(j *job) {
 	for i := range s.orphans[j.ID] {
 		h := &s.orphans[j.ID][i]
@@ -36,7 +37,7 @@ func (s *Scheduler) countLostOrphans(j *job) {
 		case h.countedAsLost || h.step != j.step:
 		case h.unreported > 0:
 			j.pendingCounters[h.killed] += h.unreported
-		case h.unreported < 0: // A leader died before it had logged these launches.
+		case h.unreported < 0: // A leader died before its count of these launches reached the log.
 			j.pendingCounters[h.launched] -= h.unreported
 			h.unreported = 0
 		}
@@ -44,9 +45,9 @@ func (s *Scheduler) countLostOrphans(j *job) {
 	}
 }
 
-// countAdopted corrects the counters for an attempt that a node turns out to hold.
+// countAdopted corrects the counters for an adopted attempt, which may already have been counted as killed, or never as launched.
 func (s *Scheduler) countAdopted(j *job, id spec.AttemptID) {
-	if id.Term == s.term { // This leader gave it up when its node was silent.
+	if id.Term == s.term { // This leader counted it as killed when its node timed out.
 		if killed, counted := killedCounter[id.Task.Kind]; counted {
 			j.pendingCounters[killed]--
 		}

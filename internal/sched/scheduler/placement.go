@@ -9,10 +9,11 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// localWait is how long a node leaves maps to the nodes that hold their input.
+// localWait is how long a node without local maps leaves the others to the nodes that store their input.
 const localWait = time.Second
 
-// place fills free slots. Each goes to the job that has the fewest, and maps go to their input first.
+// place gives tasks to free slots. Each slot goes to the job with the fewest running attempts. Maps whose input is on the node are
+// placed first.
 func (s *Scheduler) place() {
 	if !slices.ContainsFunc(s.jobs, func(j *job) bool { return j.nextGroup() != nil }) {
 		return
@@ -42,7 +43,7 @@ func (s *Scheduler) freeNodes() []*node {
 	return free
 }
 
-// fill gives a node one task, if pick finds one in the neediest job that has any for it.
+// assignTask launches one task on a node, chosen by pick from the job with the fewest running attempts that has a task for the node.
 func (s *Scheduler) assignTask(n *node, pick func(*job, *node) *task) bool {
 	jobs := slices.SortedStableFunc(slices.Values(s.jobs), func(a, b *job) int { return a.slots - b.slots })
 	for _, j := range jobs {
@@ -54,36 +55,40 @@ func (s *Scheduler) assignTask(n *node, pick func(*job, *node) *task) bool {
 			return true
 		}
 		if s.pickAny(j, n) != nil {
-			return false // The slot is this job's due, though not for a local map.
+			return false // This job has the right to the slot, and takes it when non-local tasks are placed.
 		}
 	}
 	return false
 }
 
-// fits reports whether a node is able to run the job's present stage.
+// canRunOn reports whether a node is able to run the job's current stage. Publishing and aborting run none of the job's code, so any
+// platform will do.
 func (j *job) canRunOn(n *node) bool {
 	anyPlatform := j.stage == spec.KindPublish || j.stage == spec.KindAbort
 	platforms := j.Rules().Platforms
 	return n.working() && j.withoutPaths[n.ID] == nil && (anyPlatform || len(platforms) == 0 || slices.Contains(platforms, n.Platform))
 }
 
-// proven reports whether a node has shown that it sees the job's paths, or need not.
+// verified reports whether a node passed the check at submission that it sees the job's paths, or the job needed no such check.
 func (j *job) verified(n *node) bool { return len(j.WithPaths) == 0 || j.withPaths[n.ID] }
 
-// doubts reports whether a node may be looking at other files than the client's, while one that is not can serve.
+// mayLackPaths reports whether a node is unverified while a verified one is available. The same paths may name other files on such a
+// node.
 func (s *Scheduler) mayLackPaths(j *job, n *node) bool {
 	return !j.verified(n) && slices.ContainsFunc(s.nodes, func(n *node) bool { return j.canRunOn(n) && j.verified(n) })
 }
 
-// welcome reports whether the job wants the node. A benched one serves only where no other can. One in doubt gets
-// only maps and reducers, whose files a plan has fixed: it could claim, or fail to find, an output of its own.
+// eligible reports whether the job may use the node now. A blacklisted node is used only if no other can be. A node that may lack the
+// job's paths gets only maps and reducers, whose files the plan has fixed: a plan, publish or abort task could act on a different output
+// folder there.
 func (s *Scheduler) eligible(j *job, n *node) bool {
 	able := func(n *node) bool { return j.canRunOn(n) && (j.stage == spec.KindMap || !s.mayLackPaths(j, n)) }
 	preferred := func(n *node) bool { return able(n) && !s.now.Before(n.blacklistedUntil) }
 	return preferred(n) || able(n) && !slices.ContainsFunc(s.nodes, preferred)
 }
 
-// suits reports whether a task may start on a node now. A node that it shuns serves only where no other can.
+// canStartOn reports whether a task may start on a node now. A retry waits for its back-off, never runs beside another attempt of its
+// task, and uses a node that it avoids only if there is no better one.
 func (s *Scheduler) canStartOn(j *job, t *task, n *node) bool {
 	if t.retry == nil {
 		return true
@@ -95,8 +100,8 @@ func (s *Scheduler) canStartOn(j *job, t *task, n *node) bool {
 	return !s.now.Before(t.retry.notBefore) && hasNoAttempt(n) && (better(n) || !slices.ContainsFunc(s.nodes, better))
 }
 
-// jammed reports whether all of a node's slots hold other jobs' reducers, which wait for maps that have no slot.
-// A job must not wait for such a node, since those maps may in turn wait for the slots of its own reducers.
+// blockedByReducers reports whether all of a node's slots hold other jobs' reducers that are waiting for maps which have no slot. A job
+// must not wait for such a node: those maps may need the slots of this job's reducers, which would be a deadlock.
 func (n *node) blockedByReducers(j *job) bool {
 	willFreeSlot := func(a *attempt) bool { return a.busy() && (a.job == j || !a.copying() || a.job.tasks.waiting == 0) }
 	return n.free() <= 0 && n.unwanted == 0 && !slices.ContainsFunc(n.attempts, willFreeSlot)
@@ -107,7 +112,7 @@ func (n *node) localityNames() [2]string {
 	return [2]string{n.Name, host}
 }
 
-// pickLocal finds a waiting map whose input lies on the node.
+// pickLocal finds a waiting map whose input is stored on the node.
 func (s *Scheduler) pickLocal(j *job, n *node) *task {
 	if len(j.local) == 0 || j.nextGroup() != j.tasks {
 		return nil
@@ -142,7 +147,7 @@ func (s *Scheduler) pickAny(j *job, n *node) *task {
 	return g.next(func(t *task) bool { return s.canStartOn(j, t, n) })
 }
 
-// preempt frees slots for maps that must run again, from reducers that could only wait for them.
+// preempt frees slots for maps that must run again, by stopping the youngest of the reducers that are waiting for them.
 func (s *Scheduler) preempt() {
 	for _, j := range s.jobs {
 		if j.copyingReducers.len() == 0 || j.nextGroup() != j.tasks {

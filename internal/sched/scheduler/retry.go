@@ -11,18 +11,19 @@ import (
 )
 
 const (
-	// A node is benched when this many tasks in a row failed on it and then succeeded elsewhere.
+	// A node is blacklisted for blacklistTime when this many tasks in a row have failed on it and then succeeded elsewhere.
 	blacklistFaults = 3
 	blacklistTime   = time.Minute
 
-	// maxCrashes is how often nodes may die under one task. It is high, since a task that is merely long sees every fault.
+	// maxCrashes is how many times a node may die while running one task before the job fails. It is high because a task that is merely
+	// long will see many unrelated crashes.
 	maxCrashes = 10
 
 	storageRetryDelay = time.Second
-	// abortWait bounds an abort's wait for storage, since the job may have failed for just that reason.
+	// abortWait limits how long an abort task waits for storage, since an outage may be the very reason that the job failed.
 	abortWait = 15 * time.Second
 
-	// Tasks that run none of the job's code have a fixed number of attempts, with a growing pause between them.
+	// Publish and abort tasks get a fixed number of attempts, with a pause that doubles after each.
 	publishAttempts = 6
 	publishBackoff  = 100 * time.Millisecond
 )
@@ -34,7 +35,7 @@ func (s *Scheduler) failed(a *attempt, reported *spec.Failure, complained bool) 
 	failure.Attempt, failure.Node = a.id.String(), a.node.Name
 	j.count(a.id.Task.Kind, spec.NumFailedMaps, spec.NumFailedReduces)
 	if failure.Cause == spec.CauseUnavailable && complained {
-		return // The reducer met a bad segment too late to wait for a new one. The map's losses bound this.
+		return // The reducer failed on a map's bad output, which is not its fault. maxFetchFailures limits these retries.
 	}
 	if failure.Cause != spec.CauseUnavailable {
 		retry.outage = outage{}
@@ -49,7 +50,7 @@ func (s *Scheduler) failed(a *attempt, reported *spec.Failure, complained bool) 
 	case final:
 		s.fail(j, &failure)
 	case a.speculative && len(a.task.live) > 1:
-		a.task.straggling = false // The first attempt goes on, and is no worse for this.
+		a.task.straggling = false // A failed speculative attempt does not count against the task, whose first attempt goes on.
 		s.countFailure(a, &failure, true)
 	case failure.Cause == spec.CauseUnavailable:
 		s.waitForStorage(a, &failure)
@@ -60,7 +61,7 @@ func (s *Scheduler) failed(a *attempt, reported *spec.Failure, complained bool) 
 	}
 }
 
-// anotherDisk reports whether a task that a scratch disk has failed has yet to try this node's others, or to leave the node.
+// canTryAnotherDisk reports whether a task that failed on a scratch disk has yet to try the node's other disks, or another node.
 func (s *Scheduler) canTryAnotherDisk(a *attempt) bool {
 	tried := 0
 	for _, n := range a.task.retry.failedOn {
@@ -71,7 +72,8 @@ func (s *Scheduler) canTryAnotherDisk(a *attempt) bool {
 	return tried < a.node.SpareDisks || tried == a.node.SpareDisks && len(s.nodes) > 1
 }
 
-// charge costs a task one of its attempts, unless the failure is excused.
+// countFailure makes the task avoid the node. Unless the failure is exempt, it uses up one of the task's attempts, and the last one
+// fails the job.
 func (s *Scheduler) countFailure(a *attempt, failure *spec.Failure, exempt bool) {
 	retry, allowed := a.task.retry, a.job.Rules().MapAttempts
 	retry.avoidNode(a.node)
@@ -91,7 +93,7 @@ func (s *Scheduler) countFailure(a *attempt, failure *spec.Failure, exempt bool)
 	}
 }
 
-// stall makes a task wait for storage that does not answer.
+// waitForStorage retries a task whose storage does not answer, without using up its attempts, until storage.wait has passed.
 func (s *Scheduler) waitForStorage(a *attempt, failure *spec.Failure) {
 	retry, limit := a.task.retry, a.job.Rules().StorageWait
 	if a.job.Stop != nil {
@@ -108,7 +110,7 @@ func (s *Scheduler) waitForStorage(a *attempt, failure *spec.Failure) {
 	}
 }
 
-// blind keeps a job's tasks from a node that does not see its paths. When no node sees them, the job fails.
+// excludeNode gives no more of a job's tasks to a node that does not see its paths. If no other node is left, the job fails.
 func (s *Scheduler) excludeNode(a *attempt, failure *spec.Failure) {
 	j := a.job
 	j.withoutPaths[a.node.ID] = failure
@@ -119,14 +121,14 @@ func (s *Scheduler) excludeNode(a *attempt, failure *spec.Failure) {
 	s.propose(j, state.Fact{Warned: fmt.Sprintf("node %s gets no task of this job: %s", a.node.Name, failure.Message)})
 }
 
-// failUnseen fails a job whose paths no node sees. They are more likely gone than hidden, so the nodes that saw them
-// at first may try the abort.
+// failMissingPaths fails a job whose paths no node sees. The paths have most likely been removed, so the nodes that were excluded while
+// the job ran may be used again, for its abort task.
 func (s *Scheduler) failMissingPaths(j *job, failure *spec.Failure) {
 	s.fail(j, failure)
 	maps.DeleteFunc(j.withoutPaths, func(id string, _ *spec.Failure) bool { return !slices.Contains(j.WithoutPaths, id) })
 }
 
-// blame fails a job whose task seems to be what kills the nodes.
+// checkCrashLimit fails a job if nodes have died so often while running one task that the task is the likely cause.
 func (s *Scheduler) checkCrashLimit(j *job, id spec.AttemptID) {
 	t := j.task(id.Task)
 	if crashes := len(j.Step().Crashes[id.Task.String()]); t != nil && !j.done(t) && crashes >= maxCrashes {
@@ -135,7 +137,8 @@ func (s *Scheduler) checkCrashLimit(j *job, id spec.AttemptID) {
 	}
 }
 
-// vindicate counts a task's success against the other nodes on which it failed.
+// blameOtherNodes is called when a task succeeds. It counts a fault against each other node on which the task failed, and blacklists a
+// node that has too many.
 func (s *Scheduler) blameOtherNodes(a *attempt) {
 	a.node.faults = 0
 	if a.task.retry == nil {
@@ -148,13 +151,13 @@ func (s *Scheduler) blameOtherNodes(a *attempt) {
 		if n.faults++; n.faults >= blacklistFaults {
 			n.faults, n.blacklistedUntil = 0, s.now.Add(blacklistTime)
 			s.propose(a.job, state.Fact{Warned: fmt.Sprintf(
-				"node %s is benched for %s: tasks keep failing there that succeed elsewhere", n.Name, blacklistTime)})
+				"node %s is avoided for %s: tasks keep failing there that succeed elsewhere", n.Name, blacklistTime)})
 		}
 	}
 	a.task.retry.failedOn, a.task.retry.outage = nil, outage{}
 }
 
-// checkStranded fails a job that has waited too long while there are nodes, but none that can run it.
+// failIfUnschedulable fails a job that has waited too long while the cluster has working nodes, but none that can run it.
 func (s *Scheduler) failIfUnschedulable(j *job) {
 	if !slices.ContainsFunc(s.nodes, (*node).working) || slices.ContainsFunc(s.nodes, j.canRunOn) {
 		j.unschedulableSince = time.Time{}

@@ -1,8 +1,16 @@
-// Package scheduler decides which node runs which attempt.
+// Package scheduler decides which node runs which attempt. Read scheduler.go first: it has the entry points.
 //
-// It is a pure state machine: reports, applied facts and the time go in, facts to propose and orders come out.
-// It has no clock, disk, network or goroutine, and keeps nothing that it could not rebuild from the replicated
-// state and the nodes' reports, which is what each new leader does. It is not safe for concurrent use.
+//	job.go, task.go, attempt.go   a job's stages, their tasks, and the life of one attempt
+//	placement.go                  which task gets a free slot; locality and preemption
+//	node.go, orders.go            reports from nodes, dead nodes, and orders to nodes
+//	lost_maps.go                  running a map again when its output is lost
+//	retry.go, speculate.go        failed attempts, and slow ones
+//	commit.go                     committing or failing a job
+//	orphaned_attempts.go          counting the attempts that an election loses
+//
+// It is a pure state machine: reports, applied facts and the time go in, and facts to propose and orders come out. It has no clock,
+// disk, network or goroutine. Each new leader rebuilds it from the replicated state and the nodes' reports. It is not safe for
+// concurrent use.
 package scheduler
 
 import (
@@ -14,26 +22,28 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// warmUp is how long a new leader waits for the nodes' reports, so as not to start again what they are running.
+// electionGrace is how long a new leader waits for the nodes' reports before it launches anything, so that it does not repeat what they
+// are running.
 const electionGrace = 700 * time.Millisecond
 
 // Scheduler is one leader's view for one term.
 type Scheduler struct {
 	state *state.State
 	term  uint64
-	// serial numbers both attempts and orders, which is how a node tells whether it has seen an attempt before.
+	// serial numbers both attempts and orders. By comparing the two, a node tells whether it has seen an attempt before.
 	serial    uint64
 	now       time.Time
 	graceEnds time.Time
 
 	jobs     []*job // the started ones, oldest first
 	starting map[string]bool
-	nodes    []*node // by ID
-	// inherited is by the ID of each job that was running when the term began.
+	nodes    []*node // sorted by ID
+	// orphans is keyed by the IDs of the jobs that were running when the term began.
 	orphans map[string][]orphanCount
-	// Vacant holds at least the nodes that have a free slot, and due those whose orders have changed.
+	// withFreeSlots holds every node that has a free slot, and perhaps some that have none left. needOrders holds the nodes whose orders
+	// have changed. These sets save scanning all nodes on each event.
 	withFreeSlots, needOrders, draining orderedSet[*node]
-	// slots is those of all working nodes.
+	// slots is the total over all nodes that take work.
 	slots  int
 	facts  []state.Fact
 	urgent bool
@@ -41,11 +51,11 @@ type Scheduler struct {
 
 // Decisions is what the scheduler wants done.
 type Decisions struct {
-	// Facts must be proposed in order, and again until they are applied or the term ends.
+	// Facts must be proposed to the log in order, and retried until they are applied or the term ends.
 	Facts []state.Fact
-	// Urgent says that work waits for the facts. Otherwise they may gather until the next tick.
+	// Urgent says that work is waiting for the facts. Otherwise they may be batched until the next tick.
 	Urgent bool
-	// Orders are by node ID. They may be lost.
+	// Orders are by node ID. They need not be delivered reliably: unacknowledged ones are repeated.
 	Orders map[string]link.Orders
 }
 
@@ -62,7 +72,7 @@ func New(st *state.State, term uint64, now time.Time) *Scheduler {
 	return s
 }
 
-// Applied takes in facts that the state has just applied, or refused.
+// Applied must be called with each batch of facts that the state has processed, including those that it ignored as stale.
 func (s *Scheduler) Applied(now time.Time, facts []state.Fact) {
 	s.now = now
 	for _, fact := range facts {
@@ -79,7 +89,7 @@ func (s *Scheduler) Applied(now time.Time, facts []state.Fact) {
 	}
 }
 
-// Tick lets time pass. It serves only time-outs and speculation, and should come a few times a second.
+// Tick drives time-outs and speculation. Call it a few times a second.
 func (s *Scheduler) Tick(now time.Time) {
 	s.now = now
 	s.expireDeadNodes()
@@ -99,7 +109,7 @@ func (s *Scheduler) Tick(now time.Time) {
 	}
 }
 
-// Decide acts on all that has come in since the last call.
+// Decide returns what should be done about the reports, facts and ticks since the last call.
 func (s *Scheduler) Decide() Decisions {
 	s.admit()
 	for _, j := range s.jobs {
@@ -122,7 +132,7 @@ func (s *Scheduler) propose(j *job, fact state.Fact) {
 	s.facts, s.urgent = append(s.facts, fact), true
 }
 
-// count adds to one of two counters, for maps and for reducers. Counts ride with the job's next fact or tick.
+// count adds 1 to the counter named for that kind of task. Counts are proposed with the job's next fact, or at the next tick.
 func (j *job) count(kind spec.Kind, maps, reduces string) {
 	switch kind {
 	case spec.KindMap:
@@ -139,7 +149,8 @@ func (s *Scheduler) flushCounters(j *job) {
 	}
 }
 
-// admit starts queued jobs, oldest first. Only so many run at once, since each holds scratch space until it ends.
+// admit starts queued jobs, oldest first: one for each slot of the cluster, and at least 16. There is a limit because each running job
+// holds scratch space.
 func (s *Scheduler) admit() {
 	const least = 16
 	if len(s.jobs)+len(s.starting) >= len(s.state.Active) {
@@ -165,7 +176,7 @@ func (s *Scheduler) job(id string) *job {
 	return nil
 }
 
-// sync makes the scheduler's view of a job follow the state's. It returns nil if the job is not running.
+// syncJob brings the scheduler's view of a job up to date with the replicated state. It returns nil if the job is not running.
 func (s *Scheduler) syncJob(id string) *job {
 	j, known := s.job(id), s.state.Job(id)
 	switch {

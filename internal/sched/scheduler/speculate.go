@@ -7,10 +7,11 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// stragglerMargin keeps short tasks, whose times vary most, from being doubled.
+// stragglerMargin is the least by which a straggler must be late, so that short tasks, whose times vary most, get no speculative
+// attempts.
 const stragglerMargin = 3 * time.Second
 
-// speculate makes a job's stragglers wait for a second attempt, which is then placed as any other, but on another node.
+// speculate marks a job's stragglers as needing a second attempt, which is then placed like any other, but on another node.
 func (s *Scheduler) speculate(j *job) {
 	room := max(10, j.attempts.len()/10)
 	mapping := false
@@ -34,8 +35,8 @@ func (s *Scheduler) speculate(j *job) {
 	}
 }
 
-// straggles reports whether an attempt has taken far longer than its finished peers, and is not about to end.
-// No reducer does while some map runs.
+// isStraggler reports whether an attempt has taken far longer than the finished ones of its kind, and is not about to end. No reducer is
+// a straggler while a map is running.
 func (s *Scheduler) isStraggler(a *attempt, mapping bool) bool {
 	j, g := a.job, a.task.group
 	if a.state != running || len(a.task.live) > 1 || a.task.straggling || g.wins == 0 {

@@ -7,8 +7,8 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// Status finds a job by its ID or key, and adds to its facts what only the leader knows:
-// the progress of running attempts, and what the job waits for.
+// Status finds a job by its ID or key. To the replicated status it adds what only the leader knows: the progress of running attempts,
+// and what the job is waiting for.
 func (s *Scheduler) Status(name string) (spec.Status, bool) {
 	status, found := s.state.Status(name)
 	j := s.job(status.ID)

@@ -11,7 +11,8 @@ import (
 type group struct {
 	kind  spec.Kind
 	tasks []task
-	// waiting counts the tasks that need an attempt. Those that have had one stand in again; the rest lie from fresh on.
+	// waiting counts the tasks that need an attempt. Those that have had one before are in retries. The others are found by scanning
+	// tasks from firstUnstarted on.
 	waiting        int
 	retries        orderedSet[*task]
 	firstUnstarted int
@@ -45,7 +46,7 @@ const (
 	unfetchable              // a reducer could not get it
 )
 
-// trouble is the history of a task that did not go smoothly.
+// retryState is what is remembered of a task that has failed, lost its output or straggled. Other tasks have none.
 type retryState struct {
 	failures, fetchFailures int
 	// avoid holds the nodes to use only if there is no other. failedOn holds those where an attempt failed.
@@ -54,11 +55,11 @@ type retryState struct {
 	outage          outage
 }
 
-// outage is a time in which a task's storage does not answer.
+// outage is a period in which a task's storage does not answer.
 type outage struct {
 	since time.Time
 	how   string
-	// reached is how far the task came before it. An attempt that comes further has seen the outage end.
+	// reached is the task's progress when the outage began. If a later attempt gets further, its failure starts a new outage.
 	reached float64
 }
 
@@ -71,7 +72,8 @@ func (j *job) newGroup(kind spec.Kind, size int) *group {
 	return g
 }
 
-// refresh decides anew whether a task needs an attempt. Whatever changes its winner or its attempts calls this.
+// updateWaiting works out whether a task needs an attempt, and updates its group's counts. It must be called after any change to the
+// task's winner or attempts.
 func (j *job) updateWaiting(t *task) {
 	t.straggling = t.straggling && len(t.live) > 0
 	waiting, g := (len(t.live) == 0 || len(t.live) == 1 && t.straggling) && !j.done(t), t.group
@@ -98,7 +100,7 @@ func oneIf(counts bool) int {
 	return 0
 }
 
-// next returns a waiting task that suits, or nil. Retries go first, so that a job which must fail does so soon.
+// next returns a waiting task that can start, or nil. Retries go first, so that a job which is bound to fail does so soon.
 func (g *group) next(canStartOn func(*task) bool) *task {
 	if t := g.retries.find(canStartOn); t != nil {
 		return t

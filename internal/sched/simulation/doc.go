@@ -1,7 +1,8 @@
-// Package simulation holds tests alone. They run the real scheduler, replicated state and node ledgers in a
-// simulated world, with one thread, a seeded source of chance and a clock that jumps.
+// Package simulation holds only tests. They run the real scheduler, replicated state and node trackers in a simulated cluster, with one
+// thread, seeded randomness and a simulated clock. Read world_test.go first.
 //
-// The stories each show one rule. The seeds throw every fault at once, and check the promises after each step:
+// Each test in scenarios_test.go shows one rule. seeds_test.go injects random faults of every kind, while invariants_test.go checks what
+// must always hold:
 //
 //	go test ./internal/sched/simulation -run Seeds -seeds 10000
 package simulation

@@ -8,8 +8,8 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// checkWinners runs after each commit. Each task counts once, by its present winner, and each winning
-// reducer has read exactly one segment of every map: the records of that map's winner.
+// checkWinners runs after each commit to the log. The counters must be those of the current winners, and each winning reducer must have
+// read exactly one segment of every map, with the records of that map's winner.
 func (w *world) checkWinners() {
 	w.committed.With(func(st *state.State) {
 		for _, known := range st.Active {
@@ -42,7 +42,7 @@ func (w *world) checkSegments(known *state.Job, reducer state.Winner) {
 	}
 }
 
-// checkOrders runs as orders leave a leader. They never ask a node for more than its slots.
+// checkOrders runs as a leader sends orders. They must not give a node more attempts than it has slots.
 func (w *world) checkOrders(n *node, orders link.Orders) {
 	busy := len(orders.Keep)
 	for _, id := range orders.Keep {
@@ -55,7 +55,7 @@ func (w *world) checkOrders(n *node, orders link.Orders) {
 	}
 }
 
-// checkPublish runs as a step's parts are put in place. They are its winners', and the last step's come after the commit.
+// checkPublish runs as a step is published. The parts must be the winners', and the last step must have been committed.
 func (w *world) checkPublish(a *attempt) {
 	j, known, step := a.job, w.facts(a.job), a.Attempt.Task.Step
 	parts := j.reducers

@@ -10,7 +10,7 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// node is a real ledger, around which attempts are only acted out.
+// node is a simulated node. Its tracker is real, and its attempts are only timers.
 type node struct {
 	id         string
 	slots      int
@@ -42,7 +42,7 @@ type attempt struct {
 	stopped     bool
 	ended       bool
 
-	// A reducer's sources, what it has read from them, and since when it has tried in vain.
+	// For a reducer: where each map's output is, the digests that it has fetched, and since when each fetch has been failing.
 	sources map[int]spec.Source
 	read    map[int]uint64
 	failing map[spec.AttemptID]time.Time
@@ -112,7 +112,7 @@ func (a *attempt) learn(sources []spec.Source) {
 	}
 }
 
-// work is one stride of a node's life.
+// work runs a node for one tick.
 func (w *world) work(n *node) {
 	n.running = slices.DeleteFunc(n.running, func(a *attempt) bool { return w.advance(a) })
 	for order, ok := n.tracker.Next(); ok; order, ok = n.tracker.Next() {

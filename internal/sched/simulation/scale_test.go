@@ -12,8 +12,8 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// BenchmarkScale drives one job through the real scheduler and state, on nodes whose tasks take no time.
-// An event is a report, a tick or a fact. Each size differs tenfold from the next in nodes, or in maps and in reducers.
+// BenchmarkScale drives one job through the real scheduler and state, on nodes whose tasks take no time. An event is a report, a tick or
+// a fact. The sizes differ tenfold, either in nodes or in tasks.
 func BenchmarkScale(b *testing.B) {
 	for _, size := range []struct{ nodes, maps, reducers int }{{1000, 10_000, 500}, {1000, 100_000, 5_000}, {100, 100_000, 5_000}} {
 		b.Run(fmt.Sprintf("%d-nodes/%dx%d", size.nodes, size.maps, size.reducers), func(b *testing.B) {
@@ -30,7 +30,7 @@ func BenchmarkScale(b *testing.B) {
 	}
 }
 
-// fleet is nodes that do as they are told at once, so that all the time that passes is the leader's.
+// fleet is a set of nodes that finish every task at once, so that only the leader's time is measured.
 type fleet struct {
 	b         *testing.B
 	plan      spec.Plan

@@ -170,17 +170,17 @@ func TestBadDataIsNotRetried(t *testing.T) {
 	equal(t, "maps", len(w.attempts(j, spec.KindMap)), 1)
 }
 
-func TestASickNodeIsBenchedForAWhile(t *testing.T) {
+func TestASickNodeIsBlacklistedForAWhile(t *testing.T) {
 	w := newWorld(t, 1, 3, 1)
 	sick := w.nodes[2]
 	j := w.submit(&job{maps: 200, reducers: 1, fails: func(a *attempt) *spec.Failure {
 		return map[bool]*spec.Failure{true: spec.Failf(spec.CauseTask, "no python here")}[a.node == sick]
 	}})
 	w.pass(50 * time.Second)
-	benched := len(w.attempts(j, spec.KindMap, on(sick)))
-	equal(t, "few attempts on the sick node", benched <= 6, true)
-	mentions(t, w.finish(j, spec.Succeeded).Warnings[0], "node n2 is benched")
-	equal(t, "tried again later", len(w.attempts(j, spec.KindMap, on(sick))) > benched, true)
+	before := len(w.attempts(j, spec.KindMap, on(sick)))
+	equal(t, "few attempts on the sick node", before <= 6, true)
+	mentions(t, w.finish(j, spec.Succeeded).Warnings[0], "node n2 is avoided")
+	equal(t, "tried again later", len(w.attempts(j, spec.KindMap, on(sick))) > before, true)
 }
 
 func TestAFullDiskMovesWorkAtNoCostUnlessAllAreFull(t *testing.T) {
@@ -194,7 +194,7 @@ func TestAFullDiskMovesWorkAtNoCostUnlessAllAreFull(t *testing.T) {
 	}
 }
 
-func TestAStragglerIsDoubledAndTheFirstToFinishWins(t *testing.T) {
+func TestAStragglerGetsASecondAttemptAndTheFirstToFinishWins(t *testing.T) {
 	for _, kind := range []spec.Kind{spec.KindMap, spec.KindReduce} {
 		for _, tune := range []func(*spec.StepRules){nil, noSpeculation} {
 			w := newWorld(t, 1, 3, 1)
@@ -253,7 +253,7 @@ func TestADrainedNodesMapOutputIsNotLost(t *testing.T) {
 func TestCancelCountsOnlyBeforeTheCommit(t *testing.T) {
 	for committed, want := range map[bool]spec.State{false: spec.Cancelled, true: spec.Succeeded} {
 		w := newWorld(t, 1, 3, 1)
-		j := w.submit(&job{maps: 2, reducers: 1, skips: true}) // So the commit waits for the sums, in an entry of its own.
+		j := w.submit(&job{maps: 2, reducers: 1, skips: true}) // Skipped records make the commit wait for a check of the limits, in a log entry of its own.
 		w.until("the last part is staged", func() bool { return w.status(j.id).Reduces.Done == 1 && w.facts(j).Committed == committed })
 		w.commit(state.Fact{Job: j.id, Stopped: &state.Stop{}})
 		w.finish(j, want)
@@ -269,7 +269,7 @@ func TestACounterThatOverflowsAcrossTasksFailsTheJob(t *testing.T) {
 	}
 }
 
-func TestTheLastWinBringsTheCommitUnlessItCouldPassALimit(t *testing.T) {
+func TestTheLastWinSharesItsLogEntryWithTheCommitUnlessItCouldExceedALimit(t *testing.T) {
 	for _, reducers := range []int{0, 2} {
 		for skips, want := range map[bool]spec.State{false: spec.Succeeded, true: spec.Failed} {
 			w := newWorld(t, 1, 1, 1)
@@ -339,7 +339,7 @@ func TestAJobWhosePathsNoNodeSeesSaysWhy(t *testing.T) {
 	mentions(t, w.finish(j, spec.Failed).Error, "no staging folder")
 	equal(t, "aborted", j.aborted, true)
 
-	// A dead node is waited for, since it may see them.
+	// The job waits for a dead node, since that one may see the paths.
 	w.crash(w.nodes[2])
 	j = w.submit(&job{maps: 20, reducers: 3, fails: gone})
 	mentions(t, w.finish(j, spec.Failed).Error, "no staging folder")

@@ -40,7 +40,7 @@ func TestASeedReplaysExactly(t *testing.T) {
 	}
 }
 
-// storm runs some jobs through half a minute of faults. Then the faults stop, and every job must end as it should.
+// runSeed runs some jobs through half a minute of faults. Then the faults stop, and every job must end as expected.
 func runSeed(t *testing.T, seed uint64) *world {
 	w := newWorld(t, seed, 3+2*int(seed%2), 1+int(seed/2%3))
 	w.noise = []float64{0, 0.02, 0.1}[w.rand.IntN(3)]
@@ -85,8 +85,8 @@ func runSeed(t *testing.T, seed uint64) *world {
 	return w
 }
 
-// randomJob makes a job, and says how it must end. Most have tasks that fail just short of the limit,
-// so a fault that cost a task an attempt would fail them.
+// randomJob makes a job, and says how it must end. Its tasks may fail once, which is one short of the limit, so the job fails if an
+// injected fault is wrongly counted against a task.
 func (w *world) randomJob() (*job, spec.State) {
 	j := &job{steps: 1 + w.rand.IntN(2), maps: 1 + w.rand.IntN(8), reducers: w.rand.IntN(4), sampled: w.chance(0.3), random: w.chance(0.5)}
 	j.tune = func(rules *spec.StepRules) { rules.MapAttempts, rules.ReduceAttempts = 2, 2 }
@@ -123,7 +123,7 @@ func (w *world) randomJob() (*job, spec.State) {
 	return j, spec.Succeeded
 }
 
-// strike may bring a fault, or mend one.
+// injectFault may cause a random fault, or repair one.
 func (w *world) injectFault() {
 	n, other := w.nodes[w.rand.IntN(len(w.nodes))], w.nodes[w.rand.IntN(len(w.nodes))]
 	switch roll := w.rand.IntN(1000); {
@@ -167,7 +167,7 @@ func (w *world) injectFault() {
 	}
 }
 
-// calm mends everything. What is still on the wire arrives all the same.
+// healFaults repairs all faults. Messages that are still in flight arrive all the same.
 func (w *world) healFaults() {
 	w.noise = 0
 	clear(w.cut)

@@ -15,8 +15,8 @@ import (
 
 const tickLength = 50 * time.Millisecond
 
-// world is a cluster. Raft is modelled by what it promises: only the latest term's leader commits, and a new
-// leader starts from all that was committed. Earlier leaders may live on, unaware.
+// world is a simulated cluster. Raft is modelled by its guarantees: only the latest term's leader commits, and a new leader starts from
+// all that was committed. Earlier leaders may keep running, unaware that they were deposed.
 type world struct {
 	t    testing.TB
 	rand *rand.Rand
@@ -27,9 +27,9 @@ type world struct {
 	committed *state.Machine
 	jobs      map[string]*job
 	inFlight  []message
-	// cut holds the directions in which nothing gets through.
+	// cut holds the (sender, receiver) pairs between which messages are dropped.
 	cut map[[2]*node]bool
-	// noise is the chance that a message is lost, and that it is late, and that it is doubled.
+	// noise is the probability that a message is lost, that it is late, and that it is duplicated.
 	noise float64
 	// launched lists every attempt that began.
 	launched []*attempt
@@ -128,7 +128,7 @@ func (w *world) send(from, to *node, deliver func()) {
 	}
 }
 
-// step lets one stride of time pass.
+// step advances the whole cluster by one tick.
 func (w *world) step() {
 	w.now = w.now.Add(tickLength)
 	inFlight := w.inFlight
@@ -222,9 +222,9 @@ type job struct {
 	// counts is what each map and reducer adds to a counter of the job's own.
 	counts int64
 	local  map[string][]int
-	// sighted holds the nodes that have shown that they see the job's paths.
+	// withPaths holds the nodes that have shown that they see the job's paths.
 	withPaths []string
-	// takes and fails say how an attempt goes. Without them it takes a second, and works.
+	// takes and fails decide an attempt's duration and outcome. By default a map or a reducer takes a second, and succeeds.
 	takes func(*attempt) time.Duration
 	fails func(*attempt) *spec.Failure
 	tune  func(*spec.StepRules)

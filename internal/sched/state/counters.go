@@ -9,8 +9,8 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// Sums is a step's counters. A winner may be unseated, so each keeps its share of them. A step has up to
-// a million winners, so a share is packed: pairs of varints, a position in Sums and the amount added there.
+// Sums is a step's counters. A winner may be discarded later, so each winner keeps its contribution, which can then be subtracted. A
+// step has up to a million winners, so a contribution is packed as pairs of varints: a position in Sums, and the amount added there.
 type Sums []Sum
 
 // Sum is one counter.
@@ -19,7 +19,7 @@ type Sum struct {
 	Group string `json:"group,omitempty"`
 	Name  string `json:"name"`
 	Value int64  `json:"value"`
-	// Overflowed says that Value has once been too large to hold, which fails the job.
+	// Overflowed says that Value has at some time overflowed, which fails the job.
 	Overflowed bool `json:"overflowed,omitempty"`
 }
 
@@ -74,7 +74,7 @@ func (s Sums) Value(id string) int64 {
 func (s Sums) addTo(totals *spec.Totals) {
 	for _, sum := range s {
 		if sum.User {
-			_ = totals.UserCounters.Add(spec.UserCounters{sum.Group: {sum.Name: sum.Value}}) // CounterOverflow tells
+			_ = totals.UserCounters.Add(spec.UserCounters{sum.Group: {sum.Name: sum.Value}}) // an overflow is reported by CounterOverflow
 		} else {
 			totals.Counters[sum.Name] += sum.Value
 		}
@@ -94,9 +94,9 @@ func (j *Job) UserCounters() int {
 	return len(seen)
 }
 
-// CounterOverflow returns a failure if one of the job's own counters does not fit, in a step or over all steps.
+// CounterOverflow returns a failure if a user counter overflows, in one step or in the total over all steps.
 func (j *Job) CounterOverflow() *spec.Failure {
-	safe := math.MaxInt64 / int64(max(1, len(j.Progress))) // if every step's sum is within this, so is their total
+	safe := math.MaxInt64 / int64(max(1, len(j.Progress))) // if every step's sum is within this, the total cannot overflow
 	for _, step := range j.Progress {
 		for _, sum := range step.Sums {
 			if (sum.Overflowed || sum.Value > safe || sum.Value < -safe) && sum.User && j.total(sum).Overflowed {

@@ -13,14 +13,14 @@ type Job struct {
 	Spec      `json:"spec"`
 	Submitted time.Time `json:"submitted"`
 	Started   time.Time `json:"started,omitzero"`
-	// Current is the step at work. Progress has one entry for each step.
+	// Current is the index of the running step. Progress has one entry for each step.
 	Current   int             `json:"current"`
 	Progress  []Step          `json:"progress"`
 	Committed bool            `json:"committed,omitempty"`
 	Stop      *Stop           `json:"stop,omitempty"`
 	Warnings  []string        `json:"warnings,omitempty"`
 	Elections []spec.Election `json:"elections,omitempty"`
-	// Restarting is set from an upgrade until an abort task has removed what the earlier version had staged.
+	// Restarting is set from an upgrade of the cluster until an abort task has removed the parts that the earlier version staged.
 	Restarting bool `json:"restarting,omitempty"`
 	// Original holds the description and the steps as they were submitted, once a task has revised them.
 	Original *spec.Revision `json:"original,omitempty"`
@@ -28,20 +28,20 @@ type Job struct {
 	ended time.Time
 }
 
-// Step is how far a step has come.
+// Step is the progress of one step.
 type Step struct {
 	Plan   *spec.Plan `json:"plan,omitempty"`
 	Ranges spec.Hash  `json:"ranges,omitempty"`
 	// Maps and Reduces hold the winners until the step is published.
 	Maps    *Winners `json:"maps,omitempty"`
 	Reduces *Winners `json:"reduces,omitempty"`
-	// Epoch rises when a map that ran again gave other records. What reducers read before is then void.
+	// Epoch rises when a rerun of a map produces other records than its earlier winner did. All reducers must then start over.
 	Epoch int  `json:"epoch,omitempty"`
 	Sums  Sums `json:"sums"`
-	// UnseatedMaps and UnseatedReduces count the attempts that won, and were later replaced or voided.
+	// DiscardedMaps and DiscardedReduces count the attempts that won, but were later replaced by a rerun or by a new epoch.
 	DiscardedMaps    int `json:"unseated_maps,omitempty"`
 	DiscardedReduces int `json:"unseated_reduces,omitempty"`
-	// Crashes holds, by task, the attempts under which a node has died.
+	// Crashes holds, by task, the attempts that were running when their node died.
 	Crashes map[string][]spec.AttemptID `json:"crashes,omitempty"`
 	// Warnings are those of the job's warnings that came from this step's maps and reducers.
 	Warnings []string `json:"warnings,omitempty"`
@@ -49,16 +49,16 @@ type Step struct {
 	Replaced bool `json:"replaced,omitempty"`
 }
 
-// Step returns the step at work.
+// Step returns the progress of the current step.
 func (j *Job) Step() *Step { return &j.Progress[j.Current] }
 
-// Rules returns the rules of the step at work.
+// Rules returns the scheduling rules of the current step.
 func (j *Job) Rules() *spec.StepRules { return &j.Steps[j.Current] }
 
-// OnLastStep reports whether the step at work writes the job's output.
+// OnLastStep reports whether the current step writes the job's output.
 func (j *Job) OnLastStep() bool { return j.Current == len(j.Steps)-1 }
 
-// Stage is the first kind of task that still lacks a winner.
+// Stage is the first kind of task in the current step that still lacks a winner.
 func (j *Job) Stage() spec.Kind {
 	switch step := j.Step(); {
 	case j.Stop != nil || j.Restarting:
@@ -76,7 +76,7 @@ func (j *Job) Stage() spec.Kind {
 	}
 }
 
-// Wants reports whether a win would count, or is stale.
+// CanWin reports whether a proposed win would be accepted. A stale or duplicate one is not.
 func (j *Job) CanWin(win Win) bool {
 	task, step, stage := win.Attempt.Task, j.Step(), j.Stage()
 	if task.Step != j.Current || j.Started.IsZero() {
@@ -144,7 +144,8 @@ func (s *Step) recordWinner(winners **Winners, win Win) {
 	})
 }
 
-// unseatMap makes way for a map's new winner. If its records differ from the old one's, no reducer's work stands.
+// discardMapWinner subtracts the counters of a map's earlier winner, if it has one. If the new winner's records have another digest, it
+// also discards all finished reducers and starts a new epoch.
 func (s *Step) discardMapWinner(index int, digest uint64) {
 	if !s.Maps.Has(index) {
 		return
@@ -178,7 +179,7 @@ func (j *Job) warn(warning string) {
 	}
 }
 
-// Receipts lists the staged parts of the step at work, in task order.
+// Receipts lists the receipts of the current step's staged parts, in task order.
 func (j *Job) Receipts() []string {
 	winners := j.Step().Reduces
 	if j.Step().Plan.Reducers == 0 {

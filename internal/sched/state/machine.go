@@ -9,7 +9,7 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// Machine is a State behind a log of opaque bytes. Entries and snapshots are JSON.
+// Machine is the state machine that Raft drives: a State with a lock. Its log entries and snapshots are JSON.
 type Machine struct {
 	mu       sync.Mutex
 	state    *State
@@ -22,7 +22,7 @@ func NewMachine() *Machine { return &Machine{state: New()} }
 // Encode makes a log entry of a batch.
 func Encode(batch Batch) ([]byte, error) { return json.Marshal(batch) }
 
-// Apply applies an entry. It answers with nothing, or with a refusal's message.
+// Apply applies a log entry. It returns nil, or the reason why a submitted job was refused.
 func (m *Machine) Apply(entry []byte) []byte {
 	var batch Batch
 	if err := json.Unmarshal(entry, &batch); err != nil {
@@ -47,7 +47,7 @@ func (m *Machine) Snapshot() ([]byte, error) {
 	return json.Marshal(m.state)
 }
 
-// Restore replaces the state with a snapshot's. Whoever holds the old state sees no further change.
+// Restore replaces the state with a snapshot's. The old State, and its observer, get no further updates.
 func (m *Machine) Restore(snapshot []byte) error {
 	state := New()
 	if err := json.Unmarshal(snapshot, state); err != nil {
@@ -62,14 +62,14 @@ func (m *Machine) Restore(snapshot []byte) error {
 	return nil
 }
 
-// With calls f while no entry is being applied. F must be quick.
+// With calls f while no entry is being applied. It holds the lock, so f must be quick.
 func (m *Machine) With(f func(*State)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	f(m.state)
 }
 
-// Needs yields the ID of each active job, with every blob without which it could not go on.
+// RequiredBlobs yields the ID of each active job, with the blobs that the job needs in order to continue.
 func (m *Machine) RequiredBlobs(yield func(string, []spec.Hash) bool) {
 	var active []*Job
 	m.With(func(s *State) { active = slices.Clone(s.Active) })

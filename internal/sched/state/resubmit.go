@@ -24,9 +24,9 @@ func (s *State) byKey(key string) (spec.Status, bool) {
 	return spec.Status{}, false
 }
 
-// Repeated returns the ID of the job that a submission repeats, and so attaches to: the job with the submission's ID, or
-// the same job under its key, unless that failed or was cancelled. It returns "" if the submission is to make a new job,
-// and a refusal if its key is that of a different job.
+// Repeated returns the ID of the earlier job that a submission repeats, to which the client then attaches. That is the job with the same
+// ID, or else the one with the same key and fingerprint, unless that one failed or was cancelled. It returns "" if the submission is a
+// new job, and a failure if its key belongs to a different job.
 func (s *State) Repeated(id, key, fingerprint string) (string, *spec.Failure) {
 	if status, ok := s.Status(id); ok && status.ID == id {
 		return id, nil
@@ -38,7 +38,8 @@ func (s *State) Repeated(id, key, fingerprint string) (string, *spec.Failure) {
 	case recorded != fingerprint:
 		return "", keyTaken(earlier, recorded, fingerprint)
 	case recorded != "" && (earlier.State == spec.Failed || earlier.State == spec.Cancelled):
-		// The first release recorded no fingerprints and never ran a key's job again, and its log must replay as it ran.
+		// Such a job may be run again. That does not hold without a fingerprint: the first release recorded none and never ran a key's
+		// job again, and replaying its log must give the same state.
 		return "", nil
 	}
 	return earlier.ID, nil

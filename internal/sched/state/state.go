@@ -13,11 +13,11 @@ import (
 type State struct {
 	// Active holds the queued and running jobs, in the order of their acceptance.
 	Active []*Job `json:"active"`
-	// Finished holds what is left of the last jobs to end, oldest first.
+	// Finished holds the final status of the most recent jobs, oldest first.
 	Finished []spec.Status `json:"finished"`
-	// Fingerprints holds those of the active and finished jobs that have a key, by job ID.
+	// Fingerprints holds, by job ID, the fingerprint of each active or finished job that has a key.
 	Fingerprints map[string]string `json:"fingerprints,omitempty"`
-	// Time is that of the last batch, by its leader's clock.
+	// Time is the time of the last batch, by its leader's clock.
 	Time time.Time `json:"time"`
 
 	byID map[string]*Job
@@ -40,7 +40,7 @@ func (s *State) Status(name string) (spec.Status, bool) {
 	return s.byKey(name)
 }
 
-// Refusal says why a new job that writes to output cannot be accepted now, if it cannot.
+// Refusal says why a new job that writes to output cannot be accepted now, or returns nil if it can.
 func (s *State) Refusal(output string) *spec.Failure {
 	if len(s.Active) >= spec.MaxQueuedJobs {
 		return spec.Failf(spec.CauseRequest, "the queue is full: the limit is %d jobs; submit again when some have ended", spec.MaxQueuedJobs)
@@ -59,7 +59,7 @@ func within(path, folder string) bool {
 	return ok && (rest == "" || rest[0] == '/')
 }
 
-// Apply applies a batch. It returns the refusal of a job that the batch proposed, if there was one.
+// Apply applies a batch. If the batch submits a job that is refused, it returns the reason.
 func (s *State) Apply(batch Batch) (refusal *spec.Failure) {
 	s.Time = batch.Time
 	for _, fact := range batch.Facts {
@@ -136,7 +136,7 @@ func (s *State) applyToJob(job *Job, fact Fact, now time.Time) {
 	}
 }
 
-// end shrinks a job to its summary.
+// end removes a job from Active, and keeps only its final status.
 func (s *State) end(job *Job, now time.Time) {
 	job.ended = now
 	s.Active = slices.DeleteFunc(s.Active, func(other *Job) bool { return other == job })

@@ -127,7 +127,7 @@ func TestASnapshotHoldsEverything(t *testing.T) {
 	}
 }
 
-// A reducer's win can be on its way to the log, behind that of a map which voids it.
+// A reducer's win may reach the log after that of a map which starts a new epoch.
 func TestAReducerOfAnEarlierEpochCannotWin(t *testing.T) {
 	first, again := won(spec.KindMap, 2, spec.Result{}), won(spec.KindMap, 3, spec.Result{Output: spec.MapOutput{Digest: 1}})
 	again.Won.Replaces = &first.Won.Attempt

@@ -6,7 +6,7 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// Status is the job as the facts give it. It shares no memory with the job.
+// Status returns the job's status as far as the log knows it. The result shares no memory with the job.
 func (j *Job) Status() spec.Status {
 	status := j.summary()
 	status.Warnings, status.Elections = slices.Clone(j.Warnings), slices.Clone(j.Elections)
@@ -25,8 +25,8 @@ func (j *Job) Status() spec.Status {
 	return status
 }
 
-// List yields all jobs, oldest first, without their steps and counters. A full queue's statuses would take
-// megabytes for each caller, so each is made only as it is asked for.
+// List yields all jobs, oldest first, without their steps and counters. Each status is made only as it is yielded, since those of a full
+// queue would take megabytes for each caller.
 func (m *Machine) List(yield func(spec.Status) bool) {
 	var active []*Job
 	var finished []spec.Status

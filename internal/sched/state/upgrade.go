@@ -14,15 +14,16 @@ func (s *State) Outdated() bool {
 	return slices.ContainsFunc(s.Active, func(job *Job) bool { return job.Protocol != spec.Protocol })
 }
 
-// upgrade carries the unfinished jobs over to a protocol version. Their plans, map output and staged parts may mean
-// nothing to that version, so only a job's description is trusted, and its receipts once it is committed.
+// upgrade moves the unfinished jobs to a new protocol version. That version may not be able to read their plans, map output and staged
+// parts, so a running job starts again from its description. A job with a binary of its own fails, since the binary speaks the old
+// protocol.
 func (s *State) upgrade(protocol int, now time.Time) {
 	for _, job := range slices.Clone(s.Active) {
 		was := cmp.Or(job.Protocol, 1)
 		job.Protocol = protocol
 		switch {
 		case was == protocol, job.Committed, job.Stop != nil:
-			// What is left of such a job is to publish or to abort, which needs none of its code.
+			// Such a job only has to publish or abort, which needs none of its code.
 		case slices.ContainsFunc(job.Steps, func(step spec.StepRules) bool { return len(step.Platforms) > 0 }):
 			s.applyToJob(job, Fact{Stopped: &Stop{Failure: spec.ForeignBinary("the job's binary", was, protocol)}}, now)
 		case !job.Started.IsZero():

@@ -10,29 +10,29 @@ import (
 // Winner is the attempt whose output counts for its task.
 type Winner struct {
 	Attempt spec.AttemptID
-	Node    string // its ID
+	Node    string // the node's ID
 	Output  spec.MapOutput
 	Receipt string
-	// share is what the attempt added to the step's sums.
+	// contribution is what the attempt added to the step's counters. See Sums.
 	contribution []byte
 }
 
-// Winners is the winners of a step's maps, or of its reducers. Every node holds up to a million, so each is a row:
+// Winners holds the winners of a step's maps, or of its reducers. Every node holds up to a million, so each is a packed row:
 //
-//	node | term | serial | the index's checksum | digest | receipt | share
+//	node | term | serial | the index's checksum | digest | receipt | contribution
 //
-// A row that has been replaced stays until the step ends. Nil holds no winner.
+// A row that has been replaced stays in Rows until the step ends. A nil *Winners is empty.
 type Winners struct {
 	Step  int       `json:"step"`
 	Kind  spec.Kind `json:"kind"`
 	Count int       `json:"count"`
-	// Nodes holds the IDs, to which rows refer by position.
+	// Nodes holds the node IDs. A row refers to one by its position here.
 	Nodes []string `json:"nodes"`
-	// Starts holds, by task, where its row starts, counted from 1. It is 0 for a task without a winner.
+	// Starts holds, by task index, 1 plus the offset of the task's row in Rows, or 0 if the task has no winner.
 	Starts []int  `json:"starts"`
 	Rows   []byte `json:"rows"`
 
-	positions map[string]int // in Nodes
+	positions map[string]int // by node ID, the position in Nodes
 }
 
 // Len is the number of tasks that have a winner.
@@ -90,7 +90,7 @@ func (w *Winners) position(node string) int {
 	if known {
 		return at
 	}
-	if at = slices.Index(w.Nodes, node); at < 0 { // A snapshot brings Nodes, but not their positions.
+	if at = slices.Index(w.Nodes, node); at < 0 { // After a restore from a snapshot, positions is empty though Nodes is not.
 		at, w.Nodes = len(w.Nodes), append(w.Nodes, node)
 	}
 	if w.positions == nil {
