@@ -1,4 +1,4 @@
-# Three nodes on one machine, which all see /data. docs/deploy.md says how to start them.
+# Three nodes on one machine, which all see /data. docs/operators/deploy.md says how to start them.
 name: shuffled
 
 x-node: &node

@@ -1,4 +1,4 @@
-# Three nodes. It needs your image, and a Secret named shuffled: see docs/deploy.md.
+# Three nodes. It needs your image, and a Secret named shuffled: see docs/operators/deploy.md.
 apiVersion: v1
 kind: Service
 metadata:

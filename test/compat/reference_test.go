@@ -184,7 +184,7 @@ func (p *page) counters(t *testing.T) {
 
 func (p *page) metrics(t *testing.T) {
 	p.text("## Metrics")
-	p.text("A node with `--metrics` serves these, and its own process's as `shuffled_process_…`. See [operations.md](operations.md#metrics-and-health).")
+	p.text("A node with `--metrics` serves these, and its own process's as `shuffled_process_…`. See [operations.md](operators/operations.md#metrics-and-health).")
 	rows := [][]string{{"Family", "Type", "Labels", "Meaning"}}
 	for _, family := range scrape(t) {
 		values := map[string]listing{}

@@ -32,12 +32,18 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 	}
 }
 
-func TestTheREADMEListsEveryPage(t *testing.T) {
-	listed := links(readPage(t, "README.md").prose)
-	pages, _ := fs.Glob(os.DirFS(clustertest.Root()), "docs/*.md")
-	for _, name := range append(pages, "CONTRIBUTING.md") {
-		if !slices.Contains(listed, name) {
-			t.Errorf("README.md does not link to %s", name)
+func TestTheREADMEAndTheIndexListEveryPage(t *testing.T) {
+	top, _ := fs.Glob(os.DirFS(clustertest.Root()), "docs/*.md")
+	nested, _ := fs.Glob(os.DirFS(clustertest.Root()), "docs/*/*.md")
+	for _, index := range []string{"README.md", "docs/README.md"} {
+		listed := []string{index}
+		for _, target := range links(readPage(t, index).prose) {
+			listed = append(listed, path.Join(path.Dir(index), target))
+		}
+		for _, name := range slices.Concat(top, nested, []string{"CONTRIBUTING.md"}) {
+			if !slices.Contains(listed, name) {
+				t.Errorf("%s does not link to %s", index, name)
+			}
 		}
 	}
 }

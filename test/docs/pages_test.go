@@ -24,7 +24,7 @@ func TestGettingStarted(t *testing.T) {
 		"127.0.0.1:7440", clustertest.FreeAddr(), "127.0.0.1:7441", clustertest.FreeAddr(), "127.0.0.1:7442", clustertest.FreeAddr(),
 		"alive  leader  …", "alive …", "alive  voter   …", "alive …", // A loaded machine may hold an election at any time.
 	)
-	s.follow(t, readPage(t, "docs/getting-started.md"), here.Replace)
+	s.follow(t, readPage(t, "docs/guide/getting-started.md"), here.Replace)
 	if left := s.run(t, "cd; find . -type f ! -path './.config/go/*'"); left != "./go/bin/shuffled\n" {
 		t.Errorf("the page promises to leave only the binary, but leaves:\n%s", left)
 	}

@@ -1,2 +1,2 @@
-// Package faults tests, on real processes, what docs/failures.md says of each fault. Tests named Long need the flag -long.
+// Package faults tests, on real processes, what docs/operators/failures.md says of each fault. Tests named Long need the flag -long.
 package faults

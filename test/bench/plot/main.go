@@ -1,6 +1,6 @@
 // Plot draws the first table of times in a page as bars, so that each figure is written down once:
 //
-//	go run ./test/bench/plot <docs/performance.md >docs/images/speed.svg
+//	go run ./test/bench/plot <docs/internals/performance.md >docs/images/speed.svg
 package main
 
 import (

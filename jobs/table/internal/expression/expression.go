@@ -1,4 +1,4 @@
-// Package expression evaluates the expressions of --where and --set, which docs/expressions.md describes.
+// Package expression evaluates the expressions of --where and --set, which docs/guide/expressions.md describes.
 // expr-lang/expr parses and runs them. Its own operators know neither null nor exact numbers, so in between, the
 // syntax tree is rewritten to call this package's, which work on row.Value. Read rewrite.go after this file.
 // An Expression belongs to one goroutine.
