@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/shuffled/shuffled/internal/data/storage"
 )
 
 func TestCommandsAreCutWithoutAShell(t *testing.T) {
@@ -99,6 +101,8 @@ func TestPathsFollowTheDefaultFileSystem(t *testing.T) {
 	t.Setenv("HADOOP_USER_NAME", "ann")
 	t.Setenv("SHUFFLED_HDFS_ROOT", "/stand-in")
 	t.Chdir("/")
+	stores := storage.New(storage.Options{})
+	defer stores.Close()
 	for _, test := range []struct{ root, path, want string }{
 		{"", "a", "/a"},
 		{"file:///", "hdfs:///a", "/stand-in/a"},
@@ -111,7 +115,7 @@ func TestPathsFollowTheDefaultFileSystem(t *testing.T) {
 		{"hdfs://nn", "file:/a", "/a"},
 		{"s3a://bucket", "/a", "s3://bucket/a"},
 	} {
-		s := &session{conf: conf{"fs.defaultFS": test.root}}
+		s := &session{conf: conf{"fs.defaultFS": test.root}, client: stores}
 		if got, err := s.locate(test.path); got != test.want {
 			t.Errorf("%+v: got %q, %v", test, got, err)
 		}
