@@ -6,6 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/shuffled/shuffled/internal/sys/nearest"
 )
 
 // group makes a command that only holds others refuse what it does not know, where cobra would print help and succeed.
@@ -106,15 +108,8 @@ func checkDashes(root *cobra.Command, args []string) error {
 
 // suggest starts a message with the name that was likely meant, if there is one.
 func suggest(typed string, names []string) string {
-	// Cobra measures likeness only among commands.
-	likeness := &cobra.Command{SuggestionsMinimumDistance: 1}
-	for _, name := range names {
-		likeness.AddCommand(&cobra.Command{Use: name, Run: func(*cobra.Command, []string) {}})
-	}
-	for ; likeness.SuggestionsMinimumDistance <= min(2, len(strings.TrimLeft(typed, "-"))/2); likeness.SuggestionsMinimumDistance++ {
-		if similar := likeness.SuggestionsFor(typed); len(similar) > 0 {
-			return "did you mean " + similar[0] + "? "
-		}
+	if near := nearest.Names(typed, names); near != nil {
+		return "did you mean " + near[0] + "? "
 	}
 	return ""
 }
