@@ -4,7 +4,7 @@ SHELL := bash
 GO := CGO_ENABLED=0 go
 # What `shuffled version` prints. Outside a Git checkout, give it by hand.
 VERSION ?= $(shell git describe --tags --long --always --dirty --abbrev=12 2>/dev/null)
-STAMP := -X github.com/shuffled/shuffled/internal/cli.commit=$(VERSION)
+STAMP := -X github.com/shuffled/shuffled/internal/cli.builtFrom=$(VERSION)
 .PHONY: build install dist record test test-install race lint demo bench chaos hadoop-differential
 
 build:

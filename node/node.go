@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/shuffled/shuffled/configs"
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/exec/history"
 	"github.com/shuffled/shuffled/internal/sched/state"
 	"github.com/shuffled/shuffled/node/internal/agent"
@@ -95,9 +95,9 @@ func (n *Node) assemble(config configs.Config, options Options, at places) (err 
 	if err != nil {
 		return err
 	}
-	var shares []storage.Share
+	var shares []store.Share
 	for _, share := range config.Shares {
-		shares = append(shares, storage.Share(share))
+		shares = append(shares, store.Share(share))
 	}
 
 	n.agent = agent.New(agent.Options{
@@ -106,7 +106,7 @@ func (n *Node) assemble(config configs.Config, options Options, at places) (err 
 	})
 	n.leader = &leader.Leader{Cluster: n.peers, Machine: n.machine, Blobs: n.blobs, Defaults: config.Job, Logger: n.logger}
 	routes := &server.Server{
-		Cluster: n.peers, Leader: n.leader, Agent: n.agent, Blobs: n.blobs, Shares: storage.ShareHandler(shares),
+		Cluster: n.peers, Leader: n.leader, Agent: n.agent, Blobs: n.blobs, Shares: store.ShareHandler(shares),
 		Client: n.client, Drain: n.Drain, Running: n.running,
 	}
 	n.leader.Witness = routes.Witness

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Starts and stops a real S3 server (SeaweedFS) and a real HDFS (Hadoop's MiniDFSCluster) on loopback, for tests.
 #
-#   eval "$(scripts/test-stores.sh up)" && go test ./internal/data/storage
+#   eval "$(scripts/test-stores.sh up)" && go test ./internal/data/store ./internal/data/commit
 #   scripts/test-stores.sh down
 #
 #   up [s3|hdfs]   installs what is missing, starts both or one, and prints the variables that the tests read

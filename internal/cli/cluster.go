@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shuffled/shuffled/configs"
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/transport"
 )
@@ -87,14 +87,14 @@ func withCluster(body func(ctx context.Context, c cluster, args []string) error)
 }
 
 // storageOptions let a client reach the folders that the nodes share.
-func (c cluster) storageOptions(nodes []spec.Node) storage.Options {
+func (c cluster) storageOptions(nodes []spec.Node) store.Options {
 	peers := map[string]string{}
 	for _, node := range nodes {
 		if node.State != spec.Dead || peers[node.Name] == "" {
 			peers[node.Name] = node.Addr
 		}
 	}
-	return storage.Options{Peers: peers, Transport: c.transport, JobEnded: c.jobEnded}
+	return store.Options{Peers: peers, Transport: c.transport, JobEnded: c.jobEnded}
 }
 
 // jobEnded reports whether a job that holds an output's claim has ended. A job that this cluster does not know has

@@ -14,7 +14,7 @@ import (
 	"github.com/shuffled/shuffled/internal/cli/jobfile"
 	"github.com/shuffled/shuffled/internal/client/describe"
 	"github.com/shuffled/shuffled/internal/client/explain"
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/disk"
 	"github.com/shuffled/shuffled/internal/sys/tempdir"
@@ -71,7 +71,7 @@ func examineHere(ctx context.Context, r *jobRequest, dir string, examine examine
 		return refuse("step %s is a Go job, which can only be examined alone: name it in place of the job file", draft.Job.Steps[i].Name)
 	}
 	draft.Job.Output = spec.Output{}
-	stores := describe.Stores(&draft.Job, storage.Options{})
+	stores := describe.Stores(&draft.Job, store.Options{})
 	defer stores.Close()
 	if err := draft.Check(ctx, stores); err != nil {
 		return err

@@ -14,7 +14,7 @@ import (
 	"github.com/shuffled/shuffled/internal/cli/fsshell"
 	"github.com/shuffled/shuffled/internal/cli/hadoop"
 	"github.com/shuffled/shuffled/internal/client/describe"
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -74,7 +74,7 @@ func runHadoop(ctx context.Context, config configs.Config, argv []string) int {
 	return hadoop.Main(ctx, argv, hadoop.Env{
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 		Run:    runner(config),
-		Stores: func(given spec.Settings) (*storage.Client, error) { return clientStores(ctx, config, argv, given) },
+		Stores: func(given spec.Settings) (*store.Client, error) { return clientStores(ctx, config, argv, given) },
 	})
 }
 
@@ -101,9 +101,9 @@ func runner(config configs.Config) describe.Runner {
 }
 
 // clientStores asks the cluster for its nodes only if one of the words needs them, so that other paths work without one.
-func clientStores(ctx context.Context, config configs.Config, words []string, given spec.Settings) (*storage.Client, error) {
-	var options storage.Options
-	words = append(slices.Clone(words), os.Getenv(storage.HDFSRootVariable))
+func clientStores(ctx context.Context, config configs.Config, words []string, given spec.Settings) (*store.Client, error) {
+	var options store.Options
+	words = append(slices.Clone(words), os.Getenv(store.HDFSRootVariable))
 	if slices.ContainsFunc(words, func(word string) bool { return strings.Contains(strings.ToLower(word), "node://") }) {
 		c, nodes, err := reach(ctx, config)
 		if err != nil {
@@ -117,7 +117,7 @@ func clientStores(ctx context.Context, config configs.Config, words []string, gi
 	}
 	options.S3InstanceRole = tuning.S3InstanceRole
 	options.Files = tuning.Files
-	return storage.New(options), nil
+	return store.New(options), nil
 }
 
 func runFS(ctx context.Context, config configs.Config, argv []string) int {
@@ -126,5 +126,5 @@ func runFS(ctx context.Context, config configs.Config, argv []string) int {
 		return exit(err)
 	}
 	defer stores.Close()
-	return fsshell.Run(ctx, argv[1:], fsshell.Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Stores: stores, Locate: storage.Resolve})
+	return fsshell.Run(ctx, argv[1:], fsshell.Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Stores: stores, Locate: store.Resolve})
 }

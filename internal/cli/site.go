@@ -14,7 +14,8 @@ import (
 	"github.com/shuffled/shuffled/configs"
 	"github.com/shuffled/shuffled/internal/cli/gojob"
 	"github.com/shuffled/shuffled/internal/client/describe"
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/commit"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/disk"
 	"github.com/shuffled/shuffled/internal/sys/tempdir"
@@ -27,7 +28,7 @@ type site struct {
 	local     bool
 	dir       string // for the command's temporary files
 	platforms []string
-	storage   storage.Options
+	storage   store.Options
 	defaults  spec.Settings // of a local node, which the checks must heed too
 	closers   []func() error
 }
@@ -93,7 +94,7 @@ func (s *site) start(ctx context.Context, draft *describe.Draft) (spec.Status, e
 	}
 	if s.local {
 		// The claim is tied to this process, so that the next command can clean up if this one is killed.
-		release, err := stores.Output(&draft.Job).Hold(ctx)
+		release, err := commit.New(stores, &draft.Job).Hold(ctx)
 		if err != nil {
 			return spec.Status{}, err
 		}

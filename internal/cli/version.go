@@ -11,8 +11,8 @@ import (
 	"github.com/shuffled/shuffled/internal/cli/gojob"
 )
 
-// commit is set by the Makefile. Go's own stamp is missing in a Git worktree, and wherever -buildvcs is off.
-var commit string
+// builtFrom is set by the Makefile. Go's own stamp is missing in a Git worktree, and wherever -buildvcs is off.
+var builtFrom string
 
 func newVersion() *cobra.Command {
 	return &cobra.Command{
@@ -29,5 +29,5 @@ func version() string {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		module = info.Main.Version
 	}
-	return fmt.Sprintf("%s %s %s", cmp.Or(commit, module, "(unknown)"), runtime.Version(), gojob.OwnPlatform)
+	return fmt.Sprintf("%s %s %s", cmp.Or(builtFrom, module, "(unknown)"), runtime.Version(), gojob.OwnPlatform)
 }

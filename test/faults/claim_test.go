@@ -6,7 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/commit"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/test/clustertest"
 )
@@ -49,7 +50,7 @@ func TestASubmitFreesTheClaimOfItsClustersEndedOrUnknownJob(t *testing.T) {
 		"foreign": {spec.NewJobID(), "another", 2},
 	} {
 		left := &spec.Job{ID: holder.job, Output: spec.Output{Path: c.Path(output), Cluster: holder.cluster}}
-		must(t, storage.New(storage.Options{}).Output(left).Claim(t.Context()))
+		must(t, commit.New(store.New(store.Options{}), left).Claim(t.Context()))
 		c.Expect(holder.exit, "submit", "sort", "-i", job.name+"/in", "-o", output)
 	}
 }

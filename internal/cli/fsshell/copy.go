@@ -12,16 +12,16 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 )
 
 func (s *shell) cp(operands []string)  { s.transfer(operands, s.Locate, s.Locate, s.copy) }
 func (s *shell) mv(operands []string)  { s.transfer(operands, s.Locate, s.Locate, s.move) }
-func (s *shell) get(operands []string) { s.transfer(operands, s.Locate, storage.Resolve, s.copy) }
+func (s *shell) get(operands []string) { s.transfer(operands, s.Locate, store.Resolve, s.copy) }
 
 func (s *shell) put(operands []string) {
 	if len(operands) != 2 || operands[0] != "-" && operands[0] != "/dev/stdin" {
-		s.transfer(operands, storage.Resolve, s.Locate, s.copy)
+		s.transfer(operands, store.Resolve, s.Locate, s.copy)
 		return
 	}
 	target, err := s.destination(operands[1], s.Locate, 1)
@@ -52,14 +52,14 @@ func (s *shell) transfer(operands []string, from, to locator, do func(source, ta
 	s.each(sources, func(source item) (err error) {
 		target := destination
 		if destination.Dir {
-			if target, err = s.child(destination, storage.Base(source.Path)); err != nil {
+			if target, err = s.child(destination, store.Base(source.Path)); err != nil {
 				return err
 			}
 		}
 		switch from, to := realPath(source.Path), realPath(target.Path); {
 		case from == to:
 			return fmt.Errorf("`%s' to `%s': are identical", source.shown, target.shown)
-		case strings.HasPrefix(to, storage.Join(from, "")):
+		case strings.HasPrefix(to, store.Join(from, "")):
 			return fmt.Errorf("`%s' to `%s': is a subdirectory of itself", source.shown, target.shown)
 		}
 		return do(source, target)
@@ -68,9 +68,9 @@ func (s *shell) transfer(operands []string, from, to locator, do func(source, ta
 
 // realPath resolves the links in the folders above a plain path.
 func realPath(path string) string {
-	if storage.IsPlain(path) {
-		if dir, err := filepath.EvalSymlinks(storage.Dir(path)); err == nil {
-			return storage.Join(dir, storage.Base(path))
+	if store.IsPlain(path) {
+		if dir, err := filepath.EvalSymlinks(store.Dir(path)); err == nil {
+			return store.Join(dir, store.Base(path))
 		}
 	}
 	return path
@@ -128,7 +128,7 @@ func (s *shell) copyFolder(source, target item) error {
 	kept := s.preserved(source, target)
 	if err = s.Stores.Mkdir(s.ctx, target.Path); err == nil && kept != nil {
 		// Nobody whom the source keeps out may enter the folder while it fills.
-		err = s.Stores.SetAttributes(s.ctx, target.Path, storage.Attributes{Perm: kept.Perm | 0o700})
+		err = s.Stores.SetAttributes(s.ctx, target.Path, store.Attributes{Perm: kept.Perm | 0o700})
 	}
 	if err != nil {
 		return about(target.shown, err)
@@ -138,7 +138,7 @@ func (s *shell) copyFolder(source, target item) error {
 		if it.Dir && it.Link || it.Special {
 			return about(it.shown, errNotRegular)
 		}
-		within, err := s.child(target, storage.Base(it.Path))
+		within, err := s.child(target, store.Base(it.Path))
 		if err != nil {
 			return err
 		}
@@ -151,20 +151,20 @@ func (s *shell) copyFolder(source, target item) error {
 }
 
 // preserved returns what -p carries over to the target, or nil if there is nothing.
-func (s *shell) preserved(source, target item) *storage.Attributes {
+func (s *shell) preserved(source, target item) *store.Attributes {
 	if !s.flags["-p"] || inBucket(source) || inBucket(target) || target.Special || target.Path == "/dev/stdout" {
 		return nil
 	}
-	return &storage.Attributes{Perm: source.Perm, Modified: source.Modified}
+	return &store.Attributes{Perm: source.Perm, Modified: source.Modified}
 }
 
 // write fills a file, which appears only if all went well. A device or a pipe is written to, never replaced.
 // From its first byte on, others may do no more with it than kept allows, or else the file that it replaces.
-func (s *shell) write(target item, kept *storage.Attributes, fill func(io.Writer) error) error {
+func (s *shell) write(target item, kept *store.Attributes, fill func(io.Writer) error) error {
 	if target.Path == "/dev/stdout" {
 		return fill(output{s.Stdout})
 	}
-	if target.Special && storage.IsPlain(target.Path) {
+	if target.Special && store.IsPlain(target.Path) {
 		device, err := os.OpenFile(target.Path, os.O_WRONLY, 0)
 		if err != nil {
 			return about(target.shown, err)

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/sys/printable"
 )
 
@@ -23,8 +23,8 @@ const (
 type Env struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
-	Stores         *storage.Client
-	// Locate resolves a path as the user wrote it. The local side of -put and -get goes by storage.Resolve,
+	Stores         *store.Client
+	// Locate resolves a path as the user wrote it. The local side of -put and -get goes by store.Resolve,
 	// and so does everything if Locate is nil.
 	Locate func(written string) (string, error)
 	// Pattern, if set, rewrites an operand that is about to be matched.
@@ -84,7 +84,7 @@ type shell struct {
 // Run runs the command that args spell, such as -ls /data, and returns its exit status.
 func Run(ctx context.Context, args []string, env Env) int {
 	if env.Locate == nil {
-		env.Locate = storage.Resolve
+		env.Locate = store.Resolve
 	}
 	if len(args) == 0 {
 		help(env.Stderr, nil)

@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/shuffled/shuffled/internal/data/format"
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 )
 
 type files map[string]string
@@ -25,14 +25,14 @@ type files map[string]string
 // world is a working folder, in which hdfs/ stands in for hdfs:/// and share/ is node://n1/share.
 type world struct {
 	*testing.T
-	stores *storage.Client
+	stores *store.Client
 }
 
 func newWorld(t *testing.T, initial files) world {
 	dir := t.TempDir()
 	t.Chdir(dir)
 	t.Setenv("HADOOP_CONF_DIR", dir)
-	t.Setenv(storage.HDFSRootVariable, filepath.Join(dir, "hdfs"))
+	t.Setenv(store.HDFSRootVariable, filepath.Join(dir, "hdfs"))
 	w := world{T: t}
 	w.must(os.Mkdir("hdfs", 0o777))
 	w.must(os.Mkdir("share", 0o777))
@@ -40,9 +40,9 @@ func newWorld(t *testing.T, initial files) world {
 		w.must(os.MkdirAll(filepath.Dir(path), 0o777))
 		w.must(os.WriteFile(path, []byte(content), 0o666))
 	}
-	node := httptest.NewTLSServer(storage.ShareHandler([]storage.Share{{Dir: filepath.Join(dir, "share")}}))
+	node := httptest.NewTLSServer(store.ShareHandler([]store.Share{{Dir: filepath.Join(dir, "share")}}))
 	t.Cleanup(node.Close)
-	w.stores = storage.New(storage.Options{Peers: map[string]string{"n1": node.Listener.Addr().String()}, Transport: node.Client().Transport})
+	w.stores = store.New(store.Options{Peers: map[string]string{"n1": node.Listener.Addr().String()}, Transport: node.Client().Transport})
 	t.Cleanup(func() { w.stores.Close() })
 	return w
 }

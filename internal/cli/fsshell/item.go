@@ -6,12 +6,12 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 )
 
 // item is a place in a store.
 type item struct {
-	storage.File
+	store.File
 	// shown is its path in the user's own terms.
 	shown  string
 	exists bool
@@ -31,7 +31,7 @@ func (s *shell) find(written string, locate locator) (item, error) {
 func (s *shell) stat(path, shown string) (item, error) {
 	file, err := s.Stores.Stat(s.ctx, path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-		return item{File: storage.File{Path: path}, shown: shown}, nil
+		return item{File: store.File{Path: path}, shown: shown}, nil
 	}
 	return item{file, shown, true}, about(shown, err)
 }
@@ -71,7 +71,7 @@ func (s *shell) glob(written string, locate locator) ([]item, error) {
 	items := make([]item, len(files))
 	for i, file := range files {
 		items[i] = item{file, file.Path, true}
-		if below, ok := strings.CutPrefix(file.Path, storage.Join(dir, "")); ok {
+		if below, ok := strings.CutPrefix(file.Path, store.Join(dir, "")); ok {
 			items[i].shown = start + below
 		}
 	}
@@ -103,7 +103,7 @@ func (s *shell) children(dir item) ([]item, error) {
 	files, err := s.Stores.List(s.ctx, dir.Path)
 	items := make([]item, len(files))
 	for i, file := range files {
-		items[i] = item{file, dir.show(storage.Base(file.Path)), true}
+		items[i] = item{file, dir.show(store.Base(file.Path)), true}
 	}
 	return items, about(dir.shown, err)
 }
@@ -113,11 +113,11 @@ func (dir item) show(name string) string {
 	if dir.shown == "." {
 		return name
 	}
-	return storage.Join(dir.shown, name)
+	return store.Join(dir.shown, name)
 }
 
 func (s *shell) child(dir item, name string) (item, error) {
-	return s.stat(storage.Join(dir.Path, name), dir.show(name))
+	return s.stat(store.Join(dir.Path, name), dir.show(name))
 }
 
 // inBucket reports whether a place is in a store where folders need not be made.
@@ -128,7 +128,7 @@ func (s *shell) needParent(place item) error {
 	if inBucket(place) {
 		return nil
 	}
-	parent, err := s.stat(storage.Dir(place.Path), place.shown)
+	parent, err := s.stat(store.Dir(place.Path), place.shown)
 	if err == nil && !parent.Dir {
 		return about(place.shown, errMissing)
 	}

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/sys/printable"
 )
 
@@ -95,7 +95,7 @@ func (l *listing) attributesOf(it item) attributes {
 	if it.Dir {
 		kind, a.copies = "d", "-"
 	}
-	if storage.IsPlain(it.Path) {
+	if store.IsPlain(it.Path) {
 		if info, err := os.Stat(it.Path); err == nil {
 			a.mode = info.Mode().Perm().String()[1:]
 			a.owner, a.group = l.ownerOf(info.Sys().(*syscall.Stat_t))

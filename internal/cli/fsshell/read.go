@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/shuffled/shuffled/internal/data/format"
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 )
 
 // read calls use with a file's content.
@@ -19,7 +19,7 @@ func (s *shell) read(file item, use func(io.Reader) error) error {
 	switch {
 	case file.Dir:
 		err = errIsDir
-	case file.Special && storage.IsPlain(file.Path):
+	case file.Special && store.IsPlain(file.Path):
 		content, err = os.Open(file.Path)
 	case file.Special:
 		err = errNotRegular
@@ -84,7 +84,7 @@ func (s *shell) text(operands []string) {
 func (s *shell) getmerge(operands []string) {
 	last := len(operands) - 1
 	files := s.filesWithin(s.globAll(operands[:last], s.Locate))
-	target, err := s.find(operands[last], storage.Resolve)
+	target, err := s.find(operands[last], store.Resolve)
 	switch {
 	case err != nil || s.status != 0:
 	case target.Dir:
@@ -108,7 +108,7 @@ func (s *shell) filesWithin(items []item) (files []item) {
 		return err
 	})
 	return slices.DeleteFunc(files, func(file item) bool {
-		name := storage.Base(file.Path)
+		name := store.Base(file.Path)
 		isChecksum := strings.HasPrefix(name, ".") && strings.HasSuffix(name, ".crc")
 		return file.Dir || isChecksum || file.Size == 0 && s.flags["-skip-empty-file"]
 	})

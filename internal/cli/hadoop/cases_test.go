@@ -20,7 +20,7 @@ import (
 	"github.com/shuffled/shuffled/internal/client/describe"
 	"github.com/shuffled/shuffled/internal/client/inline"
 	"github.com/shuffled/shuffled/internal/data/format"
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -108,7 +108,7 @@ func enter(t *testing.T, files map[string]latin1) {
 // hadoop runs the command line in this process, and returns its status and all that it printed.
 func hadoop(t *testing.T, args ...string) (status int, log string) {
 	t.Helper()
-	stores := storage.New(storage.Options{})
+	stores := store.New(store.Options{})
 	defer stores.Close()
 	var printed strings.Builder
 	run := func(ctx context.Context, draft *describe.Draft, watch func(spec.Status)) (spec.Status, error) {
@@ -127,9 +127,9 @@ func hadoop(t *testing.T, args ...string) (status int, log string) {
 		}
 		return status, err
 	}
-	storesWith := func(settings spec.Settings) (*storage.Client, error) {
+	storesWith := func(settings spec.Settings) (*store.Client, error) {
 		tuning, err := settings.Tuning()
-		return storage.New(storage.Options{Files: tuning.Files}), err
+		return store.New(store.Options{Files: tuning.Files}), err
 	}
 	env := Env{Stdout: &printed, Stderr: &printed, Run: run, Stores: storesWith}
 	return Main(t.Context(), append([]string{"hadoop"}, args...), env), printed.String()

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 )
 
 // removes runs a command line, and expects exactly those of the paths to be gone.
@@ -36,7 +36,7 @@ func TestAPathWithoutASchemeIsWhereHadoopsConfigurationSays(t *testing.T) {
 				t.Setenv(name, value)
 			}
 			removes(t, options+" fs -rm old", []string{"old", "hdfs/user/me/old"}, "hdfs/user/me/old")
-			if got := storage.HadoopConfDir(); must(filepath.Abs(got)) != must(filepath.Abs(dir)) {
+			if got := store.HadoopConfDir(); must(filepath.Abs(got)) != must(filepath.Abs(dir)) {
 				t.Errorf("the HDFS client reads %s", got)
 			}
 		})

@@ -21,7 +21,7 @@ import (
 
 	"github.com/shuffled/shuffled/internal/cli/fsshell"
 	"github.com/shuffled/shuffled/internal/client/describe"
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/tempdir"
 )
@@ -32,15 +32,15 @@ type Env struct {
 	Stdout, Stderr io.Writer
 	Run            describe.Runner
 	// Stores is called only by a command that itself reads or writes a store, with the settings that it has for that.
-	Stores func(spec.Settings) (*storage.Client, error)
+	Stores func(spec.Settings) (*store.Client, error)
 }
 
 // session is one run of the command line.
 type session struct {
 	Env
 	conf      conf
-	client    *storage.Client // once a store is used
-	downloads *tempdir.Dir    // once there are any
+	client    *store.Client // once a store is used
+	downloads *tempdir.Dir  // once there are any
 }
 
 // version is the Hadoop whose behaviour this is. Tools choose their options by it.
@@ -123,7 +123,7 @@ func (s *session) fs(ctx context.Context, args []string) int {
 	})
 }
 
-func (s *session) stores() (_ *storage.Client, err error) {
+func (s *session) stores() (_ *store.Client, err error) {
 	if s.client != nil {
 		return s.client, nil
 	}
@@ -146,7 +146,7 @@ func (s *session) stores() (_ *storage.Client, err error) {
 
 // configure reads the properties, and adds those that Hadoop's client sets.
 func (s *session) configure(o options) (err error) {
-	if s.conf, err = o.conf(storage.HadoopConfDir()); err != nil {
+	if s.conf, err = o.conf(store.HadoopConfDir()); err != nil {
 		return err
 	}
 	s.conf["mapreduce.job.user.name"] = userName()

@@ -15,7 +15,7 @@ import (
 	"strings"
 
 	"github.com/shuffled/shuffled/internal/client/describe"
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/tempdir"
 )
@@ -28,12 +28,12 @@ var (
 
 // locate resolves a path, and refuses one that would lead to another store here than in Hadoop.
 func (s *session) locate(path string) (string, error) {
-	location, err := storage.Resolve(s.qualify(path))
+	location, err := store.Resolve(s.qualify(path))
 	if strings.HasPrefix(location, "s3://") {
 		_, err = s.s3Rules(location)
 	}
 	if strings.HasPrefix(location, "hdfs://") {
-		err = storage.CheckHDFSProperties(slices.Sorted(maps.Keys(s.conf)), s.conf.word)
+		err = store.CheckHDFSProperties(slices.Sorted(maps.Keys(s.conf)), s.conf.word)
 	}
 	return location, err
 }
@@ -94,8 +94,8 @@ func (s *session) ship(ctx context.Context, o options, draft *describe.Draft) er
 		// locate differs: the generic options name local files, and the cache's name those of the default file system.
 		locate func(string) (string, error)
 	}{
-		{cmp.Or(files, s.conf.word("tmpfiles")), false, storage.Resolve},
-		{cmp.Or(archives, s.conf.word("tmparchives")), true, storage.Resolve},
+		{cmp.Or(files, s.conf.word("tmpfiles")), false, store.Resolve},
+		{cmp.Or(archives, s.conf.word("tmparchives")), true, store.Resolve},
 		{cmp.Or(strings.Join(o["cacheFile"], ","), s.conf.word("mapreduce.job.cache.files")), false, s.locate},
 		{cmp.Or(strings.Join(o["cacheArchive"], ","), s.conf.word("mapreduce.job.cache.archives")), true, s.locate},
 	} {
@@ -112,7 +112,7 @@ func (s *session) ship(ctx context.Context, o options, draft *describe.Draft) er
 		}
 	}
 	for _, path := range o["file"] {
-		if err := s.shipOne(ctx, draft, shipment{path: path}, storage.Resolve); err != nil {
+		if err := s.shipOne(ctx, draft, shipment{path: path}, store.Resolve); err != nil {
 			return err
 		}
 	}
@@ -141,7 +141,7 @@ func (s *session) shipOne(ctx context.Context, draft *describe.Draft, file shipm
 		return err
 	}
 	path := location
-	if storage.IsPlain(location) {
+	if store.IsPlain(location) {
 		_, err = os.Stat(location)
 	} else {
 		path, err = s.download(ctx, location)
@@ -177,11 +177,11 @@ func (s *session) download(ctx context.Context, location string) (path string, e
 		return "", err
 	}
 	room := int64(spec.MaxShippedBytes)
-	return filepath.Join(dir, storage.Base(location)), copyInto(ctx, stores, file, dir, &room)
+	return filepath.Join(dir, store.Base(location)), copyInto(ctx, stores, file, dir, &room)
 }
 
-func copyInto(ctx context.Context, stores *storage.Client, file storage.File, dir string, room *int64) error {
-	name := storage.Base(file.Path)
+func copyInto(ctx context.Context, stores *store.Client, file store.File, dir string, room *int64) error {
+	name := store.Base(file.Path)
 	if !filepath.IsLocal(name) {
 		return fmt.Errorf("%s has no name that a local file could have", file.Path)
 	}
@@ -200,7 +200,7 @@ func copyInto(ctx context.Context, stores *storage.Client, file storage.File, di
 	return err
 }
 
-func copyFile(ctx context.Context, stores *storage.Client, file storage.File, path string) error {
+func copyFile(ctx context.Context, stores *store.Client, file store.File, path string) error {
 	from, err := stores.Open(ctx, file, 0, 0)
 	if err != nil {
 		return err

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 )
 
 func TestCommandsAreCutWithoutAShell(t *testing.T) {
@@ -101,7 +101,7 @@ func TestPathsFollowTheDefaultFileSystem(t *testing.T) {
 	t.Setenv("HADOOP_USER_NAME", "ann")
 	t.Setenv("SHUFFLED_HDFS_ROOT", "/stand-in")
 	t.Chdir("/")
-	stores := storage.New(storage.Options{})
+	stores := store.New(store.Options{})
 	defer stores.Close()
 	for _, test := range []struct{ root, path, want string }{
 		{"", "a", "/a"},

@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/shuffled/shuffled/internal/client/describe"
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -119,8 +119,8 @@ func (s *session) describeStreaming(ctx context.Context, o options, draft *descr
 		return err
 	}
 	s.conf["mapreduce.job.name"] = draft.Job.Name
-	if root, err := storage.Resolve(os.Getenv(storage.HDFSRootVariable)); err == nil { // for `hadoop fs` in a command
-		draft.Job.Env = []string{storage.HDFSRootVariable + "=" + root}
+	if root, err := store.Resolve(os.Getenv(store.HDFSRootVariable)); err == nil { // for `hadoop fs` in a command
+		draft.Job.Env = []string{store.HDFSRootVariable + "=" + root}
 	}
 	step.Program.Config, err = json.Marshal(s.conf.forTasks(step.Inputs, draft.Job.Output))
 	draft.Job.Steps = []spec.Step{step}

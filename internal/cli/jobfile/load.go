@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/shuffled/shuffled/internal/client/describe"
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/jobs/stream"
 )
@@ -134,10 +134,10 @@ func (l *loader) locate(t text) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if location != "" && !filepath.IsAbs(location) && !storage.IsURL(location) {
+	if location != "" && !filepath.IsAbs(location) && !store.IsURL(location) {
 		location = filepath.Join(filepath.Dir(l.path), location)
 	}
-	location, err = storage.Resolve(location)
+	location, err = store.Resolve(location)
 	return location, l.at(t.line, err)
 }
 

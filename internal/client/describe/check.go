@@ -7,7 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/commit"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -16,7 +17,7 @@ import (
 const witnessedInputs = 8
 
 // Check refuses a job that could not start: for its size, its settings, its formats or its paths.
-func (d *Draft) Check(ctx context.Context, stores *storage.Client) error {
+func (d *Draft) Check(ctx context.Context, stores *store.Client) error {
 	description, err := json.Marshal(d.Job)
 	if err != nil {
 		return err
@@ -29,42 +30,42 @@ func (d *Draft) Check(ctx context.Context, stores *storage.Client) error {
 }
 
 // Stores returns a client that finds its credentials as the job's tasks will. The caller must close it.
-func Stores(job *spec.Job, options storage.Options) *storage.Client {
+func Stores(job *spec.Job, options store.Options) *store.Client {
 	for step := range job.Steps {
 		tuning, _ := job.Tuning(step) // Check reports a wrong setting.
 		options.S3InstanceRole = options.S3InstanceRole || tuning.S3InstanceRole
 		options.Files = tuning.Files // The last step writes the output.
 	}
-	return storage.New(options)
+	return store.New(options)
 }
 
 // CheckingOutput returns a [Draft.BeforePipe] that refuses an output which exists or is in use.
-func CheckingOutput(ctx context.Context, options storage.Options) func(*spec.Job) error {
+func CheckingOutput(ctx context.Context, options store.Options) func(*spec.Job) error {
 	return func(job *spec.Job) error {
 		if job.Output.Path == "" {
 			return nil
 		}
 		stores := Stores(job, options)
 		defer stores.Close()
-		return stores.Output(job).Check(ctx)
+		return commit.New(stores, job).Check(ctx)
 	}
 }
 
 // AddWitnesses lets each node prove that it sees the job's plain paths as this machine does: by a few of the input
 // files, and by a new file where the output will be. Call removeProbe once the job has been accepted or refused.
-func (d *Draft) AddWitnesses(ctx context.Context, stores *storage.Client) (removeProbe func()) {
+func (d *Draft) AddWitnesses(ctx context.Context, stores *store.Client) (removeProbe func()) {
 	for _, step := range d.Job.Steps {
 		for _, input := range step.Inputs {
-			if !storage.IsPlain(input.Path) || len(d.Job.Witnesses) == witnessedInputs {
+			if !store.IsPlain(input.Path) || len(d.Job.Witnesses) == witnessedInputs {
 				continue
 			}
-			files, _ := stores.Expand(ctx, input.Path, storage.Selection{Recursive: input.Format.Recursive, SkipFolders: !input.Format.Recursive})
+			files, _ := stores.Expand(ctx, input.Path, store.Selection{Recursive: input.Format.Recursive, SkipFolders: !input.Format.Recursive, FinishCommit: commit.FinishInterrupted})
 			if len(files) > 0 {
 				d.witness(files[0].Path, false)
 			}
 		}
 	}
-	if !storage.IsPlain(d.Job.Output.Path) {
+	if !store.IsPlain(d.Job.Output.Path) {
 		return func() {}
 	}
 	probe := filepath.Join(nearestFolder(d.Job.Output.Path), ".shuffled-probe-"+d.Job.ID)

@@ -15,7 +15,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -204,7 +204,7 @@ func TestRefusals(t *testing.T) {
 
 func TestADescriptionOverTheLimitIsRefused(t *testing.T) {
 	d := mustDescribe(t, nil, "--param", "big="+strings.Repeat("x", spec.MaxDescriptionBytes))
-	if err := d.Check(t.Context(), storage.New(storage.Options{})); err == nil || !strings.Contains(err.Error(), "limit of 1.0MiB") {
+	if err := d.Check(t.Context(), store.New(store.Options{})); err == nil || !strings.Contains(err.Error(), "limit of 1.0MiB") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -213,7 +213,7 @@ func TestWitnessesAreAnInputFileAndAProbeThatGoesAgain(t *testing.T) {
 	dir := t.TempDir()
 	write(t, dir+"/in/a", "words", 0o644)
 	d := mustDescribe(t, oneInput, "-i", dir+"/in", "-i", "s3://bucket/key", "-o", dir+"/new/out")
-	removeProbe := d.AddWitnesses(t.Context(), storage.New(storage.Options{}))
+	removeProbe := d.AddWitnesses(t.Context(), store.New(store.Options{}))
 	w := d.Job.Witnesses
 	if len(w) != 2 || w[0].Path != dir+"/in/a" || w[0].Size != 5 || filepath.Dir(w[1].Path) != dir {
 		t.Fatalf("got %+v", w)

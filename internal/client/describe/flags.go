@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/shuffled/shuffled/internal/data/format"
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -180,7 +180,7 @@ func (f *Flags) fillOutput(d *Draft) (err error) {
 	case "-":
 		return refuse("-o takes a folder: leave it out, and `run` prints the result")
 	default:
-		d.Job.Output.Path, err = storage.Resolve(f.Output)
+		d.Job.Output.Path, err = store.Resolve(f.Output)
 	}
 	return err
 }

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -26,7 +26,7 @@ func (d *Draft) Input(location string) (input spec.Input, err error) {
 		input.Blob, err = d.drain(location, func() (io.ReadCloser, error) { return os.Open(location) })
 		return input, err
 	}
-	input.Path, err = storage.Resolve(location)
+	input.Path, err = store.Resolve(location)
 	return input, err
 }
 

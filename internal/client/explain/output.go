@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/shuffled/shuffled/internal/data/format"
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -87,10 +87,10 @@ func (s *stepTrace) recordsOf(ctx context.Context, part []byte) ([]string, error
 // heldFile is a store of one file, which is in memory.
 type heldFile []byte
 
-func (heldFile) Expand(context.Context, string, storage.Selection) ([]storage.File, error) {
+func (heldFile) Expand(context.Context, string, store.Selection) ([]store.File, error) {
 	return nil, errors.ErrUnsupported
 }
 
-func (h heldFile) Open(_ context.Context, _ storage.File, offset, _ int64) (io.ReadCloser, error) {
+func (h heldFile) Open(_ context.Context, _ store.File, offset, _ int64) (io.ReadCloser, error) {
 	return io.NopCloser(bytes.NewReader(h[offset:])), nil
 }

@@ -16,7 +16,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/commit"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/tempdir"
@@ -120,7 +121,7 @@ func (r *run) execute(ctx context.Context) (err error) {
 	if err != nil {
 		return spec.Failf(spec.CauseRequest, "%v", err)
 	}
-	stores := storage.New(storage.Options{S3InstanceRole: tuning.S3InstanceRole, Files: tuning.Files})
+	stores := store.New(store.Options{S3InstanceRole: tuning.S3InstanceRole, Files: tuning.Files})
 	defer stores.Close()
 	if err := task.Validate(ctx, stores, r.job); err != nil {
 		return err
@@ -134,7 +135,7 @@ func (r *run) execute(ctx context.Context) (err error) {
 		return spec.Failf(spec.CauseDisk, "cannot use the scratch folder: %v", err)
 	}
 
-	release, err := stores.Output(r.job).Hold(ctx)
+	release, err := commit.New(stores, r.job).Hold(ctx)
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -35,17 +35,17 @@ func storeOf(path, content string) *memoryStore {
 	return &memoryStore{files: map[string]string{path: content}}
 }
 
-func (m *memoryStore) Expand(_ context.Context, input string, _ storage.Selection) ([]storage.File, error) {
-	var files []storage.File
+func (m *memoryStore) Expand(_ context.Context, input string, _ store.Selection) ([]store.File, error) {
+	var files []store.File
 	for _, path := range slices.Sorted(maps.Keys(m.files)) {
 		if strings.HasPrefix(path, input) {
-			files = append(files, storage.File{Path: path, Size: int64(len(m.files[path]))})
+			files = append(files, store.File{Path: path, Size: int64(len(m.files[path]))})
 		}
 	}
 	return files, nil
 }
 
-func (m *memoryStore) Open(_ context.Context, file storage.File, offset, _ int64) (io.ReadCloser, error) {
+func (m *memoryStore) Open(_ context.Context, file store.File, offset, _ int64) (io.ReadCloser, error) {
 	m.opens.Add(1)
 	m.unclosed.Add(1)
 	return &memoryFile{m, m.files[file.Path], offset}, nil

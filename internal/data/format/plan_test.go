@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -19,7 +19,7 @@ func sketch(splits []Split) string {
 	for _, split := range splits {
 		var pieces []string
 		for _, p := range split.Pieces {
-			pieces = append(pieces, fmt.Sprintf("%s:%d+%d", storage.Base(p.Path), p.Start, p.Length))
+			pieces = append(pieces, fmt.Sprintf("%s:%d+%d", store.Base(p.Path), p.Start, p.Length))
 		}
 		drawn = append(drawn, strings.Join(append(pieces, split.Hosts...), " "))
 	}
@@ -155,26 +155,26 @@ func TestSamplesLieAtFixedOffsets(t *testing.T) {
 }
 
 func TestAFileThatChangesFailsByName(t *testing.T) {
-	store, path := storage.New(storage.Options{}), filepath.Join(t.TempDir(), "in [1].txt")
-	defer store.Close()
+	stores, path := store.New(store.Options{}), filepath.Join(t.TempDir(), "in [1].txt")
+	defer stores.Close()
 	write := func(content string) {
 		if err := os.WriteFile(path, []byte(content), 0o666); err != nil {
 			t.Fatal(err)
 		}
 	}
 	write("one\ntwo\nthree\n")
-	files, err := Expand(t.Context(), store, []spec.Input{{Path: path}})
+	files, err := Expand(t.Context(), stores, []spec.Input{{Path: path}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	plan, err := Cut(t.Context(), store, files, 5)
+	plan, err := Cut(t.Context(), stores, files, 5)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got, _, err := readSplits(t, store, Tolerance{}, plan.Splits...); err != nil || !slices.Equal(texts(got), []string{"one", "two", "three"}) {
+	if got, _, err := readSplits(t, stores, Tolerance{}, plan.Splits...); err != nil || !slices.Equal(texts(got), []string{"one", "two", "three"}) {
 		t.Fatalf("got %v, %v", got, err)
 	}
 	write("one\ntwo\nthree\nfour\n")
-	_, _, err = readSplits(t, store, Tolerance{Files: 1}, plan.Splits...)
+	_, _, err = readSplits(t, stores, Tolerance{Files: 1}, plan.Splits...)
 	wantFailure(t, err, spec.CauseData, path, "changed")
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 )
 
 const (
@@ -39,7 +39,7 @@ func newPrefetcher(ctx context.Context, store Store, pieces []Piece) *prefetcher
 	return &prefetcher{Store: store, ctx: ctx, cancel: cancel, pieces: pieces}
 }
 
-func (p *prefetcher) Open(ctx context.Context, file storage.File, offset, expect int64) (io.ReadCloser, error) {
+func (p *prefetcher) Open(ctx context.Context, file store.File, offset, expect int64) (io.ReadCloser, error) {
 	for len(p.queue) < prefetchFiles && len(p.pieces) > 0 {
 		if piece := p.pieces[0]; piece.isWhole() && piece.Size <= prefetchSize && authority(piece.Path) != "" {
 			f := &fetch{path: piece.Path, done: make(chan struct{})}

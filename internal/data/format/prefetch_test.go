@@ -9,7 +9,7 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -20,7 +20,7 @@ type gatedStore struct {
 	waiting atomic.Int64
 }
 
-func (g *gatedStore) Open(ctx context.Context, file storage.File, offset, expect int64) (io.ReadCloser, error) {
+func (g *gatedStore) Open(ctx context.Context, file store.File, offset, expect int64) (io.ReadCloser, error) {
 	g.waiting.Add(1)
 	<-g.gate
 	return g.memoryStore.Open(ctx, file, offset, expect)

@@ -6,19 +6,20 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/commit"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// Store is the part of a storage.Client that reads inputs.
+// Store is the part of a store.Client that reads inputs.
 type Store interface {
-	Expand(ctx context.Context, input string, selection storage.Selection) ([]storage.File, error)
-	Open(ctx context.Context, file storage.File, offset, expect int64) (io.ReadCloser, error)
+	Expand(ctx context.Context, input string, selection store.Selection) ([]store.File, error)
+	Open(ctx context.Context, file store.File, offset, expect int64) (io.ReadCloser, error)
 }
 
 // File is a file that an input names.
 type File struct {
-	storage.File
+	store.File
 	// Input is the name of that input.
 	Input  string
 	Format spec.InputFormat
@@ -54,15 +55,15 @@ type Split struct {
 }
 
 // Expand returns the files that the inputs name, ordered by path. A file that is named twice is there twice.
-func Expand(ctx context.Context, store Store, inputs []spec.Input) ([]File, error) {
+func Expand(ctx context.Context, stores Store, inputs []spec.Input) ([]File, error) {
 	var files []File
 	for _, input := range inputs {
 		if err := CheckInput(input.Format); err != nil {
 			return nil, err
 		}
-		found, err := store.Expand(ctx, input.Path, storage.Selection{
+		found, err := stores.Expand(ctx, input.Path, store.Selection{
 			Recursive: input.Format.Recursive, SkipFolders: input.Format.IgnoreFolders, SkipHidden: input.Format.Hadoop,
-			Finished: !input.Format.Hadoop,
+			Finished: !input.Format.Hadoop, FinishCommit: commit.FinishInterrupted,
 		})
 		if err != nil {
 			return nil, err
@@ -99,8 +100,8 @@ func (f File) Piece(start, length int64) Piece {
 
 func (f File) whole() Piece { return f.Piece(0, f.Size) }
 
-func (p Piece) file() storage.File {
-	return storage.File{Path: p.Path, Size: p.Size, Version: p.Version}
+func (p Piece) file() store.File {
+	return store.File{Path: p.Path, Size: p.Size, Version: p.Version}
 }
 
 func (p Piece) isWhole() bool { return p.Start == 0 && p.Length >= p.Size }

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -194,11 +194,11 @@ type endlessStore struct {
 	n          int64
 }
 
-func (e endlessStore) Expand(context.Context, string, storage.Selection) ([]storage.File, error) {
-	return []storage.File{{Path: "/long", Size: int64(len(e.head)+len(e.tail)) + e.n}}, nil
+func (e endlessStore) Expand(context.Context, string, store.Selection) ([]store.File, error) {
+	return []store.File{{Path: "/long", Size: int64(len(e.head)+len(e.tail)) + e.n}}, nil
 }
 
-func (e endlessStore) Open(context.Context, storage.File, int64, int64) (io.ReadCloser, error) {
+func (e endlessStore) Open(context.Context, store.File, int64, int64) (io.ReadCloser, error) {
 	return io.NopCloser(io.MultiReader(strings.NewReader(e.head), io.LimitReader(letters{}, e.n), strings.NewReader(e.tail))), nil
 }
 
@@ -320,22 +320,22 @@ func BenchmarkLines(b *testing.B) {
 }
 
 func BenchmarkSmallFiles(b *testing.B) {
-	dir, store := b.TempDir(), storage.New(storage.Options{})
-	defer store.Close()
+	dir, stores := b.TempDir(), store.New(store.Options{})
+	defer stores.Close()
 	for i := range 2000 {
 		if err := os.WriteFile(filepath.Join(dir, fmt.Sprint(i)), []byte(strings.Repeat("123456789\n", 100)), 0o666); err != nil {
 			b.Fatal(err)
 		}
 	}
-	files, err := Expand(b.Context(), store, []spec.Input{{Path: dir}})
+	files, err := Expand(b.Context(), stores, []spec.Input{{Path: dir}})
 	if err != nil {
 		b.Fatal(err)
 	}
-	plan, err := Cut(b.Context(), store, files, 0)
+	plan, err := Cut(b.Context(), stores, files, 0)
 	if err != nil {
 		b.Fatal(err)
 	}
 	for b.Loop() {
-		drain(b, store, plan.Splits[0], (*Block).Bytes)
+		drain(b, stores, plan.Splits[0], (*Block).Bytes)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/shuffled/shuffled/internal/data/commit"
 	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -82,10 +83,10 @@ func (a *attempt) perform() error {
 	switch kind := a.Attempt.Task.Kind; kind {
 	case spec.KindPublish:
 		defer a.excuse()()
-		return stores.Output(a.Job).Publish(a, a.Attempt.Task.Step, a.request.Receipts)
+		return commit.New(stores, a.Job).Publish(a, a.Attempt.Task.Step, a.request.Receipts)
 	case spec.KindAbort:
 		defer a.excuse()()
-		return stores.Output(a.Job).Abort(a)
+		return commit.New(stores, a.Job).Abort(a)
 	case spec.KindPlan:
 		work = a.plan
 	case spec.KindSample:

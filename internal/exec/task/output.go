@@ -7,8 +7,9 @@ import (
 	"io"
 	"strconv"
 
+	"github.com/shuffled/shuffled/internal/data/commit"
 	"github.com/shuffled/shuffled/internal/data/format"
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -48,12 +49,12 @@ const outputBuffer = 256 << 10
 
 // outputMemory is what writing a part takes.
 func (a *attempt) outputMemory() int64 {
-	return outputBuffer + format.CompressMemory(a.Step.Write.Codec) + storage.WriterMemory(a.Job.Output.Path)
+	return outputBuffer + format.CompressMemory(a.Step.Write.Codec) + store.WriterMemory(a.Job.Output.Path)
 }
 
 // writePart stages what write produces, and counts its records under the given ID.
 func (a *attempt) writePart(step *Step, counter string, write func(*Output) error) error {
-	output := a.runner.places.stores.Output(a.Job)
+	output := commit.New(a.runner.places.stores, a.Job)
 	if step.NoParts {
 		if err := a.fill(io.Discard, counter, write); err != nil {
 			return err
@@ -78,7 +79,7 @@ func (a *attempt) writePart(step *Step, counter string, write func(*Output) erro
 	return err
 }
 
-func (a *attempt) forgoPart(output *storage.Output) (err error) {
+func (a *attempt) forgoPart(output *commit.Output) (err error) {
 	defer a.excuse()()
 	a.result.Receipt, err = output.Forgo(a)
 	return err

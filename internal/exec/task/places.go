@@ -5,16 +5,16 @@ import (
 	"maps"
 	"net/http"
 
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/transport"
 )
 
 // places are a runner's connections to stores and to other nodes, which it keeps from one attempt to the next.
 type places struct {
-	stores    *storage.Client
+	stores    *store.Client
 	transport http.RoundTripper // nil where there is no cluster
-	options   storage.Options
+	options   store.Options
 }
 
 func (p *places) update(request *Request, tuning spec.Tuning) error {
@@ -29,11 +29,11 @@ func (p *places) update(request *Request, tuning spec.Tuning) error {
 		return nil
 	}
 	p.close()
-	p.options = storage.Options{
+	p.options = store.Options{
 		Peers: request.Peers, Transport: p.transport, Self: request.Node, Shares: request.Shares, S3InstanceRole: tuning.S3InstanceRole,
 		Files: tuning.Files,
 	}
-	p.stores = storage.New(p.options)
+	p.stores = store.New(p.options)
 	return nil
 }
 

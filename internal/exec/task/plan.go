@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 
+	"github.com/shuffled/shuffled/internal/data/commit"
 	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -46,7 +47,7 @@ func (a *attempt) plan(step *Step) error {
 	if a.result.Plan, err = a.writeLayout(step, work); err != nil || !first {
 		return err
 	}
-	return stores.Output(a.Job).Claim(a)
+	return commit.New(stores, a.Job).Claim(a)
 }
 
 func (a *attempt) layFiles(step *Step) (layout, error) {

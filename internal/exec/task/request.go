@@ -10,7 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -34,7 +34,7 @@ type Request struct {
 	// Peers are the nodes' addresses, by name.
 	Peers map[string]string `json:"peers,omitempty"`
 	// Shares are this node's own, which need no network.
-	Shares []storage.Share `json:"shares,omitempty"`
+	Shares []store.Share `json:"shares,omitempty"`
 	// Sole says that the task gets no other attempt, whatever the settings say.
 	Sole bool `json:"sole,omitempty"`
 	// Search makes the attempt search for the cause of a failure, though it is the first. See Context.Searches.

@@ -9,15 +9,16 @@ import (
 	"os"
 	"slices"
 
+	"github.com/shuffled/shuffled/internal/data/commit"
 	"github.com/shuffled/shuffled/internal/data/format"
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
 // stepInputs are the files that a step reads. What a job brought as a blob lies at another path on every node,
 // so it goes by a name that holds on all of them, and that means something to the user.
 type stepInputs struct {
-	*storage.Client
+	*store.Client
 	job   *spec.Job
 	step  int
 	blobs map[string]string // by that name, the file
@@ -29,7 +30,7 @@ type stepInputs struct {
 }
 
 // newStepInputs returns the inputs of a job's step, whose blobs are in the given folder.
-func newStepInputs(stores *storage.Client, job *spec.Job, step int, blobs string) *stepInputs {
+func newStepInputs(stores *store.Client, job *spec.Job, step int, blobs string) *stepInputs {
 	s := &stepInputs{Client: stores, job: job, step: step, blobs: map[string]string{}, names: map[spec.Hash]string{}}
 	for _, input := range job.Steps[step].Inputs {
 		if input.Blob == "" || s.names[input.Blob] != "" {
@@ -39,7 +40,7 @@ func newStepInputs(stores *storage.Client, job *spec.Job, step int, blobs string
 		if len(s.names) > 0 {
 			name = fmt.Sprintf("%s %d)", format.PipeName, len(s.names)+1)
 		}
-		s.names[input.Blob], s.blobs[name] = name, storage.Join(blobs, string(input.Blob))
+		s.names[input.Blob], s.blobs[name] = name, store.Join(blobs, string(input.Blob))
 	}
 	return s
 }
@@ -63,7 +64,7 @@ func (s *stepInputs) list(ctx context.Context) ([]format.File, error) {
 		if from < 0 {
 			return nil, spec.Failf(spec.CauseRequest, "the job has no step named %q", input.From)
 		}
-		input.Path = s.Output(s.job).StepDir(from)
+		input.Path = commit.New(s.Client, s.job).StepDir(from)
 		input.Format.Kind = cmp.Or(input.Format.Kind, s.job.Steps[from].Write.Kind)
 		earlier[from] = append(earlier[from], input)
 	}
@@ -92,7 +93,7 @@ func (s *stepInputs) leftOutWarning(read []format.File) string {
 		left[path] = true
 	}
 	for _, file := range read {
-		for path := file.Path; path != storage.Dir(path); path = storage.Dir(path) {
+		for path := file.Path; path != store.Dir(path); path = store.Dir(path) {
 			delete(left, path)
 		}
 	}
@@ -123,7 +124,7 @@ func stepNamed(steps []spec.Step, name string) int {
 }
 
 // Expand implements format.Store.
-func (s *stepInputs) Expand(ctx context.Context, input string, selection storage.Selection) ([]storage.File, error) {
+func (s *stepInputs) Expand(ctx context.Context, input string, selection store.Selection) ([]store.File, error) {
 	path, ok := s.blobs[input]
 	if !ok {
 		selection.LeftOut = func(path string) { s.leftOut = append(s.leftOut, path) }
@@ -133,11 +134,11 @@ func (s *stepInputs) Expand(ctx context.Context, input string, selection storage
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", input, err)
 	}
-	return []storage.File{{Path: input, Size: info.Size()}}, nil
+	return []store.File{{Path: input, Size: info.Size()}}, nil
 }
 
 // Open implements format.Store.
-func (s *stepInputs) Open(ctx context.Context, file storage.File, offset, expect int64) (io.ReadCloser, error) {
+func (s *stepInputs) Open(ctx context.Context, file store.File, offset, expect int64) (io.ReadCloser, error) {
 	path, ok := s.blobs[file.Path]
 	if !ok {
 		return s.Client.Open(ctx, file, offset, expect)

@@ -5,22 +5,23 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shuffled/shuffled/internal/data/commit"
 	"github.com/shuffled/shuffled/internal/data/format"
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
 // Validate says, by a CauseRequest failure, why a job cannot run: a description that contradicts itself, an input
 // that is missing or not text, an output that exists, is in use or overlaps an input. It changes nothing, except to
 // finish or undo what a command that died has left in the output. A job without an output has only the rest checked.
-func Validate(ctx context.Context, stores *storage.Client, job *spec.Job) error {
+func Validate(ctx context.Context, stores *store.Client, job *spec.Job) error {
 	if err := checkDescription(job); err != nil {
 		return err
 	}
 	if err := checkInputs(ctx, stores, job, 0); err != nil || job.Output.Path == "" {
 		return err
 	}
-	return stores.Output(job).Check(ctx)
+	return commit.New(stores, job).Check(ctx)
 }
 
 func checkDescription(job *spec.Job) error {
@@ -63,7 +64,7 @@ func checkInput(input spec.Input, earlier []spec.Step) error {
 }
 
 // checkInputs lists the paths that the steps from first on read.
-func checkInputs(ctx context.Context, stores *storage.Client, job *spec.Job, first int) error {
+func checkInputs(ctx context.Context, stores *store.Client, job *spec.Job, first int) error {
 	for i := first; i < len(job.Steps); i++ {
 		paths := slices.DeleteFunc(slices.Clone(job.Steps[i].Inputs), func(input spec.Input) bool { return input.Path == "" })
 		files, err := format.Expand(ctx, stores, paths)

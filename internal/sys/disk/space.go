@@ -1,5 +1,5 @@
 // Package disk is a node's dealings with its own disks: how full they are, where scratch space goes, and files that
-// outlast a power cut. Users' data is package storage's matter. It is safe for concurrent use.
+// outlast a power cut. Users' data is package store's matter. It is safe for concurrent use.
 package disk
 
 import "golang.org/x/sys/unix"

@@ -9,7 +9,7 @@ import (
 
 	"github.com/shuffled/shuffled/internal/client/inline"
 	"github.com/shuffled/shuffled/internal/data/format"
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/exec/recipe"
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -32,7 +32,7 @@ func Collect(ctx context.Context, job recipe.Job, args []string, each func(key, 
 }
 
 func readPairs(ctx context.Context, dir string, each func(key, value []byte) error) error {
-	stores := storage.New(storage.Options{})
+	stores := store.New(store.Options{})
 	defer stores.Close()
 	split := format.Split{Format: spec.InputFormat{Kind: spec.Pairs}}
 	parts, err := format.Expand(ctx, stores, []spec.Input{{Path: dir, Format: split.Format}})

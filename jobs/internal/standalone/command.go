@@ -16,7 +16,7 @@ import (
 	"github.com/shuffled/shuffled/internal/client/explain"
 	"github.com/shuffled/shuffled/internal/client/inline"
 	"github.com/shuffled/shuffled/internal/client/progress"
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/exec/recipe"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/printable"
@@ -52,7 +52,7 @@ func (c Command) Run(ctx context.Context, args []string) error {
 	case len(args) > 0 && args[0] == "check":
 		action, args = c.examine(explain.Check), args[1:]
 	default:
-		c.beforePipe = describe.CheckingOutput(ctx, storage.Options{})
+		c.beforePipe = describe.CheckingOutput(ctx, store.Options{})
 	}
 	return c.withRequest(ctx, args, spec.OutputFormat{}, func(r *request) error { return action(ctx, r) })
 }

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/exec/history"
 	"github.com/shuffled/shuffled/internal/sched/link"
 	"github.com/shuffled/shuffled/internal/spec"
@@ -42,7 +42,7 @@ type Options struct {
 	// Slots is lowered until each has enough of Memory.
 	Slots  int
 	Memory int64
-	Shares []storage.Share
+	Shares []store.Share
 	Logger *slog.Logger
 	// Ended is told of each attempt that has ended.
 	Ended func(spec.Attempt)

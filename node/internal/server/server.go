@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/shuffled/shuffled/internal/data/storage"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/transport"
 	"github.com/shuffled/shuffled/node/internal/agent"
@@ -81,14 +81,14 @@ func (s *Server) Handler() http.Handler {
 	mux.Handle("POST /v1/peers/{id}/witness", s.asPeer(receive(look)))
 
 	mux.Handle(shufflePath, shuffle.Handler(s.Agent.Scratch.Locate))
-	mux.HandleFunc(storage.SharePath, s.share)
+	mux.HandleFunc(store.SharePath, s.share)
 	return s.limitJobs(s.asAddressed(mux))
 }
 
 // share refuses a request that was meant for a dead node whose address this one has taken.
 // Else node://* would read this node's files twice, and the dead one's not at all.
 func (s *Server) share(w http.ResponseWriter, r *http.Request) {
-	switch wanted := r.Header.Get(storage.NodeHeader); {
+	switch wanted := r.Header.Get(store.NodeHeader); {
 	case wanted != "" && wanted != s.Cluster.Self().Name:
 		refuse(w, spec.Failf(spec.CauseUnavailable, "another node now has its address"))
 	case transport.JobOf(r.TLS) == "":
@@ -104,7 +104,7 @@ func (s *Server) limitJobs(next http.Handler) http.Handler {
 		switch job := transport.JobOf(r.TLS); {
 		case job == "" || r.URL.Path == shufflePath+job:
 			next.ServeHTTP(w, r)
-		case !strings.HasPrefix(r.URL.Path, storage.SharePath):
+		case !strings.HasPrefix(r.URL.Path, store.SharePath):
 			write(w, http.StatusForbidden, spec.Failf(spec.CauseRequest, "a job's credential is good for that job's data only"))
 		case s.Running(job):
 			next.ServeHTTP(w, r)

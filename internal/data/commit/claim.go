@@ -1,0 +1,186 @@
+package commit
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/data/store"
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// claimTries bounds how often a claim is tried while others make and remove the same folders.
+const claimTries = 16
+
+// releaseTimeout bounds how long a command that is ending waits for a store that hangs.
+const releaseTimeout = 10 * time.Second
+
+// Check says, by a CauseRequest failure, why the job could not claim its output: it exists, another job holds it,
+// or it overlaps one of the job's inputs. It first recovers what was cut off there. A job that holds the claim passes.
+func (o *Output) Check(ctx context.Context) error {
+	return o.do(ctx, func(ctx context.Context, steps committer) error {
+		_, err := o.check(ctx, steps)
+		return err
+	})
+}
+
+// Claim does what Check does, then reserves the output and makes the staging folder, unless the job has done so.
+//
+// The store keeps no trace of a job that has ended, so it cannot refuse a Claim that comes after that. Such a
+// claim changes no part, and lets no earlier Publish go on. Whoever ran it must follow it with Abort.
+func (o *Output) Claim(ctx context.Context) error {
+	return o.do(ctx, func(ctx context.Context, steps committer) error { return o.claim(ctx, steps, nil) })
+}
+
+// Hold is Claim for a command that runs the job by itself. Call it before the job starts: the claim is then tied
+// to this process, and if that dies, the next command on the path finishes or undoes the job. Call release when
+// the job has ended; it aborts what was not published.
+func (o *Output) Hold(ctx context.Context) (release func() error, err error) {
+	self := thisProcess()
+	claimed := make(chan struct{})
+	release = func() error {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
+		defer cancel()
+		select {
+		case <-claimed:
+			// NFS cannot remove a file that is open.
+			self.unlock()
+		case <-ctx.Done():
+		}
+		return o.Abort(ctx)
+	}
+	if _, err := o.committer(); err != nil {
+		return nil, err
+	}
+	err = o.do(ctx, func(ctx context.Context, steps committer) error {
+		defer close(claimed)
+		return o.claim(ctx, steps, self)
+	})
+	if err != nil {
+		_ = release()
+		return nil, err
+	}
+	return release, nil
+}
+
+// recover finishes or undoes what was cut off in an output folder: a job that has ended without freeing its claim,
+// or any job whose commit or abort is marked there. It leaves the claim of a job that may be running.
+func (o *Output) recover(ctx context.Context, steps committer) error {
+	c, v, err := standing(ctx, steps)
+	if err != nil {
+		return err
+	}
+	if c != nil && (v != pending || o.orphaned(ctx, c)) {
+		if err := end(ctx, steps, c); err != nil {
+			return err
+		}
+	}
+	return steps.sweep(ctx, "")
+}
+
+// orphaned reports whether the job that holds a claim has certainly ended.
+func (o *Output) orphaned(ctx context.Context, c *claim) bool {
+	if c.Run != nil {
+		return c.Run.dead(store.Join(stagingDir(o.path, c.Job), ownerName))
+	}
+	ended := o.client.Options().JobEnded
+	return ended != nil && ended(ctx, c.Cluster, c.Job)
+}
+
+// FinishInterrupted reports whether dir, which is about to be read, was an output in the middle of its publishing.
+// It would have given a mix of old and new parts, or only some.
+func FinishInterrupted(ctx context.Context, c *store.Client, dir string) (bool, error) {
+	steps, err := outputAt(c, dir).committer()
+	if err != nil {
+		return false, err
+	}
+	holder, v, err := standing(ctx, steps)
+	if errors.Is(err, fs.ErrPermission) || err == nil && v != committed {
+		return false, nil
+	} else if err != nil {
+		return false, store.PathError("list", dir, err)
+	}
+	return true, writeFailure(dir, end(ctx, steps, holder))
+}
+
+// standing returns the claim on an output and its verdict, or nil if there is none that can be read.
+func standing(ctx context.Context, steps committer) (*claim, verdict, error) {
+	c, err := steps.holder(ctx)
+	if err != nil || c == nil || c.Job == "" {
+		return nil, "", err
+	}
+	v, err := steps.verdict(ctx, c)
+	if err != nil && gone(ctx, steps, c) {
+		return nil, "", nil
+	}
+	return c, v, err
+}
+
+func (o *Output) claim(ctx context.Context, steps committer, run *process) error {
+	if !validName(o.job.ID) {
+		return spec.Failf(spec.CauseRequest, "%q cannot be a job's ID", o.job.ID)
+	}
+	held, err := o.check(ctx, steps)
+	for try := 1; !held && err == nil; try++ {
+		c := &claim{Job: o.job.ID, Nonce: store.NewID(), Unmarked: o.job.Output.Unmarked, Run: run, Cluster: o.job.Output.Cluster}
+		if err := steps.acquire(ctx, c, o.job.Output.Overwrite); !errors.Is(err, errTaken) || try == claimTries {
+			return err
+		}
+		held, err = o.vacant(ctx, steps)
+	}
+	return err
+}
+
+// check reports whether the job holds the claim, and if not, fails unless it may take it.
+func (o *Output) check(ctx context.Context, steps committer) (held bool, err error) {
+	if _, within := store.SplitRoot(o.path); within == "/" {
+		return false, spec.Failf(spec.CauseRequest, "the output %s must be a folder within the store, not its root", o.path)
+	}
+	if c, err := steps.claimOf(ctx, o.job.ID); c != nil || err != nil {
+		return c != nil, err
+	}
+	if err := o.recover(ctx, steps); err != nil {
+		return false, err
+	}
+	if err := o.checkOverlap(ctx); err != nil {
+		return false, err
+	}
+	return o.vacant(ctx, steps)
+}
+
+// vacant looks at the folder before the claim: the other way round, a twin's new folder would seem to be in the way.
+func (o *Output) vacant(ctx context.Context, steps committer) (held bool, err error) {
+	dir, exists, err := o.client.Exists(ctx, o.path)
+	if err != nil || !exists {
+		return false, err
+	}
+	if !dir.Dir {
+		return false, spec.Failf(spec.CauseRequest, "the output %s already exists and is not a folder", o.path)
+	}
+	c, err := steps.holder(ctx)
+	switch {
+	case err != nil:
+		return false, err
+	case c != nil && c.Job != "" && c.Job == o.job.ID:
+		return true, nil
+	case c != nil:
+		return false, o.busy(c)
+	case !o.job.Output.Overwrite:
+		return false, spec.Failf(spec.CauseRequest, "the output %s already exists: choose another, or add --overwrite to replace its parts", o.path)
+	}
+	return false, o.checkReplaceable(ctx)
+}
+
+func (o *Output) busy(c *claim) error {
+	free := "shuffled fs -rm -r " + store.Join(o.path, store.TemporaryName)
+	switch {
+	case c.Job == "":
+		return spec.Failf(spec.CauseRequest, "the output %s already exists and another program may be writing it: if none is, free it with: %s", o.path, free)
+	case c.Run != nil:
+		return spec.Failf(spec.CauseRequest, "the output %s is in use by job %s, run by process %d on %s: wait for it, or if that is gone, free the output with: %s",
+			o.path, c.Job, c.Run.PID, c.Run.Host, free)
+	}
+	return spec.Failf(spec.CauseRequest, "the output %s is in use by job %s of a cluster: wait for it or cancel it. If it has ended, a submit to its cluster frees the output. If that cluster is gone for good, free the output with: %s",
+		o.path, c.Job, free)
+}

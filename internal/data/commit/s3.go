@@ -1,0 +1,354 @@
+package commit
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"slices"
+
+	"github.com/shuffled/shuffled/internal/data/store"
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// prefix publishes in S3, which has no rename. A part is staged as an upload to its final key, and published by
+// completing that. With N the claim's nonce, a running job has these objects:
+//
+//	OUT/_temporary/owner            the claim, written only if there is none
+//	OUT/_temporary/JOB/ID.upload    what it takes to complete a staged part
+//	OUT/_temporary/JOB/N.verdict    written only if there is none; holds the receipts; removed after the claim
+//	OUT/_temporary/JOB/step-0/…     an intermediate step's published parts
+//
+// An Upload that has been completed or aborted is gone, so no late caller can publish a part. Each delete
+// follows a look at the claim, and names the ETag that the object had before that look. A caller that stalls between
+// the look and the delete can therefore remove only an object with the same content, such as the empty _SUCCESS.
+type prefix struct {
+	bucket *store.Bucket
+	dir    string
+}
+
+// deleteTries bounds how often a conditional delete is repeated while others replace the object.
+const deleteTries = 5
+
+// strayRecord matches, below _temporary/, the objects that can outlive their claim.
+var strayRecord = regexp.MustCompile(`^([^/]+)/[a-z2-7]{12}\.(upload|verdict)$`)
+
+type verdictRecord struct {
+	Verdict verdict   `json:"verdict"`
+	Parts   []receipt `json:"parts,omitempty"`
+}
+
+func (p *prefix) ownerPath() string { return store.Join(p.dir, store.TemporaryName+"/"+ownerName) }
+
+func (p *prefix) verdictPath(c *claim) string {
+	return store.Join(stagingDir(p.dir, c.Job), c.Nonce+".verdict")
+}
+
+func (p *prefix) uploadPath(job, id string) string {
+	return store.Join(stagingDir(p.dir, job), id+".upload")
+}
+
+func getJSON[T any](ctx context.Context, b *store.Bucket, path string) (*T, error) {
+	content, err := b.Get(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	value := new(T)
+	if err := json.Unmarshal(content, value); err != nil {
+		return nil, fmt.Errorf("reading %s: %w", path, err)
+	}
+	return value, nil
+}
+
+// putNew fails with fs.ErrExist if the object exists.
+func (p *prefix) putNew(ctx context.Context, path string, value any) error {
+	content, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return p.bucket.PutNew(ctx, path, content)
+}
+
+func (p *prefix) holder(ctx context.Context) (*claim, error) {
+	c, err := getJSON[claim](ctx, p.bucket, p.ownerPath())
+	return c, store.IgnoreMissing(err)
+}
+
+func (p *prefix) claimOf(ctx context.Context, job string) (*claim, error) {
+	c, err := p.holder(ctx)
+	if c == nil || c.Job != job {
+		return nil, err
+	}
+	return c, nil
+}
+
+// held fails with fs.ErrNotExist unless the job still has its claim, or any claim if that has no nonce.
+func (p *prefix) held(ctx context.Context, c *claim) error {
+	now, err := p.claimOf(ctx, c.Job)
+	if err == nil && (now == nil || c.Nonce != "" && now.Nonce != c.Nonce) {
+		return fs.ErrNotExist
+	}
+	return err
+}
+
+func (p *prefix) acquire(ctx context.Context, c *claim, overwrite bool) error {
+	if !overwrite {
+		c.Made = 1
+	}
+	err := p.putNew(ctx, p.ownerPath(), c)
+	if errors.Is(err, fs.ErrExist) {
+		return errTaken
+	}
+	return err
+}
+
+func (p *prefix) stage(ctx context.Context, job, dir, name string) (partWriter, error) {
+	c := &claim{Job: job}
+	if err := p.held(ctx, c); err != nil {
+		return nil, err
+	}
+	id := store.NewID()
+	u, err := p.bucket.StartUpload(ctx, store.Join(dir, name), id)
+	return &prefixPart{u, ctx, p, c, receipt{Name: name, ID: id}}, err
+}
+
+type prefixPart struct {
+	*store.Uploader
+	ctx     context.Context
+	output  *prefix
+	claim   *claim
+	receipt receipt
+}
+
+// seal looks at the claim last. If that is still there, whoever ends it will find this upload and its record.
+func (p *prefixPart) seal() (receipt, error) {
+	record := p.output.uploadPath(p.claim.Job, p.receipt.ID)
+	err := p.Flush()
+	if err == nil {
+		// The name is new, so an object that has it is from a request that the library sent twice.
+		if err = p.output.putNew(p.ctx, record, p.Upload); err == nil || errors.Is(err, fs.ErrExist) {
+			err = p.output.held(p.ctx, p.claim)
+		}
+	}
+	if err != nil {
+		p.Discard()
+		_ = p.output.bucket.Delete(p.ctx, record)
+	}
+	return p.receipt, err
+}
+
+func (p *prefix) marked(ctx context.Context, path, mark string) (bool, error) {
+	_, found, err := p.bucket.Head(ctx, path)
+	return err == nil && found == mark, store.IgnoreMissing(err)
+}
+
+func (p *prefix) published(ctx context.Context, dir string, part receipt) (bool, error) {
+	return p.marked(ctx, store.Join(dir, part.Name), part.ID)
+}
+
+// completeAll goes by the object, not by the reply: S3 answers a repeated completion with "no such upload".
+func (p *prefix) completeAll(ctx context.Context, c *claim, dir string, parts []receipt) error {
+	return store.ForEach(parts, func(part receipt) error {
+		if done, err := p.published(ctx, dir, part); done || err != nil {
+			return err
+		}
+		u, err := getJSON[store.Upload](ctx, p.bucket, p.uploadPath(c.Job, part.ID))
+		if err == nil {
+			if err = p.bucket.CompleteUpload(ctx, u); err == nil {
+				return nil
+			}
+		}
+		if done, _ := p.published(ctx, dir, part); done {
+			return nil
+		} else if store.IsMissing(err) {
+			return lostPart(part)
+		}
+		return err
+	})
+}
+
+func (p *prefix) mark(ctx context.Context, c *claim, dir string) error {
+	if err := p.held(ctx, c); err != nil {
+		return err
+	}
+	return p.bucket.PutMarker(ctx, store.Join(dir, store.SuccessName), c.Nonce)
+}
+
+func (p *prefix) gather(ctx context.Context, job, dir string, parts []receipt) error {
+	c := &claim{Job: job}
+	err := p.held(ctx, c)
+	if err == nil {
+		err = p.completeAll(ctx, c, dir, parts)
+	}
+	if err != nil || len(parts) > 0 {
+		return err
+	}
+	// A folder with no object would not exist.
+	return p.mark(ctx, c, dir)
+}
+
+// verdict trusts the record only if the claim is there after it: once that is gone, a late caller can write another.
+func (p *prefix) verdict(ctx context.Context, c *claim) (verdict, error) {
+	record, err := getJSON[verdictRecord](ctx, p.bucket, p.verdictPath(c))
+	if store.IsMissing(err) {
+		record, err = &verdictRecord{Verdict: pending}, nil
+	}
+	if err == nil {
+		err = p.held(ctx, c)
+	}
+	if err != nil {
+		return "", err
+	}
+	return record.Verdict, nil
+}
+
+func (p *prefix) abort(ctx context.Context, c *claim) error {
+	return p.putNew(ctx, p.verdictPath(c), verdictRecord{Verdict: aborted})
+}
+
+func (p *prefix) commit(ctx context.Context, c *claim, parts []receipt) error {
+	err := store.ForEach(parts, func(part receipt) error {
+		u, err := getJSON[store.Upload](ctx, p.bucket, p.uploadPath(c.Job, part.ID))
+		if err == nil {
+			err = p.bucket.CheckUpload(ctx, u)
+		}
+		if store.IsMissing(err) {
+			return lostPart(part)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	// Finding no output and claiming it were two requests.
+	if c.Made > 0 {
+		if old, err := p.earlier(ctx, nil); err != nil {
+			return err
+		} else if len(old) > 0 {
+			return spec.Failf(spec.CauseData, "the output %s%s already exists: another job wrote it first", p.bucket, p.dir)
+		}
+	}
+	return p.putNew(ctx, p.verdictPath(c), verdictRecord{committed, parts})
+}
+
+func (p *prefix) committedParts(ctx context.Context, c *claim) ([]receipt, error) {
+	record, err := getJSON[verdictRecord](ctx, p.bucket, p.verdictPath(c))
+	if err != nil {
+		return nil, err
+	}
+	return record.Parts, nil
+}
+
+// earlier returns the paths of the earlier output's parts, but for those that these parts replace.
+func (p *prefix) earlier(ctx context.Context, parts []receipt) ([]string, error) {
+	replaced := map[string]bool{store.SuccessName: true}
+	for _, part := range parts {
+		replaced[part.Name] = true
+	}
+	entries, err := p.bucket.List(ctx, p.dir, "")
+	var paths []string
+	for _, entry := range entries {
+		if !replaced[entry.Path] && earlierOutput(entry) {
+			paths = append(paths, store.Join(p.dir, entry.Path))
+		}
+	}
+	return paths, err
+}
+
+func (p *prefix) deleteHeld(ctx context.Context, c *claim, paths ...string) error {
+	return store.ForEach(paths, func(path string) (err error) {
+		for range deleteTries {
+			etag, _, headErr := p.bucket.Head(ctx, path)
+			if err := cmp.Or(store.IgnoreMissing(headErr), p.held(ctx, c)); err != nil || headErr != nil {
+				return err
+			}
+			if err = p.bucket.DeleteVersion(ctx, path, etag); !errors.Is(err, fs.ErrExist) {
+				break
+			}
+		}
+		return err
+	})
+}
+
+func (p *prefix) replace(ctx context.Context, c *claim, parts []receipt) error {
+	success := store.Join(p.dir, store.SuccessName)
+	switch _, found, err := p.bucket.Head(ctx, success); {
+	case err == nil && found == c.Nonce:
+		return nil
+	case err == nil:
+		if err := p.deleteHeld(ctx, c, success); err != nil {
+			return err
+		}
+	case !store.IsMissing(err):
+		return err
+	}
+	old, err := p.earlier(ctx, parts)
+	if err == nil {
+		err = p.deleteHeld(ctx, c, old...)
+	}
+	if err == nil {
+		err = p.completeAll(ctx, c, p.dir, parts)
+	}
+	if err != nil || c.Unmarked {
+		return err
+	}
+	return p.mark(ctx, c, p.dir)
+}
+
+func (p *prefix) release(ctx context.Context, c *claim, v verdict) error {
+	staging := stagingDir(p.dir, c.Job)
+	uploads, err := p.bucket.Uploads(ctx, p.dir)
+	if err != nil {
+		return err
+	}
+	objects, err := p.bucket.Paths(ctx, store.Join(staging, ""))
+	if err != nil {
+		return err
+	}
+	// With the claim still there after the listing, none of those uploads is a later job's. Those in other
+	// folders may be another output's.
+	if err := p.held(ctx, c); err != nil {
+		return err
+	}
+	uploads = slices.DeleteFunc(uploads, func(u *store.Upload) bool { return store.Dir(u.Path) != p.dir && !store.Inside(u.Path, staging) })
+	if err := store.ForEach(uploads, func(u *store.Upload) error { return p.bucket.AbortUpload(ctx, u) }); err != nil {
+		return err
+	}
+	objects = slices.DeleteFunc(objects, func(path string) bool { return path == p.verdictPath(c) })
+	if err := p.bucket.DeleteAll(ctx, objects, staging); err != nil {
+		return err
+	}
+	if err := p.deleteHeld(ctx, c, p.ownerPath()); err != nil {
+		return err
+	}
+	if err := p.sweep(ctx, c.Job); err != nil {
+		return err
+	}
+	if v == aborted && c.Made > 0 {
+		p.bucket.DeleteFolderMarkers(ctx, p.dir)
+	}
+	return nil
+}
+
+func (p *prefix) sweep(ctx context.Context, job string) error {
+	below := store.Join(p.dir, store.TemporaryName+"/")
+	objects, err := p.bucket.Paths(ctx, below+job)
+	if err != nil || len(objects) == 0 {
+		return err
+	}
+	c, err := p.holder(ctx)
+	if err != nil {
+		return err
+	}
+	objects = slices.DeleteFunc(objects, func(path string) bool {
+		match := strayRecord.FindStringSubmatch(path[len(below):])
+		return match == nil || c != nil && c.Job == match[1]
+	})
+	if len(objects) == 0 {
+		return nil
+	}
+	return p.bucket.DeleteAll(ctx, objects, store.Join(p.dir, store.TemporaryName))
+}

@@ -1,0 +1,218 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// tree is the part of os.Root that a disk needs. A share is an os.Root, and plain paths are a wholeTree.
+type tree interface {
+	OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error)
+	Stat(name string) (fs.FileInfo, error)
+	Mkdir(name string, perm fs.FileMode) error
+	Rename(from, to string) error
+	Remove(name string) error
+	Chmod(name string, perm fs.FileMode) error
+	Chtimes(name string, accessed, modified time.Time) error
+}
+
+type wholeTree struct{}
+
+func (wholeTree) Stat(name string) (fs.FileInfo, error)     { return os.Stat(name) }
+func (wholeTree) Mkdir(name string, perm fs.FileMode) error { return os.Mkdir(name, perm) }
+func (wholeTree) Remove(name string) error                  { return os.Remove(name) }
+func (wholeTree) Rename(from, to string) error              { return os.Rename(from, to) }
+func (wholeTree) Chmod(name string, perm fs.FileMode) error { return os.Chmod(name, perm) }
+
+func (wholeTree) Chtimes(name string, accessed, modified time.Time) error {
+	return os.Chtimes(name, accessed, modified)
+}
+
+func (wholeTree) OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error) {
+	return os.OpenFile(name, flag, perm)
+}
+
+// disk is this machine's file system, or one folder of it.
+type disk struct {
+	tree tree
+	// transient says that nothing has to outlast a power cut.
+	transient bool
+	// umask takes permissions from new files and folders, on top of the process's own.
+	umask fs.FileMode
+}
+
+func describe(info fs.FileInfo) File {
+	file := File{Modified: info.ModTime(), Perm: info.Mode().Perm(), Dir: info.IsDir(), Special: !info.IsDir() && !info.Mode().IsRegular()}
+	if !file.Dir {
+		file.Size, file.Version = info.Size(), versionAt(info.Size(), info.ModTime())
+	} else if stat, ok := info.Sys().(*syscall.Stat_t); ok && stat.Ino != 0 {
+		file.Inode = fmt.Sprintf("%x.%x", stat.Dev, stat.Ino)
+	}
+	return file
+}
+
+// versionAt leaves out the inode and the time of the last change of status: the first differs between machines on
+// some shared file systems, and a rename or a chmod moves the second.
+func versionAt(size int64, modified time.Time) string {
+	text := strconv.AppendInt(make([]byte, 0, 32), size, 36)
+	return string(strconv.AppendInt(append(text, '.'), modified.UnixNano(), 36))
+}
+
+func (d *disk) Stat(ctx context.Context, path string) (File, error) {
+	if err := ctx.Err(); err != nil {
+		return File{}, err
+	}
+	info, err := d.tree.Stat(path)
+	if err != nil {
+		return File{}, err
+	}
+	return describe(info), nil
+}
+
+func (d *disk) List(ctx context.Context, dir, prefix string) ([]File, error) {
+	f, err := d.openFile(ctx, dir, os.O_RDONLY|syscall.O_DIRECTORY)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	entries, err := f.ReadDir(-1)
+	if err != nil {
+		return nil, err
+	}
+	files := make([]File, 0, len(entries))
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), prefix) {
+			continue
+		}
+		link := entry.Type() == fs.ModeSymlink
+		file, err := d.Stat(ctx, Join(dir, entry.Name()))
+		switch {
+		case err != nil && link && ctx.Err() == nil:
+			file.Special = true
+		case IsMissing(err):
+			continue
+		case err != nil:
+			return nil, err
+		}
+		file.Path, file.Link = entry.Name(), link
+		files = append(files, file)
+	}
+	return files, nil
+}
+
+// openFile does not block, so a pipe that has taken a file's place cannot hang it. That also saves the four calls
+// with which package os would set and clear the flag.
+func (d *disk) openFile(ctx context.Context, path string, flag int) (*os.File, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	file, err := d.tree.OpenFile(path, flag|syscall.O_NONBLOCK, 0o666&^d.umask)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		// A plain file that Samba or an NFS server has lent to a client. The kernel bounds the wait for its return.
+		return d.tree.OpenFile(path, flag, 0o666&^d.umask)
+	}
+	return file, err
+}
+
+func (d *disk) Open(ctx context.Context, file File, offset, _ int64) (io.ReadCloser, error) {
+	f, err := d.openFile(ctx, file.Path, os.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	return &diskReader{f, file, offset}, nil
+}
+
+// diskReader checks the version after each read. A writer moves the file's time before it changes a byte,
+// so bytes that pass are the version's own.
+type diskReader struct {
+	file   *os.File
+	want   File
+	offset int64
+}
+
+func (r *diskReader) Read(p []byte) (int, error) {
+	p = p[:min(int64(len(p)), max(0, r.want.Size-r.offset))]
+	if len(p) == 0 && r.want.Size > 0 && r.offset >= r.want.Size {
+		return 0, io.EOF
+	}
+	n, readErr := r.file.ReadAt(p, r.offset)
+	info, err := r.file.Stat()
+	switch {
+	case err != nil:
+		return 0, err
+	case versionAt(info.Size(), info.ModTime()) != r.want.Version, errors.Is(readErr, io.EOF):
+		return 0, errChanged
+	case r.want.Size == 0:
+		return 0, io.EOF
+	}
+	r.offset += int64(n)
+	return n, readErr
+}
+
+func (r *diskReader) Close() error { return r.file.Close() }
+
+func (d *disk) Create(ctx context.Context, path string) (FileWriter, error) {
+	f, err := d.openFile(ctx, path, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
+	if err != nil {
+		return nil, err
+	}
+	w := &diskWriter{file: f, transient: d.transient}
+	w.syncs.SetLimit(1)
+	return w, nil
+}
+
+func (d *disk) Put(ctx context.Context, path string, content []byte) error {
+	f, err := d.openFile(ctx, path, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(content)
+	return errors.Join(err, f.Close())
+}
+
+func (d *disk) Sync(ctx context.Context, paths ...string) error {
+	if d.transient {
+		return nil
+	}
+	return ForEach(paths, func(path string) error {
+		f, err := d.openFile(ctx, path, os.O_RDONLY)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		// Some network file systems write folders through, and refuse to sync them.
+		if err := f.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+			return err
+		}
+		return nil
+	})
+}
+
+func (d *disk) Mkdir(ctx context.Context, path string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return d.tree.Mkdir(path, 0o777&^d.umask)
+}
+
+func (d *disk) Rename(ctx context.Context, from, to string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return d.tree.Rename(from, to)
+}
+
+func (d *disk) Remove(ctx context.Context, path string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return d.tree.Remove(path)
+}

@@ -1,0 +1,112 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+var errChanged = errors.New("the file has changed")
+
+// IsMissing reports whether err says that a path leads nowhere.
+func IsMissing(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+// IgnoreMissing drops the error of an operation that somebody else has done already.
+func IgnoreMissing(err error) error {
+	if IsMissing(err) {
+		return nil
+	}
+	return err
+}
+
+// Reason strips the paths from an error, since a store's are not the ones that the user wrote.
+func Reason(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return Reason(pathErr.Err)
+	}
+	if linkErr, ok := errors.AsType[*os.LinkError](err); ok {
+		return linkErr.Err
+	}
+	return err
+}
+
+func PathError(op, path string, err error) error {
+	if _, isFailure := errors.AsType[*spec.Failure](err); err == nil || isFailure {
+		return err
+	}
+	return &fs.PathError{Op: op, Path: path, Err: Reason(err)}
+}
+
+// IsExplained reports whether err needs no more words.
+func IsExplained(err error) bool {
+	_, isFailure := errors.AsType[*spec.Failure](err)
+	return err == nil || isFailure || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+}
+
+func readFailure(path string, err error) error {
+	switch {
+	case IsExplained(err):
+		return err
+	case errors.Is(err, errChanged):
+		return spec.Failf(spec.CauseData, "the input %s changed while the job was reading it: run the job again once nothing writes there", path)
+	case IsMissing(err):
+		return spec.Failf(spec.CauseData, "the input %s was removed while the job was running", path)
+	case errors.Is(err, fs.ErrPermission):
+		return spec.Failf(spec.CauseData, "cannot read the input %s: %v", path, Reason(err))
+	}
+	return spec.Failf(spec.CauseTask, "cannot read the input %s: %v", path, Reason(err))
+}
+
+// unavailable says that a store does not answer, unless it is the caller who gave up.
+func unavailable(ctx context.Context, store string, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return spec.Failf(spec.CauseUnavailable, "%s does not answer: %v", store, err)
+}
+
+// Interruptible returns when ctx ends, even if do hangs in a call that nothing can interrupt, as on a dead NFS mount.
+// Do then stops at its next file operation; the one in flight is as harmless as any other late one.
+func Interruptible[T any](ctx context.Context, do func() (T, error)) (T, error) {
+	type result struct {
+		value T
+		err   error
+	}
+	done := make(chan result, 1)
+	go func() {
+		value, err := do()
+		done <- result{value, err}
+	}()
+	select {
+	case r := <-done:
+		return r.value, r.err
+	case <-ctx.Done():
+		var zero T
+		return zero, fmt.Errorf("stopped waiting for storage: %w", ctx.Err())
+	}
+}
+
+// ForEach calls do for every item, a few at a time, since a remote call or an fsync is mostly waiting.
+func ForEach[T any](items []T, do func(T) error) error {
+	if len(items) == 1 {
+		return do(items[0])
+	}
+	group, failed := errgroup.WithContext(context.Background())
+	group.SetLimit(8)
+	for _, item := range items {
+		if failed.Err() != nil {
+			break
+		}
+		group.Go(func() error { return do(item) })
+	}
+	return group.Wait()
+}

@@ -1,0 +1,203 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// Selection says which files an input stands for.
+type Selection struct {
+	// Recursive reads the folders within a folder, and SkipFolders passes over them. With neither, they are an error.
+	Recursive, SkipFolders bool
+	// SkipHidden leaves out a hidden file or folder even if the input names it exactly, but lets a wildcard
+	// pass through a hidden folder, as Hadoop does.
+	SkipHidden bool
+	// Finished makes it an error that an input has no file because a job has yet to publish into its folder.
+	// If the input has other files, such a folder is passed to LeftOut.
+	Finished bool
+	// LeftOut, if set, is called with each path that the input covers but that is not read, unless it is a marker.
+	LeftOut func(path string)
+	// FinishCommit, if set, is called for each folder that may be a job's output, before its files are read. It
+	// reports whether it changed the folder. A job's inputs set it to commit.FinishInterrupted.
+	FinishCommit func(ctx context.Context, c *Client, dir string) (bool, error)
+}
+
+// A hostFinder is a store that knows where its files' bytes lie.
+type hostFinder interface {
+	hosts(ctx context.Context, file File) ([][]string, error)
+}
+
+// Expand returns the files that one input names, each once, sorted by path. The input is a file, a folder or a
+// glob. Names that start with _ or . are left out. A missing input or a glob with no match is a CauseRequest
+// failure. Unless SkipHidden is set, so is a folder whose files are all left out. An empty folder is none, nor
+// is one that holds only markers such as _SUCCESS.
+func (c *Client) Expand(ctx context.Context, input string, selection Selection) ([]File, error) {
+	files, err := Interruptible(ctx, func() ([]File, error) { return c.expand(ctx, input, selection) })
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && !IsExplained(err) {
+		cause := spec.CauseTask
+		if errors.Is(err, fs.ErrPermission) {
+			cause = spec.CauseRequest
+		}
+		return nil, spec.Failf(cause, "cannot read the input %s: %v", pathErr.Path, pathErr.Err)
+	}
+	return files, err
+}
+
+func (c *Client) expand(ctx context.Context, input string, selection Selection) ([]File, error) {
+	var left leftOut
+	links := map[string]bool{}
+	matches, err := globber{c, selection.SkipHidden, &left, links}.globWhole(ctx, input, selection)
+	if err == nil && len(links) > 0 && !selection.SkipHidden {
+		matches, err = c.dropDoubles(ctx, matches, links)
+	}
+	if err != nil {
+		return nil, err
+	}
+	all := len(matches)
+	matches = slices.DeleteFunc(matches, func(match File) bool {
+		skip := IsHidden(Base(match.Path)) && (selection.SkipHidden || match.Path != input)
+		if skip {
+			left.add(match.Path)
+		}
+		return skip
+	})
+	switch {
+	case len(matches) == 0 && all > 0:
+		return nil, spec.Failf(spec.CauseRequest, "the input %s matches no files but hidden ones, whose names start with _ or .", input)
+	case len(matches) == 0:
+		return nil, c.noSuchInput(ctx, input)
+	case matches[0].Path == input:
+		if err := c.checkNotAlsoFolder(ctx, matches[0]); err != nil {
+			return nil, err
+		}
+	}
+
+	w := &walk{client: c, Selection: selection, left: &left, entered: map[string]bool{}}
+	files, err := w.all(ctx, matches)
+	if err != nil {
+		return nil, err
+	}
+	if len(files) == 0 && len(w.unfinished) > 0 {
+		return nil, spec.Failf(spec.CauseRequest,
+			"the input %s has no files yet: the job that writes %s is still running, or was killed", input, w.unfinished[0])
+	}
+	if len(files) == 0 && len(left) > 0 && !selection.SkipHidden {
+		return nil, spec.Failf(spec.CauseRequest,
+			"the input %s holds no files but hidden ones, whose names start with _ or .: to read %s, name it exactly or rename it", input, left[0])
+	}
+	if selection.LeftOut != nil {
+		for _, path := range slices.Concat(left, w.unfinished) {
+			selection.LeftOut(path)
+		}
+	}
+	slices.SortFunc(files, byPath)
+	files = slices.CompactFunc(files, func(a, b File) bool { return a.Path == b.Path })
+	return files, c.findHosts(ctx, files)
+}
+
+// dropDoubles drops each match that was found through one of the given links to folders, such as latest/part-0,
+// if another match is the same name in the same folder. The result is in no set order.
+func (c *Client) dropDoubles(ctx context.Context, matches []File, links map[string]bool) ([]File, error) {
+	var direct, linked []File
+	for _, match := range matches {
+		dir := Dir(match.Path)
+		for !links[dir] && dir != Dir(dir) {
+			dir = Dir(dir)
+		}
+		if links[dir] {
+			linked = append(linked, match)
+		} else {
+			direct = append(direct, match)
+		}
+	}
+	var kept []File
+	inodes, seen := map[string]string{}, map[[3]string]bool{}
+	for i, match := range slices.Concat(direct, linked) {
+		dir := Dir(match.Path)
+		if _, known := inodes[dir]; !known {
+			folder, err := c.Stat(ctx, dir)
+			if err != nil {
+				return nil, err
+			}
+			inodes[dir] = folder.Inode
+		}
+		root, _ := SplitRoot(dir)
+		identity := [3]string{root, inodes[dir], Base(match.Path)}
+		if i < len(direct) || inodes[dir] == "" || !seen[identity] {
+			kept = append(kept, match)
+		}
+		seen[identity] = true
+	}
+	return kept, nil
+}
+
+func (c *Client) noSuchInput(ctx context.Context, input string) error {
+	var why string
+	if _, err := c.Stat(ctx, input); errors.Is(err, errNotShared) {
+		why = ": " + Reason(err).Error()
+	}
+	if isPattern(input) {
+		return spec.Failf(spec.CauseRequest, "the input pattern %s matches no files%s", input, why)
+	}
+	return spec.Failf(spec.CauseRequest, "the input %s does not exist%s", input, why)
+}
+
+// listWhole lists a folder that may be another job's output.
+func (c *Client) listWhole(ctx context.Context, dir string, selection Selection) ([]File, error) {
+	entries, err := c.List(ctx, dir)
+	if _, claimed := slices.BinarySearchFunc(entries, File{Path: Join(dir, TemporaryName)}, byPath); !claimed || selection.FinishCommit == nil {
+		return entries, err
+	}
+	if _, err := selection.FinishCommit(ctx, c, dir); err != nil {
+		return nil, err
+	}
+	return c.List(ctx, dir)
+}
+
+// globWhole matches a pattern that may pick the parts of other jobs' outputs.
+func (c globber) globWhole(ctx context.Context, pattern string, selection Selection) ([]File, error) {
+	matches, err := c.sorted(ctx, pattern)
+	if err != nil || selection.FinishCommit == nil {
+		return matches, err
+	}
+	outputs := map[string]bool{}
+	for _, match := range matches {
+		if strings.HasPrefix(Base(match.Path), "part-") {
+			outputs[Dir(match.Path)] = true
+		}
+	}
+	stale := false
+	for dir := range outputs {
+		finished, err := selection.FinishCommit(ctx, c.Client, dir)
+		if err != nil {
+			return nil, err
+		}
+		stale = stale || finished
+	}
+	if stale {
+		return c.sorted(ctx, pattern)
+	}
+	return matches, nil
+}
+
+func (c *Client) findHosts(ctx context.Context, files []File) error {
+	if len(files) == 0 || IsPlain(files[0].Path) {
+		return nil
+	}
+	pointers := make([]*File, len(files))
+	for i := range files {
+		pointers[i] = &files[i]
+	}
+	return ForEach(pointers, func(file *File) error {
+		s, within, err := c.Locate(file.Path)
+		if finder, ok := s.(hostFinder); ok {
+			file.Hosts, err = finder.hosts(ctx, File{Path: within, Size: file.Size})
+		}
+		return PathError("locate", file.Path, err)
+	})
+}

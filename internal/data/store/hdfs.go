@@ -1,0 +1,275 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/colinmarc/hdfs/v2"
+
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// nameService is one HDFS, behind one name node or a pair.
+type nameService struct {
+	host string
+	conf map[string]string
+	// umask and replication are the job's, or else those of conf. A replication of 0 is the name node's.
+	umask       fs.FileMode
+	replication int
+	excluded    exclusions
+
+	// alive ends, and with it the connections to the name nodes, when the store is closed.
+	alive context.Context
+	end   context.CancelFunc
+
+	mu     sync.Mutex
+	client *hdfs.Client
+}
+
+func connectHDFS(host string, rules spec.FileRules) (Store, error) {
+	conf, err := loadHadoopConf()
+	if err != nil {
+		return nil, err
+	}
+	s := &nameService{host: host, conf: conf}
+	if s.umask, s.replication, err = hdfsFileRules(conf, rules); err != nil {
+		return nil, err
+	}
+	s.alive, s.end = context.WithCancel(context.Background())
+	return s, nil
+}
+
+func (s *nameService) String() string { return "hdfs://" + s.host }
+
+func (s *nameService) Close() error {
+	s.end()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.client != nil {
+		s.client.Close() // fails, since its connection is closed already
+		s.client = nil
+	}
+	return nil
+}
+
+func (s *nameService) connect() (*hdfs.Client, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.client != nil {
+		return s.client, nil
+	}
+	options, err := hdfsOptions(s.conf, s.host)
+	if err != nil {
+		return nil, err
+	}
+	options.DatanodeDialFunc = dialWatched
+	options.NamenodeDialFunc = func(_ context.Context, network, addr string) (net.Conn, error) {
+		conn, err := dialWatched(s.alive, network, addr)
+		if err == nil {
+			context.AfterFunc(s.alive, func() { conn.Close() })
+		}
+		return conn, err
+	}
+	client, err := hdfs.NewClient(options)
+	if err != nil {
+		return nil, err
+	}
+	// The client caches these without a lock, so they are fetched before it is shared.
+	if _, err := client.ServerDefaults(); err != nil {
+		client.Close()
+		return nil, err
+	}
+	s.client = client
+	return client, nil
+}
+
+// ask runs a call of the library, which takes no context.
+func ask[T any](ctx context.Context, s *nameService, call func(*hdfs.Client) (T, error)) (T, error) {
+	return Interruptible(ctx, func() (value T, err error) {
+		if err := ctx.Err(); err != nil {
+			return value, err
+		}
+		client, err := s.connect()
+		if err == nil {
+			value, err = call(client)
+		}
+		return value, s.translate(ctx, client, err)
+	})
+}
+
+func (s *nameService) tell(ctx context.Context, call func(*hdfs.Client) error) error {
+	_, err := ask(ctx, s, func(client *hdfs.Client) (struct{}, error) { return struct{}{}, call(client) })
+	return err
+}
+
+// javaException is an error that a name node or a data node sent.
+type javaException interface {
+	error
+	hdfs.Error
+}
+
+// translate gives an error of the library the meaning that it would have on a disk.
+func (s *nameService) translate(ctx context.Context, client *hdfs.Client, err error) error {
+	for _, known := range []error{fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, fs.ErrInvalid, syscall.ENOTDIR, errChanged} {
+		if errors.Is(err, known) {
+			return err
+		}
+	}
+	if IsExplained(err) {
+		return err
+	}
+	remote, answered := errors.AsType[javaException](err)
+	if !answered {
+		s.drop(client)
+		return unavailable(ctx, s.String(), Reason(err))
+	}
+	text, _, _ := strings.Cut(remote.Message(), "\n")
+	switch exception := remote.Exception(); {
+	case strings.HasSuffix(exception, ".SafeModeException"), strings.HasSuffix(exception, ".RetriableException"):
+		return unavailable(ctx, s.String(), errors.New(text))
+	case strings.HasSuffix(exception, "QuotaExceededException"):
+		return &worded{text, syscall.EDQUOT}
+	case strings.HasSuffix(exception, ".ParentNotDirectoryException"):
+		return syscall.ENOTDIR
+	case strings.HasSuffix(exception, ".FileNotFoundException"):
+		return fs.ErrNotExist
+	case strings.HasSuffix(exception, ".InvalidPathException"):
+		return &worded{text, fs.ErrNotExist}
+	case strings.Contains(text, "destination directory is not empty"):
+		return syscall.ENOTEMPTY
+	}
+	return errors.New(text)
+}
+
+// drop forgets a client whose connection broke: it would shun the name node for seconds.
+func (s *nameService) drop(client *hdfs.Client) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if client != nil && s.client == client {
+		client.Close()
+		s.client = nil
+	}
+}
+
+func describeHDFS(info fs.FileInfo) File {
+	file := describe(info)
+	if status := info.Sys().(*hdfs.FileStatus); file.Dir {
+		file.Inode = fmt.Sprintf("%x", status.GetFileId())
+	} else {
+		file.Version += fmt.Sprintf(".%x", status.GetFileId())
+		file.BlockSize = int64(status.GetBlocksize())
+	}
+	return file
+}
+
+func (s *nameService) Stat(ctx context.Context, path string) (File, error) {
+	info, err := ask(ctx, s, func(client *hdfs.Client) (fs.FileInfo, error) { return client.Stat(path) })
+	// The name node takes a file on the way for a folder that may not be entered.
+	if errors.Is(err, fs.ErrPermission) && path != "/" {
+		if parent, err := s.Stat(ctx, Dir(path)); IsMissing(err) || err == nil && !parent.Dir {
+			return File{}, syscall.ENOTDIR
+		}
+	}
+	if err != nil {
+		return File{}, err
+	}
+	return describeHDFS(info), nil
+}
+
+func (s *nameService) List(ctx context.Context, dir, prefix string) ([]File, error) {
+	infos, err := ask(ctx, s, func(client *hdfs.Client) ([]fs.FileInfo, error) {
+		f, err := client.Open(dir)
+		if err != nil {
+			return nil, err
+		}
+		defer f.Close()
+		if !f.Stat().IsDir() {
+			return nil, syscall.ENOTDIR
+		}
+		return f.Readdir(0)
+	})
+	var files []File
+	for _, info := range infos {
+		if strings.HasPrefix(info.Name(), prefix) {
+			file := describeHDFS(info)
+			file.Path = info.Name()
+			files = append(files, file)
+		}
+	}
+	return files, err
+}
+
+func (s *nameService) Open(ctx context.Context, file File, offset, _ int64) (io.ReadCloser, error) {
+	fetch := func(ctx context.Context, offset, _ int64) (io.ReadCloser, error) {
+		return ask(ctx, s, func(client *hdfs.Client) (io.ReadCloser, error) { return openHDFS(client, file, offset) })
+	}
+	return openRemote(ctx, s, s.String(), fetch, file, offset, 0)
+}
+
+// openHDFS checks the version after the first byte. By then the reader has the file's list of blocks, and a block's
+// bytes never change.
+func openHDFS(client *hdfs.Client, file File, offset int64) (io.ReadCloser, error) {
+	f, err := client.Open(file.Path)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkPlain(f.Stat()); err != nil {
+		f.Close()
+		return nil, err
+	}
+	var first [1]byte
+	_, readErr := f.ReadAt(first[:], offset)
+	info, err := client.Stat(file.Path)
+	if err == nil && describeHDFS(info).Version != file.Version {
+		err = errChanged
+	} else if err == nil {
+		err = readErr
+	}
+	if err != nil {
+		f.Close()
+		return nil, err
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(strings.NewReader(string(first[:])), f), f}, nil
+}
+
+// checkPlain refuses a file whose blocks do not hold its bytes as they are. The library would take no notice.
+func checkPlain(info fs.FileInfo) error {
+	if status := info.Sys().(*hdfs.FileStatus); status.GetFileEncryptionInfo() != nil || status.GetEcPolicy() != nil {
+		return &worded{"it is encrypted or erasure-coded, which only Hadoop's own client can read and write", fs.ErrPermission}
+	}
+	return nil
+}
+
+func (s *nameService) Mkdir(ctx context.Context, path string) error {
+	return s.tell(ctx, func(client *hdfs.Client) error { return client.Mkdir(path, 0o777&^s.umask) })
+}
+
+func (s *nameService) Rename(ctx context.Context, from, to string) error {
+	return s.tell(ctx, func(client *hdfs.Client) error { return client.Rename(from, to) })
+}
+
+func (s *nameService) Remove(ctx context.Context, path string) error {
+	return s.tell(ctx, func(client *hdfs.Client) error { return client.Remove(path) })
+}
+
+// removeAll removes a folder in one call, which lets the name node refuse one that is protected
+// (fs.protected.directories) or has snapshots. It would not stop such a folder from being emptied file by file.
+func (s *nameService) removeAll(ctx context.Context, path string) error {
+	if err := s.Remove(ctx, path); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return s.tell(ctx, func(client *hdfs.Client) error { return client.RemoveAll(path) })
+}
+
+// Sync has nothing to do: the name node logs a change before it answers, and a file is synced when it is closed.
+func (s *nameService) Sync(context.Context, ...string) error { return nil }

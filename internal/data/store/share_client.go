@@ -1,0 +1,237 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// everyNode stands for the shares of all nodes, in an input.
+const everyNode = "node://*"
+
+// NodeHeader names the node whose shares a request means.
+const NodeHeader = "Shuffled-Node"
+
+func (c *Client) nodeNames() ([]string, error) {
+	names := slices.Collect(maps.Keys(c.options.Peers))
+	if self := c.options.Self; self != "" && len(c.options.Shares) > 0 && !slices.Contains(names, self) {
+		names = append(names, self)
+	}
+	if len(names) == 0 {
+		return nil, spec.Failf(spec.CauseRequest, "node:// is a folder that a cluster's node shares: use submit, or --cluster")
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
+func (c *Client) connectNode(name string, umask fs.FileMode) (Store, error) {
+	if name == c.options.Self && len(c.options.Shares) > 0 {
+		return ownShares{&disk{tree: shareTree(c.options.Shares), umask: umask}, name}, nil
+	}
+	if name == "*" {
+		return nil, spec.Failf(spec.CauseRequest, "%s can only be an input: name one node", everyNode)
+	}
+	names, err := c.nodeNames()
+	if err != nil {
+		return nil, err
+	}
+	addr, known := c.options.Peers[name]
+	if !known || c.options.Transport == nil {
+		return nil, spec.Failf(spec.CauseRequest, "node://%s names no node: the cluster has %s", name, strings.Join(names, ", "))
+	}
+	return &peerShares{name: name, addr: addr, transport: c.options.Transport, umask: umask}, nil
+}
+
+// globEveryNode matches a path on each node in turn. One that does not share the path adds nothing, but one that
+// does not answer is an error: its files would be missed.
+func (c globber) globEveryNode(ctx context.Context, within string) ([]File, error) {
+	names, err := c.nodeNames()
+	var matches []File
+	for i := 0; err == nil && i < len(names); i++ {
+		var more []File
+		more, err = c.glob(ctx, "node://"+names[i]+within)
+		if failure, ok := errors.AsType[*spec.Failure](err); ok && failure.Cause == spec.CauseUnavailable {
+			err = spec.Failf(failure.Cause, "%s; start it, or leave its files out of %s with `shuffled forget %s`", failure.Message, everyNode, names[i])
+		}
+		matches = append(matches, more...)
+	}
+	return matches, err
+}
+
+// ownShares is this node's shares, without the network.
+type ownShares struct {
+	*disk
+	name string
+}
+
+func (s ownShares) hosts(context.Context, File) ([][]string, error) { return [][]string{{s.name}}, nil }
+
+// peerShares is another node's shares.
+type peerShares struct {
+	name, addr string
+	transport  http.RoundTripper
+	umask      fs.FileMode
+}
+
+func (s *peerShares) hosts(context.Context, File) ([][]string, error) {
+	return [][]string{{s.name}}, nil
+}
+
+func (s *peerShares) String() string { return fmt.Sprintf("the node %s (%s)", s.name, s.addr) }
+
+// send returns the body of a good reply.
+func (s *peerShares) send(ctx context.Context, operation string, query url.Values, body []byte) (io.ReadCloser, error) {
+	target := "https://" + s.addr + SharePath + operation + "?" + query.Encode()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set(NodeHeader, s.name)
+	response, err := s.transport.RoundTrip(request)
+	if err != nil {
+		return nil, unavailable(ctx, s.String(), err)
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	var refusal shareError
+	if response.StatusCode != http.StatusConflict || json.NewDecoder(response.Body).Decode(&refusal) != nil {
+		return nil, unavailable(ctx, s.String(), fmt.Errorf("its reply is %s", response.Status))
+	}
+	return nil, refusal.decode()
+}
+
+// call runs an operation, and decodes its reply unless that is nil.
+func (s *peerShares) call(ctx context.Context, operation string, query url.Values, body []byte, reply any) error {
+	limited, cancel := context.WithTimeout(ctx, stallLimit)
+	defer cancel()
+	answer, err := s.send(limited, operation, query, body)
+	if err != nil {
+		if limited.Err() != nil {
+			err = unavailable(ctx, s.String(), fmt.Errorf("it has been silent for %v", stallLimit))
+		}
+		return err
+	}
+	defer answer.Close()
+	content, err := io.ReadAll(answer)
+	if err != nil {
+		return unavailable(ctx, s.String(), err)
+	}
+	if reply == nil {
+		return nil
+	}
+	return json.Unmarshal(content, reply)
+}
+
+func (s *peerShares) Stat(ctx context.Context, path string) (file File, err error) {
+	err = s.call(ctx, "stat", url.Values{"path": {path}}, nil, &file)
+	return file, err
+}
+
+func (s *peerShares) List(ctx context.Context, dir, prefix string) (files []File, err error) {
+	err = s.call(ctx, "list", url.Values{"path": {dir}, "prefix": {prefix}}, nil, &files)
+	return files, err
+}
+
+func (s *peerShares) Mkdir(ctx context.Context, path string) error {
+	return s.call(ctx, "mkdir", url.Values{"path": {path}, "umask": decimal(int64(s.umask))}, nil, nil)
+}
+
+func (s *peerShares) Rename(ctx context.Context, from, to string) error {
+	return s.call(ctx, "rename", url.Values{"path": {from}, "to": {to}}, nil, nil)
+}
+
+func (s *peerShares) Remove(ctx context.Context, path string) error {
+	return s.call(ctx, "remove", url.Values{"path": {path}}, nil, nil)
+}
+
+func (s *peerShares) Sync(ctx context.Context, paths ...string) error {
+	return s.call(ctx, "sync", url.Values{"path": paths}, nil, nil)
+}
+
+func decimal(n int64) []string { return []string{strconv.FormatInt(n, 10)} }
+
+func (s *peerShares) Open(ctx context.Context, file File, offset, expect int64) (io.ReadCloser, error) {
+	fetch := func(ctx context.Context, offset, length int64) (io.ReadCloser, error) {
+		return s.send(ctx, "read", url.Values{
+			"path": {file.Path}, "version": {file.Version}, "size": decimal(file.Size), "offset": decimal(offset), "length": decimal(length),
+		}, nil)
+	}
+	return openRemote(ctx, s, s.String(), fetch, file, offset, expect)
+}
+
+func (s *peerShares) Put(ctx context.Context, path string, content []byte) error {
+	w, err := s.start(ctx, path)
+	if err != nil {
+		return err
+	}
+	if _, err := w.Write(content); err != nil {
+		return err
+	}
+	return w.flush()
+}
+
+func (s *peerShares) Create(ctx context.Context, path string) (FileWriter, error) {
+	return s.start(ctx, path)
+}
+
+func (s *peerShares) start(ctx context.Context, path string) (*shareWriter, error) {
+	w := &shareWriter{ctx: ctx, shares: s, path: path}
+	return w, s.call(ctx, "create", url.Values{"path": {path}, "umask": decimal(int64(s.umask))}, nil, &w.boot)
+}
+
+// shareWriter sends a file chunk by chunk, so that a slow reducer ties up nothing on the sharing node.
+type shareWriter struct {
+	ctx        context.Context
+	shares     *peerShares
+	path, boot string
+	offset     int64
+	chunk      []byte
+	err        error
+}
+
+func (w *shareWriter) Write(p []byte) (int, error) {
+	written := 0
+	for written < len(p) && w.err == nil {
+		n := min(len(p)-written, shareChunk-len(w.chunk))
+		w.chunk = append(w.chunk, p[written:written+n]...)
+		written += n
+		if len(w.chunk) == shareChunk {
+			w.err = w.flush()
+		}
+	}
+	return written, w.err
+}
+
+func (w *shareWriter) flush() error {
+	if w.err != nil || len(w.chunk) == 0 {
+		return w.err
+	}
+	query := url.Values{"path": {w.path}, "boot": {w.boot}, "offset": decimal(w.offset)}
+	err := w.shares.call(w.ctx, "write", query, w.chunk, nil)
+	w.offset += int64(len(w.chunk))
+	w.chunk = w.chunk[:0]
+	return err
+}
+
+func (w *shareWriter) Finish() error {
+	if err := w.flush(); err != nil {
+		return err
+	}
+	return w.shares.call(w.ctx, "sync", url.Values{"path": {w.path}, "boot": {w.boot}}, nil, nil)
+}
+
+func (w *shareWriter) Discard() {}

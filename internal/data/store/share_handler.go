@@ -1,0 +1,180 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// SharePath is where a node mounts its ShareHandler. A request is POST SharePath+OPERATION?path=PATH&…, one for
+// ForEach operation of a fileLayer. The handler keeps no state between requests.
+const SharePath = "/v1/share/"
+
+// shareChunk is the most that one request writes.
+const shareChunk = 1 << 20
+
+// shareErrors name the errors that callers tell apart, since their numbers differ between systems. The first
+// match counts.
+var shareErrors = []struct {
+	name string
+	kind error
+}{
+	{"changed", errChanged},
+	{"not-shared", errNotShared},
+	{"not-exist", fs.ErrNotExist},
+	{"exist", fs.ErrExist},
+	{"permission", fs.ErrPermission},
+	{"not-dir", syscall.ENOTDIR},
+	{"full", syscall.ENOSPC},
+	{"quota", syscall.EDQUOT},
+	{"read-only", syscall.EROFS},
+	{"cross-device", syscall.EXDEV},
+	{"busy", syscall.EBUSY},
+	{"long-name", syscall.ENAMETOOLONG},
+}
+
+// shareError is the body of a reply with status 409.
+type shareError struct {
+	Kind string `json:"kind,omitempty"`
+	Text string `json:"text"`
+}
+
+type shareHandler struct {
+	disk *disk
+	// boot tells this run of the node from the next. What was written but not synced may be lost in between.
+	boot string
+}
+
+// ShareHandler serves shares to the cluster, under SharePath. It leaves authentication to the listener.
+func ShareHandler(shares []Share) http.Handler {
+	return &shareHandler{disk: &disk{tree: shareTree(shares)}, boot: NewID()}
+}
+
+func (h *shareHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method != http.MethodPost {
+		http.Error(w, "shares take POST only", http.StatusMethodNotAllowed)
+		return
+	}
+	ctx, query := r.Context(), r.URL.Query()
+	path := query.Get("path")
+	body := http.MaxBytesReader(w, r.Body, shareChunk)
+	var reply any
+	var err error
+	switch operation := strings.TrimPrefix(r.URL.Path, SharePath); operation {
+	case "read":
+		if err = h.read(ctx, w, query); err == nil {
+			return
+		}
+	case "stat":
+		reply, err = h.disk.Stat(ctx, path)
+	case "list":
+		reply, err = h.disk.List(ctx, path, query.Get("prefix"))
+	case "create":
+		reply, err = h.boot, h.masked(query).Put(ctx, path, nil)
+	case "write":
+		err = h.write(ctx, body, query)
+	case "sync":
+		if err = h.checkBoot(query); err == nil {
+			err = h.disk.Sync(ctx, query["path"]...)
+		}
+	case "mkdir":
+		err = h.masked(query).Mkdir(ctx, path)
+	case "attributes":
+		err = h.setAttributes(ctx, query)
+	case "rename":
+		err = h.disk.Rename(ctx, path, query.Get("to"))
+	case "remove":
+		err = h.disk.Remove(ctx, path)
+	default:
+		http.NotFound(w, r)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	if err != nil {
+		w.WriteHeader(http.StatusConflict)
+		reply = encodeShareError(err)
+	}
+	_ = json.NewEncoder(w).Encode(reply)
+}
+
+// masked returns the shares with the umask that a request asks for.
+func (h *shareHandler) masked(query url.Values) *disk {
+	umask, _ := number(query, "umask")
+	return &disk{tree: h.disk.tree, umask: fs.FileMode(umask)}
+}
+
+func encodeShareError(err error) shareError {
+	for _, known := range shareErrors {
+		if errors.Is(err, known.kind) {
+			return shareError{known.name, Reason(err).Error()}
+		}
+	}
+	return shareError{Text: Reason(err).Error()}
+}
+
+func (e shareError) decode() error {
+	for _, known := range shareErrors {
+		if e.Kind == known.name {
+			return &worded{e.Text, known.kind}
+		}
+	}
+	return errors.New(e.Text)
+}
+
+func number(query url.Values, name string) (int64, error) {
+	n, err := strconv.ParseUint(query.Get(name), 10, 63)
+	return int64(n), err
+}
+
+// read returns an error only if it has sent nothing. Later it cuts the reply short; the caller then resumes,
+// and hears why.
+func (h *shareHandler) read(ctx context.Context, w http.ResponseWriter, query url.Values) error {
+	size, sizeErr := number(query, "size")
+	offset, offsetErr := number(query, "offset")
+	length, lengthErr := number(query, "length")
+	if err := cmp.Or(sizeErr, offsetErr, lengthErr); err != nil {
+		return err
+	}
+	file, err := h.disk.Open(ctx, File{Path: query.Get("path"), Size: size, Version: query.Get("version")}, offset, length)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	sent, err := io.CopyBuffer(struct{ io.Writer }{w}, io.LimitReader(file, length), make([]byte, min(length+1, 256<<10)))
+	if err != nil && sent > 0 {
+		panic(http.ErrAbortHandler)
+	}
+	return err
+}
+
+func (h *shareHandler) checkBoot(query url.Values) error {
+	if query.Has("boot") && query.Get("boot") != h.boot {
+		return errors.New("the node restarted while the file was being written")
+	}
+	return nil
+}
+
+func (h *shareHandler) write(ctx context.Context, body io.Reader, query url.Values) error {
+	offset, err := number(query, "offset")
+	if err = cmp.Or(err, h.checkBoot(query)); err != nil {
+		return err
+	}
+	f, err := h.disk.openFile(ctx, query.Get("path"), os.O_WRONLY)
+	if err != nil {
+		return err
+	}
+	n, err := io.Copy(io.NewOffsetWriter(f, offset), body)
+	if n == shareChunk {
+		startWriteBack(f, offset, n)
+	}
+	return errors.Join(err, f.Close())
+}

@@ -1,0 +1,92 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// walk gathers the files below one input's matches. It follows links to folders, but never into a folder that it has
+// entered by another path, so neither a circle nor a second name doubles a file.
+type walk struct {
+	Selection
+	client *Client
+	files  []File
+	left   *leftOut
+	// unfinished are the staging folders of outputs that have no parts yet.
+	unfinished []string
+	// links wait until all else is gathered, so that a folder goes by its own name if it can.
+	links   []File
+	linked  bool            // their turn has come
+	entered map[string]bool // by store and inode
+}
+
+func (w *walk) all(ctx context.Context, matches []File) ([]File, error) {
+	for _, match := range matches {
+		if err := w.add(ctx, match); err != nil {
+			return nil, err
+		}
+	}
+	w.linked = true
+	for len(w.links) > 0 {
+		link := w.links[0]
+		w.links = w.links[1:]
+		if err := w.enter(ctx, link); err != nil {
+			return nil, err
+		}
+	}
+	return w.files, nil
+}
+
+func (w *walk) add(ctx context.Context, file File) error {
+	switch {
+	case file.Special:
+		return spec.Failf(spec.CauseRequest,
+			"the input %s is a pipe, a device or a broken link, not a file: to read a stream, use -i - and standard input", file.Path)
+	case !utf8.ValidString(file.Path):
+		return spec.Failf(spec.CauseRequest, "the name of the input %q is not UTF-8 text: rename it", file.Path)
+	case !file.Dir:
+		w.files = append(w.files, file)
+	case file.Link:
+		w.links = append(w.links, file)
+	default:
+		return w.enter(ctx, file)
+	}
+	return nil
+}
+
+func (w *walk) enter(ctx context.Context, dir File) error {
+	if root, _ := SplitRoot(dir.Path); dir.Inode != "" {
+		// Some file systems give two folders one inode, so only what lies behind a link is ever passed over.
+		if w.linked && w.entered[root+" "+dir.Inode] {
+			return nil
+		}
+		w.entered[root+" "+dir.Inode] = true
+	}
+	entries, err := w.client.listWhole(ctx, dir.Path, w.Selection)
+	if err != nil {
+		return err
+	}
+	if w.Finished && isUnfinished(entries) {
+		w.unfinished = append(w.unfinished, Join(dir.Path, TemporaryName))
+	}
+	w.files = slices.Grow(w.files, len(entries))
+	for _, entry := range entries {
+		switch {
+		case IsHidden(Base(entry.Path)):
+			w.left.add(entry.Path)
+		case entry.Dir && !w.Recursive && w.SkipFolders:
+		case entry.Dir && !w.Recursive:
+			return spec.Failf(spec.CauseRequest,
+				"the input folder %s holds %s, which is not a file but a folder: add --recursive to read it too, or use a pattern",
+				dir.Path, Base(entry.Path))
+		default:
+			if err := w.add(ctx, entry); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
