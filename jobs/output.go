@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/data/format/jsonl"
 	"github.com/shuffled/shuffled/internal/exec/recipe"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
@@ -44,7 +45,7 @@ func (t *Task[K, V]) writing(out *task.Output, own newWriter[K, V], code func() 
 			switch err := writer.Write(key, value); {
 			case err == nil:
 				out.Count(1)
-			case !errors.Is(err, format.ErrNotUTF8):
+			case !errors.Is(err, jsonl.ErrNotUTF8):
 				t.must(err)
 			case t.file != "":
 				t.reject(err)
@@ -85,19 +86,19 @@ func openWriter[K, V any](part io.Writer, write spec.OutputFormat, own newWriter
 	case err != nil:
 		return nil, err
 	case isText(write):
-		return &textWriter[K, V]{row: row, part: part, ending: cmp.Or(write.Delimiter, "\n")}, nil
+		return &textWriter[K, V]{pairRow: row, part: part, ending: cmp.Or(write.Delimiter, "\n")}, nil
 	}
 	return newRowWriter(row, part, write.Kind)
 }
 
-// row is a pair as columns: the key's fields and then the value's.
-type row[K, V any] struct {
+// pairRow is a pair as columns: the key's fields and then the value's.
+type pairRow[K, V any] struct {
 	Pair[K, V]
 	columns []codec.Column
 }
 
-func newRow[K, V any]() (*row[K, V], error) {
-	r := new(row[K, V])
+func newRow[K, V any]() (*pairRow[K, V], error) {
+	r := new(pairRow[K, V])
 	keys, keyErr := codec.Columns(&r.Key, "key")
 	values, valueErr := codec.Columns(&r.Value, "value")
 	r.columns = append(keys, values...)
@@ -106,7 +107,7 @@ func newRow[K, V any]() (*row[K, V], error) {
 
 // textWriter puts tabs between the columns, and quotes nothing.
 type textWriter[K, V any] struct {
-	*row[K, V]
+	*pairRow[K, V]
 	part   io.Writer
 	ending string
 	line   []byte
@@ -143,14 +144,14 @@ func writeLine(out *task.Output, key []byte, columns []codec.Column) (err error)
 
 // rowWriter writes CSV, TSV or JSON Lines.
 type rowWriter[K, V any] struct {
-	*row[K, V]
+	*pairRow[K, V]
 	rows  *format.RowWriter
 	cells []string
 	text  []byte
 	arena codec.Arena
 }
 
-func newRowWriter[K, V any](r *row[K, V], part io.Writer, kind string) (Writer[K, V], error) {
+func newRowWriter[K, V any](r *pairRow[K, V], part io.Writer, kind string) (Writer[K, V], error) {
 	var header []format.Column
 	for i, column := range r.columns {
 		if slices.ContainsFunc(header, func(other format.Column) bool { return other.Name == column.Name }) {
@@ -162,7 +163,7 @@ func newRowWriter[K, V any](r *row[K, V], part io.Writer, kind string) (Writer[K
 		}
 		header = append(header, format.Column{Name: column.Name, Literal: literal})
 	}
-	return &rowWriter[K, V]{row: r, rows: format.NewRowWriter(part, kind, header), cells: make([]string, len(header))}, nil
+	return &rowWriter[K, V]{pairRow: r, rows: format.NewRowWriter(part, kind, header), cells: make([]string, len(header))}, nil
 }
 
 func (w *rowWriter[K, V]) Write(key K, value V) (err error) {

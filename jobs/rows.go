@@ -2,9 +2,9 @@ package jobs
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 
+	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/jobs/internal/codec"
 )
@@ -18,7 +18,11 @@ import (
 // or absent is empty.
 func CSV[T any]() Files[T] {
 	rows := rowsOf(spec.CSV, readMembers[T])
-	_, rows.from.err = codec.Cells(new(T))
+	cells, err := codec.Cells(new(T))
+	for _, cell := range cells {
+		rows.from.Columns = append(rows.from.Columns, cell.Name)
+	}
+	rows.from.err = err
 	return rows
 }
 
@@ -39,8 +43,8 @@ func rowsOf[T any](usual string, readJSON func(*attempt, func(T) bool)) Files[T]
 	})
 }
 
-func cellsOf[T any](a *attempt, row *T) []codec.Cell {
-	cells, err := codec.Cells(row)
+func cellsOf[T any](a *attempt, record *T) []codec.Cell {
+	cells, err := codec.Cells(record)
 	if err != nil {
 		a.must(spec.Failf(spec.CauseRequest, "%v", err))
 	}
@@ -48,31 +52,24 @@ func cellsOf[T any](a *attempt, row *T) []codec.Cell {
 }
 
 func readTable[T any](a *attempt, yield func(T) bool) {
-	var row T
-	cells := cellsOf(a, &row)
-	var header []string
-	var columns []int
+	var record T
+	cells := cellsOf(a, &record)
+	a.input.Select(format.Selection{Find: func(path string, header []string) ([]int, error) { return findColumns(cells, header, path) }})
 	for block := range a.blocks {
-		if header == nil || !slices.Equal(header, block.Header) {
-			header = slices.Clone(block.Header)
-			var err error
-			columns, err = findColumns(cells, header, block.Path)
-			a.must(err)
-		}
 		for block.Next() {
 			a.at(block.Offset())
-			if err := parseRow(cells, columns, block.Fields()); err != nil {
+			if err := parseRow(cells, block.Values()); err != nil {
 				a.reject(err)
-			} else if !yield(row) {
+			} else if !yield(record) {
 				return
 			}
 		}
 	}
 }
 
-func parseRow(cells []codec.Cell, columns []int, fields []string) error {
+func parseRow(cells []codec.Cell, values []row.Value) error {
 	for i, cell := range cells {
-		if err := cell.Parse(fields[columns[i]]); err != nil {
+		if err := cell.Parse(string(values[i].Bytes)); err != nil {
 			return fmt.Errorf("column %s: %w", cell.Name, err)
 		}
 	}
@@ -83,7 +80,7 @@ func parseRow(cells []codec.Cell, columns []int, fields []string) error {
 func findColumns(cells []codec.Cell, header []string, file string) ([]int, error) {
 	var columns []int
 	for _, cell := range cells {
-		switch found := columnsFor(cell, header); len(found) {
+		switch found := row.Find(header, cell.Name); len(found) {
 		case 0:
 			return nil, spec.Failf(spec.CauseData, "%s has no column %q: its header reads %.60q. "+
 				"If another character separates its fields, give --separator; if lines stand above its header, --skip-lines",
@@ -96,23 +93,3 @@ func findColumns(cells []codec.Cell, header []string, file string) ([]int, error
 	}
 	return columns, nil
 }
-
-// columnsFor returns the positions of a cell's name in a header, or if it is not there, of the names that are like it.
-func columnsFor(cell codec.Cell, header []string) []int {
-	if exact := positions(header, func(name string) bool { return name == cell.Name }); exact != nil {
-		return exact
-	}
-	return positions(header, func(name string) bool { return strings.EqualFold(bare(name), bare(cell.Name)) })
-}
-
-func positions(header []string, matches func(string) bool) []int {
-	var found []int
-	for i, name := range header {
-		if matches(name) {
-			found = append(found, i)
-		}
-	}
-	return found
-}
-
-var bare = strings.NewReplacer(" ", "", "_", "", "-", "").Replace

@@ -9,12 +9,13 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/data/format/jsonl"
+	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/jobs/internal/codec"
 )
 
-// readObjects yields *row after each line that parse accepts.
-func readObjects[T any](a *attempt, row *T, parse func(line []byte) error, yield func(T) bool) {
+// readObjects yields *record after each line that parse accepts.
+func readObjects[T any](a *attempt, record *T, parse func(line []byte) error, yield func(T) bool) {
 	for block := range a.blocks {
 		for block.Next() {
 			line := bytes.TrimSpace(block.Bytes())
@@ -23,12 +24,12 @@ func readObjects[T any](a *attempt, row *T, parse func(line []byte) error, yield
 			}
 			a.at(block.Offset())
 			if !utf8.Valid(line) {
-				a.reject(format.ErrNotUTF8)
+				a.reject(jsonl.ErrNotUTF8)
 			} else if half := loneSurrogate(line); half != nil {
 				a.reject(fmt.Errorf("%s is half of a surrogate pair, and so no character", half))
 			} else if err := parse(line); err != nil {
 				a.reject(fmt.Errorf("not the JSON that the job reads: %w", err))
-			} else if !yield(*row) {
+			} else if !yield(*record) {
 				return
 			}
 		}
@@ -54,20 +55,20 @@ func loneSurrogate(line []byte) []byte {
 
 // readValues reads JSON Lines for [JSONLines].
 func readValues[T any](a *attempt, yield func(T) bool) {
-	var row, zero T
-	readObjects(a, &row, func(line []byte) error {
-		row = zero
-		return json.Unmarshal(line, &row)
+	var record, zero T
+	readObjects(a, &record, func(line []byte) error {
+		record = zero
+		return json.Unmarshal(line, &record)
 	}, yield)
 }
 
 // readMembers reads JSON Lines for [CSV]. json.Unmarshal would match other names, and leave a field zero without a word.
 func readMembers[T any](a *attempt, yield func(T) bool) {
-	var row T
-	cells := cellsOf(a, &row)
+	var record T
+	cells := cellsOf(a, &record)
 	var header []string
 	var columns [][]int
-	readObjects(a, &row, func(line []byte) error {
+	readObjects(a, &record, func(line []byte) error {
 		texts := map[string]string{}
 		if err := flatten(texts, "", line, maxNesting); err != nil {
 			return err
@@ -75,7 +76,7 @@ func readMembers[T any](a *attempt, yield func(T) bool) {
 		if names := slices.Sorted(maps.Keys(texts)); columns == nil || !slices.Equal(names, header) {
 			header, columns = names, columns[:0]
 			for _, cell := range cells {
-				columns = append(columns, columnsFor(cell, header))
+				columns = append(columns, row.Find(header, cell.Name))
 			}
 		}
 		for i, cell := range cells {

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/jobs/stream"
+	"github.com/shuffled/shuffled/jobs/table"
 )
 
 // programs finds the steps of each kind of program, and adds the binaries among them to a draft.
@@ -28,12 +30,15 @@ func (p *programs) Commands(options stream.Options) ([]spec.Step, error) {
 	return []spec.Step{{Name: streamJob, Program: spec.Program{Builtin: streamJob, Config: config}, Inputs: []spec.Input{{}}}}, err
 }
 
-func (p *programs) Named(job string, params map[string]string) ([]spec.Step, error) {
+func (p *programs) Named(job string, params map[string]string, options table.Options) ([]spec.Step, error) {
 	if !isJob(job) {
 		return nil, unknownJob(job)
 	}
+	if !gojob.TakesOptions(job) && !reflect.ValueOf(options).IsZero() {
+		return nil, refuse("%s takes none of the keys of sort, group, join, distinct, copy and grep", job)
+	}
 	if !isPath(job) {
-		return gojob.BuiltinSteps(job, params)
+		return gojob.BuiltinSteps(job, params, options)
 	}
 	own, err := gojob.OwnBinary(p.ctx, job, p.draft.TempDir)
 	if err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/shuffled/shuffled/internal/client/describe"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/jobs/stream"
+	"github.com/shuffled/shuffled/jobs/table"
 )
 
 const streamJob = "stream"
@@ -26,6 +27,7 @@ type jobRequest struct {
 	job      string
 	flags    describe.Flags
 	commands stream.Options
+	table    table.Options
 	params   map[string]string // that a built-in job takes as an argument or a flag
 }
 
@@ -95,6 +97,7 @@ func (r *jobRequest) builtinCommand(builtin gojob.Builtin, start startFunc) *cob
 			return nil
 		})
 	}
+	r.addTableFlags(command.Flags(), builtin.Name)
 	command.RunE = func(cmd *cobra.Command, args []string) error {
 		if builtin.Param == "pattern" && len(args) > 0 {
 			r.params["pattern"], args = args[0], args[1:]
@@ -174,7 +177,7 @@ func (r *jobRequest) draft(ctx context.Context, dir string, platforms []string, 
 	case r.job == streamJob:
 		draft.Job.Steps, err = programs.Commands(r.commands)
 	default:
-		draft.Job.Steps, err = programs.Named(r.job, params)
+		draft.Job.Steps, err = programs.Named(r.job, params, r.table)
 	}
 	if err == nil {
 		err = r.flags.Apply(ctx, draft)

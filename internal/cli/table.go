@@ -11,16 +11,16 @@ import (
 	"github.com/shuffled/shuffled/internal/sys/printable"
 )
 
-// table prints aligned columns. Its cells may hold anything.
-type table struct{ writer *tabwriter.Writer }
+// textTable prints aligned columns. Its cells may hold anything.
+type textTable struct{ writer *tabwriter.Writer }
 
-func newTable(titles ...string) table {
-	t := table{tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)}
+func newTable(titles ...string) textTable {
+	t := textTable{tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)}
 	t.row(titles...)
 	return t
 }
 
-func (t table) row(cells ...string) {
+func (t textTable) row(cells ...string) {
 	for i, cell := range cells {
 		if cells[i] = printable.Line(cell); cell == "" {
 			cells[i] = "-"
@@ -29,7 +29,7 @@ func (t table) row(cells ...string) {
 	fmt.Fprintln(t.writer, strings.Join(cells, "\t"))
 }
 
-func (t table) print() error { return t.writer.Flush() }
+func (t textTable) print() error { return t.writer.Flush() }
 
 func fraction(tasks spec.Tasks) string { return fmt.Sprintf("%d/%d", tasks.Done, tasks.Total) }
 

@@ -38,6 +38,13 @@ const (
 	RemoteShuffleBytes   = "REMOTE_SHUFFLE_BYTES"
 	SkippedRecords       = "SKIPPED_RECORDS"
 	SkippedFiles         = "SKIPPED_FILES"
+
+	// Rows that had nothing but separators; that --where left out; that distinct removed; that had no match in a join.
+	BlankRows          = "BLANK_ROWS"
+	FilteredRows       = "FILTERED_ROWS"
+	RemovedRows        = "REMOVED_ROWS"
+	UnmatchedLeftRows  = "UNMATCHED_LEFT_ROWS"
+	UnmatchedRightRows = "UNMATCHED_RIGHT_ROWS"
 )
 
 // NewCounters returns every counter, at zero.
@@ -49,7 +56,7 @@ func NewCounters() Counters {
 		ReduceInputGroups, ReduceInputRecords, ReduceOutputRecords, BytesRead, BytesWritten, TotalLaunchedMaps,
 		TotalLaunchedReduces, NumFailedMaps, NumFailedReduces, NumKilledMaps, NumKilledReduces, DataLocalMaps,
 		MapSpills, MemoryToDiskMerges, DiskToDiskMerges, MemoryToMemoryMerges, RemoteShuffleBytes, SkippedRecords,
-		SkippedFiles,
+		SkippedFiles, BlankRows, FilteredRows, RemovedRows, UnmatchedLeftRows, UnmatchedRightRows,
 	} {
 		counters[id] = 0
 	}

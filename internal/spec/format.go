@@ -6,12 +6,21 @@ const (
 	CSV   = "csv"
 	TSV   = "tsv"
 	JSONL = "jsonl"
+	// BySuffix lets each file's suffix choose among the three above. Other files are text.
+	BySuffix = "auto"
 	// Fixed is records of one size, with nothing between them.
 	Fixed = "fixed"
 	// Pairs is the checksummed file of keys and values that carries data between steps.
 	Pairs = "pairs"
 	// Raw is for a job that finds the records itself. It gets each whole file, unpacked, in chunks of any size.
 	Raw = "raw"
+)
+
+// Values of InputFormat's Quote and Header.
+const (
+	NoQuote   = "none"
+	HasHeader = "first"
+	NoHeader  = "none"
 )
 
 // InputFormat says which files an input names, and how they are cut into records.
@@ -27,6 +36,13 @@ type InputFormat struct {
 	Verbatim bool `json:"verbatim,omitempty"`
 	// Separator stands between the fields of a row.
 	Separator string `json:"separator,omitempty"`
+	// Quote encloses a field, unless it is NoQuote, and Escape takes away the meaning of the character after it.
+	Quote  string `json:"quote,omitempty"`
+	Escape string `json:"escape,omitempty"`
+	// Nulls holds, one a line, the texts that stand for null in a field, beside the empty one.
+	Nulls string `json:"nulls,omitempty"`
+	// Header is HasHeader or NoHeader. If it is empty, the header is detected.
+	Header string `json:"header,omitempty"`
 	// SkipLines drops that many lines from the top of each file.
 	SkipLines int `json:"skip_lines,omitempty"`
 	// RecordSize is the length of a Fixed record.
@@ -45,6 +61,14 @@ type InputFormat struct {
 	// (unless Recursive or IgnoreFolders), a lone CR always ends a line, and UTF-16 is not decoded.
 	Hadoop        bool `json:"hadoop,omitempty"`
 	IgnoreFolders bool `json:"ignore_folders,omitempty"`
+}
+
+// AddNull adds a text that stands for null.
+func (f *InputFormat) AddNull(text string) {
+	if f.Nulls != "" {
+		f.Nulls += "\n"
+	}
+	f.Nulls += text
 }
 
 // OutputFormat says how a step's parts are written.

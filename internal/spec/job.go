@@ -64,6 +64,8 @@ type Input struct {
 	// From is the name of an earlier step. If several have that name, it means the last of them.
 	From   string      `json:"from,omitempty"`
 	Format InputFormat `json:"format,omitzero"`
+	// Columns are names that the job expects. A row of CSV that holds one is the header, even if it looks like data.
+	Columns []string `json:"columns,omitempty"`
 }
 
 // Output is the folder that receives the last step's parts.

@@ -109,6 +109,8 @@ var settings = []setting{
 	define("task.memory", "", "memory that a task's own code may use; by default no limit",
 		func(t *Tuning, v string) error { return parseSize(&t.TaskMemory, v, 0) }),
 
+	define("join.small", "4MiB", "size up to which a join's right input is read whole by every map, and not shuffled",
+		func(t *Tuning, v string) error { return parseSize(&t.JoinSmall, v, 0) }),
 	define("skip.records", "0", "bad records to tolerate in a step",
 		func(t *Tuning, v string) error { return parseCount(&t.SkipRecords, v, 0) }),
 	define("skip.files", "0", "unreadable files to tolerate in a step",

@@ -33,6 +33,7 @@ type Tuning struct {
 	TaskMemory        Size          // 0: no limit
 	StorageWait       time.Duration // for a store or a sharing node that does not answer
 
+	JoinSmall      Size // a join's right input up to this size is read whole by every map
 	SkipRecords    int
 	SkipFiles      int
 	S3InstanceRole bool

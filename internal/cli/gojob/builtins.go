@@ -3,8 +3,8 @@
 package gojob
 
 import (
+	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 
@@ -13,6 +13,7 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/jobs"
 	"github.com/shuffled/shuffled/jobs/builtin"
+	"github.com/shuffled/shuffled/jobs/table"
 )
 
 // Builtin is a job that the command knows by name.
@@ -21,15 +22,20 @@ type Builtin struct {
 	// Param is the parameter that the job cannot do without, if there is one.
 	Param string
 
+	// build is nil for the jobs of package table.
 	build func(params map[string]string) (jobs.Job, error)
 }
 
 // Builtins lists the built-in jobs in the order of the help.
 func Builtins() []Builtin {
 	return []Builtin{
+		{table.Sort, "Sort rows by their columns, or lines by their bytes", "", nil},
+		{table.Group, "Count, sum or otherwise aggregate the rows of each group", "", nil},
+		{table.Join, "Join the rows of two inputs by their keys", "", nil},
+		{table.Distinct, "Remove duplicate rows, and keep the order of the rest", "", nil},
+		{table.Copy, "Filter rows, pick their columns, or change their format", "", nil},
+		{table.Grep, "Keep the lines or rows that match a regular expression", "pattern", nil},
 		{"wordcount", "Count each word", "", plain(builtin.WordCount)},
-		{"sort", "Sort lines by their bytes", "", plain(builtin.Sort)},
-		{"grep", "Keep the lines that match a regular expression", "pattern", grep},
 		{"teragen", "Generate the sort benchmark's records of 100 bytes", "rows", teragen},
 		{"terasort", "Sort the benchmark's records", "", plain(builtin.TeraSort)},
 		{"teravalidate", "Check the order of the benchmark's records, and sum their checksums", "", plain(builtin.TeraValidate)},
@@ -38,14 +44,6 @@ func Builtins() []Builtin {
 
 func plain(job func() jobs.Job) func(map[string]string) (jobs.Job, error) {
 	return func(map[string]string) (jobs.Job, error) { return job(), nil }
-}
-
-func grep(params map[string]string) (jobs.Job, error) {
-	pattern, err := regexp.Compile(params["pattern"])
-	if err != nil {
-		return nil, fmt.Errorf("grep: %w", err)
-	}
-	return builtin.Grep(pattern), nil
 }
 
 // rowsPerPart makes parts of at most 250 MB, unless the parameter "parts" gives their number.
@@ -79,11 +77,35 @@ func Program(name string) (task.Program, bool) {
 	if !ok {
 		return nil, false
 	}
-	return recipe.Program(jobs.WithParams(b.build)), true
+	return func(c *task.Context) (*task.Step, error) {
+		var options table.Options
+		if config := c.Step.Program.Config; b.build == nil && config != nil {
+			if err := json.Unmarshal(config, &options); err != nil {
+				return nil, refuse("reading the options of %s: %v", name, err)
+			}
+		}
+		return recipe.Program(b.job(options))(c)
+	}, true
+}
+
+func (b Builtin) job(options table.Options) jobs.Job {
+	if b.build != nil {
+		return jobs.WithParams(b.build)
+	}
+	return jobs.WithParams(func(params map[string]string) (jobs.Job, error) {
+		options.Pattern = params["pattern"]
+		return table.New(b.Name, options)
+	})
+}
+
+// TakesOptions reports whether a job is one of package table's.
+func TakesOptions(name string) bool {
+	b, ok := find(name)
+	return ok && b.build == nil
 }
 
 // BuiltinSteps describes a built-in job, whose inputs are left open. Its tasks must be given the same parameters.
-func BuiltinSteps(name string, params map[string]string) ([]spec.Step, error) {
+func BuiltinSteps(name string, params map[string]string, options table.Options) ([]spec.Step, error) {
 	b, ok := find(name)
 	if !ok {
 		return nil, refuse("there is no built-in job %q", name)
@@ -91,9 +113,11 @@ func BuiltinSteps(name string, params map[string]string) ([]spec.Step, error) {
 	if _, given := params[b.Param]; b.Param != "" && !given {
 		return nil, refuse("%s needs the parameter %s", name, b.Param)
 	}
-	steps, err := recipe.Describe(jobs.WithParams(b.build), params, spec.OutputFormat{})
+	steps, err := recipe.Describe(b.job(options), params, spec.OutputFormat{})
 	for i := range steps {
-		steps[i].Program.Builtin = name
+		if steps[i].Program.Builtin = name; b.build == nil {
+			steps[i].Program.Config, err = json.Marshal(options)
+		}
 	}
 	if len(steps) == 1 {
 		steps[0].Name = name

@@ -10,6 +10,7 @@ import (
 
 	"github.com/shuffled/shuffled/internal/cli/gojob"
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/jobs/table"
 )
 
 const module = "github.com/shuffled/shuffled"
@@ -22,8 +23,9 @@ func refused(t *testing.T, err error, want string) {
 }
 
 func TestBuiltinsDescribeThemselves(t *testing.T) {
+	options := map[string]table.Options{table.Group: {By: []string{"a"}}, table.Join: {On: []string{"a"}}}
 	for _, builtin := range gojob.Builtins() {
-		steps, err := gojob.BuiltinSteps(builtin.Name, map[string]string{builtin.Param: "7"})
+		steps, err := gojob.BuiltinSteps(builtin.Name, map[string]string{builtin.Param: "7"}, options[builtin.Name])
 		if _, served := gojob.Program(builtin.Name); err != nil || !served || len(steps) != 1 || steps[0].Program.Builtin != builtin.Name {
 			t.Errorf("%s: %+v, %v", builtin.Name, steps, err)
 		}
@@ -39,7 +41,7 @@ func TestBuiltinsDescribeThemselves(t *testing.T) {
 		{"teragen", map[string]string{"rows": "-1"}, "not a number of rows"},
 		{"teragen", map[string]string{"rows": "1", "parts": "0"}, "in 0 maps"},
 	} {
-		_, err := gojob.BuiltinSteps(c.name, c.params)
+		_, err := gojob.BuiltinSteps(c.name, c.params, table.Options{})
 		refused(t, err, c.want)
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/shuffled/shuffled/internal/cli/gojob"
 	"github.com/shuffled/shuffled/internal/client/describe"
+	"github.com/shuffled/shuffled/jobs/table"
 )
 
 // exampleArguments are what each program of the examples jar takes. Our built-in job of that name does its work.
@@ -67,7 +68,7 @@ func (s *session) describeExample(draft *describe.Draft, sources []string) (err 
 			return err
 		}
 	}
-	if draft.Job.Steps, err = gojob.BuiltinSteps(name, draft.Job.Params); err != nil || name == "teragen" {
+	if draft.Job.Steps, err = gojob.BuiltinSteps(name, draft.Job.Params, table.Options{}); err != nil || name == "teragen" {
 		return err
 	}
 	step := &draft.Job.Steps[0]

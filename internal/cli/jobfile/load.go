@@ -12,12 +12,13 @@ import (
 	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/jobs/stream"
+	"github.com/shuffled/shuffled/jobs/table"
 )
 
 // Programs gives the steps of what a job file's step runs, with open inputs.
 type Programs interface {
 	// Named takes a built-in job's name, or the path of a Go package or a binary.
-	Named(job string, params map[string]string) ([]spec.Step, error)
+	Named(job string, params map[string]string, options table.Options) ([]spec.Step, error)
 	Commands(options stream.Options) ([]spec.Step, error)
 }
 

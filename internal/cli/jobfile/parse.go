@@ -31,6 +31,7 @@ type step struct {
 	Name         string           `yaml:"name"`
 	Job          string           `yaml:"job"`
 	Commands     stream.Options   `yaml:",inline"`
+	Table        tableKeys        `yaml:",inline"`
 	From         texts            `yaml:"from"`
 	Inputs       []located[input] `yaml:"inputs"`
 	Reducers     text             `yaml:"reducers"`
@@ -47,6 +48,10 @@ type input struct {
 	Path      text   `yaml:"path"`
 	Format    string `yaml:"format"`
 	Separator string `yaml:"separator"`
+	Quote     string `yaml:"quote"`
+	Escape    string `yaml:"escape"`
+	Nulls     texts  `yaml:"nulls"`
+	Header    *bool  `yaml:"header"`
 	Delimiter string `yaml:"delimiter"`
 	Encoding  string `yaml:"encoding"`
 	SkipLines int    `yaml:"skip-lines"`

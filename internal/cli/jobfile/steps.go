@@ -10,6 +10,7 @@ import (
 
 	"github.com/shuffled/shuffled/internal/client/describe"
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/jobs/table"
 )
 
 // addStep appends the steps of one entry's program. The last takes the entry's name, and the others stand under it.
@@ -65,9 +66,15 @@ func (l *loader) stepSettings(s step) (spec.Settings, error) {
 func (s step) runsCommands() bool { return s.Job == "" || s.Job == "stream" }
 
 func (l *loader) program(s step, line int, params map[string]string) (steps []spec.Step, err error) {
+	options, err := l.tableOptions(s.Table)
+	if err != nil {
+		return nil, err
+	}
 	switch hasCommands := !reflect.ValueOf(s.Commands).IsZero(); {
 	case s.runsCommands() && !hasCommands:
 		return nil, l.refuse(line, "step %s runs nothing: give it a `job:` or a `mapper:`", s.Name)
+	case s.runsCommands() && !reflect.ValueOf(s.Table).IsZero():
+		return nil, l.refuse(line, "step %s has both commands and keys of a table job: make two steps of it", s.Name)
 	case s.runsCommands():
 		steps, err = l.programs.Commands(s.Commands)
 	case hasCommands:
@@ -80,7 +87,7 @@ func (l *loader) program(s step, line int, params map[string]string) (steps []sp
 		}
 		fallthrough
 	default:
-		steps, err = l.programs.Named(s.Job, union(l.params, params))
+		steps, err = l.programs.Named(s.Job, union(l.params, params), options)
 	}
 	return steps, l.at(line, err)
 }
@@ -91,7 +98,10 @@ func (l *loader) sources(s step, line int, wanted []string) []located[input] {
 	for _, from := range s.From {
 		sources = append(sources, located[input]{input{From: from.value}, from.line})
 	}
-	earlier := l.draft.Job.Steps
+	earlier, with := l.draft.Job.Steps, l.withInputs(s.Table)
+	if with != nil {
+		wanted = slices.DeleteFunc(slices.Clone(wanted), func(name string) bool { return name == table.With })
+	}
 	switch {
 	case len(sources) > 0 || len(wanted) == 0:
 	case len(earlier) > 0:
@@ -101,7 +111,7 @@ func (l *loader) sources(s step, line int, wanted []string) []located[input] {
 			sources = append(sources, located[input]{input{Name: name}, line})
 		}
 	}
-	return sources
+	return append(sources, with...)
 }
 
 // connect replaces the program's open inputs by the entry's.
@@ -171,6 +181,15 @@ func (l *loader) input(in spec.Input, source input, line int) (_ spec.Input, err
 	format := &in.Format
 	format.Kind = cmp.Or(source.Format, format.Kind)
 	format.Separator = cmp.Or(describe.Unescape(source.Separator), format.Separator)
+	format.Quote, format.Escape = cmp.Or(source.Quote, format.Quote), cmp.Or(source.Escape, format.Escape)
+	for _, null := range source.Nulls {
+		format.AddNull(null.value)
+	}
+	if source.Header != nil {
+		if format.Header = spec.NoHeader; *source.Header {
+			format.Header = spec.HasHeader
+		}
+	}
 	format.Delimiter = cmp.Or(describe.Unescape(source.Delimiter), format.Delimiter)
 	format.Encoding = cmp.Or(source.Encoding, format.Encoding)
 	format.SkipLines = cmp.Or(source.SkipLines, format.SkipLines)

@@ -45,4 +45,4 @@ func endingOf(step *spec.Step) string {
 	return cmp.Or(step.Write.Delimiter, "\n")
 }
 
-func isText(kind string) bool { return kind == "" || kind == spec.Text }
+func isText(kind string) bool { return kind == "" || kind == spec.Text || kind == spec.BySuffix }

@@ -22,17 +22,19 @@ type Flags struct {
 	// Output is empty if the user wants the result printed. The caller then sets the job's output after Apply.
 	Output string
 
-	name                string
-	overwrite           bool
-	params, files, env  []string
-	defines             []string
-	settings            spec.Settings // from the flags that stand for a setting
-	formats, separators []string
-	delimiters          []string
-	encodings           []string
-	skipLines           []string
-	recursive           bool
-	outputFormat, codec string
+	name                   string
+	overwrite              bool
+	params, files, env     []string
+	defines                []string
+	settings               spec.Settings // from the flags that stand for a setting
+	formats, separators    []string
+	quotes, escapes, nulls []string
+	headers, noHeaders     []string
+	delimiters             []string
+	encodings              []string
+	skipLines              []string
+	recursive              bool
+	outputFormat, codec    string
 }
 
 // Register adds the job flags to a set.
@@ -55,6 +57,12 @@ func (f *Flags) Register(set *pflag.FlagSet) {
 
 	set.StringArrayVar(&f.formats, "format", nil, "read the input as `[NAME=]FORMAT`: text, csv, tsv or jsonl")
 	set.StringArrayVar(&f.separators, "separator", nil, "cut rows into fields at `[NAME=]CHAR`")
+	set.StringArrayVar(&f.quotes, "quote", nil, "take fields to be quoted with `[NAME=]CHAR`, or with none")
+	set.StringArrayVar(&f.escapes, "escape", nil, "take `[NAME=]CHAR`, such as a backslash, to escape a quote or a separator")
+	set.StringArrayVar(&f.nulls, "null", nil, "read a field of `[NAME=]TEXT`, such as NA, as null (repeatable)")
+	set.StringArrayVar(&f.headers, "header", nil, "take the first row for the header, whatever it looks like; of one `INPUT`, if named")
+	set.StringArrayVar(&f.noHeaders, "no-header", nil, "take the first row for data, and number the columns; of one `INPUT`, if named")
+	set.Lookup("header").NoOptDefVal, set.Lookup("no-header").NoOptDefVal = allInputs, allInputs
 	set.StringArrayVar(&f.delimiters, "delimiter", nil, "end lines only at `[NAME=]TEXT`, such as '\\0' (default: LF or CRLF; CR if a file has no LF)")
 	set.StringArrayVar(&f.encodings, "encoding", nil, "decode the input from `[NAME=]CHARSET`, such as latin1 or shift_jis, to UTF-8")
 	set.StringArrayVar(&f.skipLines, "skip-lines", nil, "drop `[NAME=]N` lines from the top of each file")
@@ -64,6 +72,9 @@ func (f *Flags) Register(set *pflag.FlagSet) {
 	set.StringVar(&f.outputFormat, "output-format", "", "write the parts as `FORMAT`: text, csv, tsv or jsonl")
 	set.StringVar(&f.codec, "compress", "", "compress the parts with `CODEC`: gzip or zstd")
 }
+
+// allInputs is the value of --header and --no-header when they name no input.
+const allInputs = "all"
 
 // outputFlag refuses an empty value, which would pour a script's result into its log.
 type outputFlag string

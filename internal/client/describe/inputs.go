@@ -1,6 +1,7 @@
 package describe
 
 import (
+	"cmp"
 	"io"
 	"io/fs"
 	"maps"
@@ -115,8 +116,8 @@ func (f *Flags) fillInputs(d *Draft) error {
 	if err != nil {
 		return err
 	}
-	if len(names) == 0 && len(slices.Concat(f.formats, f.separators, f.delimiters, f.encodings, f.skipLines)) > 0 {
-		return refuse("--format, --separator, --delimiter, --encoding and --skip-lines apply to the inputs of the command line, "+
+	if len(names) == 0 && len(slices.Concat(f.formats, f.separators, f.quotes, f.escapes, f.nulls, f.headers, f.noHeaders, f.delimiters, f.encodings, f.skipLines)) > 0 {
+		return refuse("--format, --separator, --skip-lines and the other flags for reading apply to the inputs of the command line, "+
 			"and %s takes none: in a job file, they are keys of an input", d.Job.Name)
 	}
 	if err := f.checkDelimiterNames(names); err != nil {
@@ -142,7 +143,7 @@ func (f *Flags) fillInputs(d *Draft) error {
 					}
 					read[location] = input
 				}
-				input.Name, input.Format = open.Name, open.Format
+				input.Name, input.Format, input.Columns = open.Name, open.Format, open.Columns
 				inputs = append(inputs, input)
 			}
 		}
@@ -169,6 +170,20 @@ func (f *Flags) fillFormat(input *spec.Input, names []string) error {
 	if separator, ok := pick(f.separators); ok {
 		input.Format.Separator = Unescape(separator)
 	}
+	if quote, ok := pick(f.quotes); ok {
+		input.Format.Quote = cmp.Or(quote, spec.NoQuote)
+	}
+	if escape, ok := pick(f.escapes); ok {
+		input.Format.Escape = escape
+	}
+	for _, text := range f.nulls {
+		if name, null := cutName(text, names); null != "" && (name == "" || name == input.Name) {
+			input.Format.AddNull(null)
+		}
+	}
+	if err := f.fillHeader(input, names); err != nil {
+		return err
+	}
 	if delimiter, ok := pick(f.delimiters); ok {
 		if delimiter == "" {
 			return refuse(`--delimiter is empty: give the ending of a line, such as '\n' or '\0'`)
@@ -186,6 +201,26 @@ func (f *Flags) fillFormat(input *spec.Input, names []string) error {
 		input.Format.SkipLines = int(n)
 	}
 	input.Format.Recursive = input.Format.Recursive || f.recursive
+	return nil
+}
+
+// fillHeader applies --header and --no-header.
+func (f *Flags) fillHeader(input *spec.Input, names []string) error {
+	for _, name := range slices.Concat(f.headers, f.noHeaders) {
+		if name != allInputs && !slices.Contains(names, name) {
+			return refuse("--header and --no-header take no value but the name of an input, and none is named %q", name)
+		}
+	}
+	for _, name := range []string{allInputs, input.Name} {
+		switch header, noHeader := slices.Contains(f.headers, name), slices.Contains(f.noHeaders, name); {
+		case header && noHeader:
+			return refuse("give --header or --no-header, not both")
+		case header:
+			input.Format.Header = spec.HasHeader
+		case noHeader:
+			input.Format.Header = spec.NoHeader
+		}
+	}
 	return nil
 }
 

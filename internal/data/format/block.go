@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 
+	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/internal/data/scan"
 )
 
@@ -17,8 +18,9 @@ const (
 	delimited              // one exact ending; the last record may lack it
 	fixedSize
 	pairs
-	rows
-	chunk // the block is one record, which does not count as one
+	tabbedRows // of CSV or TSV, which as lines are their values with tabs between them
+	ownRows    // of JSON Lines, which are lines already
+	chunk      // the block is one record, which does not count as one
 )
 
 // framing is a shape with its parameter.
@@ -33,22 +35,21 @@ type Block struct {
 	Path string
 	// Piece is the position of the file among the split's pieces.
 	Piece int
-	// Header names a row's fields, as this file orders them.
-	Header []string
+	// Batch holds the rows of CSV, TSV or JSON Lines, with the selected values. It is nil for other formats.
+	Batch *row.Batch
 
 	framing
 	data   []byte
 	offset int64 // of data[0]
 	bom    int64 // the length of the file's BOM, which the first record's offset ignores
 
-	// The record is data[start:end], and the one after it begins at next. For rows, start and next index table.rows.
+	// The record is data[start:end], and the one after it begins at next. For rows, start and next index the batch.
 	start, end, next int
 	lf, cr           int // for anyLines: one past the next LF and CR, so that neither is searched for twice
 	key, value       int // for pairs: where each begins
 
 	text    string  // a copy of data, made on demand
 	scratch *[]byte // the reader's, so that it outlives the block
-	table   *table
 
 	// For lfLines, ends[taken:found] are those of the next lines, counted from data[searched].
 	searched, taken, found int
@@ -68,8 +69,8 @@ func (b *Block) Next() bool {
 }
 
 func (b *Block) cut() bool {
-	if b.shape == rows {
-		b.next = min(b.next+1, len(b.table.rows))
+	if b.Batch != nil {
+		b.next = min(b.next+1, b.Batch.Len())
 		return b.start < b.next
 	}
 	rest := b.data[b.start:]
@@ -135,14 +136,17 @@ func indexOrLen(data, ending []byte) int {
 // Bytes returns the record without its ending. The bytes are borrowed: the reader reuses them.
 // A row comes as one line, as in Lines.
 func (b *Block) Bytes() []byte {
-	if b.shape == rows {
+	if b.Batch != nil {
 		return b.rowLine()
 	}
 	return b.data[b.start:b.end:b.end]
 }
 
 func (b *Block) rowLine() []byte {
-	*b.scratch = b.table.appendLine((*b.scratch)[:0], b.Fields())
+	if b.shape == ownRows {
+		return b.Batch.Rows[b.start]
+	}
+	*b.scratch = b.appendRow((*b.scratch)[:0], b.start)
 	return *b.scratch
 }
 
@@ -155,7 +159,7 @@ func (b *Block) Text() string {
 }
 
 func (b *Block) firstText() string {
-	if b.shape == rows {
+	if b.Batch != nil {
 		return string(b.rowLine())
 	}
 	b.text = string(b.data)
@@ -167,13 +171,13 @@ func (b *Block) Pair() (key, value []byte) {
 	return b.data[b.key:b.value:b.value], b.data[b.value:b.end:b.end]
 }
 
-// Fields returns a row's fields, one for each name in Header. They never change.
-func (b *Block) Fields() []string { return b.table.rows[b.start].fields }
+// Values returns the selected values of a row. They are borrowed.
+func (b *Block) Values() []row.Value { return b.Batch.ValuesOf(b.start) }
 
 // Offset returns where the record starts in its file, once that is unpacked and decoded.
 func (b *Block) Offset() int64 {
-	if b.shape == rows {
-		return b.table.rows[b.start].offset
+	if b.Batch != nil {
+		return b.Batch.Offsets[b.start]
 	}
 	if offset := b.offset + int64(b.start); offset != b.bom {
 		return offset
@@ -181,16 +185,16 @@ func (b *Block) Offset() int64 {
 	return 0
 }
 
-// Lines returns all the block's records, each followed by LF. The bytes are borrowed. A row's fields are
-// joined by tabs, in the order of the split's Columns, with tab, LF and backslash written as \t, \n and \\.
+// Lines returns all the block's records, each followed by LF. The bytes are borrowed. The values of a row of
+// CSV or TSV are joined by tabs, and escaped as [AppendEscaped] does.
 func (b *Block) Lines() []byte {
 	if b.shape == lfLines {
 		return b.data
 	}
 	lines := (*b.scratch)[:0]
 	for all := b.rewound(); all.Next(); lines = append(lines, '\n') {
-		if b.shape == rows {
-			lines = b.table.appendLine(lines, all.Fields())
+		if b.Batch != nil {
+			lines = b.appendRow(lines, all.start)
 		} else {
 			lines = append(lines, all.Bytes()...)
 		}
@@ -208,6 +212,8 @@ func (b *Block) Count() int {
 		return len(b.data) / b.size
 	case chunk:
 		return 0
+	case tabbedRows, ownRows:
+		return b.Batch.Len()
 	}
 	n := 0
 	for all := b.rewound(); all.Next(); {

@@ -5,7 +5,9 @@
 package format
 
 import (
+	"cmp"
 	"errors"
+	"path"
 	"strings"
 	"unicode/utf8"
 
@@ -22,6 +24,8 @@ const maxDelimiter = 1 << 10
 func CheckInput(f spec.InputFormat) error {
 	refuse := func(format string, args ...any) error { return spec.Failf(spec.CauseRequest, format, args...) }
 	switch f.Kind {
+	case spec.BySuffix:
+		return CheckInput(settleKind(f, ""))
 	case "", spec.Text, spec.CSV, spec.TSV, spec.JSONL, spec.Pairs, spec.Raw:
 	case spec.Fixed:
 		if f.RecordSize < 1 || f.RecordSize > spec.MaxRecordBytes {
@@ -48,12 +52,49 @@ func CheckInput(f spec.InputFormat) error {
 		return refuse("--delimiter %q is not UTF-8", f.Delimiter)
 	case f.LinesPerMap > 0 && !isLines(f):
 		return refuse("a number of lines per map does not apply to %s", f.Kind)
-	case f.Separator != "" && !isTable(f.Kind):
-		return refuse("--separator needs --format csv or tsv")
+	case hasDialect(f) && !isTable(f.Kind):
+		return refuse("--separator, --quote, --escape, --null, --header and --no-header need --format csv or tsv")
+	case f.Header != "" && f.Header != spec.HasHeader && f.Header != spec.NoHeader:
+		return refuse("a table's header is %s or %s, not %q", spec.HasHeader, spec.NoHeader, f.Header)
+	case f.Quote != spec.NoQuote && !isMark(f.Quote, f):
+		return refuse("--quote %q must be none, or one ASCII sign that is not the separator", f.Quote)
+	case !isMark(f.Escape, f):
+		return refuse("--escape %q must be one ASCII sign that is not the separator", f.Escape)
 	case utf8.RuneCountInString(f.Separator) > 1 || strings.ContainsAny(f.Separator, "\"\r\n\x00\uFFFD"):
 		return refuse("--separator %q must be one character, and neither a quote nor a line's ending", f.Separator)
 	}
 	return nil
+}
+
+// isMark reports whether a quote or an escape is not given, or can be told from all else in a row.
+func isMark(mark string, f spec.InputFormat) bool {
+	return mark == "" || len(mark) == 1 && mark > " " && mark < "\x7f" && mark != cmp.Or(f.Separator, SeparatorOf(f.Kind))
+}
+
+func hasDialect(f spec.InputFormat) bool { return f.Separator+f.Quote+f.Escape+f.Nulls+f.Header != "" }
+
+// KindOf returns the kind that a file's suffix names, under any codec's and in any case, or "".
+func KindOf(name string) string {
+	if codecOf(name) != nil {
+		name = strings.TrimSuffix(name, path.Ext(name))
+	}
+	return map[string]string{".csv": spec.CSV, ".tsv": spec.TSV, ".jsonl": spec.JSONL, ".ndjson": spec.JSONL}[strings.ToLower(path.Ext(name))]
+}
+
+// settleKind replaces spec.BySuffix by the kind of one file. Flags that only tables take, or only lines, settle it too.
+func settleKind(f spec.InputFormat, name string) spec.InputFormat {
+	if f.Kind != spec.BySuffix {
+		return f
+	}
+	switch f.Kind = KindOf(name); {
+	case f.Kind != "" && f.Verbatim:
+		f.Delimiter = "" // It was set for an earlier step whose format was not known yet.
+	case f.Kind == "" && hasDialect(f):
+		f.Kind = spec.CSV
+	case f.Delimiter != "" && f.Kind != spec.JSONL:
+		f.Kind = ""
+	}
+	return f
 }
 
 // CheckOutput refuses an unknown kind or codec.

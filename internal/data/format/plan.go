@@ -65,7 +65,8 @@ func CutUpTo(ctx context.Context, store Store, files []File, splitSize, ceiling 
 		switch {
 		case file.Format.LinesPerMap > 0:
 			err = p.cutByLines(ctx, store, file)
-		case starts[i] == uncut:
+		case starts[i] == uncut || file.table != nil && starts[i] == file.Size:
+			file.table = nil
 			err = p.addWhole(file, packings)
 		default:
 			err = p.cutByBytes(file, starts[i])
@@ -77,6 +78,9 @@ func CutUpTo(ctx context.Context, store Store, files []File, splitSize, ceiling 
 	p.closeSplit()
 	if len(p.Splits) == 0 {
 		p.Splits = []Split{{}}
+	}
+	if err := findFirstRows(ctx, store, p.Splits); err != nil {
+		return Plan{}, err
 	}
 	return p.Plan, nameColumns(ctx, store, p.Splits)
 }
@@ -171,7 +175,7 @@ func (p *planner) add(file File, piece Piece, weight int64) error {
 		if len(p.Splits) == spec.MaxMaps {
 			return p.tooManyMaps()
 		}
-		p.Splits = append(p.Splits, Split{Input: file.Input, Format: file.Format})
+		p.Splits = append(p.Splits, Split{Input: file.Input, Format: file.Format, Columns: file.Columns})
 		p.isOpen = true
 	}
 	split := &p.Splits[len(p.Splits)-1]

@@ -41,7 +41,7 @@ func TestCutsLargeFilesAndPacksSmallOnes(t *testing.T) {
 		want   string
 	}{
 		{spec.InputFormat{}, "a:0+40 b:0+50 | c:0+100 | c:100+100 | c:200+50 d:0+30 e:0+0 | f:0+105"},
-		{spec.InputFormat{Kind: spec.CSV}, "a:0+40 b:0+50 | c:0+250 | d:0+30 e:0+0 | f:0+105"},
+		{spec.InputFormat{Kind: spec.CSV}, "a:0+40 b:0+50 | c:2+100 | c:102+100 | c:202+48 d:0+30 e:0+0 | f:0+105"},
 		{spec.InputFormat{FilePerMap: true}, "a:0+40 | b:0+50 | c:0+250 | d:0+30 | e:0+0 | f:0+105"},
 	} {
 		if got := sketch(plan(t, store, c.format, 100).Splits); got != c.want {

@@ -3,12 +3,13 @@ package format
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"sync/atomic"
 
+	"github.com/shuffled/shuffled/internal/data/format/jsonl"
+	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -24,7 +25,11 @@ type Reader struct {
 	piece  atomic.Int64 // the one that is open, or next to be
 	offset atomic.Int64 // of the latest block
 	isOpen bool
-	table  *table // of the open piece, if it has rows
+
+	selection Selection
+	table     *table // of the open piece, if it is CSV or TSV
+	scanner   *jsonl.Scanner
+	batch     row.Batch
 	// unsifted is what is left of a block from which records are being dropped, and run is its latest part.
 	unsifted, run Block
 }
@@ -68,8 +73,10 @@ func (r *Reader) nextOf(piece Piece) (*Block, error) {
 	}
 	switch {
 	case r.table != nil:
-		return r.table.next(r.reject)
-	case r.split.Format.Kind == spec.JSONL || r.split.Format.MaxLineLength > 0 || r.source.replaces:
+		return r.nextRows(piece)
+	case r.split.Format.Kind == spec.JSONL:
+		return r.nextObjects()
+	case r.split.Format.MaxLineLength > 0 || r.source.replaces:
 		return r.sift()
 	}
 	return r.source.Next()
@@ -84,10 +91,11 @@ func (r *Reader) open(piece Piece) error {
 			return err
 		}
 	}
-	err := r.source.open(piece)
-	if err == nil && isTable(r.split.Format.Kind) {
-		r.table, err = openTable(r.source, piece.Path, r.split.Columns)
+	if !isTable(r.split.Format.Kind) {
+		return r.source.open(piece)
 	}
+	var err error
+	r.table, err = r.openTable(piece)
 	return err
 }
 
@@ -125,22 +133,14 @@ func (r *Reader) keeps(b *Block) (bool, error) {
 		return false, nil
 	}
 	if r.source.replaces && bytes.Contains(b.Bytes(), []byte(replacement)) {
-		return false, r.Reject(b.Offset(), fmt.Errorf("the line has bytes that are not %s: is --encoding right?", r.split.Format.Encoding))
+		return false, r.Reject(b.Offset(), r.undecoded())
 	}
-	if r.split.Format.Kind != spec.JSONL || json.Valid(b.Bytes()) {
-		return true, nil
-	}
-	switch string(bytes.TrimSpace(b.Bytes())) {
-	case "":
-		return false, nil
-	case "[", "{":
-		return false, r.Reject(b.Offset(), errSpreadJSON)
-	}
-	why := json.Unmarshal(b.Bytes(), new(json.RawMessage))
-	return false, r.Reject(b.Offset(), fmt.Errorf("the line is not one JSON value: %w", why))
+	return true, nil
 }
 
-var errSpreadJSON = errors.New("this JSON is spread over lines, but JSON Lines has one record a line: jq -c can rewrite it")
+func (r *Reader) undecoded() error {
+	return fmt.Errorf("the line has bytes that are not %s: is --encoding right?", r.split.Format.Encoding)
+}
 
 // locate adds the file and the offset to a failure that lacks them.
 func (r *Reader) locate(err error, offset int64) error {

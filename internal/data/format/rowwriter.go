@@ -5,16 +5,13 @@ import (
 	"bytes"
 	"encoding/csv"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"unicode/utf8"
 
+	"github.com/shuffled/shuffled/internal/data/format/jsonl"
 	"github.com/shuffled/shuffled/internal/spec"
 )
-
-// ErrNotUTF8 marks a record that is bad as JSON. Replacing the bytes would turn different texts into one.
-var ErrNotUTF8 = errors.New("JSON holds only UTF-8: name the input's character set, as in --encoding latin1")
 
 // Column describes one field of the rows that are written.
 type Column struct {
@@ -43,7 +40,7 @@ func NewRowWriter(w io.Writer, kind string, columns []Column) *RowWriter {
 		return r
 	}
 	r.table = csv.NewWriter(r.w)
-	r.table.Comma = separatorOf(kind)
+	r.table.Comma = rune(SeparatorOf(kind)[0])
 	var names []string
 	for _, column := range columns {
 		names = append(names, column.Name)
@@ -52,7 +49,7 @@ func NewRowWriter(w io.Writer, kind string, columns []Column) *RowWriter {
 	return r
 }
 
-// Write writes one row, which has a field for each column. After [ErrNotUTF8] the writer can go on with the next.
+// Write writes one row, which has a field for each column. After [jsonl.ErrNotUTF8] the writer can go on with the next.
 func (r *RowWriter) Write(fields []string) error {
 	switch {
 	case len(fields) != len(r.columns):
@@ -72,7 +69,7 @@ func (r *RowWriter) writeObject(fields []string) error {
 	r.line.WriteByte('{')
 	for i, field := range fields {
 		if !utf8.ValidString(field) {
-			return fmt.Errorf("cannot write %.80q, since %w", field, ErrNotUTF8)
+			return fmt.Errorf("cannot write %.80q, since %w", field, jsonl.ErrNotUTF8)
 		}
 		if i > 0 {
 			r.line.WriteByte(',')

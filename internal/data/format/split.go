@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/shuffled/shuffled/internal/data/commit"
+	"github.com/shuffled/shuffled/internal/data/format/csv"
+	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -23,8 +25,12 @@ type File struct {
 	// Input is the name of that input.
 	Input  string
 	Format spec.InputFormat
+	// Columns are those that the job expects: see spec.Input.
+	Columns []string
 
-	hasLF bool // for its pieces; set when the file is surveyed
+	// For its pieces; set when the file is surveyed.
+	hasLF bool
+	table *csv.Header
 }
 
 // Piece is a nominal range of a file. It holds the records that start in that range, however far they reach.
@@ -39,15 +45,21 @@ type Piece struct {
 	// HasLF says that the planner found an LF near the top of a file that it cut, so that a lone CR ends no line in
 	// any of its pieces. The reader of a whole file looks for itself.
 	HasLF bool `json:"has_lf,omitempty"`
+	// Table is the header of a CSV or TSV file that was cut, and FirstRow, unless it is 0, where the piece's first row starts.
+	Table    *csv.Header `json:"-"`
+	FirstRow int64       `json:"first_row,omitempty"`
 }
 
 // Split is the input of one map: neighbouring pieces of one input's files, in order.
 type Split struct {
 	Input  string           `json:"input,omitempty"`
 	Format spec.InputFormat `json:"format,omitzero"`
-	// Columns is the header of the input's first CSV or TSV file. Every row, as a line, has its fields in this order.
-	Columns []string `json:"columns,omitempty"`
-	Pieces  []Piece  `json:"pieces"`
+	// Header is that of the input's first CSV or TSV file, and Columns are those that the job expects.
+	Header  *csv.Header `json:"-"`
+	Columns []string    `json:"columns,omitempty"`
+	// Lenient passes over bad records in silence. It is for samples, since the maps will meet those records again.
+	Lenient bool    `json:"lenient,omitempty"`
+	Pieces  []Piece `json:"pieces"`
 	// Window is the history that its packed files have their decoder keep, as far as a sample of them showed.
 	Window int64 `json:"window,omitempty"`
 	// Hosts hold the most of the split's bytes.
@@ -69,7 +81,11 @@ func Expand(ctx context.Context, stores Store, inputs []spec.Input) ([]File, err
 			return nil, err
 		}
 		for _, file := range found {
-			files = append(files, File{File: file, Input: input.Name, Format: input.Format})
+			format := settleKind(input.Format, file.Path)
+			if err := CheckInput(format); err != nil {
+				return nil, spec.Failf(spec.CauseRequest, "%s: %v", file.Path, err)
+			}
+			files = append(files, File{File: file, Input: input.Name, Format: format, Columns: input.Columns})
 		}
 	}
 	slices.SortStableFunc(files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
@@ -90,12 +106,12 @@ func RefuseForeign(files []File) error {
 
 // Cuttable reports whether the file's name and format allow a reader to start in its middle.
 func (f File) Cuttable() bool {
-	return codecOf(f.Path) == nil && !isTable(f.Format.Kind) && !f.Format.FilePerMap && f.Format.Kind != spec.Raw
+	return codecOf(f.Path) == nil && !f.Format.FilePerMap && f.Format.Kind != spec.Raw
 }
 
 // Piece returns a range of the file.
 func (f File) Piece(start, length int64) Piece {
-	return Piece{Path: f.Path, Version: f.Version, Size: f.Size, Start: start, Length: length, HasLF: f.hasLF}
+	return Piece{Path: f.Path, Version: f.Version, Size: f.Size, Start: start, Length: length, HasLF: f.hasLF, Table: f.table}
 }
 
 func (f File) whole() Piece { return f.Piece(0, f.Size) }
@@ -105,6 +121,17 @@ func (p Piece) file() store.File {
 }
 
 func (p Piece) isWhole() bool { return p.Start == 0 && p.Length >= p.Size }
+
+// expected returns the names by which a row of a file is known to be its header.
+func (s Split) expected() []string {
+	if s.Header == nil || s.Header.Row == nil {
+		return s.Columns
+	}
+	// A name such as 2024 could as well be a value.
+	return slices.DeleteFunc(slices.Concat(s.Columns, s.Header.Names), func(name string) bool {
+		return row.IsNumber([]byte(name)) && !slices.Contains(s.Columns, name)
+	})
+}
 
 // Bytes returns the split's size, as stored.
 func (s Split) Bytes() int64 {

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/data/format/csv"
 )
 
 const (
@@ -45,16 +45,18 @@ func survey(ctx context.Context, store Store, file *File) (start int64, err erro
 	s := newSource(ctx, store, file.Format)
 	defer s.Close()
 	piece := file.whole()
-	if file.Format.SkipLines == 0 {
+	if file.Format.SkipLines == 0 && !isTable(file.Format.Kind) {
 		piece.Head = 1
 	}
-	err = s.open(piece)
+	if err = s.open(piece); err == nil && isTable(file.Format.Kind) && !s.decoded {
+		file.table, err = s.readHeader(file.Path, file.Columns)
+	}
 	file.hasLF = s.shape == crlfLines
 	switch {
 	case s.decoded || errors.Is(err, io.EOF) || isUnreadable(err):
 		// What is wrong with a file is left for its map to report, or to skip.
 		return uncut, nil
-	case err != nil || file.Format.SkipLines == 0:
+	case err != nil || piece.Head > 0:
 		return 0, err
 	}
 	return s.offset, nil
@@ -117,36 +119,35 @@ func (p *packing) add(ctx context.Context, store Store, file File) error {
 
 // nameColumns gives the splits of each CSV or TSV input the header of that input's first file that has one.
 func nameColumns(ctx context.Context, store Store, splits []Split) error {
-	columns := map[string][]string{}
+	headers := map[string]*csv.Header{}
 	for _, split := range splits {
 		for _, piece := range split.Pieces {
-			if !isTable(split.Format.Kind) || columns[split.Input] != nil {
+			if !isTable(split.Format.Kind) || headers[split.Input] != nil {
 				break
 			}
-			header, err := readHeader(ctx, store, piece, split.Format)
+			header, err := headerOf(ctx, store, split, piece)
 			if err != nil && !errors.Is(err, io.EOF) && !isUnreadable(err) {
 				return err
 			}
-			columns[split.Input] = header
+			headers[split.Input] = header
 		}
 	}
 	for i := range splits {
-		splits[i].Columns = columns[splits[i].Input]
+		splits[i].Header = headers[splits[i].Input]
 	}
 	return nil
 }
 
-func readHeader(ctx context.Context, store Store, piece Piece, format spec.InputFormat) ([]string, error) {
-	s := newSource(ctx, store, format)
+func headerOf(ctx context.Context, store Store, split Split, piece Piece) (*csv.Header, error) {
+	if piece.Table != nil {
+		return piece.Table, nil
+	}
+	s := newSource(ctx, store, split.Format)
 	defer s.Close()
 	if err := s.open(piece); err != nil {
 		return nil, err
 	}
-	t, err := openTable(s, piece.Path, nil)
-	if err != nil {
-		return nil, err
-	}
-	return t.header, nil
+	return s.readHeader(piece.Path, split.Columns)
 }
 
 // Samples returns splits that cover n stretches of the given size, spread evenly over the files' bytes.
@@ -174,10 +175,11 @@ func Samples(ctx context.Context, store Store, files []File, n int, size int64) 
 	var splits []Split
 	for i, file := range sampled {
 		if last := len(splits) - 1; last < 0 || splits[last].Input != file.Input || splits[last].Format != file.Format {
-			splits = append(splits, Split{Input: file.Input, Format: file.Format})
+			splits = append(splits, Split{Input: file.Input, Format: file.Format, Columns: file.Columns, Lenient: isTable(file.Format.Kind)})
 		}
 		split := &splits[len(splits)-1]
-		if starts[i] == uncut {
+		if starts[i] == uncut || file.table != nil && starts[i] == file.Size {
+			file.table = nil
 			piece := file.whole()
 			piece.Head = ceilDiv(file.Size-firsts[i], step) * size
 			split.Pieces = append(split.Pieces, piece)

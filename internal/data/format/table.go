@@ -3,193 +3,202 @@ package format
 import (
 	"bytes"
 	"cmp"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
-	"unicode/utf8"
 
+	"github.com/shuffled/shuffled/internal/data/format/csv"
+	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// rowsSize bounds a block of rows, whose fields take several times the memory of their text.
-const rowsSize = 32 << 10
+const (
+	// batchSize bounds the text of a batch of rows, so that the batch stays in the CPU's cache.
+	batchSize = 64 << 10
+	// topSize is how much of a file is read to detect its dialect, unless its first row is longer.
+	topSize = 128 << 10
+)
 
-// table reads one CSV or TSV file.
-type table struct {
-	path   string
-	lines  lineFeeder
-	parser *csv.Reader
-	isTSV  bool
-
-	header []string
-	// order gives, for each of the split's columns, its place in header. It is nil if they are alike.
-	order []int
-	// misfit says why the header cannot be brought into that order. That is a failure only
-	// once a row is wanted as a line, since a job that finds its columns by name needs no order.
-	misfit, failure error
-
-	ahead []row // read to judge the header
-	rows  []row // of the latest block
-	block Block
-}
-
-type row struct {
-	fields       []string
-	offset, line int64
-	err          error  // why it is bad
-	raw          string // its first line, kept only for the rows that judge the header
-}
-
-func openTable(s *source, path string, columns []string) (*table, error) {
-	t := &table{path: path, isTSV: s.format.Kind == spec.TSV}
-	t.parser = csv.NewReader(&t.lines)
-	t.lines = lineFeeder{cutter: &s.cutter, separator: &t.parser.Comma, number: int64(s.format.SkipLines)}
-	t.parser.FieldsPerRecord = -1
-	t.parser.Comma = separatorOf(s.format.Kind)
-	if s.format.Separator != "" {
-		t.parser.Comma, _ = utf8.DecodeRuneInString(s.format.Separator)
+// SeparatorOf returns the usual separator of spec.CSV or spec.TSV.
+func SeparatorOf(kind string) string {
+	if kind == spec.TSV {
+		return "\t"
 	}
-	if err := t.readHeader(s.format.Separator != ""); err != nil {
+	return ","
+}
+
+// hintsOf gathers what is known of a file before it is opened.
+func hintsOf(f spec.InputFormat, expected []string) csv.Hints {
+	d := csv.Standard(cmp.Or(f.Separator, SeparatorOf(f.Kind)))
+	switch f.Quote {
+	case "":
+		d.QuoteUnsure = d.Separator == "\t" && !f.Verbatim
+	case spec.NoQuote:
+		d.Quote = 0
+	default:
+		d.Quote = f.Quote[0]
+	}
+	if f.Escape != "" && f.Escape[0] != d.Quote {
+		d.Escape = f.Escape[0]
+	}
+	if f.Nulls != "" {
+		d.Nulls = strings.Split(f.Nulls, "\n")
+	}
+	return csv.Hints{
+		Dialect: d, SeparatorGiven: f.Separator != "" || f.Verbatim, Names: expected, Line: f.SkipLines,
+		Header: f.Header == spec.HasHeader || f.Verbatim && f.Header == "", NoHeader: f.Header == spec.NoHeader,
+	}
+}
+
+// readHeader detects the dialect and the header of the table whose top the source is at, and moves to its first row.
+// The header's Length then counts from the start of the file. A file with no row gives io.EOF.
+func (s *source) readHeader(path string, expected []string) (*csv.Header, error) {
+	for size := topSize; ; size = min(4*size, spec.MaxRecordBytes) {
+		top, err := s.peek(size + 1)
+		if err != nil {
+			return nil, err
+		}
+		header, err := csv.Detect(top[:min(len(top), size)], len(top) <= size, hintsOf(s.format, expected))
+		switch {
+		case errors.Is(err, csv.ErrShort) && size < spec.MaxRecordBytes:
+			continue
+		case errors.Is(err, csv.ErrShort):
+			return nil, spec.Failf(spec.CauseData, "%s: the header is %v", path, errLongRow)
+		case err != nil:
+			return nil, spec.Failf(spec.CauseData, "%s: %v", path, err)
+		case header == nil:
+			return nil, io.EOF
+		}
+		s.advance(header.Length)
+		header.Length = int(s.offset)
+		s.limit = max(s.limit, s.offset+1)
+		return header, nil
+	}
+}
+
+var errLongRow = fmt.Errorf("longer than the limit of %s: is a quote left open?", spec.Size(spec.MaxRecordBytes)) //nolint:staticcheck // It ends in a question.
+
+// rejectFunc is told of a bad record. It returns nil if the record is to be skipped.
+type rejectFunc func(offset int64, why error) error
+
+// nextRows fills the batch with at least one row, or returns io.EOF.
+func (s *source) nextRows(parser *csv.Parser, batch *row.Batch, reject rejectFunc) error {
+	for batch.Reset(batch.Width); s.offset < s.limit; {
+		pending := s.buffer[s.start:s.end]
+		n, bad := parser.Parse(batch, pending, int(min(s.limit-s.offset, batchSize)), s.offset, errors.Is(s.err, io.EOF))
+		if s.advance(n); batch.Len() > 0 {
+			return nil // A bad row after them is met again.
+		}
+		if n == 0 && bad == nil && len(pending) > spec.MaxRecordBytes {
+			if bad = (&row.Bad{Length: parser.LineLength(pending), Reason: fmt.Errorf("the row is %w", errLongRow)}); bad.Length == 0 {
+				return tooLong()
+			}
+		}
+		switch {
+		case bad != nil:
+			if err := reject(s.offset, bad.Reason); err != nil {
+				return err
+			}
+			s.advance(bad.Length)
+		case n > 0:
+		case s.err != nil:
+			return s.err
+		default:
+			// Reading twice as much each time bounds how often a long row is parsed in vain.
+			if _, err := s.peek(min(2*len(pending), spec.MaxRecordBytes) + 1); err != nil {
+				return err
+			}
+		}
+	}
+	return io.EOF
+}
+
+// table reads the rows of one piece of a CSV or TSV file.
+type table struct {
+	header *csv.Header
+	parser *csv.Parser
+	batch  row.Batch
+	// respelling is nil unless the file's rows must be spelt as another file's are.
+	respelling *respelling
+}
+
+// openTable sets the source at a piece's first row.
+func (r *Reader) openTable(piece Piece) (*table, error) {
+	t, err := &table{header: piece.Table, batch: r.batch}, error(nil)
+	if t.header != nil {
+		err = r.source.enterTable(piece)
+	} else if err = r.source.open(piece); err == nil {
+		t.header, err = r.source.readHeader(piece.Path, r.split.expected())
+	}
+	if err != nil {
 		return nil, err
 	}
-	if columns != nil && !slices.Equal(columns, t.header) {
-		t.order, t.misfit = t.match(columns)
+	if piece.Start <= int64(t.header.Length) && t.header.Notes != nil && r.skipped.Dialect == "" {
+		r.skipped.Dialect = piece.Path + " " + strings.Join(t.header.Notes, ", and ")
 	}
-	return t, nil
-}
-
-func separatorOf(kind string) rune {
-	if kind == spec.TSV {
-		return '\t'
-	}
-	return ','
-}
-
-// next returns a block of sound rows. It passes the others to reject.
-func (t *table) next(reject func(offset, line int64, why error) error) (*Block, error) {
-	if t.failure != nil {
-		return nil, t.failure
-	}
-	t.rows = t.rows[:0]
-	for len(t.rows) == 0 || t.lines.offset-t.rows[0].offset < rowsSize {
-		r, err := t.nextRow()
-		if errors.Is(err, io.EOF) && len(t.rows) > 0 {
-			break
-		}
-		if err != nil {
-			return nil, err
-		}
-		if t.fit(&r); r.err == nil {
-			t.rows = append(t.rows, r)
-		} else if err := reject(r.offset, r.line, r.err); err != nil {
-			return nil, err
-		}
-	}
-	t.block = Block{
-		Header: t.header, framing: framing{shape: rows}, offset: t.rows[0].offset,
-		scratch: &t.lines.cutter.scratch, table: t,
-	}
-	return &t.block, nil
-}
-
-func (t *table) nextRow() (row, error) {
-	if len(t.ahead) == 0 {
-		return t.parseRow()
-	}
-	r := t.ahead[0]
-	t.ahead = t.ahead[1:]
-	return r, nil
-}
-
-// parseRow returns the next row that is not empty.
-func (t *table) parseRow() (row, error) {
-	for {
-		t.lines.startRow()
-		fields, err := t.parser.Read()
-		r := row{fields: fields, offset: t.lines.rowOffset, line: t.lines.rowLine}
-		if err != nil {
-			var syntax *csv.ParseError
-			if t.lines.err != nil || !errors.As(err, &syntax) {
-				return row{}, cmp.Or(t.lines.err, err)
-			}
-			r.fields, r.err = t.mend(syntax.Err)
-		}
-		if r.err != nil || width(r.fields) > 0 {
-			return r, nil
-		}
-	}
-}
-
-// mend reads a line whose quotes do not enclose a field, as in 5" disk, taking them for text.
-func (t *table) mend(syntax error) ([]string, error) {
-	separator := string(t.parser.Comma)
+	positions, like := r.selection.Positions, r.selection.Like
 	switch {
-	case t.lines.number != t.lines.rowLine || t.lines.ended:
-		return nil, fmt.Errorf("a quote that opens a field here is not closed at a field's end, by line %d", t.lines.number)
-	case bytes.Count(t.lines.latest, []byte(separator)) >= maxFields:
-		return nil, syntax
-	case errors.Is(syntax, csv.ErrBareQuote):
-		return t.parseLeniently()
-	case t.isTSV:
-		return strings.Split(string(t.lines.latest), separator), nil
-	}
-	return nil, errors.New(`text follows the quote that closes a field; a quote within a quoted field is written twice ("")`)
-}
-
-func (t *table) parseLeniently() ([]string, error) {
-	lenient := csv.NewReader(io.MultiReader(bytes.NewReader(t.lines.latest), strings.NewReader("\n")))
-	lenient.Comma, lenient.TrimLeadingSpace, lenient.LazyQuotes = t.parser.Comma, t.parser.TrimLeadingSpace, true
-	fields, err := lenient.Read()
-	// A quoted field that is still open has taken in the line's ending. Its rest would pass for another row.
-	if err == nil && strings.HasSuffix(fields[len(fields)-1], "\n") {
-		return nil, errors.New(`the row has a quote within an unquoted field, and a quoted field that does not end on its line: ` +
-			`quote the first, and write its quote twice ("")`)
-	}
-	return fields, err
-}
-
-// width returns the number of fields up to the last that is not blank.
-func width(fields []string) int {
-	n := len(fields)
-	for n > 0 && strings.TrimSpace(fields[n-1]) == "" {
-		n--
-	}
-	return n
-}
-
-// fit gives a row as many fields as the header has, or marks it as bad.
-func (t *table) fit(r *row) {
-	n := len(t.header)
-	switch {
-	case r.err != nil || len(r.fields) == n:
-	case len(r.fields) < n:
-		r.err = fmt.Errorf("the row has %d of the header's %d fields", len(r.fields), n)
-	case width(r.fields) > n:
-		r.err = fmt.Errorf("the row has %d fields and the header %d: quote a field that holds %q, or use --skip-lines if a title stands above the header",
-			width(r.fields), n, t.parser.Comma)
+	case r.selection.Find != nil:
+		positions, err = r.selection.Find(piece.Path, t.header.Names)
+	case like == nil:
+		like, positions = cmp.Or(r.split.Header, t.header), nil
+		for i := range like.Names {
+			positions = append(positions, i)
+		}
+		fallthrough
 	default:
-		r.fields = r.fields[:n]
+		if t.respelling, err = newRespelling(piece.Path, t.header, like, positions); t.respelling != nil {
+			positions = nil
+		}
+	}
+	t.parser, t.batch.Width = csv.NewParser(t.header.Dialect, len(t.header.Names), positions), len(positions)
+	return t, err
+}
+
+// nextRows returns the open table's next rows.
+func (r *Reader) nextRows(piece Piece) (*Block, error) {
+	t := r.table
+	for {
+		if err := r.source.nextRows(t.parser, &t.batch, r.rejectRow); errors.Is(err, io.EOF) {
+			r.batch, r.skipped.Blank = t.batch, r.skipped.Blank+t.parser.Blank
+			return nil, cmp.Or(r.checkEnd(piece), err)
+		} else if err != nil {
+			return nil, err
+		}
+		batch, err := &t.batch, r.dropUndecoded(&t.batch)
+		if err == nil && t.respelling != nil {
+			batch, err = t.respelling.apply(t.parser, batch, r.Reject)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if batch.Len() > 0 {
+			return r.blockOf(batch, tabbedRows), nil
+		}
 	}
 }
 
-// appendLine appends a row as one line, with no ending.
-func (t *table) appendLine(line []byte, fields []string) []byte {
-	if t.misfit != nil {
-		t.failure = t.misfit
+// rejectRow lets no tolerance skip lines that may be rows.
+func (r *Reader) rejectRow(offset int64, why error) error {
+	if errors.Is(why, csv.ErrUnsureQuotes) && !r.split.Lenient {
+		failure := spec.Failf(spec.CauseData, "%s: %v", r.place(r.current(), offset, failureReach), why)
+		failure.File, failure.Offset = r.current().Path, offset
+		return failure
 	}
-	for i, field := range fields {
-		if i > 0 {
-			line = append(line, '\t')
-		}
-		if t.order != nil {
-			field = fields[t.order[i]]
-		}
-		line = append(line, lineEscaper.Replace(field)...)
-	}
-	return line
+	return r.Reject(offset, why)
 }
 
-var lineEscaper = strings.NewReplacer("\t", `\t`, "\n", `\n`, `\`, `\\`)
+// dropUndecoded rejects the rows that hold bytes which the input's character set does not know.
+func (r *Reader) dropUndecoded(batch *row.Batch) error {
+	for i := 0; r.source.replaces && i < batch.Len(); i++ {
+		if bytes.Contains(batch.Rows[i], []byte(replacement)) {
+			if err := r.Reject(batch.Offsets[i], r.undecoded()); err != nil {
+				return err
+			}
+			batch.Drop(i)
+			i--
+		}
+	}
+	return nil
+}

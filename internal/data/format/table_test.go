@@ -9,16 +9,25 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/shuffled/shuffled/internal/data/format/csv"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
 var csvFormat = spec.InputFormat{Kind: spec.CSV}
 
-// readRows returns each row under its own file's header.
+// readRows returns each row under its own file's header, with LF for any line break within a field.
 func readRows(t *testing.T, store Store, format spec.InputFormat) (rows []map[string]string) {
 	t.Helper()
 	r := NewReader(t.Context(), store, plan(t, store, format, 0).Splits[0], Tolerance{})
 	defer r.Close()
+	var header []string
+	r.Select(Selection{Find: func(_ string, names []string) (all []int, _ error) {
+		for i := range names {
+			all = append(all, i)
+		}
+		header = names
+		return all, nil
+	}})
 	for {
 		b, err := r.Next()
 		if errors.Is(err, io.EOF) {
@@ -29,8 +38,8 @@ func readRows(t *testing.T, store Store, format spec.InputFormat) (rows []map[st
 		}
 		for b.Next() {
 			row := map[string]string{}
-			for i, field := range b.Fields() {
-				row[b.Header[i]] = field
+			for i, value := range b.Values() {
+				row[header[i]] = strings.ReplaceAll(strings.ReplaceAll(string(value.Bytes), "\r\n", "\n"), "\r", "\n")
 			}
 			rows = append(rows, row)
 		}
@@ -47,17 +56,23 @@ func TestOneTableSavedInEveryWay(t *testing.T) {
 		content string
 		format  spec.InputFormat
 	}{
-		"clean":            {clean, csvFormat},
-		"crlf and bom":     {utf8BOM + strings.ReplaceAll(clean, "\n", "\r\n"), csvFormat},
-		"cr":               {strings.ReplaceAll(clean, "\n", "\r"), csvFormat},
-		"unended":          {strings.TrimSuffix(clean, "\n"), csvFormat},
-		"empty rows":       {"\n,\n" + strings.Replace(clean, "2,", ",\n \n\n2,", 1) + ",,,\n", csvFormat},
-		"empty columns":    {"id , note,,\n1,\"a, \"\"b\"\"\nc\",,\n2,5\" disk,\n3,,,\n", csvFormat},
-		"spaced":           {"\"id\", \"note\"\n1, \"a, \"\"b\"\"\nc\"\n2, 5\" disk\n3, \n", csvFormat},
-		"semicolons":       {separated(";"), spec.InputFormat{Kind: spec.CSV, Separator: ";"}},
-		"excel's sep line": {"sep=;\n" + separated(";"), csvFormat},
-		"tabs":             {separated("\t"), spec.InputFormat{Kind: spec.TSV}},
-		"title":            {"\"Report\n\n" + clean, spec.InputFormat{Kind: spec.CSV, SkipLines: 1}},
+		"clean":                {clean, csvFormat},
+		"crlf and bom":         {utf8BOM + strings.ReplaceAll(clean, "\n", "\r\n"), csvFormat},
+		"cr":                   {strings.ReplaceAll(clean, "\n", "\r"), csvFormat},
+		"unended":              {strings.TrimSuffix(clean, "\n"), csvFormat},
+		"empty rows":           {"\n,\n" + strings.Replace(clean, "2,", ",\n \n\n2,", 1) + ",,,\n", csvFormat},
+		"empty columns":        {"id , note,,\n1,\"a, \"\"b\"\"\nc\",,\n2,5\" disk,\n3,,,\n", csvFormat},
+		"spaced":               {"\"id\", \"note\"\n1, \"a, \"\"b\"\"\nc\"\n2, 5\" disk\n3, \n", csvFormat},
+		"semicolons":           {separated(";"), spec.InputFormat{Kind: spec.CSV, Separator: ";"}},
+		"excel's sep line":     {"sep=;\n" + separated(";"), csvFormat},
+		"tabs":                 {separated("\t"), spec.InputFormat{Kind: spec.TSV}},
+		"detected semicolons":  {separated(";"), csvFormat},
+		"detected tabs":        {separated("\t"), csvFormat},
+		"detected title":       {"Report\n\n" + clean, csvFormat},
+		"padded title":         {"Sales in May,\n" + clean, csvFormat},
+		"title and semicolons": {"Report\n" + separated(";"), csvFormat},
+		"backslashes":          {strings.ReplaceAll(clean, `""b""`, `\"b\"`), csvFormat},
+		"title":                {"\"Report\n\n" + clean, spec.InputFormat{Kind: spec.CSV, SkipLines: 1}},
 	} {
 		for sip := range 3 {
 			store := storeOf("/in", c.content)
@@ -71,18 +86,15 @@ func TestOneTableSavedInEveryWay(t *testing.T) {
 
 func TestAFileThatDoesNotFitNamesTheFlag(t *testing.T) {
 	for content, want := range map[string]string{
-		"id;price\n1;2,5\n2;3,5\n":                "semicolons between its fields, not commas: use --separator ';'",
-		"\"id\";\"name\"\n\"1\";\"a\"\n":          "--separator ';'",
-		"id\tname\n1\ta\n":                        "--format tsv",
-		"Report\nid;name\n1;a\n":                  "--separator ';'",
-		"Report\n\nid,name\n1,a\n":                "looks like a title above the header: use --skip-lines 2\n  input: /in.csv, offset 0",
-		"Sales, May,\nby day,,\na,b,c\n1,2,3\n":   "--skip-lines 2",
-		"Who,,What\nid,name,price\n1,a,2\n":       "--skip-lines 1",
+		"id;price, EUR\n1;2,5\n2;3,5\n":           "commas or semicolons between their fields: say which with --separator ',' or --separator ';'",
+		"name\nSmith, John\nDoe, Jane\n":          "give --skip-lines 1, and if it is the header, --header",
+		"a,b\n1,x,y\n2,z,w\n":                     "--skip-lines 1",
+		"Who,,What\nid,name,note\nx,a,b\n":        "--skip-lines 1",
 		"Report\nid,name\n":                       "--skip-lines",
-		"id,name\n1,a\n\n2,\"b\n3,c\n":            "line 4: a quote that opens a field here is not closed",
+		"7,0.5\n3,0.25\n":                         "line 1 looks like data, not like the names of columns: give --no-header",
+		"id,name\n1,a\n\n2,\"b\n3,c\n":            "line 4: a quote that opens a field here is never closed",
 		"id,name\n1,\"a\nb\"\n2\n":                "line 4: the row has 1 of the header's 2 fields",
 		"id,name\n1,\"a\"b\n":                     "line 2: text follows the quote",
-		"id,name\n5\" disk,\"a\nb, c\"\n":         "line 2: the row has a quote within an unquoted field",
 		"id,name\n1,a\n2,b\n3,c\n4,Smith, John\n": "line 5: the row has 3 fields and the header 2",
 	} {
 		_, _, err := tryRead(t, storeOf("/in.csv", content), csvFormat, Tolerance{})
@@ -92,9 +104,11 @@ func TestAFileThatDoesNotFitNamesTheFlag(t *testing.T) {
 
 func TestSpacesAndUnnamedColumnsAreKept(t *testing.T) {
 	for content, want := range map[string][]string{
-		"a,b\n1, 2 \n":         {"1\t 2 "},
-		",a\nx,y\nz,w\n":       {"x\ty", "z\tw"},
-		"a,,b\n1,x,y\n2,z,w\n": {"1\tx\ty", "2\tz\tw"},
+		"id,name\n5\" disk,\"a\r\nb, c\"\n": {`5" disk` + "\t" + `a\r\nb, c`},
+		"answer\nyes\n\"\"\n\nno\n":         {"yes", "", "no"},
+		"a,b\n1, 2 \n":                      {"1\t 2 "},
+		",a\nx,y\nz,w\n":                    {"x\ty", "z\tw"},
+		"a,,b\n1,x,y\n2,z,w\n":              {"1\tx\ty", "2\tz\tw"},
 	} {
 		if got := texts(read(t, storeOf("/in", content), csvFormat, 0)); !slices.Equal(got, want) {
 			t.Errorf("%q gives %q", content, got)
@@ -103,7 +117,7 @@ func TestSpacesAndUnnamedColumnsAreKept(t *testing.T) {
 }
 
 func TestARowIsBounded(t *testing.T) {
-	commas := strings.Repeat(",", 2*maxFields)
+	commas := strings.Repeat(",", 2*csv.MaxFields)
 	if got := texts(read(t, storeOf("/in", "a,b\n1,\""+commas+"\n"+commas+"\"\n"), csvFormat, 0)); len(got) != 1 {
 		t.Errorf("quoted commas give %d rows", len(got))
 	}
@@ -111,7 +125,7 @@ func TestARowIsBounded(t *testing.T) {
 		"1" + commas:         "limit of 100000 fields",
 		"1,\"x\n\"" + commas: "limit of 100000 fields",
 		"1\"" + commas:       "line 2",
-		"1,\"" + strings.Repeat(someLetters+"\n", spec.MaxRecordBytes/blockSize): "starts on line 2 is longer than the limit of 64MiB",
+		"1,\"" + strings.Repeat(someLetters+"\n", spec.MaxRecordBytes/blockSize): "line 2: the row is longer than the limit of 64MiB",
 	} {
 		store := storeOf("/in", "a,b\n"+content)
 		_, _, err := readSplits(t, store, Tolerance{}, Split{Format: csvFormat, Pieces: []Piece{expand(t, store, csvFormat)[0].whole()}})
@@ -234,7 +248,7 @@ func TestWrittenRowsReadBack(t *testing.T) {
 			rows, want = append(rows, []string{a, b}), append(want, map[string]string{"a": a, "b,\"": b})
 		}
 		file := writeRows(t, kind, []Column{{Name: "a"}, {Name: "b,\""}}, rows...)
-		if !reflect.DeepEqual(readRows(t, storeOf("/in", file), spec.InputFormat{Kind: kind}), want) {
+		if !reflect.DeepEqual(readRows(t, storeOf("/in", file), spec.InputFormat{Kind: kind, Quote: `"`}), want) {
 			t.Errorf("%s does not read back", kind)
 		}
 	}

@@ -25,6 +25,9 @@ type Skipped struct {
 	Records, Files int64
 	// Notes describe the first few.
 	Notes []string
+	// Blank counts the rows of nothing but separators, and Dialect tells of the first file that was not read as usual.
+	Blank   int64
+	Dialect string
 }
 
 // Skipped returns what has been skipped so far.
@@ -32,24 +35,18 @@ func (r *Reader) Skipped() Skipped { return r.skipped }
 
 // Reject reports the record at an offset of the latest block's file as bad. It returns nil if the record
 // is to be skipped, and otherwise a failure that names the file and the line.
-func (r *Reader) Reject(offset int64, why error) error { return r.reject(offset, 0, why) }
+func (r *Reader) Reject(offset int64, why error) error { return r.RejectIn(r.current(), offset, why) }
 
 // RejectIn is like Reject, for a record of a piece that the reader may have left.
 func (r *Reader) RejectIn(piece Piece, offset int64, why error) error {
-	return r.rejectIn(piece, offset, 0, why)
-}
-
-func (r *Reader) reject(offset, line int64, why error) error {
-	return r.rejectIn(r.current(), offset, line, why)
-}
-
-// rejectIn is given the record's line if that is known, and otherwise 0.
-func (r *Reader) rejectIn(piece Piece, offset, line int64, why error) error {
+	if r.split.Lenient {
+		return nil
+	}
 	tolerated := r.skipped.Records < int64(r.tolerance.Records)
 	if tolerated {
 		r.skipped.Records++
 		if len(r.skipped.Notes) < maxNotes {
-			r.note("skipped a bad record: %s: %v", r.place(piece, offset, line, noteReach), why)
+			r.note("skipped a bad record: %s: %v", r.place(piece, offset, noteReach), why)
 		}
 		return nil
 	}
@@ -57,7 +54,7 @@ func (r *Reader) rejectIn(piece Piece, offset, line int64, why error) error {
 	if r.tolerance.Records > 0 {
 		advice = fmt.Sprintf("that is more than the %d that --skip-bad-records allows", r.tolerance.Records)
 	}
-	failure := spec.Failf(spec.CauseData, "bad record: %s: %v (%s)", r.place(piece, offset, line, failureReach), why, advice)
+	failure := spec.Failf(spec.CauseData, "bad record: %s: %v (%s)", r.place(piece, offset, failureReach), why, advice)
 	failure.File, failure.Offset = piece.Path, offset
 	return failure
 }
@@ -66,8 +63,9 @@ func (r *Reader) note(format string, args ...any) {
 	r.skipped.Notes = append(r.skipped.Notes, fmt.Sprintf(format, args...))
 }
 
-func (r *Reader) place(piece Piece, offset, line, reach int64) string {
-	if line == 0 && offset <= reach && !isBinary(r.split.Format) {
+func (r *Reader) place(piece Piece, offset, reach int64) string {
+	var line int64
+	if offset <= reach && !isBinary(r.split.Format) {
 		line = r.lineAt(piece, offset)
 	}
 	if line == 0 {

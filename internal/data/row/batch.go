@@ -1,5 +1,7 @@
 package row
 
+import "slices"
+
 // Batch is neighbouring rows of one file, with the values of the columns that the reader was asked for.
 // It borrows from its reader, and is valid until the reader's next call.
 type Batch struct {
@@ -38,10 +40,9 @@ func (b *Batch) Add(row []byte, offset int64) []Value {
 	return b.Values[start:]
 }
 
-// DropLast removes the row that was added last.
-func (b *Batch) DropLast() {
-	n := b.Len() - 1
-	b.Rows, b.Offsets, b.Values = b.Rows[:n], b.Offsets[:n], b.Values[:n*b.Width]
+// Drop removes a row.
+func (b *Batch) Drop(i int) {
+	b.Rows, b.Offsets, b.Values = slices.Delete(b.Rows, i, i+1), slices.Delete(b.Offsets, i, i+1), slices.Delete(b.Values, i*b.Width, (i+1)*b.Width)
 }
 
 // Unescape returns what unescape appends for raw. Like the rest of the batch, that is valid until Reset.

@@ -24,7 +24,9 @@ type Step struct {
 type Source struct {
 	Name   string
 	Format spec.InputFormat
-	From   *Step
+	// Columns are names that the job expects: see spec.Input.
+	Columns []string
+	From    *Step
 	// Generated has no input. It must be its step's only source.
 	Generated bool
 }
@@ -97,7 +99,7 @@ func Describe(job Job, params map[string]string, write spec.OutputFormat) ([]spe
 			return nil, spec.Failf(spec.CauseRequest, "%s of the job: %v", d.Name, err)
 		}
 		for position, source := range step.Sources {
-			input := spec.Input{Name: source.InputName(position), Format: source.Format}
+			input := spec.Input{Name: source.InputName(position), Format: source.Format, Columns: source.Columns}
 			if source.From != nil {
 				input.From = name(source.From)
 			}

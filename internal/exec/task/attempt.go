@@ -49,7 +49,7 @@ func newAttempt(ctx context.Context, runner *Runner, request Request, hooks Hook
 		return nil, err
 	}
 	step := request.Attempt.Task.Step
-	return &attempt{
+	a := &attempt{
 		Context: &Context{
 			Context: ctx, Job: job, Step: &job.Steps[step], Attempt: request.Attempt, Try: request.Try, Node: request.Node,
 			Maps: request.Maps, Reducers: request.Reducers, Tuning: tuning, Params: paramsOf(job, step), Previous: request.Previous,
@@ -62,7 +62,9 @@ func newAttempt(ctx context.Context, runner *Runner, request Request, hooks Hook
 		},
 		runner: runner, request: request, hooks: hooks, started: time.Now(), newPhase: make(chan struct{}, 1),
 		result: spec.Result{Counters: spec.Counters{}}, memoryLimit: tuning.TaskMemory,
-	}, nil
+	}
+	a.attempt = a
+	return a, nil
 }
 
 func paramsOf(job *spec.Job, step int) map[string]string {

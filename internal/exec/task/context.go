@@ -38,6 +38,7 @@ type Context struct {
 	// Log is the attempt's log. In a worker it is os.Stderr, so a command can inherit it.
 	Log io.Writer
 
+	attempt   *attempt
 	position  *position
 	searches  bool
 	partition func(key []byte) int

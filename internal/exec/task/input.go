@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -32,6 +33,21 @@ type Input struct {
 	records    int64
 	blockStart int64 // the number of records before the latest block
 	err        error
+}
+
+// Select says which values to take from each row of CSV, TSV or JSON Lines. It must be called before the first block is read.
+func (in *Input) Select(selection format.Selection) {
+	if in.reader != nil {
+		in.reader.Select(selection)
+	}
+}
+
+// checkCuts returns the outcome of reading the split, or format.ErrMiscut if the split was not cut between two rows.
+func (in *Input) checkCuts(outcome error) error {
+	if outcome = cmp.Or(in.Err(), outcome); in.reader == nil {
+		return outcome
+	}
+	return in.reader.CheckCuts(outcome)
 }
 
 // Blocks yields the split's blocks in order. If a loop ends early, the next one goes on with the following block.
@@ -96,9 +112,13 @@ func (in *Input) report(result *spec.Result) {
 	skipped := in.reader.Skipped()
 	result.Counters.Add(spec.Counters{
 		spec.BytesRead: in.reader.BytesRead(), spec.SkippedRecords: skipped.Records, spec.SkippedFiles: skipped.Files,
+		spec.BlankRows: skipped.Blank,
 	})
 	for _, note := range skipped.Notes[:min(len(skipped.Notes), maxWarnings)] {
 		result.Warnings = append(result.Warnings, clip(note, maxWarning))
+	}
+	if skipped.Dialect != "" {
+		result.Warnings = append(result.Warnings, clip(skipped.Dialect, maxWarning))
 	}
 }
 

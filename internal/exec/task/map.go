@@ -1,7 +1,6 @@
 package task
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -60,8 +59,7 @@ func (a *attempt) mapToPart(step *Step, in *Input) error {
 	a.reserve(format.Memory(in.Split) + a.outputMemory())
 	a.show(func() spec.Progress { return spec.Progress{Phase: spec.PhaseMap, Done: in.share(), Pulse: in.pulse()} })
 	return a.writePart(step, spec.MapOutputRecords, func(out *Output) error {
-		err := step.MapOnly(a.Context, in, out)
-		return cmp.Or(in.Err(), err)
+		return in.checkCuts(step.MapOnly(a.Context, in, out))
 	})
 }
 
@@ -88,8 +86,7 @@ func (a *attempt) mapToReducers(step *Step, in *Input) error {
 
 	show(spec.PhaseMap)
 	start := time.Now()
-	err = step.Map(a.Context, in, collector)
-	if err = cmp.Or(in.Err(), err); err != nil {
+	if err := in.checkCuts(step.Map(a.Context, in, collector)); err != nil {
 		return err
 	}
 	a.span(spec.PhaseMap, start)

@@ -42,6 +42,20 @@ func (o *Output) Reject(why error) error {
 	return nil
 }
 
+// WriteHeader writes what stands at the top of the part, with its line ending. It must come before any record.
+func (o *Output) WriteHeader(header []byte) { _, _ = o.Write(header) } // An error sticks.
+
+// WriteLine writes one record and the format's line ending, and counts it.
+func (o *Output) WriteLine(record []byte) error {
+	o.position.written++
+	_, _ = o.Write(record) // An error sticks.
+	if o.Format.Delimiter == "" {
+		return o.WriteByte('\n')
+	}
+	_, err := o.WriteString(o.Format.Delimiter)
+	return err
+}
+
 // Count notes that n more records were written. It counts as progress. A lazy part without a record is left out.
 func (o *Output) Count(n int) { o.position.written += int64(n) }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 
 	"github.com/shuffled/shuffled/internal/data/commit"
 	"github.com/shuffled/shuffled/internal/data/format"
@@ -12,7 +13,7 @@ import (
 
 // layout is a step's work, before it is written down.
 type layout struct {
-	maps []share
+	maps, side []share
 	// stored is the input's size, and size an estimate of what that unpacks to.
 	stored, size int64
 	// samples returns that many stretches of the input, at places that depend on nothing else.
@@ -55,6 +56,10 @@ func (a *attempt) layFiles(step *Step) (layout, error) {
 	if err == nil {
 		err = refuseForeign(files, a.Tuning)
 	}
+	var side []format.Split
+	if err == nil && step.Divide != nil {
+		files, side, err = step.Divide(a.Context, a.files, files)
+	}
 	if err != nil {
 		return layout{}, err
 	}
@@ -72,7 +77,7 @@ func (a *attempt) layFiles(step *Step) (layout, error) {
 	if err != nil {
 		return layout{}, err
 	}
-	work := layout{maps: sharesOf(cut.Splits), stored: cut.Bytes, size: cut.Unpacked}
+	work := layout{maps: sharesOf(cut.Splits), side: sharesOf(side), stored: cut.Bytes, size: cut.Unpacked}
 	for i, split := range cut.Splits {
 		if len(split.Pieces) > 0 && split.Pieces[0].Path == cut.Unsplit {
 			work.maps[i].Unsplit = cut.Unsplit
@@ -140,7 +145,7 @@ func (a *attempt) writeLayout(step *Step, work layout) (spec.Plan, error) {
 			"Add a --scratch-dir, or try -D shuffle.compress=true", a.Step.Name, spec.Size(work.size), spec.Size(free)))
 	}
 	plan.Local = localMaps(work.maps)
-	shares := work.maps
+	shares := slices.Concat(work.maps, work.side)
 	if plan.Sampled = step.Ranged && step.Partition == nil && plan.Reducers > 1; plan.Sampled {
 		samples, err := work.samples(min(max(16*plan.Reducers, 64), 4096))
 		if err != nil {

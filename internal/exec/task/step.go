@@ -36,6 +36,9 @@ type Step struct {
 	// Generate plans a step that has no input: it returns one range of rows per map. See Input.Rows.
 	// The size is that of all rows together, in bytes, for the reducer count and the scratch space.
 	Generate func(*Context) (rows []Rows, size int64, err error)
+	// Divide parts the step's files into those that its maps are given, and splits that any of its tasks may read with
+	// Context.ReadSide. A step that has side splits cannot be Ranged.
+	Divide func(*Context, format.Store, []format.File) (mapped []format.File, side []format.Split, err error)
 	// Cut replaces the usual cutting of the step's files into splits. If it returns none, no map function runs.
 	Cut func(*Context, format.Store, []format.File) ([]format.Split, error)
 

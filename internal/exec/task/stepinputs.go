@@ -66,6 +66,9 @@ func (s *stepInputs) list(ctx context.Context) ([]format.File, error) {
 		}
 		input.Path = commit.New(s.Client, s.job).StepDir(from)
 		input.Format.Kind = cmp.Or(input.Format.Kind, s.job.Steps[from].Write.Kind)
+		if written := s.job.Steps[from].Write.Kind; written == spec.CSV || written == spec.TSV {
+			input.Format.Verbatim = true // The parts have a header and the standard dialect, so nothing need be detected.
+		}
 		earlier[from] = append(earlier[from], input)
 	}
 	all, err := format.Expand(ctx, s, own)

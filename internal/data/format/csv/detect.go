@@ -46,7 +46,7 @@ func Detect(top []byte, atEOF bool, hints Hints) (*Header, error) {
 	d := hints.Dialect
 	d.CR = endsLinesWithCR(top, d.Quote)
 	start := 0
-	if named, length := excelSeparator(top, d.newline()); length > 0 {
+	if named, length := excelSeparator(top, d.Newline()); length > 0 {
 		if start = length; !hints.SeparatorGiven {
 			d.Separator, hints.SeparatorGiven = named, true
 		}
@@ -83,7 +83,7 @@ func Detect(top []byte, atEOF bool, hints Hints) (*Header, error) {
 func (r *reading) header(top []byte, hints Hints) (*Header, error) {
 	first := r.rows[r.headerAt]
 	line := func(row sampleRow) int {
-		return hints.Line + 1 + bytes.Count(top[:row.start], []byte{r.dialect.newline()})
+		return hints.Line + 1 + bytes.Count(top[:row.start], []byte{r.dialect.Newline()})
 	}
 	switch {
 	case r.fit == fitsUnderDoubtfulTitle:

@@ -5,6 +5,7 @@ package csv
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 
 	"github.com/shuffled/shuffled/internal/data/row"
@@ -39,7 +40,22 @@ func (d *Dialect) SpellsLike(other *Dialect) bool {
 		slices.Equal(d.Nulls, other.Nulls)
 }
 
-func (d *Dialect) newline() byte {
+// Describe tells a user how the dialect differs from others.
+func (d *Dialect) Describe() string {
+	text := separatorName(d.Separator) + " between its fields"
+	if d.Quote == 0 {
+		text += ", no quotes"
+	} else if d.Quote != '"' {
+		text += fmt.Sprintf(", %c as its quote", d.Quote)
+	}
+	if d.Escape != 0 {
+		text += fmt.Sprintf(", %c as its escape", d.Escape)
+	}
+	return text
+}
+
+// Newline returns the byte that ends a row.
+func (d *Dialect) Newline() byte {
 	if d.CR {
 		return '\r'
 	}

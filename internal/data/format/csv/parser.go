@@ -157,7 +157,7 @@ func (p *Parser) checkWidth(fields []span, data []byte) error {
 	}
 	switch n := filled(fields, data); {
 	case n > p.width:
-		return fmt.Errorf("the row has %d fields and the header %d: quote a field that holds %q", n, p.width, p.dialect.Separator)
+		return fmt.Errorf("the row has %d fields and the header %d: quote a field that holds %q, or give --skip-lines if a title stands above the header", n, p.width, p.dialect.Separator)
 	case n > 0 && len(fields) < p.width:
 		return fmt.Errorf("the row has %d of the header's %d fields", len(fields), p.width)
 	}
@@ -177,7 +177,7 @@ func (p *Parser) areWholeLines(data []byte) bool {
 }
 
 // LineLength returns the length of the first line of data with its ending, or 0 if it has none.
-func (p *Parser) LineLength(data []byte) int { return bytes.IndexByte(data, p.dialect.newline()) + 1 }
+func (p *Parser) LineLength(data []byte) int { return bytes.IndexByte(data, p.dialect.Newline()) + 1 }
 
 // Fields appends all the fields of a row that a parser of this dialect has given. It names none of them.
 // Their values are valid until the batch is reset.

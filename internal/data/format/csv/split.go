@@ -28,7 +28,7 @@ type span struct {
 // split finds the fields of the row at the start of data, a byte at a time. It is the definition of the format, and
 // the vector index is checked against it. It returns the row's length with its line ending.
 func (d *Dialect) split(fields []span, data []byte, atEOF bool) (_ []span, length int, err error) {
-	separator, newline := []byte(d.Separator), d.newline()
+	separator, newline := []byte(d.Separator), d.Newline()
 	for at := 0; len(fields) < MaxFields; at += len(separator) {
 		for d.Spaced && len(fields) > 0 && at < len(data) && data[at] == ' ' {
 			at++
@@ -65,7 +65,7 @@ func (d *Dialect) split(fields []span, data []byte, atEOF bool) (_ []span, lengt
 
 // plainEnd returns where an unquoted field ends: at a separator, a line's end, or the end of data.
 func (d *Dialect) plainEnd(data []byte, at int, separator []byte) int {
-	first, newline, escaping := separator[0], d.newline(), d.Quote == 0 && d.Escape != 0
+	first, newline, escaping := separator[0], d.Newline(), d.Quote == 0 && d.Escape != 0
 	for ; at < len(data); at++ {
 		switch c := data[at]; {
 		case c == newline, c == first && bytes.HasPrefix(data[at:], separator):

@@ -8,27 +8,34 @@ import (
 )
 
 // AppendRow appends a row, with no line ending. A field's Raw, if it has one, must be of this dialect.
-func (d *Dialect) AppendRow(dst []byte, fields []row.Field) (_ []byte, err error) {
-	start, blank := len(dst), true
-	for i, field := range fields {
-		if i > 0 {
-			dst = append(dst, d.Separator...)
-		}
-		from := len(dst)
-		if field.Raw != nil {
-			dst = append(dst, field.Raw...)
-		} else if dst, err = d.AppendValue(dst, field.Bytes); err != nil {
-			return dst[:start], err
-		}
-		blank = blank && len(bytes.Trim(dst[from:], " \t")) == 0
-	}
-	if !blank || d.Quote == 0 || len(fields) == 0 {
-		return dst, nil
+func (d *Dialect) AppendRow(dst []byte, fields []row.Field) ([]byte, error) {
+	start := len(dst)
+	dst, blank, err := d.AppendFields(dst, fields)
+	if err != nil || !blank || d.Quote == 0 || len(fields) == 0 {
+		return dst, err
 	}
 	// Readers leave out a row of bare separators, so the first field gets quotes.
 	rest := bytes.Clone(dst[start+len(fields[0].Raw):])
 	dst = append(append(append(dst[:start], d.Quote), fields[0].Raw...), d.Quote)
 	return append(dst, rest...), nil
+}
+
+// AppendFields appends a part of a row, and reports whether that has nothing but separators and blanks.
+func (d *Dialect) AppendFields(dst []byte, fields []row.Field) (_ []byte, blank bool, err error) {
+	start, blank := len(dst), true
+	for i := range fields {
+		if i > 0 {
+			dst = append(dst, d.Separator...)
+		}
+		from := len(dst)
+		if field := &fields[i]; field.Raw != nil {
+			dst = append(dst, field.Raw...)
+		} else if dst, err = d.AppendValue(dst, field.Bytes); err != nil {
+			return dst[:start], false, err
+		}
+		blank = blank && len(bytes.Trim(dst[from:], " \t")) == 0
+	}
+	return dst, blank, nil
 }
 
 // AppendValue appends one field, in quotes if it needs them.

@@ -1,0 +1,160 @@
+package format
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/shuffled/shuffled/internal/data/format/csv"
+	"github.com/shuffled/shuffled/internal/data/row"
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// In the middle of a CSV file, nothing shows whether a line break ends a row or lies within quotes. So a reader guesses
+// where its piece's first row starts: it parses from a line some way before the piece, and a parser that starts within
+// quotes soon falls into step with the true rows. The reader of the piece before makes the same guess, and checks that
+// its own last row ends just there. The first piece needs no guess, so if all the checks hold, every guess was right.
+// If one fails, the step starts over with ExactCuts, for which the planner reads the file from its top.
+
+// lookBack is how far before a piece the guess starts.
+var lookBack int64 = 64 << 10
+
+// enterTable sets the source at the first row that starts in a piece of a file that was cut.
+func (s *source) enterTable(piece Piece) error {
+	limit := piece.Start + piece.Length
+	if limit >= piece.Size {
+		limit = endless
+	}
+	if !piece.isGuessed() && piece.FirstRow > 0 {
+		return s.cutFrom(piece, piece.FirstRow, limit)
+	}
+	from := max(int64(piece.Table.Length), piece.Start-lookBack)
+	// The guess must not depend on where the piece ends, which the reader before does not know.
+	if err := s.cutFrom(piece, from, endless); err != nil {
+		return err
+	}
+	defer func() { s.limit = limit }()
+	if piece.isGuessed() {
+		s.framing = framing{shape: delimited, delimiter: []byte{piece.Table.Dialect.Newline()}}
+		if err := s.discard(from + 1); err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+	}
+	return s.skipRows(piece.Table, piece.Start)
+}
+
+// isGuessed reports whether the start of a piece's first row has to be guessed.
+func (p Piece) isGuessed() bool {
+	return p.Table != nil && p.FirstRow == 0 && p.Start-lookBack > int64(p.Table.Length)
+}
+
+// skipRows moves past the rows, good or bad, that start before an offset.
+func (s *source) skipRows(header *csv.Header, offset int64) (err error) {
+	defer func(limit int64) { s.limit = limit }(s.limit)
+	parser := csv.NewParser(header.Dialect, len(header.Names), nil)
+	var batch row.Batch
+	for s.limit = offset; err == nil; {
+		if err = s.ctx.Err(); err == nil {
+			err = s.nextRows(parser, &batch, func(int64, error) error { return nil })
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// firstRow returns where a reader of the piece takes its first row to start.
+func (r *Reader) firstRow(piece Piece) (int64, error) {
+	s := newSource(r.source.ctx, r.ahead.Store, r.split.Format)
+	defer s.Close()
+	err := s.enterTable(piece)
+	if errors.Is(err, io.EOF) {
+		return piece.Size, nil
+	}
+	return s.offset, err
+}
+
+// checkEnd returns ErrMiscut if the piece's last row does not end where the next piece's reader will start.
+func (r *Reader) checkEnd(piece Piece) error {
+	next := piece
+	next.Start, next.Length = piece.Start+piece.Length, lookBack
+	if next.Start >= piece.Size || !next.isGuessed() || r.split.Lenient || r.split.Format.ExactCuts {
+		return nil
+	}
+	guess, err := r.firstRow(next)
+	if err == nil && guess != r.source.offset {
+		return ErrMiscut
+	}
+	return err
+}
+
+// CheckCuts is called with the outcome of a map, and returns it, or ErrMiscut in its place. A map that has failed may
+// have been given rows that are none, and one that has stopped early has yet to check where its rows end.
+func (r *Reader) CheckCuts(outcome error) error {
+	if len(r.split.Pieces) == 0 || r.split.Lenient || !isTable(r.split.Format.Kind) || errors.Is(outcome, ErrMiscut) {
+		return outcome
+	}
+	if outcome != nil {
+		if r.startsAmiss(r.current()) {
+			return ErrMiscut
+		}
+		return outcome
+	}
+	for i := int(r.piece.Load()); i < len(r.split.Pieces); i++ {
+		if piece := r.split.Pieces[i]; piece.Table != nil {
+			err := r.source.enterTable(piece)
+			if err == nil {
+				err = r.source.skipRows(piece.Table, r.source.limit)
+			}
+			if err == nil {
+				err = r.checkEnd(piece)
+			}
+			if err != nil && !errors.Is(err, io.EOF) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// startsAmiss reads a file from its top to see whether the guess for a piece was wrong. Of a very large file it reads
+// only the part before the piece, which is as good unless the file is built to mislead.
+func (r *Reader) startsAmiss(piece Piece) bool {
+	if !piece.isGuessed() {
+		return false
+	}
+	guess, err := r.firstRow(piece)
+	earlier := piece
+	earlier.Start = max(0, piece.Start-4*spec.MaxRecordBytes)
+	earlier.Length = piece.Start + piece.Length - earlier.Start
+	s := newSource(r.source.ctx, r.ahead.Store, r.split.Format)
+	defer s.Close()
+	return err == nil && s.enterTable(earlier) == nil && s.skipRows(piece.Table, piece.Start) == nil && s.offset != guess
+}
+
+// findFirstRows reads each table that was cut with ExactCuts from its top, and notes where its pieces' first rows start.
+func findFirstRows(ctx context.Context, store Store, splits []Split) error {
+	s := newSource(ctx, store, spec.InputFormat{Kind: spec.CSV})
+	defer s.Close()
+	for _, split := range splits {
+		for i := range split.Pieces {
+			piece := &split.Pieces[i]
+			if piece.Table == nil || !split.Format.ExactCuts {
+				continue
+			}
+			if piece.Start <= int64(piece.Table.Length) {
+				whole := *piece
+				whole.Length = piece.Size - piece.Start
+				if err := s.enterTable(whole); err != nil {
+					return err
+				}
+			}
+			if err := s.skipRows(piece.Table, piece.Start); err != nil {
+				return err
+			}
+			piece.FirstRow = s.offset
+		}
+	}
+	return nil
+}

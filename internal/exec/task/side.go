@@ -1,0 +1,36 @@
+package task
+
+import (
+	"github.com/shuffled/shuffled/internal/data/format"
+)
+
+// Read calls use with the records of any split of the step's files, from the attempt's own goroutine. If counted is set,
+// they add to the attempt's counters as a map's input does.
+func (c *Context) Read(split format.Split, counted bool, use func(*Input) error) error {
+	in := c.attempt.open(-1, share{Split: split})
+	defer in.close()
+	err := use(in)
+	if !split.Lenient {
+		err = in.checkCuts(err)
+	}
+	if counted {
+		in.report(&c.attempt.result)
+	}
+	if err == nil {
+		in.position.enter("", 0)
+	}
+	return err
+}
+
+// ReadSide is Read for some of the side splits that the step's Divide returned: at most n, from the one numbered first.
+func (c *Context) ReadSide(first, n int, counted bool, use func(*Input) error) error {
+	request := &c.attempt.request
+	shares, err := readPlan(request.blob(request.Plan), c.Maps+first, n)
+	for i := 0; i < len(shares) && err == nil; i++ {
+		err = c.Read(shares[i].Split, counted, use)
+	}
+	return err
+}
+
+// Count adds to one of the engine's own counters, from the attempt's own goroutine.
+func (c *Context) Count(id string, n int64) { c.attempt.result.Counters[id] += n }

@@ -1,0 +1,99 @@
+package table
+
+import (
+	"bytes"
+	"cmp"
+	"regexp"
+
+	"github.com/shuffled/shuffled/internal/data/row"
+)
+
+// Spellings of numbers and dates whose bytes are not in their order.
+var (
+	decimalComma = regexp.MustCompile(`^ *[-+]?\d+,\d+ *$`)
+	// thousands matches a number whose commas could stand between groups of three digits.
+	thousands     = regexp.MustCompile(`^ *[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)? *$`)
+	dressedNumber = regexp.MustCompile(`^ *[-+(]?([$€£¥] ?[-+]?\d[\d,. ]*\)?|\d[\d,. ]*[\x{a0} ]?[$€£%]|\d{1,3}([.,' \x{a0}]\d{3})+[.,]\d+|\d{1,3}(,\d{3})+) *$`)
+	localDate     = regexp.MustCompile(`^ *(\d\d?/\d\d?/\d\d(\d\d)?|\d\d?-\d\d?-\d{4}|\d\d?\.\d\d?\.\d{4}|\d{4}[-/](\d[-/]\d\d?|\d\d[-/]\d)|` +
+		`(\pL{3},? )?\d\d?\.?[-/ ]` + month + `[-/ ,]+\d\d(\d\d)?|(\pL{3},? )?` + month + ` \d\d?,? \d{4})($|[ T:,])`)
+)
+
+const month = `(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\pL*\.?`
+
+// census counts what a sample shows of one column. Nulls are left out.
+type census struct {
+	values int
+	// kinds counts the values by their type, and the rest count those of them that are text.
+	kinds                 [row.Nested + 1]int
+	numbers, plainNumbers int
+	// commas are numbers with one comma, of which sureCommas cannot be read as thousands. Points are numbers with a point.
+	commas, sureCommas, points int
+	dressed, dates, isoDates   int
+	// odd is the first value that counts as a comma or as dressed, and date the first that counts as a date.
+	odd, date string
+}
+
+func (c *census) add(value row.Value) {
+	if value.Kind == row.Null {
+		return
+	}
+	c.values++
+	c.kinds[value.Kind]++
+	switch text := value.Bytes; {
+	case value.Kind == row.Text && row.IsNumber(text):
+		c.numbers++
+		c.plainNumbers += count(row.IsPlainNumber(text))
+		c.points += bytes.Count(text, []byte("."))
+	case value.Kind != row.Text && value.Kind != row.String || len(text) > 40 || !bytes.ContainsAny(text, "0123456789"):
+	case isISODate(text):
+		c.isoDates++
+	case localDate.Match(text):
+		c.dates, c.date = c.dates+1, cmp.Or(c.date, string(text))
+	case value.Kind == row.Text && decimalComma.Match(text):
+		c.commas, c.sureCommas, c.odd = c.commas+1, c.sureCommas+count(!thousands.Match(text)), cmp.Or(c.odd, string(text))
+	case value.Kind == row.Text && dressedNumber.Match(text):
+		c.dressed, c.odd = c.dressed+1, cmp.Or(c.odd, string(text))
+	}
+}
+
+// isISODate spares the commonest text with digits the regular expressions.
+func isISODate(text []byte) bool {
+	return len(text) >= 10 && text[4] == '-' && text[7] == '-' && text[9]-'0' <= 9
+}
+
+func count(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+// census reads the input's sample for what a slot holds. It counts the rows that --where leaves out too.
+func (s *scanner) census(slot int) (c census, err error) {
+	if s.in.sides != nil {
+		return c, nil
+	}
+	if slot >= len(s.censuses) {
+		all := s.scan
+		all.Where, s.censuses = nil, make([]census, len(s.Slots))
+		err = s.in.read(&all, s.in.sample, func(r *rows) error {
+			for i, value := range r.values {
+				s.censuses[i].add(value)
+			}
+			return nil
+		})
+	}
+	return s.censuses[slot], err
+}
+
+// holdsPlainNumbers reports whether a slot's text should be written as JSON numbers.
+func (s *scanner) holdsPlainNumbers(slot int) (bool, error) {
+	if slot < 0 || !s.Form.isCSV() {
+		return false, nil
+	}
+	if at := s.Slots[slot].Position; s.in.sides != nil {
+		return at >= 0 && s.in.Numbers[at], nil
+	}
+	c, err := s.census(slot)
+	return c.plainNumbers > 0 && c.plainNumbers == c.kinds[row.Text], err
+}

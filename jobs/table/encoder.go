@@ -1,0 +1,196 @@
+package table
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/shuffled/shuffled/internal/data/row"
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// encoding is the plan for turning the rows of a scan into rows of another form.
+type encoding struct {
+	To     form
+	Method method
+	// Picks are the slots that fromSlots writes, under To's names. A negative one is null.
+	// For a Tail that fromFields takes from CSV, they are the positions of the fields to keep.
+	Picks []int
+	// Numbers marks the picks whose text is written as a JSON number where it is one.
+	Numbers []bool
+	// Omit lists the members of JSON rows that fromFields leaves out.
+	Omit []string
+	// Tail says that the result is only the end of a row, so it needs no quotes to tell it from a blank row.
+	Tail bool
+}
+
+// method is how a row is encoded.
+type method uint8
+
+const (
+	// asRead passes on the row's own bytes.
+	asRead method = iota
+	// fromSlots writes the values of some slots.
+	fromSlots
+	// fromFields writes all the row's fields. Those that are not set keep their bytes, if the form stays the same.
+	fromFields
+)
+
+// planResult plans how the rows of a scan become the job's result.
+func (p *planner) planResult(s *scanner) (encoding, error) {
+	picks, err := s.slots(p.Select)
+	if err != nil {
+		return encoding{}, err
+	}
+	var names []string
+	for _, slot := range picks {
+		names = append(names, s.Slots[slot].Name)
+	}
+	if p.Select == nil {
+		names = s.in.Names
+		if kind := p.c.Step.Write.Kind; kind != "" && kind != spec.JSONL {
+			if names, err = s.in.allNames(); err != nil {
+				return encoding{}, err
+			}
+		}
+		names = s.names(names)
+	}
+	to, err := p.settleOutput(s.in.result(), names)
+	switch {
+	case err != nil:
+		return encoding{}, err
+	case p.Select != nil:
+		return s.pick(to, picks)
+	case s.Form.isJSON() && to.Kind == spec.Text && s.Sets == nil:
+		return encoding{To: to}, nil // A row of JSON is a line already.
+	}
+	return s.encodeAll(to)
+}
+
+// result returns the form whose format and dialect the job's result takes.
+func (in *input) result() form {
+	if in.sides != nil && !in.sides[0].isCSV() && !in.sides[0].isJSON() {
+		return in.sides[0].form
+	}
+	return in.form
+}
+
+// encodeAll plans to write every column.
+func (s *scanner) encodeAll(to form) (encoding, error) {
+	switch same := s.Form.spellsLike(&to); {
+	case same && s.Sets == nil:
+		return encoding{To: to}, nil
+	case s.Form.isJSON() || same && s.Form.isCSV():
+		return encoding{To: to, Method: fromFields}, nil
+	}
+	return s.pick(to, s.everySlot())
+}
+
+// pick plans to write some slots.
+func (s *scanner) pick(to form, picks []int) (encoding, error) {
+	e := encoding{To: to, Method: fromSlots, Picks: picks, Numbers: make([]bool, len(picks))}
+	if !to.isJSON() {
+		return e, nil
+	}
+	for i, name := range to.Names {
+		if slices.Index(to.Names, name) < i {
+			return e, refuse("two columns are named %q, which JSON cannot hold: --select one of them by its number", name)
+		}
+	}
+	for i, slot := range picks {
+		var err error
+		if e.Numbers[i], err = s.holdsPlainNumbers(slot); err != nil {
+			return e, err
+		}
+	}
+	return e, nil
+}
+
+// encoder carries out an encoding.
+type encoder struct {
+	*encoding
+	// record has a field for each of To's names, and places gives their positions.
+	record []row.Field
+	places map[string]int
+
+	fields  []row.Field
+	scratch row.Batch
+	buffer  []byte
+}
+
+func (e *encoding) start() *encoder {
+	enc := &encoder{encoding: e, places: map[string]int{}}
+	for i, name := range e.To.Names {
+		enc.record, enc.places[name] = append(enc.record, row.Field{Name: []byte(name)}), i
+	}
+	return enc
+}
+
+// encode returns the row in hand in the new form. The bytes are valid until the next call.
+func (e *encoder) encode(r *rows) (_ []byte, err error) {
+	switch e.Method {
+	case asRead:
+		return r.bytes, nil
+	case fromSlots:
+		return e.encodeValues(r.values)
+	default:
+		e.scratch.Reset(0)
+		if e.fields, err = r.fields(e.fields[:0], &e.scratch); err != nil {
+			return nil, err
+		}
+		if e.Tail && r.Form.isCSV() {
+			for i, at := range e.Picks {
+				e.record[i] = e.fields[at]
+			}
+			return e.write(e.record)
+		}
+		if e.Omit != nil {
+			e.fields = slices.DeleteFunc(e.fields, func(field row.Field) bool { return slices.Contains(e.Omit, string(field.Name)) })
+		}
+		if r.Form.isJSON() && !e.To.isJSON() {
+			return e.encodeByName()
+		}
+		return e.write(e.fields)
+	}
+}
+
+// encodeValues returns the row of the picks among some values.
+func (e *encoder) encodeValues(values []row.Value) ([]byte, error) {
+	for i, slot := range e.Picks {
+		value := &e.record[i].Value
+		if *value = (row.Value{}); slot >= 0 {
+			*value = values[slot]
+		}
+		if e.Numbers[i] && value.Kind == row.Text && row.IsPlainNumber(value.Bytes) {
+			value.Kind = row.Number
+		}
+	}
+	return e.write(e.record)
+}
+
+// encodeByName puts each member of an object under its name in the header.
+func (e *encoder) encodeByName() ([]byte, error) {
+	for i := range e.record {
+		e.record[i].Value = row.Value{}
+	}
+	for _, field := range e.fields {
+		at, known := e.places[string(field.Name)]
+		if !known {
+			return nil, spec.Failf(spec.CauseData, "a row has the member %.60q, which the sample that gave the result its columns did not show: "+
+				"name the columns with --select", field.Name)
+		}
+		e.record[at].Value = field.Value
+	}
+	return e.write(e.record)
+}
+
+func (e *encoder) write(fields []row.Field) (_ []byte, err error) {
+	if e.Tail && e.To.isCSV() {
+		e.buffer, _, err = e.To.Dialect.AppendFields(e.buffer[:0], fields)
+	} else {
+		e.buffer, err = e.To.appendRow(e.buffer[:0], fields)
+	}
+	if err != nil {
+		return nil, badRow{fmt.Errorf("writing %s: %w", e.To.Kind, err)}
+	}
+	return e.buffer, nil
+}

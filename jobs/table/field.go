@@ -1,0 +1,147 @@
+package table
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"github.com/shuffled/shuffled/internal/data/format/jsonl"
+	"github.com/shuffled/shuffled/internal/data/row"
+	"github.com/shuffled/shuffled/jobs/table/internal/key"
+)
+
+// field is a slot, and how its values are compared.
+type field struct {
+	Name       string
+	Slot       int
+	As         key.Type
+	Descending bool
+	// Comma says that its numbers have a decimal comma.
+	Comma bool
+}
+
+// field settles the order of a column from the input's sample, unless the user has named one.
+func (s *scanner) field(slot int, o ordering) (field, error) {
+	f := field{Name: s.Slots[slot].Name, Slot: slot, As: o.as, Descending: o.descending}
+	if o.as == key.Text {
+		return f, nil
+	}
+	c, err := s.census(slot)
+	// Within quotes, in a file of commas, 1,5 may as well be a list.
+	f.Comma = c.sureCommas > 0 && c.points+c.dressed == 0 && s.Form.Dialect.Separator != ","
+	switch isMost := func(n int) bool { return 2*n > c.values }; {
+	case err != nil:
+		return f, err
+	case f.Comma && (o.as == key.Number || isMost(c.numbers+c.commas)):
+		f.As = key.Number
+		return f, nil
+	case o.as == key.Number:
+	case c.odd != "" && isMost(c.numbers+c.commas+c.dressed):
+		return f, refuse("the column %q holds numbers such as %q, which are not in a form that can be ordered safely: %s, or order them as text with %[1]s:text",
+			f.Name, c.odd, numberRemedy(f.Name, c.odd))
+	case c.dates > 0 && isMost(c.dates+c.isoDates):
+		return f, refuse("the column %q holds dates such as %q, whose text is not in the order of time: say how they are spelt, as in "+
+			`--set '%[1]s=date(%[1]s, "%%d/%%m/%%Y")', or order them as text with %[1]s:text`, f.Name, c.date)
+	case isMost(c.numbers):
+		f.As = key.Number
+	case c.kinds[row.Text] > 0:
+		f.As = key.Text
+	}
+	f.Comma = false
+	return f, nil
+}
+
+// numberRemedy says how to turn a column with such a value into numbers.
+func numberRemedy(name, value string) string {
+	if thousands.MatchString(value) || strings.LastIndexByte(value, ',') <= strings.LastIndexByte(value, '.') {
+		return fmt.Sprintf(`read them with --set '%s=number(%[1]s, ".")' if their decimal sign is a point`, name)
+	}
+	return fmt.Sprintf(`read them with --set '%s=number(%[1]s, ",")' if their decimal sign is a comma`, name)
+}
+
+// String says how the field is ordered.
+func (f field) String() string {
+	text := fmt.Sprintf("%q %s", f.Name, [...]string{key.Own: "by its values", key.Text: "as text", key.Number: "as numbers"}[f.As])
+	if f.Comma {
+		text += " with a decimal comma"
+	}
+	if f.Descending {
+		text += ", descending"
+	}
+	return text
+}
+
+// value returns the field's value in a row, with a decimal comma turned into a point.
+func (f *field) value(values []row.Value) row.Value {
+	value := values[f.Slot]
+	if f.Comma && value.Kind == row.Text {
+		// The signs change places, so that 1.234, which may mean thousands here, is no number.
+		value.Bytes = []byte(swapDecimalSigns(string(value.Bytes)))
+	}
+	return value
+}
+
+var swapDecimalSigns = strings.NewReplacer(",", ".", ".", ",").Replace
+
+// stray describes a value that had to be a number.
+func (f *field) stray(values []row.Value, remedy string) error {
+	value := values[f.Slot].Bytes
+	if decimalComma.Match(value) || dressedNumber.Match(value) {
+		return badRow{fmt.Errorf("the column %q holds %.40q, which is not a plain number: %s", f.Name, value, numberRemedy(f.Name, string(value)))}
+	}
+	return badRow{fmt.Errorf("the column %q holds %.40q, which is not a number: if that stands for no value, give --null %.40[2]q%s", f.Name, value, remedy)}
+}
+
+// appendKey appends the key of some fields of a row.
+func appendKey(dst []byte, fields []field, values []row.Value) (_ []byte, err error) {
+	for i := range fields {
+		f, start := &fields[i], len(dst)
+		if dst, err = key.Append(dst, f.value(values), f.As); err != nil {
+			return dst, f.stray(values, "; to order the column as text, write "+f.Name+":text")
+		}
+		if f.Descending {
+			key.Descend(dst[start:])
+		}
+	}
+	return dst, nil
+}
+
+// showKey returns a function that gives a key of those fields by its columns' values.
+func showKey(fields []field) func([]byte) string {
+	return func(encoded []byte) string {
+		var shown []string
+		for _, f := range fields {
+			var value row.Value
+			if value, encoded = key.DecodeInOrder(encoded, f.Descending); value.Kind == row.Null {
+				value.Bytes = []byte("null")
+			}
+			shown = append(shown, f.Name+"="+string(value.Bytes))
+		}
+		return strings.Join(shown, ", ")
+	}
+}
+
+// wholeRow makes keys of whole rows of JSON, or of whole lines.
+type wholeRow struct {
+	members []row.Field
+	scratch row.Batch
+}
+
+// appendKey appends the key of the row in hand. Arrange gives an object's members in the order that counts.
+func (w *wholeRow) appendKey(dst []byte, r *rows, arrange func([]row.Field) []row.Field) (_ []byte, err error) {
+	switch w.scratch.Reset(0); {
+	case !r.Form.isJSON():
+		dst, err = key.Append(dst, row.Value{Kind: row.Text, Bytes: r.bytes}, key.Text)
+	case !jsonl.IsObject(r.bytes) && r.Sets == nil:
+		dst, err = key.Append(dst, jsonl.ValueOf(bytes.TrimSpace(r.bytes), &w.scratch), key.Own)
+	default:
+		if w.members, err = r.fields(w.members[:0], &w.scratch); err != nil {
+			return dst, err
+		}
+		dst, err = key.AppendObject(dst, arrange(w.members))
+	}
+	if err != nil {
+		return dst, badRow{fmt.Errorf("a number's exponent is past the limit of %d", row.MaxExponent)}
+	}
+	return dst, nil
+}

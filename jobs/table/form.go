@@ -1,0 +1,115 @@
+package table
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/data/format/csv"
+	"github.com/shuffled/shuffled/internal/data/format/jsonl"
+	"github.com/shuffled/shuffled/internal/data/row"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// lineColumn is the name of the one column that lines of text have.
+const lineColumn = "line"
+
+// form is how rows are spelt.
+type form struct {
+	// Kind is spec.Text, spec.CSV, spec.TSV or spec.JSONL.
+	Kind string
+	// Header has the columns' names, and for CSV and TSV the dialect. The names of JSON are those seen in a sample.
+	csv.Header
+	// Numbers marks the columns of CSV or TSV that hold numbers, which take no quotes when they are written as JSON.
+	Numbers []bool
+}
+
+func (f *form) isCSV() bool  { return f.Kind == spec.CSV || f.Kind == spec.TSV }
+func (f *form) isJSON() bool { return f.Kind == spec.JSONL }
+
+// spellsLike reports whether rows of one form are rows of the other, if they have the same columns.
+func (f *form) spellsLike(other *form) bool {
+	return f.Kind == other.Kind && f.Dialect.SpellsLike(&other.Dialect) && (other.Dialect.QuoteUnsure || !f.Dialect.QuoteUnsure)
+}
+
+// withNames returns the form for rows with other columns.
+func (f form) withNames(names []string) (form, error) {
+	if slices.Equal(names, f.Names) {
+		return f, nil
+	}
+	f.Names, f.Numbers = names, nil
+	if f.Row == nil || !f.isCSV() {
+		return f, nil
+	}
+	var fields []row.Field
+	for _, name := range names {
+		fields = append(fields, row.Field{Value: row.Value{Kind: row.Text, Bytes: []byte(name)}})
+	}
+	var err error
+	f.Row, err = f.Dialect.AppendRow(nil, fields)
+	return f, err
+}
+
+// settleOutput returns the form of the result, whose rows have those columns. It is the input's, down to the dialect,
+// unless the user has named another format.
+func (p *planner) settleOutput(input form, names []string) (form, error) {
+	output, kind := input, p.c.Step.Write.Kind
+	// Later steps, and those who ask for csv or tsv by name, expect the usual separator.
+	standard := !p.c.IsLastStep() || kind != ""
+	if kind == "" {
+		kind = input.Kind
+	}
+	if kind == spec.Pairs {
+		return output, refuse("--output-format must be text, csv, tsv or jsonl, not %s", kind)
+	}
+	separator := format.SeparatorOf(kind)
+	if kind != input.Kind || input.isCSV() && standard && (input.Dialect.Separator != separator || input.Dialect.Escape != 0 || !p.c.IsLastStep()) {
+		output = form{Kind: kind}
+		if output.isCSV() {
+			output.Dialect = csv.Standard(separator)
+			if input.Row != nil || !input.isCSV() || !p.c.IsLastStep() {
+				output.Row = []byte{}
+			}
+		}
+	}
+	var err error
+	p.output, err = output.withNames(names)
+	return p.output, err
+}
+
+// appendRow appends a row with no line ending. A field's Raw, if it has one, must be of this form.
+func (f *form) appendRow(dst []byte, fields []row.Field) ([]byte, error) {
+	switch {
+	case f.isJSON():
+		return jsonl.AppendObject(dst, fields)
+	case f.isCSV():
+		return f.Dialect.AppendRow(dst, fields)
+	}
+	for i, field := range fields {
+		if i > 0 {
+			dst = append(dst, '\t')
+		}
+		dst = format.AppendEscaped(dst, field.Bytes)
+	}
+	return dst, nil
+}
+
+// nameParts gives parts without a header the names that Spark gives its own. Our usual names promise a header, which is
+// dropped from all but the first when parts are joined.
+func (f *form) nameParts(c *task.Context, step *task.Step) *task.Step {
+	if f.isCSV() && f.Row == nil {
+		digits := max(5, len(strconv.Itoa(max(c.Maps, c.Reducers))))
+		step.PartName = func(index int) string { return fmt.Sprintf("part-%0*d", digits, index) }
+	}
+	return step
+}
+
+// begin writes what stands at the top of each part.
+func (f *form) begin(out *task.Output) {
+	if f.isCSV() && len(f.Names) > 0 && f.Row != nil {
+		out.WriteHeader(append(bytes.Clone(f.Row), '\n'))
+	}
+}

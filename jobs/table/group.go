@@ -1,0 +1,255 @@
+package table
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+
+	"github.com/shuffled/shuffled/internal/data/row"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/jobs/table/internal/decimal"
+	"github.com/shuffled/shuffled/jobs/table/internal/key"
+	"github.com/shuffled/shuffled/shuffle"
+)
+
+// grouping folds the states of a group's aggregates in the engine's hash table. Its records are of two kinds, and in
+// the shuffle's order a group's states come just before its values:
+//
+//	the group's key                             →  statesRecord | the state of each aggregate
+//	the group's key | an aggregate | a value    →  valueRecord | how often the value occurs (8 bytes)
+type grouping struct {
+	Scan       scan
+	Keys       []field
+	Aggregates []aggregate
+	// Result picks among the keys, and then the aggregates.
+	Result encoding
+}
+
+const statesRecord, valueRecord = 0, 1
+
+func planGroup(p *planner) ([]stage, error) {
+	s, err := p.scanInput()
+	if err != nil {
+		return nil, err
+	}
+	var w grouping
+	if w.Keys, err = s.groupFields(p.By); err != nil {
+		return nil, err
+	}
+	// Every slot is added before any is settled, so that the sample is read once.
+	slots := slices.Repeat([]int{-1}, len(p.Agg))
+	for i, text := range p.Agg {
+		if _, of, _ := parseAggregate(text); of.column != "" {
+			if slots[i], err = s.slot(of.column); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for i, text := range p.Agg {
+		a, of, _ := parseAggregate(text) // New has checked it.
+		if a, err = s.aggregate(a, slots[i], of); err != nil {
+			return nil, err
+		}
+		if w.Aggregates = append(w.Aggregates, a); a.Of.As != key.Own {
+			p.say("%q reads %v", a.Name, a.Of)
+		}
+	}
+	p.say("each map folds the rows of a group into one record, and the reducers finish the groups in the order of their keys")
+	w.Result, err = p.planGroupResult(s, &w)
+	w.Scan = s.scan
+	return []stage{{work: w}}, err
+}
+
+func (p *planner) planGroupResult(s *scanner, w *grouping) (encoding, error) {
+	result := &input{label: "the result", form: form{Kind: spec.CSV}}
+	var sources []int // the slot that each of its columns takes its text from, or -1
+	for _, f := range w.Keys {
+		result.Names, sources = append(result.Names, f.Name), append(sources, f.Slot)
+	}
+	for _, a := range w.Aggregates {
+		if slices.Contains(result.Names, a.Name) {
+			return encoding{}, refuse("the result would have two columns named %q: name one of them, as in --agg NAME=FUNC:COL", a.Name)
+		}
+		result.Names, sources = append(result.Names, a.Name), append(sources, a.Of.Slot)
+	}
+	picks := make([]int, len(sources))
+	for i := range picks {
+		picks[i] = i
+	}
+	if p.Select != nil {
+		picks = nil
+	}
+	for _, name := range p.Select {
+		c, err := result.find(name)
+		if err != nil {
+			return encoding{}, err
+		}
+		picks = append(picks, c.Position)
+	}
+	var names []string
+	var slots []int
+	for _, pick := range picks {
+		names, slots = append(names, result.Names[pick]), append(slots, sources[pick])
+	}
+	to, err := p.settleOutput(s.in.form, names)
+	if err != nil {
+		return encoding{}, err
+	}
+	e, err := s.pick(to, slots)
+	e.Picks = picks
+	return e, err
+}
+
+func (w grouping) code(c *task.Context) (*task.Step, error) {
+	step := &task.Step{Map: w.mapRows, Reduce: w.reduce, Ranged: true, ShowKey: showKey(w.Keys), Combiner: shuffle.Combiner{Fold: w.fold}}
+	if w.shufflesValues() {
+		step.Group = func(encoded []byte) []byte { return key.Prefix(encoded, len(w.Keys)) }
+	}
+	if len(w.Keys) == 0 {
+		step.Reducers = 1
+	}
+	return w.Result.To.nameParts(c, step), nil
+}
+
+func (w *grouping) shufflesValues() bool {
+	return slices.ContainsFunc(w.Aggregates, func(a aggregate) bool { return a.Function.shufflesValues() })
+}
+
+func (w *grouping) mapRows(c *task.Context, in *task.Input, out *shuffle.Collector) error {
+	var groupKey, states []byte
+	valueKeys, once := make([][]byte, len(w.Aggregates)), binary.LittleEndian.AppendUint64([]byte{valueRecord}, 1)
+	if !w.shufflesValues() {
+		valueKeys = nil
+	}
+	noValues := []row.Value{}
+	return w.Scan.run(c, in, func(r *rows) (err error) {
+		// A bad row must add nothing, so all its records are made before any is collected.
+		values := r.values
+		if values == nil {
+			values = noValues
+		}
+		if groupKey, err = appendKey(groupKey[:0], w.Keys, values); err != nil {
+			return err
+		}
+		if states, err = w.appendStates(states[:0], values); err != nil {
+			return err
+		}
+		for i := range valueKeys {
+			if a := &w.Aggregates[i]; a.Function.shufflesValues() && values[a.Of.Slot].Kind != row.Null {
+				if valueKeys[i], err = key.Append(append(append(valueKeys[i][:0], groupKey...), byte(i)), a.Of.value(values), a.Of.As); err != nil {
+					return a.Of.stray(values, "")
+				}
+			} else {
+				valueKeys[i] = valueKeys[i][:0]
+			}
+		}
+		for _, valueKey := range valueKeys {
+			if len(valueKey) > 0 {
+				_ = out.Collect(valueKey, once) // An error sticks, and the next call returns it.
+			}
+		}
+		return out.Collect(groupKey, states)
+	})
+}
+
+// appendStates appends the record of one row, or of none if values is nil.
+func (w *grouping) appendStates(dst []byte, values []row.Value) (_ []byte, err error) {
+	dst = append(dst, statesRecord)
+	for i := 0; i < len(w.Aggregates) && err == nil; i++ {
+		dst, err = w.Aggregates[i].appendState(dst, values)
+	}
+	return dst, err
+}
+
+func (w *grouping) fold(dst, a, b []byte) ([]byte, error) {
+	if dst = append(dst, a[0]); a[0] == valueRecord {
+		return countFunction.merge(dst, a[1:], b[1:]), nil
+	}
+	a, b = a[1:], b[1:]
+	for i := range w.Aggregates {
+		var earlier, later []byte
+		f := w.Aggregates[i].Function
+		earlier, a = f.cut(a)
+		later, b = f.cut(b)
+		dst = f.merge(dst, earlier, later)
+	}
+	return dst, nil
+}
+
+// group is the one that a reducer is working on.
+type group struct {
+	*grouping
+	key, states []byte
+	tallies     []tally
+	// values are the keys' and then the aggregates'. Their bytes are reused from group to group.
+	values  []row.Value
+	encoder *encoder
+}
+
+func (w *grouping) reduce(_ *task.Context, in *shuffle.Stream, out *task.Output) error {
+	w.Result.To.begin(out)
+	g := &group{grouping: w, tallies: make([]tally, len(w.Aggregates)), values: make([]row.Value, len(w.Keys)+len(w.Aggregates)), encoder: w.Result.start()}
+	var current, folded, spare []byte
+	for more := in.Next(); more; {
+		current, folded = append(current[:0], in.Key()...), append(folded[:0], in.Value()...)
+		for more = in.Next(); more && bytes.Equal(in.Key(), current); more = in.Next() {
+			spare, _ = w.fold(spare[:0], folded, in.Value())
+			folded, spare = spare, folded
+		}
+		if folded[0] == valueRecord {
+			i := current[len(g.key)]
+			g.tallies[i].add(w.Aggregates[i].Function, current[len(g.key)+1:], binary.LittleEndian.Uint64(folded[1:]))
+			continue
+		}
+		if err := g.write(out); err != nil {
+			return err
+		}
+		g.begin(current, folded)
+	}
+	if g.states == nil && len(w.Keys) == 0 { // As in SQL, the aggregates of no rows are still a row.
+		empty, _ := w.appendStates(nil, nil)
+		g.begin(nil, empty)
+	}
+	return g.write(out)
+}
+
+func (g *group) begin(groupKey, record []byte) {
+	g.key, g.states = append(g.key[:0], groupKey...), append(g.states[:0], record...)
+	states := g.states[1:]
+	for i, a := range g.Aggregates {
+		var state []byte
+		if state, states = a.Function.cut(states); a.Function.shufflesValues() {
+			g.tallies[i] = tally{total: binary.LittleEndian.Uint64(state), middle: decimal.AppendEmpty(g.tallies[i].middle[:0])}
+		}
+	}
+}
+
+// write writes the group's row, if one has begun.
+func (g *group) write(out *task.Output) error {
+	if g.states == nil {
+		return nil
+	}
+	rest, states := g.key, g.states[1:]
+	for i, f := range g.Keys {
+		value := &g.values[i]
+		// The key of a CSV field tells its order, and not a type.
+		if *value, rest = key.Decode(value.Bytes[:0], rest); value.Kind != row.Null && !g.Scan.Form.isJSON() && g.Scan.Slots[f.Slot].Position >= 0 {
+			value.Kind = row.Text
+		}
+	}
+	for i, a := range g.Aggregates {
+		var state []byte
+		value := &g.values[len(g.Keys)+i]
+		if state, states = a.Function.cut(states); a.Function.shufflesValues() {
+			*value = g.tallies[i].result(a.Function, value.Bytes[:0])
+		} else {
+			*value = a.Function.result(value.Bytes[:0], state)
+		}
+	}
+	encoded, err := g.encoder.encodeValues(g.values)
+	if err != nil {
+		return spec.Failf(spec.CauseData, "%v", err)
+	}
+	return out.WriteLine(encoded)
+}

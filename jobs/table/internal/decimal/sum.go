@@ -1,0 +1,147 @@
+// Package decimal adds decimal numbers exactly, so that a sum does not depend on the order of its terms. A sum is kept
+// as bytes, since it travels through the shuffle. Read sum.go first. Everything here is safe for concurrent use.
+package decimal
+
+import (
+	"encoding/binary"
+	"math/big"
+	"math/bits"
+
+	"github.com/shuffled/shuffled/internal/data/row"
+)
+
+// A sum is an integer, and a scale that says how many of its digits stand after the point:
+//
+//	flags (1) | scale (4) | number of terms (8) | the integer, in two's complement (16)
+//
+// An integer that needs more than 16 bytes sets flagLarge. Those bytes then give the length of its decimal text, which follows.
+const (
+	scaleAt, termsAt, lowAt, highAt = 1, 5, 13, 21
+	smallSize                       = 29
+)
+
+const (
+	flagLarge = 1 << iota
+	flagNaN
+	flagPlusInfinity
+	flagMinusInfinity
+)
+
+var little = binary.LittleEndian
+
+// sum is the unpacked form. Its integer is large if that is not nil, and otherwise high and low.
+type sum struct {
+	flags     byte
+	scale     int
+	terms     uint64
+	low, high uint64
+	large     *big.Int
+}
+
+// AppendEmpty appends the sum of no terms.
+func AppendEmpty(dst []byte) []byte { return append(dst, make([]byte, smallSize)...) }
+
+// AppendTerm appends the sum of one number.
+func AppendTerm(dst []byte, n *row.Numeral) []byte {
+	s := sum{terms: 1, scale: len(n.Fraction) - n.Exponent}
+	switch {
+	case n.NaN:
+		s.flags = flagNaN
+	case n.Infinite && n.Negative:
+		s.flags = flagMinusInfinity
+	case n.Infinite:
+		s.flags = flagPlusInfinity
+	case len(n.Whole)+len(n.Fraction) <= 19:
+		for _, digit := range n.Whole {
+			s.low = 10*s.low + uint64(digit-'0')
+		}
+		for _, digit := range n.Fraction {
+			s.low = 10*s.low + uint64(digit-'0')
+		}
+		if n.Negative && s.low != 0 {
+			s.low, s.high = -s.low, ^uint64(0)
+		}
+	default:
+		if s.large, _ = new(big.Int).SetString(string(n.Whole)+string(n.Fraction), 10); n.Negative {
+			s.large.Neg(s.large)
+		}
+	}
+	if s.scale < 0 {
+		s.rescale(0)
+	}
+	return s.append(dst)
+}
+
+// Length returns the size of the sum at the start of data.
+func Length(data []byte) int {
+	if data[0]&flagLarge == 0 {
+		return smallSize
+	}
+	return smallSize + int(little.Uint64(data[lowAt:]))
+}
+
+// Add appends the sum of the sums at the starts of a and b.
+func Add(dst, a, b []byte) []byte {
+	var x, y sum
+	x.read(a)
+	y.read(b)
+	if x.scale != y.scale {
+		x.rescale(max(x.scale, y.scale))
+		y.rescale(x.scale)
+	}
+	x.flags |= y.flags
+	x.terms += y.terms
+	if x.hasRoom() && y.hasRoom() {
+		var carry uint64
+		x.low, carry = bits.Add64(x.low, y.low, 0)
+		x.high += y.high + carry
+	} else {
+		x.large = new(big.Int).Add(x.integer(), y.integer())
+	}
+	return x.append(dst)
+}
+
+func (s *sum) read(data []byte) {
+	_ = data[smallSize-1]
+	s.flags, s.scale, s.terms = data[0]&^flagLarge, int(little.Uint32(data[scaleAt:])), little.Uint64(data[termsAt:])
+	s.low, s.high = little.Uint64(data[lowAt:]), little.Uint64(data[highAt:])
+	if data[0]&flagLarge != 0 {
+		s.large, _ = new(big.Int).SetString(string(data[smallSize:Length(data)]), 10)
+	}
+}
+
+func (s *sum) append(dst []byte) []byte {
+	var text []byte
+	if s.large != nil {
+		text = s.large.Append(nil, 10)
+		s.flags, s.low, s.high = s.flags|flagLarge, uint64(len(text)), 0
+	}
+	dst = little.AppendUint32(append(dst, s.flags), uint32(s.scale))
+	return append(little.AppendUint64(little.AppendUint64(little.AppendUint64(dst, s.terms), s.low), s.high), text...)
+}
+
+// hasRoom reports whether the integer can be multiplied by ten, or added to another with room, within 128 bits.
+func (s *sum) hasRoom() bool { return s.large == nil && s.high+1<<59 < 1<<60 }
+
+// rescale raises the scale and keeps the value.
+func (s *sum) rescale(scale int) {
+	for ; s.scale < scale && s.hasRoom(); s.scale++ {
+		carry, low := bits.Mul64(s.low, 10)
+		s.low, s.high = low, 10*s.high+carry
+	}
+	if s.scale < scale {
+		s.large, s.scale = new(big.Int).Mul(s.integer(), powerOfTen(scale-s.scale)), scale
+	}
+}
+
+func (s *sum) integer() *big.Int {
+	if s.large != nil {
+		return s.large
+	}
+	n := big.NewInt(int64(s.high))
+	return n.Add(n.Lsh(n, 64), new(big.Int).SetUint64(s.low))
+}
+
+func powerOfTen(exponent int) *big.Int {
+	return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(exponent)), nil)
+}

@@ -1,0 +1,311 @@
+package table
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/shuffled/shuffled/internal/data/format/csv"
+	"github.com/shuffled/shuffled/internal/data/row"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/jobs/table/internal/key"
+)
+
+// The kinds of join.
+const (
+	inner = "inner"
+	left  = "left"
+	right = "right"
+	full  = "full"
+	semi  = "semi"
+	anti  = "anti"
+)
+
+// joining is the plan of a join. A joined row has the form of the left input. It is a left row and then a tail: the right
+// row without its keys, in that form. This file plans the join; join_rows.go puts rows together, and join_small.go and
+// join_shuffle.go are the two ways to find the rows that match.
+type joining struct {
+	How         string
+	Left, Right joinSide
+	// Blank gives, for a right row, the left row that stands in if it has no match: nulls, except for the keys.
+	Blank encoding
+	// Joined applies --set and --where to the joined rows, and Result writes them.
+	Joined scan
+	Result encoding
+	// Small says that every map reads the whole right input, so that nothing is shuffled.
+	Small bool
+}
+
+// joinSide is how one input is read.
+type joinSide struct {
+	Scan scan
+	Keys []field
+	// ReadAs gives, for each key that is text, the type that the other side's column has.
+	ReadAs []row.Kind
+	// Encoding gives the left row, or the right row's tail.
+	Encoding encoding
+}
+
+func parseOn(text string) (left, right string) {
+	left, right, _ = strings.Cut(text, "=")
+	return left, cmp.Or(right, left)
+}
+
+func planJoin(p *planner) ([]stage, error) {
+	w := joining{How: cmp.Or(p.How, inner)}
+	var leftKeys, rightKeys []string
+	for _, text := range p.On {
+		l, r := parseOn(text)
+		leftKeys, rightKeys = append(leftKeys, l), append(rightKeys, r)
+	}
+	l, err := p.scanSide("", leftKeys, &w.Left)
+	if err != nil {
+		return nil, err
+	}
+	r, err := p.scanSide(With, rightKeys, &w.Right)
+	if err != nil {
+		return nil, err
+	}
+	if w.Left.ReadAs, err = typesOf(r, w.Right.Keys); err != nil {
+		return nil, err
+	}
+	if w.Right.ReadAs, err = typesOf(l, w.Left.Keys); err != nil {
+		return nil, err
+	}
+	joined, err := w.planRows(l, r, p.c.Step.Write.Kind)
+	if err != nil {
+		return nil, err
+	}
+	after, err := newScanner(joined, p.Options)
+	if err != nil {
+		return nil, err
+	}
+	w.Result, err = p.planResult(after)
+	w.Left.Scan, w.Right.Scan, w.Joined = l.scan, r.scan, after.scan
+	if w.Small = r.in.size <= int64(p.c.Tuning.JoinSmall) && !w.keepsRight(); w.Small {
+		p.say("%s is small, so every map holds all its rows, and nothing is shuffled", r.in.label)
+	} else {
+		p.say("both inputs are shuffled by their keys, and each reducer joins the rows of its keys")
+	}
+	return []stage{{work: w}}, err
+}
+
+func (w *joining) keepsRight() bool { return w.How == right || w.How == full }
+
+// filters reports whether the join only chooses among the left rows.
+func (w *joining) filters() bool { return w.How == semi || w.How == anti }
+
+func (p *planner) scanSide(name string, keys []string, side *joinSide) (*scanner, error) {
+	in, err := p.open(name)
+	if err != nil {
+		return nil, err
+	}
+	s := &scanner{scan: scan{Form: in.form}, in: in}
+	side.Keys, err = s.groupFields(keys)
+	return s, err
+}
+
+// typesOf returns the type that most of a sample has, for each key. Text has none of its own, and counts as a string.
+func typesOf(s *scanner, keys []field) ([]row.Kind, error) {
+	kinds := slices.Repeat([]row.Kind{row.String}, len(keys))
+	for i := 0; i < len(keys) && s.Form.isJSON(); i++ {
+		c, err := s.census(keys[i].Slot)
+		if err != nil {
+			return nil, err
+		}
+		for _, kind := range []row.Kind{row.Number, row.Bool} {
+			if c.kinds[kind] > c.kinds[kinds[i]] {
+				kinds[i] = kind
+			}
+		}
+	}
+	return kinds, nil
+}
+
+// planRows plans the left rows and the tails, and returns what stands for the joined rows as an input.
+func (w *joining) planRows(l, r *scanner, outputKind string) (_ *input, err error) {
+	joined := &input{c: l.in.c, label: "the joined table", sides: []*input{l.in, r.in}}
+	tabular := !l.Form.isJSON() || outputKind != "" && outputKind != spec.JSONL
+	for i := 0; i < 2 && tabular && err == nil; i++ {
+		_, err = joined.sides[i].allNames()
+	}
+	if joined.form = l.in.form; err != nil {
+		return nil, err
+	}
+	if !joined.isJSON() && !w.filters() && (joined.Kind == spec.Text || joined.Names == nil) {
+		joined.form = form{Kind: spec.CSV, Header: csv.Header{Dialect: csv.Standard(","), Row: []byte{}}}
+		if joined.form, err = joined.withNames(w.leftNames(l)); err != nil {
+			return nil, err
+		}
+	}
+	if w.Left.Encoding, err = l.encodeAll(joined.form); err != nil {
+		return nil, err
+	}
+	if w.filters() {
+		joined.sides = joined.sides[:1]
+	} else if err := w.planTail(r, joined.form); err != nil {
+		return nil, err
+	}
+	if err := w.planBlank(l, r, joined.form); err != nil {
+		return nil, err
+	}
+	if joined.form, err = joined.withNames(w.joinedNames(joined.Names)); err != nil {
+		return nil, err
+	}
+	if joined.isJSON() {
+		joined.members = w.joinedMembers(l.in, r.in)
+	} else if outputKind == spec.JSONL {
+		joined.Numbers, err = w.joinedNumbers(l, r)
+	}
+	return joined, err
+}
+
+// leftNames returns the left input's columns. One with no header at all is given its keys.
+func (w *joining) leftNames(l *scanner) []string {
+	names := l.in.Names
+	for _, f := range w.Left.Keys {
+		if l.in.Names == nil {
+			names = append(names, f.Name)
+		}
+	}
+	return names
+}
+
+// planTail plans the right row without its keys, in the left's form.
+func (w *joining) planTail(r *scanner, to form) (err error) {
+	var keys []string
+	var picks []int
+	to.Names = nil
+	for i, name := range r.in.Names {
+		isKey := func(f field) bool {
+			c := r.Slots[f.Slot]
+			return r.Form.isJSON() && slices.Equal(c.Path, []string{name}) || !r.Form.isJSON() && c.Position == i
+		}
+		if slices.ContainsFunc(w.Right.Keys, isKey) {
+			keys = append(keys, name)
+		} else if to.Names = append(to.Names, name); !r.Form.isJSON() {
+			picks = append(picks, i)
+		}
+	}
+	switch {
+	case r.Form.isJSON():
+		w.Right.Encoding = encoding{To: to, Method: fromFields, Omit: keys}
+	case r.Form.spellsLike(&to):
+		w.Right.Encoding = encoding{To: to, Method: fromFields, Picks: picks}
+	default:
+		for i, at := range picks {
+			picks[i] = r.add(column{Name: r.in.Names[at], Position: at})
+		}
+		w.Right.Encoding, err = r.pick(to, picks)
+	}
+	w.Right.Encoding.Tail = true
+	return err
+}
+
+// planBlank plans the left row that stands in for none.
+func (w *joining) planBlank(l, r *scanner, to form) (err error) {
+	if !w.keepsRight() {
+		return nil
+	}
+	picks := slices.Repeat([]int{-1}, len(to.Names))
+	if to.isJSON() {
+		to.Names, picks = nil, nil
+	}
+	for i, f := range w.Left.Keys {
+		switch at := l.Slots[f.Slot].Position; {
+		case to.isJSON() && !slices.Contains(to.Names, f.Name):
+			to.Names, picks = append(to.Names, f.Name), append(picks, w.Right.Keys[i].Slot)
+		case !to.isJSON() && at >= 0:
+			picks[at] = w.Right.Keys[i].Slot
+		case !to.isJSON():
+			picks[i] = w.Right.Keys[i].Slot
+		}
+	}
+	w.Blank, err = r.pick(to, picks)
+	return err
+}
+
+func (w *joining) joinedNames(names []string) []string {
+	names = slices.Clone(names)
+	for _, name := range w.Right.Encoding.To.Names {
+		for slices.Contains(names, name) {
+			name += rightSuffix
+		}
+		names = append(names, name)
+	}
+	return names
+}
+
+// rightSuffix is added to the name of a right column that the left has too.
+const rightSuffix = "_right"
+
+func (w *joining) joinedMembers(l, r *input) *members {
+	m := &members{rows: 1}
+	for _, name := range l.Names {
+		m.put(name, l.members.within[name])
+	}
+	for i, name := range w.joinedNames(l.Names)[len(l.Names):] {
+		within := &names{}
+		if r.isJSON() {
+			within = r.members.within[w.Right.Encoding.To.Names[i]]
+		}
+		m.put(name, within)
+	}
+	return m
+}
+
+// joinedNumbers says which columns of the joined CSV rows are written as JSON numbers.
+func (w *joining) joinedNumbers(l, r *scanner) (numbers []bool, err error) {
+	// Copies of the scanners take the slots that only the sample needs.
+	for i, s := range []scanner{*l, *r} {
+		s.Slots, s.censuses = slices.Clone(s.Slots), nil
+		names := [][]string{w.leftNames(l), w.Right.Encoding.To.Names}[i]
+		var slots []int
+		for _, name := range names {
+			slots = append(slots, s.add(column{Name: name, Position: slices.Index(s.in.Names, name), Path: []string{name}}))
+		}
+		for _, slot := range slots {
+			c, err := s.census(slot)
+			if err != nil {
+				return nil, err
+			}
+			numbers = append(numbers, c.values > 0 && c.plainNumbers+c.kinds[row.Number] == c.values)
+		}
+	}
+	return numbers, nil
+}
+
+func (w joining) code(c *task.Context) (*task.Step, error) {
+	if w.Small {
+		return w.Result.To.nameParts(c, w.smallStep()), nil
+	}
+	return w.Result.To.nameParts(c, w.shuffleStep()), nil
+}
+
+// appendKey appends the key of the row in hand. If any of its values is null, the row matches nothing.
+func (s *joinSide) appendKey(dst []byte, values []row.Value) (_ []byte, null bool, err error) {
+	for i, f := range s.Keys {
+		value := values[f.Slot]
+		if value.Kind == row.Text {
+			value = readAs(value.Bytes, s.ReadAs[i])
+		}
+		if dst, err = key.Append(dst, value, key.Own); err != nil {
+			return dst, false, badRow{fmt.Errorf("the column %q holds a number whose exponent is past the limit of %d", f.Name, row.MaxExponent)}
+		}
+		null = null || value.Kind == row.Null
+	}
+	return dst, null, nil
+}
+
+// readAs gives text the type, if it is a value of that type.
+func readAs(text []byte, kind row.Kind) row.Value {
+	switch {
+	case kind == row.Number && row.IsNumber(text):
+		return row.Value{Kind: row.Number, Bytes: text}
+	case kind == row.Bool && (strings.EqualFold(string(text), "true") || strings.EqualFold(string(text), "false")):
+		return row.Value{Kind: row.Bool, Bytes: []byte(strings.ToLower(string(text)))}
+	}
+	return row.Value{Kind: row.String, Bytes: text}
+}

@@ -1,0 +1,108 @@
+package table
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/shuffled/shuffled/internal/data/format/jsonl"
+	"github.com/shuffled/shuffled/internal/data/row"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// joiner writes the rows of a join.
+type joiner struct {
+	*joining
+	joined *rows
+	write  func(*rows) error
+	// noTail is the tail of a left row that has no match.
+	noTail []byte
+	// The rows of each side that had no match.
+	leftAlone, rightAlone int64
+
+	buffer  []byte
+	members []row.Field
+	scratch row.Batch
+}
+
+func (w *joining) start(out *task.Output) (*joiner, error) {
+	joined, err := w.Joined.start()
+	j := &joiner{joining: w, joined: joined, write: w.Result.writeTo(out), noTail: []byte("{}")}
+	if tail := w.Right.Encoding.To; tail.isCSV() {
+		j.noTail = bytes.Repeat([]byte(tail.Dialect.Separator), max(0, len(tail.Names)-1))
+	}
+	return j, err
+}
+
+func (j *joiner) report(c *task.Context) {
+	j.joined.report(c)
+	c.Count(spec.UnmatchedLeftRows, j.leftAlone)
+	c.Count(spec.UnmatchedRightRows, j.rightAlone)
+}
+
+// match writes what a left row gives with the tails of its matches, which each calls its argument with.
+func (j *joiner) match(leftRow []byte, matched bool, each func(func(tail []byte) error) error) error {
+	j.leftAlone += int64(count(!matched))
+	switch {
+	case j.filters() && matched == (j.How == semi):
+		return j.joined.take(leftRow, j.write)
+	case j.filters():
+		return nil
+	case matched:
+		return each(func(tail []byte) error { return j.pair(leftRow, tail) })
+	case j.How == left || j.How == full:
+		return j.pair(leftRow, j.noTail)
+	}
+	return nil
+}
+
+// pair writes a left row with a tail.
+func (j *joiner) pair(leftRow, tail []byte) (err error) {
+	switch form := &j.Right.Encoding.To; {
+	case form.isJSON():
+		if j.buffer, err = j.appendObject(j.buffer[:0], leftRow, tail); err != nil {
+			return err
+		}
+	case len(form.Names) == 0:
+		return j.joined.take(leftRow, j.write)
+	default:
+		j.buffer = append(append(append(j.buffer[:0], leftRow...), form.Dialect.Separator...), tail...)
+	}
+	return j.joined.take(j.buffer, j.write)
+}
+
+// appendObject appends the left object, as it was spelt, with the tail's members added.
+func (j *joiner) appendObject(dst, leftRow, tail []byte) ([]byte, error) {
+	if string(tail) == "{}" {
+		return append(dst, leftRow...), nil
+	}
+	if !jsonl.IsObject(leftRow) {
+		return dst, spec.Failf(spec.CauseData, "the left row %.100q is no JSON object, so nothing can be joined to it", leftRow)
+	}
+	j.scratch.Reset(0)
+	j.members = jsonl.Fields(j.members[:0], leftRow, &j.scratch)
+	own := len(j.members)
+	j.members = jsonl.Fields(j.members, tail, &j.scratch)
+	dst = append(dst, leftRow[:bytes.LastIndexByte(leftRow, '}')]...)
+	for i := own; i < len(j.members); i++ {
+		member := &j.members[i]
+		// The left's names in the sample count too, so that a column has one name in all rows, however sparse they are.
+		for slices.Contains(j.Left.Scan.Form.Names, string(member.Name)) ||
+			slices.ContainsFunc(j.members[:i], func(other row.Field) bool { return bytes.Equal(other.Name, member.Name) }) {
+			member.Name = append(slices.Clip(member.Name), rightSuffix...)
+		}
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = append(append(jsonl.AppendString(dst, member.Name), ':'), member.Raw...)
+	}
+	return append(dst, '}'), nil
+}
+
+// tailOf returns the tail of the right row in hand. It is valid until the encoder's next call.
+func (w *joining) tailOf(encoder *encoder, r *rows) ([]byte, error) {
+	if w.filters() {
+		return nil, nil
+	}
+	return encoder.encode(r)
+}

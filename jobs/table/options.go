@@ -1,0 +1,139 @@
+package table
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/shuffled/shuffled/jobs/table/internal/expression"
+	"github.com/shuffled/shuffled/jobs/table/internal/key"
+)
+
+// Options are a job's flags. A column is given by its name, by its number from 1, or by
+// its path in JSON, such as meta.site.
+type Options struct {
+	// By lists the columns to sort, group or de-duplicate by. For a sort, each is COL[:desc][:text|:number].
+	By []string `json:"by,omitempty"`
+	// Per lists the columns whose groups a sort orders, and limits, each by itself.
+	Per []string `json:"per,omitempty"`
+	// Limit, unless it is nil, keeps only that many rows of a sort, or of each of its groups.
+	Limit *int64 `json:"limit,omitempty"`
+	// Agg lists a group's aggregates, each as [NAME=]FUNC[:COL].
+	Agg []string `json:"agg,omitempty"`
+	// On lists a join's keys, each as COL or LEFT=RIGHT.
+	On []string `json:"on,omitempty"`
+	// How is the kind of join: inner, which is the default, left, right, full, semi or anti.
+	How string `json:"how,omitempty"`
+	// Keep says which of equal rows distinct keeps: first, which is the default, or last.
+	Keep string `json:"keep,omitempty"`
+	// Pattern is grep's regular expression, or plain text if Fixed is set. Invert keeps what does not match it.
+	Pattern    string `json:"-"`
+	Fixed      bool   `json:"fixed,omitempty"`
+	IgnoreCase bool   `json:"ignore_case,omitempty"`
+	Invert     bool   `json:"invert,omitempty"`
+
+	// Set lists columns to add or replace, each as NAME=EXPR, and Where keeps the rows for which it is true.
+	// They apply in that order to the input's rows, or in a join to the joined rows.
+	Set   []string `json:"set,omitempty"`
+	Where string   `json:"where,omitempty"`
+	// Select lists the columns of the result to write.
+	Select []string `json:"select,omitempty"`
+}
+
+// check finds what is wrong with the options, whatever the input.
+func (o *Options) check(job string, takes []string) error {
+	for _, option := range []struct {
+		name  string
+		given bool
+	}{
+		{"by", o.By != nil}, {"per", o.Per != nil}, {"limit", o.Limit != nil}, {"agg", o.Agg != nil}, {"on", o.On != nil}, {"how", o.How != ""},
+		{"keep", o.Keep != ""}, {"fixed-strings", o.Fixed}, {"ignore-case", o.IgnoreCase}, {"invert-match", o.Invert},
+	} {
+		if option.given && !slices.Contains(takes, option.name) {
+			return fmt.Errorf("%s takes no --%s", job, option.name)
+		}
+	}
+	switch {
+	case slices.ContainsFunc([][]string{o.By, o.Per, o.Agg, o.On, o.Select}, func(list []string) bool { return list != nil && len(list) == 0 }):
+		return errors.New("a list of columns is empty: is a shell variable not set?")
+	case job == Group && len(o.Agg)+len(o.By) == 0:
+		return errors.New("group needs --by or --agg, as in --by country --agg count,sum:amount")
+	case job == Join && len(o.On) == 0:
+		return errors.New("join needs --on COL, or --on LEFT=RIGHT if the column's names differ")
+	case o.Limit != nil && *o.Limit < 0:
+		return errors.New("--limit cannot be negative")
+	case !slices.Contains([]string{"", inner, left, right, full, semi, anti}, o.How):
+		return fmt.Errorf("unknown --how %q: use inner, left, right, full, semi or anti", o.How)
+	case !slices.Contains([]string{"", "first", "last"}, o.Keep):
+		return fmt.Errorf("unknown --keep %q: use first or last", o.Keep)
+	case len(o.Agg) > maxAggregates:
+		return fmt.Errorf("--agg lists more than the limit of %d aggregates", maxAggregates)
+	}
+	for _, text := range o.Agg {
+		if _, _, err := parseAggregate(text); err != nil {
+			return err
+		}
+	}
+	if _, err := regexp.Compile(o.pattern()); job == Grep && err != nil {
+		return fmt.Errorf("grep: %w", err)
+	}
+	return o.checkExpressions()
+}
+
+func (o *Options) checkExpressions() error {
+	for _, text := range o.Set {
+		_, source, err := parseSet(text)
+		if err != nil {
+			return err
+		}
+		if _, err := expression.Compile(source); err != nil {
+			return fmt.Errorf("--set %s: %w", text, err)
+		}
+	}
+	if o.Where == "" {
+		return nil
+	}
+	if _, err := expression.Compile(o.Where); err != nil {
+		return fmt.Errorf("--where %s: %w", o.Where, err)
+	}
+	return nil
+}
+
+func parseSet(text string) (name, source string, err error) {
+	name, source, ok := strings.Cut(text, "=")
+	if name = strings.TrimSpace(name); !ok || name == "" || strings.HasPrefix(source, "=") {
+		return "", "", fmt.Errorf("--set %s: write it as NAME=EXPR", text)
+	}
+	return name, source, nil
+}
+
+// ordering is a column, and what the user has said of its order.
+type ordering struct {
+	column     string
+	descending bool
+	as         key.Type
+}
+
+// parseOrdering reads COL[:desc][:text|:number].
+func parseOrdering(text string) (o ordering) {
+	for o.column = text; ; {
+		colon := strings.LastIndexByte(o.column, ':')
+		if colon < 0 {
+			return o
+		}
+		switch strings.ToLower(o.column[colon+1:]) {
+		case "asc":
+		case "desc":
+			o.descending = true
+		case "text":
+			o.as = key.Text
+		case "number":
+			o.as = key.Number
+		default:
+			return o
+		}
+		o.column = o.column[:colon]
+	}
+}

@@ -1,0 +1,203 @@
+package table
+
+import (
+	"bytes"
+	"context"
+	"math"
+	"slices"
+
+	"github.com/shuffled/shuffled/internal/data/row"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/jobs/table/internal/key"
+	"github.com/shuffled/shuffled/shuffle"
+)
+
+// sorting shuffles each row, already in the form of the result, under its encoded key. The reducers take ranges of keys,
+// so their parts are in one order. The shuffle keeps equal keys in the order of the input.
+type sorting struct {
+	Scan   scan
+	Result encoding
+	// Keys begin with those of --per, of which there are Per.
+	Keys []field
+	Per  int
+	// WholeRow ends the key with all of a row of JSON, or of a line.
+	WholeRow bool
+	// Limit is the most rows to keep, of each group if Per is above 0.
+	Limit int64
+}
+
+const noLimit = math.MaxInt64
+
+func planSort(p *planner) ([]stage, error) {
+	s, err := p.scanInput()
+	if err != nil {
+		return nil, err
+	}
+	w := sorting{Per: len(p.Per), Limit: noLimit}
+	if p.Limit != nil {
+		w.Limit = *p.Limit
+	}
+	if w.Keys, err = s.groupFields(p.Per); err != nil {
+		return nil, err
+	}
+	orderings, names := make([]ordering, len(p.By)), make([]string, len(p.By))
+	for i, text := range p.By {
+		orderings[i] = parseOrdering(text)
+		names[i] = orderings[i].column
+	}
+	slots, err := s.slots(names)
+	if w.WholeRow = p.By == nil && !s.hasFixedColumns(); p.By == nil && !w.WholeRow {
+		slots = s.everySlot()
+		orderings = make([]ordering, len(slots))
+	}
+	for i := 0; i < len(slots) && err == nil; i++ {
+		var f field
+		f, err = s.field(slots[i], orderings[i])
+		w.Keys = append(w.Keys, f)
+	}
+	if err == nil {
+		w.Result, err = p.planResult(s)
+	}
+	for _, f := range w.Keys {
+		p.say("rows are ordered by %v", f)
+	}
+	w.Scan = s.scan
+	return []stage{{work: w}}, err
+}
+
+// hasFixedColumns reports whether a whole row is a list of slots. If not, it is one value: JSON, or a line.
+func (s *scan) hasFixedColumns() bool { return s.Form.isCSV() || !s.Form.isJSON() && s.Sets != nil }
+
+// groupFields returns the fields of columns whose values are only told apart, and so may be anything.
+func (s *scanner) groupFields(names []string) ([]field, error) {
+	slots, err := s.slots(names)
+	if err != nil {
+		return nil, err
+	}
+	var fields []field
+	for _, slot := range slots {
+		fields = append(fields, field{Name: s.Slots[slot].Name, Slot: slot})
+	}
+	return fields, nil
+}
+
+func (w sorting) code(c *task.Context) (*task.Step, error) {
+	step := &task.Step{Map: w.mapRows, Reduce: w.reduce, Ranged: true}
+	if !w.WholeRow {
+		step.ShowKey = showKey(w.Keys)
+	}
+	if w.Limit != noLimit {
+		step.Group = w.group
+		step.Combiner.Stream = func(_ context.Context, _ int, in *shuffle.Stream, emit func(key, value []byte) error) error {
+			return w.keepFirst(in, emit)
+		}
+		if w.Per == 0 {
+			step.Reducers = 1
+		}
+	}
+	if w.sortsBareLines() {
+		step.Map = collectLines
+	}
+	return w.Result.To.nameParts(c, step), nil
+}
+
+// sortsBareLines reports whether each line can be its own key, with no value.
+func (w *sorting) sortsBareLines() bool {
+	return w.WholeRow && w.Per == 0 && w.Scan.Form.Kind == spec.Text && w.Scan.Where == nil && w.Result.Method == asRead
+}
+
+func collectLines(_ *task.Context, in *task.Input, out *shuffle.Collector) error {
+	for block := range in.Blocks {
+		for block.Next() {
+			if err := out.Collect(block.Bytes(), nil); err != nil {
+				in.At(block.Offset())
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (w *sorting) mapRows(c *task.Context, in *task.Input, out *shuffle.Collector) error {
+	encoder, top := w.Result.start(), threshold{limit: w.Limit}
+	var sortKey []byte
+	var whole wholeRow
+	return w.Scan.run(c, in, func(r *rows) (err error) {
+		if sortKey, err = appendKey(sortKey[:0], w.Keys, r.values); err == nil && w.WholeRow {
+			sortKey, err = whole.appendKey(sortKey, r, func(members []row.Field) []row.Field { return members })
+		}
+		if err != nil {
+			return err
+		}
+		encoded, err := encoder.encode(r)
+		if err != nil || w.Per == 0 && !top.admits(sortKey) {
+			return err
+		}
+		return out.Collect(sortKey, encoded)
+	})
+}
+
+func (w *sorting) reduce(_ *task.Context, in *shuffle.Stream, out *task.Output) error {
+	w.Result.To.begin(out)
+	bare := w.sortsBareLines()
+	write := func(key, value []byte) error {
+		if bare {
+			return out.WriteLine(key)
+		}
+		return out.WriteLine(value)
+	}
+	if w.Limit != noLimit {
+		return w.keepFirst(in, write)
+	}
+	for in.Next() {
+		if err := write(in.Key(), in.Value()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *sorting) group(sortKey []byte) []byte { return key.Prefix(sortKey, w.Per) }
+
+// keepFirst passes on the first rows of each group, up to the limit.
+func (w *sorting) keepFirst(in *shuffle.Stream, emit func(key, value []byte) error) error {
+	var group []byte
+	for kept := int64(0); in.Next(); kept++ {
+		if !bytes.HasPrefix(in.Key(), group) || group == nil {
+			group, kept = append([]byte{}, w.group(in.Key())...), 0
+		}
+		if kept < w.Limit {
+			if err := emit(in.Key(), in.Value()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// threshold spares the shuffle most rows of a sort with a small limit. Once a map has collected that many keys, no later
+// row with a key as great as the greatest of them can be in the result.
+type threshold struct {
+	limit int64
+	least [][]byte
+	bound []byte // nil until the limit has been reached
+}
+
+// Only so many keys of at most that length are held.
+const thresholdKeys, thresholdKeyBytes = 4096, 256
+
+func (t *threshold) admits(sortKey []byte) bool {
+	switch {
+	case t.bound != nil && bytes.Compare(sortKey, t.bound) >= 0:
+		return false
+	case t.limit == 0 || t.limit > thresholdKeys || len(sortKey) > thresholdKeyBytes:
+		return true
+	}
+	if t.least = append(t.least, bytes.Clone(sortKey)); int64(len(t.least)) == 2*t.limit {
+		slices.SortFunc(t.least, bytes.Compare)
+		t.least = t.least[:t.limit]
+		t.bound = t.least[t.limit-1]
+	}
+	return true
+}

@@ -1,0 +1,169 @@
+// Package table holds the jobs on records whose columns are known only at run time: sort, group, join, distinct,
+// copy and grep, over lines, CSV, TSV and JSON Lines. They are what `shuffled run sort` and the others run. Give one to
+// [jobs.Main] for a program that needs no flags to name its columns:
+//
+//	job, err := table.New(table.Sort, table.Options{By: []string{"date", "amount:desc"}})
+//
+// Each job is a file of its own; read sort.go first. A job begins as one step that only looks at its input, settles
+// the dialect, the columns and their types (input.go), and gives way to the steps that do the work. Those parse only the
+// columns in use (scan.go), and pass a row on as the bytes that it was read as, unless it has to change (encoder.go).
+// Everything exported is safe for concurrent use.
+package table
+
+import (
+	"bytes"
+	"encoding/gob"
+	"fmt"
+	"slices"
+
+	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/exec/recipe"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/jobs"
+)
+
+// The jobs' names.
+const (
+	Sort     = "sort"
+	Group    = "group"
+	Join     = "join"
+	Distinct = "distinct"
+	Copy     = "copy"
+	Grep     = "grep"
+)
+
+// With is the name of a join's second input.
+const With = "with"
+
+// verb is one of the jobs.
+type verb struct {
+	// options are those that it takes, beside set, where and select.
+	options []string
+	// plan settles how the job will run on its input.
+	plan func(*planner) ([]stage, error)
+}
+
+var verbs = map[string]verb{
+	Sort:     {[]string{"by", "per", "limit"}, planSort},
+	Group:    {[]string{"by", "agg"}, planGroup},
+	Join:     {[]string{"on", "how"}, planJoin},
+	Distinct: {[]string{"by", "keep"}, planDistinct},
+	Copy:     {nil, planCopy},
+	Grep:     {[]string{"invert-match", "ignore-case", "fixed-strings"}, planGrep},
+}
+
+// New returns the job of that name, which reads the files that the user names with -i.
+func New(name string, options Options) (jobs.Job, error) {
+	v, ok := verbs[name]
+	if !ok {
+		return nil, fmt.Errorf("there is no table job %q", name)
+	}
+	if err := options.check(name, v.options); err != nil {
+		return nil, err
+	}
+	sources := []recipe.Source{{Format: spec.InputFormat{Kind: spec.BySuffix}, Columns: options.columns()}}
+	switch name {
+	case Join:
+		sources = append(sources, sources[0])
+		sources[1].Name = With
+	case Grep:
+		sources[0].Format.Kind = "" // It reads lines unless the user names a format.
+	}
+	return recipe.Ending(&recipe.Step{
+		Sources: sources,
+		Check:   checkOutput,
+		Build: func(c *task.Context) (*task.Step, error) {
+			if len(c.Step.Program.Plan) > 0 {
+				return build(c)
+			}
+			return &task.Step{Expand: func(c *task.Context, store format.Store, files []format.File) ([]spec.Step, error) {
+				p := &planner{Options: options, c: c, store: store, files: files}
+				stages, err := v.plan(p)
+				if err != nil {
+					return nil, err
+				}
+				return p.describe(stages)
+			}}, nil
+		},
+	}), nil
+}
+
+func checkOutput(write spec.OutputFormat) error {
+	if !slices.Contains([]string{"", spec.Text, spec.CSV, spec.TSV, spec.JSONL, spec.Pairs}, write.Kind) {
+		return fmt.Errorf("--output-format must be text, csv, tsv or jsonl, not %s", write.Kind)
+	}
+	return nil
+}
+
+// work is the settled plan of one step. It travels in the step's description, as gob, which keeps names that are not UTF-8.
+type work interface {
+	// code gives the step's functions for one attempt.
+	code(*task.Context) (*task.Step, error)
+}
+
+func init() {
+	for _, w := range []work{sorting{}, grouping{}, joining{}, hashing{}, keeping{}, copying{}, grepping{}} {
+		gob.Register(w)
+	}
+}
+
+func build(c *task.Context) (*task.Step, error) {
+	var w work
+	if err := gob.NewDecoder(bytes.NewReader(c.Step.Program.Plan)).Decode(&w); err != nil {
+		return nil, fmt.Errorf("reading the plan of step %s: %w", c.Step.Name, err)
+	}
+	return w.code(c)
+}
+
+// stage is one of the steps that a job turns out to need.
+type stage struct {
+	work work
+	// name is added to the job's step's. The last stage has none.
+	name string
+	// from is the name of an earlier stage, whose pairs this one reads beside the job's input.
+	from     string
+	settings spec.Settings
+}
+
+// planner settles one job.
+type planner struct {
+	Options
+	c     *task.Context
+	store format.Store
+	files []format.File
+	// about tells the user, a line at a time, what was settled.
+	about []string
+	// output is the form of the result.
+	output form
+}
+
+func (p *planner) say(format string, args ...any) {
+	p.about = append(p.about, fmt.Sprintf(format, args...))
+}
+
+// describe turns the stages into the steps that take the place of the one being planned.
+func (p *planner) describe(stages []stage) ([]spec.Step, error) {
+	var steps []spec.Step
+	for i, s := range stages {
+		step := *p.c.Step
+		var plan bytes.Buffer
+		if err := gob.NewEncoder(&plan).Encode(&s.work); err != nil {
+			return nil, fmt.Errorf("writing the plan of step %s: %w", step.Name, err)
+		}
+		step.Program.Plan, step.Settings = plan.Bytes(), step.Settings.With(s.settings)
+		if s.from != "" {
+			step.Inputs = append(slices.Clip(step.Inputs), spec.Input{Name: s.from, From: step.Name + "." + s.from})
+		}
+		if i == 0 {
+			step.About = p.about
+		}
+		if step.Write.Kind = p.output.Kind; s.name != "" {
+			step.Name, step.Write = step.Name+"."+s.name, spec.OutputFormat{Kind: spec.Pairs}
+		}
+		steps = append(steps, step)
+	}
+	return steps, nil
+}
+
+func refuse(format string, args ...any) error { return spec.Failf(spec.CauseRequest, format, args...) }
