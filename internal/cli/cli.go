@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shuffled/shuffled/internal/client/api"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/printable"
 )
@@ -96,7 +97,7 @@ func exit(err error) int {
 		err = errors.New("interrupted")
 	}
 	fmt.Fprintln(os.Stderr, "shuffled:", printable.Text(err.Error()))
-	if errors.Is(err, spec.ErrNoCluster) {
+	if errors.Is(err, api.ErrNoCluster) {
 		return exitNoCluster
 	}
 	if failure, ok := errors.AsType[*spec.Failure](err); ok && failure.Cause == spec.CauseRequest {

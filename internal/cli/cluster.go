@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shuffled/shuffled/configs"
+	"github.com/shuffled/shuffled/internal/client/api"
 	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/transport"
@@ -17,7 +18,7 @@ import (
 
 // cluster is a client's way to a cluster. Making one sends nothing.
 type cluster struct {
-	*spec.Client
+	*api.Client
 	transport *watchfulTransport
 	id        string // set by reach
 }
@@ -32,14 +33,14 @@ func (t *watchfulTransport) RoundTrip(request *http.Request) (*http.Response, er
 	response, err := t.RoundTripper.RoundTrip(request)
 	if errors.Is(err, transport.ErrAnotherSecret) {
 		t.stranger.Store(&err)
-		return nil, fmt.Errorf("%w (%w)", err, spec.ErrFinal)
+		return nil, fmt.Errorf("%w (%w)", err, api.ErrFinal)
 	}
 	return response, err
 }
 
 // blame gives the real cause of a request that no node answered.
 func (c cluster) blame(err error) error {
-	if stranger := c.transport.stranger.Load(); stranger != nil && errors.Is(err, spec.ErrNoCluster) {
+	if stranger := c.transport.stranger.Load(); stranger != nil && errors.Is(err, api.ErrNoCluster) {
 		return refuse("%v; name the cluster's with --secret-file", *stranger)
 	}
 	return err
@@ -53,7 +54,7 @@ func dial(config configs.Config) (cluster, error) {
 		return cluster{}, refuse("%v", err)
 	}
 	roundTripper := &watchfulTransport{RoundTripper: secret.RoundTripper()}
-	return cluster{Client: spec.NewClient(config.Endpoints(), roundTripper), transport: roundTripper}, nil
+	return cluster{Client: api.NewClient(config.Endpoints(), roundTripper), transport: roundTripper}, nil
 }
 
 // reach dials a cluster and asks for its nodes.

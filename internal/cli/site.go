@@ -13,6 +13,7 @@ import (
 
 	"github.com/shuffled/shuffled/configs"
 	"github.com/shuffled/shuffled/internal/cli/gojob"
+	"github.com/shuffled/shuffled/internal/client/api"
 	"github.com/shuffled/shuffled/internal/client/describe"
 	"github.com/shuffled/shuffled/internal/data/commit"
 	"github.com/shuffled/shuffled/internal/data/store"
@@ -51,7 +52,7 @@ func localSite(config configs.Config) (*site, error) {
 		return nil, err
 	}
 	return &site{
-		cluster: cluster{Client: spec.NewClient([]string{n.Addr()}, n.Transport())},
+		cluster: cluster{Client: api.NewClient([]string{n.Addr()}, n.Transport())},
 		local:   true, dir: dir.Path, platforms: []string{gojob.OwnPlatform}, closers: []func() error{dir.Remove, n.Close},
 		defaults: config.Job,
 	}, nil

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shuffled/shuffled/internal/cli/jobfile"
+	"github.com/shuffled/shuffled/internal/client/api"
 	"github.com/shuffled/shuffled/internal/client/describe"
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -118,7 +119,7 @@ func startOnce(ctx context.Context, site *site, draft *describe.Draft) (spec.Sta
 		return *earlier, nil
 	}
 	status, err := site.start(ctx, draft)
-	if err != nil && !errors.Is(err, spec.ErrNoCluster) {
+	if err != nil && !errors.Is(err, api.ErrNoCluster) {
 		if twin, _ := site.Repeated(ctx, draft.Job); twin != nil { // It came in meanwhile, and took the output.
 			return *twin, nil
 		}

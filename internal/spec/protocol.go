@@ -7,9 +7,6 @@ import "cmp"
 // A release that changes any of those must raise it. The first release sent no version in most places, so 0 means 1.
 const Protocol = 2
 
-// ProtocolHeader gives a client's version in each of its requests.
-const ProtocolHeader = "Shuffled-Protocol"
-
 // ForeignClient is the refusal of a client and a node of different versions. Either side may find that out.
 func ForeignClient(clientProtocol int, node string, nodeProtocol int) *Failure {
 	return Failf(CauseRequest, "node %s speaks protocol %d, and this client protocol %d: use the same release of shuffled on both",

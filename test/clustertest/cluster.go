@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/shuffled/shuffled/internal/client/api"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/transport"
 )
@@ -110,8 +111,8 @@ func (c *Cluster) addrs() (addrs []string) {
 }
 
 // Client returns a client of all the nodes.
-func (c *Cluster) Client() *spec.Client {
-	return spec.NewClient(c.addrs(), c.secret.RoundTripper())
+func (c *Cluster) Client() *api.Client {
+	return api.NewClient(c.addrs(), c.secret.RoundTripper())
 }
 
 // Until waits for a condition.

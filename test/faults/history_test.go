@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/rpc"
 	"github.com/shuffled/shuffled/internal/sys/transport"
 	"github.com/shuffled/shuffled/test/clustertest"
 )
@@ -47,8 +48,8 @@ func TestNoNodeHoldsALargeJobsAttemptsToListThem(t *testing.T) {
 	before, listed := held(), 0
 	var samples []int64
 	url := fmt.Sprintf("https://%s/v1/jobs/%s/attempts", c.Nodes[0].Addr, job)
-	must(t, spec.Exchange(t.Context(), client, http.MethodGet, url, http.NoBody, time.Minute, func(answer io.Reader) error {
-		return spec.EachLine(answer, func(line []byte) error {
+	must(t, rpc.Exchange(t.Context(), client, http.MethodGet, url, http.NoBody, time.Minute, func(answer io.Reader) error {
+		return rpc.EachLine(answer, func(line []byte) error {
 			if listed == 0 {
 				time.Sleep(3 * time.Second) // A slow reader must not make the nodes seem silent to each other.
 			}

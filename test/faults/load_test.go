@@ -18,7 +18,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/shuffled/shuffled/internal/client/api"
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/rpc"
 	"github.com/shuffled/shuffled/internal/sys/transport"
 	"github.com/shuffled/shuffled/shuffle"
 	"github.com/shuffled/shuffled/test/clustertest"
@@ -35,14 +37,14 @@ func tiny(c *clustertest.Cluster, number int64) spec.Job {
 }
 
 // atOnce runs that many clients, each with connections of its own, and spread over the nodes.
-func atOnce(c *clustertest.Cluster, clients int, work func(*spec.Client) error) error {
+func atOnce(c *clustertest.Cluster, clients int, work func(*api.Client) error) error {
 	secret, err := transport.LoadSecret(c.Path("secret"))
 	if err != nil {
 		return err
 	}
 	var group errgroup.Group
 	for i := range clients {
-		client := spec.NewClient([]string{c.Nodes[i%len(c.Nodes)].Addr}, secret.RoundTripper())
+		client := api.NewClient([]string{c.Nodes[i%len(c.Nodes)].Addr}, secret.RoundTripper())
 		group.Go(func() error { return work(client) })
 	}
 	return group.Wait()
@@ -101,7 +103,7 @@ func TestLongAFloodOfClientsJobsAndFetchersKeepsTheMemoryPromise(t *testing.T) {
 
 	var number, accepted atomic.Int64
 	start := time.Now()
-	must(t, atOnce(c, clients, func(client *spec.Client) error {
+	must(t, atOnce(c, clients, func(client *api.Client) error {
 		for {
 			_, err := client.Submit(t.Context(), tiny(c, number.Add(1)))
 			if failure, ok := errors.AsType[*spec.Failure](err); ok && strings.Contains(failure.Message, "the limit is 10000 jobs") {
@@ -120,7 +122,7 @@ func TestLongAFloodOfClientsJobsAndFetchersKeepsTheMemoryPromise(t *testing.T) {
 
 	stallFetchers(t, c, c.Leader(), held.id, 500)
 	t.Logf("MiB with stalled fetchers too: %v", peaks())
-	must(t, atOnce(c, clients, func(client *spec.Client) error {
+	must(t, atOnce(c, clients, func(client *api.Client) error {
 		jobs, err := client.Jobs(t.Context())
 		if err == nil && len(jobs) != spec.MaxQueuedJobs {
 			err = fmt.Errorf("%d jobs are listed", len(jobs))
@@ -144,7 +146,7 @@ func measure(t *testing.T, c *clustertest.Cluster, n *clustertest.Node) (f footp
 	client := &http.Client{Transport: secret.RoundTripper()}
 	defer client.CloseIdleConnections()
 	url := fmt.Sprintf("https://%s/v1/nodes/%s/pprof/goroutine?debug=1", n.Addr, n.Name)
-	must(t, spec.Exchange(t.Context(), client, http.MethodGet, url, bytes.NewReader(nil), time.Minute, func(profile io.Reader) error {
+	must(t, rpc.Exchange(t.Context(), client, http.MethodGet, url, bytes.NewReader(nil), time.Minute, func(profile io.Reader) error {
 		_, err := fmt.Fscanf(profile, "goroutine profile: total %d", &f.goroutines)
 		return err
 	}))
@@ -167,7 +169,7 @@ func TestLongANodeStopsGrowing(t *testing.T) {
 	var number atomic.Int64
 	var first atomic.Pointer[string]
 	after := func(jobs int64) (all []footprint) {
-		must(t, atOnce(c, 18, func(client *spec.Client) error {
+		must(t, atOnce(c, 18, func(client *api.Client) error {
 			for n := number.Add(1); n <= jobs; n = number.Add(1) {
 				status, err := client.Submit(t.Context(), tiny(c, n))
 				if err == nil {

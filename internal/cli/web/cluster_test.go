@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/rpc"
 )
 
 // recorded answers as a cluster that has one job, and notes what it is asked.
@@ -29,7 +30,7 @@ func (c *recorded) RoundTrip(r *http.Request) (*http.Response, error) {
 	var err error
 	switch path, encoder := r.URL.Path, json.NewEncoder(w); {
 	case path == "/v1/identity":
-		err = encoder.Encode(spec.Identity{Cluster: "c", Protocol: spec.Protocol})
+		err = encoder.Encode(rpc.Identity{Cluster: "c", Protocol: spec.Protocol})
 	case path == "/v1/nodes":
 		err = encoder.Encode(spec.Cluster{Nodes: c.nodes})
 	case path == "/v1/jobs":

@@ -9,13 +9,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/shuffled/shuffled/internal/client/api"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
 func report(t *testing.T, c *recorded) string {
 	t.Helper()
 	var html strings.Builder
-	if err := Report(t.Context(), &html, spec.NewClient([]string{"node"}, c), c.status, c.attempts); err != nil {
+	if err := Report(t.Context(), &html, api.NewClient([]string{"node"}, c), c.status, c.attempts); err != nil {
 		t.Fatal(err)
 	}
 	return html.String()

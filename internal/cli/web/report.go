@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/shuffled/shuffled/internal/client/api"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -21,7 +22,7 @@ func IsReport(file io.Reader) bool {
 
 // Report writes a job's page as one file that has no script and asks for nothing else.
 // It holds the logs of the last failed attempts, as far as the client can get them before ctx ends.
-func Report(ctx context.Context, w io.Writer, client *spec.Client, status spec.Status, attempts []spec.Attempt) error {
+func Report(ctx context.Context, w io.Writer, client *api.Client, status spec.Status, attempts []spec.Attempt) error {
 	var cluster spec.Cluster
 	if missing(status.Counters, attempts) > 0 {
 		cluster, _ = client.Nodes(ctx) // Without an answer the report names no dead node.

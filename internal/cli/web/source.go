@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/shuffled/shuffled/internal/client/api"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -20,7 +21,7 @@ type source struct {
 
 	mu      sync.Mutex
 	addrs   []string
-	current *spec.Client
+	current *api.Client
 	seen    []sighting // the latest last
 }
 
@@ -32,10 +33,10 @@ type sighting struct {
 }
 
 func newSource(addrs []string, transport http.RoundTripper) *source {
-	return &source{seeds: addrs, transport: transport, addrs: addrs, current: spec.NewClient(addrs, transport)}
+	return &source{seeds: addrs, transport: transport, addrs: addrs, current: api.NewClient(addrs, transport)}
 }
 
-func (s *source) client() *spec.Client {
+func (s *source) client() *api.Client {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.current
@@ -58,7 +59,7 @@ func (s *source) learn(nodes []spec.Node) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if slices.ContainsFunc(addrs, func(addr string) bool { return !slices.Contains(s.addrs, addr) }) {
-		s.addrs, s.current = addrs, spec.NewClient(addrs, s.transport)
+		s.addrs, s.current = addrs, api.NewClient(addrs, s.transport)
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/disk"
+	"github.com/shuffled/shuffled/internal/sys/rpc"
 )
 
 const recordsFile = "attempts.jsonl"
@@ -50,7 +51,7 @@ func (h History) CopyAttempts(w io.Writer, job string, running []spec.Attempt) e
 	file, err := os.Open(filepath.Join(h.Root, job, recordsFile))
 	if err == nil {
 		defer file.Close()
-		err = spec.EachLine(file, func(line []byte) error {
+		err = rpc.EachLine(file, func(line []byte) error {
 			start, _, _ := bytes.Cut(line, []byte(","))
 			delete(unrecorded, string(start))
 			_, err := w.Write(line)

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/rpc"
 	"github.com/shuffled/shuffled/node/internal/cluster"
 )
 
@@ -156,7 +157,7 @@ func (s *Store) small(job string, hashes []spec.Hash) (contents [][]byte) {
 
 func (s *Store) ask(ctx context.Context, method string, peer cluster.Member, path string, body []byte, read func(io.Reader) error) error {
 	url := fmt.Sprintf("https://%s/v1/peers/%s/jobs/%s", peer.Addr, peer.ID, path)
-	if err := spec.Exchange(ctx, s.client, method, url, bytes.NewReader(body), silence, read); err != nil {
+	if err := rpc.Exchange(ctx, s.client, method, url, bytes.NewReader(body), silence, read); err != nil {
 		return fmt.Errorf("%s: %w", peer.Name, err)
 	}
 	return nil

@@ -10,10 +10,11 @@ import (
 	"time"
 
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/rpc"
 )
 
-func (s *Server) identity(*http.Request) (spec.Identity, error) {
-	return spec.Identity{Name: s.Cluster.Self().Name, Cluster: s.Cluster.ID(), Protocol: spec.Protocol}, nil
+func (s *Server) identity(*http.Request) (rpc.Identity, error) {
+	return rpc.Identity{Name: s.Cluster.Self().Name, Cluster: s.Cluster.ID(), Protocol: spec.Protocol}, nil
 }
 
 func (s *Server) nodes(*http.Request) (spec.Cluster, error) {
@@ -60,7 +61,7 @@ func (s *Server) attempts(r *http.Request) (lines, error) {
 	return func(w io.Writer) {
 		var mu sync.Mutex
 		s.askAll(r.Context(), http.MethodGet, "/jobs/"+status.ID+"/attempts", nil, func(_ string, answer io.Reader) error {
-			return spec.EachLine(answer, func(line []byte) error {
+			return rpc.EachLine(answer, func(line []byte) error {
 				mu.Lock()
 				defer mu.Unlock()
 				_, err := w.Write(line)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/rpc"
 	"github.com/shuffled/shuffled/node/internal/blobs"
 )
 
@@ -80,7 +81,7 @@ func (s *Server) askAll(ctx context.Context, method, path string, body []byte, r
 		}
 		asking.Go(func() {
 			url := fmt.Sprintf("https://%s/v1/peers/%s%s", member.Addr, member.ID, path)
-			_ = spec.Exchange(ctx, s.Client, method, url, bytes.NewReader(body), roundPatience, func(answer io.Reader) error { return read(member.ID, answer) })
+			_ = rpc.Exchange(ctx, s.Client, method, url, bytes.NewReader(body), roundPatience, func(answer io.Reader) error { return read(member.ID, answer) })
 		})
 	}
 	asking.Wait()

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/rpc"
 	"github.com/shuffled/shuffled/node/internal/cluster"
 	"github.com/shuffled/shuffled/node/internal/leader"
 )
@@ -102,8 +103,8 @@ func (s *Server) asPeer(here http.Handler) http.HandlerFunc {
 // Else a founder that restarts with an empty data directory would answer for the cluster that it has left.
 func (s *Server) asAddressed(next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		node, wanted, ours := r.Header.Get(forwarded), r.Header.Get(spec.ClusterHeader), s.Cluster.ID()
-		protocol, _ := strconv.Atoi(r.Header.Get(spec.ProtocolHeader))
+		node, wanted, ours := r.Header.Get(forwarded), r.Header.Get(rpc.ClusterHeader), s.Cluster.ID()
+		protocol, _ := strconv.Atoi(r.Header.Get(rpc.ProtocolHeader))
 		switch {
 		case wanted != "" && protocol != spec.Protocol: // Only clients name a cluster. Nodes compare versions when they greet.
 			refuse(w, spec.ForeignClient(protocol, s.Cluster.Self().Name, spec.Protocol))

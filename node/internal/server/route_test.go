@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/rpc"
 	"github.com/shuffled/shuffled/node/internal/cluster"
 )
 
@@ -24,8 +25,8 @@ func TestAClientOfAnotherProtocolVersionIsRefused(t *testing.T) {
 		strconv.Itoa(spec.Protocol): "404 page not found",
 	} {
 		request, answer := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil), httptest.NewRecorder()
-		request.Header.Set(spec.ClusterHeader, "c")
-		request.Header.Set(spec.ProtocolHeader, version)
+		request.Header.Set(rpc.ClusterHeader, "c")
+		request.Header.Set(rpc.ProtocolHeader, version)
 		if handler(answer, request); !strings.Contains(answer.Body.String(), want) {
 			t.Errorf("version %q got %s", version, answer.Body)
 		}

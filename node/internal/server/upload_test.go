@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/rpc"
 	"github.com/shuffled/shuffled/node/internal/blobs"
 	"github.com/shuffled/shuffled/node/internal/cluster"
 )
@@ -59,7 +60,7 @@ func TestANodeThatIsStoringABlobGivesSignsOfLife(t *testing.T) {
 			_ = source.Close()
 		}()
 		hash := spec.Hash(fmt.Sprintf("%x", sha256.Sum256([]byte("slow disk"))))
-		err = spec.Exchange(t.Context(), client, http.MethodPut, "http://node/job/"+string(hash), content, 5*time.Second, func(io.Reader) error { return nil })
+		err = rpc.Exchange(t.Context(), client, http.MethodPut, "http://node/job/"+string(hash), content, 5*time.Second, func(io.Reader) error { return nil })
 		if stored, _ := os.ReadFile(store.Path("job", hash)); err != nil || string(stored) != "slow disk" {
 			t.Errorf("stored %q, with the error %v", stored, err)
 		}

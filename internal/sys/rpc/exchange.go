@@ -1,4 +1,6 @@
-package spec
+// Package rpc is what clients and nodes share of the cluster's HTTP protocol. Start with exchange.go, which makes one request of one
+// node. It is safe for concurrent use.
+package rpc
 
 import (
 	"bufio"
@@ -14,6 +16,8 @@ import (
 	"net/http/httptrace"
 	"net/textproto"
 	"time"
+
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 // Exchange makes one request of a node, and passes the answer to read. A refusal is returned as a *Failure.
@@ -32,7 +36,7 @@ func Exchange(ctx context.Context, client *http.Client, method, url string, body
 
 	req, err := http.NewRequestWithContext(ctx, method, url, body)
 	if err != nil {
-		return Failf(CauseRequest, "%v: write a node's address as HOST:PORT", err)
+		return spec.Failf(spec.CauseRequest, "%v: write a node's address as HOST:PORT", err)
 	}
 	if req.Body != nil && req.Body != http.NoBody {
 		req.Body = io.NopCloser(io.TeeReader(body, alive))
@@ -66,11 +70,11 @@ func EachLine(r io.Reader, take func(line []byte) error) error {
 	return lines.Err()
 }
 
-func refusal(resp *http.Response) *Failure {
+func refusal(resp *http.Response) *spec.Failure {
 	text, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<20))
-	var failure Failure
+	var failure spec.Failure
 	if json.Unmarshal(text, &failure) != nil || failure.Cause == "" {
-		return Failf(CauseTask, "the node answered %s: %s", resp.Status, bytes.TrimSpace(text))
+		return spec.Failf(spec.CauseTask, "the node answered %s: %s", resp.Status, bytes.TrimSpace(text))
 	}
 	return &failure
 }

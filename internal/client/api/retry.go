@@ -1,4 +1,4 @@
-package spec
+package api
 
 import (
 	"bytes"
@@ -16,6 +16,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/rpc"
 )
 
 // ErrNoCluster is wrapped by the error for a request that no node could serve.
@@ -23,9 +26,6 @@ var ErrNoCluster = errors.New("no cluster answered")
 
 // ErrFinal is wrapped by a transport's error that a second try would not mend, such as a node with another secret.
 var ErrFinal = errors.New("not tried again")
-
-// ClusterHeader names the cluster that a client first reached. A node of another refuses the request with CauseUnseen.
-const ClusterHeader = "Shuffled-Cluster"
 
 const (
 	firstContact = 3 * time.Second        // for any node to answer at all
@@ -65,8 +65,8 @@ type pinned struct {
 func (p *pinned) RoundTrip(r *http.Request) (*http.Response, error) {
 	if cluster := p.cluster.Load(); cluster != nil {
 		r = r.Clone(r.Context())
-		r.Header.Set(ClusterHeader, *cluster)
-		r.Header.Set(ProtocolHeader, strconv.Itoa(Protocol))
+		r.Header.Set(rpc.ClusterHeader, *cluster)
+		r.Header.Set(rpc.ProtocolHeader, strconv.Itoa(spec.Protocol))
 	}
 	response, err := p.next.RoundTrip(r)
 	if err == nil {
@@ -113,13 +113,13 @@ func (c *Client) do(ctx context.Context, r request) ([]byte, error) {
 	for {
 		at := c.current.Load()
 		body, err := c.try(ctx, c.addrs[at], r)
-		failure, answered := errors.AsType[*Failure](err)
-		if answered && failure.Cause == CauseUnseen {
+		failure, answered := errors.AsType[*spec.Failure](err)
+		if answered && failure.Cause == spec.CauseUnseen {
 			if strangers[at], answered = true, false; len(strangers) == len(c.addrs) {
 				c.forget()
 				return nil, fmt.Errorf("%w: %s", ErrNoCluster, err.Error())
 			}
-		} else if err == nil || ctx.Err() != nil || answered && failure.Cause != CauseUnavailable {
+		} else if err == nil || ctx.Err() != nil || answered && failure.Cause != spec.CauseUnavailable {
 			return body, cmp.Or(ctx.Err(), err)
 		}
 		// A node's own account of the trouble says more than another's refused connection.
@@ -155,18 +155,18 @@ func (c *Client) try(ctx context.Context, addr string, r request) (answer []byte
 	var body io.ReadCloser = http.NoBody
 	if r.body != nil {
 		if body, err = r.body(); err != nil {
-			return nil, Failf(CauseRequest, "%v", err)
+			return nil, spec.Failf(spec.CauseRequest, "%v", err)
 		}
 		defer body.Close()
 	}
-	err = Exchange(ctx, c.http, r.method, "https://"+addr+r.path, body, r.mute+silence, func(from io.Reader) (err error) {
+	err = rpc.Exchange(ctx, c.http, r.method, "https://"+addr+r.path, body, r.mute+silence, func(from io.Reader) (err error) {
 		if r.read != nil {
 			return r.read(from)
 		}
 		answer, err = io.ReadAll(from)
 		return err
 	})
-	if _, answered := errors.AsType[*Failure](err); err != nil && !answered {
+	if _, answered := errors.AsType[*spec.Failure](err); err != nil && !answered {
 		err = fmt.Errorf("%s: %w", addr, err)
 	}
 	return answer, err
@@ -183,12 +183,12 @@ func (c *Client) greet(ctx context.Context) error {
 		for i, identity := range identities {
 			switch {
 			case errs[i] != nil:
-			case identity.Protocol != Protocol:
-				return ForeignClient(Protocol, identity.Name+" at "+c.addrs[i], identity.Protocol)
+			case identity.Protocol != spec.Protocol:
+				return spec.ForeignClient(spec.Protocol, identity.Name+" at "+c.addrs[i], identity.Protocol)
 			case member < 0 || identities[member].Cluster == "":
 				member = i
 			case identity.Cluster != "" && identity.Cluster != identities[member].Cluster:
-				return Failf(CauseRequest, "%s and %s are nodes of two different clusters: name only one cluster's nodes in --cluster",
+				return spec.Failf(spec.CauseRequest, "%s and %s are nodes of two different clusters: name only one cluster's nodes in --cluster",
 					c.addrs[member], c.addrs[i])
 			}
 		}
@@ -219,10 +219,10 @@ func (c *Client) forget() {
 	c.pinned.cluster.Store(nil)
 }
 
-func (c *Client) identify(ctx context.Context) ([]Identity, []error) {
+func (c *Client) identify(ctx context.Context) ([]rpc.Identity, []error) {
 	ctx, cancel := context.WithTimeout(ctx, firstContact)
 	defer cancel()
-	identities, errs := make([]Identity, len(c.addrs)), make([]error, len(c.addrs))
+	identities, errs := make([]rpc.Identity, len(c.addrs)), make([]error, len(c.addrs))
 	var asking sync.WaitGroup
 	for i, addr := range c.addrs {
 		asking.Go(func() {

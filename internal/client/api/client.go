@@ -1,4 +1,6 @@
-package spec
+// Package api is the HTTP client of a cluster. Start with client.go, which has a method for each request; retry.go finds a node
+// that answers. A Client is safe for concurrent use.
+package api
 
 import (
 	"context"
@@ -9,39 +11,42 @@ import (
 	"net/url"
 	"slices"
 	"time"
+
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/rpc"
 )
 
 // Upload hands the cluster one of a job's blobs. Open may be called more than once.
-func (c *Client) Upload(ctx context.Context, job string, hash Hash, open func() (io.ReadCloser, error)) error {
+func (c *Client) Upload(ctx context.Context, job string, hash spec.Hash, open func() (io.ReadCloser, error)) error {
 	_, err := c.do(ctx, request{method: http.MethodPut, path: jobPath(job) + "/blobs/" + string(hash), body: open})
 	return err
 }
 
 // Submit returns once the job is accepted. If it repeats an earlier job, the status is that job's.
-func (c *Client) Submit(ctx context.Context, job Job) (Status, error) {
-	return call[Status](ctx, c, request{method: http.MethodPost, path: "/v1/jobs", body: jsonBody(job)})
+func (c *Client) Submit(ctx context.Context, job spec.Job) (spec.Status, error) {
+	return call[spec.Status](ctx, c, request{method: http.MethodPost, path: "/v1/jobs", body: jsonBody(job)})
 }
 
 // Repeated returns the status of the job that Submit would attach to, or nil if Submit would make a new job.
 // Like Submit, it refuses a key that belongs to a different job.
-func (c *Client) Repeated(ctx context.Context, job Job) (*Status, error) {
+func (c *Client) Repeated(ctx context.Context, job spec.Job) (*spec.Status, error) {
 	query := url.Values{"key": {job.Key}, "fingerprint": {job.Fingerprint}}
-	return call[*Status](ctx, c, request{path: "/v1/repeated?" + query.Encode()})
+	return call[*spec.Status](ctx, c, request{path: "/v1/repeated?" + query.Encode()})
 }
 
 // Status finds a job by its ID or its key.
-func (c *Client) Status(ctx context.Context, job string) (Status, error) {
-	return call[Status](ctx, c, request{path: jobPath(job)})
+func (c *Client) Status(ctx context.Context, job string) (spec.Status, error) {
+	return call[spec.Status](ctx, c, request{path: jobPath(job)})
 }
 
 // Watch passes the job's status to observe a few times a second, and returns the last once the job has ended.
 // An accepted job outlives the loss of its cluster's majority, so after the first answer Watch waits through that.
-func (c *Client) Watch(ctx context.Context, job string, observe func(Status)) (Status, error) {
+func (c *Client) Watch(ctx context.Context, job string, observe func(spec.Status)) (spec.Status, error) {
 	status, err := c.Status(ctx, job)
 	for err == nil && !status.State.Ended() {
 		observe(status)
-		var next Status
-		next, err = call[Status](ctx, c, request{path: jobPath(job) + "?wait=" + watchPeriod.String(), waiting: func(why error) {
+		var next spec.Status
+		next, err = call[spec.Status](ctx, c, request{path: jobPath(job) + "?wait=" + watchPeriod.String(), waiting: func(why error) {
 			status.Waiting = why.Error()
 			observe(status)
 		}})
@@ -59,18 +64,18 @@ func (c *Client) Watch(ctx context.Context, job string, observe func(Status)) (S
 }
 
 // Cancel asks for a job to end. One that has committed goes on to succeed.
-func (c *Client) Cancel(ctx context.Context, job string) (Status, error) {
-	return call[Status](ctx, c, request{method: http.MethodPost, path: jobPath(job) + "/cancel"})
+func (c *Client) Cancel(ctx context.Context, job string) (spec.Status, error) {
+	return call[spec.Status](ctx, c, request{method: http.MethodPost, path: jobPath(job) + "/cancel"})
 }
 
 // Jobs lists the jobs that the cluster remembers, oldest first, without their steps and counters.
-func (c *Client) Jobs(ctx context.Context) ([]Status, error) {
-	return call[[]Status](ctx, c, request{path: "/v1/jobs"})
+func (c *Client) Jobs(ctx context.Context) ([]spec.Status, error) {
+	return call[[]spec.Status](ctx, c, request{path: "/v1/jobs"})
 }
 
 // Nodes describes the cluster.
-func (c *Client) Nodes(ctx context.Context) (Cluster, error) {
-	return call[Cluster](ctx, c, request{path: "/v1/nodes"})
+func (c *Client) Nodes(ctx context.Context) (spec.Cluster, error) {
+	return call[spec.Cluster](ctx, c, request{path: "/v1/nodes"})
 }
 
 // Drain returns once a node holds no work and no map output that a job needs. The node then stops.
@@ -91,13 +96,13 @@ func (c *Client) Forget(ctx context.Context, node string) error {
 }
 
 // Attempts lists a job's attempts on all nodes that answer, in the order in which they started.
-func (c *Client) Attempts(ctx context.Context, job string) ([]Attempt, error) {
-	var attempts []Attempt
+func (c *Client) Attempts(ctx context.Context, job string) ([]spec.Attempt, error) {
+	var attempts []spec.Attempt
 	_, err := c.do(ctx, request{path: jobPath(job) + "/attempts", read: func(from io.Reader) error {
 		attempts = nil
-		return EachLine(from, func(line []byte) error {
+		return rpc.EachLine(from, func(line []byte) error {
 			// The lines are as they lie on the nodes' disks, where a crash may have torn one.
-			if attempt := (Attempt{}); json.Unmarshal(line, &attempt) == nil {
+			if attempt := (spec.Attempt{}); json.Unmarshal(line, &attempt) == nil {
 				attempts = append(attempts, attempt)
 			}
 			return nil
@@ -106,21 +111,14 @@ func (c *Client) Attempts(ctx context.Context, job string) ([]Attempt, error) {
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(attempts, func(a, b Attempt) int { return a.Started.Compare(b.Started) })
+	slices.SortFunc(attempts, func(a, b spec.Attempt) int { return a.Started.Compare(b.Started) })
 	return attempts, nil
 }
 
 // Log returns an attempt's log from an offset on.
-func (c *Client) Log(ctx context.Context, job string, attempt Attempt, offset int64) ([]byte, error) {
+func (c *Client) Log(ctx context.Context, job string, attempt spec.Attempt, offset int64) ([]byte, error) {
 	path := fmt.Sprintf("%s%s/attempts/%s/log?offset=%d", nodePath(attempt.Node), jobPath(job)[len("/v1"):], attempt.ID, offset)
 	return c.do(ctx, request{path: path})
-}
-
-// Identity is what a node says of itself without asking the leader.
-type Identity struct {
-	Name     string `json:"name"`
-	Cluster  string `json:"cluster"` // "" until it has joined one
-	Protocol int    `json:"protocol"`
 }
 
 // Profile returns one of a node's runtime profiles, such as heap or goroutine, or its CPU profile over some time.
