@@ -109,7 +109,7 @@ func (n *Node) assemble(config configs.Config, options Options, at places) (err 
 		Cluster: n.peers, Leader: n.leader, Agent: n.agent, Blobs: n.blobs, Shares: store.ShareHandler(shares),
 		Client: n.client, Drain: n.Drain, Running: n.running,
 	}
-	n.leader.Witness = routes.Witness
+	n.leader.CheckPaths = routes.CheckPaths
 	n.server = &http.Server{
 		Handler: routes.Handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, ConnState: routes.CountConnection,
 		ErrorLog: slog.NewLogLogger(n.logger.Handler(), slog.LevelDebug),

@@ -33,7 +33,7 @@ func (t *watchfulTransport) RoundTrip(request *http.Request) (*http.Response, er
 	response, err := t.RoundTripper.RoundTrip(request)
 	if errors.Is(err, transport.ErrAnotherSecret) {
 		t.stranger.Store(&err)
-		return nil, fmt.Errorf("%w (%w)", err, api.ErrFinal)
+		return nil, fmt.Errorf("%w (%w)", err, api.ErrPermanent)
 	}
 	return response, err
 }

@@ -101,7 +101,7 @@ func (s *site) start(ctx context.Context, draft *describe.Draft) (spec.Status, e
 		}
 		s.closers = append(s.closers, release)
 	} else {
-		removeProbe := draft.AddWitnesses(ctx, stores)
+		removeProbe := draft.AddPathChecks(ctx, stores)
 		defer removeProbe()
 	}
 	if ctx.Err() != nil {

@@ -22,8 +22,8 @@ type Job struct {
 	Params      map[string]string `json:"params,omitempty"`
 	Env         []string          `json:"env,omitempty"` // KEY=VALUE
 	Settings    Settings          `json:"settings,omitempty"`
-	// Witnesses are files that a node must see as the client does before it gets this job's tasks.
-	Witnesses []Witness `json:"witnesses,omitempty"`
+	// PathChecks are files that a node must see as the client does before it gets this job's tasks.
+	PathChecks []PathCheck `json:"witnesses,omitempty"`
 }
 
 // Step is one map and, unless it has no reducers, one reduce. Steps run in order; the last writes the job's output.
@@ -89,8 +89,8 @@ type File struct {
 	Executable bool   `json:"executable,omitempty"`
 }
 
-// Witness is a file as the client saw it.
-type Witness struct {
+// PathCheck is a file as the client saw it.
+type PathCheck struct {
 	Path     string    `json:"path"`
 	Size     int64     `json:"size"`
 	Modified time.Time `json:"modified"`

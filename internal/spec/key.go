@@ -11,7 +11,7 @@ import (
 // and before the cluster's defaults are added.
 func (j *Job) SetKey(key string) error {
 	asked := *j
-	asked.ID, asked.Key, asked.Fingerprint, asked.Witnesses = "", key, "", nil
+	asked.ID, asked.Key, asked.Fingerprint, asked.PathChecks = "", key, "", nil
 	description, err := json.Marshal(asked)
 	j.Key, j.Fingerprint = key, fmt.Sprintf("%d-%x", Protocol, sha256.Sum256(description))
 	return err

@@ -150,8 +150,8 @@ type Source struct {
 	Dir string `json:"dir,omitempty"`
 }
 
-// Complaint says that a reducer cannot get a map's output.
-type Complaint struct {
+// FetchFailure says that a reducer cannot get a map's output.
+type FetchFailure struct {
 	Attempt AttemptID `json:"attempt"`
 	Reason  string    `json:"reason"`
 }
@@ -163,8 +163,8 @@ type Progress struct {
 	Done float64 `json:"done"`
 	// Copied is the bytes of map output that a reducer has so far.
 	Copied int64 `json:"copied_bytes,omitempty"`
-	// Pulse changes whenever the attempt does any work, and while a reducer waits for maps.
-	Pulse uint64 `json:"pulse"`
+	// Activity changes whenever the attempt does any work, and while a reducer waits for maps.
+	Activity uint64 `json:"pulse"`
 	// File and Offset are the position in the input.
 	File   string `json:"file,omitempty"`
 	Offset int64  `json:"offset,omitempty"`

@@ -32,7 +32,7 @@ func Steps(ctx context.Context, binary string, params map[string]string) ([]spec
 	case errors.Is(err, fs.ErrPermission):
 		return nil, refuse("%s may not be run: try chmod +x %[1]s", binary)
 	case reply.Protocol != spec.Protocol && (reply.Failure != nil || len(reply.Steps) > 0):
-		return nil, spec.ForeignBinary(filepath.Base(binary), reply.Protocol, spec.Protocol)
+		return nil, spec.BinaryMismatch(filepath.Base(binary), reply.Protocol, spec.Protocol)
 	case reply.Failure != nil:
 		return nil, reply.Failure
 	case len(reply.Steps) == 0:

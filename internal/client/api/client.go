@@ -127,7 +127,7 @@ func (c *Client) Profile(ctx context.Context, node, name string, over time.Durat
 	if over > 0 {
 		path += fmt.Sprintf("?seconds=%d", max(1, int(over.Seconds())))
 	}
-	return c.do(ctx, request{path: path, mute: over})
+	return c.do(ctx, request{path: path, quietFor: over})
 }
 
 func jobPath(job string) string   { return "/v1/jobs/" + url.PathEscape(job) }

@@ -24,45 +24,45 @@ import (
 // ErrNoCluster is wrapped by the error for a request that no node could serve.
 var ErrNoCluster = errors.New("no cluster answered")
 
-// ErrFinal is wrapped by a transport's error that a second try would not mend, such as a node with another secret.
-var ErrFinal = errors.New("not tried again")
+// ErrPermanent is wrapped by a transport's error that a second try would not mend, such as a node with another secret.
+var ErrPermanent = errors.New("not tried again")
 
 const (
-	firstContact = 3 * time.Second        // for any node to answer at all
-	failover     = 12 * time.Second       // for a cluster that has answered to find a leader
-	silence      = 5 * time.Second        // for a node that has taken a request to give a sign of life
-	watchPeriod  = 250 * time.Millisecond // for a node to hold a request for a status, in case the job ends
-	crowdedPause = time.Second            // at least, between requests to a node that has too many clients
-	retryPause   = 100 * time.Millisecond
+	connectTimeout  = 3 * time.Second        // for any node to answer at all
+	failoverTimeout = 12 * time.Second       // for a cluster that has answered to find a leader
+	idleTimeout     = 5 * time.Second        // for a node that has taken a request to give a sign of life
+	watchPeriod     = 250 * time.Millisecond // for a node to hold a request for a status, in case the job ends
+	overloadPause   = time.Second            // at least, between requests to a node that has too many clients
+	retryPause      = 100 * time.Millisecond
 )
 
 // Client talks to a cluster through whichever of its nodes answers. Every request is safe to repeat.
 type Client struct {
-	http   *http.Client
-	pinned pinned
-	addrs  []string
+	http             *http.Client
+	clusterTransport clusterTransport
+	addrs            []string
 
-	current atomic.Int64 // the index in addrs of the node to ask first
-	mu      sync.Mutex
-	greeted bool
+	current   atomic.Int64 // the index in addrs of the node to ask first
+	mu        sync.Mutex
+	connected bool
 }
 
 // NewClient returns a client of the cluster that has nodes at addrs.
 func NewClient(addrs []string, transport http.RoundTripper) *Client {
-	c := &Client{pinned: pinned{next: transport}, addrs: addrs}
-	c.http = &http.Client{Transport: &c.pinned}
+	c := &Client{clusterTransport: clusterTransport{next: transport}, addrs: addrs}
+	c.http = &http.Client{Transport: &c.clusterTransport}
 	return c
 }
 
-// pinned adds ClusterHeader and ProtocolHeader to each request, once the cluster is known.
+// clusterTransport adds ClusterHeader and ProtocolHeader to each request, once the cluster is known.
 // It also notes whether the last node to answer had too many clients, which the node shows by Retry-After.
-type pinned struct {
-	next    http.RoundTripper
-	cluster atomic.Pointer[string]
-	crowded atomic.Bool
+type clusterTransport struct {
+	next       http.RoundTripper
+	cluster    atomic.Pointer[string]
+	overloaded atomic.Bool
 }
 
-func (p *pinned) RoundTrip(r *http.Request) (*http.Response, error) {
+func (p *clusterTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if cluster := p.cluster.Load(); cluster != nil {
 		r = r.Clone(r.Context())
 		r.Header.Set(rpc.ClusterHeader, *cluster)
@@ -70,7 +70,7 @@ func (p *pinned) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	response, err := p.next.RoundTrip(r)
 	if err == nil {
-		p.crowded.Store(response.Header.Get("Retry-After") != "")
+		p.overloaded.Store(response.Header.Get("Retry-After") != "")
 	}
 	return response, err
 }
@@ -80,8 +80,8 @@ type request struct {
 	body         func() (io.ReadCloser, error)
 	// read, if set, takes each try's answer as it comes, in place of the caller.
 	read func(io.Reader) error
-	// mute is how long the node is expected to say nothing.
-	mute time.Duration
+	// quietFor is how long the node is expected to say nothing.
+	quietFor time.Duration
 	// waiting, if set, is told of each failed try, and the request is then repeated without limit.
 	waiting func(why error)
 }
@@ -104,19 +104,19 @@ func call[T any](ctx context.Context, c *Client, r request) (T, error) {
 
 // do tries the nodes in turn until one serves the request or refuses it.
 func (c *Client) do(ctx context.Context, r request) ([]byte, error) {
-	if err := c.greet(ctx); err != nil {
+	if err := c.connect(ctx); err != nil {
 		return nil, err
 	}
 	var deadline time.Time
 	var best error
-	strangers := map[int64]bool{}
+	otherCluster := map[int64]bool{}
 	for {
 		at := c.current.Load()
 		body, err := c.try(ctx, c.addrs[at], r)
 		failure, answered := errors.AsType[*spec.Failure](err)
 		if answered && failure.Cause == spec.CauseUnseen {
-			if strangers[at], answered = true, false; len(strangers) == len(c.addrs) {
-				c.forget()
+			if otherCluster[at], answered = true, false; len(otherCluster) == len(c.addrs) {
+				c.disconnect()
 				return nil, fmt.Errorf("%w: %s", ErrNoCluster, err.Error())
 			}
 		} else if err == nil || ctx.Err() != nil || answered && failure.Cause != spec.CauseUnavailable {
@@ -131,7 +131,7 @@ func (c *Client) do(ctx context.Context, r request) ([]byte, error) {
 		case r.waiting != nil:
 			r.waiting(best)
 		case deadline.IsZero():
-			deadline = time.Now().Add(failover)
+			deadline = time.Now().Add(failoverTimeout)
 		case time.Now().After(deadline):
 			return nil, fmt.Errorf("%w: %s", ErrNoCluster, best.Error())
 		}
@@ -141,8 +141,8 @@ func (c *Client) do(ctx context.Context, r request) ([]byte, error) {
 
 // pause waits longer if the node is crowded: it hangs up after each answer, and new handshakes would keep it busy.
 func (c *Client) pause(ctx context.Context, duration time.Duration) {
-	if c.pinned.crowded.Load() {
-		duration = crowdedPause + rand.N(crowdedPause)
+	if c.clusterTransport.overloaded.Load() {
+		duration = overloadPause + rand.N(overloadPause)
 	}
 	select {
 	case <-time.After(duration):
@@ -159,7 +159,7 @@ func (c *Client) try(ctx context.Context, addr string, r request) (answer []byte
 		}
 		defer body.Close()
 	}
-	err = rpc.Exchange(ctx, c.http, r.method, "https://"+addr+r.path, body, r.mute+silence, func(from io.Reader) (err error) {
+	err = rpc.Exchange(ctx, c.http, r.method, "https://"+addr+r.path, body, r.quietFor+idleTimeout, func(from io.Reader) (err error) {
 		if r.read != nil {
 			return r.read(from)
 		}
@@ -172,19 +172,19 @@ func (c *Client) try(ctx context.Context, addr string, r request) (answer []byte
 	return answer, err
 }
 
-// greet asks all addresses at once who they are, before the first request. So silent addresses together cost
+// connect asks all addresses at once who they are, before the first request. So silent addresses together cost
 // one dial's time, and a list that spans two clusters is refused before it can do harm.
-func (c *Client) greet(ctx context.Context) error {
+func (c *Client) connect(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for deadline := time.Now().Add(firstContact); !c.greeted; c.pause(ctx, retryPause) {
+	for deadline := time.Now().Add(connectTimeout); !c.connected; c.pause(ctx, retryPause) {
 		identities, errs := c.identify(ctx)
 		member := -1
 		for i, identity := range identities {
 			switch {
 			case errs[i] != nil:
 			case identity.Protocol != spec.Protocol:
-				return spec.ForeignClient(spec.Protocol, identity.Name+" at "+c.addrs[i], identity.Protocol)
+				return spec.ClientMismatch(spec.Protocol, identity.Name+" at "+c.addrs[i], identity.Protocol)
 			case member < 0 || identities[member].Cluster == "":
 				member = i
 			case identity.Cluster != "" && identity.Cluster != identities[member].Cluster:
@@ -194,14 +194,14 @@ func (c *Client) greet(ctx context.Context) error {
 		}
 		if member >= 0 {
 			c.current.Store(int64(member))
-			c.pinned.cluster.Store(&identities[member].Cluster)
-			c.greeted = true
+			c.clusterTransport.cluster.Store(&identities[member].Cluster)
+			c.connected = true
 			return nil
 		}
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if time.Now().After(deadline) || !slices.ContainsFunc(errs, mayPass) {
+		if time.Now().After(deadline) || !slices.ContainsFunc(errs, retryable) {
 			why := strings.ReplaceAll(fmt.Sprint(errors.Join(errs...)), "\n", "; ")
 			return fmt.Errorf("%w (%s): start a node with `shuffled start-node`, or name one with --cluster", ErrNoCluster, why)
 		}
@@ -209,18 +209,18 @@ func (c *Client) greet(ctx context.Context) error {
 	return nil
 }
 
-func mayPass(err error) bool { return !errors.Is(err, ErrFinal) }
+func retryable(err error) bool { return !errors.Is(err, ErrPermanent) }
 
-// forget lets the next request go to whichever cluster is now at the addresses.
-func (c *Client) forget() {
+// disconnect lets the next request go to whichever cluster is now at the addresses.
+func (c *Client) disconnect() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.greeted = false
-	c.pinned.cluster.Store(nil)
+	c.connected = false
+	c.clusterTransport.cluster.Store(nil)
 }
 
 func (c *Client) identify(ctx context.Context) ([]rpc.Identity, []error) {
-	ctx, cancel := context.WithTimeout(ctx, firstContact)
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	identities, errs := make([]rpc.Identity, len(c.addrs)), make([]error, len(c.addrs))
 	var asking sync.WaitGroup

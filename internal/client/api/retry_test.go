@@ -9,16 +9,16 @@ import (
 	"testing"
 )
 
-// strangers is a transport whose nodes all hold another secret.
-type strangers struct{ asked atomic.Int64 }
+// otherCluster is a transport whose nodes all hold another secret.
+type otherCluster struct{ asked atomic.Int64 }
 
-func (s *strangers) RoundTrip(*http.Request) (*http.Response, error) {
+func (s *otherCluster) RoundTrip(*http.Request) (*http.Response, error) {
 	s.asked.Add(1)
-	return nil, ErrFinal
+	return nil, ErrPermanent
 }
 
 func TestNodesThatWillNeverAnswerAreAskedOnce(t *testing.T) {
-	var nodes strangers
+	var nodes otherCluster
 	_, err := NewClient([]string{"127.0.0.1:1", "127.0.0.1:2"}, &nodes).Nodes(t.Context())
 	if !errors.Is(err, ErrNoCluster) || nodes.asked.Load() != 2 {
 		t.Errorf("after %d requests: %v", nodes.asked.Load(), err)

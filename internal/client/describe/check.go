@@ -13,8 +13,8 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// witnessedInputs is how many input files a node must see as the client does.
-const witnessedInputs = 8
+// checkedInputs is how many input files a node must see as the client does.
+const checkedInputs = 8
 
 // Check refuses a job that could not start: for its size, its settings, its formats or its paths.
 func (d *Draft) Check(ctx context.Context, stores *store.Client) error {
@@ -51,17 +51,17 @@ func CheckingOutput(ctx context.Context, options store.Options) func(*spec.Job) 
 	}
 }
 
-// AddWitnesses lets each node prove that it sees the job's plain paths as this machine does: by a few of the input
+// AddPathChecks lets each node prove that it sees the job's plain paths as this machine does: by a few of the input
 // files, and by a new file where the output will be. Call removeProbe once the job has been accepted or refused.
-func (d *Draft) AddWitnesses(ctx context.Context, stores *store.Client) (removeProbe func()) {
+func (d *Draft) AddPathChecks(ctx context.Context, stores *store.Client) (removeProbe func()) {
 	for _, step := range d.Job.Steps {
 		for _, input := range step.Inputs {
-			if !store.IsPlain(input.Path) || len(d.Job.Witnesses) == witnessedInputs {
+			if !store.IsPlain(input.Path) || len(d.Job.PathChecks) == checkedInputs {
 				continue
 			}
 			files, _ := stores.Expand(ctx, input.Path, store.Selection{Recursive: input.Format.Recursive, SkipFolders: !input.Format.Recursive, FinishCommit: commit.FinishInterrupted})
 			if len(files) > 0 {
-				d.witness(files[0].Path, false)
+				d.addPathCheck(files[0].Path, false)
 			}
 		}
 	}
@@ -71,15 +71,15 @@ func (d *Draft) AddWitnesses(ctx context.Context, stores *store.Client) (removeP
 	probe := filepath.Join(nearestFolder(d.Job.Output.Path), ".shuffled-probe-"+d.Job.ID)
 	// The nodes' account may write where this one may not. The job then goes without a probe.
 	if os.WriteFile(probe, []byte(d.Job.ID+"\n"), 0o644) == nil {
-		d.witness(probe, true)
+		d.addPathCheck(probe, true)
 	}
 	return func() { os.Remove(probe) }
 }
 
-func (d *Draft) witness(path string, probe bool) {
-	known := slices.ContainsFunc(d.Job.Witnesses, func(w spec.Witness) bool { return w.Path == path })
+func (d *Draft) addPathCheck(path string, probe bool) {
+	known := slices.ContainsFunc(d.Job.PathChecks, func(w spec.PathCheck) bool { return w.Path == path })
 	if info, err := os.Stat(path); err == nil && !known {
-		d.Job.Witnesses = append(d.Job.Witnesses, spec.Witness{Path: path, Size: info.Size(), Modified: info.ModTime(), Probe: probe})
+		d.Job.PathChecks = append(d.Job.PathChecks, spec.PathCheck{Path: path, Size: info.Size(), Modified: info.ModTime(), Probe: probe})
 	}
 }
 

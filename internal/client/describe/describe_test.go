@@ -209,12 +209,12 @@ func TestADescriptionOverTheLimitIsRefused(t *testing.T) {
 	}
 }
 
-func TestWitnessesAreAnInputFileAndAProbeThatGoesAgain(t *testing.T) {
+func TestPathChecksAreAnInputFileAndAProbeThatIsRemoved(t *testing.T) {
 	dir := t.TempDir()
 	write(t, dir+"/in/a", "words", 0o644)
 	d := mustDescribe(t, oneInput, "-i", dir+"/in", "-i", "s3://bucket/key", "-o", dir+"/new/out")
-	removeProbe := d.AddWitnesses(t.Context(), store.New(store.Options{}))
-	w := d.Job.Witnesses
+	removeProbe := d.AddPathChecks(t.Context(), store.New(store.Options{}))
+	w := d.Job.PathChecks
 	if len(w) != 2 || w[0].Path != dir+"/in/a" || w[0].Size != 5 || filepath.Dir(w[1].Path) != dir {
 		t.Fatalf("got %+v", w)
 	}

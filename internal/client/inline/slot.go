@@ -77,7 +77,7 @@ func (r *run) attempt(ctx context.Context, s *slot, order spec.Assignment, sourc
 	// No map runs again here, so a reducer that has lost one would wait for ever.
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	complain := func(complaint spec.Complaint) {
+	complain := func(complaint spec.FetchFailure) {
 		fail(spec.Failf(spec.CauseDisk, "the output of %s is lost from %s: %s", complaint.Attempt, r.dir, complaint.Reason))
 	}
 	news := make(chan []spec.Source, 1)

@@ -140,7 +140,7 @@ func (a *attempt) locateInTime(failure spec.Failure, s suspect, lines *LinesErro
 			}
 			failure = located
 		case now := <-reports.C:
-			a.hooks.Progress(spec.Progress{Phase: spec.PhaseMap, Pulse: uint64(now.UnixNano()), Status: "failed; looking up the line"})
+			a.hooks.Progress(spec.Progress{Phase: spec.PhaseMap, Activity: uint64(now.UnixNano()), Status: "failed; looking up the line"})
 		case <-ctx.Done():
 			return &failure
 		}

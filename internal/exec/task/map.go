@@ -57,7 +57,9 @@ func (a *attempt) mapToPart(step *Step, in *Input) error {
 	defer a.span(spec.PhaseMap, time.Now())
 	a.runner.freeArena() // an earlier step's would leave no memory for the codecs
 	a.reserve(format.Memory(in.Split) + a.outputMemory())
-	a.show(func() spec.Progress { return spec.Progress{Phase: spec.PhaseMap, Done: in.share(), Pulse: in.pulse()} })
+	a.show(func() spec.Progress {
+		return spec.Progress{Phase: spec.PhaseMap, Done: in.share(), Activity: in.pulse()}
+	})
 	return a.writePart(step, spec.MapOutputRecords, func(out *Output) error {
 		return in.checkCuts(step.MapOnly(a.Context, in, out))
 	})
@@ -80,7 +82,7 @@ func (a *attempt) mapToReducers(step *Step, in *Input) error {
 	show := func(phase spec.Phase) {
 		// The last spill and the merge come after the last record, and are given a tenth.
 		a.show(func() spec.Progress {
-			return spec.Progress{Phase: phase, Done: 0.9 * in.share(), Pulse: in.pulse() + collector.Progress().Activity}
+			return spec.Progress{Phase: phase, Done: 0.9 * in.share(), Activity: in.pulse() + collector.Progress().Activity}
 		})
 	}
 

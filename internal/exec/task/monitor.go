@@ -60,7 +60,7 @@ func (a *attempt) progress() spec.Progress {
 	}
 	status, pulse := a.activity()
 	progress.Status = status
-	progress.Pulse += pulse + a.runner.position.pulse()
+	progress.Activity += pulse + a.runner.position.pulse()
 	progress.File, progress.Offset = a.runner.position.place()
 	return progress
 }

@@ -38,9 +38,9 @@ type order struct {
 
 // report is a line from the worker.
 type report struct {
-	Protocol  int             `json:"protocol,omitempty"`
-	Progress  *spec.Progress  `json:"progress,omitempty"`
-	Complaint *spec.Complaint `json:"complaint,omitempty"`
+	Protocol  int                `json:"protocol,omitempty"`
+	Progress  *spec.Progress     `json:"progress,omitempty"`
+	Complaint *spec.FetchFailure `json:"complaint,omitempty"`
 	// Started and Ended are the process groups of commands.
 	Started int          `json:"started,omitempty"`
 	Ended   int          `json:"ended,omitempty"`

@@ -28,7 +28,7 @@ func (a *attempt) reduce(step *Step) error {
 			phase = spec.PhaseCopy
 			a.Pulse()
 		}
-		return spec.Progress{Phase: phase, Done: progress.Copied / 2, Copied: progress.StoredBytes, Pulse: progress.Activity}
+		return spec.Progress{Phase: phase, Done: progress.Copied / 2, Copied: progress.StoredBytes, Activity: progress.Activity}
 	})
 	stream, err := reducer.Merge()
 	if err != nil {
@@ -37,7 +37,7 @@ func (a *attempt) reduce(step *Step) error {
 
 	a.show(func() spec.Progress {
 		progress := reducer.Progress()
-		return spec.Progress{Phase: spec.PhaseReduce, Done: (1 + progress.Merged) / 2, Copied: progress.StoredBytes, Pulse: progress.Activity}
+		return spec.Progress{Phase: spec.PhaseReduce, Done: (1 + progress.Merged) / 2, Copied: progress.StoredBytes, Activity: progress.Activity}
 	})
 	start := time.Now()
 	err = a.writePart(step, spec.ReduceOutputRecords, func(out *Output) error {
@@ -65,7 +65,7 @@ func (a *attempt) nextSources(ctx context.Context) ([]shuffle.Source, error) {
 }
 
 func (a *attempt) complain(source shuffle.Source, reason error) {
-	complaint := spec.Complaint{Reason: clip(reason.Error(), maxWarning)}
+	complaint := spec.FetchFailure{Reason: clip(reason.Error(), maxWarning)}
 	if complaint.Attempt.UnmarshalText([]byte(source.Attempt)) == nil {
 		a.hooks.Complain(complaint)
 	}

@@ -52,7 +52,7 @@ type Hooks struct {
 	// Sources gives a reducer all map outputs known so far, and then the news.
 	Sources <-chan []spec.Source
 	// Complain is told of a map output that a reducer cannot get.
-	Complain func(spec.Complaint)
+	Complain func(spec.FetchFailure)
 }
 
 // withDefaults fills the hooks that are nil with ones that do nothing.
@@ -64,7 +64,7 @@ func (h Hooks) withDefaults() Hooks {
 		h.Progress = func(spec.Progress) {}
 	}
 	if h.Complain == nil {
-		h.Complain = func(spec.Complaint) {}
+		h.Complain = func(spec.FetchFailure) {}
 	}
 	return h
 }

@@ -53,7 +53,7 @@ func (a *attempt) mapSamples(shares []share, collector *shuffle.Collector) error
 			return err
 		}
 		in := a.open(a.Maps+i, share)
-		a.show(func() spec.Progress { return spec.Progress{Pulse: in.pulse() + collector.Progress().Activity} })
+		a.show(func() spec.Progress { return spec.Progress{Activity: in.pulse() + collector.Progress().Activity} })
 		err = step.Map(a.Context, in, collector)
 		in.close()
 		if err = cmp.Or(in.Err(), err); err != nil {

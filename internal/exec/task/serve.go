@@ -115,7 +115,7 @@ func (s *server) run(request Request, mark string, sources *sourceQueue) {
 	result, profile := s.runner.run(context.Background(), request, Hooks{
 		Log:      os.Stderr,
 		Progress: func(progress spec.Progress) { s.reports.send(report{Progress: &progress}) },
-		Complain: func(complaint spec.Complaint) { s.reports.send(report{Complaint: &complaint}) },
+		Complain: func(complaint spec.FetchFailure) { s.reports.send(report{Complaint: &complaint}) },
 	}, sources.take)
 	_, _ = s.marks.WriteString(mark) // fails only if the node has gone
 	s.reports.send(report{Result: &result, Profile: profile, Spent: !s.runner.Alive()})

@@ -158,7 +158,7 @@ func TestOnlyAChangingPulseHoldsOffTheTimeOut(t *testing.T) {
 		watch := watchdog{timeout: timeout}
 		for tick := range uint64(time.Minute / watchInterval) {
 			if pulse != nil {
-				watch.note(spec.Progress{Pulse: pulse(tick)})
+				watch.note(spec.Progress{Activity: pulse(tick)})
 			}
 			if watch.tick() != nil {
 				return (time.Duration(tick) * watchInterval).Truncate(time.Second)

@@ -37,8 +37,8 @@ func newWatchdog(kind spec.Kind, tuning spec.Tuning) watchdog {
 }
 
 func (w *watchdog) note(progress spec.Progress) {
-	if !w.heard || progress.Pulse != w.pulse {
-		w.heard, w.pulse, w.quiet = true, progress.Pulse, 0
+	if !w.heard || progress.Activity != w.pulse {
+		w.heard, w.pulse, w.quiet = true, progress.Activity, 0
 	}
 }
 

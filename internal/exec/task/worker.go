@@ -139,7 +139,7 @@ func (w *Worker) decode(from io.Reader) error {
 			return spec.Failf(spec.CauseTask, "the job's code wrote to descriptor %d, which belongs to the worker: %v", reportsFD, err)
 		case line.Protocol == spec.Protocol:
 		case line.Protocol != 0:
-			return spec.ForeignBinary("the job's binary", line.Protocol, spec.Protocol)
+			return spec.BinaryMismatch("the job's binary", line.Protocol, spec.Protocol)
 		case line.Started != 0:
 			w.commands.set(line.Started, true)
 		case line.Ended != 0:

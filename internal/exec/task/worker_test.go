@@ -142,10 +142,10 @@ func TestAReducerComplainsAndWaitsForAReplacement(t *testing.T) {
 
 	sources := make(chan []spec.Source, 1)
 	sources <- []spec.Source{lost, other}
-	var complaints []spec.Complaint
+	var complaints []spec.FetchFailure
 	result, profile := n.worker.Run(t.Context(), n.request(spec.KindReduce, 0), task.Hooks{
 		Sources: sources,
-		Complain: func(complaint spec.Complaint) {
+		Complain: func(complaint spec.FetchFailure) {
 			if complaints = append(complaints, complaint); len(complaints) == 1 {
 				sources <- []spec.Source{again}
 			}

@@ -45,7 +45,7 @@ func TestANodeReadsEachCompletionOnceWhateverTailsOverlap(t *testing.T) {
 	}
 }
 
-func TestAComplaintIsReportedOnceAndUntilItsMapIsReplaced(t *testing.T) {
+func TestAFetchFailureIsReportedOnceAndUntilItsMapIsReplaced(t *testing.T) {
 	var feed Feed
 	tracker, reducer := Tracker{}, spec.AttemptID{Term: 1, Serial: 1}
 	obey := func(serial uint64) Attempt {
@@ -57,13 +57,13 @@ func TestAComplaintIsReportedOnceAndUntilItsMapIsReplaced(t *testing.T) {
 	obey(1)
 	for index := range 4 {
 		feed.Add(spec.Source{Attempt: mapAttempt(index%2, 7)})
-		tracker.Complain(reducer, spec.Complaint{Attempt: mapAttempt(index%2, 7)})
+		tracker.ReportFetchFailure(reducer, spec.FetchFailure{Attempt: mapAttempt(index%2, 7)})
 	}
-	if got := obey(2).Complaints; len(got) != 2 {
+	if got := obey(2).FetchFailures; len(got) != 2 {
 		t.Fatalf("two outputs are missing, and the complaints are %v", got)
 	}
 	feed.Add(spec.Source{Attempt: mapAttempt(0, 8)})
-	if got := obey(3); !got.Complained || !slices.Equal(got.Complaints, []spec.Complaint{{Attempt: mapAttempt(1, 7)}}) {
+	if got := obey(3); !got.FetchFailed || !slices.Equal(got.FetchFailures, []spec.FetchFailure{{Attempt: mapAttempt(1, 7)}}) {
 		t.Fatalf("map 0 has run again, and the report is %+v", got)
 	}
 }

@@ -70,11 +70,11 @@ type Attempt struct {
 	// Stopping is set once the attempt has been told to stop. It occupies its slot until it has ended.
 	Stopping bool          `json:"stopping,omitempty"`
 	Progress spec.Progress `json:"progress"`
-	// Complaints lists the map outputs that this reducer failed to fetch, and that no rerun has replaced yet. Complained says that there
+	// FetchFailures lists the map outputs that this reducer failed to fetch, and that no rerun has replaced yet. Complained says that there
 	// has ever been one.
-	Complaints []spec.Complaint `json:"complaints,omitempty"`
-	Complained bool             `json:"complained,omitempty"`
-	Result     *spec.Result     `json:"result,omitempty"`
+	FetchFailures []spec.FetchFailure `json:"fetch_failures,omitempty"`
+	FetchFailed   bool                `json:"fetch_failed,omitempty"`
+	Result        *spec.Result        `json:"result,omitempty"`
 }
 
 // Orders lists every attempt that a node should have. The node stops or drops all others.

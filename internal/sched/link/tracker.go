@@ -22,8 +22,8 @@ type entry struct {
 	Attempt
 	assignment   spec.Assignment
 	begun, taken bool
-	// complainedOf holds the map attempts whose output this reducer has failed to fetch, so that each is reported once.
-	complainedOf map[spec.AttemptID]bool
+	// failedFetches holds the map attempts whose output this reducer has failed to fetch, so that each is reported once.
+	failedFetches map[spec.AttemptID]bool
 }
 
 // Changes is what a node must do about new orders, besides starting the attempts that Next returns.
@@ -72,17 +72,17 @@ func (t *Tracker) updateFeeds(orders Orders) map[string][]spec.Source {
 	}
 	for _, e := range t.attempts {
 		if len(news[e.Job]) > 0 {
-			e.dropReplacedComplaints(feeds[e.Job])
+			e.dropStaleFetchFailures(feeds[e.Job])
 		}
 	}
 	t.feeds = feeds
 	return news
 }
 
-// dropReplacedComplaints forgets the fetch failures of map outputs that a rerun has replaced. It works on a copy of the list, because
+// dropStaleFetchFailures forgets the fetch failures of map outputs that a rerun has replaced. It works on a copy of the list, because
 // reports that are being sent share the old one.
-func (e *entry) dropReplacedComplaints(f *feedReader) {
-	e.Complaints = slices.DeleteFunc(slices.Clone(e.Complaints), func(c spec.Complaint) bool {
+func (e *entry) dropStaleFetchFailures(f *feedReader) {
+	e.FetchFailures = slices.DeleteFunc(slices.Clone(e.FetchFailures), func(c spec.FetchFailure) bool {
 		source, done := f.source(c.Attempt.Task.Index)
 		return done && source.Attempt != c.Attempt
 	})
@@ -135,15 +135,15 @@ func (t *Tracker) Advance(id spec.AttemptID, progress spec.Progress) {
 	t.attempts[t.index(id)].Progress = progress
 }
 
-// Complain records that a running reducer cannot fetch a map's output.
-func (t *Tracker) Complain(id spec.AttemptID, complaint spec.Complaint) {
+// ReportFetchFailure records that a running reducer cannot fetch a map's output.
+func (t *Tracker) ReportFetchFailure(id spec.AttemptID, failure spec.FetchFailure) {
 	e := t.attempts[t.index(id)]
-	if e.complainedOf == nil {
-		e.complainedOf = map[spec.AttemptID]bool{}
+	if e.failedFetches == nil {
+		e.failedFetches = map[spec.AttemptID]bool{}
 	}
-	if !e.complainedOf[complaint.Attempt] {
-		e.complainedOf[complaint.Attempt], e.Complained = true, true
-		e.Complaints = append(e.Complaints, complaint)
+	if !e.failedFetches[failure.Attempt] {
+		e.failedFetches[failure.Attempt], e.FetchFailed = true, true
+		e.FetchFailures = append(e.FetchFailures, failure)
 	}
 }
 

@@ -148,7 +148,7 @@ func (s *Scheduler) remove(a *attempt) {
 func (s *Scheduler) finish(a *attempt, reported link.Attempt) {
 	j := a.job
 	if failure := reported.Result.Failure; failure != nil {
-		s.failed(a, failure, reported.Complained)
+		s.failed(a, failure, reported.FetchFailed)
 		s.remove(a)
 		return
 	}

@@ -84,13 +84,13 @@ func (s *Scheduler) rerunsLostMap(j *job, id spec.AttemptID) bool {
 }
 
 // fetchFailed runs a map again whose output a reducer cannot fetch, on another node if there is one.
-func (s *Scheduler) fetchFailed(j *job, complaint spec.Complaint) {
-	t := j.task(complaint.Attempt.Task)
+func (s *Scheduler) fetchFailed(j *job, failure spec.FetchFailure) {
+	t := j.task(failure.Attempt.Task)
 	if t == nil || t.group.kind != spec.KindMap || t.output == unfetchable {
 		return
 	}
 	winner := j.Step().Maps.Get(t.index)
-	if winner.Attempt != complaint.Attempt {
+	if winner.Attempt != failure.Attempt {
 		return
 	}
 	retry, n := t.ensureRetry(), s.node(winner.Node)
@@ -103,6 +103,6 @@ func (s *Scheduler) fetchFailed(j *job, complaint spec.Complaint) {
 	if retry.fetchFailures >= maxFetchFailures {
 		s.fail(j, &spec.Failure{Cause: spec.CauseTask, Attempt: winner.Attempt.String(), Node: n.Name, Message: fmt.Sprintf(
 			"reducers could not get this map's output after %d runs of it (%s): check the nodes' scratch disks, and that they reach each other",
-			retry.fetchFailures, complaint.Reason)})
+			retry.fetchFailures, failure.Reason)})
 	}
 }

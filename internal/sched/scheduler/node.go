@@ -143,8 +143,8 @@ func (s *Scheduler) update(a *attempt, reported link.Attempt) {
 	a.progress = reported.Progress
 	a.setState(running)
 	if a.copying() || reported.Result != nil && reported.Result.Failure != nil {
-		for _, complaint := range reported.Complaints {
-			s.fetchFailed(a.job, complaint)
+		for _, failure := range reported.FetchFailures {
+			s.fetchFailed(a.job, failure)
 		}
 	}
 	if reported.Result != nil {

@@ -29,12 +29,12 @@ const (
 )
 
 // failed decides what follows a failed attempt: another one, and where and when, or the job's end.
-func (s *Scheduler) failed(a *attempt, reported *spec.Failure, complained bool) {
+func (s *Scheduler) failed(a *attempt, reported *spec.Failure, fetchFailed bool) {
 	j, retry := a.job, a.task.ensureRetry()
 	failure := *reported
 	failure.Attempt, failure.Node = a.id.String(), a.node.Name
 	j.count(a.id.Task.Kind, spec.NumFailedMaps, spec.NumFailedReduces)
-	if failure.Cause == spec.CauseUnavailable && complained {
+	if failure.Cause == spec.CauseUnavailable && fetchFailed {
 		return // The reducer failed on a map's bad output, which is not its fault. maxFetchFailures limits these retries.
 	}
 	if failure.Cause != spec.CauseUnavailable {

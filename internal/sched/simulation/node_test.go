@@ -218,7 +218,7 @@ func (w *world) copy(a *attempt) bool {
 			a.failing[source.Attempt] = w.now
 		}
 		if reachable || w.now.Sub(a.failing[source.Attempt]) > 10*time.Second {
-			a.node.tracker.Complain(a.Attempt, spec.Complaint{Attempt: source.Attempt, Reason: "missing or unreachable"})
+			a.node.tracker.ReportFetchFailure(a.Attempt, spec.FetchFailure{Attempt: source.Attempt, Reason: "missing or unreachable"})
 		}
 	}
 	return len(a.read) == a.Maps

@@ -25,7 +25,7 @@ func (s *State) upgrade(protocol int, now time.Time) {
 		case was == protocol, job.Committed, job.Stop != nil:
 			// Such a job only has to publish or abort, which needs none of its code.
 		case slices.ContainsFunc(job.Steps, func(step spec.StepRules) bool { return len(step.Platforms) > 0 }):
-			s.applyToJob(job, Fact{Stopped: &Stop{Failure: spec.ForeignBinary("the job's binary", was, protocol)}}, now)
+			s.applyToJob(job, Fact{Stopped: &Stop{Failure: spec.BinaryMismatch("the job's binary", was, protocol)}}, now)
 		case !job.Started.IsZero():
 			if job.Original != nil {
 				job.Description, job.Steps, job.Original = job.Original.Description, job.Original.Steps, nil

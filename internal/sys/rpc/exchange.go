@@ -47,9 +47,9 @@ func Exchange(ctx context.Context, client *http.Client, method, url string, body
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode >= http.StatusMultipleChoices {
-		return refusal(resp)
+		return parseFailure(resp)
 	}
-	return read(watched{resp.Body, alive})
+	return read(watchedBody{resp.Body, alive})
 }
 
 // EachLine lends the lines of r to take, but not a last one that lacks its end.
@@ -70,7 +70,7 @@ func EachLine(r io.Reader, take func(line []byte) error) error {
 	return lines.Err()
 }
 
-func refusal(resp *http.Response) *spec.Failure {
+func parseFailure(resp *http.Response) *spec.Failure {
 	text, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<20))
 	var failure spec.Failure
 	if json.Unmarshal(text, &failure) != nil || failure.Cause == "" {
@@ -90,14 +90,14 @@ func (w watchdog) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// watched is an answer whose watchdog runs only during a read: a node is not silent because its listener is busy.
-type watched struct {
-	body io.Reader
-	dog  watchdog
+// watchedBody is an answer whose watchdog runs only during a read: a node is not silent because its listener is busy.
+type watchedBody struct {
+	body     io.Reader
+	watchdog watchdog
 }
 
-func (w watched) Read(p []byte) (int, error) {
-	w.dog.timer.Reset(w.dog.limit)
-	defer w.dog.timer.Stop()
+func (w watchedBody) Read(p []byte) (int, error) {
+	w.watchdog.timer.Reset(w.watchdog.limit)
+	defer w.watchdog.timer.Stop()
 	return w.body.Read(p)
 }

@@ -59,11 +59,11 @@ func (a *Agent) runInWorker(ctx context.Context, r *run, slot *slot, argv []stri
 		Log:      log,
 		Sources:  r.sources,
 		Progress: func(progress spec.Progress) { a.advance(r, progress) },
-		Complain: func(complaint spec.Complaint) {
+		Complain: func(complaint spec.FetchFailure) {
 			a.Logger.Warn("a reducer cannot get a map's output", "job", r.Job, "map", complaint.Attempt, "error", complaint.Reason)
 			a.mu.Lock()
 			defer a.mu.Unlock()
-			a.tracker.Complain(r.Attempt, complaint)
+			a.tracker.ReportFetchFailure(r.Attempt, complaint)
 			a.news.Notify()
 		},
 	})

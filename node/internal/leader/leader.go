@@ -41,9 +41,9 @@ type Leader struct {
 	Blobs   *blobs.Store
 	// Defaults are the settings for jobs that do not give them.
 	Defaults spec.Settings
-	// Witness returns, by the ID of each node that answers, how its sight of the files differs from the client's, or "".
-	Witness func(context.Context, []spec.Witness) map[string]string
-	Logger  *slog.Logger
+	// CheckPaths returns, by the ID of each node that answers, how its sight of the files differs from the client's, or "".
+	CheckPaths func(context.Context, []spec.PathCheck) map[string]string
+	Logger     *slog.Logger
 
 	current atomic.Pointer[term]
 	madeWay atomic.Pointer[time.Time]

@@ -35,8 +35,8 @@ func (l *Leader) Submit(ctx context.Context, job spec.Job) (spec.Status, error) 
 	}
 	var differences map[string]string
 	var looking sync.WaitGroup
-	if len(job.Witnesses) > 0 {
-		looking.Go(func() { differences = l.Witness(ctx, job.Witnesses) })
+	if len(job.PathChecks) > 0 {
+		looking.Go(func() { differences = l.CheckPaths(ctx, job.PathChecks) })
 	}
 	unsecured := l.secure(ctx, &job, &outline)
 	looking.Wait()
@@ -134,7 +134,7 @@ func (l *Leader) checkPlatforms(outline state.Spec) error {
 func (l *Leader) excludeNodesWithoutPaths(job *spec.Job, outline *state.Spec, differences map[string]string) ([]state.Fact, error) {
 	const ways = "put the data on a file system that every node mounts at that path, in s3:// or hdfs://, " +
 		"or in a folder that a node offers with --share, as node://NAME/path"
-	if len(job.Witnesses) == 0 {
+	if len(job.PathChecks) == 0 {
 		return nil, nil
 	}
 	var reasons []string

@@ -37,26 +37,26 @@ func (s *Server) ownAttempts(r *http.Request) (lines, error) {
 }
 
 // look says how this node's sight of the files differs from the client's, if it does.
-func look(_ *http.Request, witnesses []spec.Witness) (difference string, _ error) {
-	for _, witness := range witnesses {
-		switch info, err := os.Stat(witness.Path); {
-		case err != nil && witness.Probe:
-			return fmt.Sprintf("cannot see the client's folder %s, where the output would be", filepath.Dir(witness.Path)), nil
+func look(_ *http.Request, checks []spec.PathCheck) (difference string, _ error) {
+	for _, check := range checks {
+		switch info, err := os.Stat(check.Path); {
+		case err != nil && check.Probe:
+			return fmt.Sprintf("cannot see the client's folder %s, where the output would be", filepath.Dir(check.Path)), nil
 		case err != nil:
-			return "cannot see " + witness.Path, nil
-		case info.Size() != witness.Size || !info.ModTime().Equal(witness.Modified):
-			return fmt.Sprintf("sees another file at %s than the client does", witness.Path), nil
+			return "cannot see " + check.Path, nil
+		case info.Size() != check.Size || !info.ModTime().Equal(check.Modified):
+			return fmt.Sprintf("sees another file at %s than the client does", check.Path), nil
 		}
 	}
 	return "", nil
 }
 
-// Witness asks every node to look at the files, this one too, so that a mount which hangs holds nobody up.
+// CheckPaths asks every node to look at the files, this one too, so that a mount which hangs holds nobody up.
 // It returns what differs, or "", by the ID of each node that answers.
-func (s *Server) Witness(ctx context.Context, witnesses []spec.Witness) map[string]string {
+func (s *Server) CheckPaths(ctx context.Context, checks []spec.PathCheck) map[string]string {
 	ctx, cancel := context.WithTimeout(ctx, roundPatience)
 	defer cancel()
-	body, _ := json.Marshal(witnesses)
+	body, _ := json.Marshal(checks)
 	differences := map[string]string{}
 	var mu sync.Mutex
 	s.askAll(ctx, http.MethodPost, "/witness", body, func(node string, answer io.Reader) error {

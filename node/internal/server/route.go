@@ -107,7 +107,7 @@ func (s *Server) asAddressed(next http.Handler) http.HandlerFunc {
 		protocol, _ := strconv.Atoi(r.Header.Get(rpc.ProtocolHeader))
 		switch {
 		case wanted != "" && protocol != spec.Protocol: // Only clients name a cluster. Nodes compare versions when they greet.
-			refuse(w, spec.ForeignClient(protocol, s.Cluster.Self().Name, spec.Protocol))
+			refuse(w, spec.ClientMismatch(protocol, s.Cluster.Self().Name, spec.Protocol))
 		case node != "" && node != s.Cluster.Self().ID:
 			refuse(w, spec.Failf(spec.CauseUnavailable, "another node now has the address %s", s.Cluster.Self().Addr))
 		case wanted != "" && ours != "" && wanted != ours:
