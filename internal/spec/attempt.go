@@ -15,14 +15,14 @@ type Attempt struct {
 	State    State     `json:"state"`
 	Started  time.Time `json:"started"`
 	Ended    time.Time `json:"ended,omitzero"`
-	Progress Progress  `json:"progress,omitzero"` // the last that it reported, unless it succeeded
+	Progress Progress  `json:"progress,omitzero"` // the last progress reported; empty after a success
 	Failure  *Failure  `json:"failure,omitempty"`
 	Counters Counters  `json:"counters,omitempty"`
 	Profile  Profile   `json:"profile,omitzero"`
 }
 
-// Advance takes in the progress that a running attempt has just reported. The spans that it derives stand for the attempt's own
-// profile, which only a success delivers.
+// Advance records the progress that a running attempt has just reported, and derives spans from the changes of phase. They stand in for the
+// attempt's own profile, which arrives only if the attempt succeeds.
 func (a *Attempt) Advance(progress Progress, now time.Time) {
 	a.Progress, a.Profile.Spans = progress, a.SpansUntil(now)
 	if spans := a.Profile.Spans; progress.Phase != "" && (len(spans) == 0 || spans[len(spans)-1].Phase != progress.Phase) {
@@ -48,8 +48,9 @@ func (a *Attempt) End(state State, now time.Time) {
 	a.State, a.Ended = state, now
 }
 
-// Unsuccessful counts a job's attempts that failed, and those that were stopped or lost. The counters cover maps and reducers
-// only, and trail the nodes' records after an election. The records lack those of dead nodes. So each fills in for the other.
+// Unsuccessful counts a job's attempts that failed, and those that were stopped or lost. It takes the larger count of two incomplete
+// sources: the counters cover only maps and reducers and can be too low after an election, and the list of attempts lacks those of dead
+// nodes.
 func Unsuccessful(c Counters, attempts []Attempt) (failed, stopped int64) {
 	count := func(counted int64, states ...State) int64 {
 		var listed, others int64
@@ -75,7 +76,7 @@ type Profile struct {
 	Fetched map[string]int64 `json:"fetched_bytes,omitempty"`
 	// HotKeys are a map's most frequent keys, estimated from a sample of what it emitted.
 	HotKeys []HotKey `json:"hot_keys,omitempty"`
-	// Memory is what the attempt's buffers were allowed. MemoryWanted, if larger, would have saved it a merge pass.
+	// Memory is the size of the attempt's buffers. MemoryWanted, if larger, is the size that would have saved a merge pass.
 	Memory       int64 `json:"memory_bytes,omitempty"`
 	MemoryWanted int64 `json:"memory_wanted_bytes,omitempty"`
 	// Unsplit names a file that a map had to read whole, though it is larger than a split.

@@ -7,13 +7,13 @@ import (
 	"strings"
 )
 
-// Cause says whose fault a failure is, and so what happens next.
+// Cause classifies a failure, and so decides whether and where the work is retried.
 type Cause string
 
 const (
 	// CauseRequest is a wrong request, such as a missing input. No retry can help; commands exit 2.
 	CauseRequest Cause = "request"
-	// CauseData is input that can never be processed, such as a bad record or a passed limit. It is not retried.
+	// CauseData is input that can never be processed, such as a bad record or an exceeded limit. It is not retried.
 	CauseData Cause = "data"
 	// CauseTask is any other failure of an attempt. It costs the task one of its attempts.
 	CauseTask Cause = "task"
@@ -39,8 +39,8 @@ type Failure struct {
 	// Text is the start of that record, and Key is a reducer's or a combiner's key. Both are escaped for display.
 	Text string `json:"text,omitempty"`
 	Key  string `json:"key,omitempty"`
-	// LastFile or LastKey is set if no single record or key could be blamed. The fault is then in the range from
-	// the place above to this one, inclusive. A range of keys that has no Key starts at the task's first.
+	// LastFile or LastKey is set if no single record or key could be blamed. The fault then lies between File or Key and this position,
+	// inclusive. If Key is empty, the range starts at the task's first key.
 	LastFile   string `json:"last_file,omitempty"`
 	LastOffset int64  `json:"last_offset,omitempty"`
 	LastLine   int64  `json:"last_line,omitempty"`
@@ -60,7 +60,7 @@ func Failf(cause Cause, format string, args ...any) *Failure {
 // Detail is a labelled line that says where a failure happened.
 type Detail struct{ Label, Text string }
 
-// Details says where in its input the task failed, in the words that the terminal, the page and the report share.
+// Details says where in its input the task failed. The terminal, the web page and the report all show these lines.
 func (f *Failure) Details() []Detail {
 	input, key := "", f.Key
 	if f.File != "" {

@@ -1,5 +1,5 @@
-// Package spec holds what clients, nodes and workers say to each other: a job's description, its tasks,
-// status and counters, and the HTTP client. A Client is safe for concurrent use; the rest is plain data.
+// Package spec defines a job's description, settings, tasks and status: the plain data that clients, nodes and workers exchange. Start with
+// job.go.
 package spec
 
 import (
@@ -22,7 +22,7 @@ type Job struct {
 	Params      map[string]string `json:"params,omitempty"`
 	Env         []string          `json:"env,omitempty"` // KEY=VALUE
 	Settings    Settings          `json:"settings,omitempty"`
-	// PathChecks are files that a node must see as the client does before it gets this job's tasks.
+	// PathChecks are files that a node must see exactly as the client does before it gets this job's tasks.
 	PathChecks []PathCheck `json:"witnesses,omitempty"`
 }
 
@@ -49,7 +49,7 @@ type Program struct {
 	Step int `json:"step,omitempty"`
 	// Config means something to the program alone.
 	Config json.RawMessage `json:"config,omitempty"`
-	// Plan is what the program settled when it expanded another step into this one. Only the program reads it.
+	// Plan is what the program decided when it expanded another step into this one. Only the program reads it.
 	Plan []byte `json:"plan,omitempty"`
 }
 
@@ -72,9 +72,9 @@ type Input struct {
 type Output struct {
 	Path      string `json:"path"`
 	Overwrite bool   `json:"overwrite,omitempty"`
-	// Unmarked leaves out _SUCCESS.
+	// Unmarked leaves out the _SUCCESS file.
 	Unmarked bool `json:"unmarked,omitempty"`
-	// Transient marks a local folder that its command reads and then removes, so nothing in it is synced.
+	// Transient marks a local folder that the submitting command reads and then removes, so its files are not synced to disk.
 	Transient bool `json:"transient,omitempty"`
 	// Cluster is the ID of the cluster that the job is submitted to. The job's claim on the output records it.
 	Cluster string `json:"cluster,omitempty"`
@@ -89,12 +89,12 @@ type File struct {
 	Executable bool   `json:"executable,omitempty"`
 }
 
-// PathCheck is a file as the client saw it.
+// PathCheck describes a file as the client saw it. A node that sees the same size and time shares the client's file system.
 type PathCheck struct {
 	Path     string    `json:"path"`
 	Size     int64     `json:"size"`
 	Modified time.Time `json:"modified"`
-	// Probe marks a file that the client made to stand for its folder.
+	// Probe marks a temporary file that the client created only to test whether nodes can see its folder.
 	Probe bool `json:"probe,omitempty"`
 }
 

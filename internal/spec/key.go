@@ -6,9 +6,9 @@ import (
 	"fmt"
 )
 
-// SetKey makes a job's submission repeatable, and takes its fingerprint: the protocol version, a hyphen, and a hash of the
-// description, which names shipped files by their content. Call it when the description holds all that the user asked for,
-// and before the cluster's defaults are added.
+// SetKey sets the job's idempotency key and its fingerprint: the protocol version, a hyphen, and a hash of the description. The hash covers
+// shipped files, since the description names them by their content. Call SetKey when the description holds everything that the user asked
+// for, and before the cluster's defaults are added.
 func (j *Job) SetKey(key string) error {
 	asked := *j
 	asked.ID, asked.Key, asked.Fingerprint, asked.PathChecks = "", key, "", nil

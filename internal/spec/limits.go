@@ -1,6 +1,6 @@
 package spec
 
-// The product's limits. Whatever passes one is refused with a message that names it.
+// The product's limits. A job that exceeds one is refused, with a message that names the limit.
 const (
 	MaxRecordBytes      = 64 << 20
 	MaxMaps             = 1_000_000

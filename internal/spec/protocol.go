@@ -7,13 +7,13 @@ import "cmp"
 // A release that changes any of those must raise it. The first release sent no version in most places, so 0 means 1.
 const Protocol = 2
 
-// ClientMismatch is the refusal of a client and a node of different versions. Either side may find that out.
+// ClientMismatch is the error for a client and a node whose protocol versions differ. Either side may detect that.
 func ClientMismatch(clientProtocol int, node string, nodeProtocol int) *Failure {
 	return Failf(CauseRequest, "node %s speaks protocol %d, and this client protocol %d: use the same release of shuffled on both",
 		node, cmp.Or(nodeProtocol, 1), cmp.Or(clientProtocol, 1))
 }
 
-// BinaryMismatch is the refusal of a Go job's binary that was built with another version than the one that is to run it.
+// BinaryMismatch is the error for a Go job's binary that was built for another protocol version than the one that is to run it.
 func BinaryMismatch(name string, built, running int) *Failure {
 	return Failf(CauseRequest, "%s was built with a release of shuffled that speaks protocol %d, and this release speaks protocol %d: "+
 		"rebuild it with this release, and run the job again", name, cmp.Or(built, 1), running)

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// Settings holds the settings that were given, as text and under our own names.
+// Settings holds the settings that the user gave, as text. Hadoop's names have been translated to ours.
 type Settings map[string]string
 
 // ErrUnknownSetting is wrapped by the error for a name that is neither ours nor Hadoop's.

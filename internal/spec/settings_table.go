@@ -12,7 +12,7 @@ import (
 type setting struct {
 	SettingHelp
 	parse func(t *Tuning, text string) error
-	// A value under one of Hadoop's names is a number of this unit, or is translated.
+	// fromHadoop converts a value that was given under a Hadoop name. If unit is set, that value must be a bare number of the unit.
 	unit       string
 	fromHadoop func(text string) string
 }

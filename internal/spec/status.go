@@ -18,7 +18,7 @@ const (
 	Cancelled State = "cancelled"
 )
 
-// Lost is the final state of an attempt whose node died under it. No job or step has it.
+// Lost is the final state of an attempt whose node died while it ran. No job or step has this state.
 const Lost State = "lost"
 
 // Ended reports whether the state is final.
@@ -33,14 +33,14 @@ type Status struct {
 	// Error is Failure as text.
 	Error   string   `json:"error"`
 	Failure *Failure `json:"failure,omitempty"`
-	// Waiting says what holds the job up, if anything does.
+	// Waiting says why the job makes no progress, if it is blocked.
 	Waiting   string    `json:"waiting,omitempty"`
 	Warnings  []string  `json:"warnings,omitempty"`
 	Output    string    `json:"output"`
 	Submitted time.Time `json:"submitted"`
 	Started   time.Time `json:"started,omitzero"`
 	Ended     time.Time `json:"ended,omitzero"`
-	// Elections are the changes of leader that the job lived through.
+	// Elections are the changes of leader that happened during the job.
 	Elections []Election   `json:"elections,omitempty"`
 	Steps     []StepStatus `json:"steps"`
 	Totals

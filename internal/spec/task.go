@@ -29,7 +29,7 @@ type TaskID struct {
 
 func (t TaskID) String() string { return string(t.append(nil)) }
 
-// append does without package fmt, since a step's reducers name each of its maps several times.
+// append avoids package fmt for speed: each reducer formats the ID of every map several times.
 func (t TaskID) append(text []byte) []byte {
 	text = append(append(append(strconv.AppendInt(text, int64(t.Step), 10), '-'), t.Kind...), '-')
 	for least := 10_000; least > max(1, t.Index); least /= 10 {
@@ -38,8 +38,8 @@ func (t TaskID) append(text []byte) []byte {
 	return strconv.AppendInt(text, int64(t.Index), 10)
 }
 
-// AttemptID names one run of a task. The leader's term and a serial number within that term make it unique
-// without a word to the log. Its text, such as 0-map-00012-3.41, is safe as a file name.
+// AttemptID names one run of a task. The leader's term and a serial number within that term make it unique, so starting an attempt needs no
+// entry in the Raft log. Its text, such as 0-map-00012-3.41, is safe as a file name.
 type AttemptID struct {
 	Task         TaskID
 	Term, Serial uint64
@@ -84,7 +84,7 @@ type Assignment struct {
 	Try         int  `json:"try,omitempty"`
 	Speculative bool `json:"speculative,omitempty"`
 
-	// What the step's earlier tasks found.
+	// The results of the step's plan and sample tasks.
 	Plan     Hash `json:"plan,omitempty"`
 	Ranges   Hash `json:"ranges,omitempty"`
 	Maps     int  `json:"maps,omitempty"`
@@ -95,7 +95,7 @@ type Assignment struct {
 	Receipts []string `json:"receipts,omitempty"`
 }
 
-// Result is how an attempt ended. Beside the counters, it holds a failure or the product of its kind of task.
+// Result is how an attempt ended. It holds the counters, and either a failure or the field that belongs to the task's kind.
 type Result struct {
 	Failure      *Failure     `json:"failure,omitempty"`
 	Counters     Counters     `json:"counters,omitempty"`
@@ -134,9 +134,9 @@ type Plan struct {
 
 // MapOutput identifies what a map attempt left on its node.
 type MapOutput struct {
-	// IndexSum is the checksum of the index, which holds those of the segments.
+	// IndexSum is the checksum of the output's index, which in turn holds each segment's checksum.
 	IndexSum uint32 `json:"index_sum"`
-	// Digest is a checksum of the uncompressed records. Two attempts with one digest are interchangeable.
+	// Digest is a checksum of the uncompressed records. Two attempts with the same digest are interchangeable.
 	Digest uint64 `json:"digest"`
 }
 
@@ -144,26 +144,26 @@ type MapOutput struct {
 type Source struct {
 	Attempt  AttemptID `json:"attempt"`
 	IndexSum uint32    `json:"index_sum"`
-	Node     string    `json:"node"` // its name
+	Node     string    `json:"node"` // the node's name
 	Addr     string    `json:"addr,omitempty"`
 	// Dir is set by the reducer's own node if the output lies there.
 	Dir string `json:"dir,omitempty"`
 }
 
-// FetchFailure says that a reducer cannot get a map's output.
+// FetchFailure reports that a reducer cannot fetch the output of a map attempt.
 type FetchFailure struct {
 	Attempt AttemptID `json:"attempt"`
 	Reason  string    `json:"reason"`
 }
 
-// Progress is what a running attempt says of itself.
+// Progress is what a running attempt reports about itself.
 type Progress struct {
 	Phase Phase `json:"phase,omitempty"`
-	// Done is the finished share of the attempt, from 0 to 1. A reducer's first half is its copy.
+	// Done is the finished fraction of the attempt, from 0 to 1. For a reducer, the copy phase is the first half.
 	Done float64 `json:"done"`
 	// Copied is the bytes of map output that a reducer has so far.
 	Copied int64 `json:"copied_bytes,omitempty"`
-	// Activity changes whenever the attempt does any work, and while a reducer waits for maps.
+	// Activity changes whenever the attempt does any work, and while a reducer waits for maps. If it stops, the task times out.
 	Activity uint64 `json:"pulse"`
 	// File and Offset are the position in the input.
 	File   string `json:"file,omitempty"`

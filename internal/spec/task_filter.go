@@ -9,11 +9,11 @@ import (
 
 // TaskFilter picks attempts by a name as users write it: [STEP-]KIND[-INDEX[-TERM.SERIAL]], such as map or reduce-3.
 type TaskFilter struct {
-	step, index  int // -1 where any will do
+	step, index  int // -1 matches any
 	kind, serial string
 }
 
-// taskSyntax is compiled on first use, since every worker process starts this same binary.
+// taskSyntax is compiled on first use, so that it does not slow the start of every worker process.
 var taskSyntax = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(?:(\d{1,9})-)?(plan|sample|map|reduce|publish|abort)(?:-(\d{1,9})(?:-(\d+\.\d+))?)?$`)
 })

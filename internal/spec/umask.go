@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// FileRules are a job's wishes for the files and folders that it makes. A zero field leaves the choice to the store.
+// FileRules say how a job's new files and folders are created. A zero field leaves the choice to the store.
 type FileRules struct {
 	Umask string // as ParseUmask takes it
 	// Replication is the number of copies in HDFS.

@@ -16,7 +16,7 @@ import (
 	"github.com/shuffled/shuffled/internal/sys/rpc"
 )
 
-// Upload hands the cluster one of a job's blobs. Open may be called more than once.
+// Upload sends one of a job's blobs to the cluster. It calls open again for each retry.
 func (c *Client) Upload(ctx context.Context, job string, hash spec.Hash, open func() (io.ReadCloser, error)) error {
 	_, err := c.do(ctx, request{method: http.MethodPut, path: jobPath(job) + "/blobs/" + string(hash), body: open})
 	return err
@@ -39,8 +39,8 @@ func (c *Client) Status(ctx context.Context, job string) (spec.Status, error) {
 	return call[spec.Status](ctx, c, request{path: jobPath(job)})
 }
 
-// Watch passes the job's status to observe a few times a second, and returns the last once the job has ended.
-// An accepted job outlives the loss of its cluster's majority, so after the first answer Watch waits through that.
+// Watch passes the job's status to observe a few times a second, and returns the final status once the job has ended. After the first
+// answer it retries without limit, because an accepted job resumes when its cluster regains a majority.
 func (c *Client) Watch(ctx context.Context, job string, observe func(spec.Status)) (spec.Status, error) {
 	status, err := c.Status(ctx, job)
 	for err == nil && !status.State.Ended() {
@@ -63,7 +63,7 @@ func (c *Client) Watch(ctx context.Context, job string, observe func(spec.Status
 	return status, err
 }
 
-// Cancel asks for a job to end. One that has committed goes on to succeed.
+// Cancel asks for a job to stop. A job that has already committed its output goes on to succeed.
 func (c *Client) Cancel(ctx context.Context, job string) (spec.Status, error) {
 	return call[spec.Status](ctx, c, request{method: http.MethodPost, path: jobPath(job) + "/cancel"})
 }
@@ -78,8 +78,8 @@ func (c *Client) Nodes(ctx context.Context) (spec.Cluster, error) {
 	return call[spec.Cluster](ctx, c, request{path: "/v1/nodes"})
 }
 
-// Drain returns once a node holds no work and no map output that a job needs. The node then stops.
-// Without force, it is refused if the cluster would lose its majority.
+// Drain returns once a node runs no task and holds no map output that a job needs. The node then stops. Without force, the request is
+// refused if the cluster would lose its majority.
 func (c *Client) Drain(ctx context.Context, node string, force bool) error {
 	path := nodePath(node) + "/drain"
 	if force {
@@ -101,7 +101,7 @@ func (c *Client) Attempts(ctx context.Context, job string) ([]spec.Attempt, erro
 	_, err := c.do(ctx, request{path: jobPath(job) + "/attempts", read: func(from io.Reader) error {
 		attempts = nil
 		return rpc.EachLine(from, func(line []byte) error {
-			// The lines are as they lie on the nodes' disks, where a crash may have torn one.
+			// Nodes send the lines unchecked from their disks, so one may have been cut short by a crash.
 			if attempt := (spec.Attempt{}); json.Unmarshal(line, &attempt) == nil {
 				attempts = append(attempts, attempt)
 			}

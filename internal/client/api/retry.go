@@ -24,15 +24,15 @@ import (
 // ErrNoCluster is wrapped by the error for a request that no node could serve.
 var ErrNoCluster = errors.New("no cluster answered")
 
-// ErrPermanent is wrapped by a transport's error that a second try would not mend, such as a node with another secret.
+// ErrPermanent is wrapped by a transport error that a retry cannot fix, such as a node that holds another secret.
 var ErrPermanent = errors.New("not tried again")
 
 const (
 	connectTimeout  = 3 * time.Second        // for any node to answer at all
 	failoverTimeout = 12 * time.Second       // for a cluster that has answered to find a leader
-	idleTimeout     = 5 * time.Second        // for a node that has taken a request to give a sign of life
-	watchPeriod     = 250 * time.Millisecond // for a node to hold a request for a status, in case the job ends
-	overloadPause   = time.Second            // at least, between requests to a node that has too many clients
+	idleTimeout     = 5 * time.Second        // for a node that has taken a request to send anything
+	watchPeriod     = 250 * time.Millisecond // how long a node holds a status request open, in case the job ends
+	overloadPause   = time.Second            // the least pause between requests to a node that has too many clients
 	retryPause      = 100 * time.Millisecond
 )
 
@@ -78,9 +78,9 @@ func (p *clusterTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 type request struct {
 	method, path string
 	body         func() (io.ReadCloser, error)
-	// read, if set, takes each try's answer as it comes, in place of the caller.
+	// read, if set, streams each try's response body, which is then not returned to the caller.
 	read func(io.Reader) error
-	// quietFor is how long the node is expected to say nothing.
+	// quietFor is how long the node is expected to send nothing. It is added to idleTimeout.
 	quietFor time.Duration
 	// waiting, if set, is told of each failed try, and the request is then repeated without limit.
 	waiting func(why error)
@@ -122,7 +122,7 @@ func (c *Client) do(ctx context.Context, r request) ([]byte, error) {
 		} else if err == nil || ctx.Err() != nil || answered && failure.Cause != spec.CauseUnavailable {
 			return body, cmp.Or(ctx.Err(), err)
 		}
-		// A node's own account of the trouble says more than another's refused connection.
+		// Prefer an error that a node sent: it says more than a refused connection to another node.
 		if answered || best == nil {
 			best = err
 		}
@@ -139,7 +139,8 @@ func (c *Client) do(ctx context.Context, r request) ([]byte, error) {
 	}
 }
 
-// pause waits longer if the node is crowded: it hangs up after each answer, and new handshakes would keep it busy.
+// pause sleeps between requests. It sleeps longer if the node is overloaded: such a node closes the connection after each answer, and the
+// new TLS handshakes would add to its load.
 func (c *Client) pause(ctx context.Context, duration time.Duration) {
 	if c.clusterTransport.overloaded.Load() {
 		duration = overloadPause + rand.N(overloadPause)
@@ -172,8 +173,8 @@ func (c *Client) try(ctx context.Context, addr string, r request) (answer []byte
 	return answer, err
 }
 
-// connect asks all addresses at once who they are, before the first request. So silent addresses together cost
-// one dial's time, and a list that spans two clusters is refused before it can do harm.
+// connect asks every address for its identity, before the first request. It asks them in parallel, so that unreachable addresses cost one
+// time-out together. It refuses a list of addresses that belong to two clusters.
 func (c *Client) connect(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -211,7 +212,7 @@ func (c *Client) connect(ctx context.Context) error {
 
 func retryable(err error) bool { return !errors.Is(err, ErrPermanent) }
 
-// disconnect lets the next request go to whichever cluster is now at the addresses.
+// disconnect makes the next request connect anew, to whichever cluster is then at the addresses.
 func (c *Client) disconnect() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -229,7 +230,7 @@ func (c *Client) identify(ctx context.Context) ([]rpc.Identity, []error) {
 			var body []byte
 			if body, errs[i] = c.try(ctx, addr, request{path: "/v1/identity"}); errs[i] == nil {
 				errs[i] = json.Unmarshal(body, &identities[i])
-				time.AfterFunc(time.Second/2, cancel) // The rest get a moment more, not the whole wait.
+				time.AfterFunc(time.Second/2, cancel) // Once one node has answered, wait only briefly for the others.
 			}
 		})
 	}

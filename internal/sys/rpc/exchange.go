@@ -20,7 +20,7 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// Exchange makes one request of a node, and passes the answer to read. A refusal is returned as a *Failure.
+// Exchange makes one request of a node, and passes the response body to read. An error response is returned as a *spec.Failure.
 //
 // A request may take any time, but fails when the node is silent for the limit. A node that is still at work
 // sends 102 Processing now and then, so silence means that it is frozen or cut off.
@@ -52,7 +52,7 @@ func Exchange(ctx context.Context, client *http.Client, method, url string, body
 	return read(watchedBody{resp.Body, alive})
 }
 
-// EachLine lends the lines of r to take, but not a last one that lacks its end.
+// EachLine calls take with each line of r, which is valid only during the call. It skips a last line that has no line feed.
 func EachLine(r io.Reader, take func(line []byte) error) error {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(nil, math.MaxInt)
@@ -79,7 +79,7 @@ func parseFailure(resp *http.Response) *spec.Failure {
 	return &failure
 }
 
-// watchdog puts its timer off with each write.
+// watchdog restarts its timer on each write.
 type watchdog struct {
 	limit time.Duration
 	timer *time.Timer
@@ -90,7 +90,7 @@ func (w watchdog) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// watchedBody is an answer whose watchdog runs only during a read: a node is not silent because its listener is busy.
+// watchedBody is a response body whose watchdog runs only during a Read, so that a slow consumer is not taken for a silent node.
 type watchedBody struct {
 	body     io.Reader
 	watchdog watchdog
