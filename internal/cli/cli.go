@@ -33,7 +33,7 @@ func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 func Main(argv []string) int {
 	args := argv[1:]
 	if len(args) > 0 && args[0] == workerCommand {
-		return exit(work())
+		return exit(runWorker())
 	}
 	if name := filepath.Base(argv[0]); name == "hadoop" || name == "mapred" {
 		args = append([]string{name}, args...)

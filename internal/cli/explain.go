@@ -79,7 +79,7 @@ func examineHere(ctx context.Context, r *jobRequest, dir string, examine examine
 	if err := draft.WriteBlobs(dir); err != nil {
 		return err
 	}
-	return examine(ctx, &draft.Job, explain.Options{Program: ownProgram, Blobs: dir, Out: os.Stdout, Log: os.Stderr})
+	return examine(ctx, &draft.Job, explain.Options{Program: builtinProgram, Blobs: dir, Out: os.Stdout, Log: os.Stderr})
 }
 
 // delegate leaves the command to a Go job's binary, since the job's functions exist only in there.

@@ -17,16 +17,16 @@ func workerArgv() ([]string, error) {
 	return []string{executable, workerCommand}, err
 }
 
-func work() error {
+func runWorker() error {
 	if !task.IsWorker() {
 		return refuse("nodes start their own workers: to add a machine to a cluster, use `shuffled start-node --join ADDR`")
 	}
-	task.Serve(ownProgram)
+	task.Serve(builtinProgram)
 	return nil
 }
 
-// ownProgram runs a step of any job that is built into this binary.
-func ownProgram(c *task.Context) (*task.Step, error) {
+// builtinProgram runs a step of any job that is built into this binary.
+func builtinProgram(c *task.Context) (*task.Step, error) {
 	name := c.Step.Program.Builtin
 	switch name {
 	case streamJob:

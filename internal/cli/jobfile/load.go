@@ -51,7 +51,7 @@ func Load(draft *describe.Draft, path string, given map[string]string, programs 
 	if draft.Job.Settings, err = l.settings(f.Settings); err != nil {
 		return err
 	}
-	if err := l.loadSurroundings(f); err != nil {
+	if err := l.loadEnvFilesAndOutput(f); err != nil {
 		return err
 	}
 	for _, s := range f.Steps {
@@ -77,7 +77,7 @@ func (l *loader) loadParams(defaults map[string]*text, given map[string]string) 
 	return nil
 }
 
-func (l *loader) loadSurroundings(f *file) error {
+func (l *loader) loadEnvFilesAndOutput(f *file) error {
 	env, err := l.expandAll(f.Env)
 	if err != nil {
 		return err
@@ -85,17 +85,17 @@ func (l *loader) loadSurroundings(f *file) error {
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		l.draft.Job.Env = append(l.draft.Job.Env, name+"="+env[name])
 	}
-	for _, spec := range f.Files {
-		path, err := l.locate(spec)
+	for _, entry := range f.Files {
+		path, err := l.resolvePath(entry)
 		if err != nil {
 			return err
 		}
 		if err := l.draft.Ship(path); err != nil {
-			return l.at(spec.line, err)
+			return l.at(entry.line, err)
 		}
 	}
 	if f.Output.value != "" {
-		l.draft.Job.Output.Path, err = l.locate(f.Output)
+		l.draft.Job.Output.Path, err = l.resolvePath(f.Output)
 	}
 	return err
 }
@@ -129,8 +129,8 @@ func (l *loader) expandAll(values map[string]text) (expanded map[string]string, 
 	return expanded, nil
 }
 
-// locate reads a relative path from the job file's folder, so that the file works from anywhere.
-func (l *loader) locate(t text) (string, error) {
+// resolvePath reads a relative path from the job file's folder, so that the file works from anywhere.
+func (l *loader) resolvePath(t text) (string, error) {
 	location, err := l.expand(t)
 	if err != nil {
 		return "", err

@@ -112,7 +112,7 @@ func parse(path string) (*file, error) {
 	decoder.KnownFields(true)
 	var f file
 	if err := decoder.Decode(&f); err != nil && !errors.Is(err, io.EOF) {
-		return nil, spec.Failf(spec.CauseRequest, "%s", reword(path, err))
+		return nil, spec.Failf(spec.CauseRequest, "%s", rewordYAMLError(path, err))
 	}
 	var more yaml.Node
 	if err := decoder.Decode(&more); !errors.Is(err, io.EOF) {
@@ -124,8 +124,8 @@ func parse(path string) (*file, error) {
 	return &f, nil
 }
 
-// reword puts the library's messages, which speak of Go's types, in the file's terms.
-func reword(path string, err error) string {
+// rewordYAMLError puts the library's messages, which speak of Go's types, in the file's terms.
+func rewordYAMLError(path string, err error) string {
 	lines := []string{strings.TrimPrefix(err.Error(), "yaml: ")}
 	if typeErr, ok := errors.AsType[*yaml.TypeError](err); ok {
 		lines = typeErr.Errors

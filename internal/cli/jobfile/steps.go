@@ -82,7 +82,7 @@ func (l *loader) program(s step, line int, params map[string]string) (steps []sp
 	case Is(s.Job):
 		return nil, l.refuse(line, "step %s names a job file: copy that file's steps into this one", s.Name)
 	case strings.Contains(s.Job, "/"):
-		if s.Job, err = l.locate(text{s.Job, line}); err != nil {
+		if s.Job, err = l.resolvePath(text{s.Job, line}); err != nil {
 			return nil, err
 		}
 		fallthrough
@@ -169,7 +169,7 @@ func (l *loader) input(in spec.Input, source input, line int) (_ spec.Input, err
 	case hasPath && source.From != "":
 		return in, l.refuse(line, "an input has a `path:` or a `from:`, not both")
 	case hasPath:
-		in.Path, err = l.locate(source.Path)
+		in.Path, err = l.resolvePath(source.Path)
 	case source.From != "":
 		earlier := l.find(source.From)
 		if earlier == nil {

@@ -7,27 +7,27 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// fillEndings keeps records whole on their way through a job. A step cuts an earlier step's text where that step
+// fillDelimiters keeps records whole on their way through a job. A step cuts an earlier step's text where that step
 // ended its records. Sort and grep, whose output is their input's records, end them with the input's delimiter.
-func fillEndings(d *Draft) error {
+func fillDelimiters(d *Draft) error {
 	earlier := map[string]*spec.Step{}
 	for i := range d.Job.Steps {
 		step := &d.Job.Steps[i]
-		var endings []string
+		var delimiters []string
 		for j := range step.Inputs {
 			read := &step.Inputs[j].Format
 			if from := earlier[step.Inputs[j].From]; from != nil && isText(from.Write.Kind) && isText(read.Kind) && read.Encoding == "" {
-				read.Delimiter, read.Verbatim = cmp.Or(read.Delimiter, endingOf(from)), true
+				read.Delimiter, read.Verbatim = cmp.Or(read.Delimiter, delimiterOf(from)), true
 			}
-			endings = append(endings, cmp.Or(read.Delimiter, "\n"))
+			delimiters = append(delimiters, cmp.Or(read.Delimiter, "\n"))
 		}
 		if job := step.Program.Builtin; (job == "sort" || job == "grep") && isText(step.Write.Kind) {
-			switch endings = slices.Compact(endings); {
-			case len(endings) > 1:
+			switch delimiters = slices.Compact(delimiters); {
+			case len(delimiters) > 1:
 				return refuse("step %s: %s ends its records as its inputs do, but one has %q and another %q: give them one delimiter",
-					step.Name, job, endings[0], endings[1])
-			case len(endings) == 1 && endings[0] != "\n":
-				step.Write.Delimiter = endings[0]
+					step.Name, job, delimiters[0], delimiters[1])
+			case len(delimiters) == 1 && delimiters[0] != "\n":
+				step.Write.Delimiter = delimiters[0]
 			}
 		}
 		if step.Name != "" {
@@ -37,8 +37,8 @@ func fillEndings(d *Draft) error {
 	return nil
 }
 
-// endingOf returns the delimiter of a step's text. Commands have none, since they may write LF or CRLF.
-func endingOf(step *spec.Step) string {
+// delimiterOf returns the delimiter of a step's text. Commands have none, since they may write LF or CRLF.
+func delimiterOf(step *spec.Step) string {
 	if step.Program.Builtin == "stream" {
 		return ""
 	}

@@ -60,16 +60,16 @@ func New(name string) *Draft {
 func (d *Draft) AddBlob(path string) (spec.Hash, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return "", refuse("cannot read %s: %v", path, reason(err))
+		return "", refuse("cannot read %s: %v", path, withoutPath(err))
 	}
 	defer file.Close()
 	sum := sha256.New()
 	size, err := io.Copy(sum, file)
 	if err != nil {
-		return "", refuse("cannot read %s: %v", path, reason(err))
+		return "", refuse("cannot read %s: %v", path, withoutPath(err))
 	}
 	hash := spec.Hash(hex.EncodeToString(sum.Sum(nil)))
-	d.keep(hash, blob{path: path, size: size})
+	d.putBlob(hash, blob{path: path, size: size})
 	return hash, nil
 }
 
@@ -90,11 +90,11 @@ func (d *Draft) spool(write func(io.Writer) error) (spec.Hash, error) {
 		return "", err
 	}
 	hash := spec.Hash(hex.EncodeToString(sum.Sum(nil)))
-	d.keep(hash, blob{spool: file, size: size})
+	d.putBlob(hash, blob{spool: file, size: size})
 	return hash, nil
 }
 
-func (d *Draft) keep(hash spec.Hash, b blob) {
+func (d *Draft) putBlob(hash spec.Hash, b blob) {
 	if old := d.blobs[hash]; old.spool != nil {
 		old.spool.Close()
 	}
@@ -152,8 +152,8 @@ func (d *Draft) Close() {
 
 func refuse(format string, args ...any) error { return spec.Failf(spec.CauseRequest, format, args...) }
 
-// reason drops the system call's name and the path from an error, for a message that names the path itself.
-func reason(err error) error {
+// withoutPath drops the system call's name and the path from an error, for a message that names the path itself.
+func withoutPath(err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return pathErr.Err
 	}

@@ -14,15 +14,15 @@ import (
 )
 
 // archiveSuffixes gives the packing of an archive by the end of its name.
-var archiveSuffixes = []struct{ suffix, packing string }{
+var archiveSuffixes = []struct{ suffix, kind string }{
 	{".tar.gz", "tar.gz"}, {".tgz", "tar.gz"}, {".tar", "tar"}, {".zip", "zip"}, {".jar", "zip"},
 }
 
-func packingOf(path string) (packing, stem string) {
+func archiveFormat(path string) (kind, stem string) {
 	base := filepath.Base(path)
 	for _, a := range archiveSuffixes {
 		if strings.HasSuffix(strings.ToLower(base), a.suffix) {
-			return a.packing, base[:len(base)-len(a.suffix)]
+			return a.kind, base[:len(base)-len(a.suffix)]
 		}
 	}
 	return "", base
@@ -30,17 +30,17 @@ func packingOf(path string) (packing, stem string) {
 
 // Ship adds a side file as --file gives it: PATH or PATH#NAME. A tar or zip archive unpacks into a folder,
 // named as the archive without its suffix, unless NAME itself ends in such a suffix. A jar is left packed.
-func (d *Draft) Ship(spec string) error {
-	path, name := spec, ""
-	if _, err := os.Stat(spec); err != nil {
-		if i := strings.LastIndexByte(spec, '#'); i > 0 {
-			path, name = spec[:i], spec[i+1:]
+func (d *Draft) Ship(arg string) error {
+	path, name := arg, ""
+	if _, err := os.Stat(arg); err != nil {
+		if i := strings.LastIndexByte(arg, '#'); i > 0 {
+			path, name = arg[:i], arg[i+1:]
 		}
 	}
-	packing, stem := packingOf(path)
-	keepPacked, _ := packingOf(name)
+	kind, stem := archiveFormat(path)
+	keepPacked, _ := archiveFormat(name)
 	info, err := os.Stat(path)
-	if err != nil || info.IsDir() || packing == "" || keepPacked != "" || strings.EqualFold(filepath.Ext(path), ".jar") {
+	if err != nil || info.IsDir() || kind == "" || keepPacked != "" || strings.EqualFold(filepath.Ext(path), ".jar") {
 		return d.AddFile(path, name)
 	}
 	return d.AddArchive(path, cmp.Or(name, stem))
@@ -50,7 +50,7 @@ func (d *Draft) Ship(spec string) error {
 func (d *Draft) AddFile(path, name string) error {
 	info, err := os.Stat(path)
 	if err != nil {
-		return refuse("cannot ship %s: %v", path, reason(err))
+		return refuse("cannot ship %s: %v", path, withoutPath(err))
 	}
 	file := spec.File{Name: name}
 	if info.IsDir() {
@@ -63,35 +63,35 @@ func (d *Draft) AddFile(path, name string) error {
 	if err != nil {
 		return err
 	}
-	return d.list(path, file)
+	return d.addToJob(path, file)
 }
 
 // AddArchive ships a tar, tar.gz, zip or jar file, which tasks find unpacked. An empty name keeps the file's own.
 func (d *Draft) AddArchive(path, name string) error {
-	packing, _ := packingOf(path)
-	if packing == "" {
+	kind, _ := archiveFormat(path)
+	if kind == "" {
 		return refuse("cannot unpack %s: an archive's name ends in .tar, .tar.gz, .tgz, .zip or .jar", path)
 	}
 	info, err := os.Stat(path)
 	if err != nil {
-		return refuse("cannot ship %s: %v", path, reason(err))
+		return refuse("cannot ship %s: %v", path, withoutPath(err))
 	}
 	hash, err := d.addSideBlob(path, info)
 	if err != nil {
 		return err
 	}
-	return d.list(path, spec.File{Name: name, Blob: hash, Archive: packing})
+	return d.addToJob(path, spec.File{Name: name, Blob: hash, Archive: kind})
 }
 
 func (d *Draft) addSideBlob(path string, info fs.FileInfo) (spec.Hash, error) {
-	if err := d.charge(path, info); err != nil {
+	if err := d.addShippedSize(path, info); err != nil {
 		return "", err
 	}
 	return d.AddBlob(path)
 }
 
-// charge counts a file against the limit before it is read. Nodes count what archives unpack to.
-func (d *Draft) charge(path string, info fs.FileInfo) error {
+// addShippedSize counts a file against the limit before it is read. Nodes count what archives unpack to.
+func (d *Draft) addShippedSize(path string, info fs.FileInfo) error {
 	if !info.Mode().IsRegular() {
 		return refuse("cannot ship %s: it is neither a plain file nor a folder", path)
 	}
@@ -102,7 +102,7 @@ func (d *Draft) charge(path string, info fs.FileInfo) error {
 	return nil
 }
 
-func (d *Draft) list(path string, file spec.File) error {
+func (d *Draft) addToJob(path string, file spec.File) error {
 	if file.Name == "" {
 		absolute, err := filepath.Abs(path)
 		if err != nil {
@@ -136,7 +136,7 @@ func (d *Draft) packFolder(w io.Writer, root string) error {
 func (d *Draft) pack(archive *tar.Writer, path, name string, parents []fs.FileInfo) error {
 	info, err := os.Stat(path)
 	if err != nil {
-		return refuse("cannot ship %s: %v", path, reason(err))
+		return refuse("cannot ship %s: %v", path, withoutPath(err))
 	}
 	if !info.IsDir() {
 		return d.packFile(archive, path, name, info)
@@ -151,7 +151,7 @@ func (d *Draft) pack(archive *tar.Writer, path, name string, parents []fs.FileIn
 	}
 	entries, err := os.ReadDir(path)
 	if err != nil {
-		return refuse("cannot ship %s: %v", path, reason(err))
+		return refuse("cannot ship %s: %v", path, withoutPath(err))
 	}
 	for _, entry := range entries {
 		err := d.pack(archive, filepath.Join(path, entry.Name()), filepath.Join(name, entry.Name()), append(parents, info))
@@ -163,12 +163,12 @@ func (d *Draft) pack(archive *tar.Writer, path, name string, parents []fs.FileIn
 }
 
 func (d *Draft) packFile(archive *tar.Writer, path, name string, info fs.FileInfo) error {
-	if err := d.charge(path, info); err != nil {
+	if err := d.addShippedSize(path, info); err != nil {
 		return err
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return refuse("cannot ship %s: %v", path, reason(err))
+		return refuse("cannot ship %s: %v", path, withoutPath(err))
 	}
 	defer file.Close()
 	header := &tar.Header{Typeflag: tar.TypeReg, Name: name, Size: info.Size(), Mode: 0o644}
@@ -179,7 +179,7 @@ func (d *Draft) packFile(archive *tar.Writer, path, name string, info fs.FileInf
 		return err
 	}
 	if _, err := io.Copy(archive, file); err != nil {
-		return refuse("cannot ship %s: %v", path, reason(err))
+		return refuse("cannot ship %s: %v", path, withoutPath(err))
 	}
 	return nil
 }

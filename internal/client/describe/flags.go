@@ -130,7 +130,7 @@ func (f *Flags) Apply(ctx context.Context, d *Draft) error {
 
 func (f *Flags) apply(d *Draft) error {
 	// Inputs come late: a mistake should be found before standard input is used up.
-	for _, apply := range []func(*Draft) error{f.fillSettings, f.fillParams, f.fillEnv, checkText, f.fillOutput, f.fillFiles, f.fillInputs, fillEndings} {
+	for _, apply := range []func(*Draft) error{f.fillSettings, f.fillParams, f.fillEnv, checkText, f.fillOutput, f.fillFiles, f.fillInputs, fillDelimiters} {
 		if err := apply(d); err != nil {
 			return err
 		}
@@ -197,8 +197,8 @@ func (f *Flags) fillOutput(d *Draft) (err error) {
 }
 
 func (f *Flags) fillFiles(d *Draft) error {
-	for _, spec := range f.files {
-		if err := d.Ship(spec); err != nil {
+	for _, file := range f.files {
+		if err := d.Ship(file); err != nil {
 			return err
 		}
 	}

@@ -19,19 +19,19 @@ import (
 func (d *Draft) Input(location string) (input spec.Input, err error) {
 	if location == "-" || location == "/dev/stdin" {
 		if d.stdin == "" {
-			d.stdin, err = d.drain("standard input", func() (io.ReadCloser, error) { return io.NopCloser(d.Stdin), nil })
+			d.stdin, err = d.readPipe("standard input", func() (io.ReadCloser, error) { return io.NopCloser(d.Stdin), nil })
 		}
 		return spec.Input{Blob: d.stdin}, err
 	}
 	if info, err := os.Stat(location); err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeCharDevice) != 0 {
-		input.Blob, err = d.drain(location, func() (io.ReadCloser, error) { return os.Open(location) })
+		input.Blob, err = d.readPipe(location, func() (io.ReadCloser, error) { return os.Open(location) })
 		return input, err
 	}
 	input.Path, err = store.Resolve(location)
 	return input, err
 }
 
-func (d *Draft) drain(name string, open func() (io.ReadCloser, error)) (spec.Hash, error) {
+func (d *Draft) readPipe(name string, open func() (io.ReadCloser, error)) (spec.Hash, error) {
 	if d.BeforePipe != nil {
 		if err := d.BeforePipe(&d.Job); err != nil {
 			return "", err
@@ -39,7 +39,7 @@ func (d *Draft) drain(name string, open func() (io.ReadCloser, error)) (spec.Has
 	}
 	pipe, err := open()
 	if err != nil {
-		return "", refuse("cannot read %s: %v", name, reason(err))
+		return "", refuse("cannot read %s: %v", name, withoutPath(err))
 	}
 	defer pipe.Close()
 	var size int64
@@ -80,8 +80,8 @@ func cutName(text string, names []string) (name, value string) {
 	return "", text
 }
 
-// sortInputs groups the locations that the user gave by the name of the input that they are for.
-func (f *Flags) sortInputs(job string, names []string) (map[string][]string, error) {
+// groupInputs groups the locations that the user gave by the name of the input that they are for.
+func (f *Flags) groupInputs(job string, names []string) (map[string][]string, error) {
 	locations := map[string][]string{}
 	for _, text := range f.Inputs {
 		name, location := cutName(text, names)
@@ -112,7 +112,7 @@ func (f *Flags) sortInputs(job string, names []string) (map[string][]string, err
 func (f *Flags) fillInputs(d *Draft) error {
 	f.openGivenNames(d.Job.Steps)
 	names := OpenNames(d.Job.Steps)
-	locations, err := f.sortInputs(d.Job.Name, names)
+	locations, err := f.groupInputs(d.Job.Name, names)
 	if err != nil {
 		return err
 	}
