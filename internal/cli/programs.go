@@ -15,7 +15,7 @@ import (
 	"github.com/shuffled/shuffled/jobs/table"
 )
 
-// programs finds the steps of each kind of program, and adds the binaries among them to a draft.
+// programs implements jobfile.Programs. It returns a program's steps, and adds a Go job's binaries to the draft.
 type programs struct {
 	ctx       context.Context
 	draft     *describe.Draft
@@ -55,7 +55,8 @@ func (p *programs) Named(job string, params map[string]string, options table.Opt
 	return steps, err
 }
 
-// ship adds a Go job's binary for each of the nodes' platforms. One that is built already serves the nodes that it fits.
+// ship adds a Go job's binary for each of the nodes' platforms. A job that was given as a binary can run only on nodes of this machine's
+// platform.
 func (p *programs) ship(job, own string) (binaries map[string]spec.Hash, err error) {
 	binaries = map[string]spec.Hash{}
 	for _, platform := range p.platforms {
@@ -92,7 +93,7 @@ func platformsOf(nodes []spec.Node) []string {
 	return platforms
 }
 
-// checkCommands finds what a step of commands would refuse only when its turn came, after the steps before it had run.
+// checkCommands validates every streaming step at submission, so that a mistake in a late step does not wait for the earlier ones to run.
 func checkCommands(job *spec.Job) error {
 	for i := range job.Steps {
 		step := &job.Steps[i]

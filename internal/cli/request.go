@@ -22,16 +22,16 @@ import (
 
 const streamJob = "stream"
 
-// jobRequest is the JOB of a command line, with its flags.
+// jobRequest is the JOB argument of a command line, with its flags.
 type jobRequest struct {
 	job      string
 	flags    describe.Flags
 	commands stream.Options
 	table    table.Options
-	params   map[string]string // that a built-in job takes as an argument or a flag
+	params   map[string]string // parameters that a built-in job takes as an argument or a flag of its own
 }
 
-// jobCommand makes a command take a JOB: a path, or a built-in job. Each of those is a subcommand, with help of its own.
+// jobCommand makes a command take a JOB argument: a path, or a built-in job. Each built-in job is a subcommand with its own help.
 func jobCommand(command *cobra.Command, body func(*cobra.Command, *jobRequest) error) *cobra.Command {
 	r := &jobRequest{params: map[string]string{}}
 	r.flags.Register(command.PersistentFlags())
@@ -62,7 +62,7 @@ func jobCommand(command *cobra.Command, body func(*cobra.Command, *jobRequest) e
 	return command
 }
 
-// checkLastInput refuses `wordcount IN OUT`, as Hadoop's examples are called.
+// checkLastInput catches `wordcount IN OUT`. Hadoop's examples are called like that, but here every argument is an input.
 func (r *jobRequest) checkLastInput(args []string) error {
 	if len(args) == 0 || len(r.flags.Inputs) < 2 || r.flags.Output != "" {
 		return nil
@@ -74,7 +74,8 @@ func (r *jobRequest) checkLastInput(args []string) error {
 	return nil
 }
 
-// warnOfBareSizes points out a number that is too small to be meant as bytes. A test of a job may want just that.
+// warnOfBareSizes warns of a size that has no unit and is too small to be meant as bytes. It is no error, because a test of a job may want
+// tiny splits.
 func warnOfBareSizes(cmd *cobra.Command, flags ...string) {
 	for _, name := range flags {
 		if n, err := strconv.Atoi(cmd.Flag(name).Value.String()); err == nil && n > 0 && n <= 8192 {
@@ -158,7 +159,7 @@ func (r *jobRequest) allParams() (map[string]string, error) {
 	return params, err
 }
 
-// draft describes the job. Its temporary files lie in dir, and its Go code is built for the platforms.
+// draft builds the job's description. It puts temporary files in dir, and compiles a Go job for each of the platforms.
 func (r *jobRequest) draft(ctx context.Context, dir string, platforms []string, beforePipe func(*spec.Job) error) (*describe.Draft, error) {
 	params, err := r.allParams()
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// workerCommand is how a node starts this binary to run tasks. It bypasses cobra, since every job waits for it.
+// workerCommand is the argument with which a node starts this binary as a worker. It bypasses cobra, to keep the start of every job fast.
 const workerCommand = "worker"
 
 func workerArgv() ([]string, error) {

@@ -15,7 +15,7 @@ import (
 	"github.com/shuffled/shuffled/jobs/table"
 )
 
-// Programs gives the steps of what a job file's step runs, with open inputs.
+// Programs returns the steps of the program that an entry of a job file runs. Their inputs are open: see describe.IsOpen.
 type Programs interface {
 	// Named takes a built-in job's name, or the path of a Go package or a binary.
 	Named(job string, params map[string]string, options table.Options) ([]spec.Step, error)
@@ -35,8 +35,7 @@ func Is(job string) bool {
 	return suffix == ".yaml" || suffix == ".yml"
 }
 
-// Load fills a draft from a job file. The given parameters beat the file's. Inputs that the file leaves to the
-// command line stay open.
+// Load fills a draft from a job file. The given parameters override the file's. Inputs that the file leaves to the command line stay open.
 func Load(draft *describe.Draft, path string, given map[string]string, programs Programs) error {
 	f, err := parse(path)
 	if err != nil {
@@ -100,7 +99,7 @@ func (l *loader) loadEnvFilesAndOutput(f *file) error {
 	return err
 }
 
-// expand replaces each {{name}} by that parameter's value, which is not searched in turn.
+// expand replaces each {{name}} by that parameter's value. The value itself is not expanded.
 func (l *loader) expand(t text) (string, error) {
 	var expanded strings.Builder
 	for rest := t.value; ; {
@@ -129,7 +128,7 @@ func (l *loader) expandAll(values map[string]text) (expanded map[string]string, 
 	return expanded, nil
 }
 
-// resolvePath reads a relative path from the job file's folder, so that the file works from anywhere.
+// resolvePath expands a path, and resolves a relative one against the job file's folder, so that the file works from anywhere.
 func (l *loader) resolvePath(t text) (string, error) {
 	location, err := l.expand(t)
 	if err != nil {
@@ -156,7 +155,7 @@ func (l *loader) settings(values map[string]text) (spec.Settings, error) {
 	return settings, nil
 }
 
-// at adds a line of the file to another package's refusal.
+// at adds the file's name and a line number to another package's error about the request. Other failures pass unchanged.
 func (l *loader) at(line int, err error) error {
 	if failure, ok := errors.AsType[*spec.Failure](err); err == nil || ok && failure.Cause != spec.CauseRequest {
 		return err

@@ -1,5 +1,5 @@
-// Package jobfile reads YAML files that chain steps of built-in jobs, commands and Go jobs.
-// Its errors are *spec.Failure with spec.CauseRequest, and give the file's name and line. Load keeps no state.
+// Package jobfile reads YAML files that chain steps of built-in jobs, commands and Go jobs. Start with parse.go, which declares the file's
+// keys; load.go turns them into a job. Its errors are *spec.Failure with spec.CauseRequest, and give the file's name and line.
 package jobfile
 
 import (
@@ -41,7 +41,7 @@ type step struct {
 	Compress     string           `yaml:"compress"`
 }
 
-// input comes from the command line unless it has a path or an earlier step.
+// input is an entry of a step's `inputs:`. If it has neither a path nor an earlier step, the command line supplies it.
 type input struct {
 	Name      string `yaml:"name"`
 	From      string `yaml:"from"`
@@ -64,7 +64,7 @@ type located[T any] struct {
 	line  int
 }
 
-// UnmarshalYAML has the library's older form, since only that one passes on the refusal of unknown keys.
+// UnmarshalYAML uses the library's older signature, because only that one keeps rejecting unknown keys inside the value.
 func (l *located[T]) UnmarshalYAML(decode func(any) error) error {
 	var at position
 	if err := decode(&at); err != nil {
@@ -81,7 +81,7 @@ func (p *position) UnmarshalYAML(node *yaml.Node) error {
 	return nil
 }
 
-// text is a scalar exactly as it was written, so that 1.10 and 007 stay what they are. It may name parameters.
+// text is a scalar exactly as it was written, so that 1.10 and 007 are not read as numbers. It may contain {{parameters}}.
 type text = located[string]
 
 // texts is a list that needs no brackets around a single item.
@@ -124,7 +124,7 @@ func parse(path string) (*file, error) {
 	return &f, nil
 }
 
-// rewordYAMLError puts the library's messages, which speak of Go's types, in the file's terms.
+// rewordYAMLError rewrites the YAML library's messages, which mention Go types, in terms of the job file.
 func rewordYAMLError(path string, err error) string {
 	lines := []string{strings.TrimPrefix(err.Error(), "yaml: ")}
 	if typeErr, ok := errors.AsType[*yaml.TypeError](err); ok {

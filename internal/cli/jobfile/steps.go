@@ -13,7 +13,7 @@ import (
 	"github.com/shuffled/shuffled/jobs/table"
 )
 
-// addStep appends the steps of one entry's program. The last takes the entry's name, and the others stand under it.
+// addStep appends the steps of one entry's program. The last step gets the entry's name, and the others are named ENTRY.STEP.
 func (l *loader) addStep(s step, line int) error {
 	if s.Name == "" || strings.ContainsAny(s.Name, "./") {
 		return l.refuse(line, "a step needs a `name:`, without dots or slashes")
@@ -205,7 +205,7 @@ func (l *loader) find(name string) *spec.Step {
 	return nil
 }
 
-// checkAllRead refuses a step whose work would be thrown away, which is always a slip in a `from:`.
+// checkAllRead refuses a step whose output no later step reads, which is always a mistake in a `from:`.
 func (l *loader) checkAllRead(entries []located[step]) error {
 	read := map[string]bool{}
 	for _, s := range l.draft.Job.Steps {

@@ -26,7 +26,7 @@ type tableKeys struct {
 	Fixed      bool  `yaml:"fixed-strings"`
 }
 
-// tableOptions fills in the parameters that the keys name.
+// tableOptions converts the keys to options, and expands the parameters in them.
 func (l *loader) tableOptions(keys tableKeys) (o table.Options, err error) {
 	one := func(t text) string {
 		value, failure := l.expand(t)

@@ -51,8 +51,8 @@ func CheckingOutput(ctx context.Context, options store.Options) func(*spec.Job) 
 	}
 }
 
-// AddPathChecks lets each node prove that it sees the job's plain paths as this machine does: by a few of the input
-// files, and by a new file where the output will be. Call removeProbe once the job has been accepted or refused.
+// AddPathChecks records files by which each node can check that it sees the job's local paths as this machine does: a few input files, and
+// a new probe file where the output will be. Call removeProbe once the job has been accepted or refused.
 func (d *Draft) AddPathChecks(ctx context.Context, stores *store.Client) (removeProbe func()) {
 	for _, step := range d.Job.Steps {
 		for _, input := range step.Inputs {
@@ -69,7 +69,7 @@ func (d *Draft) AddPathChecks(ctx context.Context, stores *store.Client) (remove
 		return func() {}
 	}
 	probe := filepath.Join(nearestFolder(d.Job.Output.Path), ".shuffled-probe-"+d.Job.ID)
-	// The nodes' account may write where this one may not. The job then goes without a probe.
+	// This user may be unable to write where the nodes can. The job is then submitted without a probe.
 	if os.WriteFile(probe, []byte(d.Job.ID+"\n"), 0o644) == nil {
 		d.addPathCheck(probe, true)
 	}

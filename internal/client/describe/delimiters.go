@@ -7,8 +7,8 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// fillDelimiters keeps records whole on their way through a job. A step cuts an earlier step's text where that step
-// ended its records. Sort and grep, whose output is their input's records, end them with the input's delimiter.
+// fillDelimiters passes record delimiters from step to step. A step that reads an earlier step's text splits it at the delimiter that the
+// earlier step wrote. Sort and grep output their input records unchanged, so they write the input's delimiter.
 func fillDelimiters(d *Draft) error {
 	earlier := map[string]*spec.Step{}
 	for i := range d.Job.Steps {
@@ -37,7 +37,7 @@ func fillDelimiters(d *Draft) error {
 	return nil
 }
 
-// delimiterOf returns the delimiter of a step's text. Commands have none, since they may write LF or CRLF.
+// delimiterOf returns the delimiter that a step writes. It is "" for a streaming step, whose commands may write LF or CRLF.
 func delimiterOf(step *spec.Step) string {
 	if step.Program.Builtin == "stream" {
 		return ""

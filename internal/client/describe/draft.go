@@ -1,6 +1,6 @@
-// Package describe turns what a user typed into a job's description, with the local files behind its blobs,
-// and checks the request before anything is changed. Its errors are *spec.Failure with spec.CauseRequest.
-// A finished Draft may be read concurrently; nothing else here is safe for concurrent use.
+// Package describe turns what a user typed into a job's description, keeps the local files behind the job's blobs, and checks the request
+// before anything is changed. Start with draft.go, then flags.go. Its errors are *spec.Failure with spec.CauseRequest. A finished Draft may
+// be read concurrently; nothing else here is safe for concurrent use.
 package describe
 
 import (
@@ -20,30 +20,30 @@ import (
 // Draft is a job that has not been submitted yet. Its owner must close it.
 type Draft struct {
 	Job spec.Job
-	// TempDir takes standard input and packed folders. Empty means the system's.
+	// TempDir is where copies of standard input and packed folders are kept. Empty means the system's temporary folder.
 	TempDir string
 	// Stdin is what the input "-" reads.
 	Stdin io.Reader
-	// BeforePipe may refuse the job before a pipe is read, since that cannot be read again.
+	// BeforePipe may refuse the job before a pipe is read, since the user could not read the pipe a second time.
 	BeforePipe func(*spec.Job) error
 
 	blobs   map[spec.Hash]blob
 	stdin   spec.Hash
 	shipped int64 // bytes of side files
 	maxPipe int64
-	// abandoned is set if an Apply was given up, which may use the draft still.
+	// abandoned is set if Apply returned early. Its goroutine may still be using the draft.
 	abandoned bool
 }
 
-// blob is a file of the user's, or one of ours that has no name, so that no crash can leave it behind.
+// blob is either a user's file, or a temporary file that is already unlinked so that a crash cannot leave it behind.
 type blob struct {
 	path  string
 	spool *os.File
 	size  int64
 }
 
-// Runner checks a draft, runs it to its end and returns its last status, which it also passes to watch, as it does
-// every earlier one. A job that fails or is cancelled is no error: see the status. Ending ctx cancels the job.
+// Runner checks a draft, runs the job to its end and returns the final status. It passes every status, the final one too, to watch. A job
+// that fails or is cancelled is reported in the status, not as an error. Ending ctx cancels the job.
 type Runner func(ctx context.Context, draft *Draft, watch func(spec.Status)) (spec.Status, error)
 
 // New starts the description of a job.
@@ -73,7 +73,7 @@ func (d *Draft) AddBlob(path string) (spec.Hash, error) {
 	return hash, nil
 }
 
-// spool makes a blob of what write produces.
+// spool stores what write produces in a temporary file, as a blob.
 func (d *Draft) spool(write func(io.Writer) error) (spec.Hash, error) {
 	file, err := os.CreateTemp(d.TempDir, "shuffled-blob-")
 	if err != nil {
@@ -140,7 +140,7 @@ func (d *Draft) writeBlob(hash spec.Hash, path string) error {
 // Close frees the space of standard input and packed folders.
 func (d *Draft) Close() {
 	if d.abandoned {
-		return // Its files have no names, so they go with the process.
+		return // The temporary files are unlinked, so they vanish when the process exits.
 	}
 	for hash, b := range d.blobs {
 		if b.spool != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// archiveSuffixes gives the packing of an archive by the end of its name.
+// archiveSuffixes gives an archive's format by the end of its name.
 var archiveSuffixes = []struct{ suffix, kind string }{
 	{".tar.gz", "tar.gz"}, {".tgz", "tar.gz"}, {".tar", "tar"}, {".zip", "zip"}, {".jar", "zip"},
 }
@@ -46,7 +46,7 @@ func (d *Draft) Ship(arg string) error {
 	return d.AddArchive(path, cmp.Or(name, stem))
 }
 
-// AddFile ships a file as it is, or a folder with all that it holds. An empty name keeps its own.
+// AddFile ships a file as it is, or a folder with all its contents. If name is empty, tasks find it under its own base name.
 func (d *Draft) AddFile(path, name string) error {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -66,7 +66,7 @@ func (d *Draft) AddFile(path, name string) error {
 	return d.addToJob(path, file)
 }
 
-// AddArchive ships a tar, tar.gz, zip or jar file, which tasks find unpacked. An empty name keeps the file's own.
+// AddArchive ships a tar, tar.gz, zip or jar file, which tasks find unpacked. If name is empty, the file's own name is used.
 func (d *Draft) AddArchive(path, name string) error {
 	kind, _ := archiveFormat(path)
 	if kind == "" {
@@ -90,7 +90,7 @@ func (d *Draft) addSideBlob(path string, info fs.FileInfo) (spec.Hash, error) {
 	return d.AddBlob(path)
 }
 
-// addShippedSize counts a file against the limit before it is read. Nodes count what archives unpack to.
+// addShippedSize counts a file against spec.MaxShippedBytes before it is read. Nodes check the unpacked size of archives.
 func (d *Draft) addShippedSize(path string, info fs.FileInfo) error {
 	if !info.Mode().IsRegular() {
 		return refuse("cannot ship %s: it is neither a plain file nor a folder", path)
@@ -132,7 +132,7 @@ func (d *Draft) packFolder(w io.Writer, root string) error {
 	return archive.Close()
 }
 
-// pack follows links, since what they point to is not on the nodes.
+// pack adds a file or folder to the archive. It follows symbolic links, because their targets do not exist on the nodes.
 func (d *Draft) pack(archive *tar.Writer, path, name string, parents []fs.FileInfo) error {
 	info, err := os.Stat(path)
 	if err != nil {

@@ -76,7 +76,7 @@ func (f *Flags) Register(set *pflag.FlagSet) {
 // allInputs is the value of --header and --no-header when they name no input.
 const allInputs = "all"
 
-// outputFlag refuses an empty value, which would pour a script's result into its log.
+// outputFlag refuses an empty value. Otherwise `-o "$UNSET"` in a script would print the whole result to standard output.
 type outputFlag string
 
 func (o *outputFlag) String() string { return string(*o) }
@@ -112,10 +112,10 @@ func (f *Flags) Params() (map[string]string, error) {
 	return params, nil
 }
 
-// Apply completes a draft whose steps the program has set. Each of their open inputs (see IsOpen) gives way to
-// the inputs that the user gave under its name, whose formats start from its own. Flags beat what the job holds already.
+// Apply completes a draft whose steps the program has set. It replaces each open input (see IsOpen) by the inputs that the user gave under
+// that name, which inherit its format. Flags override what the draft already holds.
 //
-// A pipe may never open or end, so Apply gives up when ctx ends. Its work then stays behind, and the process must end soon.
+// Reading a pipe can block forever, so Apply returns when ctx ends. Its goroutine is then left running, and the process must exit soon.
 func (f *Flags) Apply(ctx context.Context, d *Draft) error {
 	done := make(chan error, 1)
 	go func() { done <- f.apply(d) }()
@@ -129,7 +129,7 @@ func (f *Flags) Apply(ctx context.Context, d *Draft) error {
 }
 
 func (f *Flags) apply(d *Draft) error {
-	// Inputs come late: a mistake should be found before standard input is used up.
+	// Inputs are filled in late, so that other mistakes are found before standard input is consumed.
 	for _, apply := range []func(*Draft) error{f.fillSettings, f.fillParams, f.fillEnv, checkText, f.fillOutput, f.fillFiles, f.fillInputs, fillDelimiters} {
 		if err := apply(d); err != nil {
 			return err

@@ -14,8 +14,8 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// Input returns the input that a user means by a file, folder, glob, URL or "-". Standard input and other pipes,
-// which no task could open, are read to their end now.
+// Input turns a file, folder, glob, URL or "-" into an input. Tasks cannot open this process's standard input or other pipes, so those are
+// copied into a blob now.
 func (d *Draft) Input(location string) (input spec.Input, err error) {
 	if location == "-" || location == "/dev/stdin" {
 		if d.stdin == "" {
@@ -56,7 +56,7 @@ func (d *Draft) readPipe(name string, open func() (io.ReadCloser, error)) (spec.
 	return hash, nil
 }
 
-// IsOpen reports whether an input is one that a program leaves for the user to give: it has no source yet.
+// IsOpen reports whether an input has no source yet: the program declared it, and the user must say what it reads.
 func IsOpen(input spec.Input) bool { return input.Path == "" && input.Blob == "" && input.From == "" }
 
 // OpenNames lists the names of the steps' open inputs. The unnamed one is "".
@@ -72,7 +72,7 @@ func OpenNames(steps []spec.Step) []string {
 	return slices.Sorted(maps.Keys(names))
 }
 
-// cutName splits NAME=VALUE only if NAME is an input's, since paths and separators may hold "=" too.
+// cutName splits NAME=VALUE only if NAME is one of the job's inputs, since paths and separators may contain "=" too.
 func cutName(text string, names []string) (name, value string) {
 	if name, value, ok := strings.Cut(text, "="); ok && name != "" && slices.Contains(names, name) {
 		return name, value
@@ -152,7 +152,7 @@ func (f *Flags) fillInputs(d *Draft) error {
 	return nil
 }
 
-// fillFormat lays the format flags over what the program asks for. A flag for one input beats a flag for all.
+// fillFormat overrides the program's input format with the format flags. A flag that names this input overrides one that names none.
 func (f *Flags) fillFormat(input *spec.Input, names []string) error {
 	pick := func(values []string) (picked string, ok bool) {
 		for _, want := range []string{"", input.Name} {
@@ -224,7 +224,7 @@ func (f *Flags) fillHeader(input *spec.Input, names []string) error {
 	return nil
 }
 
-// Unescape reads \t, \n, \r, \0, \xHH and \\, which are hard to type in a shell. Any other backslash is itself.
+// Unescape decodes \t, \n, \r, \0, \xHH and \\, since those bytes are hard to type in a shell. Any other backslash is kept.
 func Unescape(text string) string {
 	var plain strings.Builder
 	for text != "" {

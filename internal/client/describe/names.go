@@ -10,13 +10,13 @@ import (
 
 var namedInput = regexp.MustCompile(`^([\pL\pN_-]+)=.`)
 
-// openGivenNames lets the user name the inputs of commands, which declare no names of their own. The unnamed open
-// input of each step of commands becomes one open input for each name that -i gives.
+// openGivenNames lets the user name the inputs of streaming steps, which declare no input names. It replaces each such step's unnamed open
+// input by one open input for each NAME in -i NAME=PATH.
 func (f *Flags) openGivenNames(steps []spec.Step) {
 	isUnnamed := func(input spec.Input) bool { return IsOpen(input) && input.Name == "" }
 	for _, step := range steps {
 		if step.Program.Builtin != "stream" && slices.ContainsFunc(step.Inputs, isUnnamed) {
-			return // This step would not get the inputs that had a name.
+			return // Another kind of step reads the unnamed input too, and would miss the inputs that were given a name.
 		}
 	}
 	names := f.undeclaredNames(OpenNames(steps))
@@ -38,7 +38,7 @@ func (f *Flags) openGivenNames(steps []spec.Step) {
 	}
 }
 
-// undeclaredNames returns the names under which -i gives inputs, other than the job's own. No name is "".
+// undeclaredNames returns the names in -i NAME=PATH that the job does not declare. An input without a name adds "".
 func (f *Flags) undeclaredNames(declared []string) []string {
 	var names []string
 	for _, text := range f.Inputs {
@@ -66,8 +66,8 @@ func (f *Flags) checkDelimiterNames(names []string) error {
 	return nil
 }
 
-// nameOf returns the NAME of NAME=PATH, or "" for a path. Folders such as day=1 are common, so the text is a path
-// or a pattern if the working folder holds anything that starts with the same NAME=.
+// nameOf returns the NAME of NAME=PATH, or "" if the whole text is a path. Folders such as day=1 are common, so the text counts as a path
+// or a glob if anything in the working folder starts with the same NAME=.
 func nameOf(text string) string {
 	match := namedInput.FindStringSubmatch(text)
 	if match == nil {

@@ -9,8 +9,8 @@ import (
 	"github.com/shuffled/shuffled/internal/data/format"
 )
 
-// Print writes the result of a job that was given no output, from the local folder that took its place:
-// the parts in order, unpacked, and under one header.
+// Print writes the result of a job that was run without -o, from the temporary folder that received it. It writes the parts in order,
+// decompressed, with only one header.
 func Print(w io.Writer, dir string) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil {

@@ -7,9 +7,8 @@ import (
 	"unicode/utf8"
 )
 
-// checkText refuses parameters and variables that are not UTF-8. A job's description is JSON, which would
-// replace such bytes, and the job would then look for other text than its user gave. No message repeats a value,
-// which may be a secret.
+// checkText refuses parameters and environment variables that are not UTF-8. A job's description is JSON, whose encoder would silently
+// replace such bytes. The errors never quote a value, which may be a secret.
 func checkText(d *Draft) error {
 	const advice = "has bytes that are not UTF-8: write it in UTF-8 and give the input's --encoding, or ship the bytes with --file"
 	for _, entry := range d.Job.Env {
