@@ -4,18 +4,19 @@ import (
 	"context"
 	"sync/atomic"
 
+	"github.com/shuffled/shuffled/internal/exec/command"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/shuffle"
 )
 
 // combine runs the combiner on one partition, and fails if it writes a key that it was not given.
 // Such a line would stay in this partition, so the lines of one key could reach several reducers.
-func (a *attempt) combine(_ context.Context, _ int, in *shuffle.Stream, emit func(key, value []byte) error) error {
+func (a *attempt) combine(_ context.Context, _ int, in *shuffle.Stream, emit command.Emitter) error {
 	combiner, given := a.command("combiner", a.Combiner), new(keySet)
 	return a.runOnKeys(combiner, in, given.add, a.emitLines(func(key, value []byte) error {
 		if !given.mayHold(key) {
 			return spec.Failf(spec.CauseData, "the %s wrote the key %.200q, which it was not given: "+
-				"a combiner must keep each line's key, so change keys in the mapper or the reducer", combiner.Name, a.plainKey(key))
+				"a combiner must keep each line's key, so change keys in the mapper or the reducer", combiner.Name, a.order.Decode(key))
 		}
 		return emit(key, value)
 	}))

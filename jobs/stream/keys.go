@@ -21,14 +21,14 @@ var tab = []byte{'\t'}
 // So the key's own bytes break ties, as in sort(1), and joining the two gives back the very line.
 type layout struct {
 	keyFields int
-	orders    []order
+	order     command.Order[sortField]
 	partition fields // zero: the whole key
 }
 
 // fields is a range of fields, counted from 1. A last of 0 is the key's last.
 type fields struct{ first, last int }
 
-type order struct {
+type sortField struct {
 	fields
 	numeric, reverse bool
 }
@@ -37,12 +37,12 @@ func (o Options) layout() (l layout, err error) {
 	if l.partition, err = parsePartitionFields(o.PartitionFields); err != nil {
 		return l, err
 	}
-	if l.orders, err = parseOrders(o.Sort); err != nil {
+	if l.order, err = parseOrder(o.Sort); err != nil {
 		return l, err
 	}
 	named := max(1, l.partition.last)
-	for _, order := range l.orders {
-		named = max(named, order.first, order.last)
+	for _, field := range l.order {
+		named = max(named, field.first, field.last)
 	}
 	switch l.keyFields = max(o.KeyFields, named); {
 	case o.KeyFields < 0:
@@ -59,10 +59,10 @@ func (o Options) layout() (l layout, err error) {
 
 // leadWithPartition makes sure that the first order is by the partition's fields: ranges are cut by it alone.
 func (l *layout) leadWithPartition() error {
-	if len(l.orders) == 0 {
-		l.orders = []order{{fields: l.partition}}
+	if len(l.order) == 0 {
+		l.order = []sortField{{fields: l.partition}}
 	}
-	if l.orders[0].fields != l.partition {
+	if l.order[0].fields != l.partition {
 		return fmt.Errorf("with --total-order, the first --sort must be by the fields of --partition-fields: %d,%d",
 			l.partition.first, l.partition.last)
 	}
@@ -93,8 +93,8 @@ func parsePartitionFields(text string) (fields, error) {
 	return f, nil
 }
 
-// parseOrders also takes several specs in one text, and the -k before each, as they are written for sort(1).
-func parseOrders(texts []string) (orders []order, err error) {
+// parseOrder also takes several specs in one text, and the -k before each, as they are written for sort(1).
+func parseOrder(texts []string) (order []sortField, err error) {
 	for _, spec := range strings.Fields(strings.Join(texts, " ")) {
 		if spec == "-k" {
 			continue
@@ -103,9 +103,9 @@ func parseOrders(texts []string) (orders []order, err error) {
 		if !ok {
 			return nil, fmt.Errorf("--sort %q: give F[,G] for fields F to G, then n for numbers or r for reverse, as in 2,2nr", spec)
 		}
-		orders = append(orders, order{f, strings.Contains(spec, "n"), strings.Contains(spec, "r")})
+		order = append(order, sortField{f, strings.Contains(spec, "n"), strings.Contains(spec, "r")})
 	}
-	return orders, nil
+	return order, nil
 }
 
 // of returns the fields' bytes, which are none if the key has too few.
@@ -119,7 +119,7 @@ func (f fields) of(key []byte) []byte {
 	return key
 }
 
-func (o order) append(encoded, key []byte) ([]byte, error) {
+func (o sortField) Append(encoded, key []byte) ([]byte, error) {
 	start := len(encoded)
 	if o.numeric {
 		var ok bool
@@ -137,45 +137,14 @@ func (o order) append(encoded, key []byte) ([]byte, error) {
 	return encoded, nil
 }
 
-func (o order) skip(encoded []byte) []byte {
+func (o sortField) Skip(encoded []byte) []byte {
 	if o.numeric {
 		return sortkey.SkipNumber(encoded)
 	}
 	return sortkey.SkipText(encoded, o.reverse)
 }
 
-// plainKey returns the line's key fields, given the engine's key.
-func (l *layout) plainKey(encoded []byte) []byte {
-	for _, order := range l.orders {
-		encoded = order.skip(encoded)
-	}
-	return encoded
-}
-
-// emitLines returns a function that emits each line of a block as a record.
-func (l *layout) emitLines(emit func(key, value []byte) error) func(block []byte) error {
-	var encoded []byte
-	return func(block []byte) error {
-		for len(block) > 0 {
-			var line []byte
-			line, block = command.CutLine(block)
-			key := line[:command.KeyEnd(line, tab, l.keyFields)]
-			value := line[len(key):]
-			if len(l.orders) > 0 {
-				encoded = encoded[:0]
-				for _, order := range l.orders {
-					var err error
-					if encoded, err = order.append(encoded, key); err != nil {
-						return err
-					}
-				}
-				encoded = append(encoded, key...)
-				key = encoded
-			}
-			if err := emit(key, value); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
+// emitLines returns a collector that emits each line of a command's output as a record.
+func (l *layout) emitLines(emit command.Emitter) command.Collector {
+	return command.LineFormat{Separator: tab, KeyFields: l.keyFields, KeepSeparator: true}.Records(l.order.Encode(emit))
 }

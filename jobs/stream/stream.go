@@ -74,8 +74,8 @@ func (a *attempt) step() *task.Step {
 		MapOnly:   func(_ *task.Context, in *task.Input, out *task.Output) error { return a.runMapper(in, copyLines(out)) },
 		Reduce:    a.reduce,
 		Ranged:    a.TotalOrder,
-		PlacedBy:  func(key []byte) []byte { return a.partition.of(a.plainKey(key)) },
-		ShowKey:   func(key []byte) string { return string(a.plainKey(key)) },
+		PlacedBy:  func(key []byte) []byte { return a.partition.of(a.order.Decode(key)) },
+		ShowKey:   func(key []byte) string { return string(a.order.Decode(key)) },
 		ShowValue: func(value []byte) string { return string(bytes.TrimPrefix(value, tab)) },
 	}
 	if a.Combiner != "" {
@@ -83,9 +83,9 @@ func (a *attempt) step() *task.Step {
 	}
 	switch partitioned := a.partition != (fields{}); {
 	case a.TotalOrder && partitioned:
-		step.Group = func(key []byte) []byte { return key[:len(key)-len(a.orders[0].skip(key))] }
-	case !a.TotalOrder && (partitioned || len(a.orders) > 0):
-		step.Partition = func(key []byte) int { return shuffle.HashPartition(a.partition.of(a.plainKey(key)), a.c.Reducers) }
+		step.Group = func(key []byte) []byte { return key[:len(key)-len(a.order[0].Skip(key))] }
+	case !a.TotalOrder && (partitioned || len(a.order) > 0):
+		step.Partition = func(key []byte) int { return shuffle.HashPartition(a.partition.of(a.order.Decode(key)), a.c.Reducers) }
 	}
 	return step
 }
@@ -101,15 +101,14 @@ func (a *attempt) command(role, text string) command.Command {
 }
 
 // runMapper runs one process for each file of the split, or one for them all.
-func (a *attempt) runMapper(in *task.Input, collect func(block []byte) error) error {
+func (a *attempt) runMapper(in *task.Input, collect command.Collector) error {
 	mapper := a.command("mapper", a.Mapper).With("SHUFFLED_INPUT_NAME=" + in.Input)
 	if a.PackFiles {
-		return mapper.RunOnLines(a.c, func(stdin *bufio.Writer) error { return command.FeedLines(stdin, in.Blocks, in) }, collect)
+		return mapper.RunOnLines(a.c, command.FeedLines(in.Blocks, in), collect)
 	}
 	for piece, blocks := range in.Files {
 		mapper := mapper.With("SHUFFLED_INPUT_FILE="+piece.Path, "SHUFFLED_INPUT_START="+strconv.FormatInt(piece.Start, 10))
-		err := mapper.RunOnLines(a.c, func(stdin *bufio.Writer) error { return command.FeedLines(stdin, blocks, in) }, collect)
-		if err != nil {
+		if err := mapper.RunOnLines(a.c, command.FeedLines(blocks, in), collect); err != nil {
 			return err
 		}
 	}
@@ -124,33 +123,25 @@ func (a *attempt) reduce(_ *task.Context, in *shuffle.Stream, out *task.Output) 
 }
 
 // runOnKeys passes sorted records through a reducer or a combiner. For each, see writeLines.
-func (a *attempt) runOnKeys(cmd command.Command, in *shuffle.Stream, each func(key []byte), collect func(block []byte) error) error {
-	keys := command.Keys{
-		Of: func(line []byte) []byte { return a.partition.of(line[:command.KeyEnd(line, tab, a.keyFields)]) },
-		Latest: func() []byte {
-			if in.GroupKey() == nil {
-				return nil
-			}
-			return a.partition.of(a.plainKey(in.GroupKey()))
-		},
-	}
+func (a *attempt) runOnKeys(cmd command.Command, in *shuffle.Stream, each func(key []byte), collect command.Collector) error {
+	keyOf := func(line []byte) []byte { return a.partition.of(line[:command.KeyEnd(line, tab, a.keyFields)]) }
+	keys := command.Keys{Of: keyOf, In: in, Decode: a.order.Decode}
 	return cmd.RunOnKeys(a.c, keys, func(stdin *bufio.Writer) error { return a.writeLines(stdin, in, each) }, collect)
 }
 
 // writeLines turns records back into the lines that they were. It calls each with a line's key before it writes the line.
 func (a *attempt) writeLines(w *bufio.Writer, in *shuffle.Stream, each func(key []byte)) error {
+	write := command.LineWriter(w, nil, false)
 	for command.NextRecord(in) {
 		each(in.Key())
-		_, _ = w.Write(a.plainKey(in.Key())) // an error sticks
-		_, _ = w.Write(in.Value())
-		if err := w.WriteByte('\n'); err != nil {
+		if err := write(a.order.Decode(in.Key()), in.Value()); err != nil {
 			return err
 		}
 	}
 	return in.Err()
 }
 
-func copyLines(out *task.Output) func(block []byte) error {
+func copyLines(out *task.Output) command.Collector {
 	return func(block []byte) error {
 		out.Count(bytes.Count(block, []byte{'\n'}))
 		_, err := out.Write(block)

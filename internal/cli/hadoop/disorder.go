@@ -3,6 +3,8 @@ package hadoop
 import (
 	"bytes"
 	"fmt"
+
+	"github.com/shuffled/shuffled/internal/exec/command"
 )
 
 // Hadoop does not sort a combiner's output again, so a record that is out of order stays behind the one before it,
@@ -16,10 +18,10 @@ func (j *job) keepsDisorder() bool {
 }
 
 // inPlace returns an emitter that gives the engine a combiner's records so that they stay in the order of the calls.
-func (j *job) inPlace(emit emitter) emitter {
+func (j *job) inPlace(emit command.Emitter) command.Emitter {
 	var highest, last, placed []byte // last is the key of the record before, and placed what stood for it
 	var count uint64
-	return j.order.ordering(func(key, value []byte) error {
+	return j.order.Encode(func(key, value []byte) error {
 		switch {
 		case len(placed) > 0 && bytes.Equal(key, last):
 			return emit(placed, value)
@@ -27,7 +29,7 @@ func (j *job) inPlace(emit emitter) emitter {
 			highest, placed = append(highest[:0], key...), append(placed[:0], key...)
 		default:
 			count++
-			placed = fmt.Appendf(placed[:0], "%s\x00\n%016x\n%s", highest, count, j.order.plain(key))
+			placed = fmt.Appendf(placed[:0], "%s\x00\n%016x\n%s", highest, count, j.order.Decode(key))
 		}
 		last = append(last[:0], key...)
 		return emit(placed, value)
@@ -36,7 +38,7 @@ func (j *job) inPlace(emit emitter) emitter {
 
 // ownKey returns a record's key as the job wrote it, given the engine's.
 func (j *job) ownKey(key []byte) []byte {
-	if key = j.order.plain(key); j.keepsDisorder() {
+	if key = j.order.Decode(key); j.keepsDisorder() {
 		return key[bytes.LastIndexByte(key, '\n')+1:]
 	}
 	return key

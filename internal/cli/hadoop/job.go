@@ -89,7 +89,7 @@ func (j *job) readKeys() (err error) {
 		return err
 	}
 	if j.offsetKeys = j.mapper == identityMapper && j.input != keyValueInput; j.offsetKeys {
-		j.order = keyFields{[]byte("\t"), []keySpec{{startField: 1, startByte: 1, numeric: true}}}
+		j.order = keyFields{{separator: []byte("\t"), startField: 1, startByte: 1, numeric: true}}
 		err = j.checkOffsetKeys(comparator)
 	} else if comparator != textComparator {
 		j.order, err = j.keyFields(j.conf.text("mapreduce.partition.keycomparator.options", ""))
@@ -131,14 +131,14 @@ func (j *job) checkOffsetKeys(comparator string) error {
 func (j *job) keyFields(text string) (keyFields, error) {
 	const name = "mapreduce.map.output.key.field.separator"
 	separator := j.conf.text(name, "\t")
-	specs, ignored, err := parseKeySpecs(text)
+	specs, ignored, err := parseKeySpecs(text, separator)
 	if len(ignored) > 0 {
 		j.warnings = append(j.warnings, fmt.Sprintf("Ignoring %s in the key options %q, as Hadoop does", strings.Join(ignored, " "), text))
 	}
 	if separator == "" && len(specs) > 0 {
 		err = errors.New(name + " is empty")
 	}
-	return keyFields{[]byte(separator), specs}, err
+	return specs, err
 }
 
 func (j *job) readInput() (err error) {

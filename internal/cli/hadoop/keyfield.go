@@ -7,16 +7,15 @@ import (
 	"strings"
 
 	"github.com/shuffled/shuffled/internal/data/sortkey"
+	"github.com/shuffled/shuffled/internal/exec/command"
 )
 
 // keyFields is the -k options of KeyFieldBasedPartitioner or KeyFieldBasedComparator.
-type keyFields struct {
-	separator []byte
-	specs     []keySpec
-}
+type keyFields = command.Order[keySpec]
 
 // keySpec is one -k option. Positions count from 1; an end of 0 is that of the key, or of the field.
 type keySpec struct {
+	separator             []byte
 	startField, startByte int
 	endField, endByte     int
 	numeric, reverse      bool
@@ -25,8 +24,8 @@ type keySpec struct {
 var keySpecSyntax = pattern(`^(\d{1,9})(?:\.(\d{1,9}))?[nr]*(?:,(\d{1,9})(?:\.(\d{1,9}))?[nr]*)?$`)
 
 // parseKeySpecs also returns the words that mean nothing to Hadoop, which ignores them.
-func parseKeySpecs(text string) (specs []keySpec, ignored []string, err error) {
-	whole := keySpec{startField: 1, startByte: 1}
+func parseKeySpecs(text, separator string) (specs keyFields, ignored []string, err error) {
+	whole := keySpec{separator: []byte(separator), startField: 1, startByte: 1}
 	for words := strings.Fields(text); len(words) > 0; words = words[1:] {
 		word := words[0]
 		if word == "-k" && len(words) > 1 {
@@ -38,7 +37,7 @@ func parseKeySpecs(text string) (specs []keySpec, ignored []string, err error) {
 			whole.numeric = whole.numeric || word != "-r"
 			whole.reverse = whole.reverse || word != "-n"
 		case strings.HasPrefix(word, "-k") && word != "-k":
-			spec, err := parseKeySpec(word[2:])
+			spec, err := parseKeySpec(word[2:], whole.separator)
 			if err != nil {
 				return nil, nil, err
 			}
@@ -53,13 +52,13 @@ func parseKeySpecs(text string) (specs []keySpec, ignored []string, err error) {
 		}
 	}
 	if len(specs) == 0 && text != "" {
-		specs = []keySpec{whole}
+		specs = keyFields{whole}
 	}
 	return specs, ignored, nil
 }
 
-func parseKeySpec(text string) (keySpec, error) {
-	spec := keySpec{startByte: 1, numeric: strings.Contains(text, "n"), reverse: strings.Contains(text, "r")}
+func parseKeySpec(text string, separator []byte) (keySpec, error) {
+	spec := keySpec{separator: separator, startByte: 1, numeric: strings.Contains(text, "n"), reverse: strings.Contains(text, "r")}
 	if match := keySpecSyntax().FindStringSubmatch(text); match != nil {
 		for i, position := range []*int{&spec.startField, &spec.startByte, &spec.endField, &spec.endByte} {
 			if match[i+1] != "" {
@@ -75,9 +74,9 @@ func parseKeySpec(text string) (keySpec, error) {
 
 // field returns where Hadoop takes a field to begin and end. It steps over one byte of each separator when it
 // measures fields, but over all of it when it adds them up, so a longer separator shifts the later fields.
-func (k keyFields) field(key []byte, number int) (begin, end int, ok bool) {
+func (spec keySpec) field(key []byte, number int) (begin, end int, ok bool) {
 	for at := 0; ; number-- {
-		length := bytes.Index(key[at:], k.separator)
+		length := bytes.Index(key[at:], spec.separator)
 		last := length < 0
 		if last {
 			length = len(key) - at
@@ -85,18 +84,18 @@ func (k keyFields) field(key []byte, number int) (begin, end int, ok bool) {
 		if number <= 1 || last {
 			return begin, begin + length, number <= 1
 		}
-		at, begin = at+length+1, begin+length+len(k.separator)
+		at, begin = at+length+1, begin+length+len(spec.separator)
 	}
 }
 
 // pick returns the bytes that a spec selects, unless the key ends before them.
-func (k keyFields) pick(key []byte, spec keySpec) (text []byte, ok bool) {
-	begin, _, ok := k.field(key, spec.startField)
+func (spec keySpec) pick(key []byte) (text []byte, ok bool) {
+	begin, _, ok := spec.field(key, spec.startField)
 	from, to := begin+spec.startByte-1, len(key)
 	if !ok || from >= len(key) {
 		return nil, false
 	}
-	if begin, end, ok := k.field(key, spec.endField); ok && spec.endField > 0 {
+	if begin, end, ok := spec.field(key, spec.endField); ok && spec.endField > 0 {
 		if spec.endByte > 0 {
 			end = begin + spec.endByte
 		}
@@ -105,46 +104,44 @@ func (k keyFields) pick(key []byte, spec keySpec) (text []byte, ok bool) {
 	return key[from:max(from, to)], true
 }
 
-func (k keyFields) hash(key []byte) (hash int32) {
-	if len(k.specs) == 0 {
+// hashFields is KeyFieldBasedPartitioner's hash of a key.
+func hashFields(specs keyFields, key []byte) (hash int32) {
+	if len(specs) == 0 {
 		return javaStringHash(key)
 	}
 	key = asJavaString(key)
-	for _, spec := range k.specs {
-		text, _ := k.pick(key, spec)
+	for _, spec := range specs {
+		text, _ := spec.pick(key)
 		hash = hashBytes(hash, text)
 	}
 	return hash
 }
 
-// picked returns the fields that hash reads, with a tab between those of different specs.
-func (k keyFields) picked(key []byte) []byte {
+// pickFields returns the fields that hashFields reads, with a tab between those of different specs.
+func pickFields(specs keyFields, key []byte) []byte {
 	key = asJavaString(key)
-	fields := make([][]byte, len(k.specs))
-	for i, spec := range k.specs {
-		fields[i], _ = k.pick(key, spec)
+	fields := make([][]byte, len(specs))
+	for i, spec := range specs {
+		fields[i], _ = spec.pick(key)
 	}
 	return bytes.Join(fields, []byte{'\t'})
 }
 
-// appendOrder appends bytes that sort as the comparator sorts key. Each spec gives 00 for an absent field,
-// and otherwise 01 and the field.
-func (k keyFields) appendOrder(order, key []byte) []byte {
-	for _, spec := range k.specs {
-		start := len(order)
-		switch text, ok := k.pick(key, spec); {
-		case !ok:
-			order = append(order, 0)
-		case spec.numeric:
-			order = appendNumber(append(order, 1), text)
-		default:
-			order = sortkey.AppendText(append(order, 1), text)
-		}
-		if spec.reverse {
-			sortkey.Reverse(order[start:])
-		}
+// Append appends bytes that sort as KeyFieldBasedComparator sorts the field: 00 if the key lacks it, or else 01 and the field.
+func (spec keySpec) Append(order, key []byte) ([]byte, error) {
+	start := len(order)
+	switch text, ok := spec.pick(key); {
+	case !ok:
+		order = append(order, 0)
+	case spec.numeric:
+		order = appendNumber(append(order, 1), text)
+	default:
+		order = sortkey.AppendText(append(order, 1), text)
 	}
-	return order
+	if spec.reverse {
+		sortkey.Reverse(order[start:])
+	}
+	return order, nil
 }
 
 // appendNumber adds to a number the byte by which Hadoop tells equal whole numbers apart: the one after the digits,
@@ -171,30 +168,13 @@ func appendNumber(order, text []byte) []byte {
 	return append(sortkey.AppendNumber(order, n), tie)
 }
 
-// ordering returns an emitter that puts each key's order before it. The key's own bytes then break the ties that
-// Hadoop leaves to chance, which keeps equal keys together.
-func (k keyFields) ordering(emit emitter) emitter {
-	if len(k.specs) == 0 {
-		return emit
+// Skip returns what follows the bytes that Append wrote.
+func (spec keySpec) Skip(encoded []byte) []byte {
+	switch mark := encoded[0]; {
+	case mark == 0 || mark == 0xFF:
+		return encoded[1:]
+	case spec.numeric:
+		return sortkey.SkipNumber(encoded[1:])[1:]
 	}
-	var ordered []byte
-	return func(key, value []byte) error {
-		ordered = append(k.appendOrder(ordered[:0], key), key...)
-		return emit(ordered, value)
-	}
-}
-
-// plain takes off what ordering put before a key.
-func (k keyFields) plain(ordered []byte) []byte {
-	for _, spec := range k.specs {
-		switch mark := ordered[0]; {
-		case mark == 0 || mark == 0xFF:
-			ordered = ordered[1:]
-		case spec.numeric:
-			ordered = sortkey.SkipNumber(ordered[1:])[1:]
-		default:
-			ordered = sortkey.SkipText(ordered[1:], spec.reverse)
-		}
-	}
-	return ordered
+	return sortkey.SkipText(encoded[1:], spec.reverse)
 }

@@ -1,7 +1,6 @@
 package hadoop
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"maps"
@@ -31,7 +30,7 @@ const (
 	sideFolder = "_side-files"
 )
 
-func (a attempt) run(p pipe, feed func(*bufio.Writer) error, collect func(block []byte) error) error {
+func (a attempt) run(p pipe, feed command.Feeder, collect command.Collector) error {
 	for _, folder := range []string{tempFolder, sideFolder} {
 		if err := os.MkdirAll(filepath.Join(a.c.Dir, folder), 0o700); err != nil {
 			return spec.Failf(spec.CauseDisk, "%v", err)

@@ -39,7 +39,7 @@ func program(c *task.Context) (*task.Step, error) {
 	step := &task.Step{
 		Cut: j.cut,
 		Map: func(_ *task.Context, in *task.Input, out *shuffle.Collector) error {
-			return a.runMapper(in, j.order.ordering(out.Collect))
+			return a.runMapper(in, j.order.Encode(out.Collect))
 		},
 		MapOnly: func(_ *task.Context, in *task.Input, out *task.Output) error {
 			return a.runMapper(in, a.partWriter(out, j.noValues))
@@ -50,8 +50,8 @@ func program(c *task.Context) (*task.Step, error) {
 		NoParts:   j.output == nullOutput,
 		ShowKey:   func(key []byte) string { return string(j.ownKey(key)) },
 	}
-	if j.partitioner == keyFieldPartitioner && len(j.partitionBy.specs) > 0 {
-		step.PlacedBy = func(key []byte) []byte { return j.partitionBy.picked(j.order.plain(key)) }
+	if j.partitioner == keyFieldPartitioner && len(j.partitionBy) > 0 {
+		step.PlacedBy = func(key []byte) []byte { return pickFields(j.partitionBy, j.order.Decode(key)) }
 	}
 	if j.reducers > 0 && j.combiner != identityReducer {
 		step.Combiner = shuffle.Combiner{Stream: a.combine, Commutative: true}
@@ -64,29 +64,29 @@ func (a attempt) partition() func(key []byte) int {
 	var hash func(key []byte) int32
 	switch {
 	case a.partitioner == keyFieldPartitioner:
-		hash = a.partitionBy.hash
+		hash = func(key []byte) int32 { return hashFields(a.partitionBy, key) }
 	case a.offsetKeys:
 		hash = func(key []byte) int32 {
 			offset, _ := parseLong(key)
 			return int32(offset)
 		}
-	case len(a.order.specs) > 0:
+	case len(a.order) > 0:
 		hash = func(key []byte) int32 { return hashBytes(1, key) }
 	default:
 		return nil
 	}
-	return func(key []byte) int { return int(hash(a.order.plain(key))&0x7FFFFFFF) % a.c.Reducers }
+	return func(key []byte) int { return int(hash(a.order.Decode(key))&0x7FFFFFFF) % a.c.Reducers }
 }
 
-func (a attempt) partWriter(out *task.Output, keyOnly bool) emitter {
-	write := lineWriter(out.Writer, []byte(a.conf.text("mapreduce.output.textoutputformat.separator", "\t")), keyOnly)
+func (a attempt) partWriter(out *task.Output, keyOnly bool) command.Emitter {
+	write := command.LineWriter(out.Writer, []byte(a.conf.text("mapreduce.output.textoutputformat.separator", "\t")), keyOnly)
 	return func(key, value []byte) error {
 		out.Count(1)
 		return write(key, value)
 	}
 }
 
-func (a attempt) runMapper(in *task.Input, emit emitter) error {
+func (a attempt) runMapper(in *task.Input, emit command.Emitter) error {
 	switch a.mapper {
 	case identityMapper:
 		return a.readRecords(in, emit)
@@ -97,19 +97,19 @@ func (a attempt) runMapper(in *task.Input, emit emitter) error {
 	}
 	feed := func(stdin *bufio.Writer) error {
 		if a.mapSide.keyOnlyIn || !a.conf.flag("stream.map.input.ignoreKey", a.input == textInput) {
-			return a.readRecords(in, lineWriter(stdin, a.mapSide.inSeparator, a.mapSide.keyOnlyIn))
+			return a.readRecords(in, command.LineWriter(stdin, a.mapSide.inSeparator, a.mapSide.keyOnlyIn))
 		}
 		if a.input == keyValueInput {
-			write := lineWriter(stdin, nil, true)
+			write := command.LineWriter(stdin, nil, true)
 			return a.readRecords(in, func(_, value []byte) error { return write(value, nil) })
 		}
-		return command.FeedLines(stdin, in.Blocks, in)
+		return command.FeedLines(in.Blocks, in)(stdin)
 	}
-	return a.run(pipe{stage: mapStage, split: in.Pieces}, feed, a.mapSide.cutter(emit))
+	return a.run(pipe{stage: mapStage, split: in.Pieces}, feed, a.mapSide.out.Records(emit))
 }
 
 // readRecords emits the input's records: a line under its offset, or a line cut in two.
-func (a attempt) readRecords(in *task.Input, emit emitter) error {
+func (a attempt) readRecords(in *task.Input, emit command.Emitter) error {
 	var separator []byte
 	if a.input == keyValueInput { // Hadoop keeps the low byte of the first character
 		separator = []byte{byte(utf16Of([]byte(a.conf.text(keyValueSeparator, "\t")))[0])}
@@ -136,7 +136,7 @@ func (a attempt) readRecords(in *task.Input, emit emitter) error {
 
 var countOfOne = []byte("1")
 
-func countTokens(text []byte, emit emitter) error {
+func countTokens(text []byte, emit command.Emitter) error {
 	blank := func(r rune) bool { return r == ' ' || r == '\t' || r == '\n' || r == '\r' || r == '\f' }
 	for token := range bytes.FieldsFuncSeq(asJavaString(text), blank) {
 		if err := emit(token, countOfOne); err != nil {
@@ -146,11 +146,11 @@ func countTokens(text []byte, emit emitter) error {
 	return nil
 }
 
-func (a attempt) combine(_ context.Context, _ int, in *shuffle.Stream, emit emitter) error {
+func (a attempt) combine(_ context.Context, _ int, in *shuffle.Stream, emit command.Emitter) error {
 	if a.keepsDisorder() {
 		emit = a.inPlace(emit)
 	} else {
-		emit = a.order.ordering(emit)
+		emit = a.order.Encode(emit)
 	}
 	if a.combiner == pipeCombiner {
 		return a.pipeRecords(pipe{stage: combineStage}, in, emit)
@@ -175,19 +175,14 @@ func (a attempt) reduce(_ *task.Context, in *shuffle.Stream, out *task.Output) e
 }
 
 // pipeRecords passes sorted records through a command. One that gets no record runs, but is not listened to.
-func (a attempt) pipeRecords(p pipe, in *shuffle.Stream, emit emitter) error {
-	p.keys.Of = func(line []byte) []byte { return line[:command.KeyEnd(line, a.reduceSide.inSeparator, 1)] }
-	p.keys.Latest = func() []byte {
-		if in.GroupKey() == nil {
-			return nil
-		}
-		return p.keys.Of(a.ownKey(in.GroupKey()))
-	}
+func (a attempt) pipeRecords(p pipe, in *shuffle.Stream, emit command.Emitter) error {
+	keyOf := func(line []byte) []byte { return line[:command.KeyEnd(line, a.reduceSide.inSeparator, 1)] }
+	p.keys = command.Keys{Of: keyOf, In: in, Decode: a.ownKey}
 	if p.idle = !command.NextRecord(in); p.idle {
 		return a.run(p, func(*bufio.Writer) error { return in.Err() }, func([]byte) error { return nil })
 	}
 	feed := func(stdin *bufio.Writer) error {
-		write := lineWriter(stdin, a.reduceSide.inSeparator, a.reduceSide.keyOnlyIn)
+		write := command.LineWriter(stdin, a.reduceSide.inSeparator, a.reduceSide.keyOnlyIn)
 		for more := true; more; more = command.NextRecord(in) {
 			value := in.Value()
 			if a.noValues {
@@ -199,14 +194,14 @@ func (a attempt) pipeRecords(p pipe, in *shuffle.Stream, emit emitter) error {
 		}
 		return in.Err()
 	}
-	return a.run(p, feed, a.reduceSide.cutter(emit))
+	return a.run(p, feed, a.reduceSide.out.Records(emit))
 }
 
 // nullText is how Hadoop shows a command the value that a key lacks.
 var nullText = []byte("(null)")
 
 // aggregate does the work of the sum class, and of the two aggregate classes.
-func (a attempt) aggregate(class string, in *shuffle.Stream, emit emitter) error {
+func (a attempt) aggregate(class string, in *shuffle.Stream, emit command.Emitter) error {
 	maxUnique := a.maxUnique
 	if class == aggregateCombiner {
 		maxUnique = 0

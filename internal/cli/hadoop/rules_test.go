@@ -26,8 +26,8 @@ func TestCommandsAreCutWithoutAShell(t *testing.T) {
 }
 
 func fieldsOf(separator, options string) keyFields {
-	specs, _, err := parseKeySpecs(options)
-	return keyFields{[]byte(separator), must(specs, err)}
+	specs, _, err := parseKeySpecs(options, separator)
+	return must(specs, err)
 }
 
 func TestKeyFieldHash(t *testing.T) {
@@ -44,7 +44,7 @@ func TestKeyFieldHash(t *testing.T) {
 		{"a::b::c", "::", "-k2,2", 31*'b' + ':'},
 		{"a", ".", "-k2", 0},
 	} {
-		if got := fieldsOf(test.separator, test.options).hash([]byte(test.key)) & math.MaxInt32; got != test.want {
+		if got := hashFields(fieldsOf(test.separator, test.options), []byte(test.key)) & math.MaxInt32; got != test.want {
 			t.Errorf("%+v: got %d", test, got)
 		}
 	}
@@ -63,13 +63,19 @@ func TestKeyFieldOrder(t *testing.T) {
 		"-k2,2r -k1.2r": {"ab:y < aa:y < ab:x < ab"},
 	} {
 		k := fieldsOf(":", options)
+		order := func(key string) (encoded []byte) {
+			for _, spec := range k {
+				encoded = must(spec.Append(encoded, []byte(key)))
+			}
+			return encoded
+		}
 		for _, chain := range chains {
 			for words := strings.Fields(chain); len(words) > 1; words = words[2:] {
-				a, b := k.appendOrder(nil, []byte(words[0])), k.appendOrder(nil, []byte(words[2]))
+				a, b := order(words[0]), order(words[2])
 				if got := string("<=>"[bytes.Compare(a, b)+1]); got != words[1] {
 					t.Errorf("%s: %s %s %s, want %s", options, words[0], got, words[2], words[1])
 				}
-				if got := k.plain(append(a, words[0]...)); string(got) != words[0] {
+				if got := k.Decode(append(a, words[0]...)); string(got) != words[0] {
 					t.Errorf("%s: %s comes back as %q", options, words[0], got)
 				}
 			}

@@ -69,9 +69,14 @@ func (cmd Command) With(variables ...string) Command {
 
 var writers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, batchBytes) }}
 
-// Run starts the command and waits for its end. It calls feed to write the command's input, and meanwhile, on
-// another goroutine, collect with each block of its output: whole lines that all end in LF, valid during the call.
-func (cmd Command) Run(c *task.Context, feed func(*bufio.Writer) error, collect func(block []byte) error) error {
+// Feeder writes a command's input.
+type Feeder = func(stdin *bufio.Writer) error
+
+// Collector takes a block of a command's output: whole lines that all end in LF, valid only during the call.
+type Collector = func(block []byte) error
+
+// Run starts the command and waits for its end. It calls feed, and meanwhile calls collect on another goroutine.
+func (cmd Command) Run(c *task.Context, feed Feeder, collect Collector) error {
 	pipes, err := openPipes(cmd.Script != nil && cmd.Script.Descriptor != 0)
 	if err != nil {
 		return fmt.Errorf("cannot start the %s: %w", cmd.Name, err)
@@ -175,7 +180,7 @@ func (cmd Command) judge(exit error) error {
 	return fmt.Errorf("the %s was ended by a %w", cmd.Name, exit)
 }
 
-func writeInput(stdin io.Writer, feed func(*bufio.Writer) error) error {
+func writeInput(stdin io.Writer, feed Feeder) error {
 	w := writers.Get().(*bufio.Writer)
 	defer writers.Put(w)
 	w.Reset(stdin)
@@ -193,7 +198,7 @@ func (cmd Command) withLF(output io.Reader) io.Reader {
 	return output
 }
 
-func (cmd Command) readOutput(stdout io.Reader, collect func(block []byte) error) error {
+func (cmd Command) readOutput(stdout io.Reader, collect Collector) error {
 	err := readLines(cmd.withLF(stdout), collect)
 	if errors.Is(err, errLongLine) {
 		return spec.Failf(spec.CauseData, "the %s wrote a line that passes the limit of %s for one record",

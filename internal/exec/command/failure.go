@@ -13,6 +13,7 @@ import (
 
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/shuffle"
 )
 
 // A search gets a fixed time for starting commands, and some times the failed run's for feeding them.
@@ -23,14 +24,9 @@ const (
 	pulseInterval = 100 * time.Millisecond
 )
 
-type (
-	feeder    = func(stdin *bufio.Writer) error
-	collector = func(block []byte) error
-)
-
 // RunOnLines is Run for a mapper, which must be fed each record as one line, or as the lines that it holds.
 // If the mapper fails in an attempt that searches, the error says on which lines.
-func (cmd Command) RunOnLines(c *task.Context, feed feeder, collect collector) error {
+func (cmd Command) RunOnLines(c *task.Context, feed Feeder, collect Collector) error {
 	found, err := cmd.runAndSearch(c, feed, collect, nil)
 	if found == nil {
 		return err
@@ -42,18 +38,21 @@ func (cmd Command) RunOnLines(c *task.Context, feed feeder, collect collector) e
 type Keys struct {
 	// Of returns the key of a line that the command is fed.
 	Of func(line []byte) []byte
-	// Latest returns the key that was fed last, or nil if that is not known.
-	Latest func() []byte
+	// In holds the records that the command is fed, and Decode turns one of its keys into the key that the command sees.
+	In     *shuffle.Stream
+	Decode func(key []byte) []byte
 }
 
 // RunOnKeys is Run for a reducer or a combiner. If the command fails, the error says on which keys.
-func (cmd Command) RunOnKeys(c *task.Context, keys Keys, feed feeder, collect collector) error {
+func (cmd Command) RunOnKeys(c *task.Context, keys Keys, feed Feeder, collect Collector) error {
 	found, err := cmd.runAndSearch(c, feed, collect, keys.Of)
 	switch {
 	case err == nil:
 		return nil
+	case found == nil && keys.In.GroupKey() == nil:
+		return &task.KeysError{Err: err}
 	case found == nil:
-		return &task.KeysError{Err: err, Last: bytes.Clone(keys.Latest())}
+		return &task.KeysError{Err: err, Last: bytes.Clone(keys.Of(keys.Decode(keys.In.GroupKey())))}
 	case found.exact:
 		return &task.KeysError{Err: err, First: found.firstKey, Note: found.note}
 	}
@@ -63,7 +62,7 @@ func (cmd Command) RunOnKeys(c *task.Context, keys Keys, feed feeder, collect co
 // runAndSearch runs a command. In an attempt that searches it keeps a copy of the command's input, and if the command
 // then fails, it runs it again on parts of that copy. The error is always that of the real run, so a search changes
 // nothing but the message.
-func (cmd Command) runAndSearch(c *task.Context, feed feeder, collect collector, keyOf func([]byte) []byte) (*finding, error) {
+func (cmd Command) runAndSearch(c *task.Context, feed Feeder, collect Collector, keyOf func([]byte) []byte) (*finding, error) {
 	if !c.Searches() {
 		return nil, cmd.Run(c, feed, collect)
 	}

@@ -1,17 +1,12 @@
 package command
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"io"
-	"iter"
 	"sync"
 
-	"github.com/shuffled/shuffled/internal/data/format"
-	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
-	"github.com/shuffled/shuffled/shuffle"
 )
 
 // batches saves a job of many small files from allocating buffers for each.
@@ -76,36 +71,3 @@ func (c *crReader) Read(buffer []byte) (int, error) {
 	}
 	return len(kept), err
 }
-
-// CutLine takes the first line, without its LF, off a block of whole lines.
-func CutLine(block []byte) (line, rest []byte) {
-	end := bytes.IndexByte(block, '\n')
-	return block[:end], block[end+1:]
-}
-
-// KeyEnd is the length of a line's first fields, up to the separator that follows them.
-// A line that has no more fields than that is all key.
-func KeyEnd(line, separator []byte, fields int) int {
-	for at := 0; ; at += len(separator) {
-		i := bytes.Index(line[at:], separator)
-		if i < 0 {
-			return len(line)
-		}
-		if at, fields = at+i, fields-1; fields <= 0 {
-			return at
-		}
-	}
-}
-
-// FeedLines writes the records of blocks, which come from in, as lines.
-func FeedLines(stdin *bufio.Writer, blocks iter.Seq[*format.Block], in *task.Input) error {
-	for block := range blocks {
-		if _, err := stdin.Write(block.Lines()); err != nil {
-			return err
-		}
-	}
-	return in.Err()
-}
-
-// NextRecord moves to a stream's next record. Unlike the stream's own Next, it has the groups counted.
-func NextRecord(in *shuffle.Stream) bool { return in.NextValue() || in.NextGroup() && in.NextValue() }

@@ -30,8 +30,8 @@ func newSpool(dir string) *spool {
 	return &spool{file: file, room: min(maxSpool, disk.Measure(dir).Free/4)}
 }
 
-// tee returns a feeder that also writes to the spool.
-func (s *spool) tee(feed feeder) feeder {
+// tee returns a Feeder that also writes to the spool.
+func (s *spool) tee(feed Feeder) Feeder {
 	return func(stdin *bufio.Writer) error {
 		both := bufio.NewWriterSize(io.MultiWriter(s, stdin), stdin.Size())
 		err := feed(both)
