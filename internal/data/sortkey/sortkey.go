@@ -1,39 +1,58 @@
-// Package sortkey encodes the fields of a line so that the order of their bytes is the order that was asked for.
-// No encoding is a prefix of another, so fields may be joined, and Reverse turns any of them around.
-// Everything here is safe for concurrent use.
+// Package sortkey is the one encoder of sortable keys: it turns values into bytes that sort as the values do, since the
+// shuffle compares only bytes. No encoding is a prefix of another, so several can be joined into one key, and Reverse
+// makes any of them sort in descending order. Read sortkey.go first. Everything here is safe for concurrent use.
 package sortkey
 
 import (
 	"bytes"
 	"fmt"
+	"math"
 )
 
-// AppendText appends text in the order of its bytes. A zero byte becomes 00 FF, and 00 00 is the end.
-func AppendText(key, text []byte) []byte {
-	for {
-		before, after, found := bytes.Cut(text, []byte{0})
-		key = append(key, before...)
-		if !found {
-			return append(key, 0, 0)
-		}
-		key, text = append(key, 0, 0xFF), after
+// AppendText appends text, to sort by its bytes. A zero byte becomes 00 FF, and 00 01 marks the end.
+// A Go job's keys are partitioned by a hash of these bytes, so changing them would move records to other part files.
+func AppendText[S string | []byte](key []byte, text S) []byte {
+	if plain := append(key, text...); bytes.IndexByte(plain[len(key):], 0) < 0 {
+		return append(plain, 0, 1)
 	}
+	for i := range len(text) {
+		if key = append(key, text[i]); text[i] == 0 {
+			key = append(key, 0xFF)
+		}
+	}
+	return append(key, 0, 1)
 }
 
 // SkipText returns what follows the encoded text at the start of key.
 func SkipText(key []byte, reversed bool) []byte {
-	end := []byte{0, 0}
+	end := []byte{0, 1}
 	if reversed {
 		Reverse(end)
 	}
 	return key[bytes.Index(key, end)+len(end):]
 }
 
-// Reverse turns an encoding, in place, into that of the opposite order.
+// Reverse inverts the bits of an encoding in place, so that it sorts in the opposite order.
 func Reverse(encoded []byte) {
 	for i := range encoded {
 		encoded[i] = ^encoded[i]
 	}
+}
+
+const signBit = 1 << 63
+
+// Int returns a word that sorts as n does, once it is written big-endian. DecodeInt is its inverse.
+func Int(n int64) uint64 { return uint64(n) ^ signBit }
+
+// Float is like Int for a float. As in cmp.Compare, all NaNs are one key, which comes first, and both zeros are one key.
+func Float(f float64) uint64 {
+	switch {
+	case math.IsNaN(f):
+		return 0
+	case f < 0:
+		return ^math.Float64bits(f)
+	}
+	return math.Float64bits(f) | signBit
 }
 
 // Number is a decimal number of any length.
@@ -77,7 +96,7 @@ func cutDigits(text []byte) (digits, rest []byte) {
 //	80+w | whole | fraction | 00             w, the count of whole digits, is under 127
 //	FF | w in 9 digits | whole | fraction | 00
 //
-// A negative number is the reverse of its magnitude, and so starts below 80.
+// Bytes are in hexadecimal. A negative number is its magnitude with every bit inverted, and so starts below 80.
 func AppendNumber(key []byte, n Number) []byte {
 	start := len(key)
 	if len(n.Whole) < 0x7F {

@@ -3,7 +3,7 @@
 // Reflection runs once, when a codec is made: it binds a closure to each field of a variable that the codec owns.
 // A record is copied into that variable and the closures run. So no codec is safe for concurrent use.
 //
-// A key's bytes sort as the key does. A value's are as short as is cheap:
+// Keys are encoded by package sortkey, so that their bytes sort as they do. Values are encoded to be short:
 //
 //	type          in a key                            in a value
 //	bool          0 or 1                              the same
@@ -21,6 +21,8 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+
+	"github.com/shuffled/shuffled/internal/data/sortkey"
 )
 
 // Codec encodes and decodes values of one type.
@@ -189,9 +191,7 @@ func directed(f field, form layout) field {
 		put: func(w *writer) {
 			start := len(w.buf)
 			f.put(w)
-			for i := start; i < len(w.buf); i++ {
-				w.buf[i] ^= 0xFF
-			}
+			sortkey.Reverse(w.buf[start:])
 		},
 		get: func(r *reader) {
 			r.flip ^= 0xFF

@@ -6,9 +6,9 @@ import (
 	"math"
 	"reflect"
 	"time"
-)
 
-const signBit = 1 << 63
+	"github.com/shuffled/shuffled/internal/data/sortkey"
+)
 
 type signed interface {
 	int | int8 | int16 | int32 | int64
@@ -75,8 +75,8 @@ func bindBool(p *bool) field {
 func bindSigned[I signed](p *I, form layout) field {
 	if form.ordered {
 		return field{
-			put: func(w *writer) { w.uint64(uint64(*p) ^ signBit) },
-			get: func(r *reader) { *p = I(r.uint64() ^ signBit) },
+			put: func(w *writer) { w.uint64(sortkey.Int(int64(*p))) },
+			get: func(r *reader) { *p = I(sortkey.DecodeInt(r.uint64())) },
 		}
 	}
 	return field{
@@ -98,8 +98,8 @@ func bindUnsigned[U unsigned](p *U, form layout) field {
 func bindFloat[F float32 | float64](p *F, form layout) field {
 	if form.ordered {
 		return field{
-			put: func(w *writer) { w.uint64(orderFloat(float64(*p))) },
-			get: func(r *reader) { *p = F(unorderFloat(r.uint64())) },
+			put: func(w *writer) { w.uint64(sortkey.Float(float64(*p))) },
+			get: func(r *reader) { *p = F(sortkey.DecodeFloat(r.uint64())) },
 		}
 	}
 	return field{
@@ -108,34 +108,16 @@ func bindFloat[F float32 | float64](p *F, form layout) field {
 	}
 }
 
-// orderFloat follows cmp.Compare: all NaNs are one key, which comes first, and both zeros are one key.
-func orderFloat(f float64) uint64 {
-	switch {
-	case math.IsNaN(f):
-		return 0
-	case f < 0:
-		return ^math.Float64bits(f)
-	}
-	return math.Float64bits(f) | signBit
-}
-
-func unorderFloat(n uint64) float64 {
-	if n&signBit == 0 {
-		return math.Float64frombits(^n)
-	}
-	return math.Float64frombits(n &^ signBit)
-}
-
 // bindTime keeps a value's offset from UTC, but not a key's: one instant must be one key.
 func bindTime(v reflect.Value, form layout) field {
 	p := v.Addr().Interface().(*time.Time)
 	if form.ordered {
 		return field{
 			put: func(w *writer) {
-				w.uint64(uint64(p.Unix()) ^ signBit)
+				w.uint64(sortkey.Int(p.Unix()))
 				w.buf = binary.BigEndian.AppendUint32(w.buf, uint32(p.Nanosecond()))
 			},
-			get: func(r *reader) { *p = time.Unix(int64(r.uint64()^signBit), int64(r.uint32())).UTC() },
+			get: func(r *reader) { *p = time.Unix(sortkey.DecodeInt(r.uint64()), int64(r.uint32())).UTC() },
 		}
 	}
 	zones := map[int64]*time.Location{0: time.UTC}

@@ -1,8 +1,9 @@
 package codec
 
 import (
-	"bytes"
 	"encoding/binary"
+
+	"github.com/shuffled/shuffled/internal/data/sortkey"
 )
 
 // writer gathers a record's bytes.
@@ -20,16 +21,7 @@ func appendString[S string | []byte](dst []byte, s S, form layout) []byte {
 	case !form.ordered:
 		return append(binary.AppendUvarint(dst, uint64(len(s))), s...)
 	}
-	plain := append(dst, s...)
-	if bytes.IndexByte(plain[len(dst):], 0) < 0 {
-		return append(plain, 0, 1)
-	}
-	for i := range len(s) {
-		if dst = append(dst, s[i]); s[i] == 0 {
-			dst = append(dst, 0xFF)
-		}
-	}
-	return append(dst, 0, 1)
+	return sortkey.AppendText(dst, s)
 }
 
 // reader consumes a record's bytes. Past their end it sets err and gives zeros.
@@ -99,23 +91,9 @@ func (r *reader) string(form layout) []byte {
 	case !form.ordered:
 		return r.take(r.uvarint())
 	}
-	r.scratch = r.scratch[:0]
-	for {
-		zero := bytes.IndexByte(r.rest, r.flip)
-		if zero < 0 || zero+1 == len(r.rest) {
-			r.fail()
-			return nil
-		}
-		part := r.take(uint64(zero + 2))
-		r.scratch = append(r.scratch, part[:zero+1]...)
-		if part[zero+1]^r.flip != 0xFF {
-			break
-		}
+	var ok bool
+	if r.scratch, r.rest, ok = sortkey.CutText(r.scratch[:0], r.rest, r.flip != 0); !ok {
+		r.fail()
 	}
-	if r.flip != 0 {
-		for i := range r.scratch {
-			r.scratch[i] ^= 0xFF
-		}
-	}
-	return r.scratch[:len(r.scratch)-1]
+	return r.scratch
 }
