@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/shuffled/shuffled/internal/sys/netconn"
 )
 
 const (
@@ -113,26 +115,7 @@ func (s streams) own(conn net.Conn, err error) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &ownedConn{Conn: conn, ctx: s.t.ctx, disown: context.AfterFunc(s.t.ctx, func() { conn.Close() })}, nil
-}
-
-// An ownedConn is closed with its transport, and sends nothing from that moment on.
-type ownedConn struct {
-	net.Conn
-	ctx    context.Context
-	disown func() bool
-}
-
-func (c *ownedConn) Write(data []byte) (int, error) {
-	if c.ctx.Err() != nil {
-		return 0, net.ErrClosed
-	}
-	return c.Conn.Write(data)
-}
-
-func (c *ownedConn) Close() error {
-	c.disown()
-	return c.Conn.Close()
+	return netconn.WithContext(s.t.ctx, conn), nil
 }
 
 type serverID string

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/memberlist"
+
+	"github.com/shuffled/shuffled/internal/sys/netconn"
 )
 
 // transport runs the library on the caller's sockets. Its channels are never closed: the library would read nil.
@@ -54,7 +56,7 @@ func (t *transport) acceptStreams() {
 			continue
 		}
 		select {
-		case t.streams <- t.own(conn):
+		case t.streams <- netconn.WithContext(t.ctx, conn):
 		case <-t.ctx.Done():
 			conn.Close()
 		}
@@ -97,31 +99,17 @@ func (t *transport) DialTimeout(addr string, timeout time.Duration) (net.Conn, e
 	if err != nil {
 		return nil, err
 	}
-	return t.own(conn), nil
+	return netconn.WithContext(t.ctx, conn), nil
 }
 
 func (t *transport) DialAddressTimeout(to memberlist.Address, timeout time.Duration) (net.Conn, error) {
 	return t.DialTimeout(to.Addr, timeout)
 }
 
+// Shutdown also closes every connection, so that nothing goes on waiting for a silent member.
 func (t *transport) Shutdown() error {
 	t.stop()
 	err := errors.Join(t.options.Packets.Close(), t.options.Listener.Close())
 	t.reading.Wait()
 	return err
-}
-
-// own closes conn at Shutdown, so that nothing waits for a silent member then.
-func (t *transport) own(conn net.Conn) net.Conn {
-	return &ownedConn{conn, context.AfterFunc(t.ctx, func() { conn.Close() })}
-}
-
-type ownedConn struct {
-	net.Conn
-	disown func() bool
-}
-
-func (c *ownedConn) Close() error {
-	c.disown()
-	return c.Conn.Close()
 }
