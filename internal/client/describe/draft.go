@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/disk"
 )
 
 // Draft is a job that has not been submitted yet. Its owner must close it.
@@ -75,15 +76,12 @@ func (d *Draft) AddBlob(path string) (spec.Hash, error) {
 
 // spool stores what write produces in a temporary file, as a blob.
 func (d *Draft) spool(write func(io.Writer) error) (spec.Hash, error) {
-	file, err := os.CreateTemp(d.TempDir, "shuffled-blob-")
+	file, err := disk.Spool(d.TempDir)
 	if err != nil {
 		return "", err
 	}
 	sum := sha256.New()
-	err = os.Remove(file.Name())
-	if err == nil {
-		err = write(io.MultiWriter(file, sum))
-	}
+	err = write(io.MultiWriter(file, sum))
 	size, seekErr := file.Seek(0, io.SeekCurrent)
 	if err := errors.Join(err, seekErr); err != nil {
 		file.Close()

@@ -66,7 +66,7 @@ func (cmd Command) runAndSearch(c *task.Context, feed Feeder, collect Collector,
 	if !c.Searches() {
 		return nil, cmd.Run(c, feed, collect)
 	}
-	given := newSpool(c.Dir)
+	given := newInputCopy(c.Dir)
 	defer given.close()
 	started, refused := time.Now(), false
 	err := cmd.Run(c, given.tee(feed), func(block []byte) error {

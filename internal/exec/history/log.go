@@ -47,10 +47,9 @@ func (l *Log) Write(p []byte) (int, error) {
 func (l *Log) circle(p []byte) {
 	if len(p) > 0 && l.ring == nil {
 		var err error
-		if l.ring, err = os.CreateTemp(l.history.Root, "tail-"); err != nil {
+		if l.ring, err = disk.Spool(l.history.Root); err != nil {
 			return
 		}
-		_ = os.Remove(l.ring.Name())
 	}
 	for len(p) > 0 {
 		at := (l.written - headBytes) % tailBytes

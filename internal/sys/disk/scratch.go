@@ -53,3 +53,17 @@ func inMemory(path string) bool {
 }
 
 func writable(dir string) bool { return unix.Access(dir, unix.W_OK|unix.X_OK) == nil }
+
+// Spool makes a temporary file in dir, or in the system's folder if dir is "". The file has no name, so its space is
+// freed when it is closed, even by a crash.
+func Spool(dir string) (*os.File, error) {
+	file, err := os.CreateTemp(dir, ".shuffled-spool-")
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(file.Name()); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
+}
