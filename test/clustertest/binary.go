@@ -12,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"golang.org/x/sys/unix"
+	"github.com/gofrs/flock"
 )
 
 // Root is the repository's top folder.
@@ -54,14 +54,11 @@ var build = sync.OnceValues(func() (string, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err
 	}
-	lock, err := os.Open(dir)
-	if err != nil {
+	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	if err := lock.Lock(); err != nil {
 		return "", err
 	}
 	defer lock.Close()
-	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX); err != nil {
-		return "", err
-	}
 	path := filepath.Join(dir, "shuffled")
 	compile := exec.Command("go", "build", fmt.Sprint("-race=", Raced()), "-buildvcs=false", "-o", path, "./cmd/shuffled")
 	compile.Dir = Root()

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"github.com/gofrs/flock"
 
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -23,13 +23,13 @@ const (
 // Dir is a folder that this process holds.
 type Dir struct {
 	Path string
-	lock *os.File
+	lock *flock.Flock
 }
 
 // Make makes a folder in parent, and parent too if need be.
 func Make(parent string) (*Dir, error) {
 	removeAbandoned(parent)
-	dir := &Dir{}
+	dir := &Dir{lock: new(flock.Flock)}
 	if err := dir.make(parent); err != nil {
 		_ = dir.Remove()
 		return nil, spec.Failf(spec.CauseRequest, "cannot use the scratch folder: %v; choose another with --scratch-dir", err)
@@ -44,16 +44,12 @@ func (d *Dir) make(parent string) (err error) {
 	if d.Path, err = os.MkdirTemp(parent, prefix); err != nil {
 		return err
 	}
-	if d.lock, err = os.CreateTemp(d.Path, lockFile); err != nil {
-		return err
-	}
-	if !hold(d.lock) {
+	d.lock = flock.New(filepath.Join(d.Path, lockFile+".new"))
+	if locked, _ := d.lock.TryLock(); !locked {
 		return nil // Without locks on this file system, nobody will remove the folder but its maker.
 	}
-	return os.Rename(d.lock.Name(), filepath.Join(d.Path, lockFile))
+	return os.Rename(d.lock.Path(), filepath.Join(d.Path, lockFile))
 }
-
-func hold(file *os.File) bool { return unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil }
 
 func removeAbandoned(parent string) {
 	entries, _ := os.ReadDir(parent)
@@ -62,11 +58,9 @@ func removeAbandoned(parent string) {
 			continue
 		}
 		dir := filepath.Join(parent, entry.Name())
-		if lock, err := os.OpenFile(filepath.Join(dir, lockFile), os.O_RDWR, 0); err == nil {
-			if hold(lock) {
-				_ = os.RemoveAll(dir)
-			}
-			_ = lock.Close()
+		lock := flock.New(filepath.Join(dir, lockFile), flock.SetFlag(os.O_RDWR))
+		if locked, _ := lock.TryLock(); locked {
+			_ = errors.Join(os.RemoveAll(dir), lock.Close())
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"github.com/gofrs/flock"
 
 	"github.com/shuffled/shuffled/consensus"
 	"github.com/shuffled/shuffled/internal/spec"
@@ -70,7 +70,7 @@ func newID() string { return strings.ToLower(rand.Text()[:idLength]) }
 
 type dataDir struct {
 	path     string
-	lock     *os.File
+	lock     *flock.Flock
 	identity identity // zero in a new directory
 }
 
@@ -92,27 +92,20 @@ func lockDataDir(path string) (*dataDir, error) {
 	return d, nil
 }
 
-func (d *dataDir) acquire() (err error) {
-	if err = os.MkdirAll(d.path, 0o700); err == nil {
-		d.lock, err = os.OpenFile(filepath.Join(d.path, lockFile), os.O_RDWR|os.O_CREATE, 0o600)
-	}
-	if err != nil {
+func (d *dataDir) acquire() error {
+	if err := os.MkdirAll(d.path, 0o700); err != nil {
 		return fmt.Errorf("cannot be used: %w", err)
 	}
-	if err = unix.Flock(int(d.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
-		return nil
-	}
-	d.lock.Close()
-	if errors.Is(err, unix.EWOULDBLOCK) {
+	d.lock = flock.New(filepath.Join(d.path, lockFile), flock.SetFlag(os.O_RDWR|os.O_CREATE))
+	if locked, err := d.lock.TryLock(); err != nil {
+		return fmt.Errorf("cannot be used: %w", err)
+	} else if !locked {
 		return errors.New("is in use by another node: stop that one, or give this one its own --bind port and --data-dir")
 	}
-	return fmt.Errorf("cannot be locked: %w", err)
+	return nil
 }
 
-// unlock does not leave it to Close, since a child between fork and exec holds the file too.
-func (d *dataDir) unlock() error {
-	return errors.Join(unix.Flock(int(d.lock.Fd()), unix.LOCK_UN), d.lock.Close())
-}
+func (d *dataDir) unlock() error { return d.lock.Unlock() }
 
 func (d *dataDir) load() error {
 	text, err := os.ReadFile(filepath.Join(d.path, identityFile))
