@@ -33,12 +33,12 @@ type attempt struct {
 
 	// code is the step's, once it has been compiled.
 	code atomic.Pointer[Step]
-	// gauge tells the progress of the current phase.
-	gauge atomic.Pointer[func() spec.Progress]
+	// phaseProgress tells the progress of the current phase.
+	phaseProgress atomic.Pointer[func() spec.Progress]
 	// newPhase asks the monitor to report at once.
 	newPhase chan struct{}
-	// excusedSince is when work of our own began that gives no pulse, or nil.
-	excusedSince atomic.Pointer[time.Time]
+	// keepAliveSince is when work of our own began that gives no pulse, or nil.
+	keepAliveSince atomic.Pointer[time.Time]
 	// reserved is the memory that readers and codecs may take from the Go heap.
 	reserved atomic.Int64
 }
@@ -57,7 +57,7 @@ func newAttempt(ctx context.Context, runner *Runner, request Request, hooks Hook
 			searches: request.searches(tuning),
 			groups: func(group int, running bool) {
 				runner.commands.set(group, running)
-				runner.adopted(group, running)
+				runner.onCommand(group, running)
 			},
 		},
 		runner: runner, request: request, hooks: hooks, started: time.Now(), newPhase: make(chan struct{}, 1),
@@ -74,20 +74,20 @@ func paramsOf(job *spec.Job, step int) map[string]string {
 	return params
 }
 
-func (a *attempt) perform() error {
+func (a *attempt) execute() error {
 	a.setEnv()
-	if err := a.runner.places.update(&a.request, a.Tuning); err != nil {
+	if err := a.runner.connections.update(&a.request, a.Tuning); err != nil {
 		return err
 	}
-	stores := a.runner.places.stores
+	stores := a.runner.connections.stores
 	a.files = newStepInputs(stores, a.Job, a.Attempt.Task.Step, a.request.Blobs)
 	var work func(*Step) error
 	switch kind := a.Attempt.Task.Kind; kind {
 	case spec.KindPublish:
-		defer a.excuse()()
+		defer a.keepAlive()()
 		return commit.New(stores, a.Job).Publish(a, a.Attempt.Task.Step, a.request.Receipts)
 	case spec.KindAbort:
-		defer a.excuse()()
+		defer a.keepAlive()()
 		return commit.New(stores, a.Job).Abort(a)
 	case spec.KindPlan:
 		work = a.plan
@@ -108,8 +108,8 @@ func (a *attempt) perform() error {
 		return err
 	}
 	a.code.Store(step)
-	if a.request.Inquiry != nil {
-		return a.request.Inquiry.Failure
+	if a.request.Locate != nil {
+		return a.request.Locate.Failure
 	}
 	err = work(step)
 	if kind := a.Attempt.Task.Kind; errors.Is(err, format.ErrMiscut) && (kind == spec.KindMap || kind == spec.KindReduce) {
@@ -131,7 +131,7 @@ func (a *attempt) compile() (*Step, error) {
 // setEnv gives the job's variables to every kind of task. Some of them may say how to reach a store,
 // and all of a job's tasks must agree on that.
 func (a *attempt) setEnv() {
-	a.Env = slices.Concat(publicEnviron(), []string{"PWD=" + a.Dir}, a.Job.Env, a.runner.commands.family.environment())
+	a.Env = slices.Concat(publicEnviron(), []string{"PWD=" + a.Dir}, a.Job.Env, a.runner.commands.processTree.environment())
 	if a.runner.home == "" {
 		return
 	}
@@ -142,7 +142,7 @@ func (a *attempt) setEnv() {
 }
 
 func (a *attempt) enterWorkDir() error {
-	defer a.excuse()()
+	defer a.keepAlive()()
 	if err := a.request.makeWorkDir(a.Job.Files); err != nil || a.runner.home == "" {
 		return err
 	}
@@ -160,7 +160,7 @@ func (a *attempt) leaveWorkDir() {
 func (a *attempt) succeeded() spec.Result {
 	// A sample reads records that the maps will read again, so what it counts must not be added to theirs.
 	if a.Attempt.Task.Kind != spec.KindSample {
-		a.report(&a.result)
+		a.addUserCounters(&a.result)
 	}
 	maps.DeleteFunc(a.result.Counters, func(_ string, n int64) bool { return n == 0 })
 	return a.result

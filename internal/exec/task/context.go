@@ -43,7 +43,7 @@ type Context struct {
 	searches  bool
 	partition func(key []byte) int
 	groups    func(group int, running bool)
-	pulse     atomic.Uint64
+	activity  atomic.Uint64
 
 	mu       sync.Mutex
 	status   string
@@ -95,7 +95,7 @@ func (c *Context) SetStatus(text string) {
 }
 
 // Pulse tells the task time-out that work goes on. Reading and writing records do so by themselves.
-func (c *Context) Pulse() { c.pulse.Add(1) }
+func (c *Context) Pulse() { c.activity.Add(1) }
 
 // Warn adds a line to the job's summary. An attempt keeps its first few.
 func (c *Context) Warn(text string) {
@@ -122,7 +122,7 @@ func (c *Context) Adopt(group int) (release func()) {
 }
 
 // report returns what the program has counted and warned of so far.
-func (c *Context) report(result *spec.Result) {
+func (c *Context) addUserCounters(result *spec.Result) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	result.Warnings = append(result.Warnings, c.warnings...)
@@ -153,15 +153,15 @@ func (c *Context) checkCounters() error {
 	return nil
 }
 
-// activity returns the status, and a number that changes whenever the program reports anything.
-func (c *Context) activity() (status string, pulse uint64) {
+// statusAndActivity returns the status, and a number that changes whenever the program reports anything.
+func (c *Context) statusAndActivity() (status string, activity uint64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	pulse = c.pulse.Load()
+	activity = c.activity.Load()
 	for _, counter := range c.counters {
-		pulse += uint64(counter.n.Load())
+		activity += uint64(counter.n.Load())
 	}
-	return c.status, pulse
+	return c.status, activity
 }
 
 // clip cuts text to at most limit bytes, between characters.

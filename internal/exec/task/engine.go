@@ -8,12 +8,12 @@ import (
 	"github.com/shuffled/shuffled/shuffle"
 )
 
-// usualReserve is set aside for reading and writing even where less would do, so that most attempts of a job ask
+// minReserve is set aside for reading and writing even where less would do, so that most attempts of a job ask
 // for an arena of one size, and a worker can keep it.
-const usualReserve = 6 << 20
+const minReserve = 6 << 20
 
-// sourceCharge is about what a reducer and its node hold to know where one map's output is.
-const sourceCharge = 400
+// bytesPerSource is about what a reducer and its node hold to know where one map's output is.
+const bytesPerSource = 400
 
 // reserve sets memory aside for the reader and the codecs. They cannot do with less, since a file chooses its own window.
 func (a *attempt) reserve(need int64) {
@@ -26,7 +26,7 @@ func (a *attempt) reserve(need int64) {
 
 // engineOptions divides the attempt's memory: its reader and its codecs need that much, and the engine gets the rest.
 func (a *attempt) engineOptions(step *Step, need int64) (shuffle.Options, error) {
-	reserve := max(need, usualReserve) + spareGarbage(a.request.Memory)
+	reserve := max(need, minReserve) + garbageAllowance(a.request.Memory)
 	a.reserve(reserve)
 	arena, err := a.runner.arenaOf(max(a.request.Memory-reserve, shuffle.MinMemory))
 	if err != nil {
@@ -56,11 +56,11 @@ func (a *attempt) mapOptions(step *Step, need int64) (shuffle.MapOptions, error)
 }
 
 func (a *attempt) reduceOptions(step *Step, need int64) (shuffle.ReduceOptions, error) {
-	options, err := a.engineOptions(step, need+int64(a.Maps)*sourceCharge)
+	options, err := a.engineOptions(step, need+int64(a.Maps)*bytesPerSource)
 	t := a.Tuning
 	return shuffle.ReduceOptions{
 		Options: options, Job: a.request.Job, Partition: a.Attempt.Task.Index, Maps: a.Maps, Group: step.Group,
-		Sources: a.nextSources, FetchFailed: a.complain, Transport: a.runner.places.transport,
+		Sources: a.nextSources, FetchFailed: a.reportFetchFailure, Transport: a.runner.connections.transport,
 		Fetchers: t.Fetchers, ConnectTimeout: t.ConnectTimeout, ReadTimeout: t.ReadTimeout,
 		Pool: int64(t.ReduceMemory), PoolShare: t.PoolShare, MergeAt: t.MergeAt, SegmentShare: t.SegmentShare,
 		ReleaseShare: 1 - t.KeepShare, MemoryMerge: t.MemoryMerge, MemoryMergeAt: t.MemoryMergeAt,
@@ -78,8 +78,8 @@ func (a *attempt) account(stats shuffle.Stats) {
 			spec.Span{Phase: spec.Phase(span.Phase), Start: span.Start.Sub(a.started), End: span.End.Sub(a.started)})
 	}
 	if stats.MemoryWanted > 0 {
-		wanted := stats.MemoryWanted + a.reserved.Load() - spareGarbage(a.request.Memory)
-		a.profile.MemoryWanted = wanted + spareGarbage(wanted)
+		wanted := stats.MemoryWanted + a.reserved.Load() - garbageAllowance(a.request.Memory)
+		a.profile.MemoryWanted = wanted + garbageAllowance(wanted)
 	}
 }
 

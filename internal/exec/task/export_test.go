@@ -3,7 +3,7 @@ package task
 import "github.com/shuffled/shuffled/shuffle"
 
 // Orphan does to a worker what its node's death would.
-func (w *Worker) Orphan() { w.orders.Close() }
+func (w *Worker) Orphan() { w.toWorker.Close() }
 
 // GuardAsIn guards a worker's memory as if its node were in the cgroup at path. It reports whether that needs a guard.
 func (w *Worker) GuardAsIn(mount, path string) bool {

@@ -47,14 +47,14 @@ func isDiskError(err error) bool {
 	return slices.Contains([]syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EIO, syscall.EROFS}, errno)
 }
 
-// catch is deferred around a program's code. It turns a panic into a failure, with the stack in its log.
-func (a *attempt) catch(err *error) {
+// recoverPanic is deferred around a program's code. It turns a panic into a failure, with the stack in its log.
+func (a *attempt) recoverPanic(err *error) {
 	value := recover()
 	if value == nil {
 		return
 	}
 	// Goroutines of the program may still be running, and its state is anyone's guess.
-	a.runner.spent.Store(true)
+	a.runner.unusable.Store(true)
 	stack := panicStack()
 	if strings.Contains(stack, reflect.TypeFor[shuffle.Collector]().PkgPath()+".") {
 		a.runner.position.enter("", 0) // The engine folds and partitions records long after their lines were read.
@@ -68,11 +68,11 @@ func panicStack() string {
 	var stack strings.Builder
 	var calls [64]uintptr
 	frames := runtime.CallersFrames(calls[:runtime.Callers(3, calls[:])])
-	for shown, more := 0, true; more && shown < excerptLines/2; {
+	for listed, more := 0, true; more && listed < excerptLines/2; {
 		var frame runtime.Frame
 		if frame, more = frames.Next(); !strings.HasPrefix(frame.Function, "runtime.") {
 			fmt.Fprintf(&stack, "%s\n\t%s:%d\n", frame.Function, frame.File, frame.Line)
-			shown++
+			listed++
 		}
 	}
 	return stack.String()

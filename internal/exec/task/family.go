@@ -7,38 +7,38 @@ import (
 	"syscall"
 )
 
-// familyVariable holds the mark of the family that a process belongs to.
-const familyVariable = "SHUFFLED_FAMILY"
+// treeVariable holds the mark of the family that a process belongs to.
+const treeVariable = "SHUFFLED_FAMILY"
 
-// family is a worker, or a Runner, with every process that descends from it. A process can leave its group and its
+// processTree is a worker, or a Runner, with every process that descends from it. A process can leave its group and its
 // session, and loses its parent when that exits, so members are known by a random mark that children inherit.
 // The zero value has no members.
-type family struct {
+type processTree struct {
 	mark uint64
 	// inLimit says that the mark is in a resource limit, which is quick to read and which `env -i` does not clear.
 	// Otherwise it is only in the environment: on macOS, and for a Runner, which shares its process with others.
 	inLimit bool
 }
 
-// newFamily picks a mark so large that no limit has that value by chance, yet less than "unlimited".
-func newFamily() family { return family{mark: 1<<62 | rand.Uint64N(1<<61)} }
+// newProcessTree picks a mark so large that no limit has that value by chance, yet less than "unlimited".
+func newProcessTree() processTree { return processTree{mark: 1<<62 | rand.Uint64N(1<<61)} }
 
-// ownFamily returns the family that a node has started this worker in.
-func ownFamily() family {
-	var f family
-	if f.mark, _ = strconv.ParseUint(os.Getenv(familyVariable), 10, 64); f.mark != 0 {
+// ownProcessTree returns the family that a node has started this worker in.
+func ownProcessTree() processTree {
+	var f processTree
+	if f.mark, _ = strconv.ParseUint(os.Getenv(treeVariable), 10, 64); f.mark != 0 {
 		f.markLimit(os.Getpid())
 	}
 	if f.inLimit {
-		os.Unsetenv(familyVariable)
+		os.Unsetenv(treeVariable)
 	}
 	return f
 }
 
-func (f family) variable() string { return familyVariable + "=" + strconv.FormatUint(f.mark, 10) }
+func (f processTree) variable() string { return treeVariable + "=" + strconv.FormatUint(f.mark, 10) }
 
 // environment is what a command's environment must hold for the command to be a member.
-func (f family) environment() []string {
+func (f processTree) environment() []string {
 	if f.inLimit || f.mark == 0 {
 		return nil
 	}
@@ -46,7 +46,7 @@ func (f family) environment() []string {
 }
 
 // members lists the family's processes, except this one.
-func (f family) members() []int {
+func (f processTree) members() []int {
 	if f.mark == 0 {
 		return nil
 	}
@@ -54,7 +54,7 @@ func (f family) members() []int {
 }
 
 // kill ends the members, and then those that they have started meanwhile.
-func (f family) kill() {
+func (f processTree) kill() {
 	killed := map[int]bool{}
 	for before := -1; len(killed) > before; {
 		before = len(killed)

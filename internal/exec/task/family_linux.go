@@ -12,11 +12,11 @@ import (
 const markedLimit = unix.RLIMIT_LOCKS
 
 // markLimit puts the mark in the limit of the family's first process, if the system allows it.
-func (f *family) markLimit(pid int) {
+func (f *processTree) markLimit(pid int) {
 	f.inLimit = unix.Prlimit(pid, markedLimit, &unix.Rlimit{Cur: f.mark, Max: unix.RLIM_INFINITY}, nil) == nil
 }
 
-func (f family) search() (pids []int) {
+func (f processTree) search() (pids []int) {
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil && pid != os.Getpid() && f.has(pid) {
@@ -26,7 +26,7 @@ func (f family) search() (pids []int) {
 	return pids
 }
 
-func (f family) has(pid int) bool {
+func (f processTree) has(pid int) bool {
 	if f.inLimit {
 		var limit unix.Rlimit
 		return unix.Prlimit(pid, markedLimit, nil, &limit) == nil && limit.Cur == f.mark

@@ -10,9 +10,9 @@ import (
 )
 
 // markLimit does nothing: only Linux lets a process read another's limits.
-func (*family) markLimit(int) {}
+func (*processTree) markLimit(int) {}
 
-func (f family) search() (pids []int) {
+func (f processTree) search() (pids []int) {
 	ps := exec.Command("ps", "-A", "-E", "-ww", "-o", "pid=,command=")
 	ps.Env = []string{} // or it would find itself
 	table, _ := ps.Output()

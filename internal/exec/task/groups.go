@@ -10,8 +10,8 @@ import (
 // groupSet is the process groups of running commands. A worker and its node each keep one, so that the commands
 // end whichever of the two dies.
 type groupSet struct {
-	// family also holds the processes that have left those groups.
-	family family
+	// processTree also holds the processes that have left those groups.
+	processTree processTree
 
 	mu     sync.Mutex
 	groups map[int]bool
@@ -31,8 +31,8 @@ func (s *groupSet) set(group int, running bool) {
 
 // list returns the commands' groups, and those that their children have made.
 func (s *groupSet) list() []int {
-	groups := s.adopted()
-	for _, pid := range s.family.members() {
+	groups := s.registered()
+	for _, pid := range s.processTree.members() {
 		if group, err := syscall.Getpgid(pid); err == nil {
 			groups = append(groups, group)
 		}
@@ -40,17 +40,17 @@ func (s *groupSet) list() []int {
 	return groups
 }
 
-func (s *groupSet) adopted() []int {
+func (s *groupSet) registered() []int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Collect(maps.Keys(s.groups))
 }
 
 func (s *groupSet) kill() {
-	for _, group := range s.adopted() {
+	for _, group := range s.registered() {
 		killGroup(group)
 	}
-	s.family.kill()
+	s.processTree.kill()
 }
 
 // killGroup ignores the error, which says that the group has ended already.

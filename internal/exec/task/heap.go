@@ -13,18 +13,18 @@ var ballast []byte
 
 const ballastSize = 48 << 20
 
-// spareGarbage is the part of an attempt's memory that goes to making collections rarer.
-func spareGarbage(memory int64) int64 {
+// garbageAllowance is the part of an attempt's memory that goes to making collections rarer.
+func garbageAllowance(memory int64) int64 {
 	if memory < 256<<20 {
 		return 0
 	}
 	return 16 << 20
 }
 
-// paceCollector keeps a worker's garbage to a few MiB and an eighth of its heap, plus what is spare, so that long
+// tuneGC keeps a worker's garbage to a few MiB and an eighth of its heap, plus what is spare, so that long
 // records do not cost twice their size. Collecting so often is cheap only while there are few pointers to follow:
 // a job whose own code builds a large structure gets Go's usual pace.
-func paceCollector(spare int64) {
+func tuneGC(spare int64) {
 	if ballast == nil {
 		ballast = make([]byte, ballastSize)
 	}

@@ -104,7 +104,7 @@ func (in *Input) Reject(offset int64, why error) error {
 func (in *Input) Count(n int) { in.records += int64(n) }
 
 // report adds what was read and skipped to a result.
-func (in *Input) report(result *spec.Result) {
+func (in *Input) addCounters(result *spec.Result) {
 	result.Counters[spec.MapInputRecords] += in.records + in.Rows.End - in.Rows.Start
 	if in.reader == nil {
 		return
@@ -122,8 +122,8 @@ func (in *Input) report(result *spec.Result) {
 	}
 }
 
-// share is how much of the split has been read. Any goroutine may ask.
-func (in *Input) share() float64 {
+// fractionRead is how much of the split has been read. Any goroutine may ask.
+func (in *Input) fractionRead() float64 {
 	done, total := in.position.current()-in.Rows.Start, in.Rows.End-in.Rows.Start
 	if in.reader != nil {
 		done, total = in.reader.BytesRead(), in.Bytes()
@@ -131,8 +131,8 @@ func (in *Input) share() float64 {
 	return min(1, max(0, float64(done)/float64(max(1, total))))
 }
 
-// pulse moves while a reader works towards its next block. Any goroutine may ask.
-func (in *Input) pulse() uint64 {
+// activity moves while a reader works towards its next block. Any goroutine may ask.
+func (in *Input) activity() uint64 {
 	if in.reader == nil {
 		return 0
 	}

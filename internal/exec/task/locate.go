@@ -25,33 +25,33 @@ const (
 	maxShown = 300
 )
 
-// suspect is what a failure is blamed on, as the attempt's position has it.
-type suspect struct {
+// location is what a failure is blamed on, as the attempt's position has it.
+type location struct {
 	File   string `json:"file,omitempty"`
 	Offset int64  `json:"offset,omitempty"`
 	// Exact says that the program had the record at Offset in hand, and Reading that it waited for the block after Offset.
 	Exact   bool `json:"exact,omitempty"`
 	Reading bool `json:"reading,omitempty"`
 	// The program had been given the records from First up to End, counted from the start of that share of the plan.
-	Share int   `json:"share,omitempty"`
-	First int64 `json:"first,omitempty"`
-	End   int64 `json:"end,omitempty"`
+	MapIndex int   `json:"share,omitempty"`
+	First    int64 `json:"first,omitempty"`
+	End      int64 `json:"end,omitempty"`
 	// Key is nil unless a reducer had a key in hand.
 	Key []byte `json:"key"`
 }
 
-// inquiry asks a new worker to locate the failure of one that died, since a node itself never reads users' files.
-type inquiry struct {
-	Failure *spec.Failure `json:"failure"`
-	Suspect suspect       `json:"suspect"`
+// locateRequest asks a new worker to locate the failure of one that died, since a node itself never reads users' files.
+type locateRequest struct {
+	Failure  *spec.Failure `json:"failure"`
+	Location location      `json:"suspect"`
 }
 
-// inquire locates the failure of this worker, which has died or been killed. It runs none of the attempt again.
-func (w *Worker) inquire(ctx context.Context, request Request, tuning spec.Tuning, hooks Hooks, failure *spec.Failure) *spec.Failure {
-	s := w.position.suspect()
-	s.blameOffset(failure)
+// locateInNewWorker locates the failure of this worker, which has died or been killed. It runs none of the attempt again.
+func (w *Worker) locateInNewWorker(ctx context.Context, request Request, tuning spec.Tuning, hooks Hooks, failure *spec.Failure) *spec.Failure {
+	s := w.position.location()
+	s.setOffset(failure)
 	worthAsking := s.File != "" && !s.Reading || s.Key != nil
-	if !worthAsking || !request.isLast(tuning) || request.Inquiry != nil || ctx.Err() != nil {
+	if !worthAsking || !request.isLast(tuning) || request.Locate != nil || ctx.Err() != nil {
 		return failure
 	}
 	other, err := StartWorker(w.process.Args)
@@ -59,7 +59,7 @@ func (w *Worker) inquire(ctx context.Context, request Request, tuning spec.Tunin
 		return failure
 	}
 	defer other.Close()
-	request.Inquiry = &inquiry{failure, s}
+	request.Locate = &locateRequest{failure, s}
 	result, _ := other.Run(ctx, request, Hooks{Progress: hooks.Progress})
 	if result.Failure == nil || result.Failure.Message != failure.Message {
 		return failure // the new worker has met trouble of its own
@@ -68,8 +68,8 @@ func (w *Worker) inquire(ctx context.Context, request Request, tuning spec.Tunin
 	return result.Failure
 }
 
-// blameOffset gives a failure as much of its place as is known without reading the input.
-func (s suspect) blameOffset(failure *spec.Failure) {
+// setOffset gives a failure as much of its place as is known without reading the input.
+func (s location) setOffset(failure *spec.Failure) {
 	if s.File != "" && (s.Exact || s.Reading) {
 		failure.File, failure.Offset = s.File, s.Offset
 	}
@@ -77,9 +77,9 @@ func (s suspect) blameOffset(failure *spec.Failure) {
 
 // failed puts an attempt's error in the user's terms, with the record or the key that is to blame, if one may be.
 func (a *attempt) failed(err error) *spec.Failure {
-	failure, s, step := failureOf(err), a.runner.position.suspect(), a.code.Load()
-	if asked := a.request.Inquiry; asked != nil {
-		s = asked.Suspect
+	failure, s, step := failureOf(err), a.runner.position.location(), a.code.Load()
+	if asked := a.request.Locate; asked != nil {
+		s = asked.Location
 	} else if inHand := s.Exact && s.File == failure.File && s.Offset == failure.Offset; failure.File != "" && !inHand {
 		return failure // the reader has named a place of its own
 	}
@@ -87,14 +87,14 @@ func (a *attempt) failed(err error) *spec.Failure {
 		return failure
 	}
 	if keys, ok := errors.AsType[*KeysError](err); ok {
-		failure.Key, failure.LastKey, failure.Note = shown(keys.First), shown(keys.Last), keys.Note
+		failure.Key, failure.LastKey, failure.Note = displayText(keys.First), displayText(keys.Last), keys.Note
 		return failure
 	}
 	if s.Key != nil {
-		failure.Key = shown([]byte(showKey(step, s.Key)))
+		failure.Key = displayText([]byte(showKey(step, s.Key)))
 		return failure
 	}
-	s.blameOffset(failure)
+	s.setOffset(failure)
 	if s.File == "" || s.Reading || a.Err() != nil {
 		return failure
 	}
@@ -102,14 +102,14 @@ func (a *attempt) failed(err error) *spec.Failure {
 	if !ok {
 		lines = &LinesError{To: math.MaxInt64}
 	}
-	if a.request.Inquiry != nil && s.Exact && (step.Combiner.Fold != nil || step.Combiner.FoldUint64 != nil && !step.Combiner.Adds) {
+	if a.request.Locate != nil && s.Exact && (step.Combiner.Fold != nil || step.Combiner.FoldUint64 != nil && !step.Combiner.Adds) {
 		failure.Note = "this record was in hand, but the step's fold may have been at work on earlier ones"
 	}
 	return a.locateInTime(*failure, s, lines)
 }
 
-// shown returns a record or a key as a failure holds it. Only nil gives "".
-func shown(text []byte) string {
+// displayText returns a record or a key as a failure holds it. Only nil gives "".
+func displayText(text []byte) string {
 	if text != nil && len(text) == 0 {
 		return `""`
 	}
@@ -117,7 +117,7 @@ func shown(text []byte) string {
 }
 
 // locateInTime returns the failure with as much of its place as can be read within the limit.
-func (a *attempt) locateInTime(failure spec.Failure, s suspect, lines *LinesError) *spec.Failure {
+func (a *attempt) locateInTime(failure spec.Failure, s location, lines *LinesError) *spec.Failure {
 	limit := earlyLocateLimit
 	if a.request.isLast(a.Tuning) || failure.Cause == spec.CauseData {
 		limit = lastLocateLimit
@@ -148,12 +148,12 @@ func (a *attempt) locateInTime(failure spec.Failure, s suspect, lines *LinesErro
 }
 
 // locate reads the split again. It sends the failure with its offsets and its text, and then with its line numbers too.
-func (a *attempt) locate(ctx context.Context, failure spec.Failure, s suspect, lines *LinesError, better chan<- spec.Failure) {
-	shares, err := readPlan(a.request.blob(a.request.Plan), s.Share, 1)
-	if err != nil || len(shares) == 0 || shares[0].Split.Format.Kind == spec.Raw {
+func (a *attempt) locate(ctx context.Context, failure spec.Failure, s location, lines *LinesError, better chan<- spec.Failure) {
+	inputs, err := readPlan(a.request.blob(a.request.Plan), s.MapIndex, 1)
+	if err != nil || len(inputs) == 0 || inputs[0].Split.Format.Kind == spec.Raw {
 		return
 	}
-	split := shares[0].Split
+	split := inputs[0].Split
 	reader := a.newReader(ctx, split)
 	defer reader.Close()
 	first, last, found := s.find(ctx, reader, lines)
@@ -175,8 +175,8 @@ func (a *attempt) locate(ctx context.Context, failure spec.Failure, s suspect, l
 	better <- failure
 }
 
-// spot is a record of a split.
-type spot struct {
+// recordRef is a record of a split.
+type recordRef struct {
 	piece  int
 	offset int64
 	text   string
@@ -184,7 +184,7 @@ type spot struct {
 
 // find returns the first and the last record under suspicion: the one that the program had in hand, or else those
 // that it was given and that lie in the range of lines.
-func (s suspect) find(ctx context.Context, reader *format.Reader, lines *LinesError) (first, last spot, found bool) {
+func (s location) find(ctx context.Context, reader *format.Reader, lines *LinesError) (first, last recordRef, found bool) {
 	var number, given int64 // of the record, and of the lines that were given up to its end
 	for ctx.Err() == nil {
 		block, err := reader.Next()
@@ -197,9 +197,9 @@ func (s suspect) find(ctx context.Context, reader *format.Reader, lines *LinesEr
 			}
 			given += 1 + int64(bytes.Count(block.Bytes(), []byte{'\n'})) // as under --delimiter
 			if s.Exact && block.Path == s.File && block.Offset() == s.Offset || !s.Exact && given > lines.From {
-				if last = (spot{piece: block.Piece, offset: block.Offset()}); !found {
+				if last = (recordRef{piece: block.Piece, offset: block.Offset()}); !found {
 					first, found = last, true
-					first.text = shown(block.Bytes())
+					first.text = displayText(block.Bytes())
 				}
 			}
 			if found && s.Exact || given >= lines.To || number+1 >= s.End {

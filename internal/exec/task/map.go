@@ -11,37 +11,37 @@ import (
 )
 
 func (a *attempt) runMap(step *Step) error {
-	shares, err := readPlan(a.request.blob(a.request.Plan), a.Attempt.Task.Index, 1)
+	inputs, err := readPlan(a.request.blob(a.request.Plan), a.Attempt.Task.Index, 1)
 	if err != nil {
 		return err
 	}
-	if len(shares) == 0 {
+	if len(inputs) == 0 {
 		return fmt.Errorf("the step's plan has no map %d", a.Attempt.Task.Index)
 	}
-	if shares[0].Idle {
+	if inputs[0].Idle {
 		step = &Step{
 			Map:     func(*Context, *Input, *shuffle.Collector) error { return nil },
 			MapOnly: func(*Context, *Input, *Output) error { return nil },
 			NoParts: true,
 		}
 	}
-	a.profile.Unsplit = shares[0].Unsplit
-	in := a.open(a.Attempt.Task.Index, shares[0])
+	a.profile.Unsplit = inputs[0].Unsplit
+	in := a.open(a.Attempt.Task.Index, inputs[0])
 	defer in.close()
 	if a.Reducers == 0 {
 		err = a.mapToPart(step, in)
 	} else {
 		err = a.mapToReducers(step, in)
 	}
-	in.report(&a.result)
+	in.addCounters(&a.result)
 	return err
 }
 
 // open starts on the share that has the given number in the plan.
-func (a *attempt) open(number int, share share) *Input {
-	in := &Input{Split: share.Split, Rows: share.Rows, ctx: a.Context, position: a.runner.position}
-	in.position.enter("", share.Rows.Start)
-	in.position.share, in.position.first, in.position.end = int64(number), 0, 0
+func (a *attempt) open(number int, input mapInput) *Input {
+	in := &Input{Split: input.Split, Rows: input.Rows, ctx: a.Context, position: a.runner.position}
+	in.position.enter("", input.Rows.Start)
+	in.position.mapIndex, in.position.first, in.position.end = int64(number), 0, 0
 	if len(in.Pieces) > 0 {
 		in.position.enter(in.Pieces[0].Path, in.Pieces[0].Start)
 		in.reader = a.newReader(a, in.Split)
@@ -57,8 +57,8 @@ func (a *attempt) mapToPart(step *Step, in *Input) error {
 	defer a.span(spec.PhaseMap, time.Now())
 	a.runner.freeArena() // an earlier step's would leave no memory for the codecs
 	a.reserve(format.Memory(in.Split) + a.outputMemory())
-	a.show(func() spec.Progress {
-		return spec.Progress{Phase: spec.PhaseMap, Done: in.share(), Activity: in.pulse()}
+	a.startPhase(func() spec.Progress {
+		return spec.Progress{Phase: spec.PhaseMap, Done: in.fractionRead(), Activity: in.activity()}
 	})
 	return a.writePart(step, spec.MapOutputRecords, func(out *Output) error {
 		return in.checkCuts(step.MapOnly(a.Context, in, out))
@@ -79,21 +79,21 @@ func (a *attempt) mapToReducers(step *Step, in *Input) error {
 		return err
 	}
 	defer collector.Close()
-	show := func(phase spec.Phase) {
+	startPhase := func(phase spec.Phase) {
 		// The last spill and the merge come after the last record, and are given a tenth.
-		a.show(func() spec.Progress {
-			return spec.Progress{Phase: phase, Done: 0.9 * in.share(), Activity: in.pulse() + collector.Progress().Activity}
+		a.startPhase(func() spec.Progress {
+			return spec.Progress{Phase: phase, Done: 0.9 * in.fractionRead(), Activity: in.activity() + collector.Progress().Activity}
 		})
 	}
 
-	show(spec.PhaseMap)
+	startPhase(spec.PhaseMap)
 	start := time.Now()
 	if err := in.checkCuts(step.Map(a.Context, in, collector)); err != nil {
 		return err
 	}
 	a.span(spec.PhaseMap, start)
 
-	show(spec.PhaseSpill)
+	startPhase(spec.PhaseSpill)
 	in.position.enter("", in.position.current()) // no one record is to blame from here on
 	output, err := collector.Finish()
 	if err != nil {

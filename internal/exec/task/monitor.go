@@ -19,7 +19,7 @@ func (a *attempt) monitor(done <-chan error) (finished bool, err error) {
 	defer reports.Stop()
 	checks := time.NewTicker(progressInterval)
 	defer checks.Stop()
-	if !a.runner.alone {
+	if !a.runner.inWorker {
 		checks.Stop()
 	} else if a.memoryLimit > 0 {
 		checks.Reset(limitInterval)
@@ -34,7 +34,7 @@ func (a *attempt) monitor(done <-chan error) (finished bool, err error) {
 			return true, err
 		case <-cancelled:
 			a.runner.commands.kill()
-			cancelled, overdue = nil, time.After(lingerLimit)
+			cancelled, overdue = nil, time.After(exitGrace)
 		case <-overdue:
 			return false, context.Cause(a)
 		case <-reports.C:
@@ -42,7 +42,7 @@ func (a *attempt) monitor(done <-chan error) (finished bool, err error) {
 		case <-a.newPhase:
 			a.hooks.Progress(a.progress())
 		case <-checks.C:
-			paceCollector(spareGarbage(a.request.Memory))
+			tuneGC(garbageAllowance(a.request.Memory))
 			if err := a.checkLimits(); err != nil {
 				return false, err
 			}
@@ -52,34 +52,34 @@ func (a *attempt) monitor(done <-chan error) (finished bool, err error) {
 
 func (a *attempt) progress() spec.Progress {
 	var progress spec.Progress
-	if gauge := a.gauge.Load(); gauge != nil {
-		progress = (*gauge)()
+	if phaseProgress := a.phaseProgress.Load(); phaseProgress != nil {
+		progress = (*phaseProgress)()
 	}
-	if since := a.excusedSince.Load(); since != nil && time.Since(*since) < patience {
+	if since := a.keepAliveSince.Load(); since != nil && time.Since(*since) < keepAliveLimit {
 		a.Pulse()
 	}
-	status, pulse := a.activity()
+	status, activity := a.statusAndActivity()
 	progress.Status = status
-	progress.Activity += pulse + a.runner.position.pulse()
-	progress.File, progress.Offset = a.runner.position.place()
+	progress.Activity += activity + a.runner.position.activity()
+	progress.File, progress.Offset = a.runner.position.fileOffset()
 	return progress
 }
 
-// show sets the gauge of a new phase, which must be safe to call from another goroutine.
+// startPhase sets the gauge of a new phase, which must be safe to call from another goroutine.
 // The node hears of the phase at once, since it times the phases of attempts that do not succeed.
-func (a *attempt) show(gauge func() spec.Progress) {
-	a.gauge.Store(&gauge)
+func (a *attempt) startPhase(phaseProgress func() spec.Progress) {
+	a.phaseProgress.Store(&phaseProgress)
 	select {
 	case a.newPhase <- struct{}{}:
 	default:
 	}
 }
 
-// excuse keeps up the pulse, for a while, through work of our own that gives none.
-func (a *attempt) excuse() (done func()) {
+// keepAlive keeps up the pulse, for a while, through work of our own that gives none.
+func (a *attempt) keepAlive() (done func()) {
 	now := time.Now()
-	before := a.excusedSince.Swap(&now)
-	return func() { a.excusedSince.Store(before) }
+	before := a.keepAliveSince.Swap(&now)
+	return func() { a.keepAliveSince.Store(before) }
 }
 
 func (a *attempt) checkLimits() error {

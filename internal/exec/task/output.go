@@ -68,7 +68,7 @@ func (a *attempt) outputMemory() int64 {
 
 // writePart stages what write produces, and counts its records under the given ID.
 func (a *attempt) writePart(step *Step, counter string, write func(*Output) error) error {
-	output := commit.New(a.runner.places.stores, a.Job)
+	output := commit.New(a.runner.connections.stores, a.Job)
 	if step.NoParts {
 		if err := a.fill(io.Discard, counter, write); err != nil {
 			return err
@@ -87,14 +87,14 @@ func (a *attempt) writePart(step *Step, counter string, write func(*Output) erro
 	if a.Step.Write.Lazy && a.result.Counters[counter] == 0 {
 		return a.forgoPart(output)
 	}
-	defer a.excuse()()
+	defer a.keepAlive()()
 	a.result.Counters[spec.BytesWritten] = counted.bytes
 	a.result.Receipt, err = part.Finish()
 	return err
 }
 
 func (a *attempt) forgoPart(output *commit.Output) (err error) {
-	defer a.excuse()()
+	defer a.keepAlive()()
 	a.result.Receipt, err = output.Forgo(a)
 	return err
 }

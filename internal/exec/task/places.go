@@ -10,14 +10,14 @@ import (
 	"github.com/shuffled/shuffled/internal/sys/transport"
 )
 
-// places are a runner's connections to stores and to other nodes, which it keeps from one attempt to the next.
-type places struct {
+// connections are a runner's connections to stores and to other nodes, which it keeps from one attempt to the next.
+type connections struct {
 	stores    *store.Client
 	transport http.RoundTripper // nil where there is no cluster
 	options   store.Options
 }
 
-func (p *places) update(request *Request, tuning spec.Tuning) error {
+func (p *connections) update(request *Request, tuning spec.Tuning) error {
 	if p.transport == nil && request.Credential != nil {
 		var err error
 		if p.transport, err = transport.JobRoundTripper(request.Credential); err != nil {
@@ -37,7 +37,7 @@ func (p *places) update(request *Request, tuning spec.Tuning) error {
 	return nil
 }
 
-func (p *places) close() {
+func (p *connections) close() {
 	if p.stores != nil {
 		_ = p.stores.Close() // nothing is written through a client's connections that a part has not reported
 	}

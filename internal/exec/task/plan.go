@@ -11,20 +11,20 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// layout is a step's work, before it is written down.
-type layout struct {
-	maps, side []share
+// stepWork is a step's work, before it is written down.
+type stepWork struct {
+	maps, side []mapInput
 	// stored is the input's size, and size an estimate of what that unpacks to.
 	stored, size int64
 	// samples returns that many stretches of the input, at places that depend on nothing else.
-	samples func(n int) ([]share, error)
+	samples func(n int) ([]mapInput, error)
 }
 
 // plan cuts the step's input, and picks its reducer count. The first step's also claims the job's output, once
 // nothing else is wrong.
 func (a *attempt) plan(step *Step) error {
-	defer a.excuse()()
-	stores, first := a.runner.places.stores, a.Attempt.Task.Step == 0
+	defer a.keepAlive()()
+	stores, first := a.runner.connections.stores, a.Attempt.Task.Step == 0
 	if first {
 		if err := checkDescription(a.Job); err != nil {
 			return err
@@ -37,21 +37,21 @@ func (a *attempt) plan(step *Step) error {
 	if err != nil {
 		return err
 	}
-	lay := a.layFiles
+	cutInput := a.planFiles
 	if step.Generate != nil {
-		lay = a.layRows
+		cutInput = a.planRows
 	}
-	work, err := lay(step)
+	work, err := cutInput(step)
 	if err != nil {
 		return err
 	}
-	if a.result.Plan, err = a.writeLayout(step, work); err != nil || !first {
+	if a.result.Plan, err = a.writeWork(step, work); err != nil || !first {
 		return err
 	}
 	return commit.New(stores, a.Job).Claim(a)
 }
 
-func (a *attempt) layFiles(step *Step) (layout, error) {
+func (a *attempt) planFiles(step *Step) (stepWork, error) {
 	files, err := a.files.list(a)
 	if err == nil {
 		err = refuseForeign(files, a.Tuning)
@@ -61,7 +61,7 @@ func (a *attempt) layFiles(step *Step) (layout, error) {
 		files, side, err = step.Divide(a.Context, a.files, files)
 	}
 	if err != nil {
-		return layout{}, err
+		return stepWork{}, err
 	}
 	if warning := a.files.leftOutWarning(files); warning != "" {
 		a.Warn(warning)
@@ -75,18 +75,18 @@ func (a *attempt) layFiles(step *Step) (layout, error) {
 		cut.Splits, err = step.Cut(a.Context, a.files, files)
 	}
 	if err != nil {
-		return layout{}, err
+		return stepWork{}, err
 	}
-	work := layout{maps: sharesOf(cut.Splits), side: sharesOf(side), stored: cut.Bytes, size: cut.Unpacked}
+	work := stepWork{maps: mapInputsOf(cut.Splits), side: mapInputsOf(side), stored: cut.Bytes, size: cut.Unpacked}
 	for i, split := range cut.Splits {
 		if len(split.Pieces) > 0 && split.Pieces[0].Path == cut.Unsplit {
 			work.maps[i].Unsplit = cut.Unsplit
 		}
 	}
-	work.samples = func(n int) ([]share, error) {
+	work.samples = func(n int) ([]mapInput, error) {
 		const stretch = 32 << 10
 		splits, err := format.Samples(a, a.files, files, n, stretch)
-		return sharesOf(splits), err
+		return mapInputsOf(splits), err
 	}
 	return work, nil
 }
@@ -102,39 +102,39 @@ func splitCeiling(step *Step, tuning spec.Tuning) int64 {
 	return format.UsualSplit / 2 // which spills once even in little memory
 }
 
-func sharesOf(splits []format.Split) []share {
-	shares := make([]share, len(splits))
+func mapInputsOf(splits []format.Split) []mapInput {
+	inputs := make([]mapInput, len(splits))
 	for i, split := range splits {
-		shares[i].Split = split
+		inputs[i].Split = split
 	}
-	return shares
+	return inputs
 }
 
-func (a *attempt) layRows(step *Step) (layout, error) {
+func (a *attempt) planRows(step *Step) (stepWork, error) {
 	rows, size, err := step.Generate(a.Context)
 	if err != nil {
-		return layout{}, err
+		return stepWork{}, err
 	}
-	work := layout{maps: make([]share, len(rows)), size: size}
+	work := stepWork{maps: make([]mapInput, len(rows)), size: size}
 	all := Rows{Start: math.MaxInt64}
 	for i, some := range rows {
 		work.maps[i].Rows = some
 		all = Rows{min(all.Start, some.Start), max(all.End, some.End)}
 	}
-	work.samples = func(n int) (samples []share, _ error) {
+	work.samples = func(n int) (samples []mapInput, _ error) {
 		const stretch = 256
 		stride := max(stretch, (all.End-all.Start)/int64(n))
 		for start := all.Start; start < all.End; start += min(stride, all.End-start) {
-			samples = append(samples, share{Rows: Rows{start, start + min(stretch, all.End-start)}})
+			samples = append(samples, mapInput{Rows: Rows{start, start + min(stretch, all.End-start)}})
 		}
 		return samples, nil
 	}
 	return work, nil
 }
 
-func (a *attempt) writeLayout(step *Step, work layout) (spec.Plan, error) {
+func (a *attempt) writeWork(step *Step, work stepWork) (spec.Plan, error) {
 	if len(work.maps) == 0 {
-		work.maps = []share{{Idle: true}}
+		work.maps = []mapInput{{Idle: true}}
 	}
 	plan := spec.Plan{Maps: len(work.maps), Reducers: reducersOf(step, a.Tuning, work.size), InputBytes: work.stored}
 	if err := a.checkPlan(step, plan); err != nil {
@@ -145,16 +145,16 @@ func (a *attempt) writeLayout(step *Step, work layout) (spec.Plan, error) {
 			"Add a --scratch-dir, or try -D shuffle.compress=true", a.Step.Name, spec.Size(work.size), spec.Size(free)))
 	}
 	plan.Local = localMaps(work.maps)
-	shares := slices.Concat(work.maps, work.side)
+	inputs := slices.Concat(work.maps, work.side)
 	if plan.Sampled = step.Ranged && step.Partition == nil && plan.Reducers > 1; plan.Sampled {
 		samples, err := work.samples(min(max(16*plan.Reducers, 64), 4096))
 		if err != nil {
 			return spec.Plan{}, err
 		}
-		shares = append(shares, samples...)
+		inputs = append(inputs, samples...)
 	}
 	var err error
-	plan.Blob, err = a.request.writeBlob(func(w io.Writer) error { return writePlan(w, shares) })
+	plan.Blob, err = a.request.writeBlob(func(w io.Writer) error { return writePlan(w, inputs) })
 	return plan, scratchFailure(err)
 }
 
@@ -173,10 +173,10 @@ func (a *attempt) checkPlan(step *Step, plan spec.Plan) error {
 	return nil
 }
 
-func localMaps(maps []share) map[string][]int {
+func localMaps(maps []mapInput) map[string][]int {
 	var local map[string][]int
-	for i, share := range maps {
-		for _, host := range share.Split.Hosts {
+	for i, input := range maps {
+		for _, host := range input.Split.Hosts {
 			if local == nil {
 				local = map[string][]int{}
 			}

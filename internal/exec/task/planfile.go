@@ -20,8 +20,8 @@ import (
 // The head and the shares are one gob stream, whose first value is a blank that makes the head carry the types.
 // Gob, unlike JSON, keeps column names that are not UTF-8. Only the program that wrote a plan reads it.
 
-// share is what one call of a map function reads.
-type share struct {
+// mapInput is what one call of a map function reads.
+type mapInput struct {
 	Split format.Split
 	Rows  Rows
 	// Unsplit names a file that is read whole, though it is larger than a split.
@@ -42,40 +42,40 @@ func (c *countingWriter) Write(data []byte) (int, error) {
 	return n, err
 }
 
-func writePlan(to io.Writer, shares []share) error {
+func writePlan(to io.Writer, inputs []mapInput) error {
 	buffered := bufio.NewWriter(to)
 	counted := &countingWriter{to: buffered}
 	encoder := gob.NewEncoder(counted)
 	var index []byte
-	for i := -1; i < len(shares); i++ {
-		next := &share{}
+	for i := -1; i < len(inputs); i++ {
+		next := &mapInput{}
 		if i >= 0 {
-			next = &shares[i]
+			next = &inputs[i]
 		}
 		if err := encoder.Encode(next); err != nil {
 			return err
 		}
 		index = binary.BigEndian.AppendUint64(index, uint64(counted.bytes))
 	}
-	_, err := buffered.Write(binary.BigEndian.AppendUint64(index, uint64(len(shares))))
+	_, err := buffered.Write(binary.BigEndian.AppendUint64(index, uint64(len(inputs))))
 	return errors.Join(err, buffered.Flush())
 }
 
 // readPlan returns up to limit shares, from the one numbered first.
-func readPlan(path string, first, limit int) ([]share, error) {
+func readPlan(path string, first, limit int) ([]mapInput, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("reading the step's plan: %w", err)
 	}
 	defer file.Close()
-	shares, err := decodePlan(file, int64(first), int64(limit))
+	inputs, err := decodePlan(file, int64(first), int64(limit))
 	if err != nil {
 		return nil, fmt.Errorf("reading the step's plan %s: %w", path, err)
 	}
-	return shares, nil
+	return inputs, nil
 }
 
-func decodePlan(file *os.File, first, limit int64) ([]share, error) {
+func decodePlan(file *os.File, first, limit int64) ([]mapInput, error) {
 	size, err := file.Seek(0, io.SeekEnd)
 	number := func(offset int64) int64 {
 		var word [8]byte
@@ -86,7 +86,7 @@ func decodePlan(file *os.File, first, limit int64) ([]share, error) {
 	}
 	count := number(size - 8)
 	if err == nil && (first > count || count > size) {
-		return nil, fmt.Errorf("it has no share %d", first)
+		return nil, fmt.Errorf("it has no map input %d", first)
 	}
 	index := size - 8 - 8*(count+1)
 	head, start := number(index), number(index+8*first)
@@ -94,11 +94,11 @@ func decodePlan(file *os.File, first, limit int64) ([]share, error) {
 		return nil, err
 	}
 	decoder := gob.NewDecoder(io.MultiReader(io.NewSectionReader(file, 0, head), io.NewSectionReader(file, start, index-start)))
-	shares := make([]share, 1+min(limit, count-first))
-	for i := range shares {
-		if err := decoder.Decode(&shares[i]); err != nil {
+	inputs := make([]mapInput, 1+min(limit, count-first))
+	for i := range inputs {
+		if err := decoder.Decode(&inputs[i]); err != nil {
 			return nil, err
 		}
 	}
-	return shares[1:], nil
+	return inputs[1:], nil
 }

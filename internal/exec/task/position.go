@@ -17,7 +17,7 @@ type position struct {
 	written int64 // records
 
 	// The program has been given the records from first up to end, counted from the start of that share of the plan.
-	share, first, end int64
+	mapIndex, first, end int64
 
 	keyLength int64 // -1 if no key is in hand
 	length    int64 // of the path
@@ -81,22 +81,22 @@ func (p *position) current() int64 {
 	return atomic.LoadInt64(&p.offset)
 }
 
-// suspect returns what a failure at this moment would be blamed on.
-func (p *position) suspect() suspect {
+// location returns what a failure at this moment would be blamed on.
+func (p *position) location() location {
 	record := atomic.LoadInt64(&p.record)
-	s := suspect{
+	s := location{
 		Exact: record >= 0, Reading: record == reading,
-		Share: int(atomic.LoadInt64(&p.share)), First: atomic.LoadInt64(&p.first), End: atomic.LoadInt64(&p.end),
+		MapIndex: int(atomic.LoadInt64(&p.mapIndex)), First: atomic.LoadInt64(&p.first), End: atomic.LoadInt64(&p.end),
 	}
-	s.File, s.Offset = p.place()
+	s.File, s.Offset = p.fileOffset()
 	if length := atomic.LoadInt64(&p.keyLength); length >= 0 && length <= keyBytes {
 		s.Key = append([]byte{}, p.key[:length]...)
 	}
 	return s
 }
 
-// place returns the file and the offset. The file is "" if none has been entered.
-func (p *position) place() (string, int64) {
+// fileOffset returns the file and the offset. The file is "" if none has been entered.
+func (p *position) fileOffset() (string, int64) {
 	length := atomic.LoadInt64(&p.length)
 	if length <= 0 || length > int64(len(p.path)) {
 		return "", 0
@@ -104,5 +104,5 @@ func (p *position) place() (string, int64) {
 	return string(p.path[:length]), p.current()
 }
 
-// pulse changes when a record is read or written.
-func (p *position) pulse() uint64 { return uint64(p.current() + atomic.LoadInt64(&p.written)) }
+// activity changes when a record is read or written.
+func (p *position) activity() uint64 { return uint64(p.current() + atomic.LoadInt64(&p.written)) }

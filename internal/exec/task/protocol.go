@@ -22,36 +22,36 @@ import (
 // Descriptor 5 is the file of the shared position. A worker ends, with its commands, when descriptor 3 closes.
 // The first line gives spec.Protocol, and keeps its form in every version, so that a node can refuse a binary of another.
 const (
-	ordersFD   = 3
-	reportsFD  = 4
+	fromNodeFD = 3
+	toNodeFD   = 4
 	positionFD = 5
 	// workerVariable tells a process that it is a worker.
 	workerVariable = "SHUFFLED_WORKER"
 )
 
-// order is a line from the node.
-type order struct {
+// nodeMessage is a line from the node.
+type nodeMessage struct {
 	Run     *Request      `json:"run,omitempty"`
 	Mark    string        `json:"mark,omitempty"`
 	Sources []spec.Source `json:"sources,omitempty"`
 }
 
-// report is a line from the worker.
-type report struct {
-	Protocol  int                `json:"protocol,omitempty"`
-	Progress  *spec.Progress     `json:"progress,omitempty"`
-	Complaint *spec.FetchFailure `json:"complaint,omitempty"`
+// workerMessage is a line from the worker.
+type workerMessage struct {
+	Protocol     int                `json:"protocol,omitempty"`
+	Progress     *spec.Progress     `json:"progress,omitempty"`
+	FetchFailure *spec.FetchFailure `json:"complaint,omitempty"`
 	// Started and Ended are the process groups of commands.
 	Started int          `json:"started,omitempty"`
 	Ended   int          `json:"ended,omitempty"`
 	Result  *spec.Result `json:"result,omitempty"`
 	Profile spec.Profile `json:"profile,omitzero"`
-	// Spent says that the worker must not be given another attempt.
-	Spent bool `json:"spent,omitempty"`
+	// Unusable says that the worker must not be given another attempt.
+	Unusable bool `json:"spent,omitempty"`
 }
 
 // sender writes lines from several goroutines.
-type sender[T order | report] struct {
+type sender[T nodeMessage | workerMessage] struct {
 	mu sync.Mutex
 	to io.Writer
 }

@@ -20,7 +20,7 @@ func (a *attempt) reduce(step *Step) error {
 	}
 	defer reducer.Close()
 
-	a.show(func() spec.Progress {
+	a.startPhase(func() spec.Progress {
 		progress := reducer.Progress()
 		phase := spec.PhaseMerge
 		if progress.Copied < 1 {
@@ -35,7 +35,7 @@ func (a *attempt) reduce(step *Step) error {
 		return err
 	}
 
-	a.show(func() spec.Progress {
+	a.startPhase(func() spec.Progress {
 		progress := reducer.Progress()
 		return spec.Progress{Phase: spec.PhaseReduce, Done: (1 + progress.Merged) / 2, Copied: progress.StoredBytes, Activity: progress.Activity}
 	})
@@ -64,7 +64,7 @@ func (a *attempt) nextSources(ctx context.Context) ([]shuffle.Source, error) {
 	return sources, err
 }
 
-func (a *attempt) complain(source shuffle.Source, reason error) {
+func (a *attempt) reportFetchFailure(source shuffle.Source, reason error) {
 	complaint := spec.FetchFailure{Reason: clip(reason.Error(), maxWarning)}
 	if complaint.Attempt.UnmarshalText([]byte(source.Attempt)) == nil {
 		a.hooks.Complain(complaint)

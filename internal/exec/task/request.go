@@ -39,8 +39,8 @@ type Request struct {
 	Sole bool `json:"sole,omitempty"`
 	// Search makes the attempt search for the cause of a failure, though it is the first. See Context.Searches.
 	Search bool `json:"search,omitempty"`
-	// Inquiry, if set, takes the place of the attempt's work.
-	Inquiry *inquiry `json:"inquiry,omitempty"`
+	// Locate, if set, takes the place of the attempt's work.
+	Locate *locateRequest `json:"inquiry,omitempty"`
 }
 
 // Hooks connect a running attempt to its node. Any of them may be nil, but a reducer needs Sources.
@@ -95,8 +95,8 @@ func (r *Request) blob(hash spec.Hash) string { return filepath.Join(r.Blobs, st
 // workDir is the attempt's working folder. It is not within Dir, which belongs to the engine.
 func (r *Request) workDir() string { return filepath.Join(r.JobDir, "work-"+r.Attempt.String()) }
 
-// conclude marks a failure, which may be nil, as this attempt's, and adds the end of its log if that may explain it.
-func (r *Request) conclude(failure *spec.Failure, log string) {
+// labelFailure marks a failure, which may be nil, as this attempt's, and adds the end of its log if that may explain it.
+func (r *Request) labelFailure(failure *spec.Failure, log string) {
 	if failure == nil {
 		return
 	}

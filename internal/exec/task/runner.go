@@ -13,30 +13,30 @@ import (
 // Runner runs attempts in this process, one at a time, and keeps their buffers from one to the next.
 // It is the inside of a worker. Used directly, it enforces neither the task time-out nor the task memory.
 type Runner struct {
-	program  Program
-	position *position
-	arena    *shuffle.Arena
-	scratch  shuffle.FS // nil for the operating system's
-	places   places
+	program     Program
+	position    *position
+	arena       *shuffle.Arena
+	scratch     shuffle.FS // nil for the operating system's
+	connections connections
 
 	// home, if set, lets attempts change the process's current folder and environment, and is the folder to go back to.
 	home string
-	// alone says that the process is a worker.
-	alone    bool
-	commands groupSet
-	adopted  func(group int, running bool)
+	// inWorker says that the process is a worker.
+	inWorker  bool
+	commands  groupSet
+	onCommand func(group int, running bool)
 	// ranCommands saves a job without commands from searching the system's processes at its end.
 	ranCommands atomic.Bool
-	// spent says that code of an earlier attempt may still be running, so its memory can be neither reused nor freed.
-	spent atomic.Bool
+	// unusable says that code of an earlier attempt may still be running, so its memory can be neither reused nor freed.
+	unusable atomic.Bool
 }
 
 // NewRunner returns a runner of a program's attempts. If it may occupy the process, each attempt's working folder
 // becomes the current one, and the job's variables are set, as in a worker.
-func NewRunner(program Program, occupy bool) (r *Runner, err error) {
-	r = &Runner{program: program, adopted: func(int, bool) { r.ranCommands.Store(true) }}
-	r.commands.family = newFamily()
-	if occupy {
+func NewRunner(program Program, ownsProcess bool) (r *Runner, err error) {
+	r = &Runner{program: program, onCommand: func(int, bool) { r.ranCommands.Store(true) }}
+	r.commands.processTree = newProcessTree()
+	if ownsProcess {
 		if r.home, err = os.Getwd(); err != nil {
 			return nil, err
 		}
@@ -48,15 +48,15 @@ func NewRunner(program Program, occupy bool) (r *Runner, err error) {
 }
 
 // Alive reports whether the runner may take another attempt of the same job.
-func (r *Runner) Alive() bool { return !r.spent.Load() }
+func (r *Runner) Alive() bool { return !r.unusable.Load() }
 
 // Close frees the runner's memory, and ends the children that its commands have left. No attempt may be running.
 func (r *Runner) Close() {
 	if r.ranCommands.Load() {
 		r.commands.kill()
 	}
-	r.places.close()
-	if r.spent.Swap(true) {
+	r.connections.close()
+	if r.unusable.Swap(true) {
 		return
 	}
 	r.position.unmap()
@@ -81,7 +81,7 @@ func (r *Runner) Run(ctx context.Context, request Request, hooks Hooks) (spec.Re
 		}
 		return nil, context.Cause(ctx)
 	})
-	request.conclude(result.Failure, log.end())
+	request.labelFailure(result.Failure, log.end())
 	return result, profile
 }
 
@@ -102,12 +102,12 @@ func (r *Runner) run(ctx context.Context, request Request, hooks Hooks, sources 
 	go func() {
 		err := errors.New("the job's code ended its goroutine without returning")
 		defer func() { done <- err }()
-		defer a.catch(&err)
-		err = a.perform()
+		defer a.recoverPanic(&err)
+		err = a.execute()
 	}()
 	finished, err := a.monitor(done)
 	if !finished {
-		r.spent.Store(true)
+		r.unusable.Store(true)
 		r.commands.kill()
 	}
 	a.leaveWorkDir()

@@ -16,13 +16,13 @@ import (
 // sample finds the partitions' ranges. It maps the plan's samples and sorts the result through the engine, which
 // keeps any mapper within the memory, and makes the ranges independent of it.
 func (a *attempt) sample(step *Step) error {
-	shares, err := readPlan(a.request.blob(a.request.Plan), a.Maps, math.MaxInt)
+	inputs, err := readPlan(a.request.blob(a.request.Plan), a.Maps, math.MaxInt)
 	if err != nil {
 		return err
 	}
 	var need int64
-	for _, share := range shares {
-		need = max(need, format.Memory(share.Split))
+	for _, input := range inputs {
+		need = max(need, format.Memory(input.Split))
 	}
 	options, err := a.engineOptions(&Step{}, need)
 	if err != nil {
@@ -34,7 +34,7 @@ func (a *attempt) sample(step *Step) error {
 	}
 	var bounds [][]byte
 	err = Sort(a, options, group,
-		func(collector *shuffle.Collector) error { return a.mapSamples(shares, collector) },
+		func(collector *shuffle.Collector) error { return a.mapSamples(inputs, collector) },
 		func(sample *shuffle.Stream, records int64) (err error) {
 			bounds, err = cutRanges(sample, records, a.Reducers, group)
 			return err
@@ -46,14 +46,14 @@ func (a *attempt) sample(step *Step) error {
 	return scratchFailure(err)
 }
 
-func (a *attempt) mapSamples(shares []share, collector *shuffle.Collector) error {
-	for i, share := range shares {
+func (a *attempt) mapSamples(inputs []mapInput, collector *shuffle.Collector) error {
+	for i, input := range inputs {
 		step, err := a.compile() // each is a task of its own to the program
 		if err != nil {
 			return err
 		}
-		in := a.open(a.Maps+i, share)
-		a.show(func() spec.Progress { return spec.Progress{Activity: in.pulse() + collector.Progress().Activity} })
+		in := a.open(a.Maps+i, input)
+		a.startPhase(func() spec.Progress { return spec.Progress{Activity: in.activity() + collector.Progress().Activity} })
 		err = step.Map(a.Context, in, collector)
 		in.close()
 		if err = cmp.Or(in.Err(), err); err != nil {
@@ -61,7 +61,7 @@ func (a *attempt) mapSamples(shares []share, collector *shuffle.Collector) error
 		}
 	}
 	a.runner.position.enter("", 0)
-	a.excuse() // for the rest of the attempt
+	a.keepAlive() // for the rest of the attempt
 	return nil
 }
 

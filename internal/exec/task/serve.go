@@ -25,7 +25,7 @@ func IsWorker() bool { return os.Getenv(workerVariable) != "" }
 // server is a worker's end of the protocol.
 type server struct {
 	runner  *Runner
-	reports sender[report]
+	reports sender[workerMessage]
 	// marks is stdout under another descriptor, which the job's code cannot close or replace.
 	marks       *os.File
 	stopProfile func()
@@ -43,10 +43,10 @@ func Serve(program Program) {
 }
 
 func (s *server) serve() {
-	paceCollector(0)
-	s.reports.send(report{Protocol: spec.Protocol})
+	tuneGC(0)
+	s.reports.send(workerMessage{Protocol: spec.Protocol})
 	runs := make(chan func(), 1)
-	go s.listen(os.NewFile(ordersFD, "orders"), runs)
+	go s.listen(os.NewFile(fromNodeFD, "orders"), runs)
 	for run := range runs {
 		run()
 	}
@@ -56,7 +56,7 @@ func newServer(program Program) (*server, error) {
 	if !IsWorker() {
 		return nil, fmt.Errorf("only a node starts a worker, and it sets %s", workerVariable)
 	}
-	for _, descriptor := range []int{ordersFD, reportsFD, positionFD} {
+	for _, descriptor := range []int{fromNodeFD, toNodeFD, positionFD} {
 		syscall.CloseOnExec(descriptor)
 	}
 	position, err := mapPosition(positionFD)
@@ -71,9 +71,9 @@ func newServer(program Program) (*server, error) {
 	// Otherwise a print after the node's death would end the worker before it has ended its commands.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	s := &server{reports: sender[report]{to: os.NewFile(reportsFD, "reports")}, marks: os.NewFile(uintptr(marks), "marks")}
-	s.runner = &Runner{program: program, position: position, home: "/", alone: true, adopted: s.adopted}
-	s.runner.commands.family = ownFamily()
+	s := &server{reports: sender[workerMessage]{to: os.NewFile(toNodeFD, "reports")}, marks: os.NewFile(uintptr(marks), "marks")}
+	s.runner = &Runner{program: program, position: position, home: "/", inWorker: true, onCommand: s.onCommand}
+	s.runner.commands.processTree = ownProcessTree()
 	if s.stopProfile, err = startProfile(os.Getenv(profileVariable)); err != nil {
 		return nil, fmt.Errorf("%s: %w", profileVariable, err)
 	}
@@ -94,10 +94,10 @@ func startProfile(dir string) (stop func(), err error) {
 }
 
 // listen never waits for an attempt, so it sees the node go whatever the job's code is doing.
-func (s *server) listen(orders io.Reader, runs chan<- func()) {
+func (s *server) listen(fromNode io.Reader, runs chan<- func()) {
 	var news *sourceQueue
-	for lines := json.NewDecoder(orders); ; {
-		var line order
+	for lines := json.NewDecoder(fromNode); ; {
+		var line nodeMessage
 		if lines.Decode(&line) != nil {
 			s.exit()
 		}
@@ -114,25 +114,25 @@ func (s *server) listen(orders io.Reader, runs chan<- func()) {
 func (s *server) run(request Request, mark string, sources *sourceQueue) {
 	result, profile := s.runner.run(context.Background(), request, Hooks{
 		Log:      os.Stderr,
-		Progress: func(progress spec.Progress) { s.reports.send(report{Progress: &progress}) },
-		Complain: func(complaint spec.FetchFailure) { s.reports.send(report{Complaint: &complaint}) },
+		Progress: func(progress spec.Progress) { s.reports.send(workerMessage{Progress: &progress}) },
+		Complain: func(complaint spec.FetchFailure) { s.reports.send(workerMessage{FetchFailure: &complaint}) },
 	}, sources.take)
 	_, _ = s.marks.WriteString(mark) // fails only if the node has gone
-	s.reports.send(report{Result: &result, Profile: profile, Spent: !s.runner.Alive()})
+	s.reports.send(workerMessage{Result: &result, Profile: profile, Unusable: !s.runner.Alive()})
 	if !s.runner.Alive() {
 		s.exit()
 	}
 	// What one attempt needed for a long record or a large plan must not be added to the next one's buffers.
-	if heapBytes() > 3*workerHeap+spareGarbage(request.Memory) {
+	if heapBytes() > 3*workerHeap+garbageAllowance(request.Memory) {
 		debug.FreeOSMemory()
 	}
 }
 
-func (s *server) adopted(group int, running bool) {
+func (s *server) onCommand(group int, running bool) {
 	if running {
-		s.reports.send(report{Started: group})
+		s.reports.send(workerMessage{Started: group})
 	} else {
-		s.reports.send(report{Ended: group})
+		s.reports.send(workerMessage{Ended: group})
 	}
 }
 

@@ -7,14 +7,14 @@ import (
 // Read calls use with the records of any split of the step's files, from the attempt's own goroutine. If counted is set,
 // they add to the attempt's counters as a map's input does.
 func (c *Context) Read(split format.Split, counted bool, use func(*Input) error) error {
-	in := c.attempt.open(-1, share{Split: split})
+	in := c.attempt.open(-1, mapInput{Split: split})
 	defer in.close()
 	err := use(in)
 	if !split.Lenient {
 		err = in.checkCuts(err)
 	}
 	if counted {
-		in.report(&c.attempt.result)
+		in.addCounters(&c.attempt.result)
 	}
 	if err == nil {
 		in.position.enter("", 0)
@@ -25,9 +25,9 @@ func (c *Context) Read(split format.Split, counted bool, use func(*Input) error)
 // ReadSide is Read for some of the side splits that the step's Divide returned: at most n, from the one numbered first.
 func (c *Context) ReadSide(first, n int, counted bool, use func(*Input) error) error {
 	request := &c.attempt.request
-	shares, err := readPlan(request.blob(request.Plan), c.Maps+first, n)
-	for i := 0; i < len(shares) && err == nil; i++ {
-		err = c.Read(shares[i].Split, counted, use)
+	inputs, err := readPlan(request.blob(request.Plan), c.Maps+first, n)
+	for i := 0; i < len(inputs) && err == nil; i++ {
+		err = c.Read(inputs[i].Split, counted, use)
 	}
 	return err
 }

@@ -69,8 +69,8 @@ type unpacker struct {
 	root *os.Root
 }
 
-// entryCharge is what a file, folder or link costs beside its content, so that the limit holds for empty ones too.
-const entryCharge = 4 << 10
+// bytesPerEntry is what a file, folder or link costs beside its content, so that the limit holds for empty ones too.
+const bytesPerEntry = 4 << 10
 
 func (u *unpacker) add(dir string, file spec.File, blob string) error {
 	if !filepath.IsLocal(file.Name) || filepath.Base(file.Name) != file.Name || file.Name == "." {
@@ -173,7 +173,7 @@ func (u *unpacker) unzipEntry(entry *zip.File) error {
 	defer content.Close()
 	var target []byte
 	if entry.Mode()&fs.ModeSymlink != 0 {
-		if target, err = io.ReadAll(io.LimitReader(content, entryCharge)); err != nil {
+		if target, err = io.ReadAll(io.LimitReader(content, bytesPerEntry)); err != nil {
 			return err
 		}
 	}
@@ -191,10 +191,10 @@ func (u *unpacker) write(entry *tar.Header, content io.Reader) error {
 	if !filepath.IsLocal(name) {
 		return fmt.Errorf("its entry %q leads out of its folder", entry.Name)
 	}
-	if entry.Size < 0 || entry.Size > u.room-entryCharge {
+	if entry.Size < 0 || entry.Size > u.room-bytesPerEntry {
 		return fmt.Errorf("with it the job's files pass the limit of %v, unpacked", spec.Size(spec.MaxShippedBytes))
 	}
-	u.room -= entry.Size + entryCharge
+	u.room -= entry.Size + bytesPerEntry
 	if entry.Typeflag == tar.TypeDir {
 		return u.root.MkdirAll(name, 0o755)
 	}

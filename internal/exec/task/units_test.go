@@ -93,29 +93,29 @@ func TestAHotKeyLeavesNoRangeEmpty(t *testing.T) {
 	}
 }
 
-func TestAPlanGivesAnyShareByItself(t *testing.T) {
-	shares := make([]share, 50)
-	for i := range shares {
-		shares[i].Rows.End = int64(i)
+func TestAPlanGivesAnyMapsInputByItself(t *testing.T) {
+	inputs := make([]mapInput, 50)
+	for i := range inputs {
+		inputs[i].Rows.End = int64(i)
 		for range i % 4 {
-			shares[i].Split.Pieces = append(shares[i].Split.Pieces, format.Piece{Path: fmt.Sprint("/\xff", i), Length: int64(i)})
+			inputs[i].Split.Pieces = append(inputs[i].Split.Pieces, format.Piece{Path: fmt.Sprint("/\xff", i), Length: int64(i)})
 		}
 	}
 	dir := t.TempDir()
-	hash, err := WriteBlob(dir, false, func(w io.Writer) error { return writePlan(w, shares) })
+	hash, err := WriteBlob(dir, false, func(w io.Writer) error { return writePlan(w, inputs) })
 	if err != nil {
 		t.Fatal(err)
 	}
 	path := filepath.Join(dir, string(hash))
-	for first := range len(shares) + 1 {
+	for first := range len(inputs) + 1 {
 		for _, limit := range []int{1, math.MaxInt} {
 			got, err := readPlan(path, first, limit)
-			if want := shares[first:][:min(limit, len(shares)-first)]; err != nil || !reflect.DeepEqual(got, want) {
+			if want := inputs[first:][:min(limit, len(inputs)-first)]; err != nil || !reflect.DeepEqual(got, want) {
 				t.Fatalf("%d shares from %d: %v, %v; want %v", limit, first, got, err, want)
 			}
 		}
 	}
-	if _, err := readPlan(path, len(shares)+1, 1); err == nil {
+	if _, err := readPlan(path, len(inputs)+1, 1); err == nil {
 		t.Error("a share past the end was read")
 	}
 }
@@ -153,12 +153,12 @@ func TestAnExcerptIsTheEndOfTheLogOrTheStartOfACrash(t *testing.T) {
 	}
 }
 
-func TestOnlyAChangingPulseHoldsOffTheTimeOut(t *testing.T) {
-	lasts := func(timeout time.Duration, pulse func(tick uint64) uint64) time.Duration {
+func TestOnlyChangingActivityHoldsOffTheTimeOut(t *testing.T) {
+	lasts := func(timeout time.Duration, activity func(tick uint64) uint64) time.Duration {
 		watch := watchdog{timeout: timeout}
 		for tick := range uint64(time.Minute / watchInterval) {
-			if pulse != nil {
-				watch.note(spec.Progress{Activity: pulse(tick)})
+			if activity != nil {
+				watch.note(spec.Progress{Activity: activity(tick)})
 			}
 			if watch.tick() != nil {
 				return (time.Duration(tick) * watchInterval).Truncate(time.Second)

@@ -9,18 +9,18 @@ import (
 const (
 	progressInterval = 250 * time.Millisecond
 	watchInterval    = 100 * time.Millisecond
-	// patience is how long our own work, such as listing or publishing, may go without a sign of progress,
+	// keepAliveLimit is how long our own work, such as listing or publishing, may go without a sign of progress,
 	// however short the task time-out that a job sets for its code.
-	patience = 10 * time.Minute
+	keepAliveLimit = 10 * time.Minute
 	// startGrace is the least time that a worker gets to start up and make its first report.
 	startGrace = 5 * time.Second
 )
 
 // watchdog holds an attempt to its step's time-out, from outside the worker.
 type watchdog struct {
-	timeout time.Duration
-	heard   bool
-	pulse   uint64
+	timeout  time.Duration
+	heard    bool
+	activity uint64
 	// quiet counts ticks rather than reading a clock, so a node that was frozen does not blame its tasks on waking.
 	quiet time.Duration
 	// limit, if set, bounds the attempt's age, however lively its pulse.
@@ -37,8 +37,8 @@ func newWatchdog(kind spec.Kind, tuning spec.Tuning) watchdog {
 }
 
 func (w *watchdog) note(progress spec.Progress) {
-	if !w.heard || progress.Activity != w.pulse {
-		w.heard, w.pulse, w.quiet = true, progress.Activity, 0
+	if !w.heard || progress.Activity != w.activity {
+		w.heard, w.activity, w.quiet = true, progress.Activity, 0
 	}
 }
 

@@ -23,20 +23,20 @@ import (
 // Worker is a node's end of a worker process. It runs one attempt at a time.
 // Alive and Close may be called at any time, from any goroutine.
 type Worker struct {
-	process *exec.Cmd
-	orders  *os.File
-	send    sender[order]
-	log     logPipe
+	process  *exec.Cmd
+	toWorker *os.File
+	send     sender[nodeMessage]
+	log      logPipe
 	// position is unmapped when the Worker is collected, since Close may come during Run.
 	position *position
 	// reports is closed when the process has been waited for, and exit is set.
-	reports chan report
+	reports chan workerMessage
 	exit    error
 	quit    chan struct{}
 	exited  chan struct{}
 
 	commands groupSet
-	spent    atomic.Bool
+	unusable atomic.Bool
 	close    sync.Once
 
 	guard *oomGuard
@@ -44,8 +44,8 @@ type Worker struct {
 	stopped atomic.Pointer[spec.Failure]
 }
 
-// lingerLimit is how long a dead worker's pipes may be held open by a process that left its group.
-const lingerLimit = time.Second
+// exitGrace is how long a dead worker's pipes may be held open by a process that left its group.
+const exitGrace = time.Second
 
 // StartWorker starts argv as a worker, in a process group of its own.
 func StartWorker(argv []string) (*Worker, error) {
@@ -63,36 +63,36 @@ func startWorker(argv []string) (*Worker, error) {
 	}
 	defer theirPosition.Close()
 	w := &Worker{
-		position: shared, reports: make(chan report), quit: make(chan struct{}), exited: make(chan struct{}),
-		commands: groupSet{family: newFamily()}, guard: processGuard(),
+		position: shared, reports: make(chan workerMessage), quit: make(chan struct{}), exited: make(chan struct{}),
+		commands: groupSet{processTree: newProcessTree()}, guard: processGuard(),
 	}
 	runtime.AddCleanup(w, (*position).unmap, shared)
-	theirOrders, orders, err := os.Pipe()
+	fromNode, toWorker, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	defer theirOrders.Close()
-	reports, theirReports, err := os.Pipe()
+	defer fromNode.Close()
+	reports, toNode, err := os.Pipe()
 	if err != nil {
-		orders.Close()
+		toWorker.Close()
 		return nil, err
 	}
-	defer theirReports.Close()
+	defer toNode.Close()
 
-	w.orders, w.send.to = orders, orders
+	w.toWorker, w.send.to = toWorker, toWorker
 	w.process = exec.Command(argv[0], argv[1:]...)
 	w.process.Env = append(publicEnviron(), workerVariable+"=1", profileVariable+"="+os.Getenv(profileVariable),
-		w.commands.family.variable())
-	w.process.ExtraFiles = []*os.File{theirOrders, theirReports, theirPosition}
+		w.commands.processTree.variable())
+	w.process.ExtraFiles = []*os.File{fromNode, toNode, theirPosition}
 	w.process.Stdout, w.process.Stderr = &w.log, &w.log
 	w.process.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	w.process.WaitDelay = lingerLimit
+	w.process.WaitDelay = exitGrace
 	if err := startProcess(w.process); err != nil {
-		orders.Close()
+		toWorker.Close()
 		reports.Close()
 		return nil, err
 	}
-	w.commands.family.markLimit(w.process.Process.Pid)
+	w.commands.processTree.markLimit(w.process.Process.Pid)
 	go w.listen(reports)
 	return w, nil
 }
@@ -131,12 +131,12 @@ func (w *Worker) listen(from *os.File) {
 
 func (w *Worker) decode(from io.Reader) error {
 	for lines := json.NewDecoder(from); ; {
-		var line report
+		var line workerMessage
 		switch err := lines.Decode(&line); {
 		case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
 			return nil
 		case err != nil:
-			return spec.Failf(spec.CauseTask, "the job's code wrote to descriptor %d, which belongs to the worker: %v", reportsFD, err)
+			return spec.Failf(spec.CauseTask, "the job's code wrote to descriptor %d, which belongs to the worker: %v", toNodeFD, err)
 		case line.Protocol == spec.Protocol:
 		case line.Protocol != 0:
 			return spec.BinaryMismatch("the job's binary", line.Protocol, spec.Protocol)
@@ -155,7 +155,7 @@ func (w *Worker) decode(from io.Reader) error {
 
 // kill ends the worker and its commands, unless it has been waited for: then its ID may be another's.
 func (w *Worker) kill() {
-	w.spent.Store(true)
+	w.unusable.Store(true)
 	select {
 	case <-w.exited:
 	default:
@@ -165,17 +165,17 @@ func (w *Worker) kill() {
 }
 
 // Alive reports whether the worker may take another attempt of the same job and program.
-func (w *Worker) Alive() bool { return !w.spent.Load() }
+func (w *Worker) Alive() bool { return !w.unusable.Load() }
 
 // Close ends the worker and its commands, and waits for it.
 func (w *Worker) Close() {
 	w.close.Do(func() {
-		w.spent.Store(true)
+		w.unusable.Store(true)
 		close(w.quit)
-		w.orders.Close()
+		w.toWorker.Close()
 		select {
 		case <-w.exited:
-		case <-time.After(lingerLimit):
+		case <-time.After(exitGrace):
 			w.kill()
 			w.awaitExit()
 		}
@@ -184,7 +184,7 @@ func (w *Worker) Close() {
 
 // awaitExit waits for a killed worker, but not for ever: one that is stuck in a dead file server cannot be killed.
 func (w *Worker) awaitExit() {
-	for limit := time.After(2 * lingerLimit); ; {
+	for limit := time.After(2 * exitGrace); ; {
 		select {
 		case _, open := <-w.reports:
 			if !open {
@@ -203,7 +203,7 @@ func (w *Worker) Run(ctx context.Context, request Request, hooks Hooks) (spec.Re
 	_, tuning, err := request.load()
 	if err != nil {
 		failure := failureOf(err)
-		request.conclude(failure, "")
+		request.labelFailure(failure, "")
 		return spec.Result{Failure: failure}, spec.Profile{}
 	}
 	mark := "\x00" + rand.Text()
@@ -213,30 +213,30 @@ func (w *Worker) Run(ctx context.Context, request Request, hooks Hooks) (spec.Re
 	// The orders have a goroutine of their own, since a worker that hangs may never take them.
 	feeding, stopFeeding := context.WithCancel(ctx)
 	var feeder sync.WaitGroup
-	feeder.Go(func() { w.feed(feeding, order{Run: &request, Mark: mark}, hooks.Sources) })
+	feeder.Go(func() { w.sendMessages(feeding, nodeMessage{Run: &request, Mark: mark}, hooks.Sources) })
 	defer runtime.KeepAlive(w)
 	defer feeder.Wait()
 	defer stopFeeding()
 	defer w.guard.watch(w)()
 
-	last, failure := w.follow(ctx, hooks, newWatchdog(request.Attempt.Task.Kind, tuning))
+	last, failure := w.relayReports(ctx, hooks, newWatchdog(request.Attempt.Task.Kind, tuning))
 	if failure != nil {
 		w.kill()
-		w.orders.Close()
+		w.toWorker.Close()
 		w.awaitExit()
 		_ = os.RemoveAll(request.workDir()) // at worst it goes with the job's folder
-		last.Result = &spec.Result{Failure: w.inquire(ctx, request, tuning, hooks, failure)}
+		last.Result = &spec.Result{Failure: w.locateInNewWorker(ctx, request, tuning, hooks, failure)}
 	} else {
-		w.settle(last, logged)
+		w.awaitLog(last, logged)
 	}
-	request.conclude(last.Result.Failure, w.log.end())
+	request.labelFailure(last.Result.Failure, w.log.end())
 	return *last.Result, last.Profile
 }
 
-// sourcesPerOrder bounds the line of JSON that both ends must hold.
-const sourcesPerOrder = 1000
+// sourcesPerMessage bounds the line of JSON that both ends must hold.
+const sourcesPerMessage = 1000
 
-func (w *Worker) feed(ctx context.Context, run order, sources <-chan []spec.Source) {
+func (w *Worker) sendMessages(ctx context.Context, run nodeMessage, sources <-chan []spec.Source) {
 	w.send.send(run)
 	for {
 		select {
@@ -244,8 +244,8 @@ func (w *Worker) feed(ctx context.Context, run order, sources <-chan []spec.Sour
 			if !open {
 				return
 			}
-			for some := range slices.Chunk(news, sourcesPerOrder) {
-				w.send.send(order{Sources: some})
+			for some := range slices.Chunk(news, sourcesPerMessage) {
+				w.send.send(nodeMessage{Sources: some})
 			}
 		case <-ctx.Done():
 			return
@@ -253,8 +253,8 @@ func (w *Worker) feed(ctx context.Context, run order, sources <-chan []spec.Sour
 	}
 }
 
-// follow relays an attempt's reports, and returns the last of them or the reason to kill the worker.
-func (w *Worker) follow(ctx context.Context, hooks Hooks, watch watchdog) (report, *spec.Failure) {
+// relayReports relays an attempt's reports, and returns the last of them or the reason to kill the worker.
+func (w *Worker) relayReports(ctx context.Context, hooks Hooks, watch watchdog) (workerMessage, *spec.Failure) {
 	ticks := time.NewTicker(watchInterval)
 	defer ticks.Stop()
 	for {
@@ -262,29 +262,29 @@ func (w *Worker) follow(ctx context.Context, hooks Hooks, watch watchdog) (repor
 		case line, open := <-w.reports:
 			switch {
 			case !open:
-				return report{}, w.death()
+				return workerMessage{}, w.exitFailure()
 			case line.Result != nil:
 				return line, nil
-			case line.Complaint != nil:
-				hooks.Complain(*line.Complaint)
+			case line.FetchFailure != nil:
+				hooks.Complain(*line.FetchFailure)
 			case line.Progress != nil:
 				watch.note(*line.Progress)
 				hooks.Progress(*line.Progress)
 			}
 		case <-ticks.C:
 			if failure := watch.tick(); failure != nil {
-				return report{}, failure
+				return workerMessage{}, failure
 			}
 		case <-ctx.Done():
-			return report{}, spec.Failf(spec.CauseTask, "the attempt was stopped: %v", context.Cause(ctx))
+			return workerMessage{}, spec.Failf(spec.CauseTask, "the attempt was stopped: %v", context.Cause(ctx))
 		}
 	}
 }
 
-// settle waits for the end of the log of an attempt that has given its result.
-func (w *Worker) settle(last report, logged <-chan struct{}) {
-	if last.Spent {
-		w.spent.Store(true)
+// awaitLog waits for the end of the log of an attempt that has given its result.
+func (w *Worker) awaitLog(last workerMessage, logged <-chan struct{}) {
+	if last.Unusable {
+		w.unusable.Store(true)
 	}
 	select {
 	case <-logged:
@@ -292,8 +292,8 @@ func (w *Worker) settle(last report, logged <-chan struct{}) {
 	}
 }
 
-// death explains a worker that ended in the middle of an attempt.
-func (w *Worker) death() *spec.Failure {
+// exitFailure explains a worker that ended in the middle of an attempt.
+func (w *Worker) exitFailure() *spec.Failure {
 	if failure := w.stopped.Load(); failure != nil {
 		return failure
 	}
