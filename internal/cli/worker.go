@@ -6,6 +6,7 @@ import (
 	"github.com/shuffled/shuffled/internal/cli/gojob"
 	"github.com/shuffled/shuffled/internal/cli/hadoop"
 	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/exec/worker"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -18,10 +19,10 @@ func workerArgv() ([]string, error) {
 }
 
 func runWorker() error {
-	if !task.IsWorker() {
+	if !worker.IsWorker() {
 		return refuse("nodes start their own workers: to add a machine to a cluster, use `shuffled start-node --join ADDR`")
 	}
-	task.Serve(builtinProgram)
+	worker.Serve(builtinProgram)
 	return nil
 }
 

@@ -12,14 +12,15 @@ const module = "github.com/shuffled/shuffled/"
 
 // never gives, for each part, the parts that it must not import, even indirectly. The module itself stands for all others.
 var never = map[string][]string{
-	module + "shuffle":            {module},
-	module + "internal/spec":      {module},
-	module + "membership":         {module + "consensus", module + "node", module + "jobs", module + "shuffle"},
-	module + "consensus":          {module + "membership", module + "node", module + "jobs", module + "shuffle"},
-	module + "jobs":               {module + "node", module + "configs", "github.com/hashicorp/raft", "github.com/hashicorp/memberlist"},
-	module + "configs":            {module + "node"},
-	module + "node":               {module + "jobs", module + "internal/cli"},
-	module + "internal/exec/task": {module + "jobs", module + "node"},
+	module + "shuffle":              {module},
+	module + "internal/spec":        {module},
+	module + "membership":           {module + "consensus", module + "node", module + "jobs", module + "shuffle"},
+	module + "consensus":            {module + "membership", module + "node", module + "jobs", module + "shuffle"},
+	module + "jobs":                 {module + "node", module + "configs", "github.com/hashicorp/raft", "github.com/hashicorp/memberlist"},
+	module + "configs":              {module + "node"},
+	module + "node":                 {module + "jobs", module + "internal/cli"},
+	module + "internal/exec/task":   {module + "internal/exec"},
+	module + "internal/exec/worker": {module + "jobs", module + "node"},
 }
 
 func within(pkg, part string) bool {

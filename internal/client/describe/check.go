@@ -9,7 +9,7 @@ import (
 
 	"github.com/shuffled/shuffled/internal/data/commit"
 	"github.com/shuffled/shuffled/internal/data/store"
-	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/exec/plan"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -26,7 +26,7 @@ func (d *Draft) Check(ctx context.Context, stores *store.Client) error {
 		return refuse("the job's description is over the limit of %s: name a folder or a quoted glob in place of many inputs, and ship large values with --file",
 			spec.Size(spec.MaxDescriptionBytes))
 	}
-	return task.Validate(ctx, stores, &d.Job)
+	return plan.Validate(ctx, stores, &d.Job)
 }
 
 // Stores returns a client that finds its credentials as the job's tasks will. The caller must close it.

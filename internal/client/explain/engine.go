@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 
+	"github.com/shuffled/shuffled/internal/exec/attempt"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/shuffle"
@@ -39,7 +40,7 @@ func (e engine) options(options shuffle.Options) shuffle.Options {
 
 // pass returns what a lone reducer would get of what fill collects.
 func (e engine) pass(ctx context.Context, options shuffle.Options, fill func(*shuffle.Collector) error) (records []record, err error) {
-	err = task.Sort(ctx, e.options(options), nil, fill, func(stream *shuffle.Stream, _ int64) (err error) {
+	err = attempt.Sort(ctx, e.options(options), nil, fill, func(stream *shuffle.Stream, _ int64) (err error) {
 		records, err = drain(stream)
 		return err
 	})

@@ -16,6 +16,7 @@ import (
 
 	"github.com/shuffled/shuffled/internal/client/inline"
 	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/exec/attempt"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/tempdir"
@@ -238,7 +239,7 @@ func (t *trial) reduce(c *task.Context, trace *stepTrace, in *shuffle.Stream, ou
 	}
 	r := reduceTrace{merged: merged}
 	defer func() { trace.reducers = append(trace.reducers, r) }()
-	return task.Sort(c, t.engine.options(shuffle.Options{Unsorted: trace.code.Unsorted}), trace.code.Group, replay(merged),
+	return attempt.Sort(c, t.engine.options(shuffle.Options{Unsorted: trace.code.Unsorted}), trace.code.Group, replay(merged),
 		func(again *shuffle.Stream, _ int64) error {
 			return tee(out, &r.output, func() error { return trace.code.Reduce(c, again, out) })
 		})

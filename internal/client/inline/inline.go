@@ -18,6 +18,8 @@ import (
 
 	"github.com/shuffled/shuffled/internal/data/commit"
 	"github.com/shuffled/shuffled/internal/data/store"
+	"github.com/shuffled/shuffled/internal/exec/attempt"
+	"github.com/shuffled/shuffled/internal/exec/plan"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/tempdir"
@@ -123,7 +125,7 @@ func (r *run) execute(ctx context.Context) (err error) {
 	}
 	stores := store.New(store.Options{S3InstanceRole: tuning.S3InstanceRole, Files: tuning.Files})
 	defer stores.Close()
-	if err := task.Validate(ctx, stores, r.job); err != nil {
+	if err := plan.Validate(ctx, stores, r.job); err != nil {
 		return err
 	}
 	scratch, err := tempdir.Make(cmp.Or(r.ScratchDir, os.TempDir()))
@@ -157,7 +159,7 @@ func (r *run) prepare(dir string) (err error) {
 	if r.Blobs, err = filepath.Abs(cmp.Or(r.Blobs, r.dir)); err != nil {
 		return err
 	}
-	r.description, err = task.WriteBlob(r.Blobs, false, func(w io.Writer) error { return json.NewEncoder(w).Encode(r.job) })
+	r.description, err = attempt.WriteBlob(r.Blobs, false, func(w io.Writer) error { return json.NewEncoder(w).Encode(r.job) })
 	if err != nil {
 		return fmt.Errorf("writing the job's description: %w", err)
 	}

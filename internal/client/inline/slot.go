@@ -5,13 +5,14 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/exec/attempt"
+	"github.com/shuffled/shuffled/internal/exec/worker"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// slot is a task.Worker or a task.Runner, or nil until it is needed.
+// slot is a worker.Worker or a attempt.Runner, or nil until it is needed.
 type slot interface {
-	Run(context.Context, task.Request, task.Hooks) (spec.Result, spec.Profile)
+	Run(context.Context, attempt.Request, attempt.Hooks) (spec.Result, spec.Profile)
 	Alive() bool
 	Close()
 }
@@ -25,13 +26,13 @@ func (r *run) fill(s *slot) error {
 		*s = nil
 	}
 	if r.Worker != nil {
-		worker, err := task.StartWorker(r.Worker)
+		worker, err := worker.Start(r.Worker)
 		if err == nil {
 			*s = worker
 		}
 		return err
 	}
-	runner, err := task.NewRunner(r.Program, r.Occupy)
+	runner, err := attempt.NewRunner(r.Program, r.Occupy)
 	if err == nil {
 		*s = runner
 	}
@@ -53,7 +54,7 @@ func (r *run) attempt(ctx context.Context, s *slot, order spec.Assignment, sourc
 		return spec.Result{}, err
 	}
 	if order.Attempt.Task.Kind == spec.KindPlan && r.Planner != nil {
-		planner, err := task.NewRunner(r.Planner, false)
+		planner, err := attempt.NewRunner(r.Planner, false)
 		if err != nil {
 			return spec.Result{}, err
 		}
@@ -63,7 +64,7 @@ func (r *run) attempt(ctx context.Context, s *slot, order spec.Assignment, sourc
 	if err := r.fill(s); err != nil {
 		return spec.Result{}, err
 	}
-	request := task.Request{
+	request := attempt.Request{
 		Assignment: order, Node: nodeName, Blobs: r.Blobs, JobDir: r.dir, Dir: r.attemptDir(order.Attempt),
 		Memory: r.Memory / int64(r.Slots), Sole: true, Search: r.Search,
 	}
@@ -84,7 +85,7 @@ func (r *run) attempt(ctx context.Context, s *slot, order spec.Assignment, sourc
 	if sources != nil {
 		news <- sources
 	}
-	result, _ := (*s).Run(ctx, request, task.Hooks{Log: logWriter{r}, Sources: news, Complain: complain})
+	result, _ := (*s).Run(ctx, request, attempt.Hooks{Log: logWriter{r}, Sources: news, Complain: complain})
 	switch {
 	case result.Failure == nil:
 		return result, nil

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"unicode/utf8"
 
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/printable"
 	"github.com/shuffled/shuffled/shuffle"
 )
 
@@ -38,8 +38,8 @@ type Context struct {
 	// Log is the attempt's log. In a worker it is os.Stderr, so a command can inherit it.
 	Log io.Writer
 
-	attempt   *attempt
-	position  *position
+	attempt   *State
+	position  *Position
 	searches  bool
 	partition func(key []byte) int
 	groups    func(group int, running bool)
@@ -58,7 +58,7 @@ type counterName struct{ group, name string }
 const (
 	maxCounterName = 256
 	maxStatus      = 1024
-	maxWarning     = 512
+	MaxWarning     = 512
 	maxWarnings    = 3
 )
 
@@ -68,7 +68,7 @@ func (c *Context) IsLastStep() bool { return c.Attempt.Task.Step == len(c.Job.St
 // Counter returns the counter of that group and name; keep it rather than asking for each record.
 // Asking for more than spec.MaxUserCounters fails the attempt.
 func (c *Context) Counter(group, name string) *Counter {
-	key := counterName{clip(group, maxCounterName), clip(name, maxCounterName)}
+	key := counterName{printable.Clip(group, maxCounterName), printable.Clip(name, maxCounterName)}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if counter := c.counters[key]; counter != nil {
@@ -91,7 +91,7 @@ func (c *Context) SetStatus(text string) {
 	c.Pulse()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.status = clip(text, maxStatus)
+	c.status = printable.Clip(text, maxStatus)
 }
 
 // Pulse tells the task time-out that work goes on. Reading and writing records do so by themselves.
@@ -101,7 +101,7 @@ func (c *Context) Pulse() { c.activity.Add(1) }
 func (c *Context) Warn(text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if text = clip(text, maxWarning); len(c.warnings) < maxWarnings && !slices.Contains(c.warnings, text) {
+	if text = printable.Clip(text, MaxWarning); len(c.warnings) < maxWarnings && !slices.Contains(c.warnings, text) {
 		c.warnings = append(c.warnings, text)
 	}
 }
@@ -119,59 +119,4 @@ func (c *Context) PartitionOf(key []byte) int {
 func (c *Context) Adopt(group int) (release func()) {
 	c.groups(group, true)
 	return sync.OnceFunc(func() { c.groups(group, false) })
-}
-
-// report returns what the program has counted and warned of so far.
-func (c *Context) addUserCounters(result *spec.Result) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	result.Warnings = append(result.Warnings, c.warnings...)
-	if len(c.counters) > 0 {
-		result.UserCounters = spec.UserCounters{}
-	}
-	for key, counter := range c.counters {
-		if result.UserCounters[key.group] == nil {
-			result.UserCounters[key.group] = spec.Counters{}
-		}
-		result.UserCounters[key.group][key.name] = counter.n.Load()
-	}
-}
-
-// checkCounters fails once the program has asked for too many counters, or one of them has overflowed.
-func (c *Context) checkCounters() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.overflow {
-		return spec.Failf(spec.CauseData, "the job passed the limit of %d user counters: "+
-			"emit what you want counted as records instead", spec.MaxUserCounters)
-	}
-	for key, counter := range c.counters {
-		if counter.overflowed.Load() {
-			return spec.CounterOverflow(key.group, key.name)
-		}
-	}
-	return nil
-}
-
-// statusAndActivity returns the status, and a number that changes whenever the program reports anything.
-func (c *Context) statusAndActivity() (status string, activity uint64) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	activity = c.activity.Load()
-	for _, counter := range c.counters {
-		activity += uint64(counter.n.Load())
-	}
-	return c.status, activity
-}
-
-// clip cuts text to at most limit bytes, between characters.
-func clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	end := limit - len("…")
-	for end > 0 && !utf8.RuneStart(text[end]) {
-		end--
-	}
-	return text[:end] + "…"
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/printable"
 )
 
 // Input is a map's split:
@@ -28,7 +29,7 @@ type Input struct {
 
 	ctx        context.Context
 	reader     *format.Reader
-	position   *position
+	position   *Position
 	file       *format.Piece // that Files has yielded; the reader may be past it
 	records    int64
 	blockStart int64 // the number of records before the latest block
@@ -42,8 +43,8 @@ func (in *Input) Select(selection format.Selection) {
 	}
 }
 
-// checkCuts returns the outcome of reading the split, or format.ErrMiscut if the split was not cut between two rows.
-func (in *Input) checkCuts(outcome error) error {
+// CheckCuts returns the outcome of reading the split, or format.ErrMiscut if the split was not cut between two rows.
+func (in *Input) CheckCuts(outcome error) error {
 	if outcome = cmp.Or(in.Err(), outcome); in.reader == nil {
 		return outcome
 	}
@@ -73,7 +74,7 @@ func (in *Input) Next() *format.Block {
 		}
 		return nil
 	}
-	in.position.enter(in.reader.Position())
+	in.position.Enter(in.reader.Position())
 	in.blockStart = in.records
 	in.records += int64(block.Count())
 	in.position.end = in.records
@@ -104,7 +105,7 @@ func (in *Input) Reject(offset int64, why error) error {
 func (in *Input) Count(n int) { in.records += int64(n) }
 
 // report adds what was read and skipped to a result.
-func (in *Input) addCounters(result *spec.Result) {
+func (in *Input) AddCounters(result *spec.Result) {
 	result.Counters[spec.MapInputRecords] += in.records + in.Rows.End - in.Rows.Start
 	if in.reader == nil {
 		return
@@ -115,31 +116,31 @@ func (in *Input) addCounters(result *spec.Result) {
 		spec.BlankRows: skipped.Blank,
 	})
 	for _, note := range skipped.Notes[:min(len(skipped.Notes), maxWarnings)] {
-		result.Warnings = append(result.Warnings, clip(note, maxWarning))
+		result.Warnings = append(result.Warnings, printable.Clip(note, MaxWarning))
 	}
 	if skipped.Dialect != "" {
-		result.Warnings = append(result.Warnings, clip(skipped.Dialect, maxWarning))
+		result.Warnings = append(result.Warnings, printable.Clip(skipped.Dialect, MaxWarning))
 	}
 }
 
-// fractionRead is how much of the split has been read. Any goroutine may ask.
-func (in *Input) fractionRead() float64 {
-	done, total := in.position.current()-in.Rows.Start, in.Rows.End-in.Rows.Start
+// FractionRead is how much of the split has been read. Any goroutine may ask.
+func (in *Input) FractionRead() float64 {
+	done, total := in.position.Current()-in.Rows.Start, in.Rows.End-in.Rows.Start
 	if in.reader != nil {
 		done, total = in.reader.BytesRead(), in.Bytes()
 	}
 	return min(1, max(0, float64(done)/float64(max(1, total))))
 }
 
-// activity moves while a reader works towards its next block. Any goroutine may ask.
-func (in *Input) activity() uint64 {
+// Activity moves while a reader works towards its next block. Any goroutine may ask.
+func (in *Input) Activity() uint64 {
 	if in.reader == nil {
 		return 0
 	}
 	return uint64(in.reader.BytesRead())
 }
 
-func (in *Input) close() {
+func (in *Input) Close() {
 	if in.reader != nil {
 		in.reader.Close()
 	}

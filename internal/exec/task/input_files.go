@@ -17,14 +17,14 @@ func (in *Input) Files(yield func(format.Piece, iter.Seq[*format.Block]) bool) {
 			return block.Piece == index || piece.Path == first.Path && piece.Start > first.Start
 		}
 		in.file = &first
-		in.position.enter(in.reader.Position())
+		in.position.Enter(in.reader.Position())
 		in.position.first, in.position.end = in.blockStart, in.records
 		blocks := func(yield func(*format.Block) bool) {
 			for more := true; more && block != nil && within(); {
 				path, offset := in.reader.Position()
 				more = yield(block)
 				if block = in.Next(); block != nil && !within() {
-					in.position.enter(path, offset)
+					in.position.Enter(path, offset)
 					in.position.end = in.blockStart
 				}
 			}

@@ -23,14 +23,14 @@ type Output struct {
 	// Last says that the part goes into the job's output, rather than to a later step.
 	Last bool
 
-	position *position
-	attempt  *attempt
+	position *Position
+	attempt  *State
 }
 
 // Reject reports a record that the format cannot hold, and that no line of the input can be blamed for.
 // It returns nil if the record is to be skipped.
 func (o *Output) Reject(why error) error {
-	counters, allowed := o.attempt.result.Counters, o.attempt.Tuning.SkipRecords
+	counters, allowed := o.attempt.Result.Counters, o.attempt.Tuning.SkipRecords
 	switch {
 	case allowed == 0:
 		return spec.Failf(spec.CauseData, "bad record: %v (--skip-bad-records N skips up to N such records)", why)
@@ -61,14 +61,14 @@ func (o *Output) Count(n int) { o.position.written += int64(n) }
 
 const outputBuffer = 256 << 10
 
-// outputMemory is what writing a part takes.
-func (a *attempt) outputMemory() int64 {
+// OutputMemory is what writing a part takes.
+func (a *State) OutputMemory() int64 {
 	return outputBuffer + format.CompressMemory(a.Step.Write.Codec) + store.WriterMemory(a.Job.Output.Path)
 }
 
-// writePart stages what write produces, and counts its records under the given ID.
-func (a *attempt) writePart(step *Step, counter string, write func(*Output) error) error {
-	output := commit.New(a.runner.connections.stores, a.Job)
+// WritePart stages what write produces, and counts its records under the given ID.
+func (a *State) WritePart(step *Step, counter string, write func(*Output) error) error {
+	output := commit.New(a.Stores, a.Job)
 	if step.NoParts {
 		if err := a.fill(io.Discard, counter, write); err != nil {
 			return err
@@ -84,43 +84,43 @@ func (a *attempt) writePart(step *Step, counter string, write func(*Output) erro
 	if err := a.fill(counted, counter, write); err != nil {
 		return err
 	}
-	if a.Step.Write.Lazy && a.result.Counters[counter] == 0 {
+	if a.Step.Write.Lazy && a.Result.Counters[counter] == 0 {
 		return a.forgoPart(output)
 	}
-	defer a.keepAlive()()
-	a.result.Counters[spec.BytesWritten] = counted.bytes
-	a.result.Receipt, err = part.Finish()
+	defer a.KeepAlive()()
+	a.Result.Counters[spec.BytesWritten] = counted.bytes
+	a.Result.Receipt, err = part.Finish()
 	return err
 }
 
-func (a *attempt) forgoPart(output *commit.Output) (err error) {
-	defer a.keepAlive()()
-	a.result.Receipt, err = output.Forgo(a)
+func (a *State) forgoPart(output *commit.Output) (err error) {
+	defer a.KeepAlive()()
+	a.Result.Receipt, err = output.Forgo(a)
 	return err
 }
 
-func (a *attempt) fill(part io.Writer, counter string, write func(*Output) error) error {
+func (a *State) fill(part io.Writer, counter string, write func(*Output) error) error {
 	packer, err := format.Compress(part, a.Step.Write.Codec)
 	if err != nil {
 		return err
 	}
 	out := &Output{
 		Writer: bufio.NewWriterSize(packer, outputBuffer), Format: a.Step.Write,
-		Last: a.IsLastStep(), position: a.runner.position, attempt: a,
+		Last: a.IsLastStep(), position: a.Position, attempt: a,
 	}
 	out.position.written = 0
 	err = write(out)
 	// An error in writing comes first: it is the likely cause of the program's, and no record is to blame for it.
 	if _, stuck := out.Write(nil); stuck != nil || err == nil {
-		out.position.enter("", 0)
+		out.position.Enter("", 0)
 		err = cmp.Or(out.Flush(), packer.Close())
 	}
-	a.result.Counters[counter] = out.position.written
+	a.Result.Counters[counter] = out.position.written
 	return err
 }
 
 // partName gives all of a step's parts one width, so that their names sort in their order.
-func (a *attempt) partName(step *Step) string {
+func (a *State) partName(step *Step) string {
 	index, suffix := a.Attempt.Task.Index, format.Suffix(a.Step.Write)
 	if step.PartName != nil {
 		return step.PartName(index) + suffix
@@ -130,4 +130,16 @@ func (a *attempt) partName(step *Step) string {
 		kind, parts = "m", a.Maps
 	}
 	return fmt.Sprintf("part-%s-%0*d%s", kind, max(5, len(strconv.Itoa(parts-1))), index, suffix)
+}
+
+// countingWriter counts what passes through it.
+type countingWriter struct {
+	to    io.Writer
+	bytes int64
+}
+
+func (c *countingWriter) Write(data []byte) (int, error) {
+	n, err := c.to.Write(data)
+	c.bytes += int64(n)
+	return n, err
 }

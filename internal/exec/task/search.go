@@ -3,8 +3,6 @@ package task
 import (
 	"context"
 	"io"
-
-	"github.com/shuffled/shuffled/internal/spec"
 )
 
 // Searches reports whether the program should spend time on finding the record or the key that makes it fail.
@@ -51,18 +49,3 @@ type KeysError struct {
 
 func (e *KeysError) Error() string { return e.Err.Error() }
 func (e *KeysError) Unwrap() error { return e.Err }
-
-func (r *Request) attemptsAllowed(tuning spec.Tuning) int {
-	if r.Attempt.Task.Kind == spec.KindReduce {
-		return tuning.ReduceAttempts
-	}
-	return tuning.MapAttempts
-}
-
-// isLast reports whether this attempt's failure may end the job. Try counts every earlier attempt, failed or not,
-// so it is true of the attempt that does end the job, and at times of an earlier one.
-func (r *Request) isLast(tuning spec.Tuning) bool {
-	return r.Sole || r.Try+1 >= r.attemptsAllowed(tuning)
-}
-
-func (r *Request) searches(tuning spec.Tuning) bool { return r.Search || r.Try > 0 && r.isLast(tuning) }

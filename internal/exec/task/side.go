@@ -7,25 +7,24 @@ import (
 // Read calls use with the records of any split of the step's files, from the attempt's own goroutine. If counted is set,
 // they add to the attempt's counters as a map's input does.
 func (c *Context) Read(split format.Split, counted bool, use func(*Input) error) error {
-	in := c.attempt.open(-1, mapInput{Split: split})
-	defer in.close()
+	in := c.attempt.Open(-1, MapInput{Split: split})
+	defer in.Close()
 	err := use(in)
 	if !split.Lenient {
-		err = in.checkCuts(err)
+		err = in.CheckCuts(err)
 	}
 	if counted {
-		in.addCounters(&c.attempt.result)
+		in.AddCounters(&c.attempt.Result)
 	}
 	if err == nil {
-		in.position.enter("", 0)
+		in.position.Enter("", 0)
 	}
 	return err
 }
 
 // ReadSide is Read for some of the side splits that the step's Divide returned: at most n, from the one numbered first.
 func (c *Context) ReadSide(first, n int, counted bool, use func(*Input) error) error {
-	request := &c.attempt.request
-	inputs, err := readPlan(request.blob(request.Plan), c.Maps+first, n)
+	inputs, err := c.attempt.ReadPlan(c.Maps+first, n)
 	for i := 0; i < len(inputs) && err == nil; i++ {
 		err = c.Read(inputs[i].Split, counted, use)
 	}
@@ -33,4 +32,4 @@ func (c *Context) ReadSide(first, n int, counted bool, use func(*Input) error) e
 }
 
 // Count adds to one of the engine's own counters, from the attempt's own goroutine.
-func (c *Context) Count(id string, n int64) { c.attempt.result.Counters[id] += n }
+func (c *Context) Count(id string, n int64) { c.attempt.Result.Counters[id] += n }

@@ -75,3 +75,13 @@ type Step struct {
 
 // Rows is a range of generated rows: from Start up to, but not including, End.
 type Rows struct{ Start, End int64 }
+
+// MapInput is what one call of a map function reads.
+type MapInput struct {
+	Split format.Split
+	Rows  Rows
+	// Unsplit names a file that is read whole, though it is larger than a split.
+	Unsplit string
+	// Idle marks the one map of a step that has no work, since a step cannot be without maps.
+	Idle bool
+}

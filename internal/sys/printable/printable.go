@@ -55,3 +55,15 @@ func Count[N int | int64](n N, noun string) string {
 
 // Percent turns a share into a number from 0 to 100. It rounds down, so that 100 means done.
 func Percent(share float64) int { return min(max(int(100*share+1e-9), 0), 100) }
+
+// Clip cuts text to at most limit bytes, between characters.
+func Clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	end := limit - len("…")
+	for end > 0 && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return text[:end] + "…"
+}

@@ -12,7 +12,7 @@ import (
 	"syscall"
 
 	"github.com/shuffled/shuffled/internal/exec/recipe"
-	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/exec/worker"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/printable"
 )
@@ -21,8 +21,8 @@ import (
 func Main(job recipe.Job) {
 	var err error
 	switch {
-	case task.IsWorker():
-		task.Serve(recipe.Program(job))
+	case worker.IsWorker():
+		worker.Serve(recipe.Program(job))
 	case recipe.Asked():
 		err = recipe.Answer(job)
 	default:

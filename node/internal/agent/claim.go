@@ -5,7 +5,8 @@ import (
 	"io"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/exec/attempt"
+	"github.com/shuffled/shuffled/internal/exec/worker"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -58,12 +59,12 @@ func (a *Agent) abort(ctx context.Context, order spec.Assignment) error {
 	if err != nil {
 		return err
 	}
-	worker, err := task.StartWorker(argv)
+	worker, err := worker.Start(argv)
 	if err != nil {
 		return err
 	}
 	defer worker.Close()
-	if result, _ := worker.Run(ctx, request, task.Hooks{Log: io.Discard}); result.Failure != nil {
+	if result, _ := worker.Run(ctx, request, attempt.Hooks{Log: io.Discard}); result.Failure != nil {
 		return result.Failure
 	}
 	return nil

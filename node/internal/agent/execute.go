@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/exec/attempt"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -48,14 +48,14 @@ func isChore(id spec.AttemptID) bool {
 	return id.Task.Kind == spec.KindPublish || id.Task.Kind == spec.KindAbort
 }
 
-func (a *Agent) runInWorker(ctx context.Context, r *run, slot *slot, argv []string, request task.Request) (spec.Result, spec.Profile) {
+func (a *Agent) runInWorker(ctx context.Context, r *run, slot *slot, argv []string, request attempt.Request) (spec.Result, spec.Profile) {
 	worker, err := slot.hire(r.Job, argv)
 	if err != nil {
 		return failed(err), spec.Profile{}
 	}
 	log := a.History.Log(r.Job, r.Attempt)
 	defer log.Close()
-	return worker.Run(ctx, request, task.Hooks{
+	return worker.Run(ctx, request, attempt.Hooks{
 		Log:      log,
 		Sources:  r.sources,
 		Progress: func(progress spec.Progress) { a.advance(r, progress) },

@@ -3,7 +3,7 @@ package agent
 import (
 	"slices"
 
-	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/exec/worker"
 )
 
 const (
@@ -28,7 +28,7 @@ type slot struct {
 	busy   bool
 	job    string
 	argv   []string
-	worker *task.Worker
+	worker *worker.Worker
 	kit    kit
 }
 
@@ -54,8 +54,8 @@ func (p pool) take(job string) int {
 }
 
 // release takes the idle workers of all but the given jobs out of the pool.
-func (p pool) release(running map[string]int) []*task.Worker {
-	var idle []*task.Worker
+func (p pool) release(running map[string]int) []*worker.Worker {
+	var idle []*worker.Worker
 	for i := range p {
 		if s := &p[i]; !s.busy && s.worker != nil {
 			if _, keep := running[s.job]; !keep {
@@ -66,7 +66,7 @@ func (p pool) release(running map[string]int) []*task.Worker {
 	return idle
 }
 
-func closeAll(workers []*task.Worker) {
+func closeAll(workers []*worker.Worker) {
 	for _, worker := range workers {
 		worker.Close()
 	}
@@ -74,7 +74,7 @@ func closeAll(workers []*task.Worker) {
 
 // hire returns the slot's worker if its command line begins with argv, and otherwise replaces it.
 // So the worker of a built-in job serves to publish that job too.
-func (s *slot) hire(job string, argv []string) (*task.Worker, error) {
+func (s *slot) hire(job string, argv []string) (*worker.Worker, error) {
 	if s.worker != nil {
 		if s.job == job && s.worker.Alive() && len(argv) <= len(s.argv) && slices.Equal(argv, s.argv[:len(argv)]) {
 			return s.worker, nil
@@ -83,6 +83,6 @@ func (s *slot) hire(job string, argv []string) (*task.Worker, error) {
 	}
 	var err error
 	s.job, s.argv = job, argv
-	s.worker, err = task.StartWorker(argv)
+	s.worker, err = worker.Start(argv)
 	return s.worker, err
 }

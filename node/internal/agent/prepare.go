@@ -9,7 +9,7 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/exec/attempt"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/node/internal/blobs"
 )
@@ -27,15 +27,15 @@ type kit struct {
 }
 
 // prepare fetches the blobs that an attempt needs, and returns its request and its worker's command line.
-func (a *Agent) prepare(ctx context.Context, order spec.Assignment, k *kit) (task.Request, []string, error) {
+func (a *Agent) prepare(ctx context.Context, order spec.Assignment, k *kit) (attempt.Request, []string, error) {
 	if stage := (spec.TaskID{Step: order.Attempt.Task.Step, Kind: order.Attempt.Task.Kind}); k.job != order.Job || k.stage != stage {
 		if err := a.pack(ctx, order, k); err != nil {
 			*k = kit{}
-			return task.Request{}, nil, err
+			return attempt.Request{}, nil, err
 		}
 		k.job, k.stage = order.Job, stage
 	}
-	request := task.Request{Assignment: order, Node: a.name, Blobs: a.Blobs.Dir(order.Job), Memory: a.attemptMemory, Credential: k.credential}
+	request := attempt.Request{Assignment: order, Node: a.name, Blobs: a.Blobs.Dir(order.Job), Memory: a.attemptMemory, Credential: k.credential}
 	if k.shared && k.credential != nil {
 		request.Peers, request.Shares = a.peers(), a.Shares
 	}

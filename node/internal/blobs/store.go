@@ -20,7 +20,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
-	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/exec/attempt"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/disk"
 	"github.com/shuffled/shuffled/node/internal/cluster"
@@ -97,7 +97,7 @@ func (s *Store) Add(job string, content io.Reader) (spec.Hash, error) {
 	if err := os.MkdirAll(s.Dir(job), 0o700); err != nil {
 		return "", s.diskFailure(err)
 	}
-	hash, err := task.WriteBlob(s.Dir(job), s.durable, func(w io.Writer) error {
+	hash, err := attempt.WriteBlob(s.Dir(job), s.durable, func(w io.Writer) error {
 		_, err := io.Copy(w, content)
 		return err
 	})

@@ -1,0 +1,112 @@
+package attempt
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/shuffle"
+)
+
+func (a *attempt) runMap(step *task.Step) error {
+	inputs, err := a.ReadPlan(a.Attempt.Task.Index, 1)
+	if err != nil {
+		return err
+	}
+	if len(inputs) == 0 {
+		return fmt.Errorf("the step's plan has no map %d", a.Attempt.Task.Index)
+	}
+	if inputs[0].Idle {
+		step = &task.Step{
+			Map:     func(*task.Context, *task.Input, *shuffle.Collector) error { return nil },
+			MapOnly: func(*task.Context, *task.Input, *task.Output) error { return nil },
+			NoParts: true,
+		}
+	}
+	a.profile.Unsplit = inputs[0].Unsplit
+	in := a.Open(a.Attempt.Task.Index, inputs[0])
+	defer in.Close()
+	if a.Reducers == 0 {
+		err = a.mapToPart(step, in)
+	} else {
+		err = a.mapToReducers(step, in)
+	}
+	in.AddCounters(&a.Result)
+	return err
+}
+
+func (a *attempt) mapToPart(step *task.Step, in *task.Input) error {
+	defer a.span(spec.PhaseMap, time.Now())
+	a.runner.freeArena() // an earlier step's would leave no memory for the codecs
+	a.reserve(format.Memory(in.Split) + a.OutputMemory())
+	a.startPhase(func() spec.Progress {
+		return spec.Progress{Phase: spec.PhaseMap, Done: in.FractionRead(), Activity: in.Activity()}
+	})
+	return a.WritePart(step, spec.MapOutputRecords, func(out *task.Output) error {
+		return in.CheckCuts(step.MapOnly(a.Context, in, out))
+	})
+}
+
+func (a *attempt) mapToReducers(step *task.Step, in *task.Input) error {
+	options, err := a.mapOptions(step, format.Memory(in.Split))
+	if err != nil {
+		return err
+	}
+	if options.Partition, err = a.partitioner(step); err != nil {
+		return err
+	}
+	a.SetPartitioner(options.Partition)
+	collector, err := shuffle.NewCollector(a, options)
+	if err != nil {
+		return err
+	}
+	defer collector.Close()
+	startPhase := func(phase spec.Phase) {
+		// The last spill and the merge come after the last record, and are given a tenth.
+		a.startPhase(func() spec.Progress {
+			return spec.Progress{Phase: phase, Done: 0.9 * in.FractionRead(), Activity: in.Activity() + collector.Progress().Activity}
+		})
+	}
+
+	startPhase(spec.PhaseMap)
+	start := time.Now()
+	if err := in.CheckCuts(step.Map(a.Context, in, collector)); err != nil {
+		return err
+	}
+	a.span(spec.PhaseMap, start)
+
+	startPhase(spec.PhaseSpill)
+	a.Position.Enter("", a.Position.Current()) // no one record is to blame from here on
+	output, err := collector.Finish()
+	if err != nil {
+		return err
+	}
+	a.Result.Output = spec.MapOutput{IndexSum: output.IndexSum, Digest: output.Digest}
+	a.accountMap(step, collector.Stats())
+	return nil
+}
+
+// partitioner returns nil for the engine's own hash of the whole key.
+func (a *attempt) partitioner(step *task.Step) (func([]byte) int, error) {
+	group, reducers := step.Group, a.Reducers
+	switch {
+	case reducers == 1:
+		return func([]byte) int { return 0 }, nil
+	case step.Partition != nil:
+		return step.Partition, nil
+	case step.Ranged:
+		ranges, err := readRanges(a.request.blob(a.request.Ranges))
+		if err != nil {
+			return nil, err
+		}
+		if group == nil {
+			return ranges.partition, nil
+		}
+		return func(key []byte) int { return ranges.partition(group(key)) }, nil
+	case group != nil:
+		return func(key []byte) int { return shuffle.HashPartition(group(key), reducers) }, nil
+	}
+	return nil, nil
+}

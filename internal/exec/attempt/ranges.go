@@ -1,0 +1,94 @@
+package attempt
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"math/bits"
+	"os"
+
+	"github.com/shuffled/shuffled/shuffle"
+)
+
+// ranges partitions keys in order: a key's partition is the number of bounds that are not above it.
+// Its blob is the bounds, as a JSON list.
+type ranges struct {
+	bounds [][]byte
+	// prefixes are the bounds' first 8 bytes, which settle nearly every comparison.
+	prefixes []uint64
+	// below counts, for each first two bytes of a key, the bounds that begin with less. It often leaves none to compare.
+	below [1<<16 + 1]uint32
+}
+
+// boundsBytes is the most that all bounds may take together. Cutting one short moves it, but breaks no order.
+const boundsBytes = 8 << 20
+
+// cutRanges picks the bounds that share a sorted sample of that many records most evenly. What a hot key leaves
+// is shared out anew among the remaining partitions, so that none of them goes empty on its account.
+func cutRanges(sample *shuffle.Stream, records int64, partitions int, group func([]byte) []byte) ([][]byte, error) {
+	var bounds [][]byte
+	seen, due := int64(0), max(1, records/int64(partitions))
+	for len(bounds) < partitions-1 && sample.NextGroup() {
+		if seen >= due {
+			key := group(sample.Key())
+			due = seen + max(1, (records-seen)/int64(partitions-1-len(bounds)))
+			bounds = append(bounds, bytes.Clone(key[:min(len(key), boundsBytes/partitions)]))
+		}
+		for sample.NextValue() {
+			seen++
+		}
+	}
+	return bounds, sample.Err()
+}
+
+func readRanges(path string) (*ranges, error) {
+	var bounds [][]byte
+	text, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(text, &bounds)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the partitions' ranges: %w", err)
+	}
+	return newRanges(bounds), nil
+}
+
+func newRanges(bounds [][]byte) *ranges {
+	r := &ranges{bounds: bounds}
+	for _, bound := range bounds {
+		prefix := prefixOf(bound)
+		r.prefixes = append(r.prefixes, prefix)
+		r.below[prefix>>48+1]++
+	}
+	for i := range len(r.below) - 1 {
+		r.below[i+1] += r.below[i]
+	}
+	return r
+}
+
+func prefixOf(key []byte) uint64 {
+	if len(key) >= 8 {
+		return binary.BigEndian.Uint64(key)
+	}
+	var padded [8]byte
+	copy(padded[:], key)
+	return binary.BigEndian.Uint64(padded[:])
+}
+
+// partition is a binary search whose usual step has no branch to mispredict.
+func (r *ranges) partition(key []byte) int {
+	prefix := prefixOf(key)
+	low, high := int(r.below[prefix>>48]), int(r.below[prefix>>48+1])
+	for size := high - low + 1; size > 1; {
+		half := size / 2
+		bound := r.prefixes[low+half-1]
+		// By a mask: the compiler makes a branch of any condition that decides an address.
+		_, above := bits.Sub64(prefix, bound, 0)
+		if bound == prefix && bytes.Compare(r.bounds[low+half-1], key) > 0 {
+			above = 1
+		}
+		low, size = low+half&int(above-1), size-half
+	}
+	return low
+}

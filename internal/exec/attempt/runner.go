@@ -1,0 +1,151 @@
+package attempt
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync/atomic"
+
+	"github.com/shuffled/shuffled/internal/exec/children"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/shuffle"
+)
+
+// Runner runs attempts in this process, one at a time, and keeps their buffers from one to the next.
+// It is the inside of a worker. Used directly, it enforces neither the task time-out nor the task memory.
+type Runner struct {
+	program     task.Program
+	position    *task.Position
+	arena       *shuffle.Arena
+	Scratch     shuffle.FS // for the shuffle's files; nil for the operating system's
+	connections connections
+
+	// home, if set, lets attempts change the process's current folder and environment, and is the folder to go back to.
+	home string
+	// inWorker says that the process is a worker.
+	inWorker  bool
+	commands  children.Groups
+	onCommand func(group int, running bool)
+	// ranCommands saves a job without commands from searching the system's processes at its end.
+	ranCommands atomic.Bool
+	// unusable says that code of an earlier attempt may still be running, so its memory can be neither reused nor freed.
+	unusable atomic.Bool
+}
+
+// NewRunner returns a runner of a program's attempts. If it may occupy the process, each attempt's working folder
+// becomes the current one, and the job's variables are set, as in a worker.
+func NewRunner(program task.Program, ownsProcess bool) (r *Runner, err error) {
+	r = &Runner{program: program, onCommand: func(int, bool) { r.ranCommands.Store(true) }}
+	r.commands.Tree = children.NewTree()
+	if ownsProcess {
+		if r.home, err = os.Getwd(); err != nil {
+			return nil, err
+		}
+	}
+	if r.position, err = task.MapPosition(-1); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// NewWorkerRunner returns the runner inside a worker process, which also enforces the task memory. The position is shared
+// with the node, and onCommand tells the node when the process group of a command starts and ends.
+func NewWorkerRunner(program task.Program, position *task.Position, onCommand func(group int, running bool)) *Runner {
+	tuneGC(0)
+	r := &Runner{program: program, position: position, home: "/", inWorker: true, onCommand: onCommand}
+	r.commands.Tree = children.OwnTree()
+	return r
+}
+
+// KillCommands ends every process that the job's code has started. It may be called while an attempt runs.
+func (r *Runner) KillCommands() { r.commands.Kill() }
+
+// Alive reports whether the runner may take another attempt of the same job.
+func (r *Runner) Alive() bool { return !r.unusable.Load() }
+
+// Close frees the runner's memory, and ends the children that its commands have left. No attempt may be running.
+func (r *Runner) Close() {
+	if r.ranCommands.Load() {
+		r.commands.Kill()
+	}
+	r.connections.close()
+	if r.unusable.Swap(true) {
+		return
+	}
+	r.position.Unmap()
+	r.freeArena()
+}
+
+// Run is Worker.Run, in this process. A program that does not heed the end of ctx is soon left to itself.
+func (r *Runner) Run(ctx context.Context, request Request, hooks Hooks) (spec.Result, spec.Profile) {
+	hooks = hooks.WithDefaults()
+	var log LogPipe
+	const mark = "\x00end of the attempt"
+	log.Begin(hooks.Log, mark)
+	hooks.Log = &log
+	result, profile := r.RunWithSources(ctx, request, hooks, func(ctx context.Context) ([]spec.Source, error) {
+		select {
+		case news, open := <-hooks.Sources:
+			if open {
+				return news, nil
+			}
+			<-ctx.Done()
+		case <-ctx.Done():
+		}
+		return nil, context.Cause(ctx)
+	})
+	request.LabelFailure(result.Failure, log.End())
+	return result, profile
+}
+
+// SourceFunc waits for news of map outputs.
+type SourceFunc func(context.Context) ([]spec.Source, error)
+
+// RunWithSources is Run for a worker process, whose node collects the log and labels the failure. All hooks but Sources must be set.
+func (r *Runner) RunWithSources(ctx context.Context, request Request, hooks Hooks, sources SourceFunc) (spec.Result, spec.Profile) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	r.position.Enter("", 0)
+	a, err := newAttempt(ctx, r, request, hooks)
+	if err != nil {
+		return spec.Result{Failure: FailureOf(err)}, spec.Profile{}
+	}
+	a.sources = sources
+
+	done := make(chan error, 1)
+	go func() {
+		err := errors.New("the job's code ended its goroutine without returning")
+		defer func() { done <- err }()
+		defer a.recoverPanic(&err)
+		err = a.execute()
+	}()
+	finished, err := a.monitor(done)
+	if !finished {
+		r.unusable.Store(true)
+		r.commands.Kill()
+	}
+	a.leaveWorkDir()
+	if err != nil {
+		return spec.Result{Failure: a.failed(err)}, spec.Profile{}
+	}
+	return a.succeeded(), a.profile
+}
+
+// arenaOf returns an arena of that size: the last attempt's if it fits, since its pages are already there.
+func (r *Runner) arenaOf(size int64) (*shuffle.Arena, error) {
+	if r.arena != nil && r.arena.Size() == size {
+		return r.arena, nil
+	}
+	r.freeArena()
+	var err error
+	r.arena, err = shuffle.NewArena(size)
+	return r.arena, err
+}
+
+func (r *Runner) freeArena() {
+	if r.arena != nil {
+		_ = r.arena.Close() // fails only for a wrong address
+		r.arena = nil
+	}
+}

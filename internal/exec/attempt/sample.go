@@ -1,0 +1,65 @@
+package attempt
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"math"
+
+	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/shuffle"
+)
+
+// sample finds the partitions' ranges. It maps the plan's samples and sorts the result through the engine, which
+// keeps any mapper within the memory, and makes the ranges independent of it.
+func (a *attempt) sample(step *task.Step) error {
+	inputs, err := a.ReadPlan(a.Maps, math.MaxInt)
+	if err != nil {
+		return err
+	}
+	var need int64
+	for _, input := range inputs {
+		need = max(need, format.Memory(input.Split))
+	}
+	options, err := a.engineOptions(&task.Step{}, need)
+	if err != nil {
+		return err
+	}
+	group := step.Group
+	if group == nil {
+		group = func(key []byte) []byte { return key }
+	}
+	var bounds [][]byte
+	err = Sort(a, options, group,
+		func(collector *shuffle.Collector) error { return a.mapSamples(inputs, collector) },
+		func(sample *shuffle.Stream, records int64) (err error) {
+			bounds, err = cutRanges(sample, records, a.Reducers, group)
+			return err
+		})
+	if err != nil {
+		return err
+	}
+	a.Result.Ranges, err = a.request.writeBlob(func(w io.Writer) error { return json.NewEncoder(w).Encode(bounds) })
+	return err
+}
+
+func (a *attempt) mapSamples(inputs []task.MapInput, collector *shuffle.Collector) error {
+	for i, input := range inputs {
+		step, err := a.compile() // each is a task of its own to the program
+		if err != nil {
+			return err
+		}
+		in := a.Open(a.Maps+i, input)
+		a.startPhase(func() spec.Progress { return spec.Progress{Activity: in.Activity() + collector.Progress().Activity} })
+		err = step.Map(a.Context, in, collector)
+		in.Close()
+		if err = cmp.Or(in.Err(), err); err != nil {
+			return err
+		}
+	}
+	a.Position.Enter("", 0)
+	a.KeepAlive() // for the rest of the attempt
+	return nil
+}

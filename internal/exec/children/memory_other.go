@@ -1,0 +1,24 @@
+//go:build !linux
+
+package children
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+)
+
+// ResidentBytes measures the memory of all processes in those groups, except this one.
+func ResidentBytes(groups []int) (total int64) {
+	table, _ := exec.Command("ps", "-A", "-o", "pid=,pgid=,rss=").Output()
+	for line := range strings.Lines(string(table)) {
+		var pid, group int
+		var kibibytes int64
+		if _, err := fmt.Sscan(line, &pid, &group, &kibibytes); err == nil && pid != os.Getpid() && slices.Contains(groups, group) {
+			total += kibibytes << 10
+		}
+	}
+	return total
+}

@@ -1,0 +1,237 @@
+package plan
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/shuffled/shuffled/internal/data/commit"
+	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// Planner does the work of a plan task.
+type Planner struct {
+	*task.State
+	Options
+	files *stepInputs
+}
+
+// Options are what a Planner needs from its attempt.
+type Options struct {
+	// Blobs is the folder of the job's blobs, and WriteBlob adds one to it.
+	Blobs     string
+	WriteBlob func(write func(io.Writer) error) (spec.Hash, error)
+	// Compile returns the code of the attempt's step. It is called again when that step has been replaced.
+	Compile func() (*task.Step, error)
+	// ScratchFree is the cluster's free scratch space, or 0 if that is unknown.
+	ScratchFree int64
+}
+
+// New returns the planner of an attempt's step, and sets the attempt's Files to that step's inputs.
+func New(state *task.State, options Options) *Planner {
+	files := newStepInputs(state.Stores, state.Job, state.Attempt.Task.Step, options.Blobs)
+	state.Files = files
+	return &Planner{state, options, files}
+}
+
+// stepWork is a step's work, before it is written down.
+type stepWork struct {
+	maps, side []task.MapInput
+	// stored is the input's size, and size an estimate of what that unpacks to.
+	stored, size int64
+	// samples returns that many stretches of the input, at places that depend on nothing else.
+	samples func(n int) ([]task.MapInput, error)
+}
+
+// Plan cuts the step's input, and picks its reducer count. The first step's also claims the job's output, once
+// nothing else is wrong.
+func (a *Planner) Plan(step *task.Step) error {
+	defer a.KeepAlive()()
+	stores, first := a.Stores, a.Attempt.Task.Step == 0
+	if first {
+		if err := checkDescription(a.Job); err != nil {
+			return err
+		}
+		if err := checkInputs(a, stores, a.Job, 1); err != nil {
+			return err
+		}
+	}
+	step, err := a.expand(step)
+	if err != nil {
+		return err
+	}
+	cutInput := a.planFiles
+	if step.Generate != nil {
+		cutInput = a.planRows
+	}
+	work, err := cutInput(step)
+	if err != nil {
+		return err
+	}
+	if a.Result.Plan, err = a.writeWork(step, work); err != nil || !first {
+		return err
+	}
+	return commit.New(stores, a.Job).Claim(a)
+}
+
+func (a *Planner) planFiles(step *task.Step) (stepWork, error) {
+	files, err := a.files.list(a)
+	if err == nil {
+		err = refuseForeign(files, a.Tuning)
+	}
+	var side []format.Split
+	if err == nil && step.Divide != nil {
+		files, side, err = step.Divide(a.Context, a.files, files)
+	}
+	if err != nil {
+		return stepWork{}, err
+	}
+	if warning := a.files.leftOutWarning(files); warning != "" {
+		a.Warn(warning)
+	}
+	splitSize := int64(a.Tuning.SplitSize)
+	if step.Cut != nil {
+		splitSize = math.MaxInt64 // only the sizes are wanted
+	}
+	cut, err := format.CutUpTo(a, a.files, files, splitSize, splitCeiling(step, a.Tuning))
+	if err == nil && step.Cut != nil {
+		cut.Splits, err = step.Cut(a.Context, a.files, files)
+	}
+	if err != nil {
+		return stepWork{}, err
+	}
+	work := stepWork{maps: mapInputsOf(cut.Splits), side: mapInputsOf(side), stored: cut.Bytes, size: cut.Unpacked}
+	for i, split := range cut.Splits {
+		if len(split.Pieces) > 0 && split.Pieces[0].Path == cut.Unsplit {
+			work.maps[i].Unsplit = cut.Unsplit
+		}
+	}
+	work.samples = func(n int) ([]task.MapInput, error) {
+		const stretch = 32 << 10
+		splits, err := format.Samples(a, a.files, files, n, stretch)
+		return mapInputsOf(splits), err
+	}
+	return work, nil
+}
+
+// splitCeiling bounds the automatic split size.
+func splitCeiling(step *task.Step, tuning spec.Tuning) int64 {
+	switch combiner := step.Combiner; {
+	case reducersOf(step, tuning, 0) == 0:
+		return format.UsualSplit
+	case combiner.Fold != nil, combiner.FoldUint64 != nil, combiner.Stream != nil:
+		return 2 * format.UsualSplit // the more a map reads, the more its keys repeat
+	}
+	return format.UsualSplit / 2 // which spills once even in little memory
+}
+
+func mapInputsOf(splits []format.Split) []task.MapInput {
+	inputs := make([]task.MapInput, len(splits))
+	for i, split := range splits {
+		inputs[i].Split = split
+	}
+	return inputs
+}
+
+func (a *Planner) planRows(step *task.Step) (stepWork, error) {
+	rows, size, err := step.Generate(a.Context)
+	if err != nil {
+		return stepWork{}, err
+	}
+	work := stepWork{maps: make([]task.MapInput, len(rows)), size: size}
+	all := task.Rows{Start: math.MaxInt64}
+	for i, some := range rows {
+		work.maps[i].Rows = some
+		all = task.Rows{Start: min(all.Start, some.Start), End: max(all.End, some.End)}
+	}
+	work.samples = func(n int) (samples []task.MapInput, _ error) {
+		const stretch = 256
+		stride := max(stretch, (all.End-all.Start)/int64(n))
+		for start := all.Start; start < all.End; start += min(stride, all.End-start) {
+			samples = append(samples, task.MapInput{Rows: task.Rows{Start: start, End: start + min(stretch, all.End-start)}})
+		}
+		return samples, nil
+	}
+	return work, nil
+}
+
+func (a *Planner) writeWork(step *task.Step, work stepWork) (spec.Plan, error) {
+	if len(work.maps) == 0 {
+		work.maps = []task.MapInput{{Idle: true}}
+	}
+	plan := spec.Plan{Maps: len(work.maps), Reducers: reducersOf(step, a.Tuning, work.size), InputBytes: work.stored}
+	if err := a.checkPlan(step, plan); err != nil {
+		return spec.Plan{}, err
+	}
+	if free := a.ScratchFree; plan.Reducers > 0 && free > 0 && work.size > free {
+		a.Warn(fmt.Sprintf("scratch space looks short: step %s reads about %v, and %v is free. "+
+			"Add a --scratch-dir, or try -D shuffle.compress=true", a.Step.Name, spec.Size(work.size), spec.Size(free)))
+	}
+	plan.Local = localMaps(work.maps)
+	inputs := slices.Concat(work.maps, work.side)
+	if plan.Sampled = step.Ranged && step.Partition == nil && plan.Reducers > 1; plan.Sampled {
+		samples, err := work.samples(min(max(16*plan.Reducers, 64), 4096))
+		if err != nil {
+			return spec.Plan{}, err
+		}
+		inputs = append(inputs, samples...)
+	}
+	var err error
+	plan.Blob, err = a.WriteBlob(func(w io.Writer) error { return writePlan(w, inputs) })
+	return plan, err
+}
+
+func (a *Planner) checkPlan(step *task.Step, plan spec.Plan) error {
+	switch maps, reducers := plan.Maps, plan.Reducers; {
+	case reducers == 0 && step.MapOnly == nil:
+		return spec.Failf(spec.CauseRequest, "step %s cannot run without reducers: leave out -r 0", a.Step.Name)
+	case maps > spec.MaxMaps:
+		return spec.Failf(spec.CauseRequest, "%d maps are past the limit of %d in a step: raise --split-size", maps, spec.MaxMaps)
+	case reducers > spec.MaxReducers:
+		return spec.Failf(spec.CauseRequest, "%d reducers are past the limit of %d in a step", reducers, spec.MaxReducers)
+	case int64(maps)*int64(reducers) > spec.MaxSegments:
+		return spec.Failf(spec.CauseRequest, "%d maps times %d reducers are past the limit of %d in a step: "+
+			"raise --split-size or lower --reducers", maps, reducers, spec.MaxSegments)
+	}
+	return nil
+}
+
+func localMaps(maps []task.MapInput) map[string][]int {
+	var local map[string][]int
+	for i, input := range maps {
+		for _, host := range input.Split.Hosts {
+			if local == nil {
+				local = map[string][]int{}
+			}
+			local[host] = append(local[host], i)
+		}
+	}
+	return local
+}
+
+func reducersOf(step *task.Step, tuning spec.Tuning, size int64) int {
+	switch {
+	case step.Reduce == nil:
+		return 0
+	case step.Reducers > 0:
+		return step.Reducers
+	case tuning.Reducers != spec.AutoReducers:
+		return tuning.Reducers
+	}
+	return autoReducers(size)
+}
+
+// autoReducers is the published formula, which the output's bytes depend on. Up to 32 MiB there is one reducer.
+// Up to 8 GiB there are two for each 256 MiB begun: an even number keeps pairs of cores busy to the end. From there
+// the count grows with the square root of the size, since every reducer costs every map a segment.
+func autoReducers(size int64) int {
+	if size <= 32<<20 {
+		return 1
+	}
+	pairs := float64(size) / (256 << 20)
+	pairs = min(pairs, math.Sqrt(32*pairs))
+	return min(2*int(math.Ceil(pairs)), spec.MaxReducers)
+}

@@ -1,0 +1,89 @@
+package plan
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/shuffled/shuffled/internal/exec/task"
+)
+
+// A plan's blob holds shares of work: one for each map, in order, and then the sample task's, if there is one.
+// A task reads its own share and nothing else, however many there are.
+//
+//	head | share 0 | … | share n-1 | end of the head (8) | end of share 0 (8) | … | end of share n-1 (8) | n (8)
+//
+// The head and the shares are one gob stream, whose first value is a blank that makes the head carry the types.
+// Gob, unlike JSON, keeps column names that are not UTF-8. Only the program that wrote a plan reads it.
+
+func writePlan(to io.Writer, inputs []task.MapInput) error {
+	buffered := bufio.NewWriter(to)
+	var value bytes.Buffer
+	encoder := gob.NewEncoder(&value)
+	var index []byte
+	var end int64
+	for i := -1; i < len(inputs); i++ {
+		next := &task.MapInput{}
+		if i >= 0 {
+			next = &inputs[i]
+		}
+		if err := encoder.Encode(next); err != nil {
+			return err
+		}
+		n, err := value.WriteTo(buffered)
+		if err != nil {
+			return err
+		}
+		end += n
+		index = binary.BigEndian.AppendUint64(index, uint64(end))
+	}
+	_, err := buffered.Write(binary.BigEndian.AppendUint64(index, uint64(len(inputs))))
+	return errors.Join(err, buffered.Flush())
+}
+
+// Read returns up to limit shares, from the one numbered first.
+func Read(path string, first, limit int) ([]task.MapInput, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("reading the step's plan: %w", err)
+	}
+	defer file.Close()
+	inputs, err := decodePlan(file, int64(first), int64(limit))
+	if err != nil {
+		return nil, fmt.Errorf("reading the step's plan %s: %w", path, err)
+	}
+	return inputs, nil
+}
+
+func decodePlan(file *os.File, first, limit int64) ([]task.MapInput, error) {
+	size, err := file.Seek(0, io.SeekEnd)
+	number := func(offset int64) int64 {
+		var word [8]byte
+		if err == nil {
+			_, err = file.ReadAt(word[:], offset)
+		}
+		return int64(binary.BigEndian.Uint64(word[:]))
+	}
+	count := number(size - 8)
+	if err == nil && (first > count || count > size) {
+		return nil, fmt.Errorf("it has no map input %d", first)
+	}
+	index := size - 8 - 8*(count+1)
+	head, start := number(index), number(index+8*first)
+	if err != nil {
+		return nil, err
+	}
+	decoder := gob.NewDecoder(io.MultiReader(io.NewSectionReader(file, 0, head), io.NewSectionReader(file, start, index-start)))
+	inputs := make([]task.MapInput, 1+min(limit, count-first))
+	for i := range inputs {
+		if err := decoder.Decode(&inputs[i]); err != nil {
+			return nil, err
+		}
+	}
+	return inputs[1:], nil
+}

@@ -1,0 +1,91 @@
+package plan
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/shuffled/shuffled/internal/data/commit"
+	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/data/store"
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// Validate says, by a CauseRequest failure, why a job cannot run: a description that contradicts itself, an input
+// that is missing or not text, an output that exists, is in use or overlaps an input. It changes nothing, except to
+// finish or undo what a command that died has left in the output. A job without an output has only the rest checked.
+func Validate(ctx context.Context, stores *store.Client, job *spec.Job) error {
+	if err := checkDescription(job); err != nil {
+		return err
+	}
+	if err := checkInputs(ctx, stores, job, 0); err != nil || job.Output.Path == "" {
+		return err
+	}
+	return commit.New(stores, job).Check(ctx)
+}
+
+func checkDescription(job *spec.Job) error {
+	if len(job.Steps) == 0 {
+		return spec.Failf(spec.CauseRequest, "the job has no step")
+	}
+	for _, entry := range job.Env {
+		if name, _, ok := strings.Cut(entry, "="); !ok || name == "" || strings.Contains(entry, "\x00") {
+			return spec.Failf(spec.CauseRequest, "the variable %q must be written as KEY=VALUE, without a NUL", name)
+		}
+	}
+	for i, step := range job.Steps {
+		if _, err := job.Tuning(i); err != nil {
+			return spec.Failf(spec.CauseRequest, "%v", err)
+		}
+		if err := format.CheckOutput(step.Write); err != nil {
+			return err
+		}
+		for _, input := range step.Inputs {
+			if err := checkInput(input, job.Steps[:i]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func checkInput(input spec.Input, earlier []spec.Step) error {
+	origins := slices.DeleteFunc([]string{input.Path, string(input.Blob), input.From}, func(s string) bool { return s == "" })
+	if len(origins) != 1 {
+		return spec.Failf(spec.CauseRequest, "an input must be exactly one of a path, standard input and an earlier step")
+	}
+	if input.From == "" {
+		return format.CheckInput(input.Format)
+	}
+	if stepNamed(earlier, input.From) < 0 {
+		return spec.Failf(spec.CauseRequest, "a step reads from %q, which is not the name of an earlier step", input.From)
+	}
+	return nil
+}
+
+// checkInputs lists the paths that the steps from first on read.
+func checkInputs(ctx context.Context, stores *store.Client, job *spec.Job, first int) error {
+	for i := first; i < len(job.Steps); i++ {
+		paths := slices.DeleteFunc(slices.Clone(job.Steps[i].Inputs), func(input spec.Input) bool { return input.Path == "" })
+		files, err := format.Expand(ctx, stores, paths)
+		if err != nil {
+			return err
+		}
+		tuning, err := job.Tuning(i)
+		if err != nil {
+			return err
+		}
+		if err := refuseForeign(files, tuning); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// refuseForeign leaves files that are not text to the maps, if those may skip some.
+func refuseForeign(files []format.File, tuning spec.Tuning) error {
+	if tuning.SkipFiles > 0 {
+		return nil
+	}
+	return format.RefuseForeign(files)
+}
