@@ -1,4 +1,4 @@
-// Package layout checks which parts of the project may import which.
+// Package layout checks which parts of the project may import which, and that each package opens with a comment.
 package layout
 
 import (
