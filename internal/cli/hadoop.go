@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shuffled/shuffled/configs"
-	"github.com/shuffled/shuffled/internal/cli/fsshell"
+	"github.com/shuffled/shuffled/internal/cli/fs"
 	"github.com/shuffled/shuffled/internal/cli/hadoop"
 	"github.com/shuffled/shuffled/internal/client/describe"
 	"github.com/shuffled/shuffled/internal/data/store"
@@ -126,5 +126,5 @@ func runFS(ctx context.Context, config configs.Config, argv []string) int {
 		return exit(err)
 	}
 	defer stores.Close()
-	return fsshell.Run(ctx, argv[1:], fsshell.Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Stores: stores, Locate: store.Resolve})
+	return fs.Run(ctx, argv[1:], fs.Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Stores: stores, Locate: store.Resolve})
 }

@@ -19,7 +19,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/cli/fsshell"
+	"github.com/shuffled/shuffled/internal/cli/fs"
 	"github.com/shuffled/shuffled/internal/client/describe"
 	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
@@ -118,7 +118,7 @@ func (s *session) fs(ctx context.Context, args []string) int {
 		return s.refuse(err)
 	}
 	trashMinutes, _ := strconv.ParseFloat(s.conf.word("fs.trash.interval"), 64)
-	return fsshell.Run(ctx, args, fsshell.Env{
+	return fs.Run(ctx, args, fs.Env{
 		Stdin: s.Stdin, Stdout: s.Stdout, Stderr: s.Stderr, Stores: stores, Locate: s.locate, Pattern: oneLevel, Trash: trashMinutes > 0,
 	})
 }

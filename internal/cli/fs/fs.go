@@ -1,6 +1,6 @@
-// Package fsshell is the fs command: Hadoop's file system shell, with its output, messages and exit statuses,
+// Package fs is the fs command: Hadoop's file system shell, with its output, messages and exit statuses,
 // over any of our stores. Run is safe for concurrent use.
-package fsshell
+package fs
 
 import (
 	"context"
