@@ -48,7 +48,7 @@ func serveUI(cmd *cobra.Command, port uint16) error {
 	fmt.Fprintln(os.Stderr, "Open this link. It works once, and the next is then printed. Ctrl-C stops the page, and no job.")
 	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: web.New(web.Options{
 		Addrs: config.Endpoints(), Nodes: nodes, Transport: c.transport,
-		Invite: func(link string) { fmt.Printf("http://%s%s\n", listener.Addr(), link) },
+		ShowLink: func(link string) { fmt.Printf("http://%s%s\n", listener.Addr(), link) },
 	})}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

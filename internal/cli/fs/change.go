@@ -20,16 +20,16 @@ func (s *shell) makeFolder(written string) error {
 	case err != nil:
 		return err
 	case dir.exists && !dir.Dir:
-		return about(dir.shown, errNotDir)
+		return pathError(dir.shown, errNotDir)
 	case s.flags["-p"]:
 	case dir.exists:
-		return about(dir.shown, errExists)
+		return pathError(dir.shown, errExists)
 	default:
-		if err := s.needParent(dir); err != nil {
+		if err := s.checkParent(dir); err != nil {
 			return err
 		}
 	}
-	return about(dir.shown, s.Stores.Mkdir(s.ctx, dir.Path))
+	return pathError(dir.shown, s.Stores.Mkdir(s.ctx, dir.Path))
 }
 
 func (s *shell) touchz(operands []string) {
@@ -44,11 +44,11 @@ func (s *shell) makeEmpty(written string) error {
 	case err != nil:
 		return err
 	case file.Dir:
-		return about(file.shown, errIsDir)
+		return pathError(file.shown, errIsDir)
 	case file.Size > 0:
-		return about(file.shown, errNotEmpty)
+		return pathError(file.shown, errNotEmpty)
 	}
-	if err := s.needParent(file); err != nil {
+	if err := s.checkParent(file); err != nil {
 		return err
 	}
 	return s.write(file, nil, copyFrom(strings.NewReader("")))
@@ -65,9 +65,9 @@ func (s *shell) rm(operands []string) {
 		s.each(items, func(it item) error {
 			switch {
 			case it.Dir && !s.flags["-r"] && !s.flags["-R"]:
-				return about(it.shown, errIsDir)
+				return pathError(it.shown, errIsDir)
 			case it.Path == root:
-				return about(it.shown, errDenied)
+				return pathError(it.shown, errDenied)
 			}
 			return s.remove(it)
 		})
@@ -80,9 +80,9 @@ func (s *shell) remove(it item) error {
 		kept, err := s.Stores.Trash(s.ctx, it.Path, s.Trash)
 		switch none := errors.Is(err, errors.ErrUnsupported); {
 		case none && s.Trash:
-			return about(it.shown, errors.New("fs.trash.interval asks for a trash, which only HDFS has: add -skipTrash to remove it for good"))
+			return pathError(it.shown, errors.New("fs.trash.interval asks for a trash, which only HDFS has: add -skipTrash to remove it for good"))
 		case err != nil && !none:
-			return about(it.shown, fmt.Errorf("cannot move it to the trash (%v): add -skipTrash to remove it for good", err)) //nolint:errorlint // the cause is about the trash, not the item
+			return pathError(it.shown, fmt.Errorf("cannot move it to the trash (%v): add -skipTrash to remove it for good", err)) //nolint:errorlint // the cause is about the trash, not the item
 		case kept != "":
 			fmt.Fprintf(s.Stderr, "Moved: '%s' to trash at: %s\n", printable.Line(it.shown), printable.Line(kept))
 			return nil
@@ -91,28 +91,28 @@ func (s *shell) remove(it item) error {
 	if s.flags["-safely"] {
 		if files, err := s.countFiles(it); err != nil {
 			return err
-		} else if files > safeFiles {
-			return about(it.shown, fmt.Errorf("it holds more than %d files, so -safely keeps it", safeFiles))
+		} else if files > safeRemoveLimit {
+			return pathError(it.shown, fmt.Errorf("it holds more than %d files, so -safely keeps it", safeRemoveLimit))
 		}
 	}
 	if err := s.Stores.Remove(s.ctx, it.Path); err != nil {
-		return about(it.shown, err)
+		return pathError(it.shown, err)
 	}
 	fmt.Fprintln(s.Stdout, "Deleted", printable.Line(it.shown))
 	return nil
 }
 
-// safeFiles is the most files that -rm -safely removes for good from one folder. Hadoop asks before it removes more.
-const safeFiles = 100
+// safeRemoveLimit is the most files that -rm -safely removes for good from one folder. Hadoop asks before it removes more.
+const safeRemoveLimit = 100
 
-// countFiles counts the files at and below an item, and stops once they are more than safeFiles.
+// countFiles counts the files at and below an item, and stops once they are more than safeRemoveLimit.
 func (s *shell) countFiles(it item) (int, error) {
 	if !it.Dir || it.Link {
 		return 1, nil
 	}
 	items, err := s.children(it)
 	total := 0
-	for i := 0; i < len(items) && err == nil && total <= safeFiles; i++ {
+	for i := 0; i < len(items) && err == nil && total <= safeRemoveLimit; i++ {
 		var files int
 		files, err = s.countFiles(items[i])
 		total += files
@@ -123,10 +123,10 @@ func (s *shell) countFiles(it item) (int, error) {
 func (s *shell) test(operands []string) {
 	switch {
 	case len(s.flags) == 0:
-		s.misuse(wording("No test flag given"))
+		s.usageError(hadoopMessage("No test flag given"))
 		return
 	case len(s.flags) > 1:
-		s.misuse(wording("Only one test flag is allowed"))
+		s.usageError(hadoopMessage("Only one test flag is allowed"))
 		return
 	}
 	items, err := s.glob(operands[0], s.Locate)

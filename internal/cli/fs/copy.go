@@ -26,7 +26,7 @@ func (s *shell) put(operands []string) {
 	}
 	target, err := s.destination(operands[1], s.Locate, 1)
 	if err == nil {
-		err = s.mayWrite(target)
+		err = s.checkWritable(target)
 	}
 	if err == nil {
 		err = s.write(target, nil, copyFrom(s.Stdin))
@@ -83,22 +83,22 @@ func (s *shell) destination(written string, locate locator, sources int) (item, 
 	case err != nil || place.Dir:
 		return place, err
 	case wantsFolder && place.exists:
-		return place, about(place.shown, errNotDir)
-	case wantsFolder && inBucket(place):
+		return place, pathError(place.shown, errNotDir)
+	case wantsFolder && inS3(place):
 		place.Dir = true
 		return place, nil
 	case wantsFolder:
-		return place, about(written, errMissing)
+		return place, pathError(written, errMissing)
 	}
-	return place, s.needParent(place)
+	return place, s.checkParent(place)
 }
 
-func (s *shell) mayWrite(target item) error {
+func (s *shell) checkWritable(target item) error {
 	switch {
 	case target.Dir:
-		return about(target.shown, errIsDir)
+		return pathError(target.shown, errIsDir)
 	case target.exists && !s.flags["-f"]:
-		return about(target.shown, errExists)
+		return pathError(target.shown, errExists)
 	}
 	return nil
 }
@@ -107,19 +107,19 @@ func (s *shell) copy(source, target item) error {
 	if source.Dir {
 		return s.copyFolder(source, target)
 	}
-	if err := s.mayWrite(target); err != nil {
+	if err := s.checkWritable(target); err != nil {
 		return err
 	}
 	kept := s.preserved(source, target)
 	if err := s.read(source, func(r io.Reader) error { return s.write(target, kept, copyFrom(r)) }); err != nil || kept == nil {
 		return err
 	}
-	return about(target.shown, s.Stores.SetAttributes(s.ctx, target.Path, *kept))
+	return pathError(target.shown, s.Stores.SetAttributes(s.ctx, target.Path, *kept))
 }
 
 func (s *shell) copyFolder(source, target item) error {
 	if target.exists && !target.Dir {
-		return about(target.shown, errNotDir)
+		return pathError(target.shown, errNotDir)
 	}
 	items, err := s.children(source)
 	if err != nil {
@@ -131,12 +131,12 @@ func (s *shell) copyFolder(source, target item) error {
 		err = s.Stores.SetAttributes(s.ctx, target.Path, store.Attributes{Perm: kept.Perm | 0o700})
 	}
 	if err != nil {
-		return about(target.shown, err)
+		return pathError(target.shown, err)
 	}
 	s.each(items, func(it item) error {
 		// A link to a folder may lead in a circle, and a pipe may never end.
 		if it.Dir && it.Link || it.Special {
-			return about(it.shown, errNotRegular)
+			return pathError(it.shown, errNotRegular)
 		}
 		within, err := s.child(target, store.Base(it.Path))
 		if err != nil {
@@ -147,12 +147,12 @@ func (s *shell) copyFolder(source, target item) error {
 	if kept == nil {
 		return nil
 	}
-	return about(target.shown, s.Stores.SetAttributes(s.ctx, target.Path, *kept))
+	return pathError(target.shown, s.Stores.SetAttributes(s.ctx, target.Path, *kept))
 }
 
 // preserved returns what -p carries over to the target, or nil if there is nothing.
 func (s *shell) preserved(source, target item) *store.Attributes {
-	if !s.flags["-p"] || inBucket(source) || inBucket(target) || target.Special || target.Path == "/dev/stdout" {
+	if !s.flags["-p"] || inS3(source) || inS3(target) || target.Special || target.Path == "/dev/stdout" {
 		return nil
 	}
 	return &store.Attributes{Perm: source.Perm, Modified: source.Modified}
@@ -167,13 +167,13 @@ func (s *shell) write(target item, kept *store.Attributes, fill func(io.Writer) 
 	if target.Special && store.IsPlain(target.Path) {
 		device, err := os.OpenFile(target.Path, os.O_WRONLY, 0)
 		if err != nil {
-			return about(target.shown, err)
+			return pathError(target.shown, err)
 		}
 		return cmp.Or(fill(device), device.Close())
 	}
 	file, err := s.Stores.Create(s.ctx, target.Path)
 	if err != nil {
-		return about(target.shown, err)
+		return pathError(target.shown, err)
 	}
 	defer file.Discard()
 	if kept != nil {
@@ -182,7 +182,7 @@ func (s *shell) write(target item, kept *store.Attributes, fill func(io.Writer) 
 		err = file.Restrict(target.Perm)
 	}
 	if err != nil {
-		return about(target.shown, err)
+		return pathError(target.shown, err)
 	}
 	buffer := bufio.NewWriterSize(file, 256<<10)
 	if err := fill(buffer); err != nil {
@@ -190,54 +190,54 @@ func (s *shell) write(target item, kept *store.Attributes, fill func(io.Writer) 
 	}
 	// Ctrl-C ends the command that feeds a pipe too, which looks like the end of the data.
 	if err := cmp.Or(buffer.Flush(), s.ctx.Err()); err != nil {
-		return about(target.shown, err)
+		return pathError(target.shown, err)
 	}
-	return about(target.shown, file.Close())
+	return pathError(target.shown, file.Close())
 }
 
 func (s *shell) move(source, target item) error {
 	if target.exists {
-		return about(target.shown, errExists)
+		return pathError(target.shown, errExists)
 	}
 	if err := s.Stores.Rename(s.ctx, source.Path, target.Path); !errors.Is(err, syscall.EXDEV) {
-		return about(source.shown, err)
+		return pathError(source.shown, err)
 	}
 	// Between stores, the source goes only once all of it has arrived.
-	before, err := s.survey(source)
+	before, err := s.snapshot(source)
 	if err != nil {
 		return err
 	}
 	copier := *s
 	copier.status, copier.flags = 0, map[string]bool{"-p": true}
 	if copier.report(copier.copy(source, target)); copier.status != 0 {
-		return about(source.shown, wording("Is kept, since not all of it could be copied"))
+		return pathError(source.shown, hadoopMessage("Is kept, since not all of it could be copied"))
 	}
 	// Something else may be writing there, or the target may lie within it under another store's name.
-	if after, err := s.survey(source); err != nil {
+	if after, err := s.snapshot(source); err != nil {
 		return err
 	} else if !slices.Equal(before, after) {
-		return about(source.shown, wording("Is kept, since it changed while it was being copied"))
+		return pathError(source.shown, hadoopMessage("Is kept, since it changed while it was being copied"))
 	}
-	return about(source.shown, s.Stores.Remove(s.ctx, source.Path))
+	return pathError(source.shown, s.Stores.Remove(s.ctx, source.Path))
 }
 
-// survey returns the paths and versions that a place and all below it have now.
-func (s *shell) survey(place item) ([]string, error) {
+// snapshot returns the paths and versions that a place and all below it have now.
+func (s *shell) snapshot(place item) ([]string, error) {
 	now, err := s.stat(place.Path, place.shown)
 	if err != nil {
 		return nil, err
 	}
-	return s.inventory(nil, now)
+	return s.appendVersions(nil, now)
 }
 
-func (s *shell) inventory(all []string, it item) ([]string, error) {
+func (s *shell) appendVersions(all []string, it item) ([]string, error) {
 	all = append(all, it.Path, it.Version)
 	if !it.Dir || it.Link {
 		return all, nil
 	}
 	items, err := s.children(it)
 	for i := 0; i < len(items) && err == nil; i++ {
-		all, err = s.inventory(all, items[i])
+		all, err = s.appendVersions(all, items[i])
 	}
 	return all, err
 }

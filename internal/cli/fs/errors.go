@@ -7,24 +7,24 @@ import (
 	"syscall"
 )
 
-// wording is a message in Hadoop's own words, which scripts match.
-type wording string
+// hadoopMessage is a message in Hadoop's own words, which scripts match.
+type hadoopMessage string
 
-func (w wording) Error() string { return string(w) }
+func (w hadoopMessage) Error() string { return string(w) }
 
 const (
-	errMissing      wording = "No such file or directory"
-	errExists       wording = "File exists"
-	errIsDir        wording = "Is a directory"
-	errNotDir       wording = "Is not a directory"
-	errDenied       wording = "Permission denied"
-	errNotEmpty     wording = "Not a zero-length file"
-	errNotRegular   wording = "Is not a regular file"
-	errOutputClosed wording = "Unable to write to output stream."
+	errMissing      hadoopMessage = "No such file or directory"
+	errExists       hadoopMessage = "File exists"
+	errIsDir        hadoopMessage = "Is a directory"
+	errNotDir       hadoopMessage = "Is not a directory"
+	errDenied       hadoopMessage = "Permission denied"
+	errNotEmpty     hadoopMessage = "Not a zero-length file"
+	errNotRegular   hadoopMessage = "Is not a regular file"
+	errOutputClosed hadoopMessage = "Unable to write to output stream."
 )
 
-// about puts an error of a store, or one of ours, into Hadoop's form: `path': What is wrong.
-func about(shown string, err error) error {
+// pathError puts an error of a store, or one of ours, into Hadoop's form: `path': What is wrong.
+func pathError(shown string, err error) error {
 	var pathErr *fs.PathError
 	switch {
 	case err == nil:

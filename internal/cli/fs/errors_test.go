@@ -13,7 +13,7 @@ func TestADenialAddsOnlyWhatTheStoreHasToSay(t *testing.T) {
 		fs.ErrPermission: "`x': Permission denied",
 		fmt.Errorf("read-only: %w", fs.ErrPermission): "`x': Permission denied (read-only: permission denied)",
 	} {
-		if got := about("x", &fs.PathError{Op: "stat", Path: "/x", Err: cause}).Error(); got != want {
+		if got := pathError("x", &fs.PathError{Op: "stat", Path: "/x", Err: cause}).Error(); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

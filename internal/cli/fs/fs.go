@@ -38,10 +38,10 @@ type command struct {
 	// flags are separated by spaces. Those after a bar are accepted and have nothing to do here.
 	flags    string
 	operands string
-	// least and most bound the number of operands; a most of 0 is no bound.
-	least, most int
-	run         func(*shell, []string)
-	summary     string
+	// minArgs and most bound the number of operands; a most of 0 is no bound.
+	minArgs, maxArgs int
+	run              func(*shell, []string)
+	summary          string
 }
 
 var commands = []command{
@@ -105,7 +105,7 @@ func Run(ctx context.Context, args []string, env Env) int {
 	}
 	s := &shell{Env: env, ctx: ctx, command: commands[i], flags: map[string]bool{}}
 	if operands, err := s.parse(args[1:]); err != nil {
-		s.misuse(err)
+		s.usageError(err)
 	} else {
 		s.command.run(s, operands)
 	}
@@ -131,20 +131,20 @@ func (s *shell) parse(args []string) ([]string, error) {
 			break
 		}
 		if !slices.Contains(strings.Fields(c.flags), flag) {
-			return nil, wording("Illegal option " + flag)
+			return nil, hadoopMessage("Illegal option " + flag)
 		}
 		s.flags[flag] = true
 	}
 	switch {
-	case len(args) < c.least:
-		return nil, wording(fmt.Sprintf("Not enough arguments: expected %d but got %d", c.least, len(args)))
-	case c.most > 0 && len(args) > c.most:
-		return nil, wording(fmt.Sprintf("Too many arguments: expected %d but got %d", c.most, len(args)))
+	case len(args) < c.minArgs:
+		return nil, hadoopMessage(fmt.Sprintf("Not enough arguments: expected %d but got %d", c.minArgs, len(args)))
+	case c.maxArgs > 0 && len(args) > c.maxArgs:
+		return nil, hadoopMessage(fmt.Sprintf("Too many arguments: expected %d but got %d", c.maxArgs, len(args)))
 	}
 	return args, nil
 }
 
-func (s *shell) misuse(err error) {
+func (s *shell) usageError(err error) {
 	fmt.Fprintf(s.Stderr, "%s: %s\nUsage: hadoop fs [generic options] %s\n", s.command.name, printable.Line(err.Error()), s.command.synopsis())
 	s.status = exitUsage
 }

@@ -308,7 +308,7 @@ func TestTextRefusesWhatOnlyHadoopDecodes(t *testing.T) {
 
 func TestSafelyKeepsAFolderOfManyFiles(t *testing.T) {
 	many := files{"d/one more": ""}
-	for i := range safeFiles {
+	for i := range safeRemoveLimit {
 		many["d/sub/"+strconv.Itoa(i)] = ""
 	}
 	w := newWorld(t, many)

@@ -25,7 +25,7 @@ func (s *shell) find(written string, locate locator) (item, error) {
 	if err != nil {
 		return item{}, err
 	}
-	return s.stat(path, tidy(written))
+	return s.stat(path, trimSlashes(written))
 }
 
 func (s *shell) stat(path, shown string) (item, error) {
@@ -33,11 +33,11 @@ func (s *shell) stat(path, shown string) (item, error) {
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return item{File: store.File{Path: path}, shown: shown}, nil
 	}
-	return item{file, shown, true}, about(shown, err)
+	return item{file, shown, true}, pathError(shown, err)
 }
 
-// tidy drops the slashes from the end of anything but a root.
-func tidy(written string) string {
+// trimSlashes drops the slashes from the end of anything but a root.
+func trimSlashes(written string) string {
 	if trimmed := strings.TrimRight(written, "/"); trimmed != "" && !strings.HasSuffix(trimmed, ":") {
 		return trimmed
 	}
@@ -56,11 +56,11 @@ func (s *shell) glob(written string, locate locator) ([]item, error) {
 	files, err := s.Stores.Glob(s.ctx, pattern)
 	switch {
 	case err != nil:
-		return nil, about(written, err)
+		return nil, pathError(written, err)
 	case len(files) == 0:
-		return nil, about(written, errMissing)
+		return nil, pathError(written, errMissing)
 	case files[0].Path == pattern:
-		return []item{{files[0], tidy(written), true}}, nil
+		return []item{{files[0], trimSlashes(written), true}}, nil
 	}
 	// Matches are shown below the folder that stands before the first wildcard, as that was written.
 	start := written[:strings.LastIndexByte(written[:max(0, strings.IndexAny(written, `*?[{\`))], '/')+1]
@@ -105,7 +105,7 @@ func (s *shell) children(dir item) ([]item, error) {
 	for i, file := range files {
 		items[i] = item{file, dir.show(store.Base(file.Path)), true}
 	}
-	return items, about(dir.shown, err)
+	return items, pathError(dir.shown, err)
 }
 
 // show returns how a name within this folder is shown.
@@ -120,17 +120,17 @@ func (s *shell) child(dir item, name string) (item, error) {
 	return s.stat(store.Join(dir.Path, name), dir.show(name))
 }
 
-// inBucket reports whether a place is in a store where folders need not be made.
-func inBucket(place item) bool { return strings.HasPrefix(place.Path, "s3://") }
+// inS3 reports whether a place is in a store where folders need not be made.
+func inS3(place item) bool { return strings.HasPrefix(place.Path, "s3://") }
 
-// needParent fails unless the folder above a place exists.
-func (s *shell) needParent(place item) error {
-	if inBucket(place) {
+// checkParent fails unless the folder above a place exists.
+func (s *shell) checkParent(place item) error {
+	if inS3(place) {
 		return nil
 	}
 	parent, err := s.stat(store.Dir(place.Path), place.shown)
 	if err == nil && !parent.Dir {
-		return about(place.shown, errMissing)
+		return pathError(place.shown, errMissing)
 	}
 	return err
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/shuffled/shuffled/internal/sys/printable"
 )
 
-func orHere(operands []string) []string {
+func orWorkingFolder(operands []string) []string {
 	if len(operands) == 0 {
 		return []string{"."}
 	}
@@ -35,7 +35,7 @@ func (l *listing) modified(it item) time.Time { return cmp.Or(it.Modified, l.now
 
 func (s *shell) ls(operands []string) {
 	l := &listing{shell: s, sizeWidth: 10, owners: map[[2]uint32][2]string{}, now: time.Now()}
-	s.each(s.globAll(orHere(operands), s.Locate), func(it item) error {
+	s.each(s.globAll(orWorkingFolder(operands), s.Locate), func(it item) error {
 		if it.Dir && !s.flags["-d"] {
 			return l.folder(it)
 		}
@@ -142,14 +142,14 @@ func (s *shell) du(operands []string) {
 	var sizes, paths []string
 	width := 0
 	measure := func(it item) error {
-		n, err := s.usage(it)
+		n, err := s.totalSize(it)
 		if err == nil {
 			sizes, paths = append(sizes, s.size(n)), append(paths, it.shown)
 			width = max(width, len(s.size(n)))
 		}
 		return err
 	}
-	s.each(s.globAll(orHere(operands), s.Locate), func(it item) error {
+	s.each(s.globAll(orWorkingFolder(operands), s.Locate), func(it item) error {
 		it.Link = false
 		if !it.Dir || s.flags["-s"] {
 			return measure(it)
@@ -163,7 +163,7 @@ func (s *shell) du(operands []string) {
 	}
 }
 
-func (s *shell) usage(it item) (int64, error) {
+func (s *shell) totalSize(it item) (int64, error) {
 	if !it.Dir || it.Link {
 		return it.Size, nil
 	}
@@ -171,7 +171,7 @@ func (s *shell) usage(it item) (int64, error) {
 	var total int64
 	for i := 0; i < len(items) && err == nil; i++ {
 		var n int64
-		n, err = s.usage(items[i])
+		n, err = s.totalSize(items[i])
 		total += n
 	}
 	return total, err

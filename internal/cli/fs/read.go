@@ -27,7 +27,7 @@ func (s *shell) read(file item, use func(io.Reader) error) error {
 		content, err = s.Stores.Open(s.ctx, file.File, 0, 0)
 	}
 	if err != nil {
-		return about(file.shown, err)
+		return pathError(file.shown, err)
 	}
 	defer content.Close()
 	return use(content)
@@ -71,7 +71,7 @@ func (s *shell) text(operands []string) {
 			}
 			// A SequenceFile's fourth byte is its version, of which 6 is the last.
 			if string(head) == "Obj\x01" || len(head) == 4 && string(head[:3]) == "SEQ" && head[3] <= 6 {
-				return about(file.shown, wording("Is a SequenceFile or an Avro file, which only Hadoop can decode; -cat prints its bytes"))
+				return pathError(file.shown, hadoopMessage("Is a SequenceFile or an Avro file, which only Hadoop can decode; -cat prints its bytes"))
 			}
 			if strings.HasPrefix(string(head), "\x1f\x8b") && format.CodecOf(name) == "" {
 				name += ".gz"
@@ -88,9 +88,9 @@ func (s *shell) getmerge(operands []string) {
 	switch {
 	case err != nil || s.status != 0:
 	case target.Dir:
-		err = about(target.shown, errIsDir)
+		err = pathError(target.shown, errIsDir)
 	case slices.ContainsFunc(files, func(file item) bool { return file.Path == target.Path }):
-		err = about(target.shown, wording("Is one of the files to merge"))
+		err = pathError(target.shown, hadoopMessage("Is one of the files to merge"))
 	default:
 		err = s.write(target, nil, func(w io.Writer) error { return s.merge(w, files, target) })
 	}

@@ -35,14 +35,14 @@ func Builtins() []Builtin {
 		{table.Distinct, "Remove duplicate rows, and keep the order of the rest", "", nil},
 		{table.Copy, "Filter rows, pick their columns, or change their format", "", nil},
 		{table.Grep, "Keep the lines or rows that match a regular expression", "pattern", nil},
-		{"wordcount", "Count each word", "", plain(builtin.WordCount)},
+		{"wordcount", "Count each word", "", withoutParams(builtin.WordCount)},
 		{"teragen", "Generate the sort benchmark's records of 100 bytes", "rows", teragen},
-		{"terasort", "Sort the benchmark's records", "", plain(builtin.TeraSort)},
-		{"teravalidate", "Check the order of the benchmark's records, and sum their checksums", "", plain(builtin.TeraValidate)},
+		{"terasort", "Sort the benchmark's records", "", withoutParams(builtin.TeraSort)},
+		{"teravalidate", "Check the order of the benchmark's records, and sum their checksums", "", withoutParams(builtin.TeraValidate)},
 	}
 }
 
-func plain(job func() jobs.Job) func(map[string]string) (jobs.Job, error) {
+func withoutParams(job func() jobs.Job) func(map[string]string) (jobs.Job, error) {
 	return func(map[string]string) (jobs.Job, error) { return job(), nil }
 }
 

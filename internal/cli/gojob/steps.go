@@ -25,7 +25,7 @@ const replyTimeout = time.Minute
 func Steps(ctx context.Context, binary string, params map[string]string) ([]spec.Step, error) {
 	asking, cancel := context.WithTimeoutCause(ctx, replyTimeout, errors.New("no answer within a minute"))
 	defer cancel()
-	reply, log, err := ask(asking, binary, params)
+	reply, log, err := querySteps(asking, binary, params)
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
@@ -42,8 +42,8 @@ func Steps(ctx context.Context, binary string, params map[string]string) ([]spec
 	return reply.Steps, nil
 }
 
-// ask returns a binary's reply, if it gave one, and the end of what it printed.
-func ask(ctx context.Context, binary string, params map[string]string) (reply recipe.Reply, log string, err error) {
+// querySteps returns a binary's reply, if it gave one, and the end of what it printed.
+func querySteps(ctx context.Context, binary string, params map[string]string) (reply recipe.Reply, log string, err error) {
 	question, err := json.Marshal(params)
 	if err != nil {
 		return reply, "", err

@@ -47,7 +47,7 @@ func (s *Server) wholeLog(w http.ResponseWriter, r *http.Request) {
 		log, err = s.source.client().Log(r.Context(), status.ID, a, 0)
 	}
 	if err != nil {
-		s.explain(w, r, err)
+		s.sendError(w, r, err)
 		return
 	}
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")

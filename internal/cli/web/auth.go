@@ -12,33 +12,33 @@ import (
 
 const cookieName = "shuffled"
 
-// gate keeps out other accounts on the machine, which can reach its loopback, and other sites in the user's browser.
+// auth keeps out other accounts on the machine, which can reach its loopback, and other sites in the user's browser.
 //
 // A browser trades a token, once, for a cookie. Browsers send a host's cookies to all its ports, where anyone may listen,
 // so the cookie is for a random path only, and all pages lie below that.
-type gate struct {
+type auth struct {
 	base, session string
-	invite        func(link string)
+	showLink      func(link string)
 
 	mu    sync.Mutex
 	token string
 }
 
-func newGate(invite func(string)) *gate {
-	g := &gate{base: "/" + strings.ToLower(rand.Text()[:12]) + "/", session: rand.Text(), invite: invite}
+func newAuth(showLink func(string)) *auth {
+	g := &auth{base: "/" + strings.ToLower(rand.Text()[:12]) + "/", session: rand.Text(), showLink: showLink}
 	g.renew()
 	return g
 }
 
-func (g *gate) renew() {
+func (g *auth) renew() {
 	g.token = rand.Text()
-	g.invite("/?token=" + g.token)
+	g.showLink("/?token=" + g.token)
 }
 
-// admit reports whether a request may see the pages. If it may not, it has been answered.
-func (g *gate) admit(w http.ResponseWriter, r *http.Request) bool {
+// authorize reports whether a request may see the pages. If it may not, it has been answered.
+func (g *auth) authorize(w http.ResponseWriter, r *http.Request) bool {
 	switch {
-	case !isLoopback(r.Host) || isForeign(r):
+	case !isLoopback(r.Host) || isCrossOrigin(r):
 		http.Error(w, "This page answers only itself, at 127.0.0.1 or localhost.", http.StatusForbidden)
 	case r.Method == http.MethodGet && g.redeem(r.URL.Query().Get("token")):
 		http.SetCookie(w, &http.Cookie{Name: cookieName, Value: g.session, Path: g.base, HttpOnly: true, SameSite: http.SameSiteLaxMode})
@@ -51,7 +51,7 @@ func (g *gate) admit(w http.ResponseWriter, r *http.Request) bool {
 	return false
 }
 
-func (g *gate) redeem(token string) bool {
+func (g *auth) redeem(token string) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	valid := equal(token, g.token)
@@ -69,8 +69,8 @@ func isLoopback(host string) bool {
 	return name == "127.0.0.1" || name == "localhost" || name == "::1"
 }
 
-// isForeign reports whether another origin made the request. It may link to a page, which it then cannot read.
-func isForeign(r *http.Request) bool {
+// isCrossOrigin reports whether another origin made the request. It may link to a page, which it then cannot read.
+func isCrossOrigin(r *http.Request) bool {
 	if origin := r.Header.Get("Origin"); origin != "" || r.Method != http.MethodGet && r.Method != http.MethodHead {
 		return origin != "http://"+r.Host
 	}

@@ -10,11 +10,11 @@ import (
 func TestWithoutTheTokenARequestGetsNothing(t *testing.T) {
 	c := succeeded(2, 1)
 	v := arrive(c)
-	for _, v.cookie = range []*http.Cookie{nil, {Name: cookieName}, {Name: cookieName, Value: v.gate.token}} {
-		for _, path := range []string{"/", "/?token=", "/?token=WRONG", v.gate.base, v.gate.base + "jobs/job1", v.gate.base + "jobs/job1/cancel"} {
+	for _, v.cookie = range []*http.Cookie{nil, {Name: cookieName}, {Name: cookieName, Value: v.auth.token}} {
+		for _, path := range []string{"/", "/?token=", "/?token=WRONG", v.auth.base, v.auth.base + "jobs/job1", v.auth.base + "jobs/job1/cancel"} {
 			for _, method := range []string{http.MethodGet, http.MethodPost} {
 				w := v.ask(method, path, "Origin", "http://"+ownHost)
-				if w.Code != http.StatusForbidden || w.Header().Get("Set-Cookie") != "" || strings.Contains(w.Body.String(), v.gate.base) {
+				if w.Code != http.StatusForbidden || w.Header().Get("Set-Cookie") != "" || strings.Contains(w.Body.String(), v.auth.base) {
 					t.Errorf("%s %s with the cookie %v: %d %s", method, path, v.cookie, w.Code, w.Body)
 				}
 			}
@@ -27,7 +27,7 @@ func TestWithoutTheTokenARequestGetsNothing(t *testing.T) {
 
 func TestALinkWorksOnceAndBringsTheNext(t *testing.T) {
 	v := admitted(t, succeeded(2, 1))
-	if !v.cookie.HttpOnly || v.cookie.Path != v.gate.base {
+	if !v.cookie.HttpOnly || v.cookie.Path != v.auth.base {
 		t.Errorf("scripts or other ports would get the cookie %v", v.cookie)
 	}
 	mentions(t, v.open(t, ""), "count")
@@ -40,7 +40,7 @@ func TestALinkWorksOnceAndBringsTheNext(t *testing.T) {
 func TestAnotherOriginGetsNothingEvenWithTheCookie(t *testing.T) {
 	c := succeeded(2, 1)
 	v := admitted(t, c)
-	job := v.gate.base + "jobs/job1"
+	job := v.auth.base + "jobs/job1"
 	for _, headers := range [][]string{
 		{"Origin", "http://elsewhere.test"},
 		{"Origin", "http://127.0.0.1:7442"},

@@ -93,7 +93,7 @@ const ownHost = "127.0.0.1:7441"
 
 func arrive(c *recorded) *visitor {
 	v := &visitor{}
-	v.Server = New(Options{Addrs: []string{"node"}, Transport: c, Invite: func(link string) { v.links = append(v.links, link) }})
+	v.Server = New(Options{Addrs: []string{"node"}, Transport: c, ShowLink: func(link string) { v.links = append(v.links, link) }})
 	return v
 }
 
@@ -125,7 +125,7 @@ func (v *visitor) ask(method, path string, headers ...string) *httptest.Response
 
 func (v *visitor) open(t testing.TB, page string) string {
 	t.Helper()
-	w := v.ask(http.MethodGet, v.gate.base+page)
+	w := v.ask(http.MethodGet, v.auth.base+page)
 	if w.Code != http.StatusOK {
 		t.Fatalf("%s: %d %s", page, w.Code, w.Body)
 	}

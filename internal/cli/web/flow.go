@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// mostDrawnNodes is how many nodes' ribbons can be told apart. More get the table alone.
-	mostDrawnNodes = 12
+	// maxDrawnNodes is how many nodes' ribbons can be told apart. More get the table alone.
+	maxDrawnNodes = 12
 	// ribbonsHeight is that of all ribbons together, and nodeGap what lies between nodes and holds a small one's label, in pixels.
 	ribbonsHeight, nodeGap = 150.0, 18.0
 )
@@ -65,7 +65,7 @@ func newFlow(reducers []spec.Attempt) *flow {
 		}
 		f.Rows = append(f.Rows, row)
 	}
-	if most := max(len(sent), len(received)); most <= mostDrawnNodes {
+	if most := max(len(sent), len(received)); most <= maxDrawnNodes {
 		f.Height = ribbonsHeight + nodeGap*float64(most)
 		scale := ribbonsHeight / float64(total)
 		f.From, f.To = f.stack(sent, scale), f.stack(received, scale)

@@ -83,7 +83,7 @@ func newJobView(status spec.Status, attempts []spec.Attempt, nodes []spec.Node, 
 	if path == "" {
 		rows = 50 // since it has no next page
 	}
-	v.Rows, v.Pager = paginate(notable(attempts, v.Find, now), rows, query)
+	v.Rows, v.Pager = paginate(attemptRows(attempts, v.Find, now), rows, query)
 	return v
 }
 
@@ -143,8 +143,8 @@ func deadNodes(nodes []spec.Node) string {
 	return strings.Join(names, ", ")
 }
 
-// notable lists the attempts that a search finds: the failed, the lost and the running ones first, then the slowest.
-func notable(attempts []spec.Attempt, search string, now time.Time) []attemptRow {
+// attemptRows lists the attempts that a search finds: the failed, the lost and the running ones first, then the slowest.
+func attemptRows(attempts []spec.Attempt, search string, now time.Time) []attemptRow {
 	var rows []attemptRow
 	matches := matcher(search)
 	for i := range attempts {

@@ -105,6 +105,6 @@ func TestWithoutAMajorityThePagesSaySoAndClaimNothingElse(t *testing.T) {
 	html := v.open(t, "cluster")
 	mentions(t, html, "no majority", "1 of 3 voters", "Start n1 or n2")
 	omits(t, html, "0B", "0 busy", "Can lose")
-	answer := v.ask(http.MethodPost, v.gate.base+"jobs/job1/cancel", "Origin", "http://"+ownHost)
+	answer := v.ask(http.MethodPost, v.auth.base+"jobs/job1/cancel", "Origin", "http://"+ownHost)
 	mentions(t, answer.Body.String(), "not cancelled yet", "no majority", `id="unsent"`)
 }

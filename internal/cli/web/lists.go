@@ -86,16 +86,16 @@ func paginate[T any](rows []T, each int, query url.Values) ([]T, pager) {
 	skip = min(max(skip, 0), max(0, len(rows)-1)/each*each)
 	p := pager{First: skip + 1, Last: min(skip+each, len(rows)), Total: len(rows)}
 	if skip > 0 {
-		p.Previous = with(query, "skip", strconv.Itoa(max(0, skip-each)))
+		p.Previous = withParam(query, "skip", strconv.Itoa(max(0, skip-each)))
 	}
 	if query != nil && p.Last < p.Total {
-		p.Next = with(query, "skip", strconv.Itoa(p.Last))
+		p.Next = withParam(query, "skip", strconv.Itoa(p.Last))
 	}
 	return rows[skip:p.Last], p
 }
 
-// with links to the same page with one parameter changed.
-func with(query url.Values, name, value string) string {
+// withParam links to the same page with one parameter changed.
+func withParam(query url.Values, name, value string) string {
 	changed := url.Values{name: {value}}
 	for other, values := range query {
 		if other != name {

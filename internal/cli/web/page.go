@@ -103,10 +103,10 @@ func elapsed(start, end time.Time) string {
 
 func percent(share float64) string { return fmt.Sprint(printable.Percent(share), "%") }
 
-// across is a share of a picture's width. Pictures are laid out in these, so they fit any screen and keep their text's size.
-type across float64
+// widthShare is a share of a picture's width. Pictures are laid out in these, so they fit any screen and keep their text's size.
+type widthShare float64
 
-func (a across) String() string { return fmt.Sprintf("%.2f%%", 100*float64(a)) }
+func (a widthShare) String() string { return fmt.Sprintf("%.2f%%", 100*float64(a)) }
 
 // link is one of several choices, such as filters. One without a URL cannot be taken now.
 type link struct {

@@ -52,7 +52,7 @@ func TestUsersTextStaysText(t *testing.T) {
 		v.open(t, "jobs/job1"):                 append(ofJob, "Advice"),
 		v.open(t, "jobs/job1/0-map-00000-1.0"): shown("name", "message", "file", "log"),
 		v.open(t, "jobs/job1?find="+url.QueryEscape(hostile("find"))):                            shown("find"),
-		v.ask(http.MethodGet, v.gate.base+"jobs/"+url.PathEscape(hostile("path"))).Body.String(): shown("path"),
+		v.ask(http.MethodGet, v.auth.base+"jobs/"+url.PathEscape(hostile("path"))).Body.String(): shown("path"),
 		report(t, c): append(shown("log"), ofJob...),
 	} {
 		mentions(t, html, wants...)
@@ -62,7 +62,7 @@ func TestUsersTextStaysText(t *testing.T) {
 			}
 		}
 	}
-	whole := v.ask(http.MethodGet, v.gate.base+"jobs/job1/0-map-00000-1.0/log")
+	whole := v.ask(http.MethodGet, v.auth.base+"jobs/job1/0-map-00000-1.0/log")
 	if header := whole.Header(); !strings.HasPrefix(header.Get("Content-Type"), "text/plain") || header.Get("X-Content-Type-Options") != "nosniff" {
 		t.Errorf("a browser may take the log for HTML: %v", header)
 	}
@@ -143,7 +143,7 @@ func TestAnyWindowLiesWithinTheJob(t *testing.T) {
 	c := succeeded(60, 0)
 	for _, text := range []string{"", "..", "1s", "5s..2s", "-1h..1h", "9s..1h", "1ns..2ns", fmt.Sprint(math.MinInt64, "ns..", math.MaxInt64, "ns")} {
 		w := newWindow(c.status, c.attempts, dawn, url.Values{"time": {text}})
-		if w.from < 0 || w.to > 10*time.Second || w.to-w.from < closest || len(w.ticks()) == 0 || len(w.ticks()) > 6 {
+		if w.from < 0 || w.to > 10*time.Second || w.to-w.from < minWindow || len(w.ticks()) == 0 || len(w.ticks()) > 6 {
 			t.Errorf("%q gives %v to %v, with the ticks %v", text, w.from, w.to, w.ticks())
 		}
 	}

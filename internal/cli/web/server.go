@@ -22,22 +22,22 @@ type Options struct {
 	Addrs     []string
 	Nodes     []spec.Node
 	Transport http.RoundTripper
-	// Invite is given a path and query that let one browser in: at once, and again whenever they have been used.
-	Invite func(link string)
+	// ShowLink is given a path and query that let one browser in: at once, and again whenever they have been used.
+	ShowLink func(link string)
 }
 
 // Server serves the pages. It belongs on a loopback address.
 type Server struct {
-	gate   *gate
+	auth   *auth
 	source *source
 	pages  http.Handler
 }
 
 // New returns a server that has admitted nobody yet.
 func New(options Options) *Server {
-	s := &Server{gate: newGate(options.Invite), source: newSource(options.Addrs, options.Transport)}
-	s.source.learn(options.Nodes)
-	base := s.gate.base
+	s := &Server{auth: newAuth(options.ShowLink), source: newSource(options.Addrs, options.Transport)}
+	s.source.addNodes(options.Nodes)
+	base := s.auth.base
 	mux := http.NewServeMux()
 	mux.Handle("GET "+base+"{$}", s.show(s.jobs))
 	mux.Handle("GET "+base+"cluster", s.show(s.cluster))
@@ -60,7 +60,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	} {
 		w.Header().Set(name, value)
 	}
-	if s.gate.admit(w, r) {
+	if s.auth.authorize(w, r) {
 		s.pages.ServeHTTP(w, r)
 	}
 }
@@ -68,22 +68,22 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // show makes a handler of a function that fills in a page.
 func (s *Server) show(fill func(*http.Request, *page) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		p := &page{Base: s.gate.base, Live: true}
+		p := &page{Base: s.auth.base, Live: true}
 		var err error
 		if p.Cluster, err = s.source.nodes(r.Context()); err == nil {
 			err = fill(r, p)
 		}
 		if err != nil {
-			s.explain(w, r, err)
+			s.sendError(w, r, err)
 			return
 		}
 		send(w, http.StatusOK, p)
 	}
 }
 
-// explain answers a request that the cluster refused, or did not answer.
-func (s *Server) explain(w http.ResponseWriter, r *http.Request, err error) {
-	p := &page{Base: s.gate.base, Title: "Waiting for the cluster", Live: true, Trouble: err.Error()}
+// sendError answers a request that the cluster refused, or did not answer.
+func (s *Server) sendError(w http.ResponseWriter, r *http.Request, err error) {
+	p := &page{Base: s.auth.base, Title: "Waiting for the cluster", Live: true, Trouble: err.Error()}
 	code := http.StatusServiceUnavailable
 	if refused(err) {
 		p.Title, p.Live, code = "Not found", false, http.StatusNotFound
@@ -116,7 +116,7 @@ func send(w http.ResponseWriter, code int, p *page) {
 // cancel leads back to the job once the cluster has taken the request, and until then gives a page that repeats it.
 func (s *Server) cancel(w http.ResponseWriter, r *http.Request) {
 	unsent := func(why string) {
-		send(w, http.StatusOK, &page{Base: s.gate.base, Title: "The job is not cancelled yet", Live: true, Unsent: true, Trouble: why})
+		send(w, http.StatusOK, &page{Base: s.auth.base, Title: "The job is not cancelled yet", Live: true, Unsent: true, Trouble: why})
 	}
 	if r.Header.Get(refreshHeader) == "" { // A user is waiting, and should not sit through the client's search for a leader.
 		if cluster, err := s.source.nodes(r.Context()); err == nil && cluster.Trouble() != "" {
@@ -126,9 +126,9 @@ func (s *Server) cancel(w http.ResponseWriter, r *http.Request) {
 	}
 	switch status, err := s.source.client().Cancel(r.Context(), r.PathValue("job")); {
 	case err == nil:
-		http.Redirect(w, r, s.gate.base+"jobs/"+status.ID, http.StatusSeeOther)
+		http.Redirect(w, r, s.auth.base+"jobs/"+status.ID, http.StatusSeeOther)
 	case refused(err):
-		s.explain(w, r, err)
+		s.sendError(w, r, err)
 	default:
 		unsent(err.Error())
 	}

@@ -13,8 +13,8 @@ const (
 	shownKeys = 5
 	// hotShare is the share of the records from which a key is listed.
 	hotShare = 0.01
-	// mostColumns is how many partitions are drawn. Of more, each column is the largest of some neighbours.
-	mostColumns = 128
+	// maxColumns is how many partitions are drawn. Of more, each column is the largest of some neighbours.
+	maxColumns = 128
 	// chartHeight is that of the tallest column, and columnsFloor where they all stand, in pixels.
 	chartHeight, columnsFloor = 110.0, 130.0
 )
@@ -42,7 +42,7 @@ type hotKey struct {
 }
 
 type column struct {
-	X, Width, Middle across
+	X, Width, Middle widthShare
 	Y, Height        float64
 	Title, Marks     string
 	Unfinished       bool
@@ -59,7 +59,7 @@ func newShuffleView(status spec.Status, i int, attempts []spec.Attempt) (shuffle
 		v.Step = status.Steps[i].Name
 	}
 	v.Keys, v.Flow = hotKeys(advice.Successes(attempts, step, spec.KindMap)), newFlow(reducers)
-	v.drawPartitions(fullestReducers(attempts, step))
+	v.drawPartitions(reducerPerPartition(attempts, step))
 	return v, len(v.Keys) > 0 || v.Drawn > 0
 }
 
@@ -71,9 +71,9 @@ func copied(a *spec.Attempt) int64 {
 	return a.Progress.Copied
 }
 
-// fullestReducers picks, in the partitions' order, the attempt that tells most of each partition's size: one that succeeded, or
+// reducerPerPartition picks, in the partitions' order, the attempt that tells most of each partition's size: one that succeeded, or
 // else the one that copied most. The largest partition's reducer is the last to end and the likeliest to fail.
-func fullestReducers(attempts []spec.Attempt, step int) (reducers []*spec.Attempt) {
+func reducerPerPartition(attempts []spec.Attempt, step int) (reducers []*spec.Attempt) {
 	for i := range attempts {
 		if a := &attempts[i]; a.ID.Task.Step == step && a.ID.Task.Kind == spec.KindReduce && (a.State == spec.Succeeded || copied(a) > 0) {
 			reducers = append(reducers, a)
@@ -101,7 +101,7 @@ func (v *shuffleView) drawPartitions(reducers []*spec.Attempt) {
 	if v.Drawn = len(reducers); v.Drawn == 0 {
 		return
 	}
-	v.PerColumn = (v.Partitions + mostColumns - 1) / mostColumns
+	v.PerColumn = (v.Partitions + maxColumns - 1) / maxColumns
 	largest := make([]*spec.Attempt, (v.Partitions+v.PerColumn-1)/v.PerColumn)
 	var sizes []int64
 	for _, r := range reducers {
@@ -115,13 +115,13 @@ func (v *shuffleView) drawPartitions(reducers []*spec.Attempt) {
 	height := func(n int64) float64 { return max(1, float64(int(chartHeight*float64(n)/float64(max(1, v.Largest))))) }
 	v.MedianY = columnsFloor - height(v.Median)
 
-	pitch := 1 / across(len(largest))
+	pitch := 1 / widthShare(len(largest))
 	width := min(0.8*pitch, 0.12)
 	for i, r := range largest {
 		if r == nil {
 			continue
 		}
-		c := column{Middle: (across(i) + 0.5) * pitch, Width: width, Height: height(copied(r))}
+		c := column{Middle: (widthShare(i) + 0.5) * pitch, Width: width, Height: height(copied(r))}
 		c.X, c.Y = c.Middle-width/2, columnsFloor-c.Height
 		c.Title = fmt.Sprintf("Partition %d: %s, reduced on %s", r.ID.Task.Index, size(copied(r)), r.Node)
 		if c.Unfinished = r.State != spec.Succeeded; c.Unfinished {

@@ -22,11 +22,11 @@ type source struct {
 	mu      sync.Mutex
 	addrs   []string
 	current *api.Client
-	seen    []sighting // the latest last
+	seen    []attemptCache // the latest last
 }
 
-// sighting is all the attempts of a job that have been seen up to a time.
-type sighting struct {
+// attemptCache is all the attempts of a job that have been seen up to a time.
+type attemptCache struct {
 	job      string
 	time     time.Time
 	attempts []spec.Attempt
@@ -44,12 +44,12 @@ func (s *source) client() *api.Client {
 
 func (s *source) nodes(ctx context.Context) (spec.Cluster, error) {
 	cluster, err := s.client().Nodes(ctx)
-	s.learn(cluster.Nodes)
+	s.addNodes(cluster.Nodes)
 	return cluster, err
 }
 
-// learn lets the client ask all live nodes from now on.
-func (s *source) learn(nodes []spec.Node) {
+// addNodes lets the client ask all live nodes from now on.
+func (s *source) addNodes(nodes []spec.Node) {
 	addrs := slices.Clone(s.seeds)
 	for _, node := range nodes {
 		if node.State != spec.Dead && node.Addr != "" && !slices.Contains(addrs, node.Addr) {
@@ -72,17 +72,17 @@ func (s *source) attempts(ctx context.Context, job string) ([]spec.Attempt, erro
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if at := slices.IndexFunc(s.seen, func(seen sighting) bool { return seen.job == job }); at >= 0 {
+	if at := slices.IndexFunc(s.seen, func(seen attemptCache) bool { return seen.job == job }); at >= 0 {
 		attempts = s.seen[at].complete(attempts)
 		s.seen = slices.Delete(s.seen, at, at+1)
 	}
-	if s.seen = append(s.seen, sighting{job, time.Now(), attempts}); len(s.seen) > rememberedJobs {
+	if s.seen = append(s.seen, attemptCache{job, time.Now(), attempts}); len(s.seen) > rememberedJobs {
 		s.seen = slices.Delete(s.seen, 0, 1)
 	}
 	return attempts, nil
 }
 
-func (s sighting) complete(attempts []spec.Attempt) []spec.Attempt {
+func (s attemptCache) complete(attempts []spec.Attempt) []spec.Attempt {
 	present := make(map[spec.AttemptID]bool, len(attempts))
 	for i := range attempts {
 		present[attempts[i].ID] = true

@@ -14,11 +14,11 @@ import (
 )
 
 const (
-	// finest is about two pixels: nothing is drawn narrower, and no narrower gap within a phase.
-	finest across = 0.002
-	// crowded is the number of attempts in view from which short neighbours are joined, into bars up to joinedWidth wide.
-	crowded            = 400
-	joinedWidth across = 0.012
+	// minWidth is about two pixels: nothing is drawn narrower, and no narrower gap within a phase.
+	minWidth widthShare = 0.002
+	// joinThreshold is the number of attempts in view from which short neighbours are joined, into bars up to joinedWidth wide.
+	joinThreshold            = 400
+	joinedWidth   widthShare = 0.012
 )
 
 // timeline is a job's attempts in a window of time, with a lane for each slot.
@@ -39,7 +39,7 @@ type nodeLanes struct {
 
 // bar is an attempt, or several short ones that followed each other in one slot.
 type bar struct {
-	X, Width    across
+	X, Width    widthShare
 	Title, URL  string
 	State       spec.State
 	Speculative bool
@@ -47,11 +47,11 @@ type bar struct {
 }
 
 // Middle is where the mark of a bar's state goes.
-func (b bar) Middle() across { return b.X + b.Width/2 }
+func (b bar) Middle() widthShare { return b.X + b.Width/2 }
 
 type part struct {
 	Phase    spec.Phase
-	X, Width across
+	X, Width widthShare
 }
 
 type slot struct {
@@ -87,26 +87,26 @@ func newTimeline(status spec.Status, attempts []spec.Attempt, now time.Time, pat
 			t.Elections = append(t.Elections, tick{w.place(election.Time), label})
 		}
 	}
-	pen := pen{window: w, now: now, path: path}
+	draw := renderer{window: w, now: now, path: path}
 	bySlot := func(a, b slot) int { return cmp.Or(strings.Compare(a.node, b.node), cmp.Compare(a.number, b.number)) }
 	for _, s := range slices.SortedFunc(maps.Keys(lanes), bySlot) {
 		if len(t.Nodes) == 0 || t.Nodes[len(t.Nodes)-1].Name != s.node {
 			t.Nodes = append(t.Nodes, nodeLanes{Name: s.node})
 		}
-		node, bars := &t.Nodes[len(t.Nodes)-1], pen.lane(lanes[s], inView > crowded)
+		node, bars := &t.Nodes[len(t.Nodes)-1], draw.lane(lanes[s], inView > joinThreshold)
 		node.Lanes, t.Joined = append(node.Lanes, bars), t.Joined || len(bars) < len(lanes[s])
 	}
 	return t
 }
 
-// pen draws attempts into a window.
-type pen struct {
+// renderer draws attempts into a window.
+type renderer struct {
 	window
 	now  time.Time
 	path string
 }
 
-func (p pen) lane(attempts []*spec.Attempt, join bool) (bars []bar) {
+func (p renderer) lane(attempts []*spec.Attempt, join bool) (bars []bar) {
 	slices.SortFunc(attempts, func(a, b *spec.Attempt) int { return a.Started.Compare(b.Started) })
 	for len(attempts) > 0 {
 		n := 1
@@ -122,13 +122,13 @@ func (p pen) lane(attempts []*spec.Attempt, join bool) (bars []bar) {
 }
 
 // joins never hides a difference that the picture would show.
-func (p pen) joins(first, next *spec.Attempt) bool {
+func (p renderer) joins(first, next *spec.Attempt) bool {
 	return first.ID.Task.Step == next.ID.Task.Step && first.ID.Task.Kind == next.ID.Task.Kind &&
 		first.State == next.State && first.Speculative == next.Speculative &&
 		p.place(endOf(next, p.now))-p.place(first.Started) <= joinedWidth
 }
 
-func (p pen) bar(attempts []*spec.Attempt) bar {
+func (p renderer) bar(attempts []*spec.Attempt) bar {
 	first := attempts[0]
 	start, end := first.Started, endOf(attempts[len(attempts)-1], p.now)
 	b := bar{State: first.State, Speculative: first.Speculative}
@@ -155,7 +155,7 @@ func (b bar) divide(times []phaseTime, whole time.Duration) (parts []part) {
 	x := b.X
 	for _, t := range times {
 		if t.Phase != overhead && t.Spent > 0 {
-			width := min(max(b.Width*across(t.Spent)/across(max(whole, 1)), finest/2), b.Width)
+			width := min(max(b.Width*widthShare(t.Spent)/widthShare(max(whole, 1)), minWidth/2), b.Width)
 			parts = append(parts, part{t.Phase, min(x, b.X+b.Width-width), width})
 			x += width
 		}
@@ -164,7 +164,7 @@ func (b bar) divide(times []phaseTime, whole time.Duration) (parts []part) {
 }
 
 // parts gives each phase's stretches, joined where the gap between them would not show.
-func (p pen) parts(a *spec.Attempt) []part {
+func (p renderer) parts(a *spec.Attempt) []part {
 	var byPhase [len(phases)][]part
 	for _, span := range spansOf(a, p.now) {
 		start, end := a.Started.Add(span.Start), a.Started.Add(span.End)
@@ -178,7 +178,7 @@ func (p pen) parts(a *spec.Attempt) []part {
 
 func extend(parts []part, next part) []part {
 	if len(parts) > 0 {
-		if last := &parts[len(parts)-1]; next.X >= last.X && next.X <= last.X+last.Width+finest {
+		if last := &parts[len(parts)-1]; next.X >= last.X && next.X <= last.X+last.Width+minWidth {
 			last.Width = max(last.Width, next.X+next.Width-last.X)
 			return parts
 		}

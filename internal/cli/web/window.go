@@ -9,8 +9,8 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// closest is the shortest window.
-const closest = 10 * time.Millisecond
+// minWindow is the shortest window.
+const minWindow = 10 * time.Millisecond
 
 // window is the stretch of a job that its timeline shows. Its times are measured from the origin.
 type window struct {
@@ -21,7 +21,7 @@ type window struct {
 
 // tick is a labelled moment.
 type tick struct {
-	X     across
+	X     widthShare
 	Label string
 }
 
@@ -37,7 +37,7 @@ func newWindow(status spec.Status, attempts []spec.Attempt, now time.Time, query
 			end = ended
 		}
 	}
-	w.whole = max(end.Sub(w.origin), closest)
+	w.whole = max(end.Sub(w.origin), minWindow)
 	w.to = w.whole
 
 	fromText, toText, _ := strings.Cut(query.Get("time"), "..")
@@ -50,7 +50,7 @@ func newWindow(status spec.Status, attempts []spec.Attempt, now time.Time, query
 
 // fit moves a stretch into the job's time, and keeps its length if it can.
 func (w window) fit(from, to time.Duration) (time.Duration, time.Duration) {
-	length := min(max(to-from, closest), w.whole)
+	length := min(max(to-from, minWindow), w.whole)
 	from = min(max(from, 0), w.whole-length)
 	return from, from + length
 }
@@ -59,16 +59,16 @@ func (w window) shows(start, end time.Time) bool {
 	return end.Sub(w.origin) >= w.from && start.Sub(w.origin) <= w.to
 }
 
-func (w window) place(t time.Time) across { return w.at(t.Sub(w.origin)) }
+func (w window) place(t time.Time) widthShare { return w.at(t.Sub(w.origin)) }
 
-func (w window) at(d time.Duration) across {
-	return min(max(across(d-w.from)/across(w.to-w.from), 0), 1)
+func (w window) at(d time.Duration) widthShare {
+	return min(max(widthShare(d-w.from)/widthShare(w.to-w.from), 0), 1)
 }
 
 // extent places a stretch so that it can be seen, however short it is.
-func (w window) extent(start, end time.Time) (x, width across) {
-	x = min(w.place(start), 1-finest)
-	return x, max(w.place(end)-x, finest)
+func (w window) extent(start, end time.Time) (x, width widthShare) {
+	x = min(w.place(start), 1-minWidth)
+	return x, max(w.place(end)-x, minWidth)
 }
 
 // ticks are at most six round times.
@@ -125,5 +125,5 @@ func (w window) link(from, to time.Duration) string {
 	if from, to = w.fit(from, to); to-from < w.whole {
 		stretch = from.String() + ".." + to.String()
 	}
-	return with(w.query, "time", stretch) + "#timeline"
+	return withParam(w.query, "time", stretch) + "#timeline"
 }

@@ -38,9 +38,9 @@ const (
 
 // Client talks to a cluster through whichever of its nodes answers. Every request is safe to repeat.
 type Client struct {
-	http             *http.Client
-	clusterTransport clusterTransport
-	addrs            []string
+	http      *http.Client
+	transport clusterTransport
+	addrs     []string
 
 	current   atomic.Int64 // the index in addrs of the node to ask first
 	mu        sync.Mutex
@@ -49,8 +49,8 @@ type Client struct {
 
 // NewClient returns a client of the cluster that has nodes at addrs.
 func NewClient(addrs []string, transport http.RoundTripper) *Client {
-	c := &Client{clusterTransport: clusterTransport{next: transport}, addrs: addrs}
-	c.http = &http.Client{Transport: &c.clusterTransport}
+	c := &Client{transport: clusterTransport{next: transport}, addrs: addrs}
+	c.http = &http.Client{Transport: &c.transport}
 	return c
 }
 
@@ -142,7 +142,7 @@ func (c *Client) do(ctx context.Context, r request) ([]byte, error) {
 // pause sleeps between requests. It sleeps longer if the node is overloaded: such a node closes the connection after each answer, and the
 // new TLS handshakes would add to its load.
 func (c *Client) pause(ctx context.Context, duration time.Duration) {
-	if c.clusterTransport.overloaded.Load() {
+	if c.transport.overloaded.Load() {
 		duration = overloadPause + rand.N(overloadPause)
 	}
 	select {
@@ -195,7 +195,7 @@ func (c *Client) connect(ctx context.Context) error {
 		}
 		if member >= 0 {
 			c.current.Store(int64(member))
-			c.clusterTransport.cluster.Store(&identities[member].Cluster)
+			c.transport.cluster.Store(&identities[member].Cluster)
 			c.connected = true
 			return nil
 		}
@@ -217,7 +217,7 @@ func (c *Client) disconnect() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.connected = false
-	c.clusterTransport.cluster.Store(nil)
+	c.transport.cluster.Store(nil)
 }
 
 func (c *Client) identify(ctx context.Context) ([]rpc.Identity, []error) {

@@ -9,16 +9,16 @@ import (
 	"testing"
 )
 
-// otherCluster is a transport whose nodes all hold another secret.
-type otherCluster struct{ asked atomic.Int64 }
+// wrongSecret is a transport whose nodes all hold another secret.
+type wrongSecret struct{ asked atomic.Int64 }
 
-func (s *otherCluster) RoundTrip(*http.Request) (*http.Response, error) {
+func (s *wrongSecret) RoundTrip(*http.Request) (*http.Response, error) {
 	s.asked.Add(1)
 	return nil, ErrPermanent
 }
 
 func TestNodesThatWillNeverAnswerAreAskedOnce(t *testing.T) {
-	var nodes otherCluster
+	var nodes wrongSecret
 	_, err := NewClient([]string{"127.0.0.1:1", "127.0.0.1:2"}, &nodes).Nodes(t.Context())
 	if !errors.Is(err, ErrNoCluster) || nodes.asked.Load() != 2 {
 		t.Errorf("after %d requests: %v", nodes.asked.Load(), err)

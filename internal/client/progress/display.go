@@ -21,8 +21,8 @@ const (
 	// frameEvery is also the delay of the first frame, so a tiny job shows none.
 	frameEvery = 200 * time.Millisecond
 	lineEvery  = 10 * time.Second
-	// waitWorthALine keeps the short waits of every job out of a log.
-	waitWorthALine = time.Second
+	// minReportedWait keeps the short waits of every job out of a log.
+	minReportedWait = time.Second
 )
 
 // Terminal controls. Wrapping is off during a frame, so that each of its lines takes one row.
@@ -44,7 +44,7 @@ type Display struct {
 	mu           sync.Mutex
 	status       spec.Status
 	warned       []string
-	meters       meters
+	meters       rateMeters
 	rows         int // of the frame on the screen
 	lastLine     time.Time
 	waitingSince time.Time
@@ -101,7 +101,7 @@ func (d *Display) Update(status spec.Status) {
 	for _, warning := range status.Warnings {
 		if !slices.Contains(d.warned, warning) {
 			d.warned = append(d.warned, warning)
-			d.say("warning: " + warning)
+			d.printLine("warning: " + warning)
 		}
 	}
 }
@@ -110,7 +110,7 @@ func (d *Display) Update(status spec.Status) {
 func (d *Display) Note(text string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.say(text)
+	d.printLine(text)
 }
 
 // Close takes the bars off the screen.
@@ -124,7 +124,7 @@ func (d *Display) Close() {
 	}
 }
 
-func (d *Display) say(text string) { fmt.Fprintln(d.out, d.erase()+printable.Line(text)) }
+func (d *Display) printLine(text string) { fmt.Fprintln(d.out, d.erase()+printable.Line(text)) }
 
 func (d *Display) erase() string {
 	rows := d.rows
@@ -158,8 +158,8 @@ func (d *Display) show(now time.Time) {
 		fmt.Fprint(d.out, d.erase()+wrapOff+strings.Join(rows, "\n")+wrapOn+"\n")
 		d.rows = len(rows)
 	case now.Sub(d.lastLine) >= lineEvery,
-		d.status.Waiting != "" && d.status.Waiting != d.saidWaiting && now.Sub(d.waitingSince) >= waitWorthALine:
-		d.say(plainLine(d.status, &d.meters, now))
+		d.status.Waiting != "" && d.status.Waiting != d.saidWaiting && now.Sub(d.waitingSince) >= minReportedWait:
+		d.printLine(plainLine(d.status, &d.meters, now))
 		d.lastLine, d.saidWaiting = now, d.status.Waiting
 	}
 }

@@ -55,7 +55,7 @@ func TestQuietShowsOnlyWarnings(t *testing.T) {
 func TestAJobSaysOnceWhatItWaitsForUnlessTheWaitIsShort(t *testing.T) {
 	got := offTerminal(t, false, func(d *Display) {
 		d.Update(spec.Status{ID: "j1", Name: "sort", State: spec.Queued, Waiting: "a leader"})
-		time.Sleep(waitWorthALine / 2)
+		time.Sleep(minReportedWait / 2)
 		d.Update(spec.Status{ID: "j1", Name: "sort", State: spec.Queued, Waiting: "a free slot"})
 		time.Sleep(lineEvery / 2)
 	})

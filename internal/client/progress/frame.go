@@ -43,8 +43,8 @@ func gauges(status spec.Status) []gauge {
 	return append(all, gauge{spec.PhaseCopy, step.CopyProgress, "", shuffled}, gauge{spec.PhaseReduce, step.ReduceProgress, count(step.Reduces), shuffled})
 }
 
-// meters remember where each phase of the current step stood when it was last seen not to have moved.
-type meters struct {
+// rateMeters remember where each phase of the current step stood when it was last seen not to have moved.
+type rateMeters struct {
 	step  int
 	marks [3]mark // in the order of gauges
 }
@@ -54,9 +54,9 @@ type mark struct {
 	done float64
 }
 
-func (m *meters) observe(status spec.Status, now time.Time) {
+func (m *rateMeters) observe(status spec.Status, now time.Time) {
 	if step := currentStep(status); step != m.step {
-		*m = meters{step: step}
+		*m = rateMeters{step: step}
 	}
 	for i, g := range gauges(status) {
 		if m.marks[i].at.IsZero() || g.done <= m.marks[i].done {
@@ -102,7 +102,7 @@ func Waiting(status spec.Status) string {
 	return "waiting: " + status.Waiting
 }
 
-func plainLine(status spec.Status, m *meters, now time.Time) string {
+func plainLine(status spec.Status, m *rateMeters, now time.Time) string {
 	var parts []string
 	for i, g := range gauges(status) {
 		part := fmt.Sprintf("%s %d%%", g.phase, printable.Percent(g.done))
@@ -120,14 +120,14 @@ func plainLine(status spec.Status, m *meters, now time.Time) string {
 	return title(status) + ": " + strings.Join(parts, ", ")
 }
 
-// besideBar is the room that a row needs for all but its bar.
-const besideBar = 52
+// nonBarWidth is the room that a row needs for all but its bar.
+const nonBarWidth = 52
 
-func frame(status spec.Status, m *meters, now time.Time, width int, colour bool) []string {
+func frame(status spec.Status, m *rateMeters, now time.Time, width int, colour bool) []string {
 	rows := []string{printable.Line(title(status)) + "  " + status.ID}
 	for i, g := range gauges(status) {
 		row := fmt.Sprintf("  %-6s %s %3d%% %9s  %s",
-			g.phase, bar(g.done, min(max(width-besideBar, 10), 40), colour), printable.Percent(g.done), g.tasks, m.marks[i].pace(g, now))
+			g.phase, bar(g.done, min(max(width-nonBarWidth, 10), 40), colour), printable.Percent(g.done), g.tasks, m.marks[i].pace(g, now))
 		rows = append(rows, strings.TrimRight(row, " "))
 	}
 	if len(rows) == 1 {

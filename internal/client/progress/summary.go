@@ -21,7 +21,7 @@ func Summarize(out io.Writer, status spec.Status, attempts []spec.Attempt) {
 	}
 	fmt.Fprintln(out, printable.Line(headline(status)))
 	if !status.State.Ended() {
-		row("now", plainLine(status, &meters{}, time.Time{}))
+		row("now", plainLine(status, &rateMeters{}, time.Time{}))
 	}
 	if len(status.Steps) > 0 {
 		row("read", read(status.Steps[0]))

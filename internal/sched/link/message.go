@@ -70,7 +70,7 @@ type Attempt struct {
 	// Stopping is set once the attempt has been told to stop. It occupies its slot until it has ended.
 	Stopping bool          `json:"stopping,omitempty"`
 	Progress spec.Progress `json:"progress"`
-	// FetchFailures lists the map outputs that this reducer failed to fetch, and that no rerun has replaced yet. Complained says that there
+	// FetchFailures lists the map outputs that this reducer failed to fetch, and that no rerun has replaced yet. FetchFailed says that there
 	// has ever been one.
 	FetchFailures []spec.FetchFailure `json:"fetch_failures,omitempty"`
 	FetchFailed   bool                `json:"fetch_failed,omitempty"`

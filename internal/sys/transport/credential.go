@@ -53,7 +53,7 @@ func newAuthority(key *ecdsa.PrivateKey) (*x509.Certificate, error) {
 	return x509.ParseCertificate(der)
 }
 
-func holderTemplate() *x509.Certificate {
+func nodeTemplate() *x509.Certificate {
 	holder := template(pkix.Name{CommonName: serverName})
 	holder.DNSNames = []string{serverName}
 	holder.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}

@@ -30,8 +30,8 @@ const (
 
 // The time allowed for connecting and shaking hands.
 const (
-	clientPatience = time.Second
-	peerPatience   = 10 * time.Second
+	clientDialTimeout = time.Second
+	peerDialTimeout   = 10 * time.Second
 )
 
 // ErrAnotherSecret is wrapped by the error of a dial or a request whose peer does not hold this secret.
@@ -39,15 +39,15 @@ var ErrAnotherSecret = errors.New("another secret")
 
 // Dial connects to the node at addr.
 func (s *Secret) Dial(ctx context.Context, addr string, protocol Protocol) (net.Conn, error) {
-	return dial(ctx, s.tls, addr, protocol, peerPatience)
+	return dial(ctx, s.tls, addr, protocol, peerDialTimeout)
 }
 
 // RoundTripper returns a client's way to https://ADDR/…, on which a silent address costs one second.
 // Like the other round trippers it is a new *http.Transport, whose idle connections are the caller's to close.
-func (s *Secret) RoundTripper() http.RoundTripper { return roundTripper(s.tls, clientPatience) }
+func (s *Secret) RoundTripper() http.RoundTripper { return roundTripper(s.tls, clientDialTimeout) }
 
 // PeerRoundTripper is RoundTripper for a node's requests to other nodes, which waits longer for a busy one.
-func (s *Secret) PeerRoundTripper() http.RoundTripper { return roundTripper(s.tls, peerPatience) }
+func (s *Secret) PeerRoundTripper() http.RoundTripper { return roundTripper(s.tls, peerDialTimeout) }
 
 // JobRoundTripper returns a worker's way to https://ADDR/…, given the result of JobCredential.
 func JobRoundTripper(issued []byte) (http.RoundTripper, error) {
@@ -59,23 +59,23 @@ func JobRoundTripper(issued []byte) (http.RoundTripper, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the job's credential: %w", err)
 	}
-	return roundTripper(config, peerPatience), nil
+	return roundTripper(config, peerDialTimeout), nil
 }
 
-func roundTripper(config *tls.Config, patience time.Duration) *http.Transport {
+func roundTripper(config *tls.Config, timeout time.Duration) *http.Transport {
 	return &http.Transport{
 		DialTLSContext: func(ctx context.Context, _, addr string) (net.Conn, error) {
-			return dial(ctx, config, addr, HTTP, patience)
+			return dial(ctx, config, addr, HTTP, timeout)
 		},
 		DisableCompression:    true,
 		MaxIdleConnsPerHost:   8,
 		IdleConnTimeout:       30 * time.Second,
-		ExpectContinueTimeout: peerPatience,
+		ExpectContinueTimeout: peerDialTimeout,
 	}
 }
 
-func dial(ctx context.Context, config *tls.Config, addr string, protocol Protocol, patience time.Duration) (net.Conn, error) {
-	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: patience}, Config: config.Clone()}
+func dial(ctx context.Context, config *tls.Config, addr string, protocol Protocol, timeout time.Duration) (net.Conn, error) {
+	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: timeout}, Config: config.Clone()}
 	dialer.Config.NextProtos = []string{string(protocol)}
 	conn, err := dialer.DialContext(ctx, "tcp", addr)
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
@@ -86,7 +86,7 @@ func dial(ctx context.Context, config *tls.Config, addr string, protocol Protoco
 	}
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		// Not wrapped: callers would take it for the end of their own context.
-		return nil, fmt.Errorf("%s did not answer within %s", addr, patience)
+		return nil, fmt.Errorf("%s did not answer within %s", addr, timeout)
 	}
 	return conn, err
 }

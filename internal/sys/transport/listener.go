@@ -27,13 +27,13 @@ func newListener(ctx context.Context, addr net.Addr) *Listener {
 // Dial connects to the listener from within the process.
 func (l *Listener) Dial(ctx context.Context) (net.Conn, error) {
 	ours, theirs := net.Pipe()
-	if err := l.hand(ctx, theirs); err != nil {
+	if err := l.deliver(ctx, theirs); err != nil {
 		return nil, err
 	}
 	return ours, nil
 }
 
-func (l *Listener) hand(ctx context.Context, conn net.Conn) error {
+func (l *Listener) deliver(ctx context.Context, conn net.Conn) error {
 	select {
 	case l.conns <- conn:
 		return nil

@@ -70,9 +70,9 @@ func (p *Port) Listener(protocol Protocol) net.Listener { return p.listeners[pro
 // Serve starts to take connections from holders of the secret or of a job's credential. Each is shown to admit,
 // which may talk on it, and goes to its protocol's listener if admit returns true.
 func (p *Port) Serve(secret *Secret, logger *slog.Logger, admit func(Protocol, net.Conn) bool) {
-	gate := &gate{config: secret.tls.Clone(), admit: admit, refusals: NewThrottle(logger)}
+	h := &handshaker{config: secret.tls.Clone(), admit: admit, refusals: NewThrottle(logger)}
 	for protocol := range p.listeners {
-		gate.config.NextProtos = append(gate.config.NextProtos, string(protocol))
+		h.config.NextProtos = append(h.config.NextProtos, string(protocol))
 	}
 	// Connections beyond this many handshakes wait in the kernel, where they cost no file descriptor.
 	handshakes := make(chan struct{}, max(2, OpenFiles()/8))
@@ -82,11 +82,11 @@ func (p *Port) Serve(secret *Secret, logger *slog.Logger, admit func(Protocol, n
 			conn, err := p.tcp.Accept()
 			if err == nil {
 				p.running.Go(func() {
-					p.route(gate, conn)
+					p.route(h, conn)
 					<-handshakes
 				})
 			} else if <-handshakes; p.ctx.Err() == nil {
-				gate.refusals.Warn("accept", "cannot accept connections", "error", err)
+				h.refusals.Warn("accept", "cannot accept connections", "error", err)
 				time.Sleep(50 * time.Millisecond) // for descriptors to be freed
 			}
 		}
@@ -94,12 +94,12 @@ func (p *Port) Serve(secret *Secret, logger *slog.Logger, admit func(Protocol, n
 }
 
 // route hands a connection to its listener, or closes it, within a bounded time.
-func (p *Port) route(gate *gate, raw net.Conn) {
-	ctx, cancel := context.WithTimeout(p.ctx, peerPatience)
+func (p *Port) route(h *handshaker, raw net.Conn) {
+	ctx, cancel := context.WithTimeout(p.ctx, peerDialTimeout)
 	defer cancel()
 	keep := context.AfterFunc(ctx, func() { raw.Close() })
-	conn, protocol, ok := gate.pass(raw)
-	if !ok || !keep() || p.listeners[protocol].hand(ctx, conn) != nil {
+	conn, protocol, ok := h.handshake(raw)
+	if !ok || !keep() || p.listeners[protocol].deliver(ctx, conn) != nil {
 		raw.Close()
 	}
 }
@@ -114,16 +114,16 @@ func (p *Port) Close() error {
 }
 
 // A gate decides who comes in.
-type gate struct {
+type handshaker struct {
 	config   *tls.Config
 	admit    func(Protocol, net.Conn) bool
 	refusals *Throttle
 }
 
-func (g *gate) pass(raw net.Conn) (*tls.Conn, Protocol, bool) {
-	conn := tls.Server(raw, g.config)
+func (h *handshaker) handshake(raw net.Conn) (*tls.Conn, Protocol, bool) {
+	conn := tls.Server(raw, h.config)
 	if err := conn.Handshake(); err != nil {
-		g.refuse(raw, handshakeReason(err))
+		h.refuse(raw, handshakeReason(err))
 		return nil, "", false
 	}
 	state := conn.ConnectionState()
@@ -132,16 +132,16 @@ func (g *gate) pass(raw net.Conn) (*tls.Conn, Protocol, bool) {
 		protocol = HTTP
 	}
 	if protocol != HTTP && JobOf(&state) != "" {
-		g.refuse(raw, "a job's credential is good for HTTP only")
+		h.refuse(raw, "a job's credential is good for HTTP only")
 		return nil, "", false
 	}
-	return conn, protocol, g.admit(protocol, conn)
+	return conn, protocol, h.admit(protocol, conn)
 }
 
-func (g *gate) refuse(conn net.Conn, reason string) {
+func (h *handshaker) refuse(conn net.Conn, reason string) {
 	if reason != "" {
 		host, _, _ := net.SplitHostPort(conn.RemoteAddr().String())
-		g.refusals.Warn(host+reason, "refused a connection", "from", host, "reason", reason)
+		h.refusals.Warn(host+reason, "refused a connection", "from", host, "reason", reason)
 	}
 }
 

@@ -64,15 +64,15 @@ func LoadSecret(path string) (*Secret, error) {
 		return nil, fmt.Errorf("%s is no secret, which has %d to %d characters: copy the cluster's again, or make one with `shuffled secret new`",
 			path, minSecretBytes, maxSecretBytes)
 	}
-	if exposed(path) {
+	if worldReadable(path) {
 		return nil, fmt.Errorf("every account of this machine can read the secret, and so run jobs: `chmod o= %s`, and replace the secret if you do not trust them all", path)
 	}
 	return derive(trimmed)
 }
 
-// exposed reports whether every account can reach and read a file that has a mode such as 0644, which the usual umask
+// worldReadable reports whether every account can reach and read a file that has a mode such as 0644, which the usual umask
 // gives to a copy. Mode 0444 is let through: somebody chose it, as container platforms do for the secrets that they mount.
-func exposed(path string) bool {
+func worldReadable(path string) bool {
 	path, _ = filepath.Abs(path)
 	path, _ = filepath.EvalSymlinks(path) // A path that cannot be resolved, such as a pipe's, becomes "", which Stat refuses.
 	for needed := fs.FileMode(0o204); ; path, needed = filepath.Dir(path), 0o001 {
@@ -122,7 +122,7 @@ func derive(text []byte) (*Secret, error) {
 	if secret.authority, err = newAuthority(secret.authorityKey); err != nil {
 		return nil, err
 	}
-	holder, err := secret.issue(holderTemplate(), keys[64:])
+	holder, err := secret.issue(nodeTemplate(), keys[64:])
 	if err != nil {
 		return nil, err
 	}
