@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/printable"
 )
 
 var jobStates = []string{string(spec.Queued), string(spec.Running), string(spec.Succeeded), string(spec.Failed), string(spec.Cancelled)}
@@ -59,7 +60,7 @@ func printJobs(jobs []spec.Status) error {
 	table := newTable("ID", "NAME", "STATE", "MAPS", "REDUCES", "SUBMITTED", "TIME", "KEY")
 	for _, job := range jobs {
 		table.row(job.ID, job.Name, string(job.State), fraction(job.Maps), fraction(job.Reduces),
-			job.Submitted.Local().Format(time.DateTime), elapsed(job.Submitted, job.Ended), job.Key)
+			job.Submitted.Local().Format(time.DateTime), printable.Elapsed(job.Submitted, job.Ended), job.Key)
 	}
 	return table.print()
 }

@@ -90,7 +90,7 @@ func printAttempts(attempts []spec.Attempt, all bool) error {
 	fmt.Println()
 	table := newTable("ATTEMPT", "NODE", "STATE", "TIME", "NOTE")
 	for _, a := range shown {
-		table.row(a.ID.String(), a.Node, string(a.State), elapsed(a.Started, a.Ended), note(a))
+		table.row(a.ID.String(), a.Node, string(a.State), printable.Elapsed(a.Started, a.Ended), note(a))
 	}
 	err := table.print()
 	if len(shown) < len(attempts) {

@@ -5,7 +5,6 @@ import (
 	"os"
 	"strings"
 	"text/tabwriter"
-	"time"
 
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/printable"
@@ -32,10 +31,3 @@ func (t textTable) row(cells ...string) {
 func (t textTable) print() error { return t.writer.Flush() }
 
 func fraction(tasks spec.Tasks) string { return fmt.Sprintf("%d/%d", tasks.Done, tasks.Total) }
-
-func elapsed(start, end time.Time) string {
-	if end.IsZero() {
-		end = time.Now()
-	}
-	return printable.Duration(max(0, end.Sub(start)))
-}

@@ -95,10 +95,10 @@ func factsOf(status spec.Status, attempts []spec.Attempt) []fact {
 	failed, stopped := spec.Unsuccessful(c, attempts)
 	queued := "all of it queued"
 	if !status.Started.IsZero() {
-		queued = elapsed(status.Submitted, status.Started) + " of it queued"
+		queued = printable.Elapsed(status.Submitted, status.Started) + " of it queued"
 	}
 	return []fact{
-		{"Time", elapsed(status.Submitted, status.Ended), queued},
+		{"Time", printable.Elapsed(status.Submitted, status.Ended), queued},
 		{"Read", size(first[spec.BytesRead]), printable.Count(first[spec.MapInputRecords], "record")},
 		{"Shuffled", size(c[spec.ReduceShuffleBytes]), size(c[spec.RemoteShuffleBytes]) + " between nodes"},
 		written(status),

@@ -71,7 +71,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"count":    printable.Count[int],
 		"size":     size,
 		"duration": printable.Duration,
-		"elapsed":  elapsed,
+		"elapsed":  printable.Elapsed,
 		"clock":    func(t time.Time) string { return t.Local().Format("2 Jan 15:04:05 MST") },
 		"percent":  percent,
 	}).ParseFS(layouts, "assets/*.html"))
@@ -92,14 +92,6 @@ func digest(text string) string {
 }
 
 func size(bytes int64) string { return spec.Size(max(0, bytes)).String() }
-
-// elapsed is the time from start to end, or to now if there is no end yet.
-func elapsed(start, end time.Time) string {
-	if end.IsZero() {
-		end = time.Now()
-	}
-	return printable.Duration(max(0, end.Sub(start)))
-}
 
 func percent(share float64) string { return fmt.Sprint(printable.Percent(share), "%") }
 

@@ -45,6 +45,14 @@ func Duration(d time.Duration) string {
 	return d.Round(time.Second).String()
 }
 
+// Elapsed formats the time from start to end, or to now if end is zero.
+func Elapsed(start, end time.Time) string {
+	if end.IsZero() {
+		end = time.Now()
+	}
+	return Duration(max(0, end.Sub(start)))
+}
+
 // Count gives a number with a noun whose plural ends in s: 1 map, 1,200 maps.
 func Count[N int | int64](n N, noun string) string {
 	if n != 1 {
