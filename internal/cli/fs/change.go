@@ -55,7 +55,7 @@ func (s *shell) makeEmpty(written string) error {
 }
 
 func (s *shell) rm(operands []string) {
-	// HDFS refuses to remove its root, and so does what stands in for it.
+	// HDFS refuses to remove its root. So do we, also when another store is configured to serve hdfs:// paths.
 	root, _ := s.Locate("hdfs:///")
 	for _, operand := range operands {
 		items, err := s.glob(operand, s.Locate)
@@ -74,7 +74,7 @@ func (s *shell) rm(operands []string) {
 	}
 }
 
-// remove moves an item to the trash where there is one, and else removes it for good.
+// remove moves an item to the trash if its store has one, and otherwise deletes it permanently.
 func (s *shell) remove(it item) error {
 	if !s.flags["-skipTrash"] {
 		kept, err := s.Stores.Trash(s.ctx, it.Path, s.Trash)
@@ -102,10 +102,10 @@ func (s *shell) remove(it item) error {
 	return nil
 }
 
-// safeRemoveLimit is the most files that -rm -safely removes for good from one folder. Hadoop asks before it removes more.
+// safeRemoveLimit is the most files that -rm -safely deletes permanently from one folder. Above it, Hadoop asks for confirmation.
 const safeRemoveLimit = 100
 
-// countFiles counts the files at and below an item, and stops once they are more than safeRemoveLimit.
+// countFiles counts the files at and below an item. It stops counting once there are more than safeRemoveLimit.
 func (s *shell) countFiles(it item) (int, error) {
 	if !it.Dir || it.Link {
 		return 1, nil

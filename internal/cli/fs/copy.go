@@ -34,7 +34,7 @@ func (s *shell) put(operands []string) {
 	s.report(err)
 }
 
-// transfer calls do with each source and its target: the last operand, or a name within that if it is a folder.
+// transfer calls do with each source and its target. The target is the last operand or, if that is a folder, the source's name inside it.
 func (s *shell) transfer(operands []string, from, to locator, do func(source, target item) error) {
 	if len(operands) == 1 {
 		operands = []string{operands[0], "."}
@@ -66,7 +66,7 @@ func (s *shell) transfer(operands []string, from, to locator, do func(source, ta
 	})
 }
 
-// realPath resolves the links in the folders above a plain path.
+// realPath resolves symbolic links in the parent folders of a local path.
 func realPath(path string) string {
 	if store.IsPlain(path) {
 		if dir, err := filepath.EvalSymlinks(store.Dir(path)); err == nil {
@@ -127,14 +127,14 @@ func (s *shell) copyFolder(source, target item) error {
 	}
 	kept := s.preserved(source, target)
 	if err = s.Stores.Mkdir(s.ctx, target.Path); err == nil && kept != nil {
-		// Nobody whom the source keeps out may enter the folder while it fills.
+		// Apply the source's permissions before copying, so that the files are never open to more users than in the source.
 		err = s.Stores.SetAttributes(s.ctx, target.Path, store.Attributes{Perm: kept.Perm | 0o700})
 	}
 	if err != nil {
 		return pathError(target.shown, err)
 	}
 	s.each(items, func(it item) error {
-		// A link to a folder may lead in a circle, and a pipe may never end.
+		// A link to a folder may form a cycle, and a pipe may never end.
 		if it.Dir && it.Link || it.Special {
 			return pathError(it.shown, errNotRegular)
 		}
@@ -150,7 +150,7 @@ func (s *shell) copyFolder(source, target item) error {
 	return pathError(target.shown, s.Stores.SetAttributes(s.ctx, target.Path, *kept))
 }
 
-// preserved returns what -p carries over to the target, or nil if there is nothing.
+// preserved returns the attributes that -p copies to the target, or nil if there are none.
 func (s *shell) preserved(source, target item) *store.Attributes {
 	if !s.flags["-p"] || inS3(source) || inS3(target) || target.Special || target.Path == "/dev/stdout" {
 		return nil
@@ -158,8 +158,8 @@ func (s *shell) preserved(source, target item) *store.Attributes {
 	return &store.Attributes{Perm: source.Perm, Modified: source.Modified}
 }
 
-// write fills a file, which appears only if all went well. A device or a pipe is written to, never replaced.
-// From its first byte on, others may do no more with it than kept allows, or else the file that it replaces.
+// write creates a file, which appears only if fill succeeds. A device or a pipe is written to, never replaced. Before its first byte, the
+// file is restricted to the permissions in kept or, if that is nil, to those of the file that it replaces.
 func (s *shell) write(target item, kept *store.Attributes, fill func(io.Writer) error) error {
 	if target.Path == "/dev/stdout" {
 		return fill(output{s.Stdout})
@@ -188,7 +188,7 @@ func (s *shell) write(target item, kept *store.Attributes, fill func(io.Writer) 
 	if err := fill(buffer); err != nil {
 		return err
 	}
-	// Ctrl-C ends the command that feeds a pipe too, which looks like the end of the data.
+	// Check the context too: Ctrl-C also kills the command that feeds a pipe, which looks like a normal end of the data.
 	if err := cmp.Or(buffer.Flush(), s.ctx.Err()); err != nil {
 		return pathError(target.shown, err)
 	}
@@ -202,7 +202,7 @@ func (s *shell) move(source, target item) error {
 	if err := s.Stores.Rename(s.ctx, source.Path, target.Path); !errors.Is(err, syscall.EXDEV) {
 		return pathError(source.shown, err)
 	}
-	// Between stores, the source goes only once all of it has arrived.
+	// A move between stores is a copy. The source is removed only after all of it has been copied.
 	before, err := s.snapshot(source)
 	if err != nil {
 		return err
@@ -212,7 +212,7 @@ func (s *shell) move(source, target item) error {
 	if copier.report(copier.copy(source, target)); copier.status != 0 {
 		return pathError(source.shown, hadoopMessage("Is kept, since not all of it could be copied"))
 	}
-	// Something else may be writing there, or the target may lie within it under another store's name.
+	// The source may have changed: another program may be writing to it, or the target may lie inside it under another URL.
 	if after, err := s.snapshot(source); err != nil {
 		return err
 	} else if !slices.Equal(before, after) {
@@ -221,7 +221,7 @@ func (s *shell) move(source, target item) error {
 	return pathError(source.shown, s.Stores.Remove(s.ctx, source.Path))
 }
 
-// snapshot returns the paths and versions that a place and all below it have now.
+// snapshot returns the current path and version of an item and of everything below it.
 func (s *shell) snapshot(place item) ([]string, error) {
 	now, err := s.stat(place.Path, place.shown)
 	if err != nil {

@@ -7,7 +7,7 @@ import (
 	"syscall"
 )
 
-// hadoopMessage is a message in Hadoop's own words, which scripts match.
+// hadoopMessage is an error in Hadoop's exact words, since users' scripts match them.
 type hadoopMessage string
 
 func (w hadoopMessage) Error() string { return string(w) }
@@ -23,7 +23,7 @@ const (
 	errOutputClosed hadoopMessage = "Unable to write to output stream."
 )
 
-// pathError puts an error of a store, or one of ours, into Hadoop's form: `path': What is wrong.
+// pathError formats an error as Hadoop does: `path': What is wrong. It returns nil for nil.
 func pathError(shown string, err error) error {
 	var pathErr *fs.PathError
 	switch {

@@ -1,5 +1,5 @@
-// Package fs is the fs command: Hadoop's file system shell, with its output, messages and exit statuses,
-// over any of our stores. Run is safe for concurrent use.
+// Package fs is the fs command: Hadoop's file system shell, with its output, messages and exit statuses, over any store. Start with fs.go,
+// which lists the commands. Run is safe for concurrent use.
 package fs
 
 import (
@@ -19,26 +19,26 @@ const (
 	exitUsage  = 255
 )
 
-// Env is what a command works with.
+// Env is a command's streams, stores and configuration.
 type Env struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	Stores         *store.Client
-	// Locate resolves a path as the user wrote it. The local side of -put and -get goes by store.Resolve,
-	// and so does everything if Locate is nil.
+	// Locate resolves a path as the user wrote it. If it is nil, store.Resolve is used. The local side of -put and -get always uses
+	// store.Resolve.
 	Locate func(written string) (string, error)
-	// Pattern, if set, rewrites an operand that is about to be matched.
+	// Pattern, if set, rewrites an operand before it is matched as a glob.
 	Pattern func(written string) string
-	// Trash says that the user's configuration asks for a trash, so that -rm removes nothing for good without -skipTrash.
+	// Trash says that the user's configuration enables a trash, so -rm must not delete permanently without -skipTrash.
 	Trash bool
 }
 
 type command struct {
 	name string
-	// flags are separated by spaces. Those after a bar are accepted and have nothing to do here.
+	// flags are separated by spaces. Those after a "|" are accepted for compatibility, and ignored.
 	flags    string
 	operands string
-	// minArgs and most bound the number of operands; a most of 0 is no bound.
+	// minArgs and maxArgs bound the number of operands. A maxArgs of 0 means no limit.
 	minArgs, maxArgs int
 	run              func(*shell, []string)
 	summary          string
@@ -81,7 +81,7 @@ type shell struct {
 	status  int
 }
 
-// Run runs the command that args spell, such as -ls /data, and returns its exit status.
+// Run runs the command in args, such as -ls /data, and returns its exit status.
 func Run(ctx context.Context, args []string, env Env) int {
 	if env.Locate == nil {
 		env.Locate = store.Resolve
@@ -121,7 +121,7 @@ func help(w io.Writer, names []string) {
 	}
 }
 
-// parse notes the flags, which come first, and returns the operands.
+// parse records the flags, which come first, and returns the operands.
 func (s *shell) parse(args []string) ([]string, error) {
 	c := s.command
 	for len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' {
@@ -149,7 +149,7 @@ func (s *shell) usageError(err error) {
 	s.status = exitUsage
 }
 
-// report shows an error, if there is one. The command goes on with its next path, and fails in the end.
+// report prints err, if it is not nil, and sets the exit status. The command continues with its next path.
 func (s *shell) report(err error) {
 	if err != nil {
 		fmt.Fprintf(s.Stderr, "%s: %s\n", s.command.name[1:], printable.Line(err.Error()))

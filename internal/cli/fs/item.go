@@ -9,17 +9,17 @@ import (
 	"github.com/shuffled/shuffled/internal/data/store"
 )
 
-// item is a place in a store.
+// item is a path in a store, and what is there, if anything.
 type item struct {
 	store.File
-	// shown is its path in the user's own terms.
+	// shown is the path as the user wrote it, for messages and listings.
 	shown  string
 	exists bool
 }
 
 type locator func(written string) (string, error)
 
-// find returns the place that a path names, taken literally, whether or not anything is there.
+// find returns the item at a path, without expanding wildcards. The item need not exist.
 func (s *shell) find(written string, locate locator) (item, error) {
 	path, err := locate(written)
 	if err != nil {
@@ -36,7 +36,7 @@ func (s *shell) stat(path, shown string) (item, error) {
 	return item{file, shown, true}, pathError(shown, err)
 }
 
-// trimSlashes drops the slashes from the end of anything but a root.
+// trimSlashes removes trailing slashes, except from a root.
 func trimSlashes(written string) string {
 	if trimmed := strings.TrimRight(written, "/"); trimmed != "" && !strings.HasSuffix(trimmed, ":") {
 		return trimmed
@@ -44,7 +44,7 @@ func trimSlashes(written string) string {
 	return written
 }
 
-// glob returns what a path or a pattern matches. Nothing is errMissing.
+// glob returns the items that a path or a pattern matches. If there are none, the error wraps errMissing.
 func (s *shell) glob(written string, locate locator) ([]item, error) {
 	if s.Pattern != nil {
 		written = s.Pattern(written)
@@ -62,7 +62,7 @@ func (s *shell) glob(written string, locate locator) ([]item, error) {
 	case files[0].Path == pattern:
 		return []item{{files[0], trimSlashes(written), true}}, nil
 	}
-	// Matches are shown below the folder that stands before the first wildcard, as that was written.
+	// Show each match under the pattern's folder before the first wildcard, spelled as the user wrote it.
 	start := written[:strings.LastIndexByte(written[:max(0, strings.IndexAny(written, `*?[{\`))], '/')+1]
 	dir, err := locate(start + ".")
 	if err != nil {
@@ -89,7 +89,7 @@ func (s *shell) globAll(operands []string, locate locator) []item {
 	return all
 }
 
-// each calls do for every item, and reports its errors. It ends early only if going on is of no use.
+// each calls do for every item, and reports its errors. It stops early only if the context has ended or standard output is closed.
 func (s *shell) each(items []item, do func(item) error) {
 	for _, it := range items {
 		err := do(it)
@@ -108,7 +108,7 @@ func (s *shell) children(dir item) ([]item, error) {
 	return items, pathError(dir.shown, err)
 }
 
-// show returns how a name within this folder is shown.
+// show returns the path to show for a name inside this folder.
 func (dir item) show(name string) string {
 	if dir.shown == "." {
 		return name
@@ -120,10 +120,10 @@ func (s *shell) child(dir item, name string) (item, error) {
 	return s.stat(store.Join(dir.Path, name), dir.show(name))
 }
 
-// inS3 reports whether a place is in a store where folders need not be made.
+// inS3 reports whether an item is in S3, where folders need not be created.
 func inS3(place item) bool { return strings.HasPrefix(place.Path, "s3://") }
 
-// checkParent fails unless the folder above a place exists.
+// checkParent fails unless the item's parent folder exists.
 func (s *shell) checkParent(place item) error {
 	if inS3(place) {
 		return nil

@@ -30,7 +30,8 @@ type listing struct {
 	now                               time.Time
 }
 
-// modified gives a folder in S3, which has no time, that of the listing: a script that clears out old things then spares it.
+// modified returns an item's modification time. A folder in S3 has none, and gets the current time, so that a script which deletes old
+// entries leaves it alone.
 func (l *listing) modified(it item) time.Time { return cmp.Or(it.Modified, l.now) }
 
 func (s *shell) ls(operands []string) {
@@ -80,7 +81,7 @@ func (l *listing) print(items []item) {
 			fmt.Fprintf(l.Stdout, "%s %3s %-*s %-*s %*s %s %s\n", a.mode, a.copies, l.ownerWidth, a.owner, l.groupWidth, a.group,
 				l.sizeWidth, l.size(it.Size), l.modified(it).Local().Format("2006-01-02 15:04"), printable.Line(it.shown))
 		}
-		// Links are not followed down, since they may lead in a circle.
+		// Do not descend into links, which may form a cycle.
 		if it.Dir && !it.Link && l.flags["-R"] && !l.flags["-d"] && l.ctx.Err() == nil {
 			l.report(l.folder(it))
 		}
@@ -89,7 +90,7 @@ func (l *listing) print(items []item) {
 
 type attributes struct{ mode, copies, owner, group string }
 
-// attributesOf knows the rights and the owner of a plain path only. For other stores it fills the columns with dashes.
+// attributesOf returns the mode, owner and group of a local path. For other stores it fills those columns with dashes.
 func (l *listing) attributesOf(it item) attributes {
 	kind, a := "-", attributes{mode: "---------", copies: "1", owner: "-", group: "-"}
 	if it.Dir {
@@ -137,7 +138,7 @@ func (s *shell) size(n int64) string {
 	}
 }
 
-// du prints the size twice: Hadoop's second column counts all copies, and we know of one.
+// du prints each size twice. Hadoop's second column is the size of all replicas, which we take to be one.
 func (s *shell) du(operands []string) {
 	var sizes, paths []string
 	width := 0

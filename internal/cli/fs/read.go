@@ -33,7 +33,7 @@ func (s *shell) read(file item, use func(io.Reader) error) error {
 	return use(content)
 }
 
-// output is standard output, which fails in Hadoop's words.
+// output wraps standard output, so that a failed write gives Hadoop's message.
 type output struct{ w io.Writer }
 
 func (o output) Write(data []byte) (int, error) {
@@ -64,7 +64,7 @@ func (s *shell) text(operands []string) {
 	s.each(s.globAll(operands, s.Locate), func(file item) error {
 		return s.read(file, func(r io.Reader) error {
 			content, name := bufio.NewReader(r), file.shown
-			// Hadoop knows gzip by its first bytes too.
+			// Hadoop also recognizes gzip by its magic number, whatever the file's name.
 			head, err := content.Peek(4)
 			if err != nil && !errors.Is(err, io.EOF) {
 				return err
@@ -114,8 +114,8 @@ func (s *shell) filesWithin(items []item) (files []item) {
 	})
 }
 
-// merge joins the files' bytes. To drop the headers of CSV parts it must unpack them, and then it packs
-// the whole as the target's name says.
+// merge concatenates the files. To drop the repeated headers of CSV parts it must decompress them, and it then compresses the result
+// according to the target's suffix.
 func (s *shell) merge(w io.Writer, files []item, target item) error {
 	hasHeaders, codec := slices.ContainsFunc(files, func(file item) bool { return format.HasHeader(file.Path) }), ""
 	if hasHeaders {

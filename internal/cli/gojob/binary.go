@@ -18,7 +18,7 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// OwnPlatform is that of this machine.
+// OwnPlatform is this machine's platform, such as linux/amd64.
 const OwnPlatform = runtime.GOOS + "/" + runtime.GOARCH
 
 const module = "github.com/shuffled/shuffled"
@@ -29,8 +29,8 @@ func IsSource(job string) bool {
 	return err == nil && info.IsDir() || strings.HasSuffix(job, ".go")
 }
 
-// OwnBinary returns a Go job in a form that runs on this machine, since only the job itself knows its steps.
-// What has to be built goes into dir.
+// OwnBinary returns a binary of a Go job that runs on this machine, which is needed to ask the job for its steps. If job is source code, it
+// is built in dir.
 func OwnBinary(ctx context.Context, job, dir string) (string, error) {
 	if _, err := os.Stat(job); os.IsNotExist(err) {
 		return "", refuse("there is no job at %s: a path names a Go package, a binary or a job file", job)
@@ -66,7 +66,7 @@ func Build(ctx context.Context, source, platform, dir string) (string, error) {
 	return binary, err
 }
 
-// Name is what a Go job at that path is called.
+// Name returns the name of the Go job at a path.
 func Name(path string) string {
 	if absolute, err := filepath.Abs(path); err == nil {
 		path = absolute
@@ -80,10 +80,10 @@ func compile(ctx context.Context, source, platform, binary string) error {
 		dir, target = filepath.Dir(source), "./"+filepath.Base(source)
 	}
 	system, architecture, _ := strings.Cut(platform, "/")
-	// Stack traces survive -s -w. Without the repository's state in it, the same code gives the same blob.
+	// -s -w shrinks the binary and keeps stack traces. -buildvcs=false makes the same source give the same blob in any Git state.
 	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", binary, target)
 	build.Dir = dir
-	// A static binary starts on any node of its platform. The user's own CGO_ENABLED comes later, and so wins.
+	// A static binary runs on any node of its platform. If the user has set CGO_ENABLED, that comes later in the list and wins.
 	build.Env = append(append([]string{"CGO_ENABLED=0"}, build.Environ()...), "GOOS="+system, "GOARCH="+architecture)
 	build.WaitDelay = time.Second
 	output, err := build.CombinedOutput()
@@ -98,7 +98,7 @@ func compile(ctx context.Context, source, platform, binary string) error {
 	return nil
 }
 
-// buildFailure passes on the compiler's words, but not Go's advice to `go get` our module, which is not published.
+// buildFailure returns the compiler's output as an error. It replaces Go's advice to `go get` our module, which is not published.
 func buildFailure(source, dir, output string, err error) error {
 	says := func(texts ...string) bool {
 		return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(output, text) })
@@ -121,7 +121,7 @@ func buildFailure(source, dir, output string, err error) error {
 	return &spec.Failure{Cause: spec.CauseRequest, Message: "cannot build " + source + ": " + err.Error(), Log: output}
 }
 
-// inspect returns the platform that a job's binary is built for. It refuses any other file, under the user's name for it.
+// inspect returns the platform that a job's binary is built for, and refuses a file that is no job. Errors call the file by name.
 func inspect(binary, name string) (string, error) {
 	info, err := buildinfo.ReadFile(binary)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
@@ -133,7 +133,7 @@ func inspect(binary, name string) (string, error) {
 	if err != nil {
 		return "", refuse("cannot read the job: %v", err)
 	}
-	// The linker keeps this text only in a program that can reach the code which answers to it.
+	// The linker keeps this string only in a program that can reach jobs.Main.
 	if !bytes.Contains(content, []byte(recipe.Question)) {
 		return "", refuse("%s is not a shuffled job: its main function must call jobs.Main", name)
 	}

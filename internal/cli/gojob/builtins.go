@@ -1,5 +1,5 @@
-// Package gojob is how the command reaches jobs that are written in Go: those that are built in, and users' own,
-// which it builds, inspects and asks for their steps. Everything here is safe for concurrent use.
+// Package gojob gives the command line the jobs that are written in Go. Start with builtins.go, which lists the built-in jobs; binary.go
+// builds a user's own job, and steps.go asks its binary for its steps. Everything here is safe for concurrent use.
 package gojob
 
 import (
@@ -19,7 +19,7 @@ import (
 // Builtin is a job that the command knows by name.
 type Builtin struct {
 	Name, Summary string
-	// Param is the parameter that the job cannot do without, if there is one.
+	// Param names the job's required parameter, if it has one.
 	Param string
 
 	// build is nil for the jobs of package table.

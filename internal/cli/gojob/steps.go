@@ -17,11 +17,11 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// replyTimeout is generous, since a program's own start-up comes before its reply.
+// replyTimeout is long, because the job's own initialization runs before it replies.
 const replyTimeout = time.Minute
 
-// Steps asks a job's binary, which must be built for this machine, for its steps. Their inputs are left open,
-// and the caller says which blobs hold their program.
+// Steps asks a job's binary, which must be built for this machine, for its steps. Their inputs are open, and the caller must set their
+// Program.Binaries.
 func Steps(ctx context.Context, binary string, params map[string]string) ([]spec.Step, error) {
 	asking, cancel := context.WithTimeoutCause(ctx, replyTimeout, errors.New("no answer within a minute"))
 	defer cancel()
@@ -72,7 +72,7 @@ func querySteps(ctx context.Context, binary string, params map[string]string) (r
 	return reply, string(printed), err
 }
 
-// tail keeps the last few lines' worth of what is written to it.
+// tail keeps the last 4 KiB that were written to it.
 type tail []byte
 
 func (t *tail) Write(data []byte) (int, error) {

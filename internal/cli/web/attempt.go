@@ -14,7 +14,7 @@ import (
 	"github.com/shuffled/shuffled/internal/sys/printable"
 )
 
-// shownLog is how much of a log's end a page holds.
+// shownLog is how many bytes from the end of a log a page shows.
 const shownLog = 128 << 10
 
 type attemptView struct {

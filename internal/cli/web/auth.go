@@ -14,8 +14,8 @@ const cookieName = "shuffled"
 
 // auth keeps out other accounts on the machine, which can reach its loopback, and other sites in the user's browser.
 //
-// A browser trades a token, once, for a cookie. Browsers send a host's cookies to all its ports, where anyone may listen,
-// so the cookie is for a random path only, and all pages lie below that.
+// A browser exchanges a one-time token for a cookie. Browsers send a host's cookies to every port of that host, where another account may
+// be listening. So the cookie is limited to a random path, and all pages are served under that path.
 type auth struct {
 	base, session string
 	showLink      func(link string)
@@ -35,7 +35,7 @@ func (g *auth) renew() {
 	g.showLink("/?token=" + g.token)
 }
 
-// authorize reports whether a request may see the pages. If it may not, it has been answered.
+// authorize reports whether a request may see the pages. If it returns false, it has already written the response.
 func (g *auth) authorize(w http.ResponseWriter, r *http.Request) bool {
 	switch {
 	case !isLoopback(r.Host) || isCrossOrigin(r):
@@ -63,13 +63,13 @@ func (g *auth) redeem(token string) bool {
 
 func equal(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
 
-// isLoopback refuses a site that has pointed its own name at 127.0.0.1. Any port will do, for tunnels.
+// isLoopback checks the Host header, to stop DNS rebinding. It accepts any port, so that SSH tunnels work.
 func isLoopback(host string) bool {
 	name := (&url.URL{Host: host}).Hostname()
 	return name == "127.0.0.1" || name == "localhost" || name == "::1"
 }
 
-// isCrossOrigin reports whether another origin made the request. It may link to a page, which it then cannot read.
+// isCrossOrigin reports whether another origin made the request. Following a link is allowed, since the other site cannot read the page.
 func isCrossOrigin(r *http.Request) bool {
 	if origin := r.Header.Get("Origin"); origin != "" || r.Method != http.MethodGet && r.Method != http.MethodHead {
 		return origin != "http://"+r.Host

@@ -9,13 +9,13 @@ import (
 )
 
 const (
-	// maxDrawnNodes is how many nodes' ribbons can be told apart. More get the table alone.
+	// maxDrawnNodes is the most nodes for which ribbons are drawn. A larger cluster gets only the table.
 	maxDrawnNodes = 12
-	// ribbonsHeight is that of all ribbons together, and nodeGap what lies between nodes and holds a small one's label, in pixels.
+	// ribbonsHeight is the height of all ribbons together, and nodeGap the space between nodes, which fits a label. Both are pixels.
 	ribbonsHeight, nodeGap = 150.0, 18.0
 )
 
-// flow is the bytes that went from each node to each node: ribbons from left to right, and the same as a table.
+// flow is the shuffle's bytes from each node to each node, as a chart of ribbons from senders to receivers, and as a table.
 type flow struct {
 	Nodes []string
 	Rows  []flowRow
@@ -37,7 +37,7 @@ type flowEnd struct {
 }
 
 type ribbon struct {
-	// Path is 100 units wide.
+	// Path is an SVG path that is 100 units wide.
 	Path, Title string
 	Local       bool
 }
@@ -74,7 +74,7 @@ func newFlow(reducers []spec.Attempt) *flow {
 	return f
 }
 
-// stack spreads one side's nodes over the picture's height.
+// stack lays out the senders, or the receivers, down one side of the chart.
 func (f *flow) stack(bytes map[string]int64, scale float64) (ends []flowEnd) {
 	gap := (f.Height - ribbonsHeight) / float64(len(bytes))
 	y := gap / 2

@@ -25,7 +25,7 @@ type jobView struct {
 	Advice   []advice.Advice
 	Timeline *timeline
 	Shuffles []shuffleView
-	// Missing counts the attempts that the job launched and no node has told of. DeadNodes may have their records.
+	// Missing counts the attempts that the job launched but no node has a record of. The records may be on DeadNodes.
 	Missing   int
 	DeadNodes string
 	Rows      []attemptRow
@@ -63,7 +63,7 @@ func (s *Server) job(r *http.Request, p *page) error {
 
 func isRunning(a spec.Attempt) bool { return a.State == spec.Running }
 
-// newJobView describes a job. A report has neither a path nor a query.
+// newJobView prepares a job's page. For a report, path is "" and query is nil.
 func newJobView(status spec.Status, attempts []spec.Attempt, nodes []spec.Node, path string, query url.Values) *jobView {
 	now := time.Now()
 	v := &jobView{
@@ -81,7 +81,7 @@ func newJobView(status spec.Status, attempts []spec.Attempt, nodes []spec.Node, 
 	}
 	rows := 12
 	if path == "" {
-		rows = 50 // since it has no next page
+		rows = 50 // A report has no next page.
 	}
 	v.Rows, v.Pager = paginate(attemptRows(attempts, v.Find, now), rows, query)
 	return v
@@ -107,7 +107,7 @@ func factsOf(status spec.Status, attempts []spec.Attempt) []fact {
 	}
 }
 
-// written tells of the job's output. What finished tasks have written is not output until the job has succeeded.
+// written describes the job's output. What finished tasks have written does not count as output until the job has succeeded.
 func written(status spec.Status) fact {
 	last := status.Steps[len(status.Steps)-1]
 	bytes, records := size(last.Counters[spec.BytesWritten]), printable.Count(last.Written(), "record")
@@ -143,7 +143,7 @@ func deadNodes(nodes []spec.Node) string {
 	return strings.Join(names, ", ")
 }
 
-// attemptRows lists the attempts that a search finds: the failed, the lost and the running ones first, then the slowest.
+// attemptRows lists the attempts that match a search: failed, lost and running ones first, then the slowest.
 func attemptRows(attempts []spec.Attempt, search string, now time.Time) []attemptRow {
 	var rows []attemptRow
 	matches := matcher(search)
@@ -181,7 +181,7 @@ func matcher(search string) func(*spec.Attempt) bool {
 	}
 }
 
-// endOf allows for a node's clock that is ahead of ours.
+// endOf returns when an attempt ended, or now if it is running. It is never before the start, even if the node's clock is ahead of ours.
 func endOf(a *spec.Attempt, now time.Time) time.Time {
 	end := cmp.Or(a.Ended, now)
 	if end.Before(a.Started) {

@@ -74,7 +74,7 @@ func (s *Server) jobs(r *http.Request, p *page) error {
 	return nil
 }
 
-// pager says which rows of a table are shown, counted from 1, and leads to the others.
+// pager says which rows of a table are shown, counted from 1, and links to the previous and next pages.
 type pager struct {
 	First, Last, Total int
 	Previous, Next     string
@@ -94,7 +94,7 @@ func paginate[T any](rows []T, each int, query url.Values) ([]T, pager) {
 	return rows[skip:p.Last], p
 }
 
-// withParam links to the same page with one parameter changed.
+// withParam returns a link to the same page with one query parameter changed.
 func withParam(query url.Values, name, value string) string {
 	changed := url.Values{name: {value}}
 	for other, values := range query {

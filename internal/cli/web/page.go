@@ -25,7 +25,7 @@ var (
 	script string
 )
 
-// page is what the templates see. Its one view that is set says which page it is.
+// page is the data of the templates. Only one of its views is set, and that selects the page.
 type page struct {
 	Title string
 	// Base is the path of the list of jobs. It is empty in a report, which links to nothing.
@@ -35,7 +35,7 @@ type page struct {
 	Cluster spec.Cluster
 
 	Trouble string
-	// Unsent says that this page answers a request to cancel which the cluster has not taken. The script repeats the request.
+	// Unsent says that the cluster has not yet accepted a request to cancel the job. The page's script repeats the request.
 	Unsent  bool
 	Nodes   *nodesView
 	Jobs    *jobsView
@@ -55,14 +55,14 @@ func (p *page) Leader() string {
 
 func (p *page) render(w io.Writer) error { return templates().ExecuteTemplate(w, "page", p) }
 
-// templates are parsed on first use, since every worker process starts this same binary.
+// templates are parsed on first use, so that they do not slow the start of every worker process.
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"style":        func() template.CSS { return template.CSS(style) },
 		"script":       func() template.JS { return template.JS(script) },
 		"reportPolicy": reportPolicy,
 
-		// All users' text passes through one of these two, which spell out control characters. The templates escape HTML.
+		// All text from users passes through one of these two, which escape control characters. The templates escape HTML.
 		"line": printable.Line,
 		"text": printable.Text,
 
@@ -77,7 +77,7 @@ var templates = sync.OnceValue(func() *template.Template {
 	}).ParseFS(layouts, "assets/*.html"))
 })
 
-// reportPolicy allows the page's own style, and nothing else: no script, no request.
+// reportPolicy is a report's Content-Security-Policy. It allows the page's own style, but no script and no request.
 func reportPolicy() string {
 	return "default-src 'none'; base-uri 'none'; img-src data:; style-src " + digest(style)
 }
@@ -95,12 +95,12 @@ func size(bytes int64) string { return spec.Size(max(0, bytes)).String() }
 
 func percent(share float64) string { return fmt.Sprint(printable.Percent(share), "%") }
 
-// widthShare is a share of a picture's width. Pictures are laid out in these, so they fit any screen and keep their text's size.
+// widthShare is a fraction of a chart's width. Charts are laid out in fractions, so they fit any screen without scaling their text.
 type widthShare float64
 
 func (a widthShare) String() string { return fmt.Sprintf("%.2f%%", 100*float64(a)) }
 
-// link is one of several choices, such as filters. One without a URL cannot be taken now.
+// link is one of several choices, such as filters. One without a URL is shown as disabled.
 type link struct {
 	Label, URL string
 	Current    bool

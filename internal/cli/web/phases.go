@@ -22,7 +22,7 @@ type phaseTime struct {
 	Spent time.Duration
 }
 
-// spansOf returns the spans to draw. A map or a reducer that has reported no phase has none: its phase is never guessed.
+// spansOf returns the spans to draw for an attempt. A map or a reducer that has not reported a phase yet has none.
 func spansOf(a *spec.Attempt, now time.Time) []spec.Span {
 	if isMapOrReduce(a) {
 		return a.SpansUntil(now)
@@ -34,7 +34,7 @@ func isMapOrReduce(a *spec.Attempt) bool {
 	return a.ID.Task.Kind == spec.KindMap || a.ID.Task.Kind == spec.KindReduce
 }
 
-// timeByPhase adds up each of the phases, and last the overhead.
+// timeByPhase sums the attempts' time in each phase. The last entry is the overhead.
 func timeByPhase(attempts []*spec.Attempt, now time.Time) []phaseTime {
 	times := make([]phaseTime, len(phases), len(phases)+1)
 	for i, phase := range phases {

@@ -20,8 +20,8 @@ func IsReport(file io.Reader) bool {
 	return bytes.HasPrefix(head, []byte("<!doctype html>")) && bytes.Contains(head, []byte(" · shuffled</title>"))
 }
 
-// Report writes a job's page as one file that has no script and asks for nothing else.
-// It holds the logs of the last failed attempts, as far as the client can get them before ctx ends.
+// Report writes a job's page as one self-contained file without script. It includes the logs of the last failed attempts, as far as they
+// can be fetched before ctx ends.
 func Report(ctx context.Context, w io.Writer, client *api.Client, status spec.Status, attempts []spec.Attempt) error {
 	var cluster spec.Cluster
 	if missing(status.Counters, attempts) > 0 {

@@ -1,7 +1,8 @@
-// Package web shows a cluster and its jobs in a browser, and writes a job's page as one file.
+// Package web shows a cluster and its jobs in a browser, and writes a job's page as one file. Start with server.go, which has the routes;
+// the templates are in assets.
 //
-// Pages are made here, pictures included, and work without script: the one script only requests its page again and
-// patches what has changed. A Server is safe for concurrent use.
+// Pages and their charts are rendered on the server, and work without JavaScript. The one script only requests its page again and patches
+// what has changed. A Server is safe for concurrent use.
 package web
 
 import (
@@ -16,24 +17,24 @@ import (
 // refreshHeader marks the script's requests.
 const refreshHeader = "Shuffled-Refresh"
 
-// Options are a Server's means.
+// Options configure a Server.
 type Options struct {
-	// Addrs are where the user says that nodes are, and Nodes those known so far. The server learns of later ones.
+	// Addrs are the addresses that the user gave, and Nodes the nodes known so far. The server discovers nodes that join later.
 	Addrs     []string
 	Nodes     []spec.Node
 	Transport http.RoundTripper
-	// ShowLink is given a path and query that let one browser in: at once, and again whenever they have been used.
+	// ShowLink is called with a path and query that log one browser in: once at the start, and again each time a link is used.
 	ShowLink func(link string)
 }
 
-// Server serves the pages. It belongs on a loopback address.
+// Server serves the pages. It must listen on a loopback address.
 type Server struct {
 	auth   *auth
 	source *source
 	pages  http.Handler
 }
 
-// New returns a server that has admitted nobody yet.
+// New returns a server to which no browser is logged in yet.
 func New(options Options) *Server {
 	s := &Server{auth: newAuth(options.ShowLink), source: newSource(options.Addrs, options.Transport)}
 	s.source.addNodes(options.Nodes)
@@ -89,7 +90,7 @@ func (s *Server) sendError(w http.ResponseWriter, r *http.Request, err error) {
 		p.Title, p.Live, code = "Not found", false, http.StatusNotFound
 	}
 	if r.Header.Get(refreshHeader) != "" {
-		// The page keeps what it shows and adds this text. Browsers would log a status of 400 or more as the page's error.
+		// The script keeps the page and shows this text on it. The status is 202 because browsers log 400 and above as errors.
 		http.Error(w, printable.Line(p.Trouble), http.StatusAccepted)
 		return
 	}
@@ -113,12 +114,12 @@ func send(w http.ResponseWriter, code int, p *page) {
 	_, _ = html.WriteTo(w)
 }
 
-// cancel leads back to the job once the cluster has taken the request, and until then gives a page that repeats it.
+// cancel redirects to the job once the cluster has accepted the request. Until then it serves a page that repeats the request.
 func (s *Server) cancel(w http.ResponseWriter, r *http.Request) {
 	unsent := func(why string) {
 		send(w, http.StatusOK, &page{Base: s.auth.base, Title: "The job is not cancelled yet", Live: true, Unsent: true, Trouble: why})
 	}
-	if r.Header.Get(refreshHeader) == "" { // A user is waiting, and should not sit through the client's search for a leader.
+	if r.Header.Get(refreshHeader) == "" { // A user clicked, and should not have to wait while the client searches for a leader.
 		if cluster, err := s.source.nodes(r.Context()); err == nil && cluster.Trouble() != "" {
 			unsent(cluster.Trouble())
 			return

@@ -11,11 +11,11 @@ import (
 
 const (
 	shownKeys = 5
-	// hotShare is the share of the records from which a key is listed.
+	// hotShare is the least fraction of the records that a key must have to be listed.
 	hotShare = 0.01
-	// maxColumns is how many partitions are drawn. Of more, each column is the largest of some neighbours.
+	// maxColumns is the most columns that are drawn. With more partitions, each column shows the largest of several adjacent ones.
 	maxColumns = 128
-	// chartHeight is that of the tallest column, and columnsFloor where they all stand, in pixels.
+	// chartHeight is the height of the tallest column, and columnsFloor the y of the columns' base, in pixels.
 	chartHeight, columnsFloor = 110.0, 130.0
 )
 
@@ -26,7 +26,7 @@ type shuffleView struct {
 	Keys []hotKey
 
 	Columns []column
-	// Of the Partitions, Drawn have a size so far, and Done a reducer that has succeeded.
+	// Partitions is the total. Drawn counts those whose size is known so far, and Done those whose reducer has succeeded.
 	Partitions, Drawn, Done int
 	PerColumn               int
 	Median, Largest         int64
@@ -34,7 +34,7 @@ type shuffleView struct {
 }
 
 type hotKey struct {
-	// Mark also stands above the key's partition.
+	// Mark is the key's symbol, which is also drawn above its partition's column.
 	Mark      string
 	Key       string
 	Partition int
@@ -63,7 +63,7 @@ func newShuffleView(status spec.Status, i int, attempts []spec.Attempt) (shuffle
 	return v, len(v.Keys) > 0 || v.Drawn > 0
 }
 
-// copied is the bytes of its partition that a reducer has, or had when it ended.
+// copied returns how many bytes of its partition a reducer has fetched.
 func copied(a *spec.Attempt) int64 {
 	if a.State == spec.Succeeded {
 		return a.Counters[spec.ReduceShuffleBytes]
@@ -71,8 +71,8 @@ func copied(a *spec.Attempt) int64 {
 	return a.Progress.Copied
 }
 
-// reducerPerPartition picks, in the partitions' order, the attempt that tells most of each partition's size: one that succeeded, or
-// else the one that copied most. The largest partition's reducer is the last to end and the likeliest to fail.
+// reducerPerPartition picks, for each partition in order, the attempt that best shows its size: one that succeeded, or else the one that
+// copied most. Unfinished attempts matter because the largest partition's reducer ends last, and is the likeliest to fail.
 func reducerPerPartition(attempts []spec.Attempt, step int) (reducers []*spec.Attempt) {
 	for i := range attempts {
 		if a := &attempts[i]; a.ID.Task.Step == step && a.ID.Task.Kind == spec.KindReduce && (a.State == spec.Succeeded || copied(a) > 0) {

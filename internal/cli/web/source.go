@@ -14,7 +14,7 @@ import (
 // rememberedJobs is how many jobs' attempts a source keeps.
 const rememberedJobs = 4
 
-// source reads a cluster for as long as the server runs, so it must outlast any node.
+// source reads from the cluster for as long as the server runs, so it must not depend on any one node.
 type source struct {
 	seeds     []string
 	transport http.RoundTripper
@@ -22,10 +22,10 @@ type source struct {
 	mu      sync.Mutex
 	addrs   []string
 	current *api.Client
-	seen    []attemptCache // the latest last
+	seen    []attemptCache // most recently used last
 }
 
-// attemptCache is all the attempts of a job that have been seen up to a time.
+// attemptCache is every attempt of a job that had been seen at some time.
 type attemptCache struct {
 	job      string
 	time     time.Time
@@ -48,7 +48,7 @@ func (s *source) nodes(ctx context.Context) (spec.Cluster, error) {
 	return cluster, err
 }
 
-// addNodes lets the client ask all live nodes from now on.
+// addNodes adds the live nodes to the addresses that the client may ask.
 func (s *source) addNodes(nodes []spec.Node) {
 	addrs := slices.Clone(s.seeds)
 	for _, node := range nodes {
@@ -63,8 +63,8 @@ func (s *source) addNodes(nodes []spec.Node) {
 	}
 }
 
-// attempts lists a job's attempts, which the caller must not change. Only the node that ran an attempt has its record,
-// so for a node that has stopped answering they are those that were seen before.
+// attempts lists a job's attempts, which the caller must not change. Only the node that ran an attempt has its record, so the attempts of a
+// node that has stopped answering come from the cache.
 func (s *source) attempts(ctx context.Context, job string) ([]spec.Attempt, error) {
 	attempts, err := s.client().Attempts(ctx, job)
 	if err != nil {

@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// minWidth is about two pixels: nothing is drawn narrower, and no narrower gap within a phase.
+	// minWidth is about two pixels. Nothing narrower is drawn, neither a bar nor a gap within a phase.
 	minWidth widthShare = 0.002
-	// joinThreshold is the number of attempts in view from which short neighbours are joined, into bars up to joinedWidth wide.
+	// With more than joinThreshold attempts in view, short adjacent ones are joined into bars up to joinedWidth wide.
 	joinThreshold            = 400
 	joinedWidth   widthShare = 0.012
 )
@@ -115,13 +115,13 @@ func (p renderer) lane(attempts []*spec.Attempt, join bool) (bars []bar) {
 		}
 		bars, attempts = append(bars, p.bar(attempts[:n])), attempts[n:]
 	}
-	// What went wrong must not be painted over by its neighbours.
+	// Draw failed and lost attempts last, so that their neighbours do not cover them.
 	rank := map[spec.State]int{spec.Failed: 2, spec.Lost: 1}
 	slices.SortStableFunc(bars, func(a, b bar) int { return cmp.Compare(rank[a.State], rank[b.State]) })
 	return bars
 }
 
-// joins never hides a difference that the picture would show.
+// joins reports whether two attempts may share a bar: they must look alike, and together be no wider than joinedWidth.
 func (p renderer) joins(first, next *spec.Attempt) bool {
 	return first.ID.Task.Step == next.ID.Task.Step && first.ID.Task.Kind == next.ID.Task.Kind &&
 		first.State == next.State && first.Speculative == next.Speculative &&
@@ -163,7 +163,7 @@ func (b bar) divide(times []phaseTime, whole time.Duration) (parts []part) {
 	return parts
 }
 
-// parts gives each phase's stretches, joined where the gap between them would not show.
+// parts returns an attempt's spans as parts of its bar. Spans of one phase are joined if the gap between them is too small to see.
 func (p renderer) parts(a *spec.Attempt) []part {
 	var byPhase [len(phases)][]part
 	for _, span := range spansOf(a, p.now) {

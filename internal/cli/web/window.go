@@ -9,10 +9,10 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// minWindow is the shortest window.
+// minWindow is the shortest time that the timeline zooms to.
 const minWindow = 10 * time.Millisecond
 
-// window is the stretch of a job that its timeline shows. Its times are measured from the origin.
+// window is the time range of a job that its timeline shows. Its durations are measured from origin.
 type window struct {
 	origin          time.Time
 	from, to, whole time.Duration
@@ -25,7 +25,7 @@ type tick struct {
 	Label string
 }
 
-// newWindow reads a query such as time=1.5s..3s. Without one it shows all, even where the nodes' clocks disagree.
+// newWindow reads a query such as time=1.5s..3s. Without one, the window covers every attempt, even if the nodes' clocks disagree.
 func newWindow(status spec.Status, attempts []spec.Attempt, now time.Time, query url.Values) window {
 	w := window{origin: cmp.Or(status.Started, attempts[0].Started), query: query}
 	end := cmp.Or(status.Ended, now)
@@ -48,7 +48,7 @@ func newWindow(status spec.Status, attempts []spec.Attempt, now time.Time, query
 	return w
 }
 
-// fit moves a stretch into the job's time, and keeps its length if it can.
+// fit shifts a range so that it lies within the job's duration, and keeps its length if it can.
 func (w window) fit(from, to time.Duration) (time.Duration, time.Duration) {
 	length := min(max(to-from, minWindow), w.whole)
 	from = min(max(from, 0), w.whole-length)
@@ -65,7 +65,7 @@ func (w window) at(d time.Duration) widthShare {
 	return min(max(widthShare(d-w.from)/widthShare(w.to-w.from), 0), 1)
 }
 
-// extent places a stretch so that it can be seen, however short it is.
+// extent returns the position and width of a time range. The width is at least minWidth.
 func (w window) extent(start, end time.Time) (x, width widthShare) {
 	x = min(w.place(start), 1-minWidth)
 	return x, max(w.place(end)-x, minWidth)
@@ -119,7 +119,7 @@ func (w window) zoomLinks() []link {
 	}
 }
 
-// link leads to another window. One that holds the whole job goes on growing with it.
+// link returns the URL of another window. A window that covers the whole job keeps growing while the job runs.
 func (w window) link(from, to time.Duration) string {
 	stretch := "all"
 	if from, to = w.fit(from, to); to-from < w.whole {

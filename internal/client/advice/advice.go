@@ -1,5 +1,5 @@
-// Package advice reads a job's measurements and says what would make it faster, when that matters.
-// It is pure, and safe for concurrent use. Its texts hold users' keys and file names: escape them for where they are shown.
+// Package advice reads a job's measurements and says what would make it faster. Start with advice.go; rules.go has a function for each kind
+// of advice. It is pure, and safe for concurrent use. Its texts contain users' keys and file names, so escape them for display.
 package advice
 
 import (
@@ -35,12 +35,12 @@ type step struct {
 	maps, reduces []spec.Attempt
 }
 
-// editable reports whether the step runs its user's own code or commands. Advice to change any other is of no use.
+// editable reports whether the step runs the user's own code or commands. Users cannot act on advice to change a built-in job.
 func (s step) editable() bool {
 	return s.Builtin == "" || s.Builtin == "stream" || s.Builtin == "hadoop"
 }
 
-// A rule returns "" if it has nothing to say.
+// rules lists the kinds of advice. Each find function returns "" if its advice does not apply.
 var rules = []struct {
 	kind Kind
 	find func(step) string
@@ -102,7 +102,7 @@ func FrequentKeys(mappers []spec.Attempt) []FrequentKey {
 	return keys
 }
 
-// median takes the lower middle, so that of two values the larger is compared with the smaller.
+// median returns the lower of two middle values, so that with two tasks the larger is compared with the smaller.
 func median[T cmp.Ordered](values []T) T {
 	return slices.Sorted(slices.Values(values))[(len(values)-1)/2]
 }

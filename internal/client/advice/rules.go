@@ -11,7 +11,7 @@ import (
 	"github.com/shuffled/shuffled/internal/sys/printable"
 )
 
-// Below these amounts nothing is worth a user's attention, however lopsided it is.
+// Below these amounts, an imbalance is too small to be worth the user's attention.
 const (
 	fewRecords = 10_000
 	fewBytes   = 8 << 20
@@ -130,7 +130,7 @@ func slowNode(s step) string {
 	pace := func(node string) float64 { return float64(byNode[node].records) / max(byNode[node].time, 1).Seconds() }
 	nodes := slices.SortedStableFunc(slices.Values(slices.Sorted(maps.Keys(byNode))), func(a, b string) int { return cmp.Compare(pace(a), pace(b)) })
 	slowest, usual := nodes[0], pace(nodes[len(nodes)/2])
-	// One slow map may be its split's fault.
+	// Require two maps: a single slow one may be due to its input, not its node.
 	if w := byNode[slowest]; w.maps < 2 || w.records == 0 || w.time < 5*shortTime || 2*pace(slowest) > usual {
 		return ""
 	}

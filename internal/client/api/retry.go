@@ -54,8 +54,8 @@ func NewClient(addrs []string, transport http.RoundTripper) *Client {
 	return c
 }
 
-// clusterTransport adds ClusterHeader and ProtocolHeader to each request, once the cluster is known.
-// It also notes whether the last node to answer had too many clients, which the node shows by Retry-After.
+// clusterTransport adds the cluster and protocol headers to each request, once the cluster is known. It also records whether the last node
+// to answer was overloaded, which a node signals with Retry-After.
 type clusterTransport struct {
 	next       http.RoundTripper
 	cluster    atomic.Pointer[string]

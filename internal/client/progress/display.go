@@ -1,5 +1,5 @@
-// Package progress shows a job to a person: while it runs, and in a summary when it has ended.
-// A Display is safe for concurrent use.
+// Package progress shows a job in the terminal: while it runs, and in a summary when it has ended. Start with display.go. A Display is safe
+// for concurrent use.
 package progress
 
 import (
@@ -21,7 +21,7 @@ const (
 	// frameEvery is also the delay of the first frame, so a tiny job shows none.
 	frameEvery = 200 * time.Millisecond
 	lineEvery  = 10 * time.Second
-	// minReportedWait keeps the short waits of every job out of a log.
+	// minReportedWait is how long a job must be blocked before a plain line says so. Every job has shorter waits.
 	minReportedWait = time.Second
 )
 
@@ -69,7 +69,7 @@ func IsTerminal(w io.Writer) bool {
 	return ok
 }
 
-// Guarded lets write print users' data to out: as it is, except to a terminal, which must not obey what it holds.
+// Guarded lets write print users' data to out. If out is a terminal, control characters in the data are escaped.
 func Guarded(out io.Writer, write func(io.Writer) error) error {
 	if IsTerminal(out) {
 		return printable.Stream(out, write)
@@ -106,7 +106,7 @@ func (d *Display) Update(status spec.Status) {
 	}
 }
 
-// Note prints a line that stays.
+// Note prints a line above the bars, which later frames do not erase.
 func (d *Display) Note(text string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

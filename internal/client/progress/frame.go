@@ -10,12 +10,12 @@ import (
 	"github.com/shuffled/shuffled/internal/sys/printable"
 )
 
-// gauge is how far one phase of a step is.
+// gauge is the progress of one phase of a step.
 type gauge struct {
 	phase spec.Phase
 	done  float64
 	tasks string
-	bytes int64 // that the whole phase gets through, or an estimate
+	bytes int64 // the total that the phase processes, or an estimate
 }
 
 // currentStep returns the first step that has not succeeded, or else the last.
@@ -43,7 +43,8 @@ func gauges(status spec.Status) []gauge {
 	return append(all, gauge{spec.PhaseCopy, step.CopyProgress, "", shuffled}, gauge{spec.PhaseReduce, step.ReduceProgress, count(step.Reduces), shuffled})
 }
 
-// rateMeters remember where each phase of the current step stood when it was last seen not to have moved.
+// rateMeters hold a starting point for each phase of the current step, from which its rate is measured. The point keeps being reset until
+// the phase starts to advance.
 type rateMeters struct {
 	step  int
 	marks [3]mark // in the order of gauges
@@ -65,7 +66,7 @@ func (m *rateMeters) observe(status spec.Status, now time.Time) {
 	}
 }
 
-// pace gives a moving phase's bytes per second and time left.
+// pace formats a phase's bytes per second and time left, or returns "" if the phase is not advancing.
 func (m mark) pace(g gauge, now time.Time) string {
 	perSecond := (g.done - m.done) / now.Sub(m.at).Seconds()
 	if g.done <= m.done || g.done >= 1 || !now.After(m.at) {
@@ -94,7 +95,7 @@ func stage(status spec.Status) string {
 	return "planning"
 }
 
-// Waiting words what holds a job up.
+// Waiting returns the text that says why a job is blocked.
 func Waiting(status spec.Status) string {
 	if strings.HasPrefix(status.Waiting, "waiting") {
 		return status.Waiting
@@ -120,7 +121,7 @@ func plainLine(status spec.Status, m *rateMeters, now time.Time) string {
 	return title(status) + ": " + strings.Join(parts, ", ")
 }
 
-// nonBarWidth is the room that a row needs for all but its bar.
+// nonBarWidth is the width of everything in a row except its bar.
 const nonBarWidth = 52
 
 func frame(status spec.Status, m *rateMeters, now time.Time, width int, colour bool) []string {

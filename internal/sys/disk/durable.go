@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 )
 
-// SyncFolder makes the names in a folder outlast a power cut.
+// SyncFolder flushes a folder's entries to disk, so that they survive a power cut.
 func SyncFolder(path string) error {
 	folder, err := os.Open(path)
 	if err != nil {
@@ -15,7 +15,7 @@ func SyncFolder(path string) error {
 	return errors.Join(folder.Sync(), folder.Close())
 }
 
-// Replace writes a file, for its owner's eyes only, that has one writer. Whenever the power fails, it has the old content or the new.
+// Replace atomically writes a file of mode 0600: after a power cut it has the old content or the new. The file must have only one writer.
 func Replace(path string, content []byte) error {
 	draft, err := os.OpenFile(path+".tmp", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
@@ -24,7 +24,7 @@ func Replace(path string, content []byte) error {
 	return settle(draft, content, path, os.Rename)
 }
 
-// Create writes a new file, for its owner's eyes only, that appears whole. If there is one, the error wraps fs.ErrExist.
+// Create atomically writes a new file of mode 0600. If the file exists, the error wraps fs.ErrExist.
 func Create(path string, content []byte) error {
 	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-")
 	if err != nil {

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// Folders yields the name of each folder in dir, and when it last changed. It holds only a few at a time, since a node
-// has one for each queued job. What cannot be listed, or is missed because the loop removes others, a later call finds.
+// Folders yields the name and modification time of each folder in dir. It reads a few entries at a time, since a node has a folder for each
+// queued job. It ignores errors, and may miss a folder if the caller removes others meanwhile; a later call finds it.
 func Folders(dir string) iter.Seq2[string, time.Time] {
 	return func(yield func(string, time.Time) bool) {
 		parent, err := os.Open(dir)

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// NodeScratch returns a node's scratch folders, which need not exist yet: the given ones, or else a folder that is the
-// same at every start. That is in the data directory, unless this is in memory and the user's cache folder is not.
+// NodeScratch returns a node's scratch folders, which need not exist yet. If none is given, it picks one that is the same at every start:
+// inside the data directory or, if that is on a tmpfs and the user's cache folder is not, inside the cache folder.
 func NodeScratch(given []string, dataDir string) []string {
 	if len(given) > 0 {
 		return given
@@ -22,8 +22,8 @@ func NodeScratch(given []string, dataDir string) []string {
 	return []string{filepath.Join(dataDir, "scratch")}
 }
 
-// RunScratch returns the folders in which a command without a data directory makes its temporary ones: the given ones,
-// or else the first usual place that is on a disk. Spills to a tmpfs would use the memory that they should free.
+// RunScratch returns the scratch folders of a command that has no data directory. If none is given, it picks the first usual temporary
+// folder that is on a disk, because spills to a tmpfs would use the memory that they are meant to free.
 func RunScratch(given []string) []string {
 	if len(given) > 0 {
 		return given
@@ -37,7 +37,7 @@ func RunScratch(given []string) []string {
 	return []string{os.TempDir()}
 }
 
-// Linux's numbers for the file systems that live in memory. No file system of macOS has either.
+// Linux's magic numbers of the file systems that live in memory. No file system of macOS uses either.
 const (
 	tmpfsMagic = 0x01021994
 	ramfsMagic = 0x858458f6

@@ -1,5 +1,5 @@
-// Package disk is a node's dealings with its own disks: how full they are, where scratch space goes, and files that
-// outlast a power cut. Users' data is package store's matter. It is safe for concurrent use.
+// Package disk handles a node's own disks: their free space, the choice of scratch folders, and files that survive a power cut. Start with
+// scratch.go. Users' data belongs to package store. Everything here is safe for concurrent use.
 package disk
 
 import "golang.org/x/sys/unix"
@@ -17,7 +17,7 @@ func Measure(dir string) Space {
 	return Space{Size: int64(fs.Blocks * block), Free: int64(fs.Bavail * block)}
 }
 
-// Low reports whether what is left of a disk that holds the data directory must be kept for Raft.
+// Low reports whether a disk is so full that, if it holds the data directory, the rest must be reserved for the Raft log.
 func (s Space) Low() bool { return s.Free < min(256<<20, s.Size/10) }
 
 // Same reports whether two folders lie on one file system.

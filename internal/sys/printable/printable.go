@@ -1,5 +1,5 @@
-// Package printable makes users' text safe to show in a terminal, and numbers easy to read there.
-// Its functions are safe for concurrent use.
+// Package printable makes users' text safe to show in a terminal, and numbers easy to read there. Start with printable.go. Its functions
+// are safe for concurrent use.
 package printable
 
 import (
@@ -12,7 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// Line spells out whatever could move the cursor or reorder the text, and bytes that are not UTF-8, as Go would.
+// Line escapes, in Go's syntax, every character that could move the cursor or reorder the text, and bytes that are not UTF-8.
 func Line(text string) string { return escape(text, "") }
 
 // Text is like Line, but keeps line feeds and tabs. CRLF counts as a line feed.

@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 )
 
-// Stream applies Text to all that write writes, wherever its writes are cut.
+// Stream applies Text to everything that write writes, even if a character is split between two writes.
 func Stream(out io.Writer, write func(io.Writer) error) error {
 	w := &writer{out: out}
 	return errors.Join(write(w), w.flush())

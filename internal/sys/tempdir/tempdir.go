@@ -1,6 +1,5 @@
-// Package tempdir makes scratch folders that do not outlive their command for long, even if it is killed:
-// a folder is locked while its command runs, and the next command removes those that nobody holds.
-// Make is safe for concurrent use, by processes too.
+// Package tempdir, in tempdir.go, makes scratch folders that are cleaned up even if their command is killed: a folder is locked while its
+// command runs, and the next command removes the unlocked ones. Make is safe for concurrent use, also by several processes.
 package tempdir
 
 import (
@@ -16,7 +15,7 @@ import (
 
 const (
 	prefix = "shuffled-run-"
-	// lockFile has this name only once it is locked, so that a folder which is being made is never taken for dead.
+	// A lock file is renamed to lockFile only once it is locked, so that a folder which is still being made never looks abandoned.
 	lockFile = "lock"
 )
 

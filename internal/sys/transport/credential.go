@@ -14,20 +14,20 @@ import (
 	"time"
 )
 
-// serverName is the name of every node, whatever its address: what a node proves is that it holds the secret.
+// serverName is the name in every node's certificate, whatever its address. A node proves only that it holds the secret.
 const serverName = "shuffled"
 
-// Certificates are made and checked at this one moment, so no machine's clock matters.
+// epoch is the time at which all certificates are issued and verified, so that no machine's clock matters.
 var epoch = time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-// A credential is what one end of a connection needs: whom to trust, and how to prove itself.
+// A credential is what one end of a connection needs: the authority to trust, and its own certificate and key.
 type credential struct {
 	Authority   []byte `json:"authority"`
 	Certificate []byte `json:"certificate"`
 	Key         []byte `json:"key"`
 }
 
-// Keys and key exchange are P-256, whose handshake is the cheapest: nodes shake hands most when they are busiest.
+// parseKey parses a P-256 key. That curve has the cheapest handshake, which matters because nodes connect most when they are busiest.
 func parseKey(raw []byte) (*ecdsa.PrivateKey, error) {
 	return ecdsa.ParseRawPrivateKey(elliptic.P256(), raw)
 }
@@ -60,7 +60,7 @@ func nodeTemplate() *x509.Certificate {
 	return holder
 }
 
-// A job's certificate names the job as its unit, and cannot pass for a server's.
+// jobTemplate is a worker's certificate. Its organizational unit is the job's ID, and it is not valid for a server.
 func jobTemplate(job string) *x509.Certificate {
 	worker := template(pkix.Name{CommonName: "worker", OrganizationalUnit: []string{job}})
 	worker.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
@@ -76,8 +76,8 @@ func (s *Secret) issue(template *x509.Certificate, rawKey []byte) (*credential, 
 	return &credential{Authority: s.authority.Raw, Certificate: der, Key: rawKey}, err
 }
 
-// JobCredential returns what a worker passes to JobRoundTripper. It reveals nothing of the secret, is good for HTTP
-// only, and names the job to the server, which must limit it to that job: see JobOf.
+// JobCredential returns what a worker passes to JobRoundTripper. It reveals nothing about the secret, and is valid only for HTTP. It names
+// the job, and the server must restrict it to that job's data: see JobOf.
 func (s *Secret) JobCredential(job string) ([]byte, error) {
 	if job == "" {
 		return nil, errors.New("a job's credential needs the job's ID")

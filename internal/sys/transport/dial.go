@@ -42,14 +42,14 @@ func (s *Secret) Dial(ctx context.Context, addr string, protocol Protocol) (net.
 	return dial(ctx, s.tls, addr, protocol, peerDialTimeout)
 }
 
-// RoundTripper returns a client's way to https://ADDR/…, on which a silent address costs one second.
-// Like the other round trippers it is a new *http.Transport, whose idle connections are the caller's to close.
+// RoundTripper returns a client's transport for https://ADDR/…, which gives up on an unreachable address after one second. Like the other
+// round trippers it is a new *http.Transport, whose idle connections the caller must close.
 func (s *Secret) RoundTripper() http.RoundTripper { return roundTripper(s.tls, clientDialTimeout) }
 
 // PeerRoundTripper is RoundTripper for a node's requests to other nodes, which waits longer for a busy one.
 func (s *Secret) PeerRoundTripper() http.RoundTripper { return roundTripper(s.tls, peerDialTimeout) }
 
-// JobRoundTripper returns a worker's way to https://ADDR/…, given the result of JobCredential.
+// JobRoundTripper returns a worker's transport for https://ADDR/…, given the result of JobCredential.
 func JobRoundTripper(issued []byte) (http.RoundTripper, error) {
 	var job credential
 	if err := json.Unmarshal(issued, &job); err != nil {

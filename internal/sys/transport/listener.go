@@ -5,7 +5,7 @@ import (
 	"net"
 )
 
-// Listener yields the connections that this process hands it: those of one protocol of a Port, or pipes.
+// Listener is a net.Listener that is fed from within the process: by a Port, with one protocol's connections, or by Dial.
 type Listener struct {
 	addr  net.Addr
 	conns chan net.Conn

@@ -14,7 +14,7 @@ import (
 	"time"
 )
 
-// Port is a node's one port number: TLS connections, sorted by protocol, and UDP packets.
+// Port is a node's one port number. It routes TLS connections by protocol, and also receives UDP packets.
 type Port struct {
 	tcp       net.Listener
 	udp       net.PacketConn
@@ -60,15 +60,15 @@ func (p *Port) Addr() netip.AddrPort {
 	return netip.AddrPortFrom(addr.Addr().Unmap(), addr.Port())
 }
 
-// Packets returns the UDP side, which the secret does not guard: its user must encrypt.
+// Packets returns the UDP socket. TLS does not cover it, so the caller must encrypt what it sends.
 func (p *Port) Packets() net.PacketConn { return p.udp }
 
 // Listener yields the connections of one protocol, each a *tls.Conn past its handshake.
 // Closing it leaves the other protocols open.
 func (p *Port) Listener(protocol Protocol) net.Listener { return p.listeners[protocol] }
 
-// Serve starts to take connections from holders of the secret or of a job's credential. Each is shown to admit,
-// which may talk on it, and goes to its protocol's listener if admit returns true.
+// Serve starts accepting connections from holders of the secret or of a job's credential. It calls admit with each, which may read and
+// write on it, and passes the connection to its protocol's listener if admit returns true.
 func (p *Port) Serve(secret *Secret, logger *slog.Logger, admit func(Protocol, net.Conn) bool) {
 	h := &handshaker{config: secret.tls.Clone(), admit: admit, refusals: NewThrottle(logger)}
 	for protocol := range p.listeners {
@@ -113,7 +113,7 @@ func (p *Port) Close() error {
 	return err
 }
 
-// A gate decides who comes in.
+// A handshaker authenticates incoming connections.
 type handshaker struct {
 	config   *tls.Config
 	admit    func(Protocol, net.Conn) bool
@@ -152,7 +152,7 @@ func handshakeReason(err error) string {
 	operation, _ := errors.AsType[*net.OpError](err)
 	switch {
 	case untrusted, operation != nil && operation.Op == "remote error":
-		// The dialer checks certificates first, so it is usually the dialer that breaks off, with an alert.
+		// The dialer verifies certificates first, so a wrong secret usually shows here as the dialer's TLS alert.
 		return "it holds another secret, or none"
 	case plain:
 		return "it does not speak TLS"

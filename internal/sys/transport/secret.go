@@ -1,6 +1,5 @@
-// Package transport carries all that nodes, workers and clients say to each other: mutual TLS 1.3 on one port,
-// under a certificate authority that is derived from the cluster's secret. Everything in it is safe for
-// concurrent use.
+// Package transport secures all traffic between nodes, workers and clients: mutual TLS 1.3 on one port, under a certificate authority that
+// is derived from the cluster's secret. Start with secret.go, then port.go and dial.go. Everything here is safe for concurrent use.
 package transport
 
 import (
@@ -41,8 +40,7 @@ type Secret struct {
 	tls          *tls.Config
 }
 
-// LoadSecret reads the secret at path. White space around it and a byte order mark do not count.
-// Every error is the user's to mend, and says how.
+// LoadSecret reads the secret at path, ignoring surrounding white space and a byte order mark. Its errors tell the user what to fix.
 func LoadSecret(path string) (*Secret, error) {
 	if path == "" {
 		return nil, errNoPath
@@ -70,8 +68,8 @@ func LoadSecret(path string) (*Secret, error) {
 	return derive(trimmed)
 }
 
-// worldReadable reports whether every account can reach and read a file that has a mode such as 0644, which the usual umask
-// gives to a copy. Mode 0444 is let through: somebody chose it, as container platforms do for the secrets that they mount.
+// worldReadable reports whether every account can reach and read a file that its owner can write, such as the mode 0644 that the usual
+// umask gives a copy. Mode 0444 is accepted as deliberate: container platforms mount secrets with it.
 func worldReadable(path string) bool {
 	path, _ = filepath.Abs(path)
 	path, _ = filepath.EvalSymlinks(path) // A path that cannot be resolved, such as a pipe's, becomes "", which Stat refuses.
@@ -84,8 +82,7 @@ func worldReadable(path string) bool {
 	}
 }
 
-// CreateSecret writes a new secret to path, for its owner's eyes only. It never replaces a file:
-// the error then wraps fs.ErrExist.
+// CreateSecret writes a new secret to path, with mode 0600. It never replaces a file: the error then wraps fs.ErrExist.
 func CreateSecret(path string) (*Secret, error) {
 	if path == "" {
 		return nil, errNoPath
@@ -101,7 +98,7 @@ func CreateSecret(path string) (*Secret, error) {
 	return derive([]byte(text))
 }
 
-// writeNew makes the file appear whole, since other nodes of the machine may be about to read it.
+// writeNew creates the file atomically, since other nodes on the machine may be about to read it.
 func writeNew(path, text string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
@@ -109,7 +106,7 @@ func writeNew(path, text string) error {
 	return disk.Create(path, []byte(text))
 }
 
-// derive gives every holder of the same text the same keys. Changing it would split clusters during an upgrade.
+// derive computes the keys from a secret's text. It must never change, or old and new nodes could not connect during an upgrade.
 func derive(text []byte) (*Secret, error) {
 	keys, err := hkdf.Key(sha256.New, text, nil, "shuffled keys 1", 96)
 	if err != nil {

@@ -11,8 +11,8 @@ const (
 	throttleTopics = 32
 )
 
-// Throttle logs warnings that strangers or retries could repeat without end. In a minute it logs one for each topic,
-// and a bounded number in all.
+// Throttle rate-limits warnings that outsiders or retries could repeat forever. Each minute it logs at most one for each topic, and at most
+// throttleTopics in all.
 type Throttle struct {
 	logger *slog.Logger
 	mu     sync.Mutex
@@ -23,7 +23,7 @@ type Throttle struct {
 // NewThrottle returns a Throttle that writes to logger.
 func NewThrottle(logger *slog.Logger) *Throttle { return &Throttle{logger: logger} }
 
-// Warn is slog's Warn, unless the topic has had its turn.
+// Warn logs a warning, unless the topic has been logged in this period or the period's limit is reached.
 func (t *Throttle) Warn(topic, message string, args ...any) {
 	if t.allow(topic) {
 		t.logger.Warn(message, args...)
