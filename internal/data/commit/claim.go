@@ -19,8 +19,8 @@ const releaseTimeout = 10 * time.Second
 // Check says, by a CauseRequest failure, why the job could not claim its output: it exists, another job holds it,
 // or it overlaps one of the job's inputs. It first recovers what was cut off there. A job that holds the claim passes.
 func (o *Output) Check(ctx context.Context) error {
-	return o.do(ctx, func(ctx context.Context, steps committer) error {
-		_, err := o.check(ctx, steps)
+	return o.do(ctx, func(ctx context.Context, cm committer) error {
+		_, err := o.check(ctx, cm)
 		return err
 	})
 }
@@ -30,7 +30,7 @@ func (o *Output) Check(ctx context.Context) error {
 // The store keeps no trace of a job that has ended, so it cannot refuse a Claim that comes after that. Such a
 // claim changes no part, and lets no earlier Publish go on. Whoever ran it must follow it with Abort.
 func (o *Output) Claim(ctx context.Context) error {
-	return o.do(ctx, func(ctx context.Context, steps committer) error { return o.claim(ctx, steps, nil) })
+	return o.do(ctx, func(ctx context.Context, cm committer) error { return o.claim(ctx, cm, nil) })
 }
 
 // Hold is Claim for a command that runs the job by itself. Call it before the job starts: the claim is then tied
@@ -53,9 +53,9 @@ func (o *Output) Hold(ctx context.Context) (release func() error, err error) {
 	if _, err := o.committer(); err != nil {
 		return nil, err
 	}
-	err = o.do(ctx, func(ctx context.Context, steps committer) error {
+	err = o.do(ctx, func(ctx context.Context, cm committer) error {
 		defer close(claimed)
-		return o.claim(ctx, steps, self)
+		return o.claim(ctx, cm, self)
 	})
 	if err != nil {
 		_ = release()
@@ -66,17 +66,17 @@ func (o *Output) Hold(ctx context.Context) (release func() error, err error) {
 
 // recover finishes or undoes what was cut off in an output folder: a job that has ended without freeing its claim,
 // or any job whose commit or abort is marked there. It leaves the claim of a job that may be running.
-func (o *Output) recover(ctx context.Context, steps committer) error {
-	c, v, err := standing(ctx, steps)
+func (o *Output) recover(ctx context.Context, cm committer) error {
+	c, v, err := claimAndOutcome(ctx, cm)
 	if err != nil {
 		return err
 	}
 	if c != nil && (v != pending || o.orphaned(ctx, c)) {
-		if err := end(ctx, steps, c); err != nil {
+		if err := endClaim(ctx, cm, c); err != nil {
 			return err
 		}
 	}
-	return steps.sweep(ctx, "")
+	return cm.removeLeftovers(ctx, "")
 }
 
 // orphaned reports whether the job that holds a claim has certainly ended.
@@ -91,66 +91,66 @@ func (o *Output) orphaned(ctx context.Context, c *claim) bool {
 // FinishInterrupted reports whether dir, which is about to be read, was an output in the middle of its publishing.
 // It would have given a mix of old and new parts, or only some.
 func FinishInterrupted(ctx context.Context, c *store.Client, dir string) (bool, error) {
-	steps, err := outputAt(c, dir).committer()
+	cm, err := outputAt(c, dir).committer()
 	if err != nil {
 		return false, err
 	}
-	holder, v, err := standing(ctx, steps)
+	holder, v, err := claimAndOutcome(ctx, cm)
 	if errors.Is(err, fs.ErrPermission) || err == nil && v != committed {
 		return false, nil
 	} else if err != nil {
 		return false, store.PathError("list", dir, err)
 	}
-	return true, writeFailure(dir, end(ctx, steps, holder))
+	return true, writeFailure(dir, endClaim(ctx, cm, holder))
 }
 
-// standing returns the claim on an output and its verdict, or nil if there is none that can be read.
-func standing(ctx context.Context, steps committer) (*claim, verdict, error) {
-	c, err := steps.holder(ctx)
+// standing returns the claim on an output and its outcome, or nil if there is none that can be read.
+func claimAndOutcome(ctx context.Context, cm committer) (*claim, outcome, error) {
+	c, err := cm.readClaim(ctx)
 	if err != nil || c == nil || c.Job == "" {
 		return nil, "", err
 	}
-	v, err := steps.verdict(ctx, c)
-	if err != nil && gone(ctx, steps, c) {
+	v, err := cm.readOutcome(ctx, c)
+	if err != nil && claimEnded(ctx, cm, c) {
 		return nil, "", nil
 	}
 	return c, v, err
 }
 
-func (o *Output) claim(ctx context.Context, steps committer, run *process) error {
+func (o *Output) claim(ctx context.Context, cm committer, run *process) error {
 	if !validName(o.job.ID) {
 		return spec.Failf(spec.CauseRequest, "%q cannot be a job's ID", o.job.ID)
 	}
-	held, err := o.check(ctx, steps)
+	held, err := o.check(ctx, cm)
 	for try := 1; !held && err == nil; try++ {
 		c := &claim{Job: o.job.ID, Nonce: store.NewID(), Unmarked: o.job.Output.Unmarked, Run: run, Cluster: o.job.Output.Cluster}
-		if err := steps.acquire(ctx, c, o.job.Output.Overwrite); !errors.Is(err, errTaken) || try == claimTries {
+		if err := cm.acquire(ctx, c, o.job.Output.Overwrite); !errors.Is(err, errTaken) || try == claimTries {
 			return err
 		}
-		held, err = o.vacant(ctx, steps)
+		held, err = o.checkVacant(ctx, cm)
 	}
 	return err
 }
 
 // check reports whether the job holds the claim, and if not, fails unless it may take it.
-func (o *Output) check(ctx context.Context, steps committer) (held bool, err error) {
+func (o *Output) check(ctx context.Context, cm committer) (held bool, err error) {
 	if _, within := store.SplitRoot(o.path); within == "/" {
 		return false, spec.Failf(spec.CauseRequest, "the output %s must be a folder within the store, not its root", o.path)
 	}
-	if c, err := steps.claimOf(ctx, o.job.ID); c != nil || err != nil {
+	if c, err := cm.claimOf(ctx, o.job.ID); c != nil || err != nil {
 		return c != nil, err
 	}
-	if err := o.recover(ctx, steps); err != nil {
+	if err := o.recover(ctx, cm); err != nil {
 		return false, err
 	}
 	if err := o.checkOverlap(ctx); err != nil {
 		return false, err
 	}
-	return o.vacant(ctx, steps)
+	return o.checkVacant(ctx, cm)
 }
 
 // vacant looks at the folder before the claim: the other way round, a twin's new folder would seem to be in the way.
-func (o *Output) vacant(ctx context.Context, steps committer) (held bool, err error) {
+func (o *Output) checkVacant(ctx context.Context, cm committer) (held bool, err error) {
 	dir, exists, err := o.client.Exists(ctx, o.path)
 	if err != nil || !exists {
 		return false, err
@@ -158,21 +158,21 @@ func (o *Output) vacant(ctx context.Context, steps committer) (held bool, err er
 	if !dir.Dir {
 		return false, spec.Failf(spec.CauseRequest, "the output %s already exists and is not a folder", o.path)
 	}
-	c, err := steps.holder(ctx)
+	c, err := cm.readClaim(ctx)
 	switch {
 	case err != nil:
 		return false, err
 	case c != nil && c.Job != "" && c.Job == o.job.ID:
 		return true, nil
 	case c != nil:
-		return false, o.busy(c)
+		return false, o.inUseError(c)
 	case !o.job.Output.Overwrite:
 		return false, spec.Failf(spec.CauseRequest, "the output %s already exists: choose another, or add --overwrite to replace its parts", o.path)
 	}
 	return false, o.checkReplaceable(ctx)
 }
 
-func (o *Output) busy(c *claim) error {
+func (o *Output) inUseError(c *claim) error {
 	free := "shuffled fs -rm -r " + store.Join(o.path, store.TemporaryName)
 	switch {
 	case c.Job == "":

@@ -43,17 +43,17 @@ func (o *Output) committer() (committer, error) {
 		s = store.WithoutSync(s)
 	}
 	if files, ok := s.(store.FileSystem); ok {
-		return &folder{files: files, dir: within, plain: store.IsPlain(o.path)}, nil
+		return &renameCommitter{files: files, dir: within, plain: store.IsPlain(o.path)}, nil
 	}
-	return &prefix{bucket: s.(*store.Bucket), dir: within}, nil
+	return &s3Committer{bucket: s.(*store.Bucket), dir: within}, nil
 }
 
 // do runs one operation on the output, and puts its error in the user's terms.
 func (o *Output) do(ctx context.Context, operation func(context.Context, committer) error) error {
 	_, err := store.Interruptible(ctx, func() (struct{}, error) {
-		steps, err := o.committer()
+		cm, err := o.committer()
 		if err == nil {
-			err = operation(ctx, steps)
+			err = operation(ctx, cm)
 		}
 		return struct{}{}, err
 	})
@@ -76,7 +76,7 @@ func (o *Output) stepDirWithin(step int) string {
 	return within
 }
 
-func (o *Output) unseen() error {
+func (o *Output) unseenError() error {
 	return spec.Failf(spec.CauseUnseen,
 		"this node does not see the job's staging folder %s: it was removed, or the nodes do not share that path",
 		stagingDir(o.path, o.job.ID))
@@ -94,11 +94,11 @@ func (o *Output) Stage(ctx context.Context, step int, name string) (*Part, error
 	if !validName(name) {
 		return nil, spec.Failf(spec.CauseData, "%q cannot be the name of a part: it must be a plain file name", name)
 	}
-	steps, err := o.committer()
+	cm, err := o.committer()
 	if err != nil {
 		return nil, err
 	}
-	writer, err := steps.stage(ctx, o.job.ID, o.stepDirWithin(step), name)
+	writer, err := cm.stage(ctx, o.job.ID, o.stepDirWithin(step), name)
 	if err != nil {
 		return nil, o.stageFailure(err)
 	}
@@ -108,22 +108,22 @@ func (o *Output) Stage(ctx context.Context, step int, name string) (*Part, error
 // Forgo returns the receipt of a task that has no part. It ties the publishing to the claim as a part does, so that
 // a late Publish of nothing cannot clear a later job's output under a claim that a late Claim has made.
 func (o *Output) Forgo(ctx context.Context) (string, error) {
-	steps, err := o.committer()
+	cm, err := o.committer()
 	if err != nil {
 		return "", err
 	}
-	c, err := steps.claimOf(ctx, o.job.ID)
+	c, err := cm.claimOf(ctx, o.job.ID)
 	if err != nil {
 		return "", o.stageFailure(err)
 	} else if c == nil {
-		return "", o.unseen()
+		return "", o.unseenError()
 	}
 	return noPart + c.Nonce, nil
 }
 
 func (o *Output) stageFailure(err error) error {
 	if store.IsMissing(err) {
-		return o.unseen()
+		return o.unseenError()
 	}
 	return writeFailure(o.path, err)
 }
@@ -141,7 +141,7 @@ func (p *Part) Finish() (string, error) {
 	if p.writer == nil {
 		return "", fs.ErrClosed
 	}
-	part, err := p.writer.seal()
+	part, err := p.writer.finish()
 	p.writer = nil
 	if err != nil {
 		return "", p.output.stageFailure(err)
@@ -165,39 +165,39 @@ func (o *Output) Publish(ctx context.Context, step int, receipts []string) error
 	if err != nil {
 		return spec.Failf(spec.CauseData, "cannot publish %s: %v", o.path, err)
 	}
-	return o.do(ctx, func(ctx context.Context, steps committer) error {
+	return o.do(ctx, func(ctx context.Context, cm committer) error {
 		if !o.last(step) {
-			return o.stageFailure(steps.gather(ctx, o.job.ID, o.stepDirWithin(step), parts))
+			return o.stageFailure(cm.publishStep(ctx, o.job.ID, o.stepDirWithin(step), parts))
 		}
-		c, err := steps.claimOf(ctx, o.job.ID)
+		c, err := cm.claimOf(ctx, o.job.ID)
 		if err != nil {
 			return err
 		}
-		if c != nil && madeUnder(c, receipts) {
-			if err := o.publish(ctx, steps, c, parts); err == nil || !gone(ctx, steps, c) {
+		if c != nil && ranUnder(c, receipts) {
+			if err := o.publish(ctx, cm, c, parts); err == nil || !claimEnded(ctx, cm, c) {
 				return err
 			}
 		}
-		return o.confirm(ctx, steps, parts)
+		return o.confirmPublished(ctx, cm, parts)
 	})
 }
 
-func (o *Output) publish(ctx context.Context, steps committer, c *claim, parts []receipt) error {
-	v, err := decide(ctx, steps, c, func() error { return steps.commit(ctx, c, parts) })
+func (o *Output) publish(ctx context.Context, cm committer, c *claim, parts []receipt) error {
+	v, err := decide(ctx, cm, c, func() error { return cm.commit(ctx, c, parts) })
 	if err != nil {
 		return err
 	}
 	if v != committed {
 		return spec.Failf(spec.CauseData, "cannot publish %s: the job has been aborted", o.path)
 	}
-	if err := steps.replace(ctx, c, parts); err != nil {
-		return o.unfinished(err)
+	if err := cm.replace(ctx, c, parts); err != nil {
+		return o.afterCommitError(err)
 	}
-	return steps.release(ctx, c, committed)
+	return cm.release(ctx, c, committed)
 }
 
 // unfinished explains a failure after the commit, from which on the parts are kept.
-func (o *Output) unfinished(err error) error {
+func (o *Output) afterCommitError(err error) error {
 	failure, ok := errors.AsType[*spec.Failure](writeFailure(o.path, err))
 	if !ok {
 		return err
@@ -207,13 +207,13 @@ func (o *Output) unfinished(err error) error {
 }
 
 // confirm answers a Publish that finds no claim: either an earlier one finished, or this is the wrong place.
-func (o *Output) confirm(ctx context.Context, steps committer, parts []receipt) error {
+func (o *Output) confirmPublished(ctx context.Context, cm committer, parts []receipt) error {
 	_, within := store.SplitRoot(o.path)
 	err := store.ForEach(parts, func(part receipt) error {
-		if ok, err := steps.published(ctx, within, part); ok || err != nil {
+		if ok, err := cm.isPublished(ctx, within, part); ok || err != nil {
 			return err
 		}
-		return o.unseen()
+		return o.unseenError()
 	})
 	if err != nil {
 		return err
@@ -225,51 +225,51 @@ func (o *Output) confirm(ctx context.Context, steps committer, parts []receipt) 
 	if _, err := o.client.Stat(ctx, witness); err != nil {
 		return o.stageFailure(err)
 	}
-	return steps.sweep(ctx, o.job.ID)
+	return cm.removeLeftovers(ctx, o.job.ID)
 }
 
 // Abort ends the job's claim, if it has one, and leaves the output as it was before. It never touches another
 // job's claim or parts. If Publish has marked the commit there is no way back, and Abort finishes publishing.
 func (o *Output) Abort(ctx context.Context) error {
-	return o.do(ctx, func(ctx context.Context, steps committer) error {
-		c, err := steps.claimOf(ctx, o.job.ID)
+	return o.do(ctx, func(ctx context.Context, cm committer) error {
+		c, err := cm.claimOf(ctx, o.job.ID)
 		if err == nil && c != nil {
-			err = end(ctx, steps, c)
+			err = endClaim(ctx, cm, c)
 		}
 		if err != nil {
 			return err
 		}
-		return steps.sweep(ctx, o.job.ID)
+		return cm.removeLeftovers(ctx, o.job.ID)
 	})
 }
 
 // end aborts a claim, unless it is committed, and carries out the verdict.
-func end(ctx context.Context, steps committer, c *claim) error {
-	v, err := decide(ctx, steps, c, func() error { return steps.abort(ctx, c) })
+func endClaim(ctx context.Context, cm committer, c *claim) error {
+	v, err := decide(ctx, cm, c, func() error { return cm.abort(ctx, c) })
 	if v == committed {
 		var parts []receipt
-		if parts, err = steps.committedParts(ctx, c); err == nil {
-			err = steps.replace(ctx, c, parts)
+		if parts, err = cm.committedParts(ctx, c); err == nil {
+			err = cm.replace(ctx, c, parts)
 		}
 	}
 	if err == nil {
-		err = steps.release(ctx, c, v)
+		err = cm.release(ctx, c, v)
 	}
-	if err != nil && gone(ctx, steps, c) {
+	if err != nil && claimEnded(ctx, cm, c) {
 		return nil
 	}
 	return err
 }
 
-// decide returns a claim's verdict, after proposing one if it had none. The proposal's error matters only if there
+// decide returns a claim's outcome, after proposing one if it had none. The proposal's error matters only if there
 // still is none, since a twin that got there first makes it fail.
-func decide(ctx context.Context, steps committer, c *claim, propose func() error) (verdict, error) {
-	v, err := steps.verdict(ctx, c)
+func decide(ctx context.Context, cm committer, c *claim, propose func() error) (outcome, error) {
+	v, err := cm.readOutcome(ctx, c)
 	if err != nil || v != pending {
 		return v, err
 	}
 	proposalErr := propose()
-	if v, err = steps.verdict(ctx, c); err == nil && v == pending {
+	if v, err = cm.readOutcome(ctx, c); err == nil && v == pending {
 		if err = proposalErr; err == nil {
 			err = errors.New("the store does not show the verdict that it accepted")
 		}
@@ -278,8 +278,8 @@ func decide(ctx context.Context, steps committer, c *claim, propose func() error
 }
 
 // gone reports whether a claim has certainly ended, which explains any error of a step that came too late.
-func gone(ctx context.Context, steps committer, c *claim) bool {
-	now, err := steps.claimOf(ctx, c.Job)
+func claimEnded(ctx context.Context, cm committer, c *claim) bool {
+	now, err := cm.claimOf(ctx, c.Job)
 	return err == nil && (now == nil || now.Nonce != c.Nonce)
 }
 

@@ -28,12 +28,12 @@ type claim struct {
 }
 
 // A verdict is what becomes of a claim. It goes from pending to one of the others, once.
-type verdict string
+type outcome string
 
 const (
-	pending   verdict = "pending"
-	committed verdict = "committed"
-	aborted   verdict = "aborted"
+	pending   outcome = "pending"
+	committed outcome = "committed"
+	aborted   outcome = "aborted"
 )
 
 // A receipt identifies a staged part.
@@ -50,7 +50,7 @@ func (r receipt) String() string { return r.Name + "/" + r.ID + "/" + r.Proof }
 const noPart = "/"
 
 // madeUnder reports whether the tasks that have no part ran under this claim. A part shows that by being staged there.
-func madeUnder(c *claim, texts []string) bool {
+func ranUnder(c *claim, texts []string) bool {
 	return !slices.ContainsFunc(texts, func(text string) bool { return strings.HasPrefix(text, noPart) && text != noPart+c.Nonce })
 }
 
@@ -84,7 +84,7 @@ func validName(name string) bool {
 // or run beside a twin. Output puts them in order.
 type committer interface {
 	// holder returns the claim on the output, and claimOf returns it only if it is the job's. Both return nil for none.
-	holder(ctx context.Context) (*claim, error)
+	readClaim(ctx context.Context) (*claim, error)
 	claimOf(ctx context.Context, job string) (*claim, error)
 	// acquire makes the claim and its staging folder, or fails with errTaken.
 	acquire(ctx context.Context, c *claim, overwrite bool) error
@@ -92,12 +92,12 @@ type committer interface {
 	// stage starts a part that will be published in dir. It fails with fs.ErrNotExist if the job has no claim.
 	stage(ctx context.Context, job, dir, name string) (partWriter, error)
 	// gather publishes an intermediate step's parts in dir, which is within the staging folder.
-	gather(ctx context.Context, job, dir string, parts []receipt) error
+	publishStep(ctx context.Context, job, dir string, parts []receipt) error
 	// published reports whether a part is in dir.
-	published(ctx context.Context, dir string, part receipt) (bool, error)
+	isPublished(ctx context.Context, dir string, part receipt) (bool, error)
 
-	verdict(ctx context.Context, c *claim) (verdict, error)
-	// commit checks the parts and records them. It and abort set the verdict, unless there is one.
+	readOutcome(ctx context.Context, c *claim) (outcome, error)
+	// commit checks the parts and records them. It and abort set the outcome, unless there is one.
 	commit(ctx context.Context, c *claim, parts []receipt) error
 	abort(ctx context.Context, c *claim) error
 	// committedParts returns what commit recorded.
@@ -105,15 +105,15 @@ type committer interface {
 	// replace puts the parts in place of the earlier output, with _SUCCESS out first and in last.
 	replace(ctx context.Context, c *claim, parts []receipt) error
 	// release removes the staging folder and the claim.
-	release(ctx context.Context, c *claim, v verdict) error
+	release(ctx context.Context, c *claim, v outcome) error
 	// sweep removes what a cut-off acquire or release of a job left behind; of any job, if job is empty.
-	sweep(ctx context.Context, job string) error
+	removeLeftovers(ctx context.Context, job string) error
 }
 
 // A partWriter fills a staged part. Exactly one of its other methods is called.
 type partWriter interface {
 	Write(p []byte) (int, error)
-	seal() (receipt, error)
+	finish() (receipt, error)
 	Discard()
 }
 

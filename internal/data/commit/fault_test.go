@@ -53,7 +53,7 @@ type progress struct {
 
 func (p *progress) advance(ctx context.Context, out *Output, run *process) (err error) {
 	if !p.claimed {
-		if err := out.do(ctx, func(ctx context.Context, steps committer) error { return out.claim(ctx, steps, run) }); err != nil {
+		if err := out.do(ctx, func(ctx context.Context, cm committer) error { return out.claim(ctx, cm, run) }); err != nil {
 			return err
 		}
 		p.claimed = true

@@ -83,7 +83,7 @@ func (c change) needs(earlier change) bool {
 func (m *memory) record(c change) {
 	c.apply(func(dir *inode) map[string]*inode { return dir.entries })
 	m.journal = append(m.journal, c)
-	if m.watch != nil && (earlierOutput(store.File{Path: c.from.name}) || earlierOutput(store.File{Path: c.to.name})) {
+	if m.watch != nil && (isOldOutput(store.File{Path: c.from.name}) || isOldOutput(store.File{Path: c.to.name})) {
 		m.watch()
 	}
 }

@@ -25,7 +25,7 @@ var partNamePattern = regexp.MustCompile(`^part-(\d{5,}|([mr]-\d{5,}|([mr]-)?\d{
 
 // earlierOutput reports whether --overwrite removes an entry of the output: a part, _SUCCESS, or Hadoop's checksum
 // file of one of those. Anything else is somebody's own.
-func earlierOutput(entry store.File) bool {
+func isOldOutput(entry store.File) bool {
 	name := store.Base(entry.Path)
 	if strings.HasPrefix(name, ".") && strings.HasSuffix(name[1:], ".crc") {
 		name = strings.TrimSuffix(name[1:], ".crc")
@@ -40,7 +40,7 @@ func (o *Output) checkReplaceable(ctx context.Context) error {
 		return store.IgnoreMissing(err)
 	}
 	for _, entry := range entries {
-		if name := store.Base(entry.Path); !earlierOutput(entry) && (!store.IsHidden(name) || name == store.SuccessName && entry.Dir) {
+		if name := store.Base(entry.Path); !isOldOutput(entry) && (!store.IsHidden(name) || name == store.SuccessName && entry.Dir) {
 			kind := "file"
 			if entry.Link {
 				kind = "link"
@@ -108,7 +108,7 @@ func (o *Output) checkAliases(ctx context.Context, input spec.Input, real realPa
 		return store.IgnoreMissing(err)
 	}
 	versions := map[string]bool{}
-	for _, entry := range slices.DeleteFunc(entries, func(entry store.File) bool { return !earlierOutput(entry) }) {
+	for _, entry := range slices.DeleteFunc(entries, func(entry store.File) bool { return !isOldOutput(entry) }) {
 		versions[entry.Version] = true
 	}
 	// Expand's refusals are left to the plan, which applies the input's own rules.

@@ -25,7 +25,7 @@ import (
 // An Upload that has been completed or aborted is gone, so no late caller can publish a part. Each delete
 // follows a look at the claim, and names the ETag that the object had before that look. A caller that stalls between
 // the look and the delete can therefore remove only an object with the same content, such as the empty _SUCCESS.
-type prefix struct {
+type s3Committer struct {
 	bucket *store.Bucket
 	dir    string
 }
@@ -34,20 +34,20 @@ type prefix struct {
 const deleteTries = 5
 
 // strayRecord matches, below _temporary/, the objects that can outlive their claim.
-var strayRecord = regexp.MustCompile(`^([^/]+)/[a-z2-7]{12}\.(upload|verdict)$`)
+var strayRecord = regexp.MustCompile(`^([^/]+)/[a-z2-7]{12}\.(upload|outcome)$`)
 
-type verdictRecord struct {
-	Verdict verdict   `json:"verdict"`
+type outcomeRecord struct {
+	Outcome outcome   `json:"verdict"`
 	Parts   []receipt `json:"parts,omitempty"`
 }
 
-func (p *prefix) ownerPath() string { return store.Join(p.dir, store.TemporaryName+"/"+ownerName) }
+func (p *s3Committer) ownerPath() string { return store.Join(p.dir, store.TemporaryName+"/"+ownerName) }
 
-func (p *prefix) verdictPath(c *claim) string {
+func (p *s3Committer) outcomePath(c *claim) string {
 	return store.Join(stagingDir(p.dir, c.Job), c.Nonce+".verdict")
 }
 
-func (p *prefix) uploadPath(job, id string) string {
+func (p *s3Committer) uploadPath(job, id string) string {
 	return store.Join(stagingDir(p.dir, job), id+".upload")
 }
 
@@ -64,7 +64,7 @@ func getJSON[T any](ctx context.Context, b *store.Bucket, path string) (*T, erro
 }
 
 // putNew fails with fs.ErrExist if the object exists.
-func (p *prefix) putNew(ctx context.Context, path string, value any) error {
+func (p *s3Committer) putNew(ctx context.Context, path string, value any) error {
 	content, err := json.Marshal(value)
 	if err != nil {
 		return err
@@ -72,13 +72,13 @@ func (p *prefix) putNew(ctx context.Context, path string, value any) error {
 	return p.bucket.PutNew(ctx, path, content)
 }
 
-func (p *prefix) holder(ctx context.Context) (*claim, error) {
+func (p *s3Committer) readClaim(ctx context.Context) (*claim, error) {
 	c, err := getJSON[claim](ctx, p.bucket, p.ownerPath())
 	return c, store.IgnoreMissing(err)
 }
 
-func (p *prefix) claimOf(ctx context.Context, job string) (*claim, error) {
-	c, err := p.holder(ctx)
+func (p *s3Committer) claimOf(ctx context.Context, job string) (*claim, error) {
+	c, err := p.readClaim(ctx)
 	if c == nil || c.Job != job {
 		return nil, err
 	}
@@ -86,7 +86,7 @@ func (p *prefix) claimOf(ctx context.Context, job string) (*claim, error) {
 }
 
 // held fails with fs.ErrNotExist unless the job still has its claim, or any claim if that has no nonce.
-func (p *prefix) held(ctx context.Context, c *claim) error {
+func (p *s3Committer) checkClaim(ctx context.Context, c *claim) error {
 	now, err := p.claimOf(ctx, c.Job)
 	if err == nil && (now == nil || c.Nonce != "" && now.Nonce != c.Nonce) {
 		return fs.ErrNotExist
@@ -94,7 +94,7 @@ func (p *prefix) held(ctx context.Context, c *claim) error {
 	return err
 }
 
-func (p *prefix) acquire(ctx context.Context, c *claim, overwrite bool) error {
+func (p *s3Committer) acquire(ctx context.Context, c *claim, overwrite bool) error {
 	if !overwrite {
 		c.Made = 1
 	}
@@ -105,32 +105,32 @@ func (p *prefix) acquire(ctx context.Context, c *claim, overwrite bool) error {
 	return err
 }
 
-func (p *prefix) stage(ctx context.Context, job, dir, name string) (partWriter, error) {
+func (p *s3Committer) stage(ctx context.Context, job, dir, name string) (partWriter, error) {
 	c := &claim{Job: job}
-	if err := p.held(ctx, c); err != nil {
+	if err := p.checkClaim(ctx, c); err != nil {
 		return nil, err
 	}
 	id := store.NewID()
 	u, err := p.bucket.StartUpload(ctx, store.Join(dir, name), id)
-	return &prefixPart{u, ctx, p, c, receipt{Name: name, ID: id}}, err
+	return &s3Part{u, ctx, p, c, receipt{Name: name, ID: id}}, err
 }
 
-type prefixPart struct {
+type s3Part struct {
 	*store.Uploader
 	ctx     context.Context
-	output  *prefix
+	output  *s3Committer
 	claim   *claim
 	receipt receipt
 }
 
 // seal looks at the claim last. If that is still there, whoever ends it will find this upload and its record.
-func (p *prefixPart) seal() (receipt, error) {
+func (p *s3Part) finish() (receipt, error) {
 	record := p.output.uploadPath(p.claim.Job, p.receipt.ID)
 	err := p.Flush()
 	if err == nil {
 		// The name is new, so an object that has it is from a request that the library sent twice.
 		if err = p.output.putNew(p.ctx, record, p.Upload); err == nil || errors.Is(err, fs.ErrExist) {
-			err = p.output.held(p.ctx, p.claim)
+			err = p.output.checkClaim(p.ctx, p.claim)
 		}
 	}
 	if err != nil {
@@ -140,19 +140,19 @@ func (p *prefixPart) seal() (receipt, error) {
 	return p.receipt, err
 }
 
-func (p *prefix) marked(ctx context.Context, path, mark string) (bool, error) {
+func (p *s3Committer) hasMark(ctx context.Context, path, mark string) (bool, error) {
 	_, found, err := p.bucket.Head(ctx, path)
 	return err == nil && found == mark, store.IgnoreMissing(err)
 }
 
-func (p *prefix) published(ctx context.Context, dir string, part receipt) (bool, error) {
-	return p.marked(ctx, store.Join(dir, part.Name), part.ID)
+func (p *s3Committer) isPublished(ctx context.Context, dir string, part receipt) (bool, error) {
+	return p.hasMark(ctx, store.Join(dir, part.Name), part.ID)
 }
 
 // completeAll goes by the object, not by the reply: S3 answers a repeated completion with "no such upload".
-func (p *prefix) completeAll(ctx context.Context, c *claim, dir string, parts []receipt) error {
+func (p *s3Committer) completeAll(ctx context.Context, c *claim, dir string, parts []receipt) error {
 	return store.ForEach(parts, func(part receipt) error {
-		if done, err := p.published(ctx, dir, part); done || err != nil {
+		if done, err := p.isPublished(ctx, dir, part); done || err != nil {
 			return err
 		}
 		u, err := getJSON[store.Upload](ctx, p.bucket, p.uploadPath(c.Job, part.ID))
@@ -161,25 +161,25 @@ func (p *prefix) completeAll(ctx context.Context, c *claim, dir string, parts []
 				return nil
 			}
 		}
-		if done, _ := p.published(ctx, dir, part); done {
+		if done, _ := p.isPublished(ctx, dir, part); done {
 			return nil
 		} else if store.IsMissing(err) {
-			return lostPart(part)
+			return lostPartError(part)
 		}
 		return err
 	})
 }
 
-func (p *prefix) mark(ctx context.Context, c *claim, dir string) error {
-	if err := p.held(ctx, c); err != nil {
+func (p *s3Committer) putSuccess(ctx context.Context, c *claim, dir string) error {
+	if err := p.checkClaim(ctx, c); err != nil {
 		return err
 	}
 	return p.bucket.PutMarker(ctx, store.Join(dir, store.SuccessName), c.Nonce)
 }
 
-func (p *prefix) gather(ctx context.Context, job, dir string, parts []receipt) error {
+func (p *s3Committer) publishStep(ctx context.Context, job, dir string, parts []receipt) error {
 	c := &claim{Job: job}
-	err := p.held(ctx, c)
+	err := p.checkClaim(ctx, c)
 	if err == nil {
 		err = p.completeAll(ctx, c, dir, parts)
 	}
@@ -187,36 +187,36 @@ func (p *prefix) gather(ctx context.Context, job, dir string, parts []receipt) e
 		return err
 	}
 	// A folder with no object would not exist.
-	return p.mark(ctx, c, dir)
+	return p.putSuccess(ctx, c, dir)
 }
 
 // verdict trusts the record only if the claim is there after it: once that is gone, a late caller can write another.
-func (p *prefix) verdict(ctx context.Context, c *claim) (verdict, error) {
-	record, err := getJSON[verdictRecord](ctx, p.bucket, p.verdictPath(c))
+func (p *s3Committer) readOutcome(ctx context.Context, c *claim) (outcome, error) {
+	record, err := getJSON[outcomeRecord](ctx, p.bucket, p.outcomePath(c))
 	if store.IsMissing(err) {
-		record, err = &verdictRecord{Verdict: pending}, nil
+		record, err = &outcomeRecord{Outcome: pending}, nil
 	}
 	if err == nil {
-		err = p.held(ctx, c)
+		err = p.checkClaim(ctx, c)
 	}
 	if err != nil {
 		return "", err
 	}
-	return record.Verdict, nil
+	return record.Outcome, nil
 }
 
-func (p *prefix) abort(ctx context.Context, c *claim) error {
-	return p.putNew(ctx, p.verdictPath(c), verdictRecord{Verdict: aborted})
+func (p *s3Committer) abort(ctx context.Context, c *claim) error {
+	return p.putNew(ctx, p.outcomePath(c), outcomeRecord{Outcome: aborted})
 }
 
-func (p *prefix) commit(ctx context.Context, c *claim, parts []receipt) error {
+func (p *s3Committer) commit(ctx context.Context, c *claim, parts []receipt) error {
 	err := store.ForEach(parts, func(part receipt) error {
 		u, err := getJSON[store.Upload](ctx, p.bucket, p.uploadPath(c.Job, part.ID))
 		if err == nil {
 			err = p.bucket.CheckUpload(ctx, u)
 		}
 		if store.IsMissing(err) {
-			return lostPart(part)
+			return lostPartError(part)
 		}
 		return err
 	})
@@ -225,17 +225,17 @@ func (p *prefix) commit(ctx context.Context, c *claim, parts []receipt) error {
 	}
 	// Finding no output and claiming it were two requests.
 	if c.Made > 0 {
-		if old, err := p.earlier(ctx, nil); err != nil {
+		if old, err := p.oldParts(ctx, nil); err != nil {
 			return err
 		} else if len(old) > 0 {
 			return spec.Failf(spec.CauseData, "the output %s%s already exists: another job wrote it first", p.bucket, p.dir)
 		}
 	}
-	return p.putNew(ctx, p.verdictPath(c), verdictRecord{committed, parts})
+	return p.putNew(ctx, p.outcomePath(c), outcomeRecord{committed, parts})
 }
 
-func (p *prefix) committedParts(ctx context.Context, c *claim) ([]receipt, error) {
-	record, err := getJSON[verdictRecord](ctx, p.bucket, p.verdictPath(c))
+func (p *s3Committer) committedParts(ctx context.Context, c *claim) ([]receipt, error) {
+	record, err := getJSON[outcomeRecord](ctx, p.bucket, p.outcomePath(c))
 	if err != nil {
 		return nil, err
 	}
@@ -243,7 +243,7 @@ func (p *prefix) committedParts(ctx context.Context, c *claim) ([]receipt, error
 }
 
 // earlier returns the paths of the earlier output's parts, but for those that these parts replace.
-func (p *prefix) earlier(ctx context.Context, parts []receipt) ([]string, error) {
+func (p *s3Committer) oldParts(ctx context.Context, parts []receipt) ([]string, error) {
 	replaced := map[string]bool{store.SuccessName: true}
 	for _, part := range parts {
 		replaced[part.Name] = true
@@ -251,18 +251,18 @@ func (p *prefix) earlier(ctx context.Context, parts []receipt) ([]string, error)
 	entries, err := p.bucket.List(ctx, p.dir, "")
 	var paths []string
 	for _, entry := range entries {
-		if !replaced[entry.Path] && earlierOutput(entry) {
+		if !replaced[entry.Path] && isOldOutput(entry) {
 			paths = append(paths, store.Join(p.dir, entry.Path))
 		}
 	}
 	return paths, err
 }
 
-func (p *prefix) deleteHeld(ctx context.Context, c *claim, paths ...string) error {
+func (p *s3Committer) deleteUnderClaim(ctx context.Context, c *claim, paths ...string) error {
 	return store.ForEach(paths, func(path string) (err error) {
 		for range deleteTries {
 			etag, _, headErr := p.bucket.Head(ctx, path)
-			if err := cmp.Or(store.IgnoreMissing(headErr), p.held(ctx, c)); err != nil || headErr != nil {
+			if err := cmp.Or(store.IgnoreMissing(headErr), p.checkClaim(ctx, c)); err != nil || headErr != nil {
 				return err
 			}
 			if err = p.bucket.DeleteVersion(ctx, path, etag); !errors.Is(err, fs.ErrExist) {
@@ -273,21 +273,21 @@ func (p *prefix) deleteHeld(ctx context.Context, c *claim, paths ...string) erro
 	})
 }
 
-func (p *prefix) replace(ctx context.Context, c *claim, parts []receipt) error {
+func (p *s3Committer) replace(ctx context.Context, c *claim, parts []receipt) error {
 	success := store.Join(p.dir, store.SuccessName)
 	switch _, found, err := p.bucket.Head(ctx, success); {
 	case err == nil && found == c.Nonce:
 		return nil
 	case err == nil:
-		if err := p.deleteHeld(ctx, c, success); err != nil {
+		if err := p.deleteUnderClaim(ctx, c, success); err != nil {
 			return err
 		}
 	case !store.IsMissing(err):
 		return err
 	}
-	old, err := p.earlier(ctx, parts)
+	old, err := p.oldParts(ctx, parts)
 	if err == nil {
-		err = p.deleteHeld(ctx, c, old...)
+		err = p.deleteUnderClaim(ctx, c, old...)
 	}
 	if err == nil {
 		err = p.completeAll(ctx, c, p.dir, parts)
@@ -295,10 +295,10 @@ func (p *prefix) replace(ctx context.Context, c *claim, parts []receipt) error {
 	if err != nil || c.Unmarked {
 		return err
 	}
-	return p.mark(ctx, c, p.dir)
+	return p.putSuccess(ctx, c, p.dir)
 }
 
-func (p *prefix) release(ctx context.Context, c *claim, v verdict) error {
+func (p *s3Committer) release(ctx context.Context, c *claim, v outcome) error {
 	staging := stagingDir(p.dir, c.Job)
 	uploads, err := p.bucket.Uploads(ctx, p.dir)
 	if err != nil {
@@ -310,21 +310,21 @@ func (p *prefix) release(ctx context.Context, c *claim, v verdict) error {
 	}
 	// With the claim still there after the listing, none of those uploads is a later job's. Those in other
 	// folders may be another output's.
-	if err := p.held(ctx, c); err != nil {
+	if err := p.checkClaim(ctx, c); err != nil {
 		return err
 	}
 	uploads = slices.DeleteFunc(uploads, func(u *store.Upload) bool { return store.Dir(u.Path) != p.dir && !store.Inside(u.Path, staging) })
 	if err := store.ForEach(uploads, func(u *store.Upload) error { return p.bucket.AbortUpload(ctx, u) }); err != nil {
 		return err
 	}
-	objects = slices.DeleteFunc(objects, func(path string) bool { return path == p.verdictPath(c) })
+	objects = slices.DeleteFunc(objects, func(path string) bool { return path == p.outcomePath(c) })
 	if err := p.bucket.DeleteAll(ctx, objects, staging); err != nil {
 		return err
 	}
-	if err := p.deleteHeld(ctx, c, p.ownerPath()); err != nil {
+	if err := p.deleteUnderClaim(ctx, c, p.ownerPath()); err != nil {
 		return err
 	}
-	if err := p.sweep(ctx, c.Job); err != nil {
+	if err := p.removeLeftovers(ctx, c.Job); err != nil {
 		return err
 	}
 	if v == aborted && c.Made > 0 {
@@ -333,13 +333,13 @@ func (p *prefix) release(ctx context.Context, c *claim, v verdict) error {
 	return nil
 }
 
-func (p *prefix) sweep(ctx context.Context, job string) error {
+func (p *s3Committer) removeLeftovers(ctx context.Context, job string) error {
 	below := store.Join(p.dir, store.TemporaryName+"/")
 	objects, err := p.bucket.Paths(ctx, below+job)
 	if err != nil || len(objects) == 0 {
 		return err
 	}
-	c, err := p.holder(ctx)
+	c, err := p.readClaim(ctx)
 	if err != nil {
 		return err
 	}
