@@ -10,6 +10,7 @@ import (
 
 	"github.com/shuffled/shuffled/shuffle/internal/run"
 	"github.com/shuffled/shuffled/shuffle/internal/table"
+	"github.com/shuffled/shuffled/shuffle/pair"
 )
 
 const (
@@ -138,7 +139,7 @@ func (c *Collector) count(partition int, key, value []byte) {
 		c.sample.add(partition, sampled)
 	}
 	c.records++
-	c.bytes += int64(run.Size(key, value))
+	c.bytes += int64(pair.Size(key, value))
 }
 
 func (c *Collector) partitionOf(key []byte) int {

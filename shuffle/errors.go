@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"runtime/debug"
 
-	"github.com/shuffled/shuffled/shuffle/internal/run"
+	"github.com/shuffled/shuffled/shuffle/pair"
 )
 
 // MaxRecord is the most bytes that a key and its value may have together: 64 MiB.
-const MaxRecord = run.MaxRecord
+const MaxRecord = pair.MaxSize
 
 // Errors to look for with [errors.Is]. What a combiner or ReduceOptions.Sources returns is passed on as well.
 var (

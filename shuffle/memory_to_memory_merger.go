@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/shuffled/shuffled/shuffle/internal/run"
+	"github.com/shuffled/shuffled/shuffle/pair"
 )
 
 // newMemoryToMemoryMerger returns the merger that joins many small runs in the pool into one, which stays in the pool.
@@ -63,11 +64,11 @@ func (r *memorySink) AddRanked(rank int, key, value []byte) error {
 }
 
 func (r *memorySink) Add(key, value []byte) error {
-	size := run.Size(key, value)
+	size := pair.Size(key, value)
 	if r.used+size > len(r.output) {
 		return errOutputFull
 	}
-	run.Put(r.output[r.used:], key, value)
+	pair.Put(r.output[r.used:], key, value)
 	r.used += size
 	if r.records++; r.records%progressInterval == 0 {
 		return r.onProgress()

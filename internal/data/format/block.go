@@ -2,10 +2,10 @@ package format
 
 import (
 	"bytes"
-	"encoding/binary"
 
 	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/internal/data/scan"
+	"github.com/shuffled/shuffled/shuffle/pair"
 )
 
 // shape is how the records of a block are told apart.
@@ -101,11 +101,7 @@ func (b *Block) cut() bool {
 	case chunk:
 		b.end, b.next = len(b.data), len(b.data)
 	case pairs:
-		keySize, n := binary.Uvarint(rest)
-		valueSize, m := binary.Uvarint(rest[n:])
-		b.key = b.start + n + m
-		b.value = b.key + int(keySize)
-		b.end = b.value + int(valueSize)
+		b.key, b.value, b.end = pair.Bounds(b.data, b.start)
 		b.next = b.end
 	}
 	return true

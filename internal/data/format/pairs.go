@@ -7,11 +7,12 @@ import (
 	"io"
 
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/shuffle/pair"
 )
 
 // A file of pairs is a stream of records, laid over pages of one size so that a reader can enter it anywhere:
 //
-//	record: key's length (uvarint) | value's length (uvarint) | key | value
+//	record: a key and its value, encoded by package pair
 //	page:   CRC-32C (4 bytes) | first (4 bytes) | payload
 //
 // Numbers are little-endian. First is where in the payload the first record starts, or noRecord. The CRC covers
@@ -47,14 +48,14 @@ func NewPairWriter(w io.Writer) *PairWriter {
 
 // Write adds a record.
 func (p *PairWriter) Write(key, value []byte) error {
-	if len(key)+len(value) > spec.MaxRecordBytes {
+	if len(key)+len(value) > pair.MaxSize {
 		return tooLong()
 	}
 	if p.first == noRecord {
 		p.first = uint32(len(p.page) - pageHeader)
 	}
 	var prefix [maxPairPrefix]byte
-	p.add(binary.AppendUvarint(binary.AppendUvarint(prefix[:0], uint64(len(key))), uint64(len(value))))
+	p.add(prefix[:pair.PutLengths(prefix[:], key, value)])
 	p.add(key)
 	p.add(value)
 	return p.err
@@ -87,16 +88,11 @@ func (p *PairWriter) Close() error {
 // wholePairs returns how many bytes of data are whole records.
 func wholePairs(data []byte) int {
 	for whole := 0; ; {
-		keySize, n := binary.Uvarint(data[whole:])
-		if n <= 0 {
+		key, _, end := pair.Bounds(data, whole)
+		if key == 0 || end > len(data) {
 			return whole
 		}
-		valueSize, m := binary.Uvarint(data[whole+n:])
-		left := uint64(len(data) - whole - n - m)
-		if m <= 0 || keySize > left || valueSize > left-keySize {
-			return whole
-		}
-		whole += n + m + int(keySize+valueSize)
+		whole = end
 	}
 }
 

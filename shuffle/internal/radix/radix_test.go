@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/shuffled/shuffled/shuffle/internal/run"
+	"github.com/shuffled/shuffled/shuffle/pair"
 )
 
 func TestSortMatchesTheStandardStableSort(t *testing.T) {
@@ -22,8 +23,8 @@ func TestSortMatchesTheStandardStableSort(t *testing.T) {
 				key = append(key, byte(random.IntN(letters)*255))
 			}
 			entries = append(entries, Entry{Prefix: run.Prefix(key), Offset: uint32(len(records))})
-			records = append(records, make([]byte, run.Size(key, nil))...)
-			run.Put(records[entries[len(entries)-1].Offset:], key, nil)
+			records = append(records, make([]byte, pair.Size(key, nil))...)
+			pair.Put(records[entries[len(entries)-1].Offset:], key, nil)
 		}
 		twin := Sorter{records: records}
 		compare := func(a, b Entry) int { return bytes.Compare(twin.key(a, 0), twin.key(b, 0)) }

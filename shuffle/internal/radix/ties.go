@@ -6,6 +6,7 @@ import (
 
 	"github.com/shuffled/shuffled/shuffle/internal/prefetch"
 	"github.com/shuffled/shuffled/shuffle/internal/run"
+	"github.com/shuffled/shuffled/shuffle/pair"
 )
 
 const (
@@ -50,7 +51,7 @@ func (s *Sorter) prefetchTied(entries []Entry, next, depth int) int {
 
 // key returns an entry's key from depth on.
 func (s *Sorter) key(entry Entry, depth int) []byte {
-	key, value, _ := run.Bounds(s.records, int(entry.Offset))
+	key, value, _ := pair.Bounds(s.records, int(entry.Offset))
 	return s.records[key+depth : value]
 }
 

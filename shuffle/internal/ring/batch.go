@@ -5,6 +5,7 @@ import (
 
 	"github.com/shuffled/shuffled/shuffle/internal/radix"
 	"github.com/shuffled/shuffled/shuffle/internal/run"
+	"github.com/shuffled/shuffled/shuffle/pair"
 )
 
 // A Batch is the records of one spill.
@@ -25,7 +26,7 @@ func (b *Batch) GroupByPartition() {
 	for _, bounds := range b.ranges {
 		for at := bounds[0]; at < bounds[1]; {
 			next := &b.ends[binary.LittleEndian.Uint32(b.buffer[at:])&(1<<(8*partitionBytes)-1)]
-			key, value, end := run.Bounds(b.buffer, at+partitionBytes)
+			key, value, end := pair.Bounds(b.buffer, at+partitionBytes)
 			b.entries[*next] = radix.Entry{Prefix: run.Prefix(b.buffer[key:value]), Offset: uint32(at + partitionBytes), Size: uint32(end - at - partitionBytes)}
 			*next++
 			at = end
@@ -63,7 +64,7 @@ type Records struct {
 // Len is the number of records.
 func (r *Records) Len() int { return len(r.entries) }
 
-// Next returns the next record as [run.Put] wrote it, or nil.
+// Next returns the next record as [pair.Put] wrote it, or nil.
 func (r *Records) Next() []byte {
 	if r.next == len(r.entries) {
 		return nil

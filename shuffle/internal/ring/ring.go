@@ -16,7 +16,7 @@ import (
 
 	"github.com/shuffled/shuffled/shuffle/internal/offheap"
 	"github.com/shuffled/shuffled/shuffle/internal/radix"
-	"github.com/shuffled/shuffled/shuffle/internal/run"
+	"github.com/shuffled/shuffled/shuffle/pair"
 )
 
 const (
@@ -53,17 +53,17 @@ func New(buffer []byte, partitions int, share float64) *Ring {
 }
 
 // Cost is the room that a record takes.
-func Cost(key, value []byte) int { return partitionBytes + run.Size(key, value) + entryCost }
+func Cost(key, value []byte) int { return partitionBytes + pair.Size(key, value) + entryCost }
 
 // Add appends a record. It returns false if the open batch is full, or has run into the batch that is being spilled.
 func (r *Ring) Add(partition int, key, value []byte) bool {
-	size := partitionBytes + run.Size(key, value)
+	size := partitionBytes + pair.Size(key, value)
 	if size+entryCost > r.room && !r.makeRoom(size) {
 		return false
 	}
 	record := r.buffer[r.head:]
 	binary.LittleEndian.PutUint32(record, uint32(partition)) // the record overwrites the fourth byte
-	run.Put(record[partitionBytes:], key, value)
+	pair.Put(record[partitionBytes:], key, value)
 	r.head += size
 	r.room -= size + entryCost
 	r.records++

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shuffled/shuffled/shuffle/internal/run"
+	"github.com/shuffled/shuffled/shuffle/pair"
 )
 
 // TestBatchesNeverOverlap reads each batch as late as it can, when the next has taken all the room it may.
@@ -24,7 +24,7 @@ func TestBatchesNeverOverlap(t *testing.T) {
 			records := busy.Partition(0)
 			busy.Sort(records) // writes to the spare entries too
 			for record := records.Next(); record != nil; record = records.Next() {
-				key, _, end := run.Bounds(record, 0)
+				key, _, end := pair.Bounds(record, 0)
 				read = append(read, string(record[key:end]))
 			}
 			busy = nil

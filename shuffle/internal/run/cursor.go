@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/shuffled/shuffled/shuffle/internal/prefetch"
+	"github.com/shuffled/shuffled/shuffle/pair"
 )
 
 // Ranked is the Rank of an input whose records carry their own.
@@ -62,7 +63,7 @@ func (m *Merge) advance(c *cursor) uint64 {
 		}
 		c.rank, at = int(rank), at+n
 	}
-	c.key, c.value, c.end = Bounds(c.data, at)
+	c.key, c.value, c.end = pair.Bounds(c.data, at)
 	if c.key == 0 || (c.end > len(c.data)) != long {
 		return m.fail(c, corrupt("a record does not fit its block"))
 	}
@@ -135,7 +136,7 @@ func (m *Merge) read(file io.ReaderAt, p *segmentPosition, buffer []byte) ([]byt
 func (m *Merge) load(c *cursor, p *segmentPosition, n int, into *[]byte) []byte {
 	if cap(*into) < n {
 		*into = nil // let the garbage collector free the old buffer before the new one is allocated
-		*into = make([]byte, 0, min(n+n/4, MaxRecord+BlockSize))
+		*into = make([]byte, 0, min(n+n/4, pair.MaxSize+BlockSize))
 	}
 	record := append((*into)[:0], c.data...)
 	for len(record) < n {

@@ -5,6 +5,8 @@ import (
 	"io"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/shuffled/shuffled/shuffle/pair"
 )
 
 const (
@@ -49,7 +51,7 @@ func (w *Writer) AddRanked(rank int, key, value []byte) error {
 // AddEncoded appends a record as [Put] wrote it.
 func (w *Writer) AddEncoded(record []byte) error {
 	if len(record) > w.room() {
-		key, value, end := Bounds(record, 0)
+		key, value, end := pair.Bounds(record, 0)
 		return w.add(nil, record[key:value], record[value:end])
 	}
 	w.end += copy(w.buffer[w.end:], record)
@@ -61,7 +63,7 @@ func (w *Writer) room() int { return w.block + headerSize + BlockSize - w.end }
 
 func (w *Writer) add(rank, key, value []byte) error {
 	w.segment.Records++
-	size := len(rank) + Size(key, value)
+	size := len(rank) + pair.Size(key, value)
 	if size > w.room() {
 		if err := w.finishBlock(whole); err != nil {
 			return err
@@ -73,7 +75,7 @@ func (w *Writer) add(rank, key, value []byte) error {
 	for i, b := range rank {
 		w.buffer[w.end+i] = b
 	}
-	Put(w.buffer[w.end+len(rank):], key, value)
+	pair.Put(w.buffer[w.end+len(rank):], key, value)
 	w.end += size
 	return nil
 }
