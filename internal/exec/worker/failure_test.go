@@ -18,7 +18,7 @@ func TestAFailureNamesItsRecordAndItsCause(t *testing.T) {
 	const before = "write fine\nprint last words\n"
 	for line, says := range map[string][]string{
 		"fail no such user":        {"no such user", "| last words"},
-		"panic out of cheese":      {"panic: out of cheese", "task_test.obey\n", "programs_test.go:"},
+		"panic out of cheese":      {"panic: out of cheese", "worker_test.obey\n", "programs_test.go:"},
 		"crash in the background":  {"exit status 2", "panic: in the background"},
 		"exit 3":                   {"exit status 3", "| last words"},
 		"exit 0":                   {"exit status 0"},
