@@ -14,7 +14,7 @@ func newCancel() *cobra.Command {
 	return &cobra.Command{
 		Use:               "cancel ID",
 		Short:             "Stop a job, and leave its output as it was",
-		Args:              takes(1),
+		Args:              exactArgs(1),
 		ValidArgsFunction: completeJobs(true),
 		RunE: withCluster(func(ctx context.Context, c cluster, args []string) error {
 			status, err := c.Cancel(ctx, args[0])

@@ -62,7 +62,7 @@ func newRoot() *cobra.Command {
 	addConfigFlags(root.PersistentFlags(), "cluster", "secret-file", "config")
 	root.PersistentFlags().BoolP("help", "h", false, "show this help")
 	root.Flags().Bool("version", false, "print the version")
-	root.SetFlagErrorFunc(refuseFlag)
+	root.SetFlagErrorFunc(flagError)
 	root.SetUsageFunc(printUsage)
 	root.SetHelpCommand(newHelp())
 	for _, section := range []struct {

@@ -19,29 +19,29 @@ import (
 // cluster is a client's way to a cluster. Making one sends nothing.
 type cluster struct {
 	*api.Client
-	transport *watchfulTransport
+	transport *secretCheckingTransport
 	id        string // set by reach
 }
 
-// watchfulTransport remembers a node that holds another secret, which to the client is just one that does not answer.
-type watchfulTransport struct {
+// secretCheckingTransport remembers a node that holds another secret, which to the client is just one that does not answer.
+type secretCheckingTransport struct {
 	http.RoundTripper
-	stranger atomic.Pointer[error]
+	wrongSecret atomic.Pointer[error]
 }
 
-func (t *watchfulTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+func (t *secretCheckingTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := t.RoundTripper.RoundTrip(request)
 	if errors.Is(err, transport.ErrAnotherSecret) {
-		t.stranger.Store(&err)
+		t.wrongSecret.Store(&err)
 		return nil, fmt.Errorf("%w (%w)", err, api.ErrPermanent)
 	}
 	return response, err
 }
 
-// blame gives the real cause of a request that no node answered.
-func (c cluster) blame(err error) error {
-	if stranger := c.transport.stranger.Load(); stranger != nil && errors.Is(err, api.ErrNoCluster) {
-		return refuse("%v; name the cluster's with --secret-file", *stranger)
+// explainError gives the real cause of a request that no node answered.
+func (c cluster) explainError(err error) error {
+	if wrongSecret := c.transport.wrongSecret.Load(); wrongSecret != nil && errors.Is(err, api.ErrNoCluster) {
+		return refuse("%v; name the cluster's with --secret-file", *wrongSecret)
 	}
 	return err
 }
@@ -53,7 +53,7 @@ func dial(config configs.Config) (cluster, error) {
 	} else if err != nil {
 		return cluster{}, refuse("%v", err)
 	}
-	roundTripper := &watchfulTransport{RoundTripper: secret.RoundTripper()}
+	roundTripper := &secretCheckingTransport{RoundTripper: secret.RoundTripper()}
 	return cluster{Client: api.NewClient(config.Endpoints(), roundTripper), transport: roundTripper}, nil
 }
 
@@ -65,7 +65,7 @@ func reach(ctx context.Context, config configs.Config) (cluster, []spec.Node, er
 	}
 	members, err := c.Nodes(ctx)
 	c.id = members.ID
-	return c, members.Nodes, c.blame(err)
+	return c, members.Nodes, c.explainError(err)
 }
 
 func connect(cmd *cobra.Command) (cluster, error) {
@@ -83,7 +83,7 @@ func withCluster(body func(ctx context.Context, c cluster, args []string) error)
 		if err != nil {
 			return err
 		}
-		return c.blame(body(cmd.Context(), c, args))
+		return c.explainError(body(cmd.Context(), c, args))
 	}
 }
 

@@ -11,8 +11,8 @@ import (
 	"github.com/shuffled/shuffled/internal/sys/printable"
 )
 
-// completionPatience is how long a shell may hang on a cluster that does not answer.
-const completionPatience = 2 * time.Second
+// completionTimeout is how long a shell may hang on a cluster that does not answer.
+const completionTimeout = 2 * time.Second
 
 // completeFromCluster completes a command's one argument. Where the cluster cannot be asked, it offers nothing.
 func completeFromCluster(list func(context.Context, cluster) []cobra.Completion) cobra.CompletionFunc {
@@ -22,7 +22,7 @@ func completeFromCluster(list func(context.Context, cluster) []cobra.Completion)
 		if err != nil || len(args) > 0 {
 			return nil, directive
 		}
-		ctx, cancel := context.WithTimeout(context.Background(), completionPatience)
+		ctx, cancel := context.WithTimeout(context.Background(), completionTimeout)
 		defer cancel()
 		return list(ctx, c), directive
 	}

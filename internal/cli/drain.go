@@ -17,7 +17,7 @@ func newDrain() *cobra.Command {
 		Short: "Stop a node once no job needs it",
 		Long: "Stop a node without losing work: it takes no new task, hands over leadership, and exits once no job needs its map output.\n" +
 			"It is refused if the cluster would lose its majority. SIGTERM drains a node too, and is never refused.",
-		Args:              takes(1),
+		Args:              exactArgs(1),
 		ValidArgsFunction: completeNodes(),
 		RunE: withCluster(func(ctx context.Context, c cluster, args []string) error {
 			if err := c.Drain(ctx, args[0], force); err != nil {

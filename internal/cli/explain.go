@@ -20,11 +20,11 @@ import (
 	"github.com/shuffled/shuffled/internal/sys/tempdir"
 )
 
-// examiner runs a job inside this process, to learn something about it. It writes no output.
-type examiner func(context.Context, *spec.Job, explain.Options) error
+// analysis runs a job inside this process, to learn something about it. It writes no output.
+type analysis func(context.Context, *spec.Job, explain.Options) error
 
 func newExplain() *cobra.Command {
-	return examineCommand("explain", explain.Explain, &cobra.Command{
+	return analysisCommand("explain", explain.Explain, &cobra.Command{
 		Short:   "Show a job's records at each stage, from split to reduce",
 		Long:    "Run a job on a small input, or on a sample of a large one, and show its records at each stage. Nothing is written.",
 		Example: "  shuffled explain wordcount -r 2 a.txt b.txt",
@@ -32,7 +32,7 @@ func newExplain() *cobra.Command {
 }
 
 func newCheck() *cobra.Command {
-	return examineCommand("check", explain.Check, &cobra.Command{
+	return analysisCommand("check", explain.Check, &cobra.Command{
 		Short: "Find a mapper, a combiner or a reducer whose result depends on how the job is run",
 		Long: "Run a job on a sample under different splits, reducer counts, spills and combiner passes.\n" +
 			"If its result changes, show an example and exit 1. Nothing is written.",
@@ -40,7 +40,7 @@ func newCheck() *cobra.Command {
 	})
 }
 
-func examineCommand(verb string, examine examiner, command *cobra.Command) *cobra.Command {
+func analysisCommand(verb string, analyze analysis, command *cobra.Command) *cobra.Command {
 	command.Use = verb + " JOB [INPUT...]"
 	return jobCommand(command, func(cmd *cobra.Command, r *jobRequest) (err error) {
 		config, err := loadConfig(cmd)
@@ -55,13 +55,13 @@ func examineCommand(verb string, examine examiner, command *cobra.Command) *cobr
 		}
 		defer func() { err = errors.Join(err, dir.Remove()) }()
 		if isPath(r.job) && !jobfile.Is(r.job) {
-			return delegate(ctx, r.job, dir.Path, append([]string{verb}, jobArgs(cmd)...))
+			return runInJobBinary(ctx, r.job, dir.Path, append([]string{verb}, jobArgs(cmd)...))
 		}
-		return examineHere(ctx, r, dir.Path, examine)
+		return analyzeInProcess(ctx, r, dir.Path, analyze)
 	})
 }
 
-func examineHere(ctx context.Context, r *jobRequest, dir string, examine examiner) error {
+func analyzeInProcess(ctx context.Context, r *jobRequest, dir string, analyze analysis) error {
 	draft, err := r.draft(ctx, dir, []string{gojob.OwnPlatform}, nil)
 	if err != nil {
 		return err
@@ -79,11 +79,11 @@ func examineHere(ctx context.Context, r *jobRequest, dir string, examine examine
 	if err := draft.WriteBlobs(dir); err != nil {
 		return err
 	}
-	return examine(ctx, &draft.Job, explain.Options{Program: builtinProgram, Blobs: dir, Out: os.Stdout, Log: os.Stderr})
+	return analyze(ctx, &draft.Job, explain.Options{Program: builtinProgram, Blobs: dir, Out: os.Stdout, Log: os.Stderr})
 }
 
-// delegate leaves the command to a Go job's binary, since the job's functions exist only in there.
-func delegate(ctx context.Context, job, dir string, args []string) error {
+// runInJobBinary leaves the command to a Go job's binary, since the job's functions exist only in there.
+func runInJobBinary(ctx context.Context, job, dir string, args []string) error {
 	binary, err := gojob.OwnBinary(ctx, job, dir)
 	if err != nil {
 		return err

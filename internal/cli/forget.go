@@ -16,7 +16,7 @@ func newForget() *cobra.Command {
 		Short: "Remove a node that is gone for good",
 		Long: "Remove a stopped node from the cluster. It no longer counts as a voter, and node://* no longer waits for its files.\n" +
 			"If it starts again, it is taken back.",
-		Args:              takes(1),
+		Args:              exactArgs(1),
 		ValidArgsFunction: completeNodes(),
 		RunE: withCluster(func(ctx context.Context, c cluster, args []string) error {
 			if err := c.Forget(ctx, args[0]); err != nil {

@@ -19,21 +19,21 @@ import (
 )
 
 func newHadoop() *cobra.Command {
-	return foreignCommand("hadoop", "Run Hadoop's own command lines: jar hadoop-streaming.jar …, fs …", runHadoop)
+	return hadoopStyleCommand("hadoop", "Run Hadoop's own command lines: jar hadoop-streaming.jar …, fs …", runHadoop)
 }
 
 func newMapred() *cobra.Command {
-	command := foreignCommand("mapred", "Run Hadoop's own command lines: streaming …", runHadoop)
+	command := hadoopStyleCommand("mapred", "Run Hadoop's own command lines: streaming …", runHadoop)
 	command.Hidden = true
 	return command
 }
 
 func newFS() *cobra.Command {
-	return foreignCommand("fs", "List, read, copy and remove files in any store: -ls, -cat, -put, -rm, …", runFS)
+	return hadoopStyleCommand("fs", "List, read, copy and remove files in any store: -ls, -cat, -put, -rm, …", runFS)
 }
 
-// foreignCommand makes a command whose arguments follow Hadoop's syntax, which pflag cannot parse.
-func foreignCommand(name, short string, body func(ctx context.Context, config configs.Config, argv []string) int) *cobra.Command {
+// hadoopStyleCommand makes a command whose arguments follow Hadoop's syntax, which pflag cannot parse.
+func hadoopStyleCommand(name, short string, body func(ctx context.Context, config configs.Config, argv []string) int) *cobra.Command {
 	return &cobra.Command{
 		Use:                name + " …",
 		Short:              short,

@@ -19,7 +19,7 @@ func newJobs() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "jobs",
 		Short: "List a cluster's jobs, oldest first",
-		Args:  takes(0),
+		Args:  exactArgs(0),
 		PreRunE: func(*cobra.Command, []string) error {
 			for _, state := range states {
 				if !slices.Contains(jobStates, state) {

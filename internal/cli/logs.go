@@ -25,7 +25,7 @@ func newLogs() *cobra.Command {
 		Short: "Show what a job's own code printed, from every node",
 		Example: `  shuffled logs ID --task map-3         every attempt of one task
   shuffled logs ID --task 1-reduce -f   the reducers of step 1, as they run`,
-		Args:              takes(1),
+		Args:              exactArgs(1),
 		ValidArgsFunction: completeJobs(false),
 		RunE: withCluster(func(ctx context.Context, c cluster, args []string) error {
 			wanted, err := parseTasks(tasks)

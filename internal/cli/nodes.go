@@ -15,7 +15,7 @@ func newNodes() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "nodes",
 		Short: "List a cluster's nodes, and say how many it can lose",
-		Args:  takes(0),
+		Args:  exactArgs(0),
 		RunE: withCluster(func(ctx context.Context, c cluster, _ []string) error {
 			members, err := c.Nodes(ctx)
 			if err != nil {

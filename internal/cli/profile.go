@@ -20,7 +20,7 @@ func newProfile() *cobra.Command {
 		Use:               "profile NODE",
 		Short:             "Print a profile of a node's own process, for go tool pprof",
 		Example:           "  shuffled profile n1 --for 30s > n1.pprof\n  shuffled profile n1 --kind heap > n1.pprof",
-		Args:              takes(1),
+		Args:              exactArgs(1),
 		ValidArgsFunction: completeNodes(),
 		PreRunE: func(*cobra.Command, []string) error {
 			if !slices.Contains(kinds, kind) {

@@ -20,7 +20,7 @@ func newRecover() *cobra.Command {
 		Use:   "recover",
 		Short: "Revive a cluster that has lost its majority for good, from one stopped node",
 		Long:  recoveryRisk,
-		Args:  takes(0),
+		Args:  exactArgs(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			config, err := loadConfig(cmd)
 			if err != nil {

@@ -16,7 +16,7 @@ func newSecret() *cobra.Command {
 	secret.AddCommand(&cobra.Command{
 		Use:   "new",
 		Short: "Write a new secret to --secret-file, and print that file's path",
-		Args:  takes(0),
+		Args:  exactArgs(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			config, err := loadConfig(cmd)
 			if err != nil {

@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// echoTime is how long after a signal another counts as the same one: tools such as timeout(1) send two.
-const echoTime = time.Second
+// duplicateSignalWindow is how long after a signal another counts as the same one: tools such as timeout(1) send two.
+const duplicateSignalWindow = time.Second
 
 // signalled is the cause of a context that a signal ended.
 type signalled struct{ os.Signal }
@@ -33,7 +33,7 @@ func trapSignals(parent context.Context) (ctx context.Context, release func()) {
 			if first.IsZero() {
 				first = time.Now()
 				cancel(signalled{received})
-			} else if time.Since(first) > echoTime {
+			} else if time.Since(first) > duplicateSignalWindow {
 				os.Exit(exit(errors.New("stopped by a second signal, without cleaning up")))
 			}
 		}

@@ -19,7 +19,7 @@ func newStartNode() *cobra.Command {
 			"Each flag is also a key of the config file, and a variable such as SHUFFLED_DATA_DIR.",
 		Example: `  shuffled start-node --bind 0.0.0.0
   shuffled start-node --bind 0.0.0.0 --join 10.0.0.5`,
-		Args: takes(0),
+		Args: exactArgs(0),
 		RunE: startNode,
 	}
 	addConfigFlags(command.Flags(), "name", "bind", "advertise", "join", "bootstrap-expect", "data-dir", "scratch-dir",
@@ -38,7 +38,7 @@ func startNode(cmd *cobra.Command, _ []string) error {
 	}
 	ctx, release := trapSignals(cmd.Context())
 	defer release()
-	paceCollector()
+	tuneGC()
 	n, err := node.Start(ctx, config, node.Options{Worker: worker, Logger: newLogger(config)})
 	if err != nil {
 		return err

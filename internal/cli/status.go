@@ -27,7 +27,7 @@ func newStatus() *cobra.Command {
 	command := &cobra.Command{
 		Use:               "status ID",
 		Short:             "Show a job's steps, attempts and counters",
-		Args:              takes(1),
+		Args:              exactArgs(1),
 		ValidArgsFunction: completeJobs(false),
 		RunE: withCluster(func(ctx context.Context, c cluster, args []string) error {
 			status, err := c.Status(ctx, args[0])

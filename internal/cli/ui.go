@@ -22,7 +22,7 @@ func newUI() *cobra.Command {
 		Long:  "Serve a page on this machine's loopback, and print a link to it. Each link lets one browser in, and the next is then printed.",
 		Example: `  shuffled ui --cluster 10.0.0.5
   ssh -tL 7441:127.0.0.1:7441 HOST shuffled ui --port 7441`,
-		Args: takes(0),
+		Args: exactArgs(0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return serveUI(cmd, port) },
 	}
 	command.Flags().Uint16Var(&port, "port", 0, "listen on `PORT` (default: any free one)")

@@ -41,8 +41,8 @@ func commandNames(parent *cobra.Command) (names []string) {
 	return names
 }
 
-// takes checks a command's arguments against the words of its Use line.
-func takes(n int) cobra.PositionalArgs {
+// exactArgs checks a command's arguments against the words of its Use line.
+func exactArgs(n int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) > n {
 			return refuse("unexpected argument %q: the usage is `%s`", args[n], cmd.UseLine())
@@ -54,7 +54,7 @@ func takes(n int) cobra.PositionalArgs {
 	}
 }
 
-func refuseFlag(cmd *cobra.Command, err error) error {
+func flagError(cmd *cobra.Command, err error) error {
 	unknown, ok := errors.AsType[*pflag.NotExistError](err)
 	if !ok {
 		return refuse("%v; `%s --help` describes the flags", err, cmd.CommandPath())

@@ -18,7 +18,7 @@ func newVersion() *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",
 		Short: "Print the commit that this binary was built from",
-		Args:  takes(0),
+		Args:  exactArgs(0),
 		Run:   func(*cobra.Command, []string) { fmt.Println("shuffled version", version()) },
 	}
 }

@@ -14,7 +14,7 @@ func newWait() *cobra.Command {
 	command := &cobra.Command{
 		Use:               "wait ID",
 		Short:             "Wait for a job to end, and exit as submit would; this never cancels it",
-		Args:              takes(1),
+		Args:              exactArgs(1),
 		ValidArgsFunction: completeJobs(false),
 		RunE: withCluster(func(ctx context.Context, c cluster, args []string) error {
 			display := progress.New(os.Stderr, view.quiet)
