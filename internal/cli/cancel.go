@@ -26,7 +26,7 @@ func newCancel() *cobra.Command {
 	}
 }
 
-// awaitCancel sees the job end, but does not hang with a store that hangs.
+// awaitCancel waits a few seconds for the job to end, and reports its state. The job's clean-up may hang on an unresponsive store.
 func awaitCancel(ctx context.Context, c cluster, status spec.Status) error {
 	ctx, cancel := context.WithTimeout(ctx, detailPatience)
 	defer cancel()

@@ -1,5 +1,5 @@
-// Package cli is the shuffled command: it reads flags, wires the parts together, and prints.
-// It owns the process's signals and standard streams, so Main is called once.
+// Package cli is the shuffled command: it reads flags, wires the parts together, and prints. Start with cli.go, which lists the commands;
+// each has a file of its name. The package owns the process's signals and standard streams, so call Main only once.
 package cli
 
 import (
@@ -24,7 +24,7 @@ const (
 	exitNoCluster = 3
 )
 
-// exitStatus ends a command that has said all that there is to say.
+// exitStatus is an error that sets the exit status and prints nothing, for a command that has already printed its own message.
 type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }

@@ -16,14 +16,15 @@ import (
 	"github.com/shuffled/shuffled/internal/sys/transport"
 )
 
-// cluster is a client's way to a cluster. Making one sends nothing.
+// cluster is a client of a cluster. Creating one sends no request.
 type cluster struct {
 	*api.Client
 	transport *secretCheckingTransport
 	id        string // set by reach
 }
 
-// secretCheckingTransport remembers a node that holds another secret, which to the client is just one that does not answer.
+// secretCheckingTransport records the error of a node that holds another secret. The API client would report such a node only as one that
+// does not answer.
 type secretCheckingTransport struct {
 	http.RoundTripper
 	wrongSecret atomic.Pointer[error]
@@ -38,7 +39,7 @@ func (t *secretCheckingTransport) RoundTrip(request *http.Request) (*http.Respon
 	return response, err
 }
 
-// explainError gives the real cause of a request that no node answered.
+// explainError replaces api.ErrNoCluster by the wrong secret that caused it, if there was one.
 func (c cluster) explainError(err error) error {
 	if wrongSecret := c.transport.wrongSecret.Load(); wrongSecret != nil && errors.Is(err, api.ErrNoCluster) {
 		return refuse("%v; name the cluster's with --secret-file", *wrongSecret)
@@ -76,7 +77,7 @@ func connect(cmd *cobra.Command) (cluster, error) {
 	return dial(config)
 }
 
-// withCluster makes the body of a command that talks to a cluster.
+// withCluster adapts a function that talks to a cluster to cobra's RunE.
 func withCluster(body func(ctx context.Context, c cluster, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		c, err := connect(cmd)
@@ -98,8 +99,8 @@ func (c cluster) storageOptions(nodes []spec.Node) store.Options {
 	return store.Options{Peers: peers, Transport: c.transport, JobEnded: c.jobEnded}
 }
 
-// jobEnded reports whether a job that holds an output's claim has ended. A job that this cluster does not know has
-// ended if it ran here, and may be running if it is another cluster's.
+// jobEnded reports whether the job that has claimed an output has ended. If this cluster does not know the job, it has ended if it was
+// submitted here, and may still be running if it belongs to another cluster.
 func (c cluster) jobEnded(ctx context.Context, clusterID, job string) bool {
 	status, err := c.Status(ctx, job)
 	if failure, ok := errors.AsType[*spec.Failure](err); ok && failure.Cause == spec.CauseRequest {

@@ -14,7 +14,7 @@ import (
 // completionTimeout is how long a shell may hang on a cluster that does not answer.
 const completionTimeout = 2 * time.Second
 
-// completeFromCluster completes a command's one argument. Where the cluster cannot be asked, it offers nothing.
+// completeFromCluster completes a command's one argument from the cluster. It offers nothing if the cluster cannot be reached.
 func completeFromCluster(list func(context.Context, cluster) []cobra.Completion) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		const directive = cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder

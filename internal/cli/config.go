@@ -10,7 +10,8 @@ import (
 	"github.com/shuffled/shuffled/configs"
 )
 
-// configFlags are the flags that stand for a key of the config file. Package configs parses them, in all three sources alike.
+// configFlags gives the help of each flag that sets a key of the config file. Package configs parses the values, so that flags, environment
+// variables and the file accept the same syntax.
 var configFlags = map[string]string{
 	"cluster":          "reach the cluster at any of `ADDR,...` (default: 127.0.0.1:7440)",
 	"secret-file":      "keep the cluster's secret in `FILE` (default: shuffled/secret in your config folder)",
@@ -30,7 +31,7 @@ var configFlags = map[string]string{
 	"log-level":        "log from `LEVEL` up: debug, info, warn or error (default: info)",
 }
 
-// configValue holds the text of each occurrence of such a flag.
+// configValue collects the text of each occurrence of a flag in configFlags.
 type configValue []string
 
 func (v *configValue) Set(text string) error { *v = append(*v, text); return nil }

@@ -20,7 +20,7 @@ import (
 	"github.com/shuffled/shuffled/internal/sys/tempdir"
 )
 
-// analysis runs a job inside this process, to learn something about it. It writes no output.
+// analysis is explain or check: it runs a job inside this process to report on it, and writes no output files.
 type analysis func(context.Context, *spec.Job, explain.Options) error
 
 func newExplain() *cobra.Command {
@@ -82,7 +82,7 @@ func analyzeInProcess(ctx context.Context, r *jobRequest, dir string, analyze an
 	return analyze(ctx, &draft.Job, explain.Options{Program: builtinProgram, Blobs: dir, Out: os.Stdout, Log: os.Stderr})
 }
 
-// runInJobBinary leaves the command to a Go job's binary, since the job's functions exist only in there.
+// runInJobBinary runs the command in a Go job's own binary, since only that contains the job's functions.
 func runInJobBinary(ctx context.Context, job, dir string, args []string) error {
 	binary, err := gojob.OwnBinary(ctx, job, dir)
 	if err != nil {
@@ -99,7 +99,7 @@ func runInJobBinary(ctx context.Context, job, dir string, args []string) error {
 	return err
 }
 
-// jobArgs writes the job flags that were given as a command line again. Further arguments are among the inputs by now.
+// jobArgs turns the job flags that were given back into arguments. Positional arguments have already been appended to --input.
 func jobArgs(cmd *cobra.Command) []string {
 	var args []string
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {

@@ -6,12 +6,13 @@ import (
 	"runtime/metrics"
 )
 
-// tuneGC keeps a node's garbage to an eighth of its heap, which must fit the allowance beside --memory also with
-// a full queue. A small heap would be collected all the time at that pace, so it may grow to a fixed size.
+// tuneGC sets the garbage collector's percentage from the size of the live heap, and does so again after each collection. A large heap may
+// grow by an eighth, so that a node with a full queue of jobs stays within its allowance above --memory. A small heap may grow to minHeap,
+// or it would be collected all the time.
 func tuneGC() {
 	const (
 		minHeap = 16 << 20
-		// Go's own least heap is 4 MiB for each 100 percent.
+		// Go's own minimum heap is 4 MiB for each 100 percent, so a higher percentage would exceed minHeap.
 		maxPercent = 100 * minHeap / (4 << 20)
 	)
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}

@@ -49,8 +49,8 @@ func hadoopStyleCommand(name, short string, body func(ctx context.Context, confi
 	}
 }
 
-// cutConfigFlags takes out the flags that every command has. Hadoop's own options have one dash, but for
-// --config DIR, which stays.
+// cutConfigFlags removes --cluster, --secret-file and --config FILE from the arguments. Hadoop's own options have one dash, except for its
+// --config DIR, which is left in place.
 func cutConfigFlags(args []string) (given map[string][]string, rest []string) {
 	given = map[string][]string{}
 	for i := 0; i < len(args); i++ {
@@ -100,7 +100,8 @@ func runner(config configs.Config) describe.Runner {
 	}
 }
 
-// clientStores asks the cluster for its nodes only if one of the words needs them, so that other paths work without one.
+// clientStores returns a store client. It contacts the cluster only if an argument has a node:// URL, so that other paths work without a
+// cluster.
 func clientStores(ctx context.Context, config configs.Config, words []string, given spec.Settings) (*store.Client, error) {
 	var options store.Options
 	words = append(slices.Clone(words), os.Getenv(store.HDFSRootVariable))

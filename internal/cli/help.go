@@ -37,7 +37,7 @@ func keepFlagOrder(cmd *cobra.Command) {
 	}
 }
 
-// printUsage differs from cobra's own in that it lists each flag under the command that brings it.
+// printUsage replaces cobra's usage text, to list each flag under the command that defines it.
 func printUsage(cmd *cobra.Command) error {
 	var text strings.Builder
 	section := func(title, body string) {

@@ -16,14 +16,14 @@ import (
 	"github.com/shuffled/shuffled/jobs/stream"
 )
 
-// A slip is a likely mistake in a job's commands, which only this machine can see, since their files lie here.
-// It may be harmless, so its remedy is given only if the job fails with those texts.
+// A hint is advice about a likely mistake in a job's commands, found by looking at their files on this machine. The mistake may be
+// harmless, so the advice is shown only if the job fails with inMessage in its error and inLog in its log.
 type slip struct {
 	inMessage, inLog string
 	remedy           string
 }
 
-// withRemedy adds to a failed job's error the remedy of the first slip that fits.
+// withHint appends to a failed job's error the advice of the first hint that matches the failure.
 func withRemedy(err error, failure *spec.Failure, slips []slip) error {
 	for _, slip := range slips {
 		if failure != nil && strings.Contains(failure.Log, slip.inLog) && strings.Contains(failure.Message, slip.inMessage) {
@@ -58,7 +58,7 @@ func findSlips(draft *describe.Draft) (slips []slip) {
 	return slips
 }
 
-// quotingSlips finds --mapper python3 map.py, where the script has become an input.
+// quotingHints detects an unquoted --mapper python3 map.py, where the script has been taken for an input.
 func quotingSlips(command string, inputs []spec.Input) []slip {
 	at := slices.IndexFunc(inputs, func(input spec.Input) bool { return isScript(input.Path) })
 	if at < 0 || command == "" || strings.ContainsAny(command, " .") {
@@ -73,7 +73,7 @@ func isScript(path string) bool {
 	return slices.Contains([]string{".py", ".sh", ".rb", ".pl", ".js", ".awk", ".R"}, filepath.Ext(path))
 }
 
-// wordSlips looks at the file that a word of a command may name. The shell runs it if it is the first word.
+// wordHints checks the file that a word of a command may name. If it is the first word, the shell will execute it.
 func wordSlips(draft *describe.Draft, word string, first bool) []slip {
 	shipped := func(name string) (spec.File, bool) {
 		if at := slices.IndexFunc(draft.Job.Files, func(file spec.File) bool { return file.Name == name }); at >= 0 {
@@ -101,7 +101,7 @@ func wordSlips(draft *describe.Draft, word string, first bool) []slip {
 	return nil
 }
 
-// programSlips finds what keeps a script from starting.
+// programHints detects what would keep a script from starting: no execute permission, no #! line, or CRLF line endings.
 func programSlips(word string, first, executable bool, open func() (io.ReadCloser, error)) []slip {
 	if !executable {
 		return []slip{{inLog: word + ": Permission denied", remedy: fmt.Sprintf("%s lacks its run bit: try chmod +x %[1]s", filepath.Clean(word))}}

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// duplicateSignalWindow is how long after a signal another counts as the same one: tools such as timeout(1) send two.
+// A second signal within duplicateSignalWindow of the first is ignored, because tools such as timeout(1) send two.
 const duplicateSignalWindow = time.Second
 
 // signalled is the cause of a context that a signal ended.
@@ -17,14 +17,14 @@ type signalled struct{ os.Signal }
 
 func (s signalled) Error() string { return "got the signal " + s.String() }
 
-// trapSignals returns a context that ends at the first SIGINT, SIGTERM or SIGHUP, so that the command can clean up.
-// A later signal ends the process at once. A closed pipe becomes an error of the write.
+// trapSignals returns a context that ends at the first SIGINT, SIGTERM or SIGHUP, so that the command can clean up. A later signal ends the
+// process at once. Writing to a closed pipe returns an error, and does not kill the process.
 func trapSignals(parent context.Context) (ctx context.Context, release func()) {
 	ctx, cancel := context.WithCancelCause(parent)
 	signals, pipes := make(chan os.Signal, 1), make(chan os.Signal, 1)
-	signal.Notify(pipes, syscall.SIGPIPE) // Unlike ignoring it, this is not inherited by users' commands.
+	signal.Notify(pipes, syscall.SIGPIPE) // Catch it: an ignored signal would stay ignored in users' commands.
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+	if !signal.Ignored(syscall.SIGHUP) { // nohup ignores it
 		signal.Notify(signals, syscall.SIGHUP)
 	}
 	go func() {

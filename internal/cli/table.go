@@ -10,7 +10,7 @@ import (
 	"github.com/shuffled/shuffled/internal/sys/printable"
 )
 
-// textTable prints aligned columns. Its cells may hold anything.
+// textTable prints aligned columns. It escapes control characters in cells.
 type textTable struct{ writer *tabwriter.Writer }
 
 func newTable(titles ...string) textTable {

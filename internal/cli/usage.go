@@ -10,10 +10,10 @@ import (
 	"github.com/shuffled/shuffled/internal/sys/nearest"
 )
 
-// group makes a command that only holds others refuse what it does not know, where cobra would print help and succeed.
+// group makes a command that has only subcommands fail on an unknown one. Cobra would print the help and exit 0.
 func group(command *cobra.Command) *cobra.Command {
 	command.Args = cobra.ArbitraryArgs
-	// The mistyped command's flags are unknown here, and would hide the real mistake.
+	// Ignore unknown flags: they belong to the mistyped command, and an error about them would hide the real mistake.
 	command.FParseErrWhitelist.UnknownFlags = true
 	command.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {
@@ -41,7 +41,7 @@ func commandNames(parent *cobra.Command) (names []string) {
 	return names
 }
 
-// exactArgs checks a command's arguments against the words of its Use line.
+// exactArgs requires n arguments. Its errors quote the command's usage line.
 func exactArgs(n int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) > n {
@@ -59,7 +59,7 @@ func flagError(cmd *cobra.Command, err error) error {
 	if !ok {
 		return refuse("%v; `%s --help` describes the flags", err, cmd.CommandPath())
 	}
-	// A mistyped job makes its own flags unknown.
+	// If the job's name is mistyped, its flags are unknown too. Report the job.
 	if args := cmd.Flags().Args(); cmd.HasSubCommands() && len(args) > 0 && !isJob(args[0]) {
 		return unknownJob(args[0])
 	}
@@ -76,7 +76,7 @@ func flagError(cmd *cobra.Command, err error) error {
 	return refuse("%v: %s`%s --help` lists the flags", err, hint, cmd.CommandPath())
 }
 
-// flagOwners lists the commands that bring a flag. Of a job, which several commands take, it lists the first.
+// flagOwners lists the commands that define a flag. If the flag belongs to a job, it lists only the first command that takes that job.
 func flagOwners(parent *cobra.Command, flag string) (owners []string) {
 	for _, cmd := range parent.Commands() {
 		if cmd.Flag(flag) != nil {
@@ -106,7 +106,7 @@ func checkDashes(root *cobra.Command, args []string) error {
 	return nil
 }
 
-// suggest starts a message with the name that was likely meant, if there is one.
+// suggest returns "did you mean NAME? " for the name that is nearest to what was typed, or "" if none is near.
 func suggest(typed string, names []string) string {
 	if near := nearest.Names(typed, names); near != nil {
 		return "did you mean " + near[0] + "? "

@@ -11,7 +11,7 @@ import (
 	"github.com/shuffled/shuffled/internal/cli/gojob"
 )
 
-// builtFrom is set by the Makefile. Go's own stamp is missing in a Git worktree, and wherever -buildvcs is off.
+// builtFrom is the commit, as set by the Makefile. Go's own version stamp is missing in a Git worktree, and if -buildvcs is off.
 var builtFrom string
 
 func newVersion() *cobra.Command {
