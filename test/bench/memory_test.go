@@ -11,13 +11,16 @@ import (
 )
 
 // peak runs a job with --memory 128MiB, and reports the most that all its processes held together.
-func peak(b *testing.B, args ...string) {
-	command := clustertest.New(b).Command(append(args, "--memory", "128MiB", "-o", "out")...)
-	watch(b, command, func() int64 { return clustertest.Resident(clustertest.Family(command.Process.Pid)...) })
+func peak(b *testing.B, args ...string) { peakWithin(b, 128, args...) }
+
+// peakWithin is peak with another --memory, in MiB. It returns the bytes that it reports.
+func peakWithin(b *testing.B, memory int, args ...string) int64 {
+	command := clustertest.New(b).Command(append(args, "--memory", fmt.Sprint(memory, "MiB"), "-o", "out")...)
+	return watch(b, command, func() int64 { return clustertest.Resident(clustertest.Family(command.Process.Pid)...) })
 }
 
 // watch runs a command, and reports the most bytes that were held meanwhile.
-func watch(b *testing.B, command *exec.Cmd, held func() int64) {
+func watch(b *testing.B, command *exec.Cmd, held func() int64) int64 {
 	var stderr strings.Builder
 	command.Stderr = &stderr
 	if err := command.Start(); err != nil {
@@ -35,7 +38,7 @@ func watch(b *testing.B, command *exec.Cmd, held func() int64) {
 				b.Fatalf("%v: %v\n%s", command.Args, err, &stderr)
 			}
 			b.ReportMetric(float64(most)/(1<<20), "MiB")
-			return
+			return most
 		}
 	}
 }

@@ -55,13 +55,19 @@ func once(b *testing.B, c contender, dir string) (float64, digest) {
 	b.Helper()
 	out := filepath.Join(dir, "out")
 	defer os.RemoveAll(out)
+	return timed(b, c, out), digestOf(b, out)
+}
+
+// timed returns the seconds that one run takes from a clean start.
+func timed(b *testing.B, c contender, out string) float64 {
+	b.Helper()
 	syscall.Sync()
 	warm(b, c(out).Args)
 	began := time.Now()
 	if output, err := c(out).CombinedOutput(); err != nil {
 		b.Fatalf("%v: %v\n%s", c(out).Args, err, output)
 	}
-	return time.Since(began).Seconds(), digestOf(b, out)
+	return time.Since(began).Seconds()
 }
 
 // warm reads the arguments that are files, so that they are in the page cache whatever ran before.
