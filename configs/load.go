@@ -33,7 +33,7 @@ func Load(flags map[string][]string) (Config, error) {
 }
 
 func load(flags map[string][]string) (Config, error) {
-	layers, err := stack(flags)
+	layers, err := newLayers(flags)
 	if err != nil {
 		return Config{}, err
 	}
@@ -52,8 +52,8 @@ func load(flags map[string][]string) (Config, error) {
 	return config, config.checkFounders()
 }
 
-// stack lays the flags over the variables over the file.
-func stack(flags map[string][]string) (*viper.Viper, error) {
+// newLayers lays the flags over the variables over the file.
+func newLayers(flags map[string][]string) (*viper.Viper, error) {
 	codecs := viper.NewCodecRegistry()
 	if err := codecs.RegisterCodec("yaml", literalYAML{}); err != nil {
 		return nil, err

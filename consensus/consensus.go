@@ -82,7 +82,7 @@ func Open(options Options) (*Log, error) {
 	l.ctx, l.stop = context.WithCancel(context.Background())
 	l.watching.Go(l.watchLeader)
 	if servers := l.Servers(); len(voters(servers)) == 1 {
-		l.expireTimer()
+		l.expireElectionTimer()
 	}
 	return l, nil
 }
@@ -90,7 +90,7 @@ func Open(options Options) (*Log, error) {
 func raftConfig(id string, timeout time.Duration, logger *slog.Logger) *raft.Config {
 	config := raft.DefaultConfig()
 	config.LocalID = raft.ServerID(id)
-	config.Logger = foldLogs(logger)
+	config.Logger = raftLogger(logger)
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = timeout, timeout, timeout
 	config.ShutdownOnRemove = false
 	// The log is held in memory too, so it must never be long.
@@ -105,7 +105,7 @@ func (l *Log) Bootstrap(servers []Server) error {
 	if err := l.raft.BootstrapCluster(configuration(servers)).Error(); err != nil {
 		return fmt.Errorf("found the log: %w", err)
 	}
-	l.expireTimer()
+	l.expireElectionTimer()
 	l.signal()
 	return nil
 }
@@ -147,8 +147,8 @@ func (l *Log) await(ctx context.Context, request func() raft.Future) error {
 // Applied returns the index of the last entry that was handed to the Machine.
 func (l *Log) Applied() uint64 { return l.raft.AppliedIndex() }
 
-// Stored returns the index of the last entry on this server's disk.
-func (l *Log) Stored() uint64 { return l.raft.LastIndex() }
+// LastIndex returns the index of the last entry on this server's disk.
+func (l *Log) LastIndex() uint64 { return l.raft.LastIndex() }
 
 // DiskError returns why a write failed, until an entry has been stored again.
 func (l *Log) DiskError() error { return l.store.lastError() }
@@ -159,6 +159,6 @@ func (l *Log) Close() error {
 	l.watching.Wait()
 	// The order matters: once the store stops insisting on writes, no vote may get out.
 	err := l.transport.Close()
-	l.store.abandon()
+	l.store.stopWrites()
 	return errors.Join(err, l.raft.Shutdown().Error(), l.store.Close())
 }

@@ -119,7 +119,7 @@ func (m member) proposeMany(t *testing.T, n, size int) {
 	proposing.Wait()
 }
 
-// This rests on a side effect in the library: see expireTimer.
+// This rests on a side effect in the library: see expireElectionTimer.
 func TestSoleVoterLeadsWithoutATimeout(t *testing.T) {
 	g := &group{t: t, timeout: time.Hour}
 	first := g.found("a", t.TempDir())
@@ -153,7 +153,7 @@ func TestSnapshotsBoundTheLogAndReachALateServer(t *testing.T) {
 		a.proposeMany(t, 1280, 500)
 		eventually(t, "the log is cut", func() bool {
 			first, err := a.store.FirstIndex()
-			return err == nil && a.Stored()-first < 1024+512
+			return err == nil && a.LastIndex()-first < 1024+512
 		})
 	}
 	eventually(t, "one snapshot is left", func() bool {
@@ -172,8 +172,8 @@ func TestRecoverLeavesOneVoterWithAllItsEntries(t *testing.T) {
 	must(t, a.Add(t.Context(), Server{ID: "b", Voter: true}))
 	g.commit(a)
 	must(t, a.close())
-	if index, err := Recover(a.dir, Server{ID: "a"}, &counter{}); err != nil || index != a.Stored() {
-		t.Fatalf("got %d, %v; want %d", index, err, a.Stored())
+	if index, err := Recover(a.dir, Server{ID: "a"}, &counter{}); err != nil || index != a.LastIndex() {
+		t.Fatalf("got %d, %v; want %d", index, err, a.LastIndex())
 	}
 	a = g.open("a", a.dir)
 	g.commit(a)

@@ -88,8 +88,8 @@ func (c *contents) number(key string) uint64 {
 	return 0
 }
 
-// continues reports whether no entry is missing between a snapshot with this index and the last entry.
-func (c *contents) continues(snapshot uint64) bool {
+// hasNoGapAfter reports whether no entry is missing between a snapshot with this index and the last entry.
+func (c *contents) hasNoGapAfter(snapshot uint64) bool {
 	first, _ := c.find(snapshot + 1)
 	after := c.entries[first:]
 	return len(after) == 0 || after[len(after)-1].Index == snapshot+uint64(len(after))

@@ -25,6 +25,6 @@ func Check(dir string) error {
 	if err != nil {
 		return err
 	}
-	store.abandon()
+	store.stopWrites()
 	return store.Close()
 }

@@ -169,12 +169,12 @@ func TestNonVotersCannotConfirmALeader(t *testing.T) {
 	must(t, a.VerifyLeader(t.Context()))
 	must(t, voter.close())
 
-	before := a.Stored()
+	before := a.LastIndex()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	verdict := make(chan error, 1)
 	go func() { verdict <- a.VerifyLeader(ctx) }()
-	eventually(t, "the non-voter has answered", func() bool { return len(verdict) > 0 || spare.Stored() == a.Stored() && a.Stored() > before })
+	eventually(t, "the non-voter has answered", func() bool { return len(verdict) > 0 || spare.LastIndex() == a.LastIndex() && a.LastIndex() > before })
 	cancel()
 	if <-verdict == nil {
 		t.Error("a leader that reaches only a non-voter was confirmed")

@@ -39,7 +39,7 @@ func readFormat1(path string, size int) (c contents, err error) {
 		defer db.Close()
 		c, err = copyFormat1(db)
 	}
-	if _, ofSystem := errors.AsType[*fs.PathError](err); err != nil && !ofSystem {
+	if _, isIOError := errors.AsType[*fs.PathError](err); err != nil && !isIOError {
 		err = damaged(path, "%v", err)
 	}
 	return c, err

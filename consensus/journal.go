@@ -24,9 +24,9 @@ type journal struct {
 	path string
 	file *os.File // nil until the first append, and after replace
 	header
-	// unsure is set while the header on the disk may be that of an append which failed.
-	unsure   bool
-	reserved int64
+	// headerInDoubt is set while the header on the disk may be that of an append which failed.
+	headerInDoubt bool
+	reserved      int64
 }
 
 type header struct {
@@ -103,7 +103,7 @@ func (j *journal) append(text []byte) error {
 	if err := j.open(); err != nil {
 		return err
 	}
-	if j.unsure {
+	if j.headerInDoubt {
 		if err := j.commit(j.header); err != nil {
 			return err
 		}
@@ -117,7 +117,7 @@ func (j *journal) append(text []byte) error {
 
 func (j *journal) commit(next header) error {
 	err := j.write(next.encode(), 0)
-	if j.unsure = err != nil; err == nil {
+	if j.headerInDoubt = err != nil; err == nil {
 		j.header = next
 	}
 	return err

@@ -21,10 +21,10 @@ func (l *Log) VerifyLeader(ctx context.Context) error {
 	return l.await(ctx, func() raft.Future { return l.raft.Barrier(0) })
 }
 
-// HandOver makes another voter the leader.
-func (l *Log) HandOver(ctx context.Context, heir string) error {
+// TransferLeadership makes another voter the leader.
+func (l *Log) TransferLeadership(ctx context.Context, successor string) error {
 	return l.await(ctx, func() raft.Future {
-		return l.raft.LeadershipTransferToServer(raft.ServerID(heir), raft.ServerAddress(heir))
+		return l.raft.LeadershipTransferToServer(raft.ServerID(successor), raft.ServerAddress(successor))
 	})
 }
 
@@ -109,12 +109,12 @@ func (l *Log) watchLeader() {
 	for {
 		wait := l.timeout / 2
 		if leader := l.Leader(); leader != "" && leader != l.id {
-			rivals := slices.DeleteFunc(voters(l.Servers()), func(id string) bool { return id == leader })
-			turn := time.Duration(slices.Index(rivals, l.id)+1) * l.timeout / 10
+			candidates := slices.DeleteFunc(voters(l.Servers()), func(id string) bool { return id == leader })
+			turn := time.Duration(slices.Index(candidates, l.id)+1) * l.timeout / 10
 			if due := time.Until(l.raft.LastContact().Add(l.timeout + turn)); due > 0 {
 				wait = due
 			} else {
-				l.expireTimer()
+				l.expireElectionTimer()
 			}
 		}
 		if !sleep(l.ctx, wait) {
@@ -123,9 +123,9 @@ func (l *Log) watchLeader() {
 	}
 }
 
-// expireTimer makes a follower check at once whether it has a leader, and stand for election if not.
+// expireElectionTimer makes a follower check at once whether it has a leader, and stand for election if not.
 // Raft does that whenever its timeout is lowered.
-func (l *Log) expireTimer() {
+func (l *Log) expireElectionTimer() {
 	config := l.raft.ReloadableConfig()
 	for _, timeout := range []time.Duration{l.timeout + 1, l.timeout} {
 		config.HeartbeatTimeout, config.ElectionTimeout = timeout, timeout

@@ -21,12 +21,12 @@ type Machine interface {
 type machineAdapter struct {
 	machine        Machine
 	serversChanged func()
-	// owed is a quarter of the last snapshot's size, less the commands since.
-	owed int
+	// bytesUntilSnapshot is a quarter of the last snapshot's size, less the commands since.
+	bytesUntilSnapshot int
 }
 
 func (m *machineAdapter) Apply(entry *raft.Log) any {
-	m.owed -= len(entry.Data)
+	m.bytesUntilSnapshot -= len(entry.Data)
 	return m.machine.Apply(entry.Data)
 }
 
@@ -35,11 +35,11 @@ func (m *machineAdapter) StoreConfiguration(uint64, raft.Configuration) { m.serv
 // Snapshot waits until the log has grown by a share of the last one's size. Raft goes by the number of entries alone,
 // so a command's share of the bytes written would grow with the state.
 func (m *machineAdapter) Snapshot() (raft.FSMSnapshot, error) {
-	if m.owed > 0 {
+	if m.bytesUntilSnapshot > 0 {
 		return nil, raft.ErrNothingNewToSnapshot
 	}
 	state, err := m.machine.Snapshot()
-	m.owed = len(state) / 4
+	m.bytesUntilSnapshot = len(state) / 4
 	return snapshot(state), err
 }
 

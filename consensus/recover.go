@@ -21,7 +21,7 @@ func Recover(dir string, self Server, machine Machine, nonVoters ...Server) (uin
 	if err != nil {
 		return 0, err
 	}
-	defer store.abandon()
+	defer store.stopWrites()
 	self.Voter = true
 	index, err := store.rewrite(self, nonVoters, machine, quiet)
 	if err := errors.Join(err, store.Close()); err != nil {

@@ -41,7 +41,7 @@ type snapshotStore struct {
 }
 
 func openSnapshots(dir string, logger *slog.Logger, stored func(uint64) error) (*snapshotStore, error) {
-	files, err := raft.NewFileSnapshotStoreWithLogger(dir, 1, foldLogs(logger))
+	files, err := raft.NewFileSnapshotStoreWithLogger(dir, 1, raftLogger(logger))
 	return &snapshotStore{FileSnapshotStore: files, dir: filepath.Join(dir, "snapshots"), stored: stored}, err
 }
 
@@ -64,7 +64,7 @@ func (s *snapshotStore) check(format1 bool) (uint64, error) {
 	var meta raft.SnapshotMeta
 	text, err := os.ReadFile(path(metaFile))
 	if err != nil {
-		return 0, missing(err)
+		return 0, missingAsDamage(err)
 	}
 	if json.Unmarshal(text, &meta) != nil || meta.Version != 1 || meta.ID != id || !strings.HasPrefix(id, fmt.Sprintf("%d-%d-", meta.Term, meta.Index)) {
 		return 0, damaged(path(metaFile), "it does not describe its snapshot")
@@ -75,7 +75,7 @@ func (s *snapshotStore) check(format1 bool) (uint64, error) {
 		}
 	}
 	if sum, err := os.ReadFile(path(sumFile)); err != nil {
-		return 0, missing(err)
+		return 0, missingAsDamage(err)
 	} else if !bytes.Equal(sum, metaSum(meta)) {
 		return 0, damaged(path(metaFile), "its checksum is not the one in %s", sumFile)
 	}
@@ -96,17 +96,17 @@ func (s *snapshotStore) newest() (id string, err error) {
 	folders, err := os.ReadDir(s.dir)
 	var newest []uint64
 	for _, folder := range folders {
-		age := make([]uint64, 3)
-		_, notOurs := fmt.Sscanf(folder.Name(), "%d-%d-%d", &age[0], &age[1], &age[2])
-		if notOurs == nil && !strings.HasSuffix(folder.Name(), draftSuffix) && slices.Compare(age, newest) > 0 {
-			id, newest = folder.Name(), age
+		order := make([]uint64, 3)
+		_, parseErr := fmt.Sscanf(folder.Name(), "%d-%d-%d", &order[0], &order[1], &order[2])
+		if parseErr == nil && !strings.HasSuffix(folder.Name(), draftSuffix) && slices.Compare(order, newest) > 0 {
+			id, newest = folder.Name(), order
 		}
 	}
 	return id, err
 }
 
-// missing turns the error of a file that does not exist into damage.
-func missing(err error) error {
+// missingAsDamage turns the error of a file that does not exist into damage.
+func missingAsDamage(err error) error {
 	if failed, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrNotExist) {
 		return damaged(failed.Path, "it is missing")
 	}
@@ -116,17 +116,17 @@ func missing(err error) error {
 // Open names the file that is at fault, which Raft's does not.
 func (s *snapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 	meta, state, err := s.FileSnapshotStore.Open(id)
-	if _, ofSystem := errors.AsType[*fs.PathError](err); err != nil && !ofSystem {
+	if _, isIOError := errors.AsType[*fs.PathError](err); err != nil && !isIOError {
 		err = damaged(filepath.Join(s.dir, id, stateFile), "its checksum is not the one in %s", metaFile)
 	}
-	return meta, state, missing(err)
+	return meta, state, missingAsDamage(err)
 }
 
 func (s *snapshotStore) Create(version raft.SnapshotVersion, index, term uint64, config raft.Configuration, configIndex uint64, transport raft.Transport) (raft.SnapshotSink, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.writing == 0 {
-		s.sweep()
+		s.removeDrafts()
 	}
 	draft, err := s.FileSnapshotStore.Create(version, index, term, config, configIndex, transport)
 	if err != nil {
@@ -140,8 +140,8 @@ func (s *snapshotStore) Create(version raft.SnapshotVersion, index, term uint64,
 	return &sink{SnapshotSink: draft, store: s, index: index}, nil
 }
 
-// sweep ignores errors: what stays is tried again at the next snapshot.
-func (s *snapshotStore) sweep() {
+// removeDrafts ignores errors: what stays is tried again at the next snapshot.
+func (s *snapshotStore) removeDrafts() {
 	entries, _ := os.ReadDir(s.dir)
 	for _, entry := range entries {
 		if strings.HasSuffix(entry.Name(), draftSuffix) {

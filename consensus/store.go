@@ -29,8 +29,8 @@ type store struct {
 	snapshots *snapshotStore
 	logger    *slog.Logger
 
-	ctx     context.Context
-	abandon context.CancelFunc
+	ctx        context.Context
+	stopWrites context.CancelFunc
 
 	writing sync.Mutex // guards journal, and is taken before mu
 	journal journal
@@ -51,7 +51,7 @@ func openStore(dir string, logger *slog.Logger) (*store, error) {
 	if err := s.open(dir); err != nil {
 		return nil, errors.Join(fmt.Errorf("open the log in %s: %w", dir, err), s.Close())
 	}
-	s.ctx, s.abandon = context.WithCancel(context.Background())
+	s.ctx, s.stopWrites = context.WithCancel(context.Background())
 	return s, nil
 }
 
@@ -85,7 +85,7 @@ func (s *store) open(dir string) (err error) {
 		return err
 	case isNew && snapshot > 0:
 		return damaged(s.journal.path, "it is missing")
-	case snapshot < s.contents.number(snapshotKey) || !s.contents.continues(snapshot):
+	case snapshot < s.contents.number(snapshotKey) || !s.contents.hasNoGapAfter(snapshot):
 		return damaged(s.snapshots.dir, "it lacks the snapshot from which %s goes on", LogFile)
 	case isNew || isOld:
 		s.contents.apply(numberChange(snapshotKey, snapshot))
@@ -134,7 +134,7 @@ func (s *store) StoreLogs(logs []*raft.Log) error {
 	}
 	err := s.write(change{Entries: entries})
 	if err == nil {
-		s.mended()
+		s.clearFailure()
 	}
 	return err
 }
@@ -208,8 +208,8 @@ func (s *store) write(next change) error {
 	return err
 }
 
-// mended ends a series of failures. Only entries show that: a term may still fit where they do not.
-func (s *store) mended() {
+// clearFailure ends a series of failures. Only entries show that: a term may still fit where they do not.
+func (s *store) clearFailure() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.failure != nil {

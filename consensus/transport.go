@@ -33,7 +33,7 @@ func newTransport(options Options) *transport {
 	t.NetworkTransport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream:                streams{t},
 		ServerAddressProvider: streams{t},
-		Logger:                foldLogs(options.Logger),
+		Logger:                raftLogger(options.Logger),
 		MaxPool:               pooledConns,
 		Timeout:               callTimeout,
 		// No pipeline: a leader batches its entries anyway, and a pipeline would bypass AppendEntries below.
@@ -61,15 +61,15 @@ func (t *transport) replicates(id string, term uint64) bool {
 }
 
 func (t *transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {
-	return pastStaleConns(func() error { return t.NetworkTransport.RequestPreVote(id, target, request, response) })
+	return retryStaleConns(func() error { return t.NetworkTransport.RequestPreVote(id, target, request, response) })
 }
 
 func (t *transport) RequestVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {
-	return pastStaleConns(func() error { return t.NetworkTransport.RequestVote(id, target, request, response) })
+	return retryStaleConns(func() error { return t.NetworkTransport.RequestVote(id, target, request, response) })
 }
 
-// pastStaleConns keeps pooled connections to a server that has since restarted from costing a round of the election.
-func pastStaleConns(call func() error) error {
+// retryStaleConns keeps pooled connections to a server that has since restarted from costing a round of the election.
+func retryStaleConns(call func() error) error {
 	err := call()
 	for try := 0; err != nil && try < pooledConns; try++ {
 		err = call()

@@ -16,7 +16,7 @@ type Mapped[K, V any] struct {
 	handle
 	step    *recipe.Step
 	mappers []mapper[K, V]
-	how     shuffling[K, V]
+	how     shuffleOptions[K, V]
 }
 
 type mapper[K, V any] struct {
@@ -24,14 +24,14 @@ type mapper[K, V any] struct {
 	run func(*Task[K, V]) error
 }
 
-// shuffling is what happens between a step's maps and its reducers.
-type shuffling[K, V any] struct {
-	chosen      bool // any of the below
+// shuffleOptions is what happens between a step's maps and its reducers.
+type shuffleOptions[K, V any] struct {
+	customized  bool // any of the below
 	reducers    int
 	partition   func(key K, reducers int) int
 	ranged      bool
 	unsorted    bool
-	fold        *folding[V]
+	fold        *foldCombiner[V]
 	commutative bool
 	order       func() (appender[V], error)
 	err         error
@@ -59,14 +59,14 @@ func MapSplit[T, K, V any](input Input[T], fn func(t *Task[K, V], records iter.S
 	return newMapped(mapper[K, V]{from.origin, func(t *Task[K, V]) error {
 		var begun bool
 		return fn(t, func(yield func(T) bool) {
-			t.once(&begun, "a split's records")
+			t.requireFirstLoop(&begun, "a split's records")
 			from.read(&t.attempt, yield)
 		})
 	}})
 }
 
-// once fails the task at a second loop over a stream, which would otherwise quietly see too little.
-func (a *attempt) once(begun *bool, what string) {
+// requireFirstLoop fails the task at a second loop over a stream, which would otherwise quietly see too little.
+func (a *attempt) requireFirstLoop(begun *bool, what string) {
 	if *begun {
 		a.must(spec.Failf(spec.CauseData, "%s are streamed, so the job can range over them only once: "+
 			"slices.Collect keeps them if they are few", what))
@@ -80,7 +80,7 @@ func Union[K, V any](maps ...Mapped[K, V]) Mapped[K, V] {
 	var mappers []mapper[K, V]
 	var err error
 	for _, m := range maps {
-		if m.how.chosen {
+		if m.how.customized {
 			err = errors.New("a map in a Union has a shuffle of its own: choose that for the Union instead")
 		}
 		for _, next := range m.mappers {
@@ -95,7 +95,7 @@ func Union[K, V any](maps ...Mapped[K, V]) Mapped[K, V] {
 	}
 	union := newMapped(mappers...)
 	if err != nil {
-		return union.with(func(how *shuffling[K, V]) { how.err = err })
+		return union.with(func(how *shuffleOptions[K, V]) { how.err = err })
 	}
 	return union
 }
@@ -106,11 +106,11 @@ func emitPair[K, V any](t *Task[K, V], pair Pair[K, V]) error {
 }
 
 func newMapped[K, V any](mappers ...mapper[K, V]) Mapped[K, V] {
-	return Mapped[K, V]{mappers: mappers}.sealed()
+	return Mapped[K, V]{mappers: mappers}.withStep()
 }
 
-// sealed gives m the map-only step that it stands for.
-func (m Mapped[K, V]) sealed() Mapped[K, V] {
+// withStep gives m the map-only step that it stands for.
+func (m Mapped[K, V]) withStep() Mapped[K, V] {
 	m.step = mapOnlyStep(m, nil)
 	m.handle = recipe.Ending(m.step)
 	return m
@@ -119,15 +119,15 @@ func (m Mapped[K, V]) sealed() Mapped[K, V] {
 //nolint:unused // the linter misses calls through a generic interface
 func (m Mapped[K, V]) source() source[Pair[K, V]] { return outputOf[K, V](m.step) }
 
-func (m Mapped[K, V]) with(change func(*shuffling[K, V])) Mapped[K, V] {
-	m.how.chosen = true
+func (m Mapped[K, V]) with(change func(*shuffleOptions[K, V])) Mapped[K, V] {
+	m.how.customized = true
 	change(&m.how)
-	return m.sealed()
+	return m.withStep()
 }
 
 // Reducers fixes the number of reducers, and so of parts, whatever -r says.
 func (m Mapped[K, V]) Reducers(n int) Mapped[K, V] {
-	return m.with(func(how *shuffling[K, V]) {
+	return m.with(func(how *shuffleOptions[K, V]) {
 		if how.reducers = n; n < 1 || n > spec.MaxReducers {
 			how.err = fmt.Errorf("a step can have from 1 to %d reducers, not %d", spec.MaxReducers, n)
 		}
@@ -137,37 +137,37 @@ func (m Mapped[K, V]) Reducers(n int) Mapped[K, V] {
 // Ranges gives each reducer a range of keys, instead of those with one hash, so that the parts follow each other
 // in order. The ranges come from running the map on samples of the input first.
 func (m Mapped[K, V]) Ranges() Mapped[K, V] {
-	return m.with(func(how *shuffling[K, V]) { how.ranged, how.partition = true, nil })
+	return m.with(func(how *shuffleOptions[K, V]) { how.ranged, how.partition = true, nil })
 }
 
 // PartitionBy lets fn choose each key's reducer, from 0 to reducers-1.
 func (m Mapped[K, V]) PartitionBy(fn func(key K, reducers int) int) Mapped[K, V] {
-	return m.with(func(how *shuffling[K, V]) { how.ranged, how.partition = false, fn })
+	return m.with(func(how *shuffleOptions[K, V]) { how.ranged, how.partition = false, fn })
 }
 
 // Unsorted saves the sort in a step that needs its pairs only partitioned, or folded by key. With a fold each key
 // still comes once, in no set order. Without one, pairs come as they were emitted, so [Reduce] is refused,
 // and [ReducePartition] may see a key many times.
 func (m Mapped[K, V]) Unsorted() Mapped[K, V] {
-	return m.with(func(how *shuffling[K, V]) { how.unsorted = true })
+	return m.with(func(how *shuffleOptions[K, V]) { how.unsorted = true })
 }
 
 // Combine folds each key's values into one, starting in the maps, so that less is shuffled. The reducer gets
 // that one value. The fold must be associative; a always stands for values that are earlier in the input than b's.
 func (m Mapped[K, V]) Combine(fold func(a, b V) V) Mapped[K, V] {
-	return m.with(func(how *shuffling[K, V]) { how.fold = newFolding(fold) })
+	return m.with(func(how *shuffleOptions[K, V]) { how.fold = newFoldCombiner(fold) })
 }
 
 // Commutative declares that the order of the fold's arguments does not matter,
 // which lets reducers apply it while they are still copying and merging.
 func (m Mapped[K, V]) Commutative() Mapped[K, V] {
-	return m.with(func(how *shuffling[K, V]) { how.commutative = true })
+	return m.with(func(how *shuffleOptions[K, V]) { how.commutative = true })
 }
 
 // OrderBy is a secondary sort: each key's values arrive ordered by what fn returns for them, which can be of any
 // type that a key can, and otherwise in input order. The shuffle does the sorting, so they need not fit in memory.
 func OrderBy[K, V, Rank any](m Mapped[K, V], fn func(value V) Rank) Mapped[K, V] {
-	return m.with(func(how *shuffling[K, V]) {
+	return m.with(func(how *shuffleOptions[K, V]) {
 		how.order = func() (appender[V], error) { return newRanking(fn) }
 	})
 }

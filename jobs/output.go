@@ -26,7 +26,7 @@ type newWriter[K, V any] = func(part io.Writer) Writer[K, V]
 
 // Write returns a job whose parts are written by what open returns. The part is buffered, and --compress applies to it.
 func (r Reduced[K, V]) Write(open func(part io.Writer) Writer[K, V]) Job {
-	return recipe.Ending(r.writing(open))
+	return recipe.Ending(r.withWriter(open))
 }
 
 // Write is like [Reduced.Write], for a map-only step.
@@ -34,8 +34,8 @@ func (m Mapped[K, V]) Write(open func(part io.Writer) Writer[K, V]) Job {
 	return recipe.Ending(mapOnlyStep(m, open))
 }
 
-// writing runs the job's code with a task that emits into its part.
-func (t *Task[K, V]) writing(out *task.Output, own newWriter[K, V], code func() error) error {
+// withWriter runs the job's code with a task that emits into its part.
+func (t *Task[K, V]) withWriter(out *task.Output, own newWriter[K, V], code func() error) error {
 	return t.run(func() error {
 		writer, err := openWriter(out.Writer, out.Format, own)
 		if err != nil {

@@ -16,8 +16,8 @@ import (
 type Reduced[K, V any] struct {
 	handle
 	step *recipe.Step
-	// writing returns the same step with another writer.
-	writing func(newWriter[K, V]) *recipe.Step
+	// withWriter returns the same step with another writer.
+	withWriter func(newWriter[K, V]) *recipe.Step
 }
 
 //nolint:unused // the linter misses calls through a generic interface
@@ -27,9 +27,9 @@ func (r Reduced[K, V]) source() source[Pair[K, V]] { return outputOf[K, V](r.ste
 type reducer[K, V, K2, V2 any] func(t *Task[K2, V2], from *partition[K, V]) error
 
 func newReduced[K, V, K2, V2 any](m Mapped[K, V], reduce reducer[K, V, K2, V2]) Reduced[K2, V2] {
-	writing := func(own newWriter[K2, V2]) *recipe.Step { return reduceStep(m, reduce, own) }
-	step := writing(nil)
-	return Reduced[K2, V2]{recipe.Ending(step), step, writing}
+	withWriter := func(own newWriter[K2, V2]) *recipe.Step { return reduceStep(m, reduce, own) }
+	step := withWriter(nil)
+	return Reduced[K2, V2]{recipe.Ending(step), step, withWriter}
 }
 
 // Reduce ends a step by calling fn once for each key, in order. It can range over the key's values once.
@@ -65,7 +65,7 @@ func (m Mapped[K, V]) Fold(fold func(a, b V) V) Reduced[K, V] { return m.Combine
 // Go's + does. A sum that does not fit a narrower V fails the job.
 // Floats are left to [Mapped.Fold], since their sum depends on the order of the additions.
 func Sum[K any, V ~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64](m Mapped[K, V]) Reduced[K, V] {
-	return m.with(func(how *shuffling[K, V]) { how.fold, how.commutative = adding[V](), true }).Shuffle()
+	return m.with(func(how *shuffleOptions[K, V]) { how.fold, how.commutative = sumCombiner[V](), true }).Shuffle()
 }
 
 func passThrough[K, V any](t *Task[K, V], from *partition[K, V]) error {
@@ -88,14 +88,14 @@ func passThrough[K, V any](t *Task[K, V], from *partition[K, V]) error {
 // partition is a reducer's merged stream, decoded.
 type partition[K, V any] struct {
 	*shuffle.Stream
-	*wire[K, V]
+	*recordCodec[K, V]
 	attempt *attempt
 	// text is the reducer's part, if that is plain text.
 	text *task.Output
 
-	turn  int64 // the number of the key in hand
-	begun bool  // the job has ranged over its values
-	inKey bool  // a key is in hand
+	keyNumber int64 // the number of the key in hand
+	begun     bool  // the job has ranged over its values
+	inKey     bool  // a key is in hand
 }
 
 // nextKey moves to the next key. A failure that unwinds the stack has its key noted then, at no cost to the others.
@@ -171,8 +171,8 @@ func (p *partition[K, V]) summed() V {
 		word += binary.LittleEndian.Uint64(p.Value())
 	}
 	p.attempt.must(p.Err())
-	total := p.fold.fromWord(word)
-	if p.fold.toWord(total) != word {
+	total := p.fold.fromUint64(word)
+	if p.fold.toUint64(total) != word {
 		p.attempt.must(spec.Failf(spec.CauseData, "a key's sum is %d, which does not fit %T: emit int64 values", int64(word), total))
 	}
 	return total
@@ -181,33 +181,33 @@ func (p *partition[K, V]) summed() V {
 func (p *partition[K, V]) groups() iter.Seq2[K, iter.Seq[V]] {
 	var begun bool
 	return func(yield func(K, iter.Seq[V]) bool) {
-		p.attempt.once(&begun, "a partition's keys")
-		for more := true; more && p.nextKey(); p.turn++ {
+		p.attempt.requireFirstLoop(&begun, "a partition's keys")
+		for more := true; more && p.nextKey(); p.keyNumber++ {
 			p.begun = false
-			more = yield(p.key(p.GroupKey()), p.valuesAt(p.turn))
+			more = yield(p.key(p.GroupKey()), p.valuesAt(p.keyNumber))
 		}
 		p.attempt.must(p.Err())
 	}
 }
 
 // valuesAt gives a key's values. If the job keeps it, or pauses it with iter.Pull, it never gives a later key's.
-func (p *partition[K, V]) valuesAt(turn int64) iter.Seq[V] {
+func (p *partition[K, V]) valuesAt(keyNumber int64) iter.Seq[V] {
 	return func(yield func(V) bool) {
-		p.inTurn(turn)
-		p.attempt.once(&p.begun, "a key's values")
+		p.requireKey(keyNumber)
+		p.attempt.requireFirstLoop(&p.begun, "a key's values")
 		if p.fold != nil {
 			yield(p.folded())
 			return
 		}
 		for p.NextValue() && yield(p.value()) {
-			p.inTurn(turn)
+			p.requireKey(keyNumber)
 		}
 		p.attempt.must(p.Err())
 	}
 }
 
-func (p *partition[K, V]) inTurn(turn int64) {
-	if p.turn != turn {
+func (p *partition[K, V]) requireKey(keyNumber int64) {
+	if p.keyNumber != keyNumber {
 		p.attempt.must(spec.Failf(spec.CauseData, "a key's values are streamed, so the job must range over them "+
 			"before the next key: slices.Collect keeps them if they are few"))
 	}

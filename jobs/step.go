@@ -21,13 +21,13 @@ func mapOnlyStep[K, V any](m Mapped[K, V], own newWriter[K, V]) *recipe.Step {
 		Sources: m.sources(),
 		Check: func(write spec.OutputFormat) error {
 			var unreduced error
-			if m.how.chosen {
+			if m.how.customized {
 				unreduced = errors.New("its shuffle is shaped, but nothing reduces it: end it with Reduce, Sum, Fold or Shuffle")
 			}
 			return cmp.Or(m.check(), unreduced, checkOutput(write, own))
 		},
 		Build: func(*task.Context) (*task.Step, error) {
-			return &task.Step{Generate: m.generate(), MapOnly: m.mapOnly(own), ShowPair: showingPairs[K, V]()}, nil
+			return &task.Step{Generate: m.generate(), MapOnly: m.mapOnly(own), ShowPair: pairFormatter[K, V]()}, nil
 		},
 	}
 }
@@ -40,14 +40,14 @@ func reduceStep[K, V, K2, V2 any](m Mapped[K, V], reduce reducer[K, V, K2, V2], 
 		},
 		Build: func(c *task.Context) (*task.Step, error) {
 			step := m.shuffled(c)
-			step.ShowPair, step.OwnFormat = showingPairs[K2, V2](), own != nil
+			step.ShowPair, step.OwnFormat = pairFormatter[K2, V2](), own != nil
 			step.Reduce = func(c *task.Context, stream *shuffle.Stream, out *task.Output) error {
 				t := &Task[K2, V2]{attempt: attempt{context: c}}
-				from := &partition[K, V]{Stream: stream, wire: m.how.wire(), attempt: &t.attempt}
+				from := &partition[K, V]{Stream: stream, recordCodec: m.how.recordCodec(), attempt: &t.attempt}
 				if own == nil && isText(out.Format) {
 					from.text = out
 				}
-				return t.writing(out, own, func() error {
+				return t.withWriter(out, own, func() error {
 					defer from.noteKey()
 					return reduce(t, from)
 				})
@@ -81,7 +81,7 @@ func (m Mapped[K, V]) check() error {
 	return m.how.err
 }
 
-func (how shuffling[K, V]) check() error {
+func (how shuffleOptions[K, V]) check() error {
 	switch {
 	case how.order != nil && how.fold != nil:
 		return errors.New("it has both OrderBy and a fold, which would run before the values are in order: use Reduce")
@@ -90,37 +90,37 @@ func (how shuffling[K, V]) check() error {
 	case how.commutative && how.fold == nil:
 		return errors.New("it is Commutative, but has no fold")
 	}
-	_, err := newWire(how)
+	_, err := newRecordCodec(how)
 	return err
 }
 
-// wire returns new codecs for a shuffle that has passed its check.
-func (how shuffling[K, V]) wire() *wire[K, V] {
-	w, _ := newWire(how)
+// recordCodec returns new codecs for a shuffle that has passed its check.
+func (how shuffleOptions[K, V]) recordCodec() *recordCodec[K, V] {
+	w, _ := newRecordCodec(how)
 	return w
 }
 
 // shuffled returns a step's code up to its reducers.
 func (m Mapped[K, V]) shuffled(c *task.Context) *task.Step {
-	how, shown := m.how, m.how.wire()
+	how, shown := m.how, m.how.recordCodec()
 	step := &task.Step{
 		Generate: m.generate(),
 		Map: func(c *task.Context, in *task.Input, collector *shuffle.Collector) error {
 			t := &Task[K, V]{attempt: attempt{context: c, input: in}}
-			t.emit = how.wire().collecting(&t.attempt, collector)
+			t.emit = how.recordCodec().emitter(&t.attempt, collector)
 			return t.run(func() error { return m.runMapper(t) })
 		},
 		Reducers:  how.reducers,
 		Ranged:    how.ranged,
 		Unsorted:  how.unsorted,
-		ShowKey:   showing(shown.keys.Decode),
-		ShowValue: showing(shown.values.decode),
+		ShowKey:   formatter(shown.keys.Decode),
+		ShowValue: formatter(shown.values.decode),
 	}
 	if how.order != nil {
 		step.Group = withoutRank
 	}
 	if how.partition != nil {
-		step.Partition = how.wire().partitioner(how.partition, c.Reducers)
+		step.Partition = how.recordCodec().partitioner(how.partition, c.Reducers)
 	}
 	if how.fold != nil {
 		step.Combiner = how.fold.combiner()
@@ -132,7 +132,7 @@ func (m Mapped[K, V]) shuffled(c *task.Context) *task.Step {
 func (m Mapped[K, V]) mapOnly(own newWriter[K, V]) func(*task.Context, *task.Input, *task.Output) error {
 	return func(c *task.Context, in *task.Input, out *task.Output) error {
 		t := &Task[K, V]{attempt: attempt{context: c, input: in}}
-		return t.writing(out, own, func() error { return m.runMapper(t) })
+		return t.withWriter(out, own, func() error { return m.runMapper(t) })
 	}
 }
 

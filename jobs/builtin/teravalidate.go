@@ -13,8 +13,8 @@ import (
 // TeraValidate fails unless the records of its input files are in order, within each file and from one file
 // to the next by name. It writes the sum of their checksums, which sorting does not change.
 func TeraValidate() jobs.Job {
-	stretches := jobs.MapSplit(jobs.BorrowedRecords(teraRecordSize), checkStretches).Reducers(1)
-	return jobs.ReducePartition(stretches, checkSeams)
+	runs := jobs.MapSplit(jobs.BorrowedRecords(teraRecordSize), checkRuns).Reducers(1)
+	return jobs.ReducePartition(runs, checkBoundaries)
 }
 
 type position struct {
@@ -22,39 +22,39 @@ type position struct {
 	Offset int64
 }
 
-// stretch sums up the records of one file that one map read.
-type stretch struct {
+// sortedRun sums up the records of one file that one map read.
+type sortedRun struct {
 	First, Last []byte
 	Checksum    uint64
 }
 
-func checkStretches(t *jobs.Task[position, stretch], records iter.Seq[[]byte]) error {
+func checkRuns(t *jobs.Task[position, sortedRun], records iter.Seq[[]byte]) error {
 	var start position
-	var open stretch
+	var current sortedRun
 	for record := range records {
 		key := record[:teraKeySize]
-		if open.First == nil || t.File() != start.File {
-			if open.First != nil {
-				t.Emit(start, open)
+		if current.First == nil || t.File() != start.File {
+			if current.First != nil {
+				t.Emit(start, current)
 			}
-			start, open = position{t.File(), t.Offset()}, stretch{First: bytes.Clone(key)}
+			start, current = position{t.File(), t.Offset()}, sortedRun{First: bytes.Clone(key)}
 		}
-		if err := checkOrder(open.Last, key, position{start.File, t.Offset()}); err != nil {
+		if err := checkOrder(current.Last, key, position{start.File, t.Offset()}); err != nil {
 			return err
 		}
-		open.Last = append(open.Last[:0], key...)
-		open.Checksum += uint64(crc32.ChecksumIEEE(record))
+		current.Last = append(current.Last[:0], key...)
+		current.Checksum += uint64(crc32.ChecksumIEEE(record))
 	}
-	if open.First != nil {
-		t.Emit(start, open)
+	if current.First != nil {
+		t.Emit(start, current)
 	}
 	return nil
 }
 
-func checkSeams(t *jobs.Task[string, string], stretches iter.Seq2[position, iter.Seq[stretch]]) error {
+func checkBoundaries(t *jobs.Task[string, string], runs iter.Seq2[position, iter.Seq[sortedRun]]) error {
 	var last []byte
 	checksum := new(big.Int)
-	for start, found := range stretches {
+	for start, found := range runs {
 		for s := range found {
 			if err := checkOrder(last, s.First, start); err != nil {
 				return err

@@ -59,7 +59,7 @@ func TestChaos(t *testing.T) {
 					ran = false
 					t.Run(fmt.Sprint(size, " nodes"), func(t *testing.T) {
 						ran = true
-						newArena(t, size, usable, networked).work(queue, score)
+						newHarness(t, size, usable, networked).work(queue, score)
 					})
 				}
 			})
@@ -76,7 +76,7 @@ func TestChaos(t *testing.T) {
 }
 
 // work carries out orders until there are none. A job that no fault hit must be right too, but does not count.
-func (a *arena) work(queue <-chan order, score *score) {
+func (a *harness) work(queue <-chan order, score *score) {
 	const tries = 5
 	for o := range queue {
 		for try, hit := 0, false; !hit; try++ {
@@ -84,57 +84,57 @@ func (a *arena) work(queue <-chan order, score *score) {
 				a.t.Fatalf("job %d: %s missed the %s phase %d times", o.number, o.kind.name, o.phase, tries)
 			}
 			a.random = rand.New(rand.NewPCG(*seed, uint64(o.number*tries+try)))
-			outcome := a.play(o, a.newJob(fmt.Sprint(o.number, ".", try), o.phase))
+			outcome := a.runJob(o, a.newJob(fmt.Sprint(o.number, ".", try), o.phase))
 			score.add(o, len(a.Nodes), outcome)
 			hit = outcome.hit
 		}
 	}
-	a.conclude()
+	a.checkCleanUp()
 }
 
 // outcome is what happened to a job that gave the right output.
 type outcome struct {
 	// hit is set if the fault landed in the phase at which it was aimed. felt is set if the job then lived through
 	// an election, or ran a task again.
-	hit, felt bool
+	hit, disrupted bool
 	// further names a second fault, which came at any time before the job's end.
 	further string
 	job     *job
 }
 
-// play runs one job under its faults, and leaves the cluster whole.
-func (a *arena) play(o order, j *job) outcome {
+// runJob runs one job under its faults, and leaves the cluster whole.
+func (a *harness) runJob(o order, j *job) outcome {
 	a.settle()
 	a.story, a.began = nil, time.Now()
 	a.tell("job %s (%s), %s leads", j.name, j.shape(), a.leader.Name)
 	j.submit()
 	result := outcome{job: j}
-	if aim := a.aim(o, j); aim != nil {
-		harm := o.kind.strike(a, j, a.victim(aim.involved))
-		result.hit = harm != nil && aim.holds()
+	if holdInPhase := a.holdInPhase(o, j); holdInPhase != nil {
+		activeFault := o.kind.inject(a, j, a.victim(holdInPhase.involved))
+		result.hit = activeFault != nil && holdInPhase.holds()
 		j.checkMarked()
-		aim.release()
-		if harm != nil {
-			result.further = a.endure(j, harm)
+		holdInPhase.release()
+		if activeFault != nil {
+			result.further = a.runUnderFault(j, activeFault)
 		}
 	}
 	j.openGates()
-	result.felt = j.verify()
+	result.disrupted = j.verify()
 	a.finished = append(a.finished, j)
 	a.tell("right")
 	a.t.Log(a.told())
 	return result
 }
 
-// endure lets a job go on under a fault, perhaps adds another, and ends both. It returns the other's name.
-func (a *arena) endure(j *job, first *harm) (further string) {
+// runUnderFault lets a job go on under a fault, perhaps adds another, and ends both. It returns the other's name.
+func (a *harness) runUnderFault(j *job, first *activeFault) (further string) {
 	if a.chance(3) {
 		j.pass(a.upTo(2 * time.Second))
 	}
 	j.openGates()
-	if a.chance(3) && j.pass(a.upTo(3*time.Second)) && len(a.sound()) > 0 {
+	if a.chance(3) && j.pass(a.upTo(3*time.Second)) && len(a.responsive()) > 0 {
 		k := pick(a.random, a.kinds)
-		if second := k.strike(a, j, a.victim(nil)); second != nil {
+		if second := k.inject(a, j, a.victim(nil)); second != nil {
 			if j.running() {
 				further = k.name
 			}

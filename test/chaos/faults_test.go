@@ -19,64 +19,64 @@ import (
 // kind is a kind of fault. Its strike returns nil if it found nothing to harm.
 type kind struct {
 	name      string
-	strike    func(a *arena, j *job, victim node) *harm
+	inject    func(a *harness, j *job, victim node) *activeFault
 	networked bool
 }
 
 const flipName = "flipped bytes"
 
 var kinds = []kind{
-	{name: "kill -9", strike: kill},
-	{name: "restart", strike: restart},
-	{name: "SIGSTOP", strike: pause},
-	{name: "wiped scratch", strike: wipe},
-	{name: flipName, strike: flip},
-	{name: "partition", strike: partition, networked: true},
-	{name: "one-way partition", strike: oneWay, networked: true},
+	{name: "kill -9", inject: kill},
+	{name: "restart", inject: restart},
+	{name: "SIGSTOP", inject: pause},
+	{name: "wiped scratch", inject: wipe},
+	{name: flipName, inject: flip},
+	{name: "partition", inject: partition, networked: true},
+	{name: "one-way partition", inject: oneWay, networked: true},
 }
 
-// harm is a fault that is in effect. It ends after a time, or with the job.
-type harm struct {
+// activeFault is a fault that is in effect. It ends after a time, or with the job.
+type activeFault struct {
 	lasts time.Duration
 	// end is nil for damage, which is for the cluster to mend.
 	end func()
 }
 
 const (
-	// forGood is for a fault in spite of which the job must finish.
-	forGood = time.Duration(math.MaxInt64)
+	// permanent is for a fault in spite of which the job must finish.
+	permanent = time.Duration(math.MaxInt64)
 	// longest lies beyond the time after which a silent node counts as dead.
 	longest = 9 * time.Second
 )
 
-func (a *arena) heal(h *harm) {
+func (a *harness) heal(h *activeFault) {
 	if h.end != nil {
 		h.end()
 		a.tell("healed")
 	}
 }
 
-func (a *arena) anyLength() time.Duration {
+func (a *harness) anyLength() time.Duration {
 	if a.chance(2) {
-		return forGood
+		return permanent
 	}
 	return a.upTo(longest)
 }
 
-func kill(a *arena, _ *job, victim node) *harm {
-	return &harm{forGood, a.crash(a.minority(victim))}
+func kill(a *harness, _ *job, victim node) *activeFault {
+	return &activeFault{permanent, a.crash(a.minority(victim))}
 }
 
-func restart(a *arena, _ *job, victim node) *harm {
+func restart(a *harness, _ *job, victim node) *activeFault {
 	victims := a.minority(victim)
 	if a.chance(4) {
-		victims = a.sound()
+		victims = a.responsive()
 	}
-	return &harm{a.upTo(3 * time.Second), a.crash(victims)}
+	return &activeFault{a.upTo(3 * time.Second), a.crash(victims)}
 }
 
 // crash kills nodes, with their workers as a power cut does, or without as the kernel does when memory runs out.
-func (a *arena) crash(victims []node) (start func()) {
+func (a *harness) crash(victims []node) (start func()) {
 	whole := a.chance(2)
 	for _, n := range victims {
 		if whole {
@@ -92,11 +92,11 @@ func (a *arena) crash(victims []node) (start func()) {
 	}
 }
 
-func pause(a *arena, _ *job, victim node) *harm {
-	return &harm{a.anyLength(), a.freeze(a.minority(victim))}
+func pause(a *harness, _ *job, victim node) *activeFault {
+	return &activeFault{a.anyLength(), a.freeze(a.minority(victim))}
 }
 
-func (a *arena) freeze(victims []node) (thaw func()) {
+func (a *harness) freeze(victims []node) (thaw func()) {
 	var stopped processes
 	for _, n := range victims {
 		stopped, a.frozen[n] = append(stopped, a.stop(n.PID())...), true
@@ -120,7 +120,7 @@ func (ps processes) signal(signal syscall.Signal) {
 }
 
 // stop sends SIGSTOP to a process and its descendants, even those that are born meanwhile.
-func (a *arena) stop(root int) (stopped processes) {
+func (a *harness) stop(root int) (stopped processes) {
 	for known := -1; known < len(stopped); {
 		known = len(stopped)
 		for _, pid := range clustertest.Family(root) {
@@ -136,15 +136,15 @@ func (a *arena) stop(root int) (stopped processes) {
 }
 
 // wipe removes a running node's whole scratch folder, or that of a node which then starts again.
-func wipe(a *arena, j *job, victim node) *harm {
-	holders := slices.DeleteFunc(a.sound(), func(n node) bool { return len(j.scratchFiles(n, "*")) == 0 })
+func wipe(a *harness, j *job, victim node) *activeFault {
+	holders := slices.DeleteFunc(a.responsive(), func(n node) bool { return len(j.scratchFiles(n, "*")) == 0 })
 	if len(holders) == 0 {
 		return nil
 	}
 	if !slices.Contains(holders, victim) {
 		victim = pick(a.random, holders)
 	}
-	h := &harm{}
+	h := &activeFault{}
 	if a.chance(4) {
 		h.end = a.crash([]node{victim})
 	}
@@ -154,7 +154,7 @@ func wipe(a *arena, j *job, victim node) *harm {
 }
 
 // flip changes a bit in each of one node's map outputs: in a segment, or in the index that ends the file.
-func flip(a *arena, j *job, victim node) *harm {
+func flip(a *harness, j *job, victim node) *activeFault {
 	for _, n := range append([]node{victim}, a.Nodes...) {
 		flipped := 0
 		for _, path := range j.mapOutputs(n) {
@@ -164,13 +164,13 @@ func flip(a *arena, j *job, victim node) *harm {
 		}
 		if flipped > 0 {
 			a.tell("flipped a bit in %d outputs on %s", flipped, n.Name)
-			return &harm{}
+			return &activeFault{}
 		}
 	}
 	return nil
 }
 
-func (a *arena) flipBit(path string) bool {
+func (a *harness) flipBit(path string) bool {
 	const indexBytes = 200
 	content, _ := os.ReadFile(path)
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
@@ -190,22 +190,22 @@ func (a *arena) flipBit(path string) bool {
 	return true
 }
 
-func partition(a *arena, _ *job, victim node) *harm {
+func partition(a *harness, _ *job, victim node) *activeFault {
 	near, far := a.sides(victim)
 	there, back := a.cut(near, far), a.cut(far, near)
-	return &harm{a.anyLength(), func() { there(); back() }}
+	return &activeFault{a.anyLength(), func() { there(); back() }}
 }
 
-func oneWay(a *arena, _ *job, victim node) *harm {
+func oneWay(a *harness, _ *job, victim node) *activeFault {
 	near, far := a.sides(victim)
 	if a.chance(2) {
 		near, far = far, near
 	}
-	return &harm{a.anyLength(), a.cut(near, far)}
+	return &activeFault{a.anyLength(), a.cut(near, far)}
 }
 
 // sides parts a minority from the rest, or else just two nodes from each other, which all others still reach.
-func (a *arena) sides(victim node) (near, far []node) {
+func (a *harness) sides(victim node) (near, far []node) {
 	near = a.minority(victim)
 	far = slices.DeleteFunc(slices.Clone(a.Nodes), func(n node) bool { return slices.Contains(near, n) })
 	if a.chance(3) {
@@ -217,12 +217,12 @@ func (a *arena) sides(victim node) (near, far []node) {
 // localRule is the new place of the routing rule that delivers a host's own packets. Cuts come before it.
 const localRule = 30000
 
-func (a *arena) makeCuttable(n node) {
+func (a *harness) makeCuttable(n node) {
 	a.ip(n, fmt.Sprintf("rule add pref %d lookup local\nrule delete pref 0\n", localRule))
 }
 
 // cut drops packets where they arrive, so their senders get no error, only silence.
-func (a *arena) cut(from, to []node) (mend func()) {
+func (a *harness) cut(from, to []node) (mend func()) {
 	a.cuts++
 	rule := a.cuts
 	change := func(verb string) {
@@ -241,7 +241,7 @@ func (a *arena) cut(from, to []node) (mend func()) {
 }
 
 // ip runs commands in a node's own network namespace.
-func (a *arena) ip(n node, batch string) {
+func (a *harness) ip(n node, batch string) {
 	command := exec.Command("ip", "-netns", n.Wrap[len(n.Wrap)-1], "-batch", "-")
 	command.Stdin = strings.NewReader(batch)
 	if output, err := command.CombinedOutput(); err != nil {

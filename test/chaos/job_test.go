@@ -24,7 +24,7 @@ import (
 //	arrivals       the job's ID and a node's name, for each command that came to the gate
 //	result/out     the output
 type job struct {
-	a         *arena
+	a         *harness
 	name, dir string
 	// reducers has each step's count.
 	reducers []int
@@ -38,7 +38,7 @@ type job struct {
 	result clustertest.Result
 }
 
-func (a *arena) newJob(name string, aimed phase) *job {
+func (a *harness) newJob(name string, aimed phase) *job {
 	j := &job{a: a, name: name, dir: filepath.Join("jobs", name), ended: make(chan struct{})}
 	for range pick(a.random, []int{1, 1, 1, 2, 2, 3}) {
 		j.reducers = append(j.reducers, len(a.Nodes)+1+a.random.IntN(3))
@@ -157,7 +157,7 @@ func (j *job) openGates() {
 }
 
 // verify waits for the job's end, and checks it. It reports whether there was an election, or a task ran again.
-func (j *job) verify() (felt bool) {
+func (j *job) verify() (disrupted bool) {
 	<-j.ended
 	var status spec.Status
 	if err := json.Unmarshal([]byte(j.result.Stdout), &status); err != nil || j.result.Exit != 0 || status.State != spec.Succeeded {

@@ -11,10 +11,10 @@ import (
 
 // score counts the jobs that gave the right output. Only add is safe for concurrent use.
 type score struct {
-	mu         sync.Mutex
-	hits, felt map[cell]int
-	further    map[string]int
-	bySize     map[int]int
+	mu              sync.Mutex
+	hits, disrupted map[cell]int
+	further         map[string]int
+	bySize          map[int]int
 
 	chained, overwriting, untouched int
 }
@@ -25,7 +25,7 @@ type cell struct {
 }
 
 func newScore() *score {
-	return &score{hits: map[cell]int{}, felt: map[cell]int{}, further: map[string]int{}, bySize: map[int]int{}}
+	return &score{hits: map[cell]int{}, disrupted: map[cell]int{}, further: map[string]int{}, bySize: map[int]int{}}
 }
 
 func (s *score) add(o order, size int, result outcome) {
@@ -39,8 +39,8 @@ func (s *score) add(o order, size int, result outcome) {
 	s.hits[at]++
 	s.bySize[size]++
 	s.further[result.further]++
-	if result.felt {
-		s.felt[at]++
+	if result.disrupted {
+		s.disrupted[at]++
 	}
 	if len(result.job.reducers) > 1 {
 		s.chained++
@@ -79,7 +79,7 @@ func (s *score) table(usable []kind) string {
 	for _, k := range usable {
 		fmt.Fprint(table, k.name)
 		for _, p := range phases {
-			fmt.Fprintf(table, "\t%d (%d)", s.hits[cell{k.name, p}], s.felt[cell{k.name, p}])
+			fmt.Fprintf(table, "\t%d (%d)", s.hits[cell{k.name, p}], s.disrupted[cell{k.name, p}])
 		}
 		fmt.Fprintf(table, "\t%d\n", s.further[k.name])
 	}

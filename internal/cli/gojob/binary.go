@@ -134,7 +134,7 @@ func inspect(binary, name string) (string, error) {
 		return "", refuse("cannot read the job: %v", err)
 	}
 	// The linker keeps this string only in a program that can reach jobs.Main.
-	if !bytes.Contains(content, []byte(recipe.Question)) {
+	if !bytes.Contains(content, []byte(recipe.DescribeVariable)) {
 		return "", refuse("%s is not a shuffled job: its main function must call jobs.Main", name)
 	}
 	settings := map[string]string{}

@@ -55,7 +55,7 @@ func querySteps(ctx context.Context, binary string, params map[string]string) (r
 	defer replies.Close()
 	var printed tail
 	job := exec.CommandContext(ctx, binary)
-	job.Env = append(job.Environ(), recipe.Question+"=1")
+	job.Env = append(job.Environ(), recipe.DescribeVariable+"=1")
 	job.Stdin, job.Stdout, job.Stderr, job.ExtraFiles = bytes.NewReader(question), &printed, &printed, []*os.File{theirs}
 	job.WaitDelay = time.Second
 	err = job.Start()

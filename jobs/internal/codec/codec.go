@@ -121,17 +121,17 @@ var errMalformed = errors.New("its bytes are not those of this type")
 func bind(v reflect.Value, form layout) []field {
 	switch t := v.Type(); {
 	case t == timeType:
-		return []field{directed(bindTime(v, form), form)}
+		return []field{withDirection(bindTime(v, form), form)}
 	case hasOwnCodec(t):
-		return []field{directed(bindOwn(v, form), form)}
+		return []field{withDirection(bindOwn(v, form), form)}
 	case t.Kind() == reflect.Struct:
 		return bindStruct(v, form)
 	case t.Kind() == reflect.Array:
 		return bindArray(v, form)
 	case t.Kind() == reflect.Slice && !isBytes(t):
-		return []field{directed(bindSlice(v, form), form)}
+		return []field{withDirection(bindSlice(v, form), form)}
 	}
-	return []field{directed(bindScalar(v, form), form)}
+	return []field{withDirection(bindScalar(v, form), form)}
 }
 
 func bindStruct(v reflect.Value, form layout) []field {
@@ -182,8 +182,8 @@ func bindSlice(v reflect.Value, form layout) field {
 	}
 }
 
-// directed inverts the bits of a field that descends.
-func directed(f field, form layout) field {
+// withDirection inverts the bits of a field that descends.
+func withDirection(f field, form layout) field {
 	if !form.descending {
 		return f
 	}

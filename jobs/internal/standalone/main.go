@@ -23,8 +23,8 @@ func Main(job recipe.Job) {
 	switch {
 	case worker.IsWorker():
 		worker.Serve(recipe.Program(job))
-	case recipe.Asked():
-		err = recipe.Answer(job)
+	case recipe.DescriptionRequested():
+		err = recipe.WriteDescription(job)
 	default:
 		err = runCommandLine(job)
 	}

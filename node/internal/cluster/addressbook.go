@@ -16,9 +16,9 @@ import (
 // the dead. The book is a hint, which lets a node that restarts find members that had moved.
 type addressBook struct {
 	entries atomic.Pointer[map[string]meta]
-	// unshared holds the IDs of the members that had no share when this process last saw them alive.
+	// withoutShares holds the IDs of the members that had no share when this process last saw them alive.
 	// It is not saved, since a member may get a share while this node is down.
-	unshared sync.Map
+	withoutShares sync.Map
 }
 
 func (b *addressBook) load(dataDir string) {
@@ -31,15 +31,15 @@ func (b *addressBook) load(dataDir string) {
 
 // lookUp returns a member of the log as it was last seen.
 func (b *addressBook) lookUp(server consensus.Server) Member {
-	m := recorded(server)
+	m := memberOf(server)
 	if seen, ok := (*b.entries.Load())[m.ID]; ok {
 		m.Name, m.Addr, m.shares = seen.Name, seen.Addr, seen.Shares
 	}
 	return m
 }
 
-// sharers returns the members that had a share when they were last seen, as non-voters.
-func (b *addressBook) sharers() (servers []consensus.Server) {
+// membersWithShares returns the members that had a share when they were last seen, as non-voters.
+func (b *addressBook) membersWithShares() (servers []consensus.Server) {
 	for id, seen := range *b.entries.Load() {
 		if seen.Shares {
 			servers = append(servers, Member{ID: id, Name: seen.Name, Addr: seen.Addr}.server())
@@ -48,7 +48,7 @@ func (b *addressBook) sharers() (servers []consensus.Server) {
 	return servers
 }
 
-func (c *Cluster) keepAddressBook() {
+func (c *Cluster) updateAddressBook() {
 	saved := *c.book.entries.Load()
 	c.waitUntil(c.ctx, func() bool {
 		entries := map[string]meta{}
@@ -57,9 +57,9 @@ func (c *Cluster) keepAddressBook() {
 				entries[m.ID] = meta{Name: m.Name, Addr: m.Addr, Shares: m.shares}
 			}
 			if m.shares {
-				c.book.unshared.Delete(m.ID)
+				c.book.withoutShares.Delete(m.ID)
 			} else if m.Alive {
-				c.book.unshared.Store(m.ID, true)
+				c.book.withoutShares.Store(m.ID, true)
 			}
 		}
 		c.book.entries.Store(&entries)

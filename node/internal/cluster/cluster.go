@@ -29,11 +29,11 @@ type Options struct {
 	// member, and again afterwards for what was accepted in between. Its context ends if the member dies.
 	Prepare func(ctx context.Context, m Member) error
 
-	pace pace
+	timing timing
 }
 
-// pace is the cluster's timing, which tests quicken. Zero election and probe leave the libraries' wrappers their defaults.
-type pace struct {
+// timing is the cluster's timing, which tests quicken. Zero election and probe leave the libraries' wrappers their defaults.
+type timing struct {
 	election, probe time.Duration
 	retry           time.Duration // between looks at what is not yet as it should be
 	rejoin          time.Duration // between calls to members that seem dead
@@ -44,7 +44,7 @@ type pace struct {
 	retire time.Duration
 }
 
-var usualPace = pace{retry: 100 * time.Millisecond, rejoin: time.Second, replace: 5 * time.Second, forget: time.Hour, retire: 5 * time.Second}
+var defaultTiming = timing{retry: 100 * time.Millisecond, rejoin: time.Second, replace: 5 * time.Second, forget: time.Hour, retire: 5 * time.Second}
 
 // Cluster is one node's part in a cluster.
 type Cluster struct {
@@ -78,7 +78,7 @@ type Cluster struct {
 // returns, as is a node that was one before. Any other joins in the background, and logs what keeps it from doing so.
 // ctx bounds only the start.
 func Start(ctx context.Context, options Options) (*Cluster, error) {
-	options.pace = cmp.Or(options.pace, usualPace)
+	options.timing = cmp.Or(options.timing, defaultTiming)
 	c := &Cluster{
 		options: options,
 		logger:  cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
@@ -94,10 +94,10 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	}
 	c.port.Serve(c.secret, c.logger, c.admit)
 	c.running.Go(c.stayJoined)
-	c.running.Go(c.keepAddressBook)
-	c.running.Go(c.narrate)
-	c.running.Go(func() { c.Lead(c.ctx, c.keepMembers) })
-	c.running.Go(func() { c.Lead(c.ctx, c.keepVoters) })
+	c.running.Go(c.updateAddressBook)
+	c.running.Go(c.logChanges)
+	c.running.Go(func() { c.Lead(c.ctx, c.reconcileMembers) })
+	c.running.Go(func() { c.Lead(c.ctx, c.reconcileVoters) })
 	return c, nil
 }
 

@@ -93,7 +93,7 @@ func TestAllVotersMoveAtOnceAndRememberWhere(t *testing.T) {
 
 func TestSpareReplacesADeadVoterWhichIsThenForgotten(t *testing.T) {
 	s := newSite(t)
-	s.pace.forget = time.Second
+	s.timing.forget = time.Second
 	nodes := s.grow(4)
 	dead := nodes[slices.IndexFunc(nodes, func(n *node) bool { return n.Self().Voter })]
 	must(t, dead.Close())
@@ -153,7 +153,7 @@ func TestRetiringLeaderHandsOverAllThatItCan(t *testing.T) {
 	}{{"to its only spare", 2, false}, {"without a spare", 3, true}, {"with a spare", 4, false}} {
 		t.Run(test.name, func(t *testing.T) {
 			s := newSite(t)
-			s.pace.election = time.Hour // so that only a hand-over can bring a new leader
+			s.timing.election = time.Hour // so that only a hand-over can bring a new leader
 			nodes := s.grow(test.nodes)
 			old := s.commit("before", nodes...)
 			must(t, old.Retire(t.Context()))
@@ -168,7 +168,7 @@ func TestRetiringLeaderHandsOverAllThatItCan(t *testing.T) {
 
 func TestLeadEndsWithTheTerm(t *testing.T) {
 	s := newSite(t)
-	s.pace.election = time.Hour
+	s.timing.election = time.Hour
 	nodes := s.grow(3)
 	ctx, cancel := context.WithCancel(t.Context())
 	var terms []uint64
@@ -182,8 +182,8 @@ func TestLeadEndsWithTheTerm(t *testing.T) {
 		if nodes[0].VerifyLeader(t.Context()) == nil {
 			t.Error("it still leads")
 		}
-		heir := s.commit("a", nodes...)
-		s.eventually("it leads again", func() bool { return heir.log.HandOver(t.Context(), nodes[0].nodeID) == nil })
+		successor := s.commit("a", nodes...)
+		s.eventually("it leads again", func() bool { return successor.log.TransferLeadership(t.Context(), nodes[0].nodeID) == nil })
 	})
 	if len(terms) != 2 || terms[0] >= terms[1] {
 		t.Errorf("led in the terms %v", terms)

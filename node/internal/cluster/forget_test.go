@@ -12,7 +12,7 @@ import (
 
 func TestOnlyAnOperatorForgetsANodeWithAShare(t *testing.T) {
 	s := newSite(t)
-	s.pace.forget = time.Millisecond
+	s.timing.forget = time.Millisecond
 	leader := s.start(s.config("leader"))
 	sharing := s.config("sharing", leader.addr)
 	sharing.Shares = []configs.Share{{Dir: t.TempDir()}}
@@ -64,7 +64,7 @@ func TestForgettingAVoterShrinksTheCluster(t *testing.T) {
 
 func TestAVoterThatTheMajorityNeedsWaitsForItsSpare(t *testing.T) {
 	s := newSite(t)
-	s.pace.retire = 0
+	s.timing.retire = 0
 	nodes := s.grow(2)
 	must(t, nodes[0].Retire(t.Context()))
 	must(t, nodes[0].Close())

@@ -63,8 +63,8 @@ func conflict(a, b greeting) string {
 	return ""
 }
 
-// namesake says which live member has the newcomer's name already. One at the same address is its former self.
-func namesake(newcomer greeting, members []Member) string {
+// nameConflict says which live member has the newcomer's name already. One at the same address is its former self.
+func nameConflict(newcomer greeting, members []Member) string {
 	for _, m := range members {
 		if m.Alive && m.Name == newcomer.Name && m.ID != newcomer.Node && m.Addr != newcomer.Addr {
 			return fmt.Sprintf("%s has the name %s, which the node at %s has already: give it another --name", newcomer.Addr, m.Name, m.Addr)
@@ -85,16 +85,16 @@ func (c *Cluster) admit(protocol transport.Protocol, conn net.Conn) bool {
 	own := c.greeting()
 	own.Refusal = conflict(theirs, own)
 	if own.Refusal == "" && protocol == transport.Hello && own.Cluster != "" {
-		own.Refusal = namesake(theirs, c.Members())
+		own.Refusal = nameConflict(theirs, c.Members())
 	}
 	if own.Refusal != "" {
 		c.warnings.Warn(theirs.Addr, "refused a node", "reason", own.Refusal)
 	}
-	return writeGreeting(conn, own) == nil && protocol != transport.Hello && checkFellows(theirs, own) == nil
+	return writeGreeting(conn, own) == nil && protocol != transport.Hello && checkSameCluster(theirs, own) == nil
 }
 
-// checkFellows returns nil if the dialer has reached the member of its own cluster that it meant.
-func checkFellows(dialer, answer greeting) error {
+// checkSameCluster returns nil if the dialer has reached the member of its own cluster that it meant.
+func checkSameCluster(dialer, answer greeting) error {
 	switch {
 	case answer.Refusal != "":
 		return fmt.Errorf("%w: %s", errRefused, answer.Refusal)
@@ -117,7 +117,7 @@ func (c *Cluster) dialServer(ctx context.Context, server consensus.Server) (net.
 		return nil, errors.New("this node has not joined yet")
 	}
 	addr := c.book.lookUp(server).Addr
-	for _, m := range c.gossiping() {
+	for _, m := range c.liveMembers() {
 		if m.ID == server.ID {
 			addr = m.Addr
 		}
@@ -132,7 +132,7 @@ func (c *Cluster) dialMember(ctx context.Context, addr string, protocol transpor
 	if err != nil {
 		return nil, err
 	}
-	if err := checkFellows(own, answer); err != nil {
+	if err := checkSameCluster(own, answer); err != nil {
 		conn.Close()
 		return nil, err
 	}

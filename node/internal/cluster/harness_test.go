@@ -24,12 +24,12 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode"))
 }
 
-var testPace = pace{
+var testTiming = timing{
 	election: 400 * time.Millisecond,
 	probe:    200 * time.Millisecond,
 	retry:    50 * time.Millisecond,
 	rejoin:   200 * time.Millisecond,
-	retire:   usualPace.retire,
+	retire:   defaultTiming.retire,
 	replace:  500 * time.Millisecond,
 	forget:   time.Hour,
 }
@@ -71,13 +71,13 @@ func (j *journal) Restore(snapshot []byte) error {
 type site struct {
 	*testing.T
 	secretFile string
-	pace       pace
+	timing     timing
 	prepare    func(context.Context, Member) error
 }
 
 func newSite(t *testing.T) *site {
 	t.Parallel()
-	return &site{T: t, secretFile: newSecretFile(t), pace: testPace}
+	return &site{T: t, secretFile: newSecretFile(t), timing: testTiming}
 }
 
 func newSecretFile(t *testing.T) string {
@@ -109,7 +109,7 @@ func (s *site) tryStart(config configs.Config) (*node, error) {
 	n := &node{config: config, state: &journal{}, logText: &journal{}}
 	logger := slog.New(slog.NewTextHandler(n.logText, nil))
 	var err error
-	if n.Cluster, err = Start(s.Context(), Options{Config: config, Logger: logger, Machine: n.state, Prepare: s.prepare, pace: s.pace}); err != nil {
+	if n.Cluster, err = Start(s.Context(), Options{Config: config, Logger: logger, Machine: n.state, Prepare: s.prepare, timing: s.timing}); err != nil {
 		return nil, err
 	}
 	s.Cleanup(func() {

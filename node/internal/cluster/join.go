@@ -24,7 +24,7 @@ func (c *Cluster) stayJoined() {
 		if err := c.tryToJoin(); err != nil && c.ctx.Err() == nil && (!errors.Is(err, errWaiting) || time.Since(began) > time.Second) {
 			c.warnings.Warn("join", "cannot join yet, and will keep trying", "reason", err)
 		}
-		if c.ID() == "" && !wait(c.ctx, nil, min(c.options.pace.retry+time.Since(began)/10, c.options.pace.rejoin)) {
+		if c.ID() == "" && !wait(c.ctx, nil, min(c.options.timing.retry+time.Since(began)/10, c.options.timing.rejoin)) {
 			return
 		}
 	}
@@ -53,7 +53,7 @@ func (c *Cluster) tryToJoin() error {
 		return err
 	}
 	c.logger.Info("joined a cluster", "cluster", id, "name", c.name, "addr", c.addr)
-	return c.enter(id)
+	return c.startGossip(id)
 }
 
 // greetSeeds gives silent seeds only a moment more, once a member of a cluster has answered.
@@ -67,7 +67,7 @@ func (c *Cluster) greetSeeds() []answer {
 			theirs, err := c.hello(ctx, seed)
 			answers[i] = answer{seed, theirs, err}
 			if theirs.Cluster != "" {
-				time.AfterFunc(c.options.pace.rejoin/2, cancel)
+				time.AfterFunc(c.options.timing.rejoin/2, cancel)
 			}
 		})
 	}
@@ -152,7 +152,7 @@ func (c *Cluster) found(founders []greeting) error {
 	if len(founders) == 1 {
 		c.logger.Info(c.howToAddANode(), "secret", c.options.Config.SecretFile)
 	}
-	return c.enter(id)
+	return c.startGossip(id)
 }
 
 func (c *Cluster) howToAddANode() string {
@@ -163,8 +163,8 @@ func (c *Cluster) howToAddANode() string {
 	return fmt.Sprintf("to add a node, copy the secret to its machine and run `shuffled start-node --bind 0.0.0.0 --join %s`", c.addr)
 }
 
-// enter opens the node to the other members of its cluster.
-func (c *Cluster) enter(id string) error {
+// startGossip opens the node to the other members of its cluster.
+func (c *Cluster) startGossip(id string) error {
 	c.id.Store(&id)
 	gossip, err := membership.Start(membership.Options{
 		Self:     membership.Member{ID: c.nodeID, Addr: c.gossipAddr, Meta: c.meta()},
@@ -176,7 +176,7 @@ func (c *Cluster) enter(id string) error {
 			return c.Dial(ctx, addr, transport.Gossip)
 		},
 		Logger:        c.logger,
-		ProbeInterval: c.options.pace.probe,
+		ProbeInterval: c.options.timing.probe,
 		OnChange:      c.signal,
 	})
 	if err != nil {

@@ -37,13 +37,13 @@ func (m Member) server() consensus.Server {
 	return consensus.Server{ID: m.ID, Note: m.Name + " " + m.Addr, Voter: m.Voter}
 }
 
-func recorded(server consensus.Server) Member {
+func memberOf(server consensus.Server) Member {
 	name, addr, _ := strings.Cut(server.Note, " ")
 	return Member{ID: server.ID, Name: name, Addr: addr, Voter: server.Voter}
 }
 
-// gossiping returns the live members, this node among them, without their votes.
-func (c *Cluster) gossiping() []Member {
+// liveMembers returns the live members, this node among them, without their votes.
+func (c *Cluster) liveMembers() []Member {
 	members := []Member{{ID: c.nodeID, Name: c.name, Addr: c.addr, Alive: true, retiring: c.retiring.Load()}}
 	gossip := c.gossip.Load()
 	if gossip == nil {
@@ -64,7 +64,7 @@ func (c *Cluster) Members() []Member {
 	for _, server := range c.log.Servers() {
 		byID[server.ID] = c.book.lookUp(server)
 	}
-	for _, m := range c.gossiping() {
+	for _, m := range c.liveMembers() {
 		m.Voter = byID[m.ID].Voter
 		byID[m.ID] = m
 	}
@@ -88,10 +88,10 @@ func (c *Cluster) Self() Member {
 func (c *Cluster) Leader() (Member, bool) { return find(c.Members(), c.log.Leader()) }
 
 // Tolerates returns the number of further voters that the cluster can lose and still have a majority.
-func (c *Cluster) Tolerates() int { return max(margin(c.Members()), 0) }
+func (c *Cluster) Tolerates() int { return max(quorumMargin(c.Members()), 0) }
 
-// margin is the number of live voters beyond a majority. It is negative without one.
-func margin(members []Member) int {
+// quorumMargin is the number of live voters beyond a majority. It is negative without one.
+func quorumMargin(members []Member) int {
 	voters := filter(members, func(m Member) bool { return m.Voter })
 	return len(filter(voters, func(m Member) bool { return m.Alive })) - (len(voters)/2 + 1)
 }

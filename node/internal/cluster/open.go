@@ -44,7 +44,7 @@ func (c *Cluster) open(ctx context.Context) (err error) {
 		return err
 	}
 	if member {
-		return c.enter(c.dir.identity.Cluster)
+		return c.startGossip(c.dir.identity.Cluster)
 	} else if founder {
 		return c.found([]greeting{c.greeting()})
 	}
@@ -99,7 +99,7 @@ func (c *Cluster) openLog(ctx context.Context) (err error) {
 		Listener: c.port.Listener(transport.Raft),
 		Dial:     c.dialServer,
 		Logger:   c.logger,
-		Timeout:  c.options.pace.election,
+		Timeout:  c.options.timing.election,
 		OnChange: c.signal,
 	}
 	for {
@@ -113,7 +113,7 @@ func (c *Cluster) openLog(ctx context.Context) (err error) {
 			return explainDamage(err)
 		}
 		c.warnings.Warn("disk", "waiting for space on the disk of the data directory", "error", err)
-		if !wait(ctx, nil, c.options.pace.rejoin) {
+		if !wait(ctx, nil, c.options.timing.rejoin) {
 			return err
 		}
 	}

@@ -93,7 +93,7 @@ func TestHealedPartitionMergesByItself(t *testing.T) {
 	s.eventually("each has given up the others", func() bool {
 		return !slices.ContainsFunc(nodes, func(n *node) bool {
 			_, led := n.Leader()
-			return led || len(n.gossiping()) > 1
+			return led || len(n.liveMembers()) > 1
 		})
 	})
 	between.setCut(false)

@@ -9,20 +9,20 @@ import (
 	"time"
 )
 
-// standings reads members such as "L V V+dead S", named a, b, c, …: L leads, V votes, S is a spare that has
+// memberStates reads members such as "L V V+dead S", named a, b, c, …: L leads, V votes, S is a spare that has
 // caught up, and N is one that has not.
-func standings(text string) []standing {
-	var all []standing
+func memberStates(text string) []memberState {
+	var all []memberState
 	for i, word := range strings.Fields(text) {
 		id := string(rune('a' + i))
 		role, trait, _ := strings.Cut(word, "+")
-		s := standing{Member: Member{ID: id, Name: id, Addr: id, Alive: true, Voter: role == "L" || role == "V"}}
-		s.leader, s.caughtUp, s.recorded = role == "L", role == "S", true
+		s := memberState{Member: Member{ID: id, Name: id, Addr: id, Alive: true, Voter: role == "L" || role == "V"}}
+		s.leader, s.caughtUp, s.inLog = role == "L", role == "S", true
 		switch trait {
 		case "retiring":
 			s.retiring = true
 		case "new":
-			s.recorded = false
+			s.inLog = false
 		case "silent":
 			s.Alive, s.deadFor = false, time.Second
 		case "dead":
@@ -44,7 +44,7 @@ func standings(text string) []standing {
 }
 
 func describe(next step) string {
-	text := []string{"rest", "record", "forget", "promote", "demote", "hand over to"}[next.verb]
+	text := []string{"rest", "record", "forget", "promote", "demote", "hand over to"}[next.action]
 	for _, s := range next.members {
 		text += " " + s.ID
 	}
@@ -86,7 +86,7 @@ func TestNextVoterStep(t *testing.T) {
 		"L+retiring V+dead V S":   "hand over to c",
 		"L+retiring V+retiring":   "demote b",
 	} {
-		if got := describe(nextVoterStep(standings(members), usualPace)); got != want {
+		if got := describe(nextVoterStep(memberStates(members), defaultTiming)); got != want {
 			t.Errorf("%s: got %s, want %s", members, got, want)
 		}
 	}
@@ -104,17 +104,17 @@ func TestNextMemberStep(t *testing.T) {
 		"L N+moved S":   "rest",
 		"L N+renewed S": "forget b",
 	} {
-		if got := describe(nextMemberStep(standings(members), usualPace)); got != want {
+		if got := describe(nextMemberStep(memberStates(members), defaultTiming)); got != want {
 			t.Errorf("%s: got %s, want %s", members, got, want)
 		}
 	}
 }
 
 func TestVotersSettleWithoutShrinkingOrLosingTheMajority(t *testing.T) {
-	count := func(all []standing, keep func(standing) bool) int { return len(filter(all, keep)) }
-	votes := func(s standing) bool { return s.Voter }
-	hasMajority := func(all []standing) bool {
-		return 2*count(all, func(s standing) bool { return s.Voter && s.Alive }) > count(all, votes)
+	count := func(all []memberState, keep func(memberState) bool) int { return len(filter(all, keep)) }
+	votes := func(s memberState) bool { return s.Voter }
+	hasMajority := func(all []memberState) bool {
+		return 2*count(all, func(s memberState) bool { return s.Voter && s.Alive }) > count(all, votes)
 	}
 	for seed := range uint64(5000) {
 		random := rand.New(rand.NewPCG(seed, 0))
@@ -124,33 +124,33 @@ func TestVotersSettleWithoutShrinkingOrLosingTheMajority(t *testing.T) {
 		for i := range voters - 1 + random.IntN(5) {
 			text += fmt.Sprint(" ", map[bool]string{true: "V", false: "S"}[i < voters-1], trait())
 		}
-		all := standings(text)
+		all := memberStates(text)
 		if !hasMajority(all) {
 			continue
 		}
-		for steps := 0; applyStep(all, nextVoterStep(all, usualPace)); steps++ {
+		for steps := 0; applyStep(all, nextVoterStep(all, defaultTiming)); steps++ {
 			if steps > 20 || !hasMajority(all) || count(all, votes) < voters {
 				t.Fatalf("%s: step %d led to %+v", text, steps, all)
 			}
 		}
-		healthy := count(all, standing.healthy)
+		healthy := count(all, memberState.healthy)
 		want := max(voters, votersAmong(healthy))
-		if count(all, votes) != want || count(all, func(s standing) bool { return s.Voter && s.healthy() }) != min(want, healthy) {
+		if count(all, votes) != want || count(all, func(s memberState) bool { return s.Voter && s.healthy() }) != min(want, healthy) {
 			t.Fatalf("%s: settled at %+v", text, all)
 		}
 	}
 }
 
-func applyStep(all []standing, next step) bool {
+func applyStep(all []memberState, next step) bool {
 	for i := range all {
-		named := slices.ContainsFunc(next.members, func(s standing) bool { return s.ID == all[i].ID })
-		if next.verb == handOver {
+		named := slices.ContainsFunc(next.members, func(s memberState) bool { return s.ID == all[i].ID })
+		if next.action == transferLeadership {
 			all[i].leader = all[i].ID == next.members[0].ID
 		} else if named {
-			all[i].Voter = next.verb == promote
+			all[i].Voter = next.action == promote
 		}
 	}
-	return next.verb != rest
+	return next.action != noAction
 }
 
 func TestMayLeave(t *testing.T) {
@@ -168,7 +168,7 @@ func TestMayLeave(t *testing.T) {
 	} {
 		var list []Member
 		var leader string
-		for _, s := range standings(members) {
+		for _, s := range memberStates(members) {
 			if list = append(list, s.Member); s.leader {
 				leader = s.ID
 			}

@@ -10,55 +10,55 @@ import (
 	"github.com/shuffled/shuffled/consensus"
 )
 
-// The leader runs keepMembers and keepVoters apart, since preparing a voter may take minutes
+// The leader runs reconcileMembers and reconcileVoters apart, since preparing a voter may take minutes
 // and a newcomer learns who leads only once it is recorded.
 
-func (c *Cluster) keepMembers(ctx context.Context, _ uint64) {
-	deaths := deathWatch{}
-	c.reconcile(ctx, func() (step, bool) { return nextMemberStep(c.standings(deaths), c.options.pace), false })
+func (c *Cluster) reconcileMembers(ctx context.Context, _ uint64) {
+	deaths := deathTimes{}
+	c.reconcile(ctx, func() (step, bool) { return nextMemberStep(c.memberStates(deaths), c.options.timing), false })
 }
 
-func (c *Cluster) keepVoters(ctx context.Context, _ uint64) {
-	deaths := deathWatch{}
+func (c *Cluster) reconcileVoters(ctx context.Context, _ uint64) {
+	deaths := deathTimes{}
 	c.reconcile(ctx, func() (step, bool) {
-		all := c.standings(deaths)
+		all := c.memberStates(deaths)
 		// Non-voters are asked how far they are only if the answer could matter.
 		for i, s := range all {
 			all[i].caughtUp = !s.Voter && s.healthy()
 		}
-		if next := nextVoterStep(all, c.options.pace); next.verb != promote {
+		if next := nextVoterStep(all, c.options.timing); next.action != promote {
 			return next, false
 		}
 		c.checkCaughtUp(ctx, all)
-		return nextVoterStep(all, c.options.pace), true
+		return nextVoterStep(all, c.options.timing), true
 	})
 }
 
 // reconcile takes the steps that decide names. Events only hasten it: it also looks when nothing has happened,
 // and soon, if decide says that it is impatient.
-func (c *Cluster) reconcile(ctx context.Context, decide func() (next step, impatient bool)) {
+func (c *Cluster) reconcile(ctx context.Context, decide func() (next step, retrySoon bool)) {
 	for ctx.Err() == nil {
 		changed := c.Changed()
-		next, impatient := decide()
-		pause := c.options.pace.rejoin
-		if next.verb != rest {
-			err := c.take(ctx, next)
+		next, retrySoon := decide()
+		pause := c.options.timing.rejoin
+		if next.action != noAction {
+			err := c.execute(ctx, next)
 			if err == nil {
 				continue
 			} else if ctx.Err() == nil && !errors.Is(err, consensus.ErrNotLeader) {
 				c.warnings.Warn("reconcile", "cannot change the members yet", "node", next.members[0].Name, "error", err)
 			}
-		} else if impatient {
-			pause = c.options.pace.retry
+		} else if retrySoon {
+			pause = c.options.timing.retry
 		}
 		wait(ctx, changed, pause)
 	}
 }
 
-// A deathWatch holds, by ID, when each dead member was first seen dead.
-type deathWatch map[string]time.Time
+// A deathTimes holds, by ID, when each dead member was first seen dead.
+type deathTimes map[string]time.Time
 
-func (c *Cluster) standings(deaths deathWatch) []standing {
+func (c *Cluster) memberStates(deaths deathTimes) []memberState {
 	inLog := map[string]bool{}
 	for _, server := range c.log.Servers() {
 		inLog[server.ID] = true
@@ -69,10 +69,10 @@ func (c *Cluster) standings(deaths deathWatch) []standing {
 			delete(deaths, id)
 		}
 	}
-	all := make([]standing, len(members))
+	all := make([]memberState, len(members))
 	for i, m := range members {
-		_, unshared := c.book.unshared.Load(m.ID)
-		all[i] = standing{Member: m, leader: m.ID == c.nodeID, recorded: inLog[m.ID], mayShare: !unshared}
+		_, withoutShares := c.book.withoutShares.Load(m.ID)
+		all[i] = memberState{Member: m, leader: m.ID == c.nodeID, inLog: inLog[m.ID], mayShare: !withoutShares}
 		if !m.Alive {
 			if deaths[m.ID].IsZero() {
 				deaths[m.ID] = time.Now()
@@ -85,12 +85,12 @@ func (c *Cluster) standings(deaths deathWatch) []standing {
 
 // checkCaughtUp asks those marked caughtUp whether they are. A follower hears of a commit a moment after the leader,
 // so under load it is never quite level.
-func (c *Cluster) checkCaughtUp(ctx context.Context, all []standing) {
+func (c *Cluster) checkCaughtUp(ctx context.Context, all []memberState) {
 	const lag = 128
 	applied := c.log.Applied()
 	var asking sync.WaitGroup
 	for i, s := range all {
-		if all[i].caughtUp = s.caughtUp && s.recorded; all[i].caughtUp {
+		if all[i].caughtUp = s.caughtUp && s.inLog; all[i].caughtUp {
 			asking.Go(func() {
 				theirs, err := c.hello(ctx, s.Addr)
 				all[i].caughtUp = err == nil && theirs.Node == s.ID && theirs.Applied > 0 && theirs.Applied+lag >= applied
@@ -100,16 +100,16 @@ func (c *Cluster) checkCaughtUp(ctx context.Context, all []standing) {
 	asking.Wait()
 }
 
-func (c *Cluster) take(ctx context.Context, next step) error {
+func (c *Cluster) execute(ctx context.Context, next step) error {
 	first := next.members[0].Member
-	switch next.verb {
-	case record:
+	switch next.action {
+	case addMember:
 		return c.log.Add(ctx, first.server())
 	case forget:
 		return c.log.Remove(ctx, first.ID)
 	case demote:
 		return c.log.Demote(ctx, first.ID)
-	case handOver:
+	case transferLeadership:
 		return c.HandOver(ctx)
 	default:
 		return c.promote(ctx, next.members)
@@ -117,12 +117,12 @@ func (c *Cluster) take(ctx context.Context, next step) error {
 }
 
 // promote prepares all before it promotes any, so that an even count of voters lasts only a moment.
-func (c *Cluster) promote(ctx context.Context, spares []standing) error {
+func (c *Cluster) promote(ctx context.Context, spares []memberState) error {
 	if err := c.prepare(ctx, spares); err != nil {
 		return err
 	}
 	// Preparing may have taken long, and a sole voter that promotes a dead node has lost its majority.
-	if c.checkCaughtUp(ctx, spares); len(filter(spares, func(s standing) bool { return s.caughtUp })) < len(spares) {
+	if c.checkCaughtUp(ctx, spares); len(filter(spares, func(s memberState) bool { return s.caughtUp })) < len(spares) {
 		return errors.New("a node fell behind while it was prepared to vote")
 	}
 	for _, spare := range spares {
@@ -134,7 +134,7 @@ func (c *Cluster) promote(ctx context.Context, spares []standing) error {
 	return c.prepare(ctx, spares)
 }
 
-func (c *Cluster) prepare(ctx context.Context, spares []standing) error {
+func (c *Cluster) prepare(ctx context.Context, spares []memberState) error {
 	for _, spare := range spares {
 		if err := c.prepareWhileAlive(ctx, spare.Member); err != nil {
 			return fmt.Errorf("prepare %s to vote: %w", spare.Name, err)
@@ -159,7 +159,7 @@ func (c *Cluster) prepareWhileAlive(ctx context.Context, m Member) error {
 // waitUntil returns false if ctx ends before the condition holds.
 func (c *Cluster) waitUntil(ctx context.Context, condition func() bool) bool {
 	for changed := c.Changed(); !condition(); changed = c.Changed() {
-		if !wait(ctx, changed, c.options.pace.rejoin) {
+		if !wait(ctx, changed, c.options.timing.rejoin) {
 			return false
 		}
 	}

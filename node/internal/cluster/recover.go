@@ -46,7 +46,7 @@ func Recover(config configs.Config, machine consensus.Machine) (report string, e
 	self := Member{ID: old.Node, Name: cmp.Or(config.Name, defaultName(old.Node)), Addr: config.Bind}
 	var book addressBook
 	book.load(dir.path)
-	index, err := consensus.Recover(dir.logDir(), self.server(), machine, book.sharers()...)
+	index, err := consensus.Recover(dir.logDir(), self.server(), machine, book.membersWithShares()...)
 	if err != nil {
 		return "", fmt.Errorf("%w; the node has left its old cluster, so mend that and recover again", err)
 	}

@@ -29,20 +29,20 @@ func (c *Cluster) rejoin() {
 			if _, busy := calling.LoadOrStore(addr, true); !busy {
 				c.running.Go(func() {
 					defer calling.Delete(addr)
-					if id := c.call(addr); slices.Contains(c.options.Config.Join, addr) {
+					if id := c.exchangeGossip(addr); slices.Contains(c.options.Config.Join, addr) {
 						seeds.Store(addr, id)
 					}
 				})
 			}
 		}
-		if !wait(c.ctx, nil, c.options.pace.rejoin) {
+		if !wait(c.ctx, nil, c.options.timing.rejoin) {
 			return
 		}
 	}
 }
 
-// call exchanges gossip with the node at addr, and returns its ID, or "" if that failed.
-func (c *Cluster) call(addr string) string {
+// exchangeGossip exchanges gossip with the node at addr, and returns its ID, or "" if that failed.
+func (c *Cluster) exchangeGossip(addr string) string {
 	theirs, err := c.hello(c.ctx, addr)
 	if needsOperator(err) {
 		c.warnings.Warn(addr, "cannot join a node", "addr", addr, "reason", err)

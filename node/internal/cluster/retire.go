@@ -12,12 +12,12 @@ import (
 // HandOver hands leadership to a healthy voter. It does nothing on a node that does not lead.
 func (c *Cluster) HandOver(ctx context.Context) error {
 	err := errors.New("no other voter can lead")
-	for _, heir := range c.Members() {
+	for _, successor := range c.Members() {
 		if c.log.Leader() != c.nodeID {
 			return nil
 		}
-		if heir.Voter && heir.Alive && !heir.retiring && heir.ID != c.nodeID {
-			if err = c.log.HandOver(ctx, heir.ID); err == nil {
+		if successor.Voter && successor.Alive && !successor.retiring && successor.ID != c.nodeID {
+			if err = c.log.TransferLeadership(ctx, successor.ID); err == nil {
 				return nil
 			}
 		}
@@ -42,7 +42,7 @@ func (c *Cluster) Retire(ctx context.Context) error {
 	if err := gossip.SetMeta(c.meta()); err != nil {
 		return err
 	}
-	waiting, cancel := context.WithTimeout(ctx, c.options.pace.retire)
+	waiting, cancel := context.WithTimeout(ctx, c.options.timing.retire)
 	defer cancel()
 	defer context.AfterFunc(c.ctx, cancel)()
 	if c.waitUntil(waiting, func() bool { return mayLeave(c.Members(), c.nodeID, c.log.Leader()) }) {
@@ -58,7 +58,7 @@ func (c *Cluster) Retire(ctx context.Context) error {
 // mustStay reports whether the majority depends on the retiring node's vote, and a spare could yet take it.
 func mustStay(members []Member, selfID string) bool {
 	self, _ := find(members, selfID)
-	return self.Voter && margin(members) == 0 && slices.ContainsFunc(members, func(m Member) bool { return m.Alive && !m.retiring && !m.Voter })
+	return self.Voter && quorumMargin(members) == 0 && slices.ContainsFunc(members, func(m Member) bool { return m.Alive && !m.retiring && !m.Voter })
 }
 
 // mayLeave reports whether the retiring node has nothing more to hand over, or nobody to hand it to.
@@ -68,7 +68,7 @@ func mayLeave(members []Member, selfID, leaderID string) bool {
 	spares := filter(healthy, func(m Member) bool { return !m.Voter })
 	voters := filter(members, func(m Member) bool { return m.Voter })
 	switch {
-	case !self.Voter || margin(members) < 0:
+	case !self.Voter || quorumMargin(members) < 0:
 		return true
 	case len(voters)%2 == 0: // a replacement is half done
 		return false

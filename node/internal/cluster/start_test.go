@@ -18,7 +18,7 @@ import (
 
 func TestLoneFounderLeadsWithoutATimeoutAndKeepsItsIdentity(t *testing.T) {
 	s := newSite(t)
-	s.pace.election = time.Hour
+	s.timing.election = time.Hour
 	config := s.config("")
 	config.SecretFile = filepath.Join(t.TempDir(), "new", "secret")
 	first := s.start(config)

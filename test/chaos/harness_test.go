@@ -18,8 +18,8 @@ import (
 
 type node = *clustertest.Node
 
-// arena is a cluster that runs one job after another. It belongs to its test's goroutine.
-type arena struct {
+// harness is a cluster that runs one job after another. It belongs to its test's goroutine.
+type harness struct {
 	*clustertest.Cluster
 	t     *testing.T
 	kinds []kind
@@ -34,8 +34,8 @@ type arena struct {
 	finished []*job
 }
 
-func newArena(t *testing.T, size int, kinds []kind, networked bool) *arena {
-	a := &arena{Cluster: clustertest.New(t), t: t, kinds: kinds, frozen: map[node]bool{}, began: time.Now()}
+func newHarness(t *testing.T, size int, kinds []kind, networked bool) *harness {
+	a := &harness{Cluster: clustertest.New(t), t: t, kinds: kinds, frozen: map[node]bool{}, began: time.Now()}
 	add := a.Add
 	if networked {
 		add = a.Network().Add
@@ -64,21 +64,21 @@ func newArena(t *testing.T, size int, kinds []kind, networked bool) *arena {
 
 func scratch(n node) string { return filepath.Join(n.Dir, "scratch") }
 
-func (a *arena) must(err error) {
+func (a *harness) must(err error) {
 	a.t.Helper()
 	if err != nil {
 		a.t.Fatal(err)
 	}
 }
 
-func (a *arena) tell(format string, args ...any) {
+func (a *harness) tell(format string, args ...any) {
 	a.story = append(a.story, fmt.Sprintf("%.1fs ", time.Since(a.began).Seconds())+fmt.Sprintf(format, args...))
 }
 
-func (a *arena) told() string { return strings.Join(a.story, "; ") }
+func (a *harness) told() string { return strings.Join(a.story, "; ") }
 
 // settle waits until every node works and votes. Asking takes a process, so it does not ask often.
-func (a *arena) settle() {
+func (a *harness) settle() {
 	a.Until("the cluster is whole again", func() bool {
 		whole := 0
 		a.leader = nil
@@ -101,8 +101,8 @@ func (a *arena) settle() {
 	})
 }
 
-// conclude checks that the nodes clean up after all that, and that none which woke late has touched an output.
-func (a *arena) conclude() {
+// checkCleanUp checks that the nodes clean up after all that, and that none which woke late has touched an output.
+func (a *harness) checkCleanUp() {
 	a.settle()
 	a.Until("no node has a worker, a scratch file or a blob", func() bool {
 		return !slices.ContainsFunc(a.Nodes, func(n node) bool {
@@ -116,36 +116,36 @@ func (a *arena) conclude() {
 	}
 }
 
-// sound lists the nodes that run and are not frozen.
-func (a *arena) sound() []node {
+// responsive lists the nodes that run and are not frozen.
+func (a *harness) responsive() []node {
 	return slices.DeleteFunc(slices.Clone(a.Nodes), func(n node) bool { return !n.Running() || a.frozen[n] })
 }
 
 // victim picks the leader, or more often a node that is at work in the phase.
-func (a *arena) victim(involved []node) node {
-	sound := a.sound()
-	if a.chance(3) && slices.Contains(sound, a.leader) {
+func (a *harness) victim(involved []node) node {
+	responsive := a.responsive()
+	if a.chance(3) && slices.Contains(responsive, a.leader) {
 		return a.leader
 	}
-	involved = slices.DeleteFunc(slices.Clone(involved), func(n node) bool { return !slices.Contains(sound, n) })
+	involved = slices.DeleteFunc(slices.Clone(involved), func(n node) bool { return !slices.Contains(responsive, n) })
 	if len(involved) > 0 {
 		return pick(a.random, involved)
 	}
-	return pick(a.random, sound)
+	return pick(a.random, responsive)
 }
 
 // minority is the victim, and in a cluster of five perhaps one more.
-func (a *arena) minority(victim node) []node {
-	if other := pick(a.random, a.sound()); len(a.Nodes) >= 5 && other != victim && a.chance(2) {
+func (a *harness) minority(victim node) []node {
+	if other := pick(a.random, a.responsive()); len(a.Nodes) >= 5 && other != victim && a.chance(2) {
 		return []node{victim, other}
 	}
 	return []node{victim}
 }
 
 // chance is true one time in n.
-func (a *arena) chance(n int) bool { return a.random.IntN(n) == 0 }
+func (a *harness) chance(n int) bool { return a.random.IntN(n) == 0 }
 
-func (a *arena) upTo(limit time.Duration) time.Duration {
+func (a *harness) upTo(limit time.Duration) time.Duration {
 	return time.Duration(a.random.Int64N(int64(limit)))
 }
 

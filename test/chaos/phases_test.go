@@ -43,12 +43,12 @@ type target struct {
 	release func()
 }
 
-// aim waits until the job is in the phase. It returns nil if the job has slipped past.
-func (a *arena) aim(o order, j *job) *target {
+// holdInPhase waits until the job is in the phase. It returns nil if the job has slipped past.
+func (a *harness) holdInPhase(o order, j *job) *target {
 	var involved []node
 	a.Until(fmt.Sprint("job ", j.name, " comes to its gate"), func() bool {
 		if involved = j.atGate(); o.phase == copying && len(involved) > 0 {
-			copiers := slices.DeleteFunc(a.sound(), func(n node) bool { return len(j.scratchFiles(n, "*-reduce-*")) == 0 })
+			copiers := slices.DeleteFunc(a.responsive(), func(n node) bool { return len(j.scratchFiles(n, "*-reduce-*")) == 0 })
 			involved = append(copiers, involved[:min(1, len(copiers))]...)
 		}
 		return len(involved) > 0 || !j.running()
@@ -57,15 +57,15 @@ func (a *arena) aim(o order, j *job) *target {
 	case !j.running():
 		return nil
 	case o.phase == publishing:
-		return a.aimAtPublishing(o, j)
+		return a.holdInPublishing(o, j)
 	}
 	a.tell("%s on %s", o.phase, names(involved))
 	return &target{involved: involved, holds: j.running, release: func() {}}
 }
 
-// aimAtPublishing takes a job whose last reducer waits at the gate. Publishing runs none of the job's code, but begins
+// holdInPublishing takes a job whose last reducer waits at the gate. Publishing runs none of the job's code, but begins
 // by reading the claim, and a lease on that file makes the kernel hold whoever opens it.
-func (a *arena) aimAtPublishing(o order, j *job) *target {
+func (a *harness) holdInPublishing(o order, j *job) *target {
 	claim, err := os.Open(filepath.Join(j.staging(), "owner"))
 	a.must(err)
 	defer claim.Close()
@@ -76,7 +76,7 @@ func (a *arena) aimAtPublishing(o order, j *job) *target {
 
 	// Nodes remove their map output as soon as they hear that publishing begins. One that is frozen keeps it.
 	thaw := func() {}
-	if holders := slices.DeleteFunc(a.sound(), func(n node) bool { return len(j.mapOutputs(n)) == 0 }); o.kind.name == flipName && len(holders) > 0 {
+	if holders := slices.DeleteFunc(a.responsive(), func(n node) bool { return len(j.mapOutputs(n)) == 0 }); o.kind.name == flipName && len(holders) > 0 {
 		thaw = a.freeze([]node{pick(a.random, holders)})
 	}
 	j.openGates()
@@ -94,7 +94,7 @@ func (a *arena) aimAtPublishing(o order, j *job) *target {
 	held := a.stop(worker)
 	_, err = unix.FcntlInt(claim.Fd(), unix.F_SETLEASE, unix.F_UNLCK)
 	a.must(err)
-	j.inch(held, a.random.IntN(5))
+	j.stepPublisher(held, a.random.IntN(5))
 	a.tell("publish on %s, at %s", publisher.Name, j.published())
 	return &target{involved: []node{publisher}, holds: j.staged, release: func() {
 		if !a.frozen[publisher] {
@@ -107,12 +107,12 @@ func (a *arena) aimAtPublishing(o order, j *job) *target {
 var breaker = regexp.MustCompile(`BREAKER +\w+ +(\d+)`)
 
 // heldByLease finds a worker of this cluster that waits for a lease.
-func (a *arena) heldByLease() (node, int) {
+func (a *harness) heldByLease() (node, int) {
 	locks, err := os.ReadFile("/proc/locks")
 	a.must(err)
 	for _, match := range breaker.FindAllStringSubmatch(string(locks), -1) {
 		pid, _ := strconv.Atoi(match[1])
-		for _, n := range a.sound() {
+		for _, n := range a.responsive() {
 			if slices.Contains(clustertest.Family(n.PID()), pid) {
 				return n, pid
 			}
@@ -121,8 +121,8 @@ func (a *arena) heldByLease() (node, int) {
 	return nil, 0
 }
 
-// inch lets a stopped publisher run for moments, until it has been seen to change the output that many times.
-func (j *job) inch(worker processes, changes int) {
+// stepPublisher lets a stopped publisher run for moments, until it has been seen to change the output that many times.
+func (j *job) stepPublisher(worker processes, changes int) {
 	const moments = 2000
 	last := j.published()
 	for moment := 0; changes > 0 && moment < moments && j.staged() && !j.complete(); moment++ {

@@ -13,8 +13,8 @@ import (
 // The job writes a Reply to descriptor 3, which leaves stdout to its own code. The question, and the reply's
 // protocol field, keep their form in every version, so that a client can refuse a binary of another.
 const (
-	Question = "SHUFFLED_DESCRIBE_STEPS"
-	replyFD  = 3
+	DescribeVariable = "SHUFFLED_DESCRIBE_STEPS"
+	replyFD          = 3
 )
 
 // Reply is a job's steps, or why it has none.
@@ -24,11 +24,11 @@ type Reply struct {
 	Failure  *spec.Failure `json:"failure,omitempty"`
 }
 
-// Asked reports whether this process was started to describe its steps, and so must call Answer.
-func Asked() bool { return os.Getenv(Question) != "" }
+// DescriptionRequested reports whether this process was started to describe its steps, and so must call Answer.
+func DescriptionRequested() bool { return os.Getenv(DescribeVariable) != "" }
 
-// Answer describes a job to the client that started this process.
-func Answer(job Job) error {
+// WriteDescription describes a job to the client that started this process.
+func WriteDescription(job Job) error {
 	var params map[string]string
 	if err := json.NewDecoder(os.Stdin).Decode(&params); err != nil {
 		return fmt.Errorf("reading the job's parameters: %w", err)

@@ -14,12 +14,12 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// foldLogs turns the library's lines into debug records: it reports the normal course of an election, and every
+// raftLogger turns the library's lines into debug records: it reports the normal course of an election, and every
 // call to a dead server, as warnings and errors. Only trouble with snapshots is news, once a minute.
-func foldLogs(logger *slog.Logger) hclog.Logger {
-	folded := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Off})
-	folded.RegisterSink(&logSink{logger: logger.With("library", "raft")})
-	return folded
+func raftLogger(logger *slog.Logger) hclog.Logger {
+	adapter := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Off})
+	adapter.RegisterSink(&logSink{logger: logger.With("library", "raft")})
+	return adapter
 }
 
 type logSink struct {

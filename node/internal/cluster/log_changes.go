@@ -5,14 +5,14 @@ import "time"
 // leaderlessWarning is how long an election may take before the log speaks of it.
 const leaderlessWarning = 5 * time.Second
 
-// narrate logs each change of the members and the leader once, in place of the libraries' many lines.
-func (c *Cluster) narrate() {
+// logChanges logs each change of the members and the leader once, in place of the libraries' many lines.
+func (c *Cluster) logChanges() {
 	var before []Member
 	var leaderBefore string
 	led := time.Now()
 	c.waitUntil(c.ctx, func() bool {
 		members := c.Members()
-		c.narrateMembers(before, members)
+		c.logMemberChanges(before, members)
 		leader, known := find(members, c.log.Leader())
 		if known && leader.ID != leaderBefore {
 			c.logger.Info("a node leads", "node", leader.Name)
@@ -27,7 +27,7 @@ func (c *Cluster) narrate() {
 	})
 }
 
-func (c *Cluster) narrateMembers(before, now []Member) {
+func (c *Cluster) logMemberChanges(before, now []Member) {
 	for _, m := range now {
 		was, known := find(before, m.ID)
 		switch {
@@ -52,7 +52,7 @@ func (c *Cluster) narrateMembers(before, now []Member) {
 
 // warnLeaderless gives the length of the log, by which an operator picks the node to recover a cluster from.
 func (c *Cluster) warnLeaderless(members []Member) {
-	if c.log.Stored() == 0 {
+	if c.log.LastIndex() == 0 {
 		c.warnings.Warn("leader", "no leader has reached this node: either the cluster has none, or the others cannot connect to this address", "addr", c.addr)
 		return
 	}
@@ -62,5 +62,5 @@ func (c *Cluster) warnLeaderless(members []Member) {
 			missing = append(missing, m.Name+"@"+m.Addr)
 		}
 	}
-	c.warnings.Warn("leader", "no leader: the cluster needs a majority of its voters", "missing", missing, "log_index", c.log.Stored())
+	c.warnings.Warn("leader", "no leader: the cluster needs a majority of its voters", "missing", missing, "log_index", c.log.LastIndex())
 }

@@ -25,13 +25,13 @@ func newCollector(tb testing.TB, combiner shuffle.Combiner) *shuffle.Collector {
 	return collector
 }
 
-func checkEmitIsFree[K, V any](t *testing.T, how shuffling[K, V], key K, value V) {
+func checkEmitIsFree[K, V any](t *testing.T, how shuffleOptions[K, V], key K, value V) {
 	t.Helper()
 	var combiner shuffle.Combiner
 	if how.fold != nil {
 		combiner = how.fold.combiner()
 	}
-	emit := how.wire().collecting(new(attempt), newCollector(t, combiner))
+	emit := how.recordCodec().emitter(new(attempt), newCollector(t, combiner))
 	if n := testing.AllocsPerRun(2000, func() { emit(key, value) }); n != 0 {
 		t.Errorf("emitting (%T, %T) takes %v allocations", key, value, n)
 	}
@@ -43,10 +43,10 @@ func TestEmitAllocatesNothing(t *testing.T) {
 		N    int
 	}
 	byName := func() (appender[tuple], error) { return newRanking(func(v tuple) string { return v.Name }) }
-	checkEmitIsFree(t, shuffling[string, int]{fold: adding[int]()}, "word", 1)
-	checkEmitIsFree(t, shuffling[tuple, uint8]{fold: adding[uint8]()}, tuple{"a", 1}, 1)
-	checkEmitIsFree(t, shuffling[[]byte, None]{}, []byte("line"), None{})
-	checkEmitIsFree(t, shuffling[tuple, tuple]{order: byName}, tuple{"a", 1}, tuple{"b", 2})
+	checkEmitIsFree(t, shuffleOptions[string, int]{fold: sumCombiner[int]()}, "word", 1)
+	checkEmitIsFree(t, shuffleOptions[tuple, uint8]{fold: sumCombiner[uint8]()}, tuple{"a", 1}, 1)
+	checkEmitIsFree(t, shuffleOptions[[]byte, None]{}, []byte("line"), None{})
+	checkEmitIsFree(t, shuffleOptions[tuple, tuple]{order: byName}, tuple{"a", 1}, tuple{"b", 2})
 }
 
 // BenchmarkEmit shows what viewing a string's bytes saves over encoding it.
@@ -55,12 +55,12 @@ func BenchmarkEmit(b *testing.B) {
 	for i := range words {
 		words[i] = fmt.Sprint("word", i)
 	}
-	how := shuffling[string, int]{fold: adding[int]()}
-	for name, collecting := range map[string]func(*attempt, *shuffle.Collector) func(string, int){
-		"direct": how.wire().collectingDirectly, "encoded": how.wire().collectingEncoded,
+	how := shuffleOptions[string, int]{fold: sumCombiner[int]()}
+	for name, emitter := range map[string]func(*attempt, *shuffle.Collector) func(string, int){
+		"direct": how.recordCodec().directEmitter, "encoded": how.recordCodec().encodingEmitter,
 	} {
 		b.Run(name, func(b *testing.B) {
-			emit := collecting(new(attempt), newCollector(b, how.fold.combiner()))
+			emit := emitter(new(attempt), newCollector(b, how.fold.combiner()))
 			for i := 0; b.Loop(); i++ {
 				emit(words[i%len(words)], 1)
 			}

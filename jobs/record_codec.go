@@ -10,28 +10,28 @@ import (
 	"github.com/shuffled/shuffled/shuffle"
 )
 
-// wire turns a step's pairs into the engine's records and back, on one goroutine.
+// recordCodec turns a step's pairs into the engine's records and back, on one goroutine.
 //
 // Under OrderBy a record's key has three parts. The first two mark their own ends, so the third never decides the order.
 //
 //	the job's key | the value's rank | the length of the job's key (4 bytes)
-type wire[K, V any] struct {
+type recordCodec[K, V any] struct {
 	keys   *codec.Codec[K]
 	values valueCodec[V]
 	rank   appender[V] // nil without OrderBy
-	fold   *folding[V]
+	fold   *foldCombiner[V]
 	// keyIsText says that a record's key is the key's own text.
 	keyIsText bool
 }
 
-func newWire[K, V any](how shuffling[K, V]) (w *wire[K, V], err error) {
-	w = &wire[K, V]{fold: how.fold}
+func newRecordCodec[K, V any](how shuffleOptions[K, V]) (w *recordCodec[K, V], err error) {
+	w = &recordCodec[K, V]{fold: how.fold}
 	if w.values, err = newValueCodec(how.fold); err != nil {
 		return nil, err
 	}
 	if how.order == nil {
 		switch any(w).(type) {
-		case *wire[string, V], *wire[[]byte, V]:
+		case *recordCodec[string, V], *recordCodec[[]byte, V]:
 			w.keyIsText = true
 		}
 		w.keys, err = codec.Key[K]()
@@ -48,22 +48,22 @@ func newRanking[V, Rank any](rank func(V) Rank) (appender[V], error) {
 
 func withoutRank(key []byte) []byte { return key[:binary.BigEndian.Uint32(key[len(key)-4:])] }
 
-// collecting returns a map's Emit.
-func (w *wire[K, V]) collecting(a *attempt, c *shuffle.Collector) func(K, V) {
-	if emit := w.collectingDirectly(a, c); emit != nil {
+// emitter returns a map's Emit.
+func (w *recordCodec[K, V]) emitter(a *attempt, c *shuffle.Collector) func(K, V) {
+	if emit := w.directEmitter(a, c); emit != nil {
 		return emit
 	}
-	return w.collectingEncoded(a, c)
+	return w.encodingEmitter(a, c)
 }
 
-func (w *wire[K, V]) collectingEncoded(a *attempt, c *shuffle.Collector) func(K, V) {
+func (w *recordCodec[K, V]) encodingEmitter(a *attempt, c *shuffle.Collector) func(K, V) {
 	var buf []byte
 	return func(key K, value V) {
 		var err error
 		buf, err = w.keys.Append(buf[:0], key)
 		a.must(err)
-		if w.fold.inWords() {
-			a.must(c.CollectUint64(buf, w.fold.toWord(value)))
+		if w.fold.foldsUint64() {
+			a.must(c.CollectUint64(buf, w.fold.toUint64(value)))
 			return
 		}
 		if group := len(buf); w.rank != nil {
@@ -78,17 +78,17 @@ func (w *wire[K, V]) collectingEncoded(a *attempt, c *shuffle.Collector) func(K,
 	}
 }
 
-// collectingDirectly serves the common pairs whose encoding is the bytes that they already are. It returns nil for others.
-func (w *wire[K, V]) collectingDirectly(a *attempt, c *shuffle.Collector) (emit func(K, V)) {
+// directEmitter serves the common pairs whose encoding is the bytes that they already are. It returns nil for others.
+func (w *recordCodec[K, V]) directEmitter(a *attempt, c *shuffle.Collector) (emit func(K, V)) {
 	if w.rank != nil {
 		return nil
 	}
-	if w.fold.inWords() {
+	if w.fold.foldsUint64() {
 		switch emit := any(&emit).(type) {
 		case *func(string, int):
-			*emit = func(key string, n int) { a.must(c.CollectUint64(view(key), uint64(n))) }
+			*emit = func(key string, n int) { a.must(c.CollectUint64(borrowBytes(key), uint64(n))) }
 		case *func(string, int64):
-			*emit = func(key string, n int64) { a.must(c.CollectUint64(view(key), uint64(n))) }
+			*emit = func(key string, n int64) { a.must(c.CollectUint64(borrowBytes(key), uint64(n))) }
 		case *func([]byte, int):
 			*emit = func(key []byte, n int) { a.must(c.CollectUint64(key, uint64(n))) }
 		}
@@ -96,9 +96,9 @@ func (w *wire[K, V]) collectingDirectly(a *attempt, c *shuffle.Collector) (emit 
 	}
 	switch emit := any(&emit).(type) {
 	case *func(string, None):
-		*emit = func(key string, _ None) { a.must(c.Collect(view(key), nil)) }
+		*emit = func(key string, _ None) { a.must(c.Collect(borrowBytes(key), nil)) }
 	case *func(string, string):
-		*emit = func(key, value string) { a.must(c.Collect(view(key), view(value))) }
+		*emit = func(key, value string) { a.must(c.Collect(borrowBytes(key), borrowBytes(value))) }
 	case *func([]byte, None):
 		*emit = func(key []byte, _ None) { a.must(c.Collect(key, nil)) }
 	case *func([]byte, []byte):
@@ -107,11 +107,11 @@ func (w *wire[K, V]) collectingDirectly(a *attempt, c *shuffle.Collector) (emit 
 	return emit
 }
 
-// view lends a string's bytes to code that neither changes nor keeps them.
-func view(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
+// borrowBytes lends a string's bytes to code that neither changes nor keeps them.
+func borrowBytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
 
 // partitioner returns a job's own partition function as the engine calls it. It can only fail by a panic.
-func (w *wire[K, V]) partitioner(fn func(K, int) int, reducers int) func([]byte) int {
+func (w *recordCodec[K, V]) partitioner(fn func(K, int) int, reducers int) func([]byte) int {
 	return func(data []byte) int {
 		key, err := w.keys.Decode(data)
 		if err != nil {
@@ -125,8 +125,8 @@ func (w *wire[K, V]) partitioner(fn func(K, int) int, reducers int) func([]byte)
 	}
 }
 
-// showing returns a func that gives encoded keys or values as text, for any goroutine.
-func showing[T any](decode func([]byte) (T, error)) func([]byte) string {
+// formatter returns a func that gives encoded keys or values as text, for any goroutine.
+func formatter[T any](decode func([]byte) (T, error)) func([]byte) string {
 	var mu sync.Mutex
 	var current T
 	columns, textErr := codec.Columns(&current, "")
@@ -144,11 +144,11 @@ func showing[T any](decode func([]byte) (T, error)) func([]byte) string {
 	}
 }
 
-// showingPairs returns a function that gives as text a pair that passes between steps.
-func showingPairs[K, V any]() func(key, value []byte) string {
+// pairFormatter returns a function that gives as text a pair that passes between steps.
+func pairFormatter[K, V any]() func(key, value []byte) string {
 	shows := sync.OnceValues(func() (showKey, showValue func([]byte) string) {
 		pairs, _ := newPairCodec[K, V]() // a step that has written pairs has their codecs
-		return showing(pairs.keys.Decode), showing(pairs.values.Decode)
+		return formatter(pairs.keys.Decode), formatter(pairs.values.Decode)
 	})
 	return func(key, value []byte) string {
 		showKey, showValue := shows()
