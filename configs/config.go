@@ -1,6 +1,6 @@
-// Package configs holds the settings of a node and of its clients, and loads them from flags, SHUFFLED_*
-// variables and a YAML file. The file example.yaml shows every one. A Config is plain data, and Load is
-// safe for concurrent use.
+// Package configs holds the settings of a node and of its clients, and loads them from flags, SHUFFLED_* variables and a
+// YAML file. Read config.go first; example.yaml shows every setting. A Config is plain data, and Load is safe for concurrent
+// use.
 package configs
 
 import (
@@ -11,8 +11,8 @@ import (
 // defaultPort is the port of an address that names none.
 const defaultPort = "7440"
 
-// Config is the settings of one node or client. Load returns it checked, with absolute paths, with a port in
-// every address, and with defaults in all fields but those that say what empty means.
+// Config is the settings of one node or client. Load validates it, makes its paths absolute, adds a port to every address,
+// and fills in defaults. A field stays empty only where its comment says what that means.
 type Config struct {
 	// Name is how people and node:// URLs know the node. Empty: the host's name and the start of the node's ID.
 	Name string
@@ -22,7 +22,8 @@ type Config struct {
 	Advertise string
 	// DataDir holds the node's identity, its copy of the replicated log, and jobs' files and logs.
 	DataDir string
-	// ScratchDirs hold spills and map output. Empty: a folder on a disk, which for a node is in DataDir unless that is in memory.
+	// ScratchDirs hold spills and map output. Empty: a node uses a folder in DataDir, or on another disk if DataDir is in
+	// memory.
 	ScratchDirs []string
 	// Join lists nodes of the cluster to join. Empty: a new node founds a cluster.
 	Join []string
@@ -30,7 +31,7 @@ type Config struct {
 	BootstrapExpect int
 	// Slots is the number of tasks that run at once.
 	Slots int
-	// Memory is the bytes that all slots' buffers, codecs and workers share.
+	// Memory is the budget, in bytes, for the buffers, codecs and workers of all slots together.
 	Memory int64
 	// Metrics is the address of the plain HTTP port for metrics and health. Empty: there is none.
 	Metrics string

@@ -13,7 +13,7 @@ import (
 // fillDefaults leaves DataDir and SecretFile empty for an account without a home, which can still use `run`.
 func (c *Config) fillDefaults() {
 	if c.Slots == 0 {
-		c.Slots = runtime.GOMAXPROCS(0) // heeds the cgroup's share of the CPUs
+		c.Slots = runtime.GOMAXPROCS(0) // respects the cgroup's CPU limit
 	}
 	if c.Memory == 0 {
 		// The other half is for jobs' own code and for the page cache, through which all spills pass.

@@ -18,7 +18,7 @@ const (
 	maxCount  = 4096
 )
 
-// A field says how one key's text enters a Config.
+// A field parses one setting's text into a Config.
 type field struct {
 	key  string
 	list bool // set is called for each item
@@ -52,7 +52,7 @@ func keys() []string {
 	return keys
 }
 
-// occurrences are the texts of a repeated flag. They add up in a list; otherwise the last one counts.
+// occurrences are the values of a repeated flag. A list setting takes them all; any other takes the last.
 type occurrences []string
 
 func last(texts []string) string {
@@ -62,7 +62,7 @@ func last(texts []string) string {
 	return texts[len(texts)-1]
 }
 
-// read sets the field from the value of any layer. Empty text leaves the default.
+// read sets the field from the value of a flag, a variable or the file. Empty text leaves the default.
 func (f field) read(c *Config, value any) error {
 	items, err := f.items(value)
 	if err != nil {
@@ -114,7 +114,7 @@ const (
 
 func madeOf(text, letters string) bool { return strings.Trim(text, letters) == "" }
 
-// nodeName keeps to what can be the host of a node:// URL.
+// nodeName accepts only names that can be the host of a node:// URL.
 func nodeName(text string) (string, error) {
 	if len(text) > 63 || !madeOf(text, hostLetters) || !madeOf(text[:1], alphanumeric) {
 		return "", fmt.Errorf("%q is not a node's name: use up to 63 letters, digits, dots, dashes and underscores, the first a letter or digit", text)
@@ -122,7 +122,7 @@ func nodeName(text string) (string, error) {
 	return text, nil
 }
 
-// address returns text as HOST:PORT. An empty fallback makes the port necessary.
+// address returns text as HOST:PORT. Fallback is the default port; if it is empty, text must have a port.
 func address(text, fallback string) (string, error) {
 	host, port, err := net.SplitHostPort(text)
 	if err != nil {
@@ -134,7 +134,7 @@ func address(text, fallback string) (string, error) {
 	return net.JoinHostPort(host, port), nil
 }
 
-// isHost refuses digits and dots that are no IP address: they are a lone port or a slip, never a name.
+// isHost accepts IP addresses and host names. Other text of only digits and dots is a bare port or a typo.
 func isHost(host string) bool {
 	return host == "" || net.ParseIP(host) != nil || len(host) <= 253 && madeOf(host, hostLetters) && !madeOf(host, digits+".")
 }

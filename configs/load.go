@@ -52,13 +52,13 @@ func load(flags map[string][]string) (Config, error) {
 	return config, config.checkFounders()
 }
 
-// newLayers lays the flags over the variables over the file.
+// newLayers combines the sources of settings: flags override variables, which override the file.
 func newLayers(flags map[string][]string) (*viper.Viper, error) {
 	codecs := viper.NewCodecRegistry()
 	if err := codecs.RegisterCodec("yaml", literalYAML{}); err != nil {
 		return nil, err
 	}
-	// The names of jobs' settings hold dots, which must not make sections.
+	// Job settings have dots in their names, so viper must not split keys at dots.
 	layers := viper.NewWithOptions(viper.KeyDelimiter("::"), viper.WithCodecRegistry(codecs))
 	if file := cmp.Or(last(flags[fileKey]), os.Getenv(variable(fileKey))); file != "" {
 		if err := readFile(layers, file); err != nil {
@@ -91,7 +91,7 @@ func readFile(layers *viper.Viper, file string) error {
 	return nil
 }
 
-// readJob takes settings whether their names are dotted, nested or both.
+// readJob reads the file's job section, whose names may be dotted, nested or both.
 func readJob(settings *spec.Settings, name string, value any) error {
 	switch value := value.(type) {
 	case nil:
@@ -115,7 +115,7 @@ func variable(key string) string {
 	return "SHUFFLED_" + strings.ToUpper(strings.ReplaceAll(key, "-", "_"))
 }
 
-// origin names the layer that gave key its value.
+// origin names the flag, variable or file that gave key its value.
 func origin(key string, flags map[string][]string, layers *viper.Viper) string {
 	if _, ok := flags[key]; ok {
 		return "--" + key

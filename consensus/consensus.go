@@ -1,6 +1,6 @@
-// Package consensus elects a leader among servers and keeps a replicated log of opaque commands, with Raft.
-// It knows servers by ID alone: finding them and deciding whom to trust is the caller's matter, through
-// Options.Dial and Options.Listener. A Log is safe for concurrent use.
+// Package consensus elects a leader among servers and keeps a replicated log of opaque commands, with Raft. It knows servers
+// only by ID: the caller finds and authenticates them, through Options.Dial and Options.Listener. Read consensus.go first,
+// and store.go for what is on disk. A Log is safe for concurrent use.
 package consensus
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// Options configure a Log. All but Logger, Timeout and OnChange are necessary.
+// Options configure a Log. Logger, Timeout and OnChange are optional.
 type Options struct {
 	// ID names this server for as long as Dir lasts. A server that has lost Dir must take a new ID, since it has
 	// forgotten its votes. An ID holds no space.
@@ -24,14 +24,14 @@ type Options struct {
 	// Dir holds the log and its snapshot.
 	Dir     string
 	Machine Machine
-	// Listener yields connections from the other servers of this cluster and no other: Raft cannot tell clusters apart.
-	// The Log closes it, unless its files cannot be opened: Open may then be tried again.
+	// Listener must yield connections only from servers of this cluster, because Raft cannot tell clusters apart. The Log
+	// closes it. If Open fails on the log's files, it leaves Listener open, so that Open can be tried again.
 	Listener net.Listener
-	// Dial connects to the Listener of the server with that very ID.
+	// Dial connects to the server's Listener. It must fail if a server with another ID answers.
 	Dial func(ctx context.Context, server Server) (net.Conn, error)
 	// Logger is slog's default if it is nil.
 	Logger *slog.Logger
-	// Timeout is the silence after which followers replace a leader. The default is 800 ms.
+	// Timeout is how long followers wait for a heartbeat before they start an election. The default is 800 ms.
 	Timeout time.Duration
 	// OnChange is called after the leader or the servers have changed. It must not block.
 	OnChange func()
@@ -40,7 +40,7 @@ type Options struct {
 // ErrNotLeader is the error of a request to a server that does not lead. The request had no effect.
 var ErrNotLeader = errors.New("this server does not lead")
 
-// Log is one server's part in the replicated log.
+// Log is one server's copy of the replicated log.
 type Log struct {
 	id        string
 	timeout   time.Duration
@@ -100,7 +100,7 @@ func raftConfig(id string, timeout time.Duration, logger *slog.Logger) *raft.Con
 	return config
 }
 
-// Bootstrap founds a cluster of servers, this one among them. Call it on one server only, once.
+// Bootstrap creates a cluster of the given servers, which must include this one. Call it once, on one server only.
 func (l *Log) Bootstrap(servers []Server) error {
 	if err := l.raft.BootstrapCluster(configuration(servers)).Error(); err != nil {
 		return fmt.Errorf("found the log: %w", err)
@@ -150,14 +150,14 @@ func (l *Log) Applied() uint64 { return l.raft.AppliedIndex() }
 // LastIndex returns the index of the last entry on this server's disk.
 func (l *Log) LastIndex() uint64 { return l.raft.LastIndex() }
 
-// DiskError returns why a write failed, until an entry has been stored again.
+// DiskError returns the error of the last failed write. It is nil again once an entry has been stored.
 func (l *Log) DiskError() error { return l.store.lastError() }
 
-// Close stops the server without a word to the others. It may be called only once.
+// Close stops the server without telling the others. It may be called only once.
 func (l *Log) Close() error {
 	l.stop()
 	l.watching.Wait()
-	// The order matters: once the store stops insisting on writes, no vote may get out.
+	// Close the transport first. After stopWrites the store no longer saves the term, so no vote may be sent.
 	err := l.transport.Close()
 	l.store.stopWrites()
 	return errors.Join(err, l.raft.Shutdown().Error(), l.store.Close())

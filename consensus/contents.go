@@ -14,7 +14,7 @@ import (
 // contents are what the log's file holds: the entries, and a few named values such as the term and the vote.
 // Snapshots keep them small enough for memory.
 type contents struct {
-	entries []entry // by rising index, with a gap where a leader has sent a snapshot
+	entries []entry // in order of index; there is a gap where a leader has sent a snapshot
 	values  map[string][]byte
 }
 
@@ -27,7 +27,7 @@ type entry struct {
 
 func entryOf(log *raft.Log) entry { return entry{log.Index, log.Term, log.Type, log.Data} }
 
-// A change is one line of JSON in the journal's body. The contents are what all of them add up to.
+// A change is one line of JSON in the journal's body. Applying all changes in order gives the contents.
 type change struct {
 	Delete  *span             `json:"delete,omitempty"`
 	Entries []entry           `json:"entries,omitempty"`

@@ -5,8 +5,8 @@ import (
 	"log/slog"
 )
 
-// DamageError is the error of a server whose files are not as it wrote them. It may have forgotten votes and entries
-// that others rely on, so it must never run again under its ID.
+// DamageError reports that a server's files are corrupt or missing. The server may have lost votes and entries that others
+// rely on, so it must never run again under its ID.
 type DamageError struct {
 	// Path is the damaged file, or the folder from which one is missing.
 	Path   string

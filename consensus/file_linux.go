@@ -11,5 +11,5 @@ func allocate(file *os.File, size int64) bool {
 	return unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, size) == nil
 }
 
-// syncData is Sync without the file's times, which would cost a further write.
+// syncData is like Sync, but skips the file's timestamps, which would cost another write.
 func syncData(file *os.File) error { return unix.Fdatasync(int(file.Fd())) }

@@ -21,8 +21,8 @@ func isFormat1(content []byte) bool {
 	return len(content) > 16 && bytes.HasPrefix(content[16:], []byte{0xED, 0xDA, 0x0C, 0xED})
 }
 
-// readFormat1 has no checksums to go by, so it finds only damage that breaks the file's structure.
-// On such damage bbolt panics, or reads beyond its memory map.
+// readFormat1 reads the database. Format 1 has no checksums, so only damage to the file's structure is found. Such damage
+// makes bbolt panic or read beyond its memory map, and both are turned into a DamageError.
 func readFormat1(path string, size int) (c contents, err error) {
 	const smallestPage = 4096
 	if size%smallestPage != 0 {
@@ -67,7 +67,7 @@ func copyFormat1(db *raftboltdb.BoltStore) (c contents, err error) {
 		case log.Type == raft.LogCommand && !json.Valid(log.Data): // In format 1, every command is JSON.
 			return c, fmt.Errorf("the command of entry %d is garbled", index)
 		case log.Type == raft.LogConfiguration:
-			raft.DecodeConfiguration(log.Data) // which panics here rather than in Raft
+			raft.DecodeConfiguration(log.Data) // if it is corrupt, panic here, where readFormat1 recovers
 		}
 		c.apply(change{Entries: []entry{entryOf(&log)}})
 	}

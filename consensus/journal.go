@@ -12,19 +12,19 @@ import (
 	"github.com/shuffled/shuffled/internal/sys/disk"
 )
 
-// A journal is a file that grows at its end, and shows any loss or change of what was appended.
+// A journal is an append-only file with a checksum, which detects any loss or change of the appended bytes.
 //
 //	shuffled log 2 LENGTH SUM\n    the body's length and CRC-32C, in hexadecimal digits
 //	body
 //	rest                           an append that a crash cut short, which is ignored
 //
-// An append syncs its bytes, and then rewrites and syncs the header, which lies within one disk sector. So a file that
-// was cut is never taken for a crash during the last append. A journal is not safe for concurrent use.
+// An append syncs its bytes, and then rewrites and syncs the header, which fits in one disk sector. So a truncated file can
+// be told from a crash during the last append. A journal is not safe for concurrent use.
 type journal struct {
 	path string
 	file *os.File // nil until the first append, and after replace
 	header
-	// headerInDoubt is set while the header on the disk may be that of an append which failed.
+	// headerInDoubt is set after a failed write of the header: the disk may hold either the old one or the new.
 	headerInDoubt bool
 	reserved      int64
 }
@@ -37,7 +37,7 @@ type header struct {
 const (
 	headerFormat = "shuffled log 2 %016x %08x\n"
 	headerSize   = 41
-	// headroom is disk space held beyond the journal's end, so that other files which fill the disk do not stop it.
+	// headroom is disk space reserved beyond the journal's end, so that appends go on when other files fill the disk.
 	headroom = 4 << 20
 )
 
@@ -73,7 +73,7 @@ func (j *journal) body(content []byte) ([]byte, error) {
 	return body, nil
 }
 
-// open prepares for appends. It syncs the folder, since the file may have got its name only a moment ago.
+// open opens the file for appends. It syncs the folder too, since the file may have just been renamed into place.
 func (j *journal) open() error {
 	if j.file != nil {
 		return nil
@@ -98,7 +98,7 @@ func (j *journal) open() error {
 	return nil
 }
 
-// append returns once the text would outlast a power cut. After an error the next append takes its place.
+// append returns once the text is synced to disk. If it fails, the next append overwrites what it wrote.
 func (j *journal) append(text []byte) error {
 	if err := j.open(); err != nil {
 		return err
@@ -139,7 +139,7 @@ func (j *journal) replace(body []byte) error {
 	return errors.Join(err, j.close(), j.open())
 }
 
-// reserve keeps at least half of the headroom, where the disk allows it.
+// reserve allocates more headroom when less than half is left, if the disk has the space.
 func (j *journal) reserve() {
 	if size := headerSize + j.length; size+headroom/2 > j.reserved && allocate(j.file, size+headroom) {
 		j.reserved = size + headroom

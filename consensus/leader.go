@@ -48,7 +48,7 @@ func (l *Log) leadTerm(ctx context.Context, term uint64, lead func(context.Conte
 	ctx, cancel := context.WithCancel(ctx)
 	var leading sync.WaitGroup
 	leading.Go(func() {
-		// A barrier is refused during a hand-over, which may yet fail and leave this server in charge.
+		// Raft refuses a barrier during a leadership transfer. The transfer may fail, so keep trying.
 		for l.VerifyLeader(ctx) != nil {
 			if !sleep(ctx, redialPause) {
 				return
@@ -84,7 +84,7 @@ func (l *Log) waitUntil(ctx context.Context, condition func() bool) bool {
 	return false
 }
 
-// observe runs on Raft's own goroutines. It stands in the place of a filter, so no event waits in a queue.
+// observe is registered as the filter of a Raft observer, so Raft calls it directly and no event is queued.
 func (l *Log) observe(observation *raft.Observation) bool {
 	switch observation.Data.(type) {
 	case raft.RaftState, raft.LeaderObservation:
@@ -103,8 +103,8 @@ func (l *Log) signal() {
 	}
 }
 
-// watchLeader makes failover prompt. Left alone, a follower looks for silence only at random intervals, and takes
-// up to three timeouts to notice one. Followers look one after another, so that they do not split the vote.
+// watchLeader speeds up failover. By default a follower checks for missed heartbeats at random intervals, and can take three
+// timeouts to notice a dead leader. Here each checks just after one timeout, staggered so that they do not split the vote.
 func (l *Log) watchLeader() {
 	for {
 		wait := l.timeout / 2
@@ -123,8 +123,8 @@ func (l *Log) watchLeader() {
 	}
 }
 
-// expireElectionTimer makes a follower check at once whether it has a leader, and stand for election if not.
-// Raft does that whenever its timeout is lowered.
+// expireElectionTimer makes a follower check at once whether it has a leader, and start an election if not. Raft has no call
+// for that, but does it whenever its timeout is lowered.
 func (l *Log) expireElectionTimer() {
 	config := l.raft.ReloadableConfig()
 	for _, timeout := range []time.Duration{l.timeout + 1, l.timeout} {

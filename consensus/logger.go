@@ -14,8 +14,8 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// raftLogger turns the library's lines into debug records: it reports the normal course of an election, and every
-// call to a dead server, as warnings and errors. Only trouble with snapshots is news, once a minute.
+// raftLogger logs Raft's messages at debug level, because Raft reports normal elections, and every call to a dead server, as
+// warnings and errors. Only errors about snapshots become warnings, at most once a minute.
 func raftLogger(logger *slog.Logger) hclog.Logger {
 	adapter := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Off})
 	adapter.RegisterSink(&logSink{logger: logger.With("library", "raft")})

@@ -7,8 +7,8 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// Machine is the state that the log's commands build. Its methods are called one at a time, but beside whatever
-// else reads it. Commands are replayed at every start, so Apply must be deterministic and have no other effect.
+// Machine is the replicated state machine. The Log calls its methods one at a time, but other goroutines may be reading it.
+// Commands are replayed at every start, so Apply must be deterministic and have no side effects.
 type Machine interface {
 	// Apply carries out a committed command. Its answer goes to the caller of Propose.
 	Apply(command []byte) []byte
@@ -21,7 +21,7 @@ type Machine interface {
 type machineAdapter struct {
 	machine        Machine
 	serversChanged func()
-	// bytesUntilSnapshot is a quarter of the last snapshot's size, less the commands since.
+	// bytesUntilSnapshot is how many more bytes of commands must be applied before the next snapshot.
 	bytesUntilSnapshot int
 }
 
@@ -32,8 +32,8 @@ func (m *machineAdapter) Apply(entry *raft.Log) any {
 
 func (m *machineAdapter) StoreConfiguration(uint64, raft.Configuration) { m.serversChanged() }
 
-// Snapshot waits until the log has grown by a share of the last one's size. Raft goes by the number of entries alone,
-// so a command's share of the bytes written would grow with the state.
+// Snapshot declines until the log has grown by a quarter of the last snapshot's size. Raft asks after a fixed number of
+// entries, so a large state would otherwise be rewritten far too often.
 func (m *machineAdapter) Snapshot() (raft.FSMSnapshot, error) {
 	if m.bytesUntilSnapshot > 0 {
 		return nil, raft.ErrNothingNewToSnapshot

@@ -9,9 +9,9 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// Recover makes the stopped server in dir the only voter of its cluster, and returns the index of its last entry.
-// Entries that it never received are lost, and those that it holds count as committed. The former servers must never
-// reach it again with their old logs. The machine must be new, and is of no use afterwards.
+// Recover makes the stopped server in dir the only voter of its cluster, and returns the index of its last entry. Entries
+// that it never received are lost, and those that it holds count as committed. The former servers must never reach it again
+// with their old logs. The machine must be empty, and must be discarded afterwards.
 func Recover(dir string, self Server, machine Machine, nonVoters ...Server) (uint64, error) {
 	if !Exists(dir) {
 		return 0, fmt.Errorf("%s holds no log", dir)

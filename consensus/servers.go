@@ -19,12 +19,12 @@ type Server struct {
 // Servers returns the members. The last change among them may not be committed yet.
 func (l *Log) Servers() []Server { return servers(l.raft.GetConfiguration().Configuration()) }
 
-// Add adds a server, or promotes a known one. It never demotes one.
-// A voter that is not there to answer can cost the cluster its majority: add it as a non-voter first.
+// Add adds a server, or promotes a known one. It never demotes one. Adding an unreachable voter can cost the cluster its
+// majority, so add a server as a non-voter first.
 func (l *Log) Add(ctx context.Context, server Server) error {
 	for _, known := range l.Servers() {
 		if known.ID == server.ID {
-			server.Note = known.Note // Raft's replication races with a change of address
+			server.Note = known.Note // changing the address would be a data race in Raft
 		}
 	}
 	add := l.raft.AddNonvoter
@@ -34,18 +34,18 @@ func (l *Log) Add(ctx context.Context, server Server) error {
 	return l.await(ctx, func() raft.Future { return add(raft.ServerID(server.ID), server.address(), 0, 0) })
 }
 
-// Demote takes a server's vote.
+// Demote turns a voter into a non-voter.
 func (l *Log) Demote(ctx context.Context, id string) error {
 	return l.await(ctx, func() raft.Future { return l.raft.DemoteVoter(raft.ServerID(id), 0, 0) })
 }
 
-// Remove forgets a server.
+// Remove takes a server out of the cluster.
 func (l *Log) Remove(ctx context.Context, id string) error {
 	return l.await(ctx, func() raft.Future { return l.raft.RemoveServer(raft.ServerID(id), 0, 0) })
 }
 
-// address is "ID note". The transport dials by ID, so Raft's address field is free to carry the note;
-// but Raft wants it unique.
+// address returns "ID note". The transport dials by ID, so Raft's address field is free to carry the note. The ID is
+// included because Raft requires addresses to be unique.
 func (s Server) address() raft.ServerAddress { return raft.ServerAddress(s.ID + " " + s.Note) }
 
 func configuration(servers []Server) raft.Configuration {

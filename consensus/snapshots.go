@@ -20,7 +20,7 @@ import (
 	"github.com/shuffled/shuffled/internal/sys/disk"
 )
 
-// A snapshot is a folder, whose name ends in draftSuffix until it is whole. Raft writes the first two files.
+// A snapshot is a folder, whose name ends in draftSuffix until it is complete. Raft writes the first two files.
 const (
 	stateFile   = "state.bin"
 	metaFile    = "meta.json" // the index, the term and the servers, and the size and checksum of stateFile
@@ -28,12 +28,12 @@ const (
 	draftSuffix = ".tmp"
 )
 
-// snapshotStore adds to Raft's own store a checksum of each snapshot's description.
-// It also removes what failed snapshots leave: on a full disk Raft would add a folder every second.
+// snapshotStore wraps Raft's file store, and adds a checksum of each snapshot's metadata. It also removes the folders of
+// failed snapshots, since on a full disk Raft would leave one behind every second.
 type snapshotStore struct {
 	*raft.FileSnapshotStore
 	dir string
-	// stored is told the index of each snapshot that is whole.
+	// stored is called with the index of each completed snapshot.
 	stored func(index uint64) error
 
 	mu      sync.Mutex
@@ -91,7 +91,7 @@ func (s *snapshotStore) check(format1 bool) (uint64, error) {
 	return meta.Index, err
 }
 
-// newest goes by the folders' names, which are TERM-INDEX-TIME, since Raft's List passes over what it cannot read.
+// newest finds the latest snapshot by its folder's name, TERM-INDEX-TIME. Raft's List would silently skip a damaged one.
 func (s *snapshotStore) newest() (id string, err error) {
 	folders, err := os.ReadDir(s.dir)
 	var newest []uint64
@@ -105,7 +105,7 @@ func (s *snapshotStore) newest() (id string, err error) {
 	return id, err
 }
 
-// missingAsDamage turns the error of a file that does not exist into damage.
+// missingAsDamage turns a "file does not exist" error into a DamageError.
 func missingAsDamage(err error) error {
 	if failed, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrNotExist) {
 		return damaged(failed.Path, "it is missing")
@@ -113,7 +113,7 @@ func missingAsDamage(err error) error {
 	return err
 }
 
-// Open names the file that is at fault, which Raft's does not.
+// Open is like Raft's Open, but its errors name the damaged file.
 func (s *snapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 	meta, state, err := s.FileSnapshotStore.Open(id)
 	if _, isIOError := errors.AsType[*fs.PathError](err); err != nil && !isIOError {
@@ -140,7 +140,7 @@ func (s *snapshotStore) Create(version raft.SnapshotVersion, index, term uint64,
 	return &sink{SnapshotSink: draft, store: s, index: index}, nil
 }
 
-// removeDrafts ignores errors: what stays is tried again at the next snapshot.
+// removeDrafts deletes unfinished snapshots. It ignores errors, since it runs again before the next snapshot.
 func (s *snapshotStore) removeDrafts() {
 	entries, _ := os.ReadDir(s.dir)
 	for _, entry := range entries {
@@ -150,7 +150,7 @@ func (s *snapshotStore) removeDrafts() {
 	}
 }
 
-// A sink is a snapshot that is being written. Raft may end it twice, and only the first time counts.
+// A sink is a snapshot that is being written. Raft may close or cancel it twice; the second call does nothing.
 type sink struct {
 	raft.SnapshotSink
 	store *snapshotStore
@@ -166,7 +166,7 @@ func (s *sink) Close() error {
 	if err := s.SnapshotSink.Close(); err != nil {
 		return err
 	}
-	// A snapshot from the leader may have overtaken this one, and is then the one that is kept.
+	// A newer snapshot may have arrived from the leader meanwhile. Then only that one is kept.
 	kept, err := s.store.List()
 	if err != nil || len(kept) == 0 || kept[0].Index != s.index {
 		return err

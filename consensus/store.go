@@ -19,12 +19,12 @@ const (
 	// LogFile is the name of the log in a server's folder.
 	LogFile    = "log.db"
 	retryPause = 250 * time.Millisecond
-	// snapshotKey names the value that holds the index of the last snapshot, so that its loss shows.
+	// snapshotKey is the key under which the last snapshot's index is stored, to detect a missing snapshot.
 	snapshotKey = "SnapshotIndex"
 )
 
-// store is Raft's LogStore and StableStore, made to outlast a full disk. It reads and checks its files once, when it
-// opens, and then answers from memory: Raft panics if a later read fails.
+// store implements Raft's LogStore and StableStore, and survives a full disk. It reads and checks its files once, when it
+// opens, and then answers from memory, because Raft panics if a later read fails.
 type store struct {
 	snapshots *snapshotStore
 	logger    *slog.Logger
@@ -59,7 +59,7 @@ func (s *store) open(dir string) (err error) {
 	if s.snapshots, err = openSnapshots(dir, s.logger, s.noteSnapshot); err != nil {
 		return err
 	}
-	// Raft lets every account read its snapshots.
+	// Raft creates world-readable snapshots, so restrict the folder.
 	if err := os.Chmod(dir, 0o700); err != nil {
 		return err
 	}
@@ -139,7 +139,7 @@ func (s *store) StoreLogs(logs []*raft.Log) error {
 	return err
 }
 
-// DeleteRange also rewrites the file without what is deleted. On a full disk that waits for the next call.
+// DeleteRange also compacts the file. If the disk is too full for that, the next call tries again.
 func (s *store) DeleteRange(first, last uint64) error {
 	if err := s.write(change{Delete: &span{first, last}}); err != nil {
 		return err
@@ -169,11 +169,11 @@ func (s *store) GetUint64(key []byte) (uint64, error) {
 	return s.contents.number(string(key)), nil
 }
 
-// SetUint64 never fails, because Raft panics if it cannot save a term. It waits for the disk instead, and to the
-// other servers this one seems paused. After abandon it gives up, and no later write succeeds.
+// SetUint64 never fails, because Raft panics if it cannot save a term. It retries until the disk takes the write, and
+// meanwhile this server seems paused to the others. After stopWrites it gives up, and no later write succeeds.
 func (s *store) SetUint64(key []byte, value uint64) error {
 	if saved, _ := s.GetUint64(key); value == saved {
-		return nil // as at every start, which a full disk must not hold up
+		return nil // Raft saves the same term at every start, which must work on a full disk
 	}
 	for s.write(numberChange(string(key), value)) != nil && sleep(s.ctx, retryPause) {
 	}
@@ -208,7 +208,7 @@ func (s *store) write(next change) error {
 	return err
 }
 
-// clearFailure ends a series of failures. Only entries show that: a term may still fit where they do not.
+// clearFailure is called only after entries were stored: a nearly full disk may have room for a term but not for entries.
 func (s *store) clearFailure() {
 	s.mu.Lock()
 	defer s.mu.Unlock()

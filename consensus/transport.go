@@ -18,7 +18,7 @@ const (
 	redialPause = 100 * time.Millisecond
 )
 
-// transport is Raft's own, on the caller's connections, with IDs for addresses.
+// transport is Raft's network transport, run on the caller's connections. It uses servers' IDs as their addresses.
 type transport struct {
 	*raft.NetworkTransport
 	options Options
@@ -43,7 +43,7 @@ func newTransport(options Options) *transport {
 	return t
 }
 
-// AppendEntries keeps trying to deliver entries for as long as they are wanted. If Raft saw the failures it would back
+// AppendEntries retries for as long as this server leads and the target is a member. If Raft saw the failures it would back
 // off for up to ten seconds, and a voter that had come back would not count towards a majority for that long.
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
@@ -68,7 +68,8 @@ func (t *transport) RequestVote(id raft.ServerID, target raft.ServerAddress, req
 	return retryStaleConns(func() error { return t.NetworkTransport.RequestVote(id, target, request, response) })
 }
 
-// retryStaleConns keeps pooled connections to a server that has since restarted from costing a round of the election.
+// retryStaleConns retries a call once for each pooled connection. Those to a server that has restarted each fail once, which
+// would otherwise waste a round of the election.
 func retryStaleConns(call func() error) error {
 	err := call()
 	for try := 0; err != nil && try < pooledConns; try++ {
@@ -93,7 +94,7 @@ func (t *transport) Close() error {
 	return t.NetworkTransport.Close()
 }
 
-// streams is the transport's lower side: raft.StreamLayer and raft.ServerAddressProvider.
+// streams implements raft.StreamLayer and raft.ServerAddressProvider for the transport.
 type streams struct{ t *transport }
 
 func (s streams) ServerAddr(id raft.ServerID) (raft.ServerAddress, error) {

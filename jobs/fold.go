@@ -10,7 +10,7 @@ import (
 	"github.com/shuffled/shuffled/shuffle"
 )
 
-// foldCombiner is a job's fold. If its values fit in a word, the engine folds them in place, with no codec.
+// foldCombiner is a job's fold. If its values fit in a uint64, the engine folds them in place, without encoding them.
 type foldCombiner[V any] struct {
 	values     func(a, b V) V
 	uint64s    func(a, b uint64) uint64

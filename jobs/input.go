@@ -18,7 +18,7 @@ type Input[T any] interface{ source() source[T] }
 
 type source[T any] struct {
 	origin
-	// read yields the records of the attempt's split. It leaves by attempt.must if it cannot go on.
+	// read yields the records of the attempt's split. On an error it ends the task through attempt.must.
 	read func(a *attempt, yield func(T) bool)
 }
 
@@ -53,7 +53,8 @@ func (f Files[T]) Named(name string) Files[T] {
 	return f
 }
 
-// blocks yields the split's blocks. A read error must stop the job's code before it takes the end for the real one.
+// blocks yields the split's blocks. A read error ends the task here, so that the job's code cannot mistake it for the end of
+// the input.
 func (a *attempt) blocks(yield func(*format.Block) bool) {
 	for block := range a.input.Blocks {
 		if a.file = block.Path; !yield(block) {
@@ -107,7 +108,7 @@ func (a *attempt) requireKind(kind string) {
 	}
 }
 
-// Numbers is an input without files: the numbers from 0 to n-1, in even runs among that many maps.
+// Numbers is an input without files: the numbers from 0 to n-1, divided evenly among that many maps.
 func Numbers(n int64, maps int) Input[int64] {
 	return generated(n, maps, func(i int64) int64 { return i })
 }
@@ -161,7 +162,7 @@ func outputOf[K, V any](step *recipe.Step) source[Pair[K, V]] {
 	}}
 }
 
-// pairCodec encodes the pairs that pass between steps. Their order is settled, so keys too take the short form.
+// pairCodec encodes the pairs that pass between steps. They are not sorted there, so keys use the shorter value encoding.
 type pairCodec[K, V any] struct {
 	keys   *codec.Codec[K]
 	values *codec.Codec[V]

@@ -10,8 +10,8 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// Mapped is the pairs that a step's maps emit. Its methods return a copy that is shuffled differently.
-// As a [Job] or an [Input] it is a map-only step, whose pairs stay in the order in which they were emitted.
+// Mapped is the pairs that a step's maps emit. Its methods return a copy with other shuffle options. As a [Job] or an
+// [Input] it is a map-only step, whose pairs stay in the order in which they were emitted.
 type Mapped[K, V any] struct {
 	handle
 	step    *recipe.Step
@@ -24,9 +24,9 @@ type mapper[K, V any] struct {
 	run func(*Task[K, V]) error
 }
 
-// shuffleOptions is what happens between a step's maps and its reducers.
+// shuffleOptions say how a step's pairs are partitioned, sorted and combined.
 type shuffleOptions[K, V any] struct {
-	customized  bool // any of the below
+	customized  bool // some option below was set
 	reducers    int
 	partition   func(key K, reducers int) int
 	ranged      bool
@@ -65,7 +65,7 @@ func MapSplit[T, K, V any](input Input[T], fn func(t *Task[K, V], records iter.S
 	}})
 }
 
-// requireFirstLoop fails the task at a second loop over a stream, which would otherwise quietly see too little.
+// requireFirstLoop fails the task if the job ranges over a stream twice. The second loop would silently miss records.
 func (a *attempt) requireFirstLoop(begun *bool, what string) {
 	if *begun {
 		a.must(spec.Failf(spec.CauseData, "%s are streamed, so the job can range over them only once: "+
@@ -74,8 +74,8 @@ func (a *attempt) requireFirstLoop(begun *bool, what string) {
 	*begun = true
 }
 
-// Union puts the pairs of several maps, each with its own input, into one step, as for a join.
-// Shape the shuffle on its result.
+// Union puts the pairs of several maps, each with its own input, into one step, as for a join. Set shuffle options, such as
+// [Mapped.Reducers], on its result and not on its arguments.
 func Union[K, V any](maps ...Mapped[K, V]) Mapped[K, V] {
 	var mappers []mapper[K, V]
 	var err error
@@ -84,7 +84,8 @@ func Union[K, V any](maps ...Mapped[K, V]) Mapped[K, V] {
 			err = errors.New("a map in a Union has a shuffle of its own: choose that for the Union instead")
 		}
 		for _, next := range m.mappers {
-			// A split is known by its input's name alone, so a map that has no name to itself gets a step to itself.
+			// A task picks its mapper by the name of its split's input. A mapper whose input is generated, or has the same
+			// name as another's, therefore runs as an earlier step of its own.
 			if next.Generated || next.From == nil && slices.ContainsFunc(mappers, func(other mapper[K, V]) bool {
 				return other.From == nil && other.Name == next.Name
 			}) {
@@ -109,7 +110,7 @@ func newMapped[K, V any](mappers ...mapper[K, V]) Mapped[K, V] {
 	return Mapped[K, V]{mappers: mappers}.withStep()
 }
 
-// withStep gives m the map-only step that it stands for.
+// withStep rebuilds the map-only step that m runs as when it is used as a Job or an Input.
 func (m Mapped[K, V]) withStep() Mapped[K, V] {
 	m.step = mapOnlyStep(m, nil)
 	m.handle = recipe.Ending(m.step)
@@ -134,8 +135,8 @@ func (m Mapped[K, V]) Reducers(n int) Mapped[K, V] {
 	})
 }
 
-// Ranges gives each reducer a range of keys, instead of those with one hash, so that the parts follow each other
-// in order. The ranges come from running the map on samples of the input first.
+// Ranges partitions by ranges of keys instead of by hash, so that the parts, one after another, are in order. The ranges are
+// chosen by first running the map on samples of the input.
 func (m Mapped[K, V]) Ranges() Mapped[K, V] {
 	return m.with(func(how *shuffleOptions[K, V]) { how.ranged, how.partition = true, nil })
 }

@@ -34,7 +34,7 @@ func (m Mapped[K, V]) Write(open func(part io.Writer) Writer[K, V]) Job {
 	return recipe.Ending(mapOnlyStep(m, open))
 }
 
-// withWriter runs the job's code with a task that emits into its part.
+// withWriter runs the job's code with Emit writing to the task's output file.
 func (t *Task[K, V]) withWriter(out *task.Output, own newWriter[K, V], code func() error) error {
 	return t.run(func() error {
 		writer, err := openWriter(out.Writer, out.Format, own)
@@ -127,7 +127,7 @@ func (*textWriter[K, V]) Close() error { return nil }
 // writeLine writes a key and its value's columns as a textWriter would, straight into the part's buffer.
 func writeLine(out *task.Output, key []byte, columns []codec.Column) (err error) {
 	out.Count(1)
-	_, _ = out.Write(key) // an error sticks
+	_, _ = out.Write(key) // the buffered writer repeats an error at the next write
 	if len(columns) > 0 {
 		rest, err := codec.AppendJoined(append(out.AvailableBuffer(), '\t'), columns, '\t')
 		if err != nil {
@@ -179,7 +179,7 @@ func (w *rowWriter[K, V]) Write(key K, value V) (err error) {
 
 func (w *rowWriter[K, V]) Close() error { return w.rows.Flush() }
 
-// pairWriter writes for a later step.
+// pairWriter writes encoded pairs for a later step to read.
 type pairWriter[K, V any] struct {
 	pairCodec[K, V]
 	*format.PairWriter

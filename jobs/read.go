@@ -9,8 +9,8 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// Read reads a format of the job's own. It calls read with each file that is not empty, whole and unpacked. That
-// yields the file's records until yield returns false. [Task.Offset] is then how much of the file it has read.
+// Read reads a format of the job's own. It calls read with each file that is not empty, whole and decompressed. The function
+// should yield the file's records until yield returns false. [Task.Offset] is the number of bytes read so far.
 func Read[T any](read func(file io.Reader, yield func(T) bool) error) Files[T] {
 	return files(spec.InputFormat{Kind: spec.Raw}, func(a *attempt, yield func(T) bool) {
 		a.requireKind(spec.Raw)
@@ -30,7 +30,7 @@ func readFile[T any](a *attempt, piece format.Piece, blocks iter.Seq[*format.Blo
 	a.file = piece.Path
 	a.at(0)
 	err := read(file, func(record T) bool {
-		a.must(a.input.Err()) // the job's reader may have taken it for the file's end
+		a.must(a.input.Err()) // the job's reader may have mistaken a read error for the file's end
 		if more {
 			a.input.Count(1)
 			more = yield(record)
@@ -38,13 +38,13 @@ func readFile[T any](a *attempt, piece format.Piece, blocks iter.Seq[*format.Blo
 		return more
 	})
 	if err == nil && more {
-		_, err = io.Copy(io.Discard, file) // up to the next file, and past this one's checksum
+		_, err = io.Copy(io.Discard, file) // read to the end, so that the file's checksum is verified
 	}
 	a.must(cmp.Or(a.input.Err(), err))
 	return more
 }
 
-// rawFile joins a file's blocks again.
+// rawFile presents a file's blocks as an io.Reader.
 type rawFile struct {
 	*attempt
 	next   func() (*format.Block, bool)

@@ -12,7 +12,7 @@ import (
 
 // recordCodec turns a step's pairs into the engine's records and back, on one goroutine.
 //
-// Under OrderBy a record's key has three parts. The first two mark their own ends, so the third never decides the order.
+// With OrderBy a record's key has three parts. The first two are self-delimiting, so the third never affects the order.
 //
 //	the job's key | the value's rank | the length of the job's key (4 bytes)
 type recordCodec[K, V any] struct {
@@ -20,7 +20,7 @@ type recordCodec[K, V any] struct {
 	values valueCodec[V]
 	rank   appender[V] // nil without OrderBy
 	fold   *foldCombiner[V]
-	// keyIsText says that a record's key is the key's own text.
+	// keyIsText is set if the encoded key equals its text, and so can be written without decoding.
 	keyIsText bool
 }
 
@@ -78,7 +78,7 @@ func (w *recordCodec[K, V]) encodingEmitter(a *attempt, c *shuffle.Collector) fu
 	}
 }
 
-// directEmitter serves the common pairs whose encoding is the bytes that they already are. It returns nil for others.
+// directEmitter returns a faster Emit for common types that need no encoding, and nil for other types.
 func (w *recordCodec[K, V]) directEmitter(a *attempt, c *shuffle.Collector) (emit func(K, V)) {
 	if w.rank != nil {
 		return nil
@@ -107,7 +107,7 @@ func (w *recordCodec[K, V]) directEmitter(a *attempt, c *shuffle.Collector) (emi
 	return emit
 }
 
-// borrowBytes lends a string's bytes to code that neither changes nor keeps them.
+// borrowBytes returns a string's bytes without copying. The caller must neither change nor keep them.
 func borrowBytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
 
 // partitioner returns a job's own partition function as the engine calls it. It can only fail by a panic.
@@ -125,7 +125,7 @@ func (w *recordCodec[K, V]) partitioner(fn func(K, int) int, reducers int) func(
 	}
 }
 
-// formatter returns a func that gives encoded keys or values as text, for any goroutine.
+// formatter returns a function that shows encoded keys or values as text. That function is safe for concurrent use.
 func formatter[T any](decode func([]byte) (T, error)) func([]byte) string {
 	var mu sync.Mutex
 	var current T
@@ -144,7 +144,7 @@ func formatter[T any](decode func([]byte) (T, error)) func([]byte) string {
 	}
 }
 
-// pairFormatter returns a function that gives as text a pair that passes between steps.
+// pairFormatter is like formatter, for the pairs that pass between steps.
 func pairFormatter[K, V any]() func(key, value []byte) string {
 	shows := sync.OnceValues(func() (showKey, showValue func([]byte) string) {
 		pairs, _ := newPairCodec[K, V]() // a step that has written pairs has their codecs

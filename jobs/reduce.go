@@ -90,16 +90,17 @@ type partition[K, V any] struct {
 	*shuffle.Stream
 	*recordCodec[K, V]
 	attempt *attempt
-	// text is the reducer's part, if that is plain text.
+	// text is the reducer's output if its format is plain text, and otherwise nil.
 	text *task.Output
 
-	keyNumber int64 // the number of the key in hand
-	begun     bool  // the job has ranged over its values
-	inKey     bool  // a key is in hand
+	keyNumber int64 // counts the keys so far
+	begun     bool  // the job has ranged over the current key's values
+	inKey     bool  // there is a current key
 }
 
-// nextKey moves to the next key. A failure that unwinds the stack has its key noted then, at no cost to the others.
-// An exit or a time-out gives no such chance, so an attempt that searches for the fault notes every key.
+// nextKey moves to the next key. A failure should name its key, but recording every key is slow. So an error or a panic
+// records the key as it unwinds. A process exit or a time-out cannot, so the attempt that is rerun to find such a fault
+// (Searches) records every key.
 func (p *partition[K, V]) nextKey() bool {
 	if p.inKey = p.NextGroup(); p.attempt.context.Searches() {
 		p.noteKey()
@@ -149,7 +150,7 @@ func (p *partition[K, V]) value() V {
 	return value
 }
 
-// folded finishes what the engine has folded only in part, so that no result depends on how far it got.
+// folded folds the current key's values into one. The engine may have folded all, some or none of them already.
 func (p *partition[K, V]) folded() V {
 	p.NextValue()
 	p.attempt.must(p.Err())
@@ -190,7 +191,8 @@ func (p *partition[K, V]) groups() iter.Seq2[K, iter.Seq[V]] {
 	}
 }
 
-// valuesAt gives a key's values. If the job keeps it, or pauses it with iter.Pull, it never gives a later key's.
+// valuesAt returns the values of the key with that number. If the job uses the iterator after moving to a later key, the
+// task fails rather than yield that key's values.
 func (p *partition[K, V]) valuesAt(keyNumber int64) iter.Seq[V] {
 	return func(yield func(V) bool) {
 		p.requireKey(keyNumber)

@@ -13,7 +13,7 @@ import (
 // handle makes a Job of what embeds it.
 type handle = recipe.Handle
 
-// generatedRecordBytes stands for the unknown size of a generated record when the reducers are counted.
+// generatedRecordBytes is the size that a generated record is assumed to have when the number of reducers is chosen.
 const generatedRecordBytes = 100
 
 func mapOnlyStep[K, V any](m Mapped[K, V], own newWriter[K, V]) *recipe.Step {
@@ -52,7 +52,8 @@ func reduceStep[K, V, K2, V2 any](m Mapped[K, V], reduce reducer[K, V, K2, V2], 
 					return reduce(t, from)
 				})
 			}
-			// With -r 0 the maps' own pairs are the output, which neither a later step nor the job's writer expects.
+			// With -r 0 the maps' pairs become the output. That is not offered if a later step or the job's own Writer
+			// expects the reducers' types.
 			if write := c.Step.Write; own == nil && write.Kind != spec.Pairs && checkOutput[K, V](write, nil) == nil {
 				step.MapOnly = m.mapOnly(nil)
 			}
@@ -100,7 +101,7 @@ func (how shuffleOptions[K, V]) recordCodec() *recordCodec[K, V] {
 	return w
 }
 
-// shuffled returns a step's code up to its reducers.
+// shuffled returns the step's map and shuffle code. The caller adds the reducer.
 func (m Mapped[K, V]) shuffled(c *task.Context) *task.Step {
 	how, shown := m.how, m.how.recordCodec()
 	step := &task.Step{

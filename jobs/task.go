@@ -46,8 +46,8 @@ func (t *Task[K, V]) Offset() int64 { return t.offset }
 // Index returns the task's number, from 0, among its step's maps or reducers.
 func (t *Task[K, V]) Index() int { return t.context.Attempt.Task.Index }
 
-// SetStatus shows a line of text beside the running task. Like reading, emitting and counting,
-// it tells the task time-out that work goes on.
+// SetStatus shows a line of text beside the running task. Like reading, emitting and counting, it resets the task's
+// time-out.
 func (t *Task[K, V]) SetStatus(text string) { t.context.SetStatus(text) }
 
 // Context ends when the task is no longer wanted.
@@ -85,8 +85,8 @@ func (a *attempt) at(offset int64) {
 	a.input.At(offset)
 }
 
-// must leaves the job's code at once if err is not nil. Waiting for that code to return would not do:
-// it may be a loop that emits for ever.
+// must ends the task if err is not nil, with a panic that run recovers. It cannot wait for the job's code to return, since
+// that may be a loop that emits for ever.
 func (a *attempt) must(err error) {
 	if err != nil {
 		a.failure = err
@@ -94,7 +94,7 @@ func (a *attempt) must(err error) {
 	}
 }
 
-// run calls the job's code, and returns its error or the one that made must leave it. Other panics pass through.
+// run calls the job's code, and returns its error or the one that was passed to must. Other panics pass through.
 func (a *attempt) run(code func() error) (err error) {
 	defer func() {
 		if a.failure != nil {
@@ -108,7 +108,7 @@ func (a *attempt) run(code func() error) (err error) {
 	return code()
 }
 
-// reject reports the current record as bad, and returns if it is to be skipped.
+// reject reports the current record as bad. It returns only if --skip-bad-records allows skipping the record.
 func (a *attempt) reject(why error) {
 	if a.file == "" {
 		a.must(BadRecord(why))

@@ -12,7 +12,7 @@ import (
 func Words(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for rest := text; rest != ""; {
-			// Finding a window's words by arithmetic saves the mispredicted branch at each one's start and end.
+			// Bit masks over 64 bytes at a time avoid a mispredicted branch at the start and end of each word.
 			starts, ends, length, done := wordEdges(rest)
 			for ; ends != 0; ends &= ends - 1 {
 				if !yield(rest[scan.Lowest(starts) : scan.Lowest(ends)+length]) {
@@ -25,9 +25,9 @@ func Words(text string) iter.Seq[string] {
 	}
 }
 
-// wordEdges finds the words that end within the first 64 bytes of text. Each has a bit in starts for its first byte,
-// and a bit in ends for the byte after its last. A word that fills the window comes alone, with its length in stretch
-// and its end at bit 0. The next window begins at done.
+// wordEdges finds the words that end within the first 64 bytes of text. Each has a bit in starts for its first byte, and a
+// bit in ends for the byte after its last. A word of 64 bytes or more is returned alone: both masks are 1, and length, which
+// is otherwise 0, is its length. The next call should begin at done.
 func wordEdges(text string) (starts, ends uint64, length, done int) {
 	letters := ^scan.Spaces(text)
 	starts, ends = letters&^(letters<<1), letters<<1&^letters

@@ -1,5 +1,5 @@
-// Package membership tells which members of a group are alive, by gossip. What it says is a hint: a member that is
-// listed may have just died, and one that is not may only be cut off. A Group is safe for concurrent use.
+// Package membership tracks which members of a group are alive, by gossip. Its answers are hints: a listed member may have
+// just died, and an unlisted one may only be cut off. Read membership.go first. A Group is safe for concurrent use.
 package membership
 
 import (
@@ -26,11 +26,11 @@ type Member struct {
 	// ID is unique in the group. A member may come back with its ID at another address.
 	ID   string
 	Addr netip.AddrPort
-	// Meta is what the member says of itself, in at most 512 bytes. It must not be changed in place.
+	// Meta is the metadata that the member publishes, at most 512 bytes. It must not be changed in place.
 	Meta []byte
 }
 
-// Options configure a Group. All but Logger, ProbeInterval and OnChange are necessary.
+// Options configure a Group. Logger, ProbeInterval and OnChange are optional.
 type Options struct {
 	Self Member
 	// Label keeps groups apart: messages with another label are dropped.
@@ -44,8 +44,8 @@ type Options struct {
 	Dial func(ctx context.Context, addr string) (net.Conn, error)
 	// Logger is slog's default if it is nil. It gets only debug records.
 	Logger *slog.Logger
-	// ProbeInterval sets the pace: in a small group a silent member counts as dead after about six intervals.
-	// The default is 500 ms.
+	// ProbeInterval is the time between probes, 500 ms by default. In a small group a silent member counts as dead after
+	// about six intervals.
 	ProbeInterval time.Duration
 	// OnChange is called after a member has come, gone or changed. It must neither block nor call the Group.
 	OnChange func()
@@ -57,7 +57,7 @@ type Group struct {
 	table    *table
 	interval time.Duration
 
-	mu     sync.Mutex // orders announcements and Close, after which the library would panic
+	mu     sync.Mutex // keeps announcements from running after Close, when memberlist would panic
 	closed bool
 }
 
@@ -85,7 +85,7 @@ func (g *Group) config(options Options, transport *transport) *memberlist.Config
 	config.Transport, config.Delegate, config.Events = transport, g.table, g.table
 	config.Logger = log.New(debugWriter{cmp.Or(options.Logger, slog.Default()).With("library", "memberlist")}, "", 0)
 	config.ProbeInterval, config.ProbeTimeout, config.GossipInterval = g.interval, g.interval/2, g.interval/5
-	// A full exchange mends lost rumours, and tells the others of a member that has moved.
+	// A full exchange of state makes up for lost messages, and spreads a member's new address.
 	config.PushPullInterval = 4 * g.interval
 	config.TCPTimeout = 5 * time.Second
 	config.DeadNodeReclaimTime = time.Nanosecond // zero would mean that no member may ever move
@@ -100,8 +100,8 @@ func checkMeta(meta []byte) error {
 	return nil
 }
 
-// Join exchanges views with the member at addr. Members that hold each other for dead never speak again by themselves,
-// so Join is also what mends a partition.
+// Join exchanges member lists with the member at addr. It is also needed after a network partition, since members that
+// consider each other dead never make contact again by themselves.
 func (g *Group) Join(addr string) error {
 	_, err := g.list.Join([]string{addr})
 	return err
@@ -114,7 +114,7 @@ func (g *Group) Members() []Member {
 	return slices.SortedFunc(maps.Values(g.table.members), func(a, b Member) int { return cmp.Compare(a.ID, b.ID) })
 }
 
-// SetMeta changes this member's Meta. It gives the news a moment to spread, and then returns.
+// SetMeta changes this member's Meta, and waits up to half a probe interval for the change to spread.
 func (g *Group) SetMeta(meta []byte) error {
 	if err := checkMeta(meta); err != nil {
 		return err
@@ -126,14 +126,14 @@ func (g *Group) SetMeta(meta []byte) error {
 	return nil
 }
 
-// Leave tells the others that this member is going, so that they need not find out. Only Close may follow.
+// Leave tells the others that this member is leaving, so that they need not detect it. Only Close may follow.
 func (g *Group) Leave() { g.announce(g.list.Leave) }
 
 func (g *Group) announce(broadcast func(time.Duration) error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !g.closed {
-		_ = broadcast(g.interval / 2) // it fails only to say that the rumour is still spreading
+		_ = broadcast(g.interval / 2) // the only error is a time-out, and the message still spreads
 	}
 }
 

@@ -78,8 +78,8 @@ func (t *transport) FinalAdvertiseAddr(string, int) (net.IP, int, error) {
 	return addr.Addr().AsSlice(), int(addr.Port()), nil
 }
 
-// WriteTo reports no failure to send. The library blames such a failure on this member, and would never suspect
-// a member to which there is no route.
+// WriteTo hides errors from sending. Memberlist would treat them as this member's own fault, and so never suspect a member
+// to which there is no route.
 func (t *transport) WriteTo(packet []byte, addr string) (time.Time, error) {
 	to, err := netip.ParseAddrPort(addr)
 	if err == nil {

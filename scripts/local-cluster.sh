@@ -36,7 +36,7 @@ dir=$(absolute "${LOCAL_CLUSTER_DIR:-$root/.local-cluster}")
 # A user's own settings for another cluster must not reach these nodes.
 unset SHUFFLED_CONFIG SHUFFLED_JOIN SHUFFLED_BOOTSTRAP_EXPECT SHUFFLED_ADVERTISE
 
-# recall reads what up was given: count, port, bin and flags.
+# recall loads the arguments that `up` was called with: count, port, bin and flags.
 recall() {
 	[[ -f $dir/settings ]] || die "no cluster in $dir: start one with '$0 up 3'"
 	{ read -r count && read -r port && IFS= read -r bin && read -r -a flags; } <"$dir/settings"
@@ -52,8 +52,8 @@ addresses() {
 
 client() { "$bin" "$@" --cluster "$(addresses)" --secret-file "$dir/secret"; }
 
-# birth prints when a process started, and nothing if it has ended. With the ID, that tells a node from a
-# stranger that has since been given its ID.
+# birth prints when a process started, and nothing if it has ended. The start time tells a node from an unrelated process
+# that has since been given the same ID.
 birth() {
 	local stat fields
 	if [[ -d /proc/self ]]; then
@@ -146,7 +146,7 @@ listed() {
 	[[ $view =~ $entry ]]
 }
 
-# back also succeeds when too few nodes run for anyone to lead.
+# back succeeds if the node is listed, or if too few nodes are running to elect a leader.
 back() {
 	local i others=0
 	must_run "$1"

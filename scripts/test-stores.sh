@@ -25,7 +25,7 @@ fail() {
   exit 1
 }
 
-# A server's command line holds its folder, which tells it from a later process with the same ID.
+# A server is recognised by the folder in its command line, since a later process may have the same ID.
 running() {
   [[ -f $state/$1/pid ]] && [[ $(ps -ww -o args= -p "$(<"$state/$1/pid")") == *"$state/$1"* ]]
 }

@@ -22,7 +22,7 @@ type position struct {
 	Offset int64
 }
 
-// sortedRun sums up the records of one file that one map read.
+// sortedRun summarises the consecutive records that one map read from one file.
 type sortedRun struct {
 	First, Last []byte
 	Checksum    uint64

@@ -1,5 +1,5 @@
-// Package builtin holds the jobs that the shuffled command knows by name. They are written on package jobs alone,
-// and so serve as examples too. Everything here is safe for concurrent use.
+// Package builtin holds the jobs on lines and binary records that the shuffled command knows by name. They use only package
+// jobs, and so serve as examples too: read wordcount.go first. Everything here is safe for concurrent use.
 package builtin
 
 import "github.com/shuffled/shuffled/jobs"

@@ -10,7 +10,7 @@ import (
 
 var licenceName = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice|patents)([-._][a-z0-9.]+)?$`)
 
-// addLicences adds those of Go and of every package that the platform's binary links, under MODULE@VERSION.
+// addLicences adds the licences of Go and of every package that the platform's binary links, under MODULE@VERSION.
 func (f files) addLicences(platform string) error {
 	toolchain, err := goFor(platform, "env", "GOVERSION", "GOROOT")
 	if err != nil {

@@ -32,7 +32,7 @@ var (
 	modified = flag.Int64("time", 0, "the files' time, in seconds since 1970")
 )
 
-// files are an archive's, by path.
+// files maps each path in an archive to its content.
 type files map[string][]byte
 
 func main() {
@@ -103,7 +103,7 @@ func (f files) addCompletions() error {
 	return err
 }
 
-// pack lists no folders, so that unpacking leaves the modes of those that exist alone.
+// pack writes no entries for folders, so that unpacking does not change the modes of existing ones.
 func (f files) pack(top string) ([]byte, error) {
 	var packed bytes.Buffer
 	zipped := gzip.NewWriter(&packed)

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// addManPages adds a page for the command and for each below it, down to the built-in jobs of run, which stand for
-// those of the other commands. A page holds what --help prints: cobra's own pages pass through Markdown, which
-// takes <TAB> and the stars of a glob for markup.
+// addManPages adds a page for the command and each subcommand. The built-in jobs get pages only under run. A page holds what
+// --help prints. Cobra's own generator is not used: it goes through Markdown, which takes <TAB> and the stars of a glob for
+// markup.
 func (f files) addManPages(command *cobra.Command) {
 	var page bytes.Buffer
 	fmt.Fprintf(&page, ".TH %s 1 %s \"shuffled %s\"\n", strings.ToUpper(pageName(command)), time.Unix(*modified, 0).UTC().Format(time.DateOnly), *version)

@@ -121,8 +121,8 @@ func raceAll(b *testing.B, first contender, rivals ...rival) {
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
-// digest sums up an output's lines: as a set, in their order, and together with the names of their parts.
-// The set ignores the tab that Hadoop Streaming puts after a key with no value.
+// digest holds checksums of an output's lines: as a set, in order, and with the names of their parts. The first ignores the
+// tab that Hadoop Streaming puts after a key with no value.
 type digest struct {
 	lines, set, sequence, parts uint64
 	sorted                      bool

@@ -75,7 +75,7 @@ func TestChaos(t *testing.T) {
 	}
 }
 
-// work carries out orders until there are none. A job that no fault hit must be right too, but does not count.
+// work runs orders until there are none left. A job that its fault missed must be right too, but is not counted.
 func (a *harness) work(queue <-chan order, score *score) {
 	const tries = 5
 	for o := range queue {
@@ -94,15 +94,15 @@ func (a *harness) work(queue <-chan order, score *score) {
 
 // outcome is what happened to a job that gave the right output.
 type outcome struct {
-	// hit is set if the fault landed in the phase at which it was aimed. felt is set if the job then lived through
-	// an election, or ran a task again.
+	// hit is set if the fault landed in the intended phase. disrupted is set if the job then saw an election, or ran a task
+	// again.
 	hit, disrupted bool
 	// further names a second fault, which came at any time before the job's end.
 	further string
 	job     *job
 }
 
-// runJob runs one job under its faults, and leaves the cluster whole.
+// runJob runs one job under its faults, and then restores all nodes.
 func (a *harness) runJob(o order, j *job) outcome {
 	a.settle()
 	a.story, a.began = nil, time.Now()
@@ -126,7 +126,7 @@ func (a *harness) runJob(o order, j *job) outcome {
 	return result
 }
 
-// runUnderFault lets a job go on under a fault, perhaps adds another, and ends both. It returns the other's name.
+// runUnderFault lets a job go on under a fault, perhaps adds a second one, and ends both. It returns the second's name.
 func (a *harness) runUnderFault(j *job, first *activeFault) (further string) {
 	if a.chance(3) {
 		j.pass(a.upTo(2 * time.Second))

@@ -3,5 +3,6 @@
 //
 //	go test ./test/chaos -v -run Chaos -jobs 200 -timeout 0
 //
-// A seed fixes each job's shape, its faults and their lengths. The system's timing stays its own.
+// A seed fixes each job's shape, its faults and their lengths, but not the timing of the processes. Read chaos_test.go
+// first.
 package chaos

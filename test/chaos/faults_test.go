@@ -16,7 +16,7 @@ import (
 	"github.com/shuffled/shuffled/test/clustertest"
 )
 
-// kind is a kind of fault. Its strike returns nil if it found nothing to harm.
+// kind is a kind of fault. Its inject returns nil if it found nothing to act on.
 type kind struct {
 	name      string
 	inject    func(a *harness, j *job, victim node) *activeFault
@@ -38,14 +38,14 @@ var kinds = []kind{
 // activeFault is a fault that is in effect. It ends after a time, or with the job.
 type activeFault struct {
 	lasts time.Duration
-	// end is nil for damage, which is for the cluster to mend.
+	// end is nil for damage to files, which the cluster must repair by itself.
 	end func()
 }
 
 const (
-	// permanent is for a fault in spite of which the job must finish.
+	// permanent means that the fault lasts until the job ends, so the job must finish despite it.
 	permanent = time.Duration(math.MaxInt64)
-	// longest lies beyond the time after which a silent node counts as dead.
+	// longest exceeds the time after which a silent node counts as dead.
 	longest = 9 * time.Second
 )
 
@@ -204,7 +204,7 @@ func oneWay(a *harness, _ *job, victim node) *activeFault {
 	return &activeFault{a.anyLength(), a.cut(near, far)}
 }
 
-// sides parts a minority from the rest, or else just two nodes from each other, which all others still reach.
+// sides chooses a network partition: a minority against the rest, or two nodes that lose only each other.
 func (a *harness) sides(victim node) (near, far []node) {
 	near = a.minority(victim)
 	far = slices.DeleteFunc(slices.Clone(a.Nodes), func(n node) bool { return slices.Contains(near, n) })

@@ -101,7 +101,7 @@ func (a *harness) settle() {
 	})
 }
 
-// checkCleanUp checks that the nodes clean up after all that, and that none which woke late has touched an output.
+// checkCleanUp checks that the nodes have cleaned up, and that no node that resumed late has changed an output.
 func (a *harness) checkCleanUp() {
 	a.settle()
 	a.Until("no node has a worker, a scratch file or a blob", func() bool {

@@ -43,7 +43,7 @@ type target struct {
 	release func()
 }
 
-// holdInPhase waits until the job is in the phase. It returns nil if the job has slipped past.
+// holdInPhase waits until the job is in the phase. It returns nil if the job has already passed it.
 func (a *harness) holdInPhase(o order, j *job) *target {
 	var involved []node
 	a.Until(fmt.Sprint("job ", j.name, " comes to its gate"), func() bool {
@@ -63,8 +63,8 @@ func (a *harness) holdInPhase(o order, j *job) *target {
 	return &target{involved: involved, holds: j.running, release: func() {}}
 }
 
-// holdInPublishing takes a job whose last reducer waits at the gate. Publishing runs none of the job's code, but begins
-// by reading the claim, and a lease on that file makes the kernel hold whoever opens it.
+// holdInPublishing takes a job whose last reducer waits at the gate. Publishing runs none of the job's code, so no gate can
+// hold it. But it begins by reading the claim file, and a lease on that file makes the kernel block whoever opens it.
 func (a *harness) holdInPublishing(o order, j *job) *target {
 	claim, err := os.Open(filepath.Join(j.staging(), "owner"))
 	a.must(err)
@@ -121,7 +121,7 @@ func (a *harness) heldByLease() (node, int) {
 	return nil, 0
 }
 
-// stepPublisher lets a stopped publisher run for moments, until it has been seen to change the output that many times.
+// stepPublisher resumes a stopped publisher in short bursts, until it has changed the output that many times.
 func (j *job) stepPublisher(worker processes, changes int) {
 	const moments = 2000
 	last := j.published()

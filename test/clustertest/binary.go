@@ -1,5 +1,5 @@
-// Package clustertest runs real shuffled processes for tests: the binary, a cluster of them, and their clients.
-// A Cluster's methods belong to its test's goroutine, except for Command, Run and Client.
+// Package clustertest runs real shuffled processes for tests: the binary, a cluster of nodes, and their clients. Read
+// cluster.go first. Only the test's goroutine may call a Cluster's methods, except for Command, Run and Client.
 package clustertest
 
 import (

@@ -16,7 +16,7 @@ import (
 	"github.com/shuffled/shuffled/internal/sys/transport"
 )
 
-// patience is how long anything may take before a test gives up. It is no measure of speed.
+// patience is the time-out of every wait. It only catches hangs, and is no check of speed.
 const patience = 3 * time.Minute
 
 // Cluster is a folder with a secret, and the nodes that were started in it. The test's end stops them.
@@ -26,7 +26,7 @@ type Cluster struct {
 	Nodes []*Node
 	// Env is added to the environment of nodes and clients.
 	Env []string
-	// ClientWrap is a command line that runs its further arguments, as Node.Wrap is.
+	// ClientWrap is a command prefix for clients, as Node.Wrap is for nodes.
 	ClientWrap []string
 
 	t      testing.TB
@@ -131,7 +131,7 @@ func (c *Cluster) Members() spec.Cluster {
 	return members
 }
 
-// Settle waits until every running node has reported to a leader, and as many vote as may.
+// Settle waits until every running node has reported to a leader, and the cluster has its full number of voters.
 func (c *Cluster) Settle() {
 	c.t.Helper()
 	running := len(slices.DeleteFunc(slices.Clone(c.Nodes), func(n *Node) bool { return !n.Running() }))

@@ -19,7 +19,7 @@ type Network struct {
 // Host is a namespace on a Network.
 type Host struct {
 	IP string
-	// Wrap is the command line that runs its further arguments on the host.
+	// Wrap is the command prefix that runs a program on the host.
 	Wrap []string
 }
 

@@ -19,9 +19,9 @@ type Node struct {
 	Dir string
 	// Join is empty for the first node, and otherwise names the nodes that were added before it.
 	Join []string
-	// Flags come last, and so beat the usual ones.
+	// Flags are appended to the default ones, and so override them.
 	Flags []string
-	// Wrap is a command line that execs its further arguments, such as ip netns exec NAME.
+	// Wrap is a command prefix, such as ip netns exec NAME. It must exec the node, not fork it.
 	Wrap []string
 
 	cluster *Cluster

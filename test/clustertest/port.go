@@ -7,14 +7,14 @@ import (
 	"sync"
 )
 
-// Ports come from below those that the system hands to outgoing connections, so one stays free while its node restarts.
+// Ports are chosen below the ephemeral range, so that no outgoing connection takes one while its node restarts.
 const firstPort, ports = 10000, 11000
 
-// claims keeps the listeners on the twins of the ports that this process has been given.
+// claims holds the listeners that reserve this process's ports: see FreeAddr.
 var claims sync.Map
 
-// FreeAddr returns a loopback address that nothing has bound, and that no test, in any process, is given while this one
-// lives: whoever takes a port holds its twin in the next range.
+// FreeAddr returns an unused loopback address, and reserves it against all test processes until this one exits. The
+// reservation is a listener on the corresponding port of a second range.
 func FreeAddr() string {
 	for range 10 * ports {
 		port := firstPort + rand.IntN(ports)

@@ -9,9 +9,9 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// A client learns a built job's steps by running it with Question set, and the parameters as a JSON object on stdin.
-// The job writes a Reply to descriptor 3, which leaves stdout to its own code. The question, and the reply's
-// protocol field, keep their form in every version, so that a client can refuse a binary of another.
+// A client learns a built job's steps by running it with DescribeVariable set, and the parameters as a JSON object on stdin.
+// The job writes a Reply to descriptor 3, which leaves stdout to its own code. This exchange and the Reply's protocol field
+// must never change, so that a client can recognise and refuse a binary of another version.
 const (
 	DescribeVariable = "SHUFFLED_DESCRIBE_STEPS"
 	replyFD          = 3

@@ -1,5 +1,6 @@
-// Package recipe is a typed Go job with its types erased. Package jobs builds recipes, and commands turn them into
-// descriptions and programs, so that the public API need mention neither. A recipe is safe for concurrent use.
+// Package recipe holds a Go job without its type parameters. Package jobs builds a recipe; commands turn it into a
+// description (spec.Step) for the scheduler and a task.Program for workers, so the public API mentions neither. Read
+// recipe.go first. A recipe is safe for concurrent use.
 package recipe
 
 import (
@@ -11,10 +12,10 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// Step is one step, which leads to all that come before it.
+// Step is one step of a job. Its Sources link to the steps before it.
 type Step struct {
 	Sources []Source
-	// Check finds what is wrong with the step, if it is to write that format.
+	// Check validates the step for the given output format.
 	Check func(write spec.OutputFormat) error
 	// Build gives the step's code for one attempt.
 	Build func(*task.Context) (*task.Step, error)
@@ -27,11 +28,11 @@ type Source struct {
 	// Columns are names that the job expects: see spec.Input.
 	Columns []string
 	From    *Step
-	// Generated has no input. It must be its step's only source.
+	// Generated marks rows that the job makes up itself. Such a source must be its step's only one.
 	Generated bool
 }
 
-// InputName is the name under which the source at that position is described, and comes back in its splits.
+// InputName returns the name that the source at that position has in the step's description and in its splits.
 func (s Source) InputName(position int) string {
 	if s.From != nil {
 		return "#" + strconv.Itoa(position)
@@ -42,7 +43,7 @@ func (s Source) InputName(position int) string {
 // Job is whatever embeds a Handle.
 type Job interface{ handle() Handle }
 
-// Handle makes a job of the type that embeds it, without adding to that type's exported methods.
+// Handle turns any type that embeds it into a Job, without adding exported methods to that type.
 type Handle struct {
 	last  *Step
 	build func(params map[string]string) (Job, error)
@@ -80,8 +81,8 @@ func appendStep(order []*Step, step *Step) []*Step {
 	return append(order, step)
 }
 
-// Describe returns a job's steps. The inputs that the user must give are left open, and the caller says whose
-// program it is. The last step writes the given format, and the others write typed pairs. Errors are *spec.Failure.
+// Describe returns a job's steps. The caller fills in the paths of the user's inputs and the program to run. The last step
+// writes the given format, and the others write typed pairs. Errors are *spec.Failure.
 func Describe(job Job, params map[string]string, write spec.OutputFormat) ([]spec.Step, error) {
 	order, err := steps(job, params)
 	if err != nil {

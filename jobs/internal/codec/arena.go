@@ -2,7 +2,7 @@ package codec
 
 import "strings"
 
-// Blocks are small because whoever keeps one string keeps its whole block.
+// Blocks are small because keeping one string alive keeps its whole block alive.
 const blockSize = 8 << 10
 
 // Arena makes lasting copies of borrowed bytes, at one allocation per block. It never reuses a block.
@@ -25,8 +25,8 @@ func (a *Arena) String(data []byte) string {
 	return a.text.String()[start:]
 }
 
-// Bytes returns a copy of data that has no spare capacity, so that appending to it cannot reach a neighbour.
-// No bytes are always nil, since a job can tell that from an empty slice.
+// Bytes returns a copy of data that has no spare capacity, so that appending to it cannot overwrite another copy. Empty data
+// always gives nil, so that a job never sees nil in one run and an empty slice in another.
 func (a *Arena) Bytes(data []byte) []byte {
 	if len(data) == 0 {
 		return nil

@@ -66,7 +66,7 @@ func bindParser(v reflect.Value) (func(string) error, error) {
 	return nil, fmt.Errorf("is a %v, which has no text form; use a type that has an UnmarshalText method", v.Type())
 }
 
-// checked turns the errors of strconv, which speak of its functions, into ones that speak of the data.
+// checked wraps a strconv parser, and replaces its errors with ones that describe the data.
 func checked[T any](v reflect.Value, want string, parse func(text string, size int) (T, error), set func(T)) func(string) error {
 	size := int(v.Type().Size()) * 8
 	return func(text string) error {

@@ -1,4 +1,5 @@
-// Package codec turns Go values into the engine's bytes and into text, and back.
+// Package codec turns Go values into the engine's bytes and into text, and back. Read codec.go first; cells.go parses the
+// fields of input rows, and columns.go prints those of output rows.
 //
 // Reflection runs once, when a codec is made: it binds a closure to each field of a variable that the codec owns.
 // A record is copied into that variable and the closures run. So no codec is safe for concurrent use.
@@ -33,7 +34,7 @@ type Codec[T any] struct {
 	out     writer
 }
 
-// field moves one leaf of a codec's variable to and from bytes.
+// field encodes and decodes one scalar or slice within a codec's variable.
 type field struct {
 	put func(*writer)
 	get func(*reader)
@@ -83,7 +84,7 @@ func (c *Codec[T]) Decode(data []byte) (T, error) {
 	return c.current, c.in.err
 }
 
-// check finds what bind cannot handle. Within lists the types that enclose t.
+// check returns an error for a type that bind cannot encode. Within lists the types that enclose t.
 func check(t reflect.Type, within []reflect.Type) error {
 	for _, outer := range within {
 		if outer == t {

@@ -41,7 +41,8 @@ type leaf struct {
 	value reflect.Value
 }
 
-// leaves flattens nested structs, except those that are whole, under names such as Address.City.
+// leaves flattens nested structs into fields with names such as Address.City. A type for which whole is true stays one
+// field.
 func leaves(v reflect.Value, name string, whole func(reflect.Type) bool) []leaf {
 	if v.Kind() != reflect.Struct || whole(v.Type()) {
 		return []leaf{{name, v}}

@@ -138,7 +138,7 @@ func bindTime(v reflect.Value, form layout) field {
 	}
 }
 
-// bindOwn treats what a type's own methods give as a string.
+// bindOwn encodes a type by its own MarshalBinary or AppendBinary method, and stores the result like a string.
 func bindOwn(v reflect.Value, form layout) field {
 	var scratch []byte
 	var marshal func() ([]byte, error)

@@ -44,7 +44,8 @@ func hasOwnCodec(t reflect.Type) bool {
 		(implements[encoding.BinaryAppender](t) || implements[encoding.BinaryMarshaler](t))
 }
 
-// checkPromoted refuses a struct that gets its methods from one of several fields: the others would be lost.
+// checkPromoted refuses a struct of several fields that inherits its encoding methods from an embedded one. Those methods
+// would encode only that field.
 func checkPromoted(t reflect.Type, hasMethods func(reflect.Type) bool) error {
 	if t.Kind() != reflect.Struct || t.NumField() < 2 {
 		return nil

@@ -12,8 +12,8 @@ import (
 	"github.com/shuffled/shuffled/internal/sys/disk"
 )
 
-// An addressBook holds, by ID, how each member was last seen. The log knows only how it joined, and gossip forgets
-// the dead. The book is a hint, which lets a node that restarts find members that had moved.
+// An addressBook holds each member's last known name and address, by ID. The log has only the address at which a member
+// joined, and gossip drops dead members. The book lets a restarted node find members that had moved.
 type addressBook struct {
 	entries atomic.Pointer[map[string]meta]
 	// withoutShares holds the IDs of the members that had no share when this process last saw them alive.

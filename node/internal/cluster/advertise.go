@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// advertise returns the address that others are told, and the same with an IP for its host, as gossip needs it.
+// advertise returns the address at which other nodes reach this one: as HOST:PORT, and resolved to an IP for gossip.
 func advertise(ctx context.Context, bound netip.AddrPort, given string, seeds []string) (string, netip.AddrPort, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
@@ -47,7 +47,7 @@ func preferIPv4(ips []netip.Addr) netip.Addr {
 // A route is the address from which this machine would reach a seed.
 type route struct{ from, to netip.Addr }
 
-// routesTo sends nothing: to connect a UDP socket only consults the routing table.
+// routesTo finds the local address for each seed. It sends nothing: connecting a UDP socket only consults the routing table.
 func routesTo(ctx context.Context, seeds []string) []route {
 	var routes []route
 	for _, seed := range seeds {
@@ -60,7 +60,8 @@ func routesTo(ctx context.Context, seeds []string) []route {
 	return routes
 }
 
-// interfaceIPs come in the system's order, which puts hardware before the bridges of containers.
+// interfaceIPs lists this machine's addresses in the system's order, which puts physical interfaces before container
+// bridges.
 func interfaceIPs() []netip.Addr {
 	var ips []netip.Addr
 	interfaces, _ := net.Interfaces()

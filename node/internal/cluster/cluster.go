@@ -1,6 +1,6 @@
-// Package cluster makes a node a member of a cluster. It owns the data directory's identity and the node's port, founds
-// or joins, keeps gossip and Raft in step, and chooses the voters. It knows nothing of jobs. A Cluster is safe for
-// concurrent use.
+// Package cluster makes a node a member of a cluster. It owns the node's identity and port, founds or joins a cluster, keeps
+// gossip and Raft in step, and chooses the voters. It knows nothing of jobs. Read cluster.go first, then join.go and
+// policy.go. A Cluster is safe for concurrent use.
 package cluster
 
 import (
@@ -25,28 +25,29 @@ type Options struct {
 	Config  configs.Config
 	Logger  *slog.Logger
 	Machine consensus.Machine
-	// Prepare gives a member all that a voter must hold beside the log. The leader calls it before it promotes the
-	// member, and again afterwards for what was accepted in between. Its context ends if the member dies.
+	// Prepare copies to a member whatever a voter must hold besides the log. The leader calls it before it promotes the
+	// member, and again afterwards to copy what arrived in between. Its context ends if the member dies.
 	Prepare func(ctx context.Context, m Member) error
 
 	timing timing
 }
 
-// timing is the cluster's timing, which tests quicken. Zero election and probe leave the libraries' wrappers their defaults.
+// timing holds the cluster's intervals, which tests shorten. If election or probe is zero, the default of package consensus
+// or membership applies.
 type timing struct {
 	election, probe time.Duration
-	retry           time.Duration // between looks at what is not yet as it should be
-	rejoin          time.Duration // between calls to members that seem dead
-	replace         time.Duration // from a voter's death until a spare takes its vote
-	forget          time.Duration // from a non-voter's death until it is no member, if it had no share
-	// retire bounds a retiring voter's wait for a replacement. One that leaves without is replaced like a dead one.
-	// One whose leaving would end the majority waits for as long as there is a spare.
+	retry           time.Duration // between attempts to join, or to promote a node
+	rejoin          time.Duration // between attempts to reach members that seem dead
+	replace         time.Duration // from a voter's death until a non-voter replaces it
+	forget          time.Duration // from a non-voter's death until it is removed, if it had no share
+	// retire is how long a retiring voter waits for a replacement; after that it is replaced like a dead one. If the
+	// majority depends on its vote, it waits for as long as there is a non-voter that could replace it.
 	retire time.Duration
 }
 
 var defaultTiming = timing{retry: 100 * time.Millisecond, rejoin: time.Second, replace: 5 * time.Second, forget: time.Hour, retire: 5 * time.Second}
 
-// Cluster is one node's part in a cluster.
+// Cluster is one node's membership of a cluster.
 type Cluster struct {
 	options    Options
 	logger     *slog.Logger
@@ -61,7 +62,7 @@ type Cluster struct {
 	gossipAddr netip.AddrPort
 
 	id       atomic.Pointer[string]           // nil until the node has founded or joined
-	gossip   atomic.Pointer[membership.Group] // nil until just after that
+	gossip   atomic.Pointer[membership.Group] // nil until gossip starts, just after id is set
 	joined   chan struct{}                    // closed once both are set
 	retiring atomic.Bool
 
@@ -74,9 +75,9 @@ type Cluster struct {
 	close   func() error
 }
 
-// Start locks the data directory, loads or makes the secret, and binds the port. A lone founder is a member when Start
-// returns, as is a node that was one before. Any other joins in the background, and logs what keeps it from doing so.
-// ctx bounds only the start.
+// Start locks the data directory, loads or creates the secret, and binds the port. A node that founds a cluster alone, or
+// was a member before, is a member when Start returns. Any other joins in the background, and logs why it cannot yet. ctx
+// bounds only the start.
 func Start(ctx context.Context, options Options) (*Cluster, error) {
 	options.timing = cmp.Or(options.timing, defaultTiming)
 	c := &Cluster{
@@ -144,8 +145,8 @@ func (c *Cluster) VerifyLeader(ctx context.Context) error { return c.log.VerifyL
 // DiskError says why this node cannot write the replicated log, and is nil while it can.
 func (c *Cluster) DiskError() error { return c.log.DiskError() }
 
-// Changed returns a channel that is closed at the next change of the members or the leader.
-// Take it before looking at them. It may also be closed when nothing has changed.
+// Changed returns a channel that is closed at the next change of the members or the leader. Call it before reading them, or
+// a change may be missed. The channel may also be closed when nothing has changed.
 func (c *Cluster) Changed() <-chan struct{} {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -159,10 +160,10 @@ func (c *Cluster) signal() {
 	c.changed = make(chan struct{})
 }
 
-// Close stops the node's part. Unless Retire came first, to the others it looks like a crash.
+// Close stops gossip and Raft. Unless Retire was called first, the other nodes see a crash.
 func (c *Cluster) Close() error { return c.close() }
 
-// release undoes as much as open has done.
+// release closes whatever open has opened, even if open failed part-way.
 func (c *Cluster) release() error {
 	c.stop()
 	c.running.Wait()

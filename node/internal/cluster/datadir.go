@@ -22,7 +22,7 @@ import (
 // format is the version of the data directory. It rises only when an older release would misread it.
 const format = 2
 
-// The data directory. The rest of it belongs to the node.
+// The files that this package keeps in the data directory. Package node owns the others.
 //
 //	lock        held while a node runs
 //	node.json   the identity
@@ -35,8 +35,8 @@ const (
 	logFolder    = "raft"
 )
 
-// An identity lives and dies with the log beside it: a node that has lost its log has forgotten its votes,
-// and must come back as another node.
+// An identity is the content of node.json. It is valid only with the log beside it: a node that has lost its log has
+// forgotten its votes, and must come back with a new ID.
 type identity struct {
 	Format int    `json:"format"`
 	Node   string `json:"node"`
@@ -117,8 +117,8 @@ func (d *dataDir) load() error {
 	} else if err != nil {
 		return fmt.Errorf("cannot be read: %w", err)
 	}
-	// A newer format may give the other fields other types, so the version is judged before the error.
-	// In format 1, a damaged key shows only as an unknown one.
+	// A newer format may give the other fields other types, so the version is checked before the decoding error. Unknown
+	// fields are refused because format 1 has no checksum, and a corrupt key shows in no other way.
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	err = decoder.Decode(&d.identity)
@@ -135,7 +135,7 @@ func (d *dataDir) load() error {
 	return nil
 }
 
-// prepare gives a new directory its identity, and removes the log of a founding that was cut short.
+// prepare gives a new directory its identity, and removes the log left by an interrupted attempt to found or join.
 func (d *dataDir) prepare() error {
 	switch {
 	case d.identity.Node == "":
@@ -147,7 +147,7 @@ func (d *dataDir) prepare() error {
 	return nil
 }
 
-// upgrade records the present format, once the log has it.
+// upgrade writes the current format to node.json. The log must have been converted first.
 func (d *dataDir) upgrade() error {
 	if d.identity.Format == format {
 		return nil

@@ -6,7 +6,8 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// Forget removes the dead members that have this name or address. Only the leader can. One that returns is taken back.
+// Forget removes the dead members that have this name or address. It works only on the leader. A removed node that comes
+// back is added again.
 func (c *Cluster) Forget(ctx context.Context, name string) error {
 	named := filter(c.Members(), func(m Member) bool { return m.Name == name || m.Addr == name })
 	dead := filter(named, func(m Member) bool { return !m.Alive })

@@ -16,11 +16,11 @@ import (
 	"github.com/shuffled/shuffled/internal/sys/transport"
 )
 
-// A greeting opens every connection between nodes but HTTP: the dialer sends its own, and the other end answers with
-// its own. Raft would merge two clusters into corruption, and take a new node at an old address for the old voter.
-// On the wire it is a 4-byte big-endian length and JSON, in every version of the protocol.
+// A greeting is the handshake that opens every connection between nodes, except HTTP: the dialer sends one, and the other
+// end answers with its own. Without it Raft would mix two clusters' logs, or mistake a new node at an old address for the
+// old voter. On the wire it is a 4-byte big-endian length and JSON, in every version of the protocol.
 type greeting struct {
-	Protocol int    `json:"format"`            // under the name by which the first release reads it
+	Protocol int    `json:"format"`            // the first release reads it under this name
 	Cluster  string `json:"cluster,omitempty"` // empty until the node has joined
 	Node     string `json:"node"`
 	Name     string `json:"name"`
@@ -28,7 +28,7 @@ type greeting struct {
 	// Founders is the sorted --join list of a node that waits to found a cluster with them.
 	Founders []string `json:"founders,omitempty"`
 	Applied  uint64   `json:"applied,omitempty"`
-	// To is the node that the dialer means, if it means a certain one.
+	// To is the ID of the node that the dialer expects, or empty for any node.
 	To string `json:"to,omitempty"`
 	// Refusal, in an answer, says why the connection ends here.
 	Refusal string `json:"refusal,omitempty"`
@@ -36,10 +36,10 @@ type greeting struct {
 
 const (
 	maxGreetingBytes = 1 << 20
-	greetingTimeout  = 5 * time.Second // with the dial and the handshake
+	greetingTimeout  = 5 * time.Second // includes the dial and the TLS handshake
 )
 
-// errRefused is wrapped by the error of a dial that a node turned down for a reason that an operator must mend.
+// errRefused marks a connection that the other node refused, for a reason that an operator must fix.
 var errRefused = errors.New("refused")
 
 func (c *Cluster) greeting() greeting {
@@ -50,7 +50,7 @@ func (c *Cluster) greeting() greeting {
 	return own
 }
 
-// conflict says why two nodes must not belong together, if they must not.
+// conflict returns why two nodes cannot be in one cluster, or "" if they can.
 func conflict(a, b greeting) string {
 	switch {
 	case a.Protocol != b.Protocol:
@@ -63,7 +63,8 @@ func conflict(a, b greeting) string {
 	return ""
 }
 
-// nameConflict says which live member has the newcomer's name already. One at the same address is its former self.
+// nameConflict returns a refusal if a live member already has the newcomer's name. A member at the same address does not
+// count: it is the same node, restarted with an empty data directory.
 func nameConflict(newcomer greeting, members []Member) string {
 	for _, m := range members {
 		if m.Alive && m.Name == newcomer.Name && m.ID != newcomer.Node && m.Addr != newcomer.Addr {
@@ -93,7 +94,7 @@ func (c *Cluster) admit(protocol transport.Protocol, conn net.Conn) bool {
 	return writeGreeting(conn, own) == nil && protocol != transport.Hello && checkSameCluster(theirs, own) == nil
 }
 
-// checkSameCluster returns nil if the dialer has reached the member of its own cluster that it meant.
+// checkSameCluster returns nil if both nodes are in one cluster, and the dialer has reached the node that it expected.
 func checkSameCluster(dialer, answer greeting) error {
 	switch {
 	case answer.Refusal != "":
@@ -111,7 +112,7 @@ func (c *Cluster) Dial(ctx context.Context, addr string, protocol transport.Prot
 	return c.dialMember(ctx, addr, protocol, "")
 }
 
-// dialServer trusts gossip over the log for the address, so a cluster finds its voters even if they have all moved.
+// dialServer prefers the address from gossip to the recorded one, so that voters find each other even if all have moved.
 func (c *Cluster) dialServer(ctx context.Context, server consensus.Server) (net.Conn, error) {
 	if c.ID() == "" {
 		return nil, errors.New("this node has not joined yet")
@@ -186,7 +187,7 @@ func writeGreeting(w io.Writer, g greeting) error {
 	return err
 }
 
-// readGreeting reads no further than its end, where the connection's own protocol begins.
+// readGreeting reads exactly the greeting's bytes, because the connection's own protocol follows them.
 func readGreeting(r io.Reader) (g greeting, err error) {
 	var length uint32
 	if err := binary.Read(r, binary.BigEndian, &length); err != nil {

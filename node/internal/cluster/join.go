@@ -16,7 +16,7 @@ import (
 	"github.com/shuffled/shuffled/membership"
 )
 
-// stayJoined makes a new node a member, and then keeps calling whoever seems to be missing.
+// stayJoined joins a cluster if this node has none, and then keeps reconnecting to missing members.
 func (c *Cluster) stayJoined() {
 	began := time.Now()
 	for c.ID() == "" {
@@ -33,7 +33,7 @@ func (c *Cluster) stayJoined() {
 
 var errWaiting = errors.New("waiting")
 
-// An answer is what came of greeting a seed.
+// An answer is the greeting or the error from one seed, which is an address in --join.
 type answer struct {
 	seed string
 	greeting
@@ -56,7 +56,7 @@ func (c *Cluster) tryToJoin() error {
 	return c.startGossip(id)
 }
 
-// greetSeeds gives silent seeds only a moment more, once a member of a cluster has answered.
+// greetSeeds greets all seeds at once. When a member of a cluster has answered, it waits only briefly for the rest.
 func (c *Cluster) greetSeeds() []answer {
 	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
@@ -109,7 +109,8 @@ func needsOperator(err error) bool {
 	return errors.Is(err, errRefused) || errors.Is(err, transport.ErrAnotherSecret)
 }
 
-// agreeOnFounders lets only the founder with the lowest ID act. The others then join it, so one cluster comes of it.
+// agreeOnFounders checks that all founders have the same list. Only the one with the lowest ID founds the cluster, and the
+// others then join it, so that there is exactly one cluster.
 func agreeOnFounders(self greeting, answers []answer) ([]greeting, error) {
 	founders := make([]greeting, len(answers))
 	for i, a := range answers {
@@ -132,14 +133,14 @@ func agreeOnFounders(self greeting, answers []answer) ([]greeting, error) {
 	return founders, nil
 }
 
-// found starts a cluster whose first founder is this node. The identity is written last, so a crash before it
-// leaves a new node, and nothing has been said to anyone.
+// found creates a cluster whose first founder is this node. The cluster's ID is saved last. After a crash before that, the
+// node starts as a new one, which is safe because it has not yet talked to others as a member.
 func (c *Cluster) found(founders []greeting) error {
 	servers := make([]consensus.Server, len(founders))
 	for i, founder := range founders {
 		servers[i] = Member{ID: founder.Node, Name: founder.Name, Addr: founder.Addr, Voter: i < votersAmong(len(founders))}.server()
 	}
-	if len(c.log.Servers()) == 0 { // or else an earlier try failed to write the identity
+	if len(c.log.Servers()) == 0 { // an earlier try may have bootstrapped, and then failed to save the ID
 		if err := c.log.Bootstrap(servers); err != nil {
 			return err
 		}
@@ -163,7 +164,7 @@ func (c *Cluster) howToAddANode() string {
 	return fmt.Sprintf("to add a node, copy the secret to its machine and run `shuffled start-node --bind 0.0.0.0 --join %s`", c.addr)
 }
 
-// startGossip opens the node to the other members of its cluster.
+// startGossip sets the cluster's ID, after which other members may connect, and starts gossip.
 func (c *Cluster) startGossip(id string) error {
 	c.id.Store(&id)
 	gossip, err := membership.Start(membership.Options{

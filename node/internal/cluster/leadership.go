@@ -8,8 +8,8 @@ type Leadership interface {
 	Changed() <-chan struct{}
 }
 
-// WhileLeads returns a context that ends when another node than leader is known to lead, or leader has moved.
-// So nobody waits for a time-out on a leader that was frozen or cut off.
+// WhileLeads returns a context that ends when another node becomes the leader, or the leader changes its address. A request
+// to a frozen or unreachable leader then ends at the election, without waiting for a time-out.
 func WhileLeads(ctx context.Context, c Leadership, leader Member) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {

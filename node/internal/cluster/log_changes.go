@@ -2,7 +2,7 @@ package cluster
 
 import "time"
 
-// leaderlessWarning is how long an election may take before the log speaks of it.
+// leaderlessWarning is how long the cluster may have no leader before a warning is logged.
 const leaderlessWarning = 5 * time.Second
 
 // logChanges logs each change of the members and the leader once, in place of the libraries' many lines.
@@ -50,7 +50,7 @@ func (c *Cluster) logMemberChanges(before, now []Member) {
 	}
 }
 
-// warnLeaderless gives the length of the log, by which an operator picks the node to recover a cluster from.
+// warnLeaderless includes the log's last index, which tells an operator the best node to run `shuffled recover` on.
 func (c *Cluster) warnLeaderless(members []Member) {
 	if c.log.LastIndex() == 0 {
 		c.warnings.Warn("leader", "no leader has reached this node: either the cluster has none, or the others cannot connect to this address", "addr", c.addr)

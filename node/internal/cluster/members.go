@@ -10,8 +10,8 @@ import (
 	"github.com/shuffled/shuffled/consensus"
 )
 
-// Member is a node of the cluster. Only its ID is sure to be unique: a node that came back with an empty data
-// directory has a new ID, and for a while its former self is listed too, as dead.
+// Member is a node of the cluster. Only its ID is sure to be unique: a node that came back with an empty data directory has
+// a new ID, and for a while its old ID is listed too, as dead, with the same name.
 type Member struct {
 	ID, Name, Addr string
 	Alive, Voter   bool
@@ -19,7 +19,7 @@ type Member struct {
 	retiring, shares bool
 }
 
-// meta is what a node gossips of itself.
+// meta is the metadata that a node publishes by gossip.
 type meta struct {
 	Name     string `json:"name"`
 	Addr     string `json:"addr"`
@@ -42,7 +42,7 @@ func memberOf(server consensus.Server) Member {
 	return Member{ID: server.ID, Name: name, Addr: addr, Voter: server.Voter}
 }
 
-// liveMembers returns the live members, this node among them, without their votes.
+// liveMembers returns this node and those that gossip reports alive. It does not set Voter.
 func (c *Cluster) liveMembers() []Member {
 	members := []Member{{ID: c.nodeID, Name: c.name, Addr: c.addr, Alive: true, retiring: c.retiring.Load()}}
 	gossip := c.gossip.Load()
@@ -58,7 +58,7 @@ func (c *Cluster) liveMembers() []Member {
 	return members
 }
 
-// Members returns the nodes that gossip or the log knows, in order of name. Among namesakes a live one comes last.
+// Members returns the nodes that gossip or the log knows, in order of name. If several share a name, a live one comes last.
 func (c *Cluster) Members() []Member {
 	byID := map[string]Member{}
 	for _, server := range c.log.Servers() {

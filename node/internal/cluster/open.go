@@ -15,7 +15,7 @@ import (
 	"github.com/shuffled/shuffled/internal/sys/transport"
 )
 
-// open takes what the node needs. Whatever can show the request to be wrong comes before whatever leaves a trace.
+// open loads the secret, binds the port, and opens the data directory. It checks the settings before it creates any file.
 func (c *Cluster) open(ctx context.Context) (err error) {
 	config := c.options.Config
 	founder := len(config.Join) == 0
@@ -23,7 +23,7 @@ func (c *Cluster) open(ctx context.Context) (err error) {
 		return wrongRequest(err)
 	}
 	noSecret := err
-	// A second start of a running node finds both its port and its directory taken. The directory says more.
+	// If the node is already running, both its port and its directory are taken. The directory's error is the clearer one.
 	portErr := c.bind(ctx)
 	if _, err := os.Stat(config.DataDir); portErr != nil && err != nil {
 		return portErr
@@ -84,7 +84,7 @@ func (c *Cluster) checkSecretMode() {
 	}
 }
 
-// openLog waits out a full disk, since a supervisor would only start a node that exits again and again.
+// openLog waits for space if the disk is full. If the node exited instead, its supervisor would restart it in a loop.
 func (c *Cluster) openLog(ctx context.Context) (err error) {
 	if err := c.dir.prepare(); err != nil {
 		return err

@@ -5,17 +5,18 @@ import (
 	"time"
 )
 
-// The policy is pure: it looks at the members and names the next step, and is asked again after each.
+// The functions here decide changes of membership, and do no I/O. Each returns one step, which reconcile.go carries out
+// before it asks again. A spare is a healthy non-voter that has caught up with the log.
 
 const maxVoters = 5
 
-// A memberState is a member as the leader judges it.
+// A memberState is what the leader knows about a member.
 type memberState struct {
 	Member
 	leader   bool
-	inLog    bool          // the log knows it
+	inLog    bool          // it is in Raft's configuration
 	caughtUp bool          // a non-voter that has applied the log
-	mayShare bool          // the leader has not seen that it has no share
+	mayShare bool          // false only if the leader has seen it alive without a share
 	deadFor  time.Duration // as far as this leader has seen
 }
 
@@ -40,15 +41,15 @@ func votersAmong(n int) int { return min(n-1+n%2, maxVoters) }
 
 func (s memberState) healthy() bool { return s.Alive && !s.retiring }
 
-// goneFor reports whether s has been dead for that long, or is sure to stay so because a live node has taken its place.
+// goneFor reports whether s has been dead for that long, or is dead and a live node has taken its name or address.
 func (s memberState) goneFor(limit time.Duration, all []memberState) bool {
 	return !s.Alive && (s.deadFor >= limit || slices.ContainsFunc(all, func(other memberState) bool {
 		return other.Alive && (other.Name == s.Name || other.Addr == s.Addr)
 	}))
 }
 
-// nextMemberStep keeps the log's list of members true. A dead member that may have a share stays in it until a node
-// takes its name or an operator forgets it, since node://* would otherwise leave its files out without a word.
+// nextMemberStep adds live nodes to Raft's configuration, and removes long-dead non-voters. One that may have a share stays
+// until a node takes its name or an operator forgets it, since node://* would otherwise silently omit its files.
 func nextMemberStep(all []memberState, timing timing) step {
 	for _, s := range all {
 		if s.Alive && !s.inLog {
@@ -62,8 +63,8 @@ func nextMemberStep(all []memberState, timing timing) step {
 	return step{}
 }
 
-// nextVoterStep leads towards 1, 3 or 5 healthy voters. It promotes before it demotes, so the count is even only on
-// the way, and never falls below an odd count that it has had.
+// nextVoterStep moves towards 1, 3 or 5 healthy voters. It promotes before it demotes, so the number of voters is even only
+// during a replacement, and never falls below an odd number that it has reached.
 func nextVoterStep(all []memberState, timing timing) step {
 	voters := filter(all, func(s memberState) bool { return s.Voter })
 	successors := filter(voters, func(s memberState) bool { return s.healthy() && !s.leader })

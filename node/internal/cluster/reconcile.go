@@ -10,8 +10,8 @@ import (
 	"github.com/shuffled/shuffled/consensus"
 )
 
-// The leader runs reconcileMembers and reconcileVoters apart, since preparing a voter may take minutes
-// and a newcomer learns who leads only once it is recorded.
+// The leader runs reconcileMembers and reconcileVoters in separate goroutines. Preparing a voter may take minutes, and must
+// not delay adding a new node, which learns who leads only once it is added.
 
 func (c *Cluster) reconcileMembers(ctx context.Context, _ uint64) {
 	deaths := deathTimes{}
@@ -22,7 +22,7 @@ func (c *Cluster) reconcileVoters(ctx context.Context, _ uint64) {
 	deaths := deathTimes{}
 	c.reconcile(ctx, func() (step, bool) {
 		all := c.memberStates(deaths)
-		// Non-voters are asked how far they are only if the answer could matter.
+		// First assume that all non-voters have caught up, and ask them only if one would then be promoted.
 		for i, s := range all {
 			all[i].caughtUp = !s.Voter && s.healthy()
 		}
@@ -34,8 +34,8 @@ func (c *Cluster) reconcileVoters(ctx context.Context, _ uint64) {
 	})
 }
 
-// reconcile takes the steps that decide names. Events only hasten it: it also looks when nothing has happened,
-// and soon, if decide says that it is impatient.
+// reconcile carries out the steps that decide returns. It calls decide after every change of membership, and also
+// periodically, with a shorter period if decide returned retrySoon.
 func (c *Cluster) reconcile(ctx context.Context, decide func() (next step, retrySoon bool)) {
 	for ctx.Err() == nil {
 		changed := c.Changed()
@@ -83,8 +83,8 @@ func (c *Cluster) memberStates(deaths deathTimes) []memberState {
 	return all
 }
 
-// checkCaughtUp asks those marked caughtUp whether they are. A follower hears of a commit a moment after the leader,
-// so under load it is never quite level.
+// checkCaughtUp asks each member marked caughtUp for its applied index, and clears the mark if it is behind. A small lag is
+// allowed, because under load a follower always trails the leader.
 func (c *Cluster) checkCaughtUp(ctx context.Context, all []memberState) {
 	const lag = 128
 	applied := c.log.Applied()
@@ -116,7 +116,7 @@ func (c *Cluster) execute(ctx context.Context, next step) error {
 	}
 }
 
-// promote prepares all before it promotes any, so that an even count of voters lasts only a moment.
+// promote prepares all the spares before it promotes any, so that the number of voters is even only briefly.
 func (c *Cluster) promote(ctx context.Context, spares []memberState) error {
 	if err := c.prepare(ctx, spares); err != nil {
 		return err

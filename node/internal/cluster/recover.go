@@ -39,7 +39,7 @@ func Recover(config configs.Config, machine consensus.Machine) (report string, e
 	if err := consensus.Check(dir.logDir()); err != nil {
 		return "", explainDamage(err)
 	}
-	// The new ID comes first: the log must never meet the old voters once it is rewritten, even after a crash here.
+	// Change the cluster's ID first, so that even after a crash here the old voters cannot reach the rewritten log.
 	if err := dir.setCluster(newID()); err != nil {
 		return "", err
 	}

@@ -5,8 +5,8 @@ import (
 	"sync"
 )
 
-// rejoin keeps calling the seeds and the members that seem dead, for ever. Gossip alone never mends a partition
-// once both sides have given each other up.
+// rejoin keeps trying to reach the seeds and the members that seem dead, until the Cluster closes. Gossip alone does not
+// recover from a partition once each side considers the other dead.
 func (c *Cluster) rejoin() {
 	if c.gossip.Load() == nil {
 		return

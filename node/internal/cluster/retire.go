@@ -30,8 +30,8 @@ func (c *Cluster) HandOver(ctx context.Context) error {
 	return err
 }
 
-// Retire prepares the node to leave: it hands over leadership, and its vote too if there is a spare node.
-// It returns as soon as no more of that can be done, which for a lone node is at once. Only a restart undoes it.
+// Retire prepares the node to leave: it hands over leadership, and its vote too if a non-voter can take it. It returns when
+// nothing more can be handed over, which for a lone node is at once. Only a restart undoes it.
 func (c *Cluster) Retire(ctx context.Context) error {
 	c.retiring.Store(true)
 	gossip := c.gossip.Load()
@@ -75,6 +75,6 @@ func mayLeave(members []Member, selfID, leaderID string) bool {
 	case len(healthy) == 0:
 		return true
 	}
-	// Until the heir has won, it may need this node's vote.
+	// Until the next leader has won its election, it may need this node's vote.
 	return len(spares) == 0 && leaderID != selfID && leaderID != ""
 }

@@ -8,12 +8,12 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// Reading is a node, and what it knows of its cluster, at one moment.
+// Reading is a snapshot of a node's state and of its view of the cluster.
 type Reading struct {
 	spec.Resources
 	// Running is the number of slots in use.
 	Running int
-	// Jobs counts those that the cluster remembers.
+	// Jobs counts the jobs that the cluster remembers, by state.
 	Jobs map[spec.State]int
 	// LastFailure is when the last failed job ended, if one is remembered.
 	LastFailure time.Time
@@ -23,7 +23,8 @@ type Reading struct {
 	Draining, DiskFailing          bool
 }
 
-// unready says why the node should get no requests, if it should not. Anyone may read that, so it names nothing.
+// unready returns why the node should get no requests, or "". The text is served without authentication, so it names no node
+// or path.
 func (r Reading) unready() string {
 	switch {
 	case r.Draining:
@@ -36,10 +37,10 @@ func (r Reading) unready() string {
 	return ""
 }
 
-// gauges makes all its series of one reading, so that they agree with each other.
+// gauges computes all its series from one Reading, so that they agree with each other.
 type gauges struct{ read func() Reading }
 
-// Describe sends nothing, since a node cannot be read before it is assembled.
+// Describe sends nothing: it is called at registration, when the node is still starting and cannot be read.
 func (gauges) Describe(chan<- *prometheus.Desc) {}
 
 func (g gauges) Collect(out chan<- prometheus.Metric) {

@@ -1,5 +1,5 @@
-// Package metrics tells Prometheus and supervisors how one node is doing. Every series is there from the start, and
-// none names a job or a task, so their number is fixed. Metrics is safe for concurrent use.
+// Package metrics serves one node's Prometheus metrics and health checks. Every series exists from the start, and none names
+// a job or a task, so their number is fixed. Read metrics.go first. Metrics is safe for concurrent use.
 package metrics
 
 import (
@@ -24,11 +24,11 @@ type Metrics struct {
 	attemptSeconds *prometheus.HistogramVec
 	fetchSeconds   prometheus.Observer
 	localBytes     prometheus.Counter
-	// sums follow the attempts' counters of these IDs.
+	// sums maps the ID of an attempt's counter to the series that it is added to.
 	sums map[string]prometheus.Counter
 }
 
-// New returns the metrics of a node that has run nothing. They call read at each request.
+// New returns a node's metrics, with all counters at zero. It arranges for read to be called at each request.
 func New(read func() Reading) *Metrics {
 	m := &Metrics{registry: prometheus.NewRegistry(), read: read}
 	m.registry.MustRegister(gauges{read}, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{Namespace: namespace}))

@@ -1,4 +1,4 @@
-// Package subset checks that a JSON value still says all that a recorded one said. It is safe for concurrent use.
+// Package subset checks that a JSON value contains everything in a recorded one. It is safe for concurrent use.
 package subset
 
 import (
