@@ -89,7 +89,8 @@ func placeInFile(line, offset int64) string {
 
 func (f *Failure) Error() string {
 	var text strings.Builder
-	if f.Attempt != "" {
+	// A refusal, or bad input that the plan has met, is no fault of the task that reports it.
+	if f.Attempt != "" && f.Cause != CauseRequest && (f.Cause != CauseData || !strings.Contains(f.Attempt, "-plan-")) {
 		fmt.Fprintf(&text, "task %s failed on %s: ", f.Attempt, f.Node)
 	}
 	text.WriteString(f.Message)

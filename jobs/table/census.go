@@ -10,9 +10,6 @@ import (
 
 // Spellings of numbers and dates whose bytes are not in their order.
 var (
-	decimalComma = regexp.MustCompile(`^ *[-+]?\d+,\d+ *$`)
-	// thousands matches a number whose commas could stand between groups of three digits.
-	thousands     = regexp.MustCompile(`^ *[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)? *$`)
 	dressedNumber = regexp.MustCompile(`^ *[-+(]?([$€£¥] ?[-+]?\d[\d,. ]*\)?|\d[\d,. ]*[\x{a0} ]?[$€£%]|\d{1,3}([.,' \x{a0}]\d{3})+[.,]\d+|\d{1,3}(,\d{3})+) *$`)
 	localDate     = regexp.MustCompile(`^ *(\d\d?/\d\d?/\d\d(\d\d)?|\d\d?-\d\d?-\d{4}|\d\d?\.\d\d?\.\d{4}|\d{4}[-/](\d[-/]\d\d?|\d\d[-/]\d)|` +
 		`(\pL{3},? )?\d\d?\.?[-/ ]` + month + `[-/ ,]+\d\d(\d\d)?|(\pL{3},? )?` + month + ` \d\d?,? \d{4})($|[ T:,])`)
@@ -26,9 +23,10 @@ type census struct {
 	// kinds counts the values by their type, and the rest count those of them that are text.
 	kinds                 [row.Nested + 1]int
 	numbers, plainNumbers int
-	// commas are numbers with one comma, of which sureCommas cannot be read as thousands. Points are numbers with a point.
-	commas, sureCommas, points int
-	dressed, dates, isoDates   int
+	// commas are numbers with a comma. In sureCommas it can only be decimal, and in sureGroups only between thousands.
+	commas, sureCommas, sureGroups int
+	// points are numbers with a point and no comma, and dressed ones have a currency, a percent sign or the like.
+	points, dressed, dates, isoDates int
 	// odd is the first value that counts as a comma or as dressed, and date the first that counts as a date.
 	odd, date string
 }
@@ -42,7 +40,7 @@ func (c *census) add(value row.Value) {
 	switch text := value.Bytes; {
 	case value.Kind == row.Text && row.IsNumber(text):
 		c.numbers++
-		c.plainNumbers += count(row.IsPlainNumber(text))
+		c.plainNumbers += count(isJSONNumber(text))
 		c.points += bytes.Count(text, []byte("."))
 	case value.Kind != row.Text && value.Kind != row.String || len(text) > 40 || !bytes.ContainsAny(text, "0123456789"):
 	case isISODate(text):
@@ -51,6 +49,8 @@ func (c *census) add(value row.Value) {
 		c.dates, c.date = c.dates+1, cmp.Or(c.date, string(text))
 	case value.Kind == row.Text && decimalComma.Match(text):
 		c.commas, c.sureCommas, c.odd = c.commas+1, c.sureCommas+count(!thousands.Match(text)), cmp.Or(c.odd, string(text))
+	case value.Kind == row.Text && thousands.Match(text):
+		c.commas, c.sureGroups, c.odd = c.commas+1, c.sureGroups+1, cmp.Or(c.odd, string(text))
 	case value.Kind == row.Text && dressedNumber.Match(text):
 		c.dressed, c.odd = c.dressed+1, cmp.Or(c.odd, string(text))
 	}
@@ -86,14 +86,24 @@ func (s *scanner) census(slot int) (c census, err error) {
 	return s.censuses[slot], err
 }
 
-// holdsPlainNumbers reports whether a slot's text should be written as JSON numbers.
-func (s *scanner) holdsPlainNumbers(slot int) (bool, error) {
+// jsonNumbers says whether a column's text is written as JSON numbers, and in which notation it is read then.
+type jsonNumbers struct {
+	Are      bool
+	Notation notation
+}
+
+// jsonNumbersOf makes a slot one of numbers if all of its sample is.
+func (s *scanner) jsonNumbersOf(slot int) (jsonNumbers, error) {
 	if slot < 0 || !s.Form.isCSV() {
-		return false, nil
+		return jsonNumbers{}, nil
 	}
-	if at := s.Slots[slot].Position; s.in.sides != nil {
-		return at >= 0 && s.in.Numbers[at], nil
+	if at := s.Slots[slot].Position; s.in.sides != nil && at >= 0 {
+		return s.in.numbers[at], nil
 	}
 	c, err := s.census(slot)
-	return c.plainNumbers > 0 && c.plainNumbers == c.kinds[row.Text], err
+	numbers, notation := c.plainNumbers, s.notationOf(&c)
+	if notation != plainNotation {
+		numbers += c.commas
+	}
+	return jsonNumbers{numbers > 0 && numbers == c.kinds[row.Text], notation}, err
 }

@@ -15,8 +15,8 @@ type encoding struct {
 	// Picks are the slots that fromSlots writes, under To's names. A negative one is null.
 	// For a Tail that fromFields takes from CSV, they are the positions of the fields to keep.
 	Picks []int
-	// Numbers marks the picks whose text is written as a JSON number where it is one.
-	Numbers []bool
+	// Numbers has an entry for each pick.
+	Numbers []jsonNumbers
 	// Omit lists the members of JSON rows that fromFields leaves out.
 	Omit []string
 	// Tail says that the result is only the end of a row, so it needs no quotes to tell it from a blank row.
@@ -87,7 +87,7 @@ func (s *scanner) encodeAll(to form) (encoding, error) {
 
 // pick plans to write some slots.
 func (s *scanner) pick(to form, picks []int) (encoding, error) {
-	e := encoding{To: to, Method: fromSlots, Picks: picks, Numbers: make([]bool, len(picks))}
+	e := encoding{To: to, Method: fromSlots, Picks: picks, Numbers: make([]jsonNumbers, len(picks))}
 	if !to.isJSON() {
 		return e, nil
 	}
@@ -98,7 +98,7 @@ func (s *scanner) pick(to form, picks []int) (encoding, error) {
 	}
 	for i, slot := range picks {
 		var err error
-		if e.Numbers[i], err = s.holdsPlainNumbers(slot); err != nil {
+		if e.Numbers[i], err = s.jsonNumbersOf(slot); err != nil {
 			return e, err
 		}
 	}
@@ -160,8 +160,10 @@ func (e *encoder) encodeValues(values []row.Value) ([]byte, error) {
 		if *value = (row.Value{}); slot >= 0 {
 			*value = values[slot]
 		}
-		if e.Numbers[i] && value.Kind == row.Text && row.IsPlainNumber(value.Bytes) {
-			value.Kind = row.Number
+		if numbers := e.Numbers[i]; numbers.Are && value.Kind == row.Text {
+			if plain := numbers.Notation.read(*value).Bytes; isJSONNumber(plain) {
+				*value = row.Value{Kind: row.Number, Bytes: plain}
+			}
 		}
 	}
 	return e.write(e.record)

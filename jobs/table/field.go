@@ -16,8 +16,7 @@ type field struct {
 	Slot       int
 	As         key.Type
 	Descending bool
-	// Comma says that its numbers have a decimal comma.
-	Comma bool
+	Notation   notation
 }
 
 // field settles the order of a column from the input's sample, unless the user has named one.
@@ -27,14 +26,11 @@ func (s *scanner) field(slot int, o ordering) (field, error) {
 		return f, nil
 	}
 	c, err := s.census(slot)
-	// Within quotes, in a file of commas, 1,5 may as well be a list.
-	f.Comma = c.sureCommas > 0 && c.points+c.dressed == 0 && s.Form.Dialect.Separator != ","
 	switch isMost := func(n int) bool { return 2*n > c.values }; {
 	case err != nil:
 		return f, err
-	case f.Comma && (o.as == key.Number || isMost(c.numbers+c.commas)):
-		f.As = key.Number
-		return f, nil
+	case s.notationOf(&c) != plainNotation && (o.as == key.Number || isMost(c.numbers+c.commas)):
+		f.As, f.Notation = key.Number, s.notationOf(&c)
 	case o.as == key.Number:
 	case c.odd != "" && isMost(c.numbers+c.commas+c.dressed):
 		return f, refuse("the column %q holds numbers such as %q, which are not in a form that can be ordered safely: %s, or order them as text with %[1]s:text",
@@ -47,7 +43,6 @@ func (s *scanner) field(slot int, o ordering) (field, error) {
 	case c.kinds[row.Text] > 0:
 		f.As = key.Text
 	}
-	f.Comma = false
 	return f, nil
 }
 
@@ -62,31 +57,33 @@ func numberRemedy(name, value string) string {
 // String says how the field is ordered.
 func (f field) String() string {
 	text := fmt.Sprintf("%q %s", f.Name, [...]string{key.Own: "by its values", key.Text: "as text", key.Number: "as numbers"}[f.As])
-	if f.Comma {
-		text += " with a decimal comma"
-	}
+	text += [...]string{commaNotation: " with a decimal comma", groupedNotation: " with commas between thousands"}[f.Notation]
 	if f.Descending {
 		text += ", descending"
 	}
 	return text
 }
 
-// value returns the field's value in a row, with a decimal comma turned into a point.
+// value returns the field's value in a row, in the plain notation.
 func (f *field) value(values []row.Value) row.Value {
-	value := values[f.Slot]
-	if f.Comma && value.Kind == row.Text {
-		// The signs change places, so that 1.234, which may mean thousands here, is no number.
-		value.Bytes = []byte(swapDecimalSigns(string(value.Bytes)))
+	if f.Notation == plainNotation {
+		return values[f.Slot]
 	}
-	return value
+	return f.Notation.read(values[f.Slot])
 }
 
-var swapDecimalSigns = strings.NewReplacer(",", ".", ".", ",").Replace
+// isOddNumber reports whether a value is a number to people, but not to row.ParseNumber.
+func isOddNumber(text []byte) bool {
+	return decimalComma.Match(text) || thousands.Match(text) || dressedNumber.Match(text)
+}
 
 // stray describes a value that had to be a number.
 func (f *field) stray(values []row.Value, remedy string) error {
 	value := values[f.Slot].Bytes
-	if decimalComma.Match(value) || dressedNumber.Match(value) {
+	if values[f.Slot].Kind != row.Text && !isOddNumber(value) { // Only CSV and TSV take --null.
+		return badRow{fmt.Errorf("the column %q holds %.40q, which is not a number: leave out such rows with --where, or change them with --set%s", f.Name, value, remedy)}
+	}
+	if isOddNumber(value) {
 		return badRow{fmt.Errorf("the column %q holds %.40q, which is not a plain number: %s", f.Name, value, numberRemedy(f.Name, string(value)))}
 	}
 	return badRow{fmt.Errorf("the column %q holds %.40q, which is not a number: if that stands for no value, give --null %.40[2]q%s", f.Name, value, remedy)}
@@ -111,6 +108,9 @@ func showKey(fields []field) func([]byte) string {
 	return func(encoded []byte) string {
 		var shown []string
 		for _, f := range fields {
+			if len(encoded) == 0 {
+				break // The key of a group is only the first fields.
+			}
 			var value row.Value
 			if value, encoded = key.DecodeInOrder(encoded, f.Descending); value.Kind == row.Null {
 				value.Bytes = []byte("null")

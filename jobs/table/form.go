@@ -23,8 +23,6 @@ type form struct {
 	Kind string
 	// Header has the columns' names, and for CSV and TSV the dialect. The names of JSON are those seen in a sample.
 	csv.Header
-	// Numbers marks the columns of CSV or TSV that hold numbers, which take no quotes when they are written as JSON.
-	Numbers []bool
 }
 
 func (f *form) isCSV() bool  { return f.Kind == spec.CSV || f.Kind == spec.TSV }
@@ -40,7 +38,7 @@ func (f form) withNames(names []string) (form, error) {
 	if slices.Equal(names, f.Names) {
 		return f, nil
 	}
-	f.Names, f.Numbers = names, nil
+	f.Names = names
 	if f.Row == nil || !f.isCSV() {
 		return f, nil
 	}

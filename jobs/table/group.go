@@ -246,6 +246,10 @@ func (g *group) write(out *task.Output) error {
 		} else {
 			*value = a.Function.result(value.Bytes[:0], state)
 		}
+		// A result in the input's dialect keeps its decimal comma.
+		if a.Of.Notation == commaNotation && value.Kind == row.Number && g.Result.To.Dialect.Separator == g.Scan.Form.Dialect.Separator {
+			value.Bytes = bytes.Replace(value.Bytes, []byte("."), []byte(","), 1)
+		}
 	}
 	encoded, err := g.encoder.encodeValues(g.values)
 	if err != nil {

@@ -34,6 +34,10 @@ type input struct {
 	members *members
 	// sides are the inputs of a join, if this stands for its joined rows.
 	sides []*input
+	// Joined rows have no sample, so the sides tell of their columns. If the rows are CSV, numbers has an entry for each.
+	// If they are JSON, untyped names the members that were fields of CSV, or lines.
+	numbers []jsonNumbers
+	untyped []string
 }
 
 // open settles the form of the input of that name.
@@ -61,6 +65,8 @@ func (p *planner) open(name string) (*input, error) {
 	case in.isCSV():
 		if header := in.whole[0].Header; header != nil {
 			in.Header = *header
+		} else if in.whole[0].Format.Header != spec.NoHeader {
+			in.Row = []byte{} // The files are empty, and a result that has columns still gets a header.
 		}
 		in.Dialect.Separator, in.Dialect.CR = cmp.Or(in.Dialect.Separator, format.SeparatorOf(in.Kind)), false
 		p.say("%s is %s, with %s and the columns %s", in.label, strings.ToUpper(in.Kind), in.Dialect.Describe(), list(in.Names))
@@ -94,7 +100,7 @@ func (in *input) isEmpty() bool {
 	if in.sides != nil {
 		return slices.ContainsFunc(in.sides, (*input).isEmpty)
 	}
-	return in.isCSV() && in.Names == nil || in.isJSON() && in.members.rows == 0 && in.members.complete
+	return in.Kind == spec.Text && in.size == 0 || in.isCSV() && in.Names == nil || in.isJSON() && in.members.rows == 0 && in.members.complete
 }
 
 // column says where a row has a value.

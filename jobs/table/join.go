@@ -23,7 +23,7 @@ const (
 	anti  = "anti"
 )
 
-// joining is the plan of a join. A joined row has the form of the left input. It is a left row and then a tail: the right
+// joining is the plan of a join. A joined row has the form of the left input, as a rule. It is a left row and then a tail: the right
 // row without its keys, in that form. This file plans the join; join_rows.go puts rows together, and join_small.go and
 // join_shuffle.go are the two ways to find the rows that match.
 type joining struct {
@@ -134,7 +134,11 @@ func (w *joining) planRows(l, r *scanner, outputKind string) (_ *input, err erro
 	if joined.form = l.in.form; err != nil {
 		return nil, err
 	}
-	if !joined.isJSON() && !w.filters() && (joined.Kind == spec.Text || joined.Names == nil) {
+	switch {
+	case joined.isJSON() || w.filters():
+	case r.Form.isJSON() && outputKind == spec.JSONL: // On the way through CSV, the right rows would lose their types.
+		joined.form = form{Kind: spec.JSONL, Header: csv.Header{Names: w.leftNames(l)}}
+	case joined.Kind == spec.Text || joined.Names == nil:
 		joined.form = form{Kind: spec.CSV, Header: csv.Header{Dialect: csv.Standard(","), Row: []byte{}}}
 		if joined.form, err = joined.withNames(w.leftNames(l)); err != nil {
 			return nil, err
@@ -151,13 +155,16 @@ func (w *joining) planRows(l, r *scanner, outputKind string) (_ *input, err erro
 	if err := w.planBlank(l, r, joined.form); err != nil {
 		return nil, err
 	}
+	leftWidth := len(joined.Names)
 	if joined.form, err = joined.withNames(w.joinedNames(joined.Names)); err != nil {
 		return nil, err
 	}
 	if joined.isJSON() {
-		joined.members = w.joinedMembers(l.in, r.in)
+		joined.members = &members{rows: 1}
+		joined.addMembers(l.in, joined.Names[:leftWidth], joined.Names[:leftWidth])
+		joined.addMembers(r.in, joined.Names[leftWidth:], w.Right.Encoding.To.Names)
 	} else if outputKind == spec.JSONL {
-		joined.Numbers, err = w.joinedNumbers(l, r)
+		joined.numbers, err = w.joinedNumbers(l, r)
 	}
 	return joined, err
 }
@@ -241,37 +248,34 @@ func (w *joining) joinedNames(names []string) []string {
 // rightSuffix is added to the name of a right column that the left has too.
 const rightSuffix = "_right"
 
-func (w *joining) joinedMembers(l, r *input) *members {
-	m := &members{rows: 1}
-	for _, name := range l.Names {
-		m.put(name, l.members.within[name])
-	}
-	for i, name := range w.joinedNames(l.Names)[len(l.Names):] {
-		within := &names{}
-		if r.isJSON() {
-			within = r.members.within[w.Right.Encoding.To.Names[i]]
+// addMembers notes that the joined JSON rows have some columns of one side, which calls them by its own names.
+func (in *input) addMembers(side *input, joined, own []string) {
+	for i, name := range joined {
+		if side.isJSON() {
+			in.members.put(name, side.members.within[own[i]])
+		} else {
+			in.members.put(name, &names{})
+			in.untyped = append(in.untyped, name)
 		}
-		m.put(name, within)
 	}
-	return m
 }
 
 // joinedNumbers says which columns of the joined CSV rows are written as JSON numbers.
-func (w *joining) joinedNumbers(l, r *scanner) (numbers []bool, err error) {
+func (w *joining) joinedNumbers(l, r *scanner) (numbers []jsonNumbers, err error) {
 	// Copies of the scanners take the slots that only the sample needs.
 	for i, s := range []scanner{*l, *r} {
 		s.Slots, s.censuses = slices.Clone(s.Slots), nil
 		names := [][]string{w.leftNames(l), w.Right.Encoding.To.Names}[i]
 		var slots []int
 		for _, name := range names {
-			slots = append(slots, s.add(column{Name: name, Position: slices.Index(s.in.Names, name), Path: []string{name}}))
+			slots = append(slots, s.add(column{Name: name, Position: slices.Index(s.in.Names, name)}))
 		}
 		for _, slot := range slots {
-			c, err := s.census(slot)
+			column, err := s.jsonNumbersOf(slot)
 			if err != nil {
 				return nil, err
 			}
-			numbers = append(numbers, c.values > 0 && c.plainNumbers+c.kinds[row.Number] == c.values)
+			numbers = append(numbers, column)
 		}
 	}
 	return numbers, nil

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 
 	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/internal/data/format/csv"
@@ -163,11 +165,22 @@ func (r *rows) evaluate(f *formula, compiled *expression.Expression) (row.Value,
 	for _, slot := range f.Arguments {
 		r.arguments = append(r.arguments, r.values[slot])
 	}
-	value, err := compiled.Eval(r.arguments)
-	if err != nil {
-		return value, badRow{fmt.Errorf("%s: %w", f.Flag, err)}
+	for _, i := range f.Untyped {
+		if r.arguments[i].Kind != row.Null {
+			r.arguments[i].Kind = row.Text
+		}
 	}
-	return value, nil
+	value, err := compiled.Eval(r.arguments)
+	if err == nil {
+		return value, nil
+	}
+	for i, argument := range r.arguments {
+		if text := string(argument.Bytes); isOddNumber(argument.Bytes) && strings.Contains(err.Error(), strconv.Quote(text)+" is not a number") {
+			name := r.Slots[f.Arguments[i]].Name
+			return value, badRow{fmt.Errorf("%s: the column %q holds %.40q, which is not a plain number: %s", f.Flag, name, text, numberRemedy(name, text))}
+		}
+	}
+	return value, badRow{fmt.Errorf("%s: %w", f.Flag, err)}
 }
 
 // fields appends all the fields of a row of CSV, TSV or JSON, with those that are set. Only JSON's have names.

@@ -24,6 +24,8 @@ type formula struct {
 	Source string
 	// Arguments are the slots of the columns that it names.
 	Arguments []int
+	// Untyped are the positions of the arguments that count as CSV fields, although a join has put them into JSON.
+	Untyped []int
 	// Result is the slot that it sets, and Replaces the input's column that has the same name, or -1.
 	Result, Replaces int
 }
@@ -78,7 +80,13 @@ func (s *scanner) formula(flag, source string) (formula, error) {
 		return formula{}, refuse("%s: %v", flag, err)
 	}
 	arguments, err := s.slots(compiled.Columns())
-	return formula{Flag: flag, Source: source, Arguments: arguments}, err
+	f := formula{Flag: flag, Source: source, Arguments: arguments}
+	for i := 0; i < len(arguments) && err == nil; i++ {
+		if path := s.Slots[arguments[i]].Path; len(path) == 1 && slices.Contains(s.in.untyped, path[0]) {
+			f.Untyped = append(f.Untyped, i)
+		}
+	}
+	return f, err
 }
 
 // slot returns the slot of a column, which may be one that is set.

@@ -8,7 +8,7 @@ import (
 )
 
 // fillDelimiters passes record delimiters from step to step. A step that reads an earlier step's text splits it at the delimiter that the
-// earlier step wrote. Sort and grep output their input records unchanged, so they write the input's delimiter.
+// earlier step wrote. The jobs that output their input records unchanged write the input's delimiter, and a join that of its left input.
 func fillDelimiters(d *Draft) error {
 	earlier := map[string]*spec.Step{}
 	for i := range d.Job.Steps {
@@ -19,9 +19,11 @@ func fillDelimiters(d *Draft) error {
 			if from := earlier[step.Inputs[j].From]; from != nil && isText(from.Write.Kind) && isText(read.Kind) && read.Encoding == "" {
 				read.Delimiter, read.Verbatim = cmp.Or(read.Delimiter, delimiterOf(from)), true
 			}
-			delimiters = append(delimiters, cmp.Or(read.Delimiter, "\n"))
+			if step.Program.Builtin != "join" || step.Inputs[j].Name != "with" {
+				delimiters = append(delimiters, cmp.Or(read.Delimiter, "\n"))
+			}
 		}
-		if job := step.Program.Builtin; (job == "sort" || job == "grep") && isText(step.Write.Kind) {
+		if job := step.Program.Builtin; slices.Contains([]string{"sort", "grep", "distinct", "copy", "join"}, job) && isText(step.Write.Kind) {
 			switch delimiters = slices.Compact(delimiters); {
 			case len(delimiters) > 1:
 				return refuse("step %s: %s ends its records as its inputs do, but one has %q and another %q: give them one delimiter",
