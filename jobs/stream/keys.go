@@ -13,21 +13,22 @@ import (
 
 var tab = []byte{'\t'}
 
-// layout says how a line becomes a record of the engine:
+// layout says how a line becomes a record of the shuffle:
 //
-//	key:   one encoding for each of orders | the line's key fields
-//	value: the rest of the line, from its tab
+//	key:   the encoding of each field of order | the line's key fields
+//	value: the rest of the line, with the tab that follows the key
 //
-// So the key's own bytes break ties, as in sort(1), and joining the two gives back the very line.
+// So the key's own bytes break ties, as in sort(1), and the key fields and the value joined are the original line.
 type layout struct {
 	keyFields int
 	order     command.Order[sortField]
-	partition fields // zero: the whole key
+	partition fields // if zero, the whole key chooses the reducer
 }
 
-// fields is a range of fields, counted from 1. A last of 0 is the key's last.
+// fields is a range of a key's fields, counted from 1. If last is 0, the range goes to the end of the key.
 type fields struct{ first, last int }
 
+// sortField is one --sort option.
 type sortField struct {
 	fields
 	numeric, reverse bool
@@ -52,13 +53,14 @@ func (o Options) layout() (l layout, err error) {
 			"only the key's fields order and place a line", o.KeyFields, named)
 	}
 	if o.TotalOrder && l.partition != (fields{}) {
-		err = l.leadWithPartition()
+		err = l.sortByPartitionFirst()
 	}
 	return l, err
 }
 
-// leadWithPartition makes sure that the first order is by the partition's fields: ranges are cut by it alone.
-func (l *layout) leadWithPartition() error {
+// sortByPartitionFirst makes sure that keys are sorted by the partition's fields before any others. With --total-order,
+// the reducers' key ranges are cut by that first sort field alone, which keeps a partition's lines together.
+func (l *layout) sortByPartitionFirst() error {
 	if len(l.order) == 0 {
 		l.order = []sortField{{fields: l.partition}}
 	}
@@ -108,7 +110,7 @@ func parseOrder(texts []string) (order []sortField, err error) {
 	return order, nil
 }
 
-// of returns the fields' bytes, which are none if the key has too few.
+// of returns the part of key that the range covers. It is empty if the key has too few fields.
 func (f fields) of(key []byte) []byte {
 	if f.last > 0 {
 		key = key[:command.KeyEnd(key, tab, f.last)]
@@ -119,6 +121,7 @@ func (f fields) of(key []byte) []byte {
 	return key
 }
 
+// Append appends the field of key, encoded to sort as the option asks.
 func (o sortField) Append(encoded, key []byte) ([]byte, error) {
 	start := len(encoded)
 	if o.numeric {
@@ -137,6 +140,7 @@ func (o sortField) Append(encoded, key []byte) ([]byte, error) {
 	return encoded, nil
 }
 
+// Skip returns what follows the bytes that Append wrote.
 func (o sortField) Skip(encoded []byte) []byte {
 	if o.numeric {
 		return sortkey.SkipNumber(encoded)

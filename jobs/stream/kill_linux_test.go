@@ -15,7 +15,7 @@ import (
 func TestCommandEndsWithAProcessThatIsKilled(t *testing.T) {
 	const variable = "TEST_KILLED_FIFO"
 	if fifo := os.Getenv(variable); fifo != "" {
-		// Input comes only once the command is tethered.
+		// Input comes only after killWithParent has been set up for the command.
 		mapper := "read -r _; exec 3>'" + fifo + "'; sleep 300 | { echo >&3; sleep 300; }"
 		trial{Options: Options{Mapper: mapper}, files: one("x\n")}.run(t)
 		return

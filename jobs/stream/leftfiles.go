@@ -10,21 +10,21 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// namingLeftFiles has each task of the step name the files that its commands have left in the working folder.
-// The folder goes with the attempt, and a user who wrote results there must hear of it.
-func namingLeftFiles(step *task.Step) *task.Step {
-	step.Map, step.MapOnly, step.Reduce = thenNameLeftFiles(step.Map), thenNameLeftFiles(step.MapOnly), thenNameLeftFiles(step.Reduce)
+// warningOfLeftFiles makes each task of the step warn of the files that its commands left in the working folder.
+// The folder is removed when the attempt ends, so a user who wrote results there would otherwise lose them unawares.
+func warningOfLeftFiles(step *task.Step) *task.Step {
+	step.Map, step.MapOnly, step.Reduce = thenWarnOfLeftFiles(step.Map), thenWarnOfLeftFiles(step.MapOnly), thenWarnOfLeftFiles(step.Reduce)
 	return step
 }
 
-func thenNameLeftFiles[In, Out any](run func(*task.Context, In, Out) error) func(*task.Context, In, Out) error {
+func thenWarnOfLeftFiles[In, Out any](run func(*task.Context, In, Out) error) func(*task.Context, In, Out) error {
 	return func(c *task.Context, in In, out Out) error {
-		defer nameLeftFiles(c)
+		defer warnOfLeftFiles(c)
 		return run(c, in, out)
 	}
 }
 
-func nameLeftFiles(c *task.Context) {
+func warnOfLeftFiles(c *task.Context) {
 	entries, _ := os.ReadDir(c.Dir) // a command may have removed the folder
 	var names []string
 	for _, entry := range entries {

@@ -1,6 +1,7 @@
 // Package stream is the job that runs shell commands as its mapper, combiner and reducer. They read and write
 // lines of key<TAB>value, so they may be in any language. It is what `shuffled run stream` runs; give it to
-// [jobs.Main] for a program that needs no flags to name its commands. Everything here is safe for concurrent use.
+// [jobs.Main] for a program that needs no flags to name its commands. Read stream.go first, then keys.go for how a
+// line becomes a record. Everything here is safe for concurrent use.
 package stream
 
 import (
@@ -37,7 +38,7 @@ func New(options Options) (jobs.Job, error) {
 			if err := a.prepare(); err != nil {
 				return nil, spec.Failf(spec.CauseRequest, "%v", err)
 			}
-			return namingLeftFiles(a.step()), nil
+			return warningOfLeftFiles(a.step()), nil
 		},
 	}), nil
 }
@@ -100,7 +101,7 @@ func (a *attempt) command(role, text string) command.Command {
 	}
 }
 
-// runMapper runs one process for each file of the split, or one for them all.
+// runMapper runs the mapper once for each file of the split or, with PackFiles, once for them all.
 func (a *attempt) runMapper(in *task.Input, collect command.Collector) error {
 	mapper := a.command("mapper", a.Mapper).With("SHUFFLED_INPUT_NAME=" + in.Input)
 	if a.PackFiles {
@@ -122,7 +123,7 @@ func (a *attempt) reduce(_ *task.Context, in *shuffle.Stream, out *task.Output) 
 	return a.runOnKeys(a.command("reducer", a.Reducer), in, func([]byte) {}, copyLines(out))
 }
 
-// runOnKeys passes sorted records through a reducer or a combiner. For each, see writeLines.
+// runOnKeys passes sorted records through a reducer or a combiner. It calls each with every record's key, as writeLines does.
 func (a *attempt) runOnKeys(cmd command.Command, in *shuffle.Stream, each func(key []byte), collect command.Collector) error {
 	keyOf := func(line []byte) []byte { return a.partition.of(line[:command.KeyEnd(line, tab, a.keyFields)]) }
 	keys := command.Keys{Of: keyOf, In: in, Decode: a.order.Decode}

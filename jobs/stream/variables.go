@@ -11,7 +11,7 @@ import (
 	"github.com/shuffled/shuffled/internal/exec/task"
 )
 
-// variables are what every command of an attempt is told. A mapper is also told its input.
+// variables returns the environment variables of every command of an attempt. runMapper adds those about the input.
 func variables(c *task.Context) ([]string, error) {
 	env := []string{
 		"SHUFFLED_JOB_ID=" + c.Job.ID,
@@ -22,7 +22,7 @@ func variables(c *task.Context) ([]string, error) {
 		"SHUFFLED_NODE_NAME=" + c.Node,
 		"SHUFFLED_MAPS=" + strconv.Itoa(c.Maps),
 		"SHUFFLED_REDUCERS=" + strconv.Itoa(c.Reducers),
-		// Last, so that a shipped script runs by its bare name but hides no program.
+		// The working folder comes last, so that a shipped script runs by its bare name but hides no installed program.
 		"PATH=" + strings.Join(append(command.SearchPath(c.Env), c.Dir), ":"),
 	}
 	taken := map[string]string{}

@@ -10,16 +10,17 @@ import (
 	"strings"
 )
 
-// aggregator takes the values of one key.
+// aggregator combines the values of one key, as one of the types of Hadoop's aggregate package does.
 type aggregator interface {
 	add(value []byte) error
-	// partial returns values that may stand for all those added.
+	// partial returns a combiner's output: values that give the same result as all those added.
 	partial() []string
 	result() string
 }
 
-// cutAggregate reads a key of the form Type:id. UniqValueCount stops one past maxUnique, if that is above 0.
-func cutAggregate(key []byte, maxUnique int64) (a aggregator, id []byte, err error) {
+// newAggregator returns the aggregator that a key of the form Type:id asks for, and the id.
+// If maxUnique is above 0, UniqValueCount stops counting at maxUnique+1, as in Hadoop.
+func newAggregator(key []byte, maxUnique int64) (a aggregator, id []byte, err error) {
 	kind, id, ok := bytes.Cut(key, []byte(":"))
 	if !ok {
 		return nil, nil, fmt.Errorf("aggregate needs keys such as LongValueSum:id, but got %.100q", key)
@@ -34,9 +35,9 @@ func cutAggregate(key []byte, maxUnique int64) (a aggregator, id []byte, err err
 	case "doublevaluesum":
 		a = new(doubleSum)
 	case "stringvaluemax":
-		a = &extreme{sign: 1}
+		a = &stringExtreme{sign: 1}
 	case "stringvaluemin":
-		a = &extreme{sign: -1}
+		a = &stringExtreme{sign: -1}
 	case "uniqvaluecount":
 		a = distinct{map[string]bool{}, maxUnique}
 	case "valuehistogram":
@@ -75,22 +76,22 @@ func (d *doubleSum) add(value []byte) error {
 func (d *doubleSum) partial() []string { return []string{d.result()} }
 func (d *doubleSum) result() string    { return formatDouble(d.total) }
 
-// extreme keeps the greatest string, or with a sign of -1 the least.
-type extreme struct {
+// stringExtreme keeps the greatest string, or with a sign of -1 the least.
+type stringExtreme struct {
 	sign int
 	best []byte
 	seen bool
 }
 
-func (e *extreme) add(value []byte) error {
+func (e *stringExtreme) add(value []byte) error {
 	if !e.seen || e.sign*compareJavaStrings(value, e.best) > 0 {
 		e.best, e.seen = append(e.best[:0], asJavaString(value)...), true
 	}
 	return nil
 }
 
-func (e *extreme) partial() []string { return []string{e.result()} }
-func (e *extreme) result() string    { return string(e.best) }
+func (e *stringExtreme) partial() []string { return []string{e.result()} }
+func (e *stringExtreme) result() string    { return string(e.best) }
 
 type distinct struct {
 	seen map[string]bool

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// The Java classes whose work we do.
+// The Java classes that this package implements in Go.
 const (
 	oldAPI = "org.apache.hadoop.mapred."
 	newAPI = "org.apache.hadoop.mapreduce."
@@ -53,12 +53,12 @@ var outputCodecs = map[string]string{
 	codecs + "ZStandardCodec": "zstd",
 }
 
-// role is a place in a job that a class fills.
+// role is a part of a job for which a property names a Java class, such as the mapper or the partitioner.
 type role struct {
 	name, property string
 	fallback       string
 	known          []string
-	// instead is what to do about another class, beside taking a known one.
+	// instead is the advice for a user who names a class that is not known.
 	instead string
 }
 
@@ -89,7 +89,7 @@ var (
 		"write plain text, and compress it afterwards"}
 )
 
-// stage is a role that a command may fill too. The role's class is then pipe.
+// stage is a role that a command can play too. Hadoop then sets the role's class to pipe, and puts the command in commandProperty.
 type stage struct {
 	role
 	pipe, commandProperty string
@@ -102,7 +102,7 @@ var (
 	stages       = []stage{mapStage, combineStage, reduceStage}
 )
 
-// class returns the class that the job names for the role. Own are further ones that users need not hear of.
+// class returns the class that the job names for the role. The classes in own are accepted too, but errors do not list them.
 func (r role) class(c conf, own ...string) (string, error) {
 	class := c.word(r.property)
 	switch {

@@ -9,7 +9,7 @@ import (
 	"github.com/shuffled/shuffled/internal/data/hadoopconf"
 )
 
-// conf is a job's properties, under their current names, with references not yet expanded.
+// conf is a job's properties, under their current (not deprecated) names. References such as ${name} are not yet expanded.
 type conf map[string]string
 
 func currentName(name string) string {
@@ -17,7 +17,7 @@ func currentName(name string) string {
 	return cmp.Or(renamed()[name], name)
 }
 
-// set takes an empty value for none, since that is what reaches Hadoop's tasks.
+// set stores a property. An empty value removes it, since Hadoop's tasks never see an empty property.
 func (c conf) set(name, value string) {
 	if name = currentName(name); value == "" {
 		delete(c, name)
@@ -31,7 +31,7 @@ func (c conf) has(name string) bool {
 	return ok
 }
 
-// text returns a property as it is, since a separator may be a blank.
+// text returns a property's expanded value. It does not trim it, since a separator may be a blank.
 func (c conf) text(name, fallback string) string {
 	if !c.has(name) {
 		return fallback
@@ -39,9 +39,10 @@ func (c conf) text(name, fallback string) string {
 	return c.expand(c[name])
 }
 
+// word is like text, but trims the value, and returns "" if there is none.
 func (c conf) word(name string) string { return strings.TrimSpace(c.text(name, "")) }
 
-// flag takes any word but true and false as no word at all, as Hadoop does.
+// flag returns the fallback for any value but true and false, as Hadoop does.
 func (c conf) flag(name string, fallback bool) bool {
 	switch strings.ToLower(c.word(name)) {
 	case "true":
@@ -71,7 +72,7 @@ func (c conf) expand(value string) string {
 	return hadoopconf.Conf{Values: c, CurrentName: currentName}.Expand(value)
 }
 
-// loadConf reads the site's files, if it has a folder, and then the given ones.
+// loadConf reads the *-site.xml files in dir, unless dir is "", and then the given files.
 func loadConf(dir string, files []string) (conf, error) {
 	c := conf{}
 	return c, hadoopconf.Conf{Values: c, CurrentName: currentName}.Load(dir, files)

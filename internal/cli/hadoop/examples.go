@@ -15,7 +15,7 @@ import (
 	"github.com/shuffled/shuffled/jobs/table"
 )
 
-// exampleArguments are what each program of the examples jar takes. Our built-in job of that name does its work.
+// exampleArguments gives the usage of each program of the examples jar. Each runs as our built-in job of the same name.
 var exampleArguments = map[string]string{
 	"wordcount":    "<in> [<in>...] <out>",
 	"teragen":      "<num rows> <output dir>",
@@ -42,21 +42,21 @@ func (s *session) example(ctx context.Context, args []string) int {
 	draft := describe.New(name)
 	defer draft.Close()
 	sources, output := args[:len(args)-1], args[len(args)-1]
-	if err := cmp.Or(s.settle(draft, output), s.describeExample(draft, sources)); err != nil {
+	if err := cmp.Or(s.applySettings(draft, output), s.describeExample(draft, sources)); err != nil {
 		return s.refuse(err)
 	}
 	return min(s.run(ctx, draft, output), exitFailed)
 }
 
-// unhonouredByExamples would change what the examples write.
-var unhonouredByExamples = []string{
+// unsupportedByExamples are properties that would change the output of Hadoop's examples, and that ours cannot honour.
+var unsupportedByExamples = []string{
 	"mapreduce.output.textoutputformat.separator", "mapreduce.output.basename", comparatorRole.property,
 }
 
 func (s *session) describeExample(draft *describe.Draft, sources []string) (err error) {
 	name := draft.Job.Name
-	if i := slices.IndexFunc(unhonouredByExamples, s.conf.has); i >= 0 {
-		return fmt.Errorf("%s would change the result, and is not supported by %s", unhonouredByExamples[i], name)
+	if i := slices.IndexFunc(unsupportedByExamples, s.conf.has); i >= 0 {
+		return fmt.Errorf("%s would change the result, and is not supported by %s", unsupportedByExamples[i], name)
 	}
 	j := &job{conf: s.conf, input: textInput}
 	if err := cmp.Or(j.readInput(), j.readOutput()); err != nil {

@@ -26,7 +26,7 @@ func newFraming(c conf, side string) (f framing, err error) {
 	}
 	fields, err := c.number("stream.num."+side+".output.key.fields", 1)
 	if f.out.KeyFields = int(fields); len(f.out.Separator) == 0 {
-		f.out.KeyFields = 1 // an empty separator is found at once, however often
+		f.out.KeyFields = 1 // Every field is empty then, so any count gives the same key.
 	}
 	if f.keyOnlyOut {
 		f.out.Separator = []byte("\n") // No line holds one, so the whole line is the key.

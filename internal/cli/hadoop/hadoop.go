@@ -1,5 +1,7 @@
-// Package hadoop is Hadoop's command line. It translates a Streaming job into a description of ours, and holds the
-// program that workers run for it, so that all of Hadoop's peculiar rules are in one place.
+// Package hadoop is Hadoop's command line, and owns every rule in which Hadoop differs from shuffled. The client's half
+// turns a Streaming command line into a job's description: read hadoop.go first, then streaming.go. The workers' half
+// runs that job's tasks: read program.go. Both get the meaning of the job's properties from job.go.
+//
 // Main and the program may each be run by several goroutines at once, but --config sets a variable of the process.
 package hadoop
 
@@ -26,7 +28,7 @@ import (
 	"github.com/shuffled/shuffled/internal/sys/tempdir"
 )
 
-// Env is what the command line runs on.
+// Env is what the command line needs from its caller: standard streams, a way to run jobs, and stores.
 type Env struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
@@ -39,11 +41,11 @@ type Env struct {
 type session struct {
 	Env
 	conf      conf
-	client    *store.Client // once a store is used
-	downloads *tempdir.Dir  // once there are any
+	client    *store.Client // nil until a store is used
+	downloads *tempdir.Dir  // holds shipped files that came from a store; nil until there is one
 }
 
-// version is the Hadoop whose behaviour this is. Tools choose their options by it.
+// version is the release of Hadoop that this package imitates. Tools such as mrjob choose their options by it.
 const version = "3.4.1"
 
 const usage = `Usage: hadoop [--config DIR] COMMAND
@@ -119,7 +121,7 @@ func (s *session) fs(ctx context.Context, args []string) int {
 	}
 	trashMinutes, _ := strconv.ParseFloat(s.conf.word("fs.trash.interval"), 64)
 	return fs.Run(ctx, args, fs.Env{
-		Stdin: s.Stdin, Stdout: s.Stdout, Stderr: s.Stderr, Stores: stores, Locate: s.locate, Pattern: oneLevel, Trash: trashMinutes > 0,
+		Stdin: s.Stdin, Stdout: s.Stdout, Stderr: s.Stderr, Stores: stores, Locate: s.locate, Pattern: singleLevelGlob, Trash: trashMinutes > 0,
 	})
 }
 
@@ -154,7 +156,7 @@ func (s *session) configure(o options) (err error) {
 	return nil
 }
 
-// pattern compiles at the first use, since every process of the binary runs this package's initialisers.
+// pattern compiles a regular expression at its first use, so that it does not slow the start of every process.
 func pattern(expression string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }

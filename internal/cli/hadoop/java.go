@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 )
 
-// asJavaString returns text as it is after a trip through a Java string: each malformed sequence is one U+FFFD.
+// asJavaString returns text as Java would decode and encode it again: each malformed sequence becomes one U+FFFD.
 func asJavaString(text []byte) []byte {
 	if utf8.Valid(text) {
 		return text
@@ -26,7 +26,8 @@ func asJavaString(text []byte) []byte {
 	return valid
 }
 
-// malformedLength is the longest start of text that could have become a character. To Java, a surrogate could.
+// malformedLength returns how many bytes of malformed UTF-8 Java replaces with one U+FFFD: the longest prefix of text
+// that could start a character. Unlike Go, Java counts an encoded surrogate (ED …) as one such prefix.
 func malformedLength(text []byte) int {
 	var start [utf8.UTFMax]byte
 	held := copy(start[:], text)

@@ -11,7 +11,7 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// job is what a job's properties mean. The client reads it to refuse early, and each attempt reads it again.
+// job is a Streaming job's properties, parsed. The client parses them to refuse a bad job early, and each attempt does so again.
 type job struct {
 	conf conf
 
@@ -21,13 +21,14 @@ type job struct {
 	splits   splitRules
 	read     spec.InputFormat
 	write    spec.OutputFormat
-	// mapSide frames the mapper's lines, and reduceSide those of the combiner and the reducer.
-	mapSide, reduceSide framing
-	// partitionBy and order are for the key-field classes. Without specs, the order is that of the keys' bytes.
+	// mapFraming is for the mapper's lines, and reduceFraming for those of the combiner and the reducer.
+	mapFraming, reduceFraming framing
+	// partitionBy and order are the -k options of the key-field partitioner and comparator. An empty order sorts by bytes.
 	partitionBy, order keyFields
-	// offsetKeys says that the keys are numbers to Hadoop, and noValues that the mapper gives keys alone.
+	// offsetKeys is true if the keys are the lines' offsets, which Hadoop sorts and hashes as numbers.
+	// noValues is true if the mapper prints keys alone.
 	offsetKeys, noValues bool
-	maxUnique            int64 // for aggregate's reducer
+	maxUnique            int64 // the most values that aggregate's UniqValueCount counts, or 0
 
 	warnings []string
 }
@@ -69,11 +70,11 @@ func (j *job) commandText(s stage) string {
 }
 
 func (j *job) readFraming() (err error) {
-	if j.mapSide, err = newFraming(j.conf, "map"); err != nil {
+	if j.mapFraming, err = newFraming(j.conf, "map"); err != nil {
 		return err
 	}
-	j.noValues = j.mapper == pipeMapper && j.mapSide.keyOnlyOut
-	j.reduceSide, err = newFraming(j.conf, "reduce")
+	j.noValues = j.mapper == pipeMapper && j.mapFraming.keyOnlyOut
+	j.reduceFraming, err = newFraming(j.conf, "reduce")
 	return err
 }
 
@@ -94,7 +95,7 @@ func (j *job) readKeys() (err error) {
 	} else if comparator != textComparator {
 		j.order, err = j.keyFields(j.conf.text("mapreduce.partition.keycomparator.options", ""))
 	}
-	if err != nil || j.partitioner != keyFieldPartitioner || j.reducers == 1 { // Hadoop makes no partitioner for one
+	if err != nil || j.partitioner != keyFieldPartitioner || j.reducers == 1 { // With one reducer, Hadoop ignores the partitioner.
 		return err
 	}
 	specs := j.conf.text("mapreduce.partition.keypartitioner.options", "")
@@ -110,7 +111,7 @@ func (j *job) readKeys() (err error) {
 	return err
 }
 
-// checkOffsetKeys refuses what Hadoop fails on, or misreads, when a line's offset has become its key.
+// checkOffsetKeys refuses a job whose keys are lines' offsets but are declared as text. Hadoop fails on it, or misreads them.
 func (j *job) checkOffsetKeys(comparator string) error {
 	declared := longClass
 	if j.reducer == pipeReducer {

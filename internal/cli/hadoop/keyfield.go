@@ -13,7 +13,7 @@ import (
 // keyFields is the -k options of KeyFieldBasedPartitioner or KeyFieldBasedComparator.
 type keyFields = command.Order[keySpec]
 
-// keySpec is one -k option. Positions count from 1; an end of 0 is that of the key, or of the field.
+// keySpec is one -k option. Positions count from 1. An endField of 0 is the key's end, and an endByte of 0 the field's.
 type keySpec struct {
 	separator             []byte
 	startField, startByte int
@@ -23,7 +23,7 @@ type keySpec struct {
 
 var keySpecSyntax = pattern(`^(\d{1,9})(?:\.(\d{1,9}))?[nr]*(?:,(\d{1,9})(?:\.(\d{1,9}))?[nr]*)?$`)
 
-// parseKeySpecs also returns the words that mean nothing to Hadoop, which ignores them.
+// parseKeySpecs parses options such as "-k1,1 -k2nr". It also returns the words that Hadoop ignores.
 func parseKeySpecs(text, separator string) (specs keyFields, ignored []string, err error) {
 	whole := keySpec{separator: []byte(separator), startField: 1, startByte: 1}
 	for words := strings.Fields(text); len(words) > 0; words = words[1:] {
@@ -72,8 +72,9 @@ func parseKeySpec(text string, separator []byte) (keySpec, error) {
 	return spec, fmt.Errorf("invalid -k argument %q: the form is -kF[.C][nr][,F[.C][nr]]", text)
 }
 
-// field returns where Hadoop takes a field to begin and end. It steps over one byte of each separator when it
-// measures fields, but over all of it when it adds them up, so a longer separator shifts the later fields.
+// field returns where Hadoop takes a field to begin and end. It copies a quirk: Hadoop skips one byte of each separator
+// when it measures the fields, but the whole separator when it adds up their offsets. So with a separator of several
+// bytes, the later fields are shifted.
 func (spec keySpec) field(key []byte, number int) (begin, end int, ok bool) {
 	for at := 0; ; number-- {
 		length := bytes.Index(key[at:], spec.separator)
@@ -144,8 +145,9 @@ func (spec keySpec) Append(order, key []byte) ([]byte, error) {
 	return order, nil
 }
 
-// appendNumber adds to a number the byte by which Hadoop tells equal whole numbers apart: the one after the digits,
-// or else the very first. Hence 007 < 7 < 7a. A number with a point, and -0, count as if plainly written.
+// appendNumber appends a number and then a byte that breaks ties as Hadoop does. Hadoop tells equal whole numbers apart
+// by the byte after the digits, or by the first byte if there is none. Hence 007 < 7 < 7a. A number with a point, and -0,
+// get the byte of their shortest spelling.
 func appendNumber(order, text []byte) []byte {
 	n, rest := sortkey.CutNumber(text)
 	written := text[:len(text)-len(rest)]

@@ -28,7 +28,7 @@ var streamingOptions = map[string]arity{
 	"lazyOutput": none, "background": none, "verbose": none, "debug": none, "info": none, "help": none,
 }
 
-// Options lists the options and the example programs that are understood, for the guard of compatibility.
+// Options lists the options and the example programs that are understood, for test/compat to check that none is lost.
 func Options() []string {
 	all := slices.Collect(maps.Keys(exampleArguments))
 	for _, table := range []map[string]arity{genericOptions, streamingOptions} {
@@ -104,7 +104,7 @@ func parseStreaming(args []string) (options, error) {
 		word, name := args[0], optionName(args[0])
 		takes, known := streamingOptions[name]
 		if !known {
-			return nil, strayWord(word)
+			return nil, unexpectedArgument(word)
 		}
 		args = args[1:]
 		count := slices.IndexFunc(args, isOption)
@@ -136,7 +136,7 @@ func isGeneric(word string) bool {
 }
 
 //nolint:staticcheck // Hadoop's words
-func strayWord(word string) error {
+func unexpectedArgument(word string) error {
 	switch {
 	case isGeneric(word):
 		return fmt.Errorf("Unrecognized option: %s: generic options must come before -input, -mapper and the like", word)
@@ -146,7 +146,7 @@ func strayWord(word string) error {
 	return fmt.Errorf("Found unexpected arguments on the command line [%s]: a command with arguments needs quotes", word)
 }
 
-// conf gathers the properties of the site's files, the named files and the options, of which the last win.
+// conf gathers the properties from the site's files, the -conf files and the options. A later source overrides an earlier one.
 func (o options) conf(siteDir string) (conf, error) {
 	c, err := loadConf(siteDir, slices.Concat(o["conf"], o["additionalconfspec"]))
 	if err != nil {

@@ -60,8 +60,8 @@ func (s *session) qualify(path string) string {
 	return path
 }
 
-// oneLevel rewrites a pattern's **, which Hadoop does not take to mean any depth.
-func oneLevel(glob string) string {
+// singleLevelGlob turns a pattern's ** into *, since in Hadoop it does not match across folders.
+func singleLevelGlob(glob string) string {
 	for strings.Contains(glob, "**") {
 		glob = strings.ReplaceAll(glob, "**", "*")
 	}
@@ -70,7 +70,7 @@ func oneLevel(glob string) string {
 
 func (s *session) inputs(paths []string, format spec.InputFormat) (inputs []spec.Input, err error) {
 	for _, path := range paths {
-		location, err := s.locate(oneLevel(path))
+		location, err := s.locate(singleLevelGlob(path))
 		if err != nil {
 			return nil, err
 		}
@@ -91,7 +91,8 @@ func (s *session) ship(ctx context.Context, o options, draft *describe.Draft) er
 	for _, source := range []struct {
 		list    string
 		archive bool
-		// locate differs: the generic options name local files, and the cache's name those of the default file system.
+		// locate resolves a path without a scheme: -files and -archives name local files, and the distributed cache's
+		// options name files of the default file system.
 		locate func(string) (string, error)
 	}{
 		{cmp.Or(files, s.conf.word("tmpfiles")), false, store.Resolve},
@@ -106,13 +107,13 @@ func (s *session) ship(ctx context.Context, o options, draft *describe.Draft) er
 			if anyScheme().MatchString(path) {
 				locate = s.locate
 			}
-			if err := s.shipOne(ctx, draft, shipment{path, name, source.archive}, locate); err != nil {
+			if err := s.shipOne(ctx, draft, cacheFile{path, name, source.archive}, locate); err != nil {
 				return err
 			}
 		}
 	}
 	for _, path := range o["file"] {
-		if err := s.shipOne(ctx, draft, shipment{path: path}, store.Resolve); err != nil {
+		if err := s.shipOne(ctx, draft, cacheFile{path: path}, store.Resolve); err != nil {
 			return err
 		}
 	}
@@ -129,13 +130,13 @@ func decodeURI(text string) string {
 	return text
 }
 
-// shipment is a file to ship, and the name under which tasks find it, if not its own.
-type shipment struct {
+// cacheFile is a file to ship to the tasks. If name is set, tasks find it under that name.
+type cacheFile struct {
 	path, name string
 	archive    bool
 }
 
-func (s *session) shipOne(ctx context.Context, draft *describe.Draft, file shipment, locate func(string) (string, error)) error {
+func (s *session) shipOne(ctx context.Context, draft *describe.Draft, file cacheFile, locate func(string) (string, error)) error {
 	location, err := locate(file.path)
 	if err != nil {
 		return err

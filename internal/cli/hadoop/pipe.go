@@ -19,12 +19,12 @@ import (
 // pipe is one run of one of a job's commands.
 type pipe struct {
 	stage
-	split []format.Piece // a mapper's
-	keys  command.Keys   // a reducer's or a combiner's
-	idle  bool           // it gets no record
+	split   []format.Piece // set for a mapper
+	keys    command.Keys   // set for a reducer or a combiner
+	noInput bool           // the command gets no record, so its output and counters are dropped
 }
 
-// The folders that a command is told of, within its working folder.
+// Subfolders of a command's working folder: its TMPDIR, and its mapreduce_task_output_dir.
 const (
 	tempFolder = "_tmp"
 	sideFolder = "_side-files"
@@ -38,14 +38,14 @@ func (a attempt) run(p pipe, feed command.Feeder, collect command.Collector) err
 	}
 	text := a.commandText(p.stage)
 	cmd := command.Command{
-		Name:           p.name + " `" + text + "`",
-		Argv:           splitCommand(text),
-		Env:            a.environment(p.split),
-		ReporterPrefix: a.conf.text("stream.stderr.reporter.prefix", "reporter:"),
-		Uncounted:      p.idle,
-		LaxReports:     true,
-		CREndsLines:    true,
-		AnyStatus:      !a.conf.flag("stream.non.zero.exit.is.failure", true),
+		Name:              p.name + " `" + text + "`",
+		Argv:              splitCommand(text),
+		Env:               a.environment(p.split),
+		ReporterPrefix:    a.conf.text("stream.stderr.reporter.prefix", "reporter:"),
+		IgnoreCounters:    p.noInput,
+		IgnoreBadCounters: true,
+		CREndsLines:       true,
+		IgnoreExitStatus:  !a.conf.flag("stream.non.zero.exit.is.failure", true),
 	}
 	var found bool
 	if cmd.Argv[0], found = a.findProgram(cmd.Argv[0], cmd.Env); !found {
@@ -64,7 +64,7 @@ func (a attempt) run(p pipe, feed command.Feeder, collect command.Collector) err
 		err = run()
 	}
 	if err != nil {
-		if exit, ok := errors.AsType[*command.ExitError](err); ok { // which scripts look for
+		if exit, ok := errors.AsType[*command.ExitError](err); ok { // Scripts look for Hadoop's wording.
 			return fmt.Errorf("%w (subprocess failed with code %d)", err, exit.Status)
 		}
 		return err
@@ -81,7 +81,7 @@ func (a attempt) findProgram(name string, env []string) (path string, found bool
 	if filepath.IsAbs(name) {
 		return name, true
 	}
-	_ = os.Chmod(filepath.Join(a.c.Dir, name), 0o755) // most programs are not there
+	_ = os.Chmod(filepath.Join(a.c.Dir, name), 0o755) // It fails, harmlessly, for a program that was not shipped.
 	for _, dir := range append([]string{a.c.Dir}, command.SearchPath(slices.Concat(a.c.Env, env))...) {
 		if !filepath.IsAbs(dir) {
 			dir = filepath.Join(a.c.Dir, dir)
@@ -144,7 +144,7 @@ func (a attempt) taskProperties(split []format.Piece) conf {
 		"mapreduce.task.output.dir": asURI(filepath.Join(a.c.Dir, sideFolder)),
 	})
 	if len(split) > 0 {
-		start, length := nominalRange(split[0], a.read)
+		start, length := hadoopRange(split[0], a.read)
 		properties["mapreduce.map.input.file"] = asURI(split[0].Path)
 		properties["mapreduce.map.input.start"] = strconv.FormatInt(start, 10)
 		properties["mapreduce.map.input.length"] = strconv.FormatInt(length, 10)
@@ -170,7 +170,8 @@ func asURI(location string) string {
 
 var assignment = pattern(`(?:^|,)\s*([A-Za-z_]\w*)=((?:[^,'"]|'[^']*'|"[^"]*")*)`)
 
-// containerVariables are those that YARN would give the task: a list such as A=1,PATH=$PATH:x, then single ones.
+// containerVariables returns the variables that YARN would give the task: first the list in mapreduce.map.env (or
+// mapreduce.reduce.env), such as A=1,PATH=$PATH:x, and then each property of the form mapreduce.map.env.NAME.
 func (a attempt) containerVariables(properties conf) (env []string) {
 	name := "mapreduce.reduce.env"
 	if a.isMap() {

@@ -20,7 +20,7 @@ const Builtin = "hadoop"
 // Program returns what workers run for a Streaming job. The step's configuration is the job's properties.
 func Program() task.Program { return program }
 
-// attempt is a job within one attempt.
+// attempt is one attempt of a task of a Streaming job.
 type attempt struct {
 	*job
 	c *task.Context
@@ -48,7 +48,7 @@ func program(c *task.Context) (*task.Step, error) {
 		Partition: a.partition(),
 		PartName:  func(index int) string { return fmt.Sprintf("part-%05d", index) },
 		NoParts:   j.output == nullOutput,
-		ShowKey:   func(key []byte) string { return string(j.ownKey(key)) },
+		ShowKey:   func(key []byte) string { return string(j.decodeKey(key)) },
 	}
 	if j.partitioner == keyFieldPartitioner && len(j.partitionBy) > 0 {
 		step.PlacedBy = func(key []byte) []byte { return pickFields(j.partitionBy, j.order.Decode(key)) }
@@ -59,7 +59,7 @@ func program(c *task.Context) (*task.Step, error) {
 	return step, nil
 }
 
-// partition returns nil where the engine's own hash, which is Hadoop's for a text, does the work.
+// partition returns the job's partitioner. It returns nil if the shuffle's default will do, which is Hadoop's hash of a Text.
 func (a attempt) partition() func(key []byte) int {
 	var hash func(key []byte) int32
 	switch {
@@ -96,8 +96,8 @@ func (a attempt) runMapper(in *task.Input, emit command.Emitter) error {
 		return a.readRecords(in, func(_, value []byte) error { return countTokens(value, emit) })
 	}
 	feed := func(stdin *bufio.Writer) error {
-		if a.mapSide.keyOnlyIn || !a.conf.flag("stream.map.input.ignoreKey", a.input == textInput) {
-			return a.readRecords(in, command.LineWriter(stdin, a.mapSide.inSeparator, a.mapSide.keyOnlyIn))
+		if a.mapFraming.keyOnlyIn || !a.conf.flag("stream.map.input.ignoreKey", a.input == textInput) {
+			return a.readRecords(in, command.LineWriter(stdin, a.mapFraming.inSeparator, a.mapFraming.keyOnlyIn))
 		}
 		if a.input == keyValueInput {
 			write := command.LineWriter(stdin, nil, true)
@@ -105,10 +105,10 @@ func (a attempt) runMapper(in *task.Input, emit command.Emitter) error {
 		}
 		return command.FeedLines(in.Blocks, in)(stdin)
 	}
-	return a.run(pipe{stage: mapStage, split: in.Pieces}, feed, a.mapSide.out.Records(emit))
+	return a.run(pipe{stage: mapStage, split: in.Pieces}, feed, a.mapFraming.out.Records(emit))
 }
 
-// readRecords emits the input's records: a line under its offset, or a line cut in two.
+// readRecords emits the input's records: each line with its offset as the key or, for KeyValueTextInputFormat, cut at the separator.
 func (a attempt) readRecords(in *task.Input, emit command.Emitter) error {
 	var separator []byte
 	if a.input == keyValueInput { // Hadoop keeps the low byte of the first character
@@ -117,7 +117,7 @@ func (a attempt) readRecords(in *task.Input, emit command.Emitter) error {
 	digits := make([]byte, 0, 20)
 	for block := range in.Blocks {
 		for block.Next() {
-			if a.mapper != pipeMapper { // a command is at work on an earlier line than the one that it is being fed
+			if a.mapper != pipeMapper { // Note the line for error messages. A command lags behind its input, so there it would mislead.
 				in.At(block.Offset())
 			}
 			var key, value []byte
@@ -147,8 +147,8 @@ func countTokens(text []byte, emit command.Emitter) error {
 }
 
 func (a attempt) combine(_ context.Context, _ int, in *shuffle.Stream, emit command.Emitter) error {
-	if a.keepsDisorder() {
-		emit = a.inPlace(emit)
+	if a.keepsCombinerOrder() {
+		emit = a.inCombinerOrder(emit)
 	} else {
 		emit = a.order.Encode(emit)
 	}
@@ -161,11 +161,11 @@ func (a attempt) combine(_ context.Context, _ int, in *shuffle.Stream, emit comm
 func (a attempt) reduce(_ *task.Context, in *shuffle.Stream, out *task.Output) error {
 	switch a.reducer {
 	case pipeReducer:
-		return a.pipeRecords(pipe{stage: reduceStage}, in, a.partWriter(out, a.reduceSide.keyOnlyOut))
+		return a.pipeRecords(pipe{stage: reduceStage}, in, a.partWriter(out, a.reduceFraming.keyOnlyOut))
 	case identityReducer:
 		write := a.partWriter(out, a.noValues)
 		for command.NextRecord(in) {
-			if err := write(a.ownKey(in.Key()), in.Value()); err != nil {
+			if err := write(a.decodeKey(in.Key()), in.Value()); err != nil {
 				return err
 			}
 		}
@@ -174,43 +174,44 @@ func (a attempt) reduce(_ *task.Context, in *shuffle.Stream, out *task.Output) e
 	return a.aggregate(a.reducer, in, a.partWriter(out, false))
 }
 
-// pipeRecords passes sorted records through a command. One that gets no record runs, but is not listened to.
+// pipeRecords passes sorted records through a reducer or a combiner. As in Hadoop, the command runs even if there are
+// no records, but its output is then dropped.
 func (a attempt) pipeRecords(p pipe, in *shuffle.Stream, emit command.Emitter) error {
-	keyOf := func(line []byte) []byte { return line[:command.KeyEnd(line, a.reduceSide.inSeparator, 1)] }
-	p.keys = command.Keys{Of: keyOf, In: in, Decode: a.ownKey}
-	if p.idle = !command.NextRecord(in); p.idle {
+	keyOf := func(line []byte) []byte { return line[:command.KeyEnd(line, a.reduceFraming.inSeparator, 1)] }
+	p.keys = command.Keys{Of: keyOf, In: in, Decode: a.decodeKey}
+	if p.noInput = !command.NextRecord(in); p.noInput {
 		return a.run(p, func(*bufio.Writer) error { return in.Err() }, func([]byte) error { return nil })
 	}
 	feed := func(stdin *bufio.Writer) error {
-		write := command.LineWriter(stdin, a.reduceSide.inSeparator, a.reduceSide.keyOnlyIn)
+		write := command.LineWriter(stdin, a.reduceFraming.inSeparator, a.reduceFraming.keyOnlyIn)
 		for more := true; more; more = command.NextRecord(in) {
 			value := in.Value()
 			if a.noValues {
 				value = nullText
 			}
-			if err := write(a.ownKey(in.Key()), value); err != nil {
+			if err := write(a.decodeKey(in.Key()), value); err != nil {
 				return err
 			}
 		}
 		return in.Err()
 	}
-	return a.run(p, feed, a.reduceSide.out.Records(emit))
+	return a.run(p, feed, a.reduceFraming.out.Records(emit))
 }
 
-// nullText is how Hadoop shows a command the value that a key lacks.
+// nullText is what Hadoop writes to a command in place of the value of a record that has only a key.
 var nullText = []byte("(null)")
 
-// aggregate does the work of the sum class, and of the two aggregate classes.
+// aggregate implements LongSumReducer, ValueAggregatorCombiner and ValueAggregatorReducer.
 func (a attempt) aggregate(class string, in *shuffle.Stream, emit command.Emitter) error {
 	maxUnique := a.maxUnique
 	if class == aggregateCombiner {
 		maxUnique = 0
 	}
 	for in.NextGroup() {
-		key := a.ownKey(in.GroupKey())
+		key := a.decodeKey(in.GroupKey())
 		values, id, err := aggregator(newLongSum()), key, error(nil)
 		if class != longSumReducer {
-			values, id, err = cutAggregate(key, maxUnique)
+			values, id, err = newAggregator(key, maxUnique)
 		}
 		if err != nil {
 			return spec.Failf(spec.CauseData, "%v", err)

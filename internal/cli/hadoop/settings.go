@@ -18,8 +18,9 @@ const (
 	notGrouping = "a command sees every record's own key, and can group as it likes"
 )
 
-// unhonoured are the properties that would change a job's result, with the values that would not, and the way out.
-var unhonoured = []struct {
+// unsupported lists the properties that would change a job's result in Hadoop, and that we cannot honour. A job that sets
+// one is refused with the advice in instead, unless the value is among the harmless ones.
+var unsupported = []struct {
 	name     string
 	harmless []string
 	instead  string
@@ -55,9 +56,10 @@ var unhonoured = []struct {
 
 var plainTypes = []string{textClass, longClass, nullClass}
 
-// settle gives a job its output and its settings. Any other property is the job's own, or tunes a JVM or YARN.
-func (s *session) settle(draft *describe.Draft, output string) (err error) {
-	for _, setting := range unhonoured {
+// applySettings gives a job its output path, and turns the properties that are settings of ours into those.
+// Any other property is either for the job's own commands, or tunes a JVM or YARN and has no effect here.
+func (s *session) applySettings(draft *describe.Draft, output string) (err error) {
+	for _, setting := range unsupported {
 		if value := s.conf.word(setting.name); value != "" && !slices.Contains(setting.harmless, value) {
 			return fmt.Errorf("%s=%s would change the result, and is not supported: %s", setting.name, value, setting.instead)
 		}
@@ -81,11 +83,11 @@ func (s *session) settle(draft *describe.Draft, output string) (err error) {
 	if draft.Job.Output.Path, err = s.locate(output); err != nil {
 		return err
 	}
-	return s.protectOutput(&draft.Job)
+	return s.applyS3Properties(&draft.Job)
 }
 
-// protectOutput turns the fs.s3a.… properties of the output's bucket into settings, which reach every node.
-func (s *session) protectOutput(job *spec.Job) error {
+// applyS3Properties turns the fs.s3a.… properties of the output's bucket into settings, which reach every node.
+func (s *session) applyS3Properties(job *spec.Job) error {
 	if !strings.HasPrefix(job.Output.Path, "s3://") {
 		return nil
 	}
@@ -108,13 +110,14 @@ func (s *session) s3Rules(location string) (spec.S3Rules, error) {
 	return stores.S3Rules(location)
 }
 
-// ownPrefix sets our own settings apart from the properties that a job makes up, such as "reducers".
+// ownPrefix marks a property as one of shuffled's settings, so that a job's own property named "reducers" is not taken for one.
 const ownPrefix = "shuffled."
 
 // fileProperties are the settings for new files, which `hadoop fs` takes too.
 var fileProperties = []string{"fs.permissions.umask-mode", "dfs.replication"}
 
-// isSetting leaves out the input's properties, which mean more here than they do as settings.
+// isSetting reports whether a property may be one of our settings. Those under mapreduce.input. are not: job.go and
+// splits.go read them, and apply Hadoop's own rules.
 func isSetting(name string) bool {
 	return strings.HasPrefix(name, ownPrefix) || slices.Contains(fileProperties, name) ||
 		strings.HasPrefix(name, "mapreduce.") && !strings.HasPrefix(name, "mapreduce.input.")
@@ -123,7 +126,7 @@ func isSetting(name string) bool {
 // credential matches the properties that may hold a store's or a service's secret.
 var credential = pattern(`^(?:fs|dfs|hadoop|ssl|yarn)\..*(?i:secret|key|passw|token|credential)`)
 
-// forTasks returns the properties that travel with the job. The description is kept and shown, so it holds no secret.
+// forTasks returns the properties to put in the job's description. It leaves out secrets, since the description is stored and shown.
 func (c conf) forTasks(inputs []spec.Input, output spec.Output) conf {
 	sent := maps.Clone(c)
 	maps.DeleteFunc(sent, func(name, _ string) bool { return credential().MatchString(name) })

@@ -13,14 +13,14 @@ import (
 // splitRules are the properties by which Hadoop cuts files. We cut at the same bytes, since the parts of a map-only
 // job, and all that a mapper such as wc writes, depend on it.
 type splitRules struct {
-	maps, least, most int64
-	block             int64 // of a store that has no blocks
+	maps, minSize, maxSize int64
+	block                  int64 // the block size to assume for a store that has none
 }
 
 const (
 	defaultBlockBytes = 32 << 20
-	// slop is how much longer than the others a file's last split may be.
-	slop = 1.1
+	// splitSlop is how much longer than the others a file's last split may be.
+	splitSlop = 1.1
 )
 
 func newSplitRules(c conf) (r splitRules, err error) {
@@ -30,14 +30,14 @@ func newSplitRules(c conf) (r splitRules, err error) {
 		return n
 	}
 	return splitRules{
-		maps:  max(1, read("mapreduce.job.maps", 1)),
-		least: max(1, read("mapreduce.input.fileinputformat.split.minsize", 1)),
-		most:  max(0, read("mapreduce.input.fileinputformat.split.maxsize", 0)),
-		block: max(1, read("fs.local.block.size", defaultBlockBytes)),
+		maps:    max(1, read("mapreduce.job.maps", 1)),
+		minSize: max(1, read("mapreduce.input.fileinputformat.split.minsize", 1)),
+		maxSize: max(0, read("mapreduce.input.fileinputformat.split.maxsize", 0)),
+		block:   max(1, read("fs.local.block.size", defaultBlockBytes)),
 	}, err
 }
 
-// cut makes the splits, and numbers them longest first.
+// cut makes the splits, and orders them longest first, as Hadoop numbers its maps.
 func (j *job) cut(c *task.Context, store format.Store, files []format.File) (splits []format.Split, err error) {
 	slices.SortStableFunc(files, func(a, b format.File) int { return strings.Compare(a.Input, b.Input) })
 	switch j.input {
@@ -48,7 +48,7 @@ func (j *job) cut(c *task.Context, store format.Store, files []format.File) (spl
 	default:
 		splits, err = j.splits.cutBySize(files)
 	}
-	slices.SortStableFunc(splits, func(a, b format.Split) int { return cmp.Compare(nominalLength(b), nominalLength(a)) })
+	slices.SortStableFunc(splits, func(a, b format.Split) int { return cmp.Compare(hadoopLength(b), hadoopLength(a)) })
 	return splits, err
 }
 
@@ -58,9 +58,9 @@ func (r splitRules) cutBySize(files []format.File) (splits []format.Split, err e
 		total += file.Size
 	}
 	for _, file := range files {
-		size := max(r.least, min(total/r.maps, cmp.Or(file.BlockSize, r.block)))
+		size := max(r.minSize, min(total/r.maps, cmp.Or(file.BlockSize, r.block)))
 		start := int64(0)
-		for ; file.Cuttable() && float64(file.Size-start)/float64(size) > slop; start += size {
+		for ; file.Cuttable() && float64(file.Size-start)/float64(size) > splitSlop; start += size {
 			if splits = append(splits, splitOf(file, start, size)); len(splits) > spec.MaxMaps {
 				return nil, errTooManyMaps
 			}
@@ -73,7 +73,7 @@ func (r splitRules) cutBySize(files []format.File) (splits []format.Split, err e
 var errTooManyMaps = spec.Failf(spec.CauseRequest, "the input would pass the limit of %d maps: "+
 	"lower mapreduce.job.maps, or raise mapreduce.input.fileinputformat.split.minsize or .maxsize", spec.MaxMaps)
 
-// pack fills each split until it has reached the largest size, if there is one.
+// pack cuts splits as CombineTextInputFormat does: it adds files to a split until that has reached maxSize, if one is set.
 func (r splitRules) pack(files []format.File) (splits []format.Split, err error) {
 	open, held := false, int64(0) // of the last split
 	for _, file := range files {
@@ -87,7 +87,7 @@ func (r splitRules) pack(files []format.File) (splits []format.Split, err error)
 				return nil, errTooManyMaps
 			}
 			start, held = start+length, held+length
-			open = r.most == 0 || held < r.most
+			open = r.maxSize == 0 || held < r.maxSize
 		}
 	}
 	return splits, nil
@@ -95,12 +95,12 @@ func (r splitRules) pack(files []format.File) (splits []format.Split, err error)
 
 func (r splitRules) packedLength(file format.File, left int64) int64 {
 	switch {
-	case r.most == 0 || !file.Cuttable() || left <= r.most:
+	case r.maxSize == 0 || !file.Cuttable() || left <= r.maxSize:
 		return left
-	case left < 2*r.most:
+	case left < 2*r.maxSize:
 		return left / 2
 	}
-	return r.most
+	return r.maxSize
 }
 
 func cutByLines(c *task.Context, store format.Store, files []format.File) ([]format.Split, error) {
@@ -108,29 +108,30 @@ func cutByLines(c *task.Context, store format.Store, files []format.File) ([]for
 	return slices.DeleteFunc(plan.Splits, func(split format.Split) bool { return len(split.Pieces) == 0 }), err
 }
 
-// shift is how far Hadoop's boundaries lie below ours. There a record belongs to the split in which the ending
-// before it starts (for CRLF, its LF), and here to the one in which it starts itself.
-func shift(read spec.InputFormat) int64 { return max(1, int64(len(read.Delimiter))) }
+// boundaryShift is what to add to one of Hadoop's split boundaries so that our reader gives each split the same records.
+// In Hadoop, a record belongs to the split in which the delimiter before it starts (for CRLF, its LF).
+// Here it belongs to the split that holds its own first byte.
+func boundaryShift(read spec.InputFormat) int64 { return max(1, int64(len(read.Delimiter))) }
 
 // splitOf turns Hadoop's range into ours, which may reach past the end of the file.
 func splitOf(file format.File, start, length int64) format.Split {
-	hosts, end := file.HostsAt(start), start+length+shift(file.Format)
+	hosts, end := file.HostsAt(start), start+length+boundaryShift(file.Format)
 	if start > 0 {
-		start += shift(file.Format)
+		start += boundaryShift(file.Format)
 	}
 	pieces := []format.Piece{file.Piece(start, end-start)}
 	return format.Split{Input: file.Input, Format: file.Format, Pieces: pieces, Hosts: hosts}
 }
 
-// nominalRange is the range that Hadoop has for a piece.
-func nominalRange(piece format.Piece, read spec.InputFormat) (start, length int64) {
-	start = max(0, piece.Start-shift(read))
-	return start, piece.Start + piece.Length - shift(read) - start
+// hadoopRange is the inverse of splitOf: it returns the start and the length that Hadoop would report for a piece.
+func hadoopRange(piece format.Piece, read spec.InputFormat) (start, length int64) {
+	start = max(0, piece.Start-boundaryShift(read))
+	return start, piece.Start + piece.Length - boundaryShift(read) - start
 }
 
-func nominalLength(split format.Split) (total int64) {
+func hadoopLength(split format.Split) (total int64) {
 	for _, piece := range split.Pieces {
-		_, length := nominalRange(piece, split.Format)
+		_, length := hadoopRange(piece, split.Format)
 		total += length
 	}
 	return total

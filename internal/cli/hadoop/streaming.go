@@ -115,7 +115,7 @@ func (s *session) describeStreaming(ctx context.Context, o options, draft *descr
 	for i := range step.Inputs {
 		step.Inputs[i].Name = fmt.Sprintf("%07d", i) // so that the files can be put back in the order given
 	}
-	if err := s.settle(draft, o["output"][0]); err != nil {
+	if err := s.applySettings(draft, o["output"][0]); err != nil {
 		return err
 	}
 	s.conf["mapreduce.job.name"] = draft.Job.Name
@@ -172,7 +172,7 @@ func (o options) applyCommands(c conf, shipped []spec.File) {
 		case isClass(text, shipped):
 			c[s.property] = text
 		default:
-			c[s.property], c[s.commandProperty] = s.pipe, url.QueryEscape(byShippedName(text, o["file"]))
+			c[s.property], c[s.commandProperty] = s.pipe, url.QueryEscape(withShippedName(text, o["file"]))
 		}
 	}
 }
@@ -180,7 +180,7 @@ func (o options) applyCommands(c conf, shipped []spec.File) {
 // className matches pkg.Name and com.example.ETL, but not a script such as count.R.
 var className = pattern(`^([a-z_]\w*\.)+([A-Z][\w$]*[a-z][\w$]*|[a-z_]\w*\.[A-Z][\w$]+)$`)
 
-// isClass stands in for Hadoop's test, which is whether a class of that name loads.
+// isClass guesses whether a -mapper or the like names a Java class or a command. Hadoop decides by trying to load the class.
 func isClass(text string, shipped []spec.File) bool {
 	if !className().MatchString(text) || slices.ContainsFunc(shipped, func(file spec.File) bool { return file.Name == text }) {
 		return false
@@ -189,8 +189,8 @@ func isClass(text string, shipped []spec.File) bool {
 	return err != nil
 }
 
-// byShippedName shortens a command's first word, if that is the path of one of the files, to what tasks find.
-func byShippedName(text string, files []string) string {
+// withShippedName replaces a command's first word with its base name if it is the path of a -file, since tasks find the file by that name.
+func withShippedName(text string, files []string) string {
 	program, _, _ := strings.Cut(text, " ")
 	if slices.ContainsFunc(files, func(file string) bool { return isSameFile(file, program) }) {
 		return filepath.Base(program) + text[len(program):]

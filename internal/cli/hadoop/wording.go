@@ -2,7 +2,7 @@ package hadoop
 
 import "regexp"
 
-// rewordings give a refusal the words that scripts look for, and drop the advice about flags that Hadoop lacks.
+// rewordings turn our error messages into Hadoop's, which scripts look for, and drop advice about flags that Hadoop lacks.
 var rewordings = []struct{ ours, hadoops string }{
 	{`^the input pattern (.*) matches no files`, "Input Pattern $1 matches 0 files"},
 	{`^the input (.*) does not exist`, "Input path does not exist: $1"},

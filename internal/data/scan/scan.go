@@ -1,16 +1,17 @@
-// Package scan finds white space and line ends in short texts, where a loop's exit would be mispredicted.
-// It is safe for concurrent use.
+// Package scan finds all the white space or line ends of a stretch of text at once. For short words and lines that is
+// faster than a loop for each, whose end the processor mispredicts. Read scan.go first: it has the portable versions of
+// the assembly in scan_amd64.s. Everything here is safe for concurrent use.
 package scan
 
 import "bytes"
 
-// Ends is room for the positions of line ends.
+// Ends receives the offsets of the line ends that LineEnds finds.
 type Ends [256]uint16
 
 // span is the most bytes that one search for line ends covers.
 const span = 32 << 10
 
-// plainLineEnds is [LineEnds] by one search per line.
+// plainLineEnds is the portable [LineEnds]: it makes one search for each line.
 func plainLineEnds(data []byte, ends *Ends) (n int) {
 	data = data[:min(len(data), span)]
 	for at := 0; n < len(ends); n++ {
@@ -23,7 +24,7 @@ func plainLineEnds(data []byte, ends *Ends) (n int) {
 	return n
 }
 
-// plainSpaces is [Spaces] by arithmetic on words.
+// plainSpaces is the portable [Spaces]: it tests eight bytes at a time.
 func plainSpaces(text string) uint64 {
 	n := min(len(text), 64)
 	var mask uint64

@@ -5,7 +5,8 @@ import (
 	"strconv"
 )
 
-// MaxExponent bounds a number's exponent, since its encoding holds every digit. No floating-point type goes so far.
+// MaxExponent is the largest exponent that a number may have, since its encoding spells out every digit.
+// It is beyond the range of every floating-point type.
 const MaxExponent = 9999
 
 // AppendPrinted appends, in numeric order, the first word of a field: a number as programs print them, such as
@@ -37,7 +38,7 @@ func AppendPrinted(key, field []byte) (_ []byte, ok bool) {
 	return AppendNumber(key, newNumber(minus, whole, fraction)), endsWord(rest)
 }
 
-// endsWord counts CR as a blank, for it ends the last field of a program that prints CRLF.
+// endsWord reports whether rest is empty or starts with a blank. CR is one, since it ends the last field of a CRLF line.
 func endsWord(rest []byte) bool {
 	return len(rest) == 0 || rest[0] == ' ' || rest[0] == '\t' || rest[0] == '\r'
 }
@@ -63,7 +64,8 @@ func movePoint(buffer, whole, fraction []byte, places int) (before, after []byte
 	return buffer[:point], buffer[point:]
 }
 
-// These bytes are greater than any digit. They take the place of the count of digits in AppendNumber's long form.
+// These bytes encode what lies beyond every finite number: infinity, and past that (used negated) an empty field.
+// They stand where AppendNumber's long form has its count of digits, and are greater than any digit.
 const (
 	infinity = '9' + 1 + iota
 	afterInfinity

@@ -1,6 +1,9 @@
-// Package command runs a user's program as a filter of lines within a task. Its three pipes are served at once,
-// so no order of reading and writing can deadlock it, and its process group ends with it.
-// A Command may be run by several goroutines at once.
+// Package command runs a user's program within a task, for the stream job and for Hadoop Streaming. It owns the process
+// and its pipes, the conversion between records and lines, the counters that a program reports on stderr, and the search
+// for the input that made it fail. Read command.go first, then records.go.
+//
+// Stdin, stdout and stderr are served concurrently, so no order of reading and writing can deadlock a program, and its
+// process group is killed when it ends. A Command may be run by several goroutines at once.
 package command
 
 import (
@@ -26,25 +29,25 @@ const quietWait = time.Second
 
 // Command is a program, and the rules by which it is run.
 type Command struct {
-	// Name stands for the command in messages.
+	// Name is how messages call the command, such as "mapper `cat`".
 	Name string
 	// Argv starts with the program's path.
 	Argv []string
-	// Script, if set, is what Argv has the shell run.
+	// Script is set if Argv runs a shell script whose pipelines report the exit status of each stage.
 	Script *shell.Script
 	// Env is added to the task's environment.
 	Env []string
 	// ReporterPrefix starts the lines on stderr that report a counter or the status.
 	ReporterPrefix string
-	// Uncounted drops what such lines report.
-	Uncounted bool
-	// LaxReports makes a counter line that cannot be read just a line of the log. Otherwise the job's summary tells of it,
-	// and an amount that does not fit in 64 bits fails the attempt.
-	LaxReports bool
+	// IgnoreCounters drops the counters that the command reports.
+	IgnoreCounters bool
+	// IgnoreBadCounters treats a malformed counter line as an ordinary line of the log. Without it, the job gets a
+	// warning, and an amount that does not fit in 64 bits fails the attempt.
+	IgnoreBadCounters bool
 	// CREndsLines makes CRLF and a lone CR end a line of stdout or stderr, as LF does.
 	CREndsLines bool
-	// AnyStatus takes every exit status for success.
-	AnyStatus bool
+	// IgnoreExitStatus counts the command as successful however it exits.
+	IgnoreExitStatus bool
 }
 
 // ExitError says that a command, or a stage of one of its pipelines, exited with a status other than 0.
@@ -86,31 +89,31 @@ func (cmd Command) Run(c *task.Context, feed Feeder, collect Collector) error {
 	if err != nil {
 		return fmt.Errorf("cannot start the %s: %w", cmd.Name, err)
 	}
-	defer tether(process.Process.Pid)()
+	defer killWithParent(process.Process.Pid)()
 	defer c.Adopt(process.Process.Pid)()
 
-	// The first failure, wherever it is, ends the process group, and with that everything else.
+	// The first failure in any goroutine cancels ctx. That kills the process group, which ends the other goroutines.
 	ctx, fail := context.WithCancelCause(c)
 	defer fail(nil)
 	exited, collected := make(chan struct{}), make(chan struct{})
 	var running sync.WaitGroup
 	running.Go(func() {
 		defer close(exited)
-		if err := cmd.judge(process.Wait()); err != nil {
+		if err := cmd.exitError(process.Wait()); err != nil {
 			fail(err)
 		}
 	})
 	running.Go(func() {
 		defer close(collected)
-		if err := cmd.readOutput(&outlet{pipe: pipes.ours[syscall.Stdout], pulse: c.Pulse}, collect); err != nil {
+		if err := cmd.readOutput(&outputPipe{pipe: pipes.ours[syscall.Stdout], progress: c.Pulse}, collect); err != nil {
 			fail(err)
 		}
 	})
-	running.Go(func() { cmd.readReports(c, &outlet{pipe: pipes.ours[syscall.Stderr], pulse: c.Pulse}) })
+	running.Go(func() { cmd.readReports(c, &outputPipe{pipe: pipes.ours[syscall.Stderr], progress: c.Pulse}) })
 	var stageFailure error
 	if len(pipes.ours) > statuses {
 		running.Go(func() {
-			if failed := cmd.Script.Judge(&outlet{pipe: pipes.ours[statuses], pulse: func() {}}); failed != nil {
+			if failed := cmd.Script.FirstFailure(&outputPipe{pipe: pipes.ours[statuses], progress: func() {}}); failed != nil {
 				stageFailure = &ExitError{cmd.Name, failed.Stage, failed.Status}
 				fail(stageFailure)
 			}
@@ -121,14 +124,14 @@ func (cmd Command) Run(c *task.Context, feed Feeder, collect Collector) error {
 		_ = syscall.Kill(-process.Process.Pid, syscall.SIGKILL) // the group may be gone
 		pipes.expire()
 	})
-	if err := writeInput(&inlet{ctx: ctx, pipe: pipes.ours[syscall.Stdin], exited: exited}, feed); err != nil {
+	if err := writeInput(&inputPipe{ctx: ctx, pipe: pipes.ours[syscall.Stdin], exited: exited}, feed); err != nil {
 		fail(err)
 	} else {
 		pipes.ours[syscall.Stdin].Close()
 	}
 	running.Wait()
 	if _, ok := errors.AsType[*ExitError](context.Cause(ctx)); ok && stageFailure != nil {
-		return stageFailure // the shell's exit may be seen first, but says less
+		return stageFailure // The shell's own exit may be seen first, but does not name the stage.
 	}
 	return context.Cause(ctx)
 }
@@ -147,8 +150,8 @@ func (cmd Command) start(c *task.Context, pipes *pipes) (*exec.Cmd, error) {
 	return process, process.Start()
 }
 
-// awaitEnd returns once nothing more is wanted from the process group: the command has exited, and no child of it
-// can write more output. The task's time-out ends the wait for a child that never closes stdout.
+// awaitEnd returns once the process group may be killed: the command has exited and its stdout is closed, or ctx has ended.
+// If a child of the command never closes stdout, the task's time-out ends the wait.
 func (cmd Command) awaitEnd(ctx context.Context, log io.Writer, exited, collected <-chan struct{}) {
 	select {
 	case <-exited:
@@ -167,12 +170,13 @@ func (cmd Command) awaitEnd(ctx context.Context, log io.Writer, exited, collecte
 	}
 }
 
-func (cmd Command) judge(exit error) error {
+// exitError turns the result of waiting for the process into the command's error, or nil if it counts as a success.
+func (cmd Command) exitError(exit error) error {
 	failed, ok := errors.AsType[*exec.ExitError](exit)
 	switch {
 	case !ok:
 		return exit
-	case cmd.AnyStatus, cmd.Script != nil && cmd.Script.LoneGrep && failed.ExitCode() == 1:
+	case cmd.IgnoreExitStatus, cmd.Script != nil && cmd.Script.LoneGrep && failed.ExitCode() == 1:
 		return nil
 	case failed.Exited():
 		return &ExitError{name: cmd.Name, Status: failed.ExitCode()}
@@ -190,8 +194,8 @@ func writeInput(stdin io.Writer, feed Feeder) error {
 	return w.Flush()
 }
 
-// withLF returns an output of the command in which only LF ends a line.
-func (cmd Command) withLF(output io.Reader) io.Reader {
+// normalizeLineEnds turns CRLF and CR in the command's stdout or stderr into LF, if CREndsLines is set.
+func (cmd Command) normalizeLineEnds(output io.Reader) io.Reader {
 	if cmd.CREndsLines {
 		return &crReader{r: output}
 	}
@@ -199,7 +203,7 @@ func (cmd Command) withLF(output io.Reader) io.Reader {
 }
 
 func (cmd Command) readOutput(stdout io.Reader, collect Collector) error {
-	err := readLines(cmd.withLF(stdout), collect)
+	err := readLines(cmd.normalizeLineEnds(stdout), collect)
 	if errors.Is(err, errLongLine) {
 		return spec.Failf(spec.CauseData, "the %s wrote a line that passes the limit of %s for one record",
 			cmd.Name, spec.Size(spec.MaxRecordBytes))

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// VariableName turns every character of name that a shell would not take in a variable's into an underscore.
+// VariableName replaces each character that may not be in the name of a shell variable with an underscore.
 func VariableName(name string) string {
 	return strings.Map(func(r rune) rune {
 		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' {
@@ -17,7 +17,7 @@ func VariableName(name string) string {
 	}, name)
 }
 
-// Variable returns a variable's value in an environment, where the last of a name counts.
+// Variable returns a variable's value in an environment. If it is set several times, the last counts.
 func Variable(env []string, name string) string {
 	for _, variable := range slices.Backward(env) {
 		if value, ok := strings.CutPrefix(variable, name+"="); ok {

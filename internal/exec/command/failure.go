@@ -16,16 +16,16 @@ import (
 	"github.com/shuffled/shuffled/shuffle"
 )
 
-// A search gets a fixed time for starting commands, and some times the failed run's for feeding them.
+// A search may take searchBase plus searchRuns times as long as the failed run took, but at most searchCeiling.
 const (
-	searchBase    = 30 * time.Second
-	searchRuns    = 6
-	searchCeiling = 10 * time.Minute
-	pulseInterval = 100 * time.Millisecond
+	searchBase        = 30 * time.Second
+	searchRuns        = 6
+	searchCeiling     = 10 * time.Minute
+	keepAliveInterval = 100 * time.Millisecond
 )
 
-// RunOnLines is Run for a mapper, which must be fed each record as one line, or as the lines that it holds.
-// If the mapper fails in an attempt that searches, the error says on which lines.
+// RunOnLines is Run for a mapper. If it fails in an attempt that searches for the cause (see task.Context.Searches),
+// the error names the lines. For that, feed must write each record as one line, or as the lines that the record holds.
 func (cmd Command) RunOnLines(c *task.Context, feed Feeder, collect Collector) error {
 	found, err := cmd.runAndSearch(c, feed, collect, nil)
 	if found == nil {
@@ -59,40 +59,40 @@ func (cmd Command) RunOnKeys(c *task.Context, keys Keys, feed Feeder, collect Co
 	return &task.KeysError{Err: err, First: found.firstKey, Last: found.lastKey, Note: found.note}
 }
 
-// runAndSearch runs a command. In an attempt that searches it keeps a copy of the command's input, and if the command
-// then fails, it runs it again on parts of that copy. The error is always that of the real run, so a search changes
-// nothing but the message.
+// runAndSearch runs a command. In an attempt that searches for the cause of a failure, it keeps a copy of the command's
+// input, and after a failure runs the command again on parts of that copy. The error is always that of the real run,
+// so a search changes nothing but the message.
 func (cmd Command) runAndSearch(c *task.Context, feed Feeder, collect Collector, keyOf func([]byte) []byte) (*finding, error) {
 	if !c.Searches() {
 		return nil, cmd.Run(c, feed, collect)
 	}
-	given := newInputCopy(c.Dir)
-	defer given.close()
+	input := newInputCopy(c.Dir)
+	defer input.close()
 	started, refused := time.Now(), false
-	err := cmd.Run(c, given.tee(feed), func(block []byte) error {
+	err := cmd.Run(c, input.tee(feed), func(block []byte) error {
 		err := collect(block)
 		refused = refused || err != nil
 		return err
 	})
 	failure, classified := errors.AsType[*spec.Failure](err)
-	if err == nil || refused || classified && failure.Cause != spec.CauseTask || c.Err() != nil || !given.usable() {
+	if err == nil || refused || classified && failure.Cause != spec.CauseTask || c.Err() != nil || !input.usable() {
 		return nil, err
 	}
 
 	limit := min(searchBase+searchRuns*time.Since(started), searchCeiling)
 	ctx, cancel := context.WithTimeout(c, limit)
-	var pulsing sync.WaitGroup
-	defer pulsing.Wait()
+	var keepingAlive sync.WaitGroup
+	defer keepingAlive.Wait()
 	defer cancel()
-	pulsing.Go(func() { showSearch(ctx, c) })
-	s := search{input: io.NewSectionReader(given.file, 0, given.whole), keyOf: keyOf}
+	keepingAlive.Go(func() { keepAlive(ctx, c) })
+	s := search{input: io.NewSectionReader(input.file, 0, input.whole), keyOf: keyOf}
 	s.run = func(part io.Reader) (string, error) { return cmd.probe(ctx, c, part) }
 	return s.find(), err
 }
 
-// showSearch keeps the task time-out from ending a search, which has a limit of its own.
-func showSearch(ctx context.Context, c *task.Context) {
-	for ticks := time.Tick(pulseInterval); ctx.Err() == nil; {
+// keepAlive reports progress during a search, so that the task's time-out does not end it. A search has its own time limit.
+func keepAlive(ctx context.Context, c *task.Context) {
+	for ticks := time.Tick(keepAliveInterval); ctx.Err() == nil; {
 		c.SetStatus("failed; searching its input for the cause")
 		select {
 		case <-ticks:
@@ -103,9 +103,9 @@ func showSearch(ctx context.Context, c *task.Context) {
 
 var digits = regexp.MustCompile(`\d+`)
 
-// probe runs a command on a part of its input, and drops its output, its log and its counters. It returns "" if
-// the command succeeds, and otherwise the symptom: how it ended, and its last line on stderr. That line's numbers
-// are left out, since they may count the lines of the part. The error says that the time is up.
+// probe runs a command on a part of its input, and discards its output, its log and its counters. It returns "" if
+// the command succeeds, and otherwise the symptom: how it ended, and its last line on stderr. Digits are removed from
+// that line, since a line number would differ from part to part. An error means that the search has run out of time.
 func (cmd Command) probe(ctx context.Context, c *task.Context, part io.Reader) (symptom string, err error) {
 	var log logTail
 	feed := func(stdin *bufio.Writer) error {

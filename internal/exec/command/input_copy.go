@@ -33,7 +33,7 @@ func (c *inputCopy) tee(feed Feeder) Feeder {
 		err := feed(both)
 		flushed := both.Flush()
 		if err != nil && flushed == nil {
-			c.close() // The command's pipe took everything, so the error came from reading, and is no fault of the command.
+			c.close() // The error came from reading the input, not from the command, so there is nothing to search for.
 		}
 		return cmp.Or(err, flushed)
 	}

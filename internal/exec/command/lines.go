@@ -9,7 +9,7 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// batches saves a job of many small files from allocating buffers for each.
+// batches pools the read buffers, since a mapper is started for each file, and a job may have many small ones.
 var batches = sync.Pool{New: func() any { return new([batchBytes]byte) }}
 
 var errLongLine = errors.New("line too long")

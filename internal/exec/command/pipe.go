@@ -12,20 +12,21 @@ import (
 const (
 	pipeBytes  = 1 << 20
 	batchBytes = 256 << 10
-	// drainBytes is more than a pipe holds. It ends the drain of a pipe that an escaped child keeps filling.
+	// drainBytes is the most that is read from a pipe after the command has ended. It is more than a pipe holds, so it
+	// is reached only if a child that left the process group keeps writing.
 	drainBytes = 16 * pipeBytes
 )
 
-// inlet is our end of a command's standard input. If the command stops reading and then succeeds, the inlet
-// swallows the rest, so that the input is read, checked and counted to its end however soon that happened.
-type inlet struct {
+// inputPipe is our end of a command's standard input. If the command stops reading and then succeeds, as head does,
+// further writes are discarded. So the task's input is always read, checked and counted to its end.
+type inputPipe struct {
 	ctx     context.Context
 	pipe    *os.File
 	exited  <-chan struct{}
 	ignored bool
 }
 
-func (in *inlet) Write(data []byte) (int, error) {
+func (in *inputPipe) Write(data []byte) (int, error) {
 	if !in.ignored {
 		_, err := in.pipe.Write(data)
 		if in.ignored = errors.Is(err, syscall.EPIPE) || errors.Is(err, os.ErrDeadlineExceeded); in.ignored {
@@ -40,17 +41,17 @@ func (in *inlet) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// outlet is our end of a command's stdout or stderr. Past the pipe's deadline it hands out what the pipe
-// still holds and then ends, even if some process has the other end open.
-type outlet struct {
-	pipe    *os.File
-	pulse   func()
-	drained int
+// outputPipe is our end of a command's stdout or stderr. Each read counts as progress. After the pipe's deadline it
+// returns what the pipe still holds and then EOF, even if some process has the other end open.
+type outputPipe struct {
+	pipe     *os.File
+	progress func()
+	drained  int
 }
 
-func (out *outlet) Read(buffer []byte) (int, error) {
+func (out *outputPipe) Read(buffer []byte) (int, error) {
 	n, err := out.pipe.Read(buffer)
-	out.pulse()
+	out.progress()
 	if !errors.Is(err, os.ErrDeadlineExceeded) {
 		return n, err
 	}
@@ -97,7 +98,7 @@ func openPipes(withStatuses bool) (*pipes, error) {
 	return p, nil
 }
 
-// expire ends every wait on our ends, now and from now on.
+// expire sets a deadline that has passed on our ends of the pipes, so that no read or write blocks any more.
 func (p *pipes) expire() {
 	for _, pipe := range p.ours {
 		_ = pipe.SetDeadline(time.Now()) // it fails only on a closed pipe

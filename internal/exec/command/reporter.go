@@ -14,11 +14,11 @@ import (
 const reportBytes = 64 << 10
 
 // readReports acts on the reporter lines of stderr, and copies the rest to the attempt's log.
-// It goes on if the log fails: the command must never wait for it.
+// It keeps reading if the log cannot be written, or the command would block on a full pipe.
 func (cmd Command) readReports(c *task.Context, stderr io.Reader) {
 	log := bufio.NewWriter(c.Log)
 	defer log.Flush()
-	lines := bufio.NewReaderSize(flushing{cmd.withLF(stderr), log}, reportBytes)
+	lines := bufio.NewReaderSize(logFlusher{cmd.normalizeLineEnds(stderr), log}, reportBytes)
 	for atStart := true; ; {
 		line, err := lines.ReadSlice('\n')
 		whole := !errors.Is(err, bufio.ErrBufferFull)
@@ -31,13 +31,13 @@ func (cmd Command) readReports(c *task.Context, stderr io.Reader) {
 	}
 }
 
-// flushing writes out the log before each wait for more of it.
-type flushing struct {
+// logFlusher flushes the log before each read of stderr, so that lines appear in the log while the command is quiet.
+type logFlusher struct {
 	r   io.Reader
 	log *bufio.Writer
 }
 
-func (f flushing) Read(buffer []byte) (int, error) {
+func (f logFlusher) Read(buffer []byte) (int, error) {
 	_ = f.log.Flush()
 	return f.r.Read(buffer)
 }
@@ -58,7 +58,7 @@ func (cmd Command) report(c *task.Context, line []byte) bool {
 		return false
 	}
 	err := cmd.count(c, strings.Split(strings.TrimRight(text, ","), ","))
-	if err != nil && !cmd.LaxReports {
+	if err != nil && !cmd.IgnoreBadCounters {
 		c.Warn("a line that starts with " + cmd.ReporterPrefix + "counter: was not counted, and is in its task's log: " +
 			"it must go on with GROUP,NAME,AMOUNT, with a whole number and no other comma")
 	}
@@ -72,10 +72,10 @@ func (cmd Command) count(c *task.Context, fields []string) error {
 	}
 	amount, err := strconv.ParseInt(fields[2], 10, 64)
 	switch {
-	case cmd.Uncounted:
+	case cmd.IgnoreCounters:
 	case err == nil:
 		c.Counter(fields[0], fields[1]).Add(amount)
-	case errors.Is(err, strconv.ErrRange) && !cmd.LaxReports:
+	case errors.Is(err, strconv.ErrRange) && !cmd.IgnoreBadCounters:
 		c.Counter(fields[0], fields[1]).Overflow()
 	}
 	return err

@@ -9,10 +9,10 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// search finds the unit of a command's input that makes it fail. A mapper's unit is a line, and a reducer's is all
-// the lines of one key. A unit is blamed only if the command gets through all that comes before it, fails once it
-// is added, and fails on it alone (or after a header), each time with the symptom that the whole input gives.
-// Otherwise the search returns a range of units on which the command was seen to fail.
+// search finds, by bisection, the unit of a command's input that makes it fail. A mapper's unit is a line, and a reducer's
+// is all the lines of one key. A unit is reported as the cause only if the command succeeds on all that comes before it,
+// fails once it is added, and fails on it alone (or after a header line). Each of those failures must have the same
+// symptom as the failure on the whole input. Otherwise the search returns a range of units on which the command failed.
 type search struct {
 	input *io.SectionReader // whole lines
 	// keyOf gives a line's key. If it is nil, each line is a unit.
@@ -22,11 +22,11 @@ type search struct {
 
 	symptom string
 	err     error
-	// least is the smallest range that has given the symptom.
-	least finding
+	// smallest is the shortest range on which the command has failed with the symptom. It is the result if time runs out.
+	smallest finding
 }
 
-// finding is a range of bytes of the input, which is one unit if it is exact.
+// finding is the result of a search: a range of bytes of the input. If exact is set, the range is the one unit at fault.
 type finding struct {
 	from, to           int64
 	exact              bool
@@ -60,7 +60,7 @@ func (s *search) narrow() finding {
 	if s.keyOf != nil {
 		unit = "key"
 	}
-	s.least = finding{to: size}
+	s.smallest = finding{to: size}
 	switch s.symptom, s.err = s.run(io.NewSectionReader(s.input, 0, size)); {
 	case s.err != nil:
 		return s.unfinished()
@@ -70,14 +70,15 @@ func (s *search) narrow() finding {
 		return finding{to: size, note: "the command fails in the same way on no input at all, so no " + unit + " may be to blame"}
 	}
 
-	// Running halves by themselves costs one run of the whole in all. It finds the unit unless the command keeps state.
+	// First run each half by itself, which in all costs as much as one run of the whole input. If the command keeps state,
+	// this may find the wrong unit, and the slower bisection of prefixes takes over.
 	from, to := s.bisect(0, size, s.fails)
 	if from > 0 && s.fails(0, from) {
 		from, to = s.bisectPrefix(0, from)
 	} else if !s.fails(0, to) && s.err == nil {
 		from, to = s.bisectPrefix(to, size)
 	}
-	// A unit that kills the command does so whatever follows it, unlike a check that the command makes at its end.
+	// Try the unit with its successor too. A bad unit still fails then, unlike a check that the command makes at the end of its input.
 	alone := s.fails(from, to) && s.fails(from, s.next(to))
 	if !alone && from > 0 && s.keyOf == nil { // The command may take its first line for a header.
 		alone = s.failsAfterHeader(from, to) && s.failsAfterHeader(from, s.next(to)) && (to == size || !s.failsAfterHeader(s.lastUnit(), size))
@@ -99,8 +100,8 @@ func (s *search) fails(from, to int64) bool {
 	if !s.failsOn(io.NewSectionReader(s.input, from, to-from)) {
 		return false
 	}
-	if to-from < s.least.to-s.least.from {
-		s.least = finding{from: from, to: to}
+	if to-from < s.smallest.to-s.smallest.from {
+		s.smallest = finding{from: from, to: to}
 	}
 	return true
 }
@@ -120,14 +121,14 @@ func (s *search) failsOn(part io.Reader) bool {
 }
 
 func (s *search) unfinished() finding {
-	s.least.note = "the command fails on this range by itself; the search within it ran out of time"
-	return s.least
+	s.smallest.note = "the command fails on this range by itself; the search within it ran out of time"
+	return s.smallest
 }
 
-// bisect halves a range down to one unit. It keeps the first half if that is guilty, and otherwise the second.
-func (s *search) bisect(from, to int64, guilty func(from, to int64) bool) (int64, int64) {
+// bisect halves a range down to one unit. It keeps the first half if the command fails on that, and otherwise the second.
+func (s *search) bisect(from, to int64, fails func(from, to int64) bool) (int64, int64) {
 	for middle := s.middle(from, to); middle > from && s.err == nil; middle = s.middle(from, to) {
-		if guilty(from, middle) {
+		if fails(from, middle) {
 			to = middle
 		} else {
 			from = middle
@@ -138,7 +139,7 @@ func (s *search) bisect(from, to int64, guilty func(from, to int64) bool) (int64
 
 // bisectPrefix finds the unit with which the input starts to fail, given that it passes up to from and fails up to to.
 func (s *search) bisectPrefix(from, to int64) (int64, int64) {
-	s.least = finding{to: to} // a command that keeps state may have failed on a part for want of what came before
+	s.smallest = finding{to: to} // Earlier findings do not count: a part may have failed only because it lacked what came before.
 	return s.bisect(from, to, func(_, middle int64) bool { return s.fails(0, middle) })
 }
 
@@ -170,7 +171,7 @@ func (s *search) lastUnit() (last int64) {
 	return last
 }
 
-// units yields the start of each unit in a range, with its key, which is borrowed. An error in reading ends the search.
+// units yields the start of each unit in a range, with its key, valid until the next. A read error ends the search.
 func (s *search) units(from, to int64) iter.Seq2[int64, []byte] {
 	return func(yield func(int64, []byte) bool) {
 		lines := bufio.NewScanner(io.NewSectionReader(s.input, from, to-from))

@@ -12,8 +12,8 @@ import (
 var (
 	// greps exit with 1 when no line matches, and with 2 when they fail.
 	greps = []string{"grep", "egrep", "fgrep", "ggrep", "zgrep", "zegrep", "zfgrep", "bzgrep", "xzgrep", "zstdgrep", "rg"}
-	// questions answer by their exit status.
-	questions = append([]string{"[", "test"}, greps...)
+	// predicates are programs whose exit status 1 means "false", not "failed".
+	predicates = append([]string{"[", "test"}, greps...)
 )
 
 // rewriter collects the edits to a command's text. Editing the text, rather than printing the tree again,
@@ -22,7 +22,7 @@ type rewriter struct {
 	text   string
 	edits  []edit
 	stages []stage
-	// conditions are the parts whose exit status the script acts on, or may.
+	// conditions are the parts whose exit status the script tests, or may test, as with a function's body.
 	conditions []syntax.Node
 	// seen holds the pipelines that have been wrapped as a part of a longer one.
 	seen map[*syntax.Stmt]bool
@@ -42,7 +42,7 @@ func (r *rewriter) visit(node syntax.Node) bool {
 		r.addConditions(node.Body)
 	case *syntax.BinaryCmd:
 		if node.Op == syntax.OrStmt && calls(node.Y, "true", ":") {
-			return false // the user has said that nothing in it is a failure
+			return false // With `|| true`, the user has said that no failure in it counts.
 		}
 		if !isPipe(node) {
 			r.addConditions(node.X)
@@ -52,7 +52,7 @@ func (r *rewriter) visit(node syntax.Node) bool {
 			r.addConditions(node)
 		}
 		if isPipe(node.Cmd) && !r.seen[node] {
-			r.watch(r.stagesOf(node))
+			r.reportStatuses(r.stagesOf(node))
 		}
 	}
 	return true
@@ -64,6 +64,7 @@ func (r *rewriter) addConditions(statements ...*syntax.Stmt) {
 	}
 }
 
+// tested reports whether the script itself looks at a statement's exit status, in a condition or through $?.
 func (r *rewriter) tested(statement *syntax.Stmt) bool {
 	return strings.Contains(r.text[end(statement):], "$?") || slices.ContainsFunc(r.conditions, func(condition syntax.Node) bool {
 		return !condition.Pos().After(statement.Pos()) && condition.End().After(statement.Pos())
@@ -79,23 +80,23 @@ func (r *rewriter) stagesOf(statement *syntax.Stmt) []*syntax.Stmt {
 	return append(r.stagesOf(pipe.X), r.stagesOf(pipe.Y)...)
 }
 
-// watch wraps each stage in two subshells. The inner one may exec or exit. The outer one reports, and holds the
-// stage's ends of the pipes until it has, which gives the reports the order that Judge relies on.
-func (r *rewriter) watch(stages []*syntax.Stmt) {
+// reportStatuses wraps each stage of a pipeline in two subshells. The inner one runs the stage, which may exec or exit.
+// The outer one reports the status, and keeps the stage's pipes open until it has. FirstFailure relies on that order.
+func (r *rewriter) reportStatuses(stages []*syntax.Stmt) {
 	for i, statement := range stages {
 		last := i == len(stages)-1
 		s := stage{text: source(r.text, statement), last: last, tested: last && r.tested(statement)}
 		r.wrap(statement, fmt.Sprintf(" ( shuffled_watch %d $? && :; ( ", len(r.stages)), " ); exit $? ) ")
 		if !s.tested {
-			r.excuse(statement, false)
+			r.allowFalse(statement, false)
 		}
 		r.stages = append(r.stages, s)
 	}
 }
 
-// excuse makes a statement succeed where its exit status would be only an answer: that of a grep which found
+// allowFalse makes a statement succeed where its exit status would only mean "false": that of a grep which found
 // nothing or, at the end of a loop's body, that of the test in `[ … ] && echo`.
-func (r *rewriter) excuse(statement *syntax.Stmt, inLoop bool) {
+func (r *rewriter) allowFalse(statement *syntax.Stmt, inLoop bool) {
 	if statement.Negated || statement.Background {
 		return
 	}
@@ -106,39 +107,40 @@ func (r *rewriter) excuse(statement *syntax.Stmt, inLoop bool) {
 		}
 	case *syntax.BinaryCmd:
 		if isPipe(command) {
-			return // watch sees to its stages
+			return // reportStatuses handles each stage.
 		}
-		if inLoop && command.Op == syntax.AndStmt && asks(command.X) {
+		if inLoop && command.Op == syntax.AndStmt && isPredicate(command.X) {
 			r.wrap(statement, " if ", "; fi ")
 			r.edits = append(r.edits, edit{at: int(command.OpPos.Offset()), removed: len("&&"), order: [2]int{len(r.text)}, text: "; then "})
 		}
-		r.excuse(command.Y, inLoop)
+		r.allowFalse(command.Y, inLoop)
 	case *syntax.Block:
-		r.excuseLast(command.Stmts, inLoop)
+		r.allowFalseInLast(command.Stmts, inLoop)
 	case *syntax.Subshell:
-		r.excuseLast(command.Stmts, inLoop)
+		r.allowFalseInLast(command.Stmts, inLoop)
 	case *syntax.WhileClause:
-		r.excuseLast(command.Do, true)
+		r.allowFalseInLast(command.Do, true)
 	case *syntax.ForClause:
-		r.excuseLast(command.Do, true)
+		r.allowFalseInLast(command.Do, true)
 	case *syntax.IfClause:
 		for ; command != nil; command = command.Else {
-			r.excuseLast(command.Then, inLoop)
+			r.allowFalseInLast(command.Then, inLoop)
 		}
 	case *syntax.CaseClause:
 		for _, item := range command.Items {
-			r.excuseLast(item.Stmts, inLoop)
+			r.allowFalseInLast(item.Stmts, inLoop)
 		}
 	}
 }
 
-func (r *rewriter) excuseLast(statements []*syntax.Stmt, inLoop bool) {
+func (r *rewriter) allowFalseInLast(statements []*syntax.Stmt, inLoop bool) {
 	if len(statements) > 0 {
-		r.excuse(statements[len(statements)-1], inLoop)
+		r.allowFalse(statements[len(statements)-1], inLoop)
 	}
 }
 
-// wrap puts text around a statement: inside what is around a longer one, or has been put around this one before.
+// wrap puts text before and after a statement. The text nests inside that of any longer statement, and inside any
+// that was put around this statement earlier.
 func (r *rewriter) wrap(statement *syntax.Stmt, before, after string) {
 	from, to := start(statement), end(statement)
 	if binary, ok := statement.Cmd.(*syntax.BinaryCmd); ok {
@@ -161,15 +163,15 @@ func calls(statement *syntax.Stmt, programs ...string) bool {
 	return ok && len(call.Args) > 0 && !statement.Negated && slices.Contains(programs, path.Base(call.Args[0].Lit()))
 }
 
-// asks reports whether a statement's exit status is the answer to a question.
-func asks(statement *syntax.Stmt) bool {
+// isPredicate reports whether a statement's exit status means true or false, rather than success or failure.
+func isPredicate(statement *syntax.Stmt) bool {
 	switch command := statement.Cmd.(type) {
 	case *syntax.BinaryCmd:
-		return asks(command.Y) && (command.Op != syntax.AndStmt || asks(command.X))
+		return isPredicate(command.Y) && (command.Op != syntax.AndStmt || isPredicate(command.X))
 	case *syntax.TestClause:
 		return true
 	}
-	return statement.Negated || calls(statement, questions...)
+	return statement.Negated || calls(statement, predicates...)
 }
 
 func source(text string, statement *syntax.Stmt) string { return text[start(statement):end(statement)] }

@@ -1,7 +1,7 @@
-// Package shell makes /bin/sh tell how each program of a pipeline ended. By itself it tells only of the last, and
-// pipefail is neither in every sh nor able to tell a crash from a write to a reader that has had enough.
-// So a command is parsed, each stage of its pipelines is wrapped in code that reports its exit status,
-// and the system's sh runs the result, with its own dialect and built-ins. A Script is safe for concurrent use.
+// Package shell rewrites a user's shell command so that a failure in any stage of a pipeline is noticed. By itself
+// /bin/sh reports only the last stage. Its pipefail option is not in every sh, and also fails a stage that is merely
+// cut off by a reader such as head. So each stage is wrapped in code that reports its exit status, and the system's sh
+// runs the result. Read script.go first, then rewrite.go and statuses.go. A Script is safe for concurrent use.
 package shell
 
 import (
@@ -19,7 +19,7 @@ import (
 type Script struct {
 	// Text is for sh -c. A command that has no pipeline and does not end in grep is unchanged.
 	Text string
-	// Descriptor is where the shell writes the reports that Judge reads, or 0 if it writes none.
+	// Descriptor is where the shell writes the reports that FirstFailure reads, or 0 if it writes none.
 	Descriptor int
 	// LoneGrep says that the command is one grep, so that its exit status 1 means no match.
 	LoneGrep bool
@@ -59,7 +59,7 @@ func Prepare(text string) (*Script, error) {
 	if len(r.edits) == 0 && len(file.Stmts) == 1 && calls(file.Stmts[0], greps...) {
 		return &Script{Text: text, LoneGrep: true}, nil
 	}
-	r.excuseLast(file.Stmts, false)
+	r.allowFalseInLast(file.Stmts, false)
 	if len(r.edits) == 0 {
 		return &Script{Text: text}, nil
 	}
@@ -73,7 +73,7 @@ func Prepare(text string) (*Script, error) {
 	return script, nil
 }
 
-// freeDescriptor returns one that the script does not name, or 0. Not every sh has descriptors above 9.
+// freeDescriptor returns a file descriptor that the script does not mention, or 0. Not every sh has descriptors above 9.
 func freeDescriptor(file *syntax.File) int {
 	named := map[string]bool{}
 	for node := range syntax.Preorder(file) {
@@ -92,11 +92,11 @@ func freeDescriptor(file *syntax.File) int {
 	return 0
 }
 
-// edit puts text in the place of so many bytes at an offset.
+// edit replaces `removed` bytes at the offset `at` with text.
 type edit struct {
 	at, removed int
 	text        string
-	order       [2]int // among the edits at one offset
+	order       [2]int // sorts the edits that have the same offset
 }
 
 func apply(text string, edits []edit) string {

@@ -47,7 +47,7 @@ func run(t *testing.T, shell, text string) (output, failure string) {
 	process.Stderr = &log
 	printed, exit := process.Output()
 	theirs.Close()
-	if failed := script.Judge(reports); failed != nil {
+	if failed := script.FirstFailure(reports); failed != nil {
 		return string(printed), fmt.Sprintf("%s: %d", failed.Stage, failed.Status)
 	}
 	if exit != nil {

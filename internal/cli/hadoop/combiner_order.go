@@ -7,19 +7,21 @@ import (
 	"github.com/shuffled/shuffled/internal/exec/command"
 )
 
+// keepsCombinerOrder reports whether the combiner's output must stay in the order in which it was printed.
+//
 // Hadoop does not sort a combiner's output again, so a record that is out of order stays behind the one before it,
-// through every merge. The engine would sort it. It therefore travels under a key that holds its place:
+// through every merge. Our shuffle would sort it. To prevent that, such a record gets a key that sorts where it stands:
 //
 //	the highest key so far | 00 LF | a count of such keys, in 16 hex digits | LF | its own key
 //
-// That needs keys without LF, which all are unless a class takes them from records with another delimiter.
-func (j *job) keepsDisorder() bool {
+// That works only for keys without LF. A key can hold one only if a Java mapper class reads records with another delimiter.
+func (j *job) keepsCombinerOrder() bool {
 	return j.combiner == pipeCombiner && (j.mapper == pipeMapper || j.read.Delimiter == "")
 }
 
-// inPlace returns an emitter that gives the engine a combiner's records so that they stay in the order of the calls.
-func (j *job) inPlace(emit command.Emitter) command.Emitter {
-	var highest, last, placed []byte // last is the key of the record before, and placed what stood for it
+// inCombinerOrder returns an emitter that gives a combiner's records keys which sort in the order of the calls.
+func (j *job) inCombinerOrder(emit command.Emitter) command.Emitter {
+	var highest, last, placed []byte // last is the previous record's key, and placed the key that it was emitted under
 	var count uint64
 	return j.order.Encode(func(key, value []byte) error {
 		switch {
@@ -36,9 +38,9 @@ func (j *job) inPlace(emit command.Emitter) command.Emitter {
 	})
 }
 
-// ownKey returns a record's key as the job wrote it, given the engine's.
-func (j *job) ownKey(key []byte) []byte {
-	if key = j.order.Decode(key); j.keepsDisorder() {
+// decodeKey returns a record's key as the job wrote it, given the shuffle's.
+func (j *job) decodeKey(key []byte) []byte {
+	if key = j.order.Decode(key); j.keepsCombinerOrder() {
 		return key[bytes.LastIndexByte(key, '\n')+1:]
 	}
 	return key
