@@ -9,6 +9,7 @@ import (
 
 	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/internal/data/format/jsonl"
+	"github.com/shuffled/shuffled/internal/data/format/pairs"
 	"github.com/shuffled/shuffled/internal/exec/recipe"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
@@ -79,7 +80,7 @@ func openWriter[K, V any](part io.Writer, write spec.OutputFormat, own newWriter
 		return own(part), nil
 	case write.Kind == spec.Pairs:
 		codecs, err := newPairCodec[K, V]()
-		return &pairWriter[K, V]{pairCodec: codecs, PairWriter: format.NewPairWriter(part)}, err
+		return &pairWriter[K, V]{pairCodec: codecs, Writer: pairs.NewWriter(part)}, err
 	}
 	row, err := newRow[K, V]()
 	switch {
@@ -182,7 +183,7 @@ func (w *rowWriter[K, V]) Close() error { return w.rows.Flush() }
 // pairWriter writes encoded pairs for a later step to read.
 type pairWriter[K, V any] struct {
 	pairCodec[K, V]
-	*format.PairWriter
+	*pairs.Writer
 	buf []byte
 }
 
@@ -194,5 +195,5 @@ func (w *pairWriter[K, V]) Write(key K, value V) (err error) {
 	if w.buf, err = w.values.Append(w.buf, value); err != nil {
 		return err
 	}
-	return w.PairWriter.Write(w.buf[:n], w.buf[n:])
+	return w.Writer.Write(w.buf[:n], w.buf[n:])
 }

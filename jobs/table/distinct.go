@@ -11,6 +11,7 @@ import (
 	"strconv"
 
 	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/data/format/pairs"
 	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
@@ -164,16 +165,16 @@ func presentMembers(members []row.Field) []row.Field {
 }
 
 func writePositions(_ *task.Context, in *shuffle.Stream, out *task.Output) error {
-	pairs := format.NewPairWriter(out)
+	positions := pairs.NewWriter(out)
 	var position []byte
 	for in.Next() {
 		position = binary.BigEndian.AppendUint64(position[:0], binary.LittleEndian.Uint64(in.Value()))
-		if err := pairs.Write(position, nil); err != nil {
+		if err := positions.Write(position, nil); err != nil {
 			return err
 		}
 		out.Count(1)
 	}
-	return pairs.Close()
+	return positions.Close()
 }
 
 func (w keeping) code(c *task.Context) (*task.Step, error) {

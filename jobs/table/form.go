@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/data/format/block"
 	"github.com/shuffled/shuffled/internal/data/format/csv"
 	"github.com/shuffled/shuffled/internal/data/format/jsonl"
 	"github.com/shuffled/shuffled/internal/data/row"
@@ -90,7 +91,7 @@ func (f *form) appendRow(dst []byte, fields []row.Field) ([]byte, error) {
 		if i > 0 {
 			dst = append(dst, '\t')
 		}
-		dst = format.AppendEscaped(dst, field.Bytes)
+		dst = block.AppendEscaped(dst, field.Bytes)
 	}
 	return dst, nil
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"regexp"
 
-	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/data/format/block"
 	"github.com/shuffled/shuffled/internal/exec/task"
 )
 
@@ -57,7 +57,7 @@ func (w grepping) code(c *task.Context) (*task.Step, error) {
 			if w.Slots != nil {
 				line = line[:0]
 				for _, slot := range w.Slots {
-					line = append(format.AppendEscaped(line, r.values[slot].Bytes), '\t')
+					line = append(block.AppendEscaped(line, r.values[slot].Bytes), '\t')
 				}
 				text = line[:len(line)-1]
 			}

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/data/codec"
 	"github.com/shuffled/shuffled/internal/data/store"
 )
 
@@ -92,7 +92,7 @@ func (w world) holds(want files) {
 
 func gzipped(t *testing.T, content string) string {
 	var packed strings.Builder
-	w, err := format.Compress(&packed, "gzip")
+	w, err := codec.Compress(&packed, "gzip")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shuffled/shuffled/internal/data/codec"
 	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/internal/data/store"
 )
@@ -73,7 +74,7 @@ func (s *shell) text(operands []string) {
 			if string(head) == "Obj\x01" || len(head) == 4 && string(head[:3]) == "SEQ" && head[3] <= 6 {
 				return pathError(file.shown, hadoopMessage("Is a SequenceFile or an Avro file, which only Hadoop can decode; -cat prints its bytes"))
 			}
-			if strings.HasPrefix(string(head), "\x1f\x8b") && format.CodecOf(name) == "" {
+			if strings.HasPrefix(string(head), "\x1f\x8b") && codec.NameOf(name) == "" {
 				name += ".gz"
 			}
 			return joiner.Add(name, content)
@@ -117,11 +118,11 @@ func (s *shell) filesWithin(items []item) (files []item) {
 // merge concatenates the files. To drop the repeated headers of CSV parts it must decompress them, and it then compresses the result
 // according to the target's suffix.
 func (s *shell) merge(w io.Writer, files []item, target item) error {
-	hasHeaders, codec := slices.ContainsFunc(files, func(file item) bool { return format.HasHeader(file.Path) }), ""
+	hasHeaders, codecName := slices.ContainsFunc(files, func(file item) bool { return format.HasHeader(file.Path) }), ""
 	if hasHeaders {
-		codec = format.CodecOf(target.Path)
+		codecName = codec.NameOf(target.Path)
 	}
-	merged, err := format.Compress(w, codec)
+	merged, err := codec.Compress(w, codecName)
 	if err != nil {
 		return err
 	}

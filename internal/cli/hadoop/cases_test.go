@@ -19,7 +19,7 @@ import (
 	"github.com/shuffled/shuffled/internal/cli/gojob"
 	"github.com/shuffled/shuffled/internal/client/describe"
 	"github.com/shuffled/shuffled/internal/client/inline"
-	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/data/codec"
 	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -152,7 +152,7 @@ func observe(dir string, ok bool, log string) outcome {
 		if got.Marked = got.Marked || name == "_SUCCESS"; name[0] == '_' || name[0] == '.' {
 			continue
 		}
-		part := must(format.Decompress(bytes.NewReader(must(os.ReadFile(filepath.Join(dir, "out", name)))), name))
+		part := must(codec.Decompress(bytes.NewReader(must(os.ReadFile(filepath.Join(dir, "out", name)))), name))
 		got.Parts[name] = latin1(must(io.ReadAll(part)))
 		part.Close()
 	}

@@ -7,7 +7,7 @@ import (
 	"math/rand/v2"
 	"strings"
 
-	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/data/codec"
 )
 
 // maker makes a random job. It keeps to what Hadoop defines: the order of one key's values never shows, no
@@ -104,9 +104,9 @@ func (m *maker) files(lines []string) {
 	}
 }
 
-func pack(text latin1, codec string) latin1 {
+func pack(text latin1, codecName string) latin1 {
 	var packed bytes.Buffer
-	w := must(format.Compress(&packed, codec))
+	w := must(codec.Compress(&packed, codecName))
 	_, err := w.Write([]byte(text))
 	must(0, errors.Join(err, w.Close()))
 	return latin1(packed.String())

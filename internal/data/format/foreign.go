@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/shuffled/shuffled/internal/data/codec"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -59,9 +60,9 @@ var packedFiles = []packedFile{
 	{"a zstd", ".zst", "\x50\x2a\x4d\x18\x04\x00\x00\x00", 0, "zstd -dc"}, // pzstd starts with a skippable frame
 	{"a bzip2", ".bz2", "1AY&SY", 4, "bzip2 -dc"},
 	{"an xz", ".xz", "\xfd7zXZ\x00", 0, "xz -dc"},
-	{"an lz4", ".lz4", lz4FrameMagic, 0, "lz4 -dc"},
-	{"an lz4", ".lz4", lz4LegacyMagic, 0, "lz4 -dc"},
-	{"a Snappy", ".snappy", snappyStreamMagic + "sNaPpY", 0, "s2d -c"},
+	{"an lz4", ".lz4", codec.LZ4FrameMagic, 0, "lz4 -dc"},
+	{"an lz4", ".lz4", codec.LZ4LegacyMagic, 0, "lz4 -dc"},
+	{"a Snappy", ".snappy", codec.SnappyStreamMagic + "sNaPpY", 0, "s2d -c"},
 }
 
 // PipeName is how the name of an input begins that was read from standard input or another pipe.
@@ -70,7 +71,7 @@ const PipeName = "(standard input"
 func (p packedFile) refuse(name string) error {
 	advice := "end its name in " + p.suffix
 	// A pipe has no name to change, and a file that was packed twice has its suffix already.
-	if strings.HasPrefix(name, PipeName) || codecOf(name) != nil {
+	if strings.HasPrefix(name, PipeName) || codec.Of(name) != nil {
 		advice = "unpack it first, as with " + p.unpack
 	}
 	return foreign{name: p.name, advice: advice}.refuse(spec.CauseData, name)

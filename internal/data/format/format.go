@@ -11,6 +11,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/shuffled/shuffled/internal/data/codec"
+	"github.com/shuffled/shuffled/internal/data/format/block"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -75,7 +77,7 @@ func hasDialect(f spec.InputFormat) bool { return f.Separator+f.Quote+f.Escape+f
 
 // KindOf returns the kind that a file's suffix names, under any codec's and in any case, or "".
 func KindOf(name string) string {
-	if codecOf(name) != nil {
+	if codec.Of(name) != nil {
 		name = strings.TrimSuffix(name, path.Ext(name))
 	}
 	return map[string]string{".csv": spec.CSV, ".tsv": spec.TSV, ".jsonl": spec.JSONL, ".ndjson": spec.JSONL}[strings.ToLower(path.Ext(name))]
@@ -104,7 +106,7 @@ func CheckOutput(f spec.OutputFormat) error {
 	default:
 		return spec.Failf(spec.CauseRequest, "unknown --output-format %q: use text, csv, tsv or jsonl", f.Kind)
 	}
-	_, err := codecNamed(f.Codec)
+	_, err := codec.Named(f.Codec)
 	return err
 }
 
@@ -114,8 +116,8 @@ func Suffix(f spec.OutputFormat) string {
 	if isTable(f.Kind) || f.Kind == spec.JSONL {
 		suffix = "." + f.Kind
 	}
-	if c, _ := codecNamed(f.Codec); c != nil {
-		suffix += c.suffixes[0]
+	if c, _ := codec.Named(f.Codec); c != nil {
+		suffix += c.Suffixes[0]
 	}
 	return suffix
 }
@@ -126,18 +128,18 @@ func isBinary(f spec.InputFormat) bool {
 }
 func isLines(f spec.InputFormat) bool { return !isTable(f.Kind) && !isBinary(f) }
 
-func framingOf(f spec.InputFormat, piece Piece) framing {
+func framingOf(f spec.InputFormat, piece Piece) block.Framing {
 	switch {
 	case f.Kind == spec.Fixed:
-		return framing{shape: fixedSize, size: f.RecordSize}
+		return block.Framing{Shape: block.FixedSize, RecordSize: f.RecordSize}
 	case f.Kind == spec.Pairs:
-		return framing{shape: pairs}
+		return block.Framing{Shape: block.Pairs}
 	case f.Kind == spec.Raw:
-		return framing{shape: chunk}
+		return block.Framing{Shape: block.Chunk}
 	case f.Delimiter != "":
-		return framing{shape: delimited, delimiter: []byte(f.Delimiter)}
+		return block.Framing{Shape: block.Delimited, Delimiter: []byte(f.Delimiter)}
 	case piece.HasLF || f.Verbatim:
-		return framing{shape: crlfLines}
+		return block.Framing{Shape: block.CRLFLines}
 	}
-	return framing{shape: anyLines}
+	return block.Framing{Shape: block.AnyLines}
 }

@@ -13,6 +13,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/shuffled/shuffled/internal/data/format/block"
 	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -113,7 +114,7 @@ func readSplits(t testing.TB, store Store, tolerance Tolerance, splits ...Split)
 		r := NewReader(t.Context(), store, split, tolerance)
 		if previous != nil {
 			// Thousands of tiny splits would spend their time on making buffers.
-			r.source.buffer = previous.source.buffer
+			r.source.Cutter = previous.source.Cutter
 		}
 		previous = r
 		b, err := r.Next()
@@ -143,7 +144,7 @@ func recordsOf(t testing.TB, b *Block) []record {
 			t.Fatalf("Text is %q and Bytes %q", text, b.Bytes())
 		}
 		lines = append(append(lines, text...), '\n')
-		if b.shape == pairs {
+		if b.Shape == block.Pairs {
 			key, value := b.Pair()
 			text = string(key) + "=" + string(value)
 		}
@@ -167,7 +168,7 @@ func read(t testing.TB, store Store, format spec.InputFormat, splitSize int64) [
 // tryRead reads a store as one split.
 func tryRead(t testing.TB, store Store, format spec.InputFormat, tolerance Tolerance) ([]string, Skipped, error) {
 	t.Helper()
-	records, skipped, err := readSplits(t, store, tolerance, plan(t, store, format, endless).Splits...)
+	records, skipped, err := readSplits(t, store, tolerance, plan(t, store, format, block.NoLimit).Splits...)
 	return texts(records), skipped, err
 }
 

@@ -7,6 +7,9 @@ import (
 	"io"
 	"path"
 	"strings"
+
+	"github.com/shuffled/shuffled/internal/data/codec"
+	"github.com/shuffled/shuffled/internal/data/format/block"
 )
 
 // Joiner writes a job's parts as one stream: unpacked, and under one header.
@@ -20,14 +23,14 @@ func NewJoiner(w io.Writer) *Joiner { return &Joiner{w: w} }
 
 // Add writes the next part. Its name tells its codec, and whether it has a header.
 func (j *Joiner) Add(name string, part io.Reader) error {
-	content, err := Decompress(part, name)
+	content, err := codec.Decompress(part, name)
 	if err != nil {
 		return err
 	}
 	defer content.Close()
 	var rest io.Reader = content
 	if HasHeader(name) {
-		if rest, err = j.behead(bufio.NewReaderSize(content, blockSize)); err != nil {
+		if rest, err = j.behead(bufio.NewReaderSize(content, block.Size)); err != nil {
 			return err
 		}
 	}
@@ -39,7 +42,7 @@ func (j *Joiner) Add(name string, part io.Reader) error {
 // Spark's parts, which may have none, are named otherwise.
 func HasHeader(name string) bool {
 	name = path.Base(name)
-	if codecOf(name) != nil {
+	if codec.Of(name) != nil {
 		name = strings.TrimSuffix(name, path.Ext(name))
 	}
 	stem, kind, _ := strings.Cut(name, ".")

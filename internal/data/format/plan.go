@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shuffled/shuffled/internal/data/codec"
+	"github.com/shuffled/shuffled/internal/data/format/block"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -92,7 +94,7 @@ func autoSplitSize(unpacked, ceiling int64) int64 {
 }
 
 // withSlack lets the last piece of a file run a little over, rather than leave a sliver.
-func withSlack(size int64) int64 { return size + min(size/10, endless-size) }
+func withSlack(size int64) int64 { return size + min(size/10, block.NoLimit-size) }
 
 type planner struct {
 	Plan
@@ -147,17 +149,17 @@ func (p *planner) cutByLines(ctx context.Context, store Store, file File) error 
 	s := newSource(ctx, store, file.Format)
 	defer s.Close()
 	err := s.open(file.whole())
-	if codecOf(file.Path) != nil || s.decoded {
+	if codec.Of(file.Path) != nil || s.decoded {
 		return spec.Failf(spec.CauseRequest, "%s is compressed or must be decoded, so it cannot be cut into %d lines per map", file.Path, file.Format.LinesPerMap)
 	}
-	file.hasLF = s.shape == crlfLines
-	for start := s.offset; err == nil; start = s.offset {
-		if start == s.bom {
+	file.hasLF = s.Shape == block.CRLFLines
+	for start := s.Offset; err == nil; start = s.Offset {
+		if start == s.BOM {
 			start = 0
 		}
-		err = s.skip(file.Format.LinesPerMap)
-		if s.offset > max(start, s.bom) {
-			if err := p.add(file, file.Piece(start, s.offset-start), 0); err != nil {
+		err = s.Skip(file.Format.LinesPerMap)
+		if s.Offset > max(start, s.BOM) {
+			if err := p.add(file, file.Piece(start, s.Offset-start), 0); err != nil {
 				return err
 			}
 		}

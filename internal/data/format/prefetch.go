@@ -3,7 +3,6 @@ package format
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"slices"
 	"sync"
@@ -69,12 +68,10 @@ func (f *fetch) run(ctx context.Context, store Store, piece Piece) {
 		return
 	}
 	defer stored.Close()
-	// The spare byte makes the store say that the file has ended, and so that it has not changed.
-	content := make([]byte, piece.Size+1)
-	n, err := readFull(stored, content)
-	if f.content = content[:n]; !errors.Is(err, io.EOF) {
-		f.err = err
-	}
+	// Reading past the size makes the store say that the file has ended, and so that it has not changed.
+	content := bytes.NewBuffer(make([]byte, 0, piece.Size+bytes.MinRead))
+	_, f.err = content.ReadFrom(io.LimitReader(stored, piece.Size+1))
+	f.content = content.Bytes()
 }
 
 func (p *prefetcher) stop() {

@@ -8,10 +8,14 @@ import (
 	"io"
 	"sync/atomic"
 
+	"github.com/shuffled/shuffled/internal/data/format/block"
 	"github.com/shuffled/shuffled/internal/data/format/jsonl"
 	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/internal/spec"
 )
+
+// Block is a run of whole records from one file, with a cursor over them.
+type Block = block.Block
 
 // Reader reads the records of a split, in order.
 type Reader struct {
@@ -50,11 +54,11 @@ func (r *Reader) Next() (*Block, error) {
 		b, err := r.nextOf(r.split.Pieces[i])
 		if err == nil {
 			b.Path, b.Piece = r.split.Pieces[i].Path, i
-			r.offset.Store(b.offset)
+			r.offset.Store(b.Start())
 			return b, nil
 		}
 		if !errors.Is(err, io.EOF) {
-			return nil, r.locate(err, r.source.offset)
+			return nil, r.locate(err, r.source.Offset)
 		}
 		r.isOpen, r.table = false, nil
 	}
@@ -64,7 +68,7 @@ func (r *Reader) Next() (*Block, error) {
 
 func (r *Reader) nextOf(piece Piece) (*Block, error) {
 	if !r.isOpen {
-		r.source.offset = piece.Start
+		r.source.Offset = piece.Start
 		r.offset.Store(piece.Start)
 		if err := r.open(piece); err != nil {
 			return nil, r.skipFile(piece, err)
@@ -103,33 +107,33 @@ func (r *Reader) open(piece Piece) error {
 func (r *Reader) sift() (*Block, error) {
 	for {
 		b := &r.unsifted
-		if b.next >= len(b.data) {
+		if !b.HasNext() {
 			fresh, err := r.source.Next()
 			if err != nil {
 				return nil, err
 			}
 			*b = *fresh
 		}
-		from, to := b.next, b.next
-		for b.next < len(b.data) && b.Next() {
-			keep, err := r.keeps(b)
+		from, to := b.Consumed(), b.Consumed()
+		for b.HasNext() && b.Next() {
+			keep, err := r.keeps(b, to)
 			if err != nil {
 				return nil, err
 			}
 			if !keep {
 				break
 			}
-			to = b.next
+			to = b.Consumed()
 		}
 		if to > from {
-			r.run = b.slice(from, to)
+			r.run = b.Slice(from, to)
 			return &r.run, nil
 		}
 	}
 }
 
-func (r *Reader) keeps(b *Block) (bool, error) {
-	if most := r.split.Format.MaxLineLength; most > 0 && b.next-b.start >= most {
+func (r *Reader) keeps(b *Block, start int) (bool, error) {
+	if most := r.split.Format.MaxLineLength; most > 0 && b.Consumed()-start >= most {
 		return false, nil
 	}
 	if r.source.replaces && bytes.Contains(b.Bytes(), []byte(replacement)) {

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"github.com/shuffled/shuffled/internal/data/format/block"
 	"github.com/shuffled/shuffled/internal/data/format/csv"
 	"github.com/shuffled/shuffled/internal/data/format/jsonl"
 	"github.com/shuffled/shuffled/internal/data/row"
@@ -29,14 +30,14 @@ func (r *Reader) nextObjects() (*Block, error) {
 	}
 	lines := &r.unsifted
 	for r.batch.Reset(len(r.selection.Members)); r.batch.Len() == 0; {
-		if lines.next >= len(lines.data) {
+		if !lines.HasNext() {
 			fresh, err := r.source.Next()
 			if err != nil {
 				return nil, err
 			}
 			*lines = *fresh
 		}
-		for end := min(len(lines.data), lines.next+batchSize); lines.next < end && lines.Next(); {
+		for end := lines.Consumed() + batchSize; lines.Consumed() < end && lines.Next(); {
 			if err := r.scanner.Add(&r.batch, lines.Bytes(), lines.Offset()); err != nil {
 				if err := r.Reject(lines.Offset(), err); err != nil {
 					return nil, err
@@ -47,37 +48,10 @@ func (r *Reader) nextObjects() (*Block, error) {
 			return nil, err
 		}
 	}
-	return r.blockOf(&r.batch, ownRows), nil
+	return r.blockOf(&r.batch, block.OwnRows), nil
 }
 
-func (r *Reader) blockOf(batch *row.Batch, shape shape) *Block {
-	r.run = Block{Batch: batch, framing: framing{shape: shape}, offset: batch.Offsets[0], scratch: &r.source.scratch}
+func (r *Reader) blockOf(batch *row.Batch, shape block.Shape) *Block {
+	r.run = r.source.OfRows(batch, shape)
 	return &r.run
 }
-
-// appendRow appends a row of the block as one line, with no ending.
-func (b *Block) appendRow(line []byte, i int) []byte {
-	if b.shape == ownRows {
-		return append(line, b.Batch.Rows[i]...)
-	}
-	for column, value := range b.Batch.ValuesOf(i) {
-		if column > 0 {
-			line = append(line, '\t')
-		}
-		line = AppendEscaped(line, value.Bytes)
-	}
-	return line
-}
-
-// AppendEscaped appends a field of a line of text, with tab, LF, CR and backslash written as \t, \n, \r and \\.
-func AppendEscaped(line, field []byte) []byte {
-	plain := 0
-	for i, c := range field {
-		if letter := escapeLetters[c]; letter != 0 {
-			line, plain = append(append(line, field[plain:i]...), '\\', letter), i+1
-		}
-	}
-	return append(line, field[plain:]...)
-}
-
-var escapeLetters = [256]byte{'\t': 't', '\n': 'n', '\r': 'r', '\\': '\\'}

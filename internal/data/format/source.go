@@ -6,12 +6,15 @@ import (
 	"io"
 	"sync/atomic"
 
+	"github.com/shuffled/shuffled/internal/data/codec"
+	"github.com/shuffled/shuffled/internal/data/format/block"
+	"github.com/shuffled/shuffled/internal/data/format/pairs"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
 // source is a cutter that is set at the first record of one piece after another.
 type source struct {
-	cutter
+	block.Cutter
 	ctx    context.Context
 	store  Store
 	format spec.InputFormat
@@ -36,7 +39,7 @@ func (s *source) open(piece Piece) error {
 	case piece.Head > 0:
 		limit = piece.Head
 	case limit >= piece.Size:
-		limit = endless
+		limit = block.NoLimit
 	}
 	if limit <= piece.Start {
 		return io.EOF
@@ -49,7 +52,7 @@ func (s *source) open(piece Piece) error {
 		return s.cutFrom(piece, ceilDiv(piece.Start, size)*size, limit)
 	case s.format.Kind == spec.Raw:
 		// A sample reads on to the end too, since only the job knows where a record ends.
-		return s.cutFrom(piece, 0, endless)
+		return s.cutFrom(piece, 0, block.NoLimit)
 	case piece.Start == 0:
 		return s.openTop(piece, limit)
 	}
@@ -60,7 +63,7 @@ func (s *source) open(piece Piece) error {
 	if err := s.cutFrom(piece, from, limit); err != nil {
 		return err
 	}
-	return s.discard(piece.Start)
+	return s.Discard(piece.Start)
 }
 
 func ceilDiv(a, b int64) int64 { return (a + b - 1) / b }
@@ -75,7 +78,7 @@ func (s *source) openAt(piece Piece, offset int64) (err error) {
 		return err
 	}
 	s.stored = stored
-	s.unpacked, err = Decompress(countingReader{stored, &s.count}, piece.Path)
+	s.unpacked, err = codec.Decompress(countingReader{stored, &s.count}, piece.Path)
 	return err
 }
 
@@ -85,35 +88,35 @@ func (p Piece) expect(offset int64) int64 {
 	if p.Head > 0 {
 		end = p.Head
 	}
-	return min(max(end, offset)+2*pageSize, p.Size) - offset
+	return min(max(end, offset)+2*pairs.PageSize, p.Size) - offset
 }
 
 func (s *source) cutFrom(piece Piece, offset, limit int64) error {
 	if err := s.openAt(piece, offset); err != nil {
 		return err
 	}
-	s.reset(s.unpacked, framingOf(s.format, piece), offset, limit)
-	s.dropAt = s.format.MaxLineLength
+	s.Reset(s.unpacked, framingOf(s.format, piece), offset, limit)
+	s.DropAt = s.format.MaxLineLength
 	return nil
 }
 
 func (s *source) openPairs(piece Piece, limit int64) error {
-	if piece.Size%pageSize < pageHeader && codecOf(piece.Path) == nil {
-		return damagedPage(piece.Size / pageSize)
+	if piece.Size%pairs.PageSize < pairs.PageHeader && codec.Of(piece.Path) == nil {
+		return pairs.DamagedPage(piece.Size / pairs.PageSize)
 	}
 	if s.page == nil {
-		s.page = make([]byte, pageSize)
+		s.page = make([]byte, pairs.PageSize)
 	}
-	first, end := ceilDiv(piece.Start, pageSize), ceilDiv(min(limit, endless-pageSize), pageSize)
+	first, end := ceilDiv(piece.Start, pairs.PageSize), ceilDiv(min(limit, block.NoLimit-pairs.PageSize), pairs.PageSize)
 	if first >= end {
 		return io.EOF
 	}
-	if err := s.openAt(piece, first*pageSize); err != nil {
+	if err := s.openAt(piece, first*pairs.PageSize); err != nil {
 		return err
 	}
-	pages := &pageReader{source: s.unpacked, page: s.page, number: first}
-	offset, err := pages.enter(end)
-	s.reset(pages, framingOf(s.format, piece), offset, end*pagePayload)
+	pages := pairs.NewReader(s.unpacked, first, s.page)
+	offset, err := pages.Enter(end)
+	s.Reset(pages, framingOf(s.format, piece), offset, end*pairs.PagePayload)
 	return err
 }
 
@@ -128,7 +131,7 @@ func (s *source) beforeEnding(piece Piece) (int64, error) {
 	}
 	// In a run such as "\n\n\n\n\n", which pairs are endings depends on where the run began.
 	// So step back to a place that no occurrence of the delimiter lies across.
-	for reach := 4 * size; from > 0; reach = min(2*reach, blockSize) {
+	for reach := 4 * size; from > 0; reach = min(2*reach, block.Size) {
 		low := max(0, from-reach)
 		window, err := s.readRange(piece, low, min(from+size-1, piece.Size))
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/ianaindex"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/shuffled/shuffled/internal/data/format/block"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -35,17 +36,17 @@ func (s *source) openTop(piece Piece, limit int64) error {
 			return err
 		}
 	}
-	if s.shape == anyLines && piece.isWhole() && isLines(s.format) && !s.format.Hadoop {
+	if s.Shape == block.AnyLines && piece.isWhole() && isLines(s.format) && !s.format.Hadoop {
 		if err := s.lookForLF(); err != nil {
 			return err
 		}
 	}
-	return s.skip(s.format.SkipLines)
+	return s.Skip(s.format.SkipLines)
 }
 
 // readHead refuses a file that is not text, and settles its character set. A BOM beats the format's encoding.
 func (s *source) readHead(path string) error {
-	head, err := s.peek(headSize)
+	head, err := s.Peek(headSize)
 	if err != nil {
 		return err
 	}
@@ -54,9 +55,9 @@ func (s *source) readHead(path string) error {
 	}
 	switch {
 	case bytes.HasPrefix(head, []byte(utf8BOM)):
-		s.advance(len(utf8BOM))
-		s.bom = s.offset
-		s.limit = max(s.limit, s.bom+1)
+		s.Advance(len(utf8BOM))
+		s.BOM = s.Offset
+		s.Limit = max(s.Limit, s.BOM+1)
 	case !s.format.Hadoop && (bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff"))):
 		return s.decode(head, unicode.UTF16(unicode.BigEndian, unicode.ExpectBOM))
 	case s.format.Encoding != "":
@@ -75,26 +76,26 @@ func encodingNamed(name string) encoding.Encoding {
 
 // decode starts the file over, as UTF-8. Its head has been read already.
 func (s *source) decode(head []byte, charset encoding.Encoding) error {
-	if s.err != nil && !errors.Is(s.err, io.EOF) {
-		return s.err
+	if _, err := s.Pending(); err != nil && !errors.Is(err, io.EOF) {
+		return err
 	}
 	encoded := io.MultiReader(bytes.NewReader(slices.Clone(head)), s.unpacked)
-	s.reset(charset.NewDecoder().Reader(encoded), s.framing, 0, s.limit)
+	s.Reset(charset.NewDecoder().Reader(encoded), s.Framing, 0, s.Limit)
 	_, lacksReplacement := charset.NewEncoder().String(replacement)
-	s.dropAt, s.decoded, s.replaces = s.format.MaxLineLength, true, lacksReplacement != nil
+	s.DropAt, s.decoded, s.replaces = s.format.MaxLineLength, true, lacksReplacement != nil
 	return nil
 }
 
 // lookForLF makes a lone CR part of its line, if the file has an LF within reach.
 func (s *source) lookForLF() error {
-	for searched, reach := 0, lfReach-int(s.bom); searched < reach; {
-		head, err := s.peek(searched + 1)
+	for searched, reach := 0, lfReach-int(s.BOM); searched < reach; {
+		head, err := s.Peek(searched + 1)
 		if err != nil || len(head) == searched {
 			return err
 		}
 		head = head[:min(len(head), reach)]
 		if bytes.IndexByte(head[searched:], '\n') >= 0 {
-			s.shape = crlfLines
+			s.Shape = block.CRLFLines
 			break
 		}
 		searched = len(head)

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shuffled/shuffled/internal/data/codec"
 	"github.com/shuffled/shuffled/internal/data/commit"
+	"github.com/shuffled/shuffled/internal/data/format/block"
 	"github.com/shuffled/shuffled/internal/data/format/csv"
 	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/internal/data/store"
@@ -106,7 +108,7 @@ func RefuseForeign(files []File) error {
 
 // Cuttable reports whether the file's name and format allow a reader to start in its middle.
 func (f File) Cuttable() bool {
-	return codecOf(f.Path) == nil && !f.Format.FilePerMap && f.Format.Kind != spec.Raw
+	return codec.Of(f.Path) == nil && !f.Format.FilePerMap && f.Format.Kind != spec.Raw
 }
 
 // Piece returns a range of the file.
@@ -146,9 +148,9 @@ func (s Split) Bytes() int64 {
 func Memory(split Split) int64 {
 	var decoder int64
 	for _, piece := range split.Pieces {
-		if c := codecOf(piece.Path); c != nil {
-			decoder = max(decoder, c.readMemory)
+		if c := codec.Of(piece.Path); c != nil {
+			decoder = max(decoder, c.ReadMemory)
 		}
 	}
-	return 4*blockSize + prefetchFiles*prefetchSize + decoder + split.Window
+	return 4*block.Size + prefetchFiles*prefetchSize + decoder + split.Window
 }

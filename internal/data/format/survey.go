@@ -9,6 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/shuffled/shuffled/internal/data/codec"
+	"github.com/shuffled/shuffled/internal/data/format/block"
 	"github.com/shuffled/shuffled/internal/data/format/csv"
 )
 
@@ -51,7 +53,7 @@ func survey(ctx context.Context, store Store, file *File) (start int64, err erro
 	if err = s.open(piece); err == nil && isTable(file.Format.Kind) && !s.decoded {
 		file.table, err = s.readHeader(file.Path, file.Columns)
 	}
-	file.hasLF = s.shape == crlfLines
+	file.hasLF = s.Shape == block.CRLFLines
 	switch {
 	case s.decoded || errors.Is(err, io.EOF) || isUnreadable(err):
 		// What is wrong with a file is left for its map to report, or to skip.
@@ -59,7 +61,7 @@ func survey(ctx context.Context, store Store, file *File) (start int64, err erro
 	case err != nil || piece.Head > 0:
 		return 0, err
 	}
-	return s.offset, nil
+	return s.Offset, nil
 }
 
 // packing is what a sample of one codec's files showed.
@@ -68,11 +70,11 @@ type packing struct {
 	window           int64
 }
 
-type packings map[*codec]packing
+type packings map[*codec.Codec]packing
 
 // estimate returns a file's size once it is unpacked, and its decoder's window.
 func (p packings) estimate(file File) (size, window int64) {
-	sample := p[codecOf(file.Path)]
+	sample := p[codec.Of(file.Path)]
 	if sample.packed == 0 {
 		return file.Size, 0
 	}
@@ -83,11 +85,11 @@ func (p packings) estimate(file File) (size, window int64) {
 
 // samplePackings unpacks the heads of each codec's largest files.
 func samplePackings(ctx context.Context, store Store, files []File) (packings, error) {
-	packed := slices.DeleteFunc(slices.Clone(files), func(file File) bool { return codecOf(file.Path) == nil })
+	packed := slices.DeleteFunc(slices.Clone(files), func(file File) bool { return codec.Of(file.Path) == nil })
 	slices.SortStableFunc(packed, func(a, b File) int { return cmp.Compare(b.Size, a.Size) })
-	samples, tried := packings{}, map[*codec]int{}
+	samples, tried := packings{}, map[*codec.Codec]int{}
 	for _, file := range packed {
-		c := codecOf(file.Path)
+		c := codec.Of(file.Path)
 		if tried[c]++; tried[c] > ratioFiles {
 			continue
 		}
@@ -106,14 +108,14 @@ func (p *packing) add(ctx context.Context, store Store, file File) error {
 	if err := s.openAt(file.whole(), 0); err != nil {
 		return err
 	}
-	head := s.unpacked.(*unpacker)
+	head := s.unpacked.(*codec.Reader)
 	n, err := io.Copy(io.Discard, io.LimitReader(head, ratioBytes))
 	if err != nil {
 		return err
 	}
 	p.packed += float64(file.Size)
-	p.unpacked += float64(file.Size) * float64(n) / float64(max(1, head.used()))
-	p.window = max(p.window, head.window)
+	p.unpacked += float64(file.Size) * float64(n) / float64(max(1, head.Consumed()))
+	p.window = max(p.window, head.Window)
 	return nil
 }
 

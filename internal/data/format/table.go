@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/shuffled/shuffled/internal/data/format/block"
 	"github.com/shuffled/shuffled/internal/data/format/csv"
 	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/internal/spec"
@@ -55,7 +56,7 @@ func hintsOf(f spec.InputFormat, expected []string) csv.Hints {
 // The header's Length then counts from the start of the file. A file with no row gives io.EOF.
 func (s *source) readHeader(path string, expected []string) (*csv.Header, error) {
 	for size := topSize; ; size = min(4*size, spec.MaxRecordBytes) {
-		top, err := s.peek(size + 1)
+		top, err := s.Peek(size + 1)
 		if err != nil {
 			return nil, err
 		}
@@ -70,9 +71,9 @@ func (s *source) readHeader(path string, expected []string) (*csv.Header, error)
 		case header == nil:
 			return nil, io.EOF
 		}
-		s.advance(header.Length)
-		header.Length = int(s.offset)
-		s.limit = max(s.limit, s.offset+1)
+		s.Advance(header.Length)
+		header.Length = int(s.Offset)
+		s.Limit = max(s.Limit, s.Offset+1)
 		return header, nil
 	}
 }
@@ -84,29 +85,29 @@ type rejectFunc func(offset int64, why error) error
 
 // nextRows fills the batch with at least one row, or returns io.EOF.
 func (s *source) nextRows(parser *csv.Parser, batch *row.Batch, reject rejectFunc) error {
-	for batch.Reset(batch.Width); s.offset < s.limit; {
-		pending := s.buffer[s.start:s.end]
-		n, bad := parser.Parse(batch, pending, int(min(s.limit-s.offset, batchSize)), s.offset, errors.Is(s.err, io.EOF))
-		if s.advance(n); batch.Len() > 0 {
+	for batch.Reset(batch.Width); s.Offset < s.Limit; {
+		pending, readErr := s.Pending()
+		n, bad := parser.Parse(batch, pending, int(min(s.Limit-s.Offset, batchSize)), s.Offset, errors.Is(readErr, io.EOF))
+		if s.Advance(n); batch.Len() > 0 {
 			return nil // A bad row after them is met again.
 		}
 		if n == 0 && bad == nil && len(pending) > spec.MaxRecordBytes {
 			if bad = (&row.Bad{Length: parser.LineLength(pending), Reason: fmt.Errorf("the row is %w", errLongRow)}); bad.Length == 0 {
-				return tooLong()
+				return block.TooLong()
 			}
 		}
 		switch {
 		case bad != nil:
-			if err := reject(s.offset, bad.Reason); err != nil {
+			if err := reject(s.Offset, bad.Reason); err != nil {
 				return err
 			}
-			s.advance(bad.Length)
+			s.Advance(bad.Length)
 		case n > 0:
-		case s.err != nil:
-			return s.err
+		case readErr != nil:
+			return readErr
 		default:
 			// Reading twice as much each time bounds how often a long row is parsed in vain.
-			if _, err := s.peek(min(2*len(pending), spec.MaxRecordBytes) + 1); err != nil {
+			if _, err := s.Peek(min(2*len(pending), spec.MaxRecordBytes) + 1); err != nil {
 				return err
 			}
 		}
@@ -174,7 +175,7 @@ func (r *Reader) nextRows(piece Piece) (*Block, error) {
 			return nil, err
 		}
 		if batch.Len() > 0 {
-			return r.blockOf(batch, tabbedRows), nil
+			return r.blockOf(batch, block.TabbedRows), nil
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/shuffled/shuffled/internal/data/format/block"
 	"github.com/shuffled/shuffled/internal/data/format/csv"
 	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/internal/spec"
@@ -23,20 +24,20 @@ var lookBack int64 = 64 << 10
 func (s *source) enterTable(piece Piece) error {
 	limit := piece.Start + piece.Length
 	if limit >= piece.Size {
-		limit = endless
+		limit = block.NoLimit
 	}
 	if !piece.isGuessed() && piece.FirstRow > 0 {
 		return s.cutFrom(piece, piece.FirstRow, limit)
 	}
 	from := max(int64(piece.Table.Length), piece.Start-lookBack)
 	// The guess must not depend on where the piece ends, which the reader before does not know.
-	if err := s.cutFrom(piece, from, endless); err != nil {
+	if err := s.cutFrom(piece, from, block.NoLimit); err != nil {
 		return err
 	}
-	defer func() { s.limit = limit }()
+	defer func() { s.Limit = limit }()
 	if piece.isGuessed() {
-		s.framing = framing{shape: delimited, delimiter: []byte{piece.Table.Dialect.Newline()}}
-		if err := s.discard(from + 1); err != nil && !errors.Is(err, io.EOF) {
+		s.Framing = block.Framing{Shape: block.Delimited, Delimiter: []byte{piece.Table.Dialect.Newline()}}
+		if err := s.Discard(from + 1); err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}
 	}
@@ -50,10 +51,10 @@ func (p Piece) isGuessed() bool {
 
 // skipRows moves past the rows, good or bad, that start before an offset.
 func (s *source) skipRows(header *csv.Header, offset int64) (err error) {
-	defer func(limit int64) { s.limit = limit }(s.limit)
+	defer func(limit int64) { s.Limit = limit }(s.Limit)
 	parser := csv.NewParser(header.Dialect, len(header.Names), nil)
 	var batch row.Batch
-	for s.limit = offset; err == nil; {
+	for s.Limit = offset; err == nil; {
 		if err = s.ctx.Err(); err == nil {
 			err = s.nextRows(parser, &batch, func(int64, error) error { return nil })
 		}
@@ -72,7 +73,7 @@ func (r *Reader) firstRow(piece Piece) (int64, error) {
 	if errors.Is(err, io.EOF) {
 		return piece.Size, nil
 	}
-	return s.offset, err
+	return s.Offset, err
 }
 
 // checkEnd returns ErrMiscut if the piece's last row does not end where the next piece's reader will start.
@@ -83,7 +84,7 @@ func (r *Reader) checkEnd(piece Piece) error {
 		return nil
 	}
 	guess, err := r.firstRow(next)
-	if err == nil && guess != r.source.offset {
+	if err == nil && guess != r.source.Offset {
 		return ErrMiscut
 	}
 	return err
@@ -105,7 +106,7 @@ func (r *Reader) CheckCuts(outcome error) error {
 		if piece := r.split.Pieces[i]; piece.Table != nil {
 			err := r.source.enterTable(piece)
 			if err == nil {
-				err = r.source.skipRows(piece.Table, r.source.limit)
+				err = r.source.skipRows(piece.Table, r.source.Limit)
 			}
 			if err == nil {
 				err = r.checkEnd(piece)
@@ -130,7 +131,7 @@ func (r *Reader) startsAmiss(piece Piece) bool {
 	earlier.Length = piece.Start + piece.Length - earlier.Start
 	s := newSource(r.source.ctx, r.ahead.Store, r.split.Format)
 	defer s.Close()
-	return err == nil && s.enterTable(earlier) == nil && s.skipRows(piece.Table, piece.Start) == nil && s.offset != guess
+	return err == nil && s.enterTable(earlier) == nil && s.skipRows(piece.Table, piece.Start) == nil && s.Offset != guess
 }
 
 // findFirstRows reads each table that was cut with ExactCuts from its top, and notes where its pieces' first rows start.
@@ -153,7 +154,7 @@ func findFirstRows(ctx context.Context, store Store, splits []Split) error {
 			if err := s.skipRows(piece.Table, piece.Start); err != nil {
 				return err
 			}
-			piece.FirstRow = s.offset
+			piece.FirstRow = s.Offset
 		}
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/shuffled/shuffled/internal/data/format/block"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -22,7 +23,7 @@ func checkEveryCut(t *testing.T, content string) (miscuts int) {
 	}
 	var want []string
 	for _, record := range records[1:] {
-		want = append(want, string(AppendEscaped(append(AppendEscaped(nil, []byte(record[0])), '\t'), []byte(record[1]))))
+		want = append(want, string(block.AppendEscaped(append(block.AppendEscaped(nil, []byte(record[0])), '\t'), []byte(record[1]))))
 	}
 	store := storeOf("/in.csv", content)
 	for size := range int64(len(content)) {

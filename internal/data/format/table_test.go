@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/shuffled/shuffled/internal/data/format/block"
 	"github.com/shuffled/shuffled/internal/data/format/csv"
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -125,7 +126,7 @@ func TestARowIsBounded(t *testing.T) {
 		"1" + commas:         "limit of 100000 fields",
 		"1,\"x\n\"" + commas: "limit of 100000 fields",
 		"1\"" + commas:       "line 2",
-		"1,\"" + strings.Repeat(someLetters+"\n", spec.MaxRecordBytes/blockSize): "line 2: the row is longer than the limit of 64MiB",
+		"1,\"" + strings.Repeat(someLetters+"\n", spec.MaxRecordBytes/block.Size): "line 2: the row is longer than the limit of 64MiB",
 	} {
 		store := storeOf("/in", "a,b\n"+content)
 		_, _, err := readSplits(t, store, Tolerance{}, Split{Format: csvFormat, Pieces: []Piece{expand(t, store, csvFormat)[0].whole()}})
@@ -243,7 +244,7 @@ func TestWrittenRowsReadBack(t *testing.T) {
 			a := "x" + randomText(random, 5, "a", ",", "\t", "\"", "\n", " ", "\xff")
 			b := randomText(random, 5, "b", ",", "\t", "\"", "\n", " ")
 			if len(rows) == 100 {
-				b = strings.Repeat("long", blockSize)
+				b = strings.Repeat("long", block.Size)
 			}
 			rows, want = append(rows, []string{a, b}), append(want, map[string]string{"a": a, "b,\"": b})
 		}

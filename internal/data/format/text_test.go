@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/shuffled/shuffled/internal/data/format/block"
 	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -144,7 +145,7 @@ func TestLinesAcrossBlocks(t *testing.T) {
 	for _, ending := range []string{"\n", "\r\n", "\r", "--"} {
 		var content strings.Builder
 		var want []record
-		for _, length := range []int{blockSize - 1, 0, 7, blockSize, 3*blockSize + 1, 1, blockSize - 3, 100} {
+		for _, length := range []int{block.Size - 1, 0, 7, block.Size, 3*block.Size + 1, 1, block.Size - 3, 100} {
 			want = append(want, record{int64(content.Len()), strings.Repeat(string(rune('a'+len(want))), length)})
 			content.WriteString(want[len(want)-1].text + ending)
 		}
@@ -152,7 +153,7 @@ func TestLinesAcrossBlocks(t *testing.T) {
 		if ending == "--" {
 			format.Delimiter = ending
 		}
-		for _, size := range []int64{0, blockSize, 50_000 + random.Int64N(blockSize)} {
+		for _, size := range []int64{0, block.Size, 50_000 + random.Int64N(block.Size)} {
 			if got := read(t, storeOf("/in", content.String()), format, size); !slices.Equal(got, want) {
 				t.Errorf("lines that end in %q differ in splits of %d", ending, size)
 			}
@@ -204,13 +205,13 @@ func (e endlessStore) Open(context.Context, store.File, int64, int64) (io.ReadCl
 
 type letters struct{}
 
-var someLetters = strings.Repeat("x", blockSize)
+var someLetters = strings.Repeat("x", block.Size)
 
 func (letters) Read(into []byte) (int, error) { return copy(into, someLetters), nil }
 
 // lengths returns the length of each record.
 func lengths(t *testing.T, store Store, format spec.InputFormat) (all []int, err error) {
-	r := NewReader(t.Context(), store, plan(t, store, format, endless).Splits[0], Tolerance{Records: 1})
+	r := NewReader(t.Context(), store, plan(t, store, format, block.NoLimit).Splits[0], Tolerance{Records: 1})
 	defer r.Close()
 	for {
 		b, err := r.Next()
@@ -267,8 +268,8 @@ func TestCutterDoesNotWaitForAFullBlock(t *testing.T) {
 	from, to := io.Pipe()
 	defer to.Close()
 	go io.WriteString(to, "a\r\nb") //nolint:errcheck // The read below shows whether it worked.
-	var c cutter
-	c.reset(from, framing{shape: anyLines}, 0, endless)
+	var c block.Cutter
+	c.Reset(from, block.Framing{Shape: block.AnyLines}, 0, block.NoLimit)
 	if b, err := c.Next(); err != nil || string(b.Lines()) != "a\n" {
 		t.Errorf("got %v, %v", b, err)
 	}
@@ -303,7 +304,7 @@ func drain[T string | []byte](t testing.TB, store Store, split Split, get func(*
 func BenchmarkLines(b *testing.B) {
 	for name, ending := range map[string]string{"lf": "\n", "crlf": "\r\n"} {
 		store := storeOf("/in", strings.Repeat(strings.Repeat("x", 70)+ending, 200_000))
-		split := plan(b, store, spec.InputFormat{}, endless).Splits[0]
+		split := plan(b, store, spec.InputFormat{}, block.NoLimit).Splits[0]
 		b.Run(name+"/borrowed", func(b *testing.B) {
 			b.SetBytes(split.Bytes())
 			for b.Loop() {

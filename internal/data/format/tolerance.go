@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 
+	"github.com/shuffled/shuffled/internal/data/codec"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -106,7 +107,7 @@ func (r *Reader) lineAt(piece Piece, offset int64) int64 {
 
 // mustRehearse reports whether the piece may be skipped, yet could fail after it has given records.
 func (r *Reader) mustRehearse(piece Piece) bool {
-	return r.tolerance.Files > 0 && piece.Head == 0 && codecOf(piece.Path) != nil
+	return r.tolerance.Files > 0 && piece.Head == 0 && codec.Of(piece.Path) != nil
 }
 
 // rehearse reads a file to its end and uses none of it.

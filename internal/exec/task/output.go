@@ -7,6 +7,7 @@ import (
 	"io"
 	"strconv"
 
+	"github.com/shuffled/shuffled/internal/data/codec"
 	"github.com/shuffled/shuffled/internal/data/commit"
 	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/internal/data/store"
@@ -63,7 +64,7 @@ const outputBuffer = 256 << 10
 
 // OutputMemory is what writing a part takes.
 func (a *State) OutputMemory() int64 {
-	return outputBuffer + format.CompressMemory(a.Step.Write.Codec) + store.WriterMemory(a.Job.Output.Path)
+	return outputBuffer + codec.CompressMemory(a.Step.Write.Codec) + store.WriterMemory(a.Job.Output.Path)
 }
 
 // WritePart stages what write produces, and counts its records under the given ID.
@@ -100,7 +101,7 @@ func (a *State) forgoPart(output *commit.Output) (err error) {
 }
 
 func (a *State) fill(part io.Writer, counter string, write func(*Output) error) error {
-	packer, err := format.Compress(part, a.Step.Write.Codec)
+	packer, err := codec.Compress(part, a.Step.Write.Codec)
 	if err != nil {
 		return err
 	}

@@ -1,25 +1,27 @@
-package format
+package block
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"io"
 	"math"
 
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/shuffle/pair"
 )
 
 const (
-	// blockSize is small enough that a block is still in the CPU's cache when its records are used.
-	blockSize = 256 << 10
+	// Size is small enough that a block is still in the CPU's cache when its records are used.
+	Size = 256 << 10
 	// overreadSize is how much is read past the end of a range, in the hope that it completes the last record.
 	overreadSize = 4 << 10
-	endless      = math.MaxInt64
+	NoLimit      = math.MaxInt64
 )
 
 // A cutter cuts a stream into blocks of whole records.
-type cutter struct {
-	framing
+type Cutter struct {
+	Framing
 	source io.Reader
 	err    error // the source's, held back until the bytes before it are used
 
@@ -27,24 +29,24 @@ type cutter struct {
 	buffer            []byte
 	start, end, clean int
 
-	offset int64 // of buffer[start]
-	limit  int64 // records that start here or later belong to someone else
-	bom    int64
-	// dropAt is the length from which a record is dropped unread, or 0.
-	dropAt int
+	Offset int64 // of buffer[start]
+	Limit  int64 // records that start here or later belong to someone else
+	BOM    int64
+	// DropAt is the length from which a record is dropped unread, or 0.
+	DropAt int
 
 	block   Block
 	scratch []byte
 }
 
-// reset turns the cutter to another source, whose first byte lies at offset.
-func (c *cutter) reset(source io.Reader, how framing, offset, limit int64) {
-	*c = cutter{framing: how, source: source, offset: offset, limit: limit, buffer: c.buffer, scratch: c.scratch}
+// Reset turns the cutter to another source, whose first byte lies at offset.
+func (c *Cutter) Reset(source io.Reader, how Framing, offset, limit int64) {
+	*c = Cutter{Framing: how, source: source, Offset: offset, Limit: limit, buffer: c.buffer, scratch: c.scratch}
 }
 
 // Next returns the next block, or io.EOF. It waits for no more input than completes a record.
-func (c *cutter) Next() (*Block, error) {
-	for c.offset < c.limit {
+func (c *Cutter) Next() (*Block, error) {
+	for c.Offset < c.Limit {
 		n, err := c.whole()
 		switch {
 		case err != nil:
@@ -53,10 +55,10 @@ func (c *cutter) Next() (*Block, error) {
 			return c.take(n)
 		case c.err != nil:
 			return nil, c.err
-		case c.dropAt > 0 && c.end-c.start >= c.dropAt:
-			err = c.discard(c.offset + 1)
+		case c.DropAt > 0 && c.end-c.start >= c.DropAt:
+			err = c.Discard(c.Offset + 1)
 		case c.end-c.start > c.longest():
-			err = tooLong()
+			err = TooLong()
 		default:
 			c.fill()
 		}
@@ -67,30 +69,33 @@ func (c *cutter) Next() (*Block, error) {
 	return nil, io.EOF
 }
 
-func tooLong() error {
+// TooLong is the failure for a record above the size limit.
+func TooLong() error {
 	return spec.Failf(spec.CauseData, "a record is longer than the limit of %s", spec.Size(spec.MaxRecordBytes))
 }
 
 // longest is the most that a legal record takes up with its ending or its lengths.
-func (c *cutter) longest() int { return spec.MaxRecordBytes + len(c.delimiter) + maxPairPrefix }
+func (c *Cutter) longest() int {
+	return spec.MaxRecordBytes + len(c.Delimiter) + 2*binary.MaxVarintLen32
+}
 
 // whole returns how many of the pending bytes are whole records.
-func (c *cutter) whole() (int, error) {
+func (c *Cutter) whole() (int, error) {
 	pending, ended := c.buffer[c.start:c.end], errors.Is(c.err, io.EOF)
 	var n int
 	switch {
-	case c.shape == fixedSize:
-		n = len(pending) - len(pending)%c.size
-	case c.shape == pairs:
+	case c.Shape == FixedSize:
+		n = len(pending) - len(pending)%c.RecordSize
+	case c.Shape == Pairs:
 		n = wholePairs(pending)
-	case ended || c.shape == chunk:
+	case ended || c.Shape == Chunk:
 		n = len(pending)
-	case c.shape == crlfLines:
+	case c.Shape == CRLFLines:
 		n = throughLast(pending, c.clean, '\n')
-	case len(c.delimiter) == 1:
-		n = throughLast(pending, c.clean, c.delimiter[0])
-	case c.shape == delimited:
-		n = wholeDelimited(pending, c.clean, c.delimiter)
+	case len(c.Delimiter) == 1:
+		n = throughLast(pending, c.clean, c.Delimiter[0])
+	case c.Shape == Delimited:
+		n = wholeDelimited(pending, c.clean, c.Delimiter)
 	default:
 		n = wholeLines(pending, c.clean)
 	}
@@ -98,7 +103,7 @@ func (c *cutter) whole() (int, error) {
 		return 0, spec.Failf(spec.CauseData, "the file ends %d bytes into a record: it is cut off, or of another format", len(pending))
 	}
 	// The last bytes may be the beginning of an ending.
-	c.clean = max(0, len(pending)-n-max(1, len(c.delimiter)-1))
+	c.clean = max(0, len(pending)-n-max(1, len(c.Delimiter)-1))
 	return n, nil
 }
 
@@ -138,9 +143,9 @@ func wholeDelimited(data []byte, clean int, delimiter []byte) int {
 }
 
 // take hands out the first n pending bytes, less the records that start past the limit.
-func (c *cutter) take(n int) (*Block, error) {
+func (c *Cutter) take(n int) (*Block, error) {
 	b := c.view(n)
-	if owned := c.limit - c.offset; owned < int64(n) {
+	if owned := c.Limit - c.Offset; owned < int64(n) {
 		all := b.rewound()
 		for int64(all.next) < owned {
 			all.Next()
@@ -148,63 +153,63 @@ func (c *cutter) take(n int) (*Block, error) {
 		b.data = b.data[:all.next]
 	}
 	// Reads are a block at a time, so only the first record can be long.
-	if n > spec.MaxRecordBytes && c.shape != pairs {
+	if n > spec.MaxRecordBytes && c.Shape != Pairs {
 		if first := b.rewound(); first.Next() && len(first.Bytes()) > spec.MaxRecordBytes {
-			return nil, tooLong()
+			return nil, TooLong()
 		}
 	}
-	c.advance(len(b.data))
+	c.Advance(len(b.data))
 	return b, nil
 }
 
-func (c *cutter) view(n int) *Block {
+func (c *Cutter) view(n int) *Block {
 	data := c.buffer[c.start : c.start+n]
-	c.block = Block{framing: c.framing, data: data, offset: c.offset, bom: c.bom, scratch: &c.scratch}
+	c.block = Block{Framing: c.Framing, data: data, offset: c.Offset, bom: c.BOM, scratch: &c.scratch}
 	if data[n-1] == '\n' && c.endsOnlyAtLF(data) {
-		c.block.shape = lfLines
+		c.block.Shape = LFLines
 	}
 	return &c.block
 }
 
 // endsOnlyAtLF reports whether a bare LF is the only ending in data, which is the quickest shape to cut.
-func (c *cutter) endsOnlyAtLF(data []byte) bool {
-	if c.shape == crlfLines || c.shape == anyLines {
+func (c *Cutter) endsOnlyAtLF(data []byte) bool {
+	if c.Shape == CRLFLines || c.Shape == AnyLines {
 		return bytes.IndexByte(data, '\r') < 0
 	}
-	return string(c.delimiter) == "\n"
+	return string(c.Delimiter) == "\n"
 }
 
-func (c *cutter) advance(n int) {
+func (c *Cutter) Advance(n int) {
 	c.start += n
-	c.offset += int64(n)
+	c.Offset += int64(n)
 	c.clean = 0
 }
 
-// discard drops everything before the first line that starts at or after offset, without holding a long line.
-func (c *cutter) discard(offset int64) error {
-	for c.offset < c.limit {
+// Discard drops everything before the first line that starts at or after offset, without holding a long line.
+func (c *Cutter) Discard(offset int64) error {
+	for c.Offset < c.Limit {
 		if n, _ := c.whole(); n > 0 {
 			b := c.view(n)
 			for b.Next() {
 				if b.offset+int64(b.next) >= offset {
-					c.advance(b.next)
+					c.Advance(b.next)
 					return nil
 				}
 			}
-			c.advance(n)
+			c.Advance(n)
 			continue
 		}
 		if c.err != nil {
 			return c.err
 		}
-		c.advance(c.clean)
+		c.Advance(c.clean)
 		c.fill()
 	}
 	return io.EOF
 }
 
-// skip drops n lines, or all that there are.
-func (c *cutter) skip(n int) error {
+// Skip drops n lines, or all that there are.
+func (c *Cutter) Skip(n int) error {
 	for n > 0 {
 		b, err := c.Next()
 		if err != nil {
@@ -213,13 +218,13 @@ func (c *cutter) skip(n int) error {
 		for n > 0 && b.Next() {
 			n--
 		}
-		c.advance(b.next - len(b.data))
+		c.Advance(b.next - len(b.data))
 	}
 	return nil
 }
 
-// peek returns the pending bytes, once there are n or the source has ended.
-func (c *cutter) peek(n int) ([]byte, error) {
+// Peek returns the pending bytes, once there are n or the source has ended.
+func (c *Cutter) Peek(n int) ([]byte, error) {
 	for c.end-c.start < n && c.err == nil {
 		c.fill()
 	}
@@ -230,12 +235,12 @@ func (c *cutter) peek(n int) ([]byte, error) {
 }
 
 // fill reads once.
-func (c *cutter) fill() {
+func (c *Cutter) fill() {
 	pending := c.buffer[c.start:c.end]
 	if len(pending) == len(c.buffer) {
-		size := max(blockSize, 2*len(pending))
+		size := max(Size, 2*len(pending))
 		if size >= spec.MaxRecordBytes {
-			size = c.longest() + blockSize
+			size = c.longest() + Size
 		}
 		c.buffer = make([]byte, size)
 	}
@@ -244,11 +249,25 @@ func (c *cutter) fill() {
 	}
 	c.start, c.end = 0, len(pending)
 
-	want := min(blockSize, len(c.buffer)-c.end)
-	if left := c.limit - c.offset - int64(c.end); left < int64(want) {
+	want := min(Size, len(c.buffer)-c.end)
+	if left := c.Limit - c.Offset - int64(c.end); left < int64(want) {
 		want = min(want, int(max(left, -left))+overreadSize)
 	}
 	var n int
 	n, c.err = c.source.Read(c.buffer[c.end : c.end+want])
 	c.end += n
 }
+
+// wholePairs returns how many bytes of data are whole records.
+func wholePairs(data []byte) int {
+	for whole := 0; ; {
+		key, _, end := pair.Bounds(data, whole)
+		if key == 0 || end > len(data) {
+			return whole
+		}
+		whole = end
+	}
+}
+
+// Pending returns the bytes that have been read but not handed out, and the error, such as io.EOF, that follows them.
+func (c *Cutter) Pending() ([]byte, error) { return c.buffer[c.start:c.end], c.err }

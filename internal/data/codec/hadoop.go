@@ -1,4 +1,4 @@
-package format
+package codec
 
 import (
 	"bufio"
@@ -25,15 +25,15 @@ const (
 
 // Files from the snappy and lz4 commands have the same suffixes as Hadoop's, and are told by their first bytes.
 const (
-	snappyStreamMagic = "\xff\x06\x00\x00"
-	lz4FrameMagic     = "\x04\x22\x4d\x18"
-	lz4LegacyMagic    = "\x02\x21\x4c\x18" // of lz4 -l
+	SnappyStreamMagic = "\xff\x06\x00\x00"
+	LZ4FrameMagic     = "\x04\x22\x4d\x18"
+	LZ4LegacyMagic    = "\x02\x21\x4c\x18" // of lz4 -l
 )
 
 var errChunk = errors.New("a chunk is larger than its block, or than the limit of 16MiB")
 
 func openSnappy(r *bufio.Reader) (io.Reader, error) {
-	if head, _ := r.Peek(4); string(head) == snappyStreamMagic {
+	if head, _ := r.Peek(4); string(head) == SnappyStreamMagic {
 		return s2.NewReader(r), nil
 	}
 	return &chunkReader{source: r, unpack: func(into, packed []byte, most int) ([]byte, error) {
@@ -45,7 +45,7 @@ func openSnappy(r *bufio.Reader) (io.Reader, error) {
 }
 
 func openLZ4(r *bufio.Reader) (io.Reader, error) {
-	if head, _ := r.Peek(4); string(head) == lz4FrameMagic || string(head) == lz4LegacyMagic || isSkippableFrame(head) {
+	if head, _ := r.Peek(4); string(head) == LZ4FrameMagic || string(head) == LZ4LegacyMagic || isSkippableFrame(head) {
 		return lz4.NewReader(r), nil
 	}
 	return &chunkReader{source: r, unpack: func(into, packed []byte, most int) ([]byte, error) {

@@ -1,4 +1,4 @@
-package format
+package codec
 
 import (
 	"bufio"
@@ -22,17 +22,18 @@ import (
 // maxWindow bounds the history that a file may ask its decoder to keep. It admits xz -9 and zstd --long.
 const maxWindow = 128 << 20
 
-type codec struct {
+// Codec is a compression format.
+type Codec struct {
 	name     string
-	suffixes []string // the first is the one that is written
+	Suffixes []string // the first is the one that is written
 	// What decoding takes beside the file's window, and what encoding takes.
-	readMemory, writeMemory int64
+	ReadMemory, writeMemory int64
 	// open's reader is closed after use if it is an io.Closer.
 	open   func(*bufio.Reader) (io.Reader, error)
 	create func(io.Writer) (io.WriteCloser, error)
 }
 
-var codecs = []*codec{
+var codecs = []*Codec{
 	{
 		"gzip", []string{".gz", ".gzip", ".tgz"}, 1 << 20, 2 << 20,
 		openGzip,
@@ -65,19 +66,19 @@ var codecs = []*codec{
 	{"lz4", []string{".lz4"}, 8 << 20, 1 << 20, openLZ4, createLZ4},
 }
 
-// codecOf returns the codec that a file's suffix names, or nil.
-func codecOf(name string) *codec {
+// Of returns the codec that a file's suffix names, or nil.
+func Of(name string) *Codec {
 	suffix := strings.ToLower(path.Ext(name))
 	for _, c := range codecs {
-		if slices.Contains(c.suffixes, suffix) {
+		if slices.Contains(c.Suffixes, suffix) {
 			return c
 		}
 	}
 	return nil
 }
 
-// codecNamed returns nil for no name.
-func codecNamed(name string) (*codec, error) {
+// Named returns nil for no name.
+func Named(name string) (*Codec, error) {
 	if name == "" {
 		return nil, nil
 	}
@@ -91,16 +92,16 @@ func codecNamed(name string) (*codec, error) {
 	return nil, spec.Failf(spec.CauseRequest, "unknown codec %q: use one of %s", name, strings.Join(names, ", "))
 }
 
-// CodecOf returns the name of the codec that a file's suffix stands for, or "".
-func CodecOf(name string) string {
-	if c := codecOf(name); c != nil {
+// NameOf returns the name of the codec that a file's suffix stands for, or "".
+func NameOf(name string) string {
+	if c := Of(name); c != nil {
 		return c.name
 	}
 	return ""
 }
 
 // windowOf returns how much history a file's first header asks its decoder to keep, for codecs that let it choose.
-func windowOf(c *codec, head []byte) int64 {
+func windowOf(c *Codec, head []byte) int64 {
 	switch c.name {
 	case "zstd":
 		var header zstd.Header
@@ -111,7 +112,7 @@ func windowOf(c *codec, head []byte) int64 {
 			return int64(min(header.WindowSize, maxWindow))
 		}
 	case "lz4":
-		if bytes.HasPrefix(head, []byte(lz4LegacyMagic)) {
+		if bytes.HasPrefix(head, []byte(LZ4LegacyMagic)) {
 			return 8 << 20 // Its blocks are twice as large as any other frame's.
 		}
 	case "xz":
@@ -125,7 +126,7 @@ func windowOf(c *codec, head []byte) int64 {
 
 // Compress returns a writer that packs into w with the named codec, or with none. Closing it leaves w open.
 func Compress(w io.Writer, name string) (io.WriteCloser, error) {
-	c, err := codecNamed(name)
+	c, err := Named(name)
 	if err != nil {
 		return nil, err
 	}
@@ -143,7 +144,7 @@ func Compress(w io.Writer, name string) (io.WriteCloser, error) {
 
 // CompressMemory returns what a writer from Compress takes.
 func CompressMemory(name string) int64 {
-	if c, _ := codecNamed(name); c != nil {
+	if c, _ := Named(name); c != nil {
 		return c.writeMemory
 	}
 	return 0
@@ -168,14 +169,14 @@ func (p packer) Close() error {
 // Decompress returns the content of a file of that name: unpacked, if its suffix names a codec.
 // Closing the result leaves r open.
 func Decompress(r io.Reader, name string) (io.ReadCloser, error) {
-	c := codecOf(name)
+	c := Of(name)
 	if c == nil {
 		return io.NopCloser(r), nil
 	}
-	u := &unpacker{codec: c, name: name, source: watchedReader{Reader: r}}
+	u := &Reader{codec: c, name: name, source: watchedReader{Reader: r}}
 	u.buffer = bufio.NewReaderSize(&u.source, 32<<10)
 	head, _ := u.buffer.Peek(64)
-	u.window = windowOf(c, head)
+	u.Window = windowOf(c, head)
 	var err error
 	if u.decoder, err = c.open(u.buffer); err != nil {
 		return nil, u.explain(err)
@@ -183,17 +184,18 @@ func Decompress(r io.Reader, name string) (io.ReadCloser, error) {
 	return u, nil
 }
 
-// unpacker tells a damaged file from a store that failed, which decoders report alike.
-type unpacker struct {
-	codec   *codec
+// Reader tells a damaged file from a store that failed, which decoders report alike.
+type Reader struct {
+	codec   *Codec
 	name    string
 	source  watchedReader
 	buffer  *bufio.Reader
 	decoder io.Reader
-	window  int64
+	// Window is how much history the file asks its decoder to keep.
+	Window int64
 }
 
-func (u *unpacker) Read(into []byte) (int, error) {
+func (u *Reader) Read(into []byte) (int, error) {
 	n, err := u.decoder.Read(into)
 	if err != nil && (!errors.Is(err, io.EOF) || u.source.err != nil) {
 		err = u.explain(err)
@@ -201,7 +203,7 @@ func (u *unpacker) Read(into []byte) (int, error) {
 	return n, err
 }
 
-func (u *unpacker) explain(err error) error {
+func (u *Reader) explain(err error) error {
 	switch {
 	case u.source.err != nil:
 		return u.source.err
@@ -213,11 +215,11 @@ func (u *unpacker) explain(err error) error {
 	return spec.Failf(spec.CauseData, "%s is corrupt, or is not the %s that its name says: %v", u.name, u.codec.name, err)
 }
 
-// used returns how much of the packed file the decoder has taken.
-func (u *unpacker) used() int64 { return u.source.count - int64(u.buffer.Buffered()) }
+// Consumed returns how much of the packed file the decoder has taken.
+func (u *Reader) Consumed() int64 { return u.source.count - int64(u.buffer.Buffered()) }
 
 // Close reports nothing, since Read has reported whatever is wrong with the file.
-func (u *unpacker) Close() error {
+func (u *Reader) Close() error {
 	if closer, ok := u.decoder.(io.Closer); ok {
 		_ = closer.Close()
 	}

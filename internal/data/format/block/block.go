@@ -1,4 +1,4 @@
-package format
+package block
 
 import (
 	"bytes"
@@ -8,26 +8,26 @@ import (
 	"github.com/shuffled/shuffled/shuffle/pair"
 )
 
-// shape is how the records of a block are told apart.
-type shape uint8
+// Shape is how the records of a block are told apart.
+type Shape uint8
 
 const (
-	lfLines   shape = iota // every record ends in LF, and a CR is data
-	crlfLines              // LF or CRLF; the last line may have no ending
-	anyLines               // LF, CRLF or CR; the last line may have no ending
-	delimited              // one exact ending; the last record may lack it
-	fixedSize
-	pairs
-	tabbedRows // of CSV or TSV, which as lines are their values with tabs between them
-	ownRows    // of JSON Lines, which are lines already
-	chunk      // the block is one record, which does not count as one
+	LFLines   Shape = iota // every record ends in LF, and a CR is data
+	CRLFLines              // LF or CRLF; the last line may have no ending
+	AnyLines               // LF, CRLF or CR; the last line may have no ending
+	Delimited              // one exact ending; the last record may lack it
+	FixedSize
+	Pairs
+	TabbedRows // of CSV or TSV, which as lines are their values with tabs between them
+	OwnRows    // of JSON Lines, which are lines already
+	Chunk      // the block is one record, which does not count as one
 )
 
-// framing is a shape with its parameter.
-type framing struct {
-	shape     shape
-	delimiter []byte
-	size      int
+// Framing is a shape with its parameter.
+type Framing struct {
+	Shape      Shape
+	Delimiter  []byte
+	RecordSize int
 }
 
 // Block is a run of whole records from one file, and a cursor on them. It is valid until its reader's next call.
@@ -38,20 +38,20 @@ type Block struct {
 	// Batch holds the rows of CSV, TSV or JSON Lines, with the selected values. It is nil for other formats.
 	Batch *row.Batch
 
-	framing
+	Framing
 	data   []byte
 	offset int64 // of data[0]
 	bom    int64 // the length of the file's BOM, which the first record's offset ignores
 
 	// The record is data[start:end], and the one after it begins at next. For rows, start and next index the batch.
 	start, end, next int
-	lf, cr           int // for anyLines: one past the next LF and CR, so that neither is searched for twice
+	lf, cr           int // for AnyLines: one past the next LF and CR, so that neither is searched for twice
 	key, value       int // for pairs: where each begins
 
 	text    string  // a copy of data, made on demand
 	scratch *[]byte // the reader's, so that it outlives the block
 
-	// For lfLines, ends[taken:found] are those of the next lines, counted from data[searched].
+	// For LFLines, ends[taken:found] are those of the next lines, counted from data[searched].
 	searched, taken, found int
 	ends                   scan.Ends
 }
@@ -77,30 +77,30 @@ func (b *Block) cut() bool {
 	if len(rest) == 0 {
 		return false
 	}
-	switch b.shape {
-	case lfLines:
+	switch b.Shape {
+	case LFLines:
 		if b.searched, b.taken, b.found = b.start, 0, scan.LineEnds(rest, &b.ends); b.found > 0 {
 			return b.Next()
 		}
 		b.end = b.start + bytes.IndexByte(rest, '\n')
 		b.next = b.end + 1
-	case crlfLines:
+	case CRLFLines:
 		b.end = b.start + indexOrLen(rest, []byte{'\n'})
 		b.next = min(b.end+1, len(b.data))
 		if b.start < b.end && b.end < b.next && b.data[b.end-1] == '\r' {
 			b.end--
 		}
-	case anyLines:
+	case AnyLines:
 		b.cutLine()
-	case delimited:
-		b.end = b.start + indexOrLen(rest, b.delimiter)
-		b.next = min(b.end+len(b.delimiter), len(b.data))
-	case fixedSize:
-		b.end = b.start + b.size
+	case Delimited:
+		b.end = b.start + indexOrLen(rest, b.Delimiter)
+		b.next = min(b.end+len(b.Delimiter), len(b.data))
+	case FixedSize:
+		b.end = b.start + b.RecordSize
 		b.next = b.end
-	case chunk:
+	case Chunk:
 		b.end, b.next = len(b.data), len(b.data)
-	case pairs:
+	case Pairs:
 		b.key, b.value, b.end = pair.Bounds(b.data, b.start)
 		b.next = b.end
 	}
@@ -139,7 +139,7 @@ func (b *Block) Bytes() []byte {
 }
 
 func (b *Block) rowLine() []byte {
-	if b.shape == ownRows {
+	if b.Shape == OwnRows {
 		return b.Batch.Rows[b.start]
 	}
 	*b.scratch = b.appendRow((*b.scratch)[:0], b.start)
@@ -184,7 +184,7 @@ func (b *Block) Offset() int64 {
 // Lines returns all the block's records, each followed by LF. The bytes are borrowed. The values of a row of
 // CSV or TSV are joined by tabs, and escaped as [AppendEscaped] does.
 func (b *Block) Lines() []byte {
-	if b.shape == lfLines {
+	if b.Shape == LFLines {
 		return b.data
 	}
 	lines := (*b.scratch)[:0]
@@ -201,14 +201,14 @@ func (b *Block) Lines() []byte {
 
 // Count returns the number of records in the block.
 func (b *Block) Count() int {
-	switch b.shape {
-	case lfLines:
+	switch b.Shape {
+	case LFLines:
 		return bytes.Count(b.data, []byte{'\n'})
-	case fixedSize:
-		return len(b.data) / b.size
-	case chunk:
+	case FixedSize:
+		return len(b.data) / b.RecordSize
+	case Chunk:
 		return 0
-	case tabbedRows, ownRows:
+	case TabbedRows, OwnRows:
 		return b.Batch.Len()
 	}
 	n := 0
@@ -224,9 +224,50 @@ func (b *Block) rewound() *Block {
 	return &all
 }
 
-// slice returns the records in data[from:to] as a block of their own.
-func (b *Block) slice(from, to int) Block {
+// Slice returns the records in data[from:to] as a block of their own.
+func (b *Block) Slice(from, to int) Block {
 	part := *b.rewound()
 	part.data, part.offset, part.text = b.data[from:to], b.offset+int64(from), ""
 	return part
 }
+
+// appendRow appends a row of the block as one line, with no ending.
+func (b *Block) appendRow(line []byte, i int) []byte {
+	if b.Shape == OwnRows {
+		return append(line, b.Batch.Rows[i]...)
+	}
+	for column, value := range b.Batch.ValuesOf(i) {
+		if column > 0 {
+			line = append(line, '\t')
+		}
+		line = AppendEscaped(line, value.Bytes)
+	}
+	return line
+}
+
+// AppendEscaped appends a field of a line of text, with tab, LF, CR and backslash written as \t, \n, \r and \\.
+func AppendEscaped(line, field []byte) []byte {
+	plain := 0
+	for i, c := range field {
+		if letter := escapeLetters[c]; letter != 0 {
+			line, plain = append(append(line, field[plain:i]...), '\\', letter), i+1
+		}
+	}
+	return append(line, field[plain:]...)
+}
+
+var escapeLetters = [256]byte{'\t': 't', '\n': 'n', '\r': 'r', '\\': '\\'}
+
+// OfRows returns a block of a batch's rows, in the shape TabbedRows or OwnRows. It shares the cutter's scratch buffer.
+func (c *Cutter) OfRows(batch *row.Batch, Shape Shape) Block {
+	return Block{Batch: batch, Framing: Framing{Shape: Shape}, offset: batch.Offsets[0], scratch: &c.scratch}
+}
+
+// Start returns the offset of the block in its file.
+func (b *Block) Start() int64 { return b.offset }
+
+// Consumed returns how many of the block's bytes lie before the next record.
+func (b *Block) Consumed() int { return b.next }
+
+// HasNext reports whether another record follows, in a block that is not of rows.
+func (b *Block) HasNext() bool { return b.next < len(b.data) }
