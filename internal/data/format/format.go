@@ -7,7 +7,6 @@ package format
 import (
 	"cmp"
 	"errors"
-	"path"
 	"strings"
 	"unicode/utf8"
 
@@ -25,18 +24,13 @@ const maxDelimiter = 1 << 10
 // CheckInput refuses a format that is unknown or contradicts itself.
 func CheckInput(f spec.InputFormat) error {
 	refuse := func(format string, args ...any) error { return spec.Failf(spec.CauseRequest, format, args...) }
-	switch f.Kind {
-	case spec.BySuffix:
-		return CheckInput(settleKind(f, ""))
-	case "", spec.Text, spec.CSV, spec.TSV, spec.JSONL, spec.Pairs, spec.Raw:
-	case spec.Fixed:
-		if f.RecordSize < 1 || f.RecordSize > spec.MaxRecordBytes {
-			return refuse("a record of fixed size takes 1 byte to %s, not %d bytes", spec.Size(spec.MaxRecordBytes), f.RecordSize)
-		}
-	default:
-		return refuse("unknown --format %q: use text, csv, tsv or jsonl", f.Kind)
-	}
 	switch {
+	case f.Kind == spec.BySuffix:
+		return CheckInput(settleKind(f, ""))
+	case formatOf(f.Kind).open == nil:
+		return refuse("unknown --format %q: use %s", f.Kind, kindNames())
+	case f.Kind == spec.Fixed && (f.RecordSize < 1 || f.RecordSize > spec.MaxRecordBytes):
+		return refuse("a record of fixed size takes 1 byte to %s, not %d bytes", spec.Size(spec.MaxRecordBytes), f.RecordSize)
 	case f.SkipLines < 0 || f.LinesPerMap < 0 || f.MaxLineLength < 0:
 		return refuse("a number of lines, or their length, cannot be negative")
 	case f.SkipLines > 0 && isBinary(f):
@@ -75,20 +69,12 @@ func isMark(mark string, f spec.InputFormat) bool {
 
 func hasDialect(f spec.InputFormat) bool { return f.Separator+f.Quote+f.Escape+f.Nulls+f.Header != "" }
 
-// KindOf returns the kind that a file's suffix names, under any codec's and in any case, or "".
-func KindOf(name string) string {
-	if codec.Of(name) != nil {
-		name = strings.TrimSuffix(name, path.Ext(name))
-	}
-	return map[string]string{".csv": spec.CSV, ".tsv": spec.TSV, ".jsonl": spec.JSONL, ".ndjson": spec.JSONL}[strings.ToLower(path.Ext(name))]
-}
-
 // settleKind replaces spec.BySuffix by the kind of one file. Flags that only tables take, or only lines, settle it too.
 func settleKind(f spec.InputFormat, name string) spec.InputFormat {
 	if f.Kind != spec.BySuffix {
 		return f
 	}
-	switch f.Kind = KindOf(name); {
+	switch f.Kind = kindOf(name); {
 	case f.Kind != "" && f.Verbatim:
 		f.Delimiter = "" // It was set for an earlier step whose format was not known yet.
 	case f.Kind == "" && hasDialect(f):
@@ -101,10 +87,8 @@ func settleKind(f spec.InputFormat, name string) spec.InputFormat {
 
 // CheckOutput refuses an unknown kind or codec.
 func CheckOutput(f spec.OutputFormat) error {
-	switch f.Kind {
-	case "", spec.Text, spec.CSV, spec.TSV, spec.JSONL, spec.Fixed, spec.Pairs, spec.Raw:
-	default:
-		return spec.Failf(spec.CauseRequest, "unknown --output-format %q: use text, csv, tsv or jsonl", f.Kind)
+	if formatOf(f.Kind).open == nil {
+		return spec.Failf(spec.CauseRequest, "unknown --output-format %q: use %s", f.Kind, kindNames())
 	}
 	_, err := codec.Named(f.Codec)
 	return err
@@ -113,8 +97,8 @@ func CheckOutput(f spec.OutputFormat) error {
 // Suffix returns what a format adds to a part's name, such as .csv.gz.
 func Suffix(f spec.OutputFormat) string {
 	suffix := ""
-	if isTable(f.Kind) || f.Kind == spec.JSONL {
-		suffix = "." + f.Kind
+	if own := formatOf(f.Kind).suffixes; own != nil {
+		suffix = own[0]
 	}
 	if c, _ := codec.Named(f.Codec); c != nil {
 		suffix += c.Suffixes[0]
@@ -122,11 +106,9 @@ func Suffix(f spec.OutputFormat) string {
 	return suffix
 }
 
-func isTable(kind string) bool { return kind == spec.CSV || kind == spec.TSV }
-func isBinary(f spec.InputFormat) bool {
-	return f.Kind == spec.Fixed || f.Kind == spec.Pairs || f.Kind == spec.Raw
-}
-func isLines(f spec.InputFormat) bool { return !isTable(f.Kind) && !isBinary(f) }
+func isTable(kind string) bool         { return kind == spec.CSV || kind == spec.TSV }
+func isBinary(f spec.InputFormat) bool { return formatOf(f.Kind).binary }
+func isLines(f spec.InputFormat) bool  { return !isTable(f.Kind) && !isBinary(f) }
 
 func framingOf(f spec.InputFormat, piece Piece) block.Framing {
 	switch {

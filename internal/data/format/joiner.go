@@ -41,11 +41,7 @@ func (j *Joiner) Add(name string, part io.Reader) error {
 // HasHeader reports whether a file has the name of a part that a RowWriter began with a header.
 // Spark's parts, which may have none, are named otherwise.
 func HasHeader(name string) bool {
-	name = path.Base(name)
-	if codec.Of(name) != nil {
-		name = strings.TrimSuffix(name, path.Ext(name))
-	}
-	stem, kind, _ := strings.Cut(name, ".")
+	stem, kind, _ := strings.Cut(withoutCodec(path.Base(name)), ".")
 	stem = strings.TrimRight(stem, "0123456789")
 	return (stem == "part-r-" || stem == "part-m-") && isTable(kind)
 }

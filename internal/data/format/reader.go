@@ -1,14 +1,13 @@
 package format
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"sync/atomic"
 
 	"github.com/shuffled/shuffled/internal/data/format/block"
+	"github.com/shuffled/shuffled/internal/data/format/csv"
 	"github.com/shuffled/shuffled/internal/data/format/jsonl"
 	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/internal/spec"
@@ -28,12 +27,13 @@ type Reader struct {
 
 	piece  atomic.Int64 // the one that is open, or next to be
 	offset atomic.Int64 // of the latest block
-	isOpen bool
+	// next is nil unless a piece is open.
+	next nextFunc
 
 	selection Selection
-	table     *table // of the open piece, if it is CSV or TSV
 	scanner   *jsonl.Scanner
 	batch     row.Batch
+	page      []byte // of a file of pairs
 	// unsifted is what is left of a block from which records are being dropped, and run is its latest part.
 	unsifted, run Block
 }
@@ -60,90 +60,38 @@ func (r *Reader) Next() (*Block, error) {
 		if !errors.Is(err, io.EOF) {
 			return nil, r.locate(err, r.source.Offset)
 		}
-		r.isOpen, r.table = false, nil
+		r.next = nil
 	}
 	r.piece.Store(int64(len(r.split.Pieces)))
 	return nil, io.EOF
 }
 
 func (r *Reader) nextOf(piece Piece) (*Block, error) {
-	if !r.isOpen {
+	if r.next == nil {
 		r.source.Offset = piece.Start
 		r.offset.Store(piece.Start)
-		if err := r.open(piece); err != nil {
+		next, err := r.open(piece)
+		if err != nil {
 			return nil, r.skipFile(piece, err)
 		}
-		r.isOpen = true
+		r.next = next
 	}
-	switch {
-	case r.table != nil:
-		return r.nextRows(piece)
-	case r.split.Format.Kind == spec.JSONL:
-		return r.nextObjects()
-	case r.split.Format.MaxLineLength > 0 || r.source.replaces:
-		return r.sift()
-	}
-	return r.source.Next()
+	return r.next()
 }
 
-func (r *Reader) open(piece Piece) error {
+func (r *Reader) open(piece Piece) (nextFunc, error) {
 	if err := r.source.ctx.Err(); err != nil {
-		return err
+		return nil, err
+	}
+	if piece.limit() <= piece.Start {
+		return nil, io.EOF
 	}
 	if r.mustRehearse(piece) {
 		if err := r.rehearse(piece); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	if !isTable(r.split.Format.Kind) {
-		return r.source.open(piece)
-	}
-	var err error
-	r.table, err = r.openTable(piece)
-	return err
-}
-
-// sift returns the next run of records that are to be kept.
-func (r *Reader) sift() (*Block, error) {
-	for {
-		b := &r.unsifted
-		if !b.HasNext() {
-			fresh, err := r.source.Next()
-			if err != nil {
-				return nil, err
-			}
-			*b = *fresh
-		}
-		from, to := b.Consumed(), b.Consumed()
-		for b.HasNext() && b.Next() {
-			keep, err := r.keeps(b, to)
-			if err != nil {
-				return nil, err
-			}
-			if !keep {
-				break
-			}
-			to = b.Consumed()
-		}
-		if to > from {
-			r.run = b.Slice(from, to)
-			return &r.run, nil
-		}
-	}
-}
-
-func (r *Reader) keeps(b *Block, start int) (bool, error) {
-	if most := r.split.Format.MaxLineLength; most > 0 && b.Consumed()-start >= most {
-		return false, nil
-	}
-	if r.source.replaces && bytes.Contains(b.Bytes(), []byte(replacement)) {
-		return false, r.Reject(b.Offset(), r.undecoded())
-	}
-	return true, nil
-}
-
-func (r *Reader) undecoded() error {
-	return fmt.Errorf("the line has bytes that are not %s: is --encoding right?", r.split.Format.Encoding)
+	return formatOf(r.split.Format.Kind).open(r, piece)
 }
 
 // locate adds the file and the offset to a failure that lacks them.
@@ -174,4 +122,25 @@ func (r *Reader) BytesRead() int64 { return min(r.source.count.Load(), r.bytes) 
 func (r *Reader) Close() error {
 	r.ahead.stop()
 	return r.source.Close()
+}
+
+// Selection says which values a reader takes from each row. Without one, it takes every field of CSV and TSV, in the
+// order of the input's first file, and no member of JSON Lines.
+type Selection struct {
+	// Members are those of JSON Lines.
+	Members []jsonl.Member
+	// Like is a header whose dialect and order of columns the rows of every CSV and TSV file are given.
+	// Positions are then those of the columns in use, and a negative one is null.
+	Like      *csv.Header
+	Positions []int
+	// Find, if set, takes their place: it gives the positions in each file's own header, and rows stay as they are.
+	Find func(path string, names []string) ([]int, error)
+}
+
+// Select sets the values to take. It must be called before the first block is read.
+func (r *Reader) Select(selection Selection) { r.selection = selection }
+
+func (r *Reader) blockOf(batch *row.Batch, shape block.Shape) *Block {
+	r.run = r.source.OfRows(batch, shape)
+	return &r.run
 }

@@ -3,12 +3,14 @@ package format
 import (
 	"bufio"
 	"bytes"
-	"encoding/csv"
 	"encoding/json"
 	"fmt"
 	"io"
+	"strings"
+	"unicode"
 	"unicode/utf8"
 
+	"github.com/shuffled/shuffled/internal/data/format/csv"
 	"github.com/shuffled/shuffled/internal/data/format/jsonl"
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -21,77 +23,93 @@ type Column struct {
 	Literal bool
 }
 
-// RowWriter writes rows as CSV or TSV, under a header, or as JSON Lines.
+// RowWriter writes the rows of a Go job as CSV or TSV, under a header, or as JSON Lines.
+// It quotes and escapes as encoding/csv and encoding/json do, which is a little more than the formats need.
 type RowWriter struct {
 	columns []Column
 	w       *bufio.Writer
-	table   *csv.Writer // nil for JSON Lines
-
-	line    bytes.Buffer
-	encoder *json.Encoder // into line
+	dialect *csv.Dialect // nil for JSON Lines
+	text    []byte       // the field in hand
 }
 
 // NewRowWriter returns a writer of the kind spec.CSV, spec.TSV or spec.JSONL. It must be flushed.
 func NewRowWriter(w io.Writer, kind string, columns []Column) *RowWriter {
 	r := &RowWriter{columns: columns, w: bufio.NewWriter(w)}
-	if !isTable(kind) {
-		r.encoder = json.NewEncoder(&r.line)
-		r.encoder.SetEscapeHTML(false)
-		return r
+	if isTable(kind) {
+		dialect := csv.Standard(SeparatorOf(kind))
+		r.dialect = &dialect
+		var names []string
+		for _, column := range columns {
+			names = append(names, column.Name)
+		}
+		_ = r.Write(names) // The buffer keeps an error for the next call.
 	}
-	r.table = csv.NewWriter(r.w)
-	r.table.Comma = rune(SeparatorOf(kind)[0])
-	var names []string
-	for _, column := range columns {
-		names = append(names, column.Name)
-	}
-	_ = r.Write(names) // The buffer keeps an error for the next call.
 	return r
 }
 
 // Write writes one row, which has a field for each column. After [jsonl.ErrNotUTF8] the writer can go on with the next.
 func (r *RowWriter) Write(fields []string) error {
-	switch {
-	case len(fields) != len(r.columns):
+	if len(fields) != len(r.columns) {
 		return spec.Failf(spec.CauseData, "a row of the output has %d fields, and its header %d", len(fields), len(r.columns))
-	case r.table == nil:
-		return r.writeObject(fields)
-	case len(fields) == 1 && fields[0] == "":
-		// Bare, it would be an empty line, which readers take for no row.
-		_, err := r.w.WriteString("\"\"\n")
-		return err
 	}
-	return r.table.Write(fields)
-}
-
-func (r *RowWriter) writeObject(fields []string) error {
-	r.line.Reset()
-	r.line.WriteByte('{')
-	for i, field := range fields {
-		if !utf8.ValidString(field) {
-			return fmt.Errorf("cannot write %.80q, since %w", field, jsonl.ErrNotUTF8)
-		}
-		if i > 0 {
-			r.line.WriteByte(',')
-		}
-		r.quote(r.columns[i].Name)
-		r.line.WriteByte(':')
-		switch {
-		case r.columns[i].Literal && field == "":
-			r.line.WriteString("null")
-		case r.columns[i].Literal && json.Compact(&r.line, []byte(field)) == nil:
-		default:
-			r.quote(field)
-		}
+	appendRow := r.appendCSV
+	if r.dialect == nil {
+		appendRow = r.appendObject
 	}
-	r.line.WriteString("}\n")
-	_, err := r.w.Write(r.line.Bytes())
+	line, err := appendRow(r.w.AvailableBuffer(), fields)
+	if err == nil {
+		_, err = r.w.Write(append(line, '\n'))
+	}
 	return err
 }
 
-func (r *RowWriter) quote(text string) {
-	_ = r.encoder.Encode(text) // A string always encodes, and a bytes.Buffer takes every write.
-	r.line.Truncate(r.line.Len() - len("\n"))
+func (r *RowWriter) appendCSV(line []byte, fields []string) (_ []byte, err error) {
+	for i, field := range fields {
+		if i > 0 {
+			line = append(line, r.dialect.Separator...)
+		}
+		r.text = append(r.text[:0], field...)
+		// Without quotes, a lone empty field would be an empty line, and PostgreSQL would take \. for the end of the data.
+		if first, _ := utf8.DecodeRuneInString(field); unicode.IsSpace(first) || field == `\.` || field == "" && len(fields) == 1 {
+			line = r.dialect.AppendQuoted(line, r.text)
+		} else if line, err = r.dialect.AppendValue(line, r.text); err != nil {
+			return nil, err
+		}
+	}
+	return line, nil
+}
+
+func (r *RowWriter) appendObject(line []byte, fields []string) ([]byte, error) {
+	line = append(line, '{')
+	for i, field := range fields {
+		if !utf8.ValidString(field) {
+			return nil, fmt.Errorf("cannot write %.80q, since %w", field, jsonl.ErrNotUTF8)
+		}
+		if i > 0 {
+			line = append(line, ',')
+		}
+		line = append(r.appendString(line, r.columns[i].Name), ':')
+		switch compact := bytes.NewBuffer(line); {
+		case r.columns[i].Literal && field == "":
+			line = append(line, "null"...)
+		case r.columns[i].Literal && json.Compact(compact, []byte(field)) == nil:
+			line = compact.Bytes()
+		default:
+			line = r.appendString(line, field)
+		}
+	}
+	return append(line, '}'), nil
+}
+
+// escapeSeparators escapes the two characters that JSON allows in a string but older JavaScript does not.
+var escapeSeparators = strings.NewReplacer("\u2028", `\u2028`, "\u2029", `\u2029`)
+
+func (r *RowWriter) appendString(line []byte, text string) []byte {
+	r.text = append(r.text[:0], text...)
+	if strings.Contains(text, "\xe2\x80") {
+		return append(line, escapeSeparators.Replace(string(jsonl.AppendString(nil, r.text)))...)
+	}
+	return jsonl.AppendString(line, r.text)
 }
 
 // Flush writes what is buffered.

@@ -24,7 +24,6 @@ type source struct {
 	// decoded says that the file is read through the decoder of a character set, and replaces that the decoder
 	// gives U+FFFD only for bytes that it does not know.
 	decoded, replaces bool
-	page              []byte
 	count             atomic.Int64 // bytes read from the store
 }
 
@@ -34,26 +33,8 @@ func newSource(ctx context.Context, store Store, format spec.InputFormat) *sourc
 
 // open sets the cutter at the piece's first record. It may return io.EOF if there is none.
 func (s *source) open(piece Piece) error {
-	limit := piece.Start + piece.Length
-	switch {
-	case piece.Head > 0:
-		limit = piece.Head
-	case limit >= piece.Size:
-		limit = block.NoLimit
-	}
-	if limit <= piece.Start {
-		return io.EOF
-	}
-	switch {
-	case s.format.Kind == spec.Pairs:
-		return s.openPairs(piece, limit)
-	case s.format.Kind == spec.Fixed:
-		size := int64(s.format.RecordSize)
-		return s.cutFrom(piece, ceilDiv(piece.Start, size)*size, limit)
-	case s.format.Kind == spec.Raw:
-		// A sample reads on to the end too, since only the job knows where a record ends.
-		return s.cutFrom(piece, 0, block.NoLimit)
-	case piece.Start == 0:
+	limit := piece.limit()
+	if piece.Start == 0 {
 		return s.openTop(piece, limit)
 	}
 	from, err := s.beforeEnding(piece)
@@ -98,26 +79,6 @@ func (s *source) cutFrom(piece Piece, offset, limit int64) error {
 	s.Reset(s.unpacked, framingOf(s.format, piece), offset, limit)
 	s.DropAt = s.format.MaxLineLength
 	return nil
-}
-
-func (s *source) openPairs(piece Piece, limit int64) error {
-	if piece.Size%pairs.PageSize < pairs.PageHeader && codec.Of(piece.Path) == nil {
-		return pairs.DamagedPage(piece.Size / pairs.PageSize)
-	}
-	if s.page == nil {
-		s.page = make([]byte, pairs.PageSize)
-	}
-	first, end := ceilDiv(piece.Start, pairs.PageSize), ceilDiv(min(limit, block.NoLimit-pairs.PageSize), pairs.PageSize)
-	if first >= end {
-		return io.EOF
-	}
-	if err := s.openAt(piece, first*pairs.PageSize); err != nil {
-		return err
-	}
-	pages := pairs.NewReader(s.unpacked, first, s.page)
-	offset, err := pages.Enter(end)
-	s.Reset(pages, framingOf(s.format, piece), offset, end*pairs.PagePayload)
-	return err
 }
 
 // beforeEnding returns an offset from which a search finds the same endings as one from the file's top does,

@@ -108,7 +108,7 @@ func RefuseForeign(files []File) error {
 
 // Cuttable reports whether the file's name and format allow a reader to start in its middle.
 func (f File) Cuttable() bool {
-	return codec.Of(f.Path) == nil && !f.Format.FilePerMap && f.Format.Kind != spec.Raw
+	return codec.Of(f.Path) == nil && !f.Format.FilePerMap && !formatOf(f.Format.Kind).whole
 }
 
 // Piece returns a range of the file.
@@ -153,4 +153,15 @@ func Memory(split Split) int64 {
 		}
 	}
 	return 4*block.Size + prefetchFiles*prefetchSize + decoder + split.Window
+}
+
+// limit returns the offset from which on records belong to the next piece.
+func (p Piece) limit() int64 {
+	switch {
+	case p.Head > 0:
+		return p.Head
+	case p.Start+p.Length >= p.Size:
+		return block.NoLimit
+	}
+	return p.Start + p.Length
 }

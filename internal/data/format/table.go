@@ -124,8 +124,8 @@ type table struct {
 	respelling *respelling
 }
 
-// openTable sets the source at a piece's first row.
-func (r *Reader) openTable(piece Piece) (*table, error) {
+// openCSV sets the source at a piece's first row.
+func (r *Reader) openCSV(piece Piece) (nextFunc, error) {
 	t, err := &table{header: piece.Table, batch: r.batch}, error(nil)
 	if t.header != nil {
 		err = r.source.enterTable(piece)
@@ -154,12 +154,11 @@ func (r *Reader) openTable(piece Piece) (*table, error) {
 		}
 	}
 	t.parser, t.batch.Width = csv.NewParser(t.header.Dialect, len(t.header.Names), positions), len(positions)
-	return t, err
+	return func() (*Block, error) { return r.nextRows(t, piece) }, err
 }
 
 // nextRows returns the open table's next rows.
-func (r *Reader) nextRows(piece Piece) (*Block, error) {
-	t := r.table
+func (r *Reader) nextRows(t *table, piece Piece) (*Block, error) {
 	for {
 		if err := r.source.nextRows(t.parser, &t.batch, r.rejectRow); errors.Is(err, io.EOF) {
 			r.batch, r.skipped.Blank = t.batch, r.skipped.Blank+t.parser.Blank

@@ -22,10 +22,7 @@ var lookBack int64 = 64 << 10
 
 // enterTable sets the source at the first row that starts in a piece of a file that was cut.
 func (s *source) enterTable(piece Piece) error {
-	limit := piece.Start + piece.Length
-	if limit >= piece.Size {
-		limit = block.NoLimit
-	}
+	limit := piece.limit()
 	if !piece.isGuessed() && piece.FirstRow > 0 {
 		return s.cutFrom(piece, piece.FirstRow, limit)
 	}

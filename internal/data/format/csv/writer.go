@@ -44,11 +44,16 @@ func (d *Dialect) AppendValue(dst, text []byte) ([]byte, error) {
 	case !d.needsQuotes(text):
 		return append(dst, text...), nil
 	case d.Quote != 0:
-		return append(d.appendEscaped(append(dst, d.Quote), text), d.Quote), nil
+		return d.AppendQuoted(dst, text), nil
 	case d.Escape != 0:
 		return d.appendEscaped(dst, text), nil
 	}
 	return dst, fmt.Errorf("the value %.60q holds a separator or a line break, which cannot be written with --quote none", text)
+}
+
+// AppendQuoted appends one field in quotes. The dialect must have a quote.
+func (d *Dialect) AppendQuoted(dst, text []byte) []byte {
+	return append(d.appendEscaped(append(dst, d.Quote), text), d.Quote)
 }
 
 func (d *Dialect) needsQuotes(text []byte) bool {
