@@ -11,6 +11,7 @@ import (
 	"github.com/shuffled/shuffled/internal/client/describe"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/jobs/stream"
+	"github.com/shuffled/shuffled/jobs/table"
 )
 
 // shapes knows programs by the shape of their steps, which is all that a job file sees of them.
@@ -21,7 +22,7 @@ func (shapes) Commands(options stream.Options) ([]spec.Step, error) {
 	return []spec.Step{{Inputs: []spec.Input{{}}}}, err
 }
 
-func (shapes) Named(job string, _ map[string]string) ([]spec.Step, error) {
+func (shapes) Named(job string, _ map[string]string, _ table.Options) ([]spec.Step, error) {
 	switch filepath.Base(job) {
 	case "sort":
 		return []spec.Step{{Name: "sort", Inputs: []spec.Input{{}}}}, nil
