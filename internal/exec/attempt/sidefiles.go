@@ -13,6 +13,8 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
+	"github.com/gofrs/flock"
+
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -38,14 +40,11 @@ func (r *Request) makeWorkDir(files []spec.File) error {
 
 // unpackOnce fills dir unless another worker has. The folder appears by a rename, so it is whole if it is there.
 func (r *Request) unpackOnce(dir string, files []spec.File) error {
-	lock, err := os.OpenFile(dir+".lock", os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
-		return scratchFailure(err)
+	lock := flock.New(dir+".lock", flock.SetFlag(os.O_CREATE|os.O_RDWR))
+	if err := lock.Lock(); err != nil {
+		return scratchFailure(fmt.Errorf("locking the job's files: %w", err))
 	}
 	defer lock.Close()
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
-		return scratchFailure(os.NewSyscallError("flock", err))
-	}
 	if _, err := os.Stat(dir); err == nil {
 		return nil
 	}

@@ -2,17 +2,11 @@
 
 package worker
 
-import "os"
+import (
+	"os"
+
+	"github.com/shuffled/shuffled/internal/sys/disk"
+)
 
 // namelessFile makes a file that vanishes with its last descriptor.
-func namelessFile() (*os.File, error) {
-	file, err := os.CreateTemp("", "shuffled-position-")
-	if err != nil {
-		return nil, err
-	}
-	if err := os.Remove(file.Name()); err != nil {
-		file.Close()
-		return nil, err
-	}
-	return file, nil
-}
+func namelessFile() (*os.File, error) { return disk.Spool("") }
