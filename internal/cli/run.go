@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -11,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shuffled/shuffled/internal/cli/jobfile"
-	"github.com/shuffled/shuffled/internal/client/describe"
 	"github.com/shuffled/shuffled/internal/client/progress"
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -87,7 +85,7 @@ func run(cmd *cobra.Command, r *jobRequest, view view) (err error) {
 func printResult(ctx context.Context, dir string) error {
 	done := make(chan error, 1)
 	go func() {
-		done <- progress.Guarded(os.Stdout, func(out io.Writer) error { return describe.Print(out, dir) })
+		done <- progress.PrintResult(os.Stdout, dir)
 	}()
 	select {
 	case <-ctx.Done(): // A reader that has stalled must not keep the scratch space.

@@ -47,6 +47,13 @@ const (
 	UnmatchedRightRows = "UNMATCHED_RIGHT_ROWS"
 )
 
+// The groups of user counters by which distinct --near lets a user judge its threshold. The summary shows them.
+const (
+	SimilarityGroup = "Removed rows by similarity"
+	// ClustersGroup names each cluster by its rank, and the first words of its kept row.
+	ClustersGroup = "Rows in the largest clusters"
+)
+
 // NewCounters returns every counter, at zero.
 func NewCounters() Counters {
 	counters := Counters{}

@@ -69,14 +69,6 @@ func IsTerminal(w io.Writer) bool {
 	return ok
 }
 
-// Guarded lets write print users' data to out. If out is a terminal, control characters in the data are escaped.
-func Guarded(out io.Writer, write func(io.Writer) error) error {
-	if IsTerminal(out) {
-		return printable.Stream(out, write)
-	}
-	return write(out)
-}
-
 func columns(w io.Writer) (n int, isTerminal bool) {
 	file, ok := w.(*os.File)
 	if !ok {

@@ -1,6 +1,8 @@
 package progress
 
 import (
+	"slices"
+	"maps"
 	"fmt"
 	"io"
 	"strings"
@@ -26,6 +28,13 @@ func Summarize(out io.Writer, status spec.Status, attempts []spec.Attempt) {
 	if len(status.Steps) > 0 {
 		row("read", read(status.Steps[0]))
 		row("wrote", wrote(status.Steps[len(status.Steps)-1]))
+	}
+	row("rows", rowsLeftOut(status.Counters))
+	row("similar", similarities(status.UserCounters[spec.SimilarityGroup]))
+	clusters := status.UserCounters[spec.ClustersGroup]
+	for _, name := range slices.Sorted(maps.Keys(clusters)) {
+		_, words, _ := strings.Cut(name, " ") // after the cluster's rank
+		row("cluster", printable.Count(clusters[name], "row")+": "+words)
 	}
 	row("shuffle", shuffled(status.Counters))
 	row("tasks", tasks(status.Totals, attempts))
@@ -73,6 +82,24 @@ func wrote(step spec.StepStatus) string {
 		return ""
 	}
 	return list{printable.Count(step.Written(), "record"), spec.Size(step.Counters[spec.BytesWritten]).String()}.String()
+}
+
+func rowsLeftOut(c spec.Counters) string {
+	var l list
+	l.count(c[spec.BlankRows], "row", " of bare separators left out")
+	l.count(c[spec.FilteredRows], "row", " left out by --where")
+	l.count(c[spec.RemovedRows], "duplicate", " removed")
+	l.count(c[spec.UnmatchedLeftRows], "left row", " without a match")
+	l.count(c[spec.UnmatchedRightRows], "right row", " without a match")
+	return l.String()
+}
+
+func similarities(histogram spec.Counters) string {
+	var l list
+	for _, bin := range slices.Sorted(maps.Keys(histogram)) {
+		l = append(l, fmt.Sprintf("%s: %d", bin, histogram[bin]))
+	}
+	return l.String()
 }
 
 func shuffled(c spec.Counters) string {

@@ -138,7 +138,7 @@ func (c Command) run(ctx context.Context, r *request) error {
 		progress.Summarize(c.Stderr, status, nil)
 		return nil
 	}
-	err = progress.Guarded(c.Stdout, func(out io.Writer) error { return describe.Print(out, r.job.Output.Path) })
+	err = progress.PrintResult(c.Stdout, r.job.Output.Path)
 	if !errors.Is(err, syscall.EPIPE) {
 		return err
 	}
