@@ -43,7 +43,7 @@ func (n *Node) keepHouse() {
 	defer ticker.Stop()
 	for {
 		changed := n.peers.Changed()
-		n.leader.Suspects()
+		n.leader.DeadByGossip()
 		select {
 		case <-changed:
 		case <-ticker.C:

@@ -33,7 +33,7 @@ func (n *Node) ended(attempt spec.Attempt) {
 func (n *Node) reading() metrics.Reading {
 	r := metrics.Reading{
 		Jobs: map[spec.State]int{}, Tolerates: n.peers.Tolerates(),
-		Leading: n.leader.Leading(), Draining: n.agent.Draining(), DiskFailing: n.peers.DiskError() != nil,
+		Leading: n.leader.Leading(), Draining: n.link.Draining(), DiskFailing: n.peers.DiskError() != nil,
 	}
 	r.Resources, r.Running = n.agent.Load()
 	_, r.LeaderKnown = n.peers.Leader()

@@ -14,10 +14,14 @@ import (
 
 	"github.com/shuffled/shuffled/configs"
 	"github.com/shuffled/shuffled/internal/data/store"
+	"github.com/shuffled/shuffled/internal/exec/agent"
 	"github.com/shuffled/shuffled/internal/exec/history"
+	"github.com/shuffled/shuffled/internal/sched/driver"
 	"github.com/shuffled/shuffled/internal/sched/state"
-	"github.com/shuffled/shuffled/node/internal/agent"
+	"github.com/shuffled/shuffled/internal/sys/disk"
+	"github.com/shuffled/shuffled/internal/sys/transport"
 	"github.com/shuffled/shuffled/node/internal/blobs"
+	"github.com/shuffled/shuffled/node/internal/cluster"
 	"github.com/shuffled/shuffled/node/internal/leader"
 	"github.com/shuffled/shuffled/node/internal/metrics"
 	"github.com/shuffled/shuffled/node/internal/server"
@@ -36,11 +40,12 @@ type Options struct {
 type Node struct {
 	logger  *slog.Logger
 	machine *state.Machine
-	peers   peers
+	peers   *cluster.Cluster
 	client  *http.Client
 	blobs   *blobs.Store
 	history history.History
 	agent   *agent.Agent
+	link    *driver.Node
 	leader  *leader.Leader
 	server  *http.Server
 	metrics *metrics.Metrics // nil without a port for them
@@ -55,43 +60,20 @@ type Node struct {
 	close     func() error
 }
 
-// peers is the rest of the cluster: the real one, or nobody.
-type peers interface {
-	agent.Cluster
-	leader.Cluster
-	server.Cluster
-	Lead(ctx context.Context, lead func(ctx context.Context, term uint64))
-	Retire(ctx context.Context) error
-	Requests() net.Listener
-	Links() net.Listener
-	RoundTripper() http.RoundTripper
-	Close() error
-}
-
-// places are where a node keeps its files.
-type places struct {
-	data    string
-	scratch []string
-	// raft is the folder whose disk must not fill up, if there is one.
-	raft string
-}
-
-func newNode(options Options) *Node {
-	n := &Node{logger: options.Logger, machine: state.NewMachine(), assembled: make(chan struct{}), drained: make(chan struct{})}
-	if n.logger == nil {
-		n.logger = slog.Default()
-	}
-	return n
-}
-
 // assemble builds the node's parts from the bottom up, and sets them going.
-func (n *Node) assemble(config configs.Config, options Options, at places) (err error) {
-	n.client = &http.Client{Transport: n.peers.RoundTripper()}
-	n.history = history.History{Root: filepath.Join(at.data, "logs")}
-	if n.blobs, err = blobs.Open(filepath.Join(at.data, "blobs"), at.raft != "", n.peers, n.client); err != nil {
+func (n *Node) assemble(config configs.Config, options Options) (err error) {
+	n.client = &http.Client{Transport: n.peers.Secret().PeerRoundTripper()}
+	n.history = history.History{Root: filepath.Join(config.DataDir, "logs")}
+	if n.blobs, err = blobs.Open(filepath.Join(config.DataDir, "blobs"), n.peers, n.client); err != nil {
 		return err
 	}
-	scratch, err := agent.NewScratch(at.scratch, at.raft)
+	// Nodes may be given the same scratch folder, and a node removes all that it finds in its own.
+	self := n.peers.Self()
+	var scratchDirs []string
+	for _, dir := range disk.NodeScratch(config.ScratchDirs, config.DataDir) {
+		scratchDirs = append(scratchDirs, filepath.Join(dir, "node-"+self.ID))
+	}
+	scratch, err := agent.NewScratch(scratchDirs, config.DataDir)
 	if err != nil {
 		return err
 	}
@@ -101,12 +83,15 @@ func (n *Node) assemble(config configs.Config, options Options, at places) (err 
 	}
 
 	n.agent = agent.New(agent.Options{
-		Cluster: n.peers, Blobs: n.blobs, History: n.history, Scratch: scratch, Worker: options.Worker,
-		Slots: config.Slots, Memory: config.Memory, Shares: shares, Logger: n.logger, Ended: n.ended,
+		Name: self.Name, Cluster: agentCluster{n}, BlobDir: n.blobs.Dir, History: n.history, Scratch: scratch,
+		Workers: agent.Workers{Command: options.Worker},
+		Slots:   config.Slots, Memory: config.Memory, Shares: shares, Logger: n.logger, Ended: n.ended,
 	})
-	n.leader = &leader.Leader{Cluster: n.peers, Machine: n.machine, Blobs: n.blobs, Defaults: config.Job, Logger: n.logger}
+	n.link = driver.NewNode(self.ID, self.Addr, n.agent)
+	n.leader = &leader.Leader{Cluster: n.peers, Blobs: n.blobs, Defaults: config.Job}
+	n.leader.Leader = driver.Leader{Name: self.Name, Log: n.peers, Machine: n.machine, Suspects: n.leader.DeadByGossip, Logger: n.logger}
 	routes := &server.Server{
-		Cluster: n.peers, Leader: n.leader, Agent: n.agent, Blobs: n.blobs, Shares: store.ShareHandler(shares),
+		Cluster: n.peers, Leader: n.leader, Agent: n.agent, Link: n.link, Blobs: n.blobs, Shares: store.ShareHandler(shares),
 		Client: n.client, Drain: n.Drain, Running: n.running,
 	}
 	n.leader.CheckPaths = routes.CheckPaths
@@ -120,22 +105,10 @@ func (n *Node) assemble(config configs.Config, options Options, at places) (err 
 	close(n.assembled)
 	n.work.Go(func() { n.peers.Lead(n.life, n.leader.Lead) })
 	n.work.Go(n.serveLinks)
-	n.work.Go(func() { _ = n.server.Serve(n.peers.Requests()) })
-	n.work.Go(func() { n.agent.Run(n.life) })
+	n.work.Go(func() { _ = n.server.Serve(n.peers.Listener(transport.HTTP)) })
+	n.work.Go(func() { n.link.Run(n.life, n.followLeader) })
 	n.work.Go(n.keepHouse)
 	return nil
-}
-
-func (n *Node) serveLinks() {
-	links := n.peers.Links()
-	defer context.AfterFunc(n.life, func() { _ = links.Close() })()
-	for {
-		conn, err := links.Accept()
-		if err != nil {
-			return
-		}
-		n.work.Go(func() { n.leader.Serve(conn) })
-	}
 }
 
 func (n *Node) running(job string) (running bool) {
@@ -172,7 +145,7 @@ func (n *Node) retire() {
 			n.logger.Warn("could not hand over to another node", "error", err)
 		}
 	})
-	err := n.agent.Drain(n.life)
+	err := n.link.Drain(n.life)
 	handOver.Wait()
 	if err == nil {
 		close(n.drained)

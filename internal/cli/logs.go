@@ -36,7 +36,7 @@ func newLogs() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return showLogs(ctx, newLogPrinter(c, status.ID, os.Stdout, raw), wanted, follow)
+			return showLogs(ctx, c, newLogPrinter(c, status.ID, os.Stdout, raw), wanted, follow)
 		}),
 	}
 	command.Flags().StringSliceVar(&tasks, "task", nil, "show only `TASK,...`: a kind (map), a task (map-3) or an attempt (0-map-00003-1.7)")
@@ -57,14 +57,14 @@ func parseTasks(texts []string) ([]spec.TaskFilter, error) {
 	return filters, nil
 }
 
-func showLogs(ctx context.Context, p *logPrinter, wanted []spec.TaskFilter, follow bool) error {
+func showLogs(ctx context.Context, c cluster, p *logPrinter, wanted []spec.TaskFilter, follow bool) error {
 	for {
 		// Asked before the logs, so that the last round reads them whole.
-		status, err := p.cluster.Status(ctx, p.job)
+		status, err := c.Status(ctx, p.job)
 		if err != nil {
 			return err
 		}
-		attempts, err := p.cluster.Attempts(ctx, p.job)
+		attempts, err := p.source.Attempts(ctx, p.job)
 		if err != nil {
 			return err
 		}
@@ -90,10 +90,10 @@ func showLogs(ctx context.Context, p *logPrinter, wanted []spec.TaskFilter, foll
 
 // logPrinter prints what is new in attempts' logs, with a heading wherever the attempt changes.
 type logPrinter struct {
-	cluster cluster
-	job     string
-	out     *bufio.Writer
-	raw     bool
+	source jobClient
+	job    string
+	out    *bufio.Writer
+	raw    bool
 
 	offsets  map[spec.AttemptID]int64
 	finished map[spec.AttemptID]bool
@@ -101,8 +101,8 @@ type logPrinter struct {
 	midLine  bool
 }
 
-func newLogPrinter(c cluster, job string, out io.Writer, raw bool) *logPrinter {
-	return &logPrinter{cluster: c, job: job, out: bufio.NewWriter(out), raw: raw, offsets: map[spec.AttemptID]int64{}, finished: map[spec.AttemptID]bool{}}
+func newLogPrinter(c jobClient, job string, out io.Writer, raw bool) *logPrinter {
+	return &logPrinter{source: c, job: job, out: bufio.NewWriter(out), raw: raw, offsets: map[spec.AttemptID]int64{}, finished: map[spec.AttemptID]bool{}}
 }
 
 func (p *logPrinter) print(ctx context.Context, attempts []spec.Attempt) error {
@@ -111,7 +111,7 @@ func (p *logPrinter) print(ctx context.Context, attempts []spec.Attempt) error {
 		if p.finished[attempt.ID] || silent[attempt.Node] {
 			continue
 		}
-		text, err := p.cluster.Log(ctx, p.job, attempt, p.offsets[attempt.ID])
+		text, err := p.source.Log(ctx, p.job, attempt, p.offsets[attempt.ID])
 		if err != nil {
 			silent[attempt.Node] = true
 			warn("logs on %s are missing: %v", attempt.Node, err)

@@ -59,14 +59,14 @@ func (r reportFile) checkReplaceable() error {
 func (r *reportFile) String() string { return string(*r) }
 func (*reportFile) Type() string     { return "file" }
 
-func (r reportFile) write(ctx context.Context, c cluster, status spec.Status, attempts []spec.Attempt) error {
+func (r reportFile) write(ctx context.Context, c jobClient, status spec.Status, attempts []spec.Attempt) error {
 	if r == "" {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, detailPatience)
 	defer cancel()
 	var page bytes.Buffer
-	err := errors.Join(web.Report(ctx, &page, c.Client, status, attempts), r.checkReplaceable()) // The job may have made the file.
+	err := errors.Join(web.Report(ctx, &page, c, status, attempts), r.checkReplaceable()) // The job may have made the file.
 	if err == nil {
 		err = os.WriteFile(string(r), page.Bytes(), 0o666)
 	}

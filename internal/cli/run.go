@@ -78,7 +78,7 @@ func run(cmd *cobra.Command, r *jobRequest, view view) (err error) {
 			}
 		}
 	}
-	return withRemedy(view.conclude(context.WithoutCancel(ctx), site.cluster, status), status.Failure, findSlips(draft))
+	return withRemedy(view.conclude(context.WithoutCancel(ctx), site.job, status), status.Failure, findSlips(draft))
 }
 
 // printResult writes a job's parts as they are, except to a terminal, which must not obey what they hold.

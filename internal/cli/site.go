@@ -13,24 +13,33 @@ import (
 
 	"github.com/shuffled/shuffled/configs"
 	"github.com/shuffled/shuffled/internal/cli/gojob"
-	"github.com/shuffled/shuffled/internal/client/api"
+	"github.com/shuffled/shuffled/internal/cli/web"
 	"github.com/shuffled/shuffled/internal/client/describe"
-	"github.com/shuffled/shuffled/internal/data/commit"
+	"github.com/shuffled/shuffled/internal/client/local"
 	"github.com/shuffled/shuffled/internal/data/store"
+	"github.com/shuffled/shuffled/internal/exec/agent"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/disk"
 	"github.com/shuffled/shuffled/internal/sys/tempdir"
-	"github.com/shuffled/shuffled/node"
 )
 
-// site is where jobs run: a cluster, or a node inside this process. It must be closed.
+// jobClient follows a job that has started: on a cluster, or on this machine.
+type jobClient interface {
+	web.ReportSource
+	Watch(ctx context.Context, job string, observe func(spec.Status)) (spec.Status, error)
+	Cancel(ctx context.Context, job string) (spec.Status, error)
+	Attempts(ctx context.Context, job string) ([]spec.Attempt, error)
+}
+
+// site is where a job runs: on a cluster, or on this machine. It must be closed.
 type site struct {
-	cluster
-	local     bool
-	dir       string // for the command's temporary files
+	cluster                  // unset on this machine
+	local     *local.Options // nil on a cluster
+	job       jobClient      // on this machine, set by start
+	dir       string         // for the command's temporary files
 	platforms []string
 	storage   store.Options
-	defaults  spec.Settings // of a local node, which the checks must heed too
+	defaults  spec.Settings // of this machine, which the checks must heed too
 	closers   []func() error
 }
 
@@ -46,16 +55,11 @@ func localSite(config configs.Config) (*site, error) {
 	if err != nil {
 		return nil, err
 	}
-	n, err := node.StartLocal(config, node.Options{Worker: worker, Logger: newLogger(config)})
-	if err != nil {
-		_ = dir.Remove() // err is the one to report
-		return nil, err
+	options := &local.Options{
+		Workers: agent.Workers{Command: worker}, Blobs: dir.Path,
+		ScratchDirs: config.ScratchDirs, Slots: config.Slots, Memory: config.Memory, Logger: newLogger(config),
 	}
-	return &site{
-		cluster: cluster{Client: api.NewClient([]string{n.Addr()}, n.Transport())},
-		local:   true, dir: dir.Path, platforms: []string{gojob.OwnPlatform}, closers: []func() error{dir.Remove, n.Close},
-		defaults: config.Job,
-	}, nil
+	return &site{local: options, dir: dir.Path, platforms: []string{gojob.OwnPlatform}, defaults: config.Job, closers: []func() error{dir.Remove}}, nil
 }
 
 func clusterSite(ctx context.Context, config configs.Config) (*site, error) {
@@ -68,7 +72,7 @@ func clusterSite(ctx context.Context, config configs.Config) (*site, error) {
 		return nil, err
 	}
 	return &site{
-		cluster: c, dir: dir.Path, platforms: platformsOf(nodes), storage: c.storageOptions(nodes),
+		cluster: c, job: c, dir: dir.Path, platforms: platformsOf(nodes), storage: c.storageOptions(nodes),
 		closers: []func() error{dir.Remove},
 	}, nil
 }
@@ -90,20 +94,22 @@ func (s *site) start(ctx context.Context, draft *describe.Draft) (spec.Status, e
 	if err := draft.Check(ctx, stores); err != nil {
 		return spec.Status{}, cmp.Or(ctx.Err(), err)
 	}
-	if err := s.upload(ctx, draft); err != nil {
-		return spec.Status{}, err
-	}
-	if s.local {
-		// The claim is tied to this process, so that the next command can clean up if this one is killed.
-		release, err := commit.New(stores, &draft.Job).Hold(ctx)
+	if s.local != nil {
+		if err := draft.WriteBlobs(s.dir); err != nil {
+			return spec.Status{}, err
+		}
+		job, err := local.Start(ctx, draft.Job, stores, *s.local)
 		if err != nil {
 			return spec.Status{}, err
 		}
-		s.closers = append(s.closers, release)
-	} else {
-		removeProbe := draft.AddPathChecks(ctx, stores)
-		defer removeProbe()
+		s.job, s.closers = job, append(s.closers, job.Close)
+		return spec.Status{ID: job.ID}, nil
 	}
+	if err := s.upload(ctx, draft); err != nil {
+		return spec.Status{}, err
+	}
+	removeProbe := draft.AddPathChecks(ctx, stores)
+	defer removeProbe()
 	if ctx.Err() != nil {
 		return spec.Status{}, ctx.Err()
 	}
@@ -137,17 +143,17 @@ func (s *site) upload(ctx context.Context, draft *describe.Draft) error {
 // await follows a job to its end. If ctx ends first, it cancels the job, and waits until that is undone or published.
 // Only Ctrl-C does that to a job on a cluster, which outlives a client that is killed or loses its terminal.
 func (s *site) await(ctx context.Context, id string, watch func(spec.Status), note func(string)) (spec.Status, error) {
-	status, err := s.Watch(ctx, id, watch)
+	status, err := s.job.Watch(ctx, id, watch)
 	if err == nil || ctx.Err() == nil {
 		return status, err
 	}
-	if !s.local && !endedBy(ctx, os.Interrupt) {
+	if s.local == nil && !endedBy(ctx, os.Interrupt) {
 		return status, spec.Failf(spec.CauseTask, "%v. The job goes on: `shuffled wait %s` follows it", context.Cause(ctx), id)
 	}
 	note("Cancelling the job. Another Ctrl-C stops waiting for that.")
 	ctx = context.WithoutCancel(ctx)
-	if _, err := s.Cancel(ctx, id); err != nil {
+	if _, err := s.job.Cancel(ctx, id); err != nil {
 		return status, err
 	}
-	return s.Watch(ctx, id, watch)
+	return s.job.Watch(ctx, id, watch)
 }

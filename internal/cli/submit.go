@@ -73,7 +73,7 @@ func (s *submission) submit(cmd *cobra.Command, r *jobRequest) error {
 	if status, err = s.follow(ctx, site, status.ID); err != nil {
 		return err
 	}
-	return withRemedy(s.conclude(context.WithoutCancel(ctx), site.cluster, status), status.Failure, s.slips)
+	return withRemedy(s.conclude(context.WithoutCancel(ctx), site.job, status), status.Failure, s.slips)
 }
 
 // attachOrStart starts the job, unless its key shows that it is running or has succeeded already.

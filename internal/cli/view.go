@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"time"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/shuffled/shuffled/internal/client/advice"
 	"github.com/shuffled/shuffled/internal/client/progress"
 	"github.com/shuffled/shuffled/internal/spec"
-	"github.com/shuffled/shuffled/internal/sys/printable"
 )
 
 // detailPatience bounds the wait for details that a job's outcome can do without.
@@ -45,7 +43,7 @@ func (v view) follow(ctx context.Context, site *site, id string) (spec.Status, e
 }
 
 // conclude shows how a job ended, and returns the error that gives the command its exit status.
-func (v view) conclude(ctx context.Context, c cluster, status spec.Status) error {
+func (v view) conclude(ctx context.Context, c jobClient, status spec.Status) error {
 	var attempts []spec.Attempt
 	if v.json || v.logs || v.report != "" || !v.quiet {
 		ctx, cancel := context.WithTimeout(ctx, detailPatience)
@@ -60,22 +58,8 @@ func (v view) conclude(ctx context.Context, c cluster, status spec.Status) error
 			return err
 		}
 	}
-	return errors.Join(v.outcome(status, attempts), v.report.write(ctx, c, status, attempts))
-}
-
-func (v view) outcome(status spec.Status, attempts []spec.Attempt) error {
-	switch {
-	case status.State == spec.Succeeded:
-		if !v.quiet {
-			progress.Summarize(os.Stderr, status, attempts)
-		}
-		return nil
-	case status.State == spec.Cancelled:
-		return fmt.Errorf("job %s was cancelled, and wrote no output", status.ID)
-	case status.Failure == nil:
-		return errors.New(status.Error)
-	case status.Failure.Cause == spec.CauseRequest:
-		return status.Failure
+	if status.State == spec.Succeeded && !v.quiet {
+		progress.Summarize(os.Stderr, status, attempts)
 	}
-	return fmt.Errorf("%s failed (job %s): %w", printable.Line(status.Name), status.ID, status.Failure)
+	return errors.Join(progress.Outcome(status), v.report.write(ctx, c, status, attempts))
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/client/api"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/printable"
 )
@@ -71,7 +70,7 @@ func (s *Server) find(r *http.Request) (spec.Status, spec.Attempt, error) {
 	return status, attempts[at], nil
 }
 
-func newAttemptView(ctx context.Context, client *api.Client, status spec.Status, a spec.Attempt) attemptView {
+func newAttemptView(ctx context.Context, client ReportSource, status spec.Status, a spec.Attempt) attemptView {
 	view := attemptView{Attempt: a, Job: status.Name, Note: noteOn(&a), Groups: groupCounters(a.Counters, nil)}
 	view.Phases = slices.DeleteFunc(timeByPhase([]*spec.Attempt{&a}, time.Now()), func(p phaseTime) bool { return p.Spent == 0 })
 	log, err := client.Log(ctx, status.ID, a, 0)

@@ -7,12 +7,17 @@ import (
 	"io"
 	"slices"
 
-	"github.com/shuffled/shuffled/internal/client/api"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
 // reportedLogs is how many logs a report holds.
 const reportedLogs = 8
+
+// ReportSource gives what a report shows besides the job's status and attempts.
+type ReportSource interface {
+	Nodes(ctx context.Context) (spec.Cluster, error)
+	Log(ctx context.Context, job string, attempt spec.Attempt, offset int64) ([]byte, error)
+}
 
 // IsReport reports whether a file begins as a report does.
 func IsReport(file io.Reader) bool {
@@ -22,7 +27,7 @@ func IsReport(file io.Reader) bool {
 
 // Report writes a job's page as one self-contained file without script. It includes the logs of the last failed attempts, as far as they
 // can be fetched before ctx ends.
-func Report(ctx context.Context, w io.Writer, client *api.Client, status spec.Status, attempts []spec.Attempt) error {
+func Report(ctx context.Context, w io.Writer, client ReportSource, status spec.Status, attempts []spec.Attempt) error {
 	var cluster spec.Cluster
 	if missing(status.Counters, attempts) > 0 {
 		cluster, _ = client.Nodes(ctx) // Without an answer the report names no dead node.

@@ -5,7 +5,7 @@ import (
 	"net"
 )
 
-// Listener is a net.Listener that is fed from within the process: by a Port, with one protocol's connections, or by Dial.
+// Listener yields the connections of one protocol of a Port.
 type Listener struct {
 	addr  net.Addr
 	conns chan net.Conn
@@ -13,24 +13,10 @@ type Listener struct {
 	stop  context.CancelFunc
 }
 
-// NewPipes returns a listener that only its Dial reaches.
-func NewPipes() *Listener {
-	return newListener(context.Background(), &net.UnixAddr{Net: "pipe", Name: "local"})
-}
-
 func newListener(ctx context.Context, addr net.Addr) *Listener {
 	l := &Listener{addr: addr, conns: make(chan net.Conn)}
 	l.ctx, l.stop = context.WithCancel(ctx)
 	return l
-}
-
-// Dial connects to the listener from within the process.
-func (l *Listener) Dial(ctx context.Context) (net.Conn, error) {
-	ours, theirs := net.Pipe()
-	if err := l.deliver(ctx, theirs); err != nil {
-		return nil, err
-	}
-	return ours, nil
 }
 
 func (l *Listener) deliver(ctx context.Context, conn net.Conn) error {

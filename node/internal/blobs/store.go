@@ -29,7 +29,6 @@ import (
 // Store is one node's blobs, as files named JOB/HASH, and its way to the other nodes'.
 type Store struct {
 	root     string
-	durable  bool
 	peers    Peers
 	client   *http.Client
 	fetching singleflight.Group
@@ -43,12 +42,12 @@ type Peers interface {
 	Members() []cluster.Member
 }
 
-// Open returns the store in the folder root. Only a durable one ever syncs.
-func Open(root string, durable bool, peers Peers, client *http.Client) (*Store, error) {
+// Open returns the store in the folder root.
+func Open(root string, peers Peers, client *http.Client) (*Store, error) {
 	if err := os.MkdirAll(root, 0o700); err != nil {
 		return nil, err
 	}
-	s := &Store{root: root, durable: durable, peers: peers, client: client}
+	s := &Store{root: root, peers: peers, client: client}
 	for job := range s.Jobs() {
 		entries, err := os.ReadDir(s.Dir(job))
 		if err != nil {
@@ -58,19 +57,12 @@ func Open(root string, durable bool, peers Peers, client *http.Client) (*Store, 
 			s.inherited.Store(s.Path(job, spec.Hash(entry.Name())), true)
 		}
 	}
-	return s, s.syncFolder(filepath.Dir(root))
-}
-
-func (s *Store) syncFolder(dir string) error {
-	if !s.durable {
-		return nil
-	}
-	return disk.SyncFolder(dir)
+	return s, disk.SyncFolder(filepath.Dir(root))
 }
 
 // persist makes the names of a job's blobs outlast a power cut. Their content was synced before it got a name.
 func (s *Store) persist(job string) error {
-	if err := cmp.Or(s.syncFolder(s.Dir(job)), s.syncFolder(s.root)); err != nil {
+	if err := cmp.Or(disk.SyncFolder(s.Dir(job)), disk.SyncFolder(s.root)); err != nil {
 		return s.diskFailure(err)
 	}
 	return nil
@@ -97,7 +89,7 @@ func (s *Store) Add(job string, content io.Reader) (spec.Hash, error) {
 	if err := os.MkdirAll(s.Dir(job), 0o700); err != nil {
 		return "", s.diskFailure(err)
 	}
-	hash, err := attempt.WriteBlob(s.Dir(job), s.durable, func(w io.Writer) error {
+	hash, err := attempt.WriteBlob(s.Dir(job), true, func(w io.Writer) error {
 		_, err := io.Copy(w, content)
 		return err
 	})

@@ -1,126 +1,41 @@
-// Package leader gives the pure scheduler its world for the length of a term: a clock, the log, and links to the nodes.
-// A Leader is safe for concurrent use.
+// Package leader holds what only the leader of a real cluster does: it checks a submitted job against the members,
+// replicates the job's files, and lists the nodes. Scheduling itself is in internal/sched/driver.
+//
+// Read submit.go first. A Leader is safe for concurrent use.
 package leader
 
 import (
 	"context"
-	"log/slog"
-	"net"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/sched/link"
-	"github.com/shuffled/shuffled/internal/sched/scheduler"
-	"github.com/shuffled/shuffled/internal/sched/state"
+	"github.com/shuffled/shuffled/internal/sched/driver"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/node/internal/blobs"
+	"github.com/shuffled/shuffled/node/internal/cluster"
 )
-
-const (
-	tick = 100 * time.Millisecond
-	// maxBatch keeps an entry of the log well under Raft's suggested size.
-	maxBatch = 256
-)
-
-// ErrNotLeading is returned for a request that reaches a node outside its term.
-var ErrNotLeading = spec.Failf(spec.CauseUnavailable, "the cluster is electing a leader")
-
-// Cluster is the log, and who else is there.
-type Cluster interface {
-	blobs.Peers
-	Propose(ctx context.Context, entry []byte) ([]byte, error)
-	VerifyLeader(ctx context.Context) error
-	HandOver(ctx context.Context) error
-}
 
 // Leader is a node's leading side, which is idle between its terms.
 type Leader struct {
-	Cluster Cluster
-	Machine *state.Machine
+	driver.Leader
+	Cluster *cluster.Cluster
 	Blobs   *blobs.Store
 	// Defaults are the settings for jobs that do not give them.
 	Defaults spec.Settings
 	// CheckPaths returns, by the ID of each node that answers, how its sight of the files differs from the client's, or "".
 	CheckPaths func(context.Context, []spec.PathCheck) map[string]string
-	Logger     *slog.Logger
 
-	current atomic.Pointer[term]
 	madeWay atomic.Pointer[time.Time]
 	// seen holds the members that gossip has shown alive, so that one which is merely slow to start is not suspected.
 	seen sync.Map
 }
 
-// term is one term's scheduler and its queues. The machine's lock guards all but its first fields.
-type term struct {
-	ctx      context.Context
-	proposal link.Signal
-
-	scheduler *scheduler.Scheduler
-	clock     clock
-	pending   []state.Fact
-	links     map[string]*mailbox
-	// ended is closed, and replaced, whenever a job ends.
-	ended chan struct{}
-}
-
-// mailbox holds a node's latest orders until its link sends them. Later orders make earlier ones needless.
-type mailbox struct {
-	orders atomic.Pointer[link.Orders]
-	bell   link.Signal
-}
-
-// clock is the time less this process's own pauses, so that a leader that was starved does not take all nodes for dead.
-type clock struct{ read, now time.Time }
-
-func (c *clock) advance() time.Time {
-	now := time.Now()
-	c.read, c.now = now, c.now.Add(min(now.Sub(c.read), 5*tick))
-	return c.now
-}
-
-// Lead schedules until ctx ends. The machine must hold every fact of earlier terms.
-func (l *Leader) Lead(ctx context.Context, number uint64) {
-	if !l.upgradeJobs(ctx) {
-		return
-	}
-	now := time.Now()
-	t := &term{ctx: ctx, proposal: link.NewSignal(), clock: clock{now, now}, links: map[string]*mailbox{}, ended: make(chan struct{})}
-	l.Machine.Observe(func(st *state.State) func(state.Batch) {
-		t.scheduler = scheduler.New(st, number, now)
-		if len(st.Active) > 0 {
-			t.pending = []state.Fact{{Elected: l.Cluster.Self().Name}}
-		}
-		return func(batch state.Batch) { l.applied(t, st, batch) }
-	})
-	l.current.Store(t)
-	defer l.Machine.Observe(func(*state.State) func(state.Batch) { return nil })
-	defer l.current.Store(nil)
-
-	var proposer sync.WaitGroup
-	defer proposer.Wait()
-	proposer.Go(func() { l.propose(t) })
-	ticker := time.NewTicker(tick)
-	defer ticker.Stop()
-	for ctx.Err() == nil {
-		suspects := l.Suspects()
-		l.act(t, func(now time.Time) {
-			for id, suspected := range suspects {
-				t.scheduler.Suspect(id, suspected)
-			}
-			t.scheduler.Tick(now)
-		})
-		t.proposal.Notify()
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-		}
-	}
-}
-
-// Suspects tells, for each member, whether gossip has seen it die. Every node calls it when the members change,
+// DeadByGossip tells, for each member, whether gossip has seen it die. Every node calls it when the members change,
 // so that a new leader knows of deaths before its term.
-func (l *Leader) Suspects() map[string]bool {
+func (l *Leader) DeadByGossip() map[string]bool {
 	suspects := map[string]bool{}
 	for _, member := range l.Cluster.Members() {
 		if member.Alive {
@@ -132,132 +47,32 @@ func (l *Leader) Suspects() map[string]bool {
 	return suspects
 }
 
-func (l *Leader) applied(t *term, st *state.State, batch state.Batch) {
-	t.scheduler.Applied(t.clock.advance(), batch.Facts)
-	t.dispatch()
-	for _, fact := range batch.Facts {
-		if n := len(st.Finished); n > 0 && st.Job(fact.Job) == nil && st.Finished[n-1].Ended.Equal(batch.Time) {
-			close(t.ended)
-			t.ended = make(chan struct{})
-			return
+// Unlinked counts the voters that gossip holds alive, but that have no link to this leader. Gossip takes seconds to
+// notice a crash, and an operator who replaces one voter after another must not be told that the last is back.
+func (l *Leader) Unlinked() (voters int) {
+	for _, member := range l.Cluster.Members() {
+		if member.Voter && member.Alive && !l.Linked(member.ID) {
+			voters++
 		}
 	}
+	return voters
 }
 
-// during calls f under the machine's lock, unless the term has ended. From then on the state
-// moves on without telling the scheduler, whose view of it no longer holds.
-func (l *Leader) during(t *term, f func()) (called bool) {
-	l.Machine.With(func(*state.State) {
-		if called = t.ctx.Err() == nil; called {
-			f()
+// Nodes lists the members by name. Outside a term it knows only what gossip and Raft say of them.
+func (l *Leader) Nodes() []spec.Node {
+	reported, leading := l.Reported(), l.Leading()
+	var nodes []spec.Node
+	for _, member := range l.Cluster.Members() {
+		node, known := reported[member.ID]
+		if !known {
+			node = spec.Node{Name: member.Name, Addr: member.Addr, State: spec.Alive}
 		}
-	})
-	return called
-}
-
-// act gives the scheduler an event, and carries out what it then decides.
-func (l *Leader) act(t *term, event func(now time.Time)) {
-	l.during(t, func() {
-		event(t.clock.advance())
-		t.dispatch()
-	})
-}
-
-func (t *term) dispatch() {
-	decisions := t.scheduler.Decide()
-	if t.pending = append(t.pending, decisions.Facts...); decisions.Urgent || len(t.pending) >= maxBatch {
-		t.proposal.Notify()
-	}
-	for id, orders := range decisions.Orders {
-		if box := t.links[id]; box != nil {
-			box.orders.Store(&orders)
-			box.bell.Notify()
+		if !member.Alive {
+			node.State, node.Running = spec.Dead, 0
 		}
+		node.Voter, node.Leader = member.Voter, leading && member.ID == l.Cluster.Self().ID
+		nodes = append(nodes, node)
 	}
-}
-
-// propose keeps one batch of facts on its way to the log. What gathers meanwhile is the next, and goes at once
-// if it is urgent, or else at the next tick.
-func (l *Leader) propose(t *term) {
-	for {
-		select {
-		case <-t.proposal:
-		case <-t.ctx.Done():
-			return
-		}
-		var facts []state.Fact
-		l.Machine.With(func(*state.State) { facts = t.pending[:min(len(t.pending), maxBatch)] })
-		if len(facts) == 0 {
-			continue
-		}
-		if _, err := l.record(t.ctx, facts...); err != nil {
-			l.Logger.Debug("facts were not recorded", "error", err)
-			continue // They are still pending, so the next tick rings again.
-		}
-		l.during(t, func() {
-			if t.pending = t.pending[len(facts):]; len(facts) == maxBatch {
-				t.proposal.Notify()
-			}
-		})
-	}
-}
-
-// record returns once the facts are applied on this node, with the state's refusal if there was one.
-func (l *Leader) record(ctx context.Context, facts ...state.Fact) (refusal string, err error) {
-	entry, err := state.Encode(state.Batch{Time: time.Now().UTC(), Facts: facts})
-	if err != nil {
-		return "", err
-	}
-	answer, err := l.Cluster.Propose(ctx, entry)
-	if err != nil {
-		return "", spec.Failf(spec.CauseUnavailable, "the leader could not reach a majority of the voters, or write to its data directory: %v", err)
-	}
-	return string(answer), nil
-}
-
-// Await returns true once this node is in a term, and false if that takes more than a moment.
-// Others learn that a node has won an election just before it is ready to lead.
-func (l *Leader) Await() bool {
-	for range 250 {
-		if l.current.Load() != nil {
-			return true
-		}
-		time.Sleep(time.Millisecond)
-	}
-	return false
-}
-
-// Serve talks to a node until the link breaks or the term ends.
-func (l *Leader) Serve(conn net.Conn) {
-	l.Await()
-	t := l.current.Load()
-	if t == nil {
-		_ = conn.Close()
-		return
-	}
-	box, id := &mailbox{bell: link.NewSignal()}, ""
-	hear := func(report link.Report) {
-		l.act(t, func(now time.Time) {
-			// A node's new link may be heard before its old one, which then takes the place and soon leaves it.
-			if id == "" || t.links[id] == nil {
-				id, t.links[report.Node.ID] = report.Node.ID, box
-			}
-			if t.links[id] == box {
-				t.scheduler.Report(now, report)
-			}
-		})
-	}
-	say := func() link.Orders {
-		if orders := box.orders.Swap(nil); orders != nil {
-			return *orders
-		}
-		return link.Orders{} // A heartbeat: nothing is older than this.
-	}
-	err := link.Exchange(t.ctx, conn, hear, box.bell, say)
-	l.Logger.Debug("a node's link ended", "node", id, "error", err)
-	l.Machine.With(func(*state.State) {
-		if t.links[id] == box {
-			delete(t.links, id)
-		}
-	})
+	slices.SortStableFunc(nodes, func(a, b spec.Node) int { return strings.Compare(a.Name, b.Name) })
+	return nodes
 }

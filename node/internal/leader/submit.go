@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/shuffled/shuffled/internal/sched/driver"
 	"github.com/shuffled/shuffled/internal/sched/state"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/node/internal/blobs"
@@ -19,7 +20,7 @@ import (
 // Submit accepts a job once its description and files are on a majority, or attaches to the job that it repeats.
 func (l *Leader) Submit(ctx context.Context, job spec.Job) (spec.Status, error) {
 	job.Settings = l.Defaults.With(job.Settings)
-	outline, err := specify(&job)
+	outline, err := driver.Outline(&job)
 	if err != nil {
 		return spec.Status{}, err
 	}
@@ -45,25 +46,7 @@ func (l *Leader) Submit(ctx context.Context, job spec.Job) (spec.Status, error) 
 		return spec.Status{}, err
 	}
 
-	facts := append([]state.Fact{{Job: job.ID, Accepted: &outline}}, warnings...)
-	l.Machine.With(func(st *state.State) {
-		if len(st.Active) == 0 { // Nobody is ahead of the job, so it need not wait for an entry of the scheduler's.
-			facts = append(facts, state.Fact{Job: job.ID, Started: true})
-		}
-	})
-	refusal, err := l.record(ctx, facts...)
-	if err != nil {
-		return spec.Status{}, err
-	} else if refusal != "" {
-		return spec.Status{}, spec.Failf(spec.CauseRequest, "%s", refusal)
-	}
-	name := job.ID
-	l.Machine.With(func(st *state.State) {
-		if _, accepted := st.Status(job.ID); !accepted { // The same job came in meanwhile under the same key.
-			name = job.Key
-		}
-	})
-	return l.Status(ctx, name, 0)
+	return l.Accept(ctx, job.ID, outline, warnings...)
 }
 
 // Repeated returns the status of the job that a submission would attach to, or nil if it would make a new job.
@@ -88,28 +71,6 @@ func (l *Leader) checkRoom(job *spec.Job) (err error) {
 		}
 	})
 	return err
-}
-
-// specify checks a description, and takes from it what scheduling needs.
-func specify(job *spec.Job) (state.Spec, error) {
-	const longest = 256
-	outline := state.Spec{
-		Protocol: spec.Protocol, Key: job.Key, Fingerprint: job.Fingerprint,
-		Name: job.Name, Output: job.Output.Path, Blobs: job.Blobs(),
-	}
-	slices.Sort(outline.Blobs)
-	outline.Blobs = slices.Compact(outline.Blobs)
-	switch err := spec.CheckJobID(job.ID); {
-	case err != nil:
-		return outline, err
-	case len(job.Steps) == 0 || job.Output.Path == "":
-		return outline, spec.Failf(spec.CauseRequest, "a job needs a step and an output")
-	case len(job.Name) > longest || len(job.Key) > longest:
-		return outline, spec.Failf(spec.CauseRequest, "the limit for a job's --name and --id is %d bytes", longest)
-	}
-	var err error
-	outline.Steps, err = job.Rules()
-	return outline, err
 }
 
 func (l *Leader) checkPlatforms(outline state.Spec) error {

@@ -15,7 +15,7 @@ import (
 // The node counts as leaving before it asks the others, so of two that are drained at once, one sees the other.
 func (s *Server) drain(r *http.Request) (struct{}, error) {
 	s.drains.Add(1)
-	if !r.URL.Query().Has("force") && !s.Agent.Draining() {
+	if !r.URL.Query().Has("force") && !s.Link.Draining() {
 		if err := s.checkMajorityStays(r.Context()); err != nil {
 			s.drains.Add(-1)
 			return struct{}{}, err
@@ -25,7 +25,7 @@ func (s *Server) drain(r *http.Request) (struct{}, error) {
 }
 
 func (s *Server) leaving(*http.Request) (bool, error) {
-	return s.drains.Load() > 0 || s.Agent.Draining(), nil
+	return s.drains.Load() > 0 || s.Link.Draining(), nil
 }
 
 // checkMajorityStays asks the nodes themselves, since gossip takes seconds to notice a crash.

@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/shuffled/shuffled/internal/sched/driver"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/rpc"
 	"github.com/shuffled/shuffled/node/internal/cluster"
-	"github.com/shuffled/shuffled/node/internal/leader"
 )
 
 // forwarded marks a request that has been passed on once, so that two nodes which disagree cannot pass it in a circle.
@@ -63,7 +63,7 @@ func (s *Server) leaderless() error {
 		}
 	}
 	if len(missing) == 0 || voters-len(missing) > voters/2 {
-		return leader.ErrNotLeading
+		return driver.ErrNotLeading
 	}
 	return spec.Failf(spec.CauseUnavailable, "the cluster has no majority: node %s reaches %d of %d voters; start %s again, and accepted jobs go on",
 		self, voters-len(missing), voters, strings.Join(missing, " or "))

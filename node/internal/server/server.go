@@ -9,9 +9,10 @@ import (
 	"sync/atomic"
 
 	"github.com/shuffled/shuffled/internal/data/store"
+	"github.com/shuffled/shuffled/internal/exec/agent"
+	"github.com/shuffled/shuffled/internal/sched/driver"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/transport"
-	"github.com/shuffled/shuffled/node/internal/agent"
 	"github.com/shuffled/shuffled/node/internal/blobs"
 	"github.com/shuffled/shuffled/node/internal/cluster"
 	"github.com/shuffled/shuffled/node/internal/leader"
@@ -35,6 +36,7 @@ type Server struct {
 	Cluster Cluster
 	Leader  *leader.Leader
 	Agent   *agent.Agent
+	Link    *driver.Node
 	Blobs   *blobs.Store
 	Shares  http.Handler
 	// Client reaches the other nodes.

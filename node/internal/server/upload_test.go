@@ -39,7 +39,7 @@ func (accepted) Addr() net.Addr { return &net.TCPAddr{} }
 // A pause in the content stands for a slow sync: in both, no byte moves while the blob is being stored.
 func TestANodeThatIsStoringABlobGivesSignsOfLife(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		store, err := blobs.Open(t.TempDir(), false, soleVoter{}, nil)
+		store, err := blobs.Open(t.TempDir(), soleVoter{}, nil)
 		if err != nil {
 			t.Fatal(err)
 		}

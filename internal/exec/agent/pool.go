@@ -3,7 +3,7 @@ package agent
 import (
 	"slices"
 
-	"github.com/shuffled/shuffled/internal/exec/worker"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 const (
@@ -25,11 +25,12 @@ type pool []slot
 
 type slot struct {
 	// busy is set while an attempt owns the slot's other fields.
-	busy   bool
-	job    string
-	argv   []string
-	worker *worker.Worker
-	kit    kit
+	busy    bool
+	job     string
+	argv    []string
+	planner bool // the worker runs Workers.Planner
+	worker  runner
+	kit     kit
 }
 
 // take claims a free slot: one that has a worker of the job, or else an empty one, or else any.
@@ -54,8 +55,8 @@ func (p pool) take(job string) int {
 }
 
 // release takes the idle workers of all but the given jobs out of the pool.
-func (p pool) release(running map[string]int) []*worker.Worker {
-	var idle []*worker.Worker
+func (p pool) release(running map[string]int) []runner {
+	var idle []runner
 	for i := range p {
 		if s := &p[i]; !s.busy && s.worker != nil {
 			if _, keep := running[s.job]; !keep {
@@ -66,7 +67,7 @@ func (p pool) release(running map[string]int) []*worker.Worker {
 	return idle
 }
 
-func closeAll(workers []*worker.Worker) {
+func closeAll(workers []runner) {
 	for _, worker := range workers {
 		worker.Close()
 	}
@@ -74,15 +75,19 @@ func closeAll(workers []*worker.Worker) {
 
 // hire returns the slot's worker if its command line begins with argv, and otherwise replaces it.
 // So the worker of a built-in job serves to publish that job too.
-func (s *slot) hire(job string, argv []string) (*worker.Worker, error) {
+func (s *slot) hire(workers *Workers, order spec.Assignment, argv []string) (runner, error) {
+	kind := order.Attempt.Task.Kind
 	if s.worker != nil {
-		if s.job == job && s.worker.Alive() && len(argv) <= len(s.argv) && slices.Equal(argv, s.argv[:len(argv)]) {
+		sameProgram := len(argv) <= len(s.argv) && slices.Equal(argv, s.argv[:len(argv)]) && s.planner == workers.usePlanner(kind)
+		if s.job == order.Job && sameProgram && s.worker.Alive() {
 			return s.worker, nil
 		}
 		s.worker.Close()
+		s.worker = nil
 	}
-	var err error
-	s.job, s.argv = job, argv
-	s.worker, err = worker.Start(argv)
-	return s.worker, err
+	started, err := workers.start(argv, kind)
+	if err == nil {
+		s.job, s.argv, s.planner, s.worker = order.Job, argv, workers.usePlanner(kind), started
+	}
+	return started, err
 }

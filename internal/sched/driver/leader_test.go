@@ -1,4 +1,4 @@
-package leader
+package driver
 
 import (
 	"context"
@@ -14,7 +14,6 @@ import (
 	"github.com/shuffled/shuffled/internal/sched/link"
 	"github.com/shuffled/shuffled/internal/sched/state"
 	"github.com/shuffled/shuffled/internal/spec"
-	"github.com/shuffled/shuffled/node/internal/cluster"
 )
 
 // alone is a cluster whose log is a function call.
@@ -23,10 +22,7 @@ type alone struct {
 	deposed error
 }
 
-func (*alone) Self() cluster.Member                 { return cluster.Member{ID: "a", Name: "a", Alive: true} }
-func (c *alone) Members() []cluster.Member          { return []cluster.Member{c.Self()} }
 func (c *alone) VerifyLeader(context.Context) error { return c.deposed }
-func (*alone) HandOver(context.Context) error       { return nil }
 
 func (c *alone) Propose(_ context.Context, entry []byte) ([]byte, error) {
 	return c.machine.Apply(entry), nil
@@ -36,7 +32,7 @@ func (c *alone) Propose(_ context.Context, entry []byte) ([]byte, error) {
 func lead(t *testing.T, deposed error) (l *Leader, end func()) {
 	t.Helper()
 	machine := state.NewMachine()
-	l = &Leader{Cluster: &alone{machine, deposed}, Machine: machine, Logger: slog.New(slog.DiscardHandler)}
+	l = &Leader{Name: "a", Log: &alone{machine, deposed}, Machine: machine, Logger: slog.New(slog.DiscardHandler)}
 	ctx, end := context.WithCancel(t.Context())
 	go l.Lead(ctx, 1)
 	synctest.Wait()
@@ -113,7 +109,7 @@ func TestANodesOldLinkDoesNotSilenceItsNewOne(t *testing.T) {
 		_ = old.Close()
 		synctest.Wait()
 		report(fresh, 3, 7)
-		if got := l.Nodes()[0].Slots; got != 7 {
+		if got := l.Reported()["a"].Slots; got != 7 {
 			t.Errorf("the leader knows of %d slots, not of the last report's 7", got)
 		}
 	})

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/shuffled/shuffled/internal/exec/attempt"
-	"github.com/shuffled/shuffled/internal/exec/worker"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -59,7 +58,7 @@ func (a *Agent) abort(ctx context.Context, order spec.Assignment) error {
 	if err != nil {
 		return err
 	}
-	worker, err := worker.Start(argv)
+	worker, err := a.Workers.start(argv, spec.KindAbort)
 	if err != nil {
 		return err
 	}

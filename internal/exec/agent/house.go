@@ -6,12 +6,19 @@ import (
 	"time"
 )
 
+func (a *Agent) requestCleanup() {
+	select {
+	case a.cleanupDue <- struct{}{}:
+	default:
+	}
+}
+
 // keepHouse ends the workers and removes the scratch files that no running job needs.
 func (a *Agent) keepHouse(ctx context.Context) {
 	var swept map[string]int
 	for {
 		select {
-		case <-a.litter:
+		case <-a.cleanupDue:
 		case <-ctx.Done():
 			return
 		}

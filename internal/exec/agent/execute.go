@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"io"
 
 	"github.com/shuffled/shuffled/internal/exec/attempt"
 	"github.com/shuffled/shuffled/internal/spec"
@@ -26,8 +27,8 @@ func (a *Agent) execute(ctx context.Context, r *run, slot *slot) (spec.Result, s
 	}
 
 	result, profile := a.runInWorker(ctx, r, slot, argv, request)
-	if added := result.Blobs(); result.Failure == nil && len(added) > 0 {
-		if err := a.Blobs.Spread(ctx, r.Job, added...); err != nil {
+	if added := result.Blobs(); result.Failure == nil && len(added) > 0 && a.Cluster != nil {
+		if err := a.Cluster.Replicate(ctx, r.Job, added...); err != nil {
 			result = failed(err)
 		}
 	}
@@ -49,22 +50,23 @@ func isChore(id spec.AttemptID) bool {
 }
 
 func (a *Agent) runInWorker(ctx context.Context, r *run, slot *slot, argv []string, request attempt.Request) (spec.Result, spec.Profile) {
-	worker, err := slot.hire(r.Job, argv)
+	worker, err := slot.hire(&a.Workers, r.Assignment, argv)
 	if err != nil {
 		return failed(err), spec.Profile{}
 	}
 	log := a.History.Log(r.Job, r.Attempt)
 	defer log.Close()
+	var output io.Writer = log
+	if a.Workers.Log != nil {
+		output = a.Workers.Log
+	}
 	return worker.Run(ctx, request, attempt.Hooks{
-		Log:      log,
+		Log:      output,
 		Sources:  r.sources,
 		Progress: func(progress spec.Progress) { a.advance(r, progress) },
 		Complain: func(complaint spec.FetchFailure) {
 			a.Logger.Warn("a reducer cannot get a map's output", "job", r.Job, "map", complaint.Attempt, "error", complaint.Reason)
-			a.mu.Lock()
-			defer a.mu.Unlock()
-			a.tracker.ReportFetchFailure(r.Attempt, complaint)
-			a.news.Notify()
+			r.FetchFailed(r.Attempt, complaint)
 		},
 	})
 }

@@ -11,6 +11,7 @@ import (
 // run is an attempt while it holds a slot.
 type run struct {
 	spec.Assignment
+	Listener
 	// cancel stops it: with a failure as the cause if that is to be its result, and otherwise with nil.
 	cancel      context.CancelCauseFunc
 	scratchFree int64
@@ -22,30 +23,46 @@ type run struct {
 	disk   *volume
 }
 
-// begin starts the attempts that have a slot.
-func (a *Agent) begin(ctx context.Context) {
-	for ctx.Err() == nil {
-		order, ok := a.tracker.Next()
-		if !ok {
-			return
-		}
-		attempt, cancel := context.WithCancelCause(ctx)
-		r := &run{Assignment: order, cancel: cancel, scratchFree: a.scratchFree, sources: make(chan []spec.Source, 1)}
-		r.record = spec.Attempt{
-			ID: order.Attempt, Node: a.name, Slot: a.pool.take(order.Job), Speculative: order.Speculative,
-			State: spec.Running, Started: time.Now(),
-		}
-		if order.Attempt.Task.Kind == spec.KindReduce {
-			a.offer(r, a.tracker.Sources(order.Job))
-		}
-		a.running[order.Attempt] = r
-		a.noteClaim(order)
-		slot := &a.pool[r.record.Slot]
-		a.work.Go(func() {
-			defer cancel(nil)
-			result, profile := a.execute(attempt, r, slot)
-			a.end(ctx, r, conclude(attempt, result), profile)
-		})
+// Listener is told what becomes of an attempt. Its methods are called without any of the agent's locks.
+type Listener interface {
+	// Progress reports how far an attempt is. Copied is set once, when a reducer has fetched all of its map output.
+	Progress(id spec.AttemptID, progress spec.Progress, copied bool)
+	// FetchFailed reports that a reducer cannot get a map's output.
+	FetchFailed(id spec.AttemptID, complaint spec.FetchFailure)
+	// Finished is the last call for an attempt. Its slot is free by then.
+	Finished(id spec.AttemptID, result spec.Result)
+}
+
+// Start runs an attempt in the background. The caller must know that a slot is free.
+// For a reducer, completions lists the maps that have finished so far.
+func (a *Agent) Start(ctx context.Context, order spec.Assignment, completions []spec.Source, listener Listener) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	ctx, cancel := context.WithCancelCause(ctx)
+	r := &run{Assignment: order, Listener: listener, cancel: cancel, scratchFree: a.scratchFree, sources: make(chan []spec.Source, 1)}
+	r.record = spec.Attempt{
+		ID: order.Attempt, Node: a.Name, Slot: a.pool.take(order.Job), Speculative: order.Speculative,
+		State: spec.Running, Started: time.Now(),
+	}
+	a.offer(r, completions)
+	a.running[order.Attempt] = r
+	a.noteClaim(order)
+	slot := &a.pool[r.record.Slot]
+	a.work.Go(func() {
+		defer cancel(nil)
+		result, profile := a.execute(ctx, r, slot)
+		result = conclude(ctx, result)
+		a.end(r, result, profile)
+		listener.Finished(order.Attempt, result)
+	})
+}
+
+// Stop kills an attempt, unless it has ended. It does not wait.
+func (a *Agent) Stop(id spec.AttemptID) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if r := a.running[id]; r != nil {
+		r.cancel(nil)
 	}
 }
 
@@ -73,13 +90,11 @@ const noteAfter = 200 * time.Millisecond
 func (a *Agent) advance(r *run, progress spec.Progress) {
 	now := time.Now()
 	a.mu.Lock()
-	if progress.Phase.FollowsCopy() && !r.record.Progress.Phase.FollowsCopy() {
-		a.news.Notify() // From now on the reducer needs no map, and must not be preempted for one.
-	}
+	copied := progress.Phase.FollowsCopy() && !r.record.Progress.Phase.FollowsCopy()
 	r.record.Advance(progress, now)
-	a.tracker.Advance(r.Attempt, progress)
 	record := r.record
 	a.mu.Unlock()
+	r.Progress(r.Attempt, progress, copied)
 	if now.Sub(record.Started) >= noteAfter {
 		_ = a.History.NoteRunning(r.Job, record, now) // If the disk fails, end says so once.
 	}
@@ -98,8 +113,8 @@ func conclude(attempt context.Context, result spec.Result) spec.Result {
 	return spec.Result{Failure: errUnwanted}
 }
 
-// end records an attempt, and gives its slot to the next.
-func (a *Agent) end(ctx context.Context, r *run, result spec.Result, profile spec.Profile) {
+// end records an attempt, and frees its slot.
+func (a *Agent) end(r *run, result spec.Result, profile spec.Profile) {
 	a.mu.Lock()
 	record := r.record
 	a.mu.Unlock()
@@ -117,20 +132,16 @@ func (a *Agent) end(ctx context.Context, r *run, result spec.Result, profile spe
 	if err := a.History.Record(r.Job, record); err != nil {
 		a.Logger.Warn("an attempt could not be recorded", "job", r.Job, "attempt", r.Attempt, "error", err)
 	}
-	a.Ended(record)
+	if a.Ended != nil {
+		a.Ended(record)
+	}
 
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	delete(a.running, r.Attempt)
 	a.pool[record.Slot].busy = false
-	if ctx.Err() != nil {
-		return // The node is stopping, which is no failure of the task.
-	}
-	a.tracker.Finish(r.Attempt, result)
 	if c := a.claims[r.Job]; c != nil && c.Attempt == r.Attempt {
 		c.finished = record.State != spec.Cancelled
 	}
-	a.begin(ctx)
-	a.news.Notify()
-	a.litter.Notify()
+	a.requestCleanup()
 }

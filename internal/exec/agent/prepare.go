@@ -1,25 +1,21 @@
 package agent
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"os"
-	"runtime"
+	"path/filepath"
 	"slices"
 
 	"github.com/shuffled/shuffled/internal/exec/attempt"
 	"github.com/shuffled/shuffled/internal/spec"
-	"github.com/shuffled/shuffled/node/internal/blobs"
 )
 
 // kit is what preparing one attempt leaves for the slot's next, which is most often of the same job, step and kind.
 type kit struct {
 	job        string
 	credential []byte
-	// shared says that the job names a node's share, so that its workers need all nodes' addresses.
-	shared bool
 
 	// The blobs for this step and kind of task are here.
 	stage spec.TaskID
@@ -35,66 +31,65 @@ func (a *Agent) prepare(ctx context.Context, order spec.Assignment, k *kit) (att
 		}
 		k.job, k.stage = order.Job, stage
 	}
-	request := attempt.Request{Assignment: order, Node: a.name, Blobs: a.Blobs.Dir(order.Job), Memory: a.attemptMemory, Credential: k.credential}
-	if k.shared && k.credential != nil {
-		request.Peers, request.Shares = a.peers(), a.Shares
+	request := attempt.Request{
+		Assignment: order, Node: a.Name, Blobs: a.BlobDir(order.Job), Memory: a.attemptMemory, Search: a.Workers.Search,
+	}
+	if a.Cluster != nil {
+		request.Credential, request.Peers, request.Shares = k.credential, a.Cluster.Peers(), a.Shares
 	}
 	return request, k.argv, nil
 }
 
 func (a *Agent) pack(ctx context.Context, order spec.Assignment, k *kit) (err error) {
-	if k.job != order.Job {
-		if k.credential, err = a.Cluster.JobCredential(order.Job); err != nil {
+	if k.job != order.Job && a.Cluster != nil {
+		if k.credential, err = a.Cluster.Credential(order.Job); err != nil {
 			return err
 		}
 	}
 	if err := a.fetch(ctx, order.Job, order.Description); err != nil {
 		return err
 	}
+	if k.argv = a.Workers.Command; isChore(order.Attempt) {
+		return nil
+	}
 	var job spec.Job
-	text, err := os.ReadFile(a.Blobs.Path(order.Job, order.Description))
+	text, err := os.ReadFile(a.blobPath(order.Job, order.Description))
 	if err == nil {
 		err = json.Unmarshal(text, &job)
 	}
 	if err != nil {
 		return fmt.Errorf("reading the job's description: %w", err)
 	}
-	if k.shared, k.argv = bytes.Contains(text, []byte("node://")), a.Worker; isChore(order.Attempt) {
-		return nil
-	}
 
 	step := job.Steps[order.Attempt.Task.Step]
-	binary := step.Program.Binaries[runtime.GOOS+"/"+runtime.GOARCH]
+	binary := step.Program.Binaries[platform]
 	needs := []spec.Hash{order.Plan, order.Ranges, binary}
 	for _, file := range job.Files {
 		needs = append(needs, file.Blob)
 	}
-	for _, input := range step.Inputs {
-		if order.Attempt.Task.Kind != spec.KindReduce {
-			needs = append(needs, input.Blob)
-		}
+	for _, input := range step.Inputs { // Reducers need these too, since they may read their step's input again.
+		needs = append(needs, input.Blob)
 	}
-	if err := a.fetch(ctx, order.Job, needs...); err != nil || binary == "" {
-		k.argv = append(slices.Clip(a.Worker), step.Program.Builtin)
+	if err := a.fetch(ctx, order.Job, needs...); err != nil {
 		return err
 	}
-	k.argv = []string{a.Blobs.Path(order.Job, binary)}
+	if binary == "" {
+		if step.Program.Builtin != "" {
+			k.argv = append(slices.Clip(k.argv), step.Program.Builtin)
+		}
+		return nil
+	}
+	k.argv = []string{a.blobPath(order.Job, binary)}
 	return os.Chmod(k.argv[0], 0o700)
 }
 
 func (a *Agent) fetch(ctx context.Context, job string, hashes ...spec.Hash) error {
-	leader, _ := a.Cluster.Leader()
-	hashes = slices.DeleteFunc(hashes, func(hash spec.Hash) bool { return hash == "" })
-	return a.Blobs.Fetch(ctx, job, blobs.Pull{Hashes: hashes, From: leader.ID})
+	if a.Cluster == nil {
+		return nil
+	}
+	return a.Cluster.Fetch(ctx, job, slices.DeleteFunc(hashes, func(hash spec.Hash) bool { return hash == "" })...)
 }
 
-// peers gives each name's address. Of two members with one name, the living one has it.
-func (a *Agent) peers() map[string]string {
-	peers := map[string]string{}
-	for _, member := range a.Cluster.Members() {
-		if _, taken := peers[member.Name]; member.Addr != "" && (member.Alive || !taken) {
-			peers[member.Name] = member.Addr
-		}
-	}
-	return peers
+func (a *Agent) blobPath(job string, hash spec.Hash) string {
+	return filepath.Join(a.BlobDir(job), string(hash))
 }

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shuffled/shuffled/internal/sched/link"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/disk"
 	"github.com/shuffled/shuffled/shuffle"
@@ -61,13 +60,13 @@ func NewScratch(roots []string, dataDir string) (*Scratch, error) {
 }
 
 // recover keeps the map output of an earlier boot that is whole, and removes the rest. Side files are
-// unpacked anew, since nothing in scratch space is synced. It returns the attempts that never ended.
-func (s *Scratch) recover(ctx context.Context) (crashed []link.Crash) {
+// unpacked anew, since nothing in scratch space is synced. It calls crashed for the attempts that never ended.
+func (s *Scratch) recover(ctx context.Context, crashed func(job string, id spec.AttemptID)) {
 	for _, v := range s.volumes {
 		for job := range disk.Folders(v.root) {
 			for name := range disk.Folders(filepath.Join(v.root, job)) {
 				if ctx.Err() != nil {
-					return crashed
+					return
 				}
 				p := &place{volume: v, folder: folder{job: job}, dir: filepath.Join(v.root, job, name), finished: true}
 				if p.id.UnmarshalText([]byte(name)) == nil {
@@ -75,13 +74,12 @@ func (s *Scratch) recover(ctx context.Context) (crashed []link.Crash) {
 						s.add(p)
 						continue
 					}
-					crashed = append(crashed, link.Crash{Job: job, ID: p.id})
+					crashed(job, p.id)
 				}
 				_ = os.RemoveAll(p.dir)
 			}
 		}
 	}
-	return crashed
 }
 
 func (s *Scratch) add(p *place) {
@@ -107,6 +105,9 @@ func (s *Scratch) output(name folder) (dir string, ok bool) {
 	}
 	return "", false
 }
+
+// Folders returns the number of scratch folders.
+func (s *Scratch) Folders() int { return len(s.volumes) }
 
 // Free is the free space of all disks.
 func (s *Scratch) Free() int64 {
