@@ -16,7 +16,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/shuffled/shuffled/internal/client/describe"
-	"github.com/shuffled/shuffled/internal/client/inline"
+	"github.com/shuffled/shuffled/internal/client/local"
+	"github.com/shuffled/shuffled/internal/exec/agent"
 	"github.com/shuffled/shuffled/internal/exec/recipe"
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -69,7 +70,7 @@ func (r trial) try(t *testing.T) outcome {
 	must(0, draft.WriteBlobs(blobs))
 	log := must(os.Create(cmp.Or(r.log, filepath.Join(t.TempDir(), "log"))))
 	defer log.Close()
-	status, err := inline.Run(t.Context(), job, inline.Options{Program: recipe.Program(must(New(r.Options))), Blobs: blobs, Log: log})
+	status, err := local.Run(t.Context(), job, local.Options{Workers: agent.Workers{Program: recipe.Program(must(New(r.Options))), Log: log}, Blobs: blobs})
 	if !status.State.Ended() {
 		t.Fatal(err)
 	}

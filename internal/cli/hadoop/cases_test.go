@@ -18,9 +18,10 @@ import (
 
 	"github.com/shuffled/shuffled/internal/cli/gojob"
 	"github.com/shuffled/shuffled/internal/client/describe"
-	"github.com/shuffled/shuffled/internal/client/inline"
+	"github.com/shuffled/shuffled/internal/client/local"
 	"github.com/shuffled/shuffled/internal/data/codec"
 	"github.com/shuffled/shuffled/internal/data/store"
+	"github.com/shuffled/shuffled/internal/exec/agent"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -120,7 +121,7 @@ func hadoop(t *testing.T, args ...string) (status int, log string) {
 		if !builtin {
 			code = Program()
 		}
-		status, err := inline.Run(ctx, &draft.Job, inline.Options{Program: code, Blobs: blobs, Log: io.Discard})
+		status, err := local.Run(ctx, &draft.Job, local.Options{Workers: agent.Workers{Program: code}, Blobs: blobs})
 		watch(status)
 		if status.State.Ended() {
 			err = nil

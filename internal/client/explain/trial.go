@@ -14,7 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/shuffled/shuffled/internal/client/inline"
+	"github.com/shuffled/shuffled/internal/client/local"
 	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/internal/exec/attempt"
 	"github.com/shuffled/shuffled/internal/exec/task"
@@ -105,6 +105,9 @@ func tryFirst(ctx context.Context, job *spec.Job, options Options, how condition
 	return try(ctx, *job, options, how)
 }
 
+// noRetries ends a trial at its first failure. A retry would hide code that fails only now and then.
+var noRetries = spec.Settings{"map.attempts": "1", "reduce.attempts": "1", "storage.wait": "0s"}
+
 // try runs a job under the given conditions, into an output of its own.
 func try(ctx context.Context, job spec.Job, options Options, conditions conditions) (*trial, error) {
 	scratch, err := tempdir.Make(os.TempDir())
@@ -121,16 +124,19 @@ func try(ctx context.Context, job spec.Job, options Options, conditions conditio
 		return nil, err
 	}
 	job.ID, job.Output, job.Steps = "", spec.Output{Path: t.output, Unmarked: true}, slices.Clone(job.Steps)
+	job.Settings = job.Settings.With(noRetries)
 	for i := range job.Steps {
+		job.Steps[i].Settings = job.Steps[i].Settings.With(noRetries)
 		job.Steps[i].Write.Codec, job.Steps[i].Write.Lazy = "", false
 	}
-	where := inline.Options{Blobs: options.Blobs, ScratchDir: dir, Slots: 1, Log: options.Log, Search: true}
+	where := local.Options{Blobs: options.Blobs, ScratchDirs: []string{dir}, Slots: 1}
+	where.Log, where.Search = options.Log, true
 	if t.inWorkers {
-		where.Planner, where.Worker = t.wrap, options.Worker
+		where.Planner, where.Command = t.wrap, options.Worker
 	} else {
 		where.Program, where.Occupy = t.wrap, len(job.Files) > 0 || len(job.Env) > 0
 	}
-	if _, err := inline.Run(ctx, &job, where); err != nil {
+	if _, err := local.Run(ctx, &job, where); err != nil {
 		return nil, err // the arena stays mapped: code that failed may have left goroutines that use it
 	}
 	t.steps = slices.DeleteFunc(t.steps, func(s *stepTrace) bool { return s.Replaced })
@@ -237,8 +243,11 @@ func (t *trial) reduce(c *task.Context, trace *stepTrace, in *shuffle.Stream, ou
 	if err != nil {
 		return err
 	}
-	r := reduceTrace{merged: merged}
-	defer func() { trace.reducers = append(trace.reducers, r) }()
+	if trace.reducers == nil {
+		trace.reducers = make([]reduceTrace, c.Reducers)
+	}
+	r := &trace.reducers[c.Attempt.Task.Index]
+	r.merged = merged
 	return attempt.Sort(c, t.engine.options(shuffle.Options{Unsorted: trace.code.Unsorted}), trace.code.Group, replay(merged),
 		func(again *shuffle.Stream, _ int64) error {
 			return tee(out, &r.output, func() error { return trace.code.Reduce(c, again, out) })

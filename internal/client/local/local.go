@@ -81,13 +81,11 @@ func Run(ctx context.Context, job *spec.Job, options Options) (status spec.Statu
 			status, err = j.Watch(ctx, j.ID, func(spec.Status) {})
 		}
 	}
-	switch {
-	case err != nil || status.State == spec.Succeeded:
+	if err != nil || status.State == spec.Succeeded {
 		return status, err
-	case status.Failure != nil:
-		return status, status.Failure
 	}
-	return status, spec.Failf(spec.CauseTask, "the job was %s", status.State)
+	status.Failure = cmp.Or(status.Failure, spec.Failf(spec.CauseTask, "the job was %s", status.State))
+	return status, status.Failure
 }
 
 // Start claims the output of a job that has been validated, and starts it. Ctx bounds only the start.

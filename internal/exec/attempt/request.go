@@ -35,8 +35,6 @@ type Request struct {
 	Peers map[string]string `json:"peers,omitempty"`
 	// Shares are this node's own, which need no network.
 	Shares []store.Share `json:"shares,omitempty"`
-	// Sole says that the task gets no other attempt, whatever the settings say.
-	Sole bool `json:"sole,omitempty"`
 	// Search makes the attempt search for the cause of a failure, though it is the first. See Context.Searches.
 	Search bool `json:"search,omitempty"`
 	// Locate, if set, takes the place of the attempt's work.
@@ -141,7 +139,7 @@ func (r *Request) attemptsAllowed(tuning spec.Tuning) int {
 // IsLast reports whether this attempt's failure may end the job. Try counts every earlier attempt, failed or not,
 // so it is true of the attempt that does end the job, and at times of an earlier one.
 func (r *Request) IsLast(tuning spec.Tuning) bool {
-	return r.Sole || r.Try+1 >= r.attemptsAllowed(tuning)
+	return r.Try+1 >= r.attemptsAllowed(tuning)
 }
 
 func (r *Request) searches(tuning spec.Tuning) bool { return r.Search || r.Try > 0 && r.IsLast(tuning) }

@@ -39,7 +39,7 @@ func TestAFailureNamesItsRecordAndItsCause(t *testing.T) {
 func TestAPanicInThisProcessFailsOnlyTheJob(t *testing.T) {
 	b := newBench(t, "obey")
 	b.Steps[0].Inputs = []spec.Input{{Blob: b.blob("write a\npanic here\n")}}
-	b.Worker, b.Program = nil, program
+	b.Command, b.Program = nil, program
 	b.fail(spec.CauseTask, "panic: here", "(standard input), line 2", "text: panic here")
 }
 
@@ -144,7 +144,7 @@ func TestEveryScratchOperationMayFail(t *testing.T) {
 		must(t, os.Mkdir(b.Output.Path, 0o755))
 		must(t, os.WriteFile(b.Output.Path+"/part-r-00007", []byte(joined(old)), 0o644))
 		b.log.Reset()
-		b.Worker = []string{b.Worker[0], strconv.Itoa(n)}
+		b.Command = []string{b.Command[0], strconv.Itoa(n)}
 
 		status := b.run()
 		output := readFolder(t, b.Output.Path)

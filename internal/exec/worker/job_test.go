@@ -2,6 +2,7 @@ package worker_test
 
 import (
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -12,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shuffled/shuffled/internal/client/inline"
+	"github.com/shuffled/shuffled/internal/client/local"
 	"github.com/shuffled/shuffled/internal/exec/attempt"
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -21,7 +22,7 @@ import (
 type bench struct {
 	*testing.T
 	spec.Job
-	inline.Options
+	local.Options
 	dir string
 	log strings.Builder
 }
@@ -32,7 +33,9 @@ func newBench(t *testing.T, builtin string, inputs ...string) *bench {
 	self, err := os.Executable()
 	must(t, err)
 	b := &bench{T: t, dir: t.TempDir()}
-	b.Options = inline.Options{Worker: []string{self}, Blobs: t.TempDir(), ScratchDir: t.TempDir(), Slots: 2, Memory: 64 << 20, Log: &b.log}
+	b.Options = local.Options{Blobs: t.TempDir(), ScratchDirs: []string{t.TempDir()}, Slots: 2, Memory: 112 << 20}
+	b.Command, b.Workers.Log = []string{self}, &b.log
+	b.set("map.attempts=1", "reduce.attempts=1")
 	b.Output.Path = filepath.Join(b.dir, "out")
 	b.Steps = []spec.Step{{Name: builtin, Program: spec.Program{Builtin: builtin}}}
 	for i, content := range inputs {
@@ -72,8 +75,11 @@ func (b *bench) blob(content string) spec.Hash {
 // run runs the job, and checks that it leaves no scratch file.
 func (b *bench) run() spec.Status {
 	b.Helper()
-	status, _ := inline.Run(b.Context(), &b.Job, b.Options)
-	if left := readFolder(b.T, b.ScratchDir); len(left) > 0 {
+	status, err := local.Run(b.Context(), &b.Job, b.Options)
+	if refusal, ok := errors.AsType[*spec.Failure](err); ok && !status.State.Ended() {
+		status = spec.Status{State: spec.Failed, Failure: refusal, Error: refusal.Error()}
+	}
+	if left := readFolder(b.T, b.ScratchDirs[0]); len(left) > 0 {
 		b.Errorf("the job left scratch files: %v", slices.Collect(maps.Keys(left)))
 	}
 	return status
@@ -164,7 +170,7 @@ func TestWordsAreCountedIntoHadoopsPartitions(t *testing.T) {
 		t.Run(where, func(t *testing.T) {
 			b := newBench(t, "count", first, second).set("reducers=2")
 			if where == "this process" {
-				b.Worker, b.Program = nil, program
+				b.Command, b.Program = nil, program
 			}
 			status, parts := b.succeed()
 			want := map[string]string{
@@ -310,7 +316,7 @@ func TestLazyCompressedParts(t *testing.T) {
 func TestBadRecordsAreSkippedUpToTheStepsAllowance(t *testing.T) {
 	input := "write a\nbad sour\nwrite b\nbad bitter\n"
 	newBench(t, "obey", input).fail(spec.CauseData, "line 2", "sour", "--skip-bad-records")
-	newBench(t, "obey", input).set("skip.records=1", "split.size=16").fail(spec.CauseData, "more bad records than the 1")
+	newBench(t, "obey", input).set("skip.records=1", "split.size=16").fail(spec.CauseData, "2 bad records are more than the 1")
 
 	status, parts := newBench(t, "obey", input).set("skip.records=2").succeed()
 	wantParts(t, parts, map[string]string{"part-m-00000": "a\nb\n"})

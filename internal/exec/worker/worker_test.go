@@ -31,7 +31,7 @@ func (b *bench) plan() *node {
 	description, err := json.Marshal(b.Job)
 	must(b.T, err)
 	n := &node{bench: b, order: spec.Assignment{Job: b.ID, Description: b.blob(string(description))}}
-	n.worker, err = worker.Start(b.Worker)
+	n.worker, err = worker.Start(b.Command)
 	must(b.T, err)
 	b.Cleanup(n.worker.Close)
 	plan := n.win(spec.KindPlan, 0, attempt.Hooks{}).Plan
@@ -41,7 +41,7 @@ func (b *bench) plan() *node {
 
 func (n *node) request(kind spec.Kind, index int) attempt.Request {
 	n.order.Attempt = spec.AttemptID{Task: spec.TaskID{Kind: kind, Index: index}, Term: 1, Serial: n.order.Attempt.Serial + 1}
-	return attempt.Request{Assignment: n.order, Node: "n1", Blobs: n.Options.Blobs, JobDir: n.ScratchDir, Dir: n.TempDir(), Memory: 32 << 20}
+	return attempt.Request{Assignment: n.order, Node: "n1", Blobs: n.Options.Blobs, JobDir: n.ScratchDirs[0], Dir: n.TempDir(), Memory: 32 << 20}
 }
 
 func (n *node) win(kind spec.Kind, index int, hooks attempt.Hooks) spec.Result {
@@ -239,7 +239,7 @@ func TestABinaryThatIsNoWorkerIsNamedAsSuch(t *testing.T) {
 		`echo hello >&4; cat <&3`:              "descriptor 4",
 	} {
 		b := newBench(t, "count", "a\n")
-		b.Worker = []string{"sh", "-c", script}
+		b.Command = []string{"sh", "-c", script}
 		if status := b.run(); !strings.Contains(status.Error, says) {
 			t.Errorf("%s: the error does not say %q: %s", script, says, status.Error)
 		}

@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/shuffled/shuffled/internal/client/inline"
+	"github.com/shuffled/shuffled/internal/client/local"
 	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/exec/recipe"
@@ -22,8 +22,8 @@ func Collect(ctx context.Context, job recipe.Job, args []string, each func(key, 
 		if r.job.Output.Path != "" || r.job.Steps[len(r.job.Steps)-1].Write != pairs {
 			return spec.Failf(spec.CauseRequest, "the result is returned, not written: leave out -o, --output-format and --compress")
 		}
-		r.job.Output.Path, r.job.Output.Transient = filepath.Join(r.options.ScratchDir, "result"), true
-		if status, err = inline.Run(ctx, r.job, r.options); err != nil {
+		r.job.Output.Path, r.job.Output.Transient = filepath.Join(r.dir, "result"), true
+		if status, err = local.Run(ctx, r.job, r.options); err != nil {
 			return err
 		}
 		return readPairs(ctx, r.job.Output.Path, each)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"syscall"
 
@@ -14,11 +13,12 @@ import (
 
 	"github.com/shuffled/shuffled/internal/client/describe"
 	"github.com/shuffled/shuffled/internal/client/explain"
-	"github.com/shuffled/shuffled/internal/client/inline"
+	"github.com/shuffled/shuffled/internal/client/local"
 	"github.com/shuffled/shuffled/internal/client/progress"
 	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/exec/recipe"
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/disk"
 	"github.com/shuffled/shuffled/internal/sys/printable"
 	"github.com/shuffled/shuffled/internal/sys/tempdir"
 )
@@ -60,46 +60,45 @@ func (c Command) Run(ctx context.Context, args []string) error {
 // request is a described job, whose blobs lie in a folder of its own.
 type request struct {
 	job     *spec.Job
-	options inline.Options
+	dir     string
+	options local.Options
 }
 
 // withRequest reads the flags, and calls use unless they ask for help.
 func (c Command) withRequest(ctx context.Context, args []string, write spec.OutputFormat, use func(*request) error) (err error) {
-	r := &request{options: inline.Options{Worker: c.Worker, Log: c.Stderr}}
-	if c.Worker == nil {
-		r.options.Program = recipe.Program(c.Job)
-	}
+	r := &request{}
+	r.options.Command, r.options.Program, r.options.Log = c.Worker, recipe.Program(c.Job), c.Stderr
 	flags, err := c.parse(args, &r.options)
 	if errors.Is(err, pflag.ErrHelp) {
 		return nil
 	} else if err != nil {
 		return spec.Failf(spec.CauseRequest, "%v; --help lists the flags", err)
 	}
-	dir, err := tempdir.Make(cmp.Or(r.options.ScratchDir, os.TempDir()))
+	dir, err := tempdir.Make(disk.RunScratch(r.options.ScratchDirs)[0])
 	if err != nil {
 		return err
 	}
 	defer func() { err = cmp.Or(err, dir.Remove()) }()
-	if r.options.ScratchDir, err = filepath.Abs(dir.Path); err != nil {
+	if r.dir, err = filepath.Abs(dir.Path); err != nil {
 		return err
 	}
-	r.options.Blobs = r.options.ScratchDir
+	r.options.Blobs = r.dir
 	if r.job, err = c.describe(ctx, flags, write, r.options.Blobs); err != nil {
 		return err
 	}
 	return use(r)
 }
 
-func (c Command) parse(args []string, options *inline.Options) (*describe.Flags, error) {
+func (c Command) parse(args []string, options *local.Options) (*describe.Flags, error) {
 	flags := new(describe.Flags)
 	set := pflag.NewFlagSet(c.Name, pflag.ContinueOnError)
 	set.SortFlags = false
 	set.Usage = func() { fmt.Fprintf(c.Stdout, usage, c.Name, set.FlagUsages()) }
 	flags.Register(set)
 	slots := set.Uint16("slots", 0, "run `N` tasks at once (default: one per processor)")
-	set.Var((*spec.Size)(&options.Memory), "memory", "the `SIZE` of all tasks' buffers together (default: 256MiB per slot)")
+	set.Var((*spec.Size)(&options.Memory), "memory", "the `SIZE` of memory for all slots together (default: 256MiB per slot)")
 	set.Lookup("memory").DefValue = ""
-	set.StringVar(&options.ScratchDir, "scratch-dir", "", "the `FOLDER` for spills (default: the system's temporary folder)")
+	set.StringArrayVar(&options.ScratchDirs, "scratch-dir", nil, "a `FOLDER` for spills (repeatable; default: a temporary folder on a disk)")
 	err := set.Parse(args)
 	flags.Inputs, options.Slots = append(flags.Inputs, set.Args()...), int(*slots)
 	return flags, err
@@ -125,13 +124,16 @@ func (c Command) describe(ctx context.Context, flags *describe.Flags, write spec
 func (c Command) run(ctx context.Context, r *request) error {
 	printed := r.job.Output.Path == ""
 	if printed {
-		r.job.Output.Path, r.job.Output.Transient = filepath.Join(r.options.ScratchDir, "result"), true
+		r.job.Output.Path, r.job.Output.Transient = filepath.Join(r.dir, "result"), true
 	}
-	status, err := inline.Run(ctx, r.job, r.options)
+	status, err := local.Run(ctx, r.job, r.options)
 	for _, warning := range status.Warnings {
 		fmt.Fprintln(c.Stderr, "warning:", printable.Line(warning))
 	}
 	if err != nil {
+		if status.State.Ended() {
+			return cmp.Or(progress.Outcome(status), err)
+		}
 		return err
 	}
 	if !printed {

@@ -1,4 +1,4 @@
-package inline
+package local
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/shuffled/shuffled/internal/exec/agent"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -22,7 +23,7 @@ func generator(ctx context.Context, t *testing.T, options Options, job spec.Job,
 	t.Helper()
 	dir := t.TempDir()
 	job.Steps, job.Output.Path = []spec.Step{{Name: "first"}, {Name: "second"}}, filepath.Join(dir, "out")
-	options.ScratchDir = dir
+	options.ScratchDirs = []string{dir}
 	options.Program = func(*task.Context) (*task.Step, error) {
 		return &task.Step{
 			Generate: func(*task.Context) ([]task.Rows, int64, error) { return make([]task.Rows, 4), 0, nil },
@@ -40,7 +41,7 @@ func generator(ctx context.Context, t *testing.T, options Options, job spec.Job,
 
 func TestTheStatusSumsItsSteps(t *testing.T) {
 	var log strings.Builder
-	status, left := generator(t.Context(), t, Options{Log: &log, Slots: 3}, spec.Job{}, func(c *task.Context, out *task.Output) error {
+	status, left := generator(t.Context(), t, Options{Workers: agent.Workers{Log: &log}, Slots: 3}, spec.Job{}, func(c *task.Context, out *task.Output) error {
 		c.Counter("maps", fmt.Sprint("last: ", out.Last)).Add(1)
 		_, err := fmt.Fprint(c.Log, ".")
 		return err
@@ -51,6 +52,18 @@ func TestTheStatusSumsItsSteps(t *testing.T) {
 	}
 	if log.String() != "........" || len(left) != 6 {
 		t.Errorf("logged %q and left %q, want eight dots, and a folder with four parts and its marker", log.String(), left)
+	}
+}
+
+func TestAFailedAttemptIsRetried(t *testing.T) {
+	status, _ := generator(t.Context(), t, Options{}, spec.Job{}, func(c *task.Context, _ *task.Output) error {
+		if c.Try == 0 && c.Attempt.Task.Index == 2 {
+			return errors.New("not yet")
+		}
+		return nil
+	})
+	if status.State != spec.Succeeded || status.Counters[spec.NumFailedMaps] != 2 {
+		t.Errorf("want success after one failed map in each step: %+v", status)
 	}
 }
 
@@ -84,7 +97,7 @@ func TestCountersAreLimitedAcrossTasks(t *testing.T) {
 		}
 		return nil
 	})
-	if !strings.Contains(status.Error, "limit of 1000 user counters") {
+	if !strings.Contains(status.Error, "too many counters: the limit is 1000") {
 		t.Errorf("the job ended with %q", status.Error)
 	}
 }
@@ -93,7 +106,7 @@ func TestOnlyAnOccupiedProcessChangesFolderAndVariables(t *testing.T) {
 	t.Setenv("GREETING", "")
 	home, _ := os.Getwd()
 	for _, occupy := range []bool{false, true} {
-		status, _ := generator(t.Context(), t, Options{Occupy: occupy}, spec.Job{Env: []string{"GREETING=hi"}}, func(*task.Context, *task.Output) error {
+		status, _ := generator(t.Context(), t, Options{Workers: agent.Workers{Occupy: occupy}}, spec.Job{Env: []string{"GREETING=hi"}}, func(*task.Context, *task.Output) error {
 			if dir, _ := os.Getwd(); (dir != home) != occupy || (os.Getenv("GREETING") == "hi") != occupy {
 				return fmt.Errorf("ran in %s with GREETING=%s", dir, os.Getenv("GREETING"))
 			}
