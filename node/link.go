@@ -13,7 +13,7 @@ import (
 // serveLinks gives the leader each link that another node opens to this one.
 func (n *Node) serveLinks() {
 	links := n.peers.Listener(transport.Link)
-	defer context.AfterFunc(n.life, func() { _ = links.Close() })()
+	defer context.AfterFunc(n.ctx, func() { _ = links.Close() })()
 	for {
 		conn, err := links.Accept()
 		if err != nil {
@@ -27,7 +27,7 @@ func (n *Node) serveLinks() {
 func (n *Node) followLeader() {
 	changed := n.peers.Changed()
 	if leader, known := n.peers.Leader(); known {
-		term, stop := cluster.WhileLeads(n.life, n.peers, leader)
+		term, stop := cluster.WhileLeads(n.ctx, n.peers, leader)
 		conn, err := n.peers.Dial(term, leader.Addr, transport.Link)
 		if err == nil {
 			err = n.link.Follow(term, conn)
@@ -38,7 +38,7 @@ func (n *Node) followLeader() {
 	select {
 	case <-changed:
 	case <-time.After(20 * time.Millisecond):
-	case <-n.life.Done():
+	case <-n.ctx.Done():
 	}
 }
 
@@ -55,7 +55,7 @@ func (c agentCluster) Fetch(ctx context.Context, job string, hashes ...spec.Hash
 }
 
 func (c agentCluster) Replicate(ctx context.Context, job string, hashes ...spec.Hash) error {
-	return c.blobs.Spread(ctx, job, hashes...)
+	return c.blobs.Replicate(ctx, job, hashes...)
 }
 
 // Peers gives each name's address. Of two members with one name, the living one has it.

@@ -52,7 +52,7 @@ type Node struct {
 
 	// assembled is closed once all the fields above are set.
 	assembled chan struct{}
-	life      context.Context
+	ctx       context.Context
 	stop      context.CancelFunc
 	work      sync.WaitGroup
 	drain     func()
@@ -100,20 +100,20 @@ func (n *Node) assemble(config configs.Config, options Options) (err error) {
 		ErrorLog: slog.NewLogLogger(n.logger.Handler(), slog.LevelDebug),
 	}
 
-	n.life, n.stop = context.WithCancel(context.Background())
-	n.drain, n.close = sync.OnceFunc(func() { n.work.Go(n.retire) }), sync.OnceValue(n.shutDown)
+	n.ctx, n.stop = context.WithCancel(context.Background())
+	n.drain, n.close = sync.OnceFunc(func() { n.work.Go(n.runDrain) }), sync.OnceValue(n.shutDown)
 	close(n.assembled)
-	n.work.Go(func() { n.peers.Lead(n.life, n.leader.Lead) })
+	n.work.Go(func() { n.peers.Lead(n.ctx, n.leader.Lead) })
 	n.work.Go(n.serveLinks)
 	n.work.Go(func() { _ = n.server.Serve(n.peers.Listener(transport.HTTP)) })
-	n.work.Go(func() { n.link.Run(n.life, n.followLeader) })
-	n.work.Go(n.keepHouse)
+	n.work.Go(func() { n.link.Run(n.ctx, n.followLeader) })
+	n.work.Go(n.cleanUp)
 	return nil
 }
 
 func (n *Node) running(job string) (running bool) {
 	n.machine.With(func(st *state.State) { running = st.Job(job) != nil })
-	return running || n.agent.Needs(job)
+	return running || n.agent.UsesJob(job)
 }
 
 // Addr is the address at which other nodes and clients reach the node.
@@ -130,22 +130,22 @@ func (n *Node) Drain(ctx context.Context) error {
 	select {
 	case <-n.drained:
 		return nil
-	case <-n.life.Done():
+	case <-n.ctx.Done():
 		return net.ErrClosed
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-func (n *Node) retire() {
+func (n *Node) runDrain() {
 	n.logger.Info("draining")
 	var handOver sync.WaitGroup
 	handOver.Go(func() {
-		if err := n.peers.Retire(n.life); err != nil {
+		if err := n.peers.Retire(n.ctx); err != nil {
 			n.logger.Warn("could not hand over to another node", "error", err)
 		}
 	})
-	err := n.link.Drain(n.life)
+	err := n.link.Drain(n.ctx)
 	handOver.Wait()
 	if err == nil {
 		close(n.drained)
@@ -161,7 +161,7 @@ func (n *Node) Close() error { return n.close() }
 func (n *Node) shutDown() error {
 	select {
 	case <-n.drained: // Whoever asked for that is still to get the answer.
-		ctx, cancel := context.WithTimeout(n.life, 500*time.Millisecond)
+		ctx, cancel := context.WithTimeout(n.ctx, 500*time.Millisecond)
 		defer cancel()
 		_ = n.server.Shutdown(ctx)
 	default:

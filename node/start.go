@@ -26,7 +26,7 @@ func Start(ctx context.Context, config configs.Config, options Options) (_ *Node
 		if refused != nil {
 			return nil, spec.Failf(spec.CauseRequest, "cannot use --metrics %s: %v; stop what holds it, or choose another", config.Metrics, refused)
 		}
-		n.metrics = metrics.New(n.reading)
+		n.metrics = metrics.New(n.readMetrics)
 		defer func() {
 			if err != nil {
 				_ = port.Close()
@@ -35,7 +35,7 @@ func Start(ctx context.Context, config configs.Config, options Options) (_ *Node
 			n.work.Go(func() { n.serveMetrics(port) })
 		}()
 	}
-	n.peers, err = cluster.Start(ctx, cluster.Options{Config: config, Logger: n.logger, Machine: n.machine, Prepare: n.equip})
+	n.peers, err = cluster.Start(ctx, cluster.Options{Config: config, Logger: n.logger, Machine: n.machine, Prepare: n.sendActiveBlobs})
 	if err != nil {
 		return nil, err
 	}

@@ -22,16 +22,16 @@ type variation struct {
 	conditions
 	// applies reports whether the variation can make a difference to a step. If it is nil, it always can.
 	applies func(*stepTrace) bool
-	// blame says what a change means. The variations are ordered so that each has only one new thing to blame.
-	blame string
+	// diagnosis says what a change means. The variations are ordered so that each has only one new thing to blame.
+	diagnosis string
 }
 
-var plainly = conditions{splits: 1, noCombiner: true}
+var baseline = conditions{splits: 1, noCombiner: true}
 
-const blameCombiner = "The combiner may run any number of times, on any share of a key's values. " +
+const combinerDiagnosis = "The combiner may run any number of times, on any share of a key's values. " +
 	"It must be associative, keep its keys, and write what the reducer reads."
 
-const blameReducers = "A larger input gets more reducers, and each of them sees only some of the keys. " +
+const reducersDiagnosis = "A larger input gets more reducers, and each of them sees only some of the keys. " +
 	"If the reducer groups lines by fewer fields than the key has, as after a --sort by several fields, " +
 	"name those fields with --partition-fields. If it must see all keys, as for one total or one top ten, " +
 	"ask for one reducer with -r 1, or in Go with Reducers(1). A reducer that gets no key must write nothing."
@@ -42,17 +42,17 @@ func hasCombiner(s *stepTrace) bool { return combines(s.code) }
 func withReducers(n int) variation {
 	return variation{
 		printable.Count(n, "reducer"), conditions{splits: 1, noCombiner: true, reducers: n},
-		func(s *stepTrace) bool { return s.anyReducers && len(s.reducers) != n }, blameReducers,
+		func(s *stepTrace) bool { return s.anyReducers && len(s.reducers) != n }, reducersDiagnosis,
 	}
 }
 
 var variations = []variation{
-	{"the same run again", plainly, nil, "The job's code is not deterministic. Look for random numbers, the time, or the order of a hash table."},
+	{"the same run again", baseline, nil, "The job's code is not deterministic. Look for random numbers, the time, or the order of a hash table."},
 	{"smaller splits", conditions{splits: 5, noCombiner: true}, nil, "The mapper carries something from one record to the next, so its output depends on where the splits end."},
 	withReducers(1), withReducers(2), withReducers(7),
-	{"one pass of the combiner", conditions{splits: 1}, hasCombiner, blameCombiner},
-	{"each key's first value in a spill of its own", conditions{splits: 1, spills: firstValuesApart}, hasCombiner, blameCombiner},
-	{"uneven spills in smaller splits", conditions{splits: 3, spills: unevenly}, hasCombiner, blameCombiner},
+	{"one pass of the combiner", conditions{splits: 1}, hasCombiner, combinerDiagnosis},
+	{"each key's first value in a spill of its own", conditions{splits: 1, spills: firstValuesApart}, hasCombiner, combinerDiagnosis},
+	{"uneven spills in smaller splits", conditions{splits: 3, spills: unevenly}, hasCombiner, combinerDiagnosis},
 	{
 		"the maps in the opposite order", conditions{splits: 5, reversed: true},
 		func(s *stepTrace) bool { return hasCombiner(s) && s.code.Combiner.Commutative },
@@ -63,7 +63,7 @@ var variations = []variation{
 // Check runs a job under different splits, reducer counts, spills and passes of its combiner, and writes a line for each.
 // If the result changes it writes a small example, and returns ErrUnstable. The job's own output is left alone.
 func Check(ctx context.Context, job *spec.Job, options Options) error {
-	plain, err := tryFirst(ctx, job, options, plainly)
+	plain, err := firstTrial(ctx, job, options, baseline)
 	if err != nil {
 		return err
 	}
@@ -99,9 +99,9 @@ func Check(ctx context.Context, job *spec.Job, options Options) error {
 // compare runs the variation, and describes the first step whose result is not that of the plain run.
 // If there is none, rounded says whether floating-point numbers differed in their last digits.
 func (v variation) compare(ctx context.Context, job *spec.Job, options Options, plain *trial) (finding string, rounded bool, err error) {
-	varied, err := try(ctx, *job, options, v.conditions)
+	varied, err := runTrial(ctx, *job, options, v.conditions)
 	if failure, ok := errors.AsType[*spec.Failure](err); ok && ctx.Err() == nil && (failure.Cause == spec.CauseTask || failure.Cause == spec.CauseData) {
-		return fmt.Sprintf("The job failed, though it had succeeded before:\n%s\n%s\n", printable.Text(failure.Error()), v.blame), false, nil
+		return fmt.Sprintf("The job failed, though it had succeeded before:\n%s\n%s\n", printable.Text(failure.Error()), v.diagnosis), false, nil
 	}
 	if err != nil {
 		return "", false, err
@@ -135,14 +135,14 @@ func (v variation) compare(ctx context.Context, job *spec.Job, options Options, 
 		switch {
 		case v.reducers > 0:
 			finding += fmt.Sprintf("It had %s before, and has %d now.\n", printable.Count(len(want), "record"), len(got))
-		case v.applies == nil && v.splits == plainly.splits:
+		case v.applies == nil && v.splits == baseline.splits:
 			finding += mapperDifference(before, after)
 		case v.applies != nil:
 			finding += combinerFault(ctx, job, options, i)
 		case before.code.Unsorted && combines(before.code):
-			return finding + combinerFault(ctx, job, options, i) + "Either the fold is not associative, or: " + v.blame + "\n", false, nil
+			return finding + combinerFault(ctx, job, options, i) + "Either the fold is not associative, or: " + v.diagnosis + "\n", false, nil
 		}
-		return finding + v.blame + "\n", false, nil
+		return finding + v.diagnosis + "\n", false, nil
 	}
 	return "", rounded, nil
 }
@@ -185,7 +185,7 @@ func showAll(code *task.Step, records []record) []string {
 
 // combinerFault looks for a small example of what is wrong with a step's combiner. The verdict stands without one.
 func combinerFault(ctx context.Context, job *spec.Job, options Options, step int) string {
-	t, err := try(ctx, *job, options, conditions{splits: 1, probed: true})
+	t, err := runTrial(ctx, *job, options, conditions{splits: 1, probeCombiner: true})
 	if err != nil || step >= len(t.steps) {
 		return ""
 	}

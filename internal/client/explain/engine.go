@@ -14,11 +14,11 @@ const (
 	engineMemory = 64 << 20
 	// maxKept bounds what one task may make of its sample, all of which is held in memory.
 	maxKept = 128 << 20
-	// recordCharge is what keeping a record costs beside its bytes.
-	recordCharge = 64
+	// recordOverhead is what keeping a record costs beside its bytes.
+	recordOverhead = 64
 )
 
-func tooMuch() error {
+func sampleTooLarge() error {
 	return spec.Failf(spec.CauseData, "a task makes more than the limit of %v of its sample: try a smaller input", spec.Size(maxKept))
 }
 
@@ -38,8 +38,8 @@ func (e engine) options(options shuffle.Options) shuffle.Options {
 	return options
 }
 
-// pass returns what a lone reducer would get of what fill collects.
-func (e engine) pass(ctx context.Context, options shuffle.Options, fill func(*shuffle.Collector) error) (records []record, err error) {
+// collectAndSort returns what a lone reducer would get of what fill collects.
+func (e engine) collectAndSort(ctx context.Context, options shuffle.Options, fill func(*shuffle.Collector) error) (records []record, err error) {
 	err = attempt.Sort(ctx, e.options(options), nil, fill, func(stream *shuffle.Stream, _ int64) (err error) {
 		records, err = drain(stream)
 		return err
@@ -53,7 +53,7 @@ func (e engine) combineEach(ctx context.Context, code *task.Step, spills [][]rec
 	options.Combiner.Commutative = false // so that it runs once, on the map's side
 	var all []record
 	for _, spill := range spills {
-		combined, err := e.pass(ctx, options, replay(spill))
+		combined, err := e.collectAndSort(ctx, options, replay(spill))
 		if err != nil {
 			return nil, err
 		}
@@ -81,8 +81,8 @@ func replay(records []record) func(*shuffle.Collector) error {
 func drain(stream *shuffle.Stream) ([]record, error) {
 	var records []record
 	for size := 0; stream.Next(); {
-		if size += len(stream.Key()) + len(stream.Value()) + recordCharge; size > maxKept {
-			return nil, tooMuch()
+		if size += len(stream.Key()) + len(stream.Value()) + recordOverhead; size > maxKept {
+			return nil, sampleTooLarge()
 		}
 		records = append(records, record{key: bytes.Clone(stream.Key()), value: bytes.Clone(stream.Value())})
 	}

@@ -20,7 +20,7 @@ const (
 
 // Explain runs a job and writes its records at each stage. The job's own output is ignored and left alone.
 func Explain(ctx context.Context, job *spec.Job, options Options) error {
-	t, err := tryFirst(ctx, job, options, conditions{staged: true})
+	t, err := firstTrial(ctx, job, options, conditions{keepStages: true})
 	if err != nil {
 		return err
 	}

@@ -67,7 +67,7 @@ func (s *stepTrace) recordsOf(ctx context.Context, part []byte) ([]string, error
 	}
 	size := int64(len(part))
 	split := format.Split{Format: spec.InputFormat{Kind: kind}, Pieces: []format.Piece{{Path: "part", Size: size, Length: size}}}
-	reader := format.NewReader(ctx, heldFile(part), split, format.Tolerance{})
+	reader := format.NewReader(ctx, memoryFile(part), split, format.Tolerance{})
 	defer reader.Close()
 	var records []string
 	for {
@@ -84,13 +84,13 @@ func (s *stepTrace) recordsOf(ctx context.Context, part []byte) ([]string, error
 	}
 }
 
-// heldFile is a store of one file, which is in memory.
-type heldFile []byte
+// memoryFile is a store of one file, which is in memory.
+type memoryFile []byte
 
-func (heldFile) Expand(context.Context, string, store.Selection) ([]store.File, error) {
+func (memoryFile) Expand(context.Context, string, store.Selection) ([]store.File, error) {
 	return nil, errors.ErrUnsupported
 }
 
-func (h heldFile) Open(_ context.Context, _ store.File, offset, _ int64) (io.ReadCloser, error) {
+func (h memoryFile) Open(_ context.Context, _ store.File, offset, _ int64) (io.ReadCloser, error) {
 	return io.NopCloser(bytes.NewReader(h[offset:])), nil
 }

@@ -16,8 +16,8 @@ import (
 
 const (
 	// An input that is larger than all the stretches together is sampled.
-	stretches    = 16
-	stretchBytes = 16 << 10
+	sampleChunks = 16
+	chunkBytes   = 16 << 10
 	sampleRows   = 2000
 	// shownSplits is how many maps a sample, or a few small files, are given to where the conditions do not say.
 	shownSplits = 2
@@ -35,7 +35,7 @@ func (t *trial) cut(c *task.Context, trace *stepTrace, store format.Store, files
 	}
 	trace.maps = make([]mapTrace, max(1, len(splits)))
 	for i, split := range splits {
-		if trace.maps[i].source = t.describe(split); t.staged {
+		if trace.maps[i].source = t.describe(split); t.keepStages {
 			trace.maps[i].preview(format.NewReader(c, store, split, format.Tolerance{Records: math.MaxInt, Files: c.Tuning.SkipFiles}), split)
 		}
 	}
@@ -52,7 +52,7 @@ func (t *trial) sample(c *task.Context, trace *stepTrace, store format.Store, fi
 	given := map[string][]format.File{}
 	var names []string
 	for _, file := range files {
-		if t.isOurs(file.Path) {
+		if t.isIntermediate(file.Path) {
 			continue
 		}
 		if given[file.Input] = append(given[file.Input], file); len(given[file.Input]) == 1 {
@@ -66,15 +66,15 @@ func (t *trial) sample(c *task.Context, trace *stepTrace, store format.Store, fi
 		if err != nil {
 			return nil, err
 		}
-		if sizes.Unpacked <= stretches*stretchBytes {
+		if sizes.Unpacked <= sampleChunks*chunkBytes {
 			continue
 		}
-		some, err := format.Samples(c, store, given[name], stretches, stretchBytes)
+		some, err := format.Samples(c, store, given[name], sampleChunks, chunkBytes)
 		if err != nil {
 			return nil, err
 		}
 		samples = append(samples, divide(some, cmp.Or(t.splits, shownSplits))...)
-		files = slices.DeleteFunc(slices.Clone(files), func(f format.File) bool { return f.Input == name && !t.isOurs(f.Path) })
+		files = slices.DeleteFunc(slices.Clone(files), func(f format.File) bool { return f.Input == name && !t.isIntermediate(f.Path) })
 		total += spec.Size(sizes.Unpacked)
 		trace.note = fmt.Sprintf("The input is large (%v), so this is a sample of it.", total)
 	}
@@ -85,7 +85,7 @@ func (t *trial) sample(c *task.Context, trace *stepTrace, store format.Store, fi
 	return append(whole, samples...), err
 }
 
-func (t *trial) isOurs(path string) bool { return strings.HasPrefix(path, t.output+"/") }
+func (t *trial) isIntermediate(path string) bool { return strings.HasPrefix(path, t.output+"/") }
 
 func (t *trial) cutWhole(c *task.Context, trace *stepTrace, store format.Store, files []format.File) ([]format.Split, error) {
 	if trace.code.Cut != nil {
@@ -157,7 +157,7 @@ func (t *trial) describe(split format.Split) string {
 	if more := len(split.Pieces) - 1; more > 0 {
 		text += fmt.Sprintf(" and %d more", more)
 	}
-	if t.isOurs(first.Path) {
+	if t.isIntermediate(first.Path) {
 		text = "an earlier step's " + text
 	} else if split.Input != "" {
 		text = split.Input + "=" + text

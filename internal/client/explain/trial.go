@@ -47,10 +47,10 @@ type conditions struct {
 	inWorkers bool
 	// spills, if set, cuts a map's records into spills, each of which is combined by itself first.
 	spills func([]record) [][]record
-	// staged records the sorted and the combined form of each map's output.
-	staged bool
-	// probed searches each map's records for a fault of the combiner.
-	probed bool
+	// keepStages records the sorted and the combined form of each map's output.
+	keepStages bool
+	// probeCombiner searches each map's records for a fault of the combiner.
+	probeCombiner bool
 }
 
 // trial is one run of a job, through the real tasks, with each step's code wrapped so that its records are kept.
@@ -92,24 +92,24 @@ type reduceTrace struct {
 	output []byte
 }
 
-// tryFirst is the first run of a job in this process. Code that exits or hangs would take this process with it
+// firstTrial is the first run of a job in this process. Code that exits or hangs would take this process with it
 // and name no record, so where there are workers the job must pass in those before.
-func tryFirst(ctx context.Context, job *spec.Job, options Options, how conditions) (*trial, error) {
+func firstTrial(ctx context.Context, job *spec.Job, options Options, how conditions) (*trial, error) {
 	if options.Worker != nil {
 		quiet, apart := options, how
 		quiet.Log, apart.inWorkers = nil, true
-		if _, err := try(ctx, *job, quiet, apart); err != nil {
+		if _, err := runTrial(ctx, *job, quiet, apart); err != nil {
 			return nil, err
 		}
 	}
-	return try(ctx, *job, options, how)
+	return runTrial(ctx, *job, options, how)
 }
 
 // noRetries ends a trial at its first failure. A retry would hide code that fails only now and then.
 var noRetries = spec.Settings{"map.attempts": "1", "reduce.attempts": "1", "storage.wait": "0s"}
 
-// try runs a job under the given conditions, into an output of its own.
-func try(ctx context.Context, job spec.Job, options Options, conditions conditions) (*trial, error) {
+// runTrial runs a job under the given conditions, into an output of its own.
+func runTrial(ctx context.Context, job spec.Job, options Options, conditions conditions) (*trial, error) {
 	scratch, err := tempdir.Make(os.TempDir())
 	if err != nil {
 		return nil, err
@@ -198,7 +198,7 @@ func (s *stepTrace) mapOf(c *task.Context) *mapTrace { return &s.maps[c.Attempt.
 
 func (t *trial) runMap(c *task.Context, trace *stepTrace, in *task.Input, out *shuffle.Collector) (err error) {
 	m, code := trace.mapOf(c), trace.code
-	m.emitted, err = t.engine.pass(c, shuffle.Options{Unsorted: true}, func(collector *shuffle.Collector) error {
+	m.emitted, err = t.engine.collectAndSort(c, shuffle.Options{Unsorted: true}, func(collector *shuffle.Collector) error {
 		return code.Map(c, in, collector)
 	})
 	if err != nil {
@@ -206,18 +206,18 @@ func (t *trial) runMap(c *task.Context, trace *stepTrace, in *task.Input, out *s
 	}
 	records := m.emitted
 	switch {
-	case t.staged:
-		err = t.stage(c, m, code)
-	case t.probed && combines(code) && trace.combinerFault == "":
-		trace.combinerFault, err = t.engine.findFault(c, code, records)
+	case t.keepStages:
+		err = t.recordStages(c, m, code)
+	case t.probeCombiner && combines(code) && trace.combinerFault == "":
+		trace.combinerFault, err = t.engine.findCombinerFault(c, code, records)
 	case t.spills != nil && combines(code):
 		records, err = t.engine.combineEach(c, code, t.spills(records))
 	}
 	return cmp.Or(err, replay(records)(out))
 }
 
-// stage records what the collector makes of each partition of a map's records, without and with the combiner.
-func (t *trial) stage(c *task.Context, m *mapTrace, code *task.Step) (err error) {
+// recordStages records what the collector makes of each partition of a map's records, without and with the combiner.
+func (t *trial) recordStages(c *task.Context, m *mapTrace, code *task.Step) (err error) {
 	partitions := make([][]record, c.Reducers)
 	for i := range m.emitted {
 		r := &m.emitted[i]
@@ -228,7 +228,7 @@ func (t *trial) stage(c *task.Context, m *mapTrace, code *task.Step) (err error)
 	}
 	m.sorted, m.combined = make([][]record, c.Reducers), make([][]record, c.Reducers)
 	for i, records := range partitions {
-		if m.sorted[i], err = t.engine.pass(c, shuffle.Options{Unsorted: code.Unsorted}, replay(records)); err != nil {
+		if m.sorted[i], err = t.engine.collectAndSort(c, shuffle.Options{Unsorted: code.Unsorted}, replay(records)); err != nil {
 			return err
 		}
 		if m.combined[i], err = t.engine.combineEach(c, code, [][]record{records}); err != nil {
@@ -268,7 +268,7 @@ type cappedBuffer struct{ buffer *bytes.Buffer }
 
 func (c cappedBuffer) Write(data []byte) (int, error) {
 	if c.buffer.Len()+len(data) > maxKept {
-		return 0, tooMuch()
+		return 0, sampleTooLarge()
 	}
 	return c.buffer.Write(data)
 }

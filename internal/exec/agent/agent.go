@@ -58,7 +58,7 @@ type Agent struct {
 
 	mu      sync.Mutex
 	pool    pool
-	running map[spec.AttemptID]*run
+	running map[spec.AttemptID]*runningAttempt
 	// steps and scratchFree are the arguments of the last call of SetJobs.
 	steps       map[string]int
 	scratchFree int64
@@ -67,8 +67,8 @@ type Agent struct {
 
 // New returns an agent that does nothing until Open.
 func New(options Options) *Agent {
-	a := &Agent{Options: options, cleanupDue: make(chan struct{}, 1), running: map[spec.AttemptID]*run{}, claims: map[string]*claim{}}
-	a.Slots, a.attemptMemory = divide(options.Memory, options.Slots)
+	a := &Agent{Options: options, cleanupDue: make(chan struct{}, 1), running: map[spec.AttemptID]*runningAttempt{}, claims: map[string]*claim{}}
+	a.Slots, a.attemptMemory = divideMemory(options.Memory, options.Slots)
 	a.pool = make(pool, a.Slots)
 	return a
 }
@@ -80,8 +80,8 @@ func (a *Agent) Open(ctx context.Context, crashed func(job string, id spec.Attem
 		a.Logger.Warn("the attempts that were lost when this node last died could not be recorded", "error", err)
 	}
 	a.Scratch.recover(ctx, crashed)
-	a.work.Go(func() { a.keepHouse(ctx) })
-	a.work.Go(func() { a.guardDisks(ctx) })
+	a.work.Go(func() { a.cleanUp(ctx) })
+	a.work.Go(func() { a.watchDiskSpace(ctx) })
 }
 
 // Close returns once every worker has exited. The contexts given to Open and Start must have ended.
@@ -99,15 +99,15 @@ func (a *Agent) SetJobs(steps map[string]int, completions map[string][]spec.Sour
 	a.steps, a.scratchFree = steps, scratchFree
 	for _, r := range a.running {
 		if r.Attempt.Task.Kind == spec.KindReduce && steps[r.Job] == r.Attempt.Task.Step {
-			a.offer(r, completions[r.Job])
+			a.sendCompletions(r, completions[r.Job])
 		}
 	}
-	a.settleClaims()
+	a.forgetTimelyClaims()
 	a.requestCleanup()
 }
 
-// Needs reports whether a job is running, as far as this node knows, or the node still works for it.
-func (a *Agent) Needs(job string) bool {
+// UsesJob reports whether a job is running, as far as this node knows, or the node still works for it.
+func (a *Agent) UsesJob(job string) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	_, running := a.steps[job]

@@ -17,14 +17,14 @@ type claim struct {
 	finished bool
 }
 
-func (a *Agent) noteClaim(order spec.Assignment) {
+func (a *Agent) trackClaim(order spec.Assignment) {
 	if order.Attempt.Task == (spec.TaskID{Kind: spec.KindPlan}) {
 		a.claims[order.Job] = &claim{Assignment: order}
 	}
 }
 
-// settleClaims forgets the claims that were made in time, going by orders that have just come.
-func (a *Agent) settleClaims() {
+// forgetTimelyClaims forgets the claims that were made in time, going by orders that have just come.
+func (a *Agent) forgetTimelyClaims() {
 	for job, c := range a.claims {
 		if _, running := a.steps[job]; running && c.finished {
 			delete(a.claims, job)
@@ -54,7 +54,7 @@ func (a *Agent) undoLateClaims(ctx context.Context) {
 func (a *Agent) abort(ctx context.Context, order spec.Assignment) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	request, argv, err := a.prepare(ctx, order, &kit{})
+	request, argv, err := a.prepare(ctx, order, &preparedJob{})
 	if err != nil {
 		return err
 	}

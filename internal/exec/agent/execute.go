@@ -10,19 +10,19 @@ import (
 )
 
 // execute takes an attempt from its order to its result: blobs in, a worker, and any new blob out to the voters.
-func (a *Agent) execute(ctx context.Context, r *run, slot *slot) (spec.Result, spec.Profile) {
-	request, argv, err := a.prepare(ctx, r.Assignment, &slot.kit)
+func (a *Agent) execute(ctx context.Context, r *runningAttempt, slot *slot) (spec.Result, spec.Profile) {
+	request, argv, err := a.prepare(ctx, r.Assignment, &slot.preparedJob)
 	if err != nil {
 		return failed(err), spec.Profile{}
 	}
-	place, err := a.Scratch.open(r.Job, r.Attempt)
+	scratch, err := a.Scratch.open(r.Job, r.Attempt)
 	if err != nil {
 		return failed(err), spec.Profile{}
 	}
-	request.JobDir, request.Dir, request.ScratchFree = place.shared, place.dir, r.scratchFree
-	if !isChore(r.Attempt) {
+	request.JobDir, request.Dir, request.ScratchFree = scratch.shared, scratch.dir, r.scratchFree
+	if !isPublishOrAbort(r.Attempt) {
 		a.mu.Lock()
-		r.disk = place.volume
+		r.disk = scratch.volume
 		a.mu.Unlock()
 	}
 
@@ -32,8 +32,8 @@ func (a *Agent) execute(ctx context.Context, r *run, slot *slot) (spec.Result, s
 			result = failed(err)
 		}
 	}
-	result = conclude(ctx, result)
-	a.Scratch.close(place, result.Failure, result.Failure == nil && r.Attempt.Task.Kind == spec.KindMap && r.Reducers > 0)
+	result = resultIfStopped(ctx, result)
+	a.Scratch.close(scratch, result.Failure, result.Failure == nil && r.Attempt.Task.Kind == spec.KindMap && r.Reducers > 0)
 	return result, profile
 }
 
@@ -44,13 +44,13 @@ func failed(err error) spec.Result {
 	return spec.Result{Failure: spec.Failf(spec.CauseTask, "%v", err)}
 }
 
-// isChore reports whether an attempt runs none of the job's code.
-func isChore(id spec.AttemptID) bool {
+// isPublishOrAbort reports whether an attempt runs none of the job's code.
+func isPublishOrAbort(id spec.AttemptID) bool {
 	return id.Task.Kind == spec.KindPublish || id.Task.Kind == spec.KindAbort
 }
 
-func (a *Agent) runInWorker(ctx context.Context, r *run, slot *slot, argv []string, request attempt.Request) (spec.Result, spec.Profile) {
-	worker, err := slot.hire(&a.Workers, r.Assignment, argv)
+func (a *Agent) runInWorker(ctx context.Context, r *runningAttempt, slot *slot, argv []string, request attempt.Request) (spec.Result, spec.Profile) {
+	worker, err := slot.workerFor(&a.Workers, r.Assignment, argv)
 	if err != nil {
 		return failed(err), spec.Profile{}
 	}
@@ -63,10 +63,10 @@ func (a *Agent) runInWorker(ctx context.Context, r *run, slot *slot, argv []stri
 	return worker.Run(ctx, request, attempt.Hooks{
 		Log:      output,
 		Sources:  r.sources,
-		Progress: func(progress spec.Progress) { a.advance(r, progress) },
-		Complain: func(complaint spec.FetchFailure) {
-			a.Logger.Warn("a reducer cannot get a map's output", "job", r.Job, "map", complaint.Attempt, "error", complaint.Reason)
-			r.FetchFailed(r.Attempt, complaint)
+		Progress: func(progress spec.Progress) { a.updateProgress(r, progress) },
+		Complain: func(failure spec.FetchFailure) {
+			a.Logger.Warn("a reducer cannot get a map's output", "job", r.Job, "map", failure.Attempt, "error", failure.Reason)
+			r.FetchFailed(r.Attempt, failure)
 		},
 	})
 }

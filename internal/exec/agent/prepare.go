@@ -12,8 +12,8 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// kit is what preparing one attempt leaves for the slot's next, which is most often of the same job, step and kind.
-type kit struct {
+// preparedJob is what preparing one attempt leaves for the slot's next, which is most often of the same job, step and kind.
+type preparedJob struct {
 	job        string
 	credential []byte
 
@@ -23,33 +23,33 @@ type kit struct {
 }
 
 // prepare fetches the blobs that an attempt needs, and returns its request and its worker's command line.
-func (a *Agent) prepare(ctx context.Context, order spec.Assignment, k *kit) (attempt.Request, []string, error) {
-	if stage := (spec.TaskID{Step: order.Attempt.Task.Step, Kind: order.Attempt.Task.Kind}); k.job != order.Job || k.stage != stage {
-		if err := a.pack(ctx, order, k); err != nil {
-			*k = kit{}
+func (a *Agent) prepare(ctx context.Context, order spec.Assignment, prepared *preparedJob) (attempt.Request, []string, error) {
+	if stage := (spec.TaskID{Step: order.Attempt.Task.Step, Kind: order.Attempt.Task.Kind}); prepared.job != order.Job || prepared.stage != stage {
+		if err := a.fetchJob(ctx, order, prepared); err != nil {
+			*prepared = preparedJob{}
 			return attempt.Request{}, nil, err
 		}
-		k.job, k.stage = order.Job, stage
+		prepared.job, prepared.stage = order.Job, stage
 	}
 	request := attempt.Request{
 		Assignment: order, Node: a.Name, Blobs: a.BlobDir(order.Job), Memory: a.attemptMemory, Search: a.Workers.Search,
 	}
 	if a.Cluster != nil {
-		request.Credential, request.Peers, request.Shares = k.credential, a.Cluster.Peers(), a.Shares
+		request.Credential, request.Peers, request.Shares = prepared.credential, a.Cluster.Peers(), a.Shares
 	}
-	return request, k.argv, nil
+	return request, prepared.argv, nil
 }
 
-func (a *Agent) pack(ctx context.Context, order spec.Assignment, k *kit) (err error) {
-	if k.job != order.Job && a.Cluster != nil {
-		if k.credential, err = a.Cluster.Credential(order.Job); err != nil {
+func (a *Agent) fetchJob(ctx context.Context, order spec.Assignment, prepared *preparedJob) (err error) {
+	if prepared.job != order.Job && a.Cluster != nil {
+		if prepared.credential, err = a.Cluster.Credential(order.Job); err != nil {
 			return err
 		}
 	}
 	if err := a.fetch(ctx, order.Job, order.Description); err != nil {
 		return err
 	}
-	if k.argv = a.Workers.Command; isChore(order.Attempt) {
+	if prepared.argv = a.Workers.Command; isPublishOrAbort(order.Attempt) {
 		return nil
 	}
 	var job spec.Job
@@ -75,12 +75,12 @@ func (a *Agent) pack(ctx context.Context, order spec.Assignment, k *kit) (err er
 	}
 	if binary == "" {
 		if step.Program.Builtin != "" {
-			k.argv = append(slices.Clip(k.argv), step.Program.Builtin)
+			prepared.argv = append(slices.Clip(prepared.argv), step.Program.Builtin)
 		}
 		return nil
 	}
-	k.argv = []string{a.blobPath(order.Job, binary)}
-	return os.Chmod(k.argv[0], 0o700)
+	prepared.argv = []string{a.blobPath(order.Job, binary)}
+	return os.Chmod(prepared.argv[0], 0o700)
 }
 
 func (a *Agent) fetch(ctx context.Context, job string, hashes ...spec.Hash) error {

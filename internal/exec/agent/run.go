@@ -8,8 +8,8 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// run is an attempt while it holds a slot.
-type run struct {
+// runningAttempt is an attempt while it holds a slot.
+type runningAttempt struct {
 	spec.Assignment
 	Listener
 	// cancel stops it: with a failure as the cause if that is to be its result, and otherwise with nil.
@@ -28,7 +28,7 @@ type Listener interface {
 	// Progress reports how far an attempt is. Copied is set once, when a reducer has fetched all of its map output.
 	Progress(id spec.AttemptID, progress spec.Progress, copied bool)
 	// FetchFailed reports that a reducer cannot get a map's output.
-	FetchFailed(id spec.AttemptID, complaint spec.FetchFailure)
+	FetchFailed(id spec.AttemptID, failure spec.FetchFailure)
 	// Finished is the last call for an attempt. Its slot is free by then.
 	Finished(id spec.AttemptID, result spec.Result)
 }
@@ -39,19 +39,19 @@ func (a *Agent) Start(ctx context.Context, order spec.Assignment, completions []
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	ctx, cancel := context.WithCancelCause(ctx)
-	r := &run{Assignment: order, Listener: listener, cancel: cancel, scratchFree: a.scratchFree, sources: make(chan []spec.Source, 1)}
+	r := &runningAttempt{Assignment: order, Listener: listener, cancel: cancel, scratchFree: a.scratchFree, sources: make(chan []spec.Source, 1)}
 	r.record = spec.Attempt{
 		ID: order.Attempt, Node: a.Name, Slot: a.pool.take(order.Job), Speculative: order.Speculative,
 		State: spec.Running, Started: time.Now(),
 	}
-	a.offer(r, completions)
+	a.sendCompletions(r, completions)
 	a.running[order.Attempt] = r
-	a.noteClaim(order)
+	a.trackClaim(order)
 	slot := &a.pool[r.record.Slot]
 	a.work.Go(func() {
 		defer cancel(nil)
 		result, profile := a.execute(ctx, r, slot)
-		result = conclude(ctx, result)
+		result = resultIfStopped(ctx, result)
 		a.end(r, result, profile)
 		listener.Finished(order.Attempt, result)
 	})
@@ -66,8 +66,8 @@ func (a *Agent) Stop(id spec.AttemptID) {
 	}
 }
 
-// offer passes map completions to a reducer without waiting for it. Callers hold the agent's lock.
-func (a *Agent) offer(r *run, news []spec.Source) {
+// sendCompletions passes map completions to a reducer without waiting for it. Callers hold the agent's lock.
+func (a *Agent) sendCompletions(r *runningAttempt, news []spec.Source) {
 	if len(news) == 0 {
 		return
 	}
@@ -78,7 +78,7 @@ func (a *Agent) offer(r *run, news []spec.Source) {
 	}
 	all = append(all, news...)
 	for i := len(all) - len(news); i < len(all); i++ {
-		all[i].Dir, _ = a.Scratch.output(folder{r.Job, all[i].Attempt})
+		all[i].Dir, _ = a.Scratch.output(dirKey{r.Job, all[i].Attempt})
 	}
 	r.sources <- all
 }
@@ -86,8 +86,8 @@ func (a *Agent) offer(r *run, news []spec.Source) {
 // noteAfter is the age from which an attempt is noted on disk as running. It spares short attempts that write.
 const noteAfter = 200 * time.Millisecond
 
-// advance takes in an attempt's progress.
-func (a *Agent) advance(r *run, progress spec.Progress) {
+// updateProgress takes in an attempt's progress.
+func (a *Agent) updateProgress(r *runningAttempt, progress spec.Progress) {
 	now := time.Now()
 	a.mu.Lock()
 	copied := progress.Phase.FollowsCopy() && !r.record.Progress.Phase.FollowsCopy()
@@ -100,21 +100,21 @@ func (a *Agent) advance(r *run, progress spec.Progress) {
 	}
 }
 
-var errUnwanted = spec.Failf(spec.CauseTask, "the attempt was stopped")
+var errStopped = spec.Failf(spec.CauseTask, "the attempt was stopped")
 
-// conclude gives an attempt that was stopped the reason for that as its result.
-func conclude(attempt context.Context, result spec.Result) spec.Result {
+// resultIfStopped gives an attempt that was stopped the reason for that as its result.
+func resultIfStopped(attempt context.Context, result spec.Result) spec.Result {
 	if attempt.Err() == nil {
 		return result
 	}
 	if failure, ok := errors.AsType[*spec.Failure](context.Cause(attempt)); ok {
 		return spec.Result{Failure: failure}
 	}
-	return spec.Result{Failure: errUnwanted}
+	return spec.Result{Failure: errStopped}
 }
 
 // end records an attempt, and frees its slot.
-func (a *Agent) end(r *run, result spec.Result, profile spec.Profile) {
+func (a *Agent) end(r *runningAttempt, result spec.Result, profile spec.Profile) {
 	a.mu.Lock()
 	record := r.record
 	a.mu.Unlock()
@@ -122,7 +122,7 @@ func (a *Agent) end(r *run, result spec.Result, profile spec.Profile) {
 	case nil:
 		record.End(spec.Succeeded, now)
 		record.Progress, record.Counters, record.Profile = spec.Progress{}, result.Counters, profile
-	case errUnwanted:
+	case errStopped:
 		record.End(spec.Cancelled, now)
 	default:
 		record.End(spec.Failed, now)

@@ -13,35 +13,35 @@ import (
 	"github.com/shuffled/shuffled/shuffle"
 )
 
-// sickLeave is how long a disk on which an attempt failed is used only if there is no other.
-const sickLeave = time.Minute
+// failedDiskPenalty is how long a disk on which an attempt failed is used only if there is no other.
+const failedDiskPenalty = time.Minute
 
 // Scratch is a node's scratch folders, which attempts use in turn. Each holds JOB/ATTEMPT, and JOB/shared for
 // side files. A map's folder stays, with its output, until its step has ended.
 type Scratch struct {
 	volumes []*volume
 
-	mu     sync.Mutex
-	turn   int
-	places map[folder]*place
+	mu   sync.Mutex
+	turn int
+	dirs map[dirKey]*attemptDir
 }
 
-// folder names an attempt's folder, on whichever disk.
-type folder struct {
+// dirKey names an attempt's folder, on whichever disk.
+type dirKey struct {
 	job string
 	id  spec.AttemptID
 }
 
 type volume struct {
 	root string
-	// guarded is set if the disk holds the data directory too.
-	guarded bool
-	failed  time.Time
+	// holdsDataDir is set if the disk holds the data directory too.
+	holdsDataDir bool
+	failed       time.Time
 }
 
-type place struct {
+type attemptDir struct {
 	volume *volume
-	folder
+	dirKey
 	dir, shared string
 	// finished is set once the folder holds a map's output, and no attempt writes there.
 	finished bool
@@ -49,12 +49,12 @@ type place struct {
 
 // NewScratch takes over the folders roots, and all that they hold. DataDir is "" where there is no Raft to protect.
 func NewScratch(roots []string, dataDir string) (*Scratch, error) {
-	s := &Scratch{places: map[folder]*place{}}
+	s := &Scratch{dirs: map[dirKey]*attemptDir{}}
 	for _, root := range roots {
 		if err := os.MkdirAll(root, 0o700); err != nil {
 			return nil, spec.Failf(spec.CauseRequest, "cannot use the scratch folder: %v; choose another with --scratch-dir", err)
 		}
-		s.volumes = append(s.volumes, &volume{root: root, guarded: disk.Same(root, dataDir)})
+		s.volumes = append(s.volumes, &volume{root: root, holdsDataDir: disk.Same(root, dataDir)})
 	}
 	return s, nil
 }
@@ -68,7 +68,7 @@ func (s *Scratch) recover(ctx context.Context, crashed func(job string, id spec.
 				if ctx.Err() != nil {
 					return
 				}
-				p := &place{volume: v, folder: folder{job: job}, dir: filepath.Join(v.root, job, name), finished: true}
+				p := &attemptDir{volume: v, dirKey: dirKey{job: job}, dir: filepath.Join(v.root, job, name), finished: true}
 				if p.id.UnmarshalText([]byte(name)) == nil {
 					if _, err := shuffle.Verify(p.dir); err == nil {
 						s.add(p)
@@ -82,25 +82,25 @@ func (s *Scratch) recover(ctx context.Context, crashed func(job string, id spec.
 	}
 }
 
-func (s *Scratch) add(p *place) {
+func (s *Scratch) add(p *attemptDir) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.places[p.folder] = p
+	s.dirs[p.dirKey] = p
 }
 
 // Locate finds a map attempt's output.
 func (s *Scratch) Locate(job, attempt string) (dir string, ok bool) {
-	name := folder{job: job}
+	name := dirKey{job: job}
 	if name.id.UnmarshalText([]byte(attempt)) != nil {
 		return "", false
 	}
 	return s.output(name)
 }
 
-func (s *Scratch) output(name folder) (dir string, ok bool) {
+func (s *Scratch) output(name dirKey) (dir string, ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if p := s.places[name]; p != nil && p.finished {
+	if p := s.dirs[name]; p != nil && p.finished {
 		return p.dir, true
 	}
 	return "", false
@@ -120,8 +120,8 @@ func (s *Scratch) Free() int64 {
 	return free
 }
 
-func (v *volume) exhausted() *spec.Failure {
-	if v.guarded && disk.Measure(v.root).Low() {
+func (v *volume) checkSpace() *spec.Failure {
+	if v.holdsDataDir && disk.Measure(v.root).Low() {
 		return spec.Failf(spec.CauseDisk, "no space is left on the disk of the scratch folder %s, but for what the node's own files need: "+
 			"free some, or add a disk with --scratch-dir", v.root)
 	}
@@ -129,14 +129,14 @@ func (v *volume) exhausted() *spec.Failure {
 }
 
 // open makes an attempt's folder, on the next disk that works. A chore writes nothing, so it needs no such disk.
-func (s *Scratch) open(job string, id spec.AttemptID) (*place, error) {
+func (s *Scratch) open(job string, id spec.AttemptID) (*attemptDir, error) {
 	var failure error
-	for _, v := range s.inTurn() {
-		p := &place{volume: v, folder: folder{job, id}, dir: filepath.Join(v.root, job, id.String()), shared: filepath.Join(v.root, job, "shared")}
-		if isChore(id) {
+	for _, v := range s.roundRobin() {
+		p := &attemptDir{volume: v, dirKey: dirKey{job, id}, dir: filepath.Join(v.root, job, id.String()), shared: filepath.Join(v.root, job, "shared")}
+		if isPublishOrAbort(id) {
 			return p, nil
 		}
-		if full := v.exhausted(); full != nil {
+		if full := v.checkSpace(); full != nil {
 			failure = full
 			continue
 		}
@@ -155,18 +155,20 @@ func (s *Scratch) open(job string, id spec.AttemptID) (*place, error) {
 	return nil, failure
 }
 
-func (s *Scratch) inTurn() []*volume {
+func (s *Scratch) roundRobin() []*volume {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.turn = (s.turn + 1) % len(s.volumes)
 	order := slices.Concat(s.volumes[s.turn:], s.volumes[:s.turn])
-	sick := func(v *volume) time.Duration { return max(0, sickLeave-time.Since(v.failed).Round(time.Second)) }
-	slices.SortStableFunc(order, func(a, b *volume) int { return int(sick(a) - sick(b)) })
+	penalty := func(v *volume) time.Duration {
+		return max(0, failedDiskPenalty-time.Since(v.failed).Round(time.Second))
+	}
+	slices.SortStableFunc(order, func(a, b *volume) int { return int(penalty(a) - penalty(b)) })
 	return order
 }
 
 // close removes an attempt's folder, unless it is to be kept for its map output.
-func (s *Scratch) close(p *place, failure *spec.Failure, keep bool) {
+func (s *Scratch) close(p *attemptDir, failure *spec.Failure, keep bool) {
 	if !keep {
 		_ = os.RemoveAll(p.dir) // What stays goes with the job's folder.
 	}
@@ -176,21 +178,21 @@ func (s *Scratch) close(p *place, failure *spec.Failure, keep bool) {
 		p.volume.failed = time.Now()
 	}
 	if p.finished = keep; !keep {
-		delete(s.places, p.folder)
+		delete(s.dirs, p.dirKey)
 	}
 }
 
-// sweep removes the files of steps and jobs that have ended. It returns false if an attempt still uses some of them.
-func (s *Scratch) sweep(firstStep func(job string) (int, bool)) (clean bool) {
+// removeFinished removes the files of steps and jobs that have ended. It returns false if an attempt still uses some of them.
+func (s *Scratch) removeFinished(firstStep func(job string) (int, bool)) (clean bool) {
 	s.mu.Lock()
-	places := make([]place, 0, len(s.places))
-	for _, p := range s.places {
-		places = append(places, *p)
+	dirs := make([]attemptDir, 0, len(s.dirs))
+	for _, p := range s.dirs {
+		dirs = append(dirs, *p)
 	}
 	s.mu.Unlock()
 
 	inUse := map[string]bool{}
-	for _, p := range places {
+	for _, p := range dirs {
 		switch first, running := firstStep(p.job); {
 		case running && p.id.Task.Step >= first:
 		case p.finished:

@@ -40,11 +40,11 @@ func (l *Log) Write(p []byte) (int, error) {
 	head := p[:max(0, min(int64(len(p)), headBytes-l.written))]
 	_, _ = l.file.Write(head)
 	l.written += int64(len(head))
-	l.circle(p[len(head):])
+	l.writeTail(p[len(head):])
 	return len(p), nil
 }
 
-func (l *Log) circle(p []byte) {
+func (l *Log) writeTail(p []byte) {
 	if len(p) > 0 && l.ring == nil {
 		var err error
 		if l.ring, err = disk.Spool(l.history.Root); err != nil {

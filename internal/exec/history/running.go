@@ -15,8 +15,8 @@ import (
 
 const runningPrefix = "running-"
 
-// sighting is the last that was known of the attempt in a slot. It becomes a record only if the node dies under the attempt.
-type sighting struct {
+// runningRecord is the last that was known of the attempt in a slot. It becomes a record only if the node dies under the attempt.
+type runningRecord struct {
 	Job     string       `json:"job"`
 	Time    time.Time    `json:"time"`
 	Attempt spec.Attempt `json:"attempt"`
@@ -36,7 +36,7 @@ func (h History) NoteRunning(job string, attempt spec.Attempt, now time.Time) er
 	if err != nil {
 		return err
 	}
-	return errors.Join(json.NewEncoder(file).Encode(sighting{job, now, attempt}), file.Close())
+	return errors.Join(json.NewEncoder(file).Encode(runningRecord{job, now, attempt}), file.Close())
 }
 
 // RecordLost records as lost the attempts that were running when the node last died. It must come before any new attempt.
@@ -60,7 +60,7 @@ func (h History) recordLost(path string) error {
 	}
 	defer os.Remove(path)
 	defer file.Close()
-	var seen sighting
+	var seen runningRecord
 	if err := errors.Join(json.NewDecoder(file).Decode(&seen), spec.CheckJobID(seen.Job)); err != nil {
 		return fmt.Errorf("reading %s: %w", path, err)
 	}

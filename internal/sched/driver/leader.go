@@ -50,8 +50,8 @@ type Leader struct {
 
 // term is one term's scheduler and its queues. The machine's lock guards all but its first fields.
 type term struct {
-	ctx      context.Context
-	proposal link.Signal
+	ctx         context.Context
+	proposalDue link.Signal
 
 	scheduler *scheduler.Scheduler
 	clock     clock
@@ -64,7 +64,7 @@ type term struct {
 // mailbox holds a node's latest orders until its link sends them. Later orders make earlier ones needless.
 type mailbox struct {
 	orders atomic.Pointer[link.Orders]
-	bell   link.Signal
+	ready  link.Signal
 }
 
 // clock is the time less this process's own pauses, so that a leader that was starved does not take all nodes for dead.
@@ -82,13 +82,13 @@ func (l *Leader) Lead(ctx context.Context, number uint64) {
 		return
 	}
 	now := time.Now()
-	t := &term{ctx: ctx, proposal: link.NewSignal(), clock: clock{now, now}, links: map[string]*mailbox{}, ended: make(chan struct{})}
+	t := &term{ctx: ctx, proposalDue: link.NewSignal(), clock: clock{now, now}, links: map[string]*mailbox{}, ended: make(chan struct{})}
 	l.Machine.Observe(func(st *state.State) func(state.Batch) {
 		t.scheduler = scheduler.New(st, number, now)
 		if len(st.Active) > 0 {
 			t.pending = []state.Fact{{Elected: l.Name}}
 		}
-		return func(batch state.Batch) { l.applied(t, st, batch) }
+		return func(batch state.Batch) { l.onApplied(t, st, batch) }
 	})
 	l.current.Store(t)
 	defer l.Machine.Observe(func(*state.State) func(state.Batch) { return nil })
@@ -104,13 +104,13 @@ func (l *Leader) Lead(ctx context.Context, number uint64) {
 		if l.Suspects != nil {
 			suspects = l.Suspects()
 		}
-		l.act(t, func(now time.Time) {
+		l.handleEvent(t, func(now time.Time) {
 			for id, suspected := range suspects {
 				t.scheduler.Suspect(id, suspected)
 			}
 			t.scheduler.Tick(now)
 		})
-		t.proposal.Notify()
+		t.proposalDue.Notify()
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():
@@ -118,7 +118,7 @@ func (l *Leader) Lead(ctx context.Context, number uint64) {
 	}
 }
 
-func (l *Leader) applied(t *term, st *state.State, batch state.Batch) {
+func (l *Leader) onApplied(t *term, st *state.State, batch state.Batch) {
 	t.scheduler.Applied(t.clock.advance(), batch.Facts)
 	t.dispatch()
 	for _, fact := range batch.Facts {
@@ -130,9 +130,9 @@ func (l *Leader) applied(t *term, st *state.State, batch state.Batch) {
 	}
 }
 
-// during calls f under the machine's lock, unless the term has ended. From then on the state
+// inTerm calls f under the machine's lock, unless the term has ended. From then on the state
 // moves on without telling the scheduler, whose view of it no longer holds.
-func (l *Leader) during(t *term, f func()) (called bool) {
+func (l *Leader) inTerm(t *term, f func()) (called bool) {
 	l.Machine.With(func(*state.State) {
 		if called = t.ctx.Err() == nil; called {
 			f()
@@ -141,9 +141,9 @@ func (l *Leader) during(t *term, f func()) (called bool) {
 	return called
 }
 
-// act gives the scheduler an event, and carries out what it then decides.
-func (l *Leader) act(t *term, event func(now time.Time)) {
-	l.during(t, func() {
+// handleEvent gives the scheduler an event, and carries out what it then decides.
+func (l *Leader) handleEvent(t *term, event func(now time.Time)) {
+	l.inTerm(t, func() {
 		event(t.clock.advance())
 		t.dispatch()
 	})
@@ -152,12 +152,12 @@ func (l *Leader) act(t *term, event func(now time.Time)) {
 func (t *term) dispatch() {
 	decisions := t.scheduler.Decide()
 	if t.pending = append(t.pending, decisions.Facts...); decisions.Urgent || len(t.pending) >= maxBatch {
-		t.proposal.Notify()
+		t.proposalDue.Notify()
 	}
 	for id, orders := range decisions.Orders {
 		if box := t.links[id]; box != nil {
 			box.orders.Store(&orders)
-			box.bell.Notify()
+			box.ready.Notify()
 		}
 	}
 }
@@ -167,7 +167,7 @@ func (t *term) dispatch() {
 func (l *Leader) propose(t *term) {
 	for {
 		select {
-		case <-t.proposal:
+		case <-t.proposalDue:
 		case <-t.ctx.Done():
 			return
 		}
@@ -180,9 +180,9 @@ func (l *Leader) propose(t *term) {
 			l.Logger.Debug("facts were not recorded", "error", err)
 			continue // They are still pending, so the next tick rings again.
 		}
-		l.during(t, func() {
+		l.inTerm(t, func() {
 			if t.pending = t.pending[len(facts):]; len(facts) == maxBatch {
-				t.proposal.Notify()
+				t.proposalDue.Notify()
 			}
 		})
 	}
@@ -221,9 +221,9 @@ func (l *Leader) Serve(conn net.Conn) {
 		_ = conn.Close()
 		return
 	}
-	box, id := &mailbox{bell: link.NewSignal()}, ""
-	hear := func(report link.Report) {
-		l.act(t, func(now time.Time) {
+	box, id := &mailbox{ready: link.NewSignal()}, ""
+	receive := func(report link.Report) {
+		l.handleEvent(t, func(now time.Time) {
 			// A node's new link may be heard before its old one, which then takes the place and soon leaves it.
 			if id == "" || t.links[id] == nil {
 				id, t.links[report.Node.ID] = report.Node.ID, box
@@ -233,13 +233,13 @@ func (l *Leader) Serve(conn net.Conn) {
 			}
 		})
 	}
-	say := func() link.Orders {
+	send := func() link.Orders {
 		if orders := box.orders.Swap(nil); orders != nil {
 			return *orders
 		}
 		return link.Orders{} // A heartbeat: nothing is older than this.
 	}
-	err := link.Exchange(t.ctx, conn, hear, box.bell, say)
+	err := link.Exchange(t.ctx, conn, receive, box.ready, send)
 	l.Logger.Debug("a node's link ended", "node", id, "error", err)
 	l.Machine.With(func(*state.State) {
 		if t.links[id] == box {

@@ -71,7 +71,7 @@ func TestAWatcherOutlivesTheTermAndTheJob(t *testing.T) {
 		if err := <-watched; !errors.Is(err, ErrNotLeading) {
 			t.Errorf("the watcher got %v", err)
 		}
-		l.act(old, func(time.Time) { t.Error("a late report reached the old term's scheduler") })
+		l.handleEvent(old, func(time.Time) { t.Error("a late report reached the old term's scheduler") })
 	})
 }
 

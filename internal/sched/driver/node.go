@@ -127,10 +127,10 @@ func (n *Node) Progress(id spec.AttemptID, progress spec.Progress, copied bool) 
 }
 
 // FetchFailed implements [agent.Listener].
-func (n *Node) FetchFailed(id spec.AttemptID, complaint spec.FetchFailure) {
+func (n *Node) FetchFailed(id spec.AttemptID, failure spec.FetchFailure) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.tracker.ReportFetchFailure(id, complaint)
+	n.tracker.ReportFetchFailure(id, failure)
 	n.reportDue.Notify()
 }
 

@@ -59,18 +59,18 @@ func (l *Leader) Accept(ctx context.Context, id string, outline state.Spec, warn
 }
 
 // Status finds a job by its ID or key. It waits up to patience for a job that has not ended to do so.
-func (l *Leader) Status(ctx context.Context, name string, patience time.Duration) (spec.Status, error) {
+func (l *Leader) Status(ctx context.Context, name string, wait time.Duration) (spec.Status, error) {
 	t := l.current.Load()
 	if t == nil {
 		return spec.Status{}, ErrNotLeading
 	}
-	waiting, stop := context.WithTimeout(ctx, patience)
+	waiting, stop := context.WithTimeout(ctx, wait)
 	defer stop()
 	for {
 		var status spec.Status
 		var found bool
 		var ended <-chan struct{}
-		leads := l.during(t, func() {
+		leads := l.inTerm(t, func() {
 			status, found = t.scheduler.Status(name)
 			ended = t.ended
 		})
@@ -106,7 +106,7 @@ func (l *Leader) Cancel(ctx context.Context, name string) (spec.Status, error) {
 // Linked reports whether a node has a link to this leader.
 func (l *Leader) Linked(id string) (linked bool) {
 	if t := l.current.Load(); t != nil {
-		l.during(t, func() { linked = t.links[id] != nil })
+		l.inTerm(t, func() { linked = t.links[id] != nil })
 	}
 	return linked
 }
@@ -114,7 +114,7 @@ func (l *Leader) Linked(id string) (linked bool) {
 // Reported returns, by ID, what the nodes have reported of themselves in this term.
 func (l *Leader) Reported() (nodes map[string]spec.Node) {
 	if t := l.current.Load(); t != nil {
-		l.during(t, func() { nodes = t.scheduler.Nodes() })
+		l.inTerm(t, func() { nodes = t.scheduler.Nodes() })
 	}
 	return nodes
 }

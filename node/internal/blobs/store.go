@@ -32,8 +32,8 @@ type Store struct {
 	peers    Peers
 	client   *http.Client
 	fetching singleflight.Group
-	// inherited holds the paths of the blobs from before this start that have not been checked since.
-	inherited sync.Map
+	// unverified holds the paths of the blobs from before this start that have not been checked since.
+	unverified sync.Map
 }
 
 // Peers is the cluster, as far as copying blobs goes.
@@ -54,14 +54,14 @@ func Open(root string, peers Peers, client *http.Client) (*Store, error) {
 			return nil, err
 		}
 		for _, entry := range entries {
-			s.inherited.Store(s.Path(job, spec.Hash(entry.Name())), true)
+			s.unverified.Store(s.Path(job, spec.Hash(entry.Name())), true)
 		}
 	}
 	return s, disk.SyncFolder(filepath.Dir(root))
 }
 
-// persist makes the names of a job's blobs outlast a power cut. Their content was synced before it got a name.
-func (s *Store) persist(job string) error {
+// syncJob makes the names of a job's blobs outlast a power cut. Their content was synced before it got a name.
+func (s *Store) syncJob(job string) error {
 	if err := cmp.Or(disk.SyncFolder(s.Dir(job)), disk.SyncFolder(s.root)); err != nil {
 		return s.diskFailure(err)
 	}
@@ -113,15 +113,15 @@ func (s *Store) Put(job string, hash spec.Hash, content io.Reader) error {
 }
 
 func (s *Store) has(job string, hash spec.Hash) bool {
-	_, unchecked := s.inherited.Load(s.Path(job, hash))
+	_, unchecked := s.unverified.Load(s.Path(job, hash))
 	_, err := os.Stat(s.Path(job, hash))
 	return !unchecked && err == nil
 }
 
-// check removes an inherited blob whose content is not what its name says.
-func (s *Store) check(job string, hash spec.Hash) {
+// verify removes an inherited blob whose content is not what its name says.
+func (s *Store) verify(job string, hash spec.Hash) {
 	path := s.Path(job, hash)
-	if _, unchecked := s.inherited.Load(path); !unchecked {
+	if _, unchecked := s.unverified.Load(path); !unchecked {
 		return
 	}
 	file, err := os.Open(path)
@@ -131,7 +131,7 @@ func (s *Store) check(job string, hash spec.Hash) {
 	defer file.Close()
 	sum := sha256.New()
 	if _, err := io.Copy(sum, file); err == nil && hex.EncodeToString(sum.Sum(nil)) == string(hash) || os.Remove(path) == nil {
-		s.inherited.Delete(path)
+		s.unverified.Delete(path)
 	}
 }
 

@@ -28,7 +28,7 @@ type Leader struct {
 	// CheckPaths returns, by the ID of each node that answers, how its sight of the files differs from the client's, or "".
 	CheckPaths func(context.Context, []spec.PathCheck) map[string]string
 
-	madeWay atomic.Pointer[time.Time]
+	lastHandOver atomic.Pointer[time.Time]
 	// seen holds the members that gossip has shown alive, so that one which is merely slow to start is not suspected.
 	seen sync.Map
 }

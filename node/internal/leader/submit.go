@@ -35,14 +35,14 @@ func (l *Leader) Submit(ctx context.Context, job spec.Job) (spec.Status, error) 
 		return spec.Status{}, err
 	}
 	var differences map[string]string
-	var looking sync.WaitGroup
+	var checking sync.WaitGroup
 	if len(job.PathChecks) > 0 {
-		looking.Go(func() { differences = l.CheckPaths(ctx, job.PathChecks) })
+		checking.Go(func() { differences = l.CheckPaths(ctx, job.PathChecks) })
 	}
-	unsecured := l.secure(ctx, &job, &outline)
-	looking.Wait()
+	replicateErr := l.replicate(ctx, &job, &outline)
+	checking.Wait()
 	warnings, err := l.excludeNodesWithoutPaths(&job, &outline, differences)
-	if err := cmp.Or(err, unsecured); err != nil {
+	if err := cmp.Or(err, replicateErr); err != nil {
 		return spec.Status{}, err
 	}
 
@@ -119,27 +119,27 @@ func (l *Leader) excludeNodesWithoutPaths(job *spec.Job, outline *state.Spec, di
 	return warnings, nil
 }
 
-// secure puts the job's description and files on a majority of the voters.
-func (l *Leader) secure(ctx context.Context, job *spec.Job, outline *state.Spec) error {
+// replicate puts the job's description and files on a majority of the voters.
+func (l *Leader) replicate(ctx context.Context, job *spec.Job, outline *state.Spec) error {
 	description, err := json.Marshal(job)
 	if err != nil {
 		return err
 	}
 	if outline.Description, err = l.Blobs.Add(job.ID, bytes.NewReader(description)); err != nil {
-		l.makeWay(ctx, err)
+		l.handOverOnDiskError(ctx, err)
 		return err
 	}
 	if err := l.Blobs.Fetch(ctx, job.ID, blobs.Pull{Hashes: outline.Blobs}); err != nil {
 		return err
 	}
-	return l.Blobs.Spread(ctx, job.ID, append([]spec.Hash{outline.Description}, outline.Blobs...)...)
+	return l.Blobs.Replicate(ctx, job.ID, append([]spec.Hash{outline.Description}, outline.Blobs...)...)
 }
 
-// makeWay hands over leadership, since this node's disk takes no job. The log has space of its own in reserve, so Raft
+// handOverOnDiskError hands over leadership, since this node's disk takes no job. The log has space of its own in reserve, so Raft
 // would not notice. A node tries it only now and then, lest a cluster of full disks does nothing but elect.
-func (l *Leader) makeWay(ctx context.Context, why error) {
-	now, last := time.Now(), l.madeWay.Load()
-	if last != nil && now.Sub(*last) < 10*time.Second || !l.madeWay.CompareAndSwap(last, &now) {
+func (l *Leader) handOverOnDiskError(ctx context.Context, why error) {
+	now, last := time.Now(), l.lastHandOver.Load()
+	if last != nil && now.Sub(*last) < 10*time.Second || !l.lastHandOver.CompareAndSwap(last, &now) {
 		return
 	}
 	if err := l.Cluster.HandOver(ctx); err == nil {

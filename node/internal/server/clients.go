@@ -23,7 +23,7 @@ func (s *Server) nodes(*http.Request) (spec.Cluster, error) {
 }
 
 func (s *Server) jobs(w http.ResponseWriter, r *http.Request) {
-	if !takeTurn(w, r, s.listing) {
+	if !acquire(w, r, s.listing) {
 		return
 	}
 	defer func() { <-s.listing }()
@@ -31,12 +31,12 @@ func (s *Server) jobs(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) submit(w http.ResponseWriter, r *http.Request) {
-	if !takeTurn(w, r, s.submitting) {
+	if !acquire(w, r, s.submitting) {
 		return
 	}
 	defer func() { <-s.submitting }()
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Minute))
-	receive(func(r *http.Request, job spec.Job) (spec.Status, error) { return s.Leader.Submit(r.Context(), job) })(w, r)
+	handleJSON(func(r *http.Request, job spec.Job) (spec.Status, error) { return s.Leader.Submit(r.Context(), job) })(w, r)
 }
 
 func (s *Server) repeated(r *http.Request) (*spec.Status, error) {
@@ -45,22 +45,22 @@ func (s *Server) repeated(r *http.Request) (*spec.Status, error) {
 }
 
 func (s *Server) status(r *http.Request) (spec.Status, error) {
-	patience, _ := time.ParseDuration(r.URL.Query().Get("wait"))
-	return s.Leader.Status(r.Context(), r.PathValue("job"), min(patience, time.Minute))
+	wait, _ := time.ParseDuration(r.URL.Query().Get("wait"))
+	return s.Leader.Status(r.Context(), r.PathValue("job"), min(wait, time.Minute))
 }
 
 func (s *Server) cancel(r *http.Request) (spec.Status, error) {
 	return s.Leader.Cancel(r.Context(), r.PathValue("job"))
 }
 
-func (s *Server) attempts(r *http.Request) (lines, error) {
+func (s *Server) attempts(r *http.Request) (jsonLines, error) {
 	status, err := s.Leader.Status(r.Context(), r.PathValue("job"), 0)
 	if err != nil {
 		return nil, err
 	}
 	return func(w io.Writer) {
 		var mu sync.Mutex
-		s.askAll(r.Context(), http.MethodGet, "/jobs/"+status.ID+"/attempts", nil, func(_ string, answer io.Reader) error {
+		s.broadcast(r.Context(), http.MethodGet, "/jobs/"+status.ID+"/attempts", nil, func(_ string, answer io.Reader) error {
 			return rpc.EachLine(answer, func(line []byte) error {
 				mu.Lock()
 				defer mu.Unlock()
@@ -80,7 +80,7 @@ func (s *Server) upload(r *http.Request) (struct{}, error) {
 		err = spec.Failf(spec.CauseRequest, "a job's files and standard input are over the limit of %s: name large data as an input", spec.Size(spec.MaxShippedBytes))
 	}
 	if err == nil {
-		err = s.Blobs.Spread(r.Context(), job, hash)
+		err = s.Blobs.Replicate(r.Context(), job, hash)
 	}
 	return struct{}{}, err
 }
@@ -88,13 +88,13 @@ func (s *Server) upload(r *http.Request) (struct{}, error) {
 func (s *Server) log(w http.ResponseWriter, r *http.Request) {
 	var attempt spec.AttemptID
 	if err := attempt.UnmarshalText([]byte(r.PathValue("attempt"))); err != nil {
-		refuse(w, spec.Failf(spec.CauseRequest, "%v", err))
+		writeError(w, spec.Failf(spec.CauseRequest, "%v", err))
 		return
 	}
 	offset, _ := strconv.ParseInt(r.URL.Query().Get("offset"), 10, 64)
 	w.Header().Set("Content-Type", "application/octet-stream")
 	if err := s.Agent.History.CopyLog(w, r.PathValue("job"), attempt, max(0, offset)); err != nil {
-		refuse(w, err)
+		writeError(w, err)
 	}
 }
 

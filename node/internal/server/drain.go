@@ -33,7 +33,7 @@ func (s *Server) leaving(*http.Request) (bool, error) {
 func (s *Server) checkMajorityStays(ctx context.Context) error {
 	var mu sync.Mutex
 	leaves := map[string]bool{} // by the ID of each node that answers
-	s.askAll(ctx, http.MethodGet, "/leaving", nil, func(node string, answer io.Reader) error {
+	s.broadcast(ctx, http.MethodGet, "/leaving", nil, func(node string, answer io.Reader) error {
 		var leaving bool
 		if err := json.NewDecoder(answer).Decode(&leaving); err != nil {
 			return err

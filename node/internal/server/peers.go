@@ -17,27 +17,27 @@ import (
 	"github.com/shuffled/shuffled/node/internal/blobs"
 )
 
-// roundPatience is how long a question to all nodes waits for a silent one.
-const roundPatience = 2 * time.Second
+// broadcastTimeout is how long a question to all nodes waits for a silent one.
+const broadcastTimeout = 2 * time.Second
 
 func (s *Server) blob(w http.ResponseWriter, r *http.Request) {
 	http.ServeFile(w, r, s.Blobs.Path(r.PathValue("job"), spec.Hash(r.PathValue("hash"))))
 }
 
 func (s *Server) pull(w http.ResponseWriter, r *http.Request) {
-	receive(func(r *http.Request, pull blobs.Pull) (struct{}, error) {
-		return struct{}{}, s.Blobs.Keep(r.Context(), r.PathValue("job"), pull)
+	handleJSON(func(r *http.Request, pull blobs.Pull) (struct{}, error) {
+		return struct{}{}, s.Blobs.FetchAndSync(r.Context(), r.PathValue("job"), pull)
 	})(w, r)
 }
 
-func (s *Server) ownAttempts(r *http.Request) (lines, error) {
+func (s *Server) ownAttempts(r *http.Request) (jsonLines, error) {
 	return func(w io.Writer) {
 		_ = s.Agent.CopyAttempts(w, r.PathValue("job")) // The list is of what can be had.
 	}, nil
 }
 
-// look says how this node's sight of the files differs from the client's, if it does.
-func look(_ *http.Request, checks []spec.PathCheck) (difference string, _ error) {
+// comparePaths says how this node's sight of the files differs from the client's, if it does.
+func comparePaths(_ *http.Request, checks []spec.PathCheck) (difference string, _ error) {
 	for _, check := range checks {
 		switch info, err := os.Stat(check.Path); {
 		case err != nil && check.Probe:
@@ -54,12 +54,12 @@ func look(_ *http.Request, checks []spec.PathCheck) (difference string, _ error)
 // CheckPaths asks every node to look at the files, this one too, so that a mount which hangs holds nobody up.
 // It returns what differs, or "", by the ID of each node that answers.
 func (s *Server) CheckPaths(ctx context.Context, checks []spec.PathCheck) map[string]string {
-	ctx, cancel := context.WithTimeout(ctx, roundPatience)
+	ctx, cancel := context.WithTimeout(ctx, broadcastTimeout)
 	defer cancel()
 	body, _ := json.Marshal(checks)
 	differences := map[string]string{}
 	var mu sync.Mutex
-	s.askAll(ctx, http.MethodPost, "/witness", body, func(node string, answer io.Reader) error {
+	s.broadcast(ctx, http.MethodPost, "/witness", body, func(node string, answer io.Reader) error {
 		var difference string
 		if err := json.NewDecoder(answer).Decode(&difference); err != nil {
 			return err
@@ -72,8 +72,8 @@ func (s *Server) CheckPaths(ctx context.Context, checks []spec.PathCheck) map[st
 	return differences
 }
 
-// askAll puts one question to every living node at once, and passes each answer that comes to read, with the node's ID.
-func (s *Server) askAll(ctx context.Context, method, path string, body []byte, read func(node string, answer io.Reader) error) {
+// broadcast puts one question to every living node at once, and passes each answer that comes to read, with the node's ID.
+func (s *Server) broadcast(ctx context.Context, method, path string, body []byte, read func(node string, answer io.Reader) error) {
 	var asking sync.WaitGroup
 	for _, member := range s.Cluster.Members() {
 		if !member.Alive {
@@ -81,7 +81,7 @@ func (s *Server) askAll(ctx context.Context, method, path string, body []byte, r
 		}
 		asking.Go(func() {
 			url := fmt.Sprintf("https://%s/v1/peers/%s%s", member.Addr, member.ID, path)
-			_ = rpc.Exchange(ctx, s.Client, method, url, bytes.NewReader(body), roundPatience, func(answer io.Reader) error { return read(member.ID, answer) })
+			_ = rpc.Exchange(ctx, s.Client, method, url, bytes.NewReader(body), broadcastTimeout, func(answer io.Reader) error { return read(member.ID, answer) })
 		})
 	}
 	asking.Wait()

@@ -24,7 +24,7 @@ func (s *Server) atLeader(here http.Handler) http.HandlerFunc {
 		case s.Leader.Leading() || known && to.ID == s.Cluster.Self().ID && s.Leader.Await():
 			here.ServeHTTP(w, r)
 		case !known || to.ID == s.Cluster.Self().ID || r.Header.Get(forwarded) != "":
-			refuse(w, s.leaderless())
+			writeError(w, s.noLeaderError())
 		default:
 			ctx, stop := cluster.WhileLeads(r.Context(), s.Cluster, to)
 			defer stop()
@@ -44,8 +44,8 @@ func (s *Server) atLeaderIfAny(here http.Handler) http.HandlerFunc {
 	}
 }
 
-// leaderless says why there is no leader.
-func (s *Server) leaderless() error {
+// noLeaderError says why there is no leader.
+func (s *Server) noLeaderError() error {
 	self := s.Cluster.Self().Name
 	if err := s.Cluster.DiskError(); err != nil {
 		return spec.Failf(spec.CauseUnavailable, "node %s cannot write to its data directory: %v", self, err)
@@ -79,39 +79,39 @@ func (s *Server) atNode(here http.Handler) http.HandlerFunc {
 		case self.Name == name || self.Addr == name:
 			here.ServeHTTP(w, r)
 		case len(named) == 0:
-			refuse(w, spec.Failf(spec.CauseRequest, "no node is named %q: `shuffled nodes` lists them", name))
+			writeError(w, spec.Failf(spec.CauseRequest, "no node is named %q: `shuffled nodes` lists them", name))
 		case alive < 0 || r.Header.Get(forwarded) != "":
-			refuse(w, spec.Failf(spec.CauseTask, "node %s is not running", name))
+			writeError(w, spec.Failf(spec.CauseTask, "node %s is not running", name))
 		default:
 			s.forward(w, r, named[alive])
 		}
 	}
 }
 
-// asPeer refuses a request that was meant for an earlier node at this address. Else one node could count as two.
-func (s *Server) asPeer(here http.Handler) http.HandlerFunc {
+// requireNodeID refuses a request that was meant for an earlier node at this address. Else one node could count as two.
+func (s *Server) requireNodeID(here http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if r.PathValue("id") != s.Cluster.Self().ID {
-			refuse(w, spec.Failf(spec.CauseUnavailable, "another node now has its address"))
+			writeError(w, spec.Failf(spec.CauseUnavailable, "another node now has its address"))
 			return
 		}
 		here.ServeHTTP(w, r)
 	}
 }
 
-// asAddressed refuses a request that was meant for an earlier node, or cluster, at this address.
+// requireRecipient refuses a request that was meant for an earlier node, or cluster, at this address.
 // Else a founder that restarts with an empty data directory would answer for the cluster that it has left.
-func (s *Server) asAddressed(next http.Handler) http.HandlerFunc {
+func (s *Server) requireRecipient(next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		node, wanted, ours := r.Header.Get(forwarded), r.Header.Get(rpc.ClusterHeader), s.Cluster.ID()
 		protocol, _ := strconv.Atoi(r.Header.Get(rpc.ProtocolHeader))
 		switch {
 		case wanted != "" && protocol != spec.Protocol: // Only clients name a cluster. Nodes compare versions when they greet.
-			refuse(w, spec.ClientMismatch(protocol, s.Cluster.Self().Name, spec.Protocol))
+			writeError(w, spec.ClientMismatch(protocol, s.Cluster.Self().Name, spec.Protocol))
 		case node != "" && node != s.Cluster.Self().ID:
-			refuse(w, spec.Failf(spec.CauseUnavailable, "another node now has the address %s", s.Cluster.Self().Addr))
+			writeError(w, spec.Failf(spec.CauseUnavailable, "another node now has the address %s", s.Cluster.Self().Addr))
 		case wanted != "" && ours != "" && wanted != ours:
-			refuse(w, spec.Failf(spec.CauseUnseen, "the node at %s now belongs to another cluster", s.Cluster.Self().Addr))
+			writeError(w, spec.Failf(spec.CauseUnseen, "the node at %s now belongs to another cluster", s.Cluster.Self().Addr))
 		default:
 			next.ServeHTTP(w, r)
 		}
@@ -126,7 +126,7 @@ func (s *Server) forward(w http.ResponseWriter, r *http.Request, to cluster.Memb
 			p.Out.Header.Set(forwarded, to.ID)
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			refuse(w, spec.Failf(spec.CauseUnavailable, "node %s does not answer: %v", to.Name, err))
+			writeError(w, spec.Failf(spec.CauseUnavailable, "node %s does not answer: %v", to.Name, err))
 		},
 	}
 	proxy.ServeHTTP(w, r)

@@ -18,7 +18,7 @@ func (namedNode) ID() string           { return "c" }
 func (namedNode) Self() cluster.Member { return cluster.Member{Name: "n1"} }
 
 func TestAClientOfAnotherProtocolVersionIsRefused(t *testing.T) {
-	handler := (&Server{Cluster: namedNode{}}).asAddressed(http.NotFoundHandler())
+	handler := (&Server{Cluster: namedNode{}}).requireRecipient(http.NotFoundHandler())
 	for version, want := range map[string]string{
 		"":                          "this client protocol 1", // The first release sends no version.
 		"99":                        "this client protocol 99",

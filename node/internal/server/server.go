@@ -49,8 +49,8 @@ type Server struct {
 	// submitting bounds the descriptions in memory, however many clients there are.
 	submitting chan struct{}
 	// listing does the same for lists of all jobs, which are long when the queue is full.
-	listing chan struct{}
-	crowd   crowd
+	listing    chan struct{}
+	clientLoad clientLoad
 	// drains counts the requests to drain this node, less those that were refused.
 	drains atomic.Int64
 }
@@ -58,33 +58,33 @@ type Server struct {
 // Handler returns the handler of all routes.
 func (s *Server) Handler() http.Handler {
 	s.submitting, s.listing = make(chan struct{}, 16), make(chan struct{}, 2)
-	s.crowd.openFiles = int64(transport.OpenFiles())
+	s.clientLoad.openFiles = int64(transport.OpenFiles())
 	mux := http.NewServeMux()
-	client := func(pattern string, handler http.Handler) { mux.Handle(pattern, s.forClients(handler)) }
-	mux.Handle("GET /v1/identity", s.briefly(answer(s.identity).ServeHTTP))
-	client("GET /v1/nodes", s.atLeaderIfAny(answer(s.nodes)))
+	client := func(pattern string, handler http.Handler) { mux.Handle(pattern, s.limitClients(handler)) }
+	mux.Handle("GET /v1/identity", s.noWaitIfBusy(handle(s.identity).ServeHTTP))
+	client("GET /v1/nodes", s.atLeaderIfAny(handle(s.nodes)))
 	client("GET /v1/jobs", s.atLeader(http.HandlerFunc(s.jobs)))
 	client("POST /v1/jobs", s.atLeader(http.HandlerFunc(s.submit)))
-	client("GET /v1/repeated", s.atLeader(answer(s.repeated)))
-	client("GET /v1/jobs/{job}", s.atLeader(answer(s.status)))
-	client("POST /v1/jobs/{job}/cancel", s.atLeader(answer(s.cancel)))
-	client("GET /v1/jobs/{job}/attempts", s.atLeader(answer(s.attempts)))
-	client("PUT /v1/jobs/{job}/blobs/{hash}", checked(answer(s.upload)))
+	client("GET /v1/repeated", s.atLeader(handle(s.repeated)))
+	client("GET /v1/jobs/{job}", s.atLeader(handle(s.status)))
+	client("POST /v1/jobs/{job}/cancel", s.atLeader(handle(s.cancel)))
+	client("GET /v1/jobs/{job}/attempts", s.atLeader(handle(s.attempts)))
+	client("PUT /v1/jobs/{job}/blobs/{hash}", validatePath(handle(s.upload)))
 
-	client("POST /v1/nodes/{node}/drain", s.atNode(answer(s.drain)))
-	client("POST /v1/nodes/{node}/forget", s.atLeader(answer(s.forget)))
-	client("GET /v1/nodes/{node}/jobs/{job}/attempts/{attempt}/log", s.atNode(checked(s.log)))
+	client("POST /v1/nodes/{node}/drain", s.atNode(handle(s.drain)))
+	client("POST /v1/nodes/{node}/forget", s.atLeader(handle(s.forget)))
+	client("GET /v1/nodes/{node}/jobs/{job}/attempts/{attempt}/log", s.atNode(validatePath(s.log)))
 	client("GET /v1/nodes/{node}/pprof/{profile}", s.atNode(http.HandlerFunc(profile)))
 
-	mux.Handle("GET /v1/peers/{id}/jobs/{job}/blobs/{hash}", s.asPeer(checked(s.blob)))
-	mux.Handle("POST /v1/peers/{id}/jobs/{job}/blobs", s.asPeer(checked(s.pull)))
-	mux.Handle("GET /v1/peers/{id}/jobs/{job}/attempts", s.asPeer(checked(answer(s.ownAttempts))))
-	mux.Handle("GET /v1/peers/{id}/leaving", s.asPeer(answer(s.leaving)))
-	mux.Handle("POST /v1/peers/{id}/witness", s.asPeer(receive(look)))
+	mux.Handle("GET /v1/peers/{id}/jobs/{job}/blobs/{hash}", s.requireNodeID(validatePath(s.blob)))
+	mux.Handle("POST /v1/peers/{id}/jobs/{job}/blobs", s.requireNodeID(validatePath(s.pull)))
+	mux.Handle("GET /v1/peers/{id}/jobs/{job}/attempts", s.requireNodeID(validatePath(handle(s.ownAttempts))))
+	mux.Handle("GET /v1/peers/{id}/leaving", s.requireNodeID(handle(s.leaving)))
+	mux.Handle("POST /v1/peers/{id}/witness", s.requireNodeID(handleJSON(comparePaths)))
 
 	mux.Handle(shufflePath, shuffle.Handler(s.Agent.Scratch.Locate))
 	mux.HandleFunc(store.SharePath, s.share)
-	return s.limitJobs(s.asAddressed(mux))
+	return s.restrictJobCredential(s.requireRecipient(mux))
 }
 
 // share refuses a request that was meant for a dead node whose address this one has taken.
@@ -92,16 +92,16 @@ func (s *Server) Handler() http.Handler {
 func (s *Server) share(w http.ResponseWriter, r *http.Request) {
 	switch wanted := r.Header.Get(store.NodeHeader); {
 	case wanted != "" && wanted != s.Cluster.Self().Name:
-		refuse(w, spec.Failf(spec.CauseUnavailable, "another node now has its address"))
+		writeError(w, spec.Failf(spec.CauseUnavailable, "another node now has its address"))
 	case transport.JobOf(r.TLS) == "":
-		s.forClients(s.Shares)(w, r)
+		s.limitClients(s.Shares)(w, r)
 	default:
 		s.Shares.ServeHTTP(w, r)
 	}
 }
 
-// limitJobs lets a job's credential fetch that job's map output, and use the shares while the job runs.
-func (s *Server) limitJobs(next http.Handler) http.Handler {
+// restrictJobCredential lets a job's credential fetch that job's map output, and use the shares while the job runs.
+func (s *Server) restrictJobCredential(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch job := transport.JobOf(r.TLS); {
 		case job == "" || r.URL.Path == shufflePath+job:
@@ -111,7 +111,7 @@ func (s *Server) limitJobs(next http.Handler) http.Handler {
 		case s.Running(job):
 			next.ServeHTTP(w, r)
 		default:
-			refuse(w, spec.Failf(spec.CauseUnavailable, "node %s knows of no running job %s", s.Cluster.Self().Name, job))
+			writeError(w, spec.Failf(spec.CauseUnavailable, "node %s knows of no running job %s", s.Cluster.Self().Name, job))
 		}
 	})
 }

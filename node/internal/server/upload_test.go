@@ -44,7 +44,7 @@ func TestANodeThatIsStoringABlobGivesSignsOfLife(t *testing.T) {
 			t.Fatal(err)
 		}
 		mux := http.NewServeMux()
-		mux.Handle("PUT /{job}/{hash}", answer((&Server{Blobs: store}).upload))
+		mux.Handle("PUT /{job}/{hash}", handle((&Server{Blobs: store}).upload))
 		ours, theirs := net.Pipe()
 		listener, server := make(accepted, 1), http.Server{Handler: mux}
 		listener <- theirs

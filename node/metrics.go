@@ -19,7 +19,7 @@ func (n *Node) serveMetrics(port net.Listener) {
 		Handler: n.metrics.Handler(), ErrorLog: n.server.ErrorLog,
 		ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
 	}
-	defer context.AfterFunc(n.life, func() { _ = server.Close() })()
+	defer context.AfterFunc(n.ctx, func() { _ = server.Close() })()
 	_ = server.Serve(netutil.LimitListener(port, max(2, transport.OpenFiles()/16)))
 }
 
@@ -30,7 +30,7 @@ func (n *Node) ended(attempt spec.Attempt) {
 	}
 }
 
-func (n *Node) reading() metrics.Reading {
+func (n *Node) readMetrics() metrics.Reading {
 	r := metrics.Reading{
 		Jobs: map[spec.State]int{}, Tolerates: n.peers.Tolerates(),
 		Leading: n.leader.Leading(), Draining: n.link.Draining(), DiskFailing: n.peers.DiskError() != nil,

@@ -11,9 +11,9 @@ import (
 	"github.com/shuffled/shuffled/internal/exec/task"
 )
 
-// findFault returns a small example of a combiner that changes keys or is not associative, or "".
+// findCombinerFault returns a small example of a combiner that changes keys or is not associative, or "".
 // It tries few values of each key before it tries many.
-func (e engine) findFault(ctx context.Context, code *task.Step, records []record) (string, error) {
+func (e engine) findCombinerFault(ctx context.Context, code *task.Step, records []record) (string, error) {
 	given := map[string]bool{}
 	for _, r := range records {
 		given[string(r.key)] = true

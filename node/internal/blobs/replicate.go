@@ -20,10 +20,10 @@ import (
 )
 
 const (
-	// silence is how long a copy may stall before the next node is tried.
-	silence = 3 * time.Second
-	// maxEnclosed is the most bytes of blobs that travel within a Pull.
-	maxEnclosed = 64 << 10
+	// stallTimeout is how long a copy may stall before the next node is tried.
+	stallTimeout = 3 * time.Second
+	// maxInline is the most bytes of blobs that travel within a Pull.
+	maxInline = 64 << 10
 )
 
 // Pull asks a node to fetch the blobs of a job that it lacks.
@@ -31,8 +31,8 @@ type Pull struct {
 	Hashes []spec.Hash `json:"hashes"`
 	// From is the ID of a node that has them.
 	From string `json:"from,omitempty"`
-	// Enclosed holds the small ones among them, which saves a request for each.
-	Enclosed [][]byte `json:"enclosed,omitempty"`
+	// Inline holds the small ones among them, which saves a request for each.
+	Inline [][]byte `json:"enclosed,omitempty"`
 }
 
 // Fetch returns once this node has all of the blobs.
@@ -56,9 +56,9 @@ func (s *Store) Fetch(ctx context.Context, job string, pull Pull) error {
 	return nil
 }
 
-// Keep is Fetch for a node that will be counted among those that have the blobs.
-func (s *Store) Keep(ctx context.Context, job string, pull Pull) error {
-	for _, content := range pull.Enclosed {
+// FetchAndSync is Fetch for a node that will be counted among those that have the blobs.
+func (s *Store) FetchAndSync(ctx context.Context, job string, pull Pull) error {
+	for _, content := range pull.Inline {
 		if s.has(job, spec.Hash(fmt.Sprintf("%x", sha256.Sum256(content)))) {
 			continue
 		}
@@ -69,11 +69,11 @@ func (s *Store) Keep(ctx context.Context, job string, pull Pull) error {
 	if err := s.Fetch(ctx, job, pull); err != nil {
 		return err
 	}
-	return s.persist(job)
+	return s.syncJob(job)
 }
 
 func (s *Store) download(ctx context.Context, job string, hash spec.Hash, from string) error {
-	if s.check(job, hash); s.has(job, hash) {
+	if s.verify(job, hash); s.has(job, hash) {
 		return nil
 	}
 	holders := s.others()
@@ -83,7 +83,7 @@ func (s *Store) download(ctx context.Context, job string, hash spec.Hash, from s
 	slices.SortStableFunc(holders, func(a, b cluster.Member) int { return rank(a) - rank(b) })
 	var first error
 	for _, holder := range holders {
-		err := s.ask(ctx, http.MethodGet, holder, job+"/blobs/"+string(hash), nil, func(body io.Reader) error { return s.Put(job, hash, body) })
+		err := s.request(ctx, http.MethodGet, holder, job+"/blobs/"+string(hash), nil, func(body io.Reader) error { return s.Put(job, hash, body) })
 		if err == nil || ctx.Err() != nil {
 			return ctx.Err()
 		}
@@ -99,14 +99,14 @@ func (s *Store) others() []cluster.Member {
 	return slices.DeleteFunc(slices.Clone(s.peers.Members()), func(m cluster.Member) bool { return m.ID == self })
 }
 
-// Spread returns once a majority of the voters has the blobs, which this node has. The rest fetch them in their own time.
-func (s *Store) Spread(ctx context.Context, job string, hashes ...spec.Hash) error {
+// Replicate returns once a majority of the voters has the blobs, which this node has. The rest fetch them in their own time.
+func (s *Store) Replicate(ctx context.Context, job string, hashes ...spec.Hash) error {
 	asked := slices.DeleteFunc(s.others(), func(m cluster.Member) bool { return !m.Voter })
 	voters, have := len(asked), 0
 	answers := make(chan error, voters+1)
 	if s.peers.Self().Voter {
 		voters++
-		go func() { answers <- s.persist(job) }()
+		go func() { answers <- s.syncJob(job) }()
 	}
 	for _, voter := range asked {
 		// A request is left to finish even once the majority is there: ending it would cost its connection.
@@ -131,19 +131,19 @@ func (s *Store) Spread(ctx context.Context, job string, hashes ...spec.Hash) err
 
 // Send returns once another node has the blobs.
 func (s *Store) Send(ctx context.Context, to cluster.Member, job string, hashes []spec.Hash) error {
-	pull, err := json.Marshal(Pull{Hashes: hashes, From: s.peers.Self().ID, Enclosed: s.small(job, hashes)})
+	pull, err := json.Marshal(Pull{Hashes: hashes, From: s.peers.Self().ID, Inline: s.inlineContents(job, hashes)})
 	if err != nil {
 		return err
 	}
-	return s.ask(ctx, http.MethodPost, to, job+"/blobs", pull, func(body io.Reader) error {
+	return s.request(ctx, http.MethodPost, to, job+"/blobs", pull, func(body io.Reader) error {
 		_, err := io.Copy(io.Discard, body)
 		return err
 	})
 }
 
-// small returns the content of as many blobs as may be enclosed. The receiver asks for the rest, or for one that is damaged.
-func (s *Store) small(job string, hashes []spec.Hash) (contents [][]byte) {
-	room := int64(maxEnclosed)
+// inlineContents returns the content of as many blobs as may be enclosed. The receiver asks for the rest, or for one that is damaged.
+func (s *Store) inlineContents(job string, hashes []spec.Hash) (contents [][]byte) {
+	room := int64(maxInline)
 	for _, hash := range hashes {
 		if info, err := os.Stat(s.Path(job, hash)); err != nil || info.Size() > room {
 			continue
@@ -155,9 +155,9 @@ func (s *Store) small(job string, hashes []spec.Hash) (contents [][]byte) {
 	return contents
 }
 
-func (s *Store) ask(ctx context.Context, method string, peer cluster.Member, path string, body []byte, read func(io.Reader) error) error {
+func (s *Store) request(ctx context.Context, method string, peer cluster.Member, path string, body []byte, read func(io.Reader) error) error {
 	url := fmt.Sprintf("https://%s/v1/peers/%s/jobs/%s", peer.Addr, peer.ID, path)
-	if err := rpc.Exchange(ctx, s.client, method, url, bytes.NewReader(body), silence, read); err != nil {
+	if err := rpc.Exchange(ctx, s.client, method, url, bytes.NewReader(body), stallTimeout, read); err != nil {
 		return fmt.Errorf("%s: %w", peer.Name, err)
 	}
 	return nil

@@ -15,8 +15,8 @@ import (
 
 var errStopping = spec.Failf(spec.CauseUnavailable, "the node is stopping")
 
-// answer makes a handler of a function that may take its time. Meanwhile the client gets a sign of life each second.
-func answer[T any](f func(*http.Request) (T, error)) http.HandlerFunc {
+// handle makes a handler of a function that may take its time. Meanwhile the client gets a sign of life each second.
+func handle[T any](f func(*http.Request) (T, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var value T
 		done := make(chan error, 1)
@@ -32,11 +32,11 @@ func answer[T any](f func(*http.Request) (T, error)) http.HandlerFunc {
 			case <-ticker.C:
 				w.WriteHeader(http.StatusProcessing)
 			case <-r.Context().Done():
-				refuse(w, errStopping)
+				writeError(w, errStopping)
 				return
 			case err := <-done:
 				if err != nil {
-					refuse(w, err)
+					writeError(w, err)
 				} else {
 					write(w, http.StatusOK, value)
 				}
@@ -46,13 +46,13 @@ func answer[T any](f func(*http.Request) (T, error)) http.HandlerFunc {
 	}
 }
 
-// takeTurn waits for a place in turns, first come first served, and gives the client signs of life meanwhile.
+// acquire waits for a place in turns, first come first served, and gives the client signs of life meanwhile.
 // It returns false if the request ends first.
-func takeTurn(w http.ResponseWriter, r *http.Request, turns chan<- struct{}) bool {
+func acquire(w http.ResponseWriter, r *http.Request, semaphore chan<- struct{}) bool {
 	taken := make(chan bool)
 	go func() {
 		select {
-		case turns <- struct{}{}:
+		case semaphore <- struct{}{}:
 			taken <- true
 		case <-r.Context().Done():
 			taken <- false
@@ -64,47 +64,47 @@ func takeTurn(w http.ResponseWriter, r *http.Request, turns chan<- struct{}) boo
 			w.WriteHeader(http.StatusProcessing)
 		case ok := <-taken:
 			if !ok {
-				refuse(w, errStopping)
+				writeError(w, errStopping)
 			}
 			return ok
 		}
 	}
 }
 
-// receive is answer for a request whose body is JSON, of at most a job's description in size.
-func receive[In, Out any](f func(*http.Request, In) (Out, error)) http.HandlerFunc {
+// handleJSON is answer for a request whose body is JSON, of at most a job's description in size.
+func handleJSON[In, Out any](f func(*http.Request, In) (Out, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var in In
 		decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, spec.MaxDescriptionBytes))
 		decoder.DisallowUnknownFields()
 		err := decoder.Decode(&in)
 		if _, large := errors.AsType[*http.MaxBytesError](err); large {
-			refuse(w, spec.Failf(spec.CauseRequest, "the job's description is over the limit of %s: name folders or globs rather than many files, "+
+			writeError(w, spec.Failf(spec.CauseRequest, "the job's description is over the limit of %s: name folders or globs rather than many files, "+
 				"and pass large values with --file", spec.Size(spec.MaxDescriptionBytes)))
 		} else if err != nil {
-			refuse(w, spec.Failf(spec.CauseRequest, "reading the request: %v", err))
+			writeError(w, spec.Failf(spec.CauseRequest, "reading the request: %v", err))
 		} else {
-			answer(func(r *http.Request) (Out, error) { return f(r, in) })(w, r)
+			handle(func(r *http.Request) (Out, error) { return f(r, in) })(w, r)
 		}
 	}
 }
 
-// checked refuses a job's ID or a hash, in the path, that is not safe as a file name.
-func checked(next http.HandlerFunc) http.HandlerFunc {
+// validatePath refuses a job's ID or a hash, in the path, that is not safe as a file name.
+func validatePath(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		err := spec.CheckJobID(r.PathValue("job"))
 		if hash := r.PathValue("hash"); err == nil && hash != "" {
 			err = blobs.CheckHash(spec.Hash(hash))
 		}
 		if err != nil {
-			refuse(w, err)
+			writeError(w, err)
 			return
 		}
 		next(w, r)
 	}
 }
 
-func refuse(w http.ResponseWriter, err error) {
+func writeError(w http.ResponseWriter, err error) {
 	failure, ok := errors.AsType[*spec.Failure](err)
 	if !ok {
 		failure = spec.Failf(spec.CauseTask, "%v", err)
@@ -119,12 +119,12 @@ func refuse(w http.ResponseWriter, err error) {
 	}
 }
 
-// lines writes an answer of JSON values, one on each line. It may be long, so no node holds it whole.
-type lines func(io.Writer)
+// jsonLines writes an answer of JSON values, one on each line. It may be long, so no node holds it whole.
+type jsonLines func(io.Writer)
 
 func write[T any](w http.ResponseWriter, status int, value T) {
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Minute))
-	if copyTo, ok := any(value).(lines); ok {
+	if copyTo, ok := any(value).(jsonLines); ok {
 		w.Header().Set("Content-Type", "application/jsonl")
 		copyTo(w)
 		return

@@ -7,17 +7,17 @@ import (
 )
 
 const (
-	// workerCharge is what a worker process needs besides its buffers: its code, stacks and heap.
-	workerCharge = 24 << 20
-	// leastBuffers is the least with which a further slot is worth having. A lone slot gets it in any case,
+	// workerOverhead is what a worker process needs besides its buffers: its code, stacks and heap.
+	workerOverhead = 24 << 20
+	// minBuffers is the least with which a further slot is worth having. A lone slot gets it in any case,
 	// and its worker's charge then comes out of the node's own allowance.
-	leastBuffers = 16 << 20
+	minBuffers = 16 << 20
 )
 
-// divide returns the number of slots that memory can carry, and what each attempt gets for its buffers.
-func divide(memory int64, wanted int) (slots int, each int64) {
-	slots = max(1, min(wanted, int(memory/(workerCharge+leastBuffers))))
-	return slots, max(leastBuffers, memory/int64(slots)-workerCharge)
+// divideMemory returns the number of slots that memory can carry, and what each attempt gets for its buffers.
+func divideMemory(memory int64, wanted int) (slots int, each int64) {
+	slots = max(1, min(wanted, int(memory/(workerOverhead+minBuffers))))
+	return slots, max(minBuffers, memory/int64(slots)-workerOverhead)
 }
 
 // pool is a node's slots. Each keeps its last worker, for the next attempt of the same job.
@@ -25,12 +25,12 @@ type pool []slot
 
 type slot struct {
 	// busy is set while an attempt owns the slot's other fields.
-	busy    bool
-	job     string
-	argv    []string
-	planner bool // the worker runs Workers.Planner
-	worker  runner
-	kit     kit
+	busy        bool
+	job         string
+	argv        []string
+	planner     bool // the worker runs Workers.Planner
+	worker      runner
+	preparedJob preparedJob
 }
 
 // take claims a free slot: one that has a worker of the job, or else an empty one, or else any.
@@ -73,9 +73,9 @@ func closeAll(workers []runner) {
 	}
 }
 
-// hire returns the slot's worker if its command line begins with argv, and otherwise replaces it.
+// workerFor returns the slot's worker if its command line begins with argv, and otherwise replaces it.
 // So the worker of a built-in job serves to publish that job too.
-func (s *slot) hire(workers *Workers, order spec.Assignment, argv []string) (runner, error) {
+func (s *slot) workerFor(workers *Workers, order spec.Assignment, argv []string) (runner, error) {
 	kind := order.Attempt.Task.Kind
 	if s.worker != nil {
 		sameProgram := len(argv) <= len(s.argv) && slices.Equal(argv, s.argv[:len(argv)]) && s.planner == workers.usePlanner(kind)

@@ -13,8 +13,8 @@ func (a *Agent) requestCleanup() {
 	}
 }
 
-// keepHouse ends the workers and removes the scratch files that no running job needs.
-func (a *Agent) keepHouse(ctx context.Context) {
+// cleanUp ends the workers and removes the scratch files that no running job needs.
+func (a *Agent) cleanUp(ctx context.Context) {
 	var swept map[string]int
 	for {
 		select {
@@ -29,7 +29,7 @@ func (a *Agent) keepHouse(ctx context.Context) {
 
 		closeAll(idle)
 		if swept == nil || !maps.Equal(steps, swept) {
-			if swept = steps; !a.Scratch.sweep(a.firstStep) {
+			if swept = steps; !a.Scratch.removeFinished(a.firstStep) {
 				swept = nil
 			}
 		}
@@ -44,8 +44,8 @@ func (a *Agent) firstStep(job string) (int, bool) {
 	return step, running
 }
 
-// guardDisks stops the attempts that write to the data directory's disk when that is nearly full.
-func (a *Agent) guardDisks(ctx context.Context) {
+// watchDiskSpace stops the attempts that write to the data directory's disk when that is nearly full.
+func (a *Agent) watchDiskSpace(ctx context.Context) {
 	poll := time.NewTicker(50 * time.Millisecond)
 	defer poll.Stop()
 	for {
@@ -54,7 +54,7 @@ func (a *Agent) guardDisks(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		users := map[*volume][]*run{}
+		users := map[*volume][]*runningAttempt{}
 		a.mu.Lock()
 		for _, r := range a.running {
 			if r.disk != nil {
@@ -63,7 +63,7 @@ func (a *Agent) guardDisks(ctx context.Context) {
 		}
 		a.mu.Unlock()
 		for disk, runs := range users {
-			if failure := disk.exhausted(); failure != nil {
+			if failure := disk.checkSpace(); failure != nil {
 				for _, r := range runs {
 					r.cancel(failure)
 				}
