@@ -12,14 +12,15 @@ import (
 
 const (
 	cleanupInterval = 2 * time.Second
-	// orphanAge is how long blobs wait for their job to be submitted.
+	// orphanAge is how long uploaded blobs are kept if their job is never submitted.
 	orphanAge = time.Hour
 )
 
-// finishedJobs is what the replicated state says of the files that a node may remove.
+// finishedJobs is what the replicated state says of finished jobs, from which a node decides which files to remove.
 type finishedJobs struct {
 	ended map[string]bool
-	// time is that of the last fact. A job that was running before forgotten, and is now unknown, has been forgotten.
+	// time is that of the last fact in the log. forgotten is when the oldest job that is still remembered ended, or zero if
+	// none has been forgotten yet.
 	time, forgotten time.Time
 }
 
@@ -36,8 +37,9 @@ func (n *Node) listFinishedJobs() finishedJobs {
 	return finished
 }
 
-// cleanUp makes the data directory follow the replicated state. It goes by that and not by events,
-// so it also catches up with what happened while the node was down.
+// cleanUp removes the files of finished jobs and fetches those of active ones, until the node stops. It compares the data
+// directory with the replicated state rather than reacting to events, so it also catches up with what happened while the node
+// was down.
 func (n *Node) cleanUp() {
 	ticker := time.NewTicker(cleanupInterval)
 	defer ticker.Stop()
@@ -55,8 +57,9 @@ func (n *Node) cleanUp() {
 	}
 }
 
-// removeOldFiles removes the blobs of jobs that have ended or were never accepted, and the history of forgotten jobs.
-// This node's state may be far behind, so a job's absence from it proves nothing until it shows a later time.
+// removeOldFiles removes the blobs of jobs that have ended or were never accepted, and the history of forgotten jobs. This
+// node's copy of the state may be far behind, so a job that is missing from it counts as gone only if the state is newer than
+// the job's files.
 func (n *Node) removeOldFiles(finished finishedJobs) {
 	remove := func(job string, remove func(string) error) {
 		if n.running(job) {
@@ -78,7 +81,7 @@ func (n *Node) removeOldFiles(finished finishedJobs) {
 	}
 }
 
-// fetchMissingBlobs gives a voter the blobs that were stored while it was away or slow.
+// fetchMissingBlobs fetches, on a voter, the blobs of active jobs that were replicated while it was down or slow.
 func (n *Node) fetchMissingBlobs() {
 	leader, known := n.peers.Leader()
 	if !known || !n.peers.Self().Voter {
@@ -92,7 +95,7 @@ func (n *Node) fetchMissingBlobs() {
 	}
 }
 
-// sendActiveBlobs gives a node every active job's blobs, before it may vote.
+// sendActiveBlobs copies the blobs of all active jobs to a node. The cluster calls it before it makes that node a voter.
 func (n *Node) sendActiveBlobs(ctx context.Context, m cluster.Member) error {
 	select {
 	case <-n.assembled:

@@ -58,7 +58,7 @@ func (c agentCluster) Replicate(ctx context.Context, job string, hashes ...spec.
 	return c.blobs.Replicate(ctx, job, hashes...)
 }
 
-// Peers gives each name's address. Of two members with one name, the living one has it.
+// Peers returns the members' addresses by name. If two members have one name, it takes the one that is alive.
 func (c agentCluster) Peers() map[string]string {
 	peers := map[string]string{}
 	for _, member := range c.peers.Members() {

@@ -13,7 +13,8 @@ import (
 	"github.com/shuffled/shuffled/node/internal/metrics"
 )
 
-// serveMetrics answers on the metrics port until the node stops. Its callers get few of the file descriptors, which tasks need.
+// serveMetrics answers on the metrics port until the node stops. It limits the connections, so that they leave file descriptors
+// for tasks.
 func (n *Node) serveMetrics(port net.Listener) {
 	server := &http.Server{
 		Handler: n.metrics.Handler(), ErrorLog: n.server.ErrorLog,

@@ -1,5 +1,7 @@
-// Package node is one daemon of a cluster: it votes, may lead, runs tasks in worker processes, and serves their output.
-// It knows nothing of what jobs do. A Node is safe for concurrent use, and many can run in one process.
+// Package node is one daemon of a cluster: it votes, may lead, runs tasks in worker processes, and serves their output. It
+// wires these parts together, and knows nothing of what jobs do.
+//
+// Read start.go first, then node.go. A Node is safe for concurrent use, and many can run in one process.
 package node
 
 import (
@@ -119,8 +121,8 @@ func (n *Node) running(job string) (running bool) {
 // Addr is the address at which other nodes and clients reach the node.
 func (n *Node) Addr() string { return n.peers.Self().Addr }
 
-// Transport carries requests of the HTTP API, with the rights of the cluster's secret, to https://ADDR/v1/…, where ADDR is
-// Addr or that of another node.
+// Transport sends requests of the HTTP API, authenticated by the cluster's secret, to https://ADDR/v1/…, where ADDR is the
+// address of this node or another.
 func (n *Node) Transport() http.RoundTripper { return n.client.Transport }
 
 // Drain makes the node hand over leadership and take no more work. It returns once the node's tasks have ended and

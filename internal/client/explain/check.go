@@ -22,7 +22,8 @@ type variation struct {
 	conditions
 	// applies reports whether the variation can make a difference to a step. If it is nil, it always can.
 	applies func(*stepTrace) bool
-	// diagnosis says what a change means. The variations are ordered so that each has only one new thing to blame.
+	// diagnosis tells the user what a changed result means. Each variation adds one difference to those before it, so the first
+	// that changes the result points to one cause.
 	diagnosis string
 }
 
@@ -107,8 +108,8 @@ func (v variation) compare(ctx context.Context, job *spec.Job, options Options, 
 		return "", false, err
 	}
 	for i, before := range plain.steps {
-		// What one reducer hands to a later step, such as its own top ten, may depend on their number.
-		// So may the number of steps, in a job that adds some as it runs.
+		// Compare only the last step if the number of reducers or of steps has changed. What an earlier step writes, such as
+		// each reducer's top ten, may rightly depend on that.
 		if (v.reducers > 0 || len(varied.steps) != len(plain.steps)) && i < len(plain.steps)-1 {
 			continue
 		}
@@ -183,7 +184,8 @@ func showAll(code *task.Step, records []record) []string {
 	return shown
 }
 
-// combinerFault looks for a small example of what is wrong with a step's combiner. The verdict stands without one.
+// combinerFault runs another trial to find a small example of what is wrong with a step's combiner. It returns "" if it finds
+// none.
 func combinerFault(ctx context.Context, job *spec.Job, options Options, step int) string {
 	t, err := runTrial(ctx, *job, options, conditions{splits: 1, probeCombiner: true})
 	if err != nil || step >= len(t.steps) {

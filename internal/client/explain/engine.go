@@ -12,7 +12,7 @@ import (
 
 const (
 	engineMemory = 64 << 20
-	// maxKept bounds what one task may make of its sample, all of which is held in memory.
+	// maxKept limits the bytes that one task may produce from its sample, since they are all kept in memory.
 	maxKept = 128 << 20
 	// recordOverhead is what keeping a record costs beside its bytes.
 	recordOverhead = 64
@@ -38,7 +38,8 @@ func (e engine) options(options shuffle.Options) shuffle.Options {
 	return options
 }
 
-// collectAndSort returns what a lone reducer would get of what fill collects.
+// collectAndSort takes the records that fill collects through the shuffle as one partition, and returns them as a reducer would
+// see them.
 func (e engine) collectAndSort(ctx context.Context, options shuffle.Options, fill func(*shuffle.Collector) error) (records []record, err error) {
 	err = attempt.Sort(ctx, e.options(options), nil, fill, func(stream *shuffle.Stream, _ int64) (err error) {
 		records, err = drain(stream)

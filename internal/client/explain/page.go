@@ -9,7 +9,7 @@ import (
 	"github.com/shuffled/shuffled/internal/sys/printable"
 )
 
-// The page is a margin of labels, and beside it lists of records that wrap.
+// A page has a column of labels on the left, and beside it lists of records that wrap at textWidth.
 const (
 	margin    = 16
 	textWidth = 84

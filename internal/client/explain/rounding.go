@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// roundingError is what adding a sample's float64 values in another order can change: as a share of the sum,
-	// or outright where the values cancel.
+	// roundingError is how much a sum of float64 values may change when they are added in another order. It is relative to the
+	// sum, or absolute if the sum is below 1.
 	roundingError = 1e-12
 	// A number that is printed with at least roundedDigits digits, as awk does, may be off by lastDigitSlack in the last.
 	roundedDigits  = 6

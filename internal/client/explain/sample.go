@@ -15,11 +15,11 @@ import (
 )
 
 const (
-	// An input that is larger than all the stretches together is sampled.
+	// An input is sampled if it is larger than sampleChunks chunks of chunkBytes each.
 	sampleChunks = 16
 	chunkBytes   = 16 << 10
 	sampleRows   = 2000
-	// shownSplits is how many maps a sample, or a few small files, are given to where the conditions do not say.
+	// shownSplits is the number of maps for a sample, or for a few small files, unless the conditions give one.
 	shownSplits = 2
 	keptInputs  = 20
 )
@@ -46,8 +46,9 @@ func reduces(c *task.Context, code *task.Step) bool {
 	return code.Reduce != nil && (code.Reducers > 0 || c.Tuning.Reducers != 0)
 }
 
-// sample keeps each small input whole, so that a join still has its table. It never samples what an earlier step
-// wrote, since the bytes of that may differ from one trial to the next.
+// sample cuts a step's files into splits, and takes only samples of large inputs. A small input stays whole, so that a join
+// still has its lookup table. An earlier step's output also stays whole, since its bytes may differ between trials, and so
+// would a sample of it.
 func (t *trial) sample(c *task.Context, trace *stepTrace, store format.Store, files []format.File) ([]format.Split, error) {
 	given := map[string][]format.File{}
 	var names []string
@@ -122,7 +123,7 @@ func divide(splits []format.Split, n int) []format.Split {
 	return divided
 }
 
-// generate plans a step without input on its first rows.
+// generate plans a step that generates its rows, and limits it to the first sampleRows of them.
 func (t *trial) generate(c *task.Context, trace *stepTrace) ([]task.Rows, int64, error) {
 	rows, size, err := trace.code.Generate(c)
 	if err == nil && len(rows) > 0 {

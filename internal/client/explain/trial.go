@@ -1,7 +1,8 @@
-// Package explain runs a job on a small input, or on a sample of a large one, to show its records at each stage and
-// to check that its result does not depend on how the engine happens to run it.
+// Package explain owns the explain and check commands. Both run a job on a small input, or on a sample of a large one: explain
+// shows its records at each stage, and check tests that its result does not depend on splits, spills or the number of reducers.
 //
-// The job's code runs in this process, whose current folder and environment it may change: call one function at a time.
+// Read trial.go first, then explain.go or check.go. The job's code runs in this process, and may change its current folder and
+// environment, so the package is not safe for concurrent use.
 package explain
 
 import (
@@ -34,7 +35,7 @@ type Options struct {
 	Out, Log io.Writer
 }
 
-// conditions are how a trial departs from a plain run.
+// conditions say how a trial differs from a normal run.
 type conditions struct {
 	// splits is about how many splits to cut each input into; 0 leaves a small input as the job would cut it.
 	splits int
@@ -92,8 +93,8 @@ type reduceTrace struct {
 	output []byte
 }
 
-// firstTrial is the first run of a job in this process. Code that exits or hangs would take this process with it
-// and name no record, so where there are workers the job must pass in those before.
+// firstTrial runs the job's first trial. Code that exits or hangs would end or block this process without naming a record. So
+// if the job has worker processes, it must first succeed in those.
 func firstTrial(ctx context.Context, job *spec.Job, options Options, how conditions) (*trial, error) {
 	if options.Worker != nil {
 		quiet, apart := options, how
@@ -147,7 +148,8 @@ func runTrial(ctx context.Context, job spec.Job, options Options, conditions con
 	return t, cmp.Or(err, t.engine.arena.Close())
 }
 
-// wrap is the trial's program. There is one slot, so tasks come one at a time and in order.
+// wrap is the trial's task.Program: the job's own, with its functions wrapped to keep their records and to apply the
+// conditions. The trial has one slot, so no two tasks run at once.
 func (t *trial) wrap(c *task.Context) (*task.Step, error) {
 	code, err := t.program(c)
 	if err != nil || c.Attempt.Task.Kind == spec.KindSample {
@@ -168,7 +170,7 @@ func (t *trial) wrap(c *task.Context) (*task.Step, error) {
 	if trace.anyReducers {
 		step.Reducers = t.reducers
 	}
-	// An unsorted step's fold is how its reducer comes to see each key once.
+	// An unsorted step keeps its fold, since without it the reducer would see a key more than once.
 	if t.noCombiner && !code.Unsorted {
 		step.Combiner = shuffle.Combiner{}
 	}

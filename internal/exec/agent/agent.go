@@ -106,7 +106,7 @@ func (a *Agent) SetJobs(steps map[string]int, completions map[string][]spec.Sour
 	a.requestCleanup()
 }
 
-// UsesJob reports whether a job is running, as far as this node knows, or the node still works for it.
+// UsesJob reports whether a job is running, as far as this node knows, or the node still has an attempt or a claim of it.
 func (a *Agent) UsesJob(job string) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()

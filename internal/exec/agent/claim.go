@@ -9,9 +9,10 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// claim is an attempt of a job's first plan, which claims the job's output. A node that was frozen or cut off may
-// run one after the job has ended, and storage cannot refuse it. So unless the job is seen to outlive the attempt,
-// the node aborts the job once more when it has ended, which undoes such a claim and touches nothing else.
+// claim is an attempt of a job's first plan task, which claims the job's output folder. A node that was frozen or cut off may
+// run that attempt after the job has ended, and the store cannot refuse it. So unless the job is still running after the
+// attempt has finished, the node runs the job's abort task once more when the job has ended. That removes such a late claim and
+// touches nothing else.
 type claim struct {
 	spec.Assignment
 	finished bool
@@ -23,7 +24,7 @@ func (a *Agent) trackClaim(order spec.Assignment) {
 	}
 }
 
-// forgetTimelyClaims forgets the claims that were made in time, going by orders that have just come.
+// forgetTimelyClaims forgets each claim whose attempt has finished while its job is still running. The caller holds the lock.
 func (a *Agent) forgetTimelyClaims() {
 	for job, c := range a.claims {
 		if _, running := a.steps[job]; running && c.finished {
@@ -32,7 +33,8 @@ func (a *Agent) forgetTimelyClaims() {
 	}
 }
 
-// undoLateClaims aborts, in the background, the jobs that have ended with a claim unsettled.
+// undoLateClaims runs, in the background, an abort task for each job that has ended and may have a late claim. The caller holds
+// the lock.
 func (a *Agent) undoLateClaims(ctx context.Context) {
 	for job, c := range a.claims {
 		if _, running := a.steps[job]; running || c.Attempt.Task.Kind == spec.KindAbort || a.busyWith(job) {

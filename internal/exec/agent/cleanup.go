@@ -36,7 +36,7 @@ func (a *Agent) cleanUp(ctx context.Context) {
 	}
 }
 
-// firstStep returns the first step of a job whose scratch files are needed, and false if none are.
+// firstStep returns the earliest step of a job whose scratch files are still needed, or false if the job is not running.
 func (a *Agent) firstStep(job string) (int, bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()

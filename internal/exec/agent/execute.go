@@ -9,7 +9,7 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// execute takes an attempt from its order to its result: blobs in, a worker, and any new blob out to the voters.
+// execute fetches an attempt's blobs, makes its scratch folder, runs it in a worker, and replicates any blob that it wrote.
 func (a *Agent) execute(ctx context.Context, r *runningAttempt, slot *slot) (spec.Result, spec.Profile) {
 	request, argv, err := a.prepare(ctx, r.Assignment, &slot.preparedJob)
 	if err != nil {
@@ -44,7 +44,8 @@ func failed(err error) spec.Result {
 	return spec.Result{Failure: spec.Failf(spec.CauseTask, "%v", err)}
 }
 
-// isPublishOrAbort reports whether an attempt runs none of the job's code.
+// isPublishOrAbort reports whether an attempt only moves or removes output, and so needs neither the job's code nor scratch
+// space.
 func isPublishOrAbort(id spec.AttemptID) bool {
 	return id.Task.Kind == spec.KindPublish || id.Task.Kind == spec.KindAbort
 }

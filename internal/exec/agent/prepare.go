@@ -12,12 +12,13 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// preparedJob is what preparing one attempt leaves for the slot's next, which is most often of the same job, step and kind.
+// preparedJob caches what prepare found for a slot's last attempt. The next is usually of the same job, step and kind, and can
+// reuse it.
 type preparedJob struct {
 	job        string
 	credential []byte
 
-	// The blobs for this step and kind of task are here.
+	// stage is the step and kind of task whose blobs have been fetched, and argv starts a worker for it.
 	stage spec.TaskID
 	argv  []string
 }

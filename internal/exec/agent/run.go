@@ -12,7 +12,7 @@ import (
 type runningAttempt struct {
 	spec.Assignment
 	Listener
-	// cancel stops it: with a failure as the cause if that is to be its result, and otherwise with nil.
+	// cancel stops the attempt. If the cause is a *spec.Failure, that becomes the attempt's result.
 	cancel      context.CancelCauseFunc
 	scratchFree int64
 	// sources holds the map completions that a reducer has not yet taken.
@@ -83,10 +83,10 @@ func (a *Agent) sendCompletions(r *runningAttempt, news []spec.Source) {
 	r.sources <- all
 }
 
-// noteAfter is the age from which an attempt is noted on disk as running. It spares short attempts that write.
+// noteAfter is how long an attempt runs before it is noted on disk as running, so that short attempts cost no such write.
 const noteAfter = 200 * time.Millisecond
 
-// updateProgress takes in an attempt's progress.
+// updateProgress records an attempt's progress, and passes it to the listener.
 func (a *Agent) updateProgress(r *runningAttempt, progress spec.Progress) {
 	now := time.Now()
 	a.mu.Lock()
@@ -102,7 +102,7 @@ func (a *Agent) updateProgress(r *runningAttempt, progress spec.Progress) {
 
 var errStopped = spec.Failf(spec.CauseTask, "the attempt was stopped")
 
-// resultIfStopped gives an attempt that was stopped the reason for that as its result.
+// resultIfStopped returns result, unless the attempt was stopped: then its result is the reason for stopping it.
 func resultIfStopped(attempt context.Context, result spec.Result) spec.Result {
 	if attempt.Err() == nil {
 		return result

@@ -13,7 +13,7 @@ import (
 	"github.com/shuffled/shuffled/shuffle"
 )
 
-// failedDiskPenalty is how long a disk on which an attempt failed is used only if there is no other.
+// failedDiskPenalty is how long a disk is avoided after an attempt has failed because of it.
 const failedDiskPenalty = time.Minute
 
 // Scratch is a node's scratch folders, which attempts use in turn. Each holds JOB/ATTEMPT, and JOB/shared for
@@ -47,7 +47,8 @@ type attemptDir struct {
 	finished bool
 }
 
-// NewScratch takes over the folders roots, and all that they hold. DataDir is "" where there is no Raft to protect.
+// NewScratch takes over the folders in roots, and everything in them. On the disk that holds dataDir, it leaves space free for
+// the Raft log. DataDir is "" if there is no such log.
 func NewScratch(roots []string, dataDir string) (*Scratch, error) {
 	s := &Scratch{dirs: map[dirKey]*attemptDir{}}
 	for _, root := range roots {
@@ -59,8 +60,8 @@ func NewScratch(roots []string, dataDir string) (*Scratch, error) {
 	return s, nil
 }
 
-// recover keeps the map output of an earlier boot that is whole, and removes the rest. Side files are
-// unpacked anew, since nothing in scratch space is synced. It calls crashed for the attempts that never ended.
+// recover keeps the complete map outputs that an earlier process left, and removes everything else. That includes side files,
+// which may be damaged since nothing in scratch space is synced. It calls crashed for each attempt that never finished.
 func (s *Scratch) recover(ctx context.Context, crashed func(job string, id spec.AttemptID)) {
 	for _, v := range s.volumes {
 		for job := range disk.Folders(v.root) {
@@ -128,7 +129,8 @@ func (v *volume) checkSpace() *spec.Failure {
 	return nil
 }
 
-// open makes an attempt's folder, on the next disk that works. A chore writes nothing, so it needs no such disk.
+// open makes an attempt's folder on the next disk that works. A publish or abort task writes no scratch file, so no folder is
+// made for it.
 func (s *Scratch) open(job string, id spec.AttemptID) (*attemptDir, error) {
 	var failure error
 	for _, v := range s.roundRobin() {

@@ -9,12 +9,12 @@ import (
 const (
 	// workerOverhead is what a worker process needs besides its buffers: its code, stacks and heap.
 	workerOverhead = 24 << 20
-	// minBuffers is the least with which a further slot is worth having. A lone slot gets it in any case,
-	// and its worker's charge then comes out of the node's own allowance.
+	// minBuffers is the least buffer memory that makes another slot worthwhile. A single slot always gets this much, and its
+	// worker's overhead then comes out of the fixed allowance that a node has besides --memory.
 	minBuffers = 16 << 20
 )
 
-// divideMemory returns the number of slots that memory can carry, and what each attempt gets for its buffers.
+// divideMemory returns how many of the wanted slots fit in memory, and how much each attempt gets for its buffers.
 func divideMemory(memory int64, wanted int) (slots int, each int64) {
 	slots = max(1, min(wanted, int(memory/(workerOverhead+minBuffers))))
 	return slots, max(minBuffers, memory/int64(slots)-workerOverhead)
@@ -73,8 +73,8 @@ func closeAll(workers []runner) {
 	}
 }
 
-// workerFor returns the slot's worker if its command line begins with argv, and otherwise replaces it.
-// So the worker of a built-in job serves to publish that job too.
+// workerFor returns the slot's worker if it belongs to the same job and its command line begins with argv, and otherwise starts
+// a new one. A prefix is enough, so that the worker of a built-in job can also run the job's publish task.
 func (s *slot) workerFor(workers *Workers, order spec.Assignment, argv []string) (runner, error) {
 	kind := order.Attempt.Task.Kind
 	if s.worker != nil {

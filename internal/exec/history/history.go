@@ -1,5 +1,7 @@
-// Package history keeps a node's attempts after they have run: for each a record and a log, in its job's folder.
-// History is a convenience, so a failure to write it never fails an attempt. It is safe for concurrent use.
+// Package history owns what a node remembers of attempts that have run: a record and a log for each, in a folder per job.
+// Failing to write history never fails an attempt.
+//
+// Read history.go first. A History is safe for concurrent use.
 package history
 
 import (
@@ -41,8 +43,9 @@ func (h History) Record(job string, attempt spec.Attempt) error {
 	return errors.Join(json.NewEncoder(file).Encode(attempt), file.Close())
 }
 
-// CopyAttempts writes a job's records as JSON lines, and after them those of the running attempts that have none yet.
-// They are not decoded here, since a large job has many: a line may be torn by a crash or a full disk.
+// CopyAttempts writes a job's records as JSON lines, followed by those running attempts that have no record yet. It copies the
+// lines without decoding them, since a large job has many. So the reader must skip a line that a crash or a full disk has cut
+// short.
 func (h History) CopyAttempts(w io.Writer, job string, running []spec.Attempt) error {
 	unrecorded := map[string]spec.Attempt{} // by how their records begin
 	for _, attempt := range running {

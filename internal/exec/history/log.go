@@ -9,7 +9,8 @@ import (
 	"github.com/shuffled/shuffled/internal/sys/disk"
 )
 
-// A log keeps its head as it comes. What follows goes round in a ring file, whose content is added at the end.
+// A log is limited in size, and keeps its beginning and its end. The first headBytes go straight to the log's file. The rest
+// goes to a temporary file that is used as a ring buffer, and whose content Close appends to the log.
 const (
 	headBytes = spec.MaxLogBytes / 2
 	tailBytes = spec.MaxLogBytes/2 - 1<<10 // less room for the line between them
@@ -29,7 +30,8 @@ func (h History) Log(job string, attempt spec.AttemptID) *Log {
 	return &Log{history: h, job: job, name: attempt.String() + ".log"}
 }
 
-// Write never fails: what cannot be kept, or would take the space that Raft needs, is dropped.
+// Write never fails. It drops the data if the file cannot be written, or if the disk is so full that the Raft log needs the
+// rest.
 func (l *Log) Write(p []byte) (int, error) {
 	if l.file == nil {
 		l.file, _ = l.history.append(l.job, l.name)

@@ -15,7 +15,8 @@ import (
 
 const runningPrefix = "running-"
 
-// runningRecord is the last that was known of the attempt in a slot. It becomes a record only if the node dies under the attempt.
+// runningRecord is the last known state of the attempt in a slot. If the node dies during the attempt, RecordLost turns it into
+// a record.
 type runningRecord struct {
 	Job     string       `json:"job"`
 	Time    time.Time    `json:"time"`

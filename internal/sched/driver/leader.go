@@ -48,7 +48,8 @@ type Leader struct {
 	current atomic.Pointer[term]
 }
 
-// term is one term's scheduler and its queues. The machine's lock guards all but its first fields.
+// term is the scheduler of one term of leadership, and its queues. The Machine's lock guards all fields but ctx and
+// proposalDue.
 type term struct {
 	ctx         context.Context
 	proposalDue link.Signal
@@ -67,7 +68,8 @@ type mailbox struct {
 	ready  link.Signal
 }
 
-// clock is the time less this process's own pauses, so that a leader that was starved does not take all nodes for dead.
+// clock is a time that stands still while this process is paused, so that a leader that got no CPU does not take all nodes for
+// dead.
 type clock struct{ read, now time.Time }
 
 func (c *clock) advance() time.Time {
@@ -76,7 +78,8 @@ func (c *clock) advance() time.Time {
 	return c.now
 }
 
-// Lead schedules until ctx ends. The machine must hold every fact of earlier terms.
+// Lead runs the scheduler for the term with the given number, until ctx ends. The Machine must have applied every fact of
+// earlier terms.
 func (l *Leader) Lead(ctx context.Context, number uint64) {
 	if !l.upgradeJobs(ctx) {
 		return
@@ -130,8 +133,8 @@ func (l *Leader) onApplied(t *term, st *state.State, batch state.Batch) {
 	}
 }
 
-// inTerm calls f under the machine's lock, unless the term has ended. From then on the state
-// moves on without telling the scheduler, whose view of it no longer holds.
+// inTerm calls f under the Machine's lock, unless the term has ended. After that the state changes without the term's scheduler
+// being told, so the scheduler must not be used.
 func (l *Leader) inTerm(t *term, f func()) (called bool) {
 	l.Machine.With(func(*state.State) {
 		if called = t.ctx.Err() == nil; called {
@@ -162,8 +165,8 @@ func (t *term) dispatch() {
 	}
 }
 
-// propose keeps one batch of facts on its way to the log. What gathers meanwhile is the next, and goes at once
-// if it is urgent, or else at the next tick.
+// propose writes pending facts to the log, one batch at a time. Facts that gather meanwhile form the next batch, which goes at
+// once if the scheduler calls it urgent, and otherwise at the next tick.
 func (l *Leader) propose(t *term) {
 	for {
 		select {
@@ -201,8 +204,8 @@ func (l *Leader) record(ctx context.Context, facts ...state.Fact) (refusal strin
 	return string(answer), nil
 }
 
-// Await returns true once this node is in a term, and false if that takes more than a moment.
-// Others learn that a node has won an election just before it is ready to lead.
+// Await waits a moment for this node's term to begin, and reports whether it has. Other nodes learn that a node has won an
+// election, and send it requests, just before it is ready to lead.
 func (l *Leader) Await() bool {
 	for range 250 {
 		if l.current.Load() != nil {
@@ -224,7 +227,8 @@ func (l *Leader) Serve(conn net.Conn) {
 	box, id := &mailbox{ready: link.NewSignal()}, ""
 	receive := func(report link.Report) {
 		l.handleEvent(t, func(now time.Time) {
-			// A node's new link may be heard before its old one, which then takes the place and soon leaves it.
+			// After a node reconnects, a late report may still come on its old link. The link that was first heard from last is
+			// the one in use. If that is the old one, it soon closes, and the new one takes over with its next report.
 			if id == "" || t.links[id] == nil {
 				id, t.links[report.Node.ID] = report.Node.ID, box
 			}

@@ -58,7 +58,7 @@ func (l *Leader) Accept(ctx context.Context, id string, outline state.Spec, warn
 	return l.Status(ctx, name, 0)
 }
 
-// Status finds a job by its ID or key. It waits up to patience for a job that has not ended to do so.
+// Status finds a job by its ID or key. If the job has not ended, it first waits up to wait for that.
 func (l *Leader) Status(ctx context.Context, name string, wait time.Duration) (spec.Status, error) {
 	t := l.current.Load()
 	if t == nil {

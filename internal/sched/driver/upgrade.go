@@ -8,8 +8,8 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// upgradeJobs returns once every unfinished job is of this release's protocol version, or false if the term ends first.
-// It comes before the term's scheduler, which thus never sees the progress that another version made.
+// upgradeJobs restarts the unfinished jobs that a release with another protocol version began. It returns false if the term
+// ends first. It runs before the term's scheduler is made, so that the scheduler never sees progress made by another version.
 func (l *Leader) upgradeJobs(ctx context.Context) bool {
 	for {
 		var outdated bool

@@ -22,7 +22,7 @@ import (
 const (
 	// stallTimeout is how long a copy may stall before the next node is tried.
 	stallTimeout = 3 * time.Second
-	// maxInline is the most bytes of blobs that travel within a Pull.
+	// maxInline is the most bytes of blobs that are sent inside a Pull.
 	maxInline = 64 << 10
 )
 
@@ -31,7 +31,7 @@ type Pull struct {
 	Hashes []spec.Hash `json:"hashes"`
 	// From is the ID of a node that has them.
 	From string `json:"from,omitempty"`
-	// Inline holds the small ones among them, which saves a request for each.
+	// Inline holds the content of the small blobs, which saves a request for each.
 	Inline [][]byte `json:"enclosed,omitempty"`
 }
 
@@ -56,7 +56,7 @@ func (s *Store) Fetch(ctx context.Context, job string, pull Pull) error {
 	return nil
 }
 
-// FetchAndSync is Fetch for a node that will be counted among those that have the blobs.
+// FetchAndSync is Fetch, and also makes the blobs durable, so that this node can count towards their majority.
 func (s *Store) FetchAndSync(ctx context.Context, job string, pull Pull) error {
 	for _, content := range pull.Inline {
 		if s.has(job, spec.Hash(fmt.Sprintf("%x", sha256.Sum256(content)))) {
@@ -99,7 +99,7 @@ func (s *Store) others() []cluster.Member {
 	return slices.DeleteFunc(slices.Clone(s.peers.Members()), func(m cluster.Member) bool { return m.ID == self })
 }
 
-// Replicate returns once a majority of the voters has the blobs, which this node has. The rest fetch them in their own time.
+// Replicate copies blobs from this node, and returns once a majority of the voters has them. The other voters fetch them later.
 func (s *Store) Replicate(ctx context.Context, job string, hashes ...spec.Hash) error {
 	asked := slices.DeleteFunc(s.others(), func(m cluster.Member) bool { return !m.Voter })
 	voters, have := len(asked), 0
@@ -141,7 +141,8 @@ func (s *Store) Send(ctx context.Context, to cluster.Member, job string, hashes 
 	})
 }
 
-// inlineContents returns the content of as many blobs as may be enclosed. The receiver asks for the rest, or for one that is damaged.
+// inlineContents returns the content of as many blobs as fit in maxInline. The receiver downloads the others, and any that
+// arrives damaged.
 func (s *Store) inlineContents(job string, hashes []spec.Hash) (contents [][]byte) {
 	room := int64(maxInline)
 	for _, hash := range hashes {

@@ -1,6 +1,8 @@
-// Package blobs keeps what jobs need besides facts: descriptions, plans, binaries, side files and standard input.
-// A blob is named by its content, belongs to one job, and is on a majority of the voters before any fact names it.
-// A Store is safe for concurrent use.
+// Package blobs owns the files of jobs that are too large for the Raft log: descriptions, plans, binaries, side files and
+// standard input. A blob is named by its SHA-256, belongs to one job, and is on a majority of the voters before the log refers
+// to it.
+//
+// Read store.go first, then replicate.go. A Store is safe for concurrent use.
 package blobs
 
 import (
@@ -26,17 +28,17 @@ import (
 	"github.com/shuffled/shuffled/node/internal/cluster"
 )
 
-// Store is one node's blobs, as files named JOB/HASH, and its way to the other nodes'.
+// Store holds one node's blobs, as files named JOB/HASH, and copies blobs to and from other nodes.
 type Store struct {
 	root     string
 	peers    Peers
 	client   *http.Client
 	fetching singleflight.Group
-	// unverified holds the paths of the blobs from before this start that have not been checked since.
+	// unverified holds the paths of blobs that an earlier process wrote, and whose hashes have not been checked yet.
 	unverified sync.Map
 }
 
-// Peers is the cluster, as far as copying blobs goes.
+// Peers lists the nodes that blobs are copied between.
 type Peers interface {
 	Self() cluster.Member
 	Members() []cluster.Member
@@ -60,7 +62,8 @@ func Open(root string, peers Peers, client *http.Client) (*Store, error) {
 	return s, disk.SyncFolder(filepath.Dir(root))
 }
 
-// syncJob makes the names of a job's blobs outlast a power cut. Their content was synced before it got a name.
+// syncJob syncs the folders of a job's blobs, so that their names survive a power cut. Their content was synced before it was
+// renamed.
 func (s *Store) syncJob(job string) error {
 	if err := cmp.Or(disk.SyncFolder(s.Dir(job)), disk.SyncFolder(s.root)); err != nil {
 		return s.diskFailure(err)
@@ -76,7 +79,7 @@ func (s *Store) Path(job string, hash spec.Hash) string {
 	return filepath.Join(s.root, job, string(hash))
 }
 
-// CheckHash refuses what is not a blob's name, and so might lead out of the store.
+// CheckHash refuses a name that is not a SHA-256, since such a name could be a path out of the store.
 func CheckHash(hash spec.Hash) error {
 	if sum, err := hex.DecodeString(string(hash)); err != nil || len(sum) != 32 {
 		return spec.Failf(spec.CauseRequest, "%q is not a SHA-256 hash", hash)
@@ -84,7 +87,8 @@ func CheckHash(hash spec.Hash) error {
 	return nil
 }
 
-// Add stores content on this node, and returns its name. Until Spread or Keep, a power cut may take it, though only whole.
+// Add stores content on this node, and returns its name. Until Replicate or FetchAndSync, a power cut may remove the blob, but
+// never a part of it.
 func (s *Store) Add(job string, content io.Reader) (spec.Hash, error) {
 	if err := os.MkdirAll(s.Dir(job), 0o700); err != nil {
 		return "", s.diskFailure(err)
@@ -118,7 +122,7 @@ func (s *Store) has(job string, hash spec.Hash) bool {
 	return !unchecked && err == nil
 }
 
-// verify removes an inherited blob whose content is not what its name says.
+// verify checks the hash of a blob that an earlier process wrote, and removes the blob if it is damaged.
 func (s *Store) verify(job string, hash spec.Hash) {
 	path := s.Path(job, hash)
 	if _, unchecked := s.unverified.Load(path); !unchecked {

@@ -25,7 +25,8 @@ type Leader struct {
 	Blobs   *blobs.Store
 	// Defaults are the settings for jobs that do not give them.
 	Defaults spec.Settings
-	// CheckPaths returns, by the ID of each node that answers, how its sight of the files differs from the client's, or "".
+	// CheckPaths asks every node whether it sees the same files as the client. It returns the difference, or "", by the ID of
+	// each node that answers.
 	CheckPaths func(context.Context, []spec.PathCheck) map[string]string
 
 	lastHandOver atomic.Pointer[time.Time]
@@ -33,8 +34,8 @@ type Leader struct {
 	seen sync.Map
 }
 
-// DeadByGossip tells, for each member, whether gossip has seen it die. Every node calls it when the members change,
-// so that a new leader knows of deaths before its term.
+// DeadByGossip tells, by member ID, whether gossip has shown the member alive and now shows it dead. Every node calls it when
+// the members change, so that a new leader knows of deaths from before its term.
 func (l *Leader) DeadByGossip() map[string]bool {
 	suspects := map[string]bool{}
 	for _, member := range l.Cluster.Members() {

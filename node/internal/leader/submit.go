@@ -17,14 +17,16 @@ import (
 	"github.com/shuffled/shuffled/node/internal/blobs"
 )
 
-// Submit accepts a job once its description and files are on a majority, or attaches to the job that it repeats.
+// Submit accepts a job once its description and files are on a majority of the voters. If the job repeats an earlier one, it
+// returns that job's status instead.
 func (l *Leader) Submit(ctx context.Context, job spec.Job) (spec.Status, error) {
 	job.Settings = l.Defaults.With(job.Settings)
 	outline, err := driver.Outline(&job)
 	if err != nil {
 		return spec.Status{}, err
 	}
-	// Room is judged first, since a twin that is accepted between the two looks would seem to have taken the output.
+	// Check for room before looking for an earlier submission. In the other order, an identical job that is accepted between
+	// the two checks would make this one fail because its output is in use.
 	noRoom := l.checkRoom(&job)
 	if earlier, err := l.Repeated(ctx, &job); err != nil {
 		return spec.Status{}, err
@@ -63,7 +65,7 @@ func (l *Leader) Repeated(ctx context.Context, job *spec.Job) (*spec.Status, err
 	return &status, err
 }
 
-// checkRoom refuses a job for which the queue or its output path has no room, before its files are copied to the voters.
+// checkRoom refuses a job if the queue is full or another job has its output path. This spares copying its files to the voters.
 func (l *Leader) checkRoom(job *spec.Job) (err error) {
 	l.Machine.With(func(st *state.State) {
 		if refusal := st.Refusal(job.Output.Path); refusal != nil {
@@ -135,8 +137,9 @@ func (l *Leader) replicate(ctx context.Context, job *spec.Job, outline *state.Sp
 	return l.Blobs.Replicate(ctx, job.ID, append([]spec.Hash{outline.Description}, outline.Blobs...)...)
 }
 
-// handOverOnDiskError hands over leadership, since this node's disk takes no job. The log has space of its own in reserve, so Raft
-// would not notice. A node tries it only now and then, lest a cluster of full disks does nothing but elect.
+// handOverOnDiskError hands leadership to another node, because this node's disk cannot store a job. Raft would not notice the
+// problem, since its log has reserved space. A node does this at most every 10 seconds, or else a cluster of full disks would
+// do nothing but hold elections.
 func (l *Leader) handOverOnDiskError(ctx context.Context, why error) {
 	now, last := time.Now(), l.lastHandOver.Load()
 	if last != nil && now.Sub(*last) < 10*time.Second || !l.lastHandOver.CompareAndSwap(last, &now) {

@@ -71,8 +71,8 @@ func (s *Server) attempts(r *http.Request) (jsonLines, error) {
 	}, nil
 }
 
-// upload takes a blob from a client, and passes it on at once: this node may be gone when the job is submitted.
-// Syncing a large one takes longer than a client bears silence, so all of this runs under answer.
+// upload stores a blob from a client and replicates it at once, since this node may be gone when the job is submitted. Syncing
+// a large blob takes longer than a client's time-out, so it runs under handle, which sends keep-alives.
 func (s *Server) upload(r *http.Request) (struct{}, error) {
 	job, hash := r.PathValue("job"), spec.Hash(r.PathValue("hash"))
 	err := s.Blobs.Put(job, hash, http.MaxBytesReader(nil, r.Body, spec.MaxShippedBytes))

@@ -11,8 +11,8 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// drain stops this node, unless that would cost the cluster its majority and the client has not said to force it.
-// The node counts as leaving before it asks the others, so of two that are drained at once, one sees the other.
+// drain drains this node, unless that would cost the cluster its majority and the client has not said to force it. The node
+// marks itself as leaving before it asks the others. So if two nodes are drained at once, at least one notices the other.
 func (s *Server) drain(r *http.Request) (struct{}, error) {
 	s.drains.Add(1)
 	if !r.URL.Query().Has("force") && !s.Link.Draining() {

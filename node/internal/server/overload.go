@@ -8,8 +8,8 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// clientLoad keeps clients from taking the file descriptors that tasks and other nodes need. Of the process's limit,
-// clients' idle connections get an eighth, and their requests a quarter.
+// clientLoad counts clients' connections and requests, to keep them from using up the file descriptors that tasks and other
+// nodes need. Idle connections may take an eighth of the process's limit, and requests a quarter.
 type clientLoad struct {
 	openFiles   int64
 	connections atomic.Int64 // all HTTP connections, since one shows whose it is only by its requests
@@ -26,8 +26,8 @@ func (s *Server) CountConnection(_ net.Conn, state http.ConnState) {
 	}
 }
 
-// noWaitIfBusy answers a client without waiting, and closes its connection, when connections run short or requests
-// have half of their share. So clients that only wait leave room for one that submits or cancels.
+// noWaitIfBusy turns a long poll into an immediate answer, and closes the connection, once connections or requests use an
+// eighth of the file descriptors. So clients that only wait for a job leave room for one that submits or cancels.
 func (s *Server) noWaitIfBusy(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if s.clientLoad.connections.Load() > s.clientLoad.openFiles/8 || s.filesFor(s.clientLoad.requests.Load()) >= s.clientLoad.openFiles/8 {

@@ -17,7 +17,7 @@ import (
 	"github.com/shuffled/shuffled/node/internal/blobs"
 )
 
-// broadcastTimeout is how long a question to all nodes waits for a silent one.
+// broadcastTimeout is how long a request to all nodes waits for one that does not answer.
 const broadcastTimeout = 2 * time.Second
 
 func (s *Server) blob(w http.ResponseWriter, r *http.Request) {
@@ -36,7 +36,7 @@ func (s *Server) ownAttempts(r *http.Request) (jsonLines, error) {
 	}, nil
 }
 
-// comparePaths says how this node's sight of the files differs from the client's, if it does.
+// comparePaths describes the first file that this node does not see as the client does, or returns "".
 func comparePaths(_ *http.Request, checks []spec.PathCheck) (difference string, _ error) {
 	for _, check := range checks {
 		switch info, err := os.Stat(check.Path); {
@@ -51,8 +51,8 @@ func comparePaths(_ *http.Request, checks []spec.PathCheck) (difference string, 
 	return "", nil
 }
 
-// CheckPaths asks every node to look at the files, this one too, so that a mount which hangs holds nobody up.
-// It returns what differs, or "", by the ID of each node that answers.
+// CheckPaths asks every node whether it sees the files as the client does. It asks this node over HTTP too, so that the
+// time-out also covers a mount that hangs here. It returns the difference, or "", by the ID of each node that answers.
 func (s *Server) CheckPaths(ctx context.Context, checks []spec.PathCheck) map[string]string {
 	ctx, cancel := context.WithTimeout(ctx, broadcastTimeout)
 	defer cancel()
@@ -72,7 +72,7 @@ func (s *Server) CheckPaths(ctx context.Context, checks []spec.PathCheck) map[st
 	return differences
 }
 
-// broadcast puts one question to every living node at once, and passes each answer that comes to read, with the node's ID.
+// broadcast sends a request to all living nodes at once, and passes each answer to read, with the node's ID.
 func (s *Server) broadcast(ctx context.Context, method, path string, body []byte, read func(node string, answer io.Reader) error) {
 	var asking sync.WaitGroup
 	for _, member := range s.Cluster.Members() {

@@ -15,7 +15,8 @@ import (
 
 var errStopping = spec.Failf(spec.CauseUnavailable, "the node is stopping")
 
-// handle makes a handler of a function that may take its time. Meanwhile the client gets a sign of life each second.
+// handle makes a handler of a function that may be slow. While it runs, the client gets a "102 Processing" each second as a
+// keep-alive.
 func handle[T any](f func(*http.Request) (T, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var value T
@@ -46,8 +47,8 @@ func handle[T any](f func(*http.Request) (T, error)) http.HandlerFunc {
 	}
 }
 
-// acquire waits for a place in turns, first come first served, and gives the client signs of life meanwhile.
-// It returns false if the request ends first.
+// acquire waits for a place in the semaphore, and sends the client keep-alives meanwhile. It returns false if the request ends
+// first.
 func acquire(w http.ResponseWriter, r *http.Request, semaphore chan<- struct{}) bool {
 	taken := make(chan bool)
 	go func() {
@@ -71,7 +72,7 @@ func acquire(w http.ResponseWriter, r *http.Request, semaphore chan<- struct{}) 
 	}
 }
 
-// handleJSON is answer for a request whose body is JSON, of at most a job's description in size.
+// handleJSON is handle for a request with a JSON body, which may be as large as a job's description.
 func handleJSON[In, Out any](f func(*http.Request, In) (Out, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var in In

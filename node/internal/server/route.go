@@ -33,7 +33,7 @@ func (s *Server) atLeader(here http.Handler) http.HandlerFunc {
 	}
 }
 
-// atLeaderIfAny is atLeader for what a node can answer after a fashion by itself.
+// atLeaderIfAny is atLeader, but serves the request here if no leader is known.
 func (s *Server) atLeaderIfAny(here http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if _, known := s.Cluster.Leader(); known {
@@ -88,7 +88,8 @@ func (s *Server) atNode(here http.Handler) http.HandlerFunc {
 	}
 }
 
-// requireNodeID refuses a request that was meant for an earlier node at this address. Else one node could count as two.
+// requireNodeID refuses a request that was meant for an earlier node at this address. Otherwise one node could be counted twice
+// towards a majority.
 func (s *Server) requireNodeID(here http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if r.PathValue("id") != s.Cluster.Self().ID {

@@ -1,5 +1,7 @@
-// Package server answers HTTP on a node's port: the clients' API, what nodes ask of each other, map output and shares.
-// Any node takes any request, and passes it on to the leader or to the node that it names. A Server is safe for concurrent use.
+// Package server owns the HTTP routes on a node's port: the clients' API, requests between nodes, map output and shares. Any
+// node takes any request, and forwards it to the leader or to the node that it names.
+//
+// Read server.go first: it lists the routes. A Server is safe for concurrent use.
 package server
 
 import (
@@ -46,7 +48,7 @@ type Server struct {
 	// Running reports whether a job has been accepted and has not ended.
 	Running func(job string) bool
 
-	// submitting bounds the descriptions in memory, however many clients there are.
+	// submitting is a semaphore that limits how many jobs' descriptions are in memory at once.
 	submitting chan struct{}
 	// listing does the same for lists of all jobs, which are long when the queue is full.
 	listing    chan struct{}
