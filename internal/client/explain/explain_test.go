@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/shuffle"
@@ -128,6 +129,24 @@ func wantAll(t *testing.T, text string, parts ...string) {
 			t.Errorf("no %q in:\n%s", part, text)
 		}
 	}
+}
+
+func TestExplainAndCheckFollowStepsThatAPlanAdds(t *testing.T) {
+	expand := func(c *task.Context, _ format.Store, _ []format.File) ([]spec.Step, error) {
+		return []spec.Step{
+			{Name: "copy", Inputs: c.Step.Inputs, Params: map[string]string{"do": "copy"}, About: []string{"It is copied first."}},
+			{Inputs: []spec.Input{{From: "copy"}}, Params: map[string]string{"do": "count"}},
+		}, nil
+	}
+	var out strings.Builder
+	options := Options{Out: &out, Program: func(c *task.Context) (*task.Step, error) {
+		return map[string]*task.Step{"": {Expand: expand}, "copy": copying(), "count": wordCount()}[c.Params["do"]], nil
+	}}
+	job := newJob(t, 1, "a b a\n")
+	if err := errors.Join(Explain(t.Context(), job, options), Check(t.Context(), job, options)); err != nil {
+		t.Fatal(err)
+	}
+	wantAll(t, out.String(), "Step 1 of 2, copy", "It is copied first.", "Step 2 of 2, s0", "a\t2", "the same in every run")
 }
 
 func TestExplainShowsEightStages(t *testing.T) {
