@@ -5,7 +5,7 @@ GO := CGO_ENABLED=0 go
 # What `shuffled version` prints. Outside a Git checkout, give it by hand.
 VERSION ?= $(shell git describe --tags --long --always --dirty --abbrev=12 2>/dev/null)
 STAMP := -X github.com/shuffled/shuffled/internal/cli.builtFrom=$(VERSION)
-.PHONY: build install dist record test test-install race lint demo bench chaos hadoop-differential
+.PHONY: build install dist record test test-install race lint demo bench chaos hadoop-differential duckdb-differential
 
 build:
 	$(GO) build -buildvcs=false -ldflags '$(STAMP)' -o bin/shuffled ./cmd/shuffled
@@ -62,3 +62,7 @@ chaos:
 
 hadoop-differential: build
 	scripts/hadoop-differential.sh
+
+# Gives 2,000 random queries, or SHUFFLED_TEST_SEEDS, to the table jobs and to DuckDB, which test/bench/peers/setup installs.
+duckdb-differential:
+	cd test/twin && $(GO) test -count=1 -run DuckDB -duckdb -timeout 0

@@ -47,6 +47,9 @@ func (p *planner) open(name string) (*input, error) {
 	if err := in.settleKind(); err != nil {
 		return nil, err
 	}
+	if at := slices.IndexFunc(p.c.Step.Inputs, func(input spec.Input) bool { return input.Name == name }); at >= 0 && p.c.Step.Inputs[at].From != "" {
+		in.label = "the output of step " + p.c.Step.Inputs[at].From
+	}
 	whole, err := format.Cut(p.c, p.store, in.files, math.MaxInt64)
 	if err != nil {
 		return nil, err

@@ -31,6 +31,8 @@ type joining struct {
 	Left, Right joinSide
 	// Blank gives, for a right row, the left row that stands in if it has no match: nulls, except for the keys.
 	Blank encoding
+	// BlankPaths, if that row is JSON, lead to each of its keys.
+	BlankPaths [][]string
 	// Joined applies --set and --where to the joined rows, and Result writes them.
 	Joined scan
 	Result encoding
@@ -224,9 +226,15 @@ func (w *joining) planBlank(l, r *scanner, to form) (err error) {
 		switch at := l.Slots[f.Slot].Position; {
 		case to.isJSON() && !slices.Contains(to.Names, f.Name):
 			to.Names, picks = append(to.Names, f.Name), append(picks, w.Right.Keys[i].Slot)
-		case !to.isJSON() && at >= 0:
+			path := l.Slots[f.Slot].Path
+			if path == nil {
+				path = []string{f.Name}
+			}
+			w.BlankPaths = append(w.BlankPaths, path)
+		case to.isJSON():
+		case at >= 0:
 			picks[at] = w.Right.Keys[i].Slot
-		case !to.isJSON():
+		default:
 			picks[i] = w.Right.Keys[i].Slot
 		}
 	}

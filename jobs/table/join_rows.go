@@ -106,3 +106,30 @@ func (w *joining) tailOf(encoder *encoder, r *rows) ([]byte, error) {
 	}
 	return encoder.encode(r)
 }
+
+// appendAtPaths appends a JSON object that has each field's value at its path.
+func appendAtPaths(dst []byte, fields []row.Field, paths [][]string) []byte {
+	dst = append(dst, '{')
+	for i, path := range paths {
+		sharesName := func(other []string) bool { return other[0] == path[0] }
+		if slices.ContainsFunc(paths[:i], sharesName) {
+			continue
+		}
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		if dst = append(jsonl.AppendString(dst, []byte(path[0])), ':'); len(path) == 1 {
+			dst = jsonl.AppendValue(dst, fields[i].Value)
+			continue
+		}
+		var within []row.Field
+		var rests [][]string
+		for j, other := range paths {
+			if sharesName(other) && len(other) > 1 {
+				within, rests = append(within, fields[j]), append(rests, other[1:])
+			}
+		}
+		dst = appendAtPaths(dst, within, rests)
+	}
+	return append(dst, '}')
+}

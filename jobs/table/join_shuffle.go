@@ -65,6 +65,9 @@ func (w *joining) appendRight(dst []byte, r *rows, encoder, blank *encoder) ([]b
 		return dst, err
 	}
 	blankRow, err := blank.encode(r)
+	if err == nil && w.Blank.To.isJSON() {
+		return appendAtPaths(dst, blank.record, w.BlankPaths), nil
+	}
 	return append(dst, blankRow...), err
 }
 

@@ -17,9 +17,11 @@ import (
 	"github.com/shuffled/shuffled/test/clustertest"
 )
 
-// job is a chain of steps that each swap their lines' two fields, and sort by the new key. Its folder holds:
+// job is a chain of steps that each swap their lines' two fields, and sort by the new key. Some jobs have a distinct,
+// a join and a sort before their last step. Its folder holds:
 //
 //	in, job.yaml   what is submitted
+//	with           the join's right input
 //	gate           a named pipe, which commands cannot open until the test has
 //	arrivals       the job's ID and a node's name, for each command that came to the gate
 //	result/out     the output
@@ -28,7 +30,12 @@ type job struct {
 	name, dir string
 	// reducers has each step's count.
 	reducers []int
-	flags    []string
+	// tables says that the job has a distinct, a join and a sort.
+	tables bool
+	flags  []string
+	// read is the number of lines that each step of the chain reads, and removed the number that distinct removes.
+	read    []int
+	removed int
 	// old is the output that --overwrite replaces, if there is one.
 	old, want map[string]string
 
@@ -44,7 +51,12 @@ func (a *harness) newJob(name string, aimed phase) *job {
 		j.reducers = append(j.reducers, len(a.Nodes)+1+a.random.IntN(3))
 	}
 	input := randomLines(a.random, 1000+a.random.IntN(2000))
-	j.want = reference(input, j.reducers)
+	with := ""
+	if j.tables = len(j.reducers) > 1; j.tables {
+		with = randomMatches(a.random, input)
+		a.Write(filepath.Join(j.dir, "with"), with)
+	}
+	j.reference(input, with)
 	a.Write(filepath.Join(j.dir, "in"), input)
 	a.Write(filepath.Join(j.dir, "job.yaml"), j.describe(aimed))
 	a.must(syscall.Mkfifo(j.path("gate"), 0o600))
@@ -54,6 +66,9 @@ func (a *harness) newJob(name string, aimed phase) *job {
 	j.flags = []string{"--split-size", fmt.Sprint(len(input) / (2 * len(a.Nodes)))}
 	if a.chance(3) {
 		j.flags = append(j.flags, "-D", "shuffle.compress=true")
+	}
+	if j.tables && !a.chance(3) {
+		j.flags = append(j.flags, "-D", "join.small=0")
 	}
 	if a.chance(3) {
 		j.flags = append(j.flags, "-D", "pool.keep=0")
@@ -100,6 +115,11 @@ func (j *job) describe(aimed phase) string {
 			reducer = `read -r line && echo "$line"; ` + gate("-ge", j.a.random.IntN(2)) + reducer
 		case aimed == publishing:
 			reducer = gate("-eq", reducers-1) + reducer
+		}
+		if j.tables && step == len(j.reducers)-1 {
+			text += fmt.Sprintf("  - {name: unique, job: distinct, reducers: %d}\n", reducers)
+			text += fmt.Sprintf("  - {name: joined, job: join, with: with, on: line, how: semi, reducers: %d}\n", reducers)
+			text += "  - {name: sorted, job: sort}\n" // The order of a join is not specified.
 		}
 		text += fmt.Sprintf("  - {name: s%d, mapper: %q, reducer: %q, reducers: %d}\n", step, mapper, reducer, reducers)
 	}
@@ -165,14 +185,16 @@ func (j *job) verify() (disrupted bool) {
 	}
 	j.checkOutput()
 	// Counters too must take in each task once, however often it ran.
-	lines := int64(0)
-	for _, part := range j.want {
-		lines += int64(len(j.reducers) * strings.Count(part, "\n"))
-	}
-	for _, counter := range []string{spec.MapInputRecords, spec.ReduceOutputRecords} {
-		if got := status.Counters[counter]; got != lines {
-			j.a.t.Fatalf("%s is %d, and should be %d", counter, got, lines)
+	for i, lines := range j.read {
+		step := status.Steps[slices.IndexFunc(status.Steps, func(step spec.StepStatus) bool { return step.Name == fmt.Sprint("s", i) })]
+		for _, counter := range []string{spec.MapInputRecords, spec.ReduceOutputRecords} {
+			if got := step.Counters[counter]; got != int64(lines) {
+				j.a.t.Fatalf("%s of step %s is %d, and should be %d", counter, step.Name, got, lines)
+			}
 		}
+	}
+	if got := status.Counters[spec.RemovedRows]; got != int64(j.removed) {
+		j.a.t.Fatalf("%s is %d, and should be %d", spec.RemovedRows, got, j.removed)
 	}
 	launched := status.Counters[spec.TotalLaunchedMaps] + status.Counters[spec.TotalLaunchedReduces]
 	return len(status.Elections) > 0 || launched > int64(status.Maps.Total+status.Reduces.Total)

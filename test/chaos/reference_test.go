@@ -21,17 +21,33 @@ func randomLines(random *rand.Rand, lines int) string {
 
 func partName(index int) string { return fmt.Sprintf("part-r-%05d", index) }
 
-// reference works out a job's output folder with none of the product's code.
-func reference(input string, reducers []int) map[string]string {
+// randomMatches returns some of the lines, with their fields in either order.
+func randomMatches(random *rand.Rand, input string) string {
+	var text strings.Builder
+	for line := range strings.Lines(input) {
+		if fields := strings.Fields(line); random.IntN(4) > 0 {
+			fmt.Fprintf(&text, "%s\t%s\n%[2]s\t%[1]s\n", fields[0], fields[1])
+		}
+	}
+	return text.String()
+}
+
+// reference works out the job's output folder and counters with none of the product's code.
+func (j *job) reference(input, with string) {
 	parts := []string{input}
-	for _, count := range reducers {
-		parts = swapAndSort(strings.Join(parts, ""), count)
+	for step, count := range j.reducers {
+		lines := slices.Collect(strings.Lines(strings.Join(parts, "")))
+		if j.tables && step == len(j.reducers)-1 {
+			unique := slices.Compact(slices.Sorted(slices.Values(lines)))
+			j.removed = len(lines) - len(unique)
+			lines = slices.DeleteFunc(unique, func(line string) bool { return !strings.Contains(with, line) })
+		}
+		j.read, parts = append(j.read, len(lines)), swapAndSort(strings.Join(lines, ""), count)
 	}
-	files := map[string]string{"_SUCCESS": ""}
+	j.want = map[string]string{"_SUCCESS": ""}
 	for i, part := range parts {
-		files[partName(i)] = part
+		j.want[partName(i)] = part
 	}
-	return files
 }
 
 func swapAndSort(input string, reducers int) []string {

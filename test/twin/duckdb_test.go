@@ -23,7 +23,8 @@ func TestRandomQueriesAgreeWithDuckDB(t *testing.T) {
 	cache, _ := os.UserCacheDir()
 	found, _ := filepath.Glob(filepath.Join(cmp.Or(os.Getenv("PEERS"), filepath.Join(cache, "mapreduce-peers")), "*", "bin", "duckdb"))
 	if found == nil {
-		t.Skip("DuckDB is not installed: run test/bench/peers/setup")
+		fmt.Println("skipped: the comparison with DuckDB, which test/bench/peers/setup installs")
+		t.SkipNow()
 	}
 	eachSeed(t, 2000, func(t *testing.T, d dice, seed int) {
 		d.tame = true

@@ -67,6 +67,9 @@ func (s *stepInputs) list(ctx context.Context) ([]format.File, error) {
 		}
 		input.Path = commit.New(s.Client, s.job).StepDir(from)
 		input.Format.Kind = cmp.Or(input.Format.Kind, s.job.Steps[from].Write.Kind)
+		if kind := input.Format.Kind; input.Format.Verbatim && (kind == spec.CSV || kind == spec.TSV || kind == spec.JSONL) {
+			input.Format.Delimiter = "" // It was set while the earlier step's format was not known yet.
+		}
 		if written := s.job.Steps[from].Write.Kind; written == spec.CSV || written == spec.TSV {
 			input.Format.Verbatim = true // The parts have a header and the standard dialect, so nothing need be detected.
 		}
