@@ -28,7 +28,7 @@ func newCancel() *cobra.Command {
 
 // awaitCancel waits a few seconds for the job to end, and reports its state. The job's clean-up may hang on an unresponsive store.
 func awaitCancel(ctx context.Context, c cluster, status spec.Status) error {
-	ctx, cancel := context.WithTimeout(ctx, detailPatience)
+	ctx, cancel := context.WithTimeout(ctx, detailTimeout)
 	defer cancel()
 	if ended, err := c.Watch(ctx, status.ID, func(spec.Status) {}); err == nil {
 		status = ended

@@ -91,7 +91,7 @@ func runInJobBinary(ctx context.Context, job, dir string, args []string) error {
 	child := exec.CommandContext(ctx, binary, args...)
 	child.Stdin, child.Stdout, child.Stderr = os.Stdin, os.Stdout, os.Stderr
 	child.Cancel = func() error { return child.Process.Signal(os.Interrupt) }
-	child.WaitDelay = detailPatience
+	child.WaitDelay = detailTimeout
 	err = child.Run()
 	if ended, ok := errors.AsType[*exec.ExitError](err); ok && ended.Exited() {
 		return exitStatus(ended.ExitCode())

@@ -83,20 +83,20 @@ func runner(config configs.Config) describe.Runner {
 	return func(ctx context.Context, draft *describe.Draft, watch func(spec.Status)) (status spec.Status, err error) {
 		ctx, release := trapSignals(ctx)
 		defer release()
-		var site *site
+		var target *target
 		if len(config.Cluster) > 0 {
-			site, err = clusterSite(ctx, config)
+			target, err = clusterTarget(ctx, config)
 		} else {
-			site, err = localSite(config)
+			target, err = localTarget(config)
 		}
 		if err != nil {
 			return status, err
 		}
-		defer func() { err = errors.Join(err, site.close()) }()
-		if status, err = site.start(ctx, draft); err != nil {
+		defer func() { err = errors.Join(err, target.close()) }()
+		if status, err = target.start(ctx, draft); err != nil {
 			return status, err
 		}
-		return site.await(ctx, status.ID, watch, func(note string) { fmt.Fprintln(os.Stderr, note) })
+		return target.await(ctx, status.ID, watch, func(note string) { fmt.Fprintln(os.Stderr, note) })
 	}
 }
 

@@ -18,22 +18,22 @@ import (
 
 // A hint is advice about a likely mistake in a job's commands, found by looking at their files on this machine. The mistake may be
 // harmless, so the advice is shown only if the job fails with inMessage in its error and inLog in its log.
-type slip struct {
+type hint struct {
 	inMessage, inLog string
-	remedy           string
+	advice           string
 }
 
 // withHint appends to a failed job's error the advice of the first hint that matches the failure.
-func withRemedy(err error, failure *spec.Failure, slips []slip) error {
-	for _, slip := range slips {
-		if failure != nil && strings.Contains(failure.Log, slip.inLog) && strings.Contains(failure.Message, slip.inMessage) {
-			return fmt.Errorf("%w\n%s", err, slip.remedy)
+func withHint(err error, failure *spec.Failure, hints []hint) error {
+	for _, hint := range hints {
+		if failure != nil && strings.Contains(failure.Log, hint.inLog) && strings.Contains(failure.Message, hint.inMessage) {
+			return fmt.Errorf("%w\n%s", err, hint.advice)
 		}
 	}
 	return err
 }
 
-func findSlips(draft *describe.Draft) (slips []slip) {
+func findHints(draft *describe.Draft) (hints []hint) {
 	cut := func(text, at string) []string {
 		return strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(at, r) })
 	}
@@ -43,30 +43,30 @@ func findSlips(draft *describe.Draft) (slips []slip) {
 			continue
 		}
 		for _, command := range []string{options.Mapper, options.Combiner, options.Reducer} {
-			slips = append(slips, quotingSlips(command, step.Inputs)...)
+			hints = append(hints, quotingHints(command, step.Inputs)...)
 			for _, simple := range cut(command, "|;&(\n") {
 				for i, word := range cut(simple, " \t'\"<>)=") {
-					slips = append(slips, wordSlips(draft, word, i == 0)...)
+					hints = append(hints, wordHints(draft, word, i == 0)...)
 				}
 			}
 		}
 	}
 	if slices.ContainsFunc(draft.Job.Steps, func(step spec.Step) bool { return step.Program.Builtin == streamJob }) {
-		slips = append(slips, slip{inMessage: "exit status 127",
-			remedy: "A program, or the interpreter on its #! line, was not found: install it on every node, or ship it with --file"})
+		hints = append(hints, hint{inMessage: "exit status 127",
+			advice: "A program, or the interpreter on its #! line, was not found: install it on every node, or ship it with --file"})
 	}
-	return slips
+	return hints
 }
 
 // quotingHints detects an unquoted --mapper python3 map.py, where the script has been taken for an input.
-func quotingSlips(command string, inputs []spec.Input) []slip {
+func quotingHints(command string, inputs []spec.Input) []hint {
 	at := slices.IndexFunc(inputs, func(input spec.Input) bool { return isScript(input.Path) })
 	if at < 0 || command == "" || strings.ContainsAny(command, " .") {
 		return nil
 	}
 	script := filepath.Base(inputs[at].Path)
-	return []slip{{inMessage: "`" + command + "`",
-		remedy: fmt.Sprintf("%s was read as an input: put the whole command in quotes, as in '%s %[1]s'", script, command)}}
+	return []hint{{inMessage: "`" + command + "`",
+		advice: fmt.Sprintf("%s was read as an input: put the whole command in quotes, as in '%s %[1]s'", script, command)}}
 }
 
 func isScript(path string) bool {
@@ -74,7 +74,7 @@ func isScript(path string) bool {
 }
 
 // wordHints checks the file that a word of a command may name. If it is the first word, the shell will execute it.
-func wordSlips(draft *describe.Draft, word string, first bool) []slip {
+func wordHints(draft *describe.Draft, word string, first bool) []hint {
 	shipped := func(name string) (spec.File, bool) {
 		if at := slices.IndexFunc(draft.Job.Files, func(file spec.File) bool { return file.Name == name }); at >= 0 {
 			return draft.Job.Files[at], true
@@ -88,23 +88,23 @@ func wordSlips(draft *describe.Draft, word string, first bool) []slip {
 	isHere := err == nil && info.Mode().IsRegular()
 	switch _, baseIsShipped := shipped(base); {
 	case isShipped && file.Archive == "":
-		return programSlips(word, first, file.Executable, func() (io.ReadCloser, error) { return draft.Open(file.Blob) })
+		return programHints(word, first, file.Executable, func() (io.ReadCloser, error) { return draft.Open(file.Blob) })
 	case !isHere:
 		return nil
 	case isShipped || filepath.IsAbs(word):
-		return programSlips(word, first, info.Mode()&0o111 != 0, func() (io.ReadCloser, error) { return os.Open(word) })
+		return programHints(word, first, info.Mode()&0o111 != 0, func() (io.ReadCloser, error) { return os.Open(word) })
 	case baseIsShipped:
-		return []slip{{inLog: base, remedy: fmt.Sprintf("Tasks find a shipped file by its name alone: write %s in place of %s", base, word)}}
+		return []hint{{inLog: base, advice: fmt.Sprintf("Tasks find a shipped file by its name alone: write %s in place of %s", base, word)}}
 	case filepath.IsLocal(word):
-		return []slip{{inLog: base, remedy: "Tasks run in a folder of their own: add --file " + top + " to put it there"}}
+		return []hint{{inLog: base, advice: "Tasks run in a folder of their own: add --file " + top + " to put it there"}}
 	}
 	return nil
 }
 
 // programHints detects what would keep a script from starting: no execute permission, no #! line, or CRLF line endings.
-func programSlips(word string, first, executable bool, open func() (io.ReadCloser, error)) []slip {
+func programHints(word string, first, executable bool, open func() (io.ReadCloser, error)) []hint {
 	if !executable {
-		return []slip{{inLog: word + ": Permission denied", remedy: fmt.Sprintf("%s lacks its run bit: try chmod +x %[1]s", filepath.Clean(word))}}
+		return []hint{{inLog: word + ": Permission denied", advice: fmt.Sprintf("%s lacks its run bit: try chmod +x %[1]s", filepath.Clean(word))}}
 	}
 	file, err := open()
 	if err != nil {
@@ -114,10 +114,10 @@ func programSlips(word string, first, executable bool, open func() (io.ReadClose
 	line, _ := bufio.NewReader(file).ReadSlice('\n')
 	switch named := bytes.HasPrefix(line, []byte("#!")); {
 	case first && named && bytes.HasSuffix(line, []byte("\r\n")):
-		return []slip{{inMessage: word, remedy: "The #! line of " + word + " ends in CRLF, so its interpreter may not be found: save it with LF endings"}}
+		return []hint{{inMessage: word, advice: "The #! line of " + word + " ends in CRLF, so its interpreter may not be found: save it with LF endings"}}
 	case first && !named && !bytes.Contains(line, []byte{0}) && filepath.Ext(word) != ".sh":
-		return []slip{{inLog: filepath.Base(word) + ":",
-			remedy: word + " has no #! line, so sh ran it: if it is no shell script, start it with one such as #!/usr/bin/env python3"}}
+		return []hint{{inLog: filepath.Base(word) + ":",
+			advice: word + " has no #! line, so sh ran it: if it is no shell script, start it with one such as #!/usr/bin/env python3"}}
 	}
 	return nil
 }

@@ -63,7 +63,7 @@ func (r reportFile) write(ctx context.Context, c jobClient, status spec.Status, 
 	if r == "" {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, detailPatience)
+	ctx, cancel := context.WithTimeout(ctx, detailTimeout)
 	defer cancel()
 	var page bytes.Buffer
 	err := errors.Join(web.Report(ctx, &page, c, status, attempts), r.checkReplaceable()) // The job may have made the file.

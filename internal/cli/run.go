@@ -45,12 +45,12 @@ func run(cmd *cobra.Command, r *jobRequest, view view) (err error) {
 	}
 	ctx, release := trapSignals(cmd.Context())
 	defer release()
-	site, err := localSite(config)
+	target, err := localTarget(config)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, site.close()) }()
-	draft, err := site.draft(ctx, r)
+	defer func() { err = errors.Join(err, target.close()) }()
+	draft, err := target.draft(ctx, r)
 	if err != nil {
 		return err
 	}
@@ -61,13 +61,13 @@ func run(cmd *cobra.Command, r *jobRequest, view view) (err error) {
 		if view.json {
 			return errTwoResults
 		}
-		draft.Job.Output.Path, draft.Job.Output.Transient = filepath.Join(site.dir, "result"), true
+		draft.Job.Output.Path, draft.Job.Output.Transient = filepath.Join(target.dir, "result"), true
 	}
-	status, err := site.start(ctx, draft)
+	status, err := target.start(ctx, draft)
 	if err != nil {
 		return err
 	}
-	if status, err = view.follow(ctx, site, status.ID); err != nil {
+	if status, err = view.follow(ctx, target, status.ID); err != nil {
 		return err
 	}
 	if printed {
@@ -78,7 +78,7 @@ func run(cmd *cobra.Command, r *jobRequest, view view) (err error) {
 			}
 		}
 	}
-	return withRemedy(view.conclude(context.WithoutCancel(ctx), site.job, status), status.Failure, findSlips(draft))
+	return withHint(view.showResult(context.WithoutCancel(ctx), target.job, status), status.Failure, findHints(draft))
 }
 
 // printResult writes a job's parts as they are, except to a terminal, which must not obey what they hold.

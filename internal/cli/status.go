@@ -34,7 +34,7 @@ func newStatus() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			ctx, cancel := context.WithTimeout(ctx, detailPatience)
+			ctx, cancel := context.WithTimeout(ctx, detailTimeout)
 			defer cancel()
 			attempts, err := c.Attempts(ctx, status.ID)
 			if err != nil {

@@ -19,7 +19,7 @@ type submission struct {
 	view
 	key    string
 	detach bool
-	slips  []slip
+	hints  []hint
 }
 
 func newSubmit() *cobra.Command {
@@ -53,13 +53,13 @@ func (s *submission) submit(cmd *cobra.Command, r *jobRequest) error {
 	}
 	ctx, release := trapSignals(cmd.Context())
 	defer release()
-	site, err := clusterSite(ctx, config)
+	target, err := clusterTarget(ctx, config)
 	if err != nil {
 		return err
 	}
-	status, err := s.attachOrStart(ctx, site, r)
+	status, err := s.attachOrStart(ctx, target, r)
 	// Nothing temporary is needed from here on, so a client that is killed leaves nothing.
-	if err := errors.Join(err, site.close()); err != nil {
+	if err := errors.Join(err, target.close()); err != nil {
 		return err
 	}
 	switch {
@@ -70,15 +70,15 @@ func (s *submission) submit(cmd *cobra.Command, r *jobRequest) error {
 		_, err := fmt.Println(status.ID)
 		return err
 	}
-	if status, err = s.follow(ctx, site, status.ID); err != nil {
+	if status, err = s.follow(ctx, target, status.ID); err != nil {
 		return err
 	}
-	return withRemedy(s.conclude(context.WithoutCancel(ctx), site.job, status), status.Failure, s.slips)
+	return withHint(s.showResult(context.WithoutCancel(ctx), target.job, status), status.Failure, s.hints)
 }
 
 // attachOrStart starts the job, unless its key shows that it is running or has succeeded already.
-func (s *submission) attachOrStart(ctx context.Context, site *site, r *jobRequest) (spec.Status, error) {
-	draft, err := s.draft(ctx, site, r)
+func (s *submission) attachOrStart(ctx context.Context, target *target, r *jobRequest) (spec.Status, error) {
+	draft, err := s.draft(ctx, target, r)
 	if err != nil {
 		return spec.Status{}, err
 	}
@@ -86,48 +86,48 @@ func (s *submission) attachOrStart(ctx context.Context, site *site, r *jobReques
 	if draft.Job.Output.Path == "" {
 		return spec.Status{}, errNoOutput
 	}
-	s.slips = findSlips(draft)
+	s.hints = findHints(draft)
 	if s.key == "" {
-		return site.start(ctx, draft)
+		return target.start(ctx, draft)
 	}
 	if err := draft.Job.SetKey(s.key); err != nil {
 		return spec.Status{}, err
 	}
-	status, err := startOnce(ctx, site, draft)
+	status, err := startOnce(ctx, target, draft)
 	if err == nil && status.ID != draft.Job.ID {
-		sayAttached(status)
+		printAttached(status)
 	}
 	return status, err
 }
 
 // draft describes the job. Under a key that is in use it does not look at the output, which may be the earlier job's.
-func (s *submission) draft(ctx context.Context, site *site, r *jobRequest) (*describe.Draft, error) {
+func (s *submission) draft(ctx context.Context, target *target, r *jobRequest) (*describe.Draft, error) {
 	if s.key != "" {
-		if earlier, err := site.Status(ctx, s.key); err == nil && earlier.Key == s.key {
-			return r.draft(ctx, site.dir, site.platforms, nil)
+		if earlier, err := target.Status(ctx, s.key); err == nil && earlier.Key == s.key {
+			return r.draft(ctx, target.dir, target.platforms, nil)
 		}
 	}
-	return site.draft(ctx, r)
+	return target.draft(ctx, r)
 }
 
 // startOnce asks for an earlier job before it checks any path, since that job may have made the output by now.
-func startOnce(ctx context.Context, site *site, draft *describe.Draft) (spec.Status, error) {
-	earlier, err := site.Repeated(ctx, draft.Job)
+func startOnce(ctx context.Context, target *target, draft *describe.Draft) (spec.Status, error) {
+	earlier, err := target.Repeated(ctx, draft.Job)
 	if err != nil {
 		return spec.Status{}, err
 	} else if earlier != nil {
 		return *earlier, nil
 	}
-	status, err := site.start(ctx, draft)
+	status, err := target.start(ctx, draft)
 	if err != nil && !errors.Is(err, api.ErrNoCluster) {
-		if twin, _ := site.Repeated(ctx, draft.Job); twin != nil { // It came in meanwhile, and took the output.
-			return *twin, nil
+		if other, _ := target.Repeated(ctx, draft.Job); other != nil { // It came in meanwhile, and took the output.
+			return *other, nil
 		}
 	}
 	return status, err
 }
 
-func sayAttached(job spec.Status) {
+func printAttached(job spec.Status) {
 	outcome := "is " + string(job.State)
 	if job.State.Ended() {
 		outcome = fmt.Sprintf("%s at %s", job.State, job.Ended.Local().Format(time.DateTime))

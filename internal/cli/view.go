@@ -13,8 +13,8 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// detailPatience bounds the wait for details that a job's outcome can do without.
-const detailPatience = 3 * time.Second
+// detailTimeout bounds the wait for details that a job's outcome can do without.
+const detailTimeout = 3 * time.Second
 
 // view is how a command shows a job that it waits for.
 type view struct {
@@ -36,17 +36,17 @@ type jobJSON struct {
 	Attempts []spec.Attempt  `json:"attempts,omitempty"`
 }
 
-func (v view) follow(ctx context.Context, site *site, id string) (spec.Status, error) {
+func (v view) follow(ctx context.Context, target *target, id string) (spec.Status, error) {
 	display := progress.New(os.Stderr, v.quiet)
 	defer display.Close()
-	return site.await(ctx, id, display.Update, display.Note)
+	return target.await(ctx, id, display.Update, display.Note)
 }
 
-// conclude shows how a job ended, and returns the error that gives the command its exit status.
-func (v view) conclude(ctx context.Context, c jobClient, status spec.Status) error {
+// showResult shows how a job ended, and returns the error that gives the command its exit status.
+func (v view) showResult(ctx context.Context, c jobClient, status spec.Status) error {
 	var attempts []spec.Attempt
 	if v.json || v.logs || v.report != "" || !v.quiet {
-		ctx, cancel := context.WithTimeout(ctx, detailPatience)
+		ctx, cancel := context.WithTimeout(ctx, detailTimeout)
 		defer cancel()
 		attempts, _ = c.Attempts(ctx, status.ID) // Without them, the summary has no times and less advice.
 	}

@@ -23,7 +23,7 @@ func newWait() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return view.conclude(ctx, c, status)
+			return view.showResult(ctx, c, status)
 		}),
 	}
 	view.addFlags(command.Flags())

@@ -31,8 +31,8 @@ type jobClient interface {
 	Attempts(ctx context.Context, job string) ([]spec.Attempt, error)
 }
 
-// site is where a job runs: on a cluster, or on this machine. It must be closed.
-type site struct {
+// target is where a job runs: on a cluster, or on this machine. It must be closed.
+type target struct {
 	cluster                  // unset on this machine
 	local     *local.Options // nil on a cluster
 	job       jobClient      // on this machine, set by start
@@ -43,7 +43,7 @@ type site struct {
 	closers   []func() error
 }
 
-func localSite(config configs.Config) (*site, error) {
+func localTarget(config configs.Config) (*target, error) {
 	worker, err := workerArgv()
 	if err != nil {
 		return nil, err
@@ -59,10 +59,10 @@ func localSite(config configs.Config) (*site, error) {
 		Workers: agent.Workers{Command: worker}, Blobs: dir.Path,
 		ScratchDirs: config.ScratchDirs, Slots: config.Slots, Memory: config.Memory, Logger: newLogger(config),
 	}
-	return &site{local: options, dir: dir.Path, platforms: []string{gojob.OwnPlatform}, defaults: config.Job, closers: []func() error{dir.Remove}}, nil
+	return &target{local: options, dir: dir.Path, platforms: []string{gojob.OwnPlatform}, defaults: config.Job, closers: []func() error{dir.Remove}}, nil
 }
 
-func clusterSite(ctx context.Context, config configs.Config) (*site, error) {
+func clusterTarget(ctx context.Context, config configs.Config) (*target, error) {
 	c, nodes, err := reach(ctx, config)
 	if err != nil {
 		return nil, err
@@ -71,14 +71,14 @@ func clusterSite(ctx context.Context, config configs.Config) (*site, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &site{
+	return &target{
 		cluster: c, job: c, dir: dir.Path, platforms: platformsOf(nodes), storage: c.storageOptions(nodes),
 		closers: []func() error{dir.Remove},
 	}, nil
 }
 
 // draft describes a job that is to run here.
-func (s *site) draft(ctx context.Context, r *jobRequest) (*describe.Draft, error) {
+func (s *target) draft(ctx context.Context, r *jobRequest) (*describe.Draft, error) {
 	return r.draft(ctx, s.dir, s.platforms, func(job *spec.Job) error {
 		job.Settings = s.defaults.With(job.Settings)
 		return describe.CheckingOutput(ctx, s.storage)(job)
@@ -86,7 +86,7 @@ func (s *site) draft(ctx context.Context, r *jobRequest) (*describe.Draft, error
 }
 
 // start checks a job and hands it over. On a cluster, the job then needs nothing more of this process.
-func (s *site) start(ctx context.Context, draft *describe.Draft) (spec.Status, error) {
+func (s *target) start(ctx context.Context, draft *describe.Draft) (spec.Status, error) {
 	draft.Job.Settings = s.defaults.With(draft.Job.Settings)
 	draft.Job.Output.Cluster = s.id
 	stores := describe.Stores(&draft.Job, s.storage)
@@ -117,7 +117,7 @@ func (s *site) start(ctx context.Context, draft *describe.Draft) (spec.Status, e
 	return s.Submit(context.WithoutCancel(ctx), draft.Job)
 }
 
-func (s *site) close() error {
+func (s *target) close() error {
 	var errs []error
 	for _, closer := range slices.Backward(s.closers) {
 		errs = append(errs, closer())
@@ -125,7 +125,7 @@ func (s *site) close() error {
 	return errors.Join(errs...)
 }
 
-func (s *site) upload(ctx context.Context, draft *describe.Draft) error {
+func (s *target) upload(ctx context.Context, draft *describe.Draft) error {
 	uploads, ctx := errgroup.WithContext(ctx)
 	uploads.SetLimit(4)
 	sent := map[spec.Hash]bool{}
@@ -142,7 +142,7 @@ func (s *site) upload(ctx context.Context, draft *describe.Draft) error {
 
 // await follows a job to its end. If ctx ends first, it cancels the job, and waits until that is undone or published.
 // Only Ctrl-C does that to a job on a cluster, which outlives a client that is killed or loses its terminal.
-func (s *site) await(ctx context.Context, id string, watch func(spec.Status), note func(string)) (spec.Status, error) {
+func (s *target) await(ctx context.Context, id string, watch func(spec.Status), note func(string)) (spec.Status, error) {
 	status, err := s.job.Watch(ctx, id, watch)
 	if err == nil || ctx.Err() == nil {
 		return status, err
