@@ -59,7 +59,7 @@ func parseTasks(texts []string) ([]spec.TaskFilter, error) {
 
 func showLogs(ctx context.Context, c cluster, p *logPrinter, wanted []spec.TaskFilter, follow bool) error {
 	for {
-		// Asked before the logs, so that the last round reads them whole.
+		// Get the status before the logs: if the job has ended by then, this round reads the logs to their end.
 		status, err := c.Status(ctx, p.job)
 		if err != nil {
 			return err

@@ -22,7 +22,7 @@ func (r *reportFile) addFlag(flags *pflag.FlagSet) {
 	flags.Var(r, "report", "write the job's page, with its timeline, as HTML to `FILE`")
 }
 
-// Set looks at the path now, so that a slip does not come to light only after hours of work.
+// Set checks the path at once, so that a mistake is not found only after hours of work.
 func (r *reportFile) Set(path string) error {
 	if info, err := os.Stat(path); path == "" || err == nil && info.IsDir() {
 		return fmt.Errorf("name a file, such as %s", filepath.Join(path, "report.html"))
@@ -41,7 +41,7 @@ func (r *reportFile) Set(path string) error {
 	return r.checkReplaceable()
 }
 
-// checkReplaceable keeps a report from destroying any file but an earlier report, such as the job's input or one of its parts.
+// checkReplaceable refuses to overwrite any file other than an earlier report. It could be the job's input or one of its parts.
 func (r reportFile) checkReplaceable() error {
 	if info, err := os.Stat(string(r)); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
 		file, err := os.Open(string(r))

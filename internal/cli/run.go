@@ -81,14 +81,14 @@ func run(cmd *cobra.Command, r *jobRequest, view view) (err error) {
 	return withHint(view.showResult(context.WithoutCancel(ctx), target.job, status), status.Failure, findHints(draft))
 }
 
-// printResult writes a job's parts as they are, except to a terminal, which must not obey what they hold.
+// printResult prints a job's parts to standard output. If that is a terminal, control characters are escaped.
 func printResult(ctx context.Context, dir string) error {
 	done := make(chan error, 1)
 	go func() {
 		done <- progress.PrintResult(os.Stdout, dir)
 	}()
 	select {
-	case <-ctx.Done(): // A reader that has stalled must not keep the scratch space.
+	case <-ctx.Done(): // Return even if the pipe's reader has stalled, so that the scratch folder is removed.
 		return ctx.Err()
 	case err := <-done:
 		if errors.Is(err, syscall.EPIPE) { // as under `| head`

@@ -58,12 +58,12 @@ func (s *submission) submit(cmd *cobra.Command, r *jobRequest) error {
 		return err
 	}
 	status, err := s.attachOrStart(ctx, target, r)
-	// Nothing temporary is needed from here on, so a client that is killed leaves nothing.
+	// Remove the temporary files before waiting, so that a client that is killed leaves none behind.
 	if err := errors.Join(err, target.close()); err != nil {
 		return err
 	}
 	switch {
-	case ctx.Err() != nil: // A signal came while the job was being accepted, and follow acts on it.
+	case ctx.Err() != nil: // A signal arrived while the job was being accepted: let follow handle it, even with --detach.
 	case s.detach && s.json:
 		return printJSON(status)
 	case s.detach:
@@ -100,7 +100,7 @@ func (s *submission) attachOrStart(ctx context.Context, target *target, r *jobRe
 	return status, err
 }
 
-// draft describes the job. Under a key that is in use it does not look at the output, which may be the earlier job's.
+// draft builds the job's description. If the key is already in use it does not check the output, which the earlier job may have written.
 func (s *submission) draft(ctx context.Context, target *target, r *jobRequest) (*describe.Draft, error) {
 	if s.key != "" {
 		if earlier, err := target.Status(ctx, s.key); err == nil && earlier.Key == s.key {
@@ -110,7 +110,8 @@ func (s *submission) draft(ctx context.Context, target *target, r *jobRequest) (
 	return target.draft(ctx, r)
 }
 
-// startOnce asks for an earlier job before it checks any path, since that job may have made the output by now.
+// startOnce starts the job unless its key names an earlier one. It looks for that job before it checks any path, since the earlier job may
+// have written the output by now.
 func startOnce(ctx context.Context, target *target, draft *describe.Draft) (spec.Status, error) {
 	earlier, err := target.Repeated(ctx, draft.Job)
 	if err != nil {
@@ -120,7 +121,7 @@ func startOnce(ctx context.Context, target *target, draft *describe.Draft) (spec
 	}
 	status, err := target.start(ctx, draft)
 	if err != nil && !errors.Is(err, api.ErrNoCluster) {
-		if other, _ := target.Repeated(ctx, draft.Job); other != nil { // It came in meanwhile, and took the output.
+		if other, _ := target.Repeated(ctx, draft.Job); other != nil { // The same job was submitted meanwhile, and claimed the output.
 			return *other, nil
 		}
 	}

@@ -39,7 +39,7 @@ type target struct {
 	dir       string         // for the command's temporary files
 	platforms []string
 	storage   store.Options
-	defaults  spec.Settings // of this machine, which the checks must heed too
+	defaults  spec.Settings // this machine's default settings, applied before the job is checked
 	closers   []func() error
 }
 
@@ -48,7 +48,7 @@ func localTarget(config configs.Config) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
-	if config.LogLevel == slog.LevelInfo { // The job's progress and summary tell all that the node would.
+	if config.LogLevel == slog.LevelInfo { // The progress display and the summary already say what the info log would.
 		config.LogLevel = slog.LevelError
 	}
 	dir, err := tempdir.Make(disk.RunScratch(config.ScratchDirs)[0])
@@ -77,7 +77,7 @@ func clusterTarget(ctx context.Context, config configs.Config) (*target, error) 
 	}, nil
 }
 
-// draft describes a job that is to run here.
+// draft builds the description of a job for this target. It checks the output before it reads any pipe.
 func (s *target) draft(ctx context.Context, r *jobRequest) (*describe.Draft, error) {
 	return r.draft(ctx, s.dir, s.platforms, func(job *spec.Job) error {
 		job.Settings = s.defaults.With(job.Settings)
@@ -85,7 +85,7 @@ func (s *target) draft(ctx context.Context, r *jobRequest) (*describe.Draft, err
 	})
 }
 
-// start checks a job and hands it over. On a cluster, the job then needs nothing more of this process.
+// start checks a job and starts it. On a cluster, the job no longer depends on this process once start returns.
 func (s *target) start(ctx context.Context, draft *describe.Draft) (spec.Status, error) {
 	draft.Job.Settings = s.defaults.With(draft.Job.Settings)
 	draft.Job.Output.Cluster = s.id
@@ -113,7 +113,7 @@ func (s *target) start(ctx context.Context, draft *describe.Draft) (spec.Status,
 	if ctx.Err() != nil {
 		return spec.Status{}, ctx.Err()
 	}
-	// A submission that was cut off might have been accepted, and then nobody would cancel it.
+	// Do not interrupt the request: the job might have been accepted anyway, and then nobody would cancel it.
 	return s.Submit(context.WithoutCancel(ctx), draft.Job)
 }
 
@@ -140,8 +140,8 @@ func (s *target) upload(ctx context.Context, draft *describe.Draft) error {
 	return uploads.Wait()
 }
 
-// await follows a job to its end. If ctx ends first, it cancels the job, and waits until that is undone or published.
-// Only Ctrl-C does that to a job on a cluster, which outlives a client that is killed or loses its terminal.
+// await follows a job to its end. If ctx ends first, it cancels the job, and waits until the job has been aborted or published. On a
+// cluster only Ctrl-C cancels: the job keeps running if the client is killed or loses its terminal.
 func (s *target) await(ctx context.Context, id string, watch func(spec.Status), note func(string)) (spec.Status, error) {
 	status, err := s.job.Watch(ctx, id, watch)
 	if err == nil || ctx.Err() == nil {

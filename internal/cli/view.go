@@ -13,10 +13,10 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// detailTimeout bounds the wait for details that a job's outcome can do without.
+// detailTimeout limits the wait for optional details of a job, such as its attempts and logs.
 const detailTimeout = 3 * time.Second
 
-// view is how a command shows a job that it waits for.
+// view holds the flags that say how a command shows the job that it waits for.
 type view struct {
 	json, quiet, logs bool
 	report            reportFile
