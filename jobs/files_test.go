@@ -297,3 +297,12 @@ func TestOwnReaderIsNotBlamedForASamplesEnd(t *testing.T) {
 	sorted := run(t, jobs.Reduce(jobs.Map(strict, asKey).Ranges(), reducerOf), folder(t, "f", string(text)), "-r", "2")
 	same(t, []any{len(sorted), sorted[0], sorted[count-1]}, []any{count, pair("00000", 0), pair("09999", 1)})
 }
+
+func TestAStructsFieldCannotSplitARowOfText(t *testing.T) {
+	type note struct{ Text string }
+	odd := note{"a\tb\r\nc\\"}
+	const escaped = `a\tb\r\nc\\`
+	prints(t, escaped+"\t"+escaped+"\n", mapped([]jobs.Pair[note, note]{pair(odd, odd)}))
+	prints(t, "k\tl\\\t"+escaped+"\n", mapped([]jobs.Pair[string, note]{pair("k\tl\\", odd)}).Shuffle())
+	prints(t, "1\t"+escaped+"\n", mapped([]jobs.Pair[int, []note]{pair(1, []note{odd})}).Shuffle())
+}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/data/format/block"
 	"github.com/shuffled/shuffled/internal/data/format/jsonl"
 	"github.com/shuffled/shuffled/internal/data/format/pairs"
 	"github.com/shuffled/shuffled/internal/exec/recipe"
@@ -87,6 +88,7 @@ func openWriter[K, V any](part io.Writer, write spec.OutputFormat, own newWriter
 	case err != nil:
 		return nil, err
 	case isText(write):
+		escapeStructFields(row.columns)
 		return &textWriter[K, V]{pairRow: row, part: part, ending: cmp.Or(write.Delimiter, "\n")}, nil
 	}
 	return newRowWriter(row, part, write.Kind)
@@ -104,6 +106,20 @@ func newRow[K, V any]() (*pairRow[K, V], error) {
 	values, valueErr := codec.Columns(&r.Value, "value")
 	r.columns = append(keys, values...)
 	return r, errors.Join(keyErr, valueErr)
+}
+
+// escapeStructFields keeps a tab or a line break in a struct's field from splitting its row of text.
+// A key or value that is not a struct is left alone, since it may be a whole line that the job has formatted.
+func escapeStructFields(columns []codec.Column) {
+	var plain []byte
+	for i, column := range columns {
+		if column.FromStruct {
+			columns[i].Text = func(dst []byte) (_ []byte, err error) {
+				plain, err = column.Text(plain[:0])
+				return block.AppendEscaped(dst, plain), err
+			}
+		}
+	}
 }
 
 // textWriter puts tabs between the columns, and quotes nothing.

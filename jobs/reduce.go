@@ -120,6 +120,7 @@ func (p *partition[K, V]) noteKey() {
 func (p *partition[K, V]) writeText() error {
 	var value V
 	columns, err := codec.Columns(&value, "value")
+	escapeStructFields(columns)
 	switch {
 	case err != nil:
 	case p.fold != nil:

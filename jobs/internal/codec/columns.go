@@ -20,6 +20,8 @@ type Column struct {
 	Text func(dst []byte) ([]byte, error)
 	// JSON adds the cell to dst as a JSON value. It is nil if that is Text's result as a string.
 	JSON func(dst []byte) ([]byte, error)
+	// FromStruct is set if the cell is a struct's field, or a list of structs.
+	FromStruct bool
 }
 
 // Columns binds a column to each field of the struct that p points to, or one called name to any other type.
@@ -31,6 +33,7 @@ func Columns[T any](p *T, name string) ([]Column, error) {
 			return nil, fmt.Errorf("%v cannot be written: %w", reflect.TypeFor[T](), err)
 		}
 		column.Name = cmp.Or(leaf.name, name)
+		column.FromStruct = column.FromStruct || leaf.name != ""
 		columns = append(columns, column)
 	}
 	return columns, nil
@@ -136,12 +139,13 @@ func appendFloat(dst []byte, f float64, size int) []byte {
 func listColumn(v reflect.Value) (Column, error) {
 	element := reflect.New(v.Type().Elem()).Elem()
 	var cells []Column
+	var fromStruct bool
 	for _, leaf := range leaves(element, "", printsItself) {
 		cell, err := bindColumn(leaf)
 		if err != nil {
 			return Column{}, err
 		}
-		cells = append(cells, cell)
+		cells, fromStruct = append(cells, cell), fromStruct || cell.FromStruct || leaf.name != ""
 	}
 	text := func(dst []byte) (_ []byte, err error) {
 		for i := 0; i < v.Len() && err == nil; i++ {
@@ -166,7 +170,7 @@ func listColumn(v reflect.Value) (Column, error) {
 		}
 		return append(dst, encoded...), err
 	}
-	return Column{Text: text, JSON: array}, nil
+	return Column{Text: text, JSON: array, FromStruct: fromStruct}, nil
 }
 
 // AppendJoined adds the columns' texts to dst, with a separator between them.
