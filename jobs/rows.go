@@ -15,7 +15,7 @@ import (
 // to these, which an empty cell leaves nil. A cell that does not fit its field makes a bad record.
 //
 // The user may choose tsv or jsonl instead with --format. An object's members are then its cells, and one that is null
-// or absent is empty.
+// or absent is empty. A file in which no member matches any field fails the job.
 func CSV[T any]() Files[T] {
 	rows := rowsOf(spec.CSV, readMembers[T])
 	cells, err := codec.Cells(new(T))
@@ -27,7 +27,8 @@ func CSV[T any]() Files[T] {
 }
 
 // JSONLines reads one JSON value from each line that is not blank, as [encoding/json.Unmarshal] does, and so by json tags alone.
-// A line that does not fit T is a bad record. The user may choose csv or tsv instead with --format; see [CSV].
+// A float also takes NaN, Infinity and -Infinity, which Python writes. A line that does not fit T is a bad record, and a
+// file in which no member matches any field of T fails the job. The user may choose csv or tsv instead with --format; see [CSV].
 func JSONLines[T any]() Files[T] { return rowsOf(spec.JSONL, readValues[T]) }
 
 func rowsOf[T any](usual string, readJSON func(*attempt, func(T) bool)) Files[T] {

@@ -47,6 +47,15 @@ func NewReader(ctx context.Context, store Store, split Split, tolerance Toleranc
 	}
 }
 
+// WholeFile returns a second reader, of the whole file that a piece is from. It must be closed.
+// It skips bad records and an unreadable file, which are for the first reader to report.
+func (r *Reader) WholeFile(piece Piece) *Reader {
+	piece.Start, piece.Length, piece.Head = 0, piece.Size, 0
+	split := r.split
+	split.Pieces, split.Lenient = []Piece{piece}, true
+	return NewReader(r.source.ctx, r.ahead.Store, split, Tolerance{Files: 1})
+}
+
 // Next returns the next block, which has at least one record, or io.EOF.
 func (r *Reader) Next() (*Block, error) {
 	for i := int(r.piece.Load()); i < len(r.split.Pieces); i++ {

@@ -101,6 +101,9 @@ func (in *Input) Reject(offset int64, why error) error {
 	return in.reader.Reject(offset, why)
 }
 
+// WholeFile returns a reader of the whole file that one of the split's pieces is from. It must be closed.
+func (in *Input) WholeFile(piece format.Piece) *format.Reader { return in.reader.WholeFile(piece) }
+
 // Count adds to the records read, for a program that finds records in blocks that have none of their own.
 func (in *Input) Count(n int) { in.records += int64(n) }
 
