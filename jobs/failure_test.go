@@ -113,7 +113,7 @@ func TestABadRecordIsNotBlamedOnTheNextFile(t *testing.T) {
 
 func TestBadRows(t *testing.T) {
 	type row struct{ Name, City string }
-	fails(t, "--separator", jobs.Map(jobs.CSV[row](), asKey), folder(t, "f", "name;city\na;b\n"))
+	prints(t, "a\tb\n", jobs.Map(jobs.CSV[row](), asKey), folder(t, "f", "name;city\na;b\n"))
 	fails(t, `has no column "City"`, jobs.Map(jobs.CSV[row](), asKey), folder(t, "f", "name,town\na,b\n"))
 	fails(t, "2 columns that could be", jobs.Map(jobs.CSV[row](), asKey), folder(t, "f", "name,city,CITY\na,b,c\n"))
 
