@@ -113,6 +113,10 @@ func (v variation) compare(ctx context.Context, job *spec.Job, options Options, 
 		if (v.reducers > 0 || len(varied.steps) != len(plain.steps)) && i < len(plain.steps)-1 {
 			continue
 		}
+		// A step that a plan has added is the program's own business: what it passes on may differ, as a keyed hash does.
+		if !slices.ContainsFunc(job.Steps, func(s spec.Step) bool { return s.Name == before.Name }) {
+			continue
+		}
 		after := varied.steps[i+len(varied.steps)-len(plain.steps)]
 		want, err := before.result(ctx)
 		if err != nil {

@@ -138,9 +138,15 @@ func TestExplainAndCheckFollowStepsThatAPlanAdds(t *testing.T) {
 			{Inputs: []spec.Input{{From: "copy"}}, Params: map[string]string{"do": "count"}},
 		}, nil
 	}
+	spaces := ""
+	padded := &task.Step{MapOnly: func(c *task.Context, in *task.Input, out *task.Output) error {
+		spaces += " " // The added step's output differs in each run, and the job's result does not.
+		fmt.Fprint(out, spaces)
+		return copying().MapOnly(c, in, out)
+	}}
 	var out strings.Builder
 	options := Options{Out: &out, Program: func(c *task.Context) (*task.Step, error) {
-		return map[string]*task.Step{"": {Expand: expand}, "copy": copying(), "count": wordCount()}[c.Params["do"]], nil
+		return map[string]*task.Step{"": {Expand: expand}, "copy": padded, "count": wordCount()}[c.Params["do"]], nil
 	}}
 	job := newJob(t, 1, "a b a\n")
 	if err := errors.Join(Explain(t.Context(), job, options), Check(t.Context(), job, options)); err != nil {
