@@ -139,7 +139,7 @@ func Compress(w io.Writer, name string) (io.WriteCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	return packer{encoder, buffer}, nil
+	return compressor{encoder, buffer}, nil
 }
 
 // CompressMemory returns what a writer from Compress takes.
@@ -154,12 +154,12 @@ type unclosed struct{ io.Writer }
 
 func (unclosed) Close() error { return nil }
 
-type packer struct {
+type compressor struct {
 	io.WriteCloser
 	buffer *bufio.Writer
 }
 
-func (p packer) Close() error {
+func (p compressor) Close() error {
 	if err := p.WriteCloser.Close(); err != nil {
 		return err
 	}

@@ -44,20 +44,20 @@ func Cut(ctx context.Context, store Store, files []File, splitSize int64) (Plan,
 
 // CutUpTo is [Cut] with another ceiling.
 func CutUpTo(ctx context.Context, store Store, files []File, splitSize, ceiling int64) (Plan, error) {
-	packings, err := samplePackings(ctx, store, files)
+	samples, err := sampleCompression(ctx, store, files)
 	if err != nil {
 		return Plan{}, err
 	}
 	p := planner{Plan: Plan{SplitSize: splitSize}}
 	for _, file := range files {
-		size, _ := packings.estimate(file)
+		size, _ := samples.estimate(file)
 		p.Bytes += file.Size
 		p.Unpacked += size
 	}
 	if splitSize <= 0 {
 		p.SplitSize = autoSplitSize(p.Unpacked, ceiling)
 	}
-	starts, err := surveyAll(ctx, store, files, func(file File) bool {
+	starts, err := inspectAll(ctx, store, files, func(file File) bool {
 		return file.Size > withSlack(p.SplitSize) || file.BlockSize > 0 && file.Size > withSlack(file.BlockSize)
 	})
 	if err != nil {
@@ -67,9 +67,9 @@ func CutUpTo(ctx context.Context, store Store, files []File, splitSize, ceiling 
 		switch {
 		case file.Format.LinesPerMap > 0:
 			err = p.cutByLines(ctx, store, file)
-		case starts[i] == uncut || file.table != nil && starts[i] == file.Size:
+		case starts[i] == uncuttable || file.table != nil && starts[i] == file.Size:
 			file.table = nil
-			err = p.addWhole(file, packings)
+			err = p.addWhole(file, samples)
 		default:
 			err = p.cutByBytes(file, starts[i])
 		}
@@ -106,8 +106,8 @@ type planner struct {
 	unsplitWeight int64
 }
 
-func (p *planner) addWhole(file File, packings packings) error {
-	weight, window := packings.estimate(file)
+func (p *planner) addWhole(file File, samples compressionSamples) error {
+	weight, window := samples.estimate(file)
 	if weight/2 > p.SplitSize && weight > p.unsplitWeight && !file.Format.FilePerMap {
 		p.Unsplit, p.unsplitWeight = file.Path, weight
 	}

@@ -9,16 +9,16 @@ func (r *Reader) openLines(piece Piece) (nextFunc, error) { return r.nextRecords
 
 // nextRecords returns the source's next block, without the lines that are too long or could not be decoded.
 func (r *Reader) nextRecords() (*Block, error) {
-	if r.split.Format.MaxLineLength > 0 || r.source.replaces {
-		return r.sift()
+	if r.split.Format.MaxLineLength > 0 || r.source.marksBadBytes {
+		return r.nextFiltered()
 	}
 	return r.source.Next()
 }
 
-// sift returns the next run of records that are to be kept.
-func (r *Reader) sift() (*Block, error) {
+// nextFiltered returns the next run of records that are to be kept.
+func (r *Reader) nextFiltered() (*Block, error) {
 	for {
-		b := &r.unsifted
+		b := &r.unfiltered
 		if !b.HasNext() {
 			fresh, err := r.source.Next()
 			if err != nil {
@@ -48,7 +48,7 @@ func (r *Reader) keeps(b *Block, start int) (bool, error) {
 	if most := r.split.Format.MaxLineLength; most > 0 && b.Consumed()-start >= most {
 		return false, nil
 	}
-	if r.source.replaces && bytes.Contains(b.Bytes(), []byte(replacement)) {
+	if r.source.marksBadBytes && bytes.Contains(b.Bytes(), []byte(replacement)) {
 		return false, r.Reject(b.Offset(), r.undecoded())
 	}
 	return true, nil

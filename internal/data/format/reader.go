@@ -18,12 +18,12 @@ type Block = block.Block
 
 // Reader reads the records of a split, in order.
 type Reader struct {
-	split     Split
-	bytes     int64
-	source    *source
-	ahead     *prefetcher
-	tolerance Tolerance
-	skipped   Skipped
+	split      Split
+	bytes      int64
+	source     *source
+	prefetcher *prefetcher
+	tolerance  Tolerance
+	skipped    Skipped
 
 	piece  atomic.Int64 // the one that is open, or next to be
 	offset atomic.Int64 // of the latest block
@@ -34,16 +34,16 @@ type Reader struct {
 	scanner   *jsonl.Scanner
 	batch     row.Batch
 	page      []byte // of a file of pairs
-	// unsifted is what is left of a block from which records are being dropped, and run is its latest part.
-	unsifted, run Block
+	// unfiltered is what is left of a block from which records are being dropped, and run is its latest part.
+	unfiltered, run Block
 }
 
 // NewReader returns a reader of the split. It must be closed.
 func NewReader(ctx context.Context, store Store, split Split, tolerance Tolerance) *Reader {
-	ahead := newPrefetcher(ctx, store, split.Pieces)
+	fetcher := newPrefetcher(ctx, store, split.Pieces)
 	return &Reader{
 		split: split, bytes: split.Bytes(), tolerance: tolerance,
-		source: newSource(ctx, ahead, split.Format), ahead: ahead,
+		source: newSource(ctx, fetcher, split.Format), prefetcher: fetcher,
 	}
 }
 
@@ -95,8 +95,8 @@ func (r *Reader) open(piece Piece) (nextFunc, error) {
 	if piece.limit() <= piece.Start {
 		return nil, io.EOF
 	}
-	if r.mustRehearse(piece) {
-		if err := r.rehearse(piece); err != nil {
+	if r.mustVerify(piece) {
+		if err := r.verify(piece); err != nil {
 			return nil, err
 		}
 	}
@@ -129,7 +129,7 @@ func (r *Reader) BytesRead() int64 { return min(r.source.count.Load(), r.bytes) 
 
 // Close closes the files that are open.
 func (r *Reader) Close() error {
-	r.ahead.stop()
+	r.prefetcher.stop()
 	return r.source.Close()
 }
 

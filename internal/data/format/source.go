@@ -23,8 +23,8 @@ type source struct {
 	unpacked io.ReadCloser
 	// decoded says that the file is read through the decoder of a character set, and replaces that the decoder
 	// gives U+FFFD only for bytes that it does not know.
-	decoded, replaces bool
-	count             atomic.Int64 // bytes read from the store
+	decoded, marksBadBytes bool
+	count                  atomic.Int64 // bytes read from the store
 }
 
 func newSource(ctx context.Context, store Store, format spec.InputFormat) *source {
@@ -138,7 +138,7 @@ func (s *source) Close() error {
 	if s.stored != nil {
 		s.stored.Close()
 	}
-	s.unpacked, s.stored, s.decoded, s.replaces = nil, nil, false, false
+	s.unpacked, s.stored, s.decoded, s.marksBadBytes = nil, nil, false, false
 	return nil
 }
 

@@ -18,8 +18,8 @@ const (
 	utf8BOM = "\xef\xbb\xbf"
 	// replacement is what a decoder gives for bytes that it does not know.
 	replacement = "\uFFFD"
-	// lfReach is how far into a file an LF is looked for, before a lone CR is taken to end its lines.
-	lfReach = 1 << 20
+	// lfSearchLimit is how far into a file an LF is looked for, before a lone CR is taken to end its lines.
+	lfSearchLimit = 1 << 20
 )
 
 // openTop deals with what only the top of a text has: a sign that it is none, a BOM, the line ending that holds for
@@ -82,13 +82,13 @@ func (s *source) decode(head []byte, charset encoding.Encoding) error {
 	encoded := io.MultiReader(bytes.NewReader(slices.Clone(head)), s.unpacked)
 	s.Reset(charset.NewDecoder().Reader(encoded), s.Framing, 0, s.Limit)
 	_, lacksReplacement := charset.NewEncoder().String(replacement)
-	s.DropAt, s.decoded, s.replaces = s.format.MaxLineLength, true, lacksReplacement != nil
+	s.DropAt, s.decoded, s.marksBadBytes = s.format.MaxLineLength, true, lacksReplacement != nil
 	return nil
 }
 
 // lookForLF makes a lone CR part of its line, if the file has an LF within reach.
 func (s *source) lookForLF() error {
-	for searched, reach := 0, lfReach-int(s.BOM); searched < reach; {
+	for searched, reach := 0, lfSearchLimit-int(s.BOM); searched < reach; {
 		head, err := s.Peek(searched + 1)
 		if err != nil || len(head) == searched {
 			return err

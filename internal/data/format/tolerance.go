@@ -14,8 +14,8 @@ const (
 	maxNotes = 5
 	// Numbering a line means reading up to it. Further into a file than this, the offset has to do.
 	// Every map may write notes, whereas a failure ends the job.
-	noteReach    = 64 << 20
-	failureReach = 2 << 30
+	noteLineLimit    = 64 << 20
+	failureLineLimit = 2 << 30
 )
 
 // Tolerance is how many bad records and unreadable files a reader skips before it fails.
@@ -47,7 +47,7 @@ func (r *Reader) RejectIn(piece Piece, offset int64, why error) error {
 	if tolerated {
 		r.skipped.Records++
 		if len(r.skipped.Notes) < maxNotes {
-			r.note("skipped a bad record: %s: %v", r.place(piece, offset, noteReach), why)
+			r.note("skipped a bad record: %s: %v", r.place(piece, offset, noteLineLimit), why)
 		}
 		return nil
 	}
@@ -55,7 +55,7 @@ func (r *Reader) RejectIn(piece Piece, offset int64, why error) error {
 	if r.tolerance.Records > 0 {
 		advice = fmt.Sprintf("that is more than the %d that --skip-bad-records allows", r.tolerance.Records)
 	}
-	failure := spec.Failf(spec.CauseData, "bad record: %s: %v (%s)", r.place(piece, offset, failureReach), why, advice)
+	failure := spec.Failf(spec.CauseData, "bad record: %s: %v (%s)", r.place(piece, offset, failureLineLimit), why, advice)
 	failure.File, failure.Offset = piece.Path, offset
 	return failure
 }
@@ -105,13 +105,13 @@ func (r *Reader) lineAt(piece Piece, offset int64) int64 {
 	}
 }
 
-// mustRehearse reports whether the piece may be skipped, yet could fail after it has given records.
-func (r *Reader) mustRehearse(piece Piece) bool {
+// mustVerify reports whether the piece may be skipped, yet could fail after it has given records.
+func (r *Reader) mustVerify(piece Piece) bool {
 	return r.tolerance.Files > 0 && piece.Head == 0 && codec.Of(piece.Path) != nil
 }
 
-// rehearse reads a file to its end and uses none of it.
-func (r *Reader) rehearse(piece Piece) error {
+// verify reads a file to its end and uses none of it.
+func (r *Reader) verify(piece Piece) error {
 	before := r.source.count.Load()
 	if err := r.source.openAt(piece, 0); err != nil {
 		return err

@@ -28,7 +28,7 @@ func (a *attempt) reduce(step *task.Step) error {
 		if progress.Copied < 1 {
 			// Waiting is not the reducer's fault: maps have time-outs of their own, and so has every fetch.
 			phase = spec.PhaseCopy
-			a.Pulse()
+			a.ReportProgress()
 		}
 		return spec.Progress{Phase: phase, Done: progress.Copied / 2, Copied: progress.StoredBytes, Activity: progress.Activity}
 	})

@@ -105,11 +105,11 @@ func (cmd Command) Run(c *task.Context, feed Feeder, collect Collector) error {
 	})
 	running.Go(func() {
 		defer close(collected)
-		if err := cmd.readOutput(&outputPipe{pipe: pipes.ours[syscall.Stdout], progress: c.Pulse}, collect); err != nil {
+		if err := cmd.readOutput(&outputPipe{pipe: pipes.ours[syscall.Stdout], progress: c.ReportProgress}, collect); err != nil {
 			fail(err)
 		}
 	})
-	running.Go(func() { cmd.readReports(c, &outputPipe{pipe: pipes.ours[syscall.Stderr], progress: c.Pulse}) })
+	running.Go(func() { cmd.readReports(c, &outputPipe{pipe: pipes.ours[syscall.Stderr], progress: c.ReportProgress}) })
 	var stageFailure error
 	if len(pipes.ours) > statuses {
 		running.Go(func() {

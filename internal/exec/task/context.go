@@ -88,14 +88,14 @@ func (c *Context) Counter(group, name string) *Counter {
 
 // SetStatus shows a line of text beside the running attempt. That counts as progress.
 func (c *Context) SetStatus(text string) {
-	c.Pulse()
+	c.ReportProgress()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.status = printable.Clip(text, maxStatus)
 }
 
-// Pulse tells the task time-out that work goes on. Reading and writing records do so by themselves.
-func (c *Context) Pulse() { c.activity.Add(1) }
+// ReportProgress tells the task time-out that work goes on. Reading and writing records do so by themselves.
+func (c *Context) ReportProgress() { c.activity.Add(1) }
 
 // Warn adds a line to the job's summary. An attempt keeps its first few.
 func (c *Context) Warn(text string) {

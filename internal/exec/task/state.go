@@ -101,7 +101,7 @@ func (a *State) CheckCounters() error {
 // StatusAndActivity returns the status, and a number that changes whenever the program reports anything.
 func (a *State) StatusAndActivity() (status string, activity uint64) {
 	if since := a.keepAliveSince.Load(); since != nil && time.Since(*since) < keepAliveLimit {
-		a.Pulse()
+		a.ReportProgress()
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -188,7 +188,7 @@ func (b *Block) Lines() []byte {
 		return b.data
 	}
 	lines := (*b.scratch)[:0]
-	for all := b.rewound(); all.Next(); lines = append(lines, '\n') {
+	for all := b.fromStart(); all.Next(); lines = append(lines, '\n') {
 		if b.Batch != nil {
 			lines = b.appendRow(lines, all.start)
 		} else {
@@ -212,13 +212,13 @@ func (b *Block) Count() int {
 		return b.Batch.Len()
 	}
 	n := 0
-	for all := b.rewound(); all.Next(); {
+	for all := b.fromStart(); all.Next(); {
 		n++
 	}
 	return n
 }
 
-func (b *Block) rewound() *Block {
+func (b *Block) fromStart() *Block {
 	all := *b
 	all.start, all.end, all.next, all.lf, all.cr, all.taken, all.found = 0, 0, 0, 0, 0, 0, 0
 	return &all
@@ -226,7 +226,7 @@ func (b *Block) rewound() *Block {
 
 // Slice returns the records in data[from:to] as a block of their own.
 func (b *Block) Slice(from, to int) Block {
-	part := *b.rewound()
+	part := *b.fromStart()
 	part.data, part.offset, part.text = b.data[from:to], b.offset+int64(from), ""
 	return part
 }

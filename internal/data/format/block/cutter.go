@@ -47,7 +47,7 @@ func (c *Cutter) Reset(source io.Reader, how Framing, offset, limit int64) {
 // Next returns the next block, or io.EOF. It waits for no more input than completes a record.
 func (c *Cutter) Next() (*Block, error) {
 	for c.Offset < c.Limit {
-		n, err := c.whole()
+		n, err := c.wholeRecords()
 		switch {
 		case err != nil:
 			return nil, err
@@ -79,8 +79,8 @@ func (c *Cutter) longest() int {
 	return spec.MaxRecordBytes + len(c.Delimiter) + 2*binary.MaxVarintLen32
 }
 
-// whole returns how many of the pending bytes are whole records.
-func (c *Cutter) whole() (int, error) {
+// wholeRecords returns how many of the pending bytes are whole records.
+func (c *Cutter) wholeRecords() (int, error) {
 	pending, ended := c.buffer[c.start:c.end], errors.Is(c.err, io.EOF)
 	var n int
 	switch {
@@ -146,7 +146,7 @@ func wholeDelimited(data []byte, clean int, delimiter []byte) int {
 func (c *Cutter) take(n int) (*Block, error) {
 	b := c.view(n)
 	if owned := c.Limit - c.Offset; owned < int64(n) {
-		all := b.rewound()
+		all := b.fromStart()
 		for int64(all.next) < owned {
 			all.Next()
 		}
@@ -154,7 +154,7 @@ func (c *Cutter) take(n int) (*Block, error) {
 	}
 	// Reads are a block at a time, so only the first record can be long.
 	if n > spec.MaxRecordBytes && c.Shape != Pairs {
-		if first := b.rewound(); first.Next() && len(first.Bytes()) > spec.MaxRecordBytes {
+		if first := b.fromStart(); first.Next() && len(first.Bytes()) > spec.MaxRecordBytes {
 			return nil, TooLong()
 		}
 	}
@@ -188,7 +188,7 @@ func (c *Cutter) Advance(n int) {
 // Discard drops everything before the first line that starts at or after offset, without holding a long line.
 func (c *Cutter) Discard(offset int64) error {
 	for c.Offset < c.Limit {
-		if n, _ := c.whole(); n > 0 {
+		if n, _ := c.wholeRecords(); n > 0 {
 			b := c.view(n)
 			for b.Next() {
 				if b.offset+int64(b.next) >= offset {

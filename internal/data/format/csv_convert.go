@@ -8,8 +8,8 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// respelling gives the rows of one file the dialect, and the order of columns, of another.
-type respelling struct {
+// converter gives the rows of one file the dialect, and the order of columns, of another.
+type converter struct {
 	to csv.Dialect
 	// order gives, for each column of the other file, its position in this one.
 	order []int
@@ -22,36 +22,36 @@ type respelling struct {
 	text           []byte
 }
 
-// newRespelling returns nil if a file's rows are like those of the other already. The positions are of the columns in use.
-func newRespelling(path string, own, like *csv.Header, positions []int) (*respelling, error) {
+// newConverter returns nil if a file's rows are like those of the other already. The positions are of the columns in use.
+func newConverter(path string, own, like *csv.Header, positions []int) (*converter, error) {
 	alike := own.Dialect.SpellsLike(&like.Dialect) && !own.Dialect.CR
 	if alike && slices.Equal(own.Names, like.Names) {
 		return nil, nil
 	}
-	r := &respelling{to: like.Dialect, keepsBytes: alike && !own.Dialect.QuoteUnsure, placed: make([]row.Field, len(like.Names))}
+	r := &converter{to: like.Dialect, keepsBytes: alike && !own.Dialect.QuoteUnsure, placed: make([]row.Field, len(like.Names))}
 	r.to.CR, r.to.QuoteUnsure = false, false
 	r.parser, r.batch.Width = csv.NewParser(r.to, len(like.Names), positions), len(positions)
 	for _, name := range like.Names {
 		found := slices.DeleteFunc(row.Find(own.Names, name), func(at int) bool { return slices.Contains(r.order, at) })
 		if len(found) == 0 {
-			return nil, unlike(path, "lacks the column %q, which the input's first file has", name)
+			return nil, columnMismatch(path, "lacks the column %q, which the input's first file has", name)
 		}
 		r.order = append(r.order, found[0])
 	}
 	for at, name := range own.Names {
 		if !slices.Contains(r.order, at) {
-			return nil, unlike(path, "has the column %q, which the input's first file lacks", name)
+			return nil, columnMismatch(path, "has the column %q, which the input's first file lacks", name)
 		}
 	}
 	return r, nil
 }
 
-func unlike(path, how, name string) error {
+func columnMismatch(path, how, name string) error {
 	return spec.Failf(spec.CauseData, "%s "+how+": all of an input's files need the same columns, in any order", path, name)
 }
 
 // apply returns the rows of a batch, which the parser has given, in the other file's spelling.
-func (r *respelling) apply(parser *csv.Parser, batch *row.Batch, reject rejectFunc) (*row.Batch, error) {
+func (r *converter) apply(parser *csv.Parser, batch *row.Batch, reject rejectFunc) (*row.Batch, error) {
 	r.batch.Reset(r.batch.Width)
 	r.text = r.text[:0]
 	for i, own := range batch.Rows {

@@ -15,24 +15,24 @@ import (
 )
 
 const (
-	// uncut stands for the start of a file that must be read whole.
-	uncut = -1
-	// surveyors is how many files are opened at once, which hides a remote store's latency.
-	surveyors = 8
+	// uncuttable stands for the start of a file that must be read whole.
+	uncuttable = -1
+	// parallelInspections is how many files are opened at once, which hides a remote store's latency.
+	parallelInspections = 8
 
 	ratioFiles = 4       // sampled for each codec
 	ratioBytes = 2 << 20 // unpacked from each
 )
 
-// surveyAll returns for each file where its first record starts, or uncut. It opens only those that are wanted.
-func surveyAll(ctx context.Context, store Store, files []File, wanted func(File) bool) ([]int64, error) {
-	starts := slices.Repeat([]int64{uncut}, len(files))
+// inspectAll returns for each file where its first record starts, or uncut. It opens only those that are wanted.
+func inspectAll(ctx context.Context, store Store, files []File, wanted func(File) bool) ([]int64, error) {
+	starts := slices.Repeat([]int64{uncuttable}, len(files))
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(surveyors)
+	group.SetLimit(parallelInspections)
 	for i, file := range files {
 		if file.Cuttable() && wanted(file) {
 			group.Go(func() (err error) {
-				starts[i], err = survey(ctx, store, &files[i])
+				starts[i], err = inspect(ctx, store, &files[i])
 				return err
 			})
 		}
@@ -40,7 +40,7 @@ func surveyAll(ctx context.Context, store Store, files []File, wanted func(File)
 	return starts, group.Wait()
 }
 
-func survey(ctx context.Context, store Store, file *File) (start int64, err error) {
+func inspect(ctx context.Context, store Store, file *File) (start int64, err error) {
 	if isBinary(file.Format) {
 		return 0, nil
 	}
@@ -57,23 +57,23 @@ func survey(ctx context.Context, store Store, file *File) (start int64, err erro
 	switch {
 	case s.decoded || errors.Is(err, io.EOF) || isUnreadable(err):
 		// What is wrong with a file is left for its map to report, or to skip.
-		return uncut, nil
+		return uncuttable, nil
 	case err != nil || piece.Head > 0:
 		return 0, err
 	}
 	return s.Offset, nil
 }
 
-// packing is what a sample of one codec's files showed.
-type packing struct {
+// compressionSample is what a sample of one codec's files showed.
+type compressionSample struct {
 	packed, unpacked float64 // in proportion
 	window           int64
 }
 
-type packings map[*codec.Codec]packing
+type compressionSamples map[*codec.Codec]compressionSample
 
 // estimate returns a file's size once it is unpacked, and its decoder's window.
-func (p packings) estimate(file File) (size, window int64) {
+func (p compressionSamples) estimate(file File) (size, window int64) {
 	sample := p[codec.Of(file.Path)]
 	if sample.packed == 0 {
 		return file.Size, 0
@@ -83,11 +83,11 @@ func (p packings) estimate(file File) (size, window int64) {
 	return size, min(sample.window, 2*size)
 }
 
-// samplePackings unpacks the heads of each codec's largest files.
-func samplePackings(ctx context.Context, store Store, files []File) (packings, error) {
+// sampleCompression unpacks the heads of each codec's largest files.
+func sampleCompression(ctx context.Context, store Store, files []File) (compressionSamples, error) {
 	packed := slices.DeleteFunc(slices.Clone(files), func(file File) bool { return codec.Of(file.Path) == nil })
 	slices.SortStableFunc(packed, func(a, b File) int { return cmp.Compare(b.Size, a.Size) })
-	samples, tried := packings{}, map[*codec.Codec]int{}
+	samples, tried := compressionSamples{}, map[*codec.Codec]int{}
 	for _, file := range packed {
 		c := codec.Of(file.Path)
 		if tried[c]++; tried[c] > ratioFiles {
@@ -102,7 +102,7 @@ func samplePackings(ctx context.Context, store Store, files []File) (packings, e
 	return samples, nil
 }
 
-func (p *packing) add(ctx context.Context, store Store, file File) error {
+func (p *compressionSample) add(ctx context.Context, store Store, file File) error {
 	s := newSource(ctx, store, file.Format)
 	defer s.Close()
 	if err := s.openAt(file.whole(), 0); err != nil {
@@ -170,7 +170,7 @@ func Samples(ctx context.Context, store Store, files []File, n int, size int64) 
 		}
 		next -= file.Size
 	}
-	starts, err := surveyAll(ctx, store, sampled, func(file File) bool { return file.Size > size })
+	starts, err := inspectAll(ctx, store, sampled, func(file File) bool { return file.Size > size })
 	if err != nil {
 		return nil, err
 	}
@@ -180,7 +180,7 @@ func Samples(ctx context.Context, store Store, files []File, n int, size int64) 
 			splits = append(splits, Split{Input: file.Input, Format: file.Format, Columns: file.Columns, Lenient: isTable(file.Format.Kind)})
 		}
 		split := &splits[len(splits)-1]
-		if starts[i] == uncut || file.table != nil && starts[i] == file.Size {
+		if starts[i] == uncuttable || file.table != nil && starts[i] == file.Size {
 			file.table = nil
 			piece := file.whole()
 			piece.Head = ceilDiv(file.Size-firsts[i], step) * size

@@ -120,8 +120,8 @@ type table struct {
 	header *csv.Header
 	parser *csv.Parser
 	batch  row.Batch
-	// respelling is nil unless the file's rows must be spelt as another file's are.
-	respelling *respelling
+	// converter is nil unless the file's rows must be spelt as another file's are.
+	converter *converter
 }
 
 // openCSV sets the source at a piece's first row.
@@ -149,7 +149,7 @@ func (r *Reader) openCSV(piece Piece) (nextFunc, error) {
 		}
 		fallthrough
 	default:
-		if t.respelling, err = newRespelling(piece.Path, t.header, like, positions); t.respelling != nil {
+		if t.converter, err = newConverter(piece.Path, t.header, like, positions); t.converter != nil {
 			positions = nil
 		}
 	}
@@ -167,8 +167,8 @@ func (r *Reader) nextRows(t *table, piece Piece) (*Block, error) {
 			return nil, err
 		}
 		batch, err := &t.batch, r.dropUndecoded(&t.batch)
-		if err == nil && t.respelling != nil {
-			batch, err = t.respelling.apply(t.parser, batch, r.Reject)
+		if err == nil && t.converter != nil {
+			batch, err = t.converter.apply(t.parser, batch, r.Reject)
 		}
 		if err != nil {
 			return nil, err
@@ -182,7 +182,7 @@ func (r *Reader) nextRows(t *table, piece Piece) (*Block, error) {
 // rejectRow lets no tolerance skip lines that may be rows.
 func (r *Reader) rejectRow(offset int64, why error) error {
 	if errors.Is(why, csv.ErrUnsureQuotes) && !r.split.Lenient {
-		failure := spec.Failf(spec.CauseData, "%s: %v", r.place(r.current(), offset, failureReach), why)
+		failure := spec.Failf(spec.CauseData, "%s: %v", r.place(r.current(), offset, failureLineLimit), why)
 		failure.File, failure.Offset = r.current().Path, offset
 		return failure
 	}
@@ -191,7 +191,7 @@ func (r *Reader) rejectRow(offset int64, why error) error {
 
 // dropUndecoded rejects the rows that hold bytes which the input's character set does not know.
 func (r *Reader) dropUndecoded(batch *row.Batch) error {
-	for i := 0; r.source.replaces && i < batch.Len(); i++ {
+	for i := 0; r.source.marksBadBytes && i < batch.Len(); i++ {
 		if bytes.Contains(batch.Rows[i], []byte(replacement)) {
 			if err := r.Reject(batch.Offsets[i], r.undecoded()); err != nil {
 				return err

@@ -12,7 +12,7 @@ func (r *Reader) nextObjects() (*Block, error) {
 	if r.scanner == nil {
 		r.scanner = jsonl.NewScanner(r.selection.Members)
 	}
-	lines := &r.unsifted
+	lines := &r.unfiltered
 	for r.batch.Reset(len(r.selection.Members)); r.batch.Len() == 0; {
 		if !lines.HasNext() {
 			fresh, err := r.source.Next()

@@ -64,7 +64,7 @@ func (s *source) skipRows(header *csv.Header, offset int64) (err error) {
 
 // firstRow returns where a reader of the piece takes its first row to start.
 func (r *Reader) firstRow(piece Piece) (int64, error) {
-	s := newSource(r.source.ctx, r.ahead.Store, r.split.Format)
+	s := newSource(r.source.ctx, r.prefetcher.Store, r.split.Format)
 	defer s.Close()
 	err := s.enterTable(piece)
 	if errors.Is(err, io.EOF) {
@@ -94,7 +94,7 @@ func (r *Reader) CheckCuts(outcome error) error {
 		return outcome
 	}
 	if outcome != nil {
-		if r.startsAmiss(r.current()) {
+		if r.guessedWrongly(r.current()) {
 			return ErrMiscut
 		}
 		return outcome
@@ -116,9 +116,9 @@ func (r *Reader) CheckCuts(outcome error) error {
 	return nil
 }
 
-// startsAmiss reads a file from its top to see whether the guess for a piece was wrong. Of a very large file it reads
+// guessedWrongly reads a file from its top to see whether the guess for a piece was wrong. Of a very large file it reads
 // only the part before the piece, which is as good unless the file is built to mislead.
-func (r *Reader) startsAmiss(piece Piece) bool {
+func (r *Reader) guessedWrongly(piece Piece) bool {
 	if !piece.isGuessed() {
 		return false
 	}
@@ -126,7 +126,7 @@ func (r *Reader) startsAmiss(piece Piece) bool {
 	earlier := piece
 	earlier.Start = max(0, piece.Start-4*spec.MaxRecordBytes)
 	earlier.Length = piece.Start + piece.Length - earlier.Start
-	s := newSource(r.source.ctx, r.ahead.Store, r.split.Format)
+	s := newSource(r.source.ctx, r.prefetcher.Store, r.split.Format)
 	defer s.Close()
 	return err == nil && s.enterTable(earlier) == nil && s.skipRows(piece.Table, piece.Start) == nil && s.Offset != guess
 }
