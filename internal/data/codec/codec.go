@@ -1,3 +1,5 @@
+// Package codec compresses and decompresses whole files, choosing the codec by a file's suffix. Read codec.go first: it
+// has the list of codecs. The functions are safe for concurrent use; a reader or a writer belongs to one goroutine.
 package codec
 
 import (
@@ -26,7 +28,7 @@ const maxWindow = 128 << 20
 type Codec struct {
 	name     string
 	Suffixes []string // the first is the one that is written
-	// What decoding takes beside the file's window, and what encoding takes.
+	// The memory for decoding, not counting the file's window, and the memory for encoding.
 	ReadMemory, writeMemory int64
 	// open's reader is closed after use if it is an io.Closer.
 	open   func(*bufio.Reader) (io.Reader, error)
@@ -77,7 +79,7 @@ func Of(name string) *Codec {
 	return nil
 }
 
-// Named returns nil for no name.
+// Named returns the codec of that name, or nil for an empty name.
 func Named(name string) (*Codec, error) {
 	if name == "" {
 		return nil, nil
@@ -142,7 +144,7 @@ func Compress(w io.Writer, name string) (io.WriteCloser, error) {
 	return compressor{encoder, buffer}, nil
 }
 
-// CompressMemory returns what a writer from Compress takes.
+// CompressMemory returns the memory that a writer from Compress uses.
 func CompressMemory(name string) int64 {
 	if c, _ := Named(name); c != nil {
 		return c.writeMemory
@@ -184,7 +186,7 @@ func Decompress(r io.Reader, name string) (io.ReadCloser, error) {
 	return u, nil
 }
 
-// Reader tells a damaged file from a store that failed, which decoders report alike.
+// Reader decompresses a file. Its errors distinguish a damaged file from a store that failed, which decoders report alike.
 type Reader struct {
 	codec   *Codec
 	name    string
@@ -218,7 +220,7 @@ func (u *Reader) explain(err error) error {
 // Consumed returns how much of the packed file the decoder has taken.
 func (u *Reader) Consumed() int64 { return u.source.count - int64(u.buffer.Buffered()) }
 
-// Close reports nothing, since Read has reported whatever is wrong with the file.
+// Close returns no error, since Read has reported whatever is wrong with the file.
 func (u *Reader) Close() error {
 	if closer, ok := u.decoder.(io.Closer); ok {
 		_ = closer.Close()

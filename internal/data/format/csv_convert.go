@@ -8,12 +8,12 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// converter gives the rows of one file the dialect, and the order of columns, of another.
+// converter rewrites the rows of one CSV file in the dialect, and the order of columns, of another.
 type converter struct {
 	to csv.Dialect
 	// order gives, for each column of the other file, its position in this one.
 	order []int
-	// keepsBytes says that a field is spelt alike in both files.
+	// keepsBytes says that both files quote and escape alike, so a field's bytes can be copied.
 	keepsBytes bool
 
 	parser         *csv.Parser
@@ -50,7 +50,7 @@ func columnMismatch(path, how, name string) error {
 	return spec.Failf(spec.CauseData, "%s "+how+": all of an input's files need the same columns, in any order", path, name)
 }
 
-// apply returns the rows of a batch, which the parser has given, in the other file's spelling.
+// apply returns the rows of a batch, which came from that parser, as the other file would write them.
 func (r *converter) apply(parser *csv.Parser, batch *row.Batch, reject rejectFunc) (*row.Batch, error) {
 	r.batch.Reset(r.batch.Width)
 	r.text = r.text[:0]

@@ -87,8 +87,9 @@ func (r *Reader) checkEnd(piece Piece) error {
 	return err
 }
 
-// CheckCuts is called with the outcome of a map, and returns it, or ErrMiscut in its place. A map that has failed may
-// have been given rows that are none, and one that has stopped early has yet to check where its rows end.
+// CheckCuts takes the result of a map, and returns it, or ErrMiscut if a piece was cut within a row. If the map failed, a
+// wrong guess at its first row may be the cause. If it stopped early, the ends of its remaining pieces have yet to be
+// checked.
 func (r *Reader) CheckCuts(outcome error) error {
 	if len(r.split.Pieces) == 0 || r.split.Lenient || !isTable(r.split.Format.Kind) || errors.Is(outcome, ErrMiscut) {
 		return outcome
@@ -116,8 +117,8 @@ func (r *Reader) CheckCuts(outcome error) error {
 	return nil
 }
 
-// guessedWrongly reads a file from its top to see whether the guess for a piece was wrong. Of a very large file it reads
-// only the part before the piece, which is as good unless the file is built to mislead.
+// guessedWrongly reports whether the guess at a piece's first row was wrong, by parsing the file from its top. In a very
+// large file it starts 256 MiB before the piece, which gives the same answer unless the file is built to mislead.
 func (r *Reader) guessedWrongly(piece Piece) bool {
 	if !piece.isGuessed() {
 		return false

@@ -108,8 +108,8 @@ func refuseByHead(name string, head []byte) error {
 	return nil
 }
 
-// hasMagic reports whether head has a magic number at that place. A text may well begin with ORC or SEQ,
-// so a number that could be text takes a control character too.
+// hasMagic reports whether head has a magic number at that offset. A text may well begin with ORC or SEQ, so a magic
+// number that is valid text counts only if head also has a control character.
 func hasMagic(head []byte, magic string, at int) bool {
 	return len(head) > at && bytes.HasPrefix(head[at:], []byte(magic)) && (!utf8.ValidString(magic) || slices.ContainsFunc(head, isControl))
 }

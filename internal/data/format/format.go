@@ -1,7 +1,9 @@
-// Package format turns files into records and records into files. It plans a step's splits, reads a split as
-// blocks of lines, rows or pairs, and packs and unpacks files by their suffix.
+// Package format lists a step's input files, cuts them into splits, and reads a split as blocks of records. Read
+// formats.go first: it lists the file formats, and says how to add one. Then plan.go cuts splits, and reader.go reads one,
+// with a read_*.go file for each format. The parsers and writers are in the packages below this one.
 //
-// The functions are safe for concurrent use. A reader or a writer belongs to one goroutine, unless a method says otherwise.
+// The functions are safe for concurrent use. A reader or a writer belongs to one goroutine, unless a method says
+// otherwise.
 package format
 
 import (
@@ -62,14 +64,16 @@ func CheckInput(f spec.InputFormat) error {
 	return nil
 }
 
-// isMark reports whether a quote or an escape is not given, or can be told from all else in a row.
+// isMark reports whether mark is valid for --quote or --escape: empty, or one visible ASCII character other than the
+// separator.
 func isMark(mark string, f spec.InputFormat) bool {
 	return mark == "" || len(mark) == 1 && mark > " " && mark < "\x7f" && mark != cmp.Or(f.Separator, SeparatorOf(f.Kind))
 }
 
 func hasDialect(f spec.InputFormat) bool { return f.Separator+f.Quote+f.Escape+f.Nulls+f.Header != "" }
 
-// settleKind replaces spec.BySuffix by the kind of one file. Flags that only tables take, or only lines, settle it too.
+// settleKind replaces spec.BySuffix by the kind that a file's suffix names. A CSV flag makes a file of unknown suffix CSV,
+// and --delimiter makes a CSV or TSV file plain text.
 func settleKind(f spec.InputFormat, name string) spec.InputFormat {
 	if f.Kind != spec.BySuffix {
 		return f

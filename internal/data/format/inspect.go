@@ -64,7 +64,7 @@ func inspect(ctx context.Context, store Store, file *File) (start int64, err err
 	return s.Offset, nil
 }
 
-// compressionSample is what a sample of one codec's files showed.
+// compressionSample is the compression ratio and the largest window that were found in a sample of one codec's files.
 type compressionSample struct {
 	packed, unpacked float64 // in proportion
 	window           int64
@@ -83,7 +83,7 @@ func (p compressionSamples) estimate(file File) (size, window int64) {
 	return size, min(sample.window, 2*size)
 }
 
-// sampleCompression unpacks the heads of each codec's largest files.
+// sampleCompression decompresses the start of each codec's largest files, to estimate the input's decompressed size.
 func sampleCompression(ctx context.Context, store Store, files []File) (compressionSamples, error) {
 	packed := slices.DeleteFunc(slices.Clone(files), func(file File) bool { return codec.Of(file.Path) == nil })
 	slices.SortStableFunc(packed, func(a, b File) int { return cmp.Compare(b.Size, a.Size) })
@@ -152,8 +152,8 @@ func headerOf(ctx context.Context, store Store, split Split, piece Piece) (*csv.
 	return s.readHeader(piece.Path, split.Columns)
 }
 
-// Samples returns splits that cover n stretches of the given size, spread evenly over the files' bytes.
-// They depend on the files alone. A file that cannot be cut gives its share of the stretches from its top.
+// Samples returns splits that cover n ranges of the given size, spread evenly over the files' bytes. The result depends
+// only on the files. For a file that cannot be cut, the same amount is taken from its start instead.
 func Samples(ctx context.Context, store Store, files []File, n int, size int64) ([]Split, error) {
 	var total int64
 	for _, file := range files {

@@ -12,7 +12,7 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// UsualSplit is the ceiling that [Cut] puts on a split size that follows from the input's.
+// UsualSplit is the largest split size that [Cut] picks by itself, unless the input is very large.
 const UsualSplit = 64 << 20
 
 const (
@@ -93,7 +93,7 @@ func autoSplitSize(unpacked, ceiling int64) int64 {
 	return max(ceilDiv(unpacked, maps), smallestSplit)
 }
 
-// withSlack lets the last piece of a file run a little over, rather than leave a sliver.
+// withSlack adds a tenth to a split size, so that a file's last piece may run a little over rather than leave a tiny one.
 func withSlack(size int64) int64 { return size + min(size/10, block.NoLimit-size) }
 
 type planner struct {
@@ -119,7 +119,8 @@ func (p *planner) addWhole(file File, samples compressionSamples) error {
 	return nil
 }
 
-// cutByBytes cuts a file from start on. No piece lies across two of the store's blocks, but for the slack.
+// cutByBytes cuts a file into pieces from start on. A piece stays within one of the store's blocks, except that a file's
+// last piece may take in a short remainder.
 func (p *planner) cutByBytes(file File, start int64) error {
 	size := p.SplitSize
 	if file.BlockSize > 0 {
@@ -209,7 +210,8 @@ func (p *planner) fits(file File, weight int64) bool {
 		weight <= p.SplitSize-p.weight && authority(split.Pieces[0].Path) == authority(file.Path)
 }
 
-// authority returns the node, name node or bucket in a URL. Packing stops at a change of it, so that a map can run beside its files.
+// authority returns the node, name node or bucket in a URL. A split holds files of one authority only, so that its map can
+// run beside them.
 func authority(path string) string {
 	_, rest, _ := strings.Cut(path, "://")
 	name, _, _ := strings.Cut(rest, "/")

@@ -89,7 +89,7 @@ func (s *source) nextRows(parser *csv.Parser, batch *row.Batch, reject rejectFun
 		pending, readErr := s.Pending()
 		n, bad := parser.Parse(batch, pending, int(min(s.Limit-s.Offset, batchSize)), s.Offset, errors.Is(readErr, io.EOF))
 		if s.Advance(n); batch.Len() > 0 {
-			return nil // A bad row after them is met again.
+			return nil // The next call meets any bad row that follows them.
 		}
 		if n == 0 && bad == nil && len(pending) > spec.MaxRecordBytes {
 			if bad = (&row.Bad{Length: parser.LineLength(pending), Reason: fmt.Errorf("the row is %w", errLongRow)}); bad.Length == 0 {
@@ -120,7 +120,7 @@ type table struct {
 	header *csv.Header
 	parser *csv.Parser
 	batch  row.Batch
-	// converter is nil unless the file's rows must be spelt as another file's are.
+	// converter is nil unless the file's rows must be converted to another file's dialect or order of columns.
 	converter *converter
 }
 
@@ -179,7 +179,8 @@ func (r *Reader) nextRows(t *table, piece Piece) (*Block, error) {
 	}
 }
 
-// rejectRow lets no tolerance skip lines that may be rows.
+// rejectRow is Reject, except that lines with ambiguous quotes always fail the job: they may be good rows, so they must
+// not be skipped.
 func (r *Reader) rejectRow(offset int64, why error) error {
 	if errors.Is(why, csv.ErrUnsureQuotes) && !r.split.Lenient {
 		failure := spec.Failf(spec.CauseData, "%s: %v", r.place(r.current(), offset, failureLineLimit), why)

@@ -15,7 +15,7 @@ func (r *Reader) nextRecords() (*Block, error) {
 	return r.source.Next()
 }
 
-// nextFiltered returns the next run of records that are to be kept.
+// nextFiltered returns the next consecutive records that keeps accepts.
 func (r *Reader) nextFiltered() (*Block, error) {
 	for {
 		b := &r.unfiltered

@@ -34,7 +34,7 @@ type Reader struct {
 	scanner   *jsonl.Scanner
 	batch     row.Batch
 	page      []byte // of a file of pairs
-	// unfiltered is what is left of a block from which records are being dropped, and run is its latest part.
+	// unfiltered is the rest of the block from which records are being dropped, and run is the block that was returned last.
 	unfiltered, run Block
 }
 
@@ -53,7 +53,7 @@ func (r *Reader) WholeFile(piece Piece) *Reader {
 	piece.Start, piece.Length, piece.Head = 0, piece.Size, 0
 	split := r.split
 	split.Pieces, split.Lenient = []Piece{piece}, true
-	return NewReader(r.source.ctx, r.ahead.Store, split, Tolerance{Files: 1})
+	return NewReader(r.source.ctx, r.prefetcher.Store, split, Tolerance{Files: 1})
 }
 
 // Next returns the next block, which has at least one record, or io.EOF.
@@ -138,11 +138,12 @@ func (r *Reader) Close() error {
 type Selection struct {
 	// Members are those of JSON Lines.
 	Members []jsonl.Member
-	// Like is a header whose dialect and order of columns the rows of every CSV and TSV file are given.
-	// Positions are then those of the columns in use, and a negative one is null.
+	// Like is a header: the rows of every CSV and TSV file are converted to its dialect and order of columns. Positions are
+	// the columns to take, in that order. A negative position gives null.
 	Like      *csv.Header
 	Positions []int
-	// Find, if set, takes their place: it gives the positions in each file's own header, and rows stay as they are.
+	// Find, if set, is used instead of Like and Positions. It returns the positions to take from a file with those column
+	// names, and rows are not converted.
 	Find func(path string, names []string) ([]int, error)
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// source is a cutter that is set at the first record of one piece after another.
+// source opens one piece after another, and positions its Cutter at the first record of each.
 type source struct {
 	block.Cutter
 	ctx    context.Context
@@ -21,8 +21,8 @@ type source struct {
 
 	stored   io.ReadCloser
 	unpacked io.ReadCloser
-	// decoded says that the file is read through the decoder of a character set, and replaces that the decoder
-	// gives U+FFFD only for bytes that it does not know.
+	// decoded says that the file is read through the decoder of a character set. marksBadBytes says that the character set has
+	// no U+FFFD of its own, so that U+FFFD in the decoded text marks bytes that could not be decoded.
 	decoded, marksBadBytes bool
 	count                  atomic.Int64 // bytes read from the store
 }
@@ -81,8 +81,8 @@ func (s *source) cutFrom(piece Piece, offset, limit int64) error {
 	return nil
 }
 
-// beforeEnding returns an offset from which a search finds the same endings as one from the file's top does,
-// including one that ends just at the piece's start.
+// beforeEnding returns an offset shortly before the piece, from which to search for its first record. A search from there
+// finds the same line endings as one from the file's top, including an ending that stops exactly at the piece's start.
 func (s *source) beforeEnding(piece Piece) (int64, error) {
 	delimiter := []byte(s.format.Delimiter)
 	size := int64(len(delimiter))

@@ -22,8 +22,8 @@ const (
 	lfSearchLimit = 1 << 20
 )
 
-// openTop deals with what only the top of a text has: a sign that it is none, a BOM, the line ending that holds for
-// the whole file, and lines to skip.
+// openTop opens a text file at its start. It refuses a file that is not text, handles a BOM, decides whether a lone CR
+// ends lines, and skips the lines of --skip-lines.
 func (s *source) openTop(piece Piece, limit int64) error {
 	if err := refuseByName(piece.Path, spec.CauseData); err != nil {
 		return err
@@ -86,7 +86,7 @@ func (s *source) decode(head []byte, charset encoding.Encoding) error {
 	return nil
 }
 
-// lookForLF makes a lone CR part of its line, if the file has an LF within reach.
+// lookForLF looks for an LF near the top of the file. If there is one, a lone CR is data and does not end a line.
 func (s *source) lookForLF() error {
 	for searched, reach := 0, lfSearchLimit-int(s.BOM); searched < reach; {
 		head, err := s.Peek(searched + 1)

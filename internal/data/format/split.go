@@ -30,19 +30,20 @@ type File struct {
 	// Columns are those that the job expects: see spec.Input.
 	Columns []string
 
-	// For its pieces; set when the file is surveyed.
+	// These are set when the planner inspects the file, and are copied to its pieces.
 	hasLF bool
 	table *csv.Header
 }
 
-// Piece is a nominal range of a file. It holds the records that start in that range, however far they reach.
+// Piece is a range of a file's bytes. It holds the records that start in that range, even if they end beyond it.
 type Piece struct {
 	Path    string `json:"path"`
 	Version string `json:"version,omitempty"`
 	Size    int64  `json:"size"` // of the file
 	Start   int64  `json:"start,omitempty"`
 	Length  int64  `json:"length"`
-	// Head, in a sample of a file that cannot be cut, keeps the records that start in so many unpacked bytes.
+	// Head is set in a sample of a file that cannot be cut. The piece then holds the records that start in the first Head
+	// bytes of the decompressed file.
 	Head int64 `json:"head,omitempty"`
 	// HasLF says that the planner found an LF near the top of a file that it cut, so that a lone CR ends no line in
 	// any of its pieces. The reader of a whole file looks for itself.
@@ -59,12 +60,12 @@ type Split struct {
 	// Header is that of the input's first CSV or TSV file, and Columns are those that the job expects.
 	Header  *csv.Header `json:"-"`
 	Columns []string    `json:"columns,omitempty"`
-	// Lenient passes over bad records in silence. It is for samples, since the maps will meet those records again.
+	// Lenient skips bad records without counting them. It is for samples, since the maps will read those records again.
 	Lenient bool    `json:"lenient,omitempty"`
 	Pieces  []Piece `json:"pieces"`
-	// Window is the history that its packed files have their decoder keep, as far as a sample of them showed.
+	// Window is the memory that a decoder needs for the history of the split's compressed files, as estimated from a sample.
 	Window int64 `json:"window,omitempty"`
-	// Hosts hold the most of the split's bytes.
+	// Hosts are the machines that store the largest part of the split.
 	Hosts []string `json:"hosts,omitempty"`
 }
 
@@ -124,7 +125,7 @@ func (p Piece) file() store.File {
 
 func (p Piece) isWhole() bool { return p.Start == 0 && p.Length >= p.Size }
 
-// expected returns the names by which a row of a file is known to be its header.
+// expected returns the column names that identify a row as a file's header.
 func (s Split) expected() []string {
 	if s.Header == nil || s.Header.Row == nil {
 		return s.Columns

@@ -12,8 +12,8 @@ import (
 
 const (
 	maxNotes = 5
-	// Numbering a line means reading up to it. Further into a file than this, the offset has to do.
-	// Every map may write notes, whereas a failure ends the job.
+	// Finding a line's number means reading its file up to there. Past these offsets, a message gives the offset instead. The
+	// limit for notes is lower, since every map may write some, whereas a failure ends the job.
 	noteLineLimit    = 64 << 20
 	failureLineLimit = 2 << 30
 )
@@ -26,7 +26,7 @@ type Skipped struct {
 	Records, Files int64
 	// Notes describe the first few.
 	Notes []string
-	// Blank counts the rows of nothing but separators, and Dialect tells of the first file that was not read as usual.
+	// Blank counts the rows that hold only separators. Dialect describes the first file whose detected dialect was unusual.
 	Blank   int64
 	Dialect string
 }
@@ -83,8 +83,8 @@ func (r *Reader) LineAt(piece Piece, offset int64) int64 {
 	return r.lineAt(piece, offset)
 }
 
-// lineAt reads a file from its top to number the line at an offset, so that no sound record pays for the count.
-// It returns 0 if it cannot.
+// lineAt returns the number of the line at an offset, or 0 on an error. It reads the file from its top, since lines are
+// not counted during normal reading.
 func (r *Reader) lineAt(piece Piece, offset int64) int64 {
 	format := r.split.Format
 	format.SkipLines, format.MaxLineLength = 0, 0
@@ -105,12 +105,13 @@ func (r *Reader) lineAt(piece Piece, offset int64) int64 {
 	}
 }
 
-// mustVerify reports whether the piece may be skipped, yet could fail after it has given records.
+// mustVerify reports whether a file must be checked before any of its records is used: --skip-bad-files may skip it, and
+// damage in a compressed file can show after records have been returned.
 func (r *Reader) mustVerify(piece Piece) bool {
 	return r.tolerance.Files > 0 && piece.Head == 0 && codec.Of(piece.Path) != nil
 }
 
-// verify reads a file to its end and uses none of it.
+// verify decompresses a file to its end and discards the content.
 func (r *Reader) verify(piece Piece) error {
 	before := r.source.count.Load()
 	if err := r.source.openAt(piece, 0); err != nil {
@@ -123,8 +124,8 @@ func (r *Reader) verify(piece Piece) error {
 	return nil
 }
 
-// skipFile returns io.EOF if the error with which a piece failed to open lets the reader go on without it.
-// A file that was cut is never skipped, since its other pieces may have been read; nor is an earlier step's data.
+// skipFile handles the error from opening a piece. It returns io.EOF if --skip-bad-files lets the reader go on without the
+// file. A file that was cut is never skipped, since its other pieces may have been read; nor is an earlier step's data.
 func (r *Reader) skipFile(piece Piece, err error) error {
 	if !piece.isWhole() || !isUnreadable(err) || r.tolerance.Files == 0 || r.split.Format.Kind == spec.Pairs {
 		return err

@@ -1,3 +1,6 @@
+// Package attempt runs one attempt of a task in this process: it compiles the step, connects its Input to the shuffle and
+// the shuffle to its Output, reports progress, and turns an error into a failure that names the record. Read attempt.go
+// first, and then map.go and reduce.go. A Runner runs one attempt at a time.
 package attempt
 
 import (
@@ -19,7 +22,7 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// attempt is one run of a task. One goroutine performs it and owns the result; another monitors it.
+// attempt is one run of a task. One goroutine executes it and owns the result; another monitors it.
 type attempt struct {
 	*task.State
 	runner  *Runner
@@ -34,7 +37,7 @@ type attempt struct {
 
 	// code is the step's, once it has been compiled.
 	code atomic.Pointer[task.Step]
-	// phaseProgress tells the progress of the current phase.
+	// phaseProgress returns the progress of the current phase.
 	phaseProgress atomic.Pointer[func() spec.Progress]
 	// newPhase asks the monitor to report at once.
 	newPhase chan struct{}

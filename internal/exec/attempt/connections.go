@@ -39,6 +39,6 @@ func (p *connections) update(request *Request, tuning spec.Tuning) error {
 
 func (p *connections) close() {
 	if p.stores != nil {
-		_ = p.stores.Close() // nothing is written through a client's connections that a part has not reported
+		_ = p.stores.Close() // any error in writing has been reported by the part that was written
 	}
 }

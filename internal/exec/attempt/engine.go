@@ -10,14 +10,15 @@ import (
 	"github.com/shuffled/shuffled/shuffle"
 )
 
-// minReserve is set aside for reading and writing even where less would do, so that most attempts of a job ask
-// for an arena of one size, and a worker can keep it.
+// minReserve is the least memory that is set aside for reading and writing. It is more than most attempts need, so that
+// they all ask for an arena of the same size, which a worker can then reuse.
 const minReserve = 6 << 20
 
 // bytesPerSource is about what a reducer and its node hold to know where one map's output is.
 const bytesPerSource = 400
 
-// reserve sets memory aside for the reader and the codecs. They cannot do with less, since a file chooses its own window.
+// reserve sets memory aside for the reader and the codecs, and warns if that is more than the attempt has. They cannot do
+// with less, since a compressed file dictates the size of its decoder's window.
 func (a *attempt) reserve(need int64) {
 	a.reserved.Store(need)
 	if need > a.request.Memory {
@@ -26,7 +27,7 @@ func (a *attempt) reserve(need int64) {
 	}
 }
 
-// engineOptions divides the attempt's memory: its reader and its codecs need that much, and the engine gets the rest.
+// engineOptions divides the attempt's memory: the reader and the codecs get need bytes, and the shuffle gets the rest.
 func (a *attempt) engineOptions(step *task.Step, need int64) (shuffle.Options, error) {
 	reserve := max(need, minReserve) + garbageAllowance(a.request.Memory)
 	a.reserve(reserve)
@@ -69,7 +70,7 @@ func (a *attempt) reduceOptions(step *task.Step, need int64) (shuffle.ReduceOpti
 	}, err
 }
 
-// account adds what both sides of the engine count alike.
+// account adds to the result and the profile the shuffle's statistics that maps and reducers have in common.
 func (a *attempt) account(stats shuffle.Stats) {
 	a.Result.Counters.Add(spec.Counters{
 		spec.CombineInputRecords: stats.CombineInput, spec.CombineOutputRecords: stats.CombineOutput,

@@ -16,7 +16,7 @@ import (
 
 const maxMessage = 4 << 10
 
-// FailureOf puts an error in the user's terms. The result is the caller's to change.
+// FailureOf converts an error to a failure with the right cause. The result is a copy, which the caller may change.
 func FailureOf(err error) *spec.Failure {
 	failure := spec.Failure{Cause: spec.CauseTask, Message: err.Error()}
 	if inner, ok := errors.AsType[*spec.Failure](err); ok {
@@ -35,7 +35,7 @@ func FailureOf(err error) *spec.Failure {
 	return &failure
 }
 
-// scratchFailure blames err, which may be nil, on the scratch space.
+// scratchFailure marks err, which may be nil, as a fault of the scratch disk.
 func scratchFailure(err error) error {
 	if err == nil {
 		return nil
@@ -48,13 +48,13 @@ func isDiskError(err error) bool {
 	return slices.Contains([]syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EIO, syscall.EROFS}, errno)
 }
 
-// recoverPanic is deferred around a program's code. It turns a panic into a failure, with the stack in its log.
+// recoverPanic is deferred around a step's code. It turns a panic into a failure, with the stack in its log.
 func (a *attempt) recoverPanic(err *error) {
 	value := recover()
 	if value == nil {
 		return
 	}
-	// Goroutines of the program may still be running, and its state is anyone's guess.
+	// Goroutines of the step's code may still be running, so the runner cannot be reused.
 	a.runner.unusable.Store(true)
 	stack := panicStack()
 	if strings.Contains(stack, reflect.TypeFor[shuffle.Collector]().PkgPath()+".") {

@@ -8,12 +8,14 @@ import (
 // workerHeap is what a worker's own bookkeeping may take from the Go heap, beside readers and codecs.
 const workerHeap = 8 << 20
 
-// ballast is never touched, so it takes no memory. It spaces a worker's collections while the heap is small.
+// ballast makes a small heap look larger to the garbage collector, so that it runs less often. It is never touched, so it
+// takes no memory.
 var ballast []byte
 
 const ballastSize = 48 << 20
 
-// garbageAllowance is the part of an attempt's memory that goes to making collections rarer.
+// garbageAllowance is the part of an attempt's memory that garbage may fill, so that the garbage collector runs less
+// often.
 func garbageAllowance(memory int64) int64 {
 	if memory < 256<<20 {
 		return 0
@@ -21,9 +23,9 @@ func garbageAllowance(memory int64) int64 {
 	return 16 << 20
 }
 
-// tuneGC keeps a worker's garbage to a few MiB and an eighth of its heap, plus what is spare, so that long
-// records do not cost twice their size. Collecting so often is cheap only while there are few pointers to follow:
-// a job whose own code builds a large structure gets Go's usual pace.
+// tuneGC sets GOGC so that a worker's garbage stays below a few MiB, plus an eighth of its heap, plus spare. Long records
+// then do not cost twice their size. Collecting so often is cheap only while there are few pointers to follow, so a job
+// whose own code builds a large structure gets Go's default.
 func tuneGC(spare int64) {
 	if ballast == nil {
 		ballast = make([]byte, ballastSize)

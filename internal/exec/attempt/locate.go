@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// Numbering a line means reading its file up to there, so that no sound record pays for the count.
-	// A failure that ends the job gets longer for that than one that a retry is waiting for.
+	// Lines are not counted while reading, so finding a failure's line number means reading its file again. These limit the
+	// time for that: a failure that ends the job gets longer than one that a retry is waiting for.
 	lastLocateLimit  = time.Minute
 	earlyLocateLimit = time.Second
 
@@ -26,13 +26,14 @@ const (
 	maxShown = 300
 )
 
-// LocateRequest asks a new worker to locate the failure of one that died, since a node itself never reads users' files.
+// LocateRequest asks a new worker to find the line or the key on which another worker died. A node never reads users'
+// files itself.
 type LocateRequest struct {
 	Failure  *spec.Failure `json:"failure"`
 	Location task.Location `json:"suspect"`
 }
 
-// failed puts an attempt's error in the user's terms, with the record or the key that is to blame, if one may be.
+// failed converts an attempt's error to a failure, and adds the record or the key that caused it, if that is known.
 func (a *attempt) failed(err error) *spec.Failure {
 	failure, s, step := FailureOf(err), a.Position.Location(), a.code.Load()
 	if asked := a.request.Locate; asked != nil {
@@ -65,7 +66,7 @@ func (a *attempt) failed(err error) *spec.Failure {
 	return a.locateInTime(*failure, s, lines)
 }
 
-// displayText returns a record or a key as a failure holds it. Only nil gives "".
+// displayText returns a record or a key as a failure shows it: printable and shortened. Only nil gives "".
 func displayText(text []byte) string {
 	if text != nil && len(text) == 0 {
 		return `""`
@@ -73,7 +74,7 @@ func displayText(text []byte) string {
 	return printable.Clip(printable.Line(string(text[:min(len(text), 2*maxShown)])), maxShown)
 }
 
-// locateInTime returns the failure with as much of its place as can be read within the limit.
+// locateInTime adds to the failure the offsets, text and line numbers that can be found within the time limit.
 func (a *attempt) locateInTime(failure spec.Failure, s task.Location, lines *task.LinesError) *spec.Failure {
 	limit := earlyLocateLimit
 	if a.request.IsLast(a.Tuning) || failure.Cause == spec.CauseData {
@@ -139,8 +140,8 @@ type recordRef struct {
 	text   string
 }
 
-// findRecords returns the first and the last record under suspicion: the one that the program had in hand, or else those
-// that it was given and that lie in the range of lines.
+// findRecords returns the first and the last record that may have caused a failure. If the location is exact, both are
+// that record. Otherwise they bound the records that the step's code was given and that lie in the range of lines.
 func findRecords(ctx context.Context, s task.Location, reader *format.Reader, lines *task.LinesError) (first, last recordRef, found bool) {
 	var number, given int64 // of the record, and of the lines that were given up to its end
 	for ctx.Err() == nil {

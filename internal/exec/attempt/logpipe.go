@@ -9,7 +9,8 @@ import (
 	"github.com/shuffled/shuffled/internal/sys/printable"
 )
 
-// LogPipe hands what a worker prints to the log of its current attempt.
+// LogPipe passes what a worker prints to the log of its current attempt. The worker prints a mark at the end of each
+// attempt, which tells the pipe where that attempt's output ends.
 type LogPipe struct {
 	mu      sync.Mutex
 	log     io.Writer // nil between attempts
@@ -35,7 +36,7 @@ func (p *LogPipe) Begin(log io.Writer, mark string) <-chan struct{} {
 	return p.reached
 }
 
-// End lets go of the attempt's log, and returns the lines that best explain a failure.
+// End stops writing to the attempt's log, and returns the lines that best explain a failure.
 func (p *LogPipe) End() string {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -39,7 +39,7 @@ func (a *attempt) runMap(step *task.Step) error {
 
 func (a *attempt) mapToPart(step *task.Step, in *task.Input) error {
 	defer a.span(spec.PhaseMap, time.Now())
-	a.runner.freeArena() // an earlier step's would leave no memory for the codecs
+	a.runner.freeArena() // an arena kept from an earlier step would leave no memory for the codecs
 	a.reserve(format.Memory(in.Split) + a.OutputMemory())
 	a.startPhase(func() spec.Progress {
 		return spec.Progress{Phase: spec.PhaseMap, Done: in.FractionRead(), Activity: in.Activity()}
@@ -64,7 +64,7 @@ func (a *attempt) mapToReducers(step *task.Step, in *task.Input) error {
 	}
 	defer collector.Close()
 	startPhase := func(phase spec.Phase) {
-		// The last spill and the merge come after the last record, and are given a tenth.
+		// The last spill and the merge come after the last record, and count as the last tenth of the map's progress.
 		a.startPhase(func() spec.Progress {
 			return spec.Progress{Phase: phase, Done: 0.9 * in.FractionRead(), Activity: in.Activity() + collector.Progress().Activity}
 		})

@@ -13,8 +13,8 @@ import (
 // limitInterval is how often the memory of a task that has a limit is measured.
 const limitInterval = 50 * time.Millisecond
 
-// monitor reports an attempt's progress until it is done. It gives up on an attempt that passes a limit or
-// does not stop when cancelled, which is then still running.
+// monitor reports an attempt's progress until it is done. If the attempt passes a limit, or does not stop when cancelled,
+// monitor returns with finished false, and the attempt's goroutine is still running.
 func (a *attempt) monitor(done <-chan error) (finished bool, err error) {
 	reports := time.NewTicker(ProgressInterval)
 	defer reports.Stop()
@@ -63,8 +63,8 @@ func (a *attempt) progress() spec.Progress {
 	return progress
 }
 
-// startPhase sets the gauge of a new phase, which must be safe to call from another goroutine.
-// The node hears of the phase at once, since it times the phases of attempts that do not succeed.
+// startPhase sets the function that gives a new phase's progress, which must be safe to call from another goroutine. It
+// also triggers a report at once, because the node uses reports to time the phases of attempts that do not succeed.
 func (a *attempt) startPhase(phaseProgress func() spec.Progress) {
 	a.phaseProgress.Store(&phaseProgress)
 	select {

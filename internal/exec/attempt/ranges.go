@@ -11,21 +11,22 @@ import (
 	"github.com/shuffled/shuffled/shuffle"
 )
 
-// ranges partitions keys in order: a key's partition is the number of bounds that are not above it.
-// Its blob is the bounds, as a JSON list.
+// ranges partitions keys in order: a key's partition is the number of bounds that are less than or equal to it. The bounds
+// are stored in a blob, as a JSON list.
 type ranges struct {
 	bounds [][]byte
 	// prefixes are the bounds' first 8 bytes, which settle nearly every comparison.
 	prefixes []uint64
-	// below counts, for each first two bytes of a key, the bounds that begin with less. It often leaves none to compare.
+	// below gives, for each value of a key's first two bytes, the number of bounds that begin with a lower value. That narrows
+	// the search, often to no bound at all.
 	below [1<<16 + 1]uint32
 }
 
-// boundsBytes is the most that all bounds may take together. Cutting one short moves it, but breaks no order.
+// boundsBytes limits the total size of the bounds. Truncating a bound moves it a little, but keeps the bounds in order.
 const boundsBytes = 8 << 20
 
-// cutRanges picks the bounds that share a sorted sample of that many records most evenly. What a hot key leaves
-// is shared out anew among the remaining partitions, so that none of them goes empty on its account.
+// cutRanges picks the bounds that divide a sorted sample of that many records most evenly. After a hot key, the remaining
+// records are divided again among the remaining partitions, so that none of them is left empty.
 func cutRanges(sample *shuffle.Stream, records int64, partitions int, group func([]byte) []byte) ([][]byte, error) {
 	var bounds [][]byte
 	seen, due := int64(0), max(1, records/int64(partitions))
@@ -83,7 +84,7 @@ func (r *ranges) partition(key []byte) int {
 	for size := high - low + 1; size > 1; {
 		half := size / 2
 		bound := r.prefixes[low+half-1]
-		// By a mask: the compiler makes a branch of any condition that decides an address.
+		// A mask is used because the compiler turns any condition that decides an address into a branch.
 		_, above := bits.Sub64(prefix, bound, 0)
 		if bound == prefix && bytes.Compare(r.bounds[low+half-1], key) > 0 {
 			above = 1

@@ -26,7 +26,7 @@ func (a *attempt) reduce(step *task.Step) error {
 		progress := reducer.Progress()
 		phase := spec.PhaseMerge
 		if progress.Copied < 1 {
-			// Waiting is not the reducer's fault: maps have time-outs of their own, and so has every fetch.
+			// A reducer must not time out while it waits for maps: they have time-outs of their own, and so has every fetch.
 			phase = spec.PhaseCopy
 			a.ReportProgress()
 		}

@@ -14,7 +14,7 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// Request is an attempt, and the places and means that its node gives it.
+// Request describes an attempt, with the folders, memory and credential that its node gives it.
 type Request struct {
 	spec.Assignment
 	// Node is this node's name.
@@ -47,7 +47,7 @@ type Hooks struct {
 	Log io.Writer
 	// Progress is called about four times a second.
 	Progress func(spec.Progress)
-	// Sources gives a reducer all map outputs known so far, and then the news.
+	// Sources gives a reducer all map outputs known so far, and then each new one.
 	Sources <-chan []spec.Source
 	// Complain is told of a map output that a reducer cannot get.
 	Complain func(spec.FetchFailure)
@@ -93,7 +93,8 @@ func (r *Request) blob(hash spec.Hash) string { return filepath.Join(r.Blobs, st
 // WorkDir is the attempt's working folder. It is not within Dir, which belongs to the engine.
 func (r *Request) WorkDir() string { return filepath.Join(r.JobDir, "work-"+r.Attempt.String()) }
 
-// LabelFailure marks a failure, which may be nil, as this attempt's, and adds the end of its log if that may explain it.
+// LabelFailure adds the attempt's ID and node to a failure, which may be nil, and the end of the log if the job's code is
+// at fault.
 func (r *Request) LabelFailure(failure *spec.Failure, log string) {
 	if failure == nil {
 		return
@@ -104,14 +105,14 @@ func (r *Request) LabelFailure(failure *spec.Failure, log string) {
 	}
 }
 
-// writeBlob adds to the job's blobs. Only a cluster's outlive their command.
+// writeBlob adds to the job's blobs. It syncs them only on a cluster, since those of a local run end with the command.
 func (r *Request) writeBlob(write func(io.Writer) error) (spec.Hash, error) {
 	hash, err := WriteBlob(r.Blobs, r.Credential != nil, write)
 	return hash, scratchFailure(err)
 }
 
-// WriteBlob adds what write produces to a folder of blobs, and returns its name there. Durable content is synced,
-// so the name never stands for less; syncing the folder is up to whoever needs the name to last.
+// WriteBlob adds what write produces to a folder of blobs, and returns its hash, which is its file name. If durable is
+// set, the content is synced before it gets that name. Syncing the folder is left to the caller.
 func WriteBlob(dir string, durable bool, write func(io.Writer) error) (spec.Hash, error) {
 	file, err := os.CreateTemp(dir, ".new-")
 	if err != nil {

@@ -27,14 +27,14 @@ type Runner struct {
 	inWorker  bool
 	commands  children.Groups
 	onCommand func(group int, running bool)
-	// ranCommands saves a job without commands from searching the system's processes at its end.
+	// ranCommands is set once a command has started. Close searches the system's processes only then.
 	ranCommands atomic.Bool
 	// unusable says that code of an earlier attempt may still be running, so its memory can be neither reused nor freed.
 	unusable atomic.Bool
 }
 
-// NewRunner returns a runner of a program's attempts. If it may occupy the process, each attempt's working folder
-// becomes the current one, and the job's variables are set, as in a worker.
+// NewRunner returns a runner of a program's attempts. If ownsProcess is set, each attempt changes the process's current
+// folder and sets the job's environment variables, as in a worker.
 func NewRunner(program task.Program, ownsProcess bool) (r *Runner, err error) {
 	r = &Runner{program: program, onCommand: func(int, bool) { r.ranCommands.Store(true) }}
 	r.commands.Tree = children.NewTree()
@@ -77,7 +77,8 @@ func (r *Runner) Close() {
 	r.freeArena()
 }
 
-// Run is Worker.Run, in this process. A program that does not heed the end of ctx is soon left to itself.
+// Run runs one attempt in this process. If the step's code has not returned a second after ctx is done, it is left
+// running, and the runner is no longer Alive.
 func (r *Runner) Run(ctx context.Context, request Request, hooks Hooks) (spec.Result, spec.Profile) {
 	hooks = hooks.WithDefaults()
 	var log LogPipe
@@ -99,7 +100,7 @@ func (r *Runner) Run(ctx context.Context, request Request, hooks Hooks) (spec.Re
 	return result, profile
 }
 
-// SourceFunc waits for news of map outputs.
+// SourceFunc waits until there are new map outputs, and returns them.
 type SourceFunc func(context.Context) ([]spec.Source, error)
 
 // RunWithSources is Run for a worker process, whose node collects the log and labels the failure. All hooks but Sources must be set.

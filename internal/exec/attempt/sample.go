@@ -12,8 +12,9 @@ import (
 	"github.com/shuffled/shuffled/shuffle"
 )
 
-// sample finds the partitions' ranges. It maps the plan's samples and sorts the result through the engine, which
-// keeps any mapper within the memory, and makes the ranges independent of it.
+// sample finds the key ranges of the partitions. It runs the map function on the plan's samples and sorts the output with
+// the shuffle, so that output of any size fits in the attempt's memory, and the ranges do not depend on how much memory
+// that is.
 func (a *attempt) sample(step *task.Step) error {
 	inputs, err := a.ReadPlan(a.Maps, math.MaxInt)
 	if err != nil {
@@ -47,7 +48,7 @@ func (a *attempt) sample(step *task.Step) error {
 
 func (a *attempt) mapSamples(inputs []task.MapInput, collector *shuffle.Collector) error {
 	for i, input := range inputs {
-		step, err := a.compile() // each is a task of its own to the program
+		step, err := a.compile() // the step's closures may hold state, so each sample gets new ones
 		if err != nil {
 			return err
 		}

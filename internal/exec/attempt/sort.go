@@ -8,8 +8,8 @@ import (
 	"github.com/shuffled/shuffled/shuffle"
 )
 
-// Sort takes what fill collects through both sides of the engine, as one partition, and gives read the stream and
-// the number of records that were collected. It leaves nothing in the options' folder.
+// Sort runs a whole shuffle in this process, with one map and one partition. It calls fill to collect the records, and
+// then read with the sorted stream and the number of records collected. It leaves nothing in the options' folder.
 func Sort(ctx context.Context, options shuffle.Options, group func([]byte) []byte,
 	fill func(*shuffle.Collector) error, read func(*shuffle.Stream, int64) error,
 ) error {

@@ -1,3 +1,5 @@
+// Package children finds, measures and kills the processes that a job's code has started, even those that have left their
+// process group. Read groups.go first. Groups is safe for concurrent use.
 package children
 
 import (
@@ -10,13 +12,14 @@ import (
 // Groups is the process groups of running commands. A worker and its node each keep one, so that the commands
 // end whichever of the two dies.
 type Groups struct {
-	// Tree also holds the processes that have left those groups.
+	// Tree finds the processes that have left those groups.
 	Tree Tree
 
 	mu     sync.Mutex
 	groups map[int]bool
 }
 
+// Set adds or removes the process group of a command.
 func (s *Groups) Set(group int, running bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -46,6 +49,7 @@ func (s *Groups) registered() []int {
 	return slices.Collect(maps.Keys(s.groups))
 }
 
+// Kill ends the groups and every other member of the tree.
 func (s *Groups) Kill() {
 	for _, group := range s.registered() {
 		KillGroup(group)

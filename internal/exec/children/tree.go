@@ -9,12 +9,12 @@ import (
 	"syscall"
 )
 
-// treeVariable holds the mark of the family that a process belongs to.
+// treeVariable is the environment variable that holds the mark of a process's Tree.
 const treeVariable = "SHUFFLED_FAMILY"
 
-// Tree is a worker, or a Runner, with every process that descends from it. A process can leave its group and its
-// session, and loses its parent when that exits, so members are known by a random mark that children inherit.
-// The zero value has no members.
+// Tree is a worker, or an in-process runner, with every process that descends from it. A process can leave its group and
+// its session, and loses its parent when that exits, so members are recognized by a random mark that children inherit. The
+// zero value has no members.
 type Tree struct {
 	mark uint64
 	// inLimit says that the mark is in a resource limit, which is quick to read and which `env -i` does not clear.
@@ -22,10 +22,11 @@ type Tree struct {
 	inLimit bool
 }
 
-// NewTree picks a mark so large that no limit has that value by chance, yet less than "unlimited".
+// NewTree returns a tree with a new mark. The mark is so large that no resource limit has that value by chance, yet is
+// less than "unlimited".
 func NewTree() Tree { return Tree{mark: 1<<62 | rand.Uint64N(1<<61)} }
 
-// OwnTree returns the family that a node has started this worker in.
+// OwnTree returns the tree in which a node has started this worker.
 func OwnTree() Tree {
 	var f Tree
 	if f.mark, _ = strconv.ParseUint(os.Getenv(treeVariable), 10, 64); f.mark != 0 {
@@ -37,6 +38,7 @@ func OwnTree() Tree {
 	return f
 }
 
+// Variable returns the environment entry that carries the mark.
 func (f Tree) Variable() string { return treeVariable + "=" + strconv.FormatUint(f.mark, 10) }
 
 // Environment is what a command's environment must hold for the command to be a member.
@@ -47,7 +49,7 @@ func (f Tree) Environment() []string {
 	return []string{f.Variable()}
 }
 
-// members lists the family's processes, except this one.
+// members lists the tree's processes, except this one.
 func (f Tree) members() []int {
 	if f.mark == 0 {
 		return nil

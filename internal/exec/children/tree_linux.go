@@ -11,7 +11,8 @@ import (
 // markedLimit is the limit on file locks, which Linux keeps for each process but does not enforce.
 const markedLimit = unix.RLIMIT_LOCKS
 
-// MarkLimit puts the mark in the limit of the family's first process, if the system allows it.
+// MarkLimit stores the mark in a resource limit of the tree's first process, if the system allows it. Children inherit the
+// limit.
 func (f *Tree) MarkLimit(pid int) {
 	f.inLimit = unix.Prlimit(pid, markedLimit, &unix.Rlimit{Cur: f.mark, Max: unix.RLIM_INFINITY}, nil) == nil
 }

@@ -1,3 +1,7 @@
+// Package plan prepares a step to run: it validates the job, lists the step's input files, cuts them into splits, picks
+// the number of reducers, and writes the plan file from which each map reads its input. Read plan.go first.
+//
+// The functions are safe for concurrent use. A Planner belongs to the goroutine of its attempt.
 package plan
 
 import (
@@ -37,17 +41,17 @@ func New(state *task.State, options Options) *Planner {
 	return &Planner{state, options, files}
 }
 
-// stepWork is a step's work, before it is written down.
+// stepWork is the inputs of a step's tasks, before they are written to the plan file.
 type stepWork struct {
 	maps, side []task.MapInput
 	// stored is the input's size, and size an estimate of what that unpacks to.
 	stored, size int64
-	// samples returns that many stretches of the input, at places that depend on nothing else.
+	// samples returns n small ranges of the input. Their places depend only on the input, so the partitions are repeatable.
 	samples func(n int) ([]task.MapInput, error)
 }
 
-// Plan cuts the step's input, and picks its reducer count. The first step's also claims the job's output, once
-// nothing else is wrong.
+// Plan cuts the step's input into splits, picks its number of reducers, and writes the plan file. In a job's first step it
+// also validates the job and, last of all, claims the job's output.
 func (a *Planner) Plan(step *task.Step) error {
 	defer a.KeepAlive()()
 	stores, first := a.Stores, a.Attempt.Task.Step == 0
@@ -125,7 +129,7 @@ func splitCeiling(step *task.Step, tuning spec.Tuning) int64 {
 	case combiner.Fold != nil, combiner.FoldUint64 != nil, combiner.Stream != nil:
 		return 2 * format.UsualSplit // the more a map reads, the more its keys repeat
 	}
-	return format.UsualSplit / 2 // which spills once even in little memory
+	return format.UsualSplit / 2 // small enough for a single spill, even with little memory
 }
 
 func mapInputsOf(splits []format.Split) []task.MapInput {
@@ -224,9 +228,10 @@ func reducersOf(step *task.Step, tuning spec.Tuning, size int64) int {
 	return autoReducers(size)
 }
 
-// autoReducers is the published formula, which the output's bytes depend on. Up to 32 MiB there is one reducer.
-// Up to 8 GiB there are two for each 256 MiB begun: an even number keeps pairs of cores busy to the end. From there
-// the count grows with the square root of the size, since every reducer costs every map a segment.
+// autoReducers gives the number of reducers for an input of that size. The formula is documented, and outputs depend on
+// it. Up to 32 MiB there is one reducer. Up to 8 GiB there are two for every 256 MiB, rounded up: an even number keeps
+// pairs of cores busy to the end. Above that the number grows with the square root of the size, since each reducer adds a
+// segment to every map's output.
 func autoReducers(size int64) int {
 	if size <= 32<<20 {
 		return 1

@@ -13,12 +13,12 @@ import (
 	"github.com/shuffled/shuffled/internal/exec/task"
 )
 
-// A plan's blob holds shares of work: one for each map, in order, and then the sample task's, if there is one.
-// A task reads its own share and nothing else, however many there are.
+// A plan file holds a list of task.MapInput: one for each map, in order, then the side splits or the sample task's inputs.
+// A task reads its own entry and nothing else, however many there are.
 //
-//	head | share 0 | … | share n-1 | end of the head (8) | end of share 0 (8) | … | end of share n-1 (8) | n (8)
+//	head | entry 0 | … | entry n-1 | end of the head (8) | end of entry 0 (8) | … | end of entry n-1 (8) | n (8)
 //
-// The head and the shares are one gob stream, whose first value is a blank that makes the head carry the types.
+// The head and the entries are one gob stream. The head is an empty entry, which carries gob's type definitions.
 // Gob, unlike JSON, keeps column names that are not UTF-8. Only the program that wrote a plan reads it.
 
 func writePlan(to io.Writer, inputs []task.MapInput) error {
@@ -46,7 +46,7 @@ func writePlan(to io.Writer, inputs []task.MapInput) error {
 	return errors.Join(err, buffered.Flush())
 }
 
-// Read returns up to limit shares, from the one numbered first.
+// Read returns up to limit entries of a plan file, from the one numbered first.
 func Read(path string, first, limit int) ([]task.MapInput, error) {
 	file, err := os.Open(path)
 	if err != nil {

@@ -71,8 +71,9 @@ func (a *Planner) replaceStep(steps []spec.Step) error {
 	return nil
 }
 
-// RestartWithExactCuts answers format.ErrMiscut. The attempt's only result is a revision, in which a copy of its step
-// follows it and cuts its input without guessing. If the step did that already, the error is an ordinary failure.
+// RestartWithExactCuts handles format.ErrMiscut, which says that a split began in the middle of a CSV row. It makes the
+// attempt's result a revision of the job, in which the step is followed by a copy of itself that finds the rows' starts by
+// reading each file from its top. If the step was such a copy already, it returns the error.
 func (a *Planner) RestartWithExactCuts(miscut error) error {
 	if !slices.ContainsFunc(a.Step.Inputs, func(input spec.Input) bool { return !input.Format.ExactCuts }) {
 		return miscut

@@ -11,9 +11,9 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// Validate says, by a CauseRequest failure, why a job cannot run: a description that contradicts itself, an input
-// that is missing or not text, an output that exists, is in use or overlaps an input. It changes nothing, except to
-// finish or undo what a command that died has left in the output. A job without an output has only the rest checked.
+// Validate returns a CauseRequest failure if a job cannot run: its description contradicts itself, an input is missing or
+// is not text, or the output exists, is in use or overlaps an input. It changes nothing, except to finish or undo a commit
+// that a dead command has left in the output. If the job has no output, only the rest is checked.
 func Validate(ctx context.Context, stores *store.Client, job *spec.Job) error {
 	if err := checkDescription(job); err != nil {
 		return err
@@ -82,7 +82,7 @@ func checkInputs(ctx context.Context, stores *store.Client, job *spec.Job, first
 	return nil
 }
 
-// refuseForeign leaves files that are not text to the maps, if those may skip some.
+// refuseForeign refuses files whose names say that they are not text, unless --skip-bad-files lets the maps skip them.
 func refuseForeign(files []format.File, tuning spec.Tuning) error {
 	if tuning.SkipFiles > 0 {
 		return nil

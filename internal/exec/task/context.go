@@ -12,8 +12,8 @@ import (
 	"github.com/shuffled/shuffled/shuffle"
 )
 
-// Context is what a program knows of its attempt, and how it reports back. It ends when the attempt is cancelled.
-// Its fields are read-only, and its methods are safe for concurrent use.
+// Context tells a step's code about its attempt, and takes its counters, status and warnings. As a context.Context it is
+// done when the attempt is cancelled. Its fields are read-only, and its methods are safe for concurrent use.
 type Context struct {
 	context.Context
 	Job  *spec.Job
@@ -94,10 +94,10 @@ func (c *Context) SetStatus(text string) {
 	c.status = printable.Clip(text, maxStatus)
 }
 
-// ReportProgress tells the task time-out that work goes on. Reading and writing records do so by themselves.
+// ReportProgress resets the task time-out. Reading and writing records do so by themselves.
 func (c *Context) ReportProgress() { c.activity.Add(1) }
 
-// Warn adds a line to the job's summary. An attempt keeps its first few.
+// Warn adds a line to the job's summary. Only an attempt's first few distinct warnings are kept.
 func (c *Context) Warn(text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -106,7 +106,8 @@ func (c *Context) Warn(text string) {
 	}
 }
 
-// PartitionOf returns the reducer of a key. Only a map with reducers may ask, from the goroutine that collects.
+// PartitionOf returns the reducer of a key. Call it only in a map that has reducers, from the goroutine that collects
+// records.
 func (c *Context) PartitionOf(key []byte) int {
 	if c.partition == nil {
 		return shuffle.HashPartition(key, c.Reducers)

@@ -104,10 +104,10 @@ func (in *Input) Reject(offset int64, why error) error {
 // WholeFile returns a reader of the whole file that one of the split's pieces is from. It must be closed.
 func (in *Input) WholeFile(piece format.Piece) *format.Reader { return in.reader.WholeFile(piece) }
 
-// Count adds to the records read, for a program that finds records in blocks that have none of their own.
+// Count adds to the count of input records. It is for a program that reads raw bytes and finds the records in them itself.
 func (in *Input) Count(n int) { in.records += int64(n) }
 
-// report adds what was read and skipped to a result.
+// AddCounters adds to a result the counts of what was read and skipped, and the reader's warnings.
 func (in *Input) AddCounters(result *spec.Result) {
 	result.Counters[spec.MapInputRecords] += in.records + in.Rows.End - in.Rows.Start
 	if in.reader == nil {
@@ -135,7 +135,7 @@ func (in *Input) FractionRead() float64 {
 	return min(1, max(0, float64(done)/float64(max(1, total))))
 }
 
-// Activity moves while a reader works towards its next block. Any goroutine may ask.
+// Activity returns a number that grows as bytes are read, even before a block is complete. Any goroutine may call it.
 func (in *Input) Activity() uint64 {
 	if in.reader == nil {
 		return 0
@@ -143,6 +143,7 @@ func (in *Input) Activity() uint64 {
 	return uint64(in.reader.BytesRead())
 }
 
+// Close closes the split's open files.
 func (in *Input) Close() {
 	if in.reader != nil {
 		in.reader.Close()

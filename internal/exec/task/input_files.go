@@ -6,8 +6,9 @@ import (
 	"github.com/shuffled/shuffled/internal/data/format"
 )
 
-// Files yields the first piece of each of the split's files that has a record, with the file's blocks. The attempt's
-// position stays in that file until the loop's body ends, though finding the end of its blocks takes a look at the next.
+// Files yields each of the split's files that has a record, as its first piece and its blocks. Finding the end of a file's
+// blocks means reading into the next file, but until the loop's body ends, a failure is still attributed to the current
+// one.
 func (in *Input) Files(yield func(format.Piece, iter.Seq[*format.Block]) bool) {
 	for block := in.Next(); block != nil; {
 		index, first := block.Piece, in.Pieces[block.Piece]

@@ -9,15 +9,16 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// Position is where an attempt stands. It lies in a page of memory that a worker shares with its node, so a program
-// can keep it up for each record by a plain store, and the node can still read it after the worker has died.
-// Other goroutines only ever take what they read of it as a hint. The layout is part of the worker protocol.
+// Position records the input record, or the reducer's key, that an attempt is working on, so that a failure can name it.
+// It lies in memory that a worker shares with its node: the step's code updates it for each record with a plain store, and
+// the node can still read it after the worker has died. Reads from other goroutines are not synchronized with those
+// stores, and are only hints. The layout is part of the worker protocol.
 type Position struct {
 	offset  int64 // of the latest block
 	record  int64 // the offset of the record in hand, or noRecord, or reading
 	written int64 // records
 
-	// The program has been given the records from first up to end, counted from the start of that share of the plan.
+	// The step's code has been given the records from first up to end, counted from the start of the plan's entry mapIndex.
 	mapIndex, first, end int64
 
 	keyLength int64 // -1 if no key is in hand
@@ -49,15 +50,17 @@ func MapPosition(descriptor int) (*Position, error) {
 	return (*Position)(unsafe.Pointer(&page[0])), nil
 }
 
+// Unmap frees the position's memory.
 func (p *Position) Unmap() {
 	_ = syscall.Munmap(unsafe.Slice((*byte)(unsafe.Pointer(p)), PositionBytes)) // fails only for a wrong address
 }
 
-// Enter moves to a block at an offset in a file. With no path, nothing is to blame for a failure from here on.
+// Enter moves the position to the block at an offset in a file. With an empty path, later failures name no record.
 func (p *Position) Enter(path string, offset int64) {
 	p.length, p.offset, p.record, p.keyLength = int64(copy(p.path[:], path)), offset, noRecord, -1
 }
 
+// Current returns the offset of the current record, or else of the latest block.
 func (p *Position) Current() int64 {
 	if record := atomic.LoadInt64(&p.record); record >= 0 {
 		return record
@@ -65,7 +68,7 @@ func (p *Position) Current() int64 {
 	return atomic.LoadInt64(&p.offset)
 }
 
-// Location returns what a failure at this moment would be blamed on.
+// Location returns a copy of the position, to which a failure at this moment would be attributed.
 func (p *Position) Location() Location {
 	record := atomic.LoadInt64(&p.record)
 	s := Location{
@@ -88,17 +91,18 @@ func (p *Position) FileOffset() (string, int64) {
 	return string(p.path[:length]), p.Current()
 }
 
-// Activity changes when a record is read or written.
+// Activity returns a number that changes when a record is read or written.
 func (p *Position) Activity() uint64 { return uint64(p.Current() + atomic.LoadInt64(&p.written)) }
 
-// Location is what a failure is blamed on, as the attempt's position has it.
+// Location is a copy of a Position: the record or key that was being worked on when an attempt failed.
 type Location struct {
 	File   string `json:"file,omitempty"`
 	Offset int64  `json:"offset,omitempty"`
-	// Exact says that the program had the record at Offset in hand, and Reading that it waited for the block after Offset.
+	// Exact says that the step's code was working on the record at Offset. Reading says that it was waiting for the block
+	// after Offset.
 	Exact   bool `json:"exact,omitempty"`
 	Reading bool `json:"reading,omitempty"`
-	// The program had been given the records from First up to End, counted from the start of that share of the plan.
+	// The step's code had been given the records from First up to End, counted from the start of the plan's entry MapIndex.
 	MapIndex int   `json:"share,omitempty"`
 	First    int64 `json:"first,omitempty"`
 	End      int64 `json:"end,omitempty"`
@@ -106,7 +110,7 @@ type Location struct {
 	Key []byte `json:"key"`
 }
 
-// SetOffset gives a failure as much of its place as is known without reading the input.
+// SetOffset sets a failure's file and offset, if those are known without reading the input again.
 func (s Location) SetOffset(failure *spec.Failure) {
 	if s.File != "" && (s.Exact || s.Reading) {
 		failure.File, failure.Offset = s.File, s.Offset

@@ -5,12 +5,12 @@ import (
 	"io"
 )
 
-// Searches reports whether the program should spend time on finding the record or the key that makes it fail.
-// That is so in a task's last attempt, once others have failed: the first attempt never pays for it.
+// Searches reports whether the step's code should spend extra time on finding the record or the key that makes it fail.
+// That is true in a task's last attempt, after others have failed, so that a job that succeeds at once never pays for it.
 func (c *Context) Searches() bool { return c.searches }
 
-// Probe returns a context for running the program's code again on a part of its input. It has a log of its own,
-// and what is counted, warned of or shown through it is dropped. It ends with ctx.
+// Probe returns a context for running the step's code again on a part of its input, in search of the record that makes it
+// fail. It writes to the given log, drops counters, warnings and status, and is done when ctx is.
 func (c *Context) Probe(ctx context.Context, log io.Writer) *Context {
 	return &Context{
 		Context: ctx, Job: c.Job, Step: c.Step, Attempt: c.Attempt, Try: c.Try, Node: c.Node, Maps: c.Maps, Reducers: c.Reducers,

@@ -4,8 +4,8 @@ import (
 	"github.com/shuffled/shuffled/internal/data/format"
 )
 
-// Read calls use with the records of any split of the step's files, from the attempt's own goroutine. If counted is set,
-// they add to the attempt's counters as a map's input does.
+// Read calls use with the records of any split of the step's files. Call it from the attempt's own goroutine. If counted
+// is set, the records add to the attempt's input counters, as a map's do.
 func (c *Context) Read(split format.Split, counted bool, use func(*Input) error) error {
 	in := c.attempt.Open(-1, MapInput{Split: split})
 	defer in.Close()

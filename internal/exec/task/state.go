@@ -42,14 +42,15 @@ func NewState(c *Context, position *Position, searches bool, onCommand func(grou
 // SetPartitioner sets the function behind Context.PartitionOf.
 func (a *State) SetPartitioner(partition func(key []byte) int) { a.partition = partition }
 
-// KeepAlive keeps up the pulse, for a while, through work of our own that gives none.
+// KeepAlive holds off the task time-out until done is called, for at most keepAliveLimit. It is for the framework's own
+// work that reports no progress, such as listing or publishing.
 func (a *State) KeepAlive() (done func()) {
 	now := time.Now()
 	before := a.keepAliveSince.Swap(&now)
 	return func() { a.keepAliveSince.Store(before) }
 }
 
-// Open starts on the share that has the given number in the plan.
+// Open returns the Input for the plan's entry of that number, and moves the attempt's position to its start.
 func (a *State) Open(number int, input MapInput) *Input {
 	in := &Input{Split: input.Split, Rows: input.Rows, ctx: a.Context, position: a.Position}
 	in.position.Enter("", input.Rows.Start)
@@ -61,11 +62,12 @@ func (a *State) Open(number int, input MapInput) *Input {
 	return in
 }
 
+// NewReader returns a reader of a split, which skips as many bad records and files as the step allows.
 func (a *State) NewReader(ctx context.Context, split format.Split) *format.Reader {
 	return format.NewReader(ctx, a.Files, split, format.Tolerance{Records: a.Tuning.SkipRecords, Files: a.Tuning.SkipFiles})
 }
 
-// report returns what the program has counted and warned of so far.
+// AddUserCounters adds the job's own counters and warnings so far to the attempt's result.
 func (a *State) AddUserCounters() {
 	result := &a.Result
 	a.mu.Lock()

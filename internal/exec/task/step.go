@@ -1,8 +1,8 @@
-// Package task runs one attempt of a task on bytes: storage, format, the program's function, shuffle, storage.
-// It also owns both ends of the protocol between a node and its worker processes.
+// Package task is what a step's code sees of a running attempt: Step, which that code fills in, and the Context, Input and
+// Output that it is called with. Packages plan and attempt make those calls, through State. Read step.go first.
 //
-// A Context and its counters are safe for concurrent use. An Input or an Output belongs to one goroutine at a time,
-// but an attempt's reading side and its writing side may be used by two.
+// A Context and its counters are safe for concurrent use. An Input or an Output belongs to one goroutine at a time, but an
+// attempt's Input and its Output may be used by two different goroutines.
 package task
 
 import (
@@ -15,8 +15,8 @@ import (
 // reduce attempt, so the step's closures may hold an attempt's state.
 type Program func(*Context) (*Step, error)
 
-// Step is a step's code, on bytes. Only Map is required, and Reduce unless the step is always map-only.
-// A panic in any of its functions fails the attempt, with the position in the input.
+// Step is the code of one step, working on keys and values as bytes. Only Map is required, and Reduce unless the step is
+// always map-only. A panic in any of its functions fails the attempt, and the failure names the position in the input.
 type Step struct {
 	// Map reads a whole split and collects records for the reducers. The task finishes and closes the collector.
 	Map func(*Context, *Input, *shuffle.Collector) error
@@ -36,7 +36,7 @@ type Step struct {
 	// Generate plans a step that has no input: it returns one range of rows per map. See Input.Rows.
 	// The size is that of all rows together, in bytes, for the reducer count and the scratch space.
 	Generate func(*Context) (rows []Rows, size int64, err error)
-	// Divide parts the step's files into those that its maps are given, and splits that any of its tasks may read with
+	// Divide separates the step's files into those that its maps read, and side splits, which any of its tasks may read with
 	// Context.ReadSide. A step that has side splits cannot be Ranged.
 	Divide func(*Context, format.Store, []format.File) (mapped []format.File, side []format.Split, err error)
 	// Cut replaces the usual cutting of the step's files into splits. If it returns none, no map function runs.
@@ -76,7 +76,7 @@ type Step struct {
 // Rows is a range of generated rows: from Start up to, but not including, End.
 type Rows struct{ Start, End int64 }
 
-// MapInput is what one call of a map function reads.
+// MapInput is what one call of a map function reads: a split of files, or a range of generated rows.
 type MapInput struct {
 	Split format.Split
 	Rows  Rows

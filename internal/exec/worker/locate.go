@@ -7,7 +7,8 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// locateInNewWorker locates the failure of this worker, which has died or been killed. It runs none of the attempt again.
+// locateInNewWorker adds the line or the key to the failure of this worker, which has died or been killed. Another worker
+// reads the input for that; it does not run the step's code on it.
 func (w *Worker) locateInNewWorker(ctx context.Context, request attempt.Request, tuning spec.Tuning, hooks attempt.Hooks, failure *spec.Failure) *spec.Failure {
 	s := w.position.Location()
 	s.SetOffset(failure)

@@ -27,7 +27,7 @@ type oomGuard struct {
 
 const (
 	guardInterval = 10 * time.Millisecond
-	// marginPerCPU is more than one CPU can touch in a few intervals.
+	// marginPerCPU is the free memory that the guard keeps for each CPU: more than one can allocate in a few intervals.
 	marginPerCPU = 256 << 20
 	// releaseLimit is how long a killed task gets to give back its memory before another is stopped.
 	releaseLimit = time.Second
@@ -107,8 +107,9 @@ func (g *oomGuard) poll(quit <-chan struct{}) {
 	}
 }
 
-// nearlyFull leaves out the caches, which the kernel would drop rather than kill. It counts only what memory.stat
-// tells, because memory.current read at another moment may include a cache that has just gone.
+// nearlyFull reports whether the cgroup is close to its limit, not counting caches, which the kernel drops before it
+// kills. It adds up memory.stat alone: memory.current, read at another moment, may include a cache that has just been
+// dropped.
 func (g *oomGuard) nearlyFull() bool {
 	stat, _ := os.ReadFile(filepath.Join(g.dir, "memory.stat"))
 	var held int64

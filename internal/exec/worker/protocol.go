@@ -21,7 +21,7 @@ import (
 //	                                {"result": {…}, "profile": {…}}
 //	{"run": …}                      …
 //
-// Stdout and stderr are one pipe. The mark ends an attempt's share of it, so each line reaches the right log.
+// Stdout and stderr are one pipe. The worker prints the mark after each attempt, so each line reaches the right log.
 // Descriptor 5 is the file of the shared position. A worker ends, with its commands, when descriptor 3 closes.
 // The first line gives spec.Protocol, and keeps its form in every version, so that a node can refuse a binary of another.
 const (
@@ -59,7 +59,7 @@ type sender[T nodeMessage | workerMessage] struct {
 	to io.Writer
 }
 
-// send drops errors: they mean that the other end is gone, which the reading side finds too.
+// send ignores errors: they mean that the other end is gone, which the reading side notices too.
 func (s *sender[T]) send(line T) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -28,7 +28,7 @@ func IsWorker() bool { return os.Getenv(workerVariable) != "" }
 type server struct {
 	runner  *attempt.Runner
 	reports sender[workerMessage]
-	// marks is stdout under another descriptor, which the job's code cannot close or replace.
+	// marks is where each attempt's end mark is written: a duplicate of stdout, which the job's code cannot close or replace.
 	marks       *os.File
 	stopProfile func()
 }
@@ -93,7 +93,8 @@ func startProfile(dir string) (stop func(), err error) {
 	return pprof.StopCPUProfile, pprof.StartCPUProfile(file)
 }
 
-// listen never waits for an attempt, so it sees the node go whatever the job's code is doing.
+// listen reads the node's messages. It never waits for an attempt, so it notices the node's death whatever the job's code
+// is doing.
 func (s *server) listen(fromNode io.Reader, runs chan<- func()) {
 	var news *sourceQueue
 	for lines := json.NewDecoder(fromNode); ; {
@@ -141,7 +142,7 @@ func (s *server) exit() {
 	os.Exit(1)
 }
 
-// sourceQueue keeps news of map outputs until the reducer asks for it.
+// sourceQueue holds new map outputs until the reducer asks for them.
 type sourceQueue struct {
 	mu      sync.Mutex
 	sources []spec.Source

@@ -13,18 +13,19 @@ const (
 	startGrace = 5 * time.Second
 )
 
-// watchdog holds an attempt to its step's time-out, from outside the worker.
+// watchdog enforces the task time-out from outside the worker, so that it works on a worker that hangs.
 type watchdog struct {
 	timeout  time.Duration
 	heard    bool
 	activity uint64
 	// quiet counts ticks rather than reading a clock, so a node that was frozen does not blame its tasks on waking.
 	quiet time.Duration
-	// limit, if set, bounds the attempt's age, however lively its pulse.
+	// limit, if set, bounds the attempt's total time, even if it makes progress.
 	limit, age time.Duration
 }
 
-// newWatchdog gives an abort only as long as its job would wait for storage: a cancel must end even if that hangs.
+// newWatchdog returns the watchdog for a kind of task. An abort task is also limited to the time that its job would wait
+// for storage, so that cancelling a job ends even if the storage hangs.
 func newWatchdog(kind spec.Kind, tuning spec.Tuning) watchdog {
 	w := watchdog{timeout: tuning.TaskTimeout}
 	if kind == spec.KindAbort {

@@ -1,3 +1,6 @@
+// Package worker runs attempts in a child process, so that a job's code cannot crash or block its node. It owns both ends
+// of the protocol (Worker in the node, Serve in the child), the task time-out and the out-of-memory guard. Read
+// protocol.go first.
 package worker
 
 import (
@@ -99,8 +102,8 @@ func startWorker(argv []string) (*Worker, error) {
 	return w, nil
 }
 
-// startProcess outwaits "text file busy": a process that the node forked while it was writing a shipped binary
-// holds that file open until it has executed.
+// startProcess retries while the binary is "text file busy". That happens when the node forked another process while it
+// was writing the binary: that process holds the file open until it calls exec.
 func startProcess(process *exec.Cmd) error {
 	pristine := *process
 	for delay := time.Millisecond; ; delay *= 2 {
@@ -150,7 +153,8 @@ func (w *Worker) decode(from io.Reader) error {
 	}
 }
 
-// kill ends the worker and its commands, unless it has been waited for: then its ID may be another's.
+// kill ends the worker and its commands. It does nothing once the worker has been waited for, since its process ID may
+// have been reused.
 func (w *Worker) kill() {
 	w.unusable.Store(true)
 	select {
@@ -207,7 +211,7 @@ func (w *Worker) Run(ctx context.Context, request attempt.Request, hooks attempt
 	w.position.Enter("", 0)
 	logged := w.log.Begin(hooks.Log, mark)
 
-	// The orders have a goroutine of their own, since a worker that hangs may never take them.
+	// Messages are sent from a goroutine of their own, since a worker that hangs may never read them.
 	feeding, stopFeeding := context.WithCancel(ctx)
 	var feeder sync.WaitGroup
 	feeder.Go(func() { w.sendMessages(feeding, nodeMessage{Run: &request, Mark: mark}, hooks.Sources) })
@@ -278,7 +282,7 @@ func (w *Worker) relayReports(ctx context.Context, hooks attempt.Hooks, watch wa
 	}
 }
 
-// awaitLog waits for the end of the log of an attempt that has given its result.
+// awaitLog waits until all that a finished attempt printed has reached its log.
 func (w *Worker) awaitLog(last workerMessage, logged <-chan struct{}) {
 	if last.Unusable {
 		w.unusable.Store(true)
@@ -289,7 +293,7 @@ func (w *Worker) awaitLog(last workerMessage, logged <-chan struct{}) {
 	}
 }
 
-// exitFailure explains a worker that ended in the middle of an attempt.
+// exitFailure returns the failure for a worker that ended in the middle of an attempt.
 func (w *Worker) exitFailure() *spec.Failure {
 	if failure := w.stopped.Load(); failure != nil {
 		return failure

@@ -1,3 +1,7 @@
+// Package block cuts a stream of bytes into blocks of whole records, and steps through a block's records without copying
+// them. It knows lines with any ending, records of a fixed size, and length-prefixed pairs. All of them share one Block
+// type, so that the call for each record can be inlined. Read block.go first. A Cutter and its blocks belong to one
+// goroutine.
 package block
 
 import (
@@ -23,7 +27,7 @@ const (
 	Chunk      // the block is one record, which does not count as one
 )
 
-// Framing is a shape with its parameter.
+// Framing says how records are delimited: a shape, with its delimiter or record size.
 type Framing struct {
 	Shape      Shape
 	Delimiter  []byte
@@ -51,7 +55,7 @@ type Block struct {
 	text    string  // a copy of data, made on demand
 	scratch *[]byte // the reader's, so that it outlives the block
 
-	// For LFLines, ends[taken:found] are those of the next lines, counted from data[searched].
+	// For LFLines, line ends are found many at a time. ends[taken:found] are those not yet used, counted from data[searched].
 	searched, taken, found int
 	ends                   scan.Ends
 }

@@ -12,20 +12,20 @@ import (
 )
 
 const (
-	// Size is small enough that a block is still in the CPU's cache when its records are used.
+	// Size is how much is read at once: little enough that a block is still in the CPU's cache when its records are used.
 	Size = 256 << 10
 	// overreadSize is how much is read past the end of a range, in the hope that it completes the last record.
 	overreadSize = 4 << 10
 	NoLimit      = math.MaxInt64
 )
 
-// A cutter cuts a stream into blocks of whole records.
+// Cutter cuts a stream into blocks of whole records.
 type Cutter struct {
 	Framing
 	source io.Reader
 	err    error // the source's, held back until the bytes before it are used
 
-	// buffer[start:end] is read but not yet handed out. Its first clean bytes are known to complete no record.
+	// buffer[start:end] is read but not yet handed out. Its first clean bytes have been searched, and hold no record's end.
 	buffer            []byte
 	start, end, clean int
 
@@ -130,7 +130,8 @@ func wholeLines(data []byte, clean int) int {
 	return n
 }
 
-// wholeDelimited searches forward, since a delimiter that overlaps itself is found elsewhere from the back.
+// wholeDelimited returns the length of the whole records in data. It searches forward, since a backward search finds a
+// delimiter that overlaps itself, such as "\n\n", at other places.
 func wholeDelimited(data []byte, clean int, delimiter []byte) int {
 	n := 0
 	for from := clean; ; from = n {
@@ -142,7 +143,7 @@ func wholeDelimited(data []byte, clean int, delimiter []byte) int {
 	}
 }
 
-// take hands out the first n pending bytes, less the records that start past the limit.
+// take returns the first n pending bytes as a block, without the records that start at or after the limit.
 func (c *Cutter) take(n int) (*Block, error) {
 	b := c.view(n)
 	if owned := c.Limit - c.Offset; owned < int64(n) {
@@ -234,7 +235,7 @@ func (c *Cutter) Peek(n int) ([]byte, error) {
 	return c.buffer[c.start:c.end], nil
 }
 
-// fill reads once.
+// fill moves the pending bytes to the front of the buffer, grows the buffer if it is full, and reads from the source once.
 func (c *Cutter) fill() {
 	pending := c.buffer[c.start:c.end]
 	if len(pending) == len(c.buffer) {

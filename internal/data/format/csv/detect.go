@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// Header is all that the top of a file says of the rows below.
+// Header is what was learnt from the top of a file: its dialect, its columns and where its rows start.
 type Header struct {
 	Dialect Dialect
 	// Names are the columns' names. In a file without a header they are their numbers, from 1.
@@ -79,7 +79,7 @@ func Detect(top []byte, atEOF bool, hints Hints) (*Header, error) {
 	return best.header(top, hints)
 }
 
-// header gives the reading's header, unless it is in doubt which row that is.
+// header returns the header that this reading found, or an error if it is unclear which row that is.
 func (r *reading) header(top []byte, hints Hints) (*Header, error) {
 	first := r.rows[r.headerAt]
 	line := func(row sampleRow) int {

@@ -8,7 +8,8 @@ import (
 	"github.com/shuffled/shuffled/internal/data/row"
 )
 
-// ErrUnsureQuotes is no bad record that could be skipped: either reading of the lines may be the right one.
+// ErrUnsureQuotes says that some lines are valid rows both with and without quoting. It must not be skipped like a bad
+// record, since either reading may be the right one.
 var ErrUnsureQuotes = errors.New("these lines are one row if their quotes enclose a field, and several if quotes are text: " +
 	`say which with --quote '"' or --quote none`)
 

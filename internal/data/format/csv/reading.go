@@ -173,8 +173,8 @@ func namesGroups(upper, lower sampleRow) bool {
 		!slices.ContainsFunc(lower.cells, isNoName)
 }
 
-// judgeTitle says how sure it is that the rows above the header are a title. If they are the header, with too few names,
-// then taking them for a title would lose the first row of data.
+// judgeTitle rates how likely the rows above the header are to be a title. They might instead be a header with too few
+// names, and then treating them as a title would lose the first row of data.
 func (r *reading) judgeTitle(expected []string) fit {
 	header, above := r.rows[r.headerAt], r.rows[r.headerAt-1]
 	words := 0 // in the title, if each of its lines is a single cell

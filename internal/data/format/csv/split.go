@@ -9,7 +9,7 @@ import (
 // MaxFields bounds a row, since each field costs the parser memory however short it is.
 const MaxFields = 100_000
 
-// Why the bytes at the start of a row are no row.
+// The reasons why bytes cannot be parsed as a row.
 var (
 	errIncomplete = errors.New("the row goes on past the bytes at hand")
 	// ErrOpenQuote and ErrAfterQuote are faults of quoting, after which it is unknown where the row ends.

@@ -1,3 +1,5 @@
+// Package pairs reads and writes the checksummed files of keys and values that one step of a job writes for a later one.
+// The layout is drawn at the top of pairs.go. A Reader or a Writer belongs to one goroutine.
 package pairs
 
 import (
