@@ -23,7 +23,7 @@ func eachSeed(t *testing.T, seeds int, test func(*testing.T, dice, int)) {
 		t.Fatal(err)
 	}
 	for seed := range seeds {
-		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) {
 			t.Parallel()
 			test(t, dice{Rand: rand.New(rand.NewPCG(uint64(seed), 0))}, seed)
 		})

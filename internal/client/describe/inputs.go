@@ -101,6 +101,8 @@ func (f *Flags) groupInputs(job string, names []string) (map[string][]string, er
 		case len(locations[name]) > 0:
 		case name == "":
 			return nil, refuse("%s needs an input: add -i PATH, or -i - for standard input", job)
+		case job == "join" && name == "with":
+			return nil, refuse("join needs a second input: add --with PATH")
 		default:
 			return nil, refuse("%s needs the input %s: add -i %s=PATH", job, name, name)
 		}
