@@ -27,6 +27,7 @@ type Writer[K, V any] interface {
 type newWriter[K, V any] = func(part io.Writer) Writer[K, V]
 
 // Write returns a job whose parts are written by what open returns. The part is buffered, and --compress applies to it.
+// With --part-rows or --part-size, a task closes its Writer when a part is full, and calls open again for the next.
 func (r Reduced[K, V]) Write(open func(part io.Writer) Writer[K, V]) Job {
 	return recipe.Ending(r.withWriter(open))
 }
@@ -43,7 +44,17 @@ func (t *Task[K, V]) withWriter(out *task.Output, own newWriter[K, V], code func
 		if err != nil {
 			return err
 		}
+		if rows, ok := writer.(*rowWriter[K, V]); ok {
+			out.WriteHeader(rows.header)
+		}
+		cutsParts := (own != nil || out.Format.Kind == spec.Pairs) && out.CutOwnParts()
 		t.emit = func(key K, value V) {
+			if cutsParts && out.PartIsFull() {
+				t.must(writer.Close())
+				t.must(out.EndPart())
+				writer, err = openWriter(out.Writer, out.Format, own)
+				t.must(err)
+			}
 			switch err := writer.Write(key, value); {
 			case err == nil:
 				out.Count(1)
@@ -69,7 +80,7 @@ func checkOutput[K, V any](write spec.OutputFormat, own newWriter[K, V]) error {
 		_, err := openWriter[K, V](io.Discard, write, nil)
 		return err
 	}
-	if write.Kind != "" {
+	if write.Kind != "" && !write.FromSuffix {
 		return errors.New("this job writes a format of its own: leave out --output-format")
 	}
 	return nil
@@ -143,7 +154,6 @@ func (*textWriter[K, V]) Close() error { return nil }
 
 // writeLine writes a key and its value's columns as a textWriter would, straight into the part's buffer.
 func writeLine(out *task.Output, key []byte, columns []codec.Column) (err error) {
-	out.Count(1)
 	_, _ = out.Write(key) // the buffered writer repeats an error at the next write
 	if len(columns) > 0 {
 		rest, err := codec.AppendJoined(append(out.AvailableBuffer(), '\t'), columns, '\t')
@@ -153,19 +163,22 @@ func writeLine(out *task.Output, key []byte, columns []codec.Column) (err error)
 		_, _ = out.Write(rest)
 	}
 	if out.Format.Delimiter == "" {
-		return out.WriteByte('\n')
+		err = out.WriteByte('\n')
+	} else {
+		_, err = out.WriteString(out.Format.Delimiter)
 	}
-	_, err = out.WriteString(out.Format.Delimiter)
+	out.Count(1)
 	return err
 }
 
 // rowWriter writes CSV, TSV or JSON Lines.
 type rowWriter[K, V any] struct {
 	*pairRow[K, V]
-	rows  *format.RowWriter
-	cells []string
-	text  []byte
-	arena codec.Arena
+	header []byte
+	rows   *format.RowWriter
+	cells  []string
+	text   []byte
+	arena  codec.Arena
 }
 
 func newRowWriter[K, V any](r *pairRow[K, V], part io.Writer, kind string) (Writer[K, V], error) {
@@ -180,7 +193,7 @@ func newRowWriter[K, V any](r *pairRow[K, V], part io.Writer, kind string) (Writ
 		}
 		header = append(header, format.Column{Name: column.Name, Literal: literal})
 	}
-	return &rowWriter[K, V]{pairRow: r, rows: format.NewRowWriter(part, kind, header), cells: make([]string, len(header))}, nil
+	return &rowWriter[K, V]{pairRow: r, header: format.HeaderRow(kind, header), rows: format.NewRowWriter(part, kind, header), cells: make([]string, len(header))}, nil
 }
 
 func (w *rowWriter[K, V]) Write(key K, value V) (err error) {

@@ -74,6 +74,8 @@ func (f *InputFormat) AddNull(text string) {
 // OutputFormat says how a step's parts are written.
 type OutputFormat struct {
 	Kind string `json:"kind,omitempty"`
+	// FromSuffix says that only the name of the output file asked for Kind. A program that cannot write it then ignores it.
+	FromSuffix bool `json:"from_suffix,omitempty"`
 	// Delimiter ends each record of text, in place of LF.
 	Delimiter string `json:"delimiter,omitempty"`
 	// Codec compresses each part, and adds its suffix to the part's name.

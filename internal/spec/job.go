@@ -13,15 +13,18 @@ import (
 type Job struct {
 	ID string `json:"id"`
 	// Key makes a submission repeatable, and Fingerprint tells a repeat from another job with that key. SetKey sets both.
-	Key         string            `json:"key,omitempty"`
-	Fingerprint string            `json:"fingerprint,omitempty"`
-	Name        string            `json:"name"`
-	Steps       []Step            `json:"steps"`
-	Output      Output            `json:"output"`
-	Files       []File            `json:"files,omitempty"`
-	Params      map[string]string `json:"params,omitempty"`
-	Env         []string          `json:"env,omitempty"` // KEY=VALUE
-	Settings    Settings          `json:"settings,omitempty"`
+	Key         string `json:"key,omitempty"`
+	Fingerprint string `json:"fingerprint,omitempty"`
+	Name        string `json:"name"`
+	Steps       []Step `json:"steps"`
+	Output      Output `json:"output"`
+	// Aside is a second output folder, for the last step. It is claimed with the output, and published just before it.
+	// It is overwritten if the output is, and its parts have the same format and limits.
+	Aside    *Output           `json:"aside,omitempty"`
+	Files    []File            `json:"files,omitempty"`
+	Params   map[string]string `json:"params,omitempty"`
+	Env      []string          `json:"env,omitempty"` // KEY=VALUE
+	Settings Settings          `json:"settings,omitempty"`
 	// PathChecks are files that a node must see exactly as the client does before it gets this job's tasks.
 	PathChecks []PathCheck `json:"witnesses,omitempty"`
 }
@@ -72,6 +75,11 @@ type Input struct {
 type Output struct {
 	Path      string `json:"path"`
 	Overwrite bool   `json:"overwrite,omitempty"`
+	// File says that Path is one file, into which the parts are joined, and not a folder.
+	File bool `json:"file,omitempty"`
+	// PartRows and PartSize, if above 0, limit the rows of a part, and its bytes before compression.
+	PartRows int64 `json:"part_rows,omitempty"`
+	PartSize int64 `json:"part_size,omitempty"`
 	// Unmarked leaves out the _SUCCESS file.
 	Unmarked bool `json:"unmarked,omitempty"`
 	// Transient marks a local folder that the submitting command reads and then removes, so its files are not synced to disk.

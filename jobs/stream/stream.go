@@ -44,7 +44,7 @@ func New(options Options) (jobs.Job, error) {
 }
 
 func checkOutput(write spec.OutputFormat) error {
-	if write.Kind != "" && write.Kind != spec.Text {
+	if write.Kind != "" && write.Kind != spec.Text && !write.FromSuffix {
 		return fmt.Errorf("stream keeps its commands' lines as they are: leave out --output-format, and let the last command write %s", write.Kind)
 	}
 	return nil
@@ -72,7 +72,7 @@ func (a *attempt) step() *task.Step {
 		Map: func(_ *task.Context, in *task.Input, out *shuffle.Collector) error {
 			return a.runMapper(in, a.emitLines(out.Collect))
 		},
-		MapOnly:   func(_ *task.Context, in *task.Input, out *task.Output) error { return a.runMapper(in, copyLines(out)) },
+		MapOnly:   func(_ *task.Context, in *task.Input, out *task.Output) error { return a.runMapper(in, out.WriteLines) },
 		Reduce:    a.reduce,
 		Ranged:    a.TotalOrder,
 		PlacedBy:  func(key []byte) []byte { return a.partition.of(a.order.Decode(key)) },
@@ -118,34 +118,28 @@ func (a *attempt) runMapper(in *task.Input, collect command.Collector) error {
 
 func (a *attempt) reduce(_ *task.Context, in *shuffle.Stream, out *task.Output) error {
 	if a.Reducer == "" {
-		return a.writeLines(out.Writer, in, func([]byte) { out.Count(1) })
+		return a.writeLines(out.Writer, in, func([]byte) {}, func() { out.Count(1) })
 	}
-	return a.runOnKeys(a.command("reducer", a.Reducer), in, func([]byte) {}, copyLines(out))
+	return a.runOnKeys(a.command("reducer", a.Reducer), in, func([]byte) {}, out.WriteLines)
 }
 
 // runOnKeys passes sorted records through a reducer or a combiner. It calls each with every record's key, as writeLines does.
 func (a *attempt) runOnKeys(cmd command.Command, in *shuffle.Stream, each func(key []byte), collect command.Collector) error {
 	keyOf := func(line []byte) []byte { return a.partition.of(line[:command.KeyEnd(line, tab, a.keyFields)]) }
 	keys := command.Keys{Of: keyOf, In: in, Decode: a.order.Decode}
-	return cmd.RunOnKeys(a.c, keys, func(stdin *bufio.Writer) error { return a.writeLines(stdin, in, each) }, collect)
+	return cmd.RunOnKeys(a.c, keys, func(stdin *bufio.Writer) error { return a.writeLines(stdin, in, each, func() {}) }, collect)
 }
 
-// writeLines turns records back into the lines that they were. It calls each with a line's key before it writes the line.
-func (a *attempt) writeLines(w *bufio.Writer, in *shuffle.Stream, each func(key []byte)) error {
+// writeLines turns records back into the lines that they were. It calls each with a line's key before it writes the line,
+// and written after.
+func (a *attempt) writeLines(w *bufio.Writer, in *shuffle.Stream, each func(key []byte), written func()) error {
 	write := command.LineWriter(w, nil, false)
 	for command.NextRecord(in) {
 		each(in.Key())
 		if err := write(a.order.Decode(in.Key()), in.Value()); err != nil {
 			return err
 		}
+		written()
 	}
 	return in.Err()
-}
-
-func copyLines(out *task.Output) command.Collector {
-	return func(block []byte) error {
-		out.Count(bytes.Count(block, []byte{'\n'}))
-		_, err := out.Write(block)
-		return err
-	}
 }

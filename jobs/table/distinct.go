@@ -219,7 +219,7 @@ func (w *keeping) reduce(c *task.Context, kept *shuffle.Stream, out *task.Output
 	if err != nil {
 		return err
 	}
-	return func(removed *task.Output) error {
+	return out.WithAside(func(removed *task.Output) error {
 		if w.Passes.Result.To.begin(out); removed != nil {
 			w.Passes.Result.To.begin(removed)
 		}
@@ -252,5 +252,5 @@ func (w *keeping) reduce(c *task.Context, kept *shuffle.Stream, out *task.Output
 			return spec.Failf(spec.CauseData, "the input lost rows between the two passes of distinct: was a file changed while the job ran?")
 		}
 		return nil
-	}(nil)
+	})
 }

@@ -57,7 +57,7 @@ func (f form) withNames(names []string) (form, error) {
 func (p *planner) settleOutput(input form, names []string) (form, error) {
 	output, kind := input, p.c.Step.Write.Kind
 	// Later steps, and those who ask for csv or tsv by name, expect the usual separator.
-	standard := !p.c.IsLastStep() || kind != ""
+	standard := !p.c.IsLastStep() || kind != "" && !p.c.Step.Write.FromSuffix
 	if kind == "" {
 		kind = input.Kind
 	}
@@ -96,12 +96,12 @@ func (f *form) appendRow(dst []byte, fields []row.Field) ([]byte, error) {
 	return dst, nil
 }
 
-// nameParts gives parts without a header the names that Spark gives its own. Our usual names promise a header, which is
+// nameParts names parts that have no header part-n-00000. The usual names promise a header, which is
 // dropped from all but the first when parts are joined.
 func (f *form) nameParts(c *task.Context, step *task.Step) *task.Step {
 	if f.isCSV() && f.Row == nil {
 		digits := max(5, len(strconv.Itoa(max(c.Maps, c.Reducers))))
-		step.PartName = func(index int) string { return fmt.Sprintf("part-%0*d", digits, index) }
+		step.PartName = func(index int) string { return fmt.Sprintf("part-n-%0*d", digits, index) }
 	}
 	return step
 }

@@ -81,8 +81,9 @@ func (a attempt) partition() func(key []byte) int {
 func (a attempt) partWriter(out *task.Output, keyOnly bool) command.Emitter {
 	write := command.LineWriter(out.Writer, []byte(a.conf.text("mapreduce.output.textoutputformat.separator", "\t")), keyOnly)
 	return func(key, value []byte) error {
+		err := write(key, value)
 		out.Count(1)
-		return write(key, value)
+		return err
 	}
 }
 

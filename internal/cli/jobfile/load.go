@@ -93,10 +93,36 @@ func (l *loader) loadEnvFilesAndOutput(f *file) error {
 			return l.at(entry.line, err)
 		}
 	}
-	if f.Output.value != "" {
-		l.draft.Job.Output.Path, err = l.resolvePath(f.Output)
+	return l.loadOutput(f)
+}
+
+func (l *loader) loadOutput(f *file) (err error) {
+	output := &l.draft.Job.Output
+	if output.PartRows, err = l.limit(f.PartRows, describe.ParsePartRows); err != nil {
+		return err
+	}
+	if output.PartSize, err = l.limit(f.PartSize, describe.ParsePartSize); err != nil {
+		return err
+	}
+	switch output.File = f.OutputFile.value != ""; {
+	case output.File && f.Output.value != "":
+		return l.refuse(f.OutputFile.line, "give either `output:` or `output-file:`, not both")
+	case output.File:
+		output.Path, err = l.resolvePath(f.OutputFile)
+	case f.Output.value != "":
+		output.Path, err = l.resolvePath(f.Output)
 	}
 	return err
+}
+
+// limit returns the value of part-rows or part-size, or 0 if the key is absent.
+func (l *loader) limit(t text, parse func(string) (int64, error)) (int64, error) {
+	value, err := l.expand(t)
+	if err != nil || t.value == "" {
+		return 0, err
+	}
+	n, err := parse(value)
+	return n, l.at(t.line, err)
 }
 
 // expand replaces each {{name}} by that parameter's value. The value itself is not expanded.

@@ -10,8 +10,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/shuffled/shuffled/internal/data/format"
-	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -23,7 +21,9 @@ type Flags struct {
 	Output string
 
 	name                   string
+	outputFlag             string // the flag that gave Output
 	overwrite              bool
+	partRows, partSize     int64
 	params, files, env     []string
 	defines                []string
 	settings               spec.Settings // from the flags that stand for a setting
@@ -44,7 +44,10 @@ func (f *Flags) Register(set *pflag.FlagSet) {
 		set.VarP(settingFlag{f.settings, name}, flag, short, usage)
 	}
 	set.StringArrayVarP(&f.Inputs, "input", "i", nil, "read `[NAME=]PATH`: a file, folder, glob or URL, or - for standard input (repeatable)")
-	set.VarP((*outputFlag)(&f.Output), "output", "o", "write the parts into `DIR`")
+	set.VarP(outputFlag{f, "-o"}, "output", "o", "write the parts into `DIR`")
+	set.Var(outputFlag{f, "--output-file"}, "output-file", "write the result as one `FILE`, whose suffix sets its format and codec")
+	set.Var(limitFlag{&f.partRows, ParsePartRows}, "part-rows", "put at most `N` rows in a part")
+	set.Var(limitFlag{&f.partSize, ParsePartSize}, "part-size", "put at most `SIZE`, such as 256MiB, in a part, counted before compression")
 	set.BoolVar(&f.overwrite, "overwrite", false, "replace the output once the job has succeeded")
 	setting("reducers", "r", "reducers", "use `N` reducers; 0 is map-only (default: by the input's size)")
 	setting("split-size", "", "split.size", "give each map `SIZE` of input, such as 64MiB (default: by the input's size)")
@@ -75,19 +78,6 @@ func (f *Flags) Register(set *pflag.FlagSet) {
 
 // allInputs is the value of --header and --no-header when they name no input.
 const allInputs = "all"
-
-// outputFlag refuses an empty value. Otherwise `-o "$UNSET"` in a script would print the whole result to standard output.
-type outputFlag string
-
-func (o *outputFlag) String() string { return string(*o) }
-func (o *outputFlag) Type() string   { return "string" }
-
-func (o *outputFlag) Set(value string) error {
-	if *o = outputFlag(value); value == "" {
-		return errors.New("-o is empty: is a shell variable not set?")
-	}
-	return nil
-}
 
 // settingFlag is a flag that is short for -D.
 type settingFlag struct {
@@ -177,23 +167,6 @@ func (f *Flags) fillEnv(d *Draft) error {
 		d.Job.Env = append(d.Job.Env, key+"="+value)
 	}
 	return nil
-}
-
-func (f *Flags) fillOutput(d *Draft) (err error) {
-	write := &d.Job.Steps[len(d.Job.Steps)-1].Write
-	write.Kind, write.Codec = cmp.Or(f.outputFormat, write.Kind), cmp.Or(f.codec, write.Codec)
-	if err := format.CheckOutput(*write); err != nil {
-		return err
-	}
-	d.Job.Output.Overwrite = d.Job.Output.Overwrite || f.overwrite
-	switch f.Output {
-	case "":
-	case "-":
-		return refuse("-o takes a folder: leave it out, and `run` prints the result")
-	default:
-		d.Job.Output.Path, err = store.Resolve(f.Output)
-	}
-	return err
 }
 
 func (f *Flags) fillFiles(d *Draft) error {

@@ -260,7 +260,7 @@ func (t *trial) reduce(c *task.Context, trace *stepTrace, in *shuffle.Stream, ou
 func tee(out *task.Output, kept *[]byte, write func() error) error {
 	var copied bytes.Buffer
 	part := out.Writer
-	defer func() { out.Writer, *kept = part, copied.Bytes() }()
+	defer func() { out.Writer, *kept = part, slices.Concat(out.Header(), copied.Bytes()) }()
 	out.Writer = bufio.NewWriter(io.MultiWriter(part, cappedBuffer{&copied}))
 	return cmp.Or(write(), out.Flush())
 }

@@ -72,7 +72,14 @@ func (o *Output) recover(ctx context.Context, cm committer) error {
 		return err
 	}
 	if c != nil && (v != pending || o.orphaned(ctx, c)) {
-		if err := endClaim(ctx, cm, c); err != nil {
+		if c.Main != "" && v == pending {
+			// The job's main output decides whether its second one is published.
+			main := outputAt(o.client, c.Main)
+			if err := main.do(ctx, func(ctx context.Context, cm committer) error { return main.endClaimOf(ctx, cm, c.Job) }); err != nil {
+				return err
+			}
+		}
+		if err := o.endClaim(ctx, cm, c); err != nil {
 			return err
 		}
 	}
@@ -91,7 +98,8 @@ func (o *Output) orphaned(ctx context.Context, c *claim) bool {
 // FinishInterrupted reports whether dir, which is about to be read, was an output in the middle of its publishing.
 // It would have given a mix of old and new parts, or only some.
 func FinishInterrupted(ctx context.Context, c *store.Client, dir string) (bool, error) {
-	cm, err := outputAt(c, dir).committer()
+	o := outputAt(c, dir)
+	cm, err := o.committer()
 	if err != nil {
 		return false, err
 	}
@@ -101,7 +109,7 @@ func FinishInterrupted(ctx context.Context, c *store.Client, dir string) (bool, 
 	} else if err != nil {
 		return false, store.PathError("list", dir, err)
 	}
-	return true, writeFailure(dir, endClaim(ctx, cm, holder))
+	return true, writeFailure(dir, o.endClaim(ctx, cm, holder))
 }
 
 // standing returns the claim on an output and its outcome, or nil if there is none that can be read.
@@ -122,9 +130,18 @@ func (o *Output) claim(ctx context.Context, cm committer, run *process) error {
 		return spec.Failf(spec.CauseRequest, "%q cannot be a job's ID", o.job.ID)
 	}
 	held, err := o.check(ctx, cm)
+	if held || err != nil {
+		return err
+	}
+	output := o.job.Output
+	c := claim{Job: o.job.ID, Unmarked: output.Unmarked || output.File, Run: run, Cluster: output.Cluster, Main: o.main}
+	if output.File {
+		c.File = store.Base(output.Path)
+	}
+	c.Aside, err = o.claimAside(ctx, run)
 	for try := 1; !held && err == nil; try++ {
-		c := &claim{Job: o.job.ID, Nonce: store.NewID(), Unmarked: o.job.Output.Unmarked, Run: run, Cluster: o.job.Output.Cluster}
-		if err := cm.acquire(ctx, c, o.job.Output.Overwrite); !errors.Is(err, errTaken) || try == claimTries {
+		c.Nonce = store.NewID()
+		if err := cm.acquire(ctx, &c, output.Overwrite || output.File); !errors.Is(err, errTaken) || try == claimTries {
 			return err
 		}
 		held, err = o.checkVacant(ctx, cm)
@@ -134,8 +151,8 @@ func (o *Output) claim(ctx context.Context, cm committer, run *process) error {
 
 // check reports whether the job holds the claim, and if not, fails unless it may take it.
 func (o *Output) check(ctx context.Context, cm committer) (held bool, err error) {
-	if _, within := store.SplitRoot(o.path); within == "/" {
-		return false, spec.Failf(spec.CauseRequest, "the output %s must be a folder within the store, not its root", o.path)
+	if within(o.job.Output.Path) == "/" {
+		return false, spec.Failf(spec.CauseRequest, "the output %s must be a folder within the store, not its root", o.job.Output.Path)
 	}
 	if c, err := cm.claimOf(ctx, o.job.ID); c != nil || err != nil {
 		return c != nil, err
@@ -146,7 +163,15 @@ func (o *Output) check(ctx context.Context, cm committer) (held bool, err error)
 	if err := o.checkOverlap(ctx); err != nil {
 		return false, err
 	}
-	return o.checkVacant(ctx, cm)
+	if held, err := o.checkVacant(ctx, cm); held || err != nil {
+		return held, err
+	}
+	if o.job.Output.File {
+		if _, err := o.checkFileReplaceable(ctx); err != nil {
+			return false, err
+		}
+	}
+	return false, o.checkAside(ctx)
 }
 
 // vacant looks at the folder before the claim: the other way round, a twin's new folder would seem to be in the way.
@@ -166,21 +191,23 @@ func (o *Output) checkVacant(ctx context.Context, cm committer) (held bool, err 
 		return true, nil
 	case c != nil:
 		return false, o.inUseError(c)
+	case o.job.Output.File:
+		return false, nil
 	case !o.job.Output.Overwrite:
 		return false, spec.Failf(spec.CauseRequest, "the output %s already exists: choose another, or add --overwrite to replace its parts", o.path)
 	}
-	return false, o.checkReplaceable(ctx)
+	return false, o.checkReplaceable(ctx, func(string) bool { return true })
 }
 
 func (o *Output) inUseError(c *claim) error {
 	free := "shuffled fs -rm -r " + store.Join(o.path, store.TemporaryName)
 	switch {
 	case c.Job == "":
-		return spec.Failf(spec.CauseRequest, "the output %s already exists and another program may be writing it: if none is, free it with: %s", o.path, free)
+		return spec.Failf(spec.CauseRequest, "the output %s already exists and another program may be writing it: if none is, free it with: %s", o.job.Output.Path, free)
 	case c.Run != nil:
 		return spec.Failf(spec.CauseRequest, "the output %s is in use by job %s, run by process %d on %s: wait for it, or if that is gone, free the output with: %s",
-			o.path, c.Job, c.Run.PID, c.Run.Host, free)
+			o.job.Output.Path, c.Job, c.Run.PID, c.Run.Host, free)
 	}
 	return spec.Failf(spec.CauseRequest, "the output %s is in use by job %s of a cluster: wait for it or cancel it. If it has ended, a submit to its cluster frees the output. If that cluster is gone for good, free the output with: %s",
-		o.path, c.Job, free)
+		o.job.Output.Path, c.Job, free)
 }

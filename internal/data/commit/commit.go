@@ -1,6 +1,7 @@
-// Package commit publishes a job's output, all or nothing. Read commit.go first: it stages parts, publishes them and
-// aborts. claim.go reserves the output before the job starts. The steps for stores that can rename are in rename_*.go,
-// and those for S3 in s3.go.
+// Package commit publishes a job's output, all or nothing. A job claims its output (claim.go), its tasks stage parts
+// that no reader can see (stage.go) and return manifests of them (manifest.go), and one last task commits and publishes
+// the winners' parts, or aborts. Read commit.go first: it has that last task. committer.go lists the operations that
+// differ between stores; rename_*.go implements them for disks, shares and HDFS, and s3.go for S3.
 //
 // An Output is safe for concurrent use, and a Part is not. Errors are *spec.Failure.
 package commit
@@ -16,20 +17,31 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// Output is a job's output folder, from Claim through Stage to Publish or Abort. It keeps no state: any process
-// may make one from the job's description. Every method may be repeated, cut off, or called by several at once.
+// Output is a job's output, from Claim through Stage to Publish or Abort. All its state is in the store, so any
+// process can make one from the job's description. Every method may be repeated, interrupted, or run by several
+// attempts at once.
 type Output struct {
+	// OnProgress, if set, is called now and then while Publish joins parts into an output file, which can take long.
+	OnProgress func()
+
 	client *store.Client
 	job    *spec.Job
-	path   string
+	// path is the folder that the job claims: the output itself, or a hidden folder beside an output file.
+	path string
+	// main is set if this is a job's second output. It is the path of the main one.
+	main string
 }
 
 // New returns a job's output. It does no I/O.
 func New(c *store.Client, job *spec.Job) *Output {
-	return &Output{client: c, job: job, path: job.Output.Path}
+	o := &Output{OnProgress: func() {}, client: c, job: job, path: job.Output.Path}
+	if job.Output.File {
+		o.path = workFolderOf(o.path)
+	}
+	return o
 }
 
-// outputAt returns the output at path, for no job.
+// outputAt returns the output at path, to deal with a claim that another job has left there.
 func outputAt(c *store.Client, path string) *Output {
 	return New(c, &spec.Job{Output: spec.Output{Path: path}})
 }
@@ -48,7 +60,7 @@ func (o *Output) committer() (committer, error) {
 	return &s3Committer{bucket: s.(*store.Bucket), dir: within}, nil
 }
 
-// do runs one operation on the output, and puts its error in the user's terms.
+// do runs an operation with the output's committer, and turns its error into a failure that users can read.
 func (o *Output) do(ctx context.Context, operation func(context.Context, committer) error) error {
 	_, err := store.Interruptible(ctx, func() (struct{}, error) {
 		cm, err := o.committer()
@@ -57,203 +69,217 @@ func (o *Output) do(ctx context.Context, operation func(context.Context, committ
 		}
 		return struct{}{}, err
 	})
-	return writeFailure(o.path, err)
+	return writeFailure(o.job.Output.Path, err)
 }
 
-// StepDir returns the folder that holds a step's parts once it is published. The last step's is the output itself.
-// The others lie in the staging folder, and go with it.
+// StepDir returns the folder that holds a step's parts once the step is published. For the last step that is the
+// output folder. Other steps' folders, and the parts of an output file, are in the staging folder and go with it.
 func (o *Output) StepDir(step int) string {
-	if o.last(step) {
+	if o.isLast(step) && !o.job.Output.File {
 		return o.path
 	}
-	return store.Join(stagingDir(o.path, o.job.ID), fmt.Sprintf("step-%d", step))
+	return store.Join(stagingDir(o.path, o.job.ID), stepName(step))
 }
 
-func (o *Output) last(step int) bool { return step >= len(o.job.Steps)-1 }
+func stepName(step int) string { return fmt.Sprintf("step-%d", step) }
 
-func (o *Output) stepDirWithin(step int) string {
-	_, within := store.SplitRoot(o.StepDir(step))
-	return within
+func (o *Output) isLast(step int) bool { return step >= len(o.job.Steps)-1 }
+
+// within returns a path without its store's root.
+func within(path string) string {
+	_, path = store.SplitRoot(path)
+	return path
 }
 
-func (o *Output) unseenError() error {
-	return spec.Failf(spec.CauseUnseen,
-		"this node does not see the job's staging folder %s: it was removed, or the nodes do not share that path",
-		stagingDir(o.path, o.job.ID))
-}
-
-// Part is a part that an attempt is writing. Writes go straight to the store, so they should be large.
-type Part struct {
-	output *Output
-	writer partWriter
-}
-
-// Stage starts a step's part, which will be published under name, a plain file name. Any number of attempts may
-// stage one name. Without the staging folder it fails with CauseUnseen, and makes nothing.
-func (o *Output) Stage(ctx context.Context, step int, name string) (*Part, error) {
-	if !validName(name) {
-		return nil, spec.Failf(spec.CauseData, "%q cannot be the name of a part: it must be a plain file name", name)
-	}
-	cm, err := o.committer()
+// Publish moves the parts that the winners' receipts stand for into the step's folder. For the last step it first
+// commits the job, and then replaces the old output, writes _SUCCESS and releases the claim. Once that is done, another
+// call changes nothing, and succeeds as long as the parts are there.
+func (o *Output) Publish(ctx context.Context, step int, texts []string) error {
+	receipts, err := parseReceipts(texts)
 	if err != nil {
-		return nil, err
-	}
-	writer, err := cm.stage(ctx, o.job.ID, o.stepDirWithin(step), name)
-	if err != nil {
-		return nil, o.stageFailure(err)
-	}
-	return &Part{o, writer}, nil
-}
-
-// Forgo returns the receipt of a task that has no part. It ties the publishing to the claim as a part does, so that
-// a late Publish of nothing cannot clear a later job's output under a claim that a late Claim has made.
-func (o *Output) Forgo(ctx context.Context) (string, error) {
-	cm, err := o.committer()
-	if err != nil {
-		return "", err
-	}
-	c, err := cm.claimOf(ctx, o.job.ID)
-	if err != nil {
-		return "", o.stageFailure(err)
-	} else if c == nil {
-		return "", o.unseenError()
-	}
-	return noPart + c.Nonce, nil
-}
-
-func (o *Output) stageFailure(err error) error {
-	if store.IsMissing(err) {
-		return o.unseenError()
-	}
-	return writeFailure(o.path, err)
-}
-
-func (p *Part) Write(data []byte) (int, error) {
-	if p.writer == nil {
-		return 0, fs.ErrClosed
-	}
-	n, err := p.writer.Write(data)
-	return n, p.output.stageFailure(err)
-}
-
-// Finish makes the part durable, and returns the receipt that publishes it.
-func (p *Part) Finish() (string, error) {
-	if p.writer == nil {
-		return "", fs.ErrClosed
-	}
-	part, err := p.writer.finish()
-	p.writer = nil
-	if err != nil {
-		return "", p.output.stageFailure(err)
-	}
-	return part.String(), nil
-}
-
-// Discard drops the part. After Finish it does nothing.
-func (p *Part) Discard() {
-	if p.writer != nil {
-		p.writer.Discard()
-		p.writer = nil
-	}
-}
-
-// Publish puts the parts that have these receipts in the step's folder; empty receipts are passed over. For the
-// last step it marks the commit, replaces the earlier output, writes _SUCCESS, and ends the claim. Once that is
-// done, a further call changes nothing, and succeeds as long as the parts are there.
-func (o *Output) Publish(ctx context.Context, step int, receipts []string) error {
-	parts, err := parseReceipts(receipts)
-	if err != nil {
-		return spec.Failf(spec.CauseData, "cannot publish %s: %v", o.path, err)
+		return spec.Failf(spec.CauseData, "cannot publish %s: %v", o.job.Output.Path, err)
 	}
 	return o.do(ctx, func(ctx context.Context, cm committer) error {
-		if !o.last(step) {
-			return o.stageFailure(cm.publishStep(ctx, o.job.ID, o.stepDirWithin(step), parts))
+		if !o.isLast(step) {
+			return o.stageFailure(o.publishStep(ctx, cm, step, receipts))
 		}
 		c, err := cm.claimOf(ctx, o.job.ID)
 		if err != nil {
 			return err
 		}
 		if c != nil && ranUnder(c, receipts) {
-			if err := o.publish(ctx, cm, c, parts); err == nil || !claimEnded(ctx, cm, c) {
+			if err := o.commitAndPublish(ctx, cm, c, step, receipts); err == nil || !claimEnded(ctx, cm, c) {
 				return err
 			}
 		}
-		return o.confirmPublished(ctx, cm, parts)
+		return o.confirmPublished(ctx, cm, receipts)
 	})
 }
 
-func (o *Output) publish(ctx context.Context, cm committer, c *claim, parts []receipt) error {
-	v, err := decide(ctx, cm, c, func() error { return cm.commit(ctx, c, parts) })
+// publishStep publishes a step that is not the last, and writes the manifest by which later steps find its parts.
+func (o *Output) publishStep(ctx context.Context, cm committer, step int, receipts []receipt) error {
+	parts, err := o.readManifests(ctx, cm, receipts)
 	if err != nil {
 		return err
 	}
-	if v != committed {
-		return spec.Failf(spec.CauseData, "cannot publish %s: the job has been aborted", o.path)
+	if err := cm.publishStep(ctx, o.job.ID, within(o.StepDir(step)), parts); err != nil {
+		return err
 	}
-	if err := cm.replace(ctx, c, parts); err != nil {
+	return cm.writeManifest(ctx, o.job.ID, stepName(step), parts)
+}
+
+// commitAndPublish is where a job's output is committed. Up to cm.commit, the old output is untouched and the job can
+// be aborted. After it, whoever finds the claim finishes the publishing.
+func (o *Output) commitAndPublish(ctx context.Context, cm committer, c *claim, step int, receipts []receipt) error {
+	parts, err := o.readManifests(ctx, cm, receipts)
+	if store.IsMissing(err) {
+		return lostPartError(File{Name: "manifest"})
+	} else if err != nil {
+		return err
+	}
+	result, err := decide(ctx, cm, c, func() error {
+		ready, err := o.prepare(ctx, cm, c, step, parts)
+		if err != nil {
+			return err
+		}
+		return cm.commit(ctx, c, ready)
+	})
+	if err != nil {
+		return err
+	}
+	if result != committed {
+		return spec.Failf(spec.CauseData, "cannot publish %s: the job has been aborted", o.job.Output.Path)
+	}
+	if c.File != "" {
+		// Another attempt may have committed first, with its own copy of the joined file.
+		parts, err = cm.committedParts(ctx, c)
+	}
+	if err == nil {
+		err = o.publishCommitted(ctx, cm, c, parts)
+	}
+	if err != nil {
 		return o.afterCommitError(err)
 	}
 	return cm.release(ctx, c, committed)
 }
 
-// unfinished explains a failure after the commit, from which on the parts are kept.
+// prepare does all that could refuse the job's parts, while the job can still be aborted. It returns the files to commit.
+func (o *Output) prepare(ctx context.Context, cm committer, c *claim, step int, parts []File) ([]File, error) {
+	parts, asideParts := splitAside(parts)
+	if c.Aside != nil {
+		if err := o.prepareAside(ctx, c, step, asideParts); err != nil {
+			return nil, err
+		}
+	}
+	var err error
+	if c.File != "" {
+		parts, err = o.prepareFile(ctx, cm, c, step, parts)
+	} else {
+		err = o.checkSubfoldersFree(ctx, parts)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return append(parts, asideParts...), cm.checkParts(ctx, c, parts)
+}
+
+// publishCommitted replaces the old output. The second output goes first, so that _SUCCESS in the main one vouches for both.
+func (o *Output) publishCommitted(ctx context.Context, cm committer, c *claim, parts []File) error {
+	// No reader may see a change that a power cut could leave without its commit.
+	if err := cm.syncOutcome(ctx, c); err != nil {
+		return err
+	}
+	parts, asideParts := splitAside(parts)
+	if err := o.endAside(ctx, c, committed, asideParts); err != nil {
+		return err
+	}
+	return cm.replace(ctx, c, parts)
+}
+
+// afterCommitError explains a failure after the commit: the parts are kept, and a later job can finish the publishing.
 func (o *Output) afterCommitError(err error) error {
-	failure, ok := errors.AsType[*spec.Failure](writeFailure(o.path, err))
+	failure, ok := errors.AsType[*spec.Failure](writeFailure(o.job.Output.Path, err))
 	if !ok {
 		return err
 	}
+	uses := "writes or reads"
+	if o.job.Output.File {
+		uses = "writes"
+	}
 	return spec.Failf(failure.Cause, "the job's parts are complete and kept, but publishing them stopped: %s; "+
-		"once that is mended, the next job that writes or reads %s finishes the publishing", failure.Message, o.path)
+		"once that is mended, the next job that %s %s finishes the publishing", failure.Message, uses, o.job.Output.Path)
 }
 
-// confirm answers a Publish that finds no claim: either an earlier one finished, or this is the wrong place.
-func (o *Output) confirmPublished(ctx context.Context, cm committer, parts []receipt) error {
-	_, within := store.SplitRoot(o.path)
-	err := store.ForEach(parts, func(part receipt) error {
-		if ok, err := cm.isPublished(ctx, within, part); ok || err != nil {
-			return err
-		}
-		return o.unseenError()
-	})
-	if err != nil {
-		return err
+// confirmPublished answers a Publish that finds no claim. Either an earlier attempt has finished, or this node sees
+// other files at that path. The manifests are gone by now, so it looks for the one part that each receipt names.
+func (o *Output) confirmPublished(ctx context.Context, cm committer, receipts []receipt) error {
+	confirm := o.confirmFolder
+	if o.job.Output.File {
+		confirm = o.confirmFile
 	}
-	witness := store.Join(o.path, store.SuccessName)
-	if o.job.Output.Unmarked {
-		witness = o.path
-	}
-	if _, err := o.client.Stat(ctx, witness); err != nil {
+	if err := confirm(ctx, cm, firstParts(receipts)); err != nil {
 		return o.stageFailure(err)
 	}
 	return cm.removeLeftovers(ctx, o.job.ID)
 }
 
-// Abort ends the job's claim, if it has one, and leaves the output as it was before. It never touches another
-// job's claim or parts. If Publish has marked the commit there is no way back, and Abort finishes publishing.
-func (o *Output) Abort(ctx context.Context) error {
-	return o.do(ctx, func(ctx context.Context, cm committer) error {
-		c, err := cm.claimOf(ctx, o.job.ID)
-		if err == nil && c != nil {
-			err = endClaim(ctx, cm, c)
+// confirmFolder fails with fs.ErrNotExist unless the output folder is complete and holds these parts.
+func (o *Output) confirmFolder(ctx context.Context, cm committer, parts []File) error {
+	err := store.ForEach(parts, func(part File) error {
+		if ok, err := cm.isPublished(ctx, within(o.path), part); ok || err != nil {
+			return err
 		}
-		if err != nil {
+		return fs.ErrNotExist
+	})
+	if err != nil {
+		return err
+	}
+	marker := store.Join(o.path, store.SuccessName)
+	if o.job.Output.Unmarked {
+		marker = o.path
+	}
+	_, err = o.client.Stat(ctx, marker)
+	return err
+}
+
+// Abort releases the job's claim, if it has one, and leaves the output as it was before the job. It never touches
+// another job's claim or parts. If the job has been committed there is no way back, and Abort finishes the publishing.
+func (o *Output) Abort(ctx context.Context) error {
+	err := o.do(ctx, func(ctx context.Context, cm committer) error {
+		if err := o.endClaimOf(ctx, cm, o.job.ID); err != nil {
 			return err
 		}
 		return cm.removeLeftovers(ctx, o.job.ID)
 	})
+	// The second output is claimed first, so a plan that failed may have claimed only that.
+	if aside := o.Aside(); aside != nil && err == nil {
+		err = aside.Abort(ctx)
+	}
+	return err
 }
 
-// end aborts a claim, unless it is committed, and carries out the verdict.
-func endClaim(ctx context.Context, cm committer, c *claim) error {
-	v, err := decide(ctx, cm, c, func() error { return cm.abort(ctx, c) })
-	if v == committed {
-		var parts []receipt
+func (o *Output) endClaimOf(ctx context.Context, cm committer, job string) error {
+	c, err := cm.claimOf(ctx, job)
+	if c == nil {
+		return err
+	}
+	return o.endClaim(ctx, cm, c)
+}
+
+// endClaim finishes publishing if the claim's job is committed, and otherwise aborts the job. Then it releases the claim.
+func (o *Output) endClaim(ctx context.Context, cm committer, c *claim) error {
+	result, err := decide(ctx, cm, c, func() error { return cm.abort(ctx, c) })
+	switch result {
+	case committed:
+		var parts []File
 		if parts, err = cm.committedParts(ctx, c); err == nil {
-			err = cm.replace(ctx, c, parts)
+			err = o.publishCommitted(ctx, cm, c, parts)
 		}
+	case aborted:
+		err = o.endAside(ctx, c, aborted, nil)
 	}
 	if err == nil {
-		err = cm.release(ctx, c, v)
+		err = cm.release(ctx, c, result)
 	}
 	if err != nil && claimEnded(ctx, cm, c) {
 		return nil
@@ -261,28 +287,29 @@ func endClaim(ctx context.Context, cm committer, c *claim) error {
 	return err
 }
 
-// decide returns a claim's outcome, after proposing one if it had none. The proposal's error matters only if there
-// still is none, since a twin that got there first makes it fail.
+// decide returns a claim's outcome. If that is still pending, it first calls propose, which commits or aborts.
+// Propose fails when another attempt decides first, so its error is returned only if the outcome stays pending.
 func decide(ctx context.Context, cm committer, c *claim, propose func() error) (outcome, error) {
-	v, err := cm.readOutcome(ctx, c)
-	if err != nil || v != pending {
-		return v, err
+	result, err := cm.readOutcome(ctx, c)
+	if err != nil || result != pending {
+		return result, err
 	}
 	proposalErr := propose()
-	if v, err = cm.readOutcome(ctx, c); err == nil && v == pending {
+	if result, err = cm.readOutcome(ctx, c); err == nil && result == pending {
 		if err = proposalErr; err == nil {
-			err = errors.New("the store does not show the verdict that it accepted")
+			err = errors.New("the store does not show the commit or abort that it accepted")
 		}
 	}
-	return v, err
+	return result, err
 }
 
-// gone reports whether a claim has certainly ended, which explains any error of a step that came too late.
+// claimEnded reports whether a claim has certainly been released. If so, an error only means that another attempt was faster.
 func claimEnded(ctx context.Context, cm committer, c *claim) bool {
 	now, err := cm.claimOf(ctx, c.Job)
 	return err == nil && (now == nil || now.Nonce != c.Nonce)
 }
 
+// writeFailure turns a store's error into a failure that names the output, and whose cause says if a retry can help.
 func writeFailure(output string, err error) error {
 	switch {
 	case store.IsExplained(err):

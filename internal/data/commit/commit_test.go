@@ -86,7 +86,7 @@ func TestAbortRemovesTheFoldersThatItMade(t *testing.T) {
 		_, err = running.Write([]byte("half"))
 		must(p, err)
 		must(p, out.Abort(p.Context()))
-		if _, err := running.Finish(); err == nil {
+		if _, err := running.Finish(0); err == nil {
 			p.Error("an attempt finished after the abort")
 		}
 		wantFiles(p, p.Contents(), map[string]string{"a/keep": ""})
@@ -105,12 +105,12 @@ func TestStepsPassThroughTheStagingFolder(t *testing.T) {
 			must(p, out.Publish(ctx, 0, []string{receipt}))
 			must(p, out.Publish(ctx, 1, nil))
 		}
-		files, err := p.Client.Expand(ctx, out.StepDir(0), store.Selection{})
+		files, err := out.StepFiles(ctx, 0)
 		must(p, err)
 		if got, err := p.Read(files[0], 0, 0); len(files) != 1 || got != "between" {
 			p.Fatalf("the first step left %v: %q, %v", files, got, err)
 		}
-		if files, err := p.Client.Expand(ctx, out.StepDir(1), store.Selection{}); len(files) > 0 || err != nil {
+		if files, err := out.StepFiles(ctx, 1); len(files) > 0 || err != nil {
 			p.Fatalf("the second step left %v, %v", files, err)
 		}
 		must(p, out.Publish(ctx, 2, nil))

@@ -49,6 +49,8 @@ type progress struct {
 	claimed  bool
 	receipts []string // once set, the commit is recorded
 	done     bool
+	// stage stands for the job's tasks. By default they write two parts.
+	stage func(context.Context, *Output) ([]string, error)
 }
 
 func (p *progress) advance(ctx context.Context, out *Output, run *process) (err error) {
@@ -59,7 +61,10 @@ func (p *progress) advance(ctx context.Context, out *Output, run *process) (err 
 		p.claimed = true
 	}
 	if p.receipts == nil {
-		if p.receipts, err = stageParts(ctx, out, 2); err != nil {
+		if p.stage == nil {
+			p.stage = func(ctx context.Context, out *Output) ([]string, error) { return stageParts(ctx, out, 2) }
+		}
+		if p.receipts, err = p.stage(ctx, out); err != nil {
 			return err
 		}
 	}

@@ -146,10 +146,10 @@ func TestLatePublishOfNoPartsClearsNoLaterOutput(t *testing.T) {
 	for _, nfs := range []bool{false, true} {
 		w := newWorld(t, nfs, true)
 		out := w.healthy("new")
-		_, err := out.Forgo(t.Context())
+		_, err := out.Receipt(t.Context(), nil)
 		wantFailure(t, err, spec.CauseUnseen)
 		must(t, out.Claim(t.Context()))
-		receipt, err := out.Forgo(t.Context())
+		receipt, err := out.Receipt(t.Context(), nil)
 		must(t, err)
 		publish := func(out *Output) error { return out.Publish(t.Context(), 0, []string{receipt}) }
 		w.disk.watch = func() {} // it knows of no job without parts

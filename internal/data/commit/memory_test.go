@@ -83,7 +83,10 @@ func (c change) needs(earlier change) bool {
 func (m *memory) record(c change) {
 	c.apply(func(dir *inode) map[string]*inode { return dir.entries })
 	m.journal = append(m.journal, c)
-	if m.watch != nil && (isOldOutput(store.File{Path: c.from.name}) || isOldOutput(store.File{Path: c.to.name})) {
+	isVisible := func(name string) bool {
+		return isOldOutput(store.File{Path: name}) || name == "out" || strings.HasPrefix(name, "k=")
+	}
+	if m.watch != nil && (isVisible(c.from.name) || isVisible(c.to.name)) {
 		m.watch()
 	}
 }

@@ -19,7 +19,7 @@ type process struct {
 	Local bool `json:"local,omitempty"`
 
 	// lock is held, by the process itself, on the claim's file if that is on a plain path.
-	lock *os.File
+	locks []*os.File
 }
 
 func thisProcess() *process {
@@ -30,22 +30,21 @@ func thisProcess() *process {
 
 // hold locks a file until unlock or the process's death.
 func (p *process) hold(path string) error {
-	p.unlock()
 	f, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
 		return err
 	}
-	p.lock = f
+	p.locks = append(p.locks, f)
 	// Where the file system has no locks, dead fails to take one too, and goes by the PID.
 	_ = syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 	return nil
 }
 
 func (p *process) unlock() {
-	if p.lock != nil {
-		p.lock.Close()
-		p.lock = nil
+	for _, lock := range p.locks {
+		lock.Close()
 	}
+	p.locks = nil
 }
 
 // dead reports whether the process has certainly ended. Only its own machine can tell, since a shared file system

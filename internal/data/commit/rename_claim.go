@@ -188,7 +188,7 @@ func (r *renameCommitter) buildDraft(ctx context.Context, c *claim, draft string
 
 // release needs no free space, so that a job can be aborted on a full disk.
 func (r *renameCommitter) release(ctx context.Context, c *claim, v outcome) error {
-	unmake := v == aborted && c.Made > 0
+	unmake := v == aborted && c.Made > 0 || c.File != ""
 	trash := r.tempDir(r.dir, c, trashSuffix)
 	if unmake {
 		trash = r.tempDir(store.Dir(r.dir), c, unmadeSuffix)

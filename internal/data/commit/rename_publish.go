@@ -6,129 +6,57 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-func (r *renameCommitter) stagedPath(job, id string) string {
-	return store.Join(stagingDir(r.dir, job), id+".part")
-}
-
-func (r *renameCommitter) stage(ctx context.Context, job, dir, name string) (partWriter, error) {
-	part := &renamePart{ctx: ctx, files: r.files, receipt: receipt{Name: name, ID: store.NewID()}}
-	part.path = r.stagedPath(job, part.receipt.ID)
-	var err error
-	part.FileWriter, err = r.files.Create(ctx, part.path)
-	if dir == r.dir {
-		store.BypassCache(part.FileWriter)
-	}
-	return part, err
-}
-
-type renamePart struct {
-	store.FileWriter
-	ctx     context.Context
-	files   store.FileSystem
-	path    string
-	receipt receipt
-}
-
-func (p *renamePart) finish() (receipt, error) {
-	err := p.Finish()
-	if err == nil {
-		err = p.files.Sync(p.ctx, store.Dir(p.path))
-	}
-	var file store.File
-	if err == nil {
-		file, err = p.files.Stat(p.ctx, p.path)
-	}
-	if err != nil {
-		p.remove()
-	}
-	p.receipt.Proof = file.Version
-	return p.receipt, err
-}
-
-func (p *renamePart) Discard() {
-	p.FileWriter.Discard()
-	p.remove()
-}
-
-// remove frees the space for the next attempt. If it fails, the part goes with the staging folder.
-func (p *renamePart) remove() { _ = p.files.Remove(p.ctx, p.path) }
-
-func (r *renameCommitter) isPublished(ctx context.Context, dir string, part receipt) (bool, error) {
-	file, err := r.files.Stat(ctx, store.Join(dir, part.Name))
-	return err == nil && file.Version == part.Proof, store.IgnoreMissing(err)
-}
-
-func lostPartError(part receipt) error {
-	return spec.Failf(spec.CauseTask, "the staged part %s is missing or has changed: something else has touched the job's %s folder", part.Name, store.TemporaryName)
-}
-
-// moveIn moves the parts to dir, durably.
-func (r *renameCommitter) moveParts(ctx context.Context, job, dir string, parts []receipt) error {
-	err := store.ForEach(parts, func(part receipt) error {
-		err := r.files.Rename(ctx, r.stagedPath(job, part.ID), store.Join(dir, part.Name))
-		if !store.IsMissing(err) {
-			return err
-		}
-		if ok, err := r.isPublished(ctx, dir, part); ok || err != nil {
-			return err
-		}
-		return lostPartError(part)
-	})
-	if err != nil {
-		return err
-	}
-	return r.files.Sync(ctx, dir)
-}
-
-func (r *renameCommitter) publishStep(ctx context.Context, job, dir string, parts []receipt) error {
-	if err := r.files.Mkdir(ctx, dir); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	if err := r.moveParts(ctx, job, dir, parts); err != nil {
-		return err
-	}
-	return r.files.Sync(ctx, store.Dir(dir))
-}
-
 func (r *renameCommitter) readOutcome(ctx context.Context, c *claim) (outcome, error) {
 	var err error
-	// In the order in which the token moves, so that it cannot slip past.
-	for _, v := range []outcome{pending, committed, aborted} {
-		if _, err = r.files.Stat(ctx, r.claimFile(c, string(v))); err == nil {
-			return v, nil
+	// Pending is looked for first. In another order, a rename between two looks could hide the file from all three.
+	for _, result := range []outcome{pending, committed, aborted} {
+		if _, err = r.files.Stat(ctx, r.claimFile(c, string(result))); err == nil {
+			return result, nil
 		} else if !store.IsMissing(err) {
 			break
 		}
 	}
-	return "", fmt.Errorf("reading the job's state: %v", err) //nolint:errorlint // a missing token is not a missing output
+	return "", fmt.Errorf("reading the job's state: %v", err) //nolint:errorlint // this must not be taken for a missing output
 }
 
 func (r *renameCommitter) abort(ctx context.Context, c *claim) error {
 	return r.files.Rename(ctx, r.claimFile(c, string(pending)), r.claimFile(c, string(aborted)))
 }
 
-func (r *renameCommitter) commit(ctx context.Context, c *claim, parts []receipt) error {
-	err := store.ForEach(parts, func(part receipt) error {
+func (r *renameCommitter) checkParts(ctx context.Context, c *claim, parts []File) error {
+	err := store.ForEach(parts, func(part File) error {
 		file, err := r.files.Stat(ctx, r.stagedPath(c.Job, part.ID))
-		if store.IsMissing(err) || err == nil && file.Version != part.Proof {
+		if store.IsMissing(err) || err == nil && file.Version != part.Version {
 			return lostPartError(part)
-		} else if err != nil {
+		} else if err != nil || inSubfolder(part) {
 			return err
 		}
 		return r.checkNoFolderNamed(ctx, part.Name)
 	})
-	if err == nil && !c.Unmarked {
-		err = r.checkNoFolderNamed(ctx, store.SuccessName)
-	}
-	if err != nil {
+	if err != nil || c.Unmarked {
 		return err
 	}
-	// Twins write equal manifests under different names, so none can tear one that a commit relies on.
+	return r.checkNoFolderNamed(ctx, store.SuccessName)
+}
+
+// checkNoFolderNamed fails if the output holds a folder that would be in the way of a file.
+func (r *renameCommitter) checkNoFolderNamed(ctx context.Context, name string) error {
+	file, err := r.files.Stat(ctx, store.Join(r.dir, name))
+	if err == nil && file.Dir {
+		return spec.Failf(spec.CauseData, "cannot publish %s: the output holds a folder of that name, which --overwrite does not remove", name)
+	}
+	return store.IgnoreMissing(err)
+}
+
+// commit records the parts, and then renames N.pending to N.committed. That rename is the commit.
+func (r *renameCommitter) commit(ctx context.Context, c *claim, parts []File) error {
+	// Each attempt writes the same list under a name of its own, so none can damage the one that a commit relies on.
 	manifest := r.claimFile(c, "manifest."+store.NewID())
 	if err := r.putJSON(ctx, manifest, parts); err != nil {
 		return err
@@ -139,23 +67,15 @@ func (r *renameCommitter) commit(ctx context.Context, c *claim, parts []receipt)
 	return r.files.Rename(ctx, r.claimFile(c, string(pending)), r.claimFile(c, string(committed)))
 }
 
-// checkRoom refuses, while there is still a way back, a name that a folder has.
-func (r *renameCommitter) checkNoFolderNamed(ctx context.Context, name string) error {
-	file, err := r.files.Stat(ctx, store.Join(r.dir, name))
-	if err == nil && file.Dir {
-		return spec.Failf(spec.CauseData, "cannot publish %s: the output holds a folder of that name, which --overwrite does not remove", name)
-	}
-	return store.IgnoreMissing(err)
-}
-
-func (r *renameCommitter) committedParts(ctx context.Context, c *claim) ([]receipt, error) {
+// committedParts reads the first whole manifest that commit wrote. An attempt that crashed may have left a partial one.
+func (r *renameCommitter) committedParts(ctx context.Context, c *claim) ([]File, error) {
 	staging := stagingDir(r.dir, c.Job)
 	manifests, err := r.files.List(ctx, staging, store.Base(r.claimFile(c, "manifest.")))
 	if err != nil {
 		return nil, err
 	}
 	for _, manifest := range manifests {
-		if parts, err := readJSON[[]receipt](ctx, r.files, store.Join(staging, manifest.Path)); err == nil {
+		if parts, err := readJSON[[]File](ctx, r.files, store.Join(staging, manifest.Path)); err == nil {
 			return *parts, nil
 		} else if !store.IsMissing(err) {
 			return nil, err
@@ -168,30 +88,85 @@ func staleListingError(dir string) error {
 	return spec.Failf(spec.CauseUnavailable, "the file system's listing of %s is out of date", dir)
 }
 
-func (r *renameCommitter) replace(ctx context.Context, c *claim, parts []receipt) error {
-	// Whoever marked the commit may not have made it durable.
-	if err := r.files.Sync(ctx, stagingDir(r.dir, c.Job)); err != nil {
-		return err
-	}
-	if c.Made == 0 {
+func (r *renameCommitter) syncOutcome(ctx context.Context, c *claim) error {
+	return r.files.Sync(ctx, stagingDir(r.dir, c.Job))
+}
+
+func (r *renameCommitter) replace(ctx context.Context, c *claim, parts []File) error {
+	dir := r.dir
+	if c.File != "" {
+		dir = store.Dir(dir)
+	} else if c.Made == 0 {
 		if err := r.removeOldOutput(ctx, c); err != nil {
 			return err
 		}
 	}
-	if err := r.moveParts(ctx, c.Job, r.dir, parts); err != nil || c.Unmarked {
+	if err := r.moveParts(ctx, c.Job, slices.DeleteFunc(slices.Clone(parts), inSubfolder), dir); err != nil {
 		return err
 	}
-	if err := r.files.Rename(ctx, r.claimFile(c, "success"), store.Join(r.dir, store.SuccessName)); err != nil && !store.IsMissing(err) {
+	if err := r.moveSubfolders(ctx, c, slices.DeleteFunc(slices.Clone(parts), func(part File) bool { return !inSubfolder(part) })); err != nil {
 		return err
 	}
-	return r.files.Sync(ctx, r.dir)
+	if err := r.files.Sync(ctx, dir); err != nil || c.Unmarked {
+		return err
+	}
+	if err := r.files.Rename(ctx, r.claimFile(c, "success"), store.Join(dir, store.SuccessName)); store.IgnoreMissing(err) != nil {
+		return err
+	}
+	return r.files.Sync(ctx, dir)
 }
 
-// clear moves the earlier output into the staging folder.
+func inSubfolder(part File) bool { return strings.Contains(part.Name, "/") }
+
+// topFolders returns, by name, the output's own sub-folders that hold these parts, with one part of each.
+func topFolders(parts []File) map[string]File {
+	tops := map[string]File{}
+	for _, part := range parts {
+		if top, _, nested := strings.Cut(part.Name, "/"); nested {
+			tops[top] = part
+		}
+	}
+	return tops
+}
+
+// moveSubfolders fills the sub-folders in the staging folder, and then moves each into the output whole. Moving parts
+// straight into OUT/SUB would be unsafe on NFS, where that path may still lead to the old folder of the same name.
+func (r *renameCommitter) moveSubfolders(ctx context.Context, c *claim, parts []File) error {
+	if len(parts) == 0 {
+		return nil
+	}
+	tree := r.claimFile(c, "tree")
+	folders := foldersOf(tree, parts)
+	// A folder can go missing only because another attempt has filled and synced them all, and is moving them.
+	if err := r.makeFolders(ctx, folders); store.IgnoreMissing(err) != nil {
+		return err
+	}
+	if err := r.moveParts(ctx, c.Job, parts, tree, r.dir); err != nil {
+		return err
+	}
+	if err := r.files.Sync(ctx, folders...); store.IgnoreMissing(err) != nil {
+		return err
+	}
+	for top, part := range topFolders(parts) {
+		err := r.files.Rename(ctx, store.Join(tree, top), store.Join(r.dir, top))
+		if errors.Is(err, fs.ErrExist) || store.IsMissing(err) {
+			var moved bool
+			if moved, err = r.isPublished(ctx, r.dir, part); !moved && err == nil {
+				err = spec.Failf(spec.CauseTask, "something else named %s is in the way in the output: move it away", top)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// removeOldOutput moves the old output into the staging folder.
 //
-// Old and new parts have the same names, so a twin that is late must not be able to move any. Each therefore
-// leaves through the gate, a folder that is removed before the first new part comes in, and is never made again.
-// The gate is first moved into the output: a listing that shows it is recent enough to show every old part.
+// Old and new parts have the same names, so an attempt that runs late must not be able to move any. Therefore each
+// old part leaves through a folder called the gate, which is removed before the first new part comes in and is never
+// made again. The gate is first moved into the output: a listing that shows it is recent enough to show every old part.
 func (r *renameCommitter) removeOldOutput(ctx context.Context, c *claim) error {
 	gate, staging := r.tempDir(r.dir, c, ".gate"), stagingDir(r.dir, c.Job)
 	if err := r.files.Rename(ctx, r.claimFile(c, "gate"), gate); err != nil && !store.IsMissing(err) && !errors.Is(err, fs.ErrExist) {
@@ -203,7 +178,7 @@ func (r *renameCommitter) removeOldOutput(ctx context.Context, c *claim) error {
 		} else if err != nil {
 			return err
 		}
-		// A twin may have put something in the gate, or removed it.
+		// Another attempt may have put something in the gate, or removed it.
 		if err := r.moveThroughGate(ctx, gate, staging); err != nil && !store.IsMissing(err) && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
@@ -211,7 +186,7 @@ func (r *renameCommitter) removeOldOutput(ctx context.Context, c *claim) error {
 	return staleListingError(r.dir)
 }
 
-// passThrough moves the earlier output through the gate, and removes that, unless the listing is too old.
+// moveThroughGate moves the old output through the gate and removes the gate. It does nothing if the listing is out of date.
 func (r *renameCommitter) moveThroughGate(ctx context.Context, gate, staging string) error {
 	entries, err := r.files.List(ctx, r.dir, "")
 	if err != nil {
@@ -220,14 +195,17 @@ func (r *renameCommitter) moveThroughGate(ctx context.Context, gate, staging str
 	if !slices.ContainsFunc(entries, func(entry store.File) bool { return entry.Path == store.Base(gate) }) {
 		return nil
 	}
-	if err := r.files.Rename(ctx, store.Join(r.dir, store.SuccessName), store.Join(gate, store.SuccessName)); err != nil && !store.IsMissing(err) {
+	if err := r.files.Rename(ctx, store.Join(r.dir, store.SuccessName), store.Join(gate, store.SuccessName)); store.IgnoreMissing(err) != nil {
 		return err
 	}
 	if err := r.files.Sync(ctx, r.dir); err != nil {
 		return err
 	}
-	entries = slices.DeleteFunc(entries, func(entry store.File) bool { return !isOldOutput(entry) })
 	err = store.ForEach(entries, func(entry store.File) error {
+		old, _, err := oldOutputIn(ctx, r.files, r.dir, entry)
+		if err != nil || len(old) == 0 {
+			return err
+		}
 		return store.IgnoreMissing(r.files.Rename(ctx, store.Join(r.dir, entry.Path), store.Join(gate, entry.Path)))
 	})
 	if err != nil {

@@ -34,11 +34,11 @@ type s3Committer struct {
 const deleteTries = 5
 
 // strayRecord matches, below _temporary/, the objects that can outlive their claim.
-var strayRecord = regexp.MustCompile(`^([^/]+)/[a-z2-7]{12}\.(upload|outcome)$`)
+var strayRecord = regexp.MustCompile(`^([^/]+)/([a-z2-7]{12}|step-\d+)\.(upload|verdict|manifest)$`)
 
 type outcomeRecord struct {
-	Outcome outcome   `json:"verdict"`
-	Parts   []receipt `json:"parts,omitempty"`
+	Outcome outcome `json:"verdict"`
+	Parts   []File  `json:"parts,omitempty"`
 }
 
 func (p *s3Committer) ownerPath() string { return store.Join(p.dir, store.TemporaryName+"/"+ownerName) }
@@ -105,27 +105,29 @@ func (p *s3Committer) acquire(ctx context.Context, c *claim, overwrite bool) err
 	return err
 }
 
-func (p *s3Committer) stage(ctx context.Context, job, dir, name string) (partWriter, error) {
-	c := &claim{Job: job}
+func (p *s3Committer) stage(ctx context.Context, job, dir string, part File) (partWriter, error) {
+	return p.startPart(ctx, &claim{Job: job}, store.Join(dir, part.Name), part.ID)
+}
+
+func (p *s3Committer) startPart(ctx context.Context, c *claim, path, id string) (*s3Part, error) {
 	if err := p.checkClaim(ctx, c); err != nil {
 		return nil, err
 	}
-	id := store.NewID()
-	u, err := p.bucket.StartUpload(ctx, store.Join(dir, name), id)
-	return &s3Part{u, ctx, p, c, receipt{Name: name, ID: id}}, err
+	u, err := p.bucket.StartUpload(ctx, path, id)
+	return &s3Part{u, ctx, p, c, id}, err
 }
 
 type s3Part struct {
 	*store.Uploader
-	ctx     context.Context
-	output  *s3Committer
-	claim   *claim
-	receipt receipt
+	ctx    context.Context
+	output *s3Committer
+	claim  *claim
+	id     string
 }
 
 // seal looks at the claim last. If that is still there, whoever ends it will find this upload and its record.
-func (p *s3Part) finish() (receipt, error) {
-	record := p.output.uploadPath(p.claim.Job, p.receipt.ID)
+func (p *s3Part) finish() (string, error) {
+	record := p.output.uploadPath(p.claim.Job, p.id)
 	err := p.Flush()
 	if err == nil {
 		// The name is new, so an object that has it is from a request that the library sent twice.
@@ -137,21 +139,73 @@ func (p *s3Part) finish() (receipt, error) {
 		p.Discard()
 		_ = p.output.bucket.Delete(p.ctx, record)
 	}
-	return p.receipt, err
+	return "", err
 }
 
-func (p *s3Committer) hasMark(ctx context.Context, path, mark string) (bool, error) {
-	_, found, err := p.bucket.Head(ctx, path)
-	return err == nil && found == mark, store.IgnoreMissing(err)
+func (p *s3Committer) discard(ctx context.Context, job string, part File) error {
+	u, err := getJSON[store.Upload](ctx, p.bucket, p.uploadPath(job, part.ID))
+	if err != nil {
+		return err
+	}
+	return p.bucket.AbortUpload(ctx, u)
 }
 
-func (p *s3Committer) isPublished(ctx context.Context, dir string, part receipt) (bool, error) {
-	return p.hasMark(ctx, store.Join(dir, part.Name), part.ID)
+// restrict does nothing, since objects have no permission bits.
+func (p *s3Committer) restrict(context.Context, string, File, fs.FileMode) error { return nil }
+
+// writeManifest looks at the claim last, as s3Part.finish does. A manifest that exists already has the same content.
+func (p *s3Committer) writeManifest(ctx context.Context, job, name string, parts []File) error {
+	path := manifestPath(p.dir, job, name)
+	err := p.putNew(ctx, path, parts)
+	if err == nil || errors.Is(err, fs.ErrExist) {
+		err = p.checkClaim(ctx, &claim{Job: job})
+	}
+	if store.IsMissing(err) {
+		_ = p.bucket.Delete(ctx, path)
+	}
+	return err
+}
+
+func (p *s3Committer) readManifest(ctx context.Context, job, name string) ([]File, error) {
+	parts, err := getJSON[[]File](ctx, p.bucket, manifestPath(p.dir, job, name))
+	if err != nil {
+		return nil, err
+	}
+	return *parts, nil
+}
+
+// join completes the parts as objects in the staging folder, since an unfinished upload cannot be read. It then stages
+// an upload to the output file, into which S3 copies them.
+func (p *s3Committer) join(ctx context.Context, c *claim, dir string, parts []File, progress func()) (File, error) {
+	joined := File{Name: c.File, ID: store.NewID()}
+	if err := p.completeAll(ctx, c, dir, parts); err != nil {
+		return joined, err
+	}
+	w, err := p.startPart(ctx, c, p.filePath(c), joined.ID)
+	if err != nil {
+		return joined, err
+	}
+	err = joinedRanges(parts, func(part File, offset int64) error {
+		return w.Append(store.Join(dir, part.Name), offset, part.Size, progress)
+	})
+	if err != nil {
+		w.Discard()
+		return joined, err
+	}
+	_, err = w.finish()
+	return joined, err
+}
+
+func (p *s3Committer) filePath(c *claim) string { return store.Join(store.Dir(p.dir), c.File) }
+
+func (p *s3Committer) isPublished(ctx context.Context, dir string, part File) (bool, error) {
+	_, mark, err := p.bucket.Head(ctx, store.Join(dir, part.Name))
+	return err == nil && mark == part.ID, store.IgnoreMissing(err)
 }
 
 // completeAll goes by the object, not by the reply: S3 answers a repeated completion with "no such upload".
-func (p *s3Committer) completeAll(ctx context.Context, c *claim, dir string, parts []receipt) error {
-	return store.ForEach(parts, func(part receipt) error {
+func (p *s3Committer) completeAll(ctx context.Context, c *claim, dir string, parts []File) error {
+	return store.ForEach(parts, func(part File) error {
 		if done, err := p.isPublished(ctx, dir, part); done || err != nil {
 			return err
 		}
@@ -170,24 +224,12 @@ func (p *s3Committer) completeAll(ctx context.Context, c *claim, dir string, par
 	})
 }
 
-func (p *s3Committer) putSuccess(ctx context.Context, c *claim, dir string) error {
+func (p *s3Committer) publishStep(ctx context.Context, job, dir string, parts []File) error {
+	c := &claim{Job: job}
 	if err := p.checkClaim(ctx, c); err != nil {
 		return err
 	}
-	return p.bucket.PutMarker(ctx, store.Join(dir, store.SuccessName), c.Nonce)
-}
-
-func (p *s3Committer) publishStep(ctx context.Context, job, dir string, parts []receipt) error {
-	c := &claim{Job: job}
-	err := p.checkClaim(ctx, c)
-	if err == nil {
-		err = p.completeAll(ctx, c, dir, parts)
-	}
-	if err != nil || len(parts) > 0 {
-		return err
-	}
-	// A folder with no object would not exist.
-	return p.putSuccess(ctx, c, dir)
+	return p.completeAll(ctx, c, dir, parts)
 }
 
 // verdict trusts the record only if the claim is there after it: once that is gone, a late caller can write another.
@@ -205,12 +247,15 @@ func (p *s3Committer) readOutcome(ctx context.Context, c *claim) (outcome, error
 	return record.Outcome, nil
 }
 
+// syncOutcome does nothing, since a write that S3 has acknowledged is durable.
+func (p *s3Committer) syncOutcome(context.Context, *claim) error { return nil }
+
 func (p *s3Committer) abort(ctx context.Context, c *claim) error {
 	return p.putNew(ctx, p.outcomePath(c), outcomeRecord{Outcome: aborted})
 }
 
-func (p *s3Committer) commit(ctx context.Context, c *claim, parts []receipt) error {
-	err := store.ForEach(parts, func(part receipt) error {
+func (p *s3Committer) checkParts(ctx context.Context, c *claim, parts []File) error {
+	err := store.ForEach(parts, func(part File) error {
 		u, err := getJSON[store.Upload](ctx, p.bucket, p.uploadPath(c.Job, part.ID))
 		if err == nil {
 			err = p.bucket.CheckUpload(ctx, u)
@@ -225,16 +270,21 @@ func (p *s3Committer) commit(ctx context.Context, c *claim, parts []receipt) err
 	}
 	// Finding no output and claiming it were two requests.
 	if c.Made > 0 {
-		if old, err := p.oldParts(ctx, nil); err != nil {
+		if old, _, err := p.oldParts(ctx, nil); err != nil {
 			return err
 		} else if len(old) > 0 {
 			return spec.Failf(spec.CauseData, "the output %s%s already exists: another job wrote it first", p.bucket, p.dir)
 		}
 	}
+	return nil
+}
+
+// commit writes the outcome unless there is one. That conditional write is the commit.
+func (p *s3Committer) commit(ctx context.Context, c *claim, parts []File) error {
 	return p.putNew(ctx, p.outcomePath(c), outcomeRecord{committed, parts})
 }
 
-func (p *s3Committer) committedParts(ctx context.Context, c *claim) ([]receipt, error) {
+func (p *s3Committer) committedParts(ctx context.Context, c *claim) ([]File, error) {
 	record, err := getJSON[outcomeRecord](ctx, p.bucket, p.outcomePath(c))
 	if err != nil {
 		return nil, err
@@ -242,20 +292,21 @@ func (p *s3Committer) committedParts(ctx context.Context, c *claim) ([]receipt, 
 	return record.Parts, nil
 }
 
-// earlier returns the paths of the earlier output's parts, but for those that these parts replace.
-func (p *s3Committer) oldParts(ctx context.Context, parts []receipt) ([]string, error) {
-	replaced := map[string]bool{store.SuccessName: true}
+// oldParts returns the old output's sub-folders, and its parts except those that the given parts will overwrite.
+func (p *s3Committer) oldParts(ctx context.Context, parts []File) (paths, folders []string, err error) {
+	overwritten := map[string]bool{store.Join(p.dir, store.SuccessName): true}
 	for _, part := range parts {
-		replaced[part.Name] = true
+		overwritten[store.Join(p.dir, part.Name)] = true
 	}
-	entries, err := p.bucket.List(ctx, p.dir, "")
-	var paths []string
-	for _, entry := range entries {
-		if !replaced[entry.Path] && isOldOutput(entry) {
-			paths = append(paths, store.Join(p.dir, entry.Path))
+	old, err := oldOutput(ctx, p.bucket, p.dir)
+	for _, entry := range old {
+		if entry.Dir {
+			folders = append(folders, entry.Path)
+		} else if !overwritten[entry.Path] {
+			paths = append(paths, entry.Path)
 		}
 	}
-	return paths, err
+	return paths, folders, err
 }
 
 func (p *s3Committer) deleteUnderClaim(ctx context.Context, c *claim, paths ...string) error {
@@ -273,7 +324,10 @@ func (p *s3Committer) deleteUnderClaim(ctx context.Context, c *claim, paths ...s
 	})
 }
 
-func (p *s3Committer) replace(ctx context.Context, c *claim, parts []receipt) error {
+func (p *s3Committer) replace(ctx context.Context, c *claim, parts []File) error {
+	if c.File != "" {
+		return p.completeAll(ctx, c, store.Dir(p.dir), parts)
+	}
 	success := store.Join(p.dir, store.SuccessName)
 	switch _, found, err := p.bucket.Head(ctx, success); {
 	case err == nil && found == c.Nonce:
@@ -285,22 +339,26 @@ func (p *s3Committer) replace(ctx context.Context, c *claim, parts []receipt) er
 	case !store.IsMissing(err):
 		return err
 	}
-	old, err := p.oldParts(ctx, parts)
+	old, folders, err := p.oldParts(ctx, parts)
 	if err == nil {
 		err = p.deleteUnderClaim(ctx, c, old...)
 	}
 	if err == nil {
+		p.bucket.DeleteFolderMarkers(ctx, folders...)
 		err = p.completeAll(ctx, c, p.dir, parts)
 	}
 	if err != nil || c.Unmarked {
 		return err
 	}
-	return p.putSuccess(ctx, c, p.dir)
+	if err := p.checkClaim(ctx, c); err != nil {
+		return err
+	}
+	return p.bucket.PutMarker(ctx, success, c.Nonce)
 }
 
 func (p *s3Committer) release(ctx context.Context, c *claim, v outcome) error {
 	staging := stagingDir(p.dir, c.Job)
-	uploads, err := p.bucket.Uploads(ctx, p.dir)
+	uploads, err := p.ownUploads(ctx, c)
 	if err != nil {
 		return err
 	}
@@ -308,12 +366,10 @@ func (p *s3Committer) release(ctx context.Context, c *claim, v outcome) error {
 	if err != nil {
 		return err
 	}
-	// With the claim still there after the listing, none of those uploads is a later job's. Those in other
-	// folders may be another output's.
+	// If the claim is still there after the listing, none of those uploads belongs to a later job.
 	if err := p.checkClaim(ctx, c); err != nil {
 		return err
 	}
-	uploads = slices.DeleteFunc(uploads, func(u *store.Upload) bool { return store.Dir(u.Path) != p.dir && !store.Inside(u.Path, staging) })
 	if err := store.ForEach(uploads, func(u *store.Upload) error { return p.bucket.AbortUpload(ctx, u) }); err != nil {
 		return err
 	}
@@ -327,10 +383,41 @@ func (p *s3Committer) release(ctx context.Context, c *claim, v outcome) error {
 	if err := p.removeLeftovers(ctx, c.Job); err != nil {
 		return err
 	}
-	if v == aborted && c.Made > 0 {
+	if v == aborted && c.Made > 0 || c.File != "" {
 		p.bucket.DeleteFolderMarkers(ctx, p.dir)
 	}
 	return nil
+}
+
+// ownUploads returns the unfinished uploads of the claim's job.
+func (p *s3Committer) ownUploads(ctx context.Context, c *claim) ([]*store.Upload, error) {
+	all, err := p.bucket.Uploads(ctx, store.Join(p.dir, ""))
+	var own []*store.Upload
+	for i := 0; err == nil && i < len(all); i++ {
+		dir := store.Dir(all[i].Path)
+		isOwn := dir == p.dir || store.Inside(dir, stagingDir(p.dir, c.Job))
+		if !isOwn && partNamePattern.MatchString(store.Base(all[i].Path)) {
+			isOwn, err = p.isOwnSubfolder(ctx, dir)
+		}
+		if isOwn {
+			own = append(own, all[i])
+		}
+	}
+	if err != nil || c.File == "" {
+		return own, err
+	}
+	all, err = p.bucket.Uploads(ctx, p.filePath(c))
+	return append(own, slices.DeleteFunc(all, func(u *store.Upload) bool { return u.Path != p.filePath(c) })...), err
+}
+
+// isOwnSubfolder reports whether a folder below the output is not part of another job's output.
+func (p *s3Committer) isOwnSubfolder(ctx context.Context, dir string) (bool, error) {
+	for ; dir != p.dir; dir = store.Dir(dir) {
+		if other, err := (&s3Committer{p.bucket, dir}).readClaim(ctx); other != nil || err != nil {
+			return false, err
+		}
+	}
+	return true, nil
 }
 
 func (p *s3Committer) removeLeftovers(ctx context.Context, job string) error {

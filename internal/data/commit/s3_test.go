@@ -78,17 +78,7 @@ func TestS3RunDiesAtEveryChange(t *testing.T) {
 		for name, content := range before {
 			p.Write(name, content)
 		}
-		var changes atomic.Int64
-		dying := p.Through(func(w http.ResponseWriter, r *http.Request, s3 http.Handler) {
-			if r.Method != http.MethodGet && r.Method != http.MethodHead {
-				changes.Add(1)
-			}
-			if changes.Load() >= int64(n) {
-				w.WriteHeader(http.StatusTeapot)
-				return
-			}
-			s3.ServeHTTP(w, r)
-		})
+		dying, hit := dyingAt(p, n)
 		_ = new(progress).advance(t.Context(), jobAt(dying, "new", "out", true), deadProcess())
 
 		seen := p.Contents()
@@ -100,6 +90,22 @@ func TestS3RunDiesAtEveryChange(t *testing.T) {
 		if got := p.Contents(); !maps.Equal(seen, before) || !maps.Equal(got, before) {
 			wantFiles(t, got, after)
 		}
-		return changes.Load() >= int64(n)
+		return hit()
 	})
+}
+
+// dyingAt returns the same place for a client whose requests all fail from its nth change on, and whether it got that far.
+func dyingAt(p *storetest.Place, n int) (*storetest.Place, func() bool) {
+	var changes atomic.Int64
+	dying := p.Through(func(w http.ResponseWriter, r *http.Request, s3 http.Handler) {
+		if r.Method != http.MethodGet && r.Method != http.MethodHead {
+			changes.Add(1)
+		}
+		if changes.Load() >= int64(n) {
+			w.WriteHeader(http.StatusTeapot)
+			return
+		}
+		s3.ServeHTTP(w, r)
+	})
+	return dying, func() bool { return changes.Load() >= int64(n) }
 }

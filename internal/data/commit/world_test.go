@@ -33,7 +33,11 @@ func stagePart(ctx context.Context, out *Output, step int, name, content string)
 	if _, err := part.Write([]byte(content)); err != nil {
 		return "", err
 	}
-	return part.Finish()
+	file, err := part.Finish(1)
+	if err != nil {
+		return "", err
+	}
+	return out.Receipt(ctx, []File{file})
 }
 
 // stageParts stages n parts, each of which holds the job's ID and its number.
@@ -68,6 +72,8 @@ type world struct {
 	disk          *memory
 	overwrite     bool
 	before, after map[string]string
+	// outputOf, if set, gives jobs another output.
+	outputOf func(client *store.Client, job string) *Output
 }
 
 const (
@@ -109,6 +115,9 @@ func newWorld(t *testing.T, nfs, overwrite bool) *world {
 func (w *world) output(files *mount, job string) *Output {
 	client := store.New(store.Options{})
 	client.Mount(worldRoot, files)
+	if w.outputOf != nil {
+		return w.outputOf(client, job)
+	}
 	return New(client, newJob(job, worldRoot+strings.TrimSuffix(worldOut, "/"), w.overwrite || job != "new"))
 }
 

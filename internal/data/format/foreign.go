@@ -92,6 +92,14 @@ func refuseByName(name string, cause spec.Cause) error {
 	return nil
 }
 
+// RefuseForeignOutput refuses a name for an output file whose suffix promises a format that cannot be written.
+func RefuseForeignOutput(name string) error {
+	if refuseByName(name, spec.CauseRequest) == nil {
+		return nil
+	}
+	return spec.Failf(spec.CauseRequest, "--output-file cannot write a %s file: end its name in .csv, .tsv, .jsonl or .txt", path.Ext(name))
+}
+
 // refuseByHead refuses a file whose first bytes say that it is not text.
 func refuseByHead(name string, head []byte) error {
 	head = head[:min(len(head), headSize)]

@@ -78,7 +78,7 @@ func settleKind(f spec.InputFormat, name string) spec.InputFormat {
 	if f.Kind != spec.BySuffix {
 		return f
 	}
-	switch f.Kind = kindOf(name); {
+	switch f.Kind = KindOf(name); {
 	case f.Kind != "" && f.Verbatim:
 		f.Delimiter = "" // It was set for an earlier step whose format was not known yet.
 	case f.Kind == "" && hasDialect(f):

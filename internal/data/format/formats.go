@@ -51,8 +51,8 @@ func formatOf(kind string) fileFormat {
 	return fileFormat{}
 }
 
-// kindOf returns the kind that a file's suffix names, or "". It ignores case, and a codec's suffix at the end.
-func kindOf(name string) string {
+// KindOf returns the kind that a file's suffix names, or "". It ignores case, and a codec's suffix at the end.
+func KindOf(name string) string {
 	suffix := strings.ToLower(path.Ext(withoutCodec(name)))
 	for _, f := range formats() {
 		if slices.Contains(f.suffixes, suffix) {

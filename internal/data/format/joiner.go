@@ -42,8 +42,8 @@ func (j *Joiner) Add(name string, part io.Reader) error {
 // Spark's parts, which may have none, are named otherwise.
 func HasHeader(name string) bool {
 	stem, kind, _ := strings.Cut(withoutCodec(path.Base(name)), ".")
-	stem = strings.TrimRight(stem, "0123456789")
-	return (stem == "part-r-" || stem == "part-m-") && isTable(kind)
+	stem = strings.TrimRight(stem, "-0123456789")
+	return (stem == "part-r" || stem == "part-m") && isTable(kind)
 }
 
 // behead drops the part's header if it repeats the first one.

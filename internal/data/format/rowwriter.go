@@ -23,7 +23,7 @@ type Column struct {
 	Literal bool
 }
 
-// RowWriter writes the rows of a Go job as CSV or TSV, under a header, or as JSON Lines.
+// RowWriter writes the rows of a Go job as CSV, TSV or JSON Lines.
 // It quotes and escapes as encoding/csv and encoding/json do, which is a little more than the formats need.
 type RowWriter struct {
 	columns []Column
@@ -33,18 +33,29 @@ type RowWriter struct {
 }
 
 // NewRowWriter returns a writer of the kind spec.CSV, spec.TSV or spec.JSONL. It must be flushed.
+// If w is a *bufio.Writer, it adds no buffer of its own, so each row is in w when Write returns.
 func NewRowWriter(w io.Writer, kind string, columns []Column) *RowWriter {
 	r := &RowWriter{columns: columns, w: bufio.NewWriter(w)}
 	if isTable(kind) {
 		dialect := csv.Standard(SeparatorOf(kind))
 		r.dialect = &dialect
-		var names []string
-		for _, column := range columns {
-			names = append(names, column.Name)
-		}
-		_ = r.Write(names) // The buffer keeps an error for the next call.
 	}
 	return r
+}
+
+// HeaderRow returns the header that goes above a RowWriter's rows, with its line ending. JSON Lines have none.
+func HeaderRow(kind string, columns []Column) []byte {
+	if !isTable(kind) {
+		return nil
+	}
+	var names []string
+	for _, column := range columns {
+		names = append(names, column.Name)
+	}
+	var header bytes.Buffer
+	w := NewRowWriter(&header, kind, columns)
+	_, _ = w.Write(names), w.Flush() // A bytes.Buffer takes every write.
+	return header.Bytes()
 }
 
 // Write writes one row, which has a field for each column. After [jsonl.ErrNotUTF8] the writer can go on with the next.

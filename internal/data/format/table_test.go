@@ -223,6 +223,7 @@ func TestAJobRejectsARecordByItsLine(t *testing.T) {
 
 func writeRows(t *testing.T, kind string, columns []Column, rows ...[]string) string {
 	var file strings.Builder
+	file.Write(HeaderRow(kind, columns))
 	w := NewRowWriter(&file, kind, columns)
 	for _, row := range rows {
 		if err := w.Write(row); err != nil {

@@ -30,8 +30,9 @@ func setAttributes(ctx context.Context, s Store, path string, a Attributes) erro
 	return errors.ErrUnsupported
 }
 
-// restrict takes from a file the permissions that are not allowed.
-func restrict(ctx context.Context, s Store, path string, allowed fs.FileMode) error {
+// Restrict takes from group and others the permissions on a file that allowed does not give them.
+func Restrict(ctx context.Context, s Store, path string, allowed fs.FileMode) error {
+	allowed |= 0o700
 	file, err := s.Stat(ctx, path)
 	if err != nil || file.Perm&^allowed == 0 {
 		return err

@@ -149,7 +149,7 @@ func (r *diskReader) Read(p []byte) (int, error) {
 	case err != nil:
 		return 0, err
 	case versionAt(info.Size(), info.ModTime()) != r.want.Version, errors.Is(readErr, io.EOF):
-		return 0, errChanged
+		return 0, ErrChanged
 	case r.want.Size == 0:
 		return 0, io.EOF
 	}

@@ -13,7 +13,8 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-var errChanged = errors.New("the file has changed")
+// ErrChanged is what a Store returns rather than read a file that no longer has the version asked for.
+var ErrChanged = errors.New("the file has changed")
 
 // IsMissing reports whether err says that a path leads nowhere.
 func IsMissing(err error) bool {
@@ -56,7 +57,7 @@ func readFailure(path string, err error) error {
 	switch {
 	case IsExplained(err):
 		return err
-	case errors.Is(err, errChanged):
+	case errors.Is(err, ErrChanged):
 		return spec.Failf(spec.CauseData, "the input %s changed while the job was reading it: run the job again once nothing writes there", path)
 	case IsMissing(err):
 		return spec.Failf(spec.CauseData, "the input %s was removed while the job was running", path)

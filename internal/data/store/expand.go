@@ -97,7 +97,7 @@ func (c *Client) expand(ctx context.Context, input string, selection Selection) 
 	}
 	slices.SortFunc(files, byPath)
 	files = slices.CompactFunc(files, func(a, b File) bool { return a.Path == b.Path })
-	return files, c.findHosts(ctx, files)
+	return files, c.FindHosts(ctx, files)
 }
 
 // dropDoubles drops each match that was found through one of the given links to folders, such as latest/part-0,
@@ -185,7 +185,8 @@ func (c globber) globWhole(ctx context.Context, pattern string, selection Select
 	return matches, nil
 }
 
-func (c *Client) findHosts(ctx context.Context, files []File) error {
+// FindHosts sets the Hosts of files in stores that know where their bytes lie.
+func (c *Client) FindHosts(ctx context.Context, files []File) error {
 	if len(files) == 0 || IsPlain(files[0].Path) {
 		return nil
 	}

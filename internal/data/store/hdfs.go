@@ -117,7 +117,7 @@ type javaException interface {
 
 // translate gives an error of the library the meaning that it would have on a disk.
 func (s *nameService) translate(ctx context.Context, client *hdfs.Client, err error) error {
-	for _, known := range []error{fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, fs.ErrInvalid, syscall.ENOTDIR, errChanged} {
+	for _, known := range []error{fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, fs.ErrInvalid, syscall.ENOTDIR, ErrChanged} {
 		if errors.Is(err, known) {
 			return err
 		}
@@ -228,7 +228,7 @@ func openHDFS(client *hdfs.Client, file File, offset int64) (io.ReadCloser, erro
 	_, readErr := f.ReadAt(first[:], offset)
 	info, err := client.Stat(file.Path)
 	if err == nil && describeHDFS(info).Version != file.Version {
-		err = errChanged
+		err = ErrChanged
 	} else if err == nil {
 		err = readErr
 	}

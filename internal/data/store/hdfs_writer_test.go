@@ -62,7 +62,7 @@ func TestHDFSLosesADataNode(t *testing.T) {
 	Must(t, err)
 
 	control("stop")
-	_, err = cut.Finish()
+	_, err = cut.Finish(0)
 	WantFailure(t, err, spec.CauseUnavailable, "data node")
 	// The attempt is repeated by a client that has seen the failure, or by one that has not.
 	for i, out := range []*commit.Output{jobAt(NewPlace(t, Options{}, p.Root), "job", "out", false), out} {

@@ -31,7 +31,11 @@ func stagePart(ctx context.Context, out *commit.Output, name, content string) (s
 	if _, err := io.WriteString(part, content); err != nil {
 		return "", err
 	}
-	return part.Finish()
+	file, err := part.Finish(1)
+	if err != nil {
+		return "", err
+	}
+	return out.Receipt(ctx, []commit.File{file})
 }
 
 // runJob publishes one part, which holds "job0".

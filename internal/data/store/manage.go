@@ -31,7 +31,7 @@ func (c *Client) Create(ctx context.Context, path string) (*Writer, error) {
 	if _, hasFolders := s.(FileSystem); hasFolders {
 		target = Join(Dir(within), "_copying."+NewID())
 		w.reveal = func() error { return s.Rename(ctx, target, within) }
-		w.restrict = func(allowed fs.FileMode) error { return restrict(ctx, s, target, allowed) }
+		w.restrict = func(allowed fs.FileMode) error { return Restrict(ctx, s, target, allowed) }
 		w.removeTemp = func() { _ = s.Remove(context.WithoutCancel(ctx), target) }
 		if err := mkdirAll(ctx, s, Dir(within)); err != nil {
 			return nil, PathError("create", path, err)
@@ -54,7 +54,7 @@ func (w *Writer) Write(p []byte) (int, error) {
 // Restrict takes from group and others the permissions that allowed does not give them. Call it before the first
 // Write. In S3, whose objects have no permissions, it does nothing.
 func (w *Writer) Restrict(allowed fs.FileMode) error {
-	return PathError("chmod", w.path, w.restrict(allowed|0o700))
+	return PathError("chmod", w.path, w.restrict(allowed))
 }
 
 // Close makes the file durable and visible.

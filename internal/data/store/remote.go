@@ -39,7 +39,7 @@ func openRemote(ctx context.Context, s Store, name string, fetch fetcher, file F
 		if now, err := s.Stat(ctx, file.Path); err != nil {
 			return nil, err
 		} else if now.Size > 0 {
-			return nil, errChanged
+			return nil, ErrChanged
 		}
 	}
 	if expect <= 0 || expect > file.Size {
@@ -66,7 +66,7 @@ func (r *rangeReader) Read(p []byte) (int, error) {
 		if err != nil || r.offset == r.end {
 			r.Close()
 		}
-		if errors.Is(err, errChanged) {
+		if errors.Is(err, ErrChanged) {
 			return 0, err
 		} else if n > 0 || err == nil {
 			return n, nil

@@ -167,15 +167,15 @@ func (b *Bucket) Open(ctx context.Context, file File, offset, expect int64) (io.
 			return nil, err
 		}
 		body, object, err := b.get(ctx, file.Path, options)
-		if errors.Is(err, fs.ErrExist) || errors.Is(err, errChanged) {
+		if errors.Is(err, fs.ErrExist) || errors.Is(err, ErrChanged) {
 			_, err = b.head(ctx, file.Path)
-			return nil, cmp.Or(err, errChanged)
+			return nil, cmp.Or(err, ErrChanged)
 		} else if err != nil {
 			return nil, err
 		}
 		// A server that ignored either header would otherwise give wrong bytes.
 		if object.ETag != file.Version {
-			err = errChanged
+			err = ErrChanged
 		} else if object.Size >= 0 && object.Size != length {
 			err = fmt.Errorf("S3 sent %d bytes for a range of %d", object.Size, length)
 		} else if meta := object.UserMetadata; cmp.Or(meta["X-Amz-Key"], meta["X-Amz-Key-V2"], meta["X-Amz-3"]) != "" {

@@ -108,7 +108,7 @@ func (b *Bucket) translate(ctx context.Context, err error) error {
 	case status == http.StatusPreconditionFailed:
 		return fs.ErrExist
 	case status == http.StatusRequestedRangeNotSatisfiable:
-		return errChanged
+		return ErrChanged
 	}
 	return fmt.Errorf("S3 refuses (%s): %s", reply.Code, reply.Message)
 }

@@ -8,6 +8,9 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
+	"errors"
+	"io"
+	"slices"
 	"time"
 
 	"github.com/minio/minio-go/v7"
@@ -55,14 +58,14 @@ func (b *Bucket) AbortUpload(ctx context.Context, u *Upload) error {
 	return IgnoreMissing(b.send(ctx, func(core *minio.Core) error { return core.AbortMultipartUpload(ctx, b.name, keyOf(u.Path), u.ID) }))
 }
 
-// Uploads lists the unfinished uploads below a folder.
-func (b *Bucket) Uploads(ctx context.Context, dir string) ([]*Upload, error) {
+// Uploads lists the unfinished uploads whose paths start with prefix.
+func (b *Bucket) Uploads(ctx context.Context, prefix string) ([]*Upload, error) {
 	var uploads []*Upload
 	var page minio.ListMultipartUploadsResult
 	for more := true; more; more = page.IsTruncated {
 		key, id := page.NextKeyMarker, page.NextUploadIDMarker
 		err := b.send(ctx, func(core *minio.Core) (err error) {
-			page, err = core.ListMultipartUploads(ctx, b.name, keysBelow(dir), key, id, "", 1000)
+			page, err = core.ListMultipartUploads(ctx, b.name, keyOf(prefix), key, id, "", 1000)
 			return err
 		})
 		if err != nil {
@@ -106,10 +109,11 @@ func (u *Uploader) Write(p []byte) (int, error) {
 			u.send()
 			continue
 		}
-		if u.filling == nil {
-			u.filling = make([]byte, 0, S3Chunk)
-		}
 		n := min(len(p)-written, S3Chunk-len(u.filling))
+		// A task may write thousands of small files, which should not each allocate a whole chunk.
+		if len(u.filling)+n > S3Chunk/16 {
+			u.filling = slices.Grow(u.filling, S3Chunk-len(u.filling))
+		}
 		u.filling = append(u.filling, p[written:written+n]...)
 		written += n
 	}
@@ -123,12 +127,60 @@ func (u *Uploader) wait() error {
 	return u.err
 }
 
-func (u *Uploader) send() {
-	if u.wait() != nil {
-		return
-	}
-	if len(u.ETags) == s3MaxChunks {
+// awaitTurn waits for the chunk that is on its way, and fails unless another may follow.
+func (u *Uploader) awaitTurn() error {
+	if u.wait() == nil && len(u.ETags) == s3MaxChunks {
 		u.err = spec.Failf(spec.CauseData, "%s%s passes the limit of %v for one file in S3: use more reducers", u.bucket, u.Path, spec.Size(s3MaxChunks*S3Chunk))
+	}
+	return u.err
+}
+
+// Append adds the bytes from offset to size of an object in the same bucket. S3 copies long ranges by itself. Only what
+// is needed to fill a chunk passes through this machine. Append calls progress after each request.
+func (u *Uploader) Append(path string, offset, size int64, progress func()) error {
+	const maxCopy = 256 << 20
+	b := u.bucket
+	for offset < size && u.err == nil {
+		if len(u.filling) == S3Chunk {
+			u.send()
+			continue
+		}
+		n := min(size-offset, int64(S3Chunk-len(u.filling)))
+		if n < S3Chunk {
+			u.err = u.download(path, offset, n)
+		} else if n = min(size-offset, maxCopy); u.awaitTurn() == nil {
+			var reply minio.CompletePart
+			u.err = b.send(u.ctx, func(core *minio.Core) (err error) {
+				reply, err = core.CopyObjectPart(u.ctx, b.name, keyOf(path), b.name, keyOf(u.Path), u.ID, len(u.ETags)+1, offset, n, nil)
+				return err
+			})
+			if u.ETags = append(u.ETags, reply.ETag); u.err == nil && reply.ETag == "" {
+				u.err = unavailable(u.ctx, b.String(), errors.New("it did not finish a copy")) // an error inside a 200 reply
+			}
+		}
+		offset += n
+		progress()
+	}
+	return u.err
+}
+
+func (u *Uploader) download(path string, offset, length int64) error {
+	file, err := u.bucket.Stat(u.ctx, path)
+	if err != nil {
+		return err
+	}
+	file.Path = path
+	content, err := u.bucket.Open(u.ctx, file, offset, length)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	_, err = io.CopyN(u, content, length)
+	return err
+}
+
+func (u *Uploader) send() {
+	if u.awaitTurn() != nil {
 		return
 	}
 	chunk, sent := u.filling, make(chan error, 1)
@@ -147,9 +199,11 @@ func (u *Uploader) send() {
 	}()
 }
 
-// Flush sends the last chunk, which is empty only if the file is.
+// Flush sends the last chunk. An upload needs at least one, even if the file is empty.
 func (u *Uploader) Flush() error {
-	u.send()
+	if len(u.filling) > 0 || u.wait() == nil && len(u.ETags) == 0 {
+		u.send()
+	}
 	return u.wait()
 }
 

@@ -28,7 +28,7 @@ var shareErrors = []struct {
 	name string
 	kind error
 }{
-	{"changed", errChanged},
+	{"changed", ErrChanged},
 	{"not-shared", errNotShared},
 	{"not-exist", fs.ErrNotExist},
 	{"exist", fs.ErrExist},

@@ -156,7 +156,7 @@ func TestPartFailsIfItsNodeRestarts(t *testing.T) {
 	_, err = part.Write(make([]byte, ShareChunk))
 	Must(t, err)
 	handler.Store(ShareHandler(shares))
-	_, err = part.Finish()
+	_, err = part.Finish(0)
 	WantFailure(t, err, spec.CauseTask, "restarted")
 }
 

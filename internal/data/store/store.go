@@ -88,7 +88,7 @@ type Store interface {
 	Stat(ctx context.Context, path string) (File, error)
 	// List returns the entries of dir whose names start with prefix, in any order.
 	List(ctx context.Context, dir, prefix string) ([]File, error)
-	// Open reads file, whose path is within the store, from offset to its end. It fails with errChanged rather
+	// Open reads file, whose path is within the store, from offset to its end. It fails with ErrChanged rather
 	// than yield a byte of another version.
 	Open(ctx context.Context, file File, offset, expect int64) (io.ReadCloser, error)
 	// Create starts a new file in a folder that exists.
@@ -187,6 +187,12 @@ func (c *Client) Stat(ctx context.Context, path string) (File, error) {
 	file, err := s.Stat(ctx, within)
 	file.Path = path
 	return file, PathError("stat", path, err)
+}
+
+// IsLink reports whether a path is a symbolic link, as far as a listing of its folder can tell.
+func (c *Client) IsLink(ctx context.Context, path string) bool {
+	files, _ := c.listPrefix(ctx, Dir(path), Base(path))
+	return len(files) > 0 && files[0].Path == path && files[0].Link
 }
 
 // List returns all that a folder holds, hidden names too, sorted by path.

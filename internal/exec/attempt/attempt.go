@@ -81,7 +81,9 @@ func (a *attempt) execute() error {
 	switch kind := a.Attempt.Task.Kind; kind {
 	case spec.KindPublish:
 		defer a.KeepAlive()()
-		return commit.New(a.Stores, a.Job).Publish(a, a.Attempt.Task.Step, a.request.Receipts)
+		output := commit.New(a.Stores, a.Job)
+		output.OnProgress = a.ReportProgress
+		return output.Publish(a, a.Attempt.Task.Step, a.request.Receipts)
 	case spec.KindAbort:
 		defer a.KeepAlive()()
 		return commit.New(a.Stores, a.Job).Abort(a)

@@ -44,7 +44,7 @@ func (a *attempt) mapToPart(step *task.Step, in *task.Input) error {
 	a.startPhase(func() spec.Progress {
 		return spec.Progress{Phase: spec.PhaseMap, Done: in.FractionRead(), Activity: in.Activity()}
 	})
-	return a.WritePart(step, spec.MapOutputRecords, func(out *task.Output) error {
+	return a.WriteParts(step, spec.MapOutputRecords, func(out *task.Output) error {
 		return in.CheckCuts(step.MapOnly(a.Context, in, out))
 	})
 }

@@ -42,7 +42,7 @@ func (a *attempt) reduce(step *task.Step) error {
 		return spec.Progress{Phase: spec.PhaseReduce, Done: (1 + progress.Merged) / 2, Copied: progress.StoredBytes, Activity: progress.Activity}
 	})
 	start := time.Now()
-	err = a.WritePart(step, spec.ReduceOutputRecords, func(out *task.Output) error {
+	err = a.WriteParts(step, spec.ReduceOutputRecords, func(out *task.Output) error {
 		err := step.Reduce(a.Context, stream, out)
 		return cmp.Or(stream.Err(), err)
 	})

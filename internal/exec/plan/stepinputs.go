@@ -24,6 +24,7 @@ type stepInputs struct {
 	step  int
 	blobs map[string]string // by that name, the file
 	names map[spec.Hash]string
+	steps map[string]int // by its folder, each earlier step that is read
 	// leftOut are the paths that list came across but that are not read.
 	leftOut []string
 	// listed is what list has found, so that an expanded step is planned on the same files without listing them again.
@@ -32,7 +33,7 @@ type stepInputs struct {
 
 // newStepInputs returns the inputs of a job's step, whose blobs are in the given folder.
 func newStepInputs(stores *store.Client, job *spec.Job, step int, blobs string) *stepInputs {
-	s := &stepInputs{Client: stores, job: job, step: step, blobs: map[string]string{}, names: map[spec.Hash]string{}}
+	s := &stepInputs{Client: stores, job: job, step: step, blobs: map[string]string{}, names: map[spec.Hash]string{}, steps: map[string]int{}}
 	for _, input := range job.Steps[step].Inputs {
 		if input.Blob == "" || s.names[input.Blob] != "" {
 			continue
@@ -66,6 +67,7 @@ func (s *stepInputs) list(ctx context.Context) ([]format.File, error) {
 			return nil, spec.Failf(spec.CauseRequest, "the job has no step named %q", input.From)
 		}
 		input.Path = commit.New(s.Client, s.job).StepDir(from)
+		s.steps[input.Path] = from
 		input.Format.Kind = cmp.Or(input.Format.Kind, s.job.Steps[from].Write.Kind)
 		if kind := input.Format.Kind; input.Format.Verbatim && (kind == spec.CSV || kind == spec.TSV || kind == spec.JSONL) {
 			input.Format.Delimiter = "" // It was set while the earlier step's format was not known yet.
@@ -132,6 +134,9 @@ func stepNamed(steps []spec.Step, name string) int {
 
 // Expand implements format.Store.
 func (s *stepInputs) Expand(ctx context.Context, input string, selection store.Selection) ([]store.File, error) {
+	if step, ok := s.steps[input]; ok {
+		return commit.New(s.Client, s.job).StepFiles(ctx, step)
+	}
 	path, ok := s.blobs[input]
 	if !ok {
 		selection.LeftOut = func(path string) { s.leftOut = append(s.leftOut, path) }

@@ -28,6 +28,9 @@ func checkDescription(job *spec.Job) error {
 	if len(job.Steps) == 0 {
 		return spec.Failf(spec.CauseRequest, "the job has no step")
 	}
+	if err := checkOutput(job); err != nil {
+		return err
+	}
 	for _, entry := range job.Env {
 		if name, _, ok := strings.Cut(entry, "="); !ok || name == "" || strings.Contains(entry, "\x00") {
 			return spec.Failf(spec.CauseRequest, "the variable %q must be written as KEY=VALUE, without a NUL", name)
@@ -45,6 +48,20 @@ func checkDescription(job *spec.Job) error {
 				return err
 			}
 		}
+	}
+	return nil
+}
+
+func checkOutput(job *spec.Job) error {
+	switch output := job.Output; {
+	case output.File && (output.PartRows > 0 || output.PartSize > 0):
+		return spec.Failf(spec.CauseRequest, "--output-file writes one file: leave out --part-rows and --part-size, or use -o")
+	case output.File && job.Steps[len(job.Steps)-1].Write.Codec == "deflate":
+		return spec.Failf(spec.CauseRequest, "--output-file cannot be compressed with deflate, since most programs would read only its first part: use gzip")
+	case output.File && job.Steps[len(job.Steps)-1].Write.Kind == spec.Pairs:
+		return spec.Failf(spec.CauseRequest, "parts of pairs cannot be joined into --output-file: use -o")
+	case job.Aside != nil && (job.Aside.File || job.Aside.Path == ""):
+		return spec.Failf(spec.CauseRequest, "a job's second output must be a folder")
 	}
 	return nil
 }

@@ -2,30 +2,30 @@ package task
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
-	"fmt"
-	"io"
-	"strconv"
+	"slices"
 
 	"github.com/shuffled/shuffled/internal/data/codec"
 	"github.com/shuffled/shuffled/internal/data/commit"
-	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// Output is a task's part. The program writes it in its format, and the task compresses, flushes and stages it.
-// An error in writing sticks, and fails the attempt even if the program ignores it.
-// To encode without a copy, append to AvailableBuffer and Write the result.
+// Output takes the records that a task writes. The program encodes a record, writes it and then calls Count. The task
+// cuts the records into parts, compresses them and stages them. An error in writing is remembered, and fails the attempt
+// even if the program ignores it. To encode without a copy, append to AvailableBuffer and Write the result.
 type Output struct {
 	*bufio.Writer
-	// Format is the step's. Its codec and laziness are the task's concern.
+	// Format is the step's. The task applies its Codec and Lazy, and the program the rest.
 	Format spec.OutputFormat
-	// Last says that the part goes into the job's output, rather than to a later step.
+	// Last says that the records go into the job's output, rather than to a later step.
 	Last bool
 
 	position *Position
 	attempt  *State
+	parts    *partWriter
+	aside    *Output
 }
 
 // Reject reports a record that the format cannot hold, and that no line of the input can be blamed for.
@@ -43,104 +43,154 @@ func (o *Output) Reject(why error) error {
 	return nil
 }
 
-// WriteHeader writes what stands at the top of the part, with its line ending. It must come before any record.
-func (o *Output) WriteHeader(header []byte) { _, _ = o.Write(header) } // An error sticks.
+// WriteHeader sets what stands at the top of every part, with its line ending. It must come before any record.
+func (o *Output) WriteHeader(header []byte) { o.parts.header = bytes.Clone(header) }
+
+// Header returns what WriteHeader has set.
+func (o *Output) Header() []byte { return o.parts.header }
+
+// Count says that n more records have been written, and that a part may end here. It also counts as progress.
+func (o *Output) Count(n int) {
+	o.position.written += int64(n)
+	if o.parts.rows += int64(n); o.parts.byRecord {
+		o.endRecord()
+	}
+}
+
+func (o *Output) endRecord() {
+	_ = o.Flush() // The error is remembered.
+	o.parts.endRecord()
+}
 
 // WriteLine writes one record and the format's line ending, and counts it.
-func (o *Output) WriteLine(record []byte) error {
-	o.position.written++
-	_, _ = o.Write(record) // An error sticks.
+func (o *Output) WriteLine(record []byte) (err error) {
+	_, _ = o.Write(record) // The next write returns the same error.
 	if o.Format.Delimiter == "" {
-		return o.WriteByte('\n')
+		err = o.WriteByte('\n')
+	} else {
+		_, err = o.WriteString(o.Format.Delimiter)
 	}
-	_, err := o.WriteString(o.Format.Delimiter)
+	o.Count(1)
 	return err
 }
 
-// Count notes that n more records were written. It counts as progress. A lazy part without a record is left out.
-func (o *Output) Count(n int) { o.position.written += int64(n) }
+// WriteLines writes and counts records that each end in LF.
+func (o *Output) WriteLines(lines []byte) (err error) {
+	if !o.parts.byRecord {
+		_, err = o.Write(lines)
+		o.Count(bytes.Count(lines, []byte{'\n'}))
+		return err
+	}
+	for line := range bytes.Lines(lines) {
+		_, err = o.Write(line)
+		o.Count(1)
+	}
+	return err
+}
+
+// CutOwnParts is for a format whose writer holds records back, or ends a part with a trailer. It must come before
+// any record. If it reports true, the parts have limits, and the program must ask PartIsFull before each record.
+// If the part is full, the program closes its writer, calls EndPart and opens a new writer.
+func (o *Output) CutOwnParts() bool {
+	o.parts.byRecord = false
+	return o.parts.limited()
+}
+
+// PartIsFull reports whether the next record belongs in a new part. See CutOwnParts.
+func (o *Output) PartIsFull() bool { return o.parts.mayBeFull(int64(o.Buffered())) }
+
+// EndPart finishes the current part. The next record starts another.
+func (o *Output) EndPart() error {
+	if err := o.Flush(); err != nil {
+		return err
+	}
+	return o.parts.endPart()
+}
+
+// Folder sends the records that follow to a sub-folder of the output, such as year=2024/month=01. Each change of folder
+// ends a part, so a program should write a folder's records together. It must escape names that come from data.
+func (o *Output) Folder(name string) error {
+	if o.Last && o.attempt.Job.Output.File {
+		return spec.Failf(spec.CauseRequest, "the job writes sub-folders, which --output-file cannot hold: use -o")
+	} else if name == o.parts.folder {
+		return nil
+	} else if name == "" {
+		return spec.Failf(spec.CauseData, "a sub-folder of the output needs a name")
+	}
+	err := o.EndPart()
+	o.parts.folder, o.parts.hasFolders = name, true
+	return err
+}
+
+// WithAside calls write with the job's second output, or with nil if the job has none or this step is not the last.
+func (o *Output) WithAside(write func(aside *Output) error) error {
+	if o.aside == nil && o.Last && o.parts.output != nil {
+		if aside := o.parts.output.Aside(); aside != nil {
+			o.aside = o.attempt.newOutput(o.parts.step, aside)
+			o.aside.parts.joined = false
+		}
+	}
+	return write(o.aside)
+}
 
 const outputBuffer = 256 << 10
 
-// OutputMemory is what writing a part takes.
+// OutputMemory returns the memory that writing the task's parts takes.
 func (a *State) OutputMemory() int64 {
-	return outputBuffer + codec.CompressMemory(a.Step.Write.Codec) + store.WriterMemory(a.Job.Output.Path)
+	buffers := outputBuffer + codec.CompressMemory(a.Step.Write.Codec)
+	if output := a.Job.Output; output.PartRows > 0 || output.PartSize > 0 {
+		buffers += outputBuffer
+	}
+	memory := buffers + store.WriterMemory(a.Job.Output.Path)
+	if a.Job.Aside != nil && a.IsLastStep() {
+		memory += buffers + store.WriterMemory(a.Job.Aside.Path)
+	}
+	return memory
 }
 
-// WritePart stages what write produces, and counts its records under the given ID.
-func (a *State) WritePart(step *Step, counter string, write func(*Output) error) error {
+// newOutput returns an Output that stages its parts in output, or that discards them if that is nil.
+func (a *State) newOutput(step *Step, output *commit.Output) *Output {
+	parts := a.newPartWriter(step, output)
+	return &Output{
+		Writer: bufio.NewWriterSize(parts, outputBuffer), Format: a.Step.Write, Last: a.IsLastStep(),
+		position: a.Position, attempt: a, parts: parts,
+	}
+}
+
+// WriteParts stages what write produces, counts its records under the given ID, and puts the receipt for the
+// parts' manifest in the attempt's result.
+func (a *State) WriteParts(step *Step, counter string, write func(*Output) error) error {
 	output := commit.New(a.Stores, a.Job)
-	if step.NoParts {
-		if err := a.fill(io.Discard, counter, write); err != nil {
-			return err
+	out := a.newOutput(step, output)
+	if step.NoParts && !out.parts.joined { // An empty output file still needs the codec's framing.
+		out.parts.output = nil
+	}
+	a.Position.written = 0
+	err := write(out)
+	outputs := slices.DeleteFunc([]*Output{out, out.aside}, func(o *Output) bool { return o == nil })
+	a.Result.Counters[counter] = out.parts.rows
+
+	defer a.KeepAlive()()
+	var files []commit.File
+	for _, o := range outputs {
+		// An error in writing is reported first: it is the likely cause of the program's, and no record is to blame for it.
+		if _, failed := o.Write(nil); failed != nil || o.parts.err != nil || err == nil {
+			a.Position.Enter("", 0)
+			err = cmp.Or(o.parts.err, o.Flush(), o.parts.close())
 		}
-		return a.forgoPart(output)
+		files = append(files, o.parts.files...)
 	}
-	part, err := output.Stage(a, a.Attempt.Task.Step, a.partName(step))
+	if err == nil {
+		a.Result.Receipt, err = output.Receipt(a, files)
+	}
 	if err != nil {
+		for _, o := range outputs {
+			o.parts.discard()
+		}
 		return err
 	}
-	defer part.Discard()
-	counted := &countingWriter{to: part}
-	if err := a.fill(counted, counter, write); err != nil {
-		return err
+	for _, file := range files {
+		a.Result.Counters[spec.BytesWritten] += file.Size
 	}
-	if a.Step.Write.Lazy && a.Result.Counters[counter] == 0 {
-		return a.forgoPart(output)
-	}
-	defer a.KeepAlive()()
-	a.Result.Counters[spec.BytesWritten] = counted.bytes
-	a.Result.Receipt, err = part.Finish()
-	return err
-}
-
-func (a *State) forgoPart(output *commit.Output) (err error) {
-	defer a.KeepAlive()()
-	a.Result.Receipt, err = output.Forgo(a)
-	return err
-}
-
-func (a *State) fill(part io.Writer, counter string, write func(*Output) error) error {
-	packer, err := codec.Compress(part, a.Step.Write.Codec)
-	if err != nil {
-		return err
-	}
-	out := &Output{
-		Writer: bufio.NewWriterSize(packer, outputBuffer), Format: a.Step.Write,
-		Last: a.IsLastStep(), position: a.Position, attempt: a,
-	}
-	out.position.written = 0
-	err = write(out)
-	// An error in writing comes first: it is the likely cause of the program's, and no record is to blame for it.
-	if _, stuck := out.Write(nil); stuck != nil || err == nil {
-		out.position.Enter("", 0)
-		err = cmp.Or(out.Flush(), packer.Close())
-	}
-	a.Result.Counters[counter] = out.position.written
-	return err
-}
-
-// partName gives all of a step's parts one width, so that their names sort in their order.
-func (a *State) partName(step *Step) string {
-	index, suffix := a.Attempt.Task.Index, format.Suffix(a.Step.Write)
-	if step.PartName != nil {
-		return step.PartName(index) + suffix
-	}
-	kind, parts := "r", a.Reducers
-	if parts == 0 {
-		kind, parts = "m", a.Maps
-	}
-	return fmt.Sprintf("part-%s-%0*d%s", kind, max(5, len(strconv.Itoa(parts-1))), index, suffix)
-}
-
-// countingWriter counts what passes through it.
-type countingWriter struct {
-	to    io.Writer
-	bytes int64
-}
-
-func (c *countingWriter) Write(data []byte) (int, error) {
-	n, err := c.to.Write(data)
-	c.bytes += int64(n)
-	return n, err
+	return nil
 }

@@ -170,7 +170,7 @@ func (p *Place) Contents() map[string]string {
 	}
 	walk(p.Root)
 	if isS3 {
-		uploads, err := b.Uploads(p.Context(), within)
+		uploads, err := b.Uploads(p.Context(), store.Join(within, ""))
 		Must(p, err)
 		for _, u := range uploads {
 			all["upload of "+u.Path] = ""
