@@ -182,3 +182,15 @@ func readObject(t *testing.T, line string) map[string]cell {
 	}
 	return cells
 }
+
+// hasDoubtfulQuotes reports whether some of a TSV table's lines might be whole rows if its quotes were text.
+// Such a file is refused unless --quote is given.
+func (t *table) hasDoubtfulQuotes() bool {
+	return t.format == "tsv" && slices.ContainsFunc(t.rows, func(r record) bool {
+		var all string
+		for _, c := range r.cells {
+			all += c.text
+		}
+		return strings.Contains(all, "\n") && strings.Count(all, "\t") >= len(t.names)-1
+	})
+}

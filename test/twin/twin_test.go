@@ -123,6 +123,15 @@ func (q *query) prepare(d dice, c *clustertest.Cluster) []string {
 		d.write(c, "with", &q.with)
 		command = append(command, "--with", "with", "-Djoin.small="+pick(d, "0", "4MiB"))
 	}
+	if q.with.hasDoubtfulQuotes() {
+		command = append(command, "--quote", `with="`)
+	}
+	if q.input.hasDoubtfulQuotes() && q.with.format != "text" { // The flag would make CSV of lines.
+		command = append(command, "--quote", `"`)
+		if q.job == "join" && !q.with.hasHeader() { // No suffix tells the format of a folder, so it would get the flag too.
+			command = append(command, "--format", "with="+q.with.format)
+		}
+	}
 	if d.oneIn(2) {
 		command = append(command, "--reducers", pick(d, "1", "2", "3", "7"))
 	}

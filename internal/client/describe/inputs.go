@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -134,7 +135,7 @@ func (f *Flags) fillInputs(d *Draft) error {
 				inputs = append(inputs, open)
 				continue
 			}
-			if err := f.fillFormat(&open, names); err != nil {
+			if err := f.flagsFor(open.Name, names, locations).fillFormat(&open, names); err != nil {
 				return err
 			}
 			for _, location := range locations[open.Name] {
@@ -152,6 +153,29 @@ func (f *Flags) fillInputs(d *Draft) error {
 		step.Inputs = inputs
 	}
 	return nil
+}
+
+// flagsFor returns the flags that apply to one input. Where JSON Lines is read beside another format, as in a join with CSV,
+// the dialect flags that name no input are meant for the other.
+func (f *Flags) flagsFor(name string, names []string, locations map[string][]string) *Flags {
+	isJSON := func(name string) bool {
+		input := spec.Input{Name: name}
+		_ = f.fillFormat(&input, names) // The caller's own call reports any error.
+		return !slices.ContainsFunc(locations[name], func(location string) bool {
+			return cmp.Or(input.Format.Kind, format.KindOf(location)) != spec.JSONL
+		})
+	}
+	if !isJSON(name) || !slices.ContainsFunc(names, func(other string) bool { return !isJSON(other) }) {
+		return f
+	}
+	own := *f
+	for _, values := range []*[]string{&own.separators, &own.quotes, &own.escapes, &own.nulls} {
+		*values = slices.DeleteFunc(slices.Clone(*values), func(text string) bool { named, _ := cutName(text, names); return named == "" })
+	}
+	for _, values := range []*[]string{&own.headers, &own.noHeaders} {
+		*values = slices.DeleteFunc(slices.Clone(*values), func(text string) bool { return text == allInputs })
+	}
+	return &own
 }
 
 // fillFormat overrides the program's input format with the format flags. A flag that names this input overrides one that names none.
