@@ -45,6 +45,8 @@ const (
 	RemovedRows        = "REMOVED_ROWS"
 	UnmatchedLeftRows  = "UNMATCHED_LEFT_ROWS"
 	UnmatchedRightRows = "UNMATCHED_RIGHT_ROWS"
+	// UndecidedRows are those that a round of distinct --near has left for the next.
+	UndecidedRows = "UNDECIDED_ROWS"
 )
 
 // The groups of user counters by which distinct --near lets a user judge its threshold. The summary shows them.
@@ -63,7 +65,7 @@ func NewCounters() Counters {
 		ReduceInputGroups, ReduceInputRecords, ReduceOutputRecords, BytesRead, BytesWritten, TotalLaunchedMaps,
 		TotalLaunchedReduces, NumFailedMaps, NumFailedReduces, NumKilledMaps, NumKilledReduces, DataLocalMaps,
 		MapSpills, MemoryToDiskMerges, DiskToDiskMerges, MemoryToMemoryMerges, RemoteShuffleBytes, SkippedRecords,
-		SkippedFiles, BlankRows, FilteredRows, RemovedRows, UnmatchedLeftRows, UnmatchedRightRows,
+		SkippedFiles, BlankRows, FilteredRows, RemovedRows, UnmatchedLeftRows, UnmatchedRightRows, UndecidedRows,
 	} {
 		counters[id] = 0
 	}

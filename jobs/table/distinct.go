@@ -1,17 +1,14 @@
 package table
 
 import (
-	"cmp"
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/rand"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"slices"
-	"strconv"
 
-	"github.com/shuffled/shuffled/internal/data/format"
-	"github.com/shuffled/shuffled/internal/data/format/pairs"
 	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
@@ -19,96 +16,108 @@ import (
 	"github.com/shuffled/shuffled/shuffle"
 )
 
-// distinct never shuffles a row. Its first step, hashing, shuffles a hash of each row's key with the row's position, and
-// writes the positions that stay. Its second, keeping, sorts those; each reducer then reads some splits of the input
-// again, and copies the rows at its positions. A position is the number of a split, and then that of a row within it.
-const rowBits = 40
-
-// keptInput names the second step's input of positions.
-const keptInput = "hash"
-
-// twoPasses is what both steps know of the input. They must cut it into the same splits, and find the same rows.
-type twoPasses struct {
-	Scan   scan
-	Result encoding
-	// Files is the fingerprint of the input's files, which Splits splits of SplitSize cover.
-	Files     uint64
-	SplitSize int64
-	Splits    int
-}
-
+// hashing is the first step of distinct, which never shuffles a row. It shuffles a hash of each row's key with the row's
+// position, and writes the positions that stay. The second step, in distinct_copy.go, copies the rows at those positions.
 type hashing struct {
 	Passes twoPasses
-	// Keys are empty if the key is a whole row of JSON, or a whole line.
-	Keys     []field
+	// Inputs are the job's own and that of --against.
+	Inputs   [2]keyedScan
 	KeepLast bool
 	// Secret is the key of the hash function. As it is random, no input can be made to have two keys with one hash.
 	Secret [16]byte
 }
 
-type keeping struct{ Passes twoPasses }
+// keyedScan is a scan, and the columns by which its rows are compared. If there are none, whole rows are.
+type keyedScan struct {
+	Scan scan
+	Keys []field
+}
 
 func planDistinct(p *planner) ([]stage, error) {
 	s, err := p.scanInput()
 	if err != nil {
 		return nil, err
 	}
-	result, err := p.planResult(s)
+	passes, err := p.planPasses(s)
 	if err != nil {
 		return nil, err
 	}
-	cut, err := format.Cut(p.c, p.store, s.in.files, int64(p.c.Tuning.SplitSize))
-	if err != nil {
+	var inputs [2]keyedScan
+	if inputs[0], err = s.keyedBy(p.By, p.Near == 0); err != nil {
 		return nil, err
 	}
-	copyScan := s.scan
-	copyScan.Slots = slices.Clone(s.Slots)
-	first := hashing{KeepLast: p.Keep == "last"}
-	if first.Keys, err = s.distinctFields(p.By); err != nil {
-		return nil, err
+	if p.Against {
+		if inputs[1], err = p.scanAgainst(s, &inputs[0]); err != nil {
+			return nil, err
+		}
 	}
+	if p.Near > 0 {
+		if keys := inputs[0].Keys; keys != nil {
+			passes.Scan, passes.TextSlot = inputs[0].Scan, keys[0].Slot
+		}
+		return planNear(p, passes, inputs), nil
+	}
+	first := hashing{Passes: passes, Inputs: inputs, KeepLast: p.Keep == "last"}
 	_, _ = rand.Read(first.Secret[:]) // It never fails.
-	first.Passes = twoPasses{Scan: s.scan, Result: result, Files: fingerprint(s.in.files), SplitSize: cut.SplitSize, Splits: len(cut.Splits)}
-	second := keeping{first.Passes}
-	second.Passes.Scan = copyScan
 	p.say("a first pass shuffles only a hash of each row's key, and a second copies the rows that stay")
 	return []stage{
-		{work: first, name: keptInput, settings: spec.Settings{"split.size": strconv.FormatInt(cut.SplitSize, 10) + "B"}},
-		{work: second, from: keptInput, settings: spec.Settings{"split.size": "8MiB"}},
+		{work: first, name: "hash", settings: passes.firstSettings()},
+		{work: keeping{Passes: passes}, from: []string{"hash"}, settings: secondSettings},
 	}, nil
 }
 
-func (s *scanner) distinctFields(names []string) ([]field, error) {
+// keyedBy adds the slots of the named columns. Strings that are only tested for equality can stay escaped.
+func (s *scanner) keyedBy(names []string, escaped bool) (keyedScan, error) {
 	used := len(s.Slots)
 	slots, err := s.slots(names)
 	if err != nil {
-		return nil, err
+		return keyedScan{}, err
 	}
 	if names == nil && s.hasFixedColumns() {
 		slots = s.everySlot()
 	}
-	var fields []field
+	var keys []field
 	for _, slot := range slots {
 		f := field{Name: s.Slots[slot].Name, Slot: slot}
 		if !s.Form.isJSON() {
 			f.As = key.Text
 		}
-		s.Slots[slot].Escaped = slot >= used
-		fields = append(fields, f)
+		s.Slots[slot].Escaped = escaped && slot >= used
+		keys = append(keys, f)
 	}
-	return fields, nil
+	return keyedScan{s.scan, keys}, nil
 }
 
-// divide parts the job's input from the positions, and fails if the input is no longer what was planned.
-func (t *twoPasses) divide(files []format.File) (input, positions []format.File, err error) {
-	at := slices.IndexFunc(files, func(file format.File) bool { return file.Input == keptInput })
-	if input = files; at >= 0 {
-		input, positions = files[:at], files[at:]
+// scanAgainst plans to read the same columns from the input of --against, which may have another format. Values of
+// different formats are compared by their text, and lines stand for a single column.
+func (p *planner) scanAgainst(own *scanner, ownKeys *keyedScan) (keyedScan, error) {
+	in, err := p.open(Against)
+	if err != nil {
+		return keyedScan{}, err
 	}
-	if fingerprint(input) != t.Files {
-		err = spec.Failf(spec.CauseData, "the input's files changed while the job ran, and distinct must read them twice: run it again")
+	s, err := newScanner(in, Options{Set: p.Set})
+	if err != nil {
+		return keyedScan{}, err
 	}
-	return input, positions, err
+	names := p.By
+	if names == nil && own.Form.isCSV() {
+		names = own.names(own.Form.Names)
+	}
+	if in.Kind == spec.Text && len(names) == 1 && p.Set == nil {
+		names = []string{lineColumn}
+	}
+	if names == nil && in.Kind != own.Form.Kind {
+		return keyedScan{}, refuse("%s and %s have different formats: name the columns to compare with --by", own.in.label, in.label)
+	}
+	keyed, err := s.keyedBy(names, false)
+	for _, side := range []*keyedScan{ownKeys, &keyed} {
+		for i, f := range side.Keys {
+			if side.Scan.Slots[f.Slot].Escaped = false; !in.isJSON() || !own.Form.isJSON() {
+				side.Keys[i].As = key.Text
+			}
+		}
+	}
+	return keyed, err
 }
 
 func (w hashing) code(*task.Context) (*task.Step, error) {
@@ -119,14 +128,11 @@ func (w hashing) code(*task.Context) (*task.Step, error) {
 	// GCM's tag is a universal hash: two keys of a megabyte share one with a chance of 2^-112.
 	hasher, err := cipher.NewGCM(block)
 	step := &task.Step{
-		Divide: func(_ *task.Context, _ format.Store, files []format.File) (mapped []format.File, _ []format.Split, err error) {
-			mapped, _, err = w.Passes.divide(files)
-			return mapped, nil, err
-		},
+		Divide: w.Passes.divideFirst,
 		Map: func(c *task.Context, in *task.Input, out *shuffle.Collector) error {
 			return w.mapRows(c, in, hasher, out)
 		},
-		Reduce:   writePositions,
+		Reduce:   w.reduce,
 		Unsorted: true,
 		Combiner: shuffle.Combiner{FoldUint64: func(a, b uint64) uint64 { return min(a, b) }, Commutative: true},
 		ShowKey:  func(hash []byte) string { return fmt.Sprintf("the hash %x", hash) },
@@ -137,24 +143,31 @@ func (w hashing) code(*task.Context) (*task.Step, error) {
 	return step, err
 }
 
+// againstPosition is that of every row of --against. It beats the position of any row of the job's own input.
+func (w *hashing) againstPosition() uint64 {
+	if w.KeepLast {
+		return math.MaxUint64
+	}
+	return 0
+}
+
 func (w *hashing) mapRows(c *task.Context, in *task.Input, hasher cipher.AEAD, out *shuffle.Collector) error {
-	position, nonce, encoder := uint64(c.Attempt.Task.Index)<<rowBits, make([]byte, hasher.NonceSize()), w.Passes.Result.start()
+	against, nonce := in.Input == Against, make([]byte, hasher.NonceSize())
+	input := &w.Inputs[count(against)]
 	var rowKey, hash []byte
 	var whole wholeRow
-	return w.Passes.Scan.run(c, in, func(r *rows) (err error) {
-		// A row that cannot be written is found now, so that it cannot be the one that is kept.
-		if _, err = encoder.encode(r); err != nil {
-			return err
-		}
-		if position++; w.Keys != nil {
-			rowKey, err = appendKey(rowKey[:0], w.Keys, r.values)
+	return w.Passes.firstPass(c, in, &input.Scan, func(r *rows, position uint64) (err error) {
+		if input.Keys != nil {
+			rowKey, err = appendKey(rowKey[:0], input.Keys, r.values)
 		} else {
 			rowKey, err = whole.appendKey(rowKey[:0], r, presentMembers)
 		}
 		if err != nil {
 			return err
 		}
-		hash = hasher.Seal(hash[:0], nonce, nil, rowKey)
+		if hash = hasher.Seal(hash[:0], nonce, nil, rowKey); against {
+			position = w.againstPosition()
+		}
 		return out.CollectUint64(hash, position)
 	})
 }
@@ -164,93 +177,14 @@ func presentMembers(members []row.Field) []row.Field {
 	return slices.DeleteFunc(key.ByName(members), func(member row.Field) bool { return member.Kind == row.Null })
 }
 
-func writePositions(_ *task.Context, in *shuffle.Stream, out *task.Output) error {
-	positions := pairs.NewWriter(out)
-	var position []byte
+func (w *hashing) reduce(_ *task.Context, in *shuffle.Stream, out *task.Output) error {
+	pairs := newPairOutput(out)
+	var encoded []byte
 	for in.Next() {
-		position = binary.BigEndian.AppendUint64(position[:0], binary.LittleEndian.Uint64(in.Value()))
-		if err := positions.Write(position, nil); err != nil {
-			return err
-		}
-		out.Count(1)
-	}
-	return positions.Close()
-}
-
-func (w keeping) code(c *task.Context) (*task.Step, error) {
-	step := &task.Step{
-		Divide: func(c *task.Context, store format.Store, files []format.File) ([]format.File, []format.Split, error) {
-			input, positions, err := w.Passes.divide(files)
-			if err != nil {
-				return nil, nil, err
-			}
-			cut, err := format.Cut(c, store, input, w.Passes.SplitSize)
-			return positions, cut.Splits, err
-		},
-		Map:      collectPositions,
-		Reduce:   w.reduce,
-		Reducers: min(cmp.Or(max(c.Tuning.Reducers, 0), w.Passes.Splits), spec.MaxReducers),
-		Partition: func(position []byte) int {
-			return w.reducerOf(int(binary.BigEndian.Uint64(position)>>rowBits), c.Reducers)
-		},
-		ShowKey: func(position []byte) string {
-			n := binary.BigEndian.Uint64(position)
-			return fmt.Sprintf("row %d of split %d", n&(1<<rowBits-1), n>>rowBits)
-		},
-	}
-	return w.Passes.Result.To.nameParts(c, step), nil
-}
-
-func (w *keeping) reducerOf(split, reducers int) int { return split * reducers / w.Passes.Splits }
-
-func collectPositions(_ *task.Context, in *task.Input, out *shuffle.Collector) error {
-	for block := range in.Blocks {
-		for block.Next() {
-			if err := out.Collect(block.Pair()); err != nil {
-				return err
-			}
+		if position := binary.LittleEndian.Uint64(in.Value()); position != w.againstPosition() {
+			encoded = binary.BigEndian.AppendUint64(encoded[:0], position)
+			pairs.write(encoded, nil)
 		}
 	}
-	return nil
-}
-
-func (w *keeping) reduce(c *task.Context, kept *shuffle.Stream, out *task.Output) error {
-	r, err := w.Passes.Scan.start()
-	if err != nil {
-		return err
-	}
-	return out.WithAside(func(removed *task.Output) error {
-		if w.Passes.Result.To.begin(out); removed != nil {
-			w.Passes.Result.To.begin(removed)
-		}
-		encoder, more := w.Passes.Result.start(), kept.Next()
-		var position uint64
-		copyRow := func(r *rows) error {
-			encoded, err := encoder.encode(r)
-			if err != nil {
-				return err
-			}
-			if position++; more && binary.BigEndian.Uint64(kept.Key()) == position {
-				more = kept.Next()
-				return out.WriteLine(encoded)
-			}
-			if c.Count(spec.RemovedRows, 1); removed != nil {
-				return removed.WriteLine(encoded)
-			}
-			return nil
-		}
-		for split := range w.Passes.Splits {
-			if w.reducerOf(split, c.Reducers) != c.Attempt.Task.Index {
-				continue
-			}
-			position = uint64(split) << rowBits
-			if err := c.ReadSide(split, 1, false, func(in *task.Input) error { return r.read(in, copyRow) }); err != nil {
-				return err
-			}
-		}
-		if more {
-			return spec.Failf(spec.CauseData, "the input lost rows between the two passes of distinct: was a file changed while the job ran?")
-		}
-		return nil
-	})
+	return pairs.Close()
 }

@@ -2,6 +2,7 @@ package table
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -92,6 +93,26 @@ func (f *form) appendRow(dst []byte, fields []row.Field) ([]byte, error) {
 			dst = append(dst, '\t')
 		}
 		dst = block.AppendEscaped(dst, field.Bytes)
+	}
+	return dst, nil
+}
+
+// appendFields adds fields to the row at the end of dst.
+func (f *form) appendFields(dst []byte, fields []row.Field) ([]byte, error) {
+	if !f.isJSON() {
+		return f.appendRow(append(dst, cmp.Or(f.Dialect.Separator, "\t")...), fields)
+	}
+	if !jsonl.IsObject(dst) {
+		return dst, nil // It has no place for a member.
+	}
+	dst = bytes.TrimRight(dst[:bytes.LastIndexByte(dst, '}')], " \t")
+	start, isEmpty := len(dst), dst[len(dst)-1] == '{'
+	dst, err := f.appendRow(dst, fields)
+	if err != nil {
+		return dst, err
+	}
+	if dst[start] = ','; isEmpty {
+		dst[start] = ' '
 	}
 	return dst, nil
 }

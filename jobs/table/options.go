@@ -9,6 +9,7 @@ import (
 
 	"github.com/shuffled/shuffled/jobs/table/internal/expression"
 	"github.com/shuffled/shuffled/jobs/table/internal/key"
+	"github.com/shuffled/shuffled/jobs/table/internal/minhash"
 )
 
 // Options are a job's flags. A column is given by its name, by its number from 1, or by
@@ -18,7 +19,7 @@ type Options struct {
 	By []string `json:"by,omitempty"`
 	// Per lists the columns whose groups a sort orders, and limits, each by itself.
 	Per []string `json:"per,omitempty"`
-	// Limit, unless it is nil, keeps only that many rows of a sort, or of each of its groups.
+	// Limit, unless it is nil, keeps only that many rows of a shuffle or a sort, or of each of a sort's groups.
 	Limit *int64 `json:"limit,omitempty"`
 	// Agg lists a group's aggregates, each as [NAME=]FUNC[:COL].
 	Agg []string `json:"agg,omitempty"`
@@ -28,6 +29,16 @@ type Options struct {
 	How string `json:"how,omitempty"`
 	// Keep says which of equal rows distinct keeps: first, which is the default, or last.
 	Keep string `json:"keep,omitempty"`
+	// Near, if above 0, makes distinct remove the rows whose text has at least that Jaccard similarity to an earlier
+	// kept row's, over runs of Shingle words, or of 5.
+	Near    float64 `json:"near,omitempty"`
+	Shingle int     `json:"shingle,omitempty"`
+	// Against gives distinct a second input, named "against". The rows that match any of its rows are removed too.
+	Against bool `json:"against,omitempty"`
+	// Seed decides a shuffle's order. If it is nil, one is drawn, and shown in the job's summary.
+	Seed *uint64 `json:"seed,omitempty"`
+	// Split lists the folders among which a shuffle deals its rows, each as NAME=WEIGHT. Rows that are equal in By go to one.
+	Split []string `json:"split,omitempty"`
 	// Pattern is grep's regular expression, or plain text if Fixed is set. Invert keeps what does not match it.
 	Pattern    string `json:"-"`
 	Fixed      bool   `json:"fixed,omitempty"`
@@ -50,6 +61,7 @@ func (o *Options) check(job string, takes []string) error {
 	}{
 		{"by", o.By != nil}, {"per", o.Per != nil}, {"limit", o.Limit != nil}, {"agg", o.Agg != nil}, {"on", o.On != nil}, {"how", o.How != ""},
 		{"keep", o.Keep != ""}, {"fixed-strings", o.Fixed}, {"ignore-case", o.IgnoreCase}, {"invert-match", o.Invert},
+		{"near", o.Near != 0}, {"shingle", o.Shingle != 0}, {"against", o.Against}, {"seed", o.Seed != nil}, {"split", o.Split != nil},
 	} {
 		if option.given && !slices.Contains(takes, option.name) {
 			return fmt.Errorf("%s takes no --%s", job, option.name)
@@ -68,6 +80,14 @@ func (o *Options) check(job string, takes []string) error {
 		return fmt.Errorf("unknown --how %q: use inner, left, right, full, semi or anti", o.How)
 	case !slices.Contains([]string{"", "first", "last"}, o.Keep):
 		return fmt.Errorf("unknown --keep %q: use first or last", o.Keep)
+	case o.Near != 0 && !(o.Near >= minhash.MinThreshold && o.Near <= 1):
+		return fmt.Errorf("--near takes a similarity from %v to 1, such as 0.8", minhash.MinThreshold)
+	case o.Shingle < 0 || o.Shingle > 0 && o.Near == 0:
+		return errors.New("--shingle takes a number of words, and needs --near")
+	case o.Near != 0 && o.Keep == "last":
+		return errors.New("--near keeps the first of similar rows: leave out --keep last")
+	case job == Shuffle && o.By != nil && o.Split == nil:
+		return errors.New("shuffle takes --by only with --split, where it keeps the rows of a key in one folder")
 	case len(o.Agg) > maxAggregates:
 		return fmt.Errorf("--agg lists more than the limit of %d aggregates", maxAggregates)
 	}
@@ -75,6 +95,9 @@ func (o *Options) check(job string, takes []string) error {
 		if _, _, err := parseAggregate(text); err != nil {
 			return err
 		}
+	}
+	if _, err := parseSplit(o.Split); err != nil {
+		return err
 	}
 	if _, err := regexp.Compile(o.pattern()); job == Grep && err != nil {
 		return fmt.Errorf("grep: %w", err)

@@ -22,6 +22,9 @@ type rows struct {
 	// bytes are the row as its form spells it, and values are those of the scan's slots.
 	bytes  []byte
 	values []row.Value
+	// piece is the position of its file among the split's pieces, and offset where it starts there.
+	piece  int
+	offset int64
 
 	sets      []*expression.Expression
 	where     *expression.Expression
@@ -73,6 +76,7 @@ func (r *rows) read(in *task.Input, use func(*rows) error) error {
 	in.Select(r.selection())
 	plain := r.sets == nil && r.where == nil
 	visit := func(offset int64) (err error) {
+		r.offset = offset
 		if in.At(offset); plain {
 			err = use(r)
 		} else {
@@ -87,6 +91,7 @@ func (r *rows) read(in *task.Input, use func(*rows) error) error {
 	}
 	for block := range in.Blocks {
 		batch := block.Batch
+		r.piece = block.Piece
 		for i := 0; batch != nil && i < batch.Len(); i++ {
 			r.bytes, r.values = batch.Rows[i], batch.ValuesOf(i)
 			if err := visit(batch.Offsets[i]); err != nil {

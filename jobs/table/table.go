@@ -1,5 +1,5 @@
 // Package table holds the jobs on records whose columns are known only at run time: sort, group, join, distinct,
-// copy and grep, over lines, CSV, TSV and JSON Lines. They are what `shuffled run sort` and the others run. Give one to
+// shuffle, copy and grep, over lines, CSV, TSV and JSON Lines. They are what `shuffled run sort` and the others run. Give one to
 // [jobs.Main] for a program that needs no flags to name its columns:
 //
 //	job, err := table.New(table.Sort, table.Options{By: []string{"date", "amount:desc"}})
@@ -15,6 +15,7 @@ import (
 	"encoding/gob"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/internal/exec/recipe"
@@ -29,12 +30,16 @@ const (
 	Group    = "group"
 	Join     = "join"
 	Distinct = "distinct"
+	Shuffle  = "shuffle"
 	Copy     = "copy"
 	Grep     = "grep"
 )
 
-// With is the name of a join's second input.
-const With = "with"
+// The names of the second inputs of a join, and of distinct.
+const (
+	With    = "with"
+	Against = "against"
+)
 
 // verb is one of the jobs.
 type verb struct {
@@ -48,7 +53,8 @@ var verbs = map[string]verb{
 	Sort:     {[]string{"by", "per", "limit"}, planSort},
 	Group:    {[]string{"by", "agg"}, planGroup},
 	Join:     {[]string{"on", "how"}, planJoin},
-	Distinct: {[]string{"by", "keep"}, planDistinct},
+	Distinct: {[]string{"by", "keep", "near", "shingle", "against"}, planDistinct},
+	Shuffle:  {[]string{"seed", "limit", "split", "by"}, planShuffle},
 	Copy:     {nil, planCopy},
 	Grep:     {[]string{"invert-match", "ignore-case", "fixed-strings"}, planGrep},
 }
@@ -67,6 +73,11 @@ func New(name string, options Options) (jobs.Job, error) {
 	case Join:
 		sources = append(sources, sources[0])
 		sources[1].Name = With
+	case Distinct:
+		if options.Against {
+			sources = append(sources, sources[0])
+			sources[1].Name = Against
+		}
 	case Grep:
 		sources[0].Format.Kind = "" // It reads lines unless the user names a format.
 	}
@@ -103,7 +114,10 @@ type work interface {
 }
 
 func init() {
-	for _, w := range []work{sorting{}, grouping{}, joining{}, hashing{}, keeping{}, copying{}, grepping{}} {
+	for _, w := range []work{
+		sorting{}, grouping{}, joining{}, copying{}, grepping{}, hashing{}, keeping{}, shuffling{}, rankCounting{},
+		sketching{}, comparing{}, deciding{}, nextRound{}, counting{}, ranking{},
+	} {
 		gob.Register(w)
 	}
 }
@@ -121,9 +135,27 @@ type stage struct {
 	work work
 	// name is added to the job's step's. The last stage has none.
 	name string
-	// from is the name of an earlier stage, whose pairs this one reads beside the job's input.
-	from     string
+	// from names earlier stages, whose pairs this one reads beside the job's input, or with fromOnly in its place.
+	from     []string
+	fromOnly bool
 	settings spec.Settings
+}
+
+// stagePrefix begins the name of an input that is an earlier stage.
+const stagePrefix = "stage:"
+
+func isStaged(input string) bool { return strings.HasPrefix(input, stagePrefix) }
+
+// ownAndStaged parts a step's files into the job's inputs and what earlier stages wrote.
+func ownAndStaged(files []format.File) (own, staged []format.File) {
+	for _, file := range files {
+		if isStaged(file.Input) {
+			staged = append(staged, file)
+		} else {
+			own = append(own, file)
+		}
+	}
+	return own, staged
 }
 
 // planner settles one job.
@@ -152,10 +184,11 @@ func (p *planner) describe(stages []stage) ([]spec.Step, error) {
 			return nil, fmt.Errorf("writing the plan of step %s: %w", step.Name, err)
 		}
 		step.Program.Plan, step.Settings = plan.Bytes(), step.Settings.With(s.settings)
-		if s.from != "" {
-			step.Inputs = append(slices.Clip(step.Inputs), spec.Input{Name: s.from, From: step.Name + "." + s.from})
+		step.Inputs = slices.DeleteFunc(slices.Clone(step.Inputs), func(input spec.Input) bool { return s.fromOnly || isStaged(input.Name) })
+		for _, from := range s.from {
+			step.Inputs = append(step.Inputs, spec.Input{Name: stagePrefix + from, From: step.Name + "." + from})
 		}
-		if i == 0 {
+		if step.About = nil; i == 0 {
 			step.About = p.about
 		}
 		if step.Write.Kind = p.output.Kind; s.name != "" {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/shuffled/shuffled/internal/client/describe"
 	"github.com/shuffled/shuffled/internal/spec"
-	"github.com/shuffled/shuffled/jobs/table"
 )
 
 // addStep appends the steps of one entry's program. The last step gets the entry's name, and the others are named ENTRY.STEP.
@@ -100,7 +99,7 @@ func (l *loader) sources(s step, line int, wanted []string) []located[input] {
 	}
 	earlier, with := l.draft.Job.Steps, l.withInputs(s.Table)
 	if with != nil {
-		wanted = slices.DeleteFunc(slices.Clone(wanted), func(name string) bool { return name == table.With })
+		wanted = slices.DeleteFunc(slices.Clone(wanted), func(name string) bool { return name == with[0].value.Name })
 	}
 	switch {
 	case len(sources) > 0 || len(wanted) == 0:

@@ -19,6 +19,8 @@ type Flags struct {
 	Inputs []string
 	// Output is empty if the user wants the result printed. The caller then sets the job's output after Apply.
 	Output string
+	// Aside is the folder for a second output, if the job has a flag for one.
+	Aside string
 
 	name                   string
 	outputFlag             string // the flag that gave Output

@@ -83,6 +83,12 @@ func (f *Flags) fillOutput(d *Draft) (err error) {
 			return err
 		}
 	}
+	if f.Aside != "" {
+		d.Job.Aside = &spec.Output{}
+		if d.Job.Aside.Path, err = store.Resolve(f.Aside); err != nil {
+			return err
+		}
+	}
 	write := &last.Write
 	write.Kind, write.Codec = cmp.Or(f.outputFormat, write.Kind), cmp.Or(f.codec, write.Codec)
 	if output.File {

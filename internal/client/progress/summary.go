@@ -1,10 +1,10 @@
 package progress
 
 import (
-	"slices"
-	"maps"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 

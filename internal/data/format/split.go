@@ -29,6 +29,8 @@ type File struct {
 	Format spec.InputFormat
 	// Columns are those that the job expects: see spec.Input.
 	Columns []string
+	// Number is for a step that tells its files apart. It comes back as the File of the pieces.
+	Number int
 
 	// These are set when the planner inspects the file, and are copied to its pieces.
 	hasLF bool
@@ -40,6 +42,7 @@ type Piece struct {
 	Path    string `json:"path"`
 	Version string `json:"version,omitempty"`
 	Size    int64  `json:"size"` // of the file
+	File    int    `json:"file,omitempty"`
 	Start   int64  `json:"start,omitempty"`
 	Length  int64  `json:"length"`
 	// Head is set in a sample of a file that cannot be cut. The piece then holds the records that start in the first Head
@@ -114,7 +117,7 @@ func (f File) Cuttable() bool {
 
 // Piece returns a range of the file.
 func (f File) Piece(start, length int64) Piece {
-	return Piece{Path: f.Path, Version: f.Version, Size: f.Size, Start: start, Length: length, HasLF: f.hasLF, Table: f.table}
+	return Piece{Path: f.Path, Version: f.Version, Size: f.Size, File: f.Number, Start: start, Length: length, HasLF: f.hasLF, Table: f.table}
 }
 
 func (f File) whole() Piece { return f.Piece(0, f.Size) }

@@ -22,9 +22,12 @@ func (c *Context) Read(split format.Split, counted bool, use func(*Input) error)
 	return err
 }
 
-// ReadSide is Read for some of the side splits that the step's Divide returned: at most n, from the one numbered first.
+// Side returns some of the side splits that the step's Divide returned: at most n, from the one numbered first.
+func (c *Context) Side(first, n int) ([]MapInput, error) { return c.attempt.ReadPlan(c.Maps+first, n) }
+
+// ReadSide is Read for the splits that Side returns.
 func (c *Context) ReadSide(first, n int, counted bool, use func(*Input) error) error {
-	inputs, err := c.attempt.ReadPlan(c.Maps+first, n)
+	inputs, err := c.Side(first, n)
 	for i := 0; i < len(inputs) && err == nil; i++ {
 		err = c.Read(inputs[i].Split, counted, use)
 	}

@@ -1,0 +1,191 @@
+package table
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/shuffle"
+)
+
+// A row's position is the number of its split, and then, in this many bits, its own number in that split, from 1.
+const rowBits = 40
+
+func showPosition(position []byte) string {
+	n := binary.BigEndian.Uint64(position)
+	return fmt.Sprintf("row %d of split %d", n&(1<<rowBits-1), n>>rowBits)
+}
+
+// twoPasses is what the two passes of distinct know of the input. They must cut it alike, and find the same rows.
+type twoPasses struct {
+	// Scan is that of the second pass. With --near, TextSlot holds the text that was compared, unless it is negative.
+	Scan     scan
+	TextSlot int
+	Result   encoding
+	// Files is the fingerprint of the files, which Splits splits of SplitSize cover. Those of --against come first,
+	// and Own is the number of the first split after them.
+	Files       uint64
+	SplitSize   int64
+	Splits, Own int
+}
+
+var errChanged = spec.Failf(spec.CauseData, "the input's files changed while the job ran, and it must read them twice: run it again")
+
+func (p *planner) planPasses(s *scanner) (twoPasses, error) {
+	result, err := p.planResult(s)
+	if err != nil {
+		return twoPasses{}, err
+	}
+	t := twoPasses{Scan: s.scan, TextSlot: -1, Result: result, Files: fingerprint(p.files)}
+	t.Scan.Slots = slices.Clone(s.Slots)
+	cut, err := format.Cut(p.c, p.store, againstFirst(p.files), int64(p.c.Tuning.SplitSize))
+	t.SplitSize, t.Splits = cut.SplitSize, len(cut.Splits)
+	for t.Own < t.Splits && cut.Splits[t.Own].Input == Against {
+		t.Own++
+	}
+	return t, err
+}
+
+func againstFirst(files []format.File) []format.File {
+	return slices.SortedStableFunc(slices.Values(files), func(a, b format.File) int { return count(b.Input == Against) - count(a.Input == Against) })
+}
+
+func (t *twoPasses) firstSettings() spec.Settings {
+	return spec.Settings{"split.size": strconv.FormatInt(t.SplitSize, 10) + "B"}
+}
+
+// secondSettings size the maps of the second pass, which read only positions.
+var secondSettings = spec.Settings{"split.size": "8MiB"}
+
+func (t *twoPasses) divideFirst(_ *task.Context, _ format.Store, files []format.File) ([]format.File, []format.Split, error) {
+	if fingerprint(files) != t.Files {
+		return nil, nil, errChanged
+	}
+	return againstFirst(files), nil, nil
+}
+
+func (t *twoPasses) divideSecond(c *task.Context, store format.Store, files []format.File) ([]format.File, []format.Split, error) {
+	input, positions := ownAndStaged(files)
+	input, _, err := t.divideFirst(c, store, input)
+	if err != nil {
+		return nil, nil, err
+	}
+	cut, err := format.Cut(c, store, input, t.SplitSize)
+	return positions, cut.Splits, err
+}
+
+// firstPass calls use with each row of a map's split, and its position.
+func (t *twoPasses) firstPass(c *task.Context, in *task.Input, s *scan, use func(r *rows, position uint64) error) error {
+	position, encoder := uint64(c.Attempt.Task.Index)<<rowBits, t.Result.start()
+	return s.run(c, in, func(r *rows) error {
+		if in.Input != Against {
+			// A row that cannot be written is found now, so that it cannot be the one that is kept.
+			if _, err := encoder.encode(r); err != nil {
+				return err
+			}
+		}
+		position++
+		return use(r, position)
+	})
+}
+
+// keeping is the second pass of distinct. It sorts the positions that the first has written. Each reducer then reads
+// some splits of the input again, and copies the rows that stay.
+type keeping struct {
+	Passes twoPasses
+	// Near says that the positions are those of the removed rows, not of the kept, and Clusters are then the largest.
+	Near     bool
+	Clusters []cluster
+}
+
+func (w keeping) code(c *task.Context) (*task.Step, error) {
+	step := &task.Step{
+		Divide: w.Passes.divideSecond,
+		Map: func(_ *task.Context, in *task.Input, out *shuffle.Collector) error {
+			return eachPair(in, func(position, record []byte) error {
+				if w.Near && nearRow(record).state() != removed {
+					return nil
+				}
+				return out.Collect(position, record)
+			})
+		},
+		Reduce: func(c *task.Context, in *shuffle.Stream, out *task.Output) error {
+			return out.WithAside(func(aside *task.Output) error { return w.copyRows(c, in, out, aside) })
+		},
+		Reducers: min(cmp.Or(max(c.Tuning.Reducers, 0), w.Passes.Splits-w.Passes.Own, 1), spec.MaxReducers),
+		Partition: func(position []byte) int {
+			return w.reducerOf(int(binary.BigEndian.Uint64(position)>>rowBits), c.Reducers)
+		},
+		ShowKey: showPosition,
+	}
+	return w.Passes.Result.To.nameParts(c, step), nil
+}
+
+func (w *keeping) reducerOf(split, reducers int) int {
+	return (split - w.Passes.Own) * reducers / (w.Passes.Splits - w.Passes.Own)
+}
+
+// copyRows writes the kept rows of a reducer's splits to out, and the others to aside, unless that is nil.
+func (w *keeping) copyRows(c *task.Context, listed *shuffle.Stream, out, aside *task.Output) error {
+	r, err := w.Passes.Scan.start()
+	if err == nil {
+		err = w.begin(out, aside)
+	}
+	near := &nearReport{keeping: w, c: c, paths: map[int][]string{}, bins: map[int]*task.Counter{}}
+	encoder, more := w.Passes.Result.start(), listed.Next()
+	var position uint64
+	var gone int64
+	copyRow := func(r *rows) error {
+		encoded, err := encoder.encode(r)
+		if err != nil {
+			return err
+		}
+		position++
+		isListed := more && binary.BigEndian.Uint64(listed.Key()) == position
+		if isListed && w.Near {
+			if near.removal(listed.Value()); aside != nil {
+				encoded, err = near.extend(encoded, listed.Value())
+			}
+		}
+		if isListed {
+			more = listed.Next()
+		}
+		if isListed != w.Near {
+			near.keep(position, r)
+			return out.WriteLine(encoded)
+		}
+		if gone++; aside == nil || err != nil {
+			return err
+		}
+		return aside.WriteLine(encoded)
+	}
+	for split := w.Passes.Own; split < w.Passes.Splits && err == nil; split++ {
+		if position = uint64(split) << rowBits; w.reducerOf(split, c.Reducers) == c.Attempt.Task.Index {
+			err = c.ReadSide(split, 1, false, func(in *task.Input) error { return r.read(in, copyRow) })
+		}
+	}
+	if c.Count(spec.RemovedRows, gone); more && err == nil {
+		return errChanged
+	}
+	if c.Attempt.Task.Index == 0 && err == nil {
+		near.nameAgainst()
+	}
+	return err
+}
+
+func (w *keeping) begin(out, aside *task.Output) (err error) {
+	to := w.Passes.Result.To
+	if to.begin(out); aside == nil {
+		return nil
+	}
+	if w.Near {
+		to, err = to.withNames(slices.Concat(to.Names, removedColumns))
+	}
+	to.begin(aside)
+	return err
+}

@@ -1,0 +1,156 @@
+package table
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"fmt"
+
+	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/jobs/table/internal/minhash"
+	"github.com/shuffled/shuffled/shuffle"
+)
+
+// distinct --near removes each row that is similar to an earlier row which is kept. Whether a row is kept thus depends
+// on the fate of earlier ones, so it is settled in rounds of two steps:
+//
+//   - comparing (near_compare.go) shuffles the rows' sketches into one bucket for each band, and compares those that
+//     meet there. A row that is like a kept row is removed. One that is like an earlier undecided row must wait for it.
+//   - deciding (near_decide.go) gathers these findings by row. A row that waits for none is kept.
+//
+// The first round takes every row; a later one only those that still wait, and those that the round before has kept.
+// Then near_clusters.go finds the largest clusters, and distinct's second pass copies the rows that were not removed.
+
+// nearing is what all the steps of distinct --near know.
+type nearing struct {
+	Passes twoPasses
+	Rule   minhash.Rule
+	// Round counts from 1.
+	Round int
+}
+
+const defaultShingle = 5
+
+// The states of a row.
+const (
+	undecided = iota
+	// waiting marks an undecided row that is like an earlier undecided one, and awaited one that a later row waits for.
+	waiting
+	awaited
+	kept
+	removed
+)
+
+// nearRow is a row in the records of all the steps:
+//
+//	state (1) | position (8) | piece (2) | offset (8) | sketch
+//
+// A removed row has its own position as the record's key, and these fields tell of the kept row that stands for it.
+// In place of the sketch it has the number of bins in which the two agree (1).
+type nearRow []byte
+
+const nearRowHead = 19
+
+func appendNearRow(dst []byte, state byte, position uint64, piece int, offset int64) []byte {
+	dst = binary.BigEndian.AppendUint64(append(dst, state), position)
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint16(dst, uint16(piece)), uint64(offset))
+}
+
+func (r nearRow) state() byte             { return r[0] }
+func (r nearRow) position() []byte        { return r[1:9] }
+func (r nearRow) piece() int              { return int(binary.BigEndian.Uint16(r[9:])) }
+func (r nearRow) offset() int64           { return int64(binary.BigEndian.Uint64(r[11:])) }
+func (r nearRow) sketch() *minhash.Sketch { return (*minhash.Sketch)(r[nearRowHead:]) }
+func (r nearRow) similarity() float64     { return minhash.Similarity(int(r[nearRowHead])) }
+
+// appendRemoval appends the record of a row that the kept row r stands for.
+func (r nearRow) appendRemoval(dst []byte, matches int) []byte {
+	return append(append(append(dst, removed), r[1:nearRowHead]...), byte(matches))
+}
+
+// sketching is the first round's comparing, which reads the input.
+type sketching struct {
+	Near nearing
+	// Texts are the columns to compare, of the job's own rows and of those of --against.
+	Texts   [2]keyedScan
+	Shingle int
+}
+
+func planNear(p *planner, passes twoPasses, texts [2]keyedScan) []stage {
+	n := nearing{Passes: passes, Rule: minhash.NewRule(p.Near), Round: 1}
+	p.say("rows that agree in one of %d bands of %d bins are compared, and are similar if %d of all %d bins agree",
+		n.Rule.Bands, n.Rule.Width, n.Rule.Matches, minhash.Size)
+	first := stage{work: sketching{n, texts, cmp.Or(p.Shingle, defaultShingle)}, settings: passes.firstSettings()}
+	return n.round(first)
+}
+
+func (n *nearing) decideName(round int) string { return fmt.Sprintf("decide-%d", round) }
+
+// round returns the stages of a round, and the one that looks at its outcome. The result depends a little on how
+// deciding is parted among reducers, so that follows from the size of the data alone.
+func (n *nearing) round(compare stage) []stage {
+	compare.name = fmt.Sprintf("compare-%d", n.Round)
+	compare.settings = compare.settings.With(spec.Settings{"reducers": "auto"})
+	return []stage{
+		compare,
+		{work: deciding{*n}, name: n.decideName(n.Round), from: []string{compare.name}, fromOnly: true, settings: innerSettings},
+		{work: nextRound{*n}},
+	}
+}
+
+// innerSettings are for steps that read only what earlier stages wrote, whose size has little to do with the input's.
+var innerSettings = spec.Settings{"reducers": "auto", "split.size": "32MiB"}
+
+// nextRound gives way to another round if rows still wait, and otherwise to the last steps.
+type nextRound struct{ Near nearing }
+
+func (w nextRound) code(*task.Context) (*task.Step, error) {
+	return &task.Step{Expand: func(c *task.Context, _ format.Store, _ []format.File) ([]spec.Step, error) {
+		n, p := w.Near, &planner{c: c, output: w.Near.Passes.Result.To}
+		if c.Previous.Counters[spec.UndecidedRows] > 0 {
+			n.Round++
+			return p.describe(n.round(stage{work: comparing{n}, from: []string{n.decideName(n.Round - 1)}, fromOnly: true, settings: innerSettings}))
+		}
+		var decisions []string
+		for round := range n.Round {
+			decisions = append(decisions, n.decideName(round+1))
+		}
+		return p.describe([]stage{
+			{work: counting{}, name: clustersInput, from: decisions, fromOnly: true, settings: innerSettings},
+			{work: ranking{n.Passes, decisions}, from: []string{clustersInput}},
+		})
+	}}, nil
+}
+
+func (w sketching) code(*task.Context) (*task.Step, error) {
+	step := comparing{w.Near}.step()
+	step.Divide, step.Map = w.Near.Passes.divideFirst, w.mapRows
+	return step, nil
+}
+
+func (w *sketching) mapRows(c *task.Context, in *task.Input, out *shuffle.Collector) error {
+	texts, state := &w.Texts[0], byte(undecided)
+	if in.Input == Against {
+		texts, state = &w.Texts[1], kept
+	}
+	sketcher, buckets := minhash.NewSketcher(w.Shingle), bucketer{rule: w.Near.Rule, out: out}
+	var text, record []byte
+	var sketch minhash.Sketch
+	return w.Near.Passes.firstPass(c, in, &texts.Scan, func(r *rows, position uint64) error {
+		switch text = text[:0]; len(texts.Keys) {
+		case 0:
+			sketcher.Sketch(&sketch, r.bytes)
+		case 1:
+			sketcher.Sketch(&sketch, r.values[texts.Keys[0].Slot].Bytes)
+		default:
+			for _, f := range texts.Keys {
+				text = append(append(text, r.values[f.Slot].Bytes...), '\n')
+			}
+			sketcher.Sketch(&sketch, bytes.TrimSuffix(text, []byte("\n")))
+		}
+		record = append(appendNearRow(record[:0], state, position, r.piece, r.offset), sketch[:]...)
+		return buckets.collect(record)
+	})
+}
