@@ -105,14 +105,18 @@ func (a *aggregate) appendState(dst []byte, values []row.Value) ([]byte, error) 
 	case a.Function < minFunction && value.Kind == row.Null:
 		return decimal.AppendEmpty(dst), nil
 	case a.Function < minFunction:
-		number, ok := row.ParseNumber(value.Bytes)
-		if !ok {
-			return dst, a.Of.stray(values, "")
+		if dst, ok := decimal.AppendTerm(dst, value.Bytes); ok {
+			return dst, nil
 		}
-		return decimal.AppendTerm(dst, &number), nil
+		return dst, a.Of.stray(values, "")
 	case value.Kind == row.Null:
 		return append(dst, 0), nil
 	}
+	return a.appendCandidate(dst, value, values)
+}
+
+// appendCandidate appends the state of min, max, first or last for one value that is not null.
+func (a *aggregate) appendCandidate(dst []byte, value row.Value, values []row.Value) ([]byte, error) {
 	var room [64]byte
 	order, err := room[:0], error(nil)
 	if a.Function < firstFunction {
@@ -159,6 +163,19 @@ func (f function) merge(dst, a, b []byte) []byte {
 	return append(dst, a...)
 }
 
+// mergeInPlace merges the state at the start of b into that at the start of a, if that is quick, and returns their length.
+// Otherwise it changes nothing, and returns 0.
+func (f function) mergeInPlace(a, b []byte) int {
+	if f < sumFunction {
+		binary.LittleEndian.PutUint64(a, binary.LittleEndian.Uint64(a)+binary.LittleEndian.Uint64(b))
+		return 8
+	}
+	if f < minFunction {
+		return decimal.AddInPlace(a, b)
+	}
+	return 0
+}
+
 // candidate unpacks the state of min, max, first or last.
 func candidate(state []byte) (order []byte, value row.Value) {
 	if len(state) == 1 {
@@ -199,8 +216,8 @@ func (t *tally) add(f function, encoded []byte, times uint64) {
 	for _, rank := range [2]uint64{(t.total - 1) / 2, t.total / 2} {
 		if f == medianFunction && t.seen <= rank && rank < t.seen+times {
 			value, _ := key.Decode(nil, encoded)
-			number, _ := row.ParseNumber(value.Bytes)
-			t.middle = decimal.Add(nil, t.middle, decimal.AppendTerm(nil, &number))
+			term, _ := decimal.AppendTerm(nil, value.Bytes) // The key was made of a number.
+			t.middle = decimal.Add(nil, t.middle, term)
 		}
 	}
 	t.seen += times

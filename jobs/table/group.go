@@ -163,11 +163,19 @@ func (w *grouping) appendStates(dst []byte, values []row.Value) (_ []byte, err e
 }
 
 func (w *grouping) fold(dst, a, b []byte) ([]byte, error) {
-	if dst = append(dst, a[0]); a[0] == valueRecord {
-		return countFunction.merge(dst, a[1:], b[1:]), nil
+	if a[0] == valueRecord {
+		return countFunction.merge(append(dst, valueRecord), a[1:], b[1:]), nil
 	}
-	a, b = a[1:], b[1:]
-	for i := range w.Aggregates {
+	// Counts and most sums keep their size, so they are merged within a copy of the earlier record.
+	start, at, i := len(dst), 1, 0
+	for dst = append(dst, a...); i < len(w.Aggregates); i++ {
+		length := w.Aggregates[i].Function.mergeInPlace(dst[start+at:], b[at:])
+		if length == 0 {
+			break
+		}
+		at += length
+	}
+	for dst, a, b = dst[:start+at], a[at:], b[at:]; i < len(w.Aggregates); i++ {
 		var earlier, later []byte
 		f := w.Aggregates[i].Function
 		earlier, a = f.cut(a)

@@ -41,8 +41,33 @@ type sum struct {
 // AppendEmpty appends the sum of no terms.
 func AppendEmpty(dst []byte) []byte { return append(dst, make([]byte, smallSize)...) }
 
-// AppendTerm appends the sum of one number.
-func AppendTerm(dst []byte, n *row.Numeral) []byte {
+// AppendTerm appends the sum of one number, if the text is one.
+func AppendTerm(dst, text []byte) (_ []byte, ok bool) {
+	// Most numbers are a few digits, perhaps with a point between them.
+	digits, point, i := uint64(0), len(text)-1, 0
+	for ; i < len(text); i++ {
+		if digit := text[i] - '0'; digit <= 9 {
+			digits = 10*digits + uint64(digit)
+		} else if text[i] == '.' && i > 0 && i < point && point == len(text)-1 {
+			point = i
+		} else {
+			break
+		}
+	}
+	if i == len(text) && i > 0 && i <= 19 {
+		dst = AppendEmpty(dst)
+		small := (*[smallSize]byte)(dst[len(dst)-smallSize:])
+		small[scaleAt], small[termsAt] = byte(len(text)-1-point), 1
+		little.PutUint64(small[lowAt:], digits)
+		return dst, true
+	}
+	if n, ok := row.ParseNumber(text); ok {
+		return appendNumeral(dst, &n), true
+	}
+	return dst, false
+}
+
+func appendNumeral(dst []byte, n *row.Numeral) []byte {
 	s := sum{terms: 1, scale: len(n.Fraction) - n.Exponent}
 	switch {
 	case n.NaN:
@@ -101,6 +126,21 @@ func Add(dst, a, b []byte) []byte {
 	return x.append(dst)
 }
 
+// AddInPlace adds the sum at the start of b to that at the start of a, if that is quick, and returns their length.
+// Otherwise it changes nothing, and returns 0.
+func AddInPlace(a, b []byte) int {
+	x, y := (*[smallSize]byte)(a), (*[smallSize]byte)(b)
+	xHigh, yHigh := little.Uint64(x[highAt:]), little.Uint64(y[highAt:])
+	if x[0]|y[0] != 0 || little.Uint32(x[scaleAt:]) != little.Uint32(y[scaleAt:]) || !hasRoom(xHigh) || !hasRoom(yHigh) {
+		return 0
+	}
+	low, carry := bits.Add64(little.Uint64(x[lowAt:]), little.Uint64(y[lowAt:]), 0)
+	little.PutUint64(x[termsAt:], little.Uint64(x[termsAt:])+little.Uint64(y[termsAt:]))
+	little.PutUint64(x[lowAt:], low)
+	little.PutUint64(x[highAt:], xHigh+yHigh+carry)
+	return smallSize
+}
+
 func (s *sum) read(data []byte) {
 	_ = data[smallSize-1]
 	s.flags, s.scale, s.terms = data[0]&^flagLarge, int(little.Uint32(data[scaleAt:])), little.Uint64(data[termsAt:])
@@ -120,8 +160,11 @@ func (s *sum) append(dst []byte) []byte {
 	return append(little.AppendUint64(little.AppendUint64(little.AppendUint64(dst, s.terms), s.low), s.high), text...)
 }
 
-// hasRoom reports whether the integer can be multiplied by ten, or added to another with room, within 128 bits.
-func (s *sum) hasRoom() bool { return s.large == nil && s.high+1<<59 < 1<<60 }
+// hasRoom reports whether an integer with that upper half can be multiplied by ten, or added to another with room,
+// within 128 bits.
+func hasRoom(high uint64) bool { return high+1<<59 < 1<<60 }
+
+func (s *sum) hasRoom() bool { return s.large == nil && hasRoom(s.high) }
 
 // rescale raises the scale and keeps the value.
 func (s *sum) rescale(scale int) {

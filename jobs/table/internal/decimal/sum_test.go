@@ -7,19 +7,19 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-
-	"github.com/shuffled/shuffled/internal/data/row"
 )
 
 func sumOf(t *testing.T, terms ...string) []byte {
 	t.Helper()
 	total := AppendEmpty(nil)
 	for _, term := range terms {
-		n, ok := row.ParseNumber([]byte(term))
+		next, ok := AppendTerm(nil, []byte(term))
 		if !ok {
 			t.Fatalf("%s is no number", term)
 		}
-		total = Add(nil, total, AppendTerm(nil, &n))
+		if AddInPlace(total, next) == 0 {
+			total = Add(nil, total, next)
+		}
 	}
 	return total
 }
@@ -36,6 +36,14 @@ func TestSpelling(t *testing.T) {
 	}
 }
 
+func TestWhatIsNoNumber(t *testing.T) {
+	for _, text := range []string{"", ".", "1.2.3", "1..", "1,5", "-", "1e"} {
+		if _, ok := AppendTerm(nil, []byte(text)); ok {
+			t.Errorf("%q is taken for a number", text)
+		}
+	}
+}
+
 func TestAgreesWithFractions(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 3000 {
@@ -43,6 +51,9 @@ func TestAgreesWithFractions(t *testing.T) {
 		want := new(big.Rat)
 		for range 1 + random.IntN(8) {
 			term := fmt.Sprintf("%d.%de%d", int64(random.Uint64())>>random.IntN(64), random.Uint64()>>random.IntN(100), random.IntN(50)*random.IntN(2)-20)
+			if random.IntN(2) == 0 {
+				term = fmt.Sprintf("%d.%02d", random.Uint64()>>random.IntN(64), random.IntN(100))
+			}
 			exact, _ := new(big.Rat).SetString(term)
 			terms, want = append(terms, term), want.Add(want, exact)
 		}

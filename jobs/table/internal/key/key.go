@@ -63,6 +63,8 @@ func Append(key []byte, value row.Value, as Type) ([]byte, error) {
 	case as == Own && value.Kind == row.Nested:
 		var scratch row.Batch
 		return appendNested(key, value.Bytes, &scratch)
+	case isCounting(value.Bytes):
+		return append(sortkey.AppendNumber(append(key, tagNumber), sortkey.Number{Whole: value.Bytes}), 0), nil
 	}
 	number, ok := row.ParseNumber(value.Bytes)
 	switch keepSpelling := as == Own && value.Kind == row.Text; {
@@ -76,6 +78,16 @@ func Append(key []byte, value row.Value, as Type) ([]byte, error) {
 		return sortkey.AppendText(append(appendNumber(key, value.Bytes, &number), 1), value.Bytes), nil
 	}
 	return append(appendNumber(key, value.Bytes, &number), 0), nil
+}
+
+// isCounting reports whether text is nothing but digits, with no zero before them. Most numbers in keys are.
+func isCounting(text []byte) bool {
+	for _, c := range text {
+		if c-'0' > 9 {
+			return false
+		}
+	}
+	return len(text) > 0 && text[0] != '0'
 }
 
 // Descend turns the encoding of one value, in place, into that of the opposite order, or back.
