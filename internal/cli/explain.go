@@ -70,7 +70,7 @@ func analyzeInProcess(ctx context.Context, r *jobRequest, dir string, analyze an
 	if i := slices.IndexFunc(draft.Job.Steps, func(s spec.Step) bool { return s.Program.Builtin == "" }); i >= 0 {
 		return refuse("step %s is a Go job, which can only be examined alone: name it in place of the job file", draft.Job.Steps[i].Name)
 	}
-	draft.Job.Output = spec.Output{}
+	draft.Job.Output, draft.Job.Aside = spec.Output{}, nil
 	stores := describe.Stores(&draft.Job, store.Options{})
 	defer stores.Close()
 	if err := draft.Check(ctx, stores); err != nil {

@@ -124,7 +124,7 @@ func runTrial(ctx context.Context, job spec.Job, options Options, conditions con
 	if t.engine.arena, err = shuffle.NewArena(engineMemory); err != nil {
 		return nil, err
 	}
-	job.ID, job.Output, job.Steps = "", spec.Output{Path: t.output, Unmarked: true}, slices.Clone(job.Steps)
+	job.ID, job.Output, job.Aside, job.Steps = "", spec.Output{Path: t.output, Unmarked: true}, nil, slices.Clone(job.Steps)
 	job.Settings = job.Settings.With(noRetries)
 	for i := range job.Steps {
 		job.Steps[i].Settings = job.Steps[i].Settings.With(noRetries)

@@ -130,7 +130,7 @@ func (u *Uploader) wait() error {
 // awaitTurn waits for the chunk that is on its way, and fails unless another may follow.
 func (u *Uploader) awaitTurn() error {
 	if u.wait() == nil && len(u.ETags) == s3MaxChunks {
-		u.err = spec.Failf(spec.CauseData, "%s%s passes the limit of %v for one file in S3: use more reducers", u.bucket, u.Path, spec.Size(s3MaxChunks*S3Chunk))
+		u.err = spec.Failf(spec.CauseData, "%s%s passes the limit of %v for one file in S3: write a folder, with --part-size or more reducers", u.bucket, u.Path, spec.Size(s3MaxChunks*S3Chunk))
 	}
 	return u.err
 }
