@@ -68,7 +68,7 @@ func parseAggregate(text string) (a aggregate, of ordering, err error) {
 	return a, of, nil
 }
 
-// aggregate settles an aggregate, whose column has that slot.
+// aggregate completes the plan of an aggregate whose column is in the given slot.
 func (s *scanner) aggregate(a aggregate, slot int, of ordering) (_ aggregate, err error) {
 	a.Of = field{Slot: slot}
 	if slot < 0 {
@@ -207,7 +207,7 @@ func (f function) result(dst, state []byte) row.Value {
 type tally struct {
 	// total is the number of the group's values, and seen how many of them it has been given.
 	total, seen, different uint64
-	// middle is the sum of the two values in the middle, which are one if the total is odd.
+	// middle is the sum of the two values in the middle, or twice the middle value if the total is odd.
 	middle []byte
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/shuffled/shuffled/internal/data/row"
 )
 
-// Spellings of numbers and dates whose bytes are not in their order.
+// These match numbers and dates that would sort wrongly as text, such as $1,200 and 3/14/2024.
 var (
 	dressedNumber = regexp.MustCompile(`^ *[-+(]?([$€£¥] ?[-+]?\d[\d,. ]*\)?|\d[\d,. ]*[\x{a0} ]?[$€£%]|\d{1,3}([.,' \x{a0}]\d{3})+[.,]\d+|\d{1,3}(,\d{3})+) *$`)
 	localDate     = regexp.MustCompile(`^ *(\d\d?/\d\d?/\d\d(\d\d)?|\d\d?-\d\d?-\d{4}|\d\d?\.\d\d?\.\d{4}|\d{4}[-/](\d[-/]\d\d?|\d\d[-/]\d)|` +
@@ -17,10 +17,10 @@ var (
 
 const month = `(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\pL*\.?`
 
-// census counts what a sample shows of one column. Nulls are left out.
+// census counts the types and notations of one column's values in a sample. Nulls are left out.
 type census struct {
 	values int
-	// kinds counts the values by their type, and the rest count those of them that are text.
+	// kinds counts the values by their type. The fields below count only values that are text.
 	kinds                 [row.Nested + 1]int
 	numbers, plainNumbers int
 	// commas are numbers with a comma. In sureCommas it can only be decimal, and in sureGroups only between thousands.
@@ -56,7 +56,7 @@ func (c *census) add(value row.Value) {
 	}
 }
 
-// isISODate spares the commonest text with digits the regular expressions.
+// isISODate is a quick test for YYYY-MM-DD, which is common enough to be worth skipping the regular expressions for.
 func isISODate(text []byte) bool {
 	return len(text) >= 10 && text[4] == '-' && text[7] == '-' && text[9]-'0' <= 9
 }
@@ -68,7 +68,7 @@ func count(condition bool) int {
 	return 0
 }
 
-// census reads the input's sample for what a slot holds. It counts the rows that --where leaves out too.
+// census counts a slot's values in the input's sample. It counts the rows that --where leaves out too.
 func (s *scanner) census(slot int) (c census, err error) {
 	if s.in.sides != nil {
 		return c, nil
@@ -92,7 +92,7 @@ type jsonNumbers struct {
 	Notation notation
 }
 
-// jsonNumbersOf makes a slot one of numbers if all of its sample is.
+// jsonNumbersOf says to write a slot as JSON numbers if all of its sampled values are numbers.
 func (s *scanner) jsonNumbersOf(slot int) (jsonNumbers, error) {
 	if slot < 0 || !s.Form.isCSV() {
 		return jsonNumbers{}, nil

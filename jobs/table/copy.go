@@ -35,7 +35,7 @@ func (w copying) code(c *task.Context) (*task.Step, error) {
 	}), nil
 }
 
-// writeTo begins a part, and returns a function that writes the row in hand to it.
+// writeTo begins a part, and returns a function that writes the current row to it.
 func (e *encoding) writeTo(out *task.Output) func(*rows) error {
 	e.To.begin(out)
 	encoder := e.start()

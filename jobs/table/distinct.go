@@ -89,7 +89,7 @@ func (s *scanner) keyedBy(names []string, escaped bool) (keyedScan, error) {
 }
 
 // scanAgainst plans to read the same columns from the input of --against, which may have another format. Values of
-// different formats are compared by their text, and lines stand for a single column.
+// different formats are compared by their text, and a line of text counts as the one column that is compared.
 func (p *planner) scanAgainst(own *scanner, ownKeys *keyedScan) (keyedScan, error) {
 	in, err := p.open(Against)
 	if err != nil {

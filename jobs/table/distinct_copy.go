@@ -21,13 +21,13 @@ func showPosition(position []byte) string {
 	return fmt.Sprintf("row %d of split %d", n&(1<<rowBits-1), n>>rowBits)
 }
 
-// twoPasses is what the two passes of distinct know of the input. They must cut it alike, and find the same rows.
+// twoPasses is what the two passes of distinct know of the input. They must cut the same splits, and find the same rows.
 type twoPasses struct {
 	// Scan is that of the second pass. With --near, TextSlot holds the text that was compared, unless it is negative.
 	Scan     scan
 	TextSlot int
 	Result   encoding
-	// Files is the fingerprint of the files, which Splits splits of SplitSize cover. Those of --against come first,
+	// Files is the files' fingerprint. Cutting them at SplitSize gives Splits splits. Those of --against come first,
 	// and Own is the number of the first split after them.
 	Files       uint64
 	SplitSize   int64

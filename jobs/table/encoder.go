@@ -31,7 +31,7 @@ const (
 	asRead method = iota
 	// fromSlots writes the values of some slots.
 	fromSlots
-	// fromFields writes all the row's fields. Those that are not set keep their bytes, if the form stays the same.
+	// fromFields writes all the row's fields. Those that --set does not change keep their bytes, if the form stays the same.
 	fromFields
 )
 
@@ -125,7 +125,7 @@ func (e *encoding) start() *encoder {
 	return enc
 }
 
-// encode returns the row in hand in the new form. The bytes are valid until the next call.
+// encode returns the current row in the new form. The bytes are valid until the next call.
 func (e *encoder) encode(r *rows) (_ []byte, err error) {
 	switch e.Method {
 	case asRead:
@@ -153,7 +153,7 @@ func (e *encoder) encode(r *rows) (_ []byte, err error) {
 	}
 }
 
-// encodeValues returns the row of the picks among some values.
+// encodeValues returns a row of the values that Picks selects.
 func (e *encoder) encodeValues(values []row.Value) ([]byte, error) {
 	for i, slot := range e.Picks {
 		value := &e.record[i].Value

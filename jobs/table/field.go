@@ -19,7 +19,7 @@ type field struct {
 	Notation   notation
 }
 
-// field settles the order of a column from the input's sample, unless the user has named one.
+// field chooses from the input's sample whether a column is compared as text or as numbers, unless the user has said which.
 func (s *scanner) field(slot int, o ordering) (field, error) {
 	f := field{Name: s.Slots[slot].Name, Slot: slot, As: o.as, Descending: o.descending}
 	if o.as == key.Text {
@@ -72,12 +72,12 @@ func (f *field) value(values []row.Value) row.Value {
 	return f.Notation.read(values[f.Slot])
 }
 
-// isOddNumber reports whether a value is a number to people, but not to row.ParseNumber.
+// isOddNumber reports whether a value is a number in a notation that row.ParseNumber rejects, such as 1,5 or $12.
 func isOddNumber(text []byte) bool {
 	return decimalComma.Match(text) || thousands.Match(text) || dressedNumber.Match(text)
 }
 
-// stray describes a value that had to be a number.
+// stray returns the error for a value that is not a number, in a column of numbers.
 func (f *field) stray(values []row.Value, remedy string) error {
 	value := values[f.Slot].Bytes
 	if values[f.Slot].Kind != row.Text && !isOddNumber(value) { // Only CSV and TSV take --null.
@@ -127,7 +127,7 @@ type wholeRow struct {
 	scratch row.Batch
 }
 
-// appendKey appends the key of the row in hand. Arrange gives an object's members in the order that counts.
+// appendKey appends the key of the current row. arrange chooses which of an object's members are in the key, and their order.
 func (w *wholeRow) appendKey(dst []byte, r *rows, arrange func([]row.Field) []row.Field) (_ []byte, err error) {
 	switch w.scratch.Reset(0); {
 	case !r.Form.isJSON():

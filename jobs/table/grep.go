@@ -8,7 +8,7 @@ import (
 	"github.com/shuffled/shuffled/internal/exec/task"
 )
 
-// grepping is copying of the rows that match. A row of CSV or TSV is matched as a line of its values, with tabs between
+// grepping copies the rows that match. A row of CSV or TSV is matched as a line of its values, with tabs between
 // them, so that the pattern need not know how the file quotes them.
 type grepping struct {
 	Copy    copying

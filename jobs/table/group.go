@@ -22,7 +22,7 @@ type grouping struct {
 	Scan       scan
 	Keys       []field
 	Aggregates []aggregate
-	// Result picks among the keys, and then the aggregates.
+	// Result selects the output's columns from a row that has the keys and then the aggregates.
 	Result encoding
 }
 

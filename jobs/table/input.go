@@ -16,7 +16,7 @@ import (
 	"github.com/shuffled/shuffled/internal/sys/nearest"
 )
 
-// A sample is that many stretches of that many bytes, at places that depend on the files alone.
+// An input's sample is sampleStretches ranges of sampleStretch bytes each. Their places depend only on the files.
 const sampleStretches, sampleStretch = 64, 32 << 10
 
 // input is one of a job's inputs while the job is planned.

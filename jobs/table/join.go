@@ -96,7 +96,7 @@ func planJoin(p *planner) ([]stage, error) {
 
 func (w *joining) keepsRight() bool { return w.How == right || w.How == full }
 
-// filters reports whether the join only chooses among the left rows.
+// filters reports whether this is a semi or an anti join, which keeps or drops left rows and adds no columns.
 func (w *joining) filters() bool { return w.How == semi || w.How == anti }
 
 func (p *planner) scanSide(name string, keys []string, side *joinSide) (*scanner, error) {
@@ -213,7 +213,7 @@ func (w *joining) planTail(r *scanner, to form) (err error) {
 	return err
 }
 
-// planBlank plans the left row that stands in for none.
+// planBlank plans the left half of the output for a right row that has no match.
 func (w *joining) planBlank(l, r *scanner, to form) (err error) {
 	if !w.keepsRight() {
 		return nil
@@ -296,7 +296,7 @@ func (w joining) code(c *task.Context) (*task.Step, error) {
 	return w.Result.To.nameParts(c, w.shuffleStep()), nil
 }
 
-// appendKey appends the key of the row in hand. If any of its values is null, the row matches nothing.
+// appendKey appends the key of the current row. If any of its values is null, the row matches nothing.
 func (s *joinSide) appendKey(dst []byte, values []row.Value) (_ []byte, null bool, err error) {
 	for i, f := range s.Keys {
 		value := values[f.Slot]
@@ -311,7 +311,7 @@ func (s *joinSide) appendKey(dst []byte, values []row.Value) (_ []byte, null boo
 	return dst, null, nil
 }
 
-// readAs gives text the type, if it is a value of that type.
+// readAs converts text to the given type, if the text is a valid value of that type.
 func readAs(text []byte, kind row.Kind) row.Value {
 	switch {
 	case kind == row.Number && row.IsNumber(text):

@@ -40,7 +40,7 @@ func (j *joiner) report(c *task.Context) {
 	c.Count(spec.UnmatchedRightRows, j.rightAlone)
 }
 
-// match writes what a left row gives with the tails of its matches, which each calls its argument with.
+// match writes the output for one left row. The function each yields the tail of every right row that matches it.
 func (j *joiner) match(leftRow []byte, matched bool, each func(func(tail []byte) error) error) error {
 	j.leftAlone += int64(count(!matched))
 	switch {
@@ -99,7 +99,7 @@ func (j *joiner) appendObject(dst, leftRow, tail []byte) ([]byte, error) {
 	return append(dst, '}'), nil
 }
 
-// tailOf returns the tail of the right row in hand. It is valid until the encoder's next call.
+// tailOf returns the tail of the current right row. It is valid until the encoder's next call.
 func (w *joining) tailOf(encoder *encoder, r *rows) ([]byte, error) {
 	if w.filters() {
 		return nil, nil

@@ -121,7 +121,7 @@ const rightRowsMemory = 1 << 20
 type rightRows struct {
 	dir   string
 	count int64
-	// held are the last of them, and spilled the size of those before, which are in file.
+	// held has the latest rows. The earlier ones are in file, and take spilled bytes there.
 	held    []byte
 	spilled int64
 	file    *os.File
@@ -187,7 +187,7 @@ func (r *rightRows) eachTail(use func(tail []byte) error) error {
 	})
 }
 
-// close leaves the file to go with the attempt's folder.
+// close does not remove the file, which is deleted with the attempt's folder.
 func (r *rightRows) close() {
 	if r.file != nil {
 		r.file.Close()

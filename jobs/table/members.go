@@ -12,13 +12,13 @@ import (
 )
 
 const (
-	// Objects that are used as maps have no end of names, so a survey keeps only so many, and goes only so deep.
+	// Objects that are used as maps can have any number of names, so a survey limits their number and their depth.
 	maxMembers, maxMemberDepth = 10_000, 16
 	// wholeSurveySize is the largest input that is read whole to find all its columns. Of a larger one, a sample is.
 	wholeSurveySize = 256 << 20
 )
 
-// members is what a survey has found of the names in JSON rows.
+// members holds the member names that a survey has found. A survey reads JSON rows while the job is planned.
 type members struct {
 	names
 	count int

@@ -23,7 +23,7 @@ import (
 // The first round takes every row; a later one only those that still wait, and those that the round before has kept.
 // Then near_clusters.go finds the largest clusters, and distinct's second pass copies the rows that were not removed.
 
-// nearing is what all the steps of distinct --near know.
+// nearing is the part of the plan that all the steps of distinct --near share.
 type nearing struct {
 	Passes twoPasses
 	Rule   minhash.Rule
@@ -36,7 +36,7 @@ const defaultShingle = 5
 // The states of a row.
 const (
 	undecided = iota
-	// waiting marks an undecided row that is like an earlier undecided one, and awaited one that a later row waits for.
+	// waiting marks an undecided row that is similar to an earlier undecided one, and awaited one that a later row waits for.
 	waiting
 	awaited
 	kept
@@ -47,7 +47,7 @@ const (
 //
 //	state (1) | position (8) | piece (2) | offset (8) | sketch
 //
-// A removed row has its own position as the record's key, and these fields tell of the kept row that stands for it.
+// A removed row has its own position as the record's key, and these fields describe the kept row that it is similar to.
 // In place of the sketch it has the number of bins in which the two agree (1).
 type nearRow []byte
 
@@ -88,8 +88,8 @@ func planNear(p *planner, passes twoPasses, texts [2]keyedScan) []stage {
 
 func (n *nearing) decideName(round int) string { return fmt.Sprintf("decide-%d", round) }
 
-// round returns the stages of a round, and the one that looks at its outcome. The result depends a little on how
-// deciding is parted among reducers, so that follows from the size of the data alone.
+// round returns a round's two stages, and a third that decides whether another round is needed. The result depends a little on how
+// deciding is divided among reducers, so their number is set from the size of the data alone.
 func (n *nearing) round(compare stage) []stage {
 	compare.name = fmt.Sprintf("compare-%d", n.Round)
 	compare.settings = compare.settings.With(spec.Settings{"reducers": "auto"})
@@ -103,7 +103,7 @@ func (n *nearing) round(compare stage) []stage {
 // innerSettings are for steps that read only what earlier stages wrote, whose size has little to do with the input's.
 var innerSettings = spec.Settings{"reducers": "auto", "split.size": "32MiB"}
 
-// nextRound gives way to another round if rows still wait, and otherwise to the last steps.
+// nextRound expands into another round if any rows are undecided, and otherwise into the last steps.
 type nextRound struct{ Near nearing }
 
 func (w nextRound) code(*task.Context) (*task.Step, error) {

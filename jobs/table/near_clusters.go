@@ -23,10 +23,10 @@ const (
 	shownWords    = 8
 )
 
-// cluster is a kept row, and the number of rows that it stands for, itself included.
+// cluster is a kept row's position, and a count of that row and the rows that were removed as its copies.
 type cluster struct{ Position, Rows uint64 }
 
-// largest adds a cluster to the few largest.
+// largest adds a cluster to a list, and returns the shownClusters largest.
 func largest(clusters []cluster, c cluster) []cluster {
 	clusters = append(clusters, c)
 	slices.SortFunc(clusters, func(a, b cluster) int {
@@ -64,7 +64,7 @@ func (counting) code(*task.Context) (*task.Step, error) {
 	}, nil
 }
 
-// ranking reads what counting wrote, and gives way to the second pass.
+// ranking picks the largest of the clusters that counting wrote, and expands into the second pass.
 type ranking struct {
 	Passes    twoPasses
 	Decisions []string
@@ -91,18 +91,18 @@ func (w ranking) code(*task.Context) (*task.Step, error) {
 	}}, nil
 }
 
-// nearReport tells, in the second pass, of the rows that --near has removed.
+// nearReport runs in the second pass. It fills the summary's counters, and adds columns to the rows that --near has removed.
 type nearReport struct {
 	*keeping
 	c *task.Context
-	// paths are those of the pieces of the splits that kept rows were found in.
+	// paths caches, by the number of a split, the file of each of its pieces.
 	paths  map[int][]string
 	bins   map[int]*task.Counter
 	fields []row.Field
 	buffer []byte
 }
 
-// removedColumns are added to a removed row: where the row that stands for it starts, and how alike the two are.
+// removedColumns are added to a removed row: where the kept row that it matched starts, and how alike the two are.
 var removedColumns = []string{"kept_file", "kept_offset", "similarity"}
 
 // removal counts a removed row in the histogram, whose bins are 0.05 wide, and one for 1.
@@ -142,7 +142,7 @@ func (n *nearReport) extend(encoded []byte, r nearRow) (_ []byte, err error) {
 	return n.buffer, err
 }
 
-// keep names a kept row by its first words, if it stands for one of the largest clusters.
+// keep adds a kept row's first words to the summary, if its cluster is one of the largest.
 func (n *nearReport) keep(position uint64, r *rows) {
 	rank := slices.IndexFunc(n.Clusters, func(c cluster) bool { return c.Position == position })
 	if rank < 0 {

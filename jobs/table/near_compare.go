@@ -15,7 +15,7 @@ import (
 type comparing struct{ Near nearing }
 
 // bucketRows is how many of a bucket's kept rows, and how many of its undecided ones, a row is compared with: the
-// latest. A bucket that has more is one of boilerplate, and the true copies in it meet in other buckets too.
+// latest. A bucket that has more is caused by boilerplate, and the true copies in it share other buckets too.
 const bucketRows = 128
 
 func (w comparing) code(*task.Context) (*task.Step, error) { return w.step(), nil }

@@ -9,7 +9,7 @@ import (
 	"github.com/shuffled/shuffled/shuffle"
 )
 
-// deciding is the second step of a round. It writes each row that comparing has found something of as removed, kept
+// deciding is the second step of a round. It marks each row that comparing has reported as removed, kept
 // or still undecided, in the order of the input.
 //
 // A chain of small edits would take a round for each few links. So the first reducer goes further: it has seen every
@@ -23,7 +23,7 @@ func (w deciding) code(*task.Context) (*task.Step, error) {
 	}, nil
 }
 
-// weightier returns the finding that counts, of two about one row. Of two removals, that by the earlier row does.
+// weightier picks one of two findings about a row: removed over waiting over awaited. Of two removals, it picks the earlier kept row's.
 func weightier(a, b nearRow) nearRow {
 	if b.state() == removed && (a.state() != removed || bytes.Compare(b.position(), a.position()) < 0) || b.state() == waiting && a.state() == awaited {
 		return b
@@ -59,7 +59,7 @@ func (w *deciding) reduce(c *task.Context, in *shuffle.Stream, out *task.Output)
 	return decisions.Close()
 }
 
-// indexBytes holds about 28,000 rows. It does not follow from the memory at hand, since it has a bearing on the result.
+// indexBytes holds about 28,000 rows. It is fixed, since it affects the result, which must not depend on --memory.
 const indexBytes, indexBuckets = 7 << 20, 1 << 18
 
 // keptIndex finds kept rows by their bands.

@@ -26,7 +26,7 @@ var (
 	thousands = regexp.MustCompile(`^ *[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)? *$`)
 )
 
-// notationOf returns another notation than the plain one only if the sample has a number that can be read in no other,
+// notationOf returns a column's notation. That is the plain one, unless the sample has a number that only another can read,
 // and none that contradicts it.
 func (s *scanner) notationOf(c *census) notation {
 	switch {
@@ -41,7 +41,7 @@ func (s *scanner) notationOf(c *census) notation {
 
 var fromDecimalComma = strings.NewReplacer(",", ".", ".", "", " ", "", "\u00a0", "", "\u202f", "").Replace
 
-// read returns a value in the plain notation. What is no number in this notation is none afterwards.
+// read returns a value in the plain notation. A value that is not a number in n does not become one.
 func (n notation) read(value row.Value) row.Value {
 	switch {
 	case n == plainNotation || value.Kind != row.Text || !bytes.ContainsAny(value.Bytes, ".,"):

@@ -17,7 +17,7 @@ import (
 type Options struct {
 	// By lists the columns to sort, group or de-duplicate by. For a sort, each is COL[:desc][:text|:number].
 	By []string `json:"by,omitempty"`
-	// Per lists the columns whose groups a sort orders, and limits, each by itself.
+	// Per lists columns that divide a sort's rows into groups. Each group is sorted and limited separately.
 	Per []string `json:"per,omitempty"`
 	// Limit, unless it is nil, keeps only that many rows of a shuffle or a sort, or of each of a sort's groups.
 	Limit *int64 `json:"limit,omitempty"`

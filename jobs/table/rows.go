@@ -16,10 +16,10 @@ import (
 	"github.com/shuffled/shuffled/jobs/table/internal/expression"
 )
 
-// rows carries out a scan, and holds the row in hand. That is valid until the next.
+// rows runs a scan, and holds the current row, which is valid until the next is read.
 type rows struct {
 	*scan
-	// bytes are the row as its form spells it, and values are those of the scan's slots.
+	// bytes are the row as the input has it. values has one value for each of the scan's slots.
 	bytes  []byte
 	values []row.Value
 	// piece is the position of its file among the split's pieces, and offset where it starts there.
@@ -117,7 +117,7 @@ func (r *rows) takeLine(line []byte) {
 	}
 }
 
-// take calls use, if the scan keeps it, for a row that the job has made.
+// take scans a row that a join has made, and calls use unless --where drops the row.
 func (r *rows) take(made []byte, use func(*rows) error) error {
 	var err error
 	switch r.scratch.Reset(len(r.Slots)); {

@@ -11,7 +11,7 @@ import (
 // The rest of a plan refers to a value by its slot, which is its position among the Slots.
 type scan struct {
 	Form form
-	// Slots say where a row has each value. One that is set starts as null.
+	// Slots say where a row has each value. A slot that --set computes starts as null.
 	Slots []column
 	Sets  []formula
 	Where *formula
@@ -45,7 +45,7 @@ func (s *scan) add(c column) int {
 type scanner struct {
 	scan
 	in *input
-	// censuses holds one for each slot that there was when the sample was last read.
+	// censuses describe the sampled values of each slot that existed when the sample was last read.
 	censuses []census
 }
 
@@ -89,7 +89,7 @@ func (s *scanner) formula(flag, source string) (formula, error) {
 	return f, err
 }
 
-// slot returns the slot of a column, which may be one that is set.
+// slot returns the slot of a column of the input, or of one that --set computes.
 func (s *scanner) slot(name string) (int, error) {
 	if at := s.setSlot(name); at >= 0 && !slices.Contains(s.in.Names, name) {
 		return at, nil
@@ -126,7 +126,7 @@ func (s *scanner) slots(names []string) (slots []int, err error) {
 	return slots, err
 }
 
-// names returns the columns of a row once all are set: the input's, and then the new ones.
+// names returns the columns of a row after --set: the input's, and then the new ones.
 func (s *scan) names(own []string) []string {
 	names := slices.Clone(own)
 	for _, set := range s.Sets {
@@ -155,7 +155,7 @@ func (s *scan) everySlot() []int {
 	return slots
 }
 
-// columns returns every column that the options name, as far as that is plain without the input.
+// columns returns every column that the options name, as far as that is known without reading the input.
 func (o *Options) columns() []string {
 	names := slices.Concat(o.Per, o.Select)
 	for _, text := range o.By {

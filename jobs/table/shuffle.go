@@ -140,7 +140,7 @@ func (w *shuffling) eachRanked(r *rows, in *task.Input, use func(encoded []byte,
 	})
 }
 
-// divide numbers the input's files, and sets the counts of ranks aside.
+// divide numbers the input's files, and makes the output of rankCounting a side input.
 func (w *shuffling) divide(c *task.Context, store format.Store, files []format.File) ([]format.File, []format.Split, error) {
 	input, counts := ownAndStaged(files)
 	if fingerprint(input) != w.Files {

@@ -22,7 +22,7 @@ func classOf(rank uint64) (first, last uint64) {
 	return rank &^ within, rank | within
 }
 
-// rankCut is where a sample ends: it has the ranks below first, and the least few of those from first to last.
+// rankCut is where a sample ends: the sample has every rank below first, and the lowest ranks from first to last. few is how many of those.
 type rankCut struct {
 	first, last uint64
 	few         int64

@@ -18,7 +18,7 @@ import (
 type sorting struct {
 	Scan   scan
 	Result encoding
-	// Keys begin with those of --per, of which there are Per.
+	// The first Per of the Keys are the columns of --per.
 	Keys []field
 	Per  int
 	// WholeRow ends the key with all of a row of JSON, or of a line.
@@ -176,7 +176,7 @@ func (w *sorting) keepFirst(in *shuffle.Stream, emit func(key, value []byte) err
 	return nil
 }
 
-// threshold spares the shuffle most rows of a sort with a small limit. Once a map has collected that many keys, no later
+// threshold lets a map drop most rows of a sort with a small limit. Once the map has collected limit keys, no later
 // row with a key as great as the greatest of them can be in the result.
 type threshold struct {
 	limit int64
@@ -184,7 +184,7 @@ type threshold struct {
 	bound []byte // nil until the limit has been reached
 }
 
-// Only so many keys of at most that length are held.
+// A threshold is used only for a limit of up to thresholdKeys, and remembers only keys of up to thresholdKeyBytes.
 const thresholdKeys, thresholdKeyBytes = 4096, 256
 
 func (t *threshold) admits(sortKey []byte) bool {

@@ -4,8 +4,8 @@
 //
 //	job, err := table.New(table.Sort, table.Options{By: []string{"date", "amount:desc"}})
 //
-// Each job is a file of its own; read sort.go first. A job begins as one step that only looks at its input, settles
-// the dialect, the columns and their types (input.go), and gives way to the steps that do the work. Those parse only the
+// Each job is a file of its own; read sort.go first. A job begins as one step that only inspects its input, detects
+// the dialect, the columns and their types (input.go), and is replaced by the steps that do the work. Those parse only the
 // columns in use (scan.go), and pass a row on as the bytes that it was read as, unless it has to change (encoder.go).
 // Everything exported is safe for concurrent use.
 package table
@@ -43,9 +43,9 @@ const (
 
 // verb is one of the jobs.
 type verb struct {
-	// options are those that it takes, beside set, where and select.
+	// options names the flags that the job accepts, besides --set, --where and --select.
 	options []string
-	// plan settles how the job will run on its input.
+	// plan inspects the input, and returns the steps that the job needs.
 	plan func(*planner) ([]stage, error)
 }
 
@@ -107,7 +107,7 @@ func checkOutput(write spec.OutputFormat) error {
 	return nil
 }
 
-// work is the settled plan of one step. It travels in the step's description, as gob, which keeps names that are not UTF-8.
+// work is the plan of one step. It travels in the step's description, as gob, which keeps names that are not UTF-8.
 type work interface {
 	// code gives the step's functions for one attempt.
 	code(*task.Context) (*task.Step, error)
@@ -146,7 +146,7 @@ const stagePrefix = "stage:"
 
 func isStaged(input string) bool { return strings.HasPrefix(input, stagePrefix) }
 
-// ownAndStaged parts a step's files into the job's inputs and what earlier stages wrote.
+// ownAndStaged divides a step's files into the job's inputs and what earlier stages wrote.
 func ownAndStaged(files []format.File) (own, staged []format.File) {
 	for _, file := range files {
 		if isStaged(file.Input) {
@@ -158,13 +158,13 @@ func ownAndStaged(files []format.File) (own, staged []format.File) {
 	return own, staged
 }
 
-// planner settles one job.
+// planner inspects a job's input, and chooses the job's steps.
 type planner struct {
 	Options
 	c     *task.Context
 	store format.Store
 	files []format.File
-	// about tells the user, a line at a time, what was settled.
+	// about holds the lines that tell the user what the planner found and chose.
 	about []string
 	// output is the form of the result.
 	output form

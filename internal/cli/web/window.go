@@ -19,7 +19,7 @@ type window struct {
 	query           url.Values
 }
 
-// tick is a labelled moment.
+// tick is a labelled mark on the time axis.
 type tick struct {
 	X     widthShare
 	Label string
@@ -71,7 +71,7 @@ func (w window) extent(start, end time.Time) (x, width widthShare) {
 	return x, max(w.place(end)-x, minWidth)
 }
 
-// ticks are at most six round times.
+// ticks returns the marks of the time axis: at most six, at multiples of a round interval.
 func (w window) ticks() (ticks []tick) {
 	step := roundAbove((w.to - w.from) / 6)
 	for d := (w.from + step - 1) / step * step; w.at(d) < 0.9; d += step {

@@ -25,8 +25,8 @@ type Reader struct {
 	tolerance  Tolerance
 	skipped    Skipped
 
-	piece  atomic.Int64 // the one that is open, or next to be
-	offset atomic.Int64 // of the latest block
+	piece  atomic.Int64 // the index of the piece that is open, or that will be opened next
+	offset atomic.Int64 // where the latest block starts in its file
 	// next is nil unless a piece is open.
 	next nextFunc
 

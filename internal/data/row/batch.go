@@ -2,7 +2,7 @@ package row
 
 import "slices"
 
-// Batch is neighbouring rows of one file, with the values of the columns that the reader was asked for.
+// Batch holds consecutive rows of one file, with the values of the columns that the reader was asked for.
 // It borrows from its reader, and is valid until the reader's next call.
 type Batch struct {
 	// Rows are the rows' own bytes, without their line endings.
@@ -45,14 +45,14 @@ func (b *Batch) Drop(i int) {
 	b.Rows, b.Offsets, b.Values = slices.Delete(b.Rows, i, i+1), slices.Delete(b.Offsets, i, i+1), slices.Delete(b.Values, i*b.Width, (i+1)*b.Width)
 }
 
-// Unescape returns what unescape appends for raw. Like the rest of the batch, that is valid until Reset.
+// Unescape decodes raw with the given function, into the batch's own memory. The result is valid until Reset.
 func (b *Batch) Unescape(raw []byte, unescape func(dst, raw []byte) []byte) []byte {
 	start := len(b.unescaped)
 	b.unescaped = unescape(b.unescaped, raw)
 	return b.unescaped[start:len(b.unescaped):len(b.unescaped)]
 }
 
-// Bad is a stretch of a file that is no row.
+// Bad describes bytes of a file that cannot be parsed as a row.
 type Bad struct {
 	// Length is the number of bytes to skip, line ending included, if the job tolerates the bad row.
 	Length int

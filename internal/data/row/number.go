@@ -2,7 +2,7 @@ package row
 
 import "bytes"
 
-// Numeral is the parts of a number as it was written. They are borrowed from the text.
+// Numeral holds the parts of a number as it was written. They point into the parsed text.
 type Numeral struct {
 	Negative bool
 	// Whole and Fraction are the digits before and after the point.
@@ -64,7 +64,7 @@ func IsNumber(text []byte) bool {
 }
 
 // IsPlainNumber reports whether the text is a finite number with no exponent, plus sign, space or needless leading
-// zero. JSON can hold such a number as it is, and no code, such as 007 or 12E4, is mistaken for one.
+// zero. JSON can hold such a number as it is, and an identifier such as 007 or 12E4 is not mistaken for one.
 func IsPlainNumber(text []byte) bool {
 	whole, rest := cutDigits(bytes.TrimPrefix(text, []byte("-")))
 	if len(rest) > 1 && rest[0] == '.' {

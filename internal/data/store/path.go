@@ -39,7 +39,7 @@ func Resolve(written string) (string, error) {
 	rest = path.Clean("/" + rest)
 
 	switch scheme = strings.ToLower(scheme); {
-	// A secret key may hold a slash, which ends the host before the @.
+	// In s3://KEY:SECRET@BUCKET, a slash in the secret ends the host before the @, so a colon is refused too.
 	case strings.Contains(host, "@"), strings.HasPrefix(scheme, "s3") && strings.Contains(host, ":"):
 		return "", spec.Failf(spec.CauseRequest, "a %s:// URL may not hold a user, a key or S3's address: each node has its own settings for those", scheme)
 	case scheme == "file" && (host == "" || host == "localhost"):
@@ -59,7 +59,7 @@ func Resolve(written string) (string, error) {
 	return scheme + "://" + host + rest, nil
 }
 
-// absolute leaves ".." to the file system where it can: after a link, it does not lead where the text suggests.
+// absolute makes a path absolute. It lets the file system resolve ".." where it can, since link/.. is the parent of the link's target.
 func absolute(written string) (string, error) {
 	if i := strings.LastIndex("/"+written+"/", "/../"); i >= 0 {
 		head, tail := written[:i+2], written[i+2:]

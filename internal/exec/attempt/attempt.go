@@ -35,7 +35,7 @@ type attempt struct {
 
 	profile spec.Profile
 
-	// code is the step's, once it has been compiled.
+	// code holds the step's functions, once compile has built them.
 	code atomic.Pointer[task.Step]
 	// phaseProgress returns the progress of the current phase.
 	phaseProgress atomic.Pointer[func() spec.Progress]
@@ -167,7 +167,7 @@ func (a *attempt) succeeded() spec.Result {
 	return a.Result
 }
 
-// span records a phase from then until now.
+// span adds a phase that ends now to the attempt's profile.
 func (a *attempt) span(phase spec.Phase, start time.Time) {
 	a.profile.Spans = append(a.profile.Spans, spec.Span{Phase: phase, Start: start.Sub(a.started), End: time.Since(a.started)})
 }

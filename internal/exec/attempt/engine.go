@@ -110,7 +110,7 @@ func (a *attempt) accountReduce(stats shuffle.Stats) {
 	a.profile.Fetched = stats.Fetched
 }
 
-// showKey gives a key as text. The engine cuts long keys short, and a decoder that trips over one must not fail a map.
+// showKey gives a key as text. The engine truncates long keys, and a decoder that panics on one must not fail a map.
 func showKey(step *task.Step, key []byte) (text string) {
 	const limit = 128
 	text = string(key)

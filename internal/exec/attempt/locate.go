@@ -133,7 +133,7 @@ func (a *attempt) locate(ctx context.Context, failure spec.Failure, s task.Locat
 	better <- failure
 }
 
-// recordRef is a record of a split.
+// recordRef locates a record by its piece of the split and its byte offset, and holds its text for a failure's message.
 type recordRef struct {
 	piece  int
 	offset int64
@@ -143,7 +143,7 @@ type recordRef struct {
 // findRecords returns the first and the last record that may have caused a failure. If the location is exact, both are
 // that record. Otherwise they bound the records that the step's code was given and that lie in the range of lines.
 func findRecords(ctx context.Context, s task.Location, reader *format.Reader, lines *task.LinesError) (first, last recordRef, found bool) {
-	var number, given int64 // of the record, and of the lines that were given up to its end
+	var number, given int64 // the record's number, and how many lines the step's code had been given by its end
 	for ctx.Err() == nil {
 		block, err := reader.Next()
 		if err != nil {
@@ -153,7 +153,7 @@ func findRecords(ctx context.Context, s task.Location, reader *format.Reader, li
 			if number < s.First {
 				continue
 			}
-			given += 1 + int64(bytes.Count(block.Bytes(), []byte{'\n'})) // as under --delimiter
+			given += 1 + int64(bytes.Count(block.Bytes(), []byte{'\n'})) // with --delimiter, a record can hold several lines
 			if s.Exact && block.Path == s.File && block.Offset() == s.Offset || !s.Exact && given > lines.From {
 				if last = (recordRef{piece: block.Piece, offset: block.Offset()}); !found {
 					first, found = last, true

@@ -35,9 +35,9 @@ type Request struct {
 	Peers map[string]string `json:"peers,omitempty"`
 	// Shares are this node's own, which need no network.
 	Shares []store.Share `json:"shares,omitempty"`
-	// Search makes the attempt search for the cause of a failure, though it is the first. See Context.Searches.
+	// Search makes even a task's first attempt look for the record or the key that it fails on. See task.Context.Searches.
 	Search bool `json:"search,omitempty"`
-	// Locate, if set, takes the place of the attempt's work.
+	// Locate, if set, makes the attempt only find the line or the key on which another worker died, and not run the task.
 	Locate *LocateRequest `json:"inquiry,omitempty"`
 }
 

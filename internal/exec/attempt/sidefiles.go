@@ -200,7 +200,7 @@ func (u *unpacker) write(entry *tar.Header, content io.Reader) error {
 	if err := u.root.MkdirAll(filepath.Dir(name), 0o755); err != nil {
 		return err
 	}
-	_ = u.root.Remove(name) // a later entry replaces an earlier one; if it cannot, making it fails
+	_ = u.root.Remove(name) // a later entry replaces an earlier one; if Remove fails, creating the entry reports the error
 	switch entry.Typeflag {
 	case tar.TypeSymlink:
 		return u.root.Symlink(entry.Linkname, name)

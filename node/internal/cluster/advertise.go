@@ -76,7 +76,7 @@ func interfaceIPs() []netip.Addr {
 	return ips
 }
 
-// chooseIP returns the IP at which the seeds, and nodes that join later, can reach a port that is bound to bound.
+// chooseIP returns the IP at which the seeds, and nodes that join later, can reach this node, which listens on the address bound.
 func chooseIP(bound netip.Addr, routes []route, interfaces []netip.Addr) (netip.Addr, error) {
 	for _, route := range routes {
 		switch {

@@ -18,7 +18,7 @@ import (
 	"github.com/shuffled/shuffled/node/internal/cluster"
 )
 
-// Leader is a node's leading side, which is idle between its terms.
+// Leader does the work of the cluster's leader. Every node has one, which is idle unless that node leads.
 type Leader struct {
 	driver.Leader
 	Cluster *cluster.Cluster

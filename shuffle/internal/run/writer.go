@@ -42,7 +42,7 @@ func (w *Writer) Reset(out io.Writer) {
 // Add appends a record to the open segment.
 func (w *Writer) Add(key, value []byte) error { return w.add(nil, key, value) }
 
-// AddRanked appends a record with its rank. Within a segment, either all records have a rank or none has.
+// AddRanked appends a record with its rank, the number of the map that it came from. A segment has ranks on all records or on none.
 func (w *Writer) AddRanked(rank int, key, value []byte) error {
 	var encoded [binary.MaxVarintLen32]byte
 	return w.add(binary.AppendUvarint(encoded[:0], uint64(rank)), key, value)

@@ -41,7 +41,7 @@ var (
 	time  = regexp.MustCompile(`^ *([0-9.]+) s\b`)
 )
 
-// read makes a group of each row, with a bar for each cell that starts with a time in seconds.
+// read turns each row of the page's Markdown table of times into a group of bars, one for each cell that starts with a time in seconds.
 func read(page string) (groups []group) {
 	var header []string
 	for row := range strings.Lines(table.FindString(page)) {
@@ -52,7 +52,7 @@ func read(page string) (groups []group) {
 		g := group{title: strings.TrimSpace(cells[0])}
 		for i, cell := range cells {
 			if match := time.FindStringSubmatch(cell); match != nil {
-				seconds, _ := strconv.ParseFloat(match[1], 64) // a malformed one has no length
+				seconds, _ := strconv.ParseFloat(match[1], 64) // a malformed number gives a bar of length 0
 				g.bars = append(g.bars, bar{strings.TrimSpace(header[i]), seconds})
 			}
 		}

@@ -37,7 +37,7 @@ type Hints struct {
 	Line int
 }
 
-// ErrShort asks for more of the file.
+// ErrShort means that Detect needs more of the file's first bytes.
 var ErrShort = errors.New("the file's first rows go on past the bytes at hand")
 
 // Detect finds the dialect and the header of a file from its top. It returns nil for a file with no row.
@@ -69,7 +69,7 @@ func Detect(top []byte, atEOF bool, hints Hints) (*Header, error) {
 	}
 	best := slices.MinFunc(readings, func(a, b *reading) int { return cmp.Compare(a.fit, b.fit) })
 	for _, other := range readings {
-		// Text is full of commas and semicolons, but has no tabs unless they separate its fields.
+		// Prose is full of commas and semicolons, whereas tabs nearly always separate fields.
 		if other != best && other.fit == fitsWholly && best.dialect.Separator != "\t" {
 			return nil, fmt.Errorf("the rows could have %s or %s between their fields: say which with %s or %s",
 				separatorName(best.dialect.Separator), separatorName(other.dialect.Separator),

@@ -1,5 +1,5 @@
 // Package csv reads and writes CSV and TSV. A Parser cuts bytes into rows and takes out only the columns in use;
-// a Dialect spells new rows; Detect finds a file's dialect and header.
+// a Dialect writes new rows; Detect finds a file's dialect and header.
 // Read parser.go first. A Dialect is safe for concurrent use, and a Parser is not.
 package csv
 
@@ -11,14 +11,14 @@ import (
 	"github.com/shuffled/shuffled/internal/data/row"
 )
 
-// Dialect is how a file spells its rows.
+// Dialect is a file's separator, quoting, escaping and line ending.
 type Dialect struct {
 	// Separator is the one character between fields.
 	Separator string
 	// Quote may enclose a field, and is doubled within it. If it is 0, no field is quoted.
 	Quote byte
-	// QuoteUnsure says that the file may use no quoting at all, as many TSV files do. A line that is a whole row only
-	// if its quotes are text is then read so, and lines that are whole rows in both readings are refused.
+	// QuoteUnsure says that the file may use no quoting at all, as many TSV files do. A line that has the right number of fields only
+	// when quotes are ordinary characters is then read that way. Lines that are valid both ways give ErrUnsureQuotes.
 	QuoteUnsure bool
 	// Escape, if not 0, takes away the meaning of the quote, separator, line break or escape after it.
 	// It acts within quoted fields, or everywhere in a dialect without quotes.
@@ -34,13 +34,13 @@ type Dialect struct {
 // Standard returns the dialect of RFC 4180 with that separator.
 func Standard(separator string) Dialect { return Dialect{Separator: separator, Quote: '"'} }
 
-// SpellsLike reports whether a field of one dialect has the same value in the other.
+// SpellsLike reports whether a field's bytes have the same value in both dialects, and so can be copied unchanged.
 func (d *Dialect) SpellsLike(other *Dialect) bool {
 	return d.Separator == other.Separator && d.Quote == other.Quote && d.Escape == other.Escape && d.Spaced == other.Spaced &&
 		slices.Equal(d.Nulls, other.Nulls)
 }
 
-// Describe tells a user how the dialect differs from others.
+// Describe names, for a message, the dialect's separator and any unusual quote or escape.
 func (d *Dialect) Describe() string {
 	text := separatorName(d.Separator) + " between its fields"
 	if d.Quote == 0 {
@@ -67,7 +67,7 @@ func (d *Dialect) escapes(c byte) bool {
 	return c == d.Escape || c == d.Quote && c != 0 || c == d.Separator[0] || c == '\n' || c == '\r'
 }
 
-// value returns the value of a field as a row spells it. One that has to be unescaped is kept in the batch.
+// value decodes a field's raw bytes. A value that has to be unescaped is kept in the batch.
 func (d *Dialect) value(raw []byte, quoted bool, batch *row.Batch) row.Value {
 	if quoted {
 		raw = raw[1 : len(raw)-1]

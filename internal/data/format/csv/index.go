@@ -12,7 +12,7 @@ type index struct {
 }
 
 // fill indexes the start of data, which begins with a row, and returns the rowEnds. It goes 64 bytes at a time, and
-// stops before any that hold a quote in the middle of a field or a CR without an LF.
+// stops before any 64 that hold a quote in the middle of a field or a CR without an LF.
 func (x *index) fill(data []byte, separator, quote byte) []uint16 {
 	return x.rowEnds[:findEnds(data[:min(len(data), indexBytes)&^63], separator, quote, &x.fieldEnds[0], &x.rowEnds[0])]
 }

@@ -36,7 +36,7 @@ func NewParser(dialect Dialect, width int, columns []int) *Parser {
 }
 
 // Parse adds to the batch the rows that start in data[:owned], as far as data holds them whole. Data starts at a row,
-// at that offset in its file. It returns the number of bytes used up. Unless the error is nil, a bad row follows them.
+// at that offset in its file. It returns the number of bytes used up. If bad is not nil, a bad row follows them.
 func (p *Parser) Parse(batch *row.Batch, data []byte, owned int, offset int64, atEOF bool) (n int, bad *row.Bad) {
 	for owned = min(owned, len(data)); n < owned; {
 		length := 0

@@ -27,7 +27,7 @@ const (
 	fitsBadly
 )
 
-// reading is the top of a file as one dialect reads it.
+// reading is a file's first rows, parsed in one candidate dialect.
 type reading struct {
 	dialect Dialect
 	rows    []sampleRow // without the blank ones
@@ -143,7 +143,7 @@ func (r *reading) judge(hints Hints) {
 	}
 }
 
-// usualWidth returns the number of filled fields that half of the rows below the first reach, and at least two of them.
+// usualWidth returns the median number of filled fields in the rows below the first. At least two of those rows are that wide.
 func (r *reading) usualWidth() int {
 	var widths []int
 	for _, row := range r.rows[1:] {
@@ -165,7 +165,7 @@ func (r *reading) findHeader() int {
 	return slices.IndexFunc(r.rows, func(row sampleRow) bool { return row.filled >= usual })
 }
 
-// namesGroups reports whether a row has the gaps that merged cells leave, above a row that is all names.
+// namesGroups detects a spreadsheet's two-row header: upper has the empty fields that merged cells leave, and lower has only names.
 func namesGroups(upper, lower sampleRow) bool {
 	first := slices.IndexFunc(upper.cells, func(cell string) bool { return cell != "" })
 	isNoName := func(cell string) bool { return strings.IndexFunc(cell, unicode.IsLetter) != 0 }

@@ -22,7 +22,7 @@ var (
 	errSpread  = errors.New("this JSON is spread over lines, but JSON Lines has one record a line: jq -c can rewrite it")
 )
 
-// Member says which value of a row to take out.
+// Member says which value to extract from a row.
 type Member struct {
 	// Path is the member's name, after those of the objects that it lies within. An empty path gives null.
 	Path []string
@@ -31,7 +31,7 @@ type Member struct {
 	Escaped bool
 }
 
-// Scanner takes members out of rows.
+// Scanner validates lines of JSON, and extracts the wanted members.
 type Scanner struct {
 	members []Member
 	root    wanted
@@ -210,7 +210,7 @@ func (s *Scanner) child(parent *wanted, name []byte) *wanted {
 	return nil
 }
 
-// forgetWithin drops what an earlier member of the same name has given.
+// forgetWithin clears the values found inside an earlier member of the same name, since the last duplicate counts.
 func (s *Scanner) forgetWithin(node *wanted) {
 	for _, child := range node.children {
 		for _, member := range child.members {

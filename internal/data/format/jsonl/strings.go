@@ -77,7 +77,7 @@ func appendEscaped(dst, text []byte) []byte {
 	return append(dst, text[plain:]...)
 }
 
-// respell returns a valid string, given without its quotes, as AppendString would spell it. Most are spelt so already.
+// respell returns a valid string, given without its quotes, with the escapes that AppendString would use. Most need no change.
 func respell(text []byte, batch *row.Batch) []byte {
 	at := 0
 	if vectors && len(text) >= vectorBytes {

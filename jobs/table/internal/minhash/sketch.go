@@ -50,7 +50,7 @@ func (s *Sketcher) Sketch(sketch *Sketch, text []byte) {
 			filled += int(least[bin] >> 63)
 			least[bin] = min(least[bin], rank|hash&math.MaxUint32)
 		}
-		if round == 0 && filled < Size && len(s.shingles) > 8*filled { // The text repeats itself, which would slow every round.
+		if round == 0 && filled < Size && len(s.shingles) > 8*filled { // Most shingles are repeats: drop those, so that later rounds hash fewer.
 			slices.Sort(s.shingles)
 			s.shingles = slices.Compact(s.shingles)
 		}
@@ -93,7 +93,7 @@ func Matches(a, b *Sketch) int {
 	return Size - differing
 }
 
-// Similarity returns the estimate that so many matching bins give.
+// Similarity returns the estimate of two texts' similarity from the number of bins in which their sketches agree.
 func Similarity(matches int) float64 { return max(0, (256*float64(matches)/Size-1)/255) }
 
 // Rule says which pairs of sketches count as similar: those that agree in all the bins of some band, and in enough bins
