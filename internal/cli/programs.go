@@ -26,8 +26,12 @@ func (p *programs) Commands(options stream.Options) ([]spec.Step, error) {
 	if _, err := stream.New(options); err != nil {
 		return nil, refuse("%v", err)
 	}
+	var input spec.Input
+	if options.MapperInput != "" {
+		input.Format.Kind = spec.BySuffix
+	}
 	config, err := json.Marshal(options)
-	return []spec.Step{{Name: streamJob, Program: spec.Program{Builtin: streamJob, Config: config}, Inputs: []spec.Input{{}}}}, err
+	return []spec.Step{{Name: streamJob, Program: spec.Program{Builtin: streamJob, Config: config}, Inputs: []spec.Input{input}}}, err
 }
 
 func (p *programs) Named(job string, params map[string]string, options table.Options) ([]spec.Step, error) {

@@ -14,6 +14,7 @@ func addStreamFlags(flags *pflag.FlagSet, o *stream.Options) {
 	flags.StringVar(&o.Mapper, "mapper", "", "turn input lines into lines of key<TAB>value with the shell command `CMD`")
 	flags.StringVar(&o.Combiner, "combiner", "", "shrink a map's sorted lines with `CMD`, which may run any number of times")
 	flags.StringVar(&o.Reducer, "reducer", "", "pass each partition's lines, sorted by key, to `CMD`")
+	flags.StringVar(&o.MapperInput, "mapper-input", "", "give the mapper a table's rows as `FORMAT`: csv or tsv, under the header, or jsonl")
 	flags.IntVar(&o.KeyFields, "key-fields", 0, "take the first `N` fields as the key (default: 1, or as many as other flags name)")
 	flags.StringVar(&o.PartitionFields, "partition-fields", "", "choose the reducer by the first `N` fields, or by fields F,G, not by the whole key")
 	flags.StringArrayVar(&o.Sort, "sort", nil, "order keys by fields `F[,G][n][r]`, as sort -k does (repeatable)")

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/shuffled/shuffled/internal/exec/shell"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 // Options are the flags of `shuffled run stream`, and errors call them by those names. Only Mapper is required.
@@ -14,6 +15,9 @@ type Options struct {
 	Mapper   string `json:"mapper" yaml:"mapper"`
 	Combiner string `json:"combiner,omitempty" yaml:"combiner"`
 	Reducer  string `json:"reducer,omitempty" yaml:"reducer"`
+	// MapperInput gives the mapper a table's rows as "csv" or "tsv", under a header, or as "jsonl". A file's suffix then
+	// selects its format. If it is empty, a row of CSV or TSV is a line of its values, with tabs between them.
+	MapperInput string `json:"mapper-input,omitempty" yaml:"mapper-input"`
 	// KeyFields is the number of leading fields that make up the key. Zero means as many as the other options name.
 	KeyFields int `json:"key-fields,omitempty" yaml:"key-fields"`
 	// PartitionFields picks the fields of the key that choose the reducer: "N" is the first N, "F,G" is F to G.
@@ -30,6 +34,9 @@ type Options struct {
 func (o Options) scripts() (map[string]*shell.Script, error) {
 	if strings.TrimSpace(o.Mapper) == "" {
 		return nil, errors.New("stream needs --mapper COMMAND; cat passes the input on as it is")
+	}
+	if o.MapperInput != "" && !isCSV(o.MapperInput) && o.MapperInput != spec.JSONL {
+		return nil, fmt.Errorf("--mapper-input must be csv, tsv or jsonl, not %q", o.MapperInput)
 	}
 	scripts := map[string]*shell.Script{}
 	for _, command := range []struct{ flag, text string }{{"mapper", o.Mapper}, {"combiner", o.Combiner}, {"reducer", o.Reducer}} {

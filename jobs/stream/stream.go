@@ -1,16 +1,21 @@
 // Package stream is the job that runs shell commands as its mapper, combiner and reducer. They read and write
 // lines of key<TAB>value, so they may be in any language. It is what `shuffled run stream` runs; give it to
 // [jobs.Main] for a program that needs no flags to name its commands. Read stream.go first, then keys.go for how a
-// line becomes a record. Everything here is safe for concurrent use.
+// line becomes a record. For commands that read or write tables, see rows_in.go and rows_out.go.
+// Everything here is safe for concurrent use.
 package stream
 
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"iter"
+	"slices"
 	"strconv"
 
+	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/internal/exec/command"
 	"github.com/shuffled/shuffled/internal/exec/recipe"
 	"github.com/shuffled/shuffled/internal/exec/shell"
@@ -30,8 +35,12 @@ func New(options Options) (jobs.Job, error) {
 	if err != nil {
 		return nil, err
 	}
+	var source recipe.Source
+	if options.MapperInput != "" {
+		source.Format.Kind = spec.BySuffix
+	}
 	return recipe.Ending(&recipe.Step{
-		Sources: []recipe.Source{{}},
+		Sources: []recipe.Source{source},
 		Check:   checkOutput,
 		Build: func(c *task.Context) (*task.Step, error) {
 			a := &attempt{Options: options, layout: layout, scripts: scripts, c: c}
@@ -44,8 +53,8 @@ func New(options Options) (jobs.Job, error) {
 }
 
 func checkOutput(write spec.OutputFormat) error {
-	if write.Kind != "" && write.Kind != spec.Text && !write.FromSuffix {
-		return fmt.Errorf("stream keeps its commands' lines as they are: leave out --output-format, and let the last command write %s", write.Kind)
+	if !slices.Contains([]string{"", spec.Text, spec.CSV, spec.TSV, spec.JSONL}, write.Kind) && !write.FromSuffix {
+		return fmt.Errorf("the --output-format of stream must be text, csv, tsv or jsonl, not %s", write.Kind)
 	}
 	return nil
 }
@@ -63,6 +72,9 @@ func (a *attempt) prepare() (err error) {
 	if a.c.Tuning.Reducers == 0 && (a.Reducer != "" || a.Combiner != "" || len(a.Sort) > 0 || a.TotalOrder) {
 		return errors.New("with -r 0 a job only maps: leave out --reducer, --combiner, --sort and --total-order, or raise -r")
 	}
+	if kind := a.outputKind(); isCSV(kind) && a.Reducer == "" && a.c.Tuning.Reducers != 0 {
+		return fmt.Errorf("the mapper's header would be sorted among its rows: to write %s, give -r 0, or a --reducer that writes the header", kind)
+	}
 	a.env, err = variables(a.c)
 	return err
 }
@@ -70,9 +82,10 @@ func (a *attempt) prepare() (err error) {
 func (a *attempt) step() *task.Step {
 	step := &task.Step{
 		Map: func(_ *task.Context, in *task.Input, out *shuffle.Collector) error {
-			return a.runMapper(in, a.emitLines(out.Collect))
+			collect := a.emitLines(out.Collect)
+			return a.runMapper(in, func(run process) error { return run(collect) })
 		},
-		MapOnly:   func(_ *task.Context, in *task.Input, out *task.Output) error { return a.runMapper(in, out.WriteLines) },
+		MapOnly:   a.mapOnly,
 		Reduce:    a.reduce,
 		Ranged:    a.TotalOrder,
 		PlacedBy:  func(key []byte) []byte { return a.partition.of(a.order.Decode(key)) },
@@ -101,26 +114,59 @@ func (a *attempt) command(role, text string) command.Command {
 	}
 }
 
-// runMapper runs the mapper once for each file of the split or, with PackFiles, once for them all.
-func (a *attempt) runMapper(in *task.Input, collect command.Collector) error {
-	mapper := a.command("mapper", a.Mapper).With("SHUFFLED_INPUT_NAME=" + in.Input)
+func (a *attempt) mapOnly(c *task.Context, in *task.Input, out *task.Output) error {
+	result, ran := a.newResult(out), false
+	take := func(run process) error {
+		ran = true
+		return result.take(c, "mapper", run)
+	}
+	if err := a.runMapper(in, take); err != nil || ran || !isCSV(result.kind) || in.Header == nil || !isCSV(a.MapperInput) {
+		return err
+	}
+	// The split has no row. The mapper is given the header alone, so that this part gets its header too.
+	return take(a.mapperOn(in, in.Pieces[0], in.Blocks))
+}
+
+// runMapper has start run a process of the mapper for each file of the split or, with PackFiles, one for them all.
+func (a *attempt) runMapper(in *task.Input, start func(process) error) error {
 	if a.PackFiles {
-		return mapper.RunOnLines(a.c, command.FeedLines(in.Blocks, in), collect)
+		return start(a.mapperOn(in, format.Piece{}, in.Blocks))
 	}
 	for piece, blocks := range in.Files {
-		mapper := mapper.With("SHUFFLED_INPUT_FILE="+piece.Path, "SHUFFLED_INPUT_START="+strconv.FormatInt(piece.Start, 10))
-		if err := mapper.RunOnLines(a.c, command.FeedLines(blocks, in), collect); err != nil {
+		if err := start(a.mapperOn(in, piece, blocks)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (a *attempt) reduce(_ *task.Context, in *shuffle.Stream, out *task.Output) error {
-	if a.Reducer == "" {
+// mapperOn returns the process of the mapper that reads some blocks. Unless files are packed, those begin at the piece.
+func (a *attempt) mapperOn(in *task.Input, piece format.Piece, blocks iter.Seq[*format.Block]) process {
+	mapper := a.command("mapper", a.Mapper).With("SHUFFLED_INPUT_NAME=" + in.Input)
+	if !a.PackFiles {
+		mapper = mapper.With("SHUFFLED_INPUT_FILE="+piece.Path, "SHUFFLED_INPUT_START="+strconv.FormatInt(piece.Start, 10))
+	}
+	return func(collect command.Collector) error { return a.feedMapper(mapper, in, blocks, collect) }
+}
+
+func (a *attempt) reduce(c *task.Context, in *shuffle.Stream, out *task.Output) error {
+	result := a.newResult(out)
+	switch {
+	case a.Reducer != "":
+		return result.take(c, "reducer", func(collect command.Collector) error {
+			return a.runOnKeys(a.command("reducer", a.Reducer), in, func([]byte) {}, collect)
+		})
+	case result.kind == spec.Text:
 		return a.writeLines(out.Writer, in, func([]byte) {}, func() { out.Count(1) })
 	}
-	return a.runOnKeys(a.command("reducer", a.Reducer), in, func([]byte) {}, out.WriteLines)
+	return result.take(c, "mapper", func(collect command.Collector) (err error) {
+		var line []byte
+		for err == nil && command.NextRecord(in) {
+			line = append(append(append(line[:0], a.order.Decode(in.Key())...), in.Value()...), '\n')
+			err = collect(line)
+		}
+		return cmp.Or(err, in.Err())
+	})
 }
 
 // runOnKeys passes sorted records through a reducer or a combiner. It calls each with every record's key, as writeLines does.

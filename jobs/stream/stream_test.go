@@ -351,7 +351,7 @@ func TestFailureNamesItsCause(t *testing.T) {
 		t.Errorf("a reducer in a map-only job gave %q", got.Error)
 	}
 	got = trial{Options: Options{Mapper: "cat"}, files: files, write: spec.OutputFormat{Kind: spec.CSV}}.try(t)
-	if !strings.Contains(got.Error, "leave out --output-format") {
+	if !strings.Contains(got.Error, "give -r 0, or a --reducer") {
 		t.Errorf("asking for CSV gave %q", got.Error)
 	}
 }

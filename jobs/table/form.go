@@ -30,6 +30,14 @@ type form struct {
 func (f *form) isCSV() bool  { return f.Kind == spec.CSV || f.Kind == spec.TSV }
 func (f *form) isJSON() bool { return f.Kind == spec.JSONL }
 
+// equality tells the user how two values of this form are found to be equal.
+func (f *form) equality() string {
+	if f.isJSON() {
+		return "as JSON values"
+	}
+	return "as text"
+}
+
 // spellsLike reports whether rows of one form are rows of the other, if they have the same columns.
 func (f *form) spellsLike(other *form) bool {
 	return f.Kind == other.Kind && f.Dialect.SpellsLike(&other.Dialect) && (other.Dialect.QuoteUnsure || !f.Dialect.QuoteUnsure)

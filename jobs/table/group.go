@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"encoding/binary"
 	"slices"
+	"strings"
 
 	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/printable"
 	"github.com/shuffled/shuffled/jobs/table/internal/decimal"
 	"github.com/shuffled/shuffled/jobs/table/internal/key"
 	"github.com/shuffled/shuffled/shuffle"
@@ -36,6 +38,9 @@ func planGroup(p *planner) ([]stage, error) {
 	var w grouping
 	if w.Keys, err = s.groupFields(p.By); err != nil {
 		return nil, err
+	}
+	for _, f := range w.Keys {
+		p.say("rows are grouped by %q %s", f.Name, s.Form.equality())
 	}
 	// Every slot is added before any is settled, so that the sample is read once.
 	slots := slices.Repeat([]int{-1}, len(p.Agg))
@@ -102,7 +107,8 @@ func (p *planner) planGroupResult(s *scanner, w *grouping) (encoding, error) {
 }
 
 func (w grouping) code(c *task.Context) (*task.Step, error) {
-	step := &task.Step{Map: w.mapRows, Reduce: w.reduce, Ranged: true, ShowKey: showKey(w.Keys), Combiner: shuffle.Combiner{Fold: w.fold}}
+	step := &task.Step{Map: w.mapRows, Reduce: w.reduce, Ranged: true, Combiner: shuffle.Combiner{Fold: w.fold}}
+	step.ShowKey, step.ShowValue = showKey(w.Keys), w.showRecord
 	if w.shufflesValues() {
 		step.Group = func(encoded []byte) []byte { return key.Prefix(encoded, len(w.Keys)) }
 	}
@@ -110,6 +116,27 @@ func (w grouping) code(c *task.Context) (*task.Step, error) {
 		step.Reducers = 1
 	}
 	return w.Result.To.nameParts(c, step), nil
+}
+
+// showRecord gives a record's value as text: what each aggregate has come to so far.
+func (w *grouping) showRecord(record []byte) string {
+	if record[0] == valueRecord {
+		return "a value that occurs " + printable.Count(int(binary.LittleEndian.Uint64(record[1:])), "time")
+	}
+	var shown []string
+	states := record[1:]
+	for _, a := range w.Aggregates {
+		var state []byte
+		state, states = a.Function.cut(states)
+		value := a.Function.result(nil, state)
+		if value.Kind == row.Null {
+			value.Bytes = []byte("null")
+		}
+		if !a.Function.shufflesValues() { // The values of the others are records of their own.
+			shown = append(shown, a.Name+"="+string(value.Bytes))
+		}
+	}
+	return strings.Join(shown, " ")
 }
 
 func (w *grouping) shufflesValues() bool {

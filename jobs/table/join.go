@@ -76,6 +76,9 @@ func planJoin(p *planner) ([]stage, error) {
 	if w.Right.ReadAs, err = typesOf(l, w.Left.Keys); err != nil {
 		return nil, err
 	}
+	for i, f := range w.Left.Keys {
+		p.say("%q %s is matched with %q %s", f.Name, w.Left.keyType(&l.Form, i), w.Right.Keys[i].Name, w.Right.keyType(&r.Form, i))
+	}
 	joined, err := w.planRows(l, r, p.c.Step.Write.Kind)
 	if err != nil {
 		return nil, err
@@ -92,6 +95,17 @@ func planJoin(p *planner) ([]stage, error) {
 		p.say("both inputs are shuffled by their keys, and each reducer joins the rows of its keys")
 	}
 	return []stage{{work: w}}, err
+}
+
+// keyType tells the user how one of the side's keys is read.
+func (s *joinSide) keyType(f *form, i int) string {
+	switch {
+	case !f.isJSON() && s.ReadAs[i] == row.Number:
+		return "as numbers"
+	case !f.isJSON() && s.ReadAs[i] == row.Bool:
+		return "as true or false"
+	}
+	return f.equality()
 }
 
 func (w *joining) keepsRight() bool { return w.How == right || w.How == full }

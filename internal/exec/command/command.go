@@ -37,6 +37,8 @@ type Command struct {
 	Script *shell.Script
 	// Env is added to the task's environment.
 	Env []string
+	// Header is written to the command's standard input before anything else, also in each run of a search.
+	Header []byte
 	// ReporterPrefix starts the lines on stderr that report a counter or the status.
 	ReporterPrefix string
 	// IgnoreCounters drops the counters that the command reports.
@@ -124,7 +126,11 @@ func (cmd Command) Run(c *task.Context, feed Feeder, collect Collector) error {
 		_ = syscall.Kill(-process.Process.Pid, syscall.SIGKILL) // the group may be gone
 		pipes.expire()
 	})
-	if err := writeInput(&inputPipe{ctx: ctx, pipe: pipes.ours[syscall.Stdin], exited: exited}, feed); err != nil {
+	feedAll := func(stdin *bufio.Writer) error {
+		_, _ = stdin.Write(cmd.Header) // The next write returns the same error.
+		return feed(stdin)
+	}
+	if err := writeInput(&inputPipe{ctx: ctx, pipe: pipes.ours[syscall.Stdin], exited: exited}, feedAll); err != nil {
 		fail(err)
 	} else {
 		pipes.ours[syscall.Stdin].Close()

@@ -1,0 +1,96 @@
+package stream
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/data/format/csv"
+	"github.com/shuffled/shuffled/internal/data/format/jsonl"
+	"github.com/shuffled/shuffled/internal/data/row"
+	"github.com/shuffled/shuffled/internal/exec/command"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+func isCSV(kind string) bool { return kind == spec.CSV || kind == spec.TSV }
+
+// feedMapper runs one process of the mapper on some blocks of a split, in the form that MapperInput asks for.
+func (a *attempt) feedMapper(mapper command.Command, in *task.Input, blocks iter.Seq[*format.Block], collect command.Collector) error {
+	switch kind := in.Format.Kind; {
+	case a.MapperInput == "" || a.MapperInput == spec.JSONL && kind == spec.JSONL || in.Bytes() == 0:
+		return mapper.RunOnLines(a.c, command.FeedLines(blocks, in), collect)
+	case kind == spec.JSONL:
+		return spec.Failf(spec.CauseRequest, "--mapper-input %s needs a header, which JSON Lines lacks: "+
+			"give --mapper-input jsonl, or convert the input first with `copy --output-format %[1]s`", a.MapperInput)
+	case !isCSV(kind):
+		return spec.Failf(spec.CauseRequest, "--mapper-input %s needs a table, but %s is read as lines: give --format csv, tsv or jsonl",
+			a.MapperInput, in.Pieces[0].Path)
+	}
+	f, err := newRowFeeder(a.MapperInput, in.Header)
+	if err != nil {
+		return spec.Failf(spec.CauseData, "--mapper-input %s: %v", a.MapperInput, err)
+	}
+	mapper.Header = f.header
+	err = mapper.RunOnLines(a.c, func(stdin *bufio.Writer) error { return f.feed(stdin, in, blocks) }, collect)
+	if blamed, ok := errors.AsType[*task.LinesError](err); ok && f.hasBreaks {
+		return blamed.Err // The search took each line for a row, so what it found may be a part of a good one.
+	}
+	return err
+}
+
+// rowFeeder writes rows of CSV or TSV as standard CSV or TSV, or as JSON objects, whatever dialect their file has.
+type rowFeeder struct {
+	appendRow func([]byte, []row.Field) ([]byte, error)
+	// header is nil for JSON Lines.
+	header []byte
+	// fields holds the columns' names, and the values of the row in hand.
+	fields []row.Field
+	// hasBreaks says that some row was written as several lines.
+	hasBreaks bool
+}
+
+func newRowFeeder(kind string, header *csv.Header) (_ *rowFeeder, err error) {
+	f, seen := &rowFeeder{appendRow: jsonl.AppendObject}, map[string]bool{}
+	if header == nil { // The files hold no row.
+		return f, nil
+	}
+	for _, name := range header.Names {
+		if kind == spec.JSONL && seen[name] {
+			return nil, fmt.Errorf("two columns are named %q, which JSON cannot hold", name)
+		}
+		seen[name] = true
+		f.fields = append(f.fields, row.Field{Name: []byte(name), Value: row.Value{Kind: row.Text, Bytes: []byte(name)}})
+	}
+	if isCSV(kind) {
+		dialect := csv.Standard(format.SeparatorOf(kind))
+		f.appendRow = dialect.AppendRow
+		f.header, err = f.appendRow(nil, f.fields)
+		f.header = append(f.header, '\n')
+	}
+	return f, err
+}
+
+func (f *rowFeeder) feed(stdin *bufio.Writer, in *task.Input, blocks iter.Seq[*format.Block]) error {
+	for block := range blocks {
+		for block.Next() {
+			for i, value := range block.Values() {
+				f.fields[i].Value = value
+			}
+			line, err := f.appendRow(stdin.AvailableBuffer(), f.fields)
+			if err != nil {
+				err = in.Reject(block.Offset(), err)
+			} else {
+				f.hasBreaks = f.hasBreaks || bytes.IndexByte(line, '\n') >= 0
+				_, err = stdin.Write(append(line, '\n'))
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return in.Err()
+}
