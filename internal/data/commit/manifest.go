@@ -24,9 +24,11 @@ type File struct {
 	Version string `json:"proof"`
 	Size    int64  `json:"size,omitempty"`
 	Rows    int64  `json:"rows,omitempty"`
-	// Header is the number of leading bytes that Part.EndHeader marked, and Checksum the CRC-32C of the rest, as stored.
-	Header   int64  `json:"header,omitempty"`
-	Checksum uint32 `json:"crc32c,omitempty"`
+	// Header is the number of leading bytes that Part.EndHeader marked, and HeaderChecksum their CRC-32C.
+	// Checksum is that of the rest. All three are of the bytes as stored.
+	Header         int64  `json:"header,omitempty"`
+	HeaderChecksum uint32 `json:"header_crc32c,omitempty"`
+	Checksum       uint32 `json:"crc32c,omitempty"`
 	// Aside marks a part of the job's second output.
 	Aside bool `json:"aside,omitempty"`
 }
@@ -36,15 +38,17 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // A receipt stands for a task's manifest in the Raft log, where it must be short however many files the task wrote.
 // Its text is one of these, where [/MANIFEST] names a manifest in the staging folder if the task has more than one part:
 //
-//	NAME/ID/VERSION/SIZE.ROWS.HEADER.CHECKSUM[/MANIFEST]   the task's first part in the main output; NAME is URL-escaped
-//	/NONCE[/MANIFEST]                                      the task has no such part, and ran under the claim with that nonce
-//	NAME/ID/VERSION                                        the only part, in a data directory of format 1
+//	NAME/ID/VERSION/NUMBERS[/MANIFEST]   the task's first part in the main output; NAME is URL-escaped
+//	/NONCE[/MANIFEST]                    the task has no such part, and ran under the claim with that nonce
+//	NAME/ID/VERSION                      the only part, in a data directory of format 1
+//
+// NUMBERS is SIZE.ROWS.HEADER.HEADERCHECKSUM.CHECKSUM.
 type receipt struct {
 	first           File
 	nonce, manifest string
 }
 
-const receiptNumbers = "%d.%d.%d.%d"
+const receiptNumbers = "%d.%d.%d.%d.%d"
 
 // Receipt returns the receipt for the parts that an attempt has finished, in the main output and in the second one.
 func (o *Output) Receipt(ctx context.Context, parts []File) (string, error) {
@@ -56,7 +60,7 @@ func (o *Output) Receipt(ctx context.Context, parts []File) (string, error) {
 	main, aside := splitAside(parts)
 	if len(main) > 0 {
 		f := main[0]
-		text = fmt.Sprintf("%s/%s/%s/"+receiptNumbers, url.PathEscape(f.Name), f.ID, f.Version, f.Size, f.Rows, f.Header, f.Checksum)
+		text = fmt.Sprintf("%s/%s/%s/"+receiptNumbers, url.PathEscape(f.Name), f.ID, f.Version, f.Size, f.Rows, f.Header, f.HeaderChecksum, f.Checksum)
 	} else {
 		c, err := cm.claimOf(ctx, o.job.ID)
 		if err == nil && c == nil {
@@ -105,7 +109,7 @@ func parseReceipt(fields []string) (r receipt, ok bool) {
 	f.Name, f.ID, f.Version = fields[0], fields[1], fields[2]
 	if len(fields) == 4 {
 		f.Name, _ = url.PathUnescape(f.Name) // A wrong escape gives "", which is no valid name.
-		if _, err := fmt.Sscanf(fields[3], receiptNumbers, &f.Size, &f.Rows, &f.Header, &f.Checksum); err != nil {
+		if _, err := fmt.Sscanf(fields[3], receiptNumbers, &f.Size, &f.Rows, &f.Header, &f.HeaderChecksum, &f.Checksum); err != nil {
 			return r, false
 		}
 	}

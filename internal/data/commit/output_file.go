@@ -37,6 +37,9 @@ func (o *Output) checkFileReplaceable(ctx context.Context) (*store.File, error) 
 
 // prepareFile joins the parts, and returns the one file to commit.
 func (o *Output) prepareFile(ctx context.Context, cm committer, c *claim, step int, parts []File) ([]File, error) {
+	if err := checkHeaders(parts); err != nil {
+		return nil, err
+	}
 	joined, err := cm.join(ctx, c, within(o.StepDir(step)), parts, o.OnProgress)
 	if err != nil {
 		return nil, err
@@ -47,6 +50,22 @@ func (o *Output) prepareFile(ctx context.Context, cm committer, c *claim, step i
 		err = cm.restrict(ctx, c.Job, joined, old.Perm)
 	}
 	return []File{joined}, err
+}
+
+// checkHeaders fails if the parts' headers differ. What a command wrote first may then be a row, which joining would drop.
+func checkHeaders(parts []File) error {
+	var first *File
+	for i, part := range parts {
+		switch {
+		case part.Header == 0:
+		case first == nil:
+			first = &parts[i]
+		case part.Header != first.Header || part.HeaderChecksum != first.HeaderChecksum:
+			return spec.Failf(spec.CauseData, "%s and %s have different headers, so they cannot be joined into one file: "+
+				"every task must begin its output with the same header", first.Name, part.Name)
+		}
+	}
+	return nil
 }
 
 // joinedRanges calls use with each part, and the offset from which the joined file holds it: only the first header is kept.

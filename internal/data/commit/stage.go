@@ -45,7 +45,9 @@ func (p *Part) Write(data []byte) (int, error) {
 }
 
 // EndHeader marks all that has been written so far as the part's header, which an output file holds only once.
-func (p *Part) EndHeader() { p.file.Header, p.file.Checksum = p.file.Size, 0 }
+func (p *Part) EndHeader() {
+	p.file.Header, p.file.HeaderChecksum, p.file.Checksum = p.file.Size, p.file.Checksum, 0
+}
 
 // Finish makes the part durable, and returns its entry for the task's manifest.
 func (p *Part) Finish(rows int64) (File, error) {
