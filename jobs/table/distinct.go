@@ -128,7 +128,8 @@ func (w hashing) code(*task.Context) (*task.Step, error) {
 	// GCM's tag is a universal hash: two keys of a megabyte share one with a chance of 2^-112.
 	hasher, err := cipher.NewGCM(block)
 	step := &task.Step{
-		Divide: w.Passes.divideFirst,
+		Divide:         w.Passes.divideFirst,
+		NumbersRecords: true,
 		Map: func(c *task.Context, in *task.Input, out *shuffle.Collector) error {
 			return w.mapRows(c, in, hasher, out)
 		},

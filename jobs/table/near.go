@@ -126,7 +126,7 @@ func (w nextRound) code(*task.Context) (*task.Step, error) {
 
 func (w sketching) code(*task.Context) (*task.Step, error) {
 	step := comparing{w.Near}.step()
-	step.Divide, step.Map = w.Near.Passes.divideFirst, w.mapRows
+	step.Divide, step.Map, step.NumbersRecords = w.Near.Passes.divideFirst, w.mapRows, true
 	return step, nil
 }
 

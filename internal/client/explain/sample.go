@@ -50,6 +50,9 @@ func reduces(c *task.Context, code *task.Step) bool {
 // still has its lookup table. An earlier step's output also stays whole, since its bytes may differ between trials, and so
 // would a sample of it.
 func (t *trial) sample(c *task.Context, trace *stepTrace, store format.Store, files []format.File) ([]format.Split, error) {
+	if trace.code.NumbersRecords {
+		return splitHeads(c, trace, store, files)
+	}
 	given := map[string][]format.File{}
 	var names []string
 	for _, file := range files {
@@ -77,13 +80,42 @@ func (t *trial) sample(c *task.Context, trace *stepTrace, store format.Store, fi
 		samples = append(samples, divide(some, cmp.Or(t.splits, shownSplits))...)
 		files = slices.DeleteFunc(slices.Clone(files), func(f format.File) bool { return f.Input == name && !t.isIntermediate(f.Path) })
 		total += spec.Size(sizes.Unpacked)
-		trace.note = fmt.Sprintf("The input is large (%v), so this is a sample of it.", total)
+		trace.note = sampleNote(total)
 	}
 	if len(files) == 0 && len(samples) > 0 {
 		return samples, nil
 	}
 	whole, err := t.cutWhole(c, trace, store, files)
 	return append(whole, samples...), err
+}
+
+func sampleNote(size spec.Size) string {
+	return fmt.Sprintf("The input is large (%v), so this is a sample of it.", size)
+}
+
+// splitHeads cuts files as a real run does. If they are large, it keeps only the beginnings of the first splits, so that
+// every record still has the number that a real run gives it.
+func splitHeads(c *task.Context, trace *stepTrace, store format.Store, files []format.File) ([]format.Split, error) {
+	plan, err := format.Cut(c, store, files, int64(c.Tuning.SplitSize))
+	if err != nil || plan.Unpacked <= sampleChunks*chunkBytes {
+		return plan.Splits, err
+	}
+	trace.note = sampleNote(spec.Size(plan.Unpacked))
+	splits := plan.Splits[:min(len(plan.Splits), sampleChunks)]
+	for i := range splits {
+		split, room := &splits[i], int64(chunkBytes)
+		last := 0
+		for ; last < len(split.Pieces)-1 && split.Pieces[last].Length < room; last++ {
+			room -= split.Pieces[last].Length
+		}
+		split.Pieces, split.Lenient = split.Pieces[:last+1], true
+		if piece := &split.Pieces[last]; piece.Length == piece.Size {
+			piece.Head = room
+		} else {
+			piece.Length = min(piece.Length, room)
+		}
+	}
+	return splits, nil
 }
 
 func (t *trial) isIntermediate(path string) bool { return strings.HasPrefix(path, t.output+"/") }

@@ -41,6 +41,9 @@ type Step struct {
 	Divide func(*Context, format.Store, []format.File) (mapped []format.File, side []format.Split, err error)
 	// Cut replaces the usual cutting of the step's files into splits. If it returns none, no map function runs.
 	Cut func(*Context, format.Store, []format.File) ([]format.Split, error)
+	// NumbersRecords says that a later step finds records again by their split and their place in it. So explain and check
+	// must cut the files as a real run does.
+	NumbersRecords bool
 
 	// Group returns the leading part of a key that records are grouped, hashed and ranged by: the rest only
 	// orders the group's values. If it is nil, that part is the whole key.
