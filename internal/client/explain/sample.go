@@ -30,7 +30,7 @@ func (t *trial) cut(c *task.Context, trace *stepTrace, store format.Store, files
 	if err != nil {
 		return nil, err
 	}
-	if t.reversed && trace.code.Combiner.Commutative && reduces(c, trace.code) {
+	if t.reversed && trace.code.Combiner.Commutative && !trace.code.NumbersRecords && reduces(c, trace.code) {
 		slices.Reverse(splits)
 	}
 	trace.maps = make([]mapTrace, max(1, len(splits)))

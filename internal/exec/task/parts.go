@@ -179,11 +179,12 @@ func (w *partWriter) finishPart(upTo int64) {
 }
 
 // close finishes the last part. A task that has written nothing gets an empty part, as in Hadoop, unless its output
-// is lazy or is in sub-folders. For an output file, only the first task does.
+// is lazy or is in sub-folders. For an output file, only the first task does, and those that have a header, since joining
+// checks that all headers are the same.
 func (w *partWriter) close() error {
 	wantsPart := !w.attempt.Step.Write.Lazy && !w.hasFolders
 	if w.joined {
-		wantsPart = w.attempt.Attempt.Task.Index == 0
+		wantsPart = w.attempt.Attempt.Task.Index == 0 || len(w.header) > 0
 	}
 	if wantsPart && w.output != nil && len(w.started) == 0 {
 		_ = w.openPart() // endPart returns the error.
