@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/shuffled/shuffled/internal/sys/wake"
 )
 
 // Options configure a Log. Logger, Timeout and OnChange are optional.
@@ -48,9 +50,7 @@ type Log struct {
 	store     *store
 	transport *transport
 	onChange  func()
-
-	mu      sync.Mutex
-	changed chan struct{}
+	changed   wake.Broadcast
 
 	ctx      context.Context
 	stop     context.CancelFunc
@@ -65,7 +65,6 @@ func Open(options Options) (*Log, error) {
 		id:       options.ID,
 		timeout:  cmp.Or(options.Timeout, 800*time.Millisecond),
 		onChange: options.OnChange,
-		changed:  make(chan struct{}),
 	}
 	var err error
 	if l.store, err = openStore(options.Dir, options.Logger); err != nil {

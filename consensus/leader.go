@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/shuffled/shuffled/internal/sys/wake"
 )
 
 // Leader returns the ID of the leader, or "" if this server knows of none.
@@ -50,7 +52,7 @@ func (l *Log) leadTerm(ctx context.Context, term uint64, lead func(context.Conte
 	leading.Go(func() {
 		// Raft refuses a barrier during a leadership transfer. The transfer may fail, so keep trying.
 		for l.VerifyLeader(ctx) != nil {
-			if !sleep(ctx, redialPause) {
+			if !wake.Sleep(ctx, redialPause) {
 				return
 			}
 		}
@@ -70,9 +72,7 @@ func (l *Log) leads(term uint64) bool {
 // waitUntil tests the condition at every change, and returns false if ctx ends first.
 func (l *Log) waitUntil(ctx context.Context, condition func() bool) bool {
 	for ctx.Err() == nil {
-		l.mu.Lock()
-		changed := l.changed
-		l.mu.Unlock()
+		changed := l.changed.Next()
 		if condition() {
 			return true
 		}
@@ -94,10 +94,7 @@ func (l *Log) observe(observation *raft.Observation) bool {
 }
 
 func (l *Log) signal() {
-	l.mu.Lock()
-	close(l.changed)
-	l.changed = make(chan struct{})
-	l.mu.Unlock()
+	l.changed.Notify()
 	if l.onChange != nil {
 		l.onChange()
 	}
@@ -117,7 +114,7 @@ func (l *Log) watchLeader() {
 				l.expireElectionTimer()
 			}
 		}
-		if !sleep(l.ctx, wait) {
+		if !wake.Sleep(l.ctx, wait) {
 			return
 		}
 	}
@@ -130,15 +127,5 @@ func (l *Log) expireElectionTimer() {
 	for _, timeout := range []time.Duration{l.timeout + 1, l.timeout} {
 		config.HeartbeatTimeout, config.ElectionTimeout = timeout, timeout
 		_ = l.raft.ReloadConfig(config) // valid, since Open took the same timeout
-	}
-}
-
-// sleep returns false if ctx ends first.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

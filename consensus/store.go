@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/shuffled/shuffled/internal/sys/wake"
 )
 
 const (
@@ -175,7 +177,7 @@ func (s *store) SetUint64(key []byte, value uint64) error {
 	if saved, _ := s.GetUint64(key); value == saved {
 		return nil // Raft saves the same term at every start, which must work on a full disk
 	}
-	for s.write(numberChange(string(key), value)) != nil && sleep(s.ctx, retryPause) {
+	for s.write(numberChange(string(key), value)) != nil && wake.Sleep(s.ctx, retryPause) {
 	}
 	return nil
 }
@@ -228,4 +230,28 @@ func (s *store) Close() error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	return s.journal.close()
+}
+
+// DamageError reports that a server's files are corrupt or missing. The server may have lost votes and entries that others
+// rely on, so it must never run again under its ID.
+type DamageError struct {
+	// Path is the damaged file, or the folder from which one is missing.
+	Path   string
+	Reason string
+}
+
+func (e *DamageError) Error() string { return fmt.Sprintf("%s is damaged (%s)", e.Path, e.Reason) }
+
+func damaged(path, format string, args ...any) error {
+	return &DamageError{Path: path, Reason: fmt.Sprintf(format, args...)}
+}
+
+// Check reads the files of the stopped server in dir, as Open would, and returns a *DamageError if they are damaged.
+func Check(dir string) error {
+	store, err := openStore(dir, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return err
+	}
+	store.stopWrites()
+	return store.Close()
 }

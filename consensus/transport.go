@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/shuffled/shuffled/internal/sys/netconn"
+	"github.com/shuffled/shuffled/internal/sys/wake"
 )
 
 const (
@@ -49,7 +50,7 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
 	for {
 		err := t.NetworkTransport.AppendEntries(id, target, request, response)
-		if err == nil || heartbeat || !t.replicates(string(id), request.Term) || !sleep(t.ctx, redialPause) {
+		if err == nil || heartbeat || !t.replicates(string(id), request.Term) || !wake.Sleep(t.ctx, redialPause) {
 			return err
 		}
 	}

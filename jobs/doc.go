@@ -13,7 +13,7 @@
 //
 // Each [Map] begins a step. The methods of its result, a [Mapped], shape the shuffle. [Reduce], [Sum], [Mapped.Fold]
 // or [Mapped.Shuffle] ends the step; without one it is map-only. A step is a job, and an input for a later Map.
-// [Run] and [RunTo] run one in a test.
+// [Run] and [RunTo] run one in a test. In the source, read map.go first, then reduce.go.
 //
 // # Keys and values
 //

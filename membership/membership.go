@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"log"
 	"log/slog"
 	"maps"
 	"net"
@@ -83,7 +82,8 @@ func (g *Group) config(options Options, transport *transport) *memberlist.Config
 	config := memberlist.DefaultLANConfig()
 	config.Name, config.Label, config.SecretKey = options.Self.ID, options.Label, options.Key
 	config.Transport, config.Delegate, config.Events = transport, g.table, g.table
-	config.Logger = log.New(debugWriter{cmp.Or(options.Logger, slog.Default()).With("library", "memberlist")}, "", 0)
+	// The library reports every probe of a dead member as an error, so all its lines are logged at debug level.
+	config.Logger = slog.NewLogLogger(cmp.Or(options.Logger, slog.Default()).With("library", "memberlist").Handler(), slog.LevelDebug)
 	config.ProbeInterval, config.ProbeTimeout, config.GossipInterval = g.interval, g.interval/2, g.interval/5
 	// A full exchange of state makes up for lost messages, and spreads a member's new address.
 	config.PushPullInterval = 4 * g.interval
@@ -143,12 +143,4 @@ func (g *Group) Close() error {
 	defer g.mu.Unlock()
 	g.closed = true
 	return g.list.Shutdown()
-}
-
-// debugWriter keeps the library quiet: it reports every probe of a dead member as an error.
-type debugWriter struct{ logger *slog.Logger }
-
-func (w debugWriter) Write(line []byte) (int, error) {
-	w.logger.Debug(string(bytes.TrimSpace(line)))
-	return len(line), nil
 }

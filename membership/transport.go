@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	"github.com/shuffled/shuffled/internal/sys/netconn"
+	"github.com/shuffled/shuffled/internal/sys/wake"
 )
 
 // transport runs the library on the caller's sockets. Its channels are never closed: the library would read nil.
@@ -52,7 +53,7 @@ func (t *transport) acceptStreams() {
 	for t.ctx.Err() == nil {
 		conn, err := t.options.Listener.Accept()
 		if err != nil {
-			t.pause()
+			wake.Sleep(t.ctx, 50*time.Millisecond)
 			continue
 		}
 		select {
@@ -60,13 +61,6 @@ func (t *transport) acceptStreams() {
 		case <-t.ctx.Done():
 			conn.Close()
 		}
-	}
-}
-
-func (t *transport) pause() {
-	select {
-	case <-time.After(50 * time.Millisecond):
-	case <-t.ctx.Done():
 	}
 }
 

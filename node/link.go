@@ -6,6 +6,7 @@ import (
 
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/transport"
+	"github.com/shuffled/shuffled/internal/sys/wake"
 	"github.com/shuffled/shuffled/node/internal/blobs"
 	"github.com/shuffled/shuffled/node/internal/cluster"
 )
@@ -35,11 +36,7 @@ func (n *Node) followLeader() {
 		stop()
 		n.logger.Debug("the link to the leader ended", "leader", leader.Name, "error", err)
 	}
-	select {
-	case <-changed:
-	case <-time.After(20 * time.Millisecond):
-	case <-n.ctx.Done():
-	}
+	wake.Wait(n.ctx, changed, 20*time.Millisecond)
 }
 
 // agentCluster implements agent.Cluster.

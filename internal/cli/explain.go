@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/shuffled/shuffled/configs"
 	"github.com/shuffled/shuffled/internal/cli/gojob"
 	"github.com/shuffled/shuffled/internal/cli/jobfile"
 	"github.com/shuffled/shuffled/internal/client/describe"
@@ -42,13 +43,7 @@ func newCheck() *cobra.Command {
 
 func analysisCommand(verb string, analyze analysis, command *cobra.Command) *cobra.Command {
 	command.Use = verb + " JOB [INPUT...]"
-	return jobCommand(command, func(cmd *cobra.Command, r *jobRequest) (err error) {
-		config, err := loadConfig(cmd)
-		if err != nil {
-			return err
-		}
-		ctx, release := trapSignals(cmd.Context())
-		defer release()
+	return jobCommand(command, func(ctx context.Context, cmd *cobra.Command, config configs.Config, r *jobRequest) (err error) {
 		dir, err := tempdir.Make(disk.RunScratch(config.ScratchDirs)[0])
 		if err != nil {
 			return err

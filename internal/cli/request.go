@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shuffled/shuffled/configs"
 	"github.com/shuffled/shuffled/internal/cli/gojob"
 	"github.com/shuffled/shuffled/internal/cli/jobfile"
 	"github.com/shuffled/shuffled/internal/client/describe"
@@ -32,7 +33,8 @@ type jobRequest struct {
 }
 
 // jobCommand makes a command take a JOB argument: a path, or a built-in job. Each built-in job is a subcommand with its own help.
-func jobCommand(command *cobra.Command, body func(*cobra.Command, *jobRequest) error) *cobra.Command {
+// The context that body gets ends at a signal.
+func jobCommand(command *cobra.Command, body func(context.Context, *cobra.Command, configs.Config, *jobRequest) error) *cobra.Command {
 	r := &jobRequest{params: map[string]string{}}
 	r.flags.Register(command.PersistentFlags())
 	start := func(cmd *cobra.Command, job string, inputs []string) error {
@@ -41,7 +43,13 @@ func jobCommand(command *cobra.Command, body func(*cobra.Command, *jobRequest) e
 			return err
 		}
 		warnOfBareSizes(cmd, "split-size", "task-memory")
-		return body(cmd, r)
+		config, err := loadConfig(cmd)
+		if err != nil {
+			return err
+		}
+		ctx, release := trapSignals(cmd.Context())
+		defer release()
+		return body(ctx, cmd, config, r)
 	}
 	command.Long += "\n\nJOB is one of those below, or a path (it holds a / or ends in .yaml): a Go package, a binary or a job file."
 	command.Args = cobra.ArbitraryArgs

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/shuffled/shuffled/configs"
 	"github.com/shuffled/shuffled/internal/cli/jobfile"
 	"github.com/shuffled/shuffled/internal/client/progress"
 	"github.com/shuffled/shuffled/internal/spec"
@@ -24,7 +24,7 @@ func newRun() *cobra.Command {
   shuffled run sort -i 'logs/*.gz' -o sorted --memory 1GiB
   shuffled run ./myjob -i orders=orders.csv -i users=users.csv -o joined`,
 	}
-	jobCommand(command, func(cmd *cobra.Command, r *jobRequest) error { return run(cmd, r, view) })
+	jobCommand(command, view.run)
 	addConfigFlags(command.PersistentFlags(), "slots", "memory", "scratch-dir")
 	view.addFlags(command.PersistentFlags())
 	return command
@@ -32,19 +32,13 @@ func newRun() *cobra.Command {
 
 var errTwoResults = refuse("--json and the job's result cannot both be printed: add -o DIR")
 
-func run(cmd *cobra.Command, r *jobRequest, view view) (err error) {
-	config, err := loadConfig(cmd)
-	if err != nil {
-		return err
-	}
-	if view.json && r.flags.Output == "" && !jobfile.Is(r.job) {
+func (v *view) run(ctx context.Context, cmd *cobra.Command, config configs.Config, r *jobRequest) (err error) {
+	if v.json && r.flags.Output == "" && !jobfile.Is(r.job) {
 		return errTwoResults
 	}
 	if cmd.Flags().Changed("cluster") {
 		warn("`run` uses this machine alone, and ignores --cluster: `shuffled submit` runs the job there")
 	}
-	ctx, release := trapSignals(cmd.Context())
-	defer release()
 	target, err := localTarget(config)
 	if err != nil {
 		return err
@@ -58,7 +52,7 @@ func run(cmd *cobra.Command, r *jobRequest, view view) (err error) {
 
 	printed := draft.Job.Output.Path == ""
 	if printed {
-		if view.json {
+		if v.json {
 			return errTwoResults
 		}
 		draft.Job.Output.Path, draft.Job.Output.Transient = filepath.Join(target.dir, "result"), true
@@ -67,7 +61,7 @@ func run(cmd *cobra.Command, r *jobRequest, view view) (err error) {
 	if err != nil {
 		return err
 	}
-	if status, err = view.follow(ctx, target, status.ID); err != nil {
+	if status, err = v.follow(ctx, target, status.ID); err != nil {
 		return err
 	}
 	if printed {
@@ -78,7 +72,7 @@ func run(cmd *cobra.Command, r *jobRequest, view view) (err error) {
 			}
 		}
 	}
-	return withHint(view.showResult(context.WithoutCancel(ctx), target.job, status), status.Failure, findHints(draft))
+	return withHint(v.showResult(context.WithoutCancel(ctx), target.job, status), status.Failure, findHints(draft))
 }
 
 // printResult prints a job's parts to standard output. If that is a terminal, control characters are escaped.
@@ -91,9 +85,6 @@ func printResult(ctx context.Context, dir string) error {
 	case <-ctx.Done(): // Return even if the pipe's reader has stalled, so that the scratch folder is removed.
 		return ctx.Err()
 	case err := <-done:
-		if errors.Is(err, syscall.EPIPE) { // as under `| head`
-			return nil
-		}
 		return err
 	}
 }

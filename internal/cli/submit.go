@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shuffled/shuffled/configs"
 	"github.com/shuffled/shuffled/internal/cli/jobfile"
 	"github.com/shuffled/shuffled/internal/client/api"
 	"github.com/shuffled/shuffled/internal/client/describe"
@@ -40,19 +41,13 @@ func newSubmit() *cobra.Command {
 	return command
 }
 
-func (s *submission) submit(cmd *cobra.Command, r *jobRequest) error {
-	config, err := loadConfig(cmd)
-	if err != nil {
-		return err
-	}
+func (s *submission) submit(ctx context.Context, _ *cobra.Command, config configs.Config, r *jobRequest) error {
 	if r.flags.Output == "" && !jobfile.Is(r.job) {
 		return errNoOutput
 	}
 	if s.detach && s.report != "" {
 		return refuse("--report needs the job's end, which --detach does not wait for: use `shuffled wait ID --report FILE` afterwards")
 	}
-	ctx, release := trapSignals(cmd.Context())
-	defer release()
 	target, err := clusterTarget(ctx, config)
 	if err != nil {
 		return err

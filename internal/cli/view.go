@@ -36,14 +36,14 @@ type jobJSON struct {
 	Attempts []spec.Attempt  `json:"attempts,omitempty"`
 }
 
-func (v view) follow(ctx context.Context, target *target, id string) (spec.Status, error) {
+func (v *view) follow(ctx context.Context, target *target, id string) (spec.Status, error) {
 	display := progress.New(os.Stderr, v.quiet)
 	defer display.Close()
 	return target.await(ctx, id, display.Update, display.Note)
 }
 
 // showResult shows how a job ended, and returns the error that gives the command its exit status.
-func (v view) showResult(ctx context.Context, c jobClient, status spec.Status) error {
+func (v *view) showResult(ctx context.Context, c jobClient, status spec.Status) error {
 	var attempts []spec.Attempt
 	if v.json || v.logs || v.report != "" || !v.quiet {
 		ctx, cancel := context.WithTimeout(ctx, detailTimeout)

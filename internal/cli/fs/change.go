@@ -89,10 +89,8 @@ func (s *shell) remove(it item) error {
 		}
 	}
 	if s.flags["-safely"] {
-		if files, err := s.countFiles(it); err != nil {
+		if err := s.checkFewFiles(it); err != nil {
 			return err
-		} else if files > safeRemoveLimit {
-			return pathError(it.shown, fmt.Errorf("it holds more than %d files, so -safely keeps it", safeRemoveLimit))
 		}
 	}
 	if err := s.Stores.Remove(s.ctx, it.Path); err != nil {
@@ -105,19 +103,17 @@ func (s *shell) remove(it item) error {
 // safeRemoveLimit is the most files that -rm -safely deletes permanently from one folder. Above it, Hadoop asks for confirmation.
 const safeRemoveLimit = 100
 
-// countFiles counts the files at and below an item. It stops counting once there are more than safeRemoveLimit.
-func (s *shell) countFiles(it item) (int, error) {
-	if !it.Dir || it.Link {
-		return 1, nil
-	}
-	items, err := s.children(it)
-	total := 0
-	for i := 0; i < len(items) && err == nil && total <= safeRemoveLimit; i++ {
-		var files int
-		files, err = s.countFiles(items[i])
-		total += files
-	}
-	return total, err
+func (s *shell) checkFewFiles(top item) error {
+	files := 0
+	return s.walk(top, func(it item) error {
+		if it.isLeaf() {
+			files++
+		}
+		if files > safeRemoveLimit {
+			return pathError(top.shown, fmt.Errorf("it holds more than %d files, so -safely keeps it", safeRemoveLimit))
+		}
+		return nil
+	})
 }
 
 func (s *shell) test(operands []string) {

@@ -222,22 +222,14 @@ func (s *shell) move(source, target item) error {
 }
 
 // snapshot returns the current path and version of an item and of everything below it.
-func (s *shell) snapshot(place item) ([]string, error) {
+func (s *shell) snapshot(place item) (all []string, err error) {
 	now, err := s.stat(place.Path, place.shown)
 	if err != nil {
 		return nil, err
 	}
-	return s.appendVersions(nil, now)
-}
-
-func (s *shell) appendVersions(all []string, it item) ([]string, error) {
-	all = append(all, it.Path, it.Version)
-	if !it.Dir || it.Link {
-		return all, nil
-	}
-	items, err := s.children(it)
-	for i := 0; i < len(items) && err == nil; i++ {
-		all, err = s.appendVersions(all, items[i])
-	}
+	err = s.walk(now, func(it item) error {
+		all = append(all, it.Path, it.Version)
+		return nil
+	})
 	return all, err
 }

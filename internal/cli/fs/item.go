@@ -134,3 +134,18 @@ func (s *shell) checkParent(place item) error {
 	}
 	return err
 }
+
+// isLeaf reports whether walk stays out of an item. Links are not followed, since they may form a cycle.
+func (it item) isLeaf() bool { return !it.Dir || it.Link }
+
+// walk visits an item and everything below it, until the first error.
+func (s *shell) walk(it item, visit func(item) error) error {
+	if err := visit(it); err != nil || it.isLeaf() {
+		return err
+	}
+	items, err := s.children(it)
+	for i := 0; i < len(items) && err == nil; i++ {
+		err = s.walk(items[i], visit)
+	}
+	return err
+}

@@ -164,16 +164,12 @@ func (s *shell) du(operands []string) {
 	}
 }
 
-func (s *shell) totalSize(it item) (int64, error) {
-	if !it.Dir || it.Link {
-		return it.Size, nil
-	}
-	items, err := s.children(it)
-	var total int64
-	for i := 0; i < len(items) && err == nil; i++ {
-		var n int64
-		n, err = s.totalSize(items[i])
-		total += n
-	}
+func (s *shell) totalSize(top item) (total int64, err error) {
+	err = s.walk(top, func(it item) error {
+		if it.isLeaf() {
+			total += it.Size
+		}
+		return nil
+	})
 	return total, err
 }

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/shuffled/shuffled/internal/exec/command"
 	"github.com/shuffled/shuffled/internal/exec/recipe"
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -53,7 +54,7 @@ func querySteps(ctx context.Context, binary string, params map[string]string) (r
 		return reply, "", err
 	}
 	defer replies.Close()
-	var printed tail
+	var printed command.Tail
 	job := exec.CommandContext(ctx, binary)
 	job.Env = append(job.Environ(), recipe.DescribeVariable+"=1")
 	job.Stdin, job.Stdout, job.Stderr, job.ExtraFiles = bytes.NewReader(question), &printed, &printed, []*os.File{theirs}
@@ -70,13 +71,4 @@ func querySteps(ctx context.Context, binary string, params map[string]string) (r
 	replies.Close()
 	err = job.Wait()
 	return reply, string(printed), err
-}
-
-// tail keeps the last 4 KiB that were written to it.
-type tail []byte
-
-func (t *tail) Write(data []byte) (int, error) {
-	*t = append(*t, data...)
-	*t = (*t)[max(0, len(*t)-4096):]
-	return len(data), nil
 }

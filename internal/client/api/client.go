@@ -4,16 +4,14 @@ package api
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
 	"time"
 
+	"github.com/shuffled/shuffled/internal/exec/history"
 	"github.com/shuffled/shuffled/internal/spec"
-	"github.com/shuffled/shuffled/internal/sys/rpc"
 )
 
 // Upload sends one of a job's blobs to the cluster. It calls open again for each retry.
@@ -98,20 +96,13 @@ func (c *Client) Forget(ctx context.Context, node string) error {
 // Attempts lists a job's attempts on all nodes that answer, in the order in which they started.
 func (c *Client) Attempts(ctx context.Context, job string) ([]spec.Attempt, error) {
 	var attempts []spec.Attempt
-	_, err := c.do(ctx, request{path: jobPath(job) + "/attempts", read: func(from io.Reader) error {
-		attempts = nil
-		return rpc.EachLine(from, func(line []byte) error {
-			// Nodes send the lines unchecked from their disks, so one may have been cut short by a crash.
-			if attempt := (spec.Attempt{}); json.Unmarshal(line, &attempt) == nil {
-				attempts = append(attempts, attempt)
-			}
-			return nil
-		})
+	_, err := c.do(ctx, request{path: jobPath(job) + "/attempts", read: func(from io.Reader) (err error) {
+		attempts, err = history.ReadAttempts(from)
+		return err
 	}})
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(attempts, func(a, b spec.Attempt) int { return a.Started.Compare(b.Started) })
 	return attempts, nil
 }
 

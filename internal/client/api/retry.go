@@ -19,6 +19,7 @@ import (
 
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/rpc"
+	"github.com/shuffled/shuffled/internal/sys/wake"
 )
 
 // ErrNoCluster is wrapped by the error for a request that no node could serve.
@@ -145,10 +146,7 @@ func (c *Client) pause(ctx context.Context, duration time.Duration) {
 	if c.transport.overloaded.Load() {
 		duration = overloadPause + rand.N(overloadPause)
 	}
-	select {
-	case <-time.After(duration):
-	case <-ctx.Done():
-	}
+	wake.Sleep(ctx, duration)
 }
 
 // try asks one node.

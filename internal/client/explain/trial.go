@@ -116,10 +116,7 @@ func runTrial(ctx context.Context, job spec.Job, options Options, conditions con
 		return nil, err
 	}
 	defer func() { _ = scratch.Remove() }() // what stays is removed by the next run
-	dir, err := filepath.Abs(scratch.Path)
-	if err != nil {
-		return nil, err
-	}
+	dir := scratch.Path
 	t := &trial{conditions: conditions, program: options.Program, output: filepath.Join(dir, "output"), engine: engine{dir: dir}}
 	if t.engine.arena, err = shuffle.NewArena(engineMemory); err != nil {
 		return nil, err

@@ -135,11 +135,7 @@ func (j *Job) newAgent(options Options) (*agent.Agent, error) {
 			return nil, err
 		}
 		j.closers = append(j.closers, dir.Remove)
-		path, err := filepath.Abs(dir.Path)
-		if err != nil {
-			return nil, err
-		}
-		dirs, scratchDirs = append(dirs, path), append(scratchDirs, filepath.Join(path, "scratch"))
+		dirs, scratchDirs = append(dirs, dir.Path), append(scratchDirs, filepath.Join(dir.Path, "scratch"))
 	}
 	blobs, err := filepath.Abs(cmp.Or(options.Blobs, dirs[0]))
 	if err != nil {

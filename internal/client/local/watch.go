@@ -3,10 +3,9 @@ package local
 import (
 	"bytes"
 	"context"
-	"encoding/json"
-	"slices"
 	"time"
 
+	"github.com/shuffled/shuffled/internal/exec/history"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -38,15 +37,10 @@ func (j *Job) Cancel(ctx context.Context, id string) (spec.Status, error) {
 // Attempts lists the job's attempts in the order in which they started.
 func (j *Job) Attempts(_ context.Context, id string) ([]spec.Attempt, error) {
 	var lines bytes.Buffer
-	err := j.agent.CopyAttempts(&lines, id)
-	var attempts []spec.Attempt
-	for line := range bytes.Lines(lines.Bytes()) {
-		if attempt := (spec.Attempt{}); json.Unmarshal(line, &attempt) == nil { // A full disk may have torn a line.
-			attempts = append(attempts, attempt)
-		}
+	if err := j.agent.CopyAttempts(&lines, id); err != nil {
+		return nil, err
 	}
-	slices.SortFunc(attempts, func(a, b spec.Attempt) int { return a.Started.Compare(b.Started) })
-	return attempts, err
+	return history.ReadAttempts(&lines)
 }
 
 // Log returns an attempt's log from an offset on.

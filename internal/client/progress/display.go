@@ -36,7 +36,6 @@ const (
 // Display shows a running job: as live bars on a terminal, and as a plain line now and then anywhere else.
 type Display struct {
 	out          io.Writer
-	quiet        bool
 	live, colour bool
 	stop         chan struct{}
 	ticking      sync.WaitGroup
@@ -53,7 +52,7 @@ type Display struct {
 
 // New starts a display, which must be closed. A quiet one shows only warnings and notes.
 func New(out io.Writer, quiet bool) *Display {
-	d := &Display{out: out, quiet: quiet, stop: make(chan struct{}), lastLine: time.Now()}
+	d := &Display{out: out, stop: make(chan struct{}), lastLine: time.Now()}
 	_, isTerminal := columns(out)
 	d.live = isTerminal && os.Getenv("TERM") != "dumb"
 	d.colour = d.live && os.Getenv("NO_COLOR") == ""

@@ -2,9 +2,11 @@ package progress
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"unicode"
 
 	"golang.org/x/text/width"
@@ -20,10 +22,14 @@ const alignedRows, alignedBytes = 200, 64 << 10
 
 // PrintResult writes the parts in a folder as one stream. On a terminal, which must not obey what they hold, control
 // characters are made visible, and a short result in CSV or TSV is an aligned table if that fits the terminal's width.
+// It is no error if the reader goes away, as under `| head`.
 func PrintResult(out io.Writer, dir string) error {
 	terminalWidth, isTerminal := columns(out)
 	if !isTerminal {
-		return describe.Print(out, dir)
+		if err := describe.Print(out, dir); !errors.Is(err, syscall.EPIPE) {
+			return err
+		}
+		return nil
 	}
 	// Only parts with these names have a header.
 	if parts, _ := filepath.Glob(filepath.Join(dir, "part-[mr]-*.[ct]sv")); parts != nil {

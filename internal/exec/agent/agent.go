@@ -15,6 +15,7 @@ import (
 	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/exec/history"
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/wake"
 )
 
 // Cluster is what an agent needs from the other nodes.
@@ -53,7 +54,7 @@ type Agent struct {
 	Options
 	attemptMemory int64
 	// cleanupDue wakes the goroutine that removes what finished jobs have left.
-	cleanupDue chan struct{}
+	cleanupDue wake.Signal
 	work       sync.WaitGroup
 
 	mu      sync.Mutex
@@ -67,7 +68,7 @@ type Agent struct {
 
 // New returns an agent that does nothing until Open.
 func New(options Options) *Agent {
-	a := &Agent{Options: options, cleanupDue: make(chan struct{}, 1), running: map[spec.AttemptID]*runningAttempt{}, claims: map[string]*claim{}}
+	a := &Agent{Options: options, cleanupDue: wake.NewSignal(), running: map[spec.AttemptID]*runningAttempt{}, claims: map[string]*claim{}}
 	a.Slots, a.attemptMemory = divideMemory(options.Memory, options.Slots)
 	a.pool = make(pool, a.Slots)
 	return a
@@ -103,7 +104,7 @@ func (a *Agent) SetJobs(steps map[string]int, completions map[string][]spec.Sour
 		}
 	}
 	a.forgetTimelyClaims()
-	a.requestCleanup()
+	a.cleanupDue.Notify()
 }
 
 // UsesJob reports whether a job is running, as far as this node knows, or the node still has an attempt or a claim of it.

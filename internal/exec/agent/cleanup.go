@@ -4,14 +4,9 @@ import (
 	"context"
 	"maps"
 	"time"
-)
 
-func (a *Agent) requestCleanup() {
-	select {
-	case a.cleanupDue <- struct{}{}:
-	default:
-	}
-}
+	"github.com/shuffled/shuffled/internal/sys/wake"
+)
 
 // cleanUp ends the workers and removes the scratch files that no running job needs.
 func (a *Agent) cleanUp(ctx context.Context) {
@@ -46,14 +41,7 @@ func (a *Agent) firstStep(job string) (int, bool) {
 
 // watchDiskSpace stops the attempts that write to the data directory's disk when that is nearly full.
 func (a *Agent) watchDiskSpace(ctx context.Context) {
-	poll := time.NewTicker(50 * time.Millisecond)
-	defer poll.Stop()
-	for {
-		select {
-		case <-poll.C:
-		case <-ctx.Done():
-			return
-		}
+	for wake.Sleep(ctx, 50*time.Millisecond) {
 		users := map[*volume][]*runningAttempt{}
 		a.mu.Lock()
 		for _, r := range a.running {

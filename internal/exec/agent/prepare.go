@@ -2,8 +2,6 @@ package agent
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -53,13 +51,10 @@ func (a *Agent) fetchJob(ctx context.Context, order spec.Assignment, prepared *p
 	if prepared.argv = a.Workers.Command; isPublishOrAbort(order.Attempt) {
 		return nil
 	}
-	var job spec.Job
-	text, err := os.ReadFile(a.blobPath(order.Job, order.Description))
-	if err == nil {
-		err = json.Unmarshal(text, &job)
-	}
+	request := attempt.Request{Assignment: order, Blobs: a.BlobDir(order.Job)}
+	job, _, err := request.Load()
 	if err != nil {
-		return fmt.Errorf("reading the job's description: %w", err)
+		return err
 	}
 
 	step := job.Steps[order.Attempt.Task.Step]
@@ -80,7 +75,7 @@ func (a *Agent) fetchJob(ctx context.Context, order spec.Assignment, prepared *p
 		}
 		return nil
 	}
-	prepared.argv = []string{a.blobPath(order.Job, binary)}
+	prepared.argv = []string{filepath.Join(request.Blobs, string(binary))}
 	return os.Chmod(prepared.argv[0], 0o700)
 }
 
@@ -89,8 +84,4 @@ func (a *Agent) fetch(ctx context.Context, job string, hashes ...spec.Hash) erro
 		return nil
 	}
 	return a.Cluster.Fetch(ctx, job, slices.DeleteFunc(hashes, func(hash spec.Hash) bool { return hash == "" })...)
-}
-
-func (a *Agent) blobPath(job string, hash spec.Hash) string {
-	return filepath.Join(a.BlobDir(job), string(hash))
 }

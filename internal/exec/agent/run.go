@@ -143,5 +143,5 @@ func (a *Agent) end(r *runningAttempt, result spec.Result, profile spec.Profile)
 	if c := a.claims[r.Job]; c != nil && c.Attempt == r.Attempt {
 		c.finished = record.State != spec.Cancelled
 	}
-	a.requestCleanup()
+	a.cleanupDue.Notify()
 }

@@ -107,7 +107,7 @@ var digits = regexp.MustCompile(`\d+`)
 // the command succeeds, and otherwise the symptom: how it ended, and its last line on stderr. Digits are removed from
 // that line, since a line number would differ from part to part. An error means that the search has run out of time.
 func (cmd Command) probe(ctx context.Context, c *task.Context, part io.Reader) (symptom string, err error) {
-	var log logTail
+	var log Tail
 	feed := func(stdin *bufio.Writer) error {
 		_, err := io.Copy(stdin, part)
 		return err
@@ -118,17 +118,17 @@ func (cmd Command) probe(ctx context.Context, c *task.Context, part io.Reader) (
 	return symptom, ctx.Err()
 }
 
-// logTail keeps the end of what is written to it.
-type logTail []byte
+// Tail keeps the last 4 KiB of what is written to it.
+type Tail []byte
 
-func (t *logTail) Write(data []byte) (int, error) {
+func (t *Tail) Write(data []byte) (int, error) {
 	const kept = 4 << 10
 	*t = append(*t, data...)
 	*t = (*t)[max(0, len(*t)-kept):]
 	return len(data), nil
 }
 
-func (t *logTail) lastLine() []byte {
+func (t *Tail) lastLine() []byte {
 	text := bytes.TrimSpace(*t)
 	return text[bytes.LastIndexByte(text, '\n')+1:]
 }

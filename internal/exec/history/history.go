@@ -14,6 +14,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/shuffled/shuffled/internal/spec"
@@ -44,8 +45,7 @@ func (h History) Record(job string, attempt spec.Attempt) error {
 }
 
 // CopyAttempts writes a job's records as JSON lines, followed by those running attempts that have no record yet. It copies the
-// lines without decoding them, since a large job has many. So the reader must skip a line that a crash or a full disk has cut
-// short.
+// lines without decoding them, since a large job has many. So ReadAttempts skips a line that a crash or a full disk has cut short.
 func (h History) CopyAttempts(w io.Writer, job string, running []spec.Attempt) error {
 	unrecorded := map[string]spec.Attempt{} // by how their records begin
 	for _, attempt := range running {
@@ -90,3 +90,15 @@ func (h History) Jobs() iter.Seq2[string, time.Time] { return disk.Folders(h.Roo
 
 // Remove forgets a job.
 func (h History) Remove(job string) error { return os.RemoveAll(filepath.Join(h.Root, job)) }
+
+// ReadAttempts decodes what CopyAttempts wrote, and orders the attempts by their start.
+func ReadAttempts(r io.Reader) (attempts []spec.Attempt, err error) {
+	err = rpc.EachLine(r, func(line []byte) error {
+		if attempt := (spec.Attempt{}); json.Unmarshal(line, &attempt) == nil {
+			attempts = append(attempts, attempt)
+		}
+		return nil
+	})
+	slices.SortFunc(attempts, func(a, b spec.Attempt) int { return a.Started.Compare(b.Started) })
+	return attempts, err
+}

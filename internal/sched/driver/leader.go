@@ -16,6 +16,7 @@ import (
 	"github.com/shuffled/shuffled/internal/sched/scheduler"
 	"github.com/shuffled/shuffled/internal/sched/state"
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/wake"
 )
 
 const (
@@ -52,20 +53,19 @@ type Leader struct {
 // proposalDue.
 type term struct {
 	ctx         context.Context
-	proposalDue link.Signal
+	proposalDue wake.Signal
 
 	scheduler *scheduler.Scheduler
 	clock     clock
 	pending   []state.Fact
 	links     map[string]*mailbox
-	// ended is closed, and replaced, whenever a job ends.
-	ended chan struct{}
+	jobEnded  wake.Broadcast
 }
 
 // mailbox holds a node's latest orders until its link sends them. Later orders make earlier ones needless.
 type mailbox struct {
 	orders atomic.Pointer[link.Orders]
-	ready  link.Signal
+	ready  wake.Signal
 }
 
 // clock is a time that stands still while this process is paused, so that a leader that got no CPU does not take all nodes for
@@ -85,7 +85,7 @@ func (l *Leader) Lead(ctx context.Context, number uint64) {
 		return
 	}
 	now := time.Now()
-	t := &term{ctx: ctx, proposalDue: link.NewSignal(), clock: clock{now, now}, links: map[string]*mailbox{}, ended: make(chan struct{})}
+	t := &term{ctx: ctx, proposalDue: wake.NewSignal(), clock: clock{now, now}, links: map[string]*mailbox{}}
 	l.Machine.Observe(func(st *state.State) func(state.Batch) {
 		t.scheduler = scheduler.New(st, number, now)
 		if len(st.Active) > 0 {
@@ -126,8 +126,7 @@ func (l *Leader) onApplied(t *term, st *state.State, batch state.Batch) {
 	t.dispatch()
 	for _, fact := range batch.Facts {
 		if n := len(st.Finished); n > 0 && st.Job(fact.Job) == nil && st.Finished[n-1].Ended.Equal(batch.Time) {
-			close(t.ended)
-			t.ended = make(chan struct{})
+			t.jobEnded.Notify()
 			return
 		}
 	}
@@ -224,7 +223,7 @@ func (l *Leader) Serve(conn net.Conn) {
 		_ = conn.Close()
 		return
 	}
-	box, id := &mailbox{ready: link.NewSignal()}, ""
+	box, id := &mailbox{ready: wake.NewSignal()}, ""
 	receive := func(report link.Report) {
 		l.handleEvent(t, func(now time.Time) {
 			// After a node reconnects, a late report may still come on its old link. The link that was first heard from last is
@@ -250,4 +249,23 @@ func (l *Leader) Serve(conn net.Conn) {
 			delete(t.links, id)
 		}
 	})
+}
+
+// upgradeJobs restarts the unfinished jobs that a release with another protocol version began. It returns false if the term
+// ends first. It runs before the term's scheduler is made, so that the scheduler never sees progress made by another version.
+func (l *Leader) upgradeJobs(ctx context.Context) bool {
+	for {
+		var outdated bool
+		if l.Machine.With(func(st *state.State) { outdated = st.Outdated() }); !outdated {
+			return true
+		}
+		_, err := l.record(ctx, state.Fact{Upgraded: spec.Protocol})
+		if err == nil {
+			return true
+		}
+		l.Logger.Debug("the upgrade of the jobs was not recorded", "error", err)
+		if !wake.Sleep(ctx, tick) {
+			return false
+		}
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/shuffled/shuffled/internal/exec/agent"
 	"github.com/shuffled/shuffled/internal/sched/link"
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/wake"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 // Node is a node's end of its link to the leader. It has the agent carry out the leader's orders, and reports back.
 type Node struct {
 	agent     *agent.Agent
-	reportDue link.Signal
+	reportDue wake.Signal
 	ackTimer  *time.Timer
 	drained   context.Context
 	// markDrained ends drained.
@@ -40,7 +41,7 @@ type Node struct {
 
 // NewNode returns a node that does nothing until Run.
 func NewNode(id, addr string, a *agent.Agent) *Node {
-	n := &Node{agent: a, reportDue: link.NewSignal(), lastHeard: time.Now()}
+	n := &Node{agent: a, reportDue: wake.NewSignal(), lastHeard: time.Now()}
 	n.ackTimer = time.AfterFunc(ackDelay, n.reportDue.Notify)
 	n.drained, n.markDrained = context.WithCancel(context.Background())
 	resources, _ := a.Load()
@@ -148,8 +149,6 @@ func (n *Node) Finished(id spec.AttemptID, result spec.Result) {
 
 // Drain asks the leader for no more work, and returns once the node's attempts have ended and no reducer needs its map output.
 func (n *Node) Drain(ctx context.Context) error {
-	poll := time.NewTicker(100 * time.Millisecond)
-	defer poll.Stop()
 	for {
 		n.mu.Lock()
 		n.tracker.Node.Draining = true
@@ -163,7 +162,7 @@ func (n *Node) Drain(ctx context.Context) error {
 			return nil
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-poll.C:
+		case <-time.After(100 * time.Millisecond):
 		}
 	}
 }

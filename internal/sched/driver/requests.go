@@ -72,7 +72,7 @@ func (l *Leader) Status(ctx context.Context, name string, wait time.Duration) (s
 		var ended <-chan struct{}
 		leads := l.inTerm(t, func() {
 			status, found = t.scheduler.Status(name)
-			ended = t.ended
+			ended = t.jobEnded.Next()
 		})
 		switch {
 		// A leader that was frozen or cut off may not know yet that another has accepted the job.

@@ -1,5 +1,4 @@
-// Package rpc is what clients and nodes share of the cluster's HTTP protocol. Start with exchange.go, which makes one request of one
-// node. It is safe for concurrent use.
+// Package rpc is what clients and nodes share of the cluster's HTTP protocol. It is this one file, and is safe for concurrent use.
 package rpc
 
 import (
@@ -100,4 +99,19 @@ func (w watchedBody) Read(p []byte) (int, error) {
 	w.watchdog.timer.Reset(w.watchdog.limit)
 	defer w.watchdog.timer.Stop()
 	return w.body.Read(p)
+}
+
+// The headers that a client adds to each request.
+const (
+	// ClusterHeader names the cluster that the client first reached. A node of another cluster answers with spec.CauseUnseen.
+	ClusterHeader = "Shuffled-Cluster"
+	// ProtocolHeader gives the client's spec.Protocol.
+	ProtocolHeader = "Shuffled-Protocol"
+)
+
+// Identity is a node's answer to a client's first request. The node gives it without asking the leader.
+type Identity struct {
+	Name     string `json:"name"`
+	Cluster  string `json:"cluster"` // "" until the node has joined one
+	Protocol int    `json:"protocol"`
 }

@@ -19,7 +19,7 @@ const (
 	lockFile = "lock"
 )
 
-// Dir is a folder that this process holds.
+// Dir is a folder that this process holds. Its Path is absolute, since attempts change the current folder.
 type Dir struct {
 	Path string
 	lock *flock.Flock
@@ -37,6 +37,9 @@ func Make(parent string) (*Dir, error) {
 }
 
 func (d *Dir) make(parent string) (err error) {
+	if parent, err = filepath.Abs(parent); err != nil {
+		return err
+	}
 	if err = os.MkdirAll(parent, 0o700); err != nil {
 		return err
 	}

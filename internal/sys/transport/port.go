@@ -12,6 +12,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Port is a node's one port number. It routes TLS connections by protocol, and also receives UDP packets.
@@ -161,4 +163,11 @@ func handshakeReason(err error) string {
 	default:
 		return err.Error()
 	}
+}
+
+// OpenFiles returns how many files and connections the process may have open.
+func OpenFiles() int {
+	limit := unix.Rlimit{Cur: 1024}
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // the usual limit stands if this fails
+	return int(min(limit.Cur, 1<<20))
 }

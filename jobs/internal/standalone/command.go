@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"syscall"
 
 	"github.com/spf13/pflag"
 
@@ -79,10 +78,7 @@ func (c Command) withRequest(ctx context.Context, args []string, write spec.Outp
 		return err
 	}
 	defer func() { err = cmp.Or(err, dir.Remove()) }()
-	if r.dir, err = filepath.Abs(dir.Path); err != nil {
-		return err
-	}
-	r.options.Blobs = r.dir
+	r.dir, r.options.Blobs = dir.Path, dir.Path
 	if r.job, err = c.describe(ctx, flags, write, r.options.Blobs); err != nil {
 		return err
 	}
@@ -140,11 +136,7 @@ func (c Command) run(ctx context.Context, r *request) error {
 		progress.Summarize(c.Stderr, status, nil)
 		return nil
 	}
-	err = progress.PrintResult(c.Stdout, r.job.Output.Path)
-	if !errors.Is(err, syscall.EPIPE) {
-		return err
-	}
-	return nil
+	return progress.PrintResult(c.Stdout, r.job.Output.Path)
 }
 
 func (c Command) examine(how func(context.Context, *spec.Job, explain.Options) error) func(context.Context, *request) error {

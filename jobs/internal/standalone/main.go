@@ -1,5 +1,5 @@
 // Package standalone is a job's binary when no shuffled command is there to run it: its command line, and its runs
-// in tests. Commands may run concurrently, each with its own streams.
+// in tests. Read main.go first. Commands may run concurrently, each with its own streams.
 package standalone
 
 import (

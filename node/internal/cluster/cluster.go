@@ -17,6 +17,7 @@ import (
 	"github.com/shuffled/shuffled/configs"
 	"github.com/shuffled/shuffled/consensus"
 	"github.com/shuffled/shuffled/internal/sys/transport"
+	"github.com/shuffled/shuffled/internal/sys/wake"
 	"github.com/shuffled/shuffled/membership"
 )
 
@@ -65,9 +66,7 @@ type Cluster struct {
 	gossip   atomic.Pointer[membership.Group] // nil until gossip starts, just after id is set
 	joined   chan struct{}                    // closed once both are set
 	retiring atomic.Bool
-
-	mu      sync.Mutex
-	changed chan struct{}
+	changed  wake.Broadcast
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -84,7 +83,6 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 		options: options,
 		logger:  cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
 		joined:  make(chan struct{}),
-		changed: make(chan struct{}),
 	}
 	c.warnings = transport.NewThrottle(c.logger)
 	c.ctx, c.stop = context.WithCancel(context.Background())
@@ -147,18 +145,7 @@ func (c *Cluster) DiskError() error { return c.log.DiskError() }
 
 // Changed returns a channel that is closed at the next change of the members or the leader. Call it before reading them, or
 // a change may be missed. The channel may also be closed when nothing has changed.
-func (c *Cluster) Changed() <-chan struct{} {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.changed
-}
-
-func (c *Cluster) signal() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	close(c.changed)
-	c.changed = make(chan struct{})
-}
+func (c *Cluster) Changed() <-chan struct{} { return c.changed.Next() }
 
 // Close stops gossip and Raft. Unless Retire was called first, the other nodes see a crash.
 func (c *Cluster) Close() error { return c.close() }
@@ -181,17 +168,7 @@ func (c *Cluster) release() error {
 		errs = append(errs, c.port.Close())
 	}
 	if c.dir != nil {
-		errs = append(errs, c.dir.unlock())
+		errs = append(errs, c.dir.lock.Unlock())
 	}
 	return errors.Join(errs...)
-}
-
-// wait returns true at a change or after the pause, and false if ctx ends first.
-func wait(ctx context.Context, changed <-chan struct{}, pause time.Duration) bool {
-	select {
-	case <-changed:
-	case <-time.After(pause):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

@@ -83,7 +83,7 @@ func lockDataDir(path string) (*dataDir, error) {
 	err := d.acquire()
 	if err == nil {
 		if err = d.load(); err != nil {
-			d.unlock() //nolint:errcheck // the first error is the one to report
+			d.lock.Unlock() //nolint:errcheck // the first error is the one to report
 		}
 	}
 	if err != nil {
@@ -104,8 +104,6 @@ func (d *dataDir) acquire() error {
 	}
 	return nil
 }
-
-func (d *dataDir) unlock() error { return d.lock.Unlock() }
 
 func (d *dataDir) load() error {
 	text, err := os.ReadFile(filepath.Join(d.path, identityFile))

@@ -13,6 +13,7 @@ import (
 	"github.com/shuffled/shuffled/consensus"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/transport"
+	"github.com/shuffled/shuffled/internal/sys/wake"
 	"github.com/shuffled/shuffled/membership"
 )
 
@@ -24,7 +25,7 @@ func (c *Cluster) stayJoined() {
 		if err := c.tryToJoin(); err != nil && c.ctx.Err() == nil && (!errors.Is(err, errWaiting) || time.Since(began) > time.Second) {
 			c.warnings.Warn("join", "cannot join yet, and will keep trying", "reason", err)
 		}
-		if c.ID() == "" && !wait(c.ctx, nil, min(c.options.timing.retry+time.Since(began)/10, c.options.timing.rejoin)) {
+		if c.ID() == "" && !wake.Sleep(c.ctx, min(c.options.timing.retry+time.Since(began)/10, c.options.timing.rejoin)) {
 			return
 		}
 	}
@@ -178,13 +179,13 @@ func (c *Cluster) startGossip(id string) error {
 		},
 		Logger:        c.logger,
 		ProbeInterval: c.options.timing.probe,
-		OnChange:      c.signal,
+		OnChange:      c.changed.Notify,
 	})
 	if err != nil {
 		return err
 	}
 	c.gossip.Store(gossip)
 	close(c.joined)
-	c.signal()
+	c.changed.Notify()
 	return nil
 }

@@ -2,12 +2,14 @@ package cluster
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/shuffled/shuffled/consensus"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 // Member is a node of the cluster. Only its ID is sure to be unique: a node that came back with an empty data directory has
@@ -105,4 +107,49 @@ func find(members []Member, id string) (Member, bool) {
 
 func filter[T any](items []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+}
+
+// Forget removes the dead members that have this name or address. It works only on the leader. A removed node that comes
+// back is added again.
+func (c *Cluster) Forget(ctx context.Context, name string) error {
+	named := filter(c.Members(), func(m Member) bool { return m.Name == name || m.Addr == name })
+	dead := filter(named, func(m Member) bool { return !m.Alive })
+	if len(named) == 0 {
+		return spec.Failf(spec.CauseRequest, "no node is named %q: `shuffled nodes` lists them", name)
+	} else if len(dead) == 0 {
+		return spec.Failf(spec.CauseRequest, "node %s is running: stop it first, with `shuffled drain %[1]s`", name)
+	}
+	for _, m := range dead {
+		if err := c.log.Remove(ctx, m.ID); err != nil {
+			return spec.Failf(spec.CauseUnavailable, "cannot forget node %s yet: %v", name, err)
+		}
+	}
+	return nil
+}
+
+// Leadership tells who leads, and when that may have changed.
+type Leadership interface {
+	Leader() (Member, bool)
+	Changed() <-chan struct{}
+}
+
+// WhileLeads returns a context that ends when another node becomes the leader, or the leader changes its address. A request
+// to a frozen or unreachable leader then ends at the election, without waiting for a time-out.
+func WhileLeads(ctx context.Context, c Leadership, leader Member) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		for {
+			changed := c.Changed()
+			if now, known := c.Leader(); known && (now.ID != leader.ID || now.Addr != leader.Addr) {
+				return
+			}
+			select {
+			case <-changed:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return ctx, cancel
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/shuffled/shuffled/consensus"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/transport"
+	"github.com/shuffled/shuffled/internal/sys/wake"
 )
 
 // open loads the secret, binds the port, and opens the data directory. It checks the settings before it creates any file.
@@ -100,7 +101,7 @@ func (c *Cluster) openLog(ctx context.Context) (err error) {
 		Dial:     c.dialServer,
 		Logger:   c.logger,
 		Timeout:  c.options.timing.election,
-		OnChange: c.signal,
+		OnChange: c.changed.Notify,
 	}
 	for {
 		if c.log == nil {
@@ -113,7 +114,7 @@ func (c *Cluster) openLog(ctx context.Context) (err error) {
 			return explainDamage(err)
 		}
 		c.warnings.Warn("disk", "waiting for space on the disk of the data directory", "error", err)
-		if !wait(ctx, nil, c.options.timing.rejoin) {
+		if !wake.Sleep(ctx, c.options.timing.rejoin) {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/shuffled/shuffled/consensus"
+	"github.com/shuffled/shuffled/internal/sys/wake"
 )
 
 // The leader runs reconcileMembers and reconcileVoters in separate goroutines. Preparing a voter may take minutes, and must
@@ -51,7 +52,7 @@ func (c *Cluster) reconcile(ctx context.Context, decide func() (next step, retry
 		} else if retrySoon {
 			pause = c.options.timing.retry
 		}
-		wait(ctx, changed, pause)
+		wake.Wait(ctx, changed, pause)
 	}
 }
 
@@ -159,7 +160,7 @@ func (c *Cluster) prepareWhileAlive(ctx context.Context, m Member) error {
 // waitUntil returns false if ctx ends before the condition holds.
 func (c *Cluster) waitUntil(ctx context.Context, condition func() bool) bool {
 	for changed := c.Changed(); !condition(); changed = c.Changed() {
-		if !wait(ctx, changed, c.options.timing.rejoin) {
+		if !wake.Wait(ctx, changed, c.options.timing.rejoin) {
 			return false
 		}
 	}

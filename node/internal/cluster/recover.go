@@ -31,7 +31,7 @@ func Recover(config configs.Config, machine consensus.Machine) (report string, e
 	if err != nil {
 		return "", err
 	}
-	defer func() { err = errors.Join(err, dir.unlock()) }()
+	defer func() { err = errors.Join(err, dir.lock.Unlock()) }()
 	old := dir.identity
 	if old.Cluster == "" {
 		return "", spec.Failf(spec.CauseRequest, "data directory %s has never belonged to a cluster", config.DataDir)

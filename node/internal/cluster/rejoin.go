@@ -3,6 +3,8 @@ package cluster
 import (
 	"slices"
 	"sync"
+
+	"github.com/shuffled/shuffled/internal/sys/wake"
 )
 
 // rejoin keeps trying to reach the seeds and the members that seem dead, until the Cluster closes. Gossip alone does not
@@ -35,7 +37,7 @@ func (c *Cluster) rejoin() {
 				})
 			}
 		}
-		if !wait(c.ctx, nil, c.options.timing.rejoin) {
+		if !wake.Sleep(c.ctx, c.options.timing.rejoin) {
 			return
 		}
 	}

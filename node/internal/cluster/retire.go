@@ -38,7 +38,7 @@ func (c *Cluster) Retire(ctx context.Context) error {
 	if gossip == nil {
 		return nil
 	}
-	c.signal()
+	c.changed.Notify()
 	if err := gossip.SetMeta(c.meta()); err != nil {
 		return err
 	}

@@ -2,11 +2,8 @@ package server
 
 import (
 	"context"
-	"encoding/json"
-	"io"
 	"net/http"
 	"strings"
-	"sync"
 
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -31,18 +28,7 @@ func (s *Server) leaving(*http.Request) (bool, error) {
 // checkMajorityStays asks the nodes themselves, since gossip takes seconds to notice a crash.
 // A non-voter that stays counts too, because it takes the vote of one that leaves.
 func (s *Server) checkMajorityStays(ctx context.Context) error {
-	var mu sync.Mutex
-	leaves := map[string]bool{} // by the ID of each node that answers
-	s.broadcast(ctx, http.MethodGet, "/leaving", nil, func(node string, answer io.Reader) error {
-		var leaving bool
-		if err := json.NewDecoder(answer).Decode(&leaving); err != nil {
-			return err
-		}
-		mu.Lock()
-		defer mu.Unlock()
-		leaves[node] = leaving
-		return nil
-	})
+	leaves := gather[bool](ctx, s, http.MethodGet, "/leaving", nil)
 	self := s.Cluster.Self()
 	var voters, votersUp, staying int
 	var absent []string

@@ -24,10 +24,8 @@ func (s *Server) blob(w http.ResponseWriter, r *http.Request) {
 	http.ServeFile(w, r, s.Blobs.Path(r.PathValue("job"), spec.Hash(r.PathValue("hash"))))
 }
 
-func (s *Server) pull(w http.ResponseWriter, r *http.Request) {
-	handleJSON(func(r *http.Request, pull blobs.Pull) (struct{}, error) {
-		return struct{}{}, s.Blobs.FetchAndSync(r.Context(), r.PathValue("job"), pull)
-	})(w, r)
+func (s *Server) pull(r *http.Request, pull blobs.Pull) (struct{}, error) {
+	return struct{}{}, s.Blobs.FetchAndSync(r.Context(), r.PathValue("job"), pull)
 }
 
 func (s *Server) ownAttempts(r *http.Request) (jsonLines, error) {
@@ -57,19 +55,24 @@ func (s *Server) CheckPaths(ctx context.Context, checks []spec.PathCheck) map[st
 	ctx, cancel := context.WithTimeout(ctx, broadcastTimeout)
 	defer cancel()
 	body, _ := json.Marshal(checks)
-	differences := map[string]string{}
+	return gather[string](ctx, s, http.MethodPost, "/witness", body)
+}
+
+// gather broadcasts a request, and returns the JSON answers by the ID of each node that gave one.
+func gather[T any](ctx context.Context, s *Server, method, path string, body []byte) map[string]T {
+	answers := map[string]T{}
 	var mu sync.Mutex
-	s.broadcast(ctx, http.MethodPost, "/witness", body, func(node string, answer io.Reader) error {
-		var difference string
-		if err := json.NewDecoder(answer).Decode(&difference); err != nil {
+	s.broadcast(ctx, method, path, body, func(node string, text io.Reader) error {
+		var answer T
+		if err := json.NewDecoder(text).Decode(&answer); err != nil {
 			return err
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		differences[node] = difference
+		answers[node] = answer
 		return nil
 	})
-	return differences
+	return answers
 }
 
 // broadcast sends a request to all living nodes at once, and passes each answer to read, with the node's ID.

@@ -79,7 +79,7 @@ func (s *Server) Handler() http.Handler {
 	client("GET /v1/nodes/{node}/pprof/{profile}", s.atNode(http.HandlerFunc(profile)))
 
 	mux.Handle("GET /v1/peers/{id}/jobs/{job}/blobs/{hash}", s.requireNodeID(validatePath(s.blob)))
-	mux.Handle("POST /v1/peers/{id}/jobs/{job}/blobs", s.requireNodeID(validatePath(s.pull)))
+	mux.Handle("POST /v1/peers/{id}/jobs/{job}/blobs", s.requireNodeID(validatePath(handleJSON(s.pull))))
 	mux.Handle("GET /v1/peers/{id}/jobs/{job}/attempts", s.requireNodeID(validatePath(handle(s.ownAttempts))))
 	mux.Handle("GET /v1/peers/{id}/leaving", s.requireNodeID(handle(s.leaving)))
 	mux.Handle("POST /v1/peers/{id}/witness", s.requireNodeID(handleJSON(comparePaths)))

@@ -2,5 +2,10 @@
 
 package command
 
+import "os"
+
 // killWithParent does nothing: only Linux lets a program choose the signal that a pipe sends.
 func killWithParent(int) (release func()) { return func() {} }
+
+// enlarge does nothing: only Linux lets a program size a pipe.
+func enlarge(*os.File) {}

@@ -1,6 +1,10 @@
 package command
 
-import "golang.org/x/sys/unix"
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
 
 // killWithParent has the kernel kill a process group when this process ends, in whatever way, or when release is called.
 //
@@ -18,4 +22,12 @@ func killWithParent(group int) (release func()) {
 		_, _ = unix.FcntlInt(uintptr(end), unix.F_SETFL, unix.O_ASYNC)
 	}
 	return func() { _, _ = unix.Close(ends[0]), unix.Close(ends[1]) }
+}
+
+// enlarge raises a pipe's capacity from 64 KiB, so that the two processes wait for each other less often.
+// The kernel refuses if the user's pipes already take too much memory, and the pipe then keeps its size.
+func enlarge(pipe *os.File) {
+	if raw, err := pipe.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, pipeBytes) })
+	}
 }
