@@ -125,7 +125,6 @@ func Commands() *cobra.Command {
 	return root
 }
 
-// ExitStatuses says what each exit status means.
 func ExitStatuses() map[int]string {
 	return map[int]string{
 		0:             "Done",

@@ -58,7 +58,6 @@ func dial(config configs.Config) (cluster, error) {
 	return cluster{Client: api.NewClient(config.Endpoints(), roundTripper), transport: roundTripper}, nil
 }
 
-// reach dials a cluster and asks for its nodes.
 func reach(ctx context.Context, config configs.Config) (cluster, []spec.Node, error) {
 	c, err := dial(config)
 	if err != nil {

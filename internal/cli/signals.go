@@ -46,7 +46,6 @@ func trapSignals(parent context.Context) (ctx context.Context, release func()) {
 	}
 }
 
-// endedBy reports whether that signal ended the context.
 func endedBy(ctx context.Context, signal os.Signal) bool {
 	return errors.Is(context.Cause(ctx), signalled{signal})
 }

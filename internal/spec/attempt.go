@@ -86,7 +86,6 @@ type Profile struct {
 // Phase is a kind of work within an attempt.
 type Phase string
 
-// The phases.
 const (
 	PhaseMap    Phase = "map"
 	PhaseSpill  Phase = "spill"

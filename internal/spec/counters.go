@@ -72,7 +72,6 @@ func NewCounters() Counters {
 	return counters
 }
 
-// Add adds other to c.
 func (c Counters) Add(other Counters) {
 	for id, n := range other {
 		c[id] += n

@@ -52,7 +52,6 @@ type Failure struct {
 	Log string `json:"log,omitempty"`
 }
 
-// Failf returns a failure with a formatted message.
 func Failf(cause Cause, format string, args ...any) *Failure {
 	return &Failure{Cause: cause, Message: fmt.Sprintf(format, args...)}
 }

@@ -44,8 +44,7 @@ type InputFormat struct {
 	// Header is HasHeader or NoHeader. If it is empty, the header is detected.
 	Header string `json:"header,omitempty"`
 	// SkipLines drops that many lines from the top of each file.
-	SkipLines int `json:"skip_lines,omitempty"`
-	// RecordSize is the length of a Fixed record.
+	SkipLines  int  `json:"skip_lines,omitempty"`
 	RecordSize int  `json:"record_size,omitempty"`
 	Recursive  bool `json:"recursive,omitempty"`
 

@@ -30,7 +30,6 @@ type StepRules struct {
 	SkipFiles         int           `json:"skip_files,omitempty"`
 }
 
-// Rules returns the rules of each of the job's steps.
 func (j *Job) Rules() ([]StepRules, error) {
 	rules := make([]StepRules, len(j.Steps))
 	for i, step := range j.Steps {

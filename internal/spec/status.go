@@ -46,7 +46,6 @@ type Status struct {
 	Totals
 }
 
-// StepStatus is one step of a Status.
 type StepStatus struct {
 	Name       string `json:"name"`
 	State      State  `json:"state"`
@@ -78,7 +77,6 @@ type Totals struct {
 	UserCounters UserCounters `json:"user_counters"`
 }
 
-// Tasks counts the tasks of one kind.
 type Tasks struct {
 	Total int `json:"total"`
 	Done  int `json:"done"`
@@ -123,7 +121,6 @@ func (c Cluster) Trouble() string {
 // NodeState is whether a node takes work.
 type NodeState string
 
-// The states of a node.
 const (
 	Alive    NodeState = "alive"
 	Draining NodeState = "draining"

@@ -33,7 +33,6 @@ func ParseTaskFilter(text string) (TaskFilter, bool) {
 	return TaskFilter{step: number(m[1]), kind: m[2], index: number(m[3]), serial: m[4]}, true
 }
 
-// Matches reports whether the filter picks an attempt.
 func (f TaskFilter) Matches(id AttemptID) bool {
 	return f.kind == string(id.Task.Kind) && (f.step < 0 || f.step == id.Task.Step) && (f.index < 0 || f.index == id.Task.Index) &&
 		(f.serial == "" || f.serial == fmt.Sprintf("%d.%d", id.Term, id.Serial))

@@ -13,7 +13,6 @@ import (
 	"github.com/shuffled/shuffled/internal/data/store"
 )
 
-// read calls use with a file's content.
 func (s *shell) read(file item, use func(io.Reader) error) error {
 	var content io.ReadCloser
 	var err error

@@ -20,7 +20,6 @@ const Builtin = "hadoop"
 // Program returns what workers run for a Streaming job. The step's configuration is the job's properties.
 func Program() task.Program { return program }
 
-// attempt is one attempt of a task of a Streaming job.
 type attempt struct {
 	*job
 	c *task.Context

@@ -17,7 +17,6 @@ import (
 // refreshHeader marks the script's requests.
 const refreshHeader = "Shuffled-Refresh"
 
-// Options configure a Server.
 type Options struct {
 	// Addrs are the addresses that the user gave, and Nodes the nodes known so far. The server discovers nodes that join later.
 	Addrs     []string

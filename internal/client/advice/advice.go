@@ -12,7 +12,6 @@ import (
 // Kind names what was found.
 type Kind string
 
-// The kinds of advice.
 const (
 	HotKey       Kind = "hot-key"
 	Skew         Kind = "skew"

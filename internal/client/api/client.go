@@ -71,7 +71,6 @@ func (c *Client) Jobs(ctx context.Context) ([]spec.Status, error) {
 	return call[[]spec.Status](ctx, c, request{path: "/v1/jobs"})
 }
 
-// Nodes describes the cluster.
 func (c *Client) Nodes(ctx context.Context) (spec.Cluster, error) {
 	return call[spec.Cluster](ctx, c, request{path: "/v1/nodes"})
 }

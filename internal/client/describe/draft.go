@@ -10,10 +10,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/disk"
 )
@@ -61,13 +61,13 @@ func New(name string) *Draft {
 func (d *Draft) AddBlob(path string) (spec.Hash, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return "", refuse("cannot read %s: %v", path, withoutPath(err))
+		return "", refuse("cannot read %s: %v", path, store.Reason(err))
 	}
 	defer file.Close()
 	sum := sha256.New()
 	size, err := io.Copy(sum, file)
 	if err != nil {
-		return "", refuse("cannot read %s: %v", path, withoutPath(err))
+		return "", refuse("cannot read %s: %v", path, store.Reason(err))
 	}
 	hash := spec.Hash(hex.EncodeToString(sum.Sum(nil)))
 	d.putBlob(hash, blob{path: path, size: size})
@@ -149,11 +149,3 @@ func (d *Draft) Close() {
 }
 
 func refuse(format string, args ...any) error { return spec.Failf(spec.CauseRequest, format, args...) }
-
-// withoutPath drops the system call's name and the path from an error, for a message that names the path itself.
-func withoutPath(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
-}

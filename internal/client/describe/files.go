@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -50,7 +51,7 @@ func (d *Draft) Ship(arg string) error {
 func (d *Draft) AddFile(path, name string) error {
 	info, err := os.Stat(path)
 	if err != nil {
-		return refuse("cannot ship %s: %v", path, withoutPath(err))
+		return refuse("cannot ship %s: %v", path, store.Reason(err))
 	}
 	file := spec.File{Name: name}
 	if info.IsDir() {
@@ -74,7 +75,7 @@ func (d *Draft) AddArchive(path, name string) error {
 	}
 	info, err := os.Stat(path)
 	if err != nil {
-		return refuse("cannot ship %s: %v", path, withoutPath(err))
+		return refuse("cannot ship %s: %v", path, store.Reason(err))
 	}
 	hash, err := d.addSideBlob(path, info)
 	if err != nil {
@@ -136,7 +137,7 @@ func (d *Draft) packFolder(w io.Writer, root string) error {
 func (d *Draft) pack(archive *tar.Writer, path, name string, parents []fs.FileInfo) error {
 	info, err := os.Stat(path)
 	if err != nil {
-		return refuse("cannot ship %s: %v", path, withoutPath(err))
+		return refuse("cannot ship %s: %v", path, store.Reason(err))
 	}
 	if !info.IsDir() {
 		return d.packFile(archive, path, name, info)
@@ -151,7 +152,7 @@ func (d *Draft) pack(archive *tar.Writer, path, name string, parents []fs.FileIn
 	}
 	entries, err := os.ReadDir(path)
 	if err != nil {
-		return refuse("cannot ship %s: %v", path, withoutPath(err))
+		return refuse("cannot ship %s: %v", path, store.Reason(err))
 	}
 	for _, entry := range entries {
 		err := d.pack(archive, filepath.Join(path, entry.Name()), filepath.Join(name, entry.Name()), append(parents, info))
@@ -168,7 +169,7 @@ func (d *Draft) packFile(archive *tar.Writer, path, name string, info fs.FileInf
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return refuse("cannot ship %s: %v", path, withoutPath(err))
+		return refuse("cannot ship %s: %v", path, store.Reason(err))
 	}
 	defer file.Close()
 	header := &tar.Header{Typeflag: tar.TypeReg, Name: name, Size: info.Size(), Mode: 0o644}
@@ -179,7 +180,7 @@ func (d *Draft) packFile(archive *tar.Writer, path, name string, info fs.FileInf
 		return err
 	}
 	if _, err := io.Copy(archive, file); err != nil {
-		return refuse("cannot ship %s: %v", path, withoutPath(err))
+		return refuse("cannot ship %s: %v", path, store.Reason(err))
 	}
 	return nil
 }

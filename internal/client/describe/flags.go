@@ -39,7 +39,6 @@ type Flags struct {
 	outputFormat, codec    string
 }
 
-// Register adds the job flags to a set.
 func (f *Flags) Register(set *pflag.FlagSet) {
 	f.settings = spec.Settings{}
 	setting := func(flag, short, name, usage string) {

@@ -40,7 +40,7 @@ func (d *Draft) readPipe(name string, open func() (io.ReadCloser, error)) (spec.
 	}
 	pipe, err := open()
 	if err != nil {
-		return "", refuse("cannot read %s: %v", name, withoutPath(err))
+		return "", refuse("cannot read %s: %v", name, store.Reason(err))
 	}
 	defer pipe.Close()
 	var size int64
@@ -230,7 +230,6 @@ func (f *Flags) fillFormat(input *spec.Input, names []string) error {
 	return nil
 }
 
-// fillHeader applies --header and --no-header.
 func (f *Flags) fillHeader(input *spec.Input, names []string) error {
 	for _, name := range slices.Concat(f.headers, f.noHeaders) {
 		if name != allInputs && !slices.Contains(names, name) {

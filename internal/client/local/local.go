@@ -32,7 +32,6 @@ import (
 	"github.com/shuffled/shuffled/internal/sys/tempdir"
 )
 
-// Options say how to run a job.
 type Options struct {
 	// Workers says where the job's code runs. Its Log need not be safe for concurrent use.
 	agent.Workers
@@ -55,7 +54,6 @@ const (
 
 // Job is a job that has been started on this machine. It must be closed.
 type Job struct {
-	// ID is the job's ID.
 	ID      string
 	leader  *driver.Leader
 	agent   *agent.Agent

@@ -62,7 +62,6 @@ func New(out io.Writer, quiet bool) *Display {
 	return d
 }
 
-// IsTerminal reports whether w is a terminal.
 func IsTerminal(w io.Writer) bool {
 	_, ok := columns(w)
 	return ok

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -11,7 +12,7 @@ import (
 
 	"golang.org/x/text/width"
 
-	"github.com/shuffled/shuffled/internal/client/describe"
+	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/internal/data/format/csv"
 	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/internal/sys/printable"
@@ -26,7 +27,7 @@ const alignedRows, alignedBytes = 200, 64 << 10
 func PrintResult(out io.Writer, dir string) error {
 	terminalWidth, isTerminal := columns(out)
 	if !isTerminal {
-		if err := describe.Print(out, dir); !errors.Is(err, syscall.EPIPE) {
+		if err := joinParts(out, dir); !errors.Is(err, syscall.EPIPE) {
 			return err
 		}
 		return nil
@@ -34,14 +35,14 @@ func PrintResult(out io.Writer, dir string) error {
 	// Only parts with these names have a header.
 	if parts, _ := filepath.Glob(filepath.Join(dir, "part-[mr]-*.[ct]sv")); parts != nil {
 		var short shortResult
-		if describe.Print(&short, dir) == nil {
+		if joinParts(&short, dir) == nil {
 			if table := aligned(short.text, terminalWidth); table != "" {
 				_, err := io.WriteString(out, table)
 				return err
 			}
 		}
 	}
-	return printable.Stream(out, func(out io.Writer) error { return describe.Print(out, dir) })
+	return printable.Stream(out, func(out io.Writer) error { return joinParts(out, dir) })
 }
 
 // shortResult takes no more than alignedBytes.
@@ -121,4 +122,28 @@ func widthOf(text string) (n int) {
 		}
 	}
 	return n
+}
+
+// joinParts writes the parts in a folder in order, decompressed, with only one header.
+func joinParts(w io.Writer, dir string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	joiner := format.NewJoiner(w)
+	for _, entry := range entries {
+		if strings.IndexAny(entry.Name(), "_.") == 0 {
+			continue
+		}
+		part, err := os.Open(filepath.Join(dir, entry.Name()))
+		if err != nil {
+			return err
+		}
+		err = joiner.Add(entry.Name(), part)
+		part.Close()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -18,7 +18,6 @@ type Joiner struct {
 	header []byte // of the first CSV or TSV part
 }
 
-// NewJoiner returns a joiner that writes to w.
 func NewJoiner(w io.Writer) *Joiner { return &Joiner{w: w} }
 
 // Add writes the next part. Its name tells its codec, and whether it has a header.

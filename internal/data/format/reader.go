@@ -127,7 +127,6 @@ func (r *Reader) Position() (path string, offset int64) { return r.current().Pat
 // BytesRead returns how many of the split's bytes have been read from the store. Any goroutine may call it.
 func (r *Reader) BytesRead() int64 { return min(r.source.count.Load(), r.bytes) }
 
-// Close closes the files that are open.
 func (r *Reader) Close() error {
 	r.prefetcher.stop()
 	return r.source.Close()

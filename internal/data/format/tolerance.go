@@ -31,7 +31,6 @@ type Skipped struct {
 	Dialect string
 }
 
-// Skipped returns what has been skipped so far.
 func (r *Reader) Skipped() Skipped { return r.skipped }
 
 // Reject reports the record at an offset of the latest block's file as bad. It returns nil if the record

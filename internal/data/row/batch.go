@@ -17,7 +17,6 @@ type Batch struct {
 	unescaped []byte
 }
 
-// Len returns the number of rows.
 func (b *Batch) Len() int { return len(b.Rows) }
 
 // ValuesOf returns a row's values, in the order in which their columns were asked for.

@@ -3,7 +3,6 @@
 // Read batch.go first. Everything here is plain data.
 package row
 
-// Kind is the type of a value.
 type Kind uint8
 
 const (

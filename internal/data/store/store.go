@@ -136,7 +136,6 @@ func (c *Client) Mount(root string, s Store) {
 	c.stores[root] = s
 }
 
-// Options returns the options that the client was made with.
 func (c *Client) Options() Options { return c.options }
 
 // Locate returns the store that holds path, and the path within it.

@@ -30,7 +30,6 @@ type Cluster interface {
 	Replicate(ctx context.Context, job string, hashes ...spec.Hash) error
 }
 
-// Options configure an agent.
 type Options struct {
 	// Name is the node's name.
 	Name string

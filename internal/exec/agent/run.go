@@ -3,8 +3,10 @@ package agent
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
+	"github.com/shuffled/shuffled/internal/exec/attempt"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -16,7 +18,7 @@ type runningAttempt struct {
 	cancel      context.CancelCauseFunc
 	scratchFree int64
 	// sources holds the map completions that a reducer has not yet taken.
-	sources chan []spec.Source
+	sources attempt.SourceQueue
 
 	// The agent's lock guards these.
 	record spec.Attempt
@@ -39,7 +41,7 @@ func (a *Agent) Start(ctx context.Context, order spec.Assignment, completions []
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	ctx, cancel := context.WithCancelCause(ctx)
-	r := &runningAttempt{Assignment: order, Listener: listener, cancel: cancel, scratchFree: a.scratchFree, sources: make(chan []spec.Source, 1)}
+	r := &runningAttempt{Assignment: order, Listener: listener, cancel: cancel, scratchFree: a.scratchFree, sources: make(attempt.SourceQueue, 1)}
 	r.record = spec.Attempt{
 		ID: order.Attempt, Node: a.Name, Slot: a.pool.take(order.Job), Speculative: order.Speculative,
 		State: spec.Running, Started: time.Now(),
@@ -71,16 +73,11 @@ func (a *Agent) sendCompletions(r *runningAttempt, news []spec.Source) {
 	if len(news) == 0 {
 		return
 	}
-	var all []spec.Source
-	select {
-	case all = <-r.sources:
-	default:
+	news = slices.Clone(news)
+	for i := range news {
+		news[i].Dir, _ = a.Scratch.output(dirKey{r.Job, news[i].Attempt})
 	}
-	all = append(all, news...)
-	for i := len(all) - len(news); i < len(all); i++ {
-		all[i].Dir, _ = a.Scratch.output(dirKey{r.Job, all[i].Attempt})
-	}
-	r.sources <- all
+	r.sources.Add(news)
 }
 
 // noteAfter is how long an attempt runs before it is noted on disk as running, so that short attempts cost no such write.

@@ -107,7 +107,6 @@ func (s *Scratch) output(name dirKey) (dir string, ok bool) {
 	return "", false
 }
 
-// Folders returns the number of scratch folders.
 func (s *Scratch) Folders() int { return len(s.volumes) }
 
 // Free is the free space of all disks.

@@ -20,6 +20,7 @@ import (
 	"github.com/shuffled/shuffled/internal/exec/plan"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/wake"
 )
 
 // attempt is one run of a task. One goroutine executes it and owns the result; another monitors it.
@@ -28,7 +29,6 @@ type attempt struct {
 	runner  *Runner
 	request Request
 	hooks   Hooks
-	sources SourceFunc
 	started time.Time
 	// memoryLimit is the monitor's copy of Tuning.TaskMemory, since expanding a step replaces Tuning.
 	memoryLimit spec.Size
@@ -40,7 +40,7 @@ type attempt struct {
 	// phaseProgress returns the progress of the current phase.
 	phaseProgress atomic.Pointer[func() spec.Progress]
 	// newPhase asks the monitor to report at once.
-	newPhase chan struct{}
+	newPhase wake.Signal
 	// reserved is the memory that readers and codecs may take from the Go heap.
 	reserved atomic.Int64
 }
@@ -63,7 +63,7 @@ func newAttempt(ctx context.Context, runner *Runner, request Request, hooks Hook
 		return plan.Read(request.blob(request.Plan), first, limit)
 	}
 	return &attempt{
-		State: state, runner: runner, request: request, hooks: hooks, started: time.Now(), newPhase: make(chan struct{}, 1),
+		State: state, runner: runner, request: request, hooks: hooks, started: time.Now(), newPhase: wake.NewSignal(),
 		memoryLimit: tuning.TaskMemory,
 	}, nil
 }

@@ -67,10 +67,7 @@ func (a *attempt) progress() spec.Progress {
 // also triggers a report at once, because the node uses reports to time the phases of attempts that do not succeed.
 func (a *attempt) startPhase(phaseProgress func() spec.Progress) {
 	a.phaseProgress.Store(&phaseProgress)
-	select {
-	case a.newPhase <- struct{}{}:
-	default:
-	}
+	a.newPhase.Notify()
 }
 
 func (a *attempt) checkLimits() error {

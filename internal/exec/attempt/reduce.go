@@ -55,7 +55,12 @@ func (a *attempt) reduce(step *task.Step) error {
 }
 
 func (a *attempt) nextSources(ctx context.Context) ([]shuffle.Source, error) {
-	news, err := a.sources(ctx)
+	var news []spec.Source
+	select {
+	case news = <-a.hooks.Sources:
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
 	sources := make([]shuffle.Source, len(news))
 	for i, source := range news {
 		sources[i] = shuffle.Source{
@@ -63,7 +68,7 @@ func (a *attempt) nextSources(ctx context.Context) ([]shuffle.Source, error) {
 			Dir: source.Dir, Addr: source.Addr, Node: source.Node,
 		}
 	}
-	return sources, err
+	return sources, nil
 }
 
 func (a *attempt) reportFetchFailure(source shuffle.Source, reason error) {

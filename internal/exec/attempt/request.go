@@ -48,9 +48,22 @@ type Hooks struct {
 	// Progress is called about four times a second.
 	Progress func(spec.Progress)
 	// Sources gives a reducer all map outputs known so far, and then each new one.
-	Sources <-chan []spec.Source
+	Sources SourceQueue
 	// Complain is told of a map output that a reducer cannot get.
 	Complain func(spec.FetchFailure)
+}
+
+// SourceQueue holds new map outputs until a reducer takes them. Make it with a capacity of 1, and never close it.
+type SourceQueue chan []spec.Source
+
+// Add appends to what the queue holds, and never blocks. Only one goroutine at a time may call it.
+func (q SourceQueue) Add(news []spec.Source) {
+	var held []spec.Source
+	select {
+	case held = <-q:
+	default:
+	}
+	q <- append(held, news...)
 }
 
 // WithDefaults fills the hooks that are nil with ones that do nothing.

@@ -85,26 +85,13 @@ func (r *Runner) Run(ctx context.Context, request Request, hooks Hooks) (spec.Re
 	const mark = "\x00end of the attempt"
 	log.Begin(hooks.Log, mark)
 	hooks.Log = &log
-	result, profile := r.RunWithSources(ctx, request, hooks, func(ctx context.Context) ([]spec.Source, error) {
-		select {
-		case news, open := <-hooks.Sources:
-			if open {
-				return news, nil
-			}
-			<-ctx.Done()
-		case <-ctx.Done():
-		}
-		return nil, context.Cause(ctx)
-	})
+	result, profile := r.RunInWorker(ctx, request, hooks)
 	request.LabelFailure(result.Failure, log.End())
 	return result, profile
 }
 
-// SourceFunc waits until there are new map outputs, and returns them.
-type SourceFunc func(context.Context) ([]spec.Source, error)
-
-// RunWithSources is Run for a worker process, whose node collects the log and labels the failure. All hooks but Sources must be set.
-func (r *Runner) RunWithSources(ctx context.Context, request Request, hooks Hooks, sources SourceFunc) (spec.Result, spec.Profile) {
+// RunInWorker is Run for a worker process, whose node collects the log and labels the failure. All hooks but Sources must be set.
+func (r *Runner) RunInWorker(ctx context.Context, request Request, hooks Hooks) (spec.Result, spec.Profile) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	r.position.Enter("", 0)
@@ -112,7 +99,6 @@ func (r *Runner) RunWithSources(ctx context.Context, request Request, hooks Hook
 	if err != nil {
 		return spec.Result{Failure: FailureOf(err)}, spec.Profile{}
 	}
-	a.sources = sources
 
 	done := make(chan error, 1)
 	go func() {

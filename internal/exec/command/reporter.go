@@ -65,7 +65,6 @@ func (cmd Command) report(c *task.Context, line []byte) bool {
 	return err == nil
 }
 
-// count acts on the fields of a counter line.
 func (cmd Command) count(c *task.Context, fields []string) error {
 	if len(fields) != 3 {
 		return strconv.ErrSyntax

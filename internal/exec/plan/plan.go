@@ -23,7 +23,6 @@ type Planner struct {
 	files *stepInputs
 }
 
-// Options are what a Planner needs from its attempt.
 type Options struct {
 	// Blobs is the folder of the job's blobs, and WriteBlob adds one to it.
 	Blobs     string

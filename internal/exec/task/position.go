@@ -50,7 +50,6 @@ func MapPosition(descriptor int) (*Position, error) {
 	return (*Position)(unsafe.Pointer(&page[0])), nil
 }
 
-// Unmap frees the position's memory.
 func (p *Position) Unmap() {
 	_ = syscall.Munmap(unsafe.Slice((*byte)(unsafe.Pointer(p)), PositionBytes)) // fails only for a wrong address
 }

@@ -9,7 +9,6 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime/pprof"
-	"sync"
 	"syscall"
 
 	"github.com/shuffled/shuffled/internal/exec/attempt"
@@ -96,28 +95,29 @@ func startProfile(dir string) (stop func(), err error) {
 // listen reads the node's messages. It never waits for an attempt, so it notices the node's death whatever the job's code
 // is doing.
 func (s *server) listen(fromNode io.Reader, runs chan<- func()) {
-	var news *sourceQueue
+	var news attempt.SourceQueue
 	for lines := json.NewDecoder(fromNode); ; {
 		var line nodeMessage
 		if lines.Decode(&line) != nil {
 			s.exit()
 		}
 		if line.Run != nil {
-			queue := newSourceQueue()
+			queue := make(attempt.SourceQueue, 1)
 			news = queue
 			runs <- func() { s.run(*line.Run, line.Mark, queue) }
 		} else if news != nil {
-			news.add(line.Sources)
+			news.Add(line.Sources)
 		}
 	}
 }
 
-func (s *server) run(request attempt.Request, mark string, sources *sourceQueue) {
-	result, profile := s.runner.RunWithSources(context.Background(), request, attempt.Hooks{
+func (s *server) run(request attempt.Request, mark string, sources attempt.SourceQueue) {
+	result, profile := s.runner.RunInWorker(context.Background(), request, attempt.Hooks{
 		Log:      os.Stderr,
+		Sources:  sources,
 		Progress: func(progress spec.Progress) { s.reports.send(workerMessage{Progress: &progress}) },
 		Complain: func(complaint spec.FetchFailure) { s.reports.send(workerMessage{FetchFailure: &complaint}) },
-	}, sources.take)
+	})
 	_, _ = s.marks.WriteString(mark) // fails only if the node has gone
 	s.reports.send(workerMessage{Result: &result, Profile: profile, Unusable: !s.runner.Alive()})
 	if !s.runner.Alive() {
@@ -140,36 +140,4 @@ func (s *server) exit() {
 	s.stopProfile()
 	children.KillGroup(os.Getpid())
 	os.Exit(1)
-}
-
-// sourceQueue holds new map outputs until the reducer asks for them.
-type sourceQueue struct {
-	mu      sync.Mutex
-	sources []spec.Source
-	filled  chan struct{}
-}
-
-func newSourceQueue() *sourceQueue { return &sourceQueue{filled: make(chan struct{}, 1)} }
-
-func (q *sourceQueue) add(news []spec.Source) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.sources = append(q.sources, news...)
-	select {
-	case q.filled <- struct{}{}:
-	default:
-	}
-}
-
-func (q *sourceQueue) take(ctx context.Context) ([]spec.Source, error) {
-	select {
-	case <-q.filled:
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	news := q.sources
-	q.sources = nil
-	return news, nil
 }

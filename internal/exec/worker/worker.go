@@ -241,10 +241,7 @@ func (w *Worker) sendMessages(ctx context.Context, run nodeMessage, sources <-ch
 	w.send.send(run)
 	for {
 		select {
-		case news, open := <-sources:
-			if !open {
-				return
-			}
+		case news := <-sources:
 			for some := range slices.Chunk(news, sourcesPerMessage) {
 				w.send.send(nodeMessage{Sources: some})
 			}

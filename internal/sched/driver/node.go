@@ -23,11 +23,10 @@ const (
 
 // Node is a node's end of its link to the leader. It has the agent carry out the leader's orders, and reports back.
 type Node struct {
-	agent     *agent.Agent
-	reportDue wake.Signal
-	ackTimer  *time.Timer
-	drained   context.Context
-	// markDrained ends drained.
+	agent       *agent.Agent
+	reportDue   wake.Signal
+	ackTimer    *time.Timer
+	drained     context.Context
 	markDrained func()
 
 	mu      sync.Mutex      // taken before the agent's lock

@@ -165,7 +165,6 @@ func (t *Tracker) Reconnect() {
 	}
 }
 
-// Report returns the next report.
 func (t *Tracker) Report() Report {
 	t.reports++
 	report := Report{Node: t.Node, Serial: t.reports, Acked: t.acked, Crashed: t.Crashed, Cursors: map[string]Cursor{}}

@@ -4,7 +4,6 @@ package packed
 
 import "encoding/binary"
 
-// Numbers appends numbers to a row.
 func Numbers(row []byte, numbers ...uint64) []byte {
 	for _, n := range numbers {
 		row = binary.AppendUvarint(row, n)
@@ -20,7 +19,6 @@ func Text[T string | []byte](row []byte, text T) []byte {
 // Reader holds the unread rest of a row.
 type Reader []byte
 
-// Number reads a number.
 func (r *Reader) Number() uint64 {
 	n, width := binary.Uvarint(*r)
 	*r = (*r)[width:]

@@ -49,7 +49,6 @@ type Scheduler struct {
 	urgent bool
 }
 
-// Decisions is what the scheduler wants done.
 type Decisions struct {
 	// Facts must be proposed to the log in order, and retried until they are applied or the term ends.
 	Facts []state.Fact

@@ -13,7 +13,6 @@ import (
 // step has up to a million winners, so a contribution is packed as pairs of varints: a position in Sums, and the amount added there.
 type Sums []Sum
 
-// Sum is one counter.
 type Sum struct {
 	User  bool   `json:"user,omitempty"`
 	Group string `json:"group,omitempty"`

@@ -43,7 +43,6 @@ func (w *Winners) Len() int {
 	return w.Count
 }
 
-// Has reports whether a task has a winner.
 func (w *Winners) Has(index int) bool {
 	return w != nil && index < len(w.Starts) && w.Starts[index] != 0
 }

@@ -78,7 +78,6 @@ func parseFailure(resp *http.Response) *spec.Failure {
 	return &failure
 }
 
-// watchdog restarts its timer on each write.
 type watchdog struct {
 	limit time.Duration
 	timer *time.Timer

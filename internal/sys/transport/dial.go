@@ -37,7 +37,6 @@ const (
 // ErrAnotherSecret is wrapped by the error of a dial or a request whose peer does not hold this secret.
 var ErrAnotherSecret = errors.New("another secret")
 
-// Dial connects to the node at addr.
 func (s *Secret) Dial(ctx context.Context, addr string, protocol Protocol) (net.Conn, error) {
 	return dial(ctx, s.tls, addr, protocol, peerDialTimeout)
 }

@@ -56,7 +56,6 @@ func bind(addr string) (net.Listener, net.PacketConn, error) {
 	return tcp, udp, nil
 }
 
-// Addr returns the address that was bound.
 func (p *Port) Addr() netip.AddrPort {
 	addr := p.tcp.Addr().(*net.TCPAddr).AddrPort()
 	return netip.AddrPortFrom(addr.Addr().Unmap(), addr.Port())

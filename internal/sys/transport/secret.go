@@ -90,20 +90,16 @@ func CreateSecret(path string) (*Secret, error) {
 	random := make([]byte, 32)
 	rand.Read(random)
 	text := hex.EncodeToString(random)
-	if err := writeNew(path, text+"\n"); errors.Is(err, fs.ErrExist) {
+	err := os.MkdirAll(filepath.Dir(path), 0o700)
+	if err == nil {
+		err = disk.Create(path, []byte(text+"\n")) // atomically, since other nodes on the machine may be about to read it
+	}
+	if errors.Is(err, fs.ErrExist) {
 		return nil, fmt.Errorf("%s: %w, and a secret is never replaced: remove it first, or choose another --secret-file", path, fs.ErrExist)
 	} else if err != nil {
 		return nil, fmt.Errorf("write the secret to %s: %w", path, err)
 	}
 	return derive([]byte(text))
-}
-
-// writeNew creates the file atomically, since other nodes on the machine may be about to read it.
-func writeNew(path, text string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	return disk.Create(path, []byte(text))
 }
 
 // derive computes the keys from a secret's text. It must never change, or old and new nodes could not connect during an upgrade.

@@ -20,7 +20,6 @@ type Throttle struct {
 	topics map[string]bool
 }
 
-// NewThrottle returns a Throttle that writes to logger.
 func NewThrottle(logger *slog.Logger) *Throttle { return &Throttle{logger: logger} }
 
 // Warn logs a warning, unless the topic has been logged in this period or the period's limit is reached.

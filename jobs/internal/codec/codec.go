@@ -26,7 +26,6 @@ import (
 	"github.com/shuffled/shuffled/internal/data/sortkey"
 )
 
-// Codec encodes and decodes values of one type.
 type Codec[T any] struct {
 	current T
 	fields  []field

@@ -44,7 +44,6 @@ type Peers interface {
 	Members() []cluster.Member
 }
 
-// Open returns the store in the folder root.
 func Open(root string, peers Peers, client *http.Client) (*Store, error) {
 	if err := os.MkdirAll(root, 0o700); err != nil {
 		return nil, err
@@ -71,10 +70,8 @@ func (s *Store) syncJob(job string) error {
 	return nil
 }
 
-// Dir is the folder of a job's blobs.
 func (s *Store) Dir(job string) string { return filepath.Join(s.root, job) }
 
-// Path is the file of a blob.
 func (s *Store) Path(job string, hash spec.Hash) string {
 	return filepath.Join(s.root, job, string(hash))
 }
@@ -142,5 +139,4 @@ func (s *Store) verify(job string, hash spec.Hash) {
 // Jobs yields the jobs that have blobs here, and when each last gained one.
 func (s *Store) Jobs() iter.Seq2[string, time.Time] { return disk.Folders(s.root) }
 
-// Remove removes a job's blobs.
 func (s *Store) Remove(job string) error { return os.RemoveAll(s.Dir(job)) }

@@ -21,7 +21,6 @@ import (
 	"github.com/shuffled/shuffled/membership"
 )
 
-// Options configure a Cluster.
 type Options struct {
 	Config  configs.Config
 	Logger  *slog.Logger
@@ -108,7 +107,6 @@ func (c *Cluster) ID() string {
 	return ""
 }
 
-// Secret returns the cluster's secret.
 func (c *Cluster) Secret() *transport.Secret { return c.secret }
 
 // Listener yields the port's connections for transport.HTTP, each a *tls.Conn, or for transport.Link,

@@ -44,7 +44,6 @@ func (s *Server) atLeaderIfAny(here http.Handler) http.HandlerFunc {
 	}
 }
 
-// noLeaderError says why there is no leader.
 func (s *Server) noLeaderError() error {
 	self := s.Cluster.Self().Name
 	if err := s.Cluster.DiskError(); err != nil {

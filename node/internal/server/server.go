@@ -57,7 +57,6 @@ type Server struct {
 	drains atomic.Int64
 }
 
-// Handler returns the handler of all routes.
 func (s *Server) Handler() http.Handler {
 	s.submitting, s.listing = make(chan struct{}, 16), make(chan struct{}, 2)
 	s.clientLoad.openFiles = int64(transport.OpenFiles())

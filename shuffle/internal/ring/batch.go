@@ -34,7 +34,6 @@ func (b *Batch) GroupByPartition() {
 	}
 }
 
-// Len is the number of records.
 func (b *Batch) Len() int { return len(b.entries) }
 
 // Partition returns a partition's records in the order of their collection.
@@ -61,7 +60,6 @@ type Records struct {
 	prefetchBytes int // how much of each record to prefetch
 }
 
-// Len is the number of records.
 func (r *Records) Len() int { return len(r.entries) }
 
 // Next returns the next record as [pair.Put] wrote it, or nil.

@@ -10,7 +10,6 @@ import (
 // Codec is a compression of blocks. Its values are part of the format.
 type Codec byte
 
-// The codecs.
 const (
 	None Codec = iota
 	S2

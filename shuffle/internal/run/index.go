@@ -18,8 +18,7 @@ import (
 // two small reads, however many partitions there are. Every later version must also end in its version number and "SHUF".
 const (
 	// EntrySize is the length of an encoded Segment.
-	EntrySize = 36
-	// MaxPartitions is the most segments in a file.
+	EntrySize     = 36
 	MaxPartitions = 1 << 17
 
 	pageEntries = 128
@@ -112,7 +111,6 @@ func (x *Index) Load(file io.ReaderAt, size int64) error {
 	return nil
 }
 
-// Segment looks a partition up.
 func (x *Index) Segment(partition int) (Segment, error) {
 	if partition < 0 || partition >= x.Partitions {
 		return Segment{}, fmt.Errorf("there is no partition %d among %d", partition, x.Partitions)

@@ -138,7 +138,6 @@ func (m *Merge) Key() []byte { return m.current.data[m.current.key:m.current.val
 // Value is the current record's value, valid until Next.
 func (m *Merge) Value() []byte { return m.current.data[m.current.value:m.current.end:m.current.end] }
 
-// Rank is the current record's rank.
 func (m *Merge) Rank() int { return m.current.rank }
 
 // Err returns the error that ended the merge early, or nil.

@@ -203,7 +203,6 @@ func (b *Block) Lines() []byte {
 	return lines
 }
 
-// Count returns the number of records in the block.
 func (b *Block) Count() int {
 	switch b.Shape {
 	case LFLines:

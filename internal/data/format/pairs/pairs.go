@@ -48,7 +48,6 @@ func NewWriter(w io.Writer) *Writer {
 	return &Writer{w: w, page: make([]byte, PageHeader, PageSize), first: noRecord}
 }
 
-// Write adds a record.
 func (p *Writer) Write(key, value []byte) error {
 	if len(key)+len(value) > pair.MaxSize {
 		return block.TooLong()
