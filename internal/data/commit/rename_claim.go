@@ -14,7 +14,7 @@ import (
 	"github.com/shuffled/shuffled/internal/data/store"
 )
 
-// folder publishes in a fileLayer. While a job runs, its output looks like this, with N the claim's nonce:
+// renameCommitter publishes in a store.FileSystem. While a job runs, its output looks like this, with N the claim's nonce:
 //
 //	OUT/_temporary/JOB/      the staging folder
 //	    owner                the claim
@@ -48,12 +48,12 @@ const (
 	unmadeSuffix = ".unmade"
 )
 
-// token returns the path of one of the claim's own entries in its staging folder.
+// claimFile returns the path of one of the claim's own entries in its staging folder.
 func (r *renameCommitter) claimFile(c *claim, name string) string {
 	return store.Join(stagingDir(r.dir, c.Job), c.Nonce+"."+name)
 }
 
-// sparePrefix starts the names of this output's spares. The hash tells them from its neighbours'.
+// tempDirPrefix starts the names of this output's spares. The hash tells them from its neighbours'.
 func (r *renameCommitter) tempDirPrefix() string {
 	return fmt.Sprintf("%s.%08x.", store.TemporaryName, crc32.ChecksumIEEE([]byte(store.Base(r.dir))))
 }
@@ -114,7 +114,7 @@ func (r *renameCommitter) readClaim(ctx context.Context) (*claim, error) {
 	return &claim{}, nil
 }
 
-// nearest returns the closest folder at or above dir that exists, and the names that lead from there to dir.
+// nearestExisting returns the closest folder at or above dir that exists, and the names that lead from there to dir.
 func (r *renameCommitter) nearestExisting(ctx context.Context, dir string) (string, []string, error) {
 	var names []string
 	for {
@@ -152,7 +152,7 @@ func (r *renameCommitter) acquire(ctx context.Context, c *claim, overwrite bool)
 	return err
 }
 
-// build makes a durable staging folder below draft.
+// buildDraft makes a durable staging folder below draft.
 func (r *renameCommitter) buildDraft(ctx context.Context, c *claim, draft string, names []string) error {
 	dirs := []string{draft}
 	for _, name := range names {
@@ -197,7 +197,7 @@ func (r *renameCommitter) release(ctx context.Context, c *claim, v outcome) erro
 			return err
 		}
 	}
-	// The verdict must outlast a power cut that undoes this rename.
+	// The outcome must outlast a power cut that undoes this rename.
 	staging := stagingDir(r.dir, c.Job)
 	if v == aborted {
 		if err := r.files.Sync(ctx, staging); err != nil {
@@ -216,7 +216,7 @@ func (r *renameCommitter) release(ctx context.Context, c *claim, v outcome) erro
 	return nil
 }
 
-// dispose removes a spare, and the folders that its claim has left empty.
+// removeTempDir removes a spare, and the folders that its claim has left empty.
 func (r *renameCommitter) removeTempDir(ctx context.Context, spare string) error {
 	empty := []string{store.Join(r.dir, store.TemporaryName)}
 	switch {
@@ -269,7 +269,7 @@ func (r *renameCommitter) removeLeftovers(ctx context.Context, job string) error
 	return nil
 }
 
-// harmless reports whether tidying may go on after err: the thing is gone, is somebody else's, or is not empty.
+// ignorable reports whether tidying may go on after err: the thing is gone, is somebody else's, or is not empty.
 // NFS keeps a .nfs file in place of one that is still open; such trash is left for the next sweep.
 func ignorable(err error) bool {
 	return err == nil || store.IsMissing(err) || errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrPermission) ||

@@ -71,11 +71,7 @@ func (s *nameService) connect() (*hdfs.Client, error) {
 	}
 	options.DatanodeDialFunc = dialWatched
 	options.NamenodeDialFunc = func(_ context.Context, network, addr string) (net.Conn, error) {
-		conn, err := dialWatched(s.alive, network, addr)
-		if err == nil {
-			context.AfterFunc(s.alive, func() { conn.Close() })
-		}
-		return conn, err
+		return dialUntilDone(s.alive, network, addr)
 	}
 	client, err := hdfs.NewClient(options)
 	if err != nil {

@@ -81,13 +81,7 @@ type pipeline struct {
 func openPipeline(ctx context.Context, client *hdfs.Client, located message, hostField protoreflect.Name) (*pipeline, error) {
 	ctx, stop := context.WithCancel(ctx)
 	p := &pipeline{block: located.child("b"), nodes: located.children("locs"), stop: stop, acked: make(chan struct{})}
-	dial, err := protectedDial(client, func(ctx context.Context, network, addr string) (net.Conn, error) {
-		conn, err := dialWatched(ctx, network, addr)
-		if err == nil {
-			context.AfterFunc(ctx, func() { conn.Close() })
-		}
-		return conn, err
-	}, located)
+	dial, err := protectedDial(client, dialUntilDone, located)
 	if err != nil {
 		stop()
 		return nil, err

@@ -13,6 +13,8 @@ import (
 
 	"github.com/colinmarc/hdfs/v2"
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/shuffled/shuffled/internal/sys/wake"
 )
 
 const (
@@ -176,9 +178,7 @@ func (w *hdfsWriter) untilReported(call func() (done bool, err error)) error {
 		if time.Now().After(deadline) {
 			return unavailable(w.ctx, w.service.String(), fmt.Errorf("its data nodes have not reported a block for %v", stallLimit))
 		}
-		select {
-		case <-time.After(pause):
-		case <-w.ctx.Done():
+		if !wake.Sleep(w.ctx, pause) {
 			return w.ctx.Err()
 		}
 	}

@@ -112,6 +112,15 @@ func dialWatched(ctx context.Context, network, addr string) (net.Conn, error) {
 	return watchedConn{conn}, nil
 }
 
+// dialUntilDone is dialWatched for a connection that is closed when ctx ends.
+func dialUntilDone(ctx context.Context, network, addr string) (net.Conn, error) {
+	conn, err := dialWatched(ctx, network, addr)
+	if err == nil {
+		context.AfterFunc(ctx, func() { conn.Close() })
+	}
+	return conn, err
+}
+
 type watchedConn struct{ net.Conn }
 
 func (c watchedConn) Read(p []byte) (int, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/internal/sys/wake"
 )
 
 const (
@@ -55,9 +56,7 @@ func (b *Bucket) send(ctx context.Context, request func(*minio.Core) error) erro
 				return err
 			}
 		case unsigned, conflicted(reply):
-			select {
-			case <-time.After(s3FirstGap << try):
-			case <-ctx.Done():
+			if !wake.Sleep(ctx, s3FirstGap<<try) {
 				return ctx.Err()
 			}
 		default:
