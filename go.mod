@@ -24,6 +24,7 @@ require (
 	github.com/klauspost/compress v1.21.0
 	github.com/mikelolasagasti/xz v1.0.1
 	github.com/minio/minio-go/v7 v7.4.1
+	github.com/parquet-go/parquet-go v0.34.0
 	github.com/pierrec/lz4/v4 v4.2.0
 	github.com/prometheus/client_golang v1.25.0
 	github.com/prometheus/client_model v0.6.3
@@ -44,6 +45,13 @@ require (
 	golang.org/x/text v0.42.0
 	golang.org/x/tools v0.50.0
 	mvdan.cc/sh/v3 v3.14.1
+)
+
+require (
+	github.com/andybalholm/brotli v1.3.0 // indirect
+	github.com/parquet-go/bitpack v1.1.1 // indirect
+	github.com/parquet-go/jsonlite v1.5.7 // indirect
+	github.com/twpayne/go-geom v1.6.1 // indirect
 )
 
 require (

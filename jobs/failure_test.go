@@ -58,7 +58,7 @@ func TestFlagsThatDoNotFitAreRefused(t *testing.T) {
 	count := jobs.Sum(jobs.Map(jobs.Lines(), words))
 	refuses(t, "leave out --output-format", count.Write(newListWriter), in, "--output-format", "csv")
 	refuses(t, "leave out --format", jobs.Map(jobs.BorrowedRecords(2), asKey), in, "--format", "text")
-	refuses(t, "must be csv, tsv or jsonl", jobs.Map(jobs.CSV[item](), asKey), in, "--format", "text")
+	refuses(t, "must be csv, tsv, jsonl or parquet", jobs.Map(jobs.CSV[item](), asKey), in, "--format", "text")
 	refuses(t, "two columns", mapped([]jobs.Pair[item, item]{{}}), "--output-format", "jsonl")
 	refuses(t, "reducer", jobs.Map(count, emit[string, int]), in, "-r", "0")
 	refuses(t, "unknown flag", count, in, "--nonsense")

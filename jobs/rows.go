@@ -31,15 +31,19 @@ func CSV[T any]() Files[T] {
 // file in which no member matches any field of T fails the job. The user may choose csv or tsv instead with --format; see [CSV].
 func JSONLines[T any]() Files[T] { return rowsOf(spec.JSONL, readValues[T]) }
 
+// Parquet reads each row of Parquet files into a T, as [JSONLines] would read the row as a JSON object. Dates and times are
+// ISO text, so a [time.Time] takes a timestamp that is in UTC. Use [encoding/json.Number] to keep a decimal's digits.
+func Parquet[T any]() Files[T] { return rowsOf(spec.Parquet, readValues[T]) }
+
 func rowsOf[T any](usual string, readJSON func(*attempt, func(T) bool)) Files[T] {
 	return files(spec.InputFormat{Kind: usual}, func(a *attempt, yield func(T) bool) {
 		switch kind := a.input.Format.Kind; kind {
 		case spec.CSV, spec.TSV:
 			readTable(a, yield)
-		case spec.JSONL:
+		case spec.JSONL, spec.Parquet:
 			readJSON(a, yield)
 		default:
-			a.must(spec.Failf(spec.CauseRequest, "this job reads rows: --format must be csv, tsv or jsonl, not %s", kind))
+			a.must(spec.Failf(spec.CauseRequest, "this job reads rows: --format must be csv, tsv, jsonl or parquet, not %s", kind))
 		}
 	})
 }

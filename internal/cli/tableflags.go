@@ -67,5 +67,6 @@ func (r *jobRequest) addTableFlags(flags *pflag.FlagSet, job string) {
 		o.Where = condition
 		return nil
 	})
+	flags.StringSliceVar(&o.Types, "types", nil, "write columns of Parquet with these types: `COL=TYPE,...`")
 	flags.StringSliceVar(&o.Select, "select", nil, "write only the result's columns `COL,...`")
 }

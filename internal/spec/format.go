@@ -6,7 +6,9 @@ const (
 	CSV   = "csv"
 	TSV   = "tsv"
 	JSONL = "jsonl"
-	// BySuffix lets each file's suffix choose among the three above. Other files are text.
+	// Parquet is a binary table. A job that knows no columns reads its rows as lines of JSON.
+	Parquet = "parquet"
+	// BySuffix lets each file's suffix choose among the four above. Other files are text.
 	BySuffix = "auto"
 	// Fixed is records of one size, with nothing between them.
 	Fixed = "fixed"

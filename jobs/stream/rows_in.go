@@ -21,9 +21,9 @@ func isCSV(kind string) bool { return kind == spec.CSV || kind == spec.TSV }
 // feedMapper runs one process of the mapper on some blocks of a split, in the form that MapperInput asks for.
 func (a *attempt) feedMapper(mapper command.Command, in *task.Input, blocks iter.Seq[*format.Block], collect command.Collector) error {
 	switch kind := in.Format.Kind; {
-	case a.MapperInput == "" || a.MapperInput == spec.JSONL && kind == spec.JSONL || in.Bytes() == 0:
+	case a.MapperInput == "" || a.MapperInput == spec.JSONL && (kind == spec.JSONL || kind == spec.Parquet) || in.Bytes() == 0:
 		return mapper.RunOnLines(a.c, command.FeedLines(blocks, in), collect)
-	case kind == spec.JSONL:
+	case kind == spec.JSONL || kind == spec.Parquet:
 		return spec.Failf(spec.CauseRequest, "--mapper-input %s needs a header, which JSON Lines lacks: "+
 			"give --mapper-input jsonl, or convert the input first with `copy --output-format %[1]s`", a.MapperInput)
 	case !isCSV(kind):

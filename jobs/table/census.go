@@ -73,9 +73,13 @@ func (s *scanner) census(slot int) (c census, err error) {
 	if s.in.sides != nil {
 		return c, nil
 	}
+	if source := s.source(slot); source != nil && !source.IsText() && source.Kind() != row.Null {
+		c.values, c.kinds[source.Kind()] = 1, 1 // Its type says all that a sample could.
+		return c, nil
+	}
 	if slot >= len(s.censuses) {
 		all := s.scan
-		all.Where, s.censuses = nil, make([]census, len(s.Slots))
+		all.Where, all.Whole, s.censuses = nil, false, make([]census, len(s.Slots))
 		err = s.in.read(&all, s.in.sample, func(r *rows) error {
 			for i, value := range r.values {
 				s.censuses[i].add(value)

@@ -79,7 +79,7 @@ func (s *scanner) keyedBy(names []string, escaped bool) (keyedScan, error) {
 	var keys []field
 	for _, slot := range slots {
 		f := field{Name: s.Slots[slot].Name, Slot: slot}
-		if !s.Form.isJSON() {
+		if !s.Form.isTyped() {
 			f.As = key.Text
 		}
 		s.Slots[slot].Escaped = escaped && slot >= used
@@ -100,7 +100,7 @@ func (p *planner) scanAgainst(own *scanner, ownKeys *keyedScan) (keyedScan, erro
 		return keyedScan{}, err
 	}
 	names := p.By
-	if names == nil && own.Form.isCSV() {
+	if names == nil && (own.Form.isCSV() || own.Form.isParquet()) {
 		names = own.names(own.Form.Names)
 	}
 	if in.Kind == spec.Text && len(names) == 1 && p.Set == nil {
@@ -112,7 +112,7 @@ func (p *planner) scanAgainst(own *scanner, ownKeys *keyedScan) (keyedScan, erro
 	keyed, err := s.keyedBy(names, false)
 	for _, side := range []*keyedScan{ownKeys, &keyed} {
 		for i, f := range side.Keys {
-			if side.Scan.Slots[f.Slot].Escaped = false; !in.isJSON() || !own.Form.isJSON() {
+			if side.Scan.Slots[f.Slot].Escaped = false; !in.isTyped() || !own.Form.isTyped() {
 				side.Keys[i].As = key.Text
 			}
 		}

@@ -183,7 +183,9 @@ func (w *keeping) begin(out, aside *task.Output) (err error) {
 	if to.begin(out); aside == nil {
 		return nil
 	}
-	if w.Near {
+	if w.Near && to.isParquet() {
+		to = withColumns(slices.Concat(to.Schema.Columns, removedParquetColumns()))
+	} else if w.Near {
 		to, err = to.withNames(slices.Concat(to.Names, removedColumns))
 	}
 	to.begin(aside)

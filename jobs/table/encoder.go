@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/shuffled/shuffled/internal/data/format/parquet"
 	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -17,6 +18,10 @@ type encoding struct {
 	Picks []int
 	// Numbers has an entry for each pick.
 	Numbers []jsonNumbers
+	// Copies has, for each pick that goes from Parquet to Parquet unchanged, its path in the row.
+	Copies []parquet.Path
+	// Binary says that strings may be any bytes, which must be escaped for a format of text.
+	Binary bool
 	// Omit lists the members of JSON rows that fromFields leaves out.
 	Omit []string
 	// Tail says that the result is only the end of a row, so it needs no quotes to tell it from a blank row.
@@ -47,7 +52,7 @@ func (p *planner) planResult(s *scanner) (encoding, error) {
 	}
 	if p.Select == nil {
 		names = s.in.Names
-		if kind := p.c.Step.Write.Kind; kind != "" && kind != spec.JSONL {
+		if kind := p.c.Step.Write.Kind; kind != "" && kind != spec.JSONL && kind != spec.Parquet {
 			if names, err = s.in.allNames(); err != nil {
 				return encoding{}, err
 			}
@@ -58,6 +63,8 @@ func (p *planner) planResult(s *scanner) (encoding, error) {
 	switch {
 	case err != nil:
 		return encoding{}, err
+	case to.isParquet():
+		return p.planParquet(s, names, picks)
 	case p.Select != nil:
 		return s.pick(to, picks)
 	case s.Form.isJSON() && to.Kind == spec.Text && s.Sets == nil:
@@ -68,7 +75,7 @@ func (p *planner) planResult(s *scanner) (encoding, error) {
 
 // result returns the form whose format and dialect the job's result takes.
 func (in *input) result() form {
-	if in.sides != nil && !in.sides[0].isCSV() && !in.sides[0].isJSON() {
+	if in.sides != nil && !in.sides[0].isCSV() && !in.sides[0].isTyped() {
 		return in.sides[0].form
 	}
 	return in.form
@@ -78,6 +85,7 @@ func (in *input) result() form {
 func (s *scanner) encodeAll(to form) (encoding, error) {
 	switch same := s.Form.spellsLike(&to); {
 	case same && s.Sets == nil:
+		s.Whole = true
 		return encoding{To: to}, nil
 	case s.Form.isJSON() || same && s.Form.isCSV():
 		return encoding{To: to, Method: fromFields}, nil
@@ -88,6 +96,13 @@ func (s *scanner) encodeAll(to form) (encoding, error) {
 // pick plans to write some slots.
 func (s *scanner) pick(to form, picks []int) (encoding, error) {
 	e := encoding{To: to, Method: fromSlots, Picks: picks, Numbers: make([]jsonNumbers, len(picks))}
+	e.Binary = s.Form.isParquet() && !to.isParquet()
+	for i := 0; i < len(picks) && s.Form.isParquet() && to.isParquet(); i++ {
+		e.Copies = append(e.Copies, nil)
+		if source := s.source(picks[i]); source != nil && to.Schema.Columns[i].Holds(source) {
+			e.Copies[i] = s.Slots[picks[i]].path()
+		}
+	}
 	if !to.isJSON() {
 		return e, nil
 	}
@@ -112,9 +127,10 @@ type encoder struct {
 	record []row.Field
 	places map[string]int
 
-	fields  []row.Field
-	scratch row.Batch
-	buffer  []byte
+	fields   []row.Field
+	scratch  row.Batch
+	buffer   []byte
+	contents [][]byte
 }
 
 func (e *encoding) start() *encoder {
@@ -131,6 +147,12 @@ func (e *encoder) encode(r *rows) (_ []byte, err error) {
 	case asRead:
 		return r.bytes, nil
 	case fromSlots:
+		if e.Copies != nil {
+			e.contents = parquet.Split(e.contents[:0], r.bytes)
+			for i, path := range e.Copies {
+				e.record[i].Raw = path.Find(e.contents)
+			}
+		}
 		return e.encodeValues(r.values)
 	default:
 		e.scratch.Reset(0)
@@ -159,6 +181,9 @@ func (e *encoder) encodeValues(values []row.Value) ([]byte, error) {
 		value := &e.record[i].Value
 		if *value = (row.Value{}); slot >= 0 {
 			*value = values[slot]
+		}
+		if e.Binary && value.Kind == row.String {
+			value.Bytes = parquet.Printable(value.Bytes)
 		}
 		if numbers := e.Numbers[i]; numbers.Are && value.Kind == row.Text {
 			if plain := numbers.Notation.read(*value).Bytes; isJSONNumber(plain) {

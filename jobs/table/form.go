@@ -11,6 +11,7 @@ import (
 	"github.com/shuffled/shuffled/internal/data/format/block"
 	"github.com/shuffled/shuffled/internal/data/format/csv"
 	"github.com/shuffled/shuffled/internal/data/format/jsonl"
+	"github.com/shuffled/shuffled/internal/data/format/parquet"
 	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
@@ -21,11 +22,20 @@ const lineColumn = "line"
 
 // form is how rows are spelt.
 type form struct {
-	// Kind is spec.Text, spec.CSV, spec.TSV or spec.JSONL.
+	// Kind is spec.Text, spec.CSV, spec.TSV, spec.JSONL or spec.Parquet.
 	Kind string
 	// Header has the columns' names, and for CSV and TSV the dialect. The names of JSON are those seen in a sample.
 	csv.Header
+	// Schema has the columns of Parquet.
+	Schema *parquet.Schema
+	// Staged says that the rows are written for later steps, which make Parquet of them. See convert.go.
+	Staged bool
 }
+
+func (f *form) isParquet() bool { return f.Kind == spec.Parquet }
+
+// isTyped reports whether the values have types of their own, as those of CSV do not.
+func (f *form) isTyped() bool { return f.isJSON() || f.isParquet() }
 
 func (f *form) isCSV() bool  { return f.Kind == spec.CSV || f.Kind == spec.TSV }
 func (f *form) isJSON() bool { return f.Kind == spec.JSONL }
@@ -40,7 +50,7 @@ func (f *form) equality() string {
 
 // spellsLike reports whether rows of one form are rows of the other, if they have the same columns.
 func (f *form) spellsLike(other *form) bool {
-	return f.Kind == other.Kind && f.Dialect.SpellsLike(&other.Dialect) && (other.Dialect.QuoteUnsure || !f.Dialect.QuoteUnsure)
+	return f.Kind == other.Kind && f.Schema == other.Schema && f.Dialect.SpellsLike(&other.Dialect) && (other.Dialect.QuoteUnsure || !f.Dialect.QuoteUnsure)
 }
 
 // withNames returns the form for rows with other columns.
@@ -67,11 +77,21 @@ func (p *planner) settleOutput(input form, names []string) (form, error) {
 	output, kind := input, p.c.Step.Write.Kind
 	// Later steps, and those who ask for csv or tsv by name, expect the usual separator.
 	standard := !p.c.IsLastStep() || kind != "" && !p.c.Step.Write.FromSuffix
-	if kind == "" {
-		kind = input.Kind
-	}
-	if kind == spec.Pairs {
-		return output, refuse("--output-format must be text, csv, tsv or jsonl, not %s", kind)
+	switch kind = p.outputKind(input.Kind); {
+	case kind == spec.Pairs:
+		return output, refuse("--output-format must be text, csv, tsv, jsonl or parquet, not %s", kind)
+	case kind != spec.Parquet && p.Types != nil:
+		return output, refuse("--types applies only to a result in Parquet: give --output-format parquet, and -o")
+	case kind != spec.Parquet:
+	case p.prints():
+		return output, refuse("Parquet cannot be printed: give -o or --output-file")
+	case format.CheckOutput(spec.OutputFormat{Kind: kind, Codec: p.c.Step.Write.Codec}) != nil:
+		return output, format.CheckOutput(spec.OutputFormat{Kind: kind, Codec: p.c.Step.Write.Codec})
+	case input.isJSON(): // Its columns are not known before the last row, so the rows stay JSON until then.
+		p.output = form{Kind: spec.JSONL, Header: csv.Header{Names: names}, Staged: true}
+		return p.output, nil
+	default: // The caller gives it its columns, with settleParquet.
+		return form{Kind: kind}, nil
 	}
 	separator := format.SeparatorOf(kind)
 	if kind != input.Kind || input.isCSV() && standard && (input.Dialect.Separator != separator || input.Dialect.Escape != 0 || !p.c.IsLastStep()) {
@@ -93,6 +113,8 @@ func (f *form) appendRow(dst []byte, fields []row.Field) ([]byte, error) {
 	switch {
 	case f.isJSON():
 		return jsonl.AppendObject(dst, fields)
+	case f.isParquet():
+		return f.appendParquet(dst, fields)
 	case f.isCSV():
 		return f.Dialect.AppendRow(dst, fields)
 	}
@@ -107,7 +129,10 @@ func (f *form) appendRow(dst []byte, fields []row.Field) ([]byte, error) {
 
 // appendFields adds fields to the row at the end of dst.
 func (f *form) appendFields(dst []byte, fields []row.Field) ([]byte, error) {
-	if !f.isJSON() {
+	if f.isParquet() {
+		added := withColumns(removedParquetColumns())
+		return added.appendParquet(dst, fields)
+	} else if !f.isJSON() {
 		return f.appendRow(append(dst, cmp.Or(f.Dialect.Separator, "\t")...), fields)
 	}
 	if !jsonl.IsObject(dst) {
@@ -137,7 +162,9 @@ func (f *form) nameParts(c *task.Context, step *task.Step) *task.Step {
 
 // begin writes what stands at the top of each part.
 func (f *form) begin(out *task.Output) {
-	if f.isCSV() && len(f.Names) > 0 && f.Row != nil {
+	if f.Staged || f.isParquet() {
+		f.beginBinary(out)
+	} else if f.isCSV() && len(f.Names) > 0 && f.Row != nil {
 		out.WriteHeader(append(bytes.Clone(f.Row), '\n'))
 	}
 }

@@ -36,7 +36,7 @@ func planGrep(p *planner) ([]stage, error) {
 		return nil, err
 	}
 	w := grepping{Pattern: p.pattern(), Invert: p.Invert}
-	if s.Form.isCSV() {
+	if s.Form.isCSV() || s.Form.isParquet() {
 		w.Slots = s.everySlot()
 	}
 	w.Copy.Result, err = p.planResult(s)

@@ -101,6 +101,16 @@ func (p *planner) planGroupResult(s *scanner, w *grouping) (encoding, error) {
 	if err != nil {
 		return encoding{}, err
 	}
+	if to.isParquet() {
+		all := w.groupColumns(s, result.Names, sources)
+		columns := all[:0:0]
+		for _, pick := range picks {
+			columns = append(columns, all[pick])
+		}
+		if to, err = p.settleParquet(columns); err != nil {
+			return encoding{}, err
+		}
+	}
 	e, err := s.pick(to, slots)
 	e.Picks = picks
 	return e, err
@@ -269,7 +279,7 @@ func (g *group) write(out *task.Output) error {
 	for i, f := range g.Keys {
 		value := &g.values[i]
 		// The key of a CSV field tells its order, and not a type.
-		if *value, rest = key.Decode(value.Bytes[:0], rest); value.Kind != row.Null && !g.Scan.Form.isJSON() && g.Scan.Slots[f.Slot].Position >= 0 {
+		if *value, rest = key.Decode(value.Bytes[:0], rest); value.Kind != row.Null && !g.Scan.Form.isTyped() && g.Scan.Slots[f.Slot].Position >= 0 {
 			value.Kind = row.Text
 		}
 	}

@@ -59,6 +59,8 @@ func (p *planner) open(name string) (*input, error) {
 		return nil, err
 	}
 	switch {
+	case in.isParquet():
+		return in, p.openParquet(in)
 	case in.isJSON():
 		in.members = &members{}
 		if err := in.surveyMembers(in.sample, nil); err != nil {
@@ -86,8 +88,8 @@ func (in *input) settleKind() error {
 	for i, file := range in.files {
 		kind := form{Kind: cmp.Or(file.Format.Kind, spec.Text)}
 		switch {
-		case !kind.isCSV() && !kind.isJSON() && kind.Kind != spec.Text:
-			return refuse("this job reads text, csv, tsv or jsonl, not %s", kind.Kind)
+		case !kind.isCSV() && !kind.isTyped() && kind.Kind != spec.Text:
+			return refuse("this job reads text, csv, tsv, jsonl or parquet, not %s", kind.Kind)
 		case first == nil || first.Size == 0:
 			first, in.Kind, in.label = &in.files[i], kind.Kind, file.Path
 		case file.Size > 0 && kind.Kind != in.Kind && (!kind.isCSV() || !in.isCSV()):
@@ -114,6 +116,8 @@ type column struct {
 	Position int
 	// Path leads to it in a row of JSON.
 	Path []string
+	// Within leads from a column of Parquet to a field of a struct in it. Path then has their names.
+	Within []int
 	// Escaped leaves a JSON string escaped, since it is only compared for equality.
 	Escaped bool
 }
@@ -126,6 +130,11 @@ func (in *input) find(name string) (column, error) {
 	found := row.Find(in.Names, name)
 	if number, err := strconv.Atoi(name); found == nil && err == nil && number >= 1 && number <= len(in.Names) {
 		found = []int{number - 1}
+	}
+	if found == nil && in.isParquet() {
+		if c, ok := in.findWithin(column{}, in.Names, name); ok {
+			return c, nil
+		}
 	}
 	switch {
 	case len(found) == 1:

@@ -126,7 +126,7 @@ func (p *planner) scanSide(name string, keys []string, side *joinSide) (*scanner
 // typesOf returns the type that most of a sample has, for each key. Text has none of its own, and counts as a string.
 func typesOf(s *scanner, keys []field) ([]row.Kind, error) {
 	kinds := slices.Repeat([]row.Kind{row.String}, len(keys))
-	for i := 0; i < len(keys) && s.Form.isJSON(); i++ {
+	for i := 0; i < len(keys) && s.Form.isTyped(); i++ {
 		c, err := s.census(keys[i].Slot)
 		if err != nil {
 			return nil, err
@@ -143,7 +143,7 @@ func typesOf(s *scanner, keys []field) ([]row.Kind, error) {
 // planRows plans the left rows and the tails, and returns what stands for the joined rows as an input.
 func (w *joining) planRows(l, r *scanner, outputKind string) (_ *input, err error) {
 	joined := &input{c: l.in.c, label: "the joined table", sides: []*input{l.in, r.in}}
-	tabular := !l.Form.isJSON() || outputKind != "" && outputKind != spec.JSONL
+	tabular := !l.Form.isJSON() || outputKind != "" && outputKind != spec.JSONL && outputKind != spec.Parquet
 	for i := 0; i < 2 && tabular && err == nil; i++ {
 		_, err = joined.sides[i].allNames()
 	}
@@ -152,7 +152,11 @@ func (w *joining) planRows(l, r *scanner, outputKind string) (_ *input, err erro
 	}
 	switch {
 	case joined.isJSON() || w.filters():
-	case r.Form.isJSON() && outputKind == spec.JSONL: // On the way through CSV, the right rows would lose their types.
+	case joined.isParquet() || r.Form.isTyped() && outputKind == spec.Parquet:
+		if joined.form, err = w.leftColumns(l, r); err != nil {
+			return nil, err
+		}
+	case r.Form.isTyped() && outputKind == spec.JSONL: // On the way through CSV, the right rows would lose their types.
 		joined.form = form{Kind: spec.JSONL, Header: csv.Header{Names: w.leftNames(l)}}
 	case joined.Kind == spec.Text || joined.Names == nil:
 		joined.form = form{Kind: spec.CSV, Header: csv.Header{Dialect: csv.Standard(","), Row: []byte{}}}
@@ -172,14 +176,16 @@ func (w *joining) planRows(l, r *scanner, outputKind string) (_ *input, err erro
 		return nil, err
 	}
 	leftWidth := len(joined.Names)
-	if joined.form, err = joined.withNames(w.joinedNames(joined.Names)); err != nil {
+	if joined.isParquet() && !w.filters() {
+		joined.form = w.joinedColumns(joined.form, w.joinedNames(joined.Names))
+	} else if joined.form, err = joined.withNames(w.joinedNames(joined.Names)); err != nil {
 		return nil, err
 	}
 	if joined.isJSON() {
 		joined.members = &members{rows: 1}
 		joined.addMembers(l.in, joined.Names[:leftWidth], joined.Names[:leftWidth])
 		joined.addMembers(r.in, joined.Names[leftWidth:], w.Right.Encoding.To.Names)
-	} else if outputKind == spec.JSONL {
+	} else if outputKind == spec.JSONL && !joined.isParquet() {
 		joined.numbers, err = w.joinedNumbers(l, r)
 	}
 	return joined, err
@@ -204,13 +210,20 @@ func (w *joining) planTail(r *scanner, to form) (err error) {
 	for i, name := range r.in.Names {
 		isKey := func(f field) bool {
 			c := r.Slots[f.Slot]
-			return r.Form.isJSON() && slices.Equal(c.Path, []string{name}) || !r.Form.isJSON() && c.Position == i
+			return r.Form.isJSON() && slices.Equal(c.Path, []string{name}) || !r.Form.isJSON() && c.Position == i && c.Within == nil
 		}
 		if slices.ContainsFunc(w.Right.Keys, isKey) {
 			keys = append(keys, name)
 		} else if to.Names = append(to.Names, name); !r.Form.isJSON() {
 			picks = append(picks, i)
 		}
+	}
+	if to.isParquet() {
+		var slots []int
+		for _, at := range picks {
+			slots = append(slots, r.add(column{Name: r.in.Names[at], Position: at}))
+		}
+		to = withColumns(r.columnsOf(to.Names, slots))
 	}
 	switch {
 	case r.Form.isJSON():
@@ -277,7 +290,9 @@ func (in *input) addMembers(side *input, joined, own []string) {
 			in.members.put(name, side.members.within[own[i]])
 		} else {
 			in.members.put(name, &names{})
-			in.untyped = append(in.untyped, name)
+			if !side.isParquet() {
+				in.untyped = append(in.untyped, name)
+			}
 		}
 	}
 }

@@ -30,6 +30,8 @@ func (w *joining) start(out *task.Output) (*joiner, error) {
 	j := &joiner{joining: w, joined: joined, write: w.Result.writeTo(out), noTail: []byte("{}")}
 	if tail := w.Right.Encoding.To; tail.isCSV() {
 		j.noTail = bytes.Repeat([]byte(tail.Dialect.Separator), max(0, len(tail.Names)-1))
+	} else if tail.isParquet() {
+		j.noTail = make([]byte, len(tail.Names))
 	}
 	return j, err
 }

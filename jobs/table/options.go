@@ -51,6 +51,8 @@ type Options struct {
 	Where string   `json:"where,omitempty"`
 	// Select lists the columns of the result to write.
 	Select []string `json:"select,omitempty"`
+	// Types gives columns of a result in Parquet their types, each as COL=TYPE, in place of those that fit their values.
+	Types []string `json:"types,omitempty"`
 }
 
 // check finds what is wrong with the options, whatever the input.
@@ -95,6 +97,9 @@ func (o *Options) check(job string, takes []string) error {
 		if _, _, err := parseAggregate(text); err != nil {
 			return err
 		}
+	}
+	if _, err := parseTypes(o.Types); err != nil {
+		return err
 	}
 	if _, err := parseSplit(o.Split); err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/internal/data/format/csv"
 	"github.com/shuffled/shuffled/internal/data/format/jsonl"
+	"github.com/shuffled/shuffled/internal/data/format/parquet"
 	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
@@ -32,10 +33,11 @@ type rows struct {
 	filtered  int64 // rows for which where was not true
 
 	// For rows that come from no file, and for fields.
-	parser  *csv.Parser
-	scanner *jsonl.Scanner
-	scratch row.Batch
-	padded  []byte
+	parser    *csv.Parser
+	scanner   *jsonl.Scanner
+	projector *parquet.Projector
+	scratch   row.Batch
+	padded    []byte
 }
 
 // badRow is the fault of one row, which the job may be allowed to skip.
@@ -47,6 +49,8 @@ func (s *scan) start() (*rows, error) {
 	r.scanner = jsonl.NewScanner(selection.Members)
 	if s.Form.isCSV() {
 		r.parser = csv.NewParser(s.Form.Dialect, len(s.Form.Names), selection.Positions)
+	} else if s.Form.isParquet() {
+		r.projector = parquet.NewProjector(s.Form.Schema, selection.Parquet.Paths)
 	}
 	for _, set := range s.Sets {
 		compiled, err := expression.Compile(set.Source)
@@ -63,7 +67,7 @@ func (s *scan) start() (*rows, error) {
 }
 
 func (s *scan) selection() format.Selection {
-	selection := format.Selection{Like: &s.Form.Header}
+	selection := format.Selection{Like: &s.Form.Header, Parquet: s.parquetSelection()}
 	for _, slot := range s.Slots {
 		selection.Positions = append(selection.Positions, slot.Position)
 		selection.Members = append(selection.Members, jsonl.Member{Path: slot.Path, Escaped: slot.Escaped})
@@ -123,6 +127,9 @@ func (r *rows) take(made []byte, use func(*rows) error) error {
 	switch r.scratch.Reset(len(r.Slots)); {
 	case len(r.Slots) == 0 || r.Form.Kind == spec.Text:
 		r.takeLine(made)
+	case r.Form.isParquet():
+		r.projector.Add(&r.scratch, made, 0)
+		r.bytes, r.values = made, r.scratch.Values
 	case r.Form.isJSON():
 		err = r.scanner.Add(&r.scratch, made, 0)
 		r.bytes, r.values = made, r.scratch.Values
@@ -139,6 +146,9 @@ func (r *rows) take(made []byte, use func(*rows) error) error {
 		if _, bad := errors.AsType[badRow](err); !bad {
 			return err
 		}
+	}
+	if r.Form.isParquet() {
+		made = r.Form.Schema.AppendJSON(nil, made)
 	}
 	return spec.Failf(spec.CauseData, "in the joined row %.200q: %v", made, err)
 }

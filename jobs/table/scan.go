@@ -3,6 +3,7 @@ package table
 import (
 	"slices"
 
+	"github.com/shuffled/shuffled/internal/data/format/parquet"
 	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/jobs/table/internal/expression"
 )
@@ -15,6 +16,8 @@ type scan struct {
 	Slots []column
 	Sets  []formula
 	Where *formula
+	// Whole says that the rows' own bytes are used, so that every column of Parquet must be read.
+	Whole bool
 }
 
 // formula is an expression over slots.
@@ -28,6 +31,8 @@ type formula struct {
 	Untyped []int
 	// Result is the slot that it sets, and Replaces the input's column that has the same name, or -1.
 	Result, Replaces int
+	// Bounds are those of its comparisons that can rule out a row group of Parquet.
+	Bounds []parquet.Bound
 }
 
 // add returns the slot of a column of the input.
@@ -69,7 +74,7 @@ func newScanner(in *input, options Options) (*scanner, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.Where = &f
+		f.Bounds, s.Where = s.bounds(options.Where), &f
 	}
 	return s, nil
 }
@@ -137,7 +142,7 @@ func (s *scan) names(own []string) []string {
 	return names
 }
 
-// everySlot returns the slots of all the columns of CSV, TSV or lines, once all are set.
+// everySlot returns the slots of all the columns of rows that are not JSON, once all are set.
 func (s *scan) everySlot() []int {
 	var slots []int
 	for i, name := range s.names(s.Form.Names) {

@@ -67,7 +67,9 @@ func planSort(p *planner) ([]stage, error) {
 }
 
 // hasFixedColumns reports whether a whole row is a list of slots. If not, it is one value: JSON, or a line.
-func (s *scan) hasFixedColumns() bool { return s.Form.isCSV() || !s.Form.isJSON() && s.Sets != nil }
+func (s *scan) hasFixedColumns() bool {
+	return s.Form.isCSV() || s.Form.isParquet() || !s.Form.isJSON() && s.Sets != nil
+}
 
 // groupFields returns the fields of columns whose values are only told apart, and so may be anything.
 func (s *scanner) groupFields(names []string) ([]field, error) {

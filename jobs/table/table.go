@@ -1,5 +1,5 @@
 // Package table holds the jobs on records whose columns are known only at run time: sort, group, join, distinct,
-// shuffle, copy and grep, over lines, CSV, TSV and JSON Lines. They are what `shuffled run sort` and the others run. Give one to
+// shuffle, copy and grep, over lines, CSV, TSV, JSON Lines and Parquet. They are what `shuffled run sort` and the others run. Give one to
 // [jobs.Main] for a program that needs no flags to name its columns:
 //
 //	job, err := table.New(table.Sort, table.Options{By: []string{"date", "amount:desc"}})
@@ -94,6 +94,9 @@ func New(name string, options Options) (jobs.Job, error) {
 				if err != nil {
 					return nil, err
 				}
+				if p.output.Staged {
+					return p.describeStaged(stages)
+				}
 				return p.describe(stages)
 			}}, nil
 		},
@@ -101,8 +104,8 @@ func New(name string, options Options) (jobs.Job, error) {
 }
 
 func checkOutput(write spec.OutputFormat) error {
-	if !slices.Contains([]string{"", spec.Text, spec.CSV, spec.TSV, spec.JSONL, spec.Pairs}, write.Kind) {
-		return fmt.Errorf("--output-format must be text, csv, tsv or jsonl, not %s", write.Kind)
+	if !slices.Contains([]string{"", spec.Text, spec.CSV, spec.TSV, spec.JSONL, spec.Parquet, spec.Pairs}, write.Kind) {
+		return fmt.Errorf("--output-format must be text, csv, tsv, jsonl or parquet, not %s", write.Kind)
 	}
 	return nil
 }
@@ -116,7 +119,7 @@ type work interface {
 func init() {
 	for _, w := range []work{
 		sorting{}, grouping{}, joining{}, copying{}, grepping{}, hashing{}, keeping{}, shuffling{}, rankCounting{},
-		sketching{}, comparing{}, deciding{}, nextRound{}, counting{}, ranking{},
+		sketching{}, comparing{}, deciding{}, nextRound{}, counting{}, ranking{}, surveying{}, typing{}, converting{},
 	} {
 		gob.Register(w)
 	}
@@ -193,6 +196,8 @@ func (p *planner) describe(stages []stage) ([]spec.Step, error) {
 		}
 		if step.Write.Kind = p.output.Kind; s.name != "" {
 			step.Name, step.Write = step.Name+"."+s.name, spec.OutputFormat{Kind: spec.Pairs}
+		} else if p.output.Staged {
+			step.Write = spec.OutputFormat{Kind: spec.Pairs}
 		}
 		steps = append(steps, step)
 	}

@@ -38,6 +38,8 @@ var recordWorks = []recordWork{
 	{"group-csv", "group @lineitem.csv" + sums, summedRows, 128},
 	{"group-gzip", "group @docs.jsonl.gz --by meta.site --agg count --output-format csv",
 		"SELECT count(*), sum(hash(k, n)) FROM read_csv('OUT/part*', header = true, names = ['k', 'n'])", 128},
+	{"sort-parquet", "sort @lineitem.parquet" + sortKeys, sortedRows + "read_parquet('OUT/part*'))", 256},
+	{"group-parquet", "group @lineitem.parquet" + sums, summedRows, 256},
 	{"shuffle-jsonl", "shuffle @docs.jsonl --seed 1", "SELECT count(*), sum(hash(id::BIGINT, text)) FROM read_ndjson('OUT/part*')", 128},
 }
 

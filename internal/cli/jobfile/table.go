@@ -27,6 +27,7 @@ type tableKeys struct {
 	Set        texts   `yaml:"set"`
 	Where      text    `yaml:"where"`
 	Select     texts   `yaml:"select"`
+	Types      texts   `yaml:"types"`
 	Invert     bool    `yaml:"invert-match"`
 	IgnoreCase bool    `yaml:"ignore-case"`
 	Fixed      bool    `yaml:"fixed-strings"`
@@ -54,7 +55,8 @@ func (l *loader) tableOptions(keys tableKeys) (o table.Options, err error) {
 	}
 	o = table.Options{
 		By: columns(keys.By), Per: columns(keys.Per), Agg: columns(keys.Agg), On: columns(keys.On), Select: columns(keys.Select),
-		How: one(keys.How), Keep: one(keys.Keep), Set: all(keys.Set), Where: one(keys.Where),
+		Types: columns(keys.Types),
+		How:   one(keys.How), Keep: one(keys.Keep), Set: all(keys.Set), Where: one(keys.Where),
 		Near: keys.Near, Shingle: keys.Shingle, Against: keys.Against != nil, Split: columns(keys.Split),
 		Invert: keys.Invert, IgnoreCase: keys.IgnoreCase, Fixed: keys.Fixed,
 	}

@@ -59,7 +59,7 @@ func (f *Flags) Register(set *pflag.FlagSet) {
 	setting("task-memory", "", "task.memory", "stop a task whose own code takes more memory than `SIZE`")
 	set.StringArrayVarP(&f.defines, "define", "D", nil, "change a setting: `NAME=VALUE`, under our name or Hadoop's (repeatable)")
 
-	set.StringArrayVar(&f.formats, "format", nil, "read the input as `[NAME=]FORMAT`: text, csv, tsv or jsonl")
+	set.StringArrayVar(&f.formats, "format", nil, "read the input as `[NAME=]FORMAT`: text, csv, tsv, jsonl or parquet")
 	set.StringArrayVar(&f.separators, "separator", nil, "cut rows into fields at `[NAME=]CHAR`")
 	set.StringArrayVar(&f.quotes, "quote", nil, "take fields to be quoted with `[NAME=]CHAR`, or with none")
 	set.StringArrayVar(&f.escapes, "escape", nil, "take `[NAME=]CHAR`, such as a backslash, to escape a quote or a separator")
@@ -73,7 +73,7 @@ func (f *Flags) Register(set *pflag.FlagSet) {
 	set.BoolVar(&f.recursive, "recursive", false, "read the folders inside an input folder too")
 	setting("skip-bad-records", "", "skip.records", "tolerate `N` records that cannot be read")
 	setting("skip-bad-files", "", "skip.files", "tolerate `N` files that cannot be read")
-	set.StringVar(&f.outputFormat, "output-format", "", "write the parts as `FORMAT`: text, csv, tsv or jsonl")
+	set.StringVar(&f.outputFormat, "output-format", "", "write the parts as `FORMAT`: text, csv, tsv, jsonl or parquet")
 	set.StringVar(&f.codec, "compress", "", "compress the parts with `CODEC`: gzip or zstd")
 }
 

@@ -162,7 +162,8 @@ func (f *Flags) flagsFor(name string, names []string, locations map[string][]str
 		input := spec.Input{Name: name}
 		_ = f.fillFormat(&input, names) // The caller's own call reports any error.
 		return !slices.ContainsFunc(locations[name], func(location string) bool {
-			return cmp.Or(input.Format.Kind, format.KindOf(location)) != spec.JSONL
+			kind := cmp.Or(input.Format.Kind, format.KindOf(location))
+			return kind != spec.JSONL && kind != spec.Parquet
 		})
 	}
 	if !isJSON(name) || !slices.ContainsFunc(names, func(other string) bool { return !isJSON(other) }) {

@@ -93,12 +93,16 @@ func (f *Flags) fillOutput(d *Draft) (err error) {
 	write.Kind, write.Codec = cmp.Or(f.outputFormat, write.Kind), cmp.Or(f.codec, write.Codec)
 	if output.File {
 		// A Go job may write any format by itself.
-		if last.Program.Builtin != "" && last.Program.Builtin != "stream" && write.Kind == "" {
+		kind, ownFormat := format.KindOf(output.Path), last.Program.Builtin == "" || last.Program.Builtin == "stream"
+		if kind == spec.Parquet && ownFormat {
+			kind = ""
+		}
+		if !ownFormat && write.Kind == "" && kind == "" {
 			if err := format.RefuseForeignOutput(output.Path); err != nil {
 				return err
 			}
 		}
-		if kind := format.KindOf(output.Path); write.Kind == "" && kind != "" {
+		if write.Kind == "" && kind != "" {
 			write.Kind, write.FromSuffix = kind, true
 		}
 		write.Codec = cmp.Or(write.Codec, codec.NameOf(output.Path))

@@ -26,7 +26,7 @@ type foreign struct {
 const export = "export it as text, CSV or JSON Lines"
 
 var foreigners = []foreign{
-	{"a Parquet", ".parquet", "PAR1", 0, export},
+	{"a Parquet", ".parquet", "PAR1", 0, "give --format parquet"},
 	{"an ORC", ".orc", "ORC", 0, export},
 	{"an Avro", ".avro", "Obj\x01", 0, export},
 	{"a SequenceFile", "", "SEQ", 0, export},
@@ -97,7 +97,7 @@ func RefuseForeignOutput(name string) error {
 	if refuseByName(name, spec.CauseRequest) == nil {
 		return nil
 	}
-	return spec.Failf(spec.CauseRequest, "--output-file cannot write a %s file: end its name in .csv, .tsv, .jsonl or .txt", path.Ext(name))
+	return spec.Failf(spec.CauseRequest, "--output-file cannot write a %s file: end its name in .csv, .tsv, .jsonl, .parquet or .txt", path.Ext(name))
 }
 
 // refuseByHead refuses a file whose first bytes say that it is not text.

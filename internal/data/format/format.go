@@ -14,6 +14,7 @@ import (
 
 	"github.com/shuffled/shuffled/internal/data/codec"
 	"github.com/shuffled/shuffled/internal/data/format/block"
+	"github.com/shuffled/shuffled/internal/data/format/parquet"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -94,8 +95,27 @@ func CheckOutput(f spec.OutputFormat) error {
 	if formatOf(f.Kind).open == nil {
 		return spec.Failf(spec.CauseRequest, "unknown --output-format %q: use %s", f.Kind, kindNames())
 	}
+	if f.Kind == spec.Parquet && parquet.CheckCodec(f.Codec) != nil {
+		return spec.Failf(spec.CauseRequest, "%v", parquet.CheckCodec(f.Codec))
+	}
 	_, err := codec.Named(f.Codec)
 	return err
+}
+
+// PartCodec returns the codec that compresses a part as a whole. Parquet compresses its pages instead.
+func PartCodec(f spec.OutputFormat) string {
+	if f.Kind == spec.Parquet {
+		return ""
+	}
+	return f.Codec
+}
+
+// WriteMemory returns the memory that a format's writer and its codec take.
+func WriteMemory(f spec.OutputFormat) int64 {
+	if f.Kind == spec.Parquet {
+		return parquet.WriteMemory + codec.CompressMemory(f.Codec)
+	}
+	return codec.CompressMemory(f.Codec)
 }
 
 // Suffix returns what a format adds to a part's name, such as .csv.gz.
@@ -104,7 +124,7 @@ func Suffix(f spec.OutputFormat) string {
 	if own := formatOf(f.Kind).suffixes; own != nil {
 		suffix = own[0]
 	}
-	if c, _ := codec.Named(f.Codec); c != nil {
+	if c, _ := codec.Named(PartCodec(f)); c != nil {
 		suffix += c.Suffixes[0]
 	}
 	return suffix

@@ -195,7 +195,7 @@ func wantFailure(t testing.TB, err error, cause spec.Cause, words ...string) {
 
 func TestWrongFormatsAreRefused(t *testing.T) {
 	for want, format := range map[string]spec.InputFormat{
-		`--format "parquet"`: {Kind: "parquet"},
+		`--format "orc"`:     {Kind: "orc"},
 		"need --format csv":  {Separator: ";"},
 		"one character":      {Kind: spec.CSV, Separator: "::"},
 		"neither a quote":    {Kind: spec.CSV, Separator: `"`},

@@ -35,6 +35,7 @@ func formats() []fileFormat {
 		{kind: spec.CSV, suffixes: []string{".csv"}, open: (*Reader).openCSV},
 		{kind: spec.TSV, suffixes: []string{".tsv"}, open: (*Reader).openCSV},
 		{kind: spec.JSONL, suffixes: []string{".jsonl", ".ndjson"}, open: (*Reader).openJSONL},
+		{kind: spec.Parquet, suffixes: []string{".parquet"}, binary: true, open: (*Reader).openParquet},
 		{kind: spec.Pairs, binary: true, open: (*Reader).openPairs},
 		{kind: spec.Fixed, binary: true, open: (*Reader).openFixed},
 		{kind: spec.Raw, binary: true, whole: true, open: (*Reader).openRaw},

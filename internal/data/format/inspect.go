@@ -12,6 +12,7 @@ import (
 	"github.com/shuffled/shuffled/internal/data/codec"
 	"github.com/shuffled/shuffled/internal/data/format/block"
 	"github.com/shuffled/shuffled/internal/data/format/csv"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 const (
@@ -188,7 +189,11 @@ func Samples(ctx context.Context, store Store, files []File, n int, size int64) 
 			continue
 		}
 		for start := starts[i] + firsts[i]; start < file.Size; start += step {
-			split.Pieces = append(split.Pieces, file.Piece(start, min(size, file.Size-start)))
+			piece := file.Piece(start, min(size, file.Size-start))
+			if file.Format.Kind == spec.Parquet { // A range seldom holds the start of a row group.
+				piece.Head = size
+			}
+			split.Pieces = append(split.Pieces, piece)
 		}
 	}
 	return splits, nameColumns(ctx, store, splits)

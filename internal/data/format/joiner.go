@@ -10,6 +10,7 @@ import (
 
 	"github.com/shuffled/shuffled/internal/data/codec"
 	"github.com/shuffled/shuffled/internal/data/format/block"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 // Joiner writes a job's parts as one stream: unpacked, and under one header.
@@ -22,6 +23,9 @@ func NewJoiner(w io.Writer) *Joiner { return &Joiner{w: w} }
 
 // Add writes the next part. Its name tells its codec, and whether it has a header.
 func (j *Joiner) Add(name string, part io.Reader) error {
+	if KindOf(name) == spec.Parquet {
+		return spec.Failf(spec.CauseRequest, "%s is Parquet, whose parts cannot be joined as text: use `shuffled run copy` to print or convert them", name)
+	}
 	content, err := codec.Decompress(part, name)
 	if err != nil {
 		return err

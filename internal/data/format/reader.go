@@ -32,6 +32,7 @@ type Reader struct {
 
 	selection Selection
 	scanner   *jsonl.Scanner
+	parquet   *parquetReader
 	batch     row.Batch
 	page      []byte // of a file of pairs
 	// unfiltered is the rest of the block from which records are being dropped, and run is the block that was returned last.
@@ -92,7 +93,7 @@ func (r *Reader) open(piece Piece) (nextFunc, error) {
 	if err := r.source.ctx.Err(); err != nil {
 		return nil, err
 	}
-	if piece.limit() <= piece.Start {
+	if piece.Head == 0 && piece.limit() <= piece.Start {
 		return nil, io.EOF
 	}
 	if r.mustVerify(piece) {
@@ -128,6 +129,7 @@ func (r *Reader) Position() (path string, offset int64) { return r.current().Pat
 func (r *Reader) BytesRead() int64 { return min(r.source.count.Load(), r.bytes) }
 
 func (r *Reader) Close() error {
+	r.closeParquet()
 	r.prefetcher.stop()
 	return r.source.Close()
 }
@@ -137,6 +139,7 @@ func (r *Reader) Close() error {
 type Selection struct {
 	// Members are those of JSON Lines.
 	Members []jsonl.Member
+	Parquet ParquetSelection
 	// Like is a header: the rows of every CSV and TSV file are converted to its dialect and order of columns. Positions are
 	// the columns to take, in that order. A negative position gives null.
 	Like      *csv.Header

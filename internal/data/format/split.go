@@ -10,6 +10,7 @@ import (
 	"github.com/shuffled/shuffled/internal/data/commit"
 	"github.com/shuffled/shuffled/internal/data/format/block"
 	"github.com/shuffled/shuffled/internal/data/format/csv"
+	"github.com/shuffled/shuffled/internal/data/format/parquet"
 	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
@@ -150,6 +151,9 @@ func (s Split) Bytes() int64 {
 
 // Memory returns what a split's reader and its decoders take, as long as no record is long.
 func Memory(split Split) int64 {
+	if split.Format.Kind == spec.Parquet {
+		return parquet.ReadMemory
+	}
 	var decoder int64
 	for _, piece := range split.Pieces {
 		if c := codec.Of(piece.Path); c != nil {

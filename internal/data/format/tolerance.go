@@ -29,6 +29,8 @@ type Skipped struct {
 	// Blank counts the rows that hold only separators. Dialect describes the first file whose detected dialect was unusual.
 	Blank   int64
 	Dialect string
+	// Filtered counts the rows in row groups of Parquet that the selection's bounds have ruled out.
+	Filtered int64
 }
 
 func (r *Reader) Skipped() Skipped { return r.skipped }
@@ -68,7 +70,9 @@ func (r *Reader) place(piece Piece, offset, reach int64) string {
 	if offset <= reach && !isBinary(r.split.Format) {
 		line = r.lineAt(piece, offset)
 	}
-	if line == 0 {
+	if r.split.Format.Kind == spec.Parquet {
+		return fmt.Sprintf("%s, row %d", piece.Path, offset)
+	} else if line == 0 {
 		return fmt.Sprintf("%s, offset %d", piece.Path, offset)
 	}
 	return fmt.Sprintf("%s, line %d", piece.Path, line)

@@ -117,7 +117,7 @@ func (in *Input) AddCounters(result *spec.Result) {
 	skipped := in.reader.Skipped()
 	result.Counters.Add(spec.Counters{
 		spec.BytesRead: in.reader.BytesRead(), spec.SkippedRecords: skipped.Records, spec.SkippedFiles: skipped.Files,
-		spec.BlankRows: skipped.Blank,
+		spec.BlankRows: skipped.Blank, spec.FilteredRows: skipped.Filtered,
 	})
 	for _, note := range skipped.Notes[:min(len(skipped.Notes), maxWarnings)] {
 		result.Warnings = append(result.Warnings, printable.Clip(note, MaxWarning))

@@ -4,10 +4,11 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"io"
 	"slices"
 
-	"github.com/shuffled/shuffled/internal/data/codec"
 	"github.com/shuffled/shuffled/internal/data/commit"
+	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -26,6 +27,9 @@ type Output struct {
 	attempt  *State
 	parts    *partWriter
 	aside    *Output
+	// open is set by WriteThrough, and records is what it gave for the current part.
+	open    func(io.Writer) (RecordWriter, error)
+	records RecordWriter
 }
 
 // Reject reports a record that the format cannot hold, and that no line of the input can be blamed for.
@@ -64,6 +68,9 @@ func (o *Output) endRecord() {
 
 // WriteLine writes one record and the format's line ending, and counts it.
 func (o *Output) WriteLine(record []byte) (err error) {
+	if o.open != nil {
+		return o.writeRecord(record)
+	}
 	_, _ = o.Write(record) // The next write returns the same error.
 	if o.Format.Delimiter == "" {
 		err = o.WriteByte('\n')
@@ -101,7 +108,7 @@ func (o *Output) PartIsFull() bool { return o.parts.mayBeFull(int64(o.Buffered()
 
 // EndPart finishes the current part. The next record starts another.
 func (o *Output) EndPart() error {
-	if err := o.Flush(); err != nil {
+	if err := cmp.Or(o.closeRecords(), o.Flush()); err != nil {
 		return err
 	}
 	return o.parts.endPart()
@@ -137,7 +144,7 @@ const outputBuffer = 256 << 10
 
 // OutputMemory returns the memory that writing the task's parts takes.
 func (a *State) OutputMemory() int64 {
-	buffers := outputBuffer + codec.CompressMemory(a.Step.Write.Codec)
+	buffers := outputBuffer + format.WriteMemory(a.Step.Write)
 	if output := a.Job.Output; output.PartRows > 0 || output.PartSize > 0 {
 		buffers += outputBuffer
 	}
@@ -176,7 +183,7 @@ func (a *State) WriteParts(step *Step, counter string, write func(*Output) error
 		// An error in writing is reported first: it is the likely cause of the program's, and no record is to blame for it.
 		if _, failed := o.Write(nil); failed != nil || o.parts.err != nil || err == nil {
 			a.Position.Enter("", 0)
-			err = cmp.Or(o.parts.err, o.Flush(), o.parts.close())
+			err = cmp.Or(o.parts.err, o.finishRecords(), o.Flush(), o.parts.close())
 		}
 		files = append(files, o.parts.files...)
 	}

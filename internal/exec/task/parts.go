@@ -29,6 +29,8 @@ type partWriter struct {
 	// byRecord makes Write collect a record, which endRecord then puts in the open part or in a new one.
 	byRecord bool
 	record   []byte
+	// binary says that a RecordWriter writes the parts.
+	binary bool
 
 	header     []byte
 	folder     string
@@ -105,7 +107,9 @@ func (w *partWriter) openPart() error {
 
 func (w *partWriter) startPart() error {
 	a, number := w.attempt, w.started[w.folder]
-	if number == maxParts {
+	if a.Step.Write.Kind == spec.Parquet && !w.binary {
+		return spec.Failf(spec.CauseRequest, "this job cannot write Parquet: write JSON Lines or CSV, and convert that with copy")
+	} else if number == maxParts {
 		return spec.Failf(spec.CauseData, "one task passes the limit of %d parts in a folder: raise --part-rows or --part-size, or use more reducers", maxParts)
 	}
 	w.started[w.folder]++
@@ -121,7 +125,7 @@ func (w *partWriter) startPart() error {
 		return err
 	}
 	w.part, w.size = part, int64(len(w.header))
-	if w.packer, err = codec.Compress(part, a.Step.Write.Codec); err != nil {
+	if w.packer, err = codec.Compress(part, format.PartCodec(a.Step.Write)); err != nil {
 		return err
 	}
 	if _, err := w.packer.Write(w.header); err != nil {
@@ -133,7 +137,7 @@ func (w *partWriter) startPart() error {
 			return err
 		}
 		part.EndHeader()
-		w.packer, err = codec.Compress(part, a.Step.Write.Codec)
+		w.packer, err = codec.Compress(part, format.PartCodec(a.Step.Write))
 	}
 	if w.byRecord && w.buffer == nil {
 		w.buffer = bufio.NewWriterSize(w.packer, outputBuffer)
@@ -182,14 +186,18 @@ func (w *partWriter) finishPart(upTo int64) {
 // is lazy or is in sub-folders. For an output file, only the first task does, and those that have a header, since joining
 // checks that all headers are the same.
 func (w *partWriter) close() error {
-	wantsPart := !w.attempt.Step.Write.Lazy && !w.hasFolders
-	if w.joined {
-		wantsPart = w.attempt.Attempt.Task.Index == 0 || len(w.header) > 0
-	}
-	if wantsPart && w.output != nil && len(w.started) == 0 {
+	if w.wantsEmptyPart() && w.output != nil && len(w.started) == 0 {
 		_ = w.openPart() // endPart returns the error.
 	}
 	return w.endPart()
+}
+
+func (w *partWriter) wantsEmptyPart() bool {
+	isFirst := w.attempt.Attempt.Task.Index == 0
+	if w.joined {
+		return isFirst || len(w.header) > 0
+	}
+	return !w.attempt.Step.Write.Lazy && !w.hasFolders && (isFirst || !w.binary)
 }
 
 // discard removes the parts of an attempt that has failed, so that the next attempt has their space.

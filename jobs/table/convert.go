@@ -1,0 +1,232 @@
+package table
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/gob"
+	"errors"
+	"io"
+	"math"
+	"strconv"
+
+	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/data/format/jsonl"
+	"github.com/shuffled/shuffled/internal/data/format/pairs"
+	"github.com/shuffled/shuffled/internal/data/format/parquet"
+	"github.com/shuffled/shuffled/internal/data/row"
+	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
+)
+
+// Parquet needs its types before its first row, but no sample can be trusted to give them. So a job whose result has
+// undecided columns stages its rows, as the keys of pairs. Then surveying reads them all, typing settles the types, and
+// converting writes the rows as Parquet.
+
+type surveying struct{ From form }
+
+type typing struct {
+	From  form
+	Types []string
+}
+
+type converting struct{ From, To form }
+
+// The names that the steps add to the job's.
+const rowsStep, surveyStep = "rows", "survey"
+
+// describeStaged describes the stages of a job whose result is staged, and then those that make Parquet of it.
+func (p *planner) describeStaged(stages []stage) ([]spec.Step, error) {
+	if p.c.IsLastStep() && (p.c.Job.Aside != nil || p.Split != nil) {
+		return nil, refuse("--removed and --split write Parquet only if all its columns come from Parquet unchanged: convert the input with copy first")
+	}
+	own, staging, c := p.c, *p.c.Step, *p.c
+	staging.Name += "." + rowsStep
+	c.Step, p.c = &staging, &c
+	steps, err := p.describe(stages)
+	if err != nil {
+		return nil, err
+	}
+	last := []stage{{work: typing{p.output, p.Types}, from: []string{rowsStep}, fromOnly: true}}
+	if p.output.hasUndecided() {
+		last = []stage{{work: surveying{p.output}, name: surveyStep, from: []string{rowsStep}, fromOnly: true}, last[0]}
+		last[1].from = []string{rowsStep, surveyStep}
+	}
+	more, err := (&planner{c: own, output: form{Kind: spec.Parquet}}).describe(last)
+	return append(steps, more...), err
+}
+
+// stagedRows writes rows as the keys of pairs.
+type stagedRows struct{ *pairs.Writer }
+
+func (s stagedRows) Write(record []byte) error         { return s.Writer.Write(record, nil) }
+func (stagedRows) HasRoom([]byte, int64) (bool, error) { return true, nil }
+
+// beginBinary makes an output write staged rows, or Parquet.
+func (f *form) beginBinary(out *task.Output) {
+	out.WriteThrough(func(part io.Writer) (task.RecordWriter, error) {
+		if f.Staged {
+			return stagedRows{pairs.NewWriter(part)}, nil
+		}
+		return parquet.NewWriter(part, f.Schema, out.Format.Codec)
+	})
+}
+
+func eachKey(in *task.Input, use func(key []byte) error) error {
+	for block := range in.Blocks {
+		for block.Next() {
+			key, _ := block.Pair()
+			if err := use(key); err != nil {
+				return err
+			}
+		}
+	}
+	return in.Err()
+}
+
+func (w surveying) code(*task.Context) (*task.Step, error) {
+	return &task.Step{MapOnly: func(_ *task.Context, in *task.Input, out *task.Output) error {
+		var all parquet.Survey
+		var contents [][]byte
+		for i := 0; w.From.Schema != nil && i < len(w.From.Names); i++ {
+			all.Field([]byte(w.From.Names[i]))
+		}
+		err := eachKey(in, func(staged []byte) error {
+			if w.From.isJSON() {
+				if jsonl.IsObject(staged) { // Any other row is rejected when it is converted.
+					all.Add(row.Value{Kind: row.Nested, Bytes: staged})
+				}
+				return nil
+			}
+			contents = parquet.Split(contents[:0], staged)
+			for i, content := range contents {
+				if w.From.Schema.Columns[i].IsUndecided() {
+					all.Fields[i].Add(parquet.UndecidedValue(content))
+				}
+			}
+			return nil
+		})
+		var encoded bytes.Buffer
+		if err := cmp.Or(err, gob.NewEncoder(&encoded).Encode(&all)); err != nil {
+			return err
+		}
+		(&form{Staged: true}).beginBinary(out)
+		return out.WriteLine(encoded.Bytes())
+	}}, nil
+}
+
+func (w typing) code(*task.Context) (*task.Step, error) {
+	return &task.Step{Expand: func(c *task.Context, store format.Store, files []format.File) ([]spec.Step, error) {
+		all, err := readSurveys(c, store, files)
+		if err != nil {
+			return nil, err
+		}
+		p := &planner{c: c}
+		if p.output, err = w.settle(&all); err != nil {
+			return nil, err
+		}
+		for i, column := range p.output.Schema.Columns {
+			if w.From.isJSON() || w.From.Schema.Columns[i].IsUndecided() {
+				p.say("the column %.60q is written as %.200s", column.Name, column.Describe())
+			}
+		}
+		last := stage{work: converting{w.From, p.output}, from: []string{rowsStep}, fromOnly: true}
+		if size := c.Job.Output.PartSize; size > 0 { // Each map should have the rows to fill a part, once they are compressed.
+			last.settings = spec.Settings{"split.size": strconv.FormatInt(max(min(size, 1<<40)*8, format.UsualSplit), 10) + "B"}
+		}
+		return p.describe([]stage{last})
+	}}, nil
+}
+
+func readSurveys(c *task.Context, store format.Store, files []format.File) (all parquet.Survey, _ error) {
+	var surveys []format.File
+	for _, file := range files {
+		if file.Input == stagePrefix+surveyStep {
+			surveys = append(surveys, file)
+		}
+	}
+	if surveys == nil {
+		return all, nil
+	}
+	cut, err := format.Cut(c, store, surveys, math.MaxInt64)
+	for i := 0; err == nil && i < len(cut.Splits); i++ {
+		err = c.Read(cut.Splits[i], false, func(in *task.Input) error {
+			return eachKey(in, func(encoded []byte) error {
+				var some parquet.Survey
+				err := gob.NewDecoder(bytes.NewReader(encoded)).Decode(&some)
+				all.Merge(&some)
+				return err
+			})
+		})
+	}
+	return all, err
+}
+
+// settle returns the form in which every column has a type.
+func (w *typing) settle(all *parquet.Survey) (form, error) {
+	if all.HasTooManyFields() {
+		return form{}, refuse("the rows have more than the limit of %d columns for Parquet: name those to keep with --select", parquet.MaxColumns)
+	}
+	var columns []parquet.Column
+	if !w.From.isJSON() {
+		for _, c := range w.From.Schema.Columns {
+			if c.IsUndecided() {
+				c = all.Field([]byte(c.Name)).Column(c.Name)
+			}
+			columns = append(columns, c)
+		}
+		to := withColumns(columns)
+		to.Schema.Arrow = w.From.Schema.Arrow
+		return to, nil
+	}
+	if all.Fields == nil { // A result with no rows keeps the columns that the job knows of.
+		for _, name := range w.From.Names {
+			all.Field([]byte(name))
+		}
+	}
+	for _, f := range all.Fields {
+		columns = append(columns, f.Column(f.Name))
+	}
+	err := applyTypes(columns, w.Types)
+	return withColumns(columns), err
+}
+
+func (w converting) code(c *task.Context) (*task.Step, error) {
+	step := &task.Step{MapOnly: w.write}
+	if c.IsLastStep() && c.Job.Output.File {
+		step.Cut = func(c *task.Context, store format.Store, files []format.File) ([]format.Split, error) {
+			cut, err := format.Cut(c, store, files, math.MaxInt64)
+			for i := 1; i < len(cut.Splits); i++ {
+				cut.Splits[0].Pieces = append(cut.Splits[0].Pieces, cut.Splits[i].Pieces...)
+			}
+			return cut.Splits[:min(len(cut.Splits), 1)], err
+		}
+	}
+	return step, nil
+}
+
+func (w *converting) write(_ *task.Context, in *task.Input, out *task.Output) error {
+	w.To.begin(out)
+	var converted []byte
+	var contents [][]byte
+	return eachKey(in, func(staged []byte) (err error) {
+		switch converted = converted[:0]; {
+		case !w.From.isJSON():
+			contents = parquet.Split(contents[:0], staged)
+			for i := 0; i < len(contents) && err == nil; i++ {
+				if w.From.Schema.Columns[i].IsUndecided() {
+					converted, err = w.To.Schema.Columns[i].AppendValue(converted, parquet.UndecidedValue(contents[i]))
+				} else {
+					converted = parquet.AppendSegment(converted, contents[i])
+				}
+			}
+		case jsonl.IsObject(staged) && w.To.Names != nil:
+			converted, err = parquet.AppendObject(converted, w.To.Schema.Columns, staged)
+		default:
+			err = errors.New("a line is no JSON object with members, so it has no columns for Parquet")
+		}
+		if err != nil {
+			return out.Reject(err)
+		}
+		return out.WriteLine(converted)
+	})
+}
