@@ -55,7 +55,7 @@ func planDistinct(p *planner) ([]stage, error) {
 		if keys := inputs[0].Keys; keys != nil {
 			passes.Scan, passes.TextSlot = inputs[0].Scan, keys[0].Slot
 		}
-		return planNear(p, passes, inputs), nil
+		return planNear(p, passes, inputs)
 	}
 	first := hashing{Passes: passes, Inputs: inputs, KeepLast: p.Keep == "last"}
 	_, _ = rand.Read(first.Secret[:]) // It never fails.

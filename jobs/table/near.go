@@ -5,8 +5,10 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/jobs/table/internal/minhash"
@@ -78,12 +80,17 @@ type sketching struct {
 	Shingle int
 }
 
-func planNear(p *planner, passes twoPasses, texts [2]keyedScan) []stage {
+func planNear(p *planner, passes twoPasses, texts [2]keyedScan) ([]stage, error) {
+	for _, name := range removedColumns {
+		if p.c.Job.Aside != nil && slices.Contains(passes.Result.To.Names, name) {
+			return nil, refuse("--removed adds the column %q, which the rows have already: leave theirs out with --select, or copy it with --set first", name)
+		}
+	}
 	n := nearing{Passes: passes, Rule: minhash.NewRule(p.Near), Round: 1}
 	p.say("rows that agree in one of %d bands of %d bins are compared, and are similar if %d of all %d bins agree",
 		n.Rule.Bands, n.Rule.Width, n.Rule.Matches, minhash.Size)
 	first := stage{work: sketching{n, texts, cmp.Or(p.Shingle, defaultShingle)}, settings: passes.firstSettings()}
-	return n.round(first)
+	return n.round(first), nil
 }
 
 func (n *nearing) decideName(round int) string { return fmt.Sprintf("decide-%d", round) }
@@ -136,21 +143,43 @@ func (w *sketching) mapRows(c *task.Context, in *task.Input, out *shuffle.Collec
 		texts, state = &w.Texts[1], kept
 	}
 	sketcher, buckets := minhash.NewSketcher(w.Shingle), bucketer{rule: w.Near.Rule, out: out}
-	var text, record []byte
+	var joiner textJoiner
+	var record []byte
 	var sketch minhash.Sketch
 	return w.Near.Passes.firstPass(c, in, &texts.Scan, func(r *rows, position uint64) error {
-		switch text = text[:0]; len(texts.Keys) {
-		case 0:
-			sketcher.Sketch(&sketch, r.bytes)
-		case 1:
-			sketcher.Sketch(&sketch, r.values[texts.Keys[0].Slot].Bytes)
-		default:
-			for _, f := range texts.Keys {
-				text = append(append(text, r.values[f.Slot].Bytes...), '\n')
-			}
-			sketcher.Sketch(&sketch, bytes.TrimSuffix(text, []byte("\n")))
+		text, err := joiner.textOf(r, texts.Keys)
+		if err != nil || len(text) == 0 {
+			return err // A row with no text is like no other, and so is kept.
 		}
+		sketcher.Sketch(&sketch, text)
 		record = append(appendNearRow(record[:0], state, position, r.piece, r.offset), sketch[:]...)
 		return buckets.collect(record)
 	})
+}
+
+// textJoiner gives the text by which rows are compared.
+type textJoiner struct {
+	text    []byte
+	members []row.Field
+	scratch row.Batch
+}
+
+// textOf joins the values of some columns or, if none are named, of the whole row. The text is valid until the next call.
+func (j *textJoiner) textOf(r *rows, columns []field) (_ []byte, err error) {
+	j.text, j.members = j.text[:0], j.members[:0]
+	switch j.scratch.Reset(0); {
+	case len(columns) == 1:
+		return r.values[columns[0].Slot].Bytes, nil
+	case len(columns) == 0 && !r.Form.isJSON():
+		return r.bytes, nil
+	case len(columns) == 0:
+		j.members, err = r.fields(j.members, &j.scratch)
+	}
+	for _, f := range columns {
+		j.members = append(j.members, row.Field{Value: r.values[f.Slot]})
+	}
+	for _, member := range j.members {
+		j.text = append(append(j.text, member.Bytes...), '\n')
+	}
+	return bytes.TrimRight(j.text, "\n"), err
 }

@@ -14,8 +14,8 @@ import (
 // what it finds as pairs of a row's position and a nearRow.
 type comparing struct{ Near nearing }
 
-// bucketRows is how many of a bucket's kept rows, and how many of its undecided ones, a row is compared with: the
-// latest. A bucket that has more is caused by boilerplate, and the true copies in it share other buckets too.
+// bucketRows is how many rows of each state in its bucket a row is compared with: the latest.
+// A bucket that has more is caused by boilerplate, and the true copies in it share other buckets too.
 const bucketRows = 128
 
 func (w comparing) code(*task.Context) (*task.Step, error) { return w.step(), nil }
@@ -71,16 +71,16 @@ func (l *latest) all(yield func(nearRow) bool) {
 // bucket is the one that a reducer is working on.
 type bucket struct {
 	rule minhash.Rule
-	// Rows that were reported as waiting or awaited have that state here.
-	kept, undecided latest
-	findings        pairOutput
-	record          []byte
+	// The undecided rows that wait are held apart, so that many copies cannot push out the row that they wait for.
+	kept, undecided, waiting latest
+	findings                 pairOutput
+	record                   []byte
 }
 
 func (w *comparing) reduce(_ *task.Context, in *shuffle.Stream, out *task.Output) error {
 	b := &bucket{rule: w.Near.Rule, findings: newPairOutput(out)}
 	for in.NextGroup() {
-		for b.kept.added, b.undecided.added = 0, 0; in.NextValue(); {
+		for b.kept.added, b.undecided.added, b.waiting.added = 0, 0, 0; in.NextValue(); {
 			b.add(in.Value())
 		}
 	}
@@ -99,21 +99,29 @@ func (b *bucket) add(r nearRow) {
 			return
 		}
 	}
-	state := byte(undecided)
+	waits := false
 	for earlier := range b.undecided.all {
 		// Once the row is known to wait, a comparison can only tell something new of a row that was not reported yet.
-		if state == waiting && earlier.state() != undecided || minhash.Matches(r.sketch(), earlier.sketch()) < b.rule.Matches {
+		if waits && earlier.state() == awaited || minhash.Matches(r.sketch(), earlier.sketch()) < b.rule.Matches {
 			continue
 		}
-		if state = waiting; earlier.state() == undecided {
+		if waits = true; earlier.state() == undecided {
 			earlier[0] = awaited
 			b.findings.write(earlier.position(), earlier)
 		}
 	}
-	b.record = append(append(b.record[:0], state), r[1:]...)
-	if b.undecided.add(b.record); state == waiting {
-		b.findings.write(r.position(), b.record)
+	for earlier := range b.waiting.all {
+		if waits = waits || minhash.Matches(r.sketch(), earlier.sketch()) >= b.rule.Matches; waits {
+			break
+		}
 	}
+	if !waits {
+		b.undecided.add(r)
+		return
+	}
+	b.record = append(append(b.record[:0], waiting), r[1:]...)
+	b.waiting.add(b.record)
+	b.findings.write(r.position(), b.record)
 }
 
 // pairOutput writes a part for a later step. An error sticks, and Close returns it.

@@ -56,6 +56,18 @@ func withCopies(random *rand.Rand, n int, footer []int) (corpus []document) {
 	return corpus
 }
 
+// crowded returns documents that are each followed by many copies of one variant, and then by a few other variants.
+func crowded(random *rand.Rand, n int) (corpus []document) {
+	for range n {
+		original := document{words: randomWords(random, 200)}
+		corpus = append(append(corpus, original), slices.Repeat([]document{{words: edited(random, original.words, 3).words}}, 130)...)
+		for range 10 {
+			corpus = append(corpus, edited(random, original.words, 2))
+		}
+	}
+	return corpus
+}
+
 func chain(random *rand.Rand, n int) []document {
 	corpus := []document{{words: randomWords(random, 300)}}
 	for len(corpus) < n {
@@ -142,6 +154,7 @@ func TestNearAgreesWithExactSimilarities(t *testing.T) {
 		{"plain", withCopies(random, 6000, nil), latin},
 		{"chinese", withCopies(random, 2000, nil), chinese},
 		{"footer", withCopies(random, 2000, randomWords(random, 130)), latin},
+		{"crowded", crowded(random, 40), latin},
 		{"chain", chain(random, 1500), latin},
 	} {
 		file, at := jsonLines(random, c.corpus, c.spell)
@@ -209,8 +222,13 @@ func TestNearOnLinesAndCSVAndAgainst(t *testing.T) {
 	const long = "one two three four five six seven eight nine ten"
 	c.Write("in.txt", long+"\nHello, World\n???\n"+strings.ToUpper(long)+"!\nhello   world\n!!!\n???\nworld hello\n")
 	c.Write("in.csv", "id,text\n1,\"Hello,\nworld\"\n2,hello world\n3,"+long+"\n4,new\n4,new\n")
+	const apart = `{"text":"Great 👍"}` + "\n" + `{"text":"Great 👎"}` + "\n" + `{"text":"a < b"}` + "\n" + `{"text":"a > b"}` + "\n" +
+		`{"other":"cats"}` + "\n" + `{"other":"dogs","text":""}` + "\n" + `{"other":"中文"}` + "\n"
+	c.Write("apart.jsonl", apart+`{"other":"\u4e2d\u6587"}`+"\n")
 	c.Write("old.jsonl", `{"text":"`+long+`."}`+"\n"+`{"text":"hello world"}`+"\n")
 	for args, want := range map[string]string{
+		"apart.jsonl --near 0.8":                                    apart,
+		"apart.jsonl --near 0.8 --by text":                          apart + `{"other":"\u4e2d\u6587"}` + "\n",
 		"in.txt --near 0.8":                                         long + "\nHello, World\n???\n!!!\nworld hello\n",
 		"in.txt --near 0.8 --shingle 1":                             long + "\nHello, World\n???\n!!!\n",
 		"in.csv --near 0.9 --by text --select id":                   "id\n1\n3\n4\n",
@@ -222,6 +240,9 @@ func TestNearOnLinesAndCSVAndAgainst(t *testing.T) {
 		if got := c.Expect(0, append([]string{"run", "distinct"}, strings.Fields(args)...)...).Stdout; got != want {
 			t.Errorf("distinct %s gives %q, want %q", args, got, want)
 		}
+	}
+	if result := c.Expect(2, "run", "distinct", "in.csv", "--near", "0.9", "--set", "similarity=1", "-o", "out", "--removed", "gone"); !strings.Contains(result.Stderr, `"similarity"`) {
+		t.Errorf("a column that --removed would add twice: %s", result.Stderr)
 	}
 	c.Expect(0, "run", "distinct", "in.csv", "--by", "text", "--near", "0.9", "--against", "old.jsonl", "-o", "out", "--removed", "gone")
 	if got, want := joined(c, "gone"), "id,text,kept_file,kept_offset,similarity\n1,\"Hello,\nworld\","+c.Path("old.jsonl")+",61,1.00\n"; !strings.HasPrefix(got, want) {

@@ -21,11 +21,13 @@ var folded = func() (table [utf8.RuneSelf]byte) {
 	return table
 }()
 
+var isSymbol = [utf8.RuneSelf]bool{'$': true, '+': true, '<': true, '=': true, '>': true, '^': true, '`': true, '|': true, '~': true}
+
 // unspaced are the scripts that are written without spaces between words.
 var unspaced = []*unicode.RangeTable{unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar, unicode.Tibetan}
 
 // appendWords appends a hash of each word of a text. A word is a run of letters, digits and marks, in any case, or one
-// character of a script without spaces. A byte that is not UTF-8 counts as a letter.
+// symbol, such as + or an emoji, or one character of a script without spaces. A byte that is not UTF-8 counts as a letter.
 func appendWords(hashes []uint64, text []byte) []uint64 {
 	hash := uint64(emptyHash)
 	for i := 0; i < len(text); i++ {
@@ -34,6 +36,8 @@ func appendWords(hashes []uint64, text []byte) []uint64 {
 			if letter := folded[c]; letter != 0 {
 				hash = (hash ^ uint64(letter)) * hashPrime
 				continue
+			} else if isSymbol[c] {
+				char = rune(c)
 			}
 		} else {
 			var size int
@@ -49,7 +53,7 @@ func appendWords(hashes []uint64, text []byte) []uint64 {
 		if hash != emptyHash {
 			hashes, hash = append(hashes, mix(hash)), emptyHash
 		}
-		if char != 0 && !unicode.IsPunct(char) && unicode.In(char, unspaced...) {
+		if char != 0 && (char < utf8.RuneSelf || unicode.IsSymbol(char) || !unicode.IsPunct(char) && unicode.In(char, unspaced...)) {
 			hashes = append(hashes, mix(uint64(char)))
 		}
 	}
