@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -80,8 +81,8 @@ func (r *RowWriter) appendCSV(line []byte, fields []string) (_ []byte, err error
 			line = append(line, r.dialect.Separator...)
 		}
 		r.text = append(r.text[:0], field...)
-		// Without quotes, a lone empty field would be an empty line, and PostgreSQL would take \. for the end of the data.
-		if first, _ := utf8.DecodeRuneInString(field); unicode.IsSpace(first) || field == `\.` || field == "" && len(fields) == 1 {
+		// Without quotes, readers would leave out a row of empty fields, and PostgreSQL would take \. for the end of the data.
+		if first, _ := utf8.DecodeRuneInString(field); unicode.IsSpace(first) || field == `\.` || i == 0 && field == "" && slices.Max(fields) == "" {
 			line = r.dialect.AppendQuoted(line, r.text)
 		} else if line, err = r.dialect.AppendValue(line, r.text); err != nil {
 			return nil, err

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"encoding/csv"
 	"encoding/json"
 	"math/rand/v2"
@@ -28,7 +29,10 @@ func TestRowsAreWrittenAsTheStandardLibraryWritesThem(t *testing.T) {
 			} else {
 				w := csv.NewWriter(&want)
 				w.Comma = rune(SeparatorOf(kind)[0])
-				err = w.WriteAll([][]string{{"a", "b"}, row})
+				if err = w.WriteAll([][]string{{"a", "b"}}); row[0]+row[1] == "" {
+					want.WriteString(`""`) // encoding/csv writes a bare separator, which readers take for no row
+				}
+				err = cmp.Or(err, w.WriteAll([][]string{row}))
 			}
 			if got := writeRows(t, kind, columns, row); err != nil || got != want.String() {
 				t.Fatalf("%s of %q: got %q, want %q (%v)", kind, row, got, want.String(), err)
