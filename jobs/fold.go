@@ -16,7 +16,8 @@ type foldCombiner[V any] struct {
 	uint64s    func(a, b uint64) uint64
 	toUint64   func(V) uint64
 	fromUint64 func(uint64) V
-	adds       bool
+	// adds says that the fold is Sum's, and unsigned that its values use all 64 bits.
+	adds, unsigned bool
 }
 
 type integer interface {
@@ -57,11 +58,29 @@ func useUint64[V integer](f *foldCombiner[V]) {
 func sumCombiner[V integer]() *foldCombiner[V] {
 	f := &foldCombiner[V]{}
 	useUint64(f)
-	f.uint64s, f.adds = addUint64, true
+	f.uint64s, f.adds = addInt64, true
+	if f.unsigned = ^V(0) > 0 && uint64(^V(0)) == math.MaxUint64; f.unsigned {
+		f.uint64s = addUint64
+	}
 	return f
 }
 
-func addUint64(a, b uint64) uint64 { return a + b }
+// A fold cannot return an error, so a sum that overflows panics, which fails the task with this message.
+const sumOverflows = "jobs.Sum: a key's sum does not fit in 64 bits: fold floats or big numbers with Fold"
+
+func addInt64(a, b uint64) uint64 {
+	if int64((a^(a+b))&(b^(a+b))) < 0 {
+		panic(sumOverflows)
+	}
+	return a + b
+}
+
+func addUint64(a, b uint64) uint64 {
+	if a+b < a {
+		panic(sumOverflows)
+	}
+	return a + b
+}
 
 func (f *foldCombiner[V]) foldsUint64() bool { return f != nil && f.uint64s != nil }
 
@@ -90,7 +109,7 @@ func newValueCodec[V any](f *foldCombiner[V]) (valueCodec[V], error) {
 // combiner returns the fold as the engine calls it, from any number of goroutines.
 func (f *foldCombiner[V]) combiner() shuffle.Combiner {
 	if f.foldsUint64() {
-		return shuffle.Combiner{FoldUint64: f.uint64s, Adds: f.adds}
+		return shuffle.Combiner{FoldUint64: f.uint64s, Adds: f.adds && !f.unsigned}
 	}
 	codecs := sync.Pool{New: func() any {
 		values, _ := codec.Value[V]() // the step's check has passed

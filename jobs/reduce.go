@@ -61,8 +61,8 @@ func (m Mapped[K, V]) Shuffle() Reduced[K, V] { return newReduced(m, passThrough
 // Fold ends a step by writing each key with the fold of its values. See [Mapped.Combine].
 func (m Mapped[K, V]) Fold(fold func(a, b V) V) Reduced[K, V] { return m.Combine(fold).Shuffle() }
 
-// Sum ends a step by writing each key with the sum of its values. They are added in 64 bits, which wrap around as
-// Go's + does. A sum that does not fit a narrower V fails the job.
+// Sum ends a step by writing each key with the sum of its values. The job fails if a sum does not fit V, or if
+// a sum of some of a key's values does not fit in 64 bits.
 // Floats are left to [Mapped.Fold], since their sum depends on the order of the additions.
 func Sum[K any, V ~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64](m Mapped[K, V]) Reduced[K, V] {
 	return m.with(func(how *shuffleOptions[K, V]) { how.fold, how.commutative = sumCombiner[V](), true }).Shuffle()
@@ -170,7 +170,7 @@ func (p *partition[K, V]) folded() V {
 func (p *partition[K, V]) summed() V {
 	word := binary.LittleEndian.Uint64(p.Value())
 	for p.NextValue() {
-		word += binary.LittleEndian.Uint64(p.Value())
+		word = p.fold.uint64s(word, binary.LittleEndian.Uint64(p.Value()))
 	}
 	p.attempt.must(p.Err())
 	total := p.fold.fromUint64(word)

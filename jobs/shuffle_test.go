@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -127,6 +128,12 @@ func TestASumMustFitItsType(t *testing.T) {
 	same(t, fmt.Sprint(run(t, jobs.Sum(mapped(pairs)))), "[{a 110} {b -128}]")
 	failure := fails(t, "sum is -129", jobs.Sum(mapped(append(pairs, jobs.Pair[string, small]{"b", -1}))))
 	same(t, failure.Key, "b")
+	// Three values overflow in the reducer, and 3,000 in a map's hash table.
+	for _, n := range []int{3, 3000} {
+		fails(t, "does not fit in 64 bits", jobs.Sum(mapped(slices.Repeat([]jobs.Pair[string, int64]{{"a", math.MaxInt64 / int64(n/4+1)}}, n))))
+		fails(t, "does not fit in 64 bits", jobs.Sum(mapped(slices.Repeat([]jobs.Pair[string, uint64]{{"a", math.MaxUint64 / uint64(n/4+1)}}, n))))
+	}
+	same(t, fmt.Sprint(run(t, jobs.Sum(mapped([]jobs.Pair[string, uint64]{{"a", math.MaxInt64}, {"a", 2}})))), "[{a 9223372036854775809}]")
 }
 
 func collect[K, V any](t *jobs.Task[K, []V], key K, values iter.Seq[V]) error {

@@ -35,6 +35,7 @@ type Combiner struct {
 	// FoldUint64 is a faster Fold for values that are all 8 bytes long, little-endian.
 	FoldUint64 func(a, b uint64) uint64
 	// Adds declares that FoldUint64 returns a + b, which the engine may then compute without a call.
+	// It still calls FoldUint64 for a sum that overflows as an int64.
 	Adds bool
 	// Stream reads one partition of a sorted spill or merge, and emits what is to replace it, in any order.
 	// It may read in one goroutine and emit in another, but must be done with both when it returns.

@@ -51,10 +51,18 @@ record:
 	CMOVQCC CELL(SI), DX
 	ADCQ    R12, R12
 	ADDQ    DX, CELL(R13)
+	JOS     overflow
 
+next:
 	SUBQ $const_shortSlotSize, SI
 	SUBQ $const_shortSlotSize, DI
 	DECQ CX
 	JGE  record
 	MOVQ R12, missed+64(FP)
 	RET
+
+overflow:
+	// Take the addition back, and count the record as missed.
+	SUBQ DX, CELL(R13)
+	ORQ  $1, R12
+	JMP  next

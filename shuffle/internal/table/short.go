@@ -47,7 +47,7 @@ func (t *Table) advanceShort() (err error) {
 	prefetched := s.prefetched
 	switch {
 	case t.options.Adds:
-		s.add()
+		s.add(t.options.FoldUint64)
 	case t.options.FoldUint64 != nil:
 		s.prefetchSlots(s.filling)
 		s.fold(prefetched, t.options.FoldUint64)
@@ -72,15 +72,21 @@ func (s *shortKeys) prefetchSlots(b *batch[ShortKey]) {
 }
 
 // add does the work of prefetchSlots and fold when the fold is addition. Order does not matter then, so it first adds all
-// records whose keys are in their home slots, and probes for the others afterwards.
-func (s *shortKeys) add() {
+// records whose keys are in their home slots, and probes for the others afterwards. A sum that overflows is left to fold.
+func (s *shortKeys) add(fold func(a, b uint64) uint64) {
 	for missed := s.addAtHome(); missed != 0; missed &= missed - 1 {
 		i := bits.TrailingZeros64(missed) % batchSize
 		r := &s.prefetched.records[i]
-		cell, _ := s.cell(r.key, s.prefetched.homes[i])
-		*cell += r.cell
+		if cell, _ := s.cell(r.key, s.prefetched.homes[i]); overflows(*cell, r.cell) {
+			*cell = fold(*cell, r.cell)
+		} else {
+			*cell += r.cell
+		}
 	}
 }
+
+// overflows reports whether a + b overflows as an int64.
+func overflows(a, b uint64) bool { return int64((a^(a+b))&(b^(a+b))) < 0 }
 
 // addAtHomePlain prefetches the filling batch's slots, and adds each record of the prefetched batch whose key is in its home
 // slot. It returns a bit mask of the records that it did not add.
@@ -89,6 +95,9 @@ func (s *shortKeys) addAtHomePlain() (missed uint64) {
 	for i := range s.prefetched.records[:s.prefetched.size] {
 		r, slot := &s.prefetched.records[i], &s.slots[s.prefetched.homes[i]/shortSlotSize]
 		_, same := bits.Sub64(slot.key.low^r.key.low|(slot.key.high^r.key.high), 1, 0)
+		if overflows(slot.cell, r.cell&-same) {
+			same = 0
+		}
 		slot.cell += r.cell & -same
 		missed |= (1 - same) << (i % batchSize)
 	}
