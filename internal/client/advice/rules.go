@@ -30,6 +30,13 @@ func hotKey(s step) string {
 	}
 	key, share := frequent[0].Key, frequent[0].Share
 	keys := max(s.Counters[spec.ReduceInputGroups], int64(len(frequent)))
+	covered := 0.0
+	for _, f := range frequent {
+		covered += f.Share
+	}
+	if s.Counters[spec.ReduceInputGroups] == 0 && covered < 0.9 {
+		keys = emitted // The reducers of a sort count no keys, but the rest of the records must have many rare ones.
+	}
 	if share < 0.2 || keys > 1 && share*float64(keys) < 1.5 || keys == 1 && s.Reduces.Total == 1 {
 		return ""
 	}
