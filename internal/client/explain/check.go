@@ -56,7 +56,9 @@ var variations = []variation{
 	{"uneven spills in smaller splits", conditions{splits: 3, spills: unevenly}, hasCombiner, combinerDiagnosis},
 	{
 		"the maps in the opposite order", conditions{splits: 5, reversed: true},
-		func(s *stepTrace) bool { return hasCombiner(s) && s.code.Combiner.Commutative && !s.code.NumbersRecords },
+		func(s *stepTrace) bool {
+			return hasCombiner(s) && s.code.Combiner.Commutative && !s.code.NumbersRecords
+		},
 		"The combiner is declared commutative, but the order of its values matters.",
 	},
 }
