@@ -111,7 +111,7 @@ func (j *Job) start(ctx context.Context, job *spec.Job, stores *store.Client, op
 		return spec.Failf(spec.CauseDisk, "cannot write the job's description in the scratch folder: %v", err)
 	}
 	// The claim is tied to this process, so that the next command can clean up if this one is killed.
-	release, err := commit.New(stores, job).Hold(ctx)
+	release, err := commit.New(stores, job).ClaimForProcess(ctx)
 	if err != nil {
 		return err
 	}

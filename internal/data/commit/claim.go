@@ -10,14 +10,14 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// claimTries bounds how often a claim is tried while others make and remove the same folders.
+// claimTries limits how often a claim is retried while other jobs make and remove the same folders.
 const claimTries = 16
 
 // releaseTimeout bounds how long a command that is ending waits for a store that hangs.
 const releaseTimeout = 10 * time.Second
 
-// Check says, by a CauseRequest failure, why the job could not claim its output: it exists, another job holds it,
-// or it overlaps one of the job's inputs. It first recovers what was cut off there. A job that holds the claim passes.
+// Check returns a CauseRequest failure if the job could not claim its output: because it exists, another job has claimed it, or it
+// overlaps an input. It first finishes or undoes any job that died there. A job that has the claim already passes.
 func (o *Output) Check(ctx context.Context) error {
 	return o.do(ctx, func(ctx context.Context, cm committer) error {
 		_, err := o.check(ctx, cm)
@@ -25,18 +25,18 @@ func (o *Output) Check(ctx context.Context) error {
 	})
 }
 
-// Claim does what Check does, then reserves the output and makes the staging folder, unless the job has done so.
+// Claim does what Check does, and then reserves the output and makes the staging folder, unless the job has done so already.
 //
-// The store keeps no trace of a job that has ended, so it cannot refuse a Claim that comes after that. Such a
-// claim changes no part, and lets no earlier Publish go on. Whoever ran it must follow it with Abort.
+// The store keeps no record of jobs that have ended, so it cannot refuse a Claim from a plan task that runs late. Such a claim changes
+// no part, and no Publish of the ended job can use it. Whoever ran the late task must call Abort afterwards.
 func (o *Output) Claim(ctx context.Context) error {
 	return o.do(ctx, func(ctx context.Context, cm committer) error { return o.claim(ctx, cm, nil) })
 }
 
-// Hold is Claim for a command that runs the job by itself. Call it before the job starts: the claim is then tied
-// to this process, and if that dies, the next command on the path finishes or undoes the job. Call release when
-// the job has ended; it aborts what was not published.
-func (o *Output) Hold(ctx context.Context) (release func() error, err error) {
+// ClaimForProcess is Claim for a command that runs the job by itself. Call it before the job starts. The claim then names this
+// process, so if the process dies, the next job on that output can finish or undo this one. Call release when the job has ended: it
+// aborts the job unless it was committed.
+func (o *Output) ClaimForProcess(ctx context.Context) (release func() error, err error) {
 	self := thisProcess()
 	claimed := make(chan struct{})
 	release = func() error {
@@ -44,7 +44,7 @@ func (o *Output) Hold(ctx context.Context) (release func() error, err error) {
 		defer cancel()
 		select {
 		case <-claimed:
-			// NFS cannot remove a file that is open.
+			// The lock is closed first, because NFS cannot remove a file that is open.
 			self.unlock()
 		case <-ctx.Done():
 		}
@@ -64,15 +64,15 @@ func (o *Output) Hold(ctx context.Context) (release func() error, err error) {
 	return release, nil
 }
 
-// recover finishes or undoes what was cut off in an output folder: a job that has ended without freeing its claim,
-// or any job whose commit or abort is marked there. It leaves the claim of a job that may be running.
+// recover cleans up after an earlier job on this output: one that died without releasing its claim, or one that has committed or
+// aborted but not finished. It leaves alone a job that may still be running.
 func (o *Output) recover(ctx context.Context, cm committer) error {
-	c, v, err := claimAndOutcome(ctx, cm)
+	c, result, err := claimAndOutcome(ctx, cm)
 	if err != nil {
 		return err
 	}
-	if c != nil && (v != pending || o.orphaned(ctx, c)) {
-		if c.Main != "" && v == pending {
+	if c != nil && (result != pending || o.orphaned(ctx, c)) {
+		if c.Main != "" && result == pending {
 			// The job's main output decides whether its second one is published.
 			main := outputAt(o.client, c.Main)
 			if err := main.do(ctx, func(ctx context.Context, cm committer) error { return main.endClaimOf(ctx, cm, c.Job) }); err != nil {
@@ -95,16 +95,16 @@ func (o *Output) orphaned(ctx context.Context, c *claim) bool {
 	return ended != nil && ended(ctx, c.Cluster, c.Job)
 }
 
-// FinishInterrupted reports whether dir, which is about to be read, was an output in the middle of its publishing.
-// It would have given a mix of old and new parts, or only some.
+// FinishInterrupted finishes the publishing of dir, if that is the output of a job which committed and then stopped, and reports
+// whether it did. A job calls it before it reads a folder, which could otherwise hold old parts or only some of the new.
 func FinishInterrupted(ctx context.Context, c *store.Client, dir string) (bool, error) {
 	o := outputAt(c, dir)
 	cm, err := o.committer()
 	if err != nil {
 		return false, err
 	}
-	holder, v, err := claimAndOutcome(ctx, cm)
-	if errors.Is(err, fs.ErrPermission) || err == nil && v != committed {
+	holder, result, err := claimAndOutcome(ctx, cm)
+	if errors.Is(err, fs.ErrPermission) || err == nil && result != committed {
 		return false, nil
 	} else if err != nil {
 		return false, store.PathError("list", dir, err)
@@ -112,19 +112,20 @@ func FinishInterrupted(ctx context.Context, c *store.Client, dir string) (bool, 
 	return true, writeFailure(dir, o.endClaim(ctx, cm, holder))
 }
 
-// standing returns the claim on an output and its outcome, or nil if there is none that can be read.
+// claimAndOutcome returns the claim on an output and its outcome. The claim is nil if there is none, or if it cannot be read.
 func claimAndOutcome(ctx context.Context, cm committer) (*claim, outcome, error) {
 	c, err := cm.readClaim(ctx)
 	if err != nil || c == nil || c.Job == "" {
 		return nil, "", err
 	}
-	v, err := cm.readOutcome(ctx, c)
+	result, err := cm.readOutcome(ctx, c)
 	if err != nil && claimEnded(ctx, cm, c) {
 		return nil, "", nil
 	}
-	return c, v, err
+	return c, result, err
 }
 
+// claim takes the claim, first on the second output if the job has one. Run is nil for a job of a cluster.
 func (o *Output) claim(ctx context.Context, cm committer, run *process) error {
 	if !validName(o.job.ID) {
 		return spec.Failf(spec.CauseRequest, "%q cannot be a job's ID", o.job.ID)
@@ -149,7 +150,7 @@ func (o *Output) claim(ctx context.Context, cm committer, run *process) error {
 	return err
 }
 
-// check reports whether the job holds the claim, and if not, fails unless it may take it.
+// check reports whether the job has the claim already. If it does not, check fails unless the job may take it.
 func (o *Output) check(ctx context.Context, cm committer) (held bool, err error) {
 	if within(o.job.Output.Path) == "/" {
 		return false, spec.Failf(spec.CauseRequest, "the output %s must be a folder within the store, not its root", o.job.Output.Path)
@@ -174,7 +175,8 @@ func (o *Output) check(ctx context.Context, cm committer) (held bool, err error)
 	return false, o.checkAside(ctx)
 }
 
-// vacant looks at the folder before the claim: the other way round, a twin's new folder would seem to be in the way.
+// checkVacant fails if the folder is claimed by another job, or exists and may not be overwritten. It looks at the folder before the
+// claim. In the other order, a folder that another attempt of this job has just made would seem to be in the way.
 func (o *Output) checkVacant(ctx context.Context, cm committer) (held bool, err error) {
 	dir, exists, err := o.client.Exists(ctx, o.path)
 	if err != nil || !exists {

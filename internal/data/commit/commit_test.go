@@ -179,7 +179,7 @@ func TestHoldUntilKilled(t *testing.T) {
 		t.SkipNow()
 	}
 	out := New(store.New(store.Options{}), newJob("killed", path, false))
-	release, err := out.Hold(context.Background())
+	release, err := out.ClaimForProcess(context.Background())
 	must(t, err)
 	_, err = stageParts(context.Background(), out, 1)
 	must(t, err)
@@ -202,12 +202,12 @@ func TestKilledRunIsUndone(t *testing.T) {
 			if line, err := bufio.NewReader(stdout).ReadString('\n'); line != "holding\n" {
 				t.Fatalf("the run says %q, %v", line, err)
 			}
-			_, err = jobAt(p, "next", "out", true).Hold(t.Context())
+			_, err = jobAt(p, "next", "out", true).ClaimForProcess(t.Context())
 			wantFailure(t, err, spec.CauseRequest, "in use by job killed", fmt.Sprint("process ", run.Process.Pid))
 
 			must(t, run.Process.Kill())
 			_ = run.Wait()
-			release, err := jobAt(p, "next", "out", false).Hold(t.Context())
+			release, err := jobAt(p, "next", "out", false).ClaimForProcess(t.Context())
 			must(t, err)
 			must(t, release())
 			wantFiles(t, p.Contents(), map[string]string{})

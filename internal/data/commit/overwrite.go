@@ -116,7 +116,7 @@ func (o *Output) checkSubfoldersFree(ctx context.Context, parts []File) error {
 	return o.checkReplaceable(ctx, func(name string) bool { return tops[name].Name != "" })
 }
 
-// checkOverlap refuses an output that would replace an input, or that a second run would read.
+// checkOverlap refuses an output that holds an input, or that lies in an input folder, where the next run would read it as data.
 func (o *Output) checkOverlap(ctx context.Context) error {
 	real := realPaths{}
 	output := real.of(o.job.Output.Path)
@@ -125,7 +125,7 @@ func (o *Output) checkOverlap(ctx context.Context) error {
 			if input.Path == "" {
 				continue
 			}
-			// What is wrong with an input is for Expand to say.
+			// Errors in the input itself are reported later, when it is expanded.
 			matches, err := o.client.Glob(ctx, input.Path)
 			if err != nil && store.IsExplained(err) {
 				return err
@@ -157,8 +157,8 @@ func (o *Output) holdsInput(input store.File) error {
 	return spec.Failf(spec.CauseRequest, "the output %s holds the input %s: write to another folder", o.path, input.Path)
 }
 
-// checkAliases refuses an input that reaches a file of the output by another path: through a link within an input
-// folder, or by another name of a share or of an HDFS.
+// checkAliases refuses an input that leads, under another path, to a file that --overwrite will remove: through a link in an input
+// folder, or through another name for the same share or HDFS.
 func (o *Output) checkAliases(ctx context.Context, input spec.Input, real realPaths) error {
 	if !o.job.Output.Overwrite {
 		return nil
@@ -167,7 +167,7 @@ func (o *Output) checkAliases(ctx context.Context, input spec.Input, real realPa
 	if err != nil || len(inodes) == 0 {
 		return err
 	}
-	// Expand's refusals are left to the plan, which applies the input's own rules.
+	// If the input is refused here, the plan task will report that, under the input's own options.
 	files, err := o.client.Expand(ctx, input.Path, store.Selection{Recursive: input.Format.Recursive, SkipFolders: true, FinishCommit: FinishInterrupted})
 	if failure, ok := errors.AsType[*spec.Failure](err); err != nil && (!ok || failure.Cause != spec.CauseRequest) {
 		return err
@@ -181,7 +181,7 @@ func (o *Output) checkAliases(ctx context.Context, input spec.Input, real realPa
 				return o.holdsInput(file)
 			}
 		} else if file.Link || file.Path == input.Path {
-			// A share does not tell where a link leads, so a part's size and time have to do as proof.
+			// A share does not reveal where a link leads, so an equal size and time must count as the same file.
 			return o.holdsInput(file)
 		}
 		if parent, err := o.client.Stat(ctx, store.Dir(file.Path)); err != nil {
@@ -221,10 +221,10 @@ func (o *Output) replacedFiles(ctx context.Context) (versions, inodes map[string
 	return versions, inodes, nil
 }
 
-// realPaths remembers paths with their links resolved, as far as they exist.
+// realPaths caches paths with their symbolic links resolved. The end of a path that does not exist yet is kept as it is.
 type realPaths map[string]string
 
-// ofFile resolves a listed file, and asks the file system only about its folder unless the file is a link.
+// ofFile resolves a listed file. Unless the file is a link, only its folder needs resolving, which is usually cached.
 func (r realPaths) ofFile(file store.File) string {
 	if file.Link {
 		return r.of(file.Path)

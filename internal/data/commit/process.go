@@ -5,21 +5,23 @@ import (
 	"os"
 	"syscall"
 
+	"github.com/gofrs/flock"
+
 	"github.com/shuffled/shuffled/internal/data/store"
 )
 
-// A process is a command that runs a job by itself, so that nobody else will end the job if it dies.
+// A process identifies a command that runs a job by itself. If it dies, no cluster is left to abort its job.
 type process struct {
 	Host string `json:"host"`
-	// Boot names the running kernel, and Namespace the PID namespace within it. Only Linux has namespaces.
+	// Boot is the ID of the running kernel, which changes with each restart. Namespace is the PID namespace, on Linux.
 	Boot      string `json:"boot,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
 	PID       int    `json:"pid"`
 	// Local says that the claim was made on a disk of the process's own machine.
 	Local bool `json:"local,omitempty"`
 
-	// lock is held, by the process itself, on the claim's file if that is on a plain path.
-	locks []*os.File
+	// locks are held on the owner files of the claims that are on plain paths, for as long as the process lives.
+	locks []*flock.Flock
 }
 
 func thisProcess() *process {
@@ -28,16 +30,12 @@ func thisProcess() *process {
 	return &process{Host: host, Boot: bootID(), Namespace: namespace, PID: os.Getpid()}
 }
 
-// hold locks a file until unlock or the process's death.
-func (p *process) hold(path string) error {
-	f, err := os.OpenFile(path, os.O_RDWR, 0)
-	if err != nil {
-		return err
-	}
-	p.locks = append(p.locks, f)
-	// Where the file system has no locks, dead fails to take one too, and goes by the PID.
-	_ = syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-	return nil
+// lock locks a file until unlock is called or the process dies. Where the file system has no locks it does nothing, and
+// dead goes by the PID.
+func (p *process) lock(path string) {
+	lock := flock.New(path, flock.SetFlag(os.O_RDWR))
+	_, _ = lock.TryLock()
+	p.locks = append(p.locks, lock)
 }
 
 func (p *process) unlock() {
@@ -47,30 +45,30 @@ func (p *process) unlock() {
 	p.locks = nil
 }
 
-// dead reports whether the process has certainly ended. Only its own machine can tell, since a shared file system
-// may keep each machine's locks apart. The lock works across containers and for a PID that has been reused.
+// dead reports whether the process has certainly ended. Only its own machine can tell, because a shared file system may not show one
+// machine the locks of another. The lock is better evidence than the PID: it works across containers, and when a PID has been reused.
 //
-// A host name proves nothing, since two machines may have the same. So a process of another boot counts as dead
-// only if its claim is on a disk that was local to it and is local here.
+// Two machines may have the same host name, so that proves nothing. A process with another boot ID therefore counts as dead only if
+// its claim is on a disk that was local to it and is local here, which means that this machine has restarted.
 func (p *process) dead(claimFile string) bool {
-	self, lockErr := thisProcess(), tryLock(claimFile)
+	self := thisProcess()
+	locked, free := probeLock(claimFile)
 	switch {
-	case errors.Is(lockErr, syscall.EWOULDBLOCK):
+	case locked:
 		return false
 	case p.Boot != self.Boot || p.Boot == "":
-		return p.Local && lockErr == nil && onLocalDisk(claimFile)
+		return p.Local && free && onLocalDisk(claimFile)
 	}
-	return lockErr == nil || p.Namespace == self.Namespace && errors.Is(syscall.Kill(p.PID, 0), syscall.ESRCH)
+	return free || p.Namespace == self.Namespace && errors.Is(syscall.Kill(p.PID, 0), syscall.ESRCH)
 }
 
-func tryLock(path string) error {
+// probeLock reports whether a file is known to be locked, or known to be free. It is neither where locks do not work.
+func probeLock(path string) (locked, free bool) {
 	if !store.IsPlain(path) {
-		return errors.ErrUnsupported
+		return false, false
 	}
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	return syscall.Flock(int(f.Fd()), syscall.LOCK_SH|syscall.LOCK_NB)
+	lock := flock.New(path, flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	free, err := lock.TryRLock()
+	return !free && err == nil, free
 }

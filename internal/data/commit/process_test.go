@@ -11,7 +11,7 @@ func TestOnlyACertainDeathFreesAClaim(t *testing.T) {
 	p.Write("free", "")
 	p.Write("locked", "")
 	holder := thisProcess()
-	must(t, holder.hold(p.At("locked")))
+	holder.lock(p.At("locked"))
 	defer holder.unlock()
 
 	for name, c := range map[string]struct {

@@ -14,24 +14,30 @@ import (
 	"github.com/shuffled/shuffled/internal/data/store"
 )
 
-// renameCommitter publishes in a store.FileSystem. While a job runs, its output looks like this, with N the claim's nonce:
+// renameCommitter commits in a store that can rename atomically: a disk, a share or HDFS. This file makes and releases claims,
+// rename_stage.go stages parts, and rename_publish.go commits and publishes them. While a job runs, its output looks like this, where
+// N is the claim's nonce:
 //
 //	OUT/_temporary/JOB/      the staging folder
 //	    owner                the claim
-//	    N.pending            renamed to N.committed or N.aborted: whoever does that first decides
-//	    N.manifest.*         the receipts, written before the commit
+//	    N.pending            renamed to N.committed or N.aborted; the first rename decides
+//	    N.manifest.*         all the parts, written just before the commit
 //	    N.success            becomes _SUCCESS
-//	    N.gate/              the earlier output's only way out; see replace
+//	    N.gate/              the folder through which the old output leaves; see removeOldOutput
+//	    N.tree/              the new sub-folders, while they are filled
+//	    N.joined/            the output file, once it is joined
 //	    ID.part              a staged part
-//	    step-0/              an intermediate step's published parts
+//	    ID.manifest          the parts of a task that has several
+//	    step-0/              the published parts of a step that is not the last
+//	    step-0.manifest      the list of those parts
 //
-// Three things fence off a twin or a late caller, and hold on NFS and HDFS too: a folder cannot be renamed onto,
-// or removed, while it holds anything; nothing can be made in or moved into a folder that is gone; and a name can
-// be renamed away only once. Nothing relies on a rename that refuses to replace a file.
+// An attempt that runs late, or beside another, is made harmless by three rules, which hold on NFS and HDFS too. A folder that holds
+// anything cannot be removed or replaced. Nothing can be created in or moved into a folder that is gone. And a name can be renamed
+// away only once. Nothing relies on a rename refusing to replace a file.
 //
-// The claim is built as a draft and renamed into place, and is renamed to trash before it is taken apart, so it is
-// always whole. Drafts and trash are spares, named _temporary.HASH.JOB.N.KIND. They lie in OUT, or beside it if
-// OUT itself comes or goes with the claim.
+// The staging folder is built as a draft and renamed into place, and it is renamed to trash before it is deleted, so nobody sees half
+// of it. Drafts and trash are temporary folders named _temporary.HASH.JOB.N.KIND. They lie in OUT, or beside it if OUT itself is
+// created or removed with the claim.
 type renameCommitter struct {
 	files store.FileSystem
 	dir   string
@@ -40,20 +46,21 @@ type renameCommitter struct {
 
 const ownerName = "owner"
 
-// The kinds of spare.
+// The kinds of temporary folder.
 const (
 	draftSuffix = ".draft"
 	trashSuffix = ".trash"
-	// unmadeSuffix marks trash whose output folder must go too.
+	// unmadeSuffix marks trash whose output folder was made for the claim, and is to be removed too.
 	unmadeSuffix = ".unmade"
 )
 
-// claimFile returns the path of one of the claim's own entries in its staging folder.
+// claimFile returns the path of N.name in the staging folder.
 func (r *renameCommitter) claimFile(c *claim, name string) string {
 	return store.Join(stagingDir(r.dir, c.Job), c.Nonce+"."+name)
 }
 
-// tempDirPrefix starts the names of this output's spares. The hash tells them from its neighbours'.
+// tempDirPrefix starts the names of this output's temporary folders. The hash tells them from those of other outputs in the same
+// parent folder.
 func (r *renameCommitter) tempDirPrefix() string {
 	return fmt.Sprintf("%s.%08x.", store.TemporaryName, crc32.ChecksumIEEE([]byte(store.Base(r.dir))))
 }
@@ -134,7 +141,7 @@ func (r *renameCommitter) acquire(ctx context.Context, c *claim, overwrite bool)
 	if c.Made = len(names); c.Made == 0 && !overwrite {
 		return errTaken
 	}
-	// The draft stands for the first folder that is missing on the way to the staging folder.
+	// The draft will be renamed to the first missing folder on the way to the staging folder, and holds the rest of that way.
 	names = append(names, store.TemporaryName, c.Job)
 	draft, target := r.tempDir(home, c, draftSuffix), store.Join(home, names[0])
 	if err = r.buildDraft(ctx, c, draft, names[1:]); err == nil {
@@ -145,14 +152,14 @@ func (r *renameCommitter) acquire(ctx context.Context, c *claim, overwrite bool)
 	}
 	_ = store.RemoveAll(ctx, r.files, draft)
 	if errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrNotExist) {
-		// A _temporary that was left empty is in the way, though it claims nothing.
+		// An empty _temporary, left by a crash, claims nothing but blocks the rename.
 		_ = r.files.Remove(ctx, store.Join(r.dir, store.TemporaryName))
 		return fmt.Errorf("%w: %w", errTaken, err)
 	}
 	return err
 }
 
-// buildDraft makes a durable staging folder below draft.
+// buildDraft makes the folder draft, the nested folders that names lists, and in the last of them a durable staging folder.
 func (r *renameCommitter) buildDraft(ctx context.Context, c *claim, draft string, names []string) error {
 	dirs := []string{draft}
 	for _, name := range names {
@@ -165,8 +172,8 @@ func (r *renameCommitter) buildDraft(ctx context.Context, c *claim, draft string
 		}
 	}
 	owner := store.Join(staging, ownerName)
-	if c.Run != nil && r.plain {
-		c.Run.Local = onLocalDisk(staging)
+	if c.Run != nil {
+		c.Run.Local = r.plain && onLocalDisk(staging)
 	}
 	err := r.putJSON(ctx, owner, c)
 	for _, name := range []string{string(pending), "success"} {
@@ -177,29 +184,29 @@ func (r *renameCommitter) buildDraft(ctx context.Context, c *claim, draft string
 	if err == nil && c.Made == 0 {
 		err = r.files.Mkdir(ctx, store.Join(staging, c.Nonce+".gate"))
 	}
-	if err == nil && c.Run != nil && r.plain {
-		err = c.Run.hold(owner)
-	}
 	if err != nil {
 		return err
+	}
+	if c.Run != nil && r.plain {
+		c.Run.lock(owner)
 	}
 	return r.files.Sync(ctx, append(dirs, owner)...)
 }
 
 // release needs no free space, so that a job can be aborted on a full disk.
-func (r *renameCommitter) release(ctx context.Context, c *claim, v outcome) error {
-	unmake := v == aborted && c.Made > 0 || c.File != ""
+func (r *renameCommitter) release(ctx context.Context, c *claim, result outcome) error {
+	unmake := result == aborted && c.Made > 0 || c.File != ""
 	trash := r.tempDir(r.dir, c, trashSuffix)
 	if unmake {
 		trash = r.tempDir(store.Dir(r.dir), c, unmadeSuffix)
-		// A twin's draft would keep the folder.
+		// A draft left by another attempt of this job would stop the output folder from being removed.
 		if err := r.removeLeftovers(ctx, c.Job); err != nil {
 			return err
 		}
 	}
-	// The outcome must outlast a power cut that undoes this rename.
+	// If a power cut undoes the rename below, the job must still be found aborted.
 	staging := stagingDir(r.dir, c.Job)
-	if v == aborted {
+	if result == aborted {
 		if err := r.files.Sync(ctx, staging); err != nil {
 			return err
 		}
@@ -216,19 +223,19 @@ func (r *renameCommitter) release(ctx context.Context, c *claim, v outcome) erro
 	return nil
 }
 
-// removeTempDir removes a spare, and the folders that its claim has left empty.
-func (r *renameCommitter) removeTempDir(ctx context.Context, spare string) error {
+// removeTempDir removes a draft or trash, and the folders that its claim has left empty.
+func (r *renameCommitter) removeTempDir(ctx context.Context, temp string) error {
 	empty := []string{store.Join(r.dir, store.TemporaryName)}
 	switch {
-	case strings.HasSuffix(spare, draftSuffix):
-		// Its maker may be alive, and must not put half a draft in place.
-		if err := r.files.Rename(ctx, spare, spare+trashSuffix); err != nil {
+	case strings.HasSuffix(temp, draftSuffix):
+		// The draft is renamed first. The attempt that made it may still be running, and must not put a half-deleted draft in place.
+		if err := r.files.Rename(ctx, temp, temp+trashSuffix); err != nil {
 			return store.IgnoreMissing(err)
 		}
-		spare, empty = spare+trashSuffix, nil
-	case strings.HasSuffix(spare, unmadeSuffix):
+		temp, empty = temp+trashSuffix, nil
+	case strings.HasSuffix(temp, unmadeSuffix):
 		empty = append(empty, r.dir)
-	case !strings.HasSuffix(spare, trashSuffix):
+	case !strings.HasSuffix(temp, trashSuffix):
 		return nil
 	}
 	for _, dir := range empty {
@@ -236,11 +243,11 @@ func (r *renameCommitter) removeTempDir(ctx context.Context, spare string) error
 			return err
 		}
 	}
-	// The spare is the only sign that those folders are to go, so it must outlast them.
-	if err := r.files.Sync(ctx, store.Dir(spare)); !ignorable(err) {
+	// The trash is the only record that those folders are to be removed, so their removal is made durable before it goes.
+	if err := r.files.Sync(ctx, store.Dir(temp)); !ignorable(err) {
 		return err
 	}
-	if err := store.RemoveAll(ctx, r.files, spare); !ignorable(err) {
+	if err := store.RemoveAll(ctx, r.files, temp); !ignorable(err) {
 		return err
 	}
 	return nil
@@ -256,12 +263,12 @@ func (r *renameCommitter) removeLeftovers(ctx context.Context, job string) error
 		return err
 	}
 	for _, dir := range []string{r.dir, above} {
-		spares, err := r.files.List(ctx, dir, prefix)
+		temps, err := r.files.List(ctx, dir, prefix)
 		if !ignorable(err) {
 			return err
 		}
-		for _, spare := range spares {
-			if err := r.removeTempDir(ctx, store.Join(dir, spare.Path)); err != nil {
+		for _, temp := range temps {
+			if err := r.removeTempDir(ctx, store.Join(dir, temp.Path)); err != nil {
 				return err
 			}
 		}
@@ -269,8 +276,8 @@ func (r *renameCommitter) removeLeftovers(ctx context.Context, job string) error
 	return nil
 }
 
-// ignorable reports whether tidying may go on after err: the thing is gone, is somebody else's, or is not empty.
-// NFS keeps a .nfs file in place of one that is still open; such trash is left for the next sweep.
+// ignorable reports whether cleaning up may go on after err: the file is gone, belongs to another user, or is a folder that is not
+// empty. NFS keeps a .nfs file in place of a removed file that is still open. Such trash is left for the next job.
 func ignorable(err error) bool {
 	return err == nil || store.IsMissing(err) || errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrPermission) ||
 		errors.Is(err, syscall.EBUSY)

@@ -14,17 +14,20 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// prefix publishes in S3, which has no rename. A part is staged as an upload to its final key, and published by
-// completing that. With N the claim's nonce, a running job has these objects:
+// s3Committer commits in S3, which cannot rename. A part is staged as an unfinished multipart upload to its final key, and is
+// published by completing the upload. A running job has these objects, where N is the claim's nonce:
 //
-//	OUT/_temporary/owner            the claim, written only if there is none
-//	OUT/_temporary/JOB/ID.upload    what it takes to complete a staged part
-//	OUT/_temporary/JOB/N.verdict    written only if there is none; holds the receipts; removed after the claim
-//	OUT/_temporary/JOB/step-0/…     an intermediate step's published parts
+//	OUT/_temporary/owner                the claim, written only if there is none
+//	OUT/_temporary/JOB/ID.upload        what is needed to complete a staged part's upload
+//	OUT/_temporary/JOB/ID.manifest      the parts of a task that has several
+//	OUT/_temporary/JOB/N.verdict        the outcome and the committed parts, written only if there is none; removed after the claim
+//	OUT/_temporary/JOB/step-0/…         the published parts of a step that is not the last
+//	OUT/_temporary/JOB/step-0.manifest  the list of those parts
 //
-// An Upload that has been completed or aborted is gone, so no late caller can publish a part. Each delete
-// follows a look at the claim, and names the ETag that the object had before that look. A caller that stalls between
-// the look and the delete can therefore remove only an object with the same content, such as the empty _SUCCESS.
+// An upload cannot be completed twice, or after it was aborted, so an attempt that runs late cannot publish a part. Before each
+// delete, an attempt reads the object's ETag and then checks that it still has the claim, and the delete is conditional on that ETag.
+// An attempt that freezes before the delete can therefore remove only an object with the same content, such as a later job's empty
+// _SUCCESS.
 type s3Committer struct {
 	bucket *store.Bucket
 	dir    string
@@ -33,7 +36,7 @@ type s3Committer struct {
 // deleteTries bounds how often a conditional delete is repeated while others replace the object.
 const deleteTries = 5
 
-// strayRecord matches, below _temporary/, the objects that can outlive their claim.
+// strayRecord matches the objects below _temporary/ that an interrupted or late attempt can leave behind after its claim is gone.
 var strayRecord = regexp.MustCompile(`^([^/]+)/([a-z2-7]{12}|step-\d+)\.(upload|verdict|manifest)$`)
 
 type outcomeRecord struct {
@@ -85,7 +88,7 @@ func (p *s3Committer) claimOf(ctx context.Context, job string) (*claim, error) {
 	return c, nil
 }
 
-// held fails with fs.ErrNotExist unless the job still has its claim, or any claim if that has no nonce.
+// checkClaim fails with fs.ErrNotExist unless the claim still stands. If c has no nonce, any claim of its job will do.
 func (p *s3Committer) checkClaim(ctx context.Context, c *claim) error {
 	now, err := p.claimOf(ctx, c.Job)
 	if err == nil && (now == nil || c.Nonce != "" && now.Nonce != c.Nonce) {
@@ -125,12 +128,13 @@ type s3Part struct {
 	id     string
 }
 
-// seal looks at the claim last. If that is still there, whoever ends it will find this upload and its record.
+// finish checks the claim last. If the claim still stands then, whoever releases it later will find this upload and its record, and
+// remove them.
 func (p *s3Part) finish() (string, error) {
 	record := p.output.uploadPath(p.claim.Job, p.id)
 	err := p.Flush()
 	if err == nil {
-		// The name is new, so an object that has it is from a request that the library sent twice.
+		// The record's name is unique, so if it exists, the library has sent this request twice.
 		if err = p.output.putNew(p.ctx, record, p.Upload); err == nil || errors.Is(err, fs.ErrExist) {
 			err = p.output.checkClaim(p.ctx, p.claim)
 		}
@@ -153,7 +157,7 @@ func (p *s3Committer) discard(ctx context.Context, job string, part File) error 
 // restrict does nothing, since objects have no permission bits.
 func (p *s3Committer) restrict(context.Context, string, File, fs.FileMode) error { return nil }
 
-// writeManifest looks at the claim last, as s3Part.finish does. A manifest that exists already has the same content.
+// writeManifest checks the claim last, for the same reason as s3Part.finish. A manifest that exists already has the same content.
 func (p *s3Committer) writeManifest(ctx context.Context, job, name string, parts []File) error {
 	path := manifestPath(p.dir, job, name)
 	err := p.putNew(ctx, path, parts)
@@ -203,7 +207,8 @@ func (p *s3Committer) isPublished(ctx context.Context, dir string, part File) (b
 	return err == nil && mark == part.ID, store.IgnoreMissing(err)
 }
 
-// completeAll goes by the object, not by the reply: S3 answers a repeated completion with "no such upload".
+// completeAll completes the parts' uploads. It judges success by the object and not by the reply, because S3 answers a repeated
+// completion with "no such upload".
 func (p *s3Committer) completeAll(ctx context.Context, c *claim, dir string, parts []File) error {
 	return store.ForEach(parts, func(part File) error {
 		if done, err := p.isPublished(ctx, dir, part); done || err != nil {
@@ -232,7 +237,8 @@ func (p *s3Committer) publishStep(ctx context.Context, job, dir string, parts []
 	return p.completeAll(ctx, c, dir, parts)
 }
 
-// verdict trusts the record only if the claim is there after it: once that is gone, a late caller can write another.
+// readOutcome trusts the record only if the claim still stands after it was read. Once the claim is gone, a late attempt can write
+// another record.
 func (p *s3Committer) readOutcome(ctx context.Context, c *claim) (outcome, error) {
 	record, err := getJSON[outcomeRecord](ctx, p.bucket, p.outcomePath(c))
 	if store.IsMissing(err) {
@@ -268,7 +274,7 @@ func (p *s3Committer) checkParts(ctx context.Context, c *claim, parts []File) er
 	if err != nil {
 		return err
 	}
-	// Finding no output and claiming it were two requests.
+	// Checking that the output was absent and claiming it were two requests, so another job may have published in between.
 	if c.Made > 0 {
 		if old, _, err := p.oldParts(ctx, nil); err != nil {
 			return err
@@ -309,6 +315,7 @@ func (p *s3Committer) oldParts(ctx context.Context, parts []File) (paths, folder
 	return paths, folders, err
 }
 
+// deleteUnderClaim deletes objects, unless the claim has ended. See s3Committer.
 func (p *s3Committer) deleteUnderClaim(ctx context.Context, c *claim, paths ...string) error {
 	return store.ForEach(paths, func(path string) (err error) {
 		for range deleteTries {
@@ -356,7 +363,7 @@ func (p *s3Committer) replace(ctx context.Context, c *claim, parts []File) error
 	return p.bucket.PutMarker(ctx, success, c.Nonce)
 }
 
-func (p *s3Committer) release(ctx context.Context, c *claim, v outcome) error {
+func (p *s3Committer) release(ctx context.Context, c *claim, result outcome) error {
 	staging := stagingDir(p.dir, c.Job)
 	uploads, err := p.ownUploads(ctx, c)
 	if err != nil {
@@ -383,7 +390,7 @@ func (p *s3Committer) release(ctx context.Context, c *claim, v outcome) error {
 	if err := p.removeLeftovers(ctx, c.Job); err != nil {
 		return err
 	}
-	if v == aborted && c.Made > 0 || c.File != "" {
+	if result == aborted && c.Made > 0 || c.File != "" {
 		p.bucket.DeleteFolderMarkers(ctx, p.dir)
 	}
 	return nil

@@ -1,5 +1,5 @@
-// Package hadoopconf reads Hadoop's XML configuration files as Hadoop does: with includes, final properties and
-// ${…} references. A Conf is safe for concurrent use once it is loaded.
+// Package hadoopconf reads Hadoop's XML configuration files as Hadoop does: with includes, final properties and ${…} references. It is
+// this one file: start at Conf.Load. A Conf is safe for concurrent use once it is loaded.
 package hadoopconf
 
 import (
@@ -19,21 +19,21 @@ import (
 
 // Conf is a set of properties.
 type Conf struct {
-	// Values holds them under their current names, with references not yet expanded.
+	// Values holds the properties by their current names. References in the values are not expanded yet.
 	Values map[string]string
-	// CurrentName trims a name, and replaces a deprecated one.
+	// CurrentName returns a property's name without surrounding spaces, or its replacement if Hadoop has deprecated it.
 	CurrentName func(string) string
 }
 
 var reference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{[^}$ ]+\}`) })
 
-// Both limits end a property that refers to itself.
+// These limits stop the expansion of properties that refer to each other in a cycle.
 const (
 	maxExpansions    = 20
 	maxExpandedBytes = 1 << 20
 )
 
-// Expand replaces ${name} and ${env.NAME}, until it meets one that has no value.
+// Expand replaces ${name} and ${env.NAME} from left to right. Like Hadoop, it stops at the first reference that has no value.
 func (c Conf) Expand(value string) string {
 	for range maxExpansions {
 		at := reference().FindStringIndex(value)
@@ -65,7 +65,7 @@ func (c Conf) resolve(name string) (string, bool) {
 	return fallback, hasFallback
 }
 
-// loader reads configuration files. A later file overrides an earlier one, but for its final properties.
+// loader reads configuration files. A later file overrides an earlier one, except for properties that are marked final.
 type loader struct {
 	Conf
 	final map[string]bool
@@ -84,7 +84,8 @@ type element struct {
 	Children  []element `xml:",any"`
 }
 
-// Load adds the properties of the site's files in dir, unless dir is empty, and then those of the other files.
+// Load reads core-site.xml, hdfs-site.xml and mapred-site.xml from dir, where they exist and dir is not empty, and then the given
+// files.
 func (c Conf) Load(dir string, files []string) error {
 	l := loader{c, map[string]bool{}}
 	if dir != "" {

@@ -49,14 +49,14 @@ func (c *Client) SetAttributes(ctx context.Context, path string, a Attributes) e
 	return PathError("chmod", path, setAttributes(ctx, s, within, a))
 }
 
-func (d *disk) setAttributes(_ context.Context, path string, a Attributes) error {
+func (d *diskStore) setAttributes(_ context.Context, path string, a Attributes) error {
 	if err := d.tree.Chmod(path, a.Perm.Perm()); err != nil || a.Modified.IsZero() {
 		return err
 	}
 	return d.tree.Chtimes(path, a.Modified, a.Modified)
 }
 
-func (s *peerShares) setAttributes(ctx context.Context, path string, a Attributes) error {
+func (s *remoteShares) setAttributes(ctx context.Context, path string, a Attributes) error {
 	return s.call(ctx, "attributes", url.Values{
 		"path": {path}, "perm": {strconv.Itoa(int(a.Perm))}, "modified": {a.Modified.UTC().Format(time.RFC3339Nano)},
 	}, nil, nil)
@@ -71,8 +71,8 @@ func (h *shareHandler) setAttributes(ctx context.Context, query url.Values) erro
 	return h.disk.setAttributes(ctx, query.Get("path"), Attributes{fs.FileMode(perm), modified})
 }
 
-func (s *nameService) setAttributes(ctx context.Context, path string, a Attributes) error {
-	return s.tell(ctx, func(client *hdfs.Client) error {
+func (s *hdfsStore) setAttributes(ctx context.Context, path string, a Attributes) error {
+	return s.call(ctx, func(client *hdfs.Client) error {
 		// The time goes first, since HDFS wants permission to write for it.
 		if !a.Modified.IsZero() {
 			if err := client.Chtimes(path, a.Modified, a.Modified); err != nil {

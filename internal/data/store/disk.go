@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-// tree is the part of os.Root that a disk needs. A share is an os.Root, and plain paths are a wholeTree.
+// tree is the part of os.Root that a diskStore needs. It is a shareTree for a node's shares, and an osTree for plain paths.
 type tree interface {
 	OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error)
 	Stat(name string) (fs.FileInfo, error)
@@ -24,26 +24,26 @@ type tree interface {
 	Chtimes(name string, accessed, modified time.Time) error
 }
 
-type wholeTree struct{}
+type osTree struct{}
 
-func (wholeTree) Stat(name string) (fs.FileInfo, error)     { return os.Stat(name) }
-func (wholeTree) Mkdir(name string, perm fs.FileMode) error { return os.Mkdir(name, perm) }
-func (wholeTree) Remove(name string) error                  { return os.Remove(name) }
-func (wholeTree) Rename(from, to string) error              { return os.Rename(from, to) }
-func (wholeTree) Chmod(name string, perm fs.FileMode) error { return os.Chmod(name, perm) }
+func (osTree) Stat(name string) (fs.FileInfo, error)     { return os.Stat(name) }
+func (osTree) Mkdir(name string, perm fs.FileMode) error { return os.Mkdir(name, perm) }
+func (osTree) Remove(name string) error                  { return os.Remove(name) }
+func (osTree) Rename(from, to string) error              { return os.Rename(from, to) }
+func (osTree) Chmod(name string, perm fs.FileMode) error { return os.Chmod(name, perm) }
 
-func (wholeTree) Chtimes(name string, accessed, modified time.Time) error {
+func (osTree) Chtimes(name string, accessed, modified time.Time) error {
 	return os.Chtimes(name, accessed, modified)
 }
 
-func (wholeTree) OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error) {
+func (osTree) OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error) {
 	return os.OpenFile(name, flag, perm)
 }
 
-// disk is this machine's file system, or one folder of it.
-type disk struct {
+// diskStore is this machine's file system, or the shared folders in it.
+type diskStore struct {
 	tree tree
-	// transient says that nothing has to outlast a power cut.
+	// transient skips all syncs, for files that need not survive a power cut.
 	transient bool
 	// umask takes permissions from new files and folders, on top of the process's own.
 	umask fs.FileMode
@@ -59,14 +59,14 @@ func describe(info fs.FileInfo) File {
 	return file
 }
 
-// versionAt leaves out the inode and the time of the last change of status: the first differs between machines on
-// some shared file systems, and a rename or a chmod moves the second.
+// versionAt makes a file's version from its size and modification time. It leaves out the inode, which differs between machines on
+// some shared file systems, and the ctime, which a rename or a chmod changes.
 func versionAt(size int64, modified time.Time) string {
 	text := strconv.AppendInt(make([]byte, 0, 32), size, 36)
 	return string(strconv.AppendInt(append(text, '.'), modified.UnixNano(), 36))
 }
 
-func (d *disk) Stat(ctx context.Context, path string) (File, error) {
+func (d *diskStore) Stat(ctx context.Context, path string) (File, error) {
 	if err := ctx.Err(); err != nil {
 		return File{}, err
 	}
@@ -77,7 +77,7 @@ func (d *disk) Stat(ctx context.Context, path string) (File, error) {
 	return describe(info), nil
 }
 
-func (d *disk) List(ctx context.Context, dir, prefix string) ([]File, error) {
+func (d *diskStore) List(ctx context.Context, dir, prefix string) ([]File, error) {
 	f, err := d.openFile(ctx, dir, os.O_RDONLY|syscall.O_DIRECTORY)
 	if err != nil {
 		return nil, err
@@ -108,21 +108,22 @@ func (d *disk) List(ctx context.Context, dir, prefix string) ([]File, error) {
 	return files, nil
 }
 
-// openFile does not block, so a pipe that has taken a file's place cannot hang it. That also saves the four calls
-// with which package os would set and clear the flag.
-func (d *disk) openFile(ctx context.Context, path string, flag int) (*os.File, error) {
+// openFile opens with O_NONBLOCK, so that it cannot hang on a named pipe that has taken a file's place. That also saves the four
+// system calls with which package os would set and clear the flag.
+func (d *diskStore) openFile(ctx context.Context, path string, flag int) (*os.File, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	file, err := d.tree.OpenFile(path, flag|syscall.O_NONBLOCK, 0o666&^d.umask)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
-		// A plain file that Samba or an NFS server has lent to a client. The kernel bounds the wait for its return.
+		// Samba or an NFS server holds a lease on the file. A blocking open waits for the lease to be returned, and the kernel limits
+		// that wait.
 		return d.tree.OpenFile(path, flag, 0o666&^d.umask)
 	}
 	return file, err
 }
 
-func (d *disk) Open(ctx context.Context, file File, offset, _ int64) (io.ReadCloser, error) {
+func (d *diskStore) Open(ctx context.Context, file File, offset, _ int64) (io.ReadCloser, error) {
 	f, err := d.openFile(ctx, file.Path, os.O_RDONLY)
 	if err != nil {
 		return nil, err
@@ -130,8 +131,8 @@ func (d *disk) Open(ctx context.Context, file File, offset, _ int64) (io.ReadClo
 	return &diskReader{f, file, offset}, nil
 }
 
-// diskReader checks the version after each read. A writer moves the file's time before it changes a byte,
-// so bytes that pass are the version's own.
+// diskReader checks the file's version after each read. A write updates the modification time before it changes a byte, so bytes that
+// pass the check belong to the expected version.
 type diskReader struct {
 	file   *os.File
 	want   File
@@ -159,7 +160,7 @@ func (r *diskReader) Read(p []byte) (int, error) {
 
 func (r *diskReader) Close() error { return r.file.Close() }
 
-func (d *disk) Create(ctx context.Context, path string) (FileWriter, error) {
+func (d *diskStore) Create(ctx context.Context, path string) (FileWriter, error) {
 	f, err := d.openFile(ctx, path, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
 	if err != nil {
 		return nil, err
@@ -169,7 +170,7 @@ func (d *disk) Create(ctx context.Context, path string) (FileWriter, error) {
 	return w, nil
 }
 
-func (d *disk) Put(ctx context.Context, path string, content []byte) error {
+func (d *diskStore) Put(ctx context.Context, path string, content []byte) error {
 	f, err := d.openFile(ctx, path, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
 	if err != nil {
 		return err
@@ -178,7 +179,7 @@ func (d *disk) Put(ctx context.Context, path string, content []byte) error {
 	return errors.Join(err, f.Close())
 }
 
-func (d *disk) Sync(ctx context.Context, paths ...string) error {
+func (d *diskStore) Sync(ctx context.Context, paths ...string) error {
 	if d.transient {
 		return nil
 	}
@@ -196,21 +197,21 @@ func (d *disk) Sync(ctx context.Context, paths ...string) error {
 	})
 }
 
-func (d *disk) Mkdir(ctx context.Context, path string) error {
+func (d *diskStore) Mkdir(ctx context.Context, path string) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	return d.tree.Mkdir(path, 0o777&^d.umask)
 }
 
-func (d *disk) Rename(ctx context.Context, from, to string) error {
+func (d *diskStore) Rename(ctx context.Context, from, to string) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	return d.tree.Rename(from, to)
 }
 
-func (d *disk) Remove(ctx context.Context, path string) error {
+func (d *diskStore) Remove(ctx context.Context, path string) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}

@@ -11,5 +11,5 @@ func startWriteBack(f *os.File, offset, length int64) {
 	_ = unix.SyncFileRange(int(f.Fd()), offset, length, unix.SYNC_FILE_RANGE_WRITE)
 }
 
-// uncache frees the pages of a file's first bytes, but for those that are yet to reach the disk.
+// uncache drops a file's first length bytes from the page cache. Pages that are not on disk yet stay.
 func uncache(f *os.File, length int64) { _ = unix.Fadvise(int(f.Fd()), 0, length, unix.FADV_DONTNEED) }

@@ -21,7 +21,7 @@ func IsMissing(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
-// IgnoreMissing drops the error of an operation that somebody else has done already.
+// IgnoreMissing returns nil for an error that IsMissing, as when another attempt has moved or removed the file already.
 func IgnoreMissing(err error) error {
 	if IsMissing(err) {
 		return nil
@@ -29,7 +29,7 @@ func IgnoreMissing(err error) error {
 	return err
 }
 
-// Reason strips the paths from an error, since a store's are not the ones that the user wrote.
+// Reason returns an error without its paths, since those are the store's own and not the ones that the user wrote.
 func Reason(err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return Reason(pathErr.Err)
@@ -40,6 +40,7 @@ func Reason(err error) error {
 	return err
 }
 
+// PathError wraps err with the path as the user knows it, unless it is nil or already a failure.
 func PathError(op, path string, err error) error {
 	if _, isFailure := errors.AsType[*spec.Failure](err); err == nil || isFailure {
 		return err
@@ -47,12 +48,13 @@ func PathError(op, path string, err error) error {
 	return &fs.PathError{Op: op, Path: path, Err: Reason(err)}
 }
 
-// IsExplained reports whether err needs no more words.
+// IsExplained reports whether err can be returned as it is: it is nil, a failure with a message for the user, or a cancellation.
 func IsExplained(err error) bool {
 	_, isFailure := errors.AsType[*spec.Failure](err)
 	return err == nil || isFailure || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }
 
+// readFailure turns a store's error into a failure that names the input, and whose cause says if a retry can help.
 func readFailure(path string, err error) error {
 	switch {
 	case IsExplained(err):
@@ -67,7 +69,7 @@ func readFailure(path string, err error) error {
 	return spec.Failf(spec.CauseTask, "cannot read the input %s: %v", path, Reason(err))
 }
 
-// unavailable says that a store does not answer, unless it is the caller who gave up.
+// unavailable returns the failure for a store that does not answer, or the context's error if the caller has given up.
 func unavailable(ctx context.Context, store string, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -75,8 +77,8 @@ func unavailable(ctx context.Context, store string, err error) error {
 	return spec.Failf(spec.CauseUnavailable, "%s does not answer: %v", store, err)
 }
 
-// Interruptible returns when ctx ends, even if do hangs in a call that nothing can interrupt, as on a dead NFS mount.
-// Do then stops at its next file operation; the one in flight is as harmless as any other late one.
+// Interruptible calls do, but returns as soon as ctx ends, even if do hangs in a system call, as on a dead NFS mount. Do then stops at
+// its next file operation. The operation in flight may still take effect, which the commit protocol tolerates.
 func Interruptible[T any](ctx context.Context, do func() (T, error)) (T, error) {
 	type result struct {
 		value T
@@ -96,7 +98,7 @@ func Interruptible[T any](ctx context.Context, do func() (T, error)) (T, error) 
 	}
 }
 
-// ForEach calls do for every item, a few at a time, since a remote call or an fsync is mostly waiting.
+// ForEach calls do for every item, eight at a time, since a remote call or an fsync mostly waits. It stops at the first error.
 func ForEach[T any](items []T, do func(T) error) error {
 	if len(items) == 1 {
 		return do(items[0])

@@ -17,8 +17,8 @@ type Selection struct {
 	// SkipHidden leaves out a hidden file or folder even if the input names it exactly, but lets a wildcard
 	// pass through a hidden folder, as Hadoop does.
 	SkipHidden bool
-	// Finished makes it an error that an input has no file because a job has yet to publish into its folder.
-	// If the input has other files, such a folder is passed to LeftOut.
+	// Finished refuses an input that has no files only because a job has not published its output there yet. If the input has other
+	// files, such a folder is passed to LeftOut instead.
 	Finished bool
 	// LeftOut, if set, is called with each path that the input covers but that is not read, unless it is a marker.
 	LeftOut func(path string)
@@ -32,10 +32,11 @@ type hostFinder interface {
 	hosts(ctx context.Context, file File) ([][]string, error)
 }
 
-// Expand returns the files that one input names, each once, sorted by path. The input is a file, a folder or a
-// glob. Names that start with _ or . are left out. A missing input or a glob with no match is a CauseRequest
-// failure. Unless SkipHidden is set, so is a folder whose files are all left out. An empty folder is none, nor
-// is one that holds only markers such as _SUCCESS.
+// Expand returns the files that one input names, each once, sorted by path. The input is a file, a folder or a glob. Names that start
+// with _ or . are left out.
+//
+// A missing input, or a glob with no match, is a CauseRequest failure. Unless SkipHidden is set, so is a folder whose files are all
+// left out. An empty folder is no error, nor is one that holds only markers such as _SUCCESS.
 func (c *Client) Expand(ctx context.Context, input string, selection Selection) ([]File, error) {
 	files, err := Interruptible(ctx, func() ([]File, error) { return c.expand(ctx, input, selection) })
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && !IsExplained(err) {
@@ -51,9 +52,9 @@ func (c *Client) Expand(ctx context.Context, input string, selection Selection) 
 func (c *Client) expand(ctx context.Context, input string, selection Selection) ([]File, error) {
 	var left leftOut
 	links := map[string]bool{}
-	matches, err := globber{c, selection.SkipHidden, &left, links}.globWhole(ctx, input, selection)
+	matches, err := globber{c, selection.SkipHidden, &left, links}.globPublished(ctx, input, selection)
 	if err == nil && len(links) > 0 && !selection.SkipHidden {
-		matches, err = c.dropDoubles(ctx, matches, links)
+		matches, err = c.dropDuplicates(ctx, matches, links)
 	}
 	if err != nil {
 		return nil, err
@@ -100,9 +101,9 @@ func (c *Client) expand(ctx context.Context, input string, selection Selection) 
 	return files, c.FindHosts(ctx, files)
 }
 
-// dropDoubles drops each match that was found through one of the given links to folders, such as latest/part-0,
-// if another match is the same name in the same folder. The result is in no set order.
-func (c *Client) dropDoubles(ctx context.Context, matches []File, links map[string]bool) ([]File, error) {
+// dropDuplicates drops each match that was reached through one of the given links to folders, such as latest/part-0, if another match
+// is the same file. The result is in no particular order.
+func (c *Client) dropDuplicates(ctx context.Context, matches []File, links map[string]bool) ([]File, error) {
 	var direct, linked []File
 	for _, match := range matches {
 		dir := Dir(match.Path)
@@ -147,8 +148,8 @@ func (c *Client) noSuchInput(ctx context.Context, input string) error {
 	return spec.Failf(spec.CauseRequest, "the input %s does not exist%s", input, why)
 }
 
-// listWhole lists a folder that may be another job's output.
-func (c *Client) listWhole(ctx context.Context, dir string, selection Selection) ([]File, error) {
+// listPublished lists a folder. If that is another job's output whose publishing was interrupted, it is finished first.
+func (c *Client) listPublished(ctx context.Context, dir string, selection Selection) ([]File, error) {
 	entries, err := c.List(ctx, dir)
 	if _, claimed := slices.BinarySearchFunc(entries, File{Path: Join(dir, TemporaryName)}, byPath); !claimed || selection.FinishCommit == nil {
 		return entries, err
@@ -159,8 +160,9 @@ func (c *Client) listWhole(ctx context.Context, dir string, selection Selection)
 	return c.List(ctx, dir)
 }
 
-// globWhole matches a pattern that may pick the parts of other jobs' outputs.
-func (c globber) globWhole(ctx context.Context, pattern string, selection Selection) ([]File, error) {
+// globPublished matches a pattern. If it matches parts of an output whose publishing was interrupted, that is finished, and the
+// pattern is matched again.
+func (c globber) globPublished(ctx context.Context, pattern string, selection Selection) ([]File, error) {
 	matches, err := c.sorted(ctx, pattern)
 	if err != nil || selection.FinishCommit == nil {
 		return matches, err

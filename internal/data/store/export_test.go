@@ -12,12 +12,12 @@ import (
 
 const ShareChunk = shareChunk
 
-type NameService = nameService
+type HDFSStore = hdfsStore
 
 var NameNodes, LoadHadoopConf, HDFSOptions = nameNodes, loadHadoopConf, hdfsOptions
 
 func (c *Client) Configure() *Options { return &c.options }
 
 func StatInHDFS(ctx context.Context, s Store, path string) (fs.FileInfo, error) {
-	return ask(ctx, s.(*nameService), func(client *hdfs.Client) (fs.FileInfo, error) { return client.Stat(path) })
+	return query(ctx, s.(*hdfsStore), func(client *hdfs.Client) (fs.FileInfo, error) { return client.Stat(path) })
 }

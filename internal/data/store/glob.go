@@ -14,15 +14,15 @@ import (
 
 const (
 	globCharacters = `*?[{\`
-	// maxAlternatives bounds the patterns that one glob's braces spell, since each pair multiplies them.
+	// maxAlternatives limits the patterns that one glob's braces stand for, since each pair of braces multiplies their number.
 	maxAlternatives = 10_000
 )
 
 func isPattern(path string) bool { return strings.ContainsAny(path, globCharacters) }
 
-// Glob returns the files and folders that match a pattern, sorted by path; none is no error. A path that exists
-// is never taken as a pattern, and neither is a folder that exists at its start. Hidden names match in the last
-// element; in the others, only if the element starts with _ or . itself.
+// Glob returns the files and folders that match a pattern, sorted by path. It is no error if nothing matches. A path that exists is
+// taken literally, and so is a leading folder that exists. A wildcard matches hidden names in the pattern's last element. In the other
+// elements it does so only if the element itself starts with _ or a dot.
 func (c *Client) Glob(ctx context.Context, pattern string) ([]File, error) {
 	return globber{Client: c}.sorted(ctx, pattern)
 }
@@ -32,9 +32,9 @@ type globber struct {
 	*Client
 	// entersHidden lets a wildcard match hidden folders in any element.
 	entersHidden bool
-	// left takes the folders that a wildcard does not enter. It may be nil.
+	// left collects the folders that a wildcard matched but did not enter. It may be nil.
 	left *leftOut
-	// links takes the links to folders that a wildcard does enter. It may be nil.
+	// links collects the links to folders that a wildcard has entered. It may be nil.
 	links map[string]bool
 }
 
@@ -90,7 +90,8 @@ func found(file File, ok bool) []File {
 	return []File{file}
 }
 
-// literalStart returns the longest start of a pattern that is not one: it has no wildcard, or it exists.
+// literalStart returns the longest leading folder of a pattern that is to be taken literally, because it has no wildcard or because it
+// exists.
 func (c *Client) literalStart(ctx context.Context, pattern string) (string, error) {
 	for dir := Dir(pattern); ; dir = Dir(dir) {
 		if _, within := SplitRoot(dir); !isPattern(within) {
@@ -166,7 +167,8 @@ func (c globber) matchAnyDepth(ctx context.Context, matches []File, dir string, 
 	return matches, nil
 }
 
-// expandBraces spells out {a,b}, which may nest and hold slashes. It reports false past maxAlternatives.
+// expandBraces returns the patterns that {a,b} stands for. Braces may nest, and may hold slashes. It reports false if there are more
+// than maxAlternatives.
 func expandBraces(pattern string) ([]string, bool) {
 	var plain []string
 	for todo := []string{pattern}; len(todo) > 0; {

@@ -16,8 +16,8 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// nameService is one HDFS, behind one name node or a pair.
-type nameService struct {
+// hdfsStore is the Store for one HDFS, which has one name node or a high-availability pair.
+type hdfsStore struct {
 	host string
 	conf map[string]string
 	// umask and replication are the job's, or else those of conf. A replication of 0 is the name node's.
@@ -25,7 +25,7 @@ type nameService struct {
 	replication int
 	excluded    exclusions
 
-	// alive ends, and with it the connections to the name nodes, when the store is closed.
+	// alive is cancelled when the store is closed, which closes the connections to the name nodes.
 	alive context.Context
 	end   context.CancelFunc
 
@@ -38,7 +38,7 @@ func connectHDFS(host string, rules spec.FileRules) (Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &nameService{host: host, conf: conf}
+	s := &hdfsStore{host: host, conf: conf}
 	if s.umask, s.replication, err = hdfsFileRules(conf, rules); err != nil {
 		return nil, err
 	}
@@ -46,9 +46,9 @@ func connectHDFS(host string, rules spec.FileRules) (Store, error) {
 	return s, nil
 }
 
-func (s *nameService) String() string { return "hdfs://" + s.host }
+func (s *hdfsStore) String() string { return "hdfs://" + s.host }
 
-func (s *nameService) Close() error {
+func (s *hdfsStore) Close() error {
 	s.end()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -59,7 +59,7 @@ func (s *nameService) Close() error {
 	return nil
 }
 
-func (s *nameService) connect() (*hdfs.Client, error) {
+func (s *hdfsStore) connect() (*hdfs.Client, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.client != nil {
@@ -69,7 +69,7 @@ func (s *nameService) connect() (*hdfs.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	options.DatanodeDialFunc = dialWatched
+	options.DatanodeDialFunc = dialWithDeadlines
 	options.NamenodeDialFunc = func(_ context.Context, network, addr string) (net.Conn, error) {
 		return dialUntilDone(s.alive, network, addr)
 	}
@@ -86,8 +86,8 @@ func (s *nameService) connect() (*hdfs.Client, error) {
 	return client, nil
 }
 
-// ask runs a call of the library, which takes no context.
-func ask[T any](ctx context.Context, s *nameService, call func(*hdfs.Client) (T, error)) (T, error) {
+// query makes a call of the HDFS library and translates its error. The library takes no context, so the call is abandoned if ctx ends.
+func query[T any](ctx context.Context, s *hdfsStore, call func(*hdfs.Client) (T, error)) (T, error) {
 	return Interruptible(ctx, func() (value T, err error) {
 		if err := ctx.Err(); err != nil {
 			return value, err
@@ -100,8 +100,9 @@ func ask[T any](ctx context.Context, s *nameService, call func(*hdfs.Client) (T,
 	})
 }
 
-func (s *nameService) tell(ctx context.Context, call func(*hdfs.Client) error) error {
-	_, err := ask(ctx, s, func(client *hdfs.Client) (struct{}, error) { return struct{}{}, call(client) })
+// call is query for a call that has no result.
+func (s *hdfsStore) call(ctx context.Context, call func(*hdfs.Client) error) error {
+	_, err := query(ctx, s, func(client *hdfs.Client) (struct{}, error) { return struct{}{}, call(client) })
 	return err
 }
 
@@ -111,8 +112,8 @@ type javaException interface {
 	hdfs.Error
 }
 
-// translate gives an error of the library the meaning that it would have on a disk.
-func (s *nameService) translate(ctx context.Context, client *hdfs.Client, err error) error {
+// translate turns an error of the HDFS library into the one that a disk would give.
+func (s *hdfsStore) translate(ctx context.Context, client *hdfs.Client, err error) error {
 	for _, known := range []error{fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, fs.ErrInvalid, syscall.ENOTDIR, ErrChanged} {
 		if errors.Is(err, known) {
 			return err
@@ -123,7 +124,7 @@ func (s *nameService) translate(ctx context.Context, client *hdfs.Client, err er
 	}
 	remote, answered := errors.AsType[javaException](err)
 	if !answered {
-		s.drop(client)
+		s.dropClient(client)
 		return unavailable(ctx, s.String(), Reason(err))
 	}
 	text, _, _ := strings.Cut(remote.Message(), "\n")
@@ -131,21 +132,22 @@ func (s *nameService) translate(ctx context.Context, client *hdfs.Client, err er
 	case strings.HasSuffix(exception, ".SafeModeException"), strings.HasSuffix(exception, ".RetriableException"):
 		return unavailable(ctx, s.String(), errors.New(text))
 	case strings.HasSuffix(exception, "QuotaExceededException"):
-		return &worded{text, syscall.EDQUOT}
+		return &describedError{text, syscall.EDQUOT}
 	case strings.HasSuffix(exception, ".ParentNotDirectoryException"):
 		return syscall.ENOTDIR
 	case strings.HasSuffix(exception, ".FileNotFoundException"):
 		return fs.ErrNotExist
 	case strings.HasSuffix(exception, ".InvalidPathException"):
-		return &worded{text, fs.ErrNotExist}
+		return &describedError{text, fs.ErrNotExist}
 	case strings.Contains(text, "destination directory is not empty"):
 		return syscall.ENOTEMPTY
 	}
 	return errors.New(text)
 }
 
-// drop forgets a client whose connection broke: it would shun the name node for seconds.
-func (s *nameService) drop(client *hdfs.Client) {
+// dropClient discards a client whose connection broke. The library would avoid that name node for several seconds, and a new client
+// does not.
+func (s *hdfsStore) dropClient(client *hdfs.Client) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if client != nil && s.client == client {
@@ -165,9 +167,9 @@ func describeHDFS(info fs.FileInfo) File {
 	return file
 }
 
-func (s *nameService) Stat(ctx context.Context, path string) (File, error) {
-	info, err := ask(ctx, s, func(client *hdfs.Client) (fs.FileInfo, error) { return client.Stat(path) })
-	// The name node takes a file on the way for a folder that may not be entered.
+func (s *hdfsStore) Stat(ctx context.Context, path string) (File, error) {
+	info, err := query(ctx, s, func(client *hdfs.Client) (fs.FileInfo, error) { return client.Stat(path) })
+	// If the path leads through a file, the name node answers "permission denied", as if that were a folder without the execute bit.
 	if errors.Is(err, fs.ErrPermission) && path != "/" {
 		if parent, err := s.Stat(ctx, Dir(path)); IsMissing(err) || err == nil && !parent.Dir {
 			return File{}, syscall.ENOTDIR
@@ -179,8 +181,8 @@ func (s *nameService) Stat(ctx context.Context, path string) (File, error) {
 	return describeHDFS(info), nil
 }
 
-func (s *nameService) List(ctx context.Context, dir, prefix string) ([]File, error) {
-	infos, err := ask(ctx, s, func(client *hdfs.Client) ([]fs.FileInfo, error) {
+func (s *hdfsStore) List(ctx context.Context, dir, prefix string) ([]File, error) {
+	infos, err := query(ctx, s, func(client *hdfs.Client) ([]fs.FileInfo, error) {
 		f, err := client.Open(dir)
 		if err != nil {
 			return nil, err
@@ -202,15 +204,15 @@ func (s *nameService) List(ctx context.Context, dir, prefix string) ([]File, err
 	return files, err
 }
 
-func (s *nameService) Open(ctx context.Context, file File, offset, _ int64) (io.ReadCloser, error) {
+func (s *hdfsStore) Open(ctx context.Context, file File, offset, _ int64) (io.ReadCloser, error) {
 	fetch := func(ctx context.Context, offset, _ int64) (io.ReadCloser, error) {
-		return ask(ctx, s, func(client *hdfs.Client) (io.ReadCloser, error) { return openHDFS(client, file, offset) })
+		return query(ctx, s, func(client *hdfs.Client) (io.ReadCloser, error) { return openHDFS(client, file, offset) })
 	}
 	return openRemote(ctx, s, s.String(), fetch, file, offset, 0)
 }
 
-// openHDFS checks the version after the first byte. By then the reader has the file's list of blocks, and a block's
-// bytes never change.
+// openHDFS checks the file's version once, after reading the first byte. By then the reader has the file's list of blocks, and the
+// bytes of a block never change.
 func openHDFS(client *hdfs.Client, file File, offset int64) (io.ReadCloser, error) {
 	f, err := client.Open(file.Path)
 	if err != nil {
@@ -238,34 +240,34 @@ func openHDFS(client *hdfs.Client, file File, offset int64) (io.ReadCloser, erro
 	}{io.MultiReader(strings.NewReader(string(first[:])), f), f}, nil
 }
 
-// checkPlain refuses a file whose blocks do not hold its bytes as they are. The library would take no notice.
+// checkPlain refuses an encrypted or erasure-coded file. The library would read or write its blocks as if they were plain data.
 func checkPlain(info fs.FileInfo) error {
 	if status := info.Sys().(*hdfs.FileStatus); status.GetFileEncryptionInfo() != nil || status.GetEcPolicy() != nil {
-		return &worded{"it is encrypted or erasure-coded, which only Hadoop's own client can read and write", fs.ErrPermission}
+		return &describedError{"it is encrypted or erasure-coded, which only Hadoop's own client can read and write", fs.ErrPermission}
 	}
 	return nil
 }
 
-func (s *nameService) Mkdir(ctx context.Context, path string) error {
-	return s.tell(ctx, func(client *hdfs.Client) error { return client.Mkdir(path, 0o777&^s.umask) })
+func (s *hdfsStore) Mkdir(ctx context.Context, path string) error {
+	return s.call(ctx, func(client *hdfs.Client) error { return client.Mkdir(path, 0o777&^s.umask) })
 }
 
-func (s *nameService) Rename(ctx context.Context, from, to string) error {
-	return s.tell(ctx, func(client *hdfs.Client) error { return client.Rename(from, to) })
+func (s *hdfsStore) Rename(ctx context.Context, from, to string) error {
+	return s.call(ctx, func(client *hdfs.Client) error { return client.Rename(from, to) })
 }
 
-func (s *nameService) Remove(ctx context.Context, path string) error {
-	return s.tell(ctx, func(client *hdfs.Client) error { return client.Remove(path) })
+func (s *hdfsStore) Remove(ctx context.Context, path string) error {
+	return s.call(ctx, func(client *hdfs.Client) error { return client.Remove(path) })
 }
 
-// removeAll removes a folder in one call, which lets the name node refuse one that is protected
-// (fs.protected.directories) or has snapshots. It would not stop such a folder from being emptied file by file.
-func (s *nameService) removeAll(ctx context.Context, path string) error {
+// removeAll removes a folder in one call, so that the name node can refuse one that is protected (fs.protected.directories) or has
+// snapshots. Removing it file by file would get around that protection.
+func (s *hdfsStore) removeAll(ctx context.Context, path string) error {
 	if err := s.Remove(ctx, path); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return s.tell(ctx, func(client *hdfs.Client) error { return client.RemoveAll(path) })
+	return s.call(ctx, func(client *hdfs.Client) error { return client.RemoveAll(path) })
 }
 
 // Sync has nothing to do: the name node logs a change before it answers, and a file is synced when it is closed.
-func (s *nameService) Sync(context.Context, ...string) error { return nil }
+func (s *hdfsStore) Sync(context.Context, ...string) error { return nil }

@@ -48,7 +48,7 @@ func loadHadoopConf() (map[string]string, error) {
 	return conf, nil
 }
 
-// hdfsFileRules fills in from conf what a job's rules leave open.
+// hdfsFileRules returns the umask and the replication of new files: the job's, or else those in conf.
 func hdfsFileRules(conf map[string]string, rules spec.FileRules) (umask fs.FileMode, replication int, err error) {
 	text := cmp.Or(rules.Umask, conf["fs.permissions.umask-mode"], conf["dfs.umaskmode"], "022")
 	if umask, err = spec.ParseUmask(text); err != nil {

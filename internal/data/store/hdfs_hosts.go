@@ -8,15 +8,16 @@ import (
 	"github.com/colinmarc/hdfs/v2"
 )
 
-// minLocatedBytes is the size below which finding a file's hosts costs more than reading it from afar.
+// minLocatedBytes is the size below which looking up a file's hosts costs more than reading it over the network.
 const minLocatedBytes = 1 << 20
 
-// hosts gives each replica's host name and address. They are a hint, so a failure here is left for the read to report.
-func (s *nameService) hosts(ctx context.Context, file File) ([][]string, error) {
+// hosts returns the host name and address of each block's replicas. They are only a hint, so an error is ignored here, and the read
+// will report it.
+func (s *hdfsStore) hosts(ctx context.Context, file File) ([][]string, error) {
 	if file.Size < minLocatedBytes {
 		return nil, nil
 	}
-	hosts, _ := ask(ctx, s, func(client *hdfs.Client) ([][]string, error) {
+	hosts, _ := query(ctx, s, func(client *hdfs.Client) ([][]string, error) {
 		f, err := client.Open(file.Path)
 		if err != nil {
 			return nil, err
@@ -28,8 +29,8 @@ func (s *nameService) hosts(ctx context.Context, file File) ([][]string, error) 
 	return hosts, ctx.Err()
 }
 
-// blockHosts looks into a reader that has read something. The library fetches the blocks' locations for it, but
-// exports neither them nor the call. A test against a real HDFS pins these fields.
+// blockHosts gets the blocks' locations, by reflection, from a reader that has read something. The library fetches them, but exports
+// neither them nor the call. A test against a real HDFS checks that these fields still exist.
 func blockHosts(f *hdfs.FileReader) [][]string {
 	var hosts [][]string
 	for _, block := range field(reflect.ValueOf(f), "blocks").Seq2() {

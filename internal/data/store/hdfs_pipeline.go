@@ -100,7 +100,7 @@ func openPipeline(ctx context.Context, client *hdfs.Client, located message, hos
 		close(p.acked)
 		stop()
 	})
-	p.goroutines.Go(func() { p.beat(ctx) })
+	p.goroutines.Go(func() { p.sendHeartbeats(ctx) })
 	return p, nil
 }
 
@@ -156,8 +156,8 @@ func (p *pipeline) readAcks(replies *bufio.Reader) error {
 	}
 }
 
-// beat keeps the pipeline open while the program has nothing to write.
-func (p *pipeline) beat(ctx context.Context) {
+// sendHeartbeats keeps the pipeline open while the program has nothing to write.
+func (p *pipeline) sendHeartbeats(ctx context.Context) {
 	ticker := time.NewTicker(heartbeatInterval)
 	defer ticker.Stop()
 	for {
@@ -178,8 +178,8 @@ func (p *pipeline) send(data []byte) error {
 	return err
 }
 
-// Finish ends the block, and waits until every data node has synced it to its disk.
-func (p *pipeline) Finish() error {
+// finish ends the block, and waits until every data node has synced it to its disk.
+func (p *pipeline) finish() error {
 	defer p.close()
 	p.lastSeqno.Store(p.seqno + 1)
 	if err := p.sendPacket(p.seqno+1, p.sent, nil, true); err != nil {

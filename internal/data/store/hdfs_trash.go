@@ -19,12 +19,12 @@ func (c *Client) Trash(ctx context.Context, path string, asked bool) (string, er
 	if err != nil {
 		return "", err
 	}
-	service, ok := s.(*nameService)
+	service, ok := s.(*hdfsStore)
 	if !ok {
 		return "", errors.ErrUnsupported
 	}
 	minutes, _ := strconv.ParseFloat(service.conf["fs.trash.interval"], 64)
-	trash, err := ask(ctx, service, func(client *hdfs.Client) (string, error) {
+	trash, err := query(ctx, service, func(client *hdfs.Client) (string, error) {
 		defaults, err := client.ServerDefaults()
 		if err != nil || !asked && minutes <= 0 && defaults.TrashInterval == 0 {
 			return "", err
@@ -42,7 +42,7 @@ func (c *Client) Trash(ctx context.Context, path string, asked bool) (string, er
 		return "", errors.New("it holds the trash")
 	}
 	target := service.String() + trash + "/Current" + within
-	if err := service.tell(ctx, func(client *hdfs.Client) error { return client.MkdirAll(Dir(trash+"/Current"+within), 0o700) }); err != nil {
+	if err := service.call(ctx, func(client *hdfs.Client) error { return client.MkdirAll(Dir(trash+"/Current"+within), 0o700) }); err != nil {
 		return "", PathError("mkdir", Dir(target), err)
 	}
 	if err = c.Rename(ctx, path, target); errors.Is(err, fs.ErrExist) {

@@ -24,11 +24,11 @@ const (
 	pipelineTries = 8
 )
 
-// hdfsWriter fills a file block by block. A data node that fails at a block's start is replaced. One that fails
-// within a block makes the store count as not answering, so the attempt is repeated, without that node, at no cost.
+// hdfsWriter writes a file block by block. A data node that fails at the start of a block is replaced. If one fails within a block,
+// the write fails with CauseUnavailable. The task is then retried without that data node, and without using up an attempt.
 type hdfsWriter struct {
 	ctx       context.Context
-	service   *nameService
+	service   *hdfsStore
 	client    *hdfs.Client
 	path      string
 	fileID    uint64
@@ -41,8 +41,8 @@ type hdfsWriter struct {
 	err      error
 }
 
-func (s *nameService) Create(ctx context.Context, path string) (FileWriter, error) {
-	return ask(ctx, s, func(client *hdfs.Client) (FileWriter, error) {
+func (s *hdfsStore) Create(ctx context.Context, path string) (FileWriter, error) {
+	return query(ctx, s, func(client *hdfs.Client) (FileWriter, error) {
 		defaults, err := client.ServerDefaults()
 		if err != nil {
 			return nil, err
@@ -65,7 +65,7 @@ func (s *nameService) Create(ctx context.Context, path string) (FileWriter, erro
 	})
 }
 
-func (s *nameService) Put(ctx context.Context, path string, content []byte) error {
+func (s *hdfsStore) Put(ctx context.Context, path string, content []byte) error {
 	w, err := s.Create(ctx, path)
 	if err != nil {
 		return err
@@ -107,10 +107,11 @@ func (w *hdfsWriter) flush(last bool) error {
 		return nil
 	}
 	w.pipeline, w.previous = nil, p.block.value()
-	return p.Finish()
+	return p.finish()
 }
 
-// request returns a request about the file, with more fields. The requests differ in what they call the client.
+// request builds a request about the file, with further fields. clientField is the name of the field for the client's name, which
+// differs between requests.
 func (w *hdfsWriter) request(name protoreflect.FullName, clientField protoreflect.Name, more messageFields) message {
 	more["src"], more["fileId"] = protoreflect.ValueOfString(w.path), protoreflect.ValueOfUint64(w.fileID)
 	more[clientField] = protoreflect.ValueOfString(w.client.Name())
@@ -168,7 +169,7 @@ func (w *hdfsWriter) addBlock() (message, error) {
 	return response.child("block"), err
 }
 
-// untilReported repeats a call that the name node puts off until the data nodes have reported the file's blocks.
+// untilReported repeats a call that the name node defers until the data nodes have reported the file's blocks.
 func (w *hdfsWriter) untilReported(call func() (done bool, err error)) error {
 	deadline := time.Now().Add(stallLimit)
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, time.Second) {
@@ -200,14 +201,15 @@ func (w *hdfsWriter) Finish() error {
 	}))
 }
 
-// Discard leaves the file under its lease, which ends when the file is removed.
+// Discard does not close the file in HDFS. The writer's lease on it ends when the file is removed.
 func (w *hdfsWriter) Discard() {
 	if w.pipeline != nil {
 		w.pipeline.close()
 	}
 }
 
-// translate looks for the file after a failure, since HDFS has many words for one that was removed meanwhile.
+// translate checks after a failure whether the file still exists, since HDFS has many different errors for a file that was removed
+// while it was written.
 func (w *hdfsWriter) translate(err error) error {
 	broken, inPipeline := errors.AsType[*dataNodeError](err)
 	if !inPipeline {

@@ -12,7 +12,7 @@ const (
 	SuccessName = "_SUCCESS"
 )
 
-// markers are patterns for the hidden names that programs leave beside data, and that hold none of it.
+// markers are patterns for the hidden files that programs leave beside data. They hold no data, so leaving them out needs no warning.
 var markers = []string{
 	"_SUCCESS", "_shuffled*", ".shuffled*",
 	// Hadoop, Hive, Spark and Parquet
@@ -22,7 +22,7 @@ var markers = []string{
 	".DS_Store", "._*", ".git", ".gitignore", ".gitattributes", ".gitkeep", ".keep",
 }
 
-// leftOut gathers the paths that an input covers but that are not read, and that the user should hear of.
+// leftOut collects the paths within an input that are not read, so that the user can be warned. It ignores markers.
 type leftOut []string
 
 func (l *leftOut) add(file string) {

@@ -11,7 +11,7 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// HDFSRootVariable names the place that stands in for hdfs:/// where no name node is configured.
+// HDFSRootVariable is the environment variable that names a folder or URL to use for hdfs:/// when no name node is configured.
 const HDFSRootVariable = "SHUFFLED_HDFS_ROOT"
 
 var urlStart = regexp.MustCompile(`^(?i:[a-z][a-z0-9+.-]*://|file:/|hdfs:/)`)

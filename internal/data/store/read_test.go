@@ -135,7 +135,7 @@ func TestLongListing(t *testing.T) {
 		switch s := s.(type) {
 		case *Bucket:
 			Must(p, ForEach(names, func(name string) error { return s.PutMarker(p.Context(), name, "") }))
-		case *NameService:
+		case *HDFSStore:
 			names = names[:1100]
 			Must(p, ForEach(names, func(name string) error { return s.Put(p.Context(), name, nil) }))
 		default:

@@ -22,7 +22,8 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// Bucket is an S3 bucket. A folder is a prefix that some key has, if only the marker that ends in a slash.
+// Bucket is the Store for one S3 bucket. A folder exists if some key starts with its path and a slash. That may be just the folder
+// marker, an empty object whose key ends in the slash.
 type Bucket struct {
 	name string
 	// directory marks a directory bucket (S3 Express), which lists only prefixes that end in a slash, and takes no MD5.
@@ -91,7 +92,7 @@ func (b *Bucket) scan(ctx context.Context, prefix string, recursive bool, limit 
 	return objects, err
 }
 
-// Stat takes an empty object for a folder's marker if there are keys below its name, since some tools make folders so.
+// Stat treats an empty object as a folder if there are keys below its name, since some tools mark folders that way.
 func (b *Bucket) Stat(ctx context.Context, path string) (File, error) {
 	object, headErr := minio.ObjectInfo{}, fs.ErrNotExist
 	if path != "/" {
@@ -147,7 +148,7 @@ func (b *Bucket) List(ctx context.Context, dir, prefix string) ([]File, error) {
 		case name == "" && isDir:
 			return nil, spec.Failf(spec.CauseRequest, "%s/%s has two slashes in a row, so it is no path", b, object.Key)
 		case name == "." || name == "..":
-			// Copied to a disk, it would lead out of the target folder.
+			// If this were copied to a disk, it would lead out of the target folder.
 			return nil, spec.Failf(spec.CauseRequest, "%s/%s has %q for a name, so it is no path", b, object.Key, name)
 		case isDir:
 			files = append(files, File{Path: name, Dir: true})
@@ -173,13 +174,13 @@ func (b *Bucket) Open(ctx context.Context, file File, offset, expect int64) (io.
 		} else if err != nil {
 			return nil, err
 		}
-		// A server that ignored either header would otherwise give wrong bytes.
+		// A server that ignored If-Match or Range would otherwise give the wrong bytes.
 		if object.ETag != file.Version {
 			err = ErrChanged
 		} else if object.Size >= 0 && object.Size != length {
 			err = fmt.Errorf("S3 sent %d bytes for a range of %d", object.Size, length)
 		} else if meta := object.UserMetadata; cmp.Or(meta["X-Amz-Key"], meta["X-Amz-Key-V2"], meta["X-Amz-3"]) != "" {
-			err = &worded{"the object was encrypted by the client that wrote it, which is not supported: decrypt it first", fs.ErrPermission}
+			err = &describedError{"the object was encrypted by the client that wrote it, which is not supported: decrypt it first", fs.ErrPermission}
 		}
 		if err != nil {
 			body.Close()
@@ -212,6 +213,7 @@ func (b *Bucket) putAsGiven(ctx context.Context, path string, content []byte, op
 	})
 }
 
+// Delete deletes an object. It is no error if there is none.
 func (b *Bucket) Delete(ctx context.Context, path string) error {
 	return IgnoreMissing(b.send(ctx, func(core *minio.Core) error {
 		return core.RemoveObject(ctx, b.name, keyOf(path), minio.RemoveObjectOptions{})
@@ -238,8 +240,8 @@ func (b *Bucket) DeleteAll(ctx context.Context, paths []string, top string) erro
 	return err
 }
 
-// DeleteFolderMarkers deletes the markers of folders, in order. A server that keeps real folders, such as SeaweedFS, would go on
-// listing them though they are empty; it keeps one that is not.
+// DeleteFolderMarkers deletes the markers of folders, in the given order. A server that has real folders, such as SeaweedFS, would
+// otherwise go on listing empty ones. It does not delete a folder that still holds anything.
 func (b *Bucket) DeleteFolderMarkers(ctx context.Context, dirs ...string) {
 	for _, dir := range dirs {
 		_ = b.Delete(ctx, dir+"/")

@@ -52,7 +52,7 @@ func loadAWSSettingsWith(options ...func(*config.LoadOptions) error) (s awsSetti
 			s.profile = source
 		}
 	}
-	// The loader would go on to AWS itself, and the data with it.
+	// AWS's loader ignores a missing section. The data would then go to AWS, and not to the server that the user meant.
 	if name := s.profile.ServicesSectionName; name != "" && s.profile.Services.ServiceValues == nil {
 		return s, spec.Failf(spec.CauseRequest, "the AWS profile %q names the section [services %s], which is missing or empty", s.profile.Profile, name)
 	}
@@ -85,7 +85,7 @@ func (c *Client) connectS3(name string) (Store, error) {
 		amazon = "https://s3express-control." + settings.Region + ".amazonaws.com"
 	}
 	b.endpoint, err = url.Parse(cmp.Or(settings.endpoint(), amazon))
-	// The value is not repeated, since it may hold a key.
+	// The message does not quote the value, since it may hold a secret key.
 	if err != nil || b.endpoint.Scheme != "http" && b.endpoint.Scheme != "https" || b.endpoint.User != nil || len(b.endpoint.Path) > 1 {
 		return nil, spec.Failf(spec.CauseRequest, "the S3 endpoint (AWS_ENDPOINT_URL) must look like https://HOST or http://HOST:PORT")
 	}
@@ -98,7 +98,7 @@ func (c *Client) connectS3(name string) (Store, error) {
 	if b.transport, err = minio.DefaultTransport(true); err != nil {
 		return nil, err
 	}
-	b.transport.DialContext = dialWatched
+	b.transport.DialContext = dialWithDeadlines
 	// The loader has put the certificates of AWS_CA_BUNDLE into its own client.
 	if client, ok := settings.HTTPClient.(*awshttp.BuildableClient); ok {
 		b.transport.TLSClientConfig.RootCAs = cmp.Or(client.GetTransport().TLSClientConfig.RootCAs, b.transport.TLSClientConfig.RootCAs)

@@ -47,7 +47,7 @@ func (s awsSettings) credentialSource(instanceRole bool) (*aws.CredentialsCache,
 	return nil, s.checkFilesHoldNoKey()
 }
 
-// checkFilesHoldNoKey finds what the loader passes over in silence: a file that it cannot read, and half a key.
+// checkFilesHoldNoKey reports two mistakes that AWS's loader ignores: a file that it cannot read, and half a key.
 func (s awsSettings) checkFilesHoldNoKey() error {
 	for _, path := range s.files() {
 		if _, err := os.Stat(path); err != nil {

@@ -17,7 +17,7 @@ import (
 // s3MaxCopy is the most that S3 copies with one request.
 const s3MaxCopy = 5 << 30
 
-// overlay returns the rules of first, with what they leave open taken from second.
+// overlay returns the rules of first, and takes from second those that first does not set.
 func overlay(first, second spec.S3Rules) spec.S3Rules {
 	first.ACL = cmp.Or(first.ACL, second.ACL)
 	if first.Encryption = cmp.Or(first.Encryption, second.Encryption); first.Encryption != "AES256" {
@@ -60,7 +60,7 @@ func protect(options minio.PutObjectOptions, rules spec.S3Rules) minio.PutObject
 	return options
 }
 
-// copy keeps the source's key in KMS, if it has one. S3 itself would give the copy the bucket's default.
+// copy copies an object on the server. It keeps the source's KMS key, if it has one, where S3 would use the bucket's default.
 func (b *Bucket) copy(ctx context.Context, from, to string) error {
 	source, err := b.head(ctx, from)
 	if err != nil {

@@ -65,13 +65,14 @@ func (b *Bucket) send(ctx context.Context, request func(*minio.Core) error) erro
 	}
 }
 
-// conflicted reports whether a write met another one. That one may yet fail, so the object need not exist.
+// conflicted reports whether S3 refused a write because another write to that key was in progress. The other may still fail, so the
+// object need not exist.
 func conflicted(reply minio.ErrorResponse) bool {
 	return reply.Code == "ConditionalRequestConflict" || reply.Code == "OperationAborted" || reply.Code == minio.Conflict
 }
 
-// translate gives an error of the library the meaning that it would have on a disk. The server's own message is
-// left out where it could repeat a key's ID or a token.
+// translate turns an error of the S3 library into the one that a disk would give, or into a failure with advice. The server's own
+// message is left out where it could publish a key's ID or a token.
 func (b *Bucket) translate(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
@@ -79,7 +80,7 @@ func (b *Bucket) translate(ctx context.Context, err error) error {
 	if _, unsigned := errors.AsType[noCredentials](err); unsigned && ctx.Err() == nil {
 		return spec.Failf(spec.CauseUnavailable, "cannot get the AWS credentials for %s: %v", b, err)
 	}
-	refusal := func(why string) error { return &worded{why, fs.ErrPermission} }
+	refusal := func(why string) error { return &describedError{why, fs.ErrPermission} }
 	reply, answered := errors.AsType[minio.ErrorResponse](err)
 	expired := reply.Code == "ExpiredToken" || reply.Code == "ExpiredTokenException" || reply.Code == "TokenRefreshRequired"
 	switch status := reply.StatusCode; {

@@ -18,8 +18,8 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// S3 calls the pieces of an upload parts; here they are chunks, since a part is a job's file. All but the last must
-// have at least 5 MiB, and there may be 10,000.
+// S3 calls the pieces of a multipart upload parts. Here they are chunks, since a part is a file of a job's output. Every chunk but the
+// last must have at least 5 MiB, and an upload may have 10,000.
 const (
 	S3Chunk     = 8 << 20
 	s3MaxChunks = 10_000
@@ -42,18 +42,20 @@ type Upload struct {
 	ETags []string `json:"etags"`
 }
 
+// CompleteUpload makes an upload's object visible.
 func (b *Bucket) CompleteUpload(ctx context.Context, u *Upload) error {
 	chunks := make([]minio.CompletePart, len(u.ETags))
 	for i, etag := range u.ETags {
 		chunks[i] = minio.CompletePart{PartNumber: i + 1, ETag: etag}
 	}
-	// The library finds an error that comes inside a 200 reply.
+	// S3 may report an error inside a 200 reply here. The library checks for that.
 	return b.send(ctx, func(core *minio.Core) error {
 		_, err := core.CompleteMultipartUpload(ctx, b.name, keyOf(u.Path), u.ID, chunks, minio.PutObjectOptions{})
 		return err
 	})
 }
 
+// AbortUpload discards an upload. It is no error if the upload is gone.
 func (b *Bucket) AbortUpload(ctx context.Context, u *Upload) error {
 	return IgnoreMissing(b.send(ctx, func(core *minio.Core) error { return core.AbortMultipartUpload(ctx, b.name, keyOf(u.Path), u.ID) }))
 }
@@ -78,7 +80,7 @@ func (b *Bucket) Uploads(ctx context.Context, prefix string) ([]*Upload, error) 
 	return uploads, nil
 }
 
-// Uploader fills one chunk while it sends the one before.
+// An Uploader writes an Upload. It fills one chunk while it sends the one before.
 type Uploader struct {
 	Upload
 	ctx    context.Context
@@ -218,7 +220,8 @@ func (u *Uploader) Finish() error {
 	return err
 }
 
-// Discard waits first: S3 may keep a chunk that arrives after the abort.
+// Discard aborts the upload. It first waits for the chunk in flight, since S3 may keep, and bill for, a chunk that arrives after the
+// abort.
 func (u *Uploader) Discard() {
 	_ = u.wait()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(u.ctx), 10*time.Second)

@@ -16,21 +16,21 @@ type Share struct {
 	ReadOnly bool   `json:"read_only,omitempty"`
 }
 
-// shareTree is a node's shares, as one tree. Every operation goes through an os.Root, so no path or link leads
-// out of its share. The root is opened each time, which lets a share be remounted under a running node.
+// shareTree presents a node's shares as one tree. Every operation goes through an os.Root, so no path or link can lead out of its
+// share. The root is opened anew for each operation, so a share can be remounted while the node runs.
 type shareTree []Share
 
-// A worded error is a known kind of error in words of its own.
-type worded struct {
+// A describedError matches kind in errors.Is, but has a message of its own.
+type describedError struct {
 	text string
 	kind error
 }
 
-func (e *worded) Error() string { return e.text }
-func (e *worded) Unwrap() error { return e.kind }
+func (e *describedError) Error() string { return e.text }
+func (e *describedError) Unwrap() error { return e.kind }
 
 // errNotShared is a path outside a node's shares, which does not exist as far as the cluster can tell.
-var errNotShared = &worded{"not shared", fs.ErrNotExist}
+var errNotShared = &describedError{"not shared", fs.ErrNotExist}
 
 // find returns the innermost share that holds name, and the path within it.
 func (t shareTree) find(name string) (Share, string, error) {
@@ -43,7 +43,7 @@ func (t shareTree) find(name string) (Share, string, error) {
 	}
 	for i, name := range spellings {
 		if i == 1 && len(spellings) > 2 && spellings[1] != spellings[2] {
-			return Share{}, "", &worded{"the path could be " + strings.Join(spellings[1:], " or ") + ": write it in full", fs.ErrPermission}
+			return Share{}, "", &describedError{"the path could be " + strings.Join(spellings[1:], " or ") + ": write it in full", fs.ErrPermission}
 		}
 		var best Share
 		for _, share := range t {
@@ -62,7 +62,7 @@ func (t shareTree) find(name string) (Share, string, error) {
 	if len(t) == 0 {
 		dirs = []string{"nothing (start it with --share DIR)"}
 	}
-	return Share{}, "", &worded{"the node does not share that path; it shares " + strings.Join(dirs, ", "), errNotShared}
+	return Share{}, "", &describedError{"the node does not share that path; it shares " + strings.Join(dirs, ", "), errNotShared}
 }
 
 func (t shareTree) use(name string, write bool, do func(root *os.Root, name string) error) error {
@@ -71,20 +71,20 @@ func (t shareTree) use(name string, write bool, do func(root *os.Root, name stri
 		return err
 	}
 	if write && share.ReadOnly {
-		return &worded{"the share " + share.Dir + " is read-only", fs.ErrPermission}
+		return &describedError{"the share " + share.Dir + " is read-only", fs.ErrPermission}
 	}
 	root, err := os.OpenRoot(share.Dir)
 	if isMissing := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR); isMissing {
-		// This must not pass for a path that does not exist, or node://* would leave the node's files out.
-		return &worded{"the shared folder " + share.Dir + " is missing on its node", fs.ErrPermission}
+		// This must not be reported as a missing path, or node://* would silently leave out the files of this node.
+		return &describedError{"the shared folder " + share.Dir + " is missing on its node", fs.ErrPermission}
 	} else if err != nil {
 		return err
 	}
 	defer root.Close()
 	err = do(root, name)
-	// The only error that os.Root makes up itself has no exported name.
+	// os.Root has no exported error for a path that escapes. It is the only one that does not come from the system.
 	if _, fromSystem := errors.AsType[syscall.Errno](err); err != nil && !fromSystem {
-		return &worded{"a link is absolute or leads out of the share " + share.Dir, fs.ErrPermission}
+		return &describedError{"a link is absolute or leads out of the share " + share.Dir, fs.ErrPermission}
 	}
 	return err
 }

@@ -38,7 +38,7 @@ func (c *Client) nodeNames() ([]string, error) {
 
 func (c *Client) connectNode(name string, umask fs.FileMode) (Store, error) {
 	if name == c.options.Self && len(c.options.Shares) > 0 {
-		return ownShares{&disk{tree: shareTree(c.options.Shares), umask: umask}, name}, nil
+		return localShares{&diskStore{tree: shareTree(c.options.Shares), umask: umask}, name}, nil
 	}
 	if name == "*" {
 		return nil, spec.Failf(spec.CauseRequest, "%s can only be an input: name one node", everyNode)
@@ -51,7 +51,7 @@ func (c *Client) connectNode(name string, umask fs.FileMode) (Store, error) {
 	if !known || c.options.Transport == nil {
 		return nil, spec.Failf(spec.CauseRequest, "node://%s names no node: the cluster has %s", name, strings.Join(names, ", "))
 	}
-	return &peerShares{name: name, addr: addr, transport: c.options.Transport, umask: umask}, nil
+	return &remoteShares{name: name, addr: addr, transport: c.options.Transport, umask: umask}, nil
 }
 
 // globEveryNode matches a path on each node in turn. One that does not share the path adds nothing, but one that
@@ -70,29 +70,31 @@ func (c globber) globEveryNode(ctx context.Context, within string) ([]File, erro
 	return matches, err
 }
 
-// ownShares is this node's shares, without the network.
-type ownShares struct {
-	*disk
+// localShares is this node's shares, without the network.
+type localShares struct {
+	*diskStore
 	name string
 }
 
-func (s ownShares) hosts(context.Context, File) ([][]string, error) { return [][]string{{s.name}}, nil }
+func (s localShares) hosts(context.Context, File) ([][]string, error) {
+	return [][]string{{s.name}}, nil
+}
 
-// peerShares is another node's shares.
-type peerShares struct {
+// remoteShares is another node's shares.
+type remoteShares struct {
 	name, addr string
 	transport  http.RoundTripper
 	umask      fs.FileMode
 }
 
-func (s *peerShares) hosts(context.Context, File) ([][]string, error) {
+func (s *remoteShares) hosts(context.Context, File) ([][]string, error) {
 	return [][]string{{s.name}}, nil
 }
 
-func (s *peerShares) String() string { return fmt.Sprintf("the node %s (%s)", s.name, s.addr) }
+func (s *remoteShares) String() string { return fmt.Sprintf("the node %s (%s)", s.name, s.addr) }
 
-// send returns the body of a good reply.
-func (s *peerShares) send(ctx context.Context, operation string, query url.Values, body []byte) (io.ReadCloser, error) {
+// send makes one request to the node. It returns the body of the reply, or the error that the node reported.
+func (s *remoteShares) send(ctx context.Context, operation string, query url.Values, body []byte) (io.ReadCloser, error) {
 	target := "https://" + s.addr + SharePath + operation + "?" + query.Encode()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target, bytes.NewReader(body))
 	if err != nil {
@@ -115,7 +117,7 @@ func (s *peerShares) send(ctx context.Context, operation string, query url.Value
 }
 
 // call runs an operation, and decodes its reply unless that is nil.
-func (s *peerShares) call(ctx context.Context, operation string, query url.Values, body []byte, reply any) error {
+func (s *remoteShares) call(ctx context.Context, operation string, query url.Values, body []byte, reply any) error {
 	limited, cancel := context.WithTimeout(ctx, stallLimit)
 	defer cancel()
 	answer, err := s.send(limited, operation, query, body)
@@ -136,35 +138,35 @@ func (s *peerShares) call(ctx context.Context, operation string, query url.Value
 	return json.Unmarshal(content, reply)
 }
 
-func (s *peerShares) Stat(ctx context.Context, path string) (file File, err error) {
+func (s *remoteShares) Stat(ctx context.Context, path string) (file File, err error) {
 	err = s.call(ctx, "stat", url.Values{"path": {path}}, nil, &file)
 	return file, err
 }
 
-func (s *peerShares) List(ctx context.Context, dir, prefix string) (files []File, err error) {
+func (s *remoteShares) List(ctx context.Context, dir, prefix string) (files []File, err error) {
 	err = s.call(ctx, "list", url.Values{"path": {dir}, "prefix": {prefix}}, nil, &files)
 	return files, err
 }
 
-func (s *peerShares) Mkdir(ctx context.Context, path string) error {
+func (s *remoteShares) Mkdir(ctx context.Context, path string) error {
 	return s.call(ctx, "mkdir", url.Values{"path": {path}, "umask": decimal(int64(s.umask))}, nil, nil)
 }
 
-func (s *peerShares) Rename(ctx context.Context, from, to string) error {
+func (s *remoteShares) Rename(ctx context.Context, from, to string) error {
 	return s.call(ctx, "rename", url.Values{"path": {from}, "to": {to}}, nil, nil)
 }
 
-func (s *peerShares) Remove(ctx context.Context, path string) error {
+func (s *remoteShares) Remove(ctx context.Context, path string) error {
 	return s.call(ctx, "remove", url.Values{"path": {path}}, nil, nil)
 }
 
-func (s *peerShares) Sync(ctx context.Context, paths ...string) error {
+func (s *remoteShares) Sync(ctx context.Context, paths ...string) error {
 	return s.call(ctx, "sync", url.Values{"path": paths}, nil, nil)
 }
 
 func decimal(n int64) []string { return []string{strconv.FormatInt(n, 10)} }
 
-func (s *peerShares) Open(ctx context.Context, file File, offset, expect int64) (io.ReadCloser, error) {
+func (s *remoteShares) Open(ctx context.Context, file File, offset, expect int64) (io.ReadCloser, error) {
 	fetch := func(ctx context.Context, offset, length int64) (io.ReadCloser, error) {
 		return s.send(ctx, "read", url.Values{
 			"path": {file.Path}, "version": {file.Version}, "size": decimal(file.Size), "offset": decimal(offset), "length": decimal(length),
@@ -173,7 +175,7 @@ func (s *peerShares) Open(ctx context.Context, file File, offset, expect int64) 
 	return openRemote(ctx, s, s.String(), fetch, file, offset, expect)
 }
 
-func (s *peerShares) Put(ctx context.Context, path string, content []byte) error {
+func (s *remoteShares) Put(ctx context.Context, path string, content []byte) error {
 	w, err := s.start(ctx, path)
 	if err != nil {
 		return err
@@ -184,19 +186,19 @@ func (s *peerShares) Put(ctx context.Context, path string, content []byte) error
 	return w.flush()
 }
 
-func (s *peerShares) Create(ctx context.Context, path string) (FileWriter, error) {
+func (s *remoteShares) Create(ctx context.Context, path string) (FileWriter, error) {
 	return s.start(ctx, path)
 }
 
-func (s *peerShares) start(ctx context.Context, path string) (*shareWriter, error) {
+func (s *remoteShares) start(ctx context.Context, path string) (*shareWriter, error) {
 	w := &shareWriter{ctx: ctx, shares: s, path: path}
 	return w, s.call(ctx, "create", url.Values{"path": {path}, "umask": decimal(int64(s.umask))}, nil, &w.boot)
 }
 
-// shareWriter sends a file chunk by chunk, so that a slow reducer ties up nothing on the sharing node.
+// shareWriter sends a file in separate requests, so that a slow reducer holds no open file or connection on the sharing node.
 type shareWriter struct {
 	ctx        context.Context
-	shares     *peerShares
+	shares     *remoteShares
 	path, boot string
 	offset     int64
 	chunk      []byte

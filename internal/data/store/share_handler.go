@@ -15,15 +15,15 @@ import (
 	"syscall"
 )
 
-// SharePath is where a node mounts its ShareHandler. A request is POST SharePath+OPERATION?path=PATH&…, one for
-// ForEach operation of a fileLayer. The handler keeps no state between requests.
+// SharePath is where a node mounts its ShareHandler. Each operation of a FileSystem is one request, POST
+// SharePath+OPERATION?path=PATH&…. The handler keeps no state between requests.
 const SharePath = "/v1/share/"
 
 // shareChunk is the most that one request writes.
 const shareChunk = 1 << 20
 
-// shareErrors name the errors that callers tell apart, since their numbers differ between systems. The first
-// match counts.
+// shareErrors gives names to the errors that callers tell apart, since error numbers differ between operating systems. The first match
+// counts.
 var shareErrors = []struct {
 	name string
 	kind error
@@ -49,14 +49,14 @@ type shareError struct {
 }
 
 type shareHandler struct {
-	disk *disk
-	// boot tells this run of the node from the next. What was written but not synced may be lost in between.
+	disk *diskStore
+	// boot is random, and changes when the node restarts. A writer that sees it change starts again, since unsynced data may be lost.
 	boot string
 }
 
 // ShareHandler serves shares to the cluster, under SharePath. It leaves authentication to the listener.
 func ShareHandler(shares []Share) http.Handler {
-	return &shareHandler{disk: &disk{tree: shareTree(shares)}, boot: NewID()}
+	return &shareHandler{disk: &diskStore{tree: shareTree(shares)}, boot: NewID()}
 }
 
 func (h *shareHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -107,9 +107,9 @@ func (h *shareHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // masked returns the shares with the umask that a request asks for.
-func (h *shareHandler) masked(query url.Values) *disk {
+func (h *shareHandler) masked(query url.Values) *diskStore {
 	umask, _ := number(query, "umask")
-	return &disk{tree: h.disk.tree, umask: fs.FileMode(umask)}
+	return &diskStore{tree: h.disk.tree, umask: fs.FileMode(umask)}
 }
 
 func encodeShareError(err error) shareError {
@@ -124,7 +124,7 @@ func encodeShareError(err error) shareError {
 func (e shareError) decode() error {
 	for _, known := range shareErrors {
 		if e.Kind == known.name {
-			return &worded{e.Text, known.kind}
+			return &describedError{e.Text, known.kind}
 		}
 	}
 	return errors.New(e.Text)
@@ -135,8 +135,8 @@ func number(query url.Values, name string) (int64, error) {
 	return int64(n), err
 }
 
-// read returns an error only if it has sent nothing. Later it cuts the reply short; the caller then resumes,
-// and hears why.
+// read sends a range of a file. It returns an error only if it has sent nothing yet. After that it breaks the connection, and the
+// client gets the error when it tries to resume.
 func (h *shareHandler) read(ctx context.Context, w http.ResponseWriter, query url.Values) error {
 	size, sizeErr := number(query, "size")
 	offset, offsetErr := number(query, "offset")

@@ -23,17 +23,17 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// Options say how to reach the stores. The zero value serves all but node://.
+// Options say how to reach the stores. With the zero value, all but node:// work.
 type Options struct {
 	// Peers are the nodes' addresses, by name, and Transport reaches them.
 	Peers     map[string]string
 	Transport http.RoundTripper
-	// Self and Shares, if known, let a node read and write its own shares without the network.
+	// Self is the name of this node, and Shares are its shares. With them, it reads and writes those without the network.
 	Self   string
 	Shares []Share
-	// Files are the rules for new files and folders.
+	// Files sets the permissions, replication and encryption of new files.
 	Files spec.FileRules
-	// JobEnded, if set, reports whether a job of the cluster with that ID has certainly ended, so that its claim may be freed.
+	// JobEnded, if set, reports whether a job of the given cluster has certainly ended. Package commit then releases its claim.
 	JobEnded func(ctx context.Context, cluster, job string) bool
 	// S3InstanceRole allows asking the machine's metadata service for credentials.
 	S3InstanceRole bool
@@ -44,11 +44,11 @@ type Client struct {
 	options Options
 	mu      sync.Mutex
 	stores  map[string]Store // by root, such as s3://bucket
-	// s3Properties, unless nil, stand in for those in Hadoop's files.
+	// s3Properties, unless nil, are used in place of the S3 properties in Hadoop's configuration files.
 	s3Properties map[string]string
 }
 
-// File is a file or a folder at one moment.
+// File describes a file or a folder as it was when it was looked at.
 type File struct {
 	Path string `json:"path"`
 	Size int64  `json:"size"`
@@ -60,11 +60,11 @@ type File struct {
 	Perm fs.FileMode `json:"perm,omitempty"`
 	// Link marks a symbolic link. The other fields describe its target.
 	Link bool `json:"link,omitempty"`
-	// Inode is the same for all paths to one folder of a disk or of HDFS. S3 leaves it empty.
+	// Inode identifies a folder on a disk or in HDFS, so that two paths to one folder can be recognised. It is empty in S3.
 	Inode string `json:"inode,omitempty"`
 	// Special marks what is neither a file nor a folder: a pipe, a device, a link that leads nowhere.
 	Special bool `json:"special,omitempty"`
-	// BlockSize is set if the store keeps the file in blocks, at whose bounds it is best cut.
+	// BlockSize is set if the store keeps the file in blocks. Splits are best cut between blocks.
 	BlockSize int64 `json:"block_size,omitempty"`
 	// Hosts are the node names or hosts that hold each block, or the whole file if it has no blocks. Expand sets them.
 	Hosts [][]string `json:"hosts,omitempty"`
@@ -82,14 +82,14 @@ func (f File) HostsAt(offset int64) []string {
 	return f.Hosts[block]
 }
 
-// A Store is one file system or bucket. Its paths are absolute within it, and the Files that it returns have none
-// (stat) or a bare name (list).
+// A Store is one file system or bucket. It takes absolute paths without a scheme or host. Stat leaves File.Path empty, and List sets
+// it to the bare name.
 type Store interface {
 	Stat(ctx context.Context, path string) (File, error)
 	// List returns the entries of dir whose names start with prefix, in any order.
 	List(ctx context.Context, dir, prefix string) ([]File, error)
-	// Open reads file, whose path is within the store, from offset to its end. It fails with ErrChanged rather
-	// than yield a byte of another version.
+	// Open reads a file from offset to its end. It fails with ErrChanged if the file no longer has file.Version. For expect, see
+	// Client.Open.
 	Open(ctx context.Context, file File, offset, expect int64) (io.ReadCloser, error)
 	// Create starts a new file in a folder that exists.
 	Create(ctx context.Context, path string) (FileWriter, error)
@@ -106,7 +106,7 @@ type FileWriter interface {
 	io.Writer
 	// Finish makes the content durable.
 	Finish() error
-	// Discard frees the writer. The file may stay, with any content.
+	// Discard frees the writer. It does not remove the file, whose content is then undefined.
 	Discard()
 }
 
@@ -166,7 +166,7 @@ func (c *Client) connect(root string) (Store, error) {
 	}
 	switch scheme, host, _ := strings.Cut(root, "://"); scheme {
 	case "":
-		return &disk{tree: wholeTree{}, umask: umask}, nil
+		return &diskStore{tree: osTree{}, umask: umask}, nil
 	case "node":
 		return c.connectNode(host, umask)
 	case "s3":
@@ -234,7 +234,7 @@ func (c *Client) Open(ctx context.Context, file File, offset, expect int64) (io.
 	return &reader{r, path}, nil
 }
 
-// reader puts a store's errors in the user's terms.
+// reader turns a store's read errors into failures that name the input.
 type reader struct {
 	io.ReadCloser
 	path string
@@ -248,7 +248,7 @@ func (r *reader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// WriterMemory returns the bytes of buffers that one Part or Writer holds for a file at path.
+// WriterMemory returns the bytes of buffers that writing one file at path takes.
 func WriterMemory(path string) int64 {
 	switch scheme, _, _ := strings.Cut(path, "://"); scheme {
 	case "s3":

@@ -8,8 +8,8 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// walk gathers the files below one input's matches. It follows links to folders, but never into a folder that it has
-// entered by another path, so neither a circle nor a second name doubles a file.
+// walk collects the files below one input's matches. It follows links to folders, but never into a folder that it has already entered
+// by another path. So neither a cycle nor a second name makes it read a file twice.
 type walk struct {
 	Selection
 	client *Client
@@ -17,9 +17,9 @@ type walk struct {
 	left   *leftOut
 	// unfinished are the staging folders of outputs that have no parts yet.
 	unfinished []string
-	// links wait until all else is gathered, so that a folder goes by its own name if it can.
+	// links are the links to folders. They are entered last, so that a folder is read under its own name if the input has that too.
 	links   []File
-	linked  bool            // their turn has come
+	linked  bool            // the walk has got to the links
 	entered map[string]bool // by store and inode
 }
 
@@ -59,13 +59,13 @@ func (w *walk) add(ctx context.Context, file File) error {
 
 func (w *walk) enter(ctx context.Context, dir File) error {
 	if root, _ := SplitRoot(dir.Path); dir.Inode != "" {
-		// Some file systems give two folders one inode, so only what lies behind a link is ever passed over.
+		// Some file systems give two folders the same inode, so only a folder behind a link is ever skipped.
 		if w.linked && w.entered[root+" "+dir.Inode] {
 			return nil
 		}
 		w.entered[root+" "+dir.Inode] = true
 	}
-	entries, err := w.client.listWhole(ctx, dir.Path, w.Selection)
+	entries, err := w.client.listPublished(ctx, dir.Path, w.Selection)
 	if err != nil {
 		return err
 	}

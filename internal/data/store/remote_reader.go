@@ -11,16 +11,16 @@ import (
 const (
 	// stallLimit is how long a remote store may be silent before it counts as not answering.
 	stallLimit = time.Minute
-	// overshoot is asked for beyond what a reader expects, for the record that crosses its split's end.
+	// overshoot is how much more is requested than a reader expects to need, for the record that crosses the end of its split.
 	overshoot = 64 << 10
-	// resumeTries is how often a read is taken up again without getting a byte further.
+	// resumeTries is how often a broken read is resumed without getting any further.
 	resumeTries = 3
 )
 
 // A fetcher asks a remote store for a range of one version of a file.
 type fetcher func(ctx context.Context, offset, length int64) (io.ReadCloser, error)
 
-// rangeReader reads a remote file range after range, and takes up a broken one where it stopped.
+// rangeReader reads a remote file in ranges of growing length, and resumes a broken range where it stopped.
 type rangeReader struct {
 	ctx   context.Context
 	store string // for messages
@@ -34,7 +34,7 @@ type rangeReader struct {
 }
 
 func openRemote(ctx context.Context, s Store, name string, fetch fetcher, file File, offset, expect int64) (io.ReadCloser, error) {
-	// An empty file has no range whose request would check the version.
+	// No range is requested of an empty file, so its version is checked here.
 	if file.Size == 0 {
 		if now, err := s.Stat(ctx, file.Path); err != nil {
 			return nil, err
@@ -102,33 +102,33 @@ func (r *rangeReader) Close() error {
 	return nil
 }
 
-// dialWatched makes a connection whose reads and writes fail when no byte moves either way. Its limit is the
-// longer one, since an idle HDFS pipeline has only a heartbeat every 30 s.
-func dialWatched(ctx context.Context, network, addr string) (net.Conn, error) {
+// dialWithDeadlines makes a connection whose reads and writes fail after twice stallLimit without traffic. The limit is doubled
+// because an idle HDFS pipeline sends only a heartbeat every 30 s.
+func dialWithDeadlines(ctx context.Context, network, addr string) (net.Conn, error) {
 	conn, err := (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, network, addr)
 	if err != nil {
 		return nil, err
 	}
-	return watchedConn{conn}, nil
+	return deadlineConn{conn}, nil
 }
 
-// dialUntilDone is dialWatched for a connection that is closed when ctx ends.
+// dialUntilDone is dialWithDeadlines for a connection that is closed when ctx ends.
 func dialUntilDone(ctx context.Context, network, addr string) (net.Conn, error) {
-	conn, err := dialWatched(ctx, network, addr)
+	conn, err := dialWithDeadlines(ctx, network, addr)
 	if err == nil {
 		context.AfterFunc(ctx, func() { conn.Close() })
 	}
 	return conn, err
 }
 
-type watchedConn struct{ net.Conn }
+type deadlineConn struct{ net.Conn }
 
-func (c watchedConn) Read(p []byte) (int, error) {
+func (c deadlineConn) Read(p []byte) (int, error) {
 	_ = c.SetDeadline(time.Now().Add(2 * stallLimit))
 	return c.Conn.Read(p)
 }
 
-func (c watchedConn) Write(p []byte) (int, error) {
+func (c deadlineConn) Write(p []byte) (int, error) {
 	_ = c.SetDeadline(time.Now().Add(2 * stallLimit))
 	return c.Conn.Write(p)
 }

@@ -11,9 +11,9 @@ import (
 
 // Writer fills a file that appears, whole, when it is closed.
 type Writer struct {
-	path   string
-	file   FileWriter
-	reveal func() error
+	path    string
+	file    FileWriter
+	publish func() error
 	// restrict takes permissions from the unfinished file.
 	restrict   func(fs.FileMode) error
 	removeTemp func()
@@ -25,12 +25,12 @@ func (c *Client) Create(ctx context.Context, path string) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{path: path, reveal: func() error { return nil }, removeTemp: func() {}, restrict: func(fs.FileMode) error { return nil }}
+	w := &Writer{path: path, publish: func() error { return nil }, removeTemp: func() {}, restrict: func(fs.FileMode) error { return nil }}
 	target := within
-	// A Store without folders shows an object only once it is whole.
+	// S3 shows an object only once it is complete. In the other stores, the file is written under a temporary name and then renamed.
 	if _, hasFolders := s.(FileSystem); hasFolders {
 		target = Join(Dir(within), "_copying."+NewID())
-		w.reveal = func() error { return s.Rename(ctx, target, within) }
+		w.publish = func() error { return s.Rename(ctx, target, within) }
 		w.restrict = func(allowed fs.FileMode) error { return Restrict(ctx, s, target, allowed) }
 		w.removeTemp = func() { _ = s.Remove(context.WithoutCancel(ctx), target) }
 		if err := mkdirAll(ctx, s, Dir(within)); err != nil {
@@ -65,7 +65,7 @@ func (w *Writer) Close() error {
 	err := w.file.Finish()
 	w.file = nil
 	if err == nil {
-		err = w.reveal()
+		err = w.publish()
 	}
 	if err != nil {
 		w.removeTemp()
@@ -100,7 +100,7 @@ func (c *Client) Remove(ctx context.Context, path string) error {
 	if within == "/" {
 		return PathError("remove", path, fs.ErrPermission)
 	}
-	if service, ok := s.(*nameService); ok {
+	if service, ok := s.(*hdfsStore); ok {
 		return PathError("remove", path, service.removeAll(ctx, within))
 	}
 	return PathError("remove", path, RemoveAll(ctx, s, within))
@@ -148,6 +148,7 @@ func mkdirAll(ctx context.Context, s Store, dir string) error {
 	return nil
 }
 
+// RemoveAll removes a file, or a folder with all that it holds, one entry at a time.
 func RemoveAll(ctx context.Context, s Store, path string) error {
 	if err := s.Remove(ctx, path); !errors.Is(err, fs.ErrExist) {
 		return err
@@ -163,5 +164,5 @@ func RemoveAll(ctx context.Context, s Store, path string) error {
 	return IgnoreMissing(s.Remove(ctx, path))
 }
 
-// NewID returns a name that nothing else has.
+// NewID returns a random name that is safe in a path.
 func NewID() string { return strings.ToLower(rand.Text()[:12]) }
