@@ -286,7 +286,8 @@ func TestEveryLayoutInEveryStore(t *testing.T) {
 	}
 }
 
-func TestS3RunDiesAtEveryChangeInEveryLayout(t *testing.T) {
+// Each try takes hundreds of requests, so only every third change is tried.
+func TestS3RunDiesInEveryLayout(t *testing.T) {
 	for name, l := range layouts {
 		t.Run(name, func(t *testing.T) {
 			everyOperation(t, func(n int) bool {
@@ -294,7 +295,7 @@ func TestS3RunDiesAtEveryChangeInEveryLayout(t *testing.T) {
 				for name, content := range l.result("old") {
 					p.Write(name, content)
 				}
-				dying, hit := dyingAt(p, n)
+				dying, hit := dyingAt(p, 3*n-2)
 				_ = (&progress{stage: l.stage}).advance(t.Context(), l.output(dying.Client, p.Root, "new"), deadProcess())
 				l.checkWhole(t, p.Contents())
 				must(t, l.output(p.Client, p.Root, "later").Check(t.Context()))

@@ -107,7 +107,7 @@ func copyPart(w io.Writer, r io.Reader, part File, offset int64, buffer []byte, 
 	return nil
 }
 
-const copyBuffer = 1 << 20
+const copyBuffer = 256 << 10
 
 // confirmFile fails with fs.ErrNotExist unless the output file consists of these parts.
 func (o *Output) confirmFile(ctx context.Context, _ committer, parts []File) error {
