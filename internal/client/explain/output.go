@@ -31,7 +31,7 @@ func (s *stepTrace) parts() [][]byte {
 // result returns the records of all the step's parts, in a form that does not depend on where the parts end.
 func (s *stepTrace) result(ctx context.Context) ([]string, error) {
 	hasHeader := s.Write.Kind == spec.CSV || s.Write.Kind == spec.TSV
-	if !hasHeader && s.Write.Kind != spec.Pairs { // A job's own format need not end a part with a line.
+	if !hasHeader && s.Write.Kind != spec.Pairs && s.Write.Kind != spec.Parquet { // A job's own format need not end a part with a line.
 		return lines(string(bytes.Join(s.parts(), nil))), nil
 	}
 	var all []string
@@ -56,13 +56,13 @@ func lines(text string) []string {
 	return lines
 }
 
-// recordsOf returns a part's lines, or its pairs as text.
+// recordsOf returns a part's lines, or its pairs as text, or its rows of Parquet as JSON.
 func (s *stepTrace) recordsOf(ctx context.Context, part []byte) ([]string, error) {
 	kind, show := s.Write.Kind, s.code.ShowPair
 	if show == nil {
 		show = func(key, value []byte) string { return fmt.Sprintf("(%q, %q)", key, value) }
 	}
-	if kind != spec.Pairs {
+	if kind != spec.Pairs && kind != spec.Parquet || len(part) == 0 {
 		return lines(string(part)), nil
 	}
 	size := int64(len(part))
@@ -79,7 +79,11 @@ func (s *stepTrace) recordsOf(ctx context.Context, part []byte) ([]string, error
 			return nil, err
 		}
 		for block.Next() {
-			records = append(records, show(block.Pair()))
+			if kind == spec.Parquet {
+				records = append(records, string(block.Bytes()))
+			} else {
+				records = append(records, show(block.Pair()))
+			}
 		}
 	}
 }

@@ -259,7 +259,7 @@ func tee(out *task.Output, kept *[]byte, write func() error) error {
 	part := out.Writer
 	defer func() { out.Writer, *kept = part, slices.Concat(out.Header(), copied.Bytes()) }()
 	out.Writer = bufio.NewWriter(io.MultiWriter(part, cappedBuffer{&copied}))
-	return cmp.Or(write(), out.Flush())
+	return cmp.Or(write(), out.FinishRecords(), out.Flush())
 }
 
 // cappedBuffer refuses to grow past the limit of what is kept.

@@ -183,7 +183,7 @@ func (a *State) WriteParts(step *Step, counter string, write func(*Output) error
 		// An error in writing is reported first: it is the likely cause of the program's, and no record is to blame for it.
 		if _, failed := o.Write(nil); failed != nil || o.parts.err != nil || err == nil {
 			a.Position.Enter("", 0)
-			err = cmp.Or(o.parts.err, o.finishRecords(), o.Flush(), o.parts.close())
+			err = cmp.Or(o.parts.err, o.FinishRecords(), o.Flush(), o.parts.close())
 		}
 		files = append(files, o.parts.files...)
 	}

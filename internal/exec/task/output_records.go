@@ -52,8 +52,10 @@ func (o *Output) closeRecords() error {
 	return records.Close()
 }
 
-// finishRecords closes the last part's RecordWriter. A part with no records needs one too, for its footer.
-func (o *Output) finishRecords() error {
+// FinishRecords closes the last part's RecordWriter, as the task does once the program returns. A part with no records
+// needs one too, for its footer.
+func (o *Output) FinishRecords() error {
+	defer func() { o.open = nil }()
 	if o.open != nil && o.parts.rows == 0 && o.parts.wantsEmptyPart() {
 		if err := o.openRecords(); err != nil {
 			return err

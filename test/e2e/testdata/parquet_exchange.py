@@ -75,7 +75,7 @@ def types() -> None:
     table = pq.read_table("in.parquet")
     for codec in ["snappy", "zstd", "gzip", "lz4"]:
         same(written("copy", "in.parquet", "--compress", codec), table)
-    same(duckdb.sql("SELECT count(*) FROM (FROM 'in.parquet' EXCEPT ALL FROM 'out/*.parquet')").fetchall(), [(0,)])
+    same(duckdb.execute("SELECT count(*) FROM (FROM 'in.parquet' EXCEPT ALL FROM 'out/*.parquet')").fetchall(), [(0,)])
     same(written("distinct", "in.parquet", "in.parquet"), table)
     same(written("shuffle", "in.parquet").sort_by("id"), table.sort_by("id"))
     same(written("sort", "in.parquet", "--by", "struct.site,id"), table.take([2, 0, 1]))
@@ -95,12 +95,12 @@ def types() -> None:
 
 
 def from_duckdb() -> None:
-    duckdb.sql("""COPY (SELECT i, i % 7 AS k, (i / 8)::DECIMAL(12, 3) AS d, DATE '2020-01-01' + (i // 100)::INT AS day, INTERVAL (i) SECOND AS span,
+    duckdb.execute("""COPY (SELECT i, i % 7 AS k, (i / 8)::DECIMAL(12, 3) AS d, DATE '2020-01-01' + (i // 100)::INT AS day, INTERVAL (i) SECOND AS span,
         'row ' || i AS s, range(i % 4) AS l, MAP {'a': i} AS m FROM range(30000) t(i)) TO 'in.parquet' (ROW_GROUP_SIZE 4096)""")
 
     def agrees(query: str, *args: str) -> None:
         run(*args, "-o", "out", "--overwrite", "--split-size", "100KiB")
-        same(duckdb.sql("FROM 'out/*.parquet'").fetchall(), duckdb.sql(query.replace("INPUT", "'in.parquet'")).fetchall())
+        same(duckdb.execute("FROM 'out/*.parquet'").fetchall(), duckdb.execute(query.replace("INPUT", "'in.parquet'")).fetchall())
 
     agrees("FROM INPUT ORDER BY k, d DESC", "sort", "in.parquet", "--by", "k,d:desc")
     agrees("SELECT k, count(*), sum(d), max(day) FROM INPUT GROUP BY k ORDER BY k", "group", "in.parquet", "--by", "k", "--agg", "count,sum:i,max:day",
@@ -124,7 +124,7 @@ def inferred() -> None:
     same(list(table.to_pylist()[-1].values()), [-1, "007", 1.5, None, None, False, 2**64, None])
     same(table["int"].to_pylist(), [*range(20000), -1])
     run("sort", "in.csv", "--by", "int", "--types", "late=decimal(9,2),code=int32", "--output-file", "one.parquet", "--split-size", "200KiB")
-    same(duckdb.sql("SELECT late, code, typeof(code), count(*) OVER () FROM 'one.parquet' LIMIT 1").fetchall(), [(Decimal("1.50"), 7, "INTEGER", 20001)])
+    same(duckdb.execute("SELECT late, code, typeof(code), count(*) OVER () FROM 'one.parquet' LIMIT 1").fetchall(), [(Decimal("1.50"), 7, "INTEGER", 20001)])
     refused(["in.csv, line 20002", '"1.5"'], "copy", "in.csv", "--types", "late=int64", "--output-file", "bad.parquet")
 
     objects = [{"id": 2**62 + i, "meta": {"tags": ["a", None]}, "mixed": i} for i in range(20000)]
@@ -146,9 +146,12 @@ def joins() -> None:
     for left, right in [("a.parquet", "b.parquet"), ("a.parquet", "c.csv"), ("c.csv", "b.parquet")]:
         for how in ["inner", "full"]:
             got = written("join", left, "--with", right, "--on", "k", "--how", how, "--output-format", "parquet").sort_by("k")
-            same([tuple(row.values()) for row in got.to_pylist()], duckdb.sql(f"FROM '{left}' {how} JOIN '{right}' USING (k) ORDER BY k").fetchall())
+            same([tuple(row.values()) for row in got.to_pylist()], duckdb.execute(f"FROM '{left}' {how} JOIN '{right}' USING (k) ORDER BY k").fetchall())
     same(run("join", "c.csv", "--with", "a.parquet", "--on", "k"), "k,price,day\n2,1.5,\n")
     same(run("stream", "-i", "a.parquet", "--format", "parquet", "--mapper", "grep 2026", "--reducers", "0").strip(), '{"k":1,"day":"2026-01-01"}')
+    for job in [["sort", "a.parquet", "--by", "k"], ["copy", "c.csv", "--output-format", "parquet"]]:
+        assert '{"k":2,' in subprocess.check_output([sys.argv[1], "explain", *job], text=True)
+        assert "same in every run" in subprocess.check_output([sys.argv[1], "check", *job], text=True, stderr=subprocess.STDOUT)
     refused(["cannot write Parquet"], "wordcount", "c.csv", "--output-format", "parquet", "-o", "words")
 
 
