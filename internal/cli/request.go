@@ -29,6 +29,7 @@ type jobRequest struct {
 	flags    describe.Flags
 	commands stream.Options
 	table    table.Options
+	folders  partitionFlags
 	params   map[string]string // parameters that a built-in job takes as an argument or a flag of its own
 }
 
@@ -37,6 +38,7 @@ type jobRequest struct {
 func jobCommand(command *cobra.Command, body func(context.Context, *cobra.Command, configs.Config, *jobRequest) error) *cobra.Command {
 	r := &jobRequest{params: map[string]string{}}
 	r.flags.Register(command.PersistentFlags())
+	r.folders.register(command.PersistentFlags())
 	start := func(cmd *cobra.Command, job string, inputs []string) error {
 		r.job, r.flags.Inputs = job, append(r.flags.Inputs, inputs...)
 		if err := r.checkLastInput(inputs); err != nil {
@@ -190,6 +192,9 @@ func (r *jobRequest) draft(ctx context.Context, dir string, platforms []string, 
 	}
 	if err == nil {
 		err = r.flags.Apply(ctx, draft)
+	}
+	if err == nil {
+		err = r.folders.apply(&draft.Job)
 	}
 	if err == nil {
 		err = checkCommands(&draft.Job)

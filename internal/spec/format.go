@@ -49,6 +49,8 @@ type InputFormat struct {
 	SkipLines  int  `json:"skip_lines,omitempty"`
 	RecordSize int  `json:"record_size,omitempty"`
 	Recursive  bool `json:"recursive,omitempty"`
+	// Partitioned reads the COL=VALUE folders inside a folder even without Recursive. It is for jobs that make columns of them.
+	Partitioned bool `json:"partitioned,omitempty"`
 
 	// ExactCuts forbids guessing where a split's first row starts. It is set once such a guess has proved wrong.
 	ExactCuts bool `json:"exact_cuts,omitempty"`

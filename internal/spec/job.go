@@ -56,6 +56,8 @@ type Program struct {
 	Config json.RawMessage `json:"config,omitempty"`
 	// Plan is what the program decided when it expanded another step into this one. Only the program reads it.
 	Plan []byte `json:"plan,omitempty"`
+	// SkipBy is part of a table job's plan: the columns of COL=VALUE folders by which its --where rules out whole files.
+	SkipBy []string `json:"skip_by,omitempty"`
 }
 
 // Input is one source of a step's records. Exactly one of Path, Blob and From is set.
@@ -82,6 +84,10 @@ type Output struct {
 	// PartRows and PartSize, if above 0, limit the rows of a part, and its bytes before compression.
 	PartRows int64 `json:"part_rows,omitempty"`
 	PartSize int64 `json:"part_size,omitempty"`
+	// PartitionBy lists the columns by whose values the last step, a copy, writes COL=VALUE folders.
+	PartitionBy []string `json:"partition_by,omitempty"`
+	// KeepOtherFolders limits Overwrite to the folders that the job writes parts into.
+	KeepOtherFolders bool `json:"keep_other_folders,omitempty"`
 	// Unmarked leaves out the _SUCCESS file.
 	Unmarked bool `json:"unmarked,omitempty"`
 	// Transient marks a local folder that the submitting command reads and then removes, so its files are not synced to disk.

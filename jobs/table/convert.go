@@ -72,7 +72,15 @@ func (f *form) beginBinary(out *task.Output) {
 }
 
 func eachKey(in *task.Input, use func(key []byte) error) error {
+	return eachKeyByFile(in, func(string) error { return nil }, use)
+}
+
+// eachKeyByFile calls enter with the file of each block of pairs, and then use with the block's keys.
+func eachKeyByFile(in *task.Input, enter func(path string) error, use func(key []byte) error) error {
 	for block := range in.Blocks {
+		if err := enter(block.Path); err != nil {
+			return err
+		}
 		for block.Next() {
 			key, _ := block.Pair()
 			if err := use(key); err != nil {
@@ -204,11 +212,11 @@ func (w converting) code(c *task.Context) (*task.Step, error) {
 	return step, nil
 }
 
-func (w *converting) write(_ *task.Context, in *task.Input, out *task.Output) error {
+func (w *converting) write(c *task.Context, in *task.Input, out *task.Output) error {
 	w.To.begin(out)
 	var converted []byte
 	var contents [][]byte
-	return eachKey(in, func(staged []byte) (err error) {
+	return eachKeyByFile(in, keepFolders(c, out), func(staged []byte) (err error) {
 		switch converted = converted[:0]; {
 		case !w.From.isJSON():
 			contents = parquet.Split(contents[:0], staged)

@@ -10,7 +10,7 @@ type copying struct {
 
 // scanInput starts the scan of a job that has one input.
 func (p *planner) scanInput() (*scanner, error) {
-	in, err := p.open("")
+	in, err := p.openFiltered()
 	if err != nil {
 		return nil, err
 	}
@@ -21,6 +21,9 @@ func planCopy(p *planner) ([]stage, error) {
 	s, err := p.scanInput()
 	if err != nil {
 		return nil, err
+	}
+	if by := p.c.Job.Output.PartitionBy; by != nil && p.c.IsLastStep() {
+		return planPartitions(p, s, by)
 	}
 	result, err := p.planResult(s)
 	p.say("each map copies its rows, with no shuffle")

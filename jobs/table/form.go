@@ -30,6 +30,8 @@ type form struct {
 	Schema *parquet.Schema
 	// Staged says that the rows are written for later steps, which make Parquet of them. See convert.go.
 	Staged bool
+	// Folders are the columns that an input's rows get from the folders of their files. In CSV and Parquet they are the last of the Names.
+	Folders []folderColumn
 }
 
 func (f *form) isParquet() bool { return f.Kind == spec.Parquet }

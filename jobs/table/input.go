@@ -42,8 +42,17 @@ type input struct {
 
 // open settles the form of the input of that name.
 func (p *planner) open(name string) (*input, error) {
+	return p.openWith(name, folderColumnsOf(p.filesOf(name)))
+}
+
+func (p *planner) filesOf(name string) []format.File {
+	return slices.DeleteFunc(slices.Clone(p.files), func(file format.File) bool { return file.Input != name })
+}
+
+// openWith is open, given the columns of the input's folders.
+func (p *planner) openWith(name string, folders []folderColumn) (*input, error) {
 	in := &input{c: p.c, form: form{Kind: spec.Text}, label: "the input"}
-	in.files = slices.DeleteFunc(slices.Clone(p.files), func(file format.File) bool { return file.Input != name })
+	in.files = p.filesOf(name)
 	if err := in.settleKind(); err != nil {
 		return nil, err
 	}
@@ -60,7 +69,9 @@ func (p *planner) open(name string) (*input, error) {
 	}
 	switch {
 	case in.isParquet():
-		return in, p.openParquet(in)
+		if err := p.openParquet(in); err != nil {
+			return nil, err
+		}
 	case in.isJSON():
 		in.members = &members{}
 		if err := in.surveyMembers(in.sample, nil); err != nil {
@@ -79,7 +90,7 @@ func (p *planner) open(name string) (*input, error) {
 		in.Names = []string{lineColumn}
 		p.say("%s is lines of text, which have the one column %s", in.label, lineColumn)
 	}
-	return in, nil
+	return in, in.addFolderColumns(folders)
 }
 
 // settleKind refuses an input whose files are not all of one format. CSV and TSV count as one.

@@ -77,7 +77,8 @@ func (s *scan) selection() format.Selection {
 
 // read calls use for each row of a split that the scan keeps. A badRow from it is reported as a bad record.
 func (r *rows) read(in *task.Input, use func(*rows) error) error {
-	in.Select(r.selection())
+	in.Select(r.ownSelection())
+	var folders folderAppender
 	plain := r.sets == nil && r.where == nil
 	visit := func(offset int64) (err error) {
 		r.offset = offset
@@ -95,9 +96,15 @@ func (r *rows) read(in *task.Input, use func(*rows) error) error {
 	}
 	for block := range in.Blocks {
 		batch := block.Batch
-		r.piece = block.Piece
+		if r.piece = block.Piece; r.Form.Folders != nil {
+			if err := folders.enter(r, block.Path); err != nil {
+				return err
+			}
+		}
 		for i := 0; batch != nil && i < batch.Len(); i++ {
-			r.bytes, r.values = batch.Rows[i], batch.ValuesOf(i)
+			if r.bytes, r.values = batch.Rows[i], batch.ValuesOf(i); r.Form.Folders != nil {
+				folders.append(r)
+			}
 			if err := visit(batch.Offsets[i]); err != nil {
 				return err
 			}

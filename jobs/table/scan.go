@@ -87,7 +87,7 @@ func (s *scanner) formula(flag, source string) (formula, error) {
 	arguments, err := s.slots(compiled.Columns())
 	f := formula{Flag: flag, Source: source, Arguments: arguments}
 	for i := 0; i < len(arguments) && err == nil; i++ {
-		if path := s.Slots[arguments[i]].Path; len(path) == 1 && slices.Contains(s.in.untyped, path[0]) {
+		if c := s.Slots[arguments[i]]; len(c.Path) == 1 && slices.Contains(s.in.untyped, c.Path[0]) || s.in.isFromFolder(c) {
 			f.Untyped = append(f.Untyped, i)
 		}
 	}

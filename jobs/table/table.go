@@ -68,7 +68,7 @@ func New(name string, options Options) (jobs.Job, error) {
 	if err := options.check(name, v.options); err != nil {
 		return nil, err
 	}
-	sources := []recipe.Source{{Format: spec.InputFormat{Kind: spec.BySuffix}, Columns: options.columns()}}
+	sources := []recipe.Source{{Format: spec.InputFormat{Kind: spec.BySuffix, Partitioned: true}, Columns: options.columns()}}
 	switch name {
 	case Join:
 		sources = append(sources, sources[0])
@@ -86,7 +86,7 @@ func New(name string, options Options) (jobs.Job, error) {
 		Check:   checkOutput,
 		Build: func(c *task.Context) (*task.Step, error) {
 			if len(c.Step.Program.Plan) > 0 {
-				return build(c)
+				return build(c, options.Where)
 			}
 			return &task.Step{Expand: func(c *task.Context, store format.Store, files []format.File) ([]spec.Step, error) {
 				p := &planner{Options: options, c: c, store: store, files: files}
@@ -118,19 +118,23 @@ type work interface {
 
 func init() {
 	for _, w := range []work{
-		sorting{}, grouping{}, joining{}, copying{}, grepping{}, hashing{}, keeping{}, shuffling{}, rankCounting{},
+		sorting{}, grouping{}, joining{}, copying{}, partitioning{}, grepping{}, hashing{}, keeping{}, shuffling{}, rankCounting{},
 		sketching{}, comparing{}, deciding{}, nextRound{}, counting{}, ranking{}, surveying{}, typing{}, converting{},
 	} {
 		gob.Register(w)
 	}
 }
 
-func build(c *task.Context) (*task.Step, error) {
+func build(c *task.Context, where string) (*task.Step, error) {
 	var w work
 	if err := gob.NewDecoder(bytes.NewReader(c.Step.Program.Plan)).Decode(&w); err != nil {
 		return nil, fmt.Errorf("reading the plan of step %s: %w", c.Step.Name, err)
 	}
-	return w.code(c)
+	step, err := w.code(c)
+	if err == nil && c.Step.Program.SkipBy != nil {
+		step = skippingFolders(step, where, c.Step.Program.SkipBy)
+	}
+	return step, err
 }
 
 // stage is one of the steps that a job turns out to need.
@@ -171,6 +175,8 @@ type planner struct {
 	about []string
 	// output is the form of the result.
 	output form
+	// skipBy is set if --where has ruled out files: see spec.Program.
+	skipBy []string
 }
 
 func (p *planner) say(format string, args ...any) {
@@ -190,6 +196,9 @@ func (p *planner) describe(stages []stage) ([]spec.Step, error) {
 		step.Inputs = slices.DeleteFunc(slices.Clone(step.Inputs), func(input spec.Input) bool { return s.fromOnly || isStaged(input.Name) })
 		for _, from := range s.from {
 			step.Inputs = append(step.Inputs, spec.Input{Name: stagePrefix + from, From: step.Name + "." + from})
+		}
+		if p.skipBy != nil {
+			step.Program.SkipBy = p.skipBy
 		}
 		if step.About = nil; i == 0 {
 			step.About = p.about

@@ -40,6 +40,8 @@ var recordWorks = []recordWork{
 		"SELECT count(*), sum(hash(k, n)) FROM read_csv('OUT/part*', header = true, names = ['k', 'n'])", 128},
 	{"sort-parquet", "sort @lineitem.parquet" + sortKeys, sortedRows + "read_parquet('OUT/part*'))", 256},
 	{"group-parquet", "group @lineitem.parquet" + sums, summedRows, 256},
+	{"partition-csv", "copy @lineitem.csv --partition-by l_shipdate",
+		"SELECT count(*), sum(hash(*COLUMNS('^l_'))) FROM read_csv('OUT/**/*.csv', hive_partitioning = true)", 256},
 	{"shuffle-jsonl", "shuffle @docs.jsonl --seed 1", "SELECT count(*), sum(hash(id::BIGINT, text)) FROM read_ndjson('OUT/part*')", 128},
 }
 
@@ -74,10 +76,16 @@ func (w recordWork) summary(b *testing.B, out string) string {
 
 // BenchmarkRecords races the peers on records. The outputs are compared in the first round.
 func BenchmarkRecords(b *testing.B) {
-	names := []string{"shuffled", "duckdb", "polars", "clickhouse"}
 	for _, w := range recordWorks {
 		b.Run(w.name, func(b *testing.B) {
-			contenders := []contender{ours(clustertest.New(b), w.args()...), w.by(names[1]), w.by(names[2]), w.by(names[3])}
+			names := []string{"shuffled", "duckdb", "polars", "clickhouse"}
+			if w.name == "partition-csv" {
+				names = names[:3] // ClickHouse's part of records.py writes flat files that keep the column, which is another result.
+			}
+			contenders := []contender{ours(clustertest.New(b), w.args()...)}
+			for _, peer := range names[1:] {
+				contenders = append(contenders, w.by(peer))
+			}
 			seconds, out := make([][]float64, len(names)), filepath.Join(b.TempDir(), "out")
 			var summaries []string
 			for round := range pairs {

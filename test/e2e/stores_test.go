@@ -49,7 +49,7 @@ func (r remote) matchesRun(output string, job ...string) {
 // loseTheLeaderDuringTheCommit runs a job until its publishing is caught in the act, and then kills the leader.
 func (r remote) loseTheLeaderDuringTheCommit(job ...string) {
 	for try := range 20 {
-		output, leader := fmt.Sprint("out", try), r.Leader()
+		output, leader := fmt.Sprint(job[0], try), r.Leader()
 		id := r.Detach(append(job, "-i", r.root+"/in", "-o", r.root+"/"+output, "--split-size", "200KB")...)
 		r.Await(id, "publishing begins", func(status spec.Status, attempts []spec.Attempt) bool {
 			return status.State.Ended() || running(spec.KindPublish)(status, attempts)
@@ -67,6 +67,15 @@ func (r remote) loseTheLeaderDuringTheCommit(job ...string) {
 		}
 	}
 	r.t.Fatal("publishing was never caught in the act")
+}
+
+// partitionedCopy writes 64 folders.
+var partitionedCopy = []string{"copy", "--set", "first=line[:1]", "--partition-by", "first", "-r", "3"}
+
+func TestPartitionedFoldersSurviveTheLeader(t *testing.T) {
+	t.Parallel()
+	c := clustertest.New(t)
+	startRemote(t, c, c.Path("store")).loseTheLeaderDuringTheCommit(partitionedCopy...)
 }
 
 func (r remote) signalWorkers(signal syscall.Signal) {
@@ -118,6 +127,7 @@ func TestFromS3IntoS3(t *testing.T) {
 	r.matchesRun("restarted", job...)
 
 	r.loseTheLeaderDuringTheCommit("sort", "-r", "24")
+	r.loseTheLeaderDuringTheCommit(partitionedCopy...)
 
 	s3, err := minio.New("127.0.0.1:"+port, &minio.Options{Creds: credentials.NewStaticV4(s3Key, s3Key, ""), Region: "us-east-1"})
 	if err != nil {

@@ -98,6 +98,13 @@ func (l *loader) loadEnvFilesAndOutput(f *file) error {
 
 func (l *loader) loadOutput(f *file) (err error) {
 	output := &l.draft.Job.Output
+	for _, item := range f.PartitionBy {
+		columns, err := l.expand(item)
+		if err != nil {
+			return err
+		}
+		output.PartitionBy = append(output.PartitionBy, strings.Split(columns, ",")...)
+	}
 	if output.PartRows, err = l.limit(f.PartRows, describe.ParsePartRows); err != nil {
 		return err
 	}

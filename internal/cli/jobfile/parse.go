@@ -18,16 +18,17 @@ import (
 )
 
 type file struct {
-	Name       string           `yaml:"name"`
-	Params     map[string]*text `yaml:"params"` // nil: the user must give it
-	Settings   map[string]text  `yaml:"settings"`
-	Env        map[string]text  `yaml:"env"`
-	Files      texts            `yaml:"files"`
-	Output     text             `yaml:"output"`
-	OutputFile text             `yaml:"output-file"`
-	PartRows   text             `yaml:"part-rows"`
-	PartSize   text             `yaml:"part-size"`
-	Steps      []located[step]  `yaml:"steps"`
+	Name        string           `yaml:"name"`
+	Params      map[string]*text `yaml:"params"` // nil: the user must give it
+	Settings    map[string]text  `yaml:"settings"`
+	Env         map[string]text  `yaml:"env"`
+	Files       texts            `yaml:"files"`
+	Output      text             `yaml:"output"`
+	OutputFile  text             `yaml:"output-file"`
+	PartRows    text             `yaml:"part-rows"`
+	PartSize    text             `yaml:"part-size"`
+	PartitionBy texts            `yaml:"partition-by"`
+	Steps       []located[step]  `yaml:"steps"`
 }
 
 type step struct {

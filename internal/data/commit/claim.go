@@ -136,7 +136,7 @@ func (o *Output) claim(ctx context.Context, cm committer, run *process) error {
 	}
 	output := o.job.Output
 	c := claim{Job: o.job.ID, Unmarked: output.Unmarked || output.File, Run: run, Cluster: output.Cluster, Main: o.main}
-	if output.File {
+	if c.KeepOtherFolders = output.KeepOtherFolders; output.File {
 		c.File = store.Base(output.Path)
 	}
 	c.Aside, err = o.claimAside(ctx, run)

@@ -174,7 +174,7 @@ func (o *Output) prepare(ctx context.Context, cm committer, c *claim, step int, 
 	var err error
 	if c.File != "" {
 		parts, err = o.prepareFile(ctx, cm, c, step, parts)
-	} else {
+	} else if err = o.checkPartitions(ctx, parts); err == nil {
 		err = o.checkSubfoldersFree(ctx, parts)
 	}
 	if err != nil {

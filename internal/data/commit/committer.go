@@ -22,6 +22,8 @@ type claim struct {
 	Made int `json:"made,omitempty"`
 	// Unmarked leaves out _SUCCESS.
 	Unmarked bool `json:"unmarked,omitempty"`
+	// KeepOtherFolders replaces only the sub-folders that get new parts.
+	KeepOtherFolders bool `json:"keep_other_folders,omitempty"`
 	// Run is the process that runs the job by itself, and whose death ends the job. A cluster's job has none.
 	Run *process `json:"run,omitempty"`
 	// Cluster is the ID of the cluster that runs the job, and that can be asked whether the job has ended.

@@ -20,12 +20,15 @@ import (
 // A layout is a kind of output other than a flat folder with one part for each task.
 type layout struct {
 	file, aside bool
+	// keeps says that a job replaces only the folders that it writes.
+	keeps bool
 	// tasks lists each task's parts. JOB stands for the job's ID, and a leading + for the second output.
 	tasks [][]string
 }
 
 var layouts = map[string]layout{
 	"folders":          {tasks: [][]string{{"part-r-00000-00000", "k=1/j=1/part-r-00000-00000"}, {"k=JOB/part-r-00001-00000"}}},
+	"kept folders":     {keeps: true, tasks: [][]string{{"k=1/j=1/part-r-00000-00000", "k=1/j=JOB/part-r-00000-00000"}, {"k=JOB/j=1/part-r-00001-00000"}}},
 	"file":             {file: true, tasks: [][]string{{"part-r-00000"}, {}, {"part-r-00002"}}},
 	"file of one part": {file: true, tasks: [][]string{{"part-r-00000"}}},
 	"second output":    {aside: true, tasks: [][]string{{"part-r-00000", "+part-r-00000"}, {"+k=JOB/part-r-00001"}}},
@@ -35,15 +38,19 @@ const header = "header\n"
 
 func (l layout) output(client *store.Client, root, id string) *Output {
 	job := newJob(id, root+"/out", true)
+	job.Output.KeepOtherFolders = l.keeps
 	if job.Output.File = l.file; l.aside {
 		job.Aside = &spec.Output{Path: root + "/aside"}
 	}
 	return New(client, job)
 }
 
-// result returns the files that a job publishes, by their paths below the root.
-func (l layout) result(id string) map[string]string {
-	files := map[string]string{"out/_SUCCESS": ""}
+// result returns the files that there are once these jobs have published, by their paths below the root.
+func (l layout) result(ids ...string) map[string]string {
+	files, id := map[string]string{"out/_SUCCESS": ""}, ids[len(ids)-1]
+	if l.keeps && len(ids) > 1 {
+		files = l.result(ids[:len(ids)-1]...)
+	}
 	if l.file {
 		files = map[string]string{"out": header}
 	} else if l.aside {
@@ -116,8 +123,8 @@ func (l layout) checkWhole(t *testing.T, files map[string]string) {
 		}
 		_, isFile := files[top]
 		_, isMarked := files[top+"/_SUCCESS"]
-		whole := func(id string) bool { return maps.Equal(only(files), only(l.result(id))) }
-		if (isFile || isMarked) && !slices.ContainsFunc([]string{"old", "new", "later"}, whole) {
+		whole := func(ids string) bool { return maps.Equal(only(files), only(l.result(strings.Fields(ids)...))) }
+		if (isFile || isMarked) && !slices.ContainsFunc([]string{"old", "new", "old new", "new later", "old new later"}, whole) {
 			t.Errorf("%s looks complete, but there are %q", top, files)
 		}
 	}
@@ -148,7 +155,7 @@ func eachLayout(t *testing.T, test func(t *testing.T, fresh func() layoutWorld))
 					if overwrite {
 						must(t, l.run(t.Context(), w.healthy("old")))
 						w.disk.cutPower(func() bool { return true })
-						w.before = l.result("old")
+						w.before, w.after = l.result("old"), l.result("old", "new")
 					}
 					w.disk.nfs, w.disk.watch = nfs, func() { l.checkWhole(t, relative(w.disk.tree())) }
 					return w
@@ -247,7 +254,10 @@ func TestLatePublisherInEveryLayout(t *testing.T) {
 				if overtaken {
 					w.retry(publish)
 					must(t, w.run(t.Context(), w.healthy("later")))
-					want = w.result("later")
+					want = w.result("new", "later")
+					if len(w.before) > 0 {
+						want = w.result("old", "new", "later")
+					}
 					_ = thaw()
 				} else { // Another attempt gets some way, and then both go on.
 					_, other := w.freeze(1+rand.New(rand.NewPCG(uint64(n), 0)).IntN(n+20), publish)
@@ -280,7 +290,7 @@ func TestEveryLayoutInEveryStore(t *testing.T) {
 					must(p, job.advance(ctx, l.output(p.Client, p.Root, "new"), nil))
 				}
 				wantFailure(p, out.Publish(ctx, 0, aborted), spec.CauseUnseen)
-				wantFiles(p, p.Contents(), l.result("new"))
+				wantFiles(p, p.Contents(), l.result("old", "new"))
 			})
 		})
 	}
@@ -300,7 +310,7 @@ func TestS3RunDiesInEveryLayout(t *testing.T) {
 				l.checkWhole(t, p.Contents())
 				must(t, l.output(p.Client, p.Root, "later").Check(t.Context()))
 				if got := p.Contents(); !maps.Equal(got, l.result("old")) || !hit() {
-					wantFiles(t, got, l.result("new"))
+					wantFiles(t, got, l.result("old", "new"))
 				}
 				return hit()
 			})

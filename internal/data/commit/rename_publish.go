@@ -97,7 +97,7 @@ func (r *renameCommitter) replace(ctx context.Context, c *claim, parts []File) e
 	if c.File != "" {
 		dir = store.Dir(dir)
 	} else if c.Made == 0 {
-		if err := r.removeOldOutput(ctx, c); err != nil {
+		if err := r.removeOldOutput(ctx, c, parts); err != nil {
 			return err
 		}
 	}
@@ -147,19 +147,7 @@ func (r *renameCommitter) moveSubfolders(ctx context.Context, c *claim, parts []
 	if err := r.files.Sync(ctx, folders...); store.IgnoreMissing(err) != nil {
 		return err
 	}
-	for top, part := range topFolders(parts) {
-		err := r.files.Rename(ctx, store.Join(tree, top), store.Join(r.dir, top))
-		if errors.Is(err, fs.ErrExist) || store.IsMissing(err) {
-			var moved bool
-			if moved, err = r.isPublished(ctx, r.dir, part); !moved && err == nil {
-				err = spec.Failf(spec.CauseTask, "something else named %s is in the way in the output: move it away", top)
-			}
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return r.mergeFolder(ctx, c, "", parts)
 }
 
 // removeOldOutput moves the old output into the staging folder.
@@ -167,7 +155,7 @@ func (r *renameCommitter) moveSubfolders(ctx context.Context, c *claim, parts []
 // Old and new parts have the same names, so an attempt that runs late must not be able to move any. Therefore each
 // old part leaves through a folder called the gate, which is removed before the first new part comes in and is never
 // made again. The gate is first moved into the output: a listing that shows it is recent enough to show every old part.
-func (r *renameCommitter) removeOldOutput(ctx context.Context, c *claim) error {
+func (r *renameCommitter) removeOldOutput(ctx context.Context, c *claim, parts []File) error {
 	gate, staging := r.tempDir(r.dir, c, ".gate"), stagingDir(r.dir, c.Job)
 	if err := r.files.Rename(ctx, r.claimFile(c, "gate"), gate); err != nil && !store.IsMissing(err) && !errors.Is(err, fs.ErrExist) {
 		return err
@@ -179,7 +167,7 @@ func (r *renameCommitter) removeOldOutput(ctx context.Context, c *claim) error {
 			return err
 		}
 		// Another attempt may have put something in the gate, or removed it.
-		if err := r.moveThroughGate(ctx, gate, staging); err != nil && !store.IsMissing(err) && !errors.Is(err, fs.ErrExist) {
+		if err := r.moveThroughGate(ctx, c, gate, parts); err != nil && !store.IsMissing(err) && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 	}
@@ -187,7 +175,7 @@ func (r *renameCommitter) removeOldOutput(ctx context.Context, c *claim) error {
 }
 
 // moveThroughGate moves the old output through the gate and removes the gate. It does nothing if the listing is out of date.
-func (r *renameCommitter) moveThroughGate(ctx context.Context, gate, staging string) error {
+func (r *renameCommitter) moveThroughGate(ctx context.Context, c *claim, gate string, parts []File) error {
 	entries, err := r.files.List(ctx, r.dir, "")
 	if err != nil {
 		return err
@@ -201,13 +189,17 @@ func (r *renameCommitter) moveThroughGate(ctx context.Context, gate, staging str
 	if err := r.files.Sync(ctx, r.dir); err != nil {
 		return err
 	}
-	err = store.ForEach(entries, func(entry store.File) error {
-		old, _, err := oldOutputIn(ctx, r.files, r.dir, entry)
-		if err != nil || len(old) == 0 {
-			return err
-		}
-		return store.IgnoreMissing(r.files.Rename(ctx, store.Join(r.dir, entry.Path), store.Join(gate, entry.Path)))
-	})
+	if c.KeepOtherFolders {
+		err = r.moveLeavesIntoGate(ctx, gate, parts)
+	} else {
+		err = store.ForEach(entries, func(entry store.File) error {
+			old, _, err := oldOutputIn(ctx, r.files, r.dir, entry)
+			if err != nil || len(old) == 0 {
+				return err
+			}
+			return store.IgnoreMissing(r.files.Rename(ctx, store.Join(r.dir, entry.Path), store.Join(gate, entry.Path)))
+		})
+	}
 	if err != nil {
 		return err
 	}
@@ -215,7 +207,7 @@ func (r *renameCommitter) moveThroughGate(ctx context.Context, gate, staging str
 		return err
 	}
 	err = store.ForEach(entries, func(entry store.File) error {
-		return store.IgnoreMissing(r.files.Rename(ctx, store.Join(gate, entry.Path), store.Join(staging, store.NewID()+".old")))
+		return store.IgnoreMissing(r.files.Rename(ctx, store.Join(gate, entry.Path), store.Join(stagingDir(r.dir, c.Job), store.NewID()+".old")))
 	})
 	if err != nil {
 		return err

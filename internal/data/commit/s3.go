@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
@@ -347,6 +348,12 @@ func (p *s3Committer) replace(ctx context.Context, c *claim, parts []File) error
 		return err
 	}
 	old, folders, err := p.oldParts(ctx, parts)
+	if c.KeepOtherFolders {
+		leaves := leafFolders(parts)
+		old, folders = slices.DeleteFunc(old, func(path string) bool {
+			return leaves[strings.TrimPrefix(store.Dir(path), p.dir+"/")].Name == ""
+		}), nil
+	}
 	if err == nil {
 		err = p.deleteUnderClaim(ctx, c, old...)
 	}

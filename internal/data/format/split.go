@@ -30,6 +30,8 @@ type File struct {
 	Format spec.InputFormat
 	// Columns are those that the job expects: see spec.Input.
 	Columns []string
+	// Below is the end of the path that the input does not spell out: what lies below its folder, or from its first wildcard on.
+	Below string
 	// Number is for a step that tells its files apart. It comes back as the File of the pieces.
 	Number int
 
@@ -82,7 +84,7 @@ func Expand(ctx context.Context, stores Store, inputs []spec.Input) ([]File, err
 		}
 		found, err := stores.Expand(ctx, input.Path, store.Selection{
 			Recursive: input.Format.Recursive, SkipFolders: input.Format.IgnoreFolders, SkipHidden: input.Format.Hadoop,
-			Finished: !input.Format.Hadoop, FinishCommit: commit.FinishInterrupted,
+			Partitioned: input.Format.Partitioned, Finished: !input.Format.Hadoop, FinishCommit: commit.FinishInterrupted,
 		})
 		if err != nil {
 			return nil, err
@@ -92,11 +94,23 @@ func Expand(ctx context.Context, stores Store, inputs []spec.Input) ([]File, err
 			if err := CheckInput(format); err != nil {
 				return nil, spec.Failf(spec.CauseRequest, "%s: %v", file.Path, err)
 			}
-			files = append(files, File{File: file, Input: input.Name, Format: format, Columns: input.Columns})
+			files = append(files, File{File: file, Input: input.Name, Format: format, Columns: input.Columns, Below: below(input.Path, file.Path)})
 		}
 	}
 	slices.SortStableFunc(files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
 	return files, nil
+}
+
+// below returns a path without the leading names that it shares with an input.
+func below(input, path string) string {
+	for name := range strings.SplitSeq(input, "/") {
+		rest, shared := strings.CutPrefix(path, name+"/")
+		if !shared {
+			break
+		}
+		path = rest
+	}
+	return path
 }
 
 // RefuseForeign refuses the first file whose name says that it is not text. It opens none.

@@ -14,6 +14,8 @@ import (
 type Selection struct {
 	// Recursive reads the folders within a folder, and SkipFolders passes over them. With neither, they are an error.
 	Recursive, SkipFolders bool
+	// Partitioned reads the folders that are named COL=VALUE, whatever those two say.
+	Partitioned bool
 	// SkipHidden leaves out a hidden file or folder even if the input names it exactly, but lets a wildcard
 	// pass through a hidden folder, as Hadoop does.
 	SkipHidden bool

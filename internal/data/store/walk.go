@@ -5,6 +5,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/shuffled/shuffled/internal/data/hive"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -74,11 +75,11 @@ func (w *walk) enter(ctx context.Context, dir File) error {
 	}
 	w.files = slices.Grow(w.files, len(entries))
 	for _, entry := range entries {
-		switch {
+		switch passed := entry.Dir && !w.Recursive && (!w.Partitioned || !hive.IsFolder(Base(entry.Path))); {
 		case IsHidden(Base(entry.Path)):
 			w.left.add(entry.Path)
-		case entry.Dir && !w.Recursive && w.SkipFolders:
-		case entry.Dir && !w.Recursive:
+		case passed && w.SkipFolders:
+		case passed:
 			return spec.Failf(spec.CauseRequest,
 				"the input folder %s holds %s, which is not a file but a folder: add --recursive to read it too, or use a pattern",
 				dir.Path, Base(entry.Path))

@@ -10,6 +10,7 @@ import (
 	"github.com/expr-lang/expr/compiler"
 	"github.com/expr-lang/expr/conf"
 	"github.com/expr-lang/expr/file"
+	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/vm"
 
 	"github.com/shuffled/shuffled/internal/data/row"
@@ -30,6 +31,10 @@ func Compile(source string) (*Expression, error) {
 	if err != nil {
 		return nil, err
 	}
+	return compile(tree)
+}
+
+func compile(tree *parser.Tree) (_ *Expression, err error) {
 	r := rewriter{Expression: &Expression{}, config: conf.CreateNew()}
 	if tree.Node = r.rewrite(tree.Node); r.err != nil {
 		return nil, r.err
