@@ -39,7 +39,10 @@ func recordCommitted(t *testing.T, archive string) {
 		parts, _ := filepath.Glob(c.Path("files/out/_temporary", id, "*.part"))
 		return len(parts) == 2
 	}
-	c.Until("only the second reducer runs", func() bool { return staged() && c.Job("status", id).Steps[0].Reduces.Done == 1 })
+	c.Until("only the second reducer runs", func() bool {
+		reducers := c.Job("status", id).Steps[0].Reduces
+		return reducers.Done == 1 && reducers.Running == 1
+	})
 
 	// The node gives the publishing to its first worker, which is idle by now. Frozen, it never starts on that.
 	oldestChild, err := exec.Command("pgrep", "-o", "-P", strconv.Itoa(n.PID())).Output()

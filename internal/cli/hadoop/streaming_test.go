@@ -158,7 +158,7 @@ func TestLogIsHadoops(t *testing.T) {
 		`Counters: \d+\n\t\w.*\n\t\t\w.*=\d+$`:                          good.log,
 		`Output directory: out$`:                                        good.log,
 		`Task Id : attempt_\d+_\d{4}_r_000000_\d+, Status : FAILED$`:    bad.log,
-		`Job \w+ failed .*exit status 3.*\n  key: .*x\n.*my own words$`: bad.log,
+		`Job \w+ failed .*exit status 3.*\n  key: .*x\n(  note: .*\n)?.*my own words$`: bad.log,
 	} {
 		if !regexp.MustCompile(start + line).MatchString(log) {
 			t.Errorf("no line matches %s:\n%s", line, log)
