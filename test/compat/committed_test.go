@@ -6,9 +6,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
 	"testing"
+
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 // The recorded job has lost its input, so it can finish only by publishing the parts that it had staged.
@@ -39,9 +42,9 @@ func recordCommitted(t *testing.T, archive string) {
 		parts, _ := filepath.Glob(c.Path("files/out/_temporary", id, "*.part"))
 		return len(parts) == 2
 	}
-	c.Until("only the second reducer runs", func() bool {
-		reducers := c.Job("status", id).Steps[0].Reduces
-		return reducers.Done == 1 && reducers.Running == 1
+	c.Await(id, "only the second reducer runs", func(status spec.Status, attempts []spec.Attempt) bool {
+		return status.Steps[0].Reduces.Done == 1 &&
+			slices.ContainsFunc(attempts, func(a spec.Attempt) bool { return a.State == spec.Running && a.Progress.Phase == spec.PhaseReduce })
 	})
 
 	// The node gives the publishing to its first worker, which is idle by now. Frozen, it never starts on that.

@@ -84,7 +84,7 @@ func (s *Scheduler) rerunsLostMap(j *job, id spec.AttemptID) bool {
 }
 
 // fetchFailed runs a map again whose output a reducer cannot fetch, on another node if there is one.
-func (s *Scheduler) fetchFailed(j *job, failure spec.FetchFailure) {
+func (s *Scheduler) fetchFailed(j *job, reducerNode *node, failure spec.FetchFailure) {
 	t := j.task(failure.Attempt.Task)
 	if t == nil || t.group.kind != spec.KindMap || t.output == unfetchable {
 		return
@@ -101,7 +101,11 @@ func (s *Scheduler) fetchFailed(j *job, failure spec.FetchFailure) {
 	t.output = unfetchable
 	j.updateWaiting(t)
 	if retry.fetchFailures >= maxFetchFailures {
-		s.fail(j, &spec.Failure{Cause: spec.CauseTask, Attempt: winner.Attempt.String(), Node: n.Name, Message: fmt.Sprintf(
+		cause := spec.CauseTask
+		if reducerNode == n { // No network lies between them.
+			cause = spec.CauseDisk
+		}
+		s.fail(j, &spec.Failure{Cause: cause, Attempt: winner.Attempt.String(), Node: n.Name, Message: fmt.Sprintf(
 			"reducers could not get this map's output after %d runs of it (%s): check the nodes' scratch disks, and that they reach each other",
 			retry.fetchFailures, failure.Reason)})
 	}

@@ -144,7 +144,7 @@ func (s *Scheduler) update(a *attempt, reported link.Attempt) {
 	a.setState(running)
 	if a.copying() || reported.Result != nil && reported.Result.Failure != nil {
 		for _, failure := range reported.FetchFailures {
-			s.fetchFailed(a.job, failure)
+			s.fetchFailed(a.job, a.node, failure)
 		}
 	}
 	if reported.Result != nil {
