@@ -118,8 +118,9 @@ func (a *aggregate) appendState(dst []byte, values []row.Value) ([]byte, error) 
 // appendCandidate appends the state of min, max, first or last for one value that is not null.
 func (a *aggregate) appendCandidate(dst []byte, value row.Value, values []row.Value) ([]byte, error) {
 	var room [64]byte
-	order, err := room[:0], error(nil)
+	order := room[:0]
 	if a.Function < firstFunction {
+		var err error
 		if order, err = key.Append(order, value, a.Of.As); err != nil {
 			return dst, a.Of.stray(values, "; to order the column as text, write "+functionNames[a.Function]+":"+a.Of.Name+":text")
 		}

@@ -39,9 +39,10 @@ func (p *planner) describeStaged(stages []stage) ([]spec.Step, error) {
 	if p.c.IsLastStep() && (p.c.Job.Aside != nil || p.Split != nil) {
 		return nil, refuse("--removed and --split write Parquet only if all its columns come from Parquet unchanged: convert the input with copy first")
 	}
-	own, staging, c := p.c, *p.c.Step, *p.c
+	own, staging := p.c, *p.c.Step
 	staging.Name += "." + rowsStep
-	c.Step, p.c = &staging, &c
+	p.c = own.Probe(own, own.Log)
+	p.c.Step = &staging
 	steps, err := p.describe(stages)
 	if err != nil {
 		return nil, err

@@ -54,14 +54,16 @@ func (w *rankCounting) mapRows(_ *task.Context, in *task.Input, out *shuffle.Col
 // reduce writes the class in which the sample ends, and how many of its rows are wanted; or nothing, if all rows are.
 func (w *rankCounting) reduce(_ *task.Context, in *shuffle.Stream, out *task.Output) error {
 	pairs := newPairOutput(out)
-	for wanted, rows := w.Shuffle.Limit, int64(0); in.NextGroup(); wanted -= rows {
-		for rows = 0; in.NextValue(); {
+	for wanted := w.Shuffle.Limit; in.NextGroup(); {
+		var rows int64
+		for in.NextValue() {
 			rows += int64(binary.LittleEndian.Uint64(in.Value()))
 		}
 		if rows > wanted {
 			pairs.write(in.GroupKey(), binary.BigEndian.AppendUint64(nil, uint64(wanted)))
 			break
 		}
+		wanted -= rows
 	}
 	return pairs.Close()
 }

@@ -120,9 +120,13 @@ func (s *shortKeys) fold(b *batch[ShortKey], fold func(a, b uint64) uint64) {
 func (t *Table) foldShortBytes(b *batch[ShortKey]) error {
 	var values [batchSize]uint32
 	for i, home := range b.homes[:b.size] {
-		values[i] = uint32(location(t.short.slots[home/shortSlotSize].cell).offset())
+		at := int(home / shortSlotSize)
+		for at < len(t.short.slots)-1 && t.short.slots[at].key != b.records[i].key && t.short.slots[at].key.high != 0 {
+			at++
+		}
+		values[i] = uint32(location(t.short.slots[at].cell).offset())
 	}
-	prefetch.Each(t.heap.memory, values[:b.size], prefetchBytes)
+	prefetch.Each(t.heap.memory, values[:b.size], prefetchValueBytes)
 	for i := range b.records[:b.size] {
 		r := &b.records[i]
 		cell, found := t.short.cell(r.key, b.homes[i])
@@ -162,7 +166,14 @@ func (s *shortKeys) grow() {
 }
 
 func (t *Table) emitShort() error {
+	var values []uint32
 	for slots := range occupied(t.short.slots) {
+		if values = values[:0]; t.options.FoldUint64 == nil {
+			for i := range slots {
+				values = append(values, uint32(location(slots[i].cell).offset()))
+			}
+			prefetch.Each(t.heap.memory, values, prefetchValueBytes)
+		}
 		for i := range slots {
 			if err := t.emit(slots[i].key.unpack(&t.unpacked), slots[i].cell); err != nil {
 				return err

@@ -13,8 +13,8 @@ const (
 	batchSize = 64
 	// maxItem is the longest key or value that the table holds.
 	maxItem = 4 << 10
-	// prefetchBytes is how much of a long key or a value is prefetched.
-	prefetchBytes = 64
+	// prefetchBytes is how much of a long key is prefetched, and prefetchValueBytes how much of a value.
+	prefetchBytes, prefetchValueBytes = 64, 96
 )
 
 // Options configure a Table. Exactly one fold is set.

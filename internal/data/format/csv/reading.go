@@ -65,7 +65,8 @@ func read(d Dialect, top []byte, start int, atEOF bool, hints Hints) *reading {
 func (d *Dialect) quotesSoundly(data []byte, atEOF bool) bool {
 	var fields []span
 	for len(data) > 0 {
-		length, err := 0, error(nil)
+		var length int
+		var err error
 		if fields, length, err = d.split(fields[:0], data, atEOF); err != nil {
 			return errors.Is(err, errIncomplete)
 		}
