@@ -278,3 +278,36 @@ func TestRoundsAndAShuffleOutliveTheLeader(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryFormatGivesTheSameBytesWithoutItsLeader(t *testing.T) {
+	t.Parallel()
+	random := rand.New(rand.NewPCG(3, 6))
+	file, _ := jsonLines(random, withCopies(random, 600, nil), latin)
+	c := clustertest.Start(t, 3)
+	c.Write("in.jsonl", file)
+	c.Expect(0, "run", "copy", "in.jsonl", "--output-file", "in.csv")
+	c.Expect(0, "run", "copy", "in.jsonl", "--output-file", "in.parquet")
+	jobs := map[string][]string{}
+	for _, format := range []string{"jsonl", "csv", "parquet"} {
+		jobs["near-"+format] = []string{"distinct", c.Path("in." + format), "--by", "text", "--near", "0.8", "--split-size", "256KiB"}
+		jobs["shuffle-"+format] = []string{"shuffle", c.Path("in." + format), "--seed", "1", "--limit", "500", "-r", "2"}
+	}
+	submitted := map[string]string{}
+	for name, job := range jobs {
+		submitted[name] = c.Detach(append(job, "-o", "there-"+name)...)
+	}
+	c.Leader().Kill()
+	ids := map[string]string{}
+	for name, job := range jobs {
+		c.Job("wait", submitted[name])
+		c.Job(slices.Concat([]string{"run"}, job, []string{"-o", "here-" + name})...)
+		if !maps.Equal(c.Files("here-"+name), c.Files("there-"+name)) {
+			t.Errorf("%s differs between run and the cluster", name)
+		}
+		ids[name] = c.Expect(0, "run", "copy", "there-"+name, "--select", "id", "--output-format", "text").Stdout
+	}
+	kept := strings.Count(ids["near-jsonl"], "\n")
+	if ids["near-csv"] != ids["near-jsonl"] || ids["near-parquet"] != ids["near-jsonl"] || kept < 300 || kept > 450 || strings.Count(ids["shuffle-parquet"], "\n") != 500 {
+		t.Errorf("the formats keep different rows: %q", ids)
+	}
+}
