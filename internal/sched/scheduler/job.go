@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"maps"
 	"time"
 
 	"github.com/shuffled/shuffled/internal/sched/link"
@@ -94,9 +95,7 @@ func (s *Scheduler) openStage(j *job, stage spec.Kind) {
 	tasks, reducers := 1, 0
 	if plan := j.Step().Plan; stage == spec.KindMap {
 		tasks, reducers = plan.Maps, plan.Reducers
-		for place, indexes := range plan.Local {
-			j.local[place] = indexes
-		}
+		maps.Copy(j.local, plan.Local)
 		// After an election, the nodes that hold map output count as alive until they time out.
 		for winner := range j.Step().Maps.All {
 			s.node(winner.Node)
