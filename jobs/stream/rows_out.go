@@ -124,7 +124,7 @@ func (r *result) takeHeader(atEOF bool) error {
 	case errors.Is(err, csv.ErrShort) && len(r.pending) <= maxOpenHeader, err == nil && header == nil:
 		return nil
 	case err != nil:
-		return fmt.Errorf("its first row, %.200q, is no header: is a quote left open?", r.pending) //nolint:staticcheck // It ends in a question.
+		return fmt.Errorf("its first row, %.200q, is no header: is a quote left open?", r.pending)
 	case r.header == nil:
 		r.header, r.parser = header, csv.NewParser(header.Dialect, len(header.Names), nil)
 		r.out.WriteHeader(append(header.Row, '\n'))

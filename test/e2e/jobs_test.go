@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -54,10 +55,11 @@ func TestAFailedAttemptIsRetriedAsOftenAsTheSettingsSay(t *testing.T) {
 		side, setting, _ := strings.Cut(setting, ":")
 		tries := c.Write("tries/count", "")
 		result := c.Expect(1, "submit", "stream", "--mapper", "cat", "--reducer", "cat", "-i", "in", "-o", "out", "-D", setting,
-			side, "echo >> "+tries+"; echo my own words >&2; exit 7")
+			side, "echo $SHUFFLED_ATTEMPT_ID >> "+tries+"; echo my own words >&2; exit 7")
 		mentions(t, result.Stderr, "my own words", "7")
-		if got := len(c.Files("tries")["count"]); got != want {
-			t.Errorf("%s with %s ran %d times, not %d", side, setting, got, want)
+		// The last attempt runs the command again, to find the line that it fails on.
+		if got := len(slices.Compact(strings.Fields(c.Files("tries")["count"]))); got != want {
+			t.Errorf("%s with %s had %d attempts, not %d", side, setting, got, want)
 		}
 		absent(t, c.Path("out"))
 	}

@@ -63,6 +63,8 @@ func (r remote) loseTheLeaderDuringTheCommit(job ...string) {
 		r.Job("wait", id)
 		r.matchesRun(output, job...)
 		if caught {
+			leader.Start() // The caller may kill another.
+			r.Settle()
 			return
 		}
 	}

@@ -152,12 +152,12 @@ func TestLogIsHadoops(t *testing.T) {
 	bad := streaming(t, words(`-input in -output bad -mapper cat -reducer sh~-c~"echo~my~own~words~>&2;~exit~3"`)...)
 	const start = `(?m)^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d{3} [A-Z]+ [\w.]+: `
 	for line, log := range map[string]string{
-		`Submitted application application_\d+_\d{4}$`:                  good.log,
-		`Running job: job_\d+_\d{4}$`:                                   good.log,
-		` map 100% reduce 100%$`:                                        good.log,
-		`Counters: \d+\n\t\w.*\n\t\t\w.*=\d+$`:                          good.log,
-		`Output directory: out$`:                                        good.log,
-		`Task Id : attempt_\d+_\d{4}_r_000000_\d+, Status : FAILED$`:    bad.log,
+		`Submitted application application_\d+_\d{4}$`:                                 good.log,
+		`Running job: job_\d+_\d{4}$`:                                                  good.log,
+		` map 100% reduce 100%$`:                                                       good.log,
+		`Counters: \d+\n\t\w.*\n\t\t\w.*=\d+$`:                                         good.log,
+		`Output directory: out$`:                                                       good.log,
+		`Task Id : attempt_\d+_\d{4}_r_000000_\d+, Status : FAILED$`:                   bad.log,
 		`Job \w+ failed .*exit status 3.*\n  key: .*x\n(  note: .*\n)?.*my own words$`: bad.log,
 	} {
 		if !regexp.MustCompile(start + line).MatchString(log) {

@@ -62,7 +62,8 @@ func (r *converter) apply(parser *csv.Parser, batch *row.Batch, reject rejectFun
 				r.placed[to].Raw = nil
 			}
 		}
-		start, err := len(r.text), error(nil)
+		start := len(r.text)
+		var err error
 		if r.text, err = r.to.AppendRow(r.text, r.placed); err == nil {
 			if _, bad := r.parser.Parse(&r.batch, r.text[start:], 1, batch.Offsets[i], true); bad != nil {
 				err = bad.Reason

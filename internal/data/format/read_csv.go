@@ -78,7 +78,7 @@ func (s *source) readHeader(path string, expected []string) (*csv.Header, error)
 	}
 }
 
-var errLongRow = fmt.Errorf("longer than the limit of %s: is a quote left open?", spec.Size(spec.MaxRecordBytes)) //nolint:staticcheck // It ends in a question.
+var errLongRow = fmt.Errorf("longer than the limit of %s: is a quote left open?", spec.Size(spec.MaxRecordBytes))
 
 // rejectFunc is told of a bad record. It returns nil if the record is to be skipped.
 type rejectFunc func(offset int64, why error) error
@@ -126,7 +126,8 @@ type table struct {
 
 // openCSV sets the source at a piece's first row.
 func (r *Reader) openCSV(piece Piece) (nextFunc, error) {
-	t, err := &table{header: piece.Table, batch: r.batch}, error(nil)
+	t := &table{header: piece.Table, batch: r.batch}
+	var err error
 	if t.header != nil {
 		err = r.source.enterTable(piece)
 	} else if err = r.source.open(piece); err == nil {

@@ -33,7 +33,7 @@ func TestS3CredentialSources(t *testing.T) {
 		"role without a source":   {config: role, refusal: "source_profile"},
 		"web identity":            {env: "AWS_ROLE_ARN=arn:aws:iam::123456789012:role/r AWS_WEB_IDENTITY_TOKEN_FILE=" + token, asked: "sts AssumeRoleWithWebIdentity"},
 		"half a web identity":     {env: "AWS_ROLE_ARN=r", refusal: "AWS_WEB_IDENTITY_TOKEN_FILE"},
-		"mistyped profile":        {config: "[profile work]\n" + key, env: "AWS_PROFILE=wrok", refusal: "wrok"},
+		"mistyped profile":        {config: "[profile work]\n" + key, env: "AWS_PROFILE=worc", refusal: "worc"},
 		"profile without a key":   {config: "[profile work]\nregion = here\n", env: "AWS_PROFILE=work", refusal: "no credentials"},
 		"half a key":              {env: "AWS_ACCESS_KEY_ID=ENV", refusal: "AWS_SECRET_ACCESS_KEY"},
 		"half a key in a file":    {config: "[default]\naws_access_key_id = FILE\n", refusal: "credentials"},

@@ -94,7 +94,8 @@ func (p s3aProperties) rules() (spec.S3Rules, error) {
 func (p s3aProperties) check(b *Bucket, settings awsSettings) error {
 	const everywhere = ", here and on every node"
 	for _, name := range slices.Sorted(maps.Keys(p)) {
-		value, instead := strings.ToLower(p[name]), ""
+		value := strings.ToLower(p[name])
+		var instead string
 		switch {
 		case name == "endpoint" && settings.endpoint() == "" && (!strings.Contains(value, ".amazonaws.com") || strings.Contains(value, "vpce") || strings.Contains(value, "fips")),
 			name == "endpoint.fips" && value == "true" && settings.endpoint() == "":

@@ -11,7 +11,7 @@ func TestNames(t *testing.T) {
 		"price":   {"Price", "prices", "prize"},
 		"ID":      {"id"},
 		"ctiy":    {"city"},
-		"--ouput": {"--output"},
+		"--outpt": {"--output"},
 		"--out":   {"--output"},
 		"--i":     nil,
 		"x":       nil,

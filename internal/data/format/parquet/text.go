@@ -199,9 +199,10 @@ var powersOfTen = [...]int64{1, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9}
 // appendText appends a leaf's value. A time has all the digits of its unit, so that the order of its text is that of time.
 func (c *Column) appendText(dst, content []byte) []byte {
 	var n int64
-	if c.Physical == pq.Int32 || c.Physical == pq.Float {
+	switch c.Physical {
+	case pq.Int32, pq.Float:
 		n = int64(int32(binary.LittleEndian.Uint32(content)))
-	} else if c.Physical == pq.Int64 || c.Physical == pq.Double || c.Physical == pq.Int96 {
+	case pq.Int64, pq.Double, pq.Int96:
 		n = int64(binary.LittleEndian.Uint64(content))
 	}
 	switch c.Meaning {

@@ -34,7 +34,7 @@ func CheckCodec(name string) error {
 
 // Writer writes rows as one file.
 type Writer struct {
-	file   *pq.Writer
+	file   *pq.Writer //nolint:staticcheck // Its generic successor needs a Go type for the rows, and ours have none.
 	nodes  []node
 	leaves []leaf
 	// pageSize is the size of a page, and a quarter of the most that a dictionary takes.
