@@ -21,9 +21,9 @@ dist:
 record:
 	$(GO) test -count=1 ./test/compat -update
 
-# Many tests run the binary, which Go's test cache knows nothing of.
+# Many tests run the binary, which Go's test cache knows nothing of. The fault tests take longest, so they start first.
 test:
-	$(GO) test -count=1 $(TESTFLAGS) ./...
+	$(GO) test -count=1 $(TESTFLAGS) ./test/faults ./...
 	@scripts/skipped.sh
 
 # Installs the last commit in each way, outside the checkout, and checks the code for the other platforms.

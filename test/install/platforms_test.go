@@ -39,6 +39,8 @@ func TestTheCodeFitsTheOtherPlatforms(t *testing.T) {
 func lacksABody(file *ast.File) bool {
 	return slices.ContainsFunc(file.Decls, func(declaration ast.Decl) bool {
 		function, ok := declaration.(*ast.FuncDecl)
-		return ok && function.Body == nil
+		// One that go:linkname ties to another package's function needs no assembly.
+		isLink := func(comment *ast.Comment) bool { return strings.HasPrefix(comment.Text, "//go:linkname ") }
+		return ok && function.Body == nil && (function.Doc == nil || !slices.ContainsFunc(function.Doc.List, isLink))
 	})
 }
