@@ -31,7 +31,7 @@ const (
 )
 
 var recordWorks = []recordWork{
-	{"sort-csv", "sort @lineitem.csv" + sortKeys, sortedRows + "read_csv('OUT/part*'))", 128},
+	{"sort-csv", "sort @lineitem.csv" + sortKeys, sortedRows + "read_csv('OUT/part*', types = {'l_linestatus': 'VARCHAR'}))", 128},
 	{"join-csv", "join @lineitem.csv --with @orders.csv --on l_orderkey=o_orderkey",
 		"SELECT count(*), sum(hash(*COLUMNS('^(l_|o_[^o]|o_order[^k])'))) FROM read_csv('OUT/part*')", 128},
 	{"dedup-jsonl", "distinct @docs.jsonl --by text", "SELECT count(*), sum(hash(text)) FROM read_ndjson('OUT/part*')", 128},
