@@ -41,7 +41,7 @@ var recordWorks = []recordWork{
 	{"sort-parquet", "sort @lineitem.parquet" + sortKeys, sortedRows + "read_parquet('OUT/part*'))", 256},
 	{"group-parquet", "group @lineitem.parquet" + sums, summedRows, 256},
 	{"partition-csv", "copy @lineitem.csv --partition-by l_shipdate",
-		"SELECT count(*), sum(hash(*COLUMNS('^l_'))) FROM read_csv('OUT/**/*.csv', hive_partitioning = true)", 256},
+		"SELECT count(*), sum(hash(*COLUMNS('^l_'))) FROM read_csv('OUT/**/*.csv', hive_partitioning = true, types = {'l_linestatus': 'VARCHAR'})", 256},
 	{"shuffle-jsonl", "shuffle @docs.jsonl --seed 1", "SELECT count(*), sum(hash(id::BIGINT, text)) FROM read_ndjson('OUT/part*')", 128},
 }
 
