@@ -39,6 +39,19 @@ func (b *Batch) Add(row []byte, offset int64) []Value {
 	return b.Values[start:]
 }
 
+// Extend appends n rows, and returns their places. The caller must set them and their values, or Truncate the batch.
+func (b *Batch) Extend(n int) (rows [][]byte, offsets []int64) {
+	had := b.Len()
+	b.Rows, b.Offsets, b.Values = slices.Grow(b.Rows, n), slices.Grow(b.Offsets, n), slices.Grow(b.Values, n*b.Width)
+	b.Truncate(had + n)
+	return b.Rows[had:], b.Offsets[had:]
+}
+
+// Truncate keeps the first n rows.
+func (b *Batch) Truncate(n int) {
+	b.Rows, b.Offsets, b.Values = b.Rows[:n], b.Offsets[:n], b.Values[:n*b.Width]
+}
+
 // Drop removes a row.
 func (b *Batch) Drop(i int) {
 	b.Rows, b.Offsets, b.Values = slices.Delete(b.Rows, i, i+1), slices.Delete(b.Offsets, i, i+1), slices.Delete(b.Values, i*b.Width, (i+1)*b.Width)

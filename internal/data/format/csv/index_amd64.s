@@ -9,6 +9,11 @@
 	SHLQ      $32, R15;        \
 	ORQ       R15, mask
 
+// MATCH_WIDE does the same for the 64 bytes in Z0.
+#define MATCH_WIDE(pattern, mask) \
+	VPCMPEQB Z0, pattern, K1; \
+	KMOVQ    K1, mask
+
 // AFTER turns mask into that of the bytes that follow its own. The bit that is shifted out waits in carry for the next 64 bytes.
 #define AFTER(mask, carry) \
 	MOVQ mask, R15;  \
@@ -24,7 +29,24 @@
 	MOVW   R15, (2*n)(R11); \
 	BLSRQ  AX, AX
 
-// func findEnds(data []byte, separator, quote byte, fieldEnds, rowEnds *uint16) (rows int)
+// NOTE_WIDE stores the 32 positions in offsets, which count from the start of these 64 bytes, as the nth 32 field ends from R11.
+#define NOTE_WIDE(offsets, n) \
+	VPMOVZXBW offsets, Z3;  \
+	VPADDW    Z4, Z3, Z3; \
+	VMOVDQU16 Z3, (64*n)(R11)
+
+// ascending holds the bytes 0 to 63.
+DATA ascending<>+0(SB)/8, $0x0706050403020100
+DATA ascending<>+8(SB)/8, $0x0f0e0d0c0b0a0908
+DATA ascending<>+16(SB)/8, $0x1716151413121110
+DATA ascending<>+24(SB)/8, $0x1f1e1d1c1b1a1918
+DATA ascending<>+32(SB)/8, $0x2726252423222120
+DATA ascending<>+40(SB)/8, $0x2f2e2d2c2b2a2928
+DATA ascending<>+48(SB)/8, $0x3736353433323130
+DATA ascending<>+56(SB)/8, $0x3f3e3d3c3b3a3938
+GLOBL ascending<>(SB), RODATA|NOPTR, $64
+
+// func findEnds(data []byte, separator, quote byte, wide bool, fieldEnds *int16, rowEnds *uint16) (rows int)
 //
 // CX is the position, R12 and R13 count field ends and rows, and R14 is all ones if the last 64 bytes ended within quotes.
 TEXT ·findEnds(SB), NOSPLIT, $32-56
@@ -53,17 +75,36 @@ TEXT ·findEnds(SB), NOSPLIT, $32-56
 	XORL         R12, R12
 	XORL         R13, R13
 	XORL         R14, R14
+	CMPB         wide+26(FP), $0
+	JEQ          next
+	VPBROADCASTB X8, Z8
+	VPBROADCASTB X9, Z9
+	VPBROADCASTB X10, Z10
+	VPBROADCASTB X11, Z11
+	VMOVDQU8     ascending<>(SB), Z13
 
 next:
-	CMPQ    CX, data_len+8(FP)
-	JGE     done
+	CMPQ     CX, data_len+8(FP)
+	JGE      done
+	CMPB     wide+26(FP), $0
+	JEQ      narrow
+	VMOVDQU8 (SI)(CX*1), Z0
+	MATCH_WIDE(Z8, AX)
+	MATCH_WIDE(Z10, BX)
+	MATCH_WIDE(Z9, DX)
+	MATCH_WIDE(Z11, R8)
+	JMP      matched
+
+narrow:
 	VMOVDQU (SI)(CX*1), Y0
 	VMOVDQU 32(SI)(CX*1), Y1
 	MATCH(Y8, AX)
 	MATCH(Y10, BX)
 	MATCH(Y9, DX)
 	MATCH(Y11, R8)
-	ANDQ    quoting-8(SP), DX
+
+matched:
+	ANDQ quoting-8(SP), DX
 
 	// R9 is the quoted stretches, each from its opening quote up to its closing one. Multiplying by all ones
 	// without carries gives each bit the parity of the quotes so far.
@@ -118,6 +159,21 @@ rows:
 	LEAQ    (R11)(R12*2), R11
 	POPCNTQ AX, R8
 	ADDQ    R8, R12
+	CMPB    wide+26(FP), $0
+	JEQ     fields
+
+	// One instruction gathers the offsets of all the field ends. Keeping the rest of Z2 is faster than zeroing it on AMD's processors.
+	KMOVQ         AX, K1
+	VMOVDQA64     Z13, Z2
+	VPCOMPRESSB   Z13, K1, Z2
+	VPBROADCASTW  CX, Z4
+	ADDQ          $64, CX
+	NOTE_WIDE(Y2, 0)
+	CMPL          R8, $32
+	JLE           next
+	VEXTRACTI64X4 $1, Z2, Y2
+	NOTE_WIDE(Y2, 1)
+	JMP           next
 
 fields:
 	NOTE(0)

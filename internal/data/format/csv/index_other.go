@@ -3,6 +3,6 @@
 package csv
 
 // Without vector instructions nothing is indexed, and Dialect.split finds every row.
-const vectors = false
+var vectors, wideVectors = false, false
 
-func findEnds([]byte, byte, byte, *uint16, *uint16) int { return 0 }
+func findEnds([]byte, byte, byte, bool, *int16, *uint16) int { return 0 }

@@ -30,7 +30,7 @@ type Parser struct {
 func NewParser(dialect Dialect, width int, columns []int) *Parser {
 	p := &Parser{dialect: dialect, width: width, columns: columns}
 	if vectors && len(dialect.Separator) == 1 && dialect.Escape == 0 && !dialect.Spaced && !dialect.CR {
-		p.index = new(index)
+		p.index = newIndex()
 	}
 	return p
 }
@@ -55,46 +55,82 @@ func (p *Parser) Parse(batch *row.Batch, data []byte, owned int, offset int64, a
 
 // parseIndexed takes rows from the vector index, and returns their length. It leaves all that is unusual to parseRow.
 func (p *Parser) parseIndexed(batch *row.Batch, data []byte, owned int, offset int64) (start int) {
-	d, first := &p.dialect, 0
-	for _, last := range p.index.fill(data, d.Separator[0], d.Quote) {
-		if start >= owned {
+	if owned < indexBytes { // Index little more than the line in which the owned bytes end.
+		if rest := p.LineLength(data[owned-1:]); rest > 0 {
+			data = data[:min(len(data), owned+rest+63)]
+		}
+	}
+	x, first := p.index, 0
+	for rowEnds := x.fill(data, p.dialect.Separator[0], p.dialect.Quote); len(rowEnds) > 0 && start < owned; {
+		rows := p.addRows(batch, data, first, rowEnds, owned, offset)
+		if rows > 0 {
+			p.addValues(batch, data, x.fieldEnds[first:], rows)
+		} else if length, _ := p.parseRow(batch, data[start:x.fieldEnds[rowEnds[0]]+1], offset+int64(start), false); length > 0 {
+			rows = 1
+		} else {
 			break
 		}
-		ends := p.index.fieldEnds[first:last]
-		next := int(ends[len(ends)-1]) + 1
-		if c := data[start]; len(ends) != p.width || c <= ' ' || c == d.Separator[0] ||
-			d.QuoteUnsure && bytes.IndexByte(data[start:next-1], '\n') >= 0 {
-			if length, _ := p.parseRow(batch, data[start:next], offset+int64(start), false); length == 0 {
-				break
-			}
-		} else {
-			p.addIndexed(batch, data, start, ends, offset)
-		}
-		start, first = next, int(last)
+		first, rowEnds = int(rowEnds[rows-1]), rowEnds[rows:]
+		start = int(x.fieldEnds[first]) + 1
 	}
 	return start
 }
 
-// addIndexed adds the row that begins at data[start], and whose fields end at ends.
-func (p *Parser) addIndexed(batch *row.Batch, data []byte, start int, ends []uint16, offset int64) {
-	d, end := &p.dialect, int(ends[len(ends)-1])
-	if data[end-1] == '\r' {
-		end--
-	}
-	values := batch.Add(data[start:end], offset+int64(start))
-	for i, column := range p.columns {
-		from := start
-		if column > 0 {
-			from = int(ends[column-1]) + 1
-		} else if column < 0 {
-			values[i] = row.Value{}
-			continue
+// addRows adds the indexed rows that follow the line end at fieldEnds[first], up to one that is unusual or not owned.
+// It returns their number, and leaves their values to addValues.
+func (p *Parser) addRows(batch *row.Batch, data []byte, first int, rowEnds []uint16, owned int, offset int64) int {
+	ends, width, separator, unsure := &p.index.fieldEnds, p.width, p.dialect.Separator[0], p.dialect.QuoteUnsure
+	had, start, added := batch.Len(), int(ends[first])+1, 0
+	rows, offsets := batch.Extend(min(len(rowEnds), indexBytes/width)) // Short lines must not cost a value for each column.
+	for i, last := range rowEnds {
+		if first += width; int(last) != first || start >= owned {
+			break
 		}
-		raw := data[from:min(int(ends[column]), end)]
-		if len(raw) > 0 && raw[0] != d.Quote && d.Nulls == nil {
-			values[i] = row.Value{Kind: row.Text, Bytes: raw}
-		} else {
-			values[i] = d.value(raw, len(raw) > 0 && d.Quote != 0 && raw[0] == d.Quote, batch)
+		line := data[start:ends[last]]
+		next := start + len(line) + 1
+		if len(line) > 0 && line[len(line)-1] == '\r' {
+			line = line[:len(line)-1]
+		}
+		if isBlank(line, separator) || unsure && bytes.IndexByte(line, '\n') >= 0 {
+			break
+		}
+		rows[i], offsets[i] = line, offset+int64(start)
+		start, added = next, i+1
+	}
+	batch.Truncate(had + added)
+	return added
+}
+
+func isBlank(line []byte, separator byte) bool {
+	for _, c := range line {
+		if c != separator && c != ' ' && c != '\t' {
+			return false
+		}
+	}
+	return true
+}
+
+// addValues sets the values of the batch's last rows, a column at a time. The first row's fields follow ends[0].
+func (p *Parser) addValues(batch *row.Batch, data []byte, ends []int16, rows int) {
+	d, width, step := &p.dialect, p.width, len(p.columns)
+	values, quote, hasNulls := batch.Values[len(batch.Values)-rows*step:], d.Quote, d.Nulls != nil
+	for first, column := range p.columns {
+		for i, at := first, column; i < len(values); i, at = i+step, at+width {
+			var raw []byte
+			if column >= 0 {
+				raw = data[ends[at]+1 : ends[at+1]]
+			}
+			if column == width-1 && len(raw) > 0 && raw[len(raw)-1] == '\r' {
+				raw = raw[:len(raw)-1]
+			}
+			switch {
+			case len(raw) == 0:
+				values[i] = row.Value{}
+			case raw[0] != quote && !hasNulls:
+				values[i] = row.Value{Kind: row.Text, Bytes: raw}
+			default:
+				values[i] = d.value(raw, quote != 0 && raw[0] == quote, batch)
+			}
 		}
 	}
 }

@@ -107,13 +107,18 @@ func FuzzParser(f *testing.F) {
 	for range 200 {
 		f.Add(randomTable(random), uint16(1+random.IntN(2000)))
 	}
+	f.Add(bytes.Repeat([]byte("a,,\n,,\n,,b\n\n"), 3000), uint16(20_000))
 	f.Fuzz(func(t *testing.T, data []byte, step uint16) {
 		for _, d := range []Dialect{commas, {Separator: ","}, {Separator: ",", Quote: '"', QuoteUnsure: true}} {
 			plain := parserOfAll(d, 3)
 			plain.index = nil
 			want := parseAll(plain, data, len(data))
-			for _, step := range []int{int(step) + 1, len(data)} {
-				if got := parseAll(parserOfAll(d, 3), data, step); !slices.EqualFunc(got, want, slices.Equal) {
+			for i := range 4 {
+				p, step := parserOfAll(d, 3), []int{int(step) + 1, len(data)}[i%2]
+				if p.index != nil && i < 2 {
+					p.index.wide = false
+				}
+				if got := parseAll(p, data, step); !slices.EqualFunc(got, want, slices.Equal) {
 					t.Fatalf("%+v, by %d bytes: got %q, want %q", d, step, got, want)
 				}
 			}
@@ -161,11 +166,13 @@ func BenchmarkParse(b *testing.B) {
 		data = fmt.Appendf(data, "%d,%d,7706,1,17,%d.23,0.04,0.02,N,O,1996-03-13,1996-02-12,1996-03-22,DELIVER IN PERSON,TRUCK,\"%s\"\n",
 			i, i*i%200_000, i*7919%99_999, "regular, final courts above the furious ideas"[:10+i*i%33])
 	}
-	for _, name := range []string{"vector", "plain"} {
+	for _, name := range []string{"vector", "narrow", "plain"} {
 		b.Run(name, func(b *testing.B) {
 			p, batch := NewParser(commas, 16, []int{1, 4, 5}), new(row.Batch)
 			if name == "plain" {
 				p.index = nil
+			} else if name == "narrow" && p.index != nil {
+				p.index.wide = false
 			}
 			b.SetBytes(int64(len(data)))
 			for b.Loop() {
