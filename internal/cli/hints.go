@@ -53,7 +53,8 @@ func findHints(draft *describe.Draft) (hints []hint) {
 	}
 	if slices.ContainsFunc(draft.Job.Steps, func(step spec.Step) bool { return step.Program.Builtin == streamJob }) {
 		hints = append(hints, hint{inMessage: "exit status 127",
-			advice: "A program, or the interpreter on its #! line, was not found: install it on every node, or ship it with --file"})
+			advice: "A program, or the interpreter on its #! line, was not found: install it on every node, or ship it with --file"},
+			hint{inLog: "ModuleNotFoundError", advice: "Ship a module of your own with --file, or list a package in the file of --requirements"})
 	}
 	return hints
 }

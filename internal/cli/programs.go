@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"reflect"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/shuffled/shuffled/internal/client/describe"
 	"github.com/shuffled/shuffled/internal/exec/recipe"
 	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/exec/venv"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/jobs/stream"
 	"github.com/shuffled/shuffled/jobs/table"
@@ -130,6 +132,15 @@ func addStreamFlags(flags *pflag.FlagSet, o *stream.Options) {
 	flags.StringArrayVar(&o.Sort, "sort", nil, "order keys by fields `F[,G][n][r]`, as sort -k does (repeatable)")
 	flags.BoolVar(&o.TotalOrder, "total-order", false, "partition by ranges of keys, so that the parts are in one order")
 	flags.BoolVar(&o.PackFiles, "pack-files", false, "let one mapper process read several small files")
+	flags.Func("requirements", "run the commands with the Python packages of `FILE`: a requirements file, or a script with inline metadata",
+		func(path string) error {
+			if o.Requirements != nil {
+				return errors.New("it may be given only once")
+			}
+			required, err := venv.Read(path)
+			o.Python, o.Requirements = required.Python, required.Requirements
+			return err
+		})
 }
 
 // streamProgram runs a step whose configuration is stream.Options, as JSON.
@@ -137,6 +148,9 @@ func streamProgram(c *task.Context) (*task.Step, error) {
 	var options stream.Options
 	if err := json.Unmarshal(c.Step.Program.Config, &options); err != nil {
 		return nil, refuse("reading the options of stream: %v", err)
+	}
+	if c.Context == nil { // checkCommands runs on the client, which must not install the nodes' packages.
+		options.Python, options.Requirements = "", nil
 	}
 	job, err := stream.New(options)
 	if err != nil {

@@ -28,6 +28,10 @@ type Options struct {
 	TotalOrder bool `json:"total-order,omitempty" yaml:"total-order"`
 	// PackFiles lets one process of the mapper read several small files.
 	PackFiles bool `json:"pack-files,omitempty" yaml:"pack-files"`
+	// Requirements are the lines of a requirements file. The commands find a Python with those packages first in their PATH.
+	Requirements []string `json:"requirements,omitempty" yaml:"-"`
+	// Python is the version of that Python, such as "3.12" or ">=3.11". If it is empty, any Python 3 will do.
+	Python string `json:"python,omitempty" yaml:"-"`
 }
 
 // scripts checks the commands, and returns the script of each by its text.

@@ -9,6 +9,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"iter"
@@ -22,6 +23,7 @@ import (
 	"github.com/shuffled/shuffled/internal/exec/recipe"
 	"github.com/shuffled/shuffled/internal/exec/shell"
 	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/exec/venv"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/jobs"
 	"github.com/shuffled/shuffled/shuffle"
@@ -48,6 +50,9 @@ func New(options Options) (jobs.Job, error) {
 			a := &attempt{Options: options, layout: layout, scripts: scripts, c: c}
 			if err := a.prepare(); err != nil {
 				return nil, spec.Failf(spec.CauseRequest, "%v", err)
+			}
+			if err := a.usePackages(); err != nil {
+				return nil, err
 			}
 			return warningOfLeftFiles(a.step()), nil
 		},
@@ -79,6 +84,20 @@ func (a *attempt) prepare() (err error) {
 	}
 	a.env, err = variables(a.c)
 	return err
+}
+
+// usePackages puts the Python environment that the job requires first in the commands' PATH, for as long as the attempt runs.
+func (a *attempt) usePackages() error {
+	if len(a.Requirements) == 0 && a.Python == "" {
+		return nil
+	}
+	env, err := venv.Open(a.c, venv.Spec{Python: a.Python, Requirements: a.Requirements})
+	if err != nil {
+		return err
+	}
+	context.AfterFunc(a.c, env.Close)
+	a.env = append(a.env, "PATH="+env.Bin()+":"+command.Variable(a.env, "PATH"))
+	return nil
 }
 
 func (a *attempt) step() *task.Step {

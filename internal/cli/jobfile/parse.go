@@ -35,6 +35,7 @@ type step struct {
 	Name         string           `yaml:"name"`
 	Job          string           `yaml:"job"`
 	Commands     stream.Options   `yaml:",inline"`
+	Requirements text             `yaml:"requirements"`
 	Table        tableKeys        `yaml:",inline"`
 	From         texts            `yaml:"from"`
 	Inputs       []located[input] `yaml:"inputs"`

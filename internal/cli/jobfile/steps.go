@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/shuffled/shuffled/internal/client/describe"
+	"github.com/shuffled/shuffled/internal/exec/venv"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -68,6 +69,17 @@ func (l *loader) program(s step, line int, params map[string]string) (steps []sp
 	options, err := l.tableOptions(s.Table)
 	if err != nil {
 		return nil, err
+	}
+	if s.Requirements.line > 0 {
+		path, err := l.resolvePath(s.Requirements)
+		if err != nil {
+			return nil, err
+		}
+		required, err := venv.Read(path)
+		if err != nil {
+			return nil, l.refuse(s.Requirements.line, "%v", err)
+		}
+		s.Commands.Python, s.Commands.Requirements = required.Python, required.Requirements
 	}
 	switch hasCommands := !reflect.ValueOf(s.Commands).IsZero(); {
 	case s.runsCommands() && !hasCommands:
