@@ -33,6 +33,7 @@ type Collector struct {
 	table     *table.Table // nil without a fold
 	// uint64Table equals table if the fold is FoldUint64. It is nil otherwise, and after an error.
 	uint64Table *table.Table
+	states      *table.States // for CollectInPlace
 	err         error
 
 	attempt      *attempt
@@ -57,6 +58,9 @@ func NewCollector(ctx context.Context, options MapOptions) (*Collector, error) {
 	if options.Partitions < 1 || options.Partitions > run.MaxPartitions {
 		return nil, fmt.Errorf("a map has between 1 and %d partitions, not %d", run.MaxPartitions, options.Partitions)
 	}
+	if options.Combiner.InPlace && (options.Combiner.Fold == nil || options.Unsorted) {
+		return nil, errors.New("a combiner that works in place needs a Fold, and sorted output")
+	}
 	if err := checkShares(options.SpillAt); err != nil {
 		return nil, err
 	}
@@ -78,7 +82,9 @@ func NewCollector(ctx context.Context, options MapOptions) (*Collector, error) {
 	fixed := sorterMemory(a.FanIn)
 	size := int(min(max(cmp.Or(options.SortBuffer, defaultSortBuffer), minSortBuffer), int64(len(memory)-fixed)))
 	buffer := budget(memory.take(fixed + size))
-	if c.table = newTable(a, &buffer, size, mapSeed, c.addFromTable); a.Combiner.FoldUint64 != nil {
+	if a.Combiner.InPlace {
+		c.states = table.NewStates(buffer.take(tableSize(size)), c.addFromTable)
+	} else if c.table = newTable(a, &buffer, size, mapSeed, c.addFromTable); a.Combiner.FoldUint64 != nil {
 		c.uint64Table = c.table
 	}
 	c.bufferPerByte = float64(size) / float64(len(buffer)-fixed) / sorting.spillAt
@@ -131,17 +137,20 @@ func (c *Collector) checkAndCount(partition int, key, value []byte) error {
 
 func (c *Collector) count(partition int, key, value []byte) {
 	if c.records == c.sample.next {
-		if partition == unknownPartition {
-			partition = c.partitionOf(key)
-		}
-		sampled := key
-		if c.partitionKey != nil {
-			sampled = c.partitionKey(key)
-		}
-		c.sample.add(partition, sampled)
+		c.addToSample(partition, key)
 	}
 	c.records++
 	c.bytes += int64(pair.Size(key, value))
+}
+
+func (c *Collector) addToSample(partition int, key []byte) {
+	if partition == unknownPartition {
+		partition = c.partitionOf(key)
+	}
+	if c.partitionKey != nil {
+		key = c.partitionKey(key)
+	}
+	c.sample.add(partition, key)
 }
 
 func (c *Collector) partitionOf(key []byte) int {

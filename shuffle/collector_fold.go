@@ -4,15 +4,20 @@ import (
 	"encoding/binary"
 
 	"github.com/shuffled/shuffled/shuffle/internal/table"
+	"github.com/shuffled/shuffled/shuffle/pair"
 )
 
 // Maps and unsorted reducers seed their hash tables differently: see [table.Options].
 const mapSeed, reduceSeed = 0x243f6a8885a308d3, 0x13198a2e03707344
 
-// newTable takes a fold's hash table from a sort buffer of size bytes. It leaves three fifths of the buffer, which is about
-// what the records of a full table need. It returns nil if there is no fold, or too little memory.
+// tableSize is a hash table's share of a sort buffer of size bytes. It leaves three fifths of the buffer, which is about what
+// the records of a full table need.
+func tableSize(size int) int { return min(size/5*2, table.MaxMemory) }
+
+// newTable takes a fold's hash table from a sort buffer of size bytes. It returns nil if there is no fold, or too little
+// memory.
 func newTable(a *attempt, memory *budget, size int, seed uint64, emit emitFunc) *table.Table {
-	size = min(size/5*2, table.MaxMemory)
+	size = tableSize(size)
 	if !a.Combiner.folds() || size < table.MinMemory {
 		return nil
 	}
@@ -61,6 +66,31 @@ func (c *Collector) flushInput() error {
 	return c.setError(c.table.AddBatch(&c.input))
 }
 
+// MaxInPlace is the most keys that one call of [Collector.CollectInPlace] takes.
+const MaxInPlace = table.MaxUpdate
+
+// CollectInPlace adds a record for each key, without building the records' values. Instead it calls fold with a value of
+// size bytes for each key, into which fold must fold that record. The value holds some of the key's earlier records, or is
+// all zeros. Equal keys may share one. The size must be the same in every call, and fold may call Collect.
+func (c *Collector) CollectInPlace(keys [][]byte, size int, fold func(values [][]byte)) error {
+	if c.err != nil {
+		return c.err
+	}
+	if c.states == nil { // without Combiner.InPlace, every record has a value of its own
+		c.states = table.NewStates(nil, c.Collect)
+	}
+	if c.attempt.Combiner.InPlace {
+		for _, key := range keys {
+			if c.records == c.sample.next {
+				c.addToSample(unknownPartition, key)
+			}
+			c.records++
+			c.bytes += int64(pair.SizeOf(len(key), size))
+		}
+	}
+	return c.setError(c.states.Update(keys, size, fold))
+}
+
 // addFromTable partitions a record that leaves the hash table, and adds it to the sort buffer.
 func (c *Collector) addFromTable(key, value []byte) error {
 	partition := c.partitionOf(key)
@@ -74,6 +104,9 @@ func (c *Collector) addFromTable(key, value []byte) error {
 }
 
 func (c *Collector) closeTable() error {
+	if c.attempt.Combiner.InPlace && c.err == nil {
+		return c.setError(c.states.Close())
+	}
 	if c.table == nil || c.err != nil {
 		return c.err
 	}

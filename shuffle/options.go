@@ -32,6 +32,10 @@ type Options struct {
 type Combiner struct {
 	// Fold appends to dst the combination of a with the later value b. It must not change or keep a or b.
 	Fold func(dst, a, b []byte) ([]byte, error)
+	// InPlace declares that maps give most of their records for Fold to [Collector.CollectInPlace]. The hash table then
+	// serves that method alone. A key's values no longer keep their order, so the fold must be commutative, and
+	// Options.Unsorted is not allowed.
+	InPlace bool
 	// FoldUint64 is a faster Fold for values that are all 8 bytes long, little-endian.
 	FoldUint64 func(a, b uint64) uint64
 	// Adds declares that FoldUint64 returns a + b, which the engine may then compute without a call.

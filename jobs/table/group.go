@@ -118,6 +118,9 @@ func (p *planner) planGroupResult(s *scanner, w *grouping) (encoding, error) {
 
 func (w grouping) code(c *task.Context) (*task.Step, error) {
 	step := &task.Step{Map: w.mapRows, Reduce: w.reduce, Ranged: true, Combiner: shuffle.Combiner{Fold: w.fold}}
+	if w.onlyAdds() {
+		step.Map, step.Combiner.InPlace = w.mapTotals, true
+	}
 	step.ShowKey, step.ShowValue = showKey(w.Keys), w.showRecord
 	if w.shufflesValues() {
 		step.Group = func(encoded []byte) []byte { return key.Prefix(encoded, len(w.Keys)) }

@@ -13,11 +13,14 @@ import (
 const MaxSize = 64 << 20
 
 // Size is the length of a record.
-func Size(key, value []byte) int {
-	if len(key)|len(value) < 0x80 {
-		return 2 + len(key) + len(value)
+func Size(key, value []byte) int { return SizeOf(len(key), len(value)) }
+
+// SizeOf is the length of a record whose key and value have those lengths.
+func SizeOf(key, value int) int {
+	if key|value < 0x80 {
+		return 2 + key + value
 	}
-	return uvarintSize(len(key)) + uvarintSize(len(value)) + len(key) + len(value)
+	return uvarintSize(key) + uvarintSize(value) + key + value
 }
 
 func uvarintSize(n int) int { return (bits.Len(uint(n)|1) + 6) / 7 }

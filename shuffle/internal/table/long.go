@@ -120,7 +120,7 @@ func (t *Table) longCell(key []byte, hash uint32) (cell *uint64, found bool) {
 	}
 }
 
-func (l *longKeys) grow() {
+func growLong(l *slotArray[longSlot]) {
 	for old := range occupied(l.nextLevel()) {
 		for _, slot := range old {
 			l.insert(slot, homeOf(slot.hash(), len(l.slots)))

@@ -47,7 +47,7 @@ func (t *Table) makeRoom() error {
 		t.short.grow()
 	}
 	if t.long.nearlyFull() && t.long.level > 0 {
-		t.long.grow()
+		growLong(&t.long.slotArray)
 	}
 	if t.short.nearlyFull() || t.long.nearlyFull() || t.heapIsFull() {
 		return t.flush()
@@ -57,12 +57,18 @@ func (t *Table) makeRoom() error {
 
 func (t *Table) heapIsFull() bool { return t.heap.room() < keyReserve+2*maxItem }
 
-// flush emits all records and empties the table. If under a fifth of the records repeated a key, the table is not worth its
-// cost, and the next records bypass it.
-func (t *Table) flush() error {
-	if repeats := t.seen - t.short.keys - t.long.keys; repeats < t.seen/5 {
-		t.bypassLeft = bypassFactor * t.seen
+// bypassAfter returns how many records are to bypass a table that filled up with that many keys after that many records.
+// If under a fifth of the records repeated a key, the table is not worth its cost.
+func bypassAfter(seen, keys int) int {
+	if repeats := seen - keys; repeats < seen/5 {
+		return bypassFactor * seen
 	}
+	return 0
+}
+
+// flush emits all records and empties the table.
+func (t *Table) flush() error {
+	t.bypassLeft = bypassAfter(t.seen, t.short.keys+t.long.keys)
 	err := t.emitAll()
 	t.short.reset()
 	t.long.reset()

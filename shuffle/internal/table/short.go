@@ -22,9 +22,11 @@ type shortKeys struct {
 const highMask, golden = 0xe7037ed1a0b428db, 0x9e3779b97f4a7c15
 
 // home returns a key's home slot among n slots, which is where probing for it starts.
-func (k ShortKey) home(seed uint64, n int) uint32 {
+func (k ShortKey) home(seed uint64, n int) uint32 { return homeOf(k.hash(seed), n) }
+
+func (k ShortKey) hash(seed uint64) uint32 {
 	a, b := bits.Mul64(k.low^seed, k.high^highMask)
-	return homeOf(uint32((a^b)*golden>>32), n)
+	return uint32((a ^ b) * golden >> 32)
 }
 
 func (t *Table) addShort(key []byte, cell uint64) error {

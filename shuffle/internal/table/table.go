@@ -1,5 +1,5 @@
 // Package table owns the hash table in which a fold combines the values of equal keys, before they take space in the sort
-// buffer. Read table.go first, then short.go.
+// buffer. Read table.go first, then short.go. states.go has a second table, for values that their caller folds in place.
 //
 // A hash table's main costs are cache misses and mispredicted branches. To hide the misses, records wait in batches: one
 // batch's slots are prefetched while the next batch fills. To avoid the branches, short and long keys have separate batches

@@ -4,6 +4,7 @@ package decimal
 
 import (
 	"encoding/binary"
+	"math"
 	"math/big"
 	"math/bits"
 
@@ -12,12 +13,16 @@ import (
 
 // A sum is an integer, and a scale that says how many of its digits stand after the point:
 //
-//	flags (1) | scale (4) | number of terms (8) | the integer, in two's complement (16)
+//	flags (1) | scale (1) | number of terms (6) | the integer, in two's complement (16)
 //
-// An integer that needs more than 16 bytes sets flagLarge. Those bytes then give the length of its decimal text, which follows.
+// If the integer or the scale is too large for that, flagLarge is set. The 16 bytes then give the length of the integer's
+// decimal text, which follows, and the scale. A sum has only one encoding, whatever the order of its terms.
 const (
-	scaleAt, termsAt, lowAt, highAt = 1, 5, 13, 21
-	smallSize                       = 29
+	scaleShift, termsShift = 8, 16 // within the first word
+	lowAt, highAt          = 8, 16
+	maxSmallScale          = 255
+	// SmallSize is the size of a sum without flagLarge. That many zeros are the sum of no terms.
+	SmallSize = 24
 )
 
 const (
@@ -39,27 +44,12 @@ type sum struct {
 }
 
 // AppendEmpty appends the sum of no terms.
-func AppendEmpty(dst []byte) []byte { return append(dst, make([]byte, smallSize)...) }
+func AppendEmpty(dst []byte) []byte { return append(dst, make([]byte, SmallSize)...) }
 
 // AppendTerm appends the sum of one number, if the text is one.
 func AppendTerm(dst, text []byte) (_ []byte, ok bool) {
-	// Most numbers are a few digits, perhaps with a point between them.
-	digits, point, i := uint64(0), len(text)-1, 0
-	for ; i < len(text); i++ {
-		if digit := text[i] - '0'; digit <= 9 {
-			digits = 10*digits + uint64(digit)
-		} else if text[i] == '.' && i > 0 && i < point && point == len(text)-1 {
-			point = i
-		} else {
-			break
-		}
-	}
-	if i == len(text) && i > 0 && i <= 19 {
-		dst = AppendEmpty(dst)
-		small := (*[smallSize]byte)(dst[len(dst)-smallSize:])
-		small[scaleAt], small[termsAt] = byte(len(text)-1-point), 1
-		little.PutUint64(small[lowAt:], digits)
-		return dst, true
+	if term, ok := ParseTerm(text); ok {
+		return term.Append(dst), true
 	}
 	if n, ok := row.ParseNumber(text); ok {
 		return appendNumeral(dst, &n), true
@@ -100,9 +90,9 @@ func appendNumeral(dst []byte, n *row.Numeral) []byte {
 // Length returns the size of the sum at the start of data.
 func Length(data []byte) int {
 	if data[0]&flagLarge == 0 {
-		return smallSize
+		return SmallSize
 	}
-	return smallSize + int(little.Uint64(data[lowAt:]))
+	return SmallSize + int(little.Uint64(data[lowAt:]))
 }
 
 // Add appends the sum of the sums at the starts of a and b.
@@ -129,35 +119,44 @@ func Add(dst, a, b []byte) []byte {
 // AddInPlace adds the sum at the start of b to that at the start of a, if that is quick, and returns their length.
 // Otherwise it changes nothing, and returns 0.
 func AddInPlace(a, b []byte) int {
-	x, y := (*[smallSize]byte)(a), (*[smallSize]byte)(b)
-	xHigh, yHigh := little.Uint64(x[highAt:]), little.Uint64(y[highAt:])
-	if x[0]|y[0] != 0 || little.Uint32(x[scaleAt:]) != little.Uint32(y[scaleAt:]) || !hasRoom(xHigh) || !hasRoom(yHigh) {
+	x, y := (*[SmallSize]byte)(a), (*[SmallSize]byte)(b)
+	xHead, yHead := little.Uint64(x[:]), little.Uint64(y[:])
+	low, carry := bits.Add64(little.Uint64(x[lowAt:]), little.Uint64(y[lowAt:]), 0)
+	high := little.Uint64(x[highAt:]) + little.Uint64(y[highAt:]) + carry
+	if uint8(xHead) != 0 || uint16(xHead) != uint16(yHead) || !hasRoom(high) {
 		return 0
 	}
-	low, carry := bits.Add64(little.Uint64(x[lowAt:]), little.Uint64(y[lowAt:]), 0)
-	little.PutUint64(x[termsAt:], little.Uint64(x[termsAt:])+little.Uint64(y[termsAt:]))
+	little.PutUint64(x[:], xHead+yHead>>termsShift<<termsShift)
 	little.PutUint64(x[lowAt:], low)
-	little.PutUint64(x[highAt:], xHigh+yHigh+carry)
-	return smallSize
+	little.PutUint64(x[highAt:], high)
+	return SmallSize
 }
 
 func (s *sum) read(data []byte) {
-	_ = data[smallSize-1]
-	s.flags, s.scale, s.terms = data[0]&^flagLarge, int(little.Uint32(data[scaleAt:])), little.Uint64(data[termsAt:])
+	_ = data[SmallSize-1]
+	s.flags, s.scale, s.terms = data[0]&^flagLarge, int(data[1]), little.Uint64(data)>>termsShift
 	s.low, s.high = little.Uint64(data[lowAt:]), little.Uint64(data[highAt:])
 	if data[0]&flagLarge != 0 {
-		s.large, _ = new(big.Int).SetString(string(data[smallSize:Length(data)]), 10)
+		s.large, _ = new(big.Int).SetString(string(data[SmallSize:Length(data)]), 10)
+		s.scale = int(s.high)
 	}
 }
 
 func (s *sum) append(dst []byte) []byte {
-	var text []byte
-	if s.large != nil {
-		text = s.large.Append(nil, 10)
-		s.flags, s.low, s.high = s.flags|flagLarge, uint64(len(text)), 0
+	if s.large != nil && s.large.BitLen() < 128 {
+		s.low = new(big.Int).And(s.large, new(big.Int).SetUint64(math.MaxUint64)).Uint64()
+		s.high, s.large = uint64(new(big.Int).Rsh(s.large, 64).Int64()), nil
 	}
-	dst = little.AppendUint32(append(dst, s.flags), uint32(s.scale))
-	return append(little.AppendUint64(little.AppendUint64(little.AppendUint64(dst, s.terms), s.low), s.high), text...)
+	head := uint64(s.flags) | s.terms<<termsShift
+	if s.hasRoom() && s.scale <= maxSmallScale {
+		return appendWords(dst, head|uint64(s.scale)<<scaleShift, s.low, s.high)
+	}
+	text := s.integer().Append(nil, 10)
+	return append(appendWords(dst, head|flagLarge, uint64(len(text)), uint64(s.scale)), text...)
+}
+
+func appendWords(dst []byte, head, low, high uint64) []byte {
+	return little.AppendUint64(little.AppendUint64(little.AppendUint64(dst, head), low), high)
 }
 
 // hasRoom reports whether an integer with that upper half can be multiplied by ten, or added to another with room,

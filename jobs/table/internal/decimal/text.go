@@ -9,7 +9,7 @@ import (
 )
 
 // IsEmpty reports whether a sum has no terms.
-func IsEmpty(data []byte) bool { return little.Uint64(data[termsAt:]) == 0 }
+func IsEmpty(data []byte) bool { return little.Uint64(data)>>termsShift == 0 }
 
 // AppendSum appends a sum as text, with as many digits after the point as the term that had the most.
 func AppendSum(dst, data []byte) []byte {
@@ -74,6 +74,8 @@ func (s *sum) appendText(dst []byte) []byte {
 	if dst[start] == '-' {
 		start++
 	}
-	dst = slices.Insert(dst, start, bytes.Repeat([]byte("0"), max(0, s.scale+1-len(dst[start:])))...)
+	if missing := s.scale + 1 - len(dst[start:]); missing > 0 {
+		dst = slices.Insert(dst, start, bytes.Repeat([]byte("0"), missing)...)
+	}
 	return slices.Insert(dst, len(dst)-s.scale, '.')
 }

@@ -5,6 +5,7 @@ package key
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"slices"
 
@@ -51,6 +52,11 @@ var ErrNoNumber = errors.New("is not a number")
 
 // Append appends the encoding of a value.
 func Append(key []byte, value row.Value, as Type) ([]byte, error) {
+	if as != Text && (value.Kind == row.Text || value.Kind == row.Number) {
+		if digits, ok := countingWord(value.Bytes); ok {
+			return appendCounting(key, digits, len(value.Bytes)), nil
+		}
+	}
 	switch {
 	case value.Kind == row.Null:
 		return append(key, tagNull), nil
@@ -88,6 +94,30 @@ func isCounting(text []byte) bool {
 		}
 	}
 	return len(text) > 0 && text[0] != '0'
+}
+
+// countingWord is isCounting for up to 8 digits, which it also returns as a little-endian word. It has no loop, whose end
+// the processor would mispredict. It needs a capacity of 8 bytes, and otherwise says no.
+func countingWord(text []byte) (digits uint64, ok bool) {
+	if uint(len(text)-1) >= 8 || cap(text) < 8 {
+		return 0, false
+	}
+	const ones = 0x0101010101010101
+	used := ^uint64(0) >> (uint(64-8*len(text)) & 63)
+	digits = binary.LittleEndian.Uint64(text[:8]) & used
+	values := digits ^ '0'*ones&used
+	return digits, (values|(values+(0x80-10)*ones))&(0x80*ones) == 0 && uint8(values) != 0
+}
+
+// appendCounting appends the encoding of a whole number of n digits, which a word holds with zeros after them.
+func appendCounting(key []byte, digits uint64, n int) []byte {
+	start := len(key)
+	key = slices.Grow(key, 12)[:start+12]
+	encoded := (*[12]byte)(key[start:])
+	encoded[0], encoded[1] = tagNumber, 0x80+byte(n)
+	binary.LittleEndian.PutUint64(encoded[2:], digits)
+	encoded[10], encoded[11] = 0, 0
+	return key[:start+n+4]
 }
 
 // Descend turns the encoding of one value, in place, into that of the opposite order, or back.
