@@ -1,6 +1,8 @@
 #include "textflag.h"
 
 // func Each(memory []byte, offsets []uint32, size int)
+//
+// It prefetches into the second-level cache. AMD's processors drop most of a burst of prefetches into the first level.
 TEXT ·Each(SB), NOSPLIT, $0-56
 	MOVQ memory_base+0(FP), SI
 	MOVQ offsets_base+24(FP), DI
@@ -15,11 +17,11 @@ offset:
 	LEAQ -1(AX)(DX*1), BX // the last byte
 
 line:
-	PREFETCHT0 (AX)
+	PREFETCHT1 (AX)
 	ADDQ       $64, AX
 	CMPQ       AX, BX
 	JCS        line
-	PREFETCHT0 (BX)
+	PREFETCHT1 (BX)
 
 more:
 	DECQ CX

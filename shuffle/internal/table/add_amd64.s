@@ -35,8 +35,8 @@ record:
 	SHRQ       $32, AX
 	IMUL3L     $const_shortSlotSize, AX, AX
 	MOVL       AX, (R9)(CX*4)
-	PREFETCHT0 (BX)(AX*1)
-	PREFETCHT0 (2*const_shortSlotSize-1)(BX)(AX*1)
+	PREFETCHT1 (BX)(AX*1)
+	PREFETCHT1 (2*const_shortSlotSize-1)(BX)(AX*1)
 
 	// NEGQ sets the carry flag if the prefetched record's key differs from the one in its home slot. Then 0 is added.
 	MOVL    (R8)(CX*4), R13
