@@ -2,8 +2,11 @@ package jsonl
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/hex"
 	"fmt"
+	"math/bits"
+	"slices"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -31,7 +34,9 @@ func codeUnit(text []byte) rune {
 // unescape appends the text of a valid string, given without its quotes. Half of a surrogate pair, which Python writes
 // for text that was cut, gets the three bytes that its number would have in UTF-8. So different strings stay different.
 func unescape(dst, text []byte) []byte {
+	dst = slices.Grow(dst, len(text))
 	for {
+		dst, text = copyShortEscapes(dst, text)
 		i := bytes.IndexByte(text, '\\')
 		if i < 0 {
 			return append(dst, text...)
@@ -50,6 +55,30 @@ func unescape(dst, text []byte) []byte {
 			dst = append(dst, 0xED, 0x80|byte(unit>>6)&0x3F, 0x80|byte(unit)&0x3F)
 		}
 	}
+}
+
+// copyShortEscapes does most of unescape's work, eight bytes at a time. It stops at a \u or near the end of the text, and returns
+// what is left. Dst must have room for all the text.
+func copyShortEscapes(dst, text []byte) (_, rest []byte) {
+	const ones = 0x0101010101010101
+	n, at := len(dst), 0
+	for dst = dst[:cap(dst)]; at+9 <= len(text); {
+		word := binary.LittleEndian.Uint64(text[at:])
+		binary.LittleEndian.PutUint64(dst[n:], word)
+		word ^= '\\' * ones
+		backslashes := (word - ones) &^ word & (0x80 * ones)
+		if backslashes == 0 {
+			n, at = n+8, at+8
+			continue
+		}
+		plain := bits.TrailingZeros64(backslashes) / 8
+		if n, at = n+plain, at+plain; text[at+1] == 'u' {
+			break
+		}
+		dst[n] = unescaped[text[at+1]]
+		n, at = n+1, at+2
+	}
+	return dst[:n], text[at:]
 }
 
 // AppendString appends text in quotes, with as few escapes as JSON allows.

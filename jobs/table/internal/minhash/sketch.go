@@ -8,6 +8,8 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+
+	"github.com/zeebo/xxh3"
 )
 
 // Size is the number of bins in a sketch. The estimate of a similarity has a standard deviation of at most 0.036.
@@ -29,35 +31,55 @@ func NewSketcher(words int) *Sketcher { return &Sketcher{words: words} }
 
 // Sketch sets the sketch of a text. A text of fewer words than a shingle is one shingle, and so is one of none.
 func (s *Sketcher) Sketch(sketch *Sketch, text []byte) {
-	s.hashes = appendWords(s.hashes[:0], text)
+	s.hashes = hashWords(s.hashes, text)
 	if len(s.hashes) == 0 {
-		s.hashes = append(s.hashes, hashBytes(text))
+		s.hashes = append(s.hashes, xxh3.Hash(text))
 	}
 	s.shingles = appendShingles(s.shingles[:0], s.hashes, min(s.words, len(s.hashes)))
 
 	// Each round throws every shingle into one bin, by a new hash function, until no bin is empty. An earlier round
 	// beats a later one. A long text needs one round, and so one hash for each shingle rather than one for each bin too.
 	// The method is from Dahlgaard, Knudsen and Thorup, "Fast Similarity Sketching", 2017.
-	var least [Size]uint64
-	for i := range least {
-		least[i] = math.MaxUint64
+	var least bins
+	for i := range Size {
+		least[i] = empty
 	}
 	for round, filled := uint64(0), 0; filled < Size; round++ {
-		salt, rank := mix(round+1), round<<32
-		for _, shingle := range s.shingles {
-			hash := mix(shingle ^ salt)
-			bin := hash >> 32 * Size >> 32
-			filled += int(least[bin] >> 63)
-			least[bin] = min(least[bin], rank|hash&math.MaxUint32)
-		}
+		filled += s.throw(&least, round)
 		if round == 0 && filled < Size && len(s.shingles) > 8*filled { // Most shingles are repeats: drop those, so that later rounds hash fewer.
 			slices.Sort(s.shingles)
 			s.shingles = slices.Compact(s.shingles)
 		}
 	}
-	for i, hash := range least {
+	for i, hash := range least[:Size] {
 		sketch[i] = byte(hash)
 	}
+}
+
+// bins holds the least hash of each bin of a sketch, or empty. Any uint8 is an index of it.
+type bins [256]uint64
+
+const empty = math.MaxUint64
+
+func binOf(hash uint64) uint8 { return uint8(hash >> 32 * Size >> 32) }
+
+// throw does one round of Sketch, and returns the number of bins that it has filled. Its loops are written without
+// branches, since a processor could not predict them.
+func (s *Sketcher) throw(least *bins, round uint64) (filled int) {
+	factor := mix(round+1) | 1 // The shingles are well mixed, so one multiplication makes a new hash function.
+	hits, n := slices.Grow(s.hashes[:0], len(s.shingles))[:len(s.shingles)], 0
+	for _, shingle := range s.shingles { // Only a hash that hits an empty bin counts.
+		hash := shingle * factor
+		hits[n] = hash
+		n += int(least[binOf(hash)] >> 63)
+	}
+	for _, hash := range hits[:n] {
+		old := least[binOf(hash)]
+		difference, isLess := bits.Sub64(hash&math.MaxUint32, old, 0)
+		least[binOf(hash)] = old + difference&-isLess
+		filled += int(old >> 63)
+	}
+	return filled
 }
 
 // appendShingles appends a hash of each run of n words, which it updates from word to word.
@@ -67,10 +89,10 @@ func appendShingles(shingles, words []uint64, n int) []uint64 {
 	for _, word := range words[:n] {
 		hash, power = hash*base+word, power*base
 	}
-	shingles = append(shingles, hash)
+	shingles = append(shingles, mix(hash))
 	for i, word := range words[n:] {
 		hash = hash*base + word - words[i]*power
-		shingles = append(shingles, hash)
+		shingles = append(shingles, mix(hash))
 	}
 	return shingles
 }
@@ -128,5 +150,5 @@ func NewRule(threshold float64) Rule {
 
 // Bucket returns a hash of one band of a sketch, and of the band's number.
 func (r Rule) Bucket(sketch *Sketch, band int) uint64 {
-	return mix(hashBytes(sketch[band*r.Width:(band+1)*r.Width]) + uint64(band))
+	return xxh3.HashSeed(sketch[band*r.Width:(band+1)*r.Width], uint64(band))
 }
