@@ -15,7 +15,11 @@ func peak(b *testing.B, args ...string) { peakWithin(b, 128, args...) }
 
 // peakWithin is peak with another --memory, in MiB. It returns the bytes that it reports.
 func peakWithin(b *testing.B, memory int, args ...string) int64 {
-	command := clustertest.New(b).Command(append(args, "--memory", fmt.Sprint(memory, "MiB"), "-o", "out")...)
+	return watchFamily(b, clustertest.New(b).Command(append(args, "--memory", fmt.Sprint(memory, "MiB"), "-o", "out")...))
+}
+
+// watchFamily runs a command, and reports the most bytes that it and all the processes under it held together.
+func watchFamily(b *testing.B, command *exec.Cmd) int64 {
 	return watch(b, command, func() int64 { return clustertest.Resident(clustertest.Family(command.Process.Pid)...) })
 }
 

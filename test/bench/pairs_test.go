@@ -61,13 +61,21 @@ func once(b *testing.B, c contender, dir string) (float64, digest) {
 // timed returns the seconds that one run takes from a clean start.
 func timed(b *testing.B, c contender, out string) float64 {
 	b.Helper()
+	seconds, _ := measured(b, c, out)
+	return seconds
+}
+
+// measured is timed, and also returns the peak memory of the run's largest process, in MiB. A native peer is one process.
+func measured(b *testing.B, c contender, out string) (seconds, peak float64) {
+	b.Helper()
+	command := c(out)
 	syscall.Sync()
-	warm(b, c(out).Args)
+	warm(b, command.Args)
 	began := time.Now()
-	if output, err := c(out).CombinedOutput(); err != nil {
-		b.Fatalf("%v: %v\n%s", c(out).Args, err, output)
+	if output, err := command.CombinedOutput(); err != nil {
+		b.Fatalf("%v: %v\n%s", command.Args, err, output)
 	}
-	return time.Since(began).Seconds()
+	return time.Since(began).Seconds(), float64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024
 }
 
 // warm reads the arguments that are files, so that they are in the page cache whatever ran before.
@@ -104,7 +112,13 @@ func raceAll(b *testing.B, first contender, rivals ...rival) {
 		seconds, got := once(b, first, dir)
 		firsts = append(firsts, seconds)
 		for i, r := range rivals {
-			seconds, want := once(b, r.contender, dir)
+			out := filepath.Join(dir, "out")
+			seconds, peak := measured(b, r.contender, out)
+			want := digestOf(b, out)
+			if err := os.RemoveAll(out); err != nil {
+				b.Fatal(err)
+			}
+			b.ReportMetric(peak, "MiB-largest-"+r.name)
 			if others[i] = append(others[i], seconds); !r.same(got, want) {
 				b.Fatalf("the outputs differ: %+v and %s's %+v", got, r.name, want)
 			}

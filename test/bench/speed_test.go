@@ -35,7 +35,11 @@ func (w work) floor() rival {
 }
 
 func (w work) against(b *testing.B, rivals ...rival) {
-	b.Run(w.name, func(b *testing.B) { raceAll(b, w.by(clustertest.New(b), "run"), rivals...) })
+	b.Run(w.name, func(b *testing.B) {
+		run := w.by(clustertest.New(b), "run")
+		raceAll(b, run, rivals...)
+		watchFamily(b, run("out"))
+	})
 }
 
 // BenchmarkNative races the peers that start at once.
