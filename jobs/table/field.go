@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/shuffled/shuffled/internal/data/format/jsonl"
+	"github.com/shuffled/shuffled/internal/data/format/parquet"
 	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/jobs/table/internal/key"
 )
@@ -17,6 +18,8 @@ type field struct {
 	As         key.Type
 	Descending bool
 	Notation   notation
+	// Integers is the field's column of Parquet, if its key is made of the integers that are stored there.
+	Integers *parquet.Column
 }
 
 // field chooses from the input's sample whether a column is compared as text or as numbers, unless the user has said which.
@@ -112,7 +115,12 @@ func showKey(fields []field) func([]byte) string {
 				break // The key of a group is only the first fields.
 			}
 			var value row.Value
-			if value, encoded = key.DecodeInOrder(encoded, f.Descending); value.Kind == row.Null {
+			if f.Integers != nil {
+				value, encoded = f.cutIntegerKey(encoded)
+			} else {
+				value, encoded = key.DecodeInOrder(encoded, f.Descending)
+			}
+			if value.Kind == row.Null {
 				value.Bytes = []byte("null")
 			}
 			shown = append(shown, f.Name+"="+string(value.Bytes))

@@ -230,9 +230,35 @@ func (f *form) appendParquet(dst []byte, fields []row.Field) (_ []byte, err erro
 	return dst, err
 }
 
+// takeAsVectors has the scan read slots as integers, with no text, as far as their columns are stored so. It leaves out the
+// slots in needText, and those that a formula reads. It must be the last change to the scan.
+func (s *scanner) takeAsVectors(slots, needText []int) {
+	needText = slices.Clone(needText)
+	for _, set := range s.Sets {
+		needText = append(needText, set.Arguments...)
+	}
+	if s.Where != nil {
+		needText = append(needText, s.Where.Arguments...)
+	}
+	for _, slot := range slots {
+		if c := s.source(slot); c != nil && c.IsInteger() && s.Slots[slot].Within == nil && !s.in.isFromFolder(s.Slots[slot]) &&
+			!slices.Contains(needText, slot) && !s.isVector(slot) {
+			s.Vectors = append(s.Vectors, slot)
+		}
+	}
+}
+
+func (s *scan) isVector(slot int) bool { return slices.Contains(s.Vectors, slot) }
+
+// integer returns the current row's value in a slot that is read as a vector.
+func (r *rows) integer(slot int) (n int64, isNull bool) {
+	v := &r.vectors[slot]
+	return v.Integers[r.index], v.Nulls != nil && v.Nulls[r.index]
+}
+
 // parquetSelection says what the scan takes from files of Parquet.
-func (s *scan) parquetSelection() format.ParquetSelection {
-	selection := format.ParquetSelection{Like: s.Form.Schema, Whole: s.Whole}
+func (s *scan) parquetSelection() parquet.Selection {
+	selection := parquet.Selection{Like: s.Form.Schema, Whole: s.Whole, Vectors: s.Vectors}
 	for _, slot := range s.Slots {
 		selection.Paths = append(selection.Paths, slot.path())
 	}

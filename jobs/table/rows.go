@@ -26,6 +26,9 @@ type rows struct {
 	// piece is the position of its file among the split's pieces, and offset where it starts there.
 	piece  int
 	offset int64
+	// vectors are those of the row's batch, in which it is at index.
+	vectors []row.Vector
+	index   int
 
 	sets      []*expression.Expression
 	where     *expression.Expression
@@ -102,6 +105,7 @@ func (r *rows) read(in *task.Input, use func(*rows) error) error {
 			}
 		}
 		for i := 0; batch != nil && i < batch.Len(); i++ {
+			r.vectors, r.index = batch.Vectors, i
 			if r.bytes, r.values = batch.Rows[i], batch.ValuesOf(i); r.Form.Folders != nil {
 				folders.append(r)
 			}

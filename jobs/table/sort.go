@@ -62,6 +62,9 @@ func planSort(p *planner) ([]stage, error) {
 	for _, f := range w.Keys {
 		p.say("rows are ordered by %v", f)
 	}
+	if err == nil {
+		w.orderByIntegers(s)
+	}
 	w.Scan = s.scan
 	return []stage{{work: w}}, err
 }
@@ -126,7 +129,7 @@ func (w *sorting) mapRows(c *task.Context, in *task.Input, out *shuffle.Collecto
 	var sortKey []byte
 	var whole wholeRow
 	return w.Scan.run(c, in, func(r *rows) (err error) {
-		if sortKey, err = appendKey(sortKey[:0], w.Keys, r.values); err == nil && w.WholeRow {
+		if sortKey, err = r.appendKey(sortKey[:0], w.Keys); err == nil && w.WholeRow {
 			sortKey, err = whole.appendKey(sortKey, r, func(members []row.Field) []row.Field { return members })
 		}
 		if err != nil {

@@ -15,17 +15,6 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// ParquetSelection says how the rows of Parquet files are read. Without one, each row is read as a line of JSON.
-type ParquetSelection struct {
-	// Like gives the rows their columns, and Paths lead to the values to take.
-	Like  *parquet.Schema
-	Paths []parquet.Path
-	// Whole reads every column. Otherwise those that no path leads into are null.
-	Whole bool
-	// Bounds are conditions that the job has on its rows. A row group in which no row can meet them all is skipped.
-	Bounds []parquet.Bound
-}
-
 // parquetFile is a Parquet file that is read from a store by ranges.
 type parquetFile struct {
 	*parquet.File
@@ -116,11 +105,9 @@ func ParquetSchema(ctx context.Context, store Store, files []File) (_ *parquet.S
 // offset is its number in the file, from 1.
 type parquetReader struct {
 	*parquetFile
-	projector *parquet.Projector // nil if rows are read as JSON
 	// groups are those of the piece that are still to be entered, and left is how many bytes of rows a sample may still take.
 	groups []parquet.Group
 	left   int64
-	rows   parquet.Rows
 	lines  []byte
 }
 
@@ -135,7 +122,7 @@ func (r *Reader) openParquet(piece Piece) (nextFunc, error) {
 	groups := p.Groups()
 	for i, g := range groups {
 		if piece.Head == 0 && g.Start >= piece.Start && g.Start < piece.limit() {
-			if p.MayMeet(g, r.selection.Parquet.Like, r.selection.Parquet.Bounds) {
+			if p.MayMeet(g) {
 				p.groups = append(p.groups, g)
 			} else {
 				r.skipped.Filtered += g.Rows
@@ -165,12 +152,9 @@ func (r *Reader) switchParquet(piece Piece) error {
 	}
 	r.parquet = &parquetReader{parquetFile: f}
 	if chosen.Like == nil {
-		return f.explain(f.ReadAs(&f.Schema, func(int) bool { return true }))
+		chosen = parquet.Selection{Like: &f.Schema, Whole: true}
 	}
-	r.parquet.projector = parquet.NewProjector(chosen.Like, chosen.Paths)
-	return f.explain(f.ReadAs(chosen.Like, func(column int) bool {
-		return chosen.Whole || slices.ContainsFunc(chosen.Paths, func(path parquet.Path) bool { return len(path) > 0 && path[0] == column })
-	}))
+	return f.explain(f.Select(chosen))
 }
 
 func (r *Reader) nextParquet() (*Block, error) {
@@ -184,21 +168,15 @@ func (r *Reader) nextParquet() (*Block, error) {
 	if p.left <= 0 || !p.HasRows() {
 		return nil, io.EOF
 	}
-	if err := p.explain(p.Read(&p.rows, int(min(p.left, batchSize/2)))); err != nil {
+	size, err := p.Read(&r.batch, int(min(p.left, batchSize/2)))
+	if err = p.explain(err); err != nil {
 		return nil, err
 	}
-	p.left, p.lines = p.left-int64(len(p.rows.Data)+8*len(p.rows.Ends)), p.lines[:0]
-	r.batch.Reset(len(r.selection.Parquet.Paths))
-	start := 0
-	for i, end := range p.rows.Ends {
-		segments, number := p.rows.Data[start:end:end], p.rows.First+int64(i)+1
-		if start = end; p.projector != nil {
-			p.projector.Add(&r.batch, segments, number)
-			continue
-		}
-		line := len(p.lines)
-		p.lines = p.AppendJSON(p.lines, segments)
-		r.batch.Add(slices.Clip(p.lines[line:]), number)
+	p.left, p.lines = p.left-int64(size), p.lines[:0]
+	for i := 0; r.selection.Parquet.Like == nil && i < r.batch.Len(); i++ {
+		start := len(p.lines)
+		p.lines = p.AppendJSON(p.lines, r.batch.Rows[i])
+		r.batch.Rows[i] = slices.Clip(p.lines[start:])
 	}
 	return r.blockOf(&r.batch, block.OwnRows), nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/shuffled/shuffled/internal/data/format/block"
 	"github.com/shuffled/shuffled/internal/data/format/csv"
 	"github.com/shuffled/shuffled/internal/data/format/jsonl"
+	"github.com/shuffled/shuffled/internal/data/format/parquet"
 	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -139,7 +140,8 @@ func (r *Reader) Close() error {
 type Selection struct {
 	// Members are those of JSON Lines.
 	Members []jsonl.Member
-	Parquet ParquetSelection
+	// Parquet says how the rows of Parquet files are read. Without it, each row is read as a line of JSON.
+	Parquet parquet.Selection
 	// Like is a header: the rows of every CSV and TSV file are converted to its dialect and order of columns. Positions are
 	// the columns to take, in that order. A negative position gives null.
 	Like      *csv.Header

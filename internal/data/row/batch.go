@@ -12,6 +12,9 @@ type Batch struct {
 	// Values holds Width values for each row, row after row.
 	Values []Value
 	Width  int
+	// Vectors has an entry for each column of Parquet that was asked for. A column that is taken as a vector has only that,
+	// and its Values are undefined.
+	Vectors []Vector
 
 	// unescaped holds the values that differ from their spelling in the row.
 	unescaped []byte
@@ -24,7 +27,7 @@ func (b *Batch) ValuesOf(i int) []Value { return b.Values[i*b.Width : (i+1)*b.Wi
 
 // Reset empties the batch for rows of that many values, and keeps its memory.
 func (b *Batch) Reset(width int) {
-	*b = Batch{Rows: b.Rows[:0], Offsets: b.Offsets[:0], Values: b.Values[:0], Width: width, unescaped: b.unescaped[:0]}
+	*b = Batch{Rows: b.Rows[:0], Offsets: b.Offsets[:0], Values: b.Values[:0], Width: width, Vectors: b.Vectors[:0], unescaped: b.unescaped[:0]}
 }
 
 // Add appends a row, and returns its values, which the caller must all set.

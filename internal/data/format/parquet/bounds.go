@@ -3,7 +3,6 @@ package parquet
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
 	"slices"
 
 	pq "github.com/parquet-go/parquet-go"
@@ -21,11 +20,11 @@ type Bound struct {
 	Constant row.Value
 }
 
-// MayMeet reports whether a row group's statistics allow it a row that passes all the bounds.
-func (f *File) MayMeet(g Group, like *Schema, bounds []Bound) bool {
-	return !slices.ContainsFunc(bounds, func(b Bound) bool {
-		n, orders, chunks := f.nodes[b.Column], f.file.Metadata().ColumnOrders, f.groups()[g.Index].Columns
-		if n == nil || !n.IsScalar() || n.Type != like.Columns[b.Column].Type || n.first >= min(len(orders), len(chunks)) {
+// MayMeet reports whether a row group's statistics allow it a row that passes all the selection's bounds.
+func (f *File) MayMeet(g Group) bool {
+	return !slices.ContainsFunc(f.selection.Bounds, func(b Bound) bool {
+		n, orders, chunks := f.columns[b.Column].node, f.file.Metadata().ColumnOrders, f.groups()[g.Index].Columns
+		if n == nil || !n.IsScalar() || n.Type != f.selection.Like.Columns[b.Column].Type || n.first >= min(len(orders), len(chunks)) {
 			return false
 		}
 		if _, isKnown := orders[n.first].Value.(*format.TypeDefinedOrder); !isKnown {
@@ -54,10 +53,7 @@ func (c *Column) compare(statistic []byte, constant row.Value) (order int, ok bo
 		return bytes.Compare(text, constant.Bytes), bytes.IndexByte(text, '-') == 4 && text[0] != '9' && text[0] != '0'
 	case c.Meaning == physical || c.Meaning == decimal:
 		wanted, ok := c.parseInteger(constant.Bytes)
-		if width == 4 {
-			return cmp.Compare(int64(int32(binary.LittleEndian.Uint32(statistic))), wanted), ok
-		}
-		return cmp.Compare(int64(binary.LittleEndian.Uint64(statistic)), wanted), ok
+		return cmp.Compare(wordOf(statistic), wanted), ok
 	}
 	return 0, false
 }

@@ -43,21 +43,21 @@ func TestASurveyFindsATypeThatChangesNoValue(t *testing.T) {
 func readAll(data []byte, from int64) (lines []string, err error) {
 	f, err := Open(bytes.NewReader(data), int64(len(data)), 1)
 	if err == nil {
-		err = f.ReadAs(&f.Schema, func(int) bool { return true })
+		err = f.Select(Selection{Like: &f.Schema, Whole: true})
 	}
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	var rows Rows
+	var batch row.Batch
 	for _, g := range f.Groups() {
 		if err = f.Enter(g); err == nil {
 			err = f.Sample(g, from)
 		}
 		for err == nil && f.HasRows() {
-			err = f.Read(&rows, 1000)
-			for i, start := 0, 0; err == nil && i < len(rows.Ends); i++ {
-				lines, start = append(lines, string(f.AppendJSON(nil, rows.Data[start:rows.Ends[i]]))), rows.Ends[i]
+			_, err = f.Read(&batch, 1000)
+			for i := 0; err == nil && i < batch.Len(); i++ {
+				lines = append(lines, string(f.AppendJSON(nil, batch.Rows[i])))
 			}
 		}
 		if err != nil {

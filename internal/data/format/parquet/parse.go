@@ -151,9 +151,10 @@ func (c *Column) appendScalar(dst, text []byte) (_ []byte, ok bool) {
 		n, ok = c.parseInteger(text)
 	}
 	if c.Physical == pq.Int32 || c.Physical == pq.Float {
-		return binary.LittleEndian.AppendUint32(dst, uint32(n)), ok
+		n = int64(int32(n))
 	}
-	return binary.LittleEndian.AppendUint64(dst, uint64(n)), ok
+	var segment [maxWordSegment]byte
+	return append(dst, segment[1:putWord(&segment, n)]...), ok
 }
 
 // parseTime reads an ISO date, with or without a time and a zone.

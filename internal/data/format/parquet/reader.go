@@ -1,7 +1,6 @@
 package parquet
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -23,13 +22,30 @@ type File struct {
 	Schema
 	file *pq.File
 
-	// nodes has an entry for each column of the rows that are read. It is nil if the file lacks it, or it is not wanted.
-	nodes   []*node
+	selection Selection
+	// columns has an entry for each column of the rows that are read, and cursors one for each leaf of the file.
+	columns []column
 	cursors []cursor
-	// group is the row group that is open, or -1. next is the number in the file of the next row, and end that of the
-	// first row after the group.
-	group     int
-	next, end int64
+	// group is the row group that is open, or -1.
+	group int
+	// These are numbers of rows in the file. The columns hold those from first up to decoded, next is the one to return
+	// next, and end is the first after the row group.
+	first, next, decoded, end int64
+	rows                      rowBuilder
+}
+
+// Selection says what is read from a file.
+type Selection struct {
+	// Like gives the rows their columns, and Paths lead to the values to take.
+	Like  *Schema
+	Paths []Path
+	// Vectors lists the positions in Paths that are taken as a row.Vector, in place of a row.Value for each row.
+	// Each must lead to a column of the row itself for which IsInteger holds.
+	Vectors []int
+	// Whole puts every column into the rows. Otherwise a column is null there, unless a row.Value is taken from it.
+	Whole bool
+	// Bounds are conditions that the job has on its rows. A row group in which no row can meet them all is skipped.
+	Bounds []Bound
 }
 
 // guard turns a panic of the library, which some damaged files cause, into an error.
@@ -104,19 +120,27 @@ func (f *File) Groups() []Group {
 	return groups
 }
 
-// ReadAs gives the rows the columns of a schema that holds the file's. Those that are not wanted are null, and never fetched.
-func (f *File) ReadAs(like *Schema, wanted func(column int) bool) error {
-	own, names := nodesOf(f.Columns, node{}), f.Names()
-	f.nodes = make([]*node, len(like.Columns))
-	for i := range like.Columns {
-		at := slices.Index(names, like.Columns[i].Name)
-		switch {
-		case at < 0 || !wanted(i):
-		case !like.Columns[i].Holds(own[at].Column):
-			return fmt.Errorf("its column %q is %s, not %s", names[at], own[at].Describe(), like.Columns[i].Describe())
-		default:
-			f.nodes[i] = &own[at]
+// Select sets what is read. The schema must hold the file's. Columns that are not in use are never fetched.
+func (f *File) Select(s Selection) error {
+	f.selection, f.columns = s, make([]column, len(s.Like.Columns))
+	used := make([]bool, len(f.columns))
+	for i, path := range s.Paths {
+		if len(path) > 0 {
+			c := &f.columns[path[0]]
+			used[path[0]], c.inRows = true, c.inRows || !slices.Contains(s.Vectors, i)
 		}
+	}
+	own, names := nodesOf(f.Columns, node{}), f.Names()
+	for i := range f.columns {
+		c, like := &f.columns[i], &s.Like.Columns[i]
+		switch at := slices.Index(names, like.Name); {
+		case at < 0 || !used[i] && !s.Whole:
+		case !like.Holds(own[at].Column):
+			return fmt.Errorf("its column %q is %s, not %s", like.Name, own[at].Describe(), like.Describe())
+		case own[at].Meaning != null || own[at].Repeated:
+			c.node = &own[at]
+		}
+		c.inRows = c.node != nil && (c.inRows || s.Whole)
 	}
 	return nil
 }
@@ -126,10 +150,13 @@ func (f *File) Enter(g Group) (err error) {
 	defer guard(&err)
 	f.Close()
 	chunks := f.file.RowGroups()[g.Index].ColumnChunks()
-	f.cursors, f.group, f.next, f.end = make([]cursor, len(chunks)), g.Index, g.FirstRow, g.FirstRow+g.Rows
-	for _, n := range f.nodes {
-		for leaf := 0; n != nil && leaf < n.end-n.first; leaf++ {
-			f.cursors[n.first+leaf] = cursor{pages: chunks[n.first+leaf].Pages(), values: make([]pq.Value, 0, 128)}
+	f.cursors, f.group = make([]cursor, len(chunks)), g.Index
+	f.next, f.decoded, f.end = g.FirstRow, g.FirstRow, g.FirstRow+g.Rows
+	for i := range f.columns {
+		if n := f.columns[i].node; n != nil {
+			n.eachLeaf(nil, func(leaf *node, _ []string) {
+				f.cursors[leaf.first] = cursor{node: leaf, pages: chunks[leaf.first].Pages()}
+			})
 		}
 	}
 	return nil
@@ -141,99 +168,19 @@ func (f *File) Sample(g Group, row int64) (err error) {
 		return f.Enter(g)
 	}
 	defer guard(&err)
-	if rows := min(g.FirstRow+row, f.end) - f.next; rows > 0 {
+	if f.next = max(f.next, min(g.FirstRow+row, f.end)); f.next > f.decoded {
 		for i := range f.cursors {
 			if f.cursors[i].pages != nil {
-				f.cursors[i].skip(rows)
+				f.cursors[i].skip(f.next - f.decoded)
 			}
 		}
-		f.next += rows
+		f.decoded = f.next
 	}
 	return nil
-}
-
-// Rows is a run of neighbouring rows.
-type Rows struct {
-	// First is the number of rows before them in the file. Row i ends at Ends[i] in Data.
-	First int64
-	Data  []byte
-	Ends  []int
 }
 
 // HasRows reports whether a row group is open, and has rows left.
 func (f *File) HasRows() bool { return f.next < f.end }
-
-// Read reads rows of the open row group until they take size bytes.
-func (f *File) Read(rows *Rows, size int) (err error) {
-	defer guard(&err)
-	data, ends := rows.Data[:0], rows.Ends[:0]
-	for rows.First = f.next; f.next < f.end && len(data)+8*len(ends) < size; f.next++ {
-		for _, n := range f.nodes {
-			if n == nil {
-				data = append(data, 0)
-			} else {
-				data = f.appendColumn(data, n)
-			}
-		}
-		ends = append(ends, len(data))
-	}
-	rows.Data, rows.Ends = data, ends
-	for i := 0; i < len(f.cursors) && f.next == f.end; i++ {
-		if c := &f.cursors[i]; c.pages != nil && c.more() {
-			return errors.New("a column has more values than its row group has rows")
-		}
-	}
-	return nil
-}
-
-// appendColumn appends a column's next segment. The levels of its first leaf tell whether it is null, and where a list ends.
-func (f *File) appendColumn(dst []byte, n *node) []byte {
-	if n.first == n.end {
-		return append(dst, 0)
-	}
-	first := &f.cursors[n.first]
-	if first.peek().DefinitionLevel() < n.definition {
-		for leaf := n.first; leaf < n.end; leaf++ {
-			f.cursors[leaf].take()
-		}
-		if n.Repeated {
-			return append(dst, 1)
-		}
-		return append(dst, 0)
-	}
-	if !n.Repeated {
-		return f.appendElement(dst, n)
-	}
-	start := len(dst)
-	for dst = f.appendElement(append(dst, 0), n); first.more() && first.peek().RepetitionLevel() == n.repetition; {
-		dst = f.appendElement(dst, n)
-	}
-	return endSegment(dst, start)
-}
-
-func (f *File) appendElement(dst []byte, n *node) []byte {
-	if n.Meaning >= structure {
-		start := len(dst)
-		dst = append(dst, 0)
-		for i := range n.fields {
-			dst = f.appendColumn(dst, &n.fields[i])
-		}
-		return endSegment(dst, start)
-	}
-	switch value := f.cursors[n.first].take(); {
-	case value.IsNull():
-		return append(dst, 0)
-	case n.Physical == pq.Boolean:
-		return append(dst, 2, value.Byte())
-	case n.Physical == pq.Int32 || n.Physical == pq.Float:
-		return binary.LittleEndian.AppendUint32(append(dst, 5), value.Uint32())
-	case n.Physical == pq.Int64 || n.Physical == pq.Double:
-		return binary.LittleEndian.AppendUint64(append(dst, 9), value.Uint64())
-	default:
-		content := value.ByteArray()
-		return append(binary.AppendUvarint(dst, uint64(len(content))+1), content...)
-	}
-}
 
 // Close releases the pages of the open row group.
 func (f *File) Close() {
@@ -244,76 +191,4 @@ func (f *File) Close() {
 		}
 	}
 	f.cursors, f.group, f.next, f.end = nil, -1, 0, 0
-}
-
-// cursor reads the values of one leaf. Its methods panic with an error, which the File's methods recover from, as they
-// must from the library's own panics.
-type cursor struct {
-	pages  pq.Pages
-	page   pq.Page
-	reader pq.ValueReader // nil once the page has been read
-	values []pq.Value
-	at     int
-}
-
-func (c *cursor) more() bool { return c.at < len(c.values) || c.fill() }
-
-func (c *cursor) peek() *pq.Value {
-	if c.at == len(c.values) && !c.fill() {
-		panic(errors.New("a column has fewer values than its row group has rows"))
-	}
-	return &c.values[c.at]
-}
-
-// take returns the next value, which is valid until the cursor's next call.
-func (c *cursor) take() *pq.Value {
-	value := c.peek()
-	c.at++
-	return value
-}
-
-func (c *cursor) fill() bool {
-	for c.at, c.values = 0, c.values[:0]; len(c.values) == 0; {
-		if c.reader == nil && !c.nextPage() {
-			return false
-		}
-		n, err := c.reader.ReadValues(c.values[:cap(c.values)])
-		if c.values = c.values[:n]; errors.Is(err, io.EOF) || n == 0 && err == nil {
-			c.reader = nil
-		} else if err != nil {
-			panic(err)
-		}
-	}
-	return true
-}
-
-func (c *cursor) nextPage() bool {
-	pq.Release(c.page)
-	c.page = nil
-	page, err := c.pages.ReadPage()
-	if errors.Is(err, io.EOF) {
-		return false
-	} else if err != nil {
-		panic(err)
-	}
-	c.page, c.reader = page, page.Values()
-	return true
-}
-
-// skip passes over rows, and over whole pages where it can.
-func (c *cursor) skip(rows int64) {
-	for {
-		for c.at == len(c.values) && c.reader == nil && c.nextPage() && c.page.NumRows() <= rows {
-			rows, c.reader = rows-c.page.NumRows(), nil
-		}
-		if !c.more() {
-			return
-		}
-		if c.peek().RepetitionLevel() == 0 {
-			if rows--; rows < 0 {
-				return
-			}
-		}
-		c.at++
-	}
 }

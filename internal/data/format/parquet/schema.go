@@ -1,18 +1,19 @@
-// Package parquet reads and writes Parquet files as rows of bytes, on top of parquet-go.
+// Package parquet reads and writes Parquet files as rows of bytes. It works on many rows at once, a column at a time.
+// parquet-go reads footers and pages, and supplies the encodings and the codecs.
 //
 // A row is one segment for each column of its [Schema]. A segment is its content's length plus one, as a uvarint, and
-// then the content; the single byte 0 is null. A leaf's content is its physical value in the plain encoding, a group's
-// is a segment for each field, and a repeated column's is a segment for each element. So rows keep every value exactly,
-// and can be cut and joined without being parsed.
+// then the content; the single byte 0 is null. A group's content is a segment for each field, and a repeated column's is a
+// segment for each element. A leaf's content is its physical value. A boolean, an integer or the bits of a floating-point
+// number are a word: a signed number of 64 bits, of which the content has as few of the lowest bytes as give it back,
+// least significant first. So rows keep every value exactly, and can be cut and joined without being parsed.
 //
-// Read schema.go first. reader.go and writer.go turn files into rows and back. text.go and parse.go turn segments into
-// the values that jobs work with, and back. survey.go finds types for values that came from another format.
+// Read schema.go and segment.go first. reader.go, cursor.go, column.go and batch.go turn files into rows. writer.go,
+// chunk.go, dictionary.go and statistics.go turn rows into files. text.go and parse.go turn segments into the values that
+// jobs work with, and back. survey.go finds types for values that came from another format.
 // A Schema is plain data, which gob can encode. Everything else belongs to one goroutine.
 package parquet
 
 import (
-	"bytes"
-	"encoding/binary"
 	"fmt"
 	"slices"
 	"strings"
@@ -55,6 +56,13 @@ type Type struct {
 	UTC       bool
 	// Annotation is the logical type in Thrift's encoding, and Label describes the type to users.
 	Annotation, Label string
+	// Converted is the annotation that readers older than logical types go by.
+	Converted thrift.Null[deprecated.ConvertedType]
+}
+
+// isWord reports whether a leaf's values are held as words.
+func (t *Type) isWord() bool {
+	return t.Meaning > undecided && t.Meaning < structure && t.Physical != pq.Int96 && t.Physical < pq.ByteArray
 }
 
 // meaning is how a column's physical values are understood.
@@ -93,6 +101,11 @@ func (c *Column) IsFloat() bool {
 	return c.IsScalar() && (c.Physical == pq.Float || c.Physical == pq.Double || c.Meaning == half)
 }
 
+// IsInteger reports whether the column's values are stored as signed integers, whose order is that of the values.
+func (c *Column) IsInteger() bool {
+	return c.IsScalar() && c.Meaning != unsigned && c.Meaning != null && (c.Physical == pq.Int32 || c.Physical == pq.Int64)
+}
+
 func typeOf(t pq.Type, isLeaf bool) Type {
 	own := Type{Meaning: structure, Label: "struct"}
 	if isLeaf {
@@ -101,8 +114,10 @@ func typeOf(t pq.Type, isLeaf bool) Type {
 			own.Length = t.Length()
 		}
 	}
-	if converted := t.ConvertedType(); converted != nil && *converted == deprecated.Interval {
-		own.Meaning = interval
+	if converted := t.ConvertedType(); converted != nil {
+		if own.Converted.Set(*converted); *converted == deprecated.Interval {
+			own.Meaning = interval
+		}
 	}
 	logical := t.LogicalType()
 	if logical == nil || logical.Value == nil {
@@ -112,8 +127,7 @@ func typeOf(t pq.Type, isLeaf bool) Type {
 	switch l := logical.Value.(type) {
 	case *format.IntType:
 		if l.IsSigned && l.BitWidth >= 32 { // It says no more than the physical type.
-			own.Label = own.Physical.String()
-			return own
+			return Type{Meaning: physical, Physical: own.Physical, Label: own.Physical.String()}
 		}
 		if own.Precision = int(l.BitWidth); !l.IsSigned {
 			own.Meaning = unsigned
@@ -276,67 +290,9 @@ func (c *Column) Members() []string {
 	return namesOf(c.Fields)
 }
 
-// Split appends the contents of a run of segments. That of a null is nil.
-func Split(contents [][]byte, segments []byte) [][]byte {
-	for len(segments) > 0 {
-		var content []byte
-		content, segments = cut(segments)
-		contents = append(contents, content)
-	}
-	return contents
-}
-
-// Find returns the content at a path, given the contents of a row's columns.
-func (p Path) Find(contents [][]byte) []byte {
-	if len(p) == 0 {
-		return nil
-	}
-	content := contents[p[0]]
-	for _, at := range p[1:] {
-		for rest, i := content, 0; i <= at; i++ {
-			content, rest = cut(rest)
-		}
-	}
-	return content
-}
-
-// cut returns the first segment's content. The fields of a null group are null.
-func cut(segments []byte) (content, rest []byte) {
-	if len(segments) == 0 {
-		return nil, nil
-	}
-	size, n := uint64(segments[0]), 1
-	if size == 0 {
-		return nil, segments[1:]
-	} else if size >= 0x80 {
-		size, n = binary.Uvarint(segments)
-	}
-	end := n + int(size) - 1
-	return segments[n:end:end], segments[end:]
-}
-
-// AppendSegment appends the segment of some content, which is null if that is nil.
-func AppendSegment(dst, content []byte) []byte {
-	if content == nil {
-		return append(dst, 0)
-	}
-	return append(binary.AppendUvarint(dst, uint64(len(content))+1), content...)
-}
-
-// endSegment makes a segment of what follows the one spare byte at start.
-func endSegment(dst []byte, start int) []byte {
-	size := uint64(len(dst) - start)
-	if size < 0x80 {
-		dst[start] = byte(size)
-		return dst
-	}
-	var head [binary.MaxVarintLen64]byte
-	return slices.Replace(dst, start, start+1, head[:binary.PutUvarint(head[:], size)]...)
-}
-
 // appendElements appends the column as a file's footer describes it.
 func (c *Column) appendElements(elements []format.SchemaElement) (_ []format.SchemaElement, err error) {
-	e := format.SchemaElement{Name: c.Name, FieldID: int32(c.ID), RepetitionType: thrift.New(format.Required)}
+	e := format.SchemaElement{Name: c.Name, FieldID: int32(c.ID), RepetitionType: thrift.New(format.Required), ConvertedType: c.Converted}
 	if c.Repeated {
 		e.RepetitionType.Set(format.Repeated)
 	} else if c.Optional {
@@ -348,9 +304,10 @@ func (c *Column) appendElements(elements []format.SchemaElement) (_ []format.Sch
 		e.Type.Set(format.Type(c.Physical))
 		e.TypeLength = thrift.Null[int32]{V: int32(c.Length), Valid: c.Length > 0}
 	}
-	if c.Meaning == interval {
-		e.ConvertedType.Set(deprecated.Interval)
-	} else if c.Annotation != "" {
+	if c.Meaning == decimal {
+		e.Scale, e.Precision = thrift.New(int32(c.Scale)), thrift.New(int32(c.Precision))
+	}
+	if c.Meaning != interval && c.Annotation != "" {
 		err = thrift.Unmarshal(new(thrift.CompactProtocol), []byte(c.Annotation), &e.LogicalType)
 	}
 	elements = append(elements, e)
@@ -360,54 +317,6 @@ func (c *Column) appendElements(elements []format.SchemaElement) (_ []format.Sch
 	return elements, err
 }
 
-// library returns the schema as parquet-go wants it. The library's own groups sort their fields by name, and it has no
-// constructor for some types, so this has it read the footer of a file with no rows.
-func (s *Schema) library() (*pq.Schema, error) {
-	root := Column{Name: "schema", Fields: s.Columns, Type: Type{Meaning: structure}}
-	elements, err := root.appendElements(nil)
-	if err != nil {
-		return nil, err
-	}
-	footer, err := thrift.Marshal(new(thrift.CompactProtocol), &format.FileMetaData{Version: 1, Schema: elements})
-	if err != nil {
-		return nil, err
-	}
-	empty := append(binary.LittleEndian.AppendUint32(append([]byte(magic), footer...), uint32(len(footer))), magic...)
-	file, err := pq.OpenFile(bytes.NewReader(empty), int64(len(empty)))
-	if err != nil {
-		return nil, err
-	}
-	return pq.NewSchema(root.Name, writable{file.Root()}), nil
-}
-
-const magic = "PAR1"
-
-// writable lets the library write a column of the type NULL, to which it gives no physical type of its own.
-type writable struct{ pq.Field }
-
-func (w writable) Fields() []pq.Field {
-	var fields []pq.Field
-	for _, f := range w.Field.Fields() {
-		fields = append(fields, writable{f})
-	}
-	return fields
-}
-
-func (w writable) Type() pq.Type {
-	if t := w.Field.Type(); !w.Leaf() || t.PhysicalType() == nil || t.Kind() >= 0 {
-		return t
-	}
-	return nullType{pq.Int32Type}
-}
-
-type nullType struct{ pq.Type }
-
-func (nullType) LogicalType() *format.LogicalType {
-	return &format.LogicalType{Value: &format.NullType{}}
-}
-
-func (nullType) ConvertedType() *deprecated.ConvertedType { return nil }
-
 // node is a column with its levels and its leaves, as reading and writing need it.
 type node struct {
 	*Column
@@ -416,6 +325,19 @@ type node struct {
 	definition, repetition int
 	// The column's leaves are those from first up to end, among all leaves of the file.
 	first, end int
+}
+
+// isFlat reports whether a column of the row itself is a leaf with one value, or null, in each row.
+func (n *node) isFlat() bool { return n.Meaning < structure && !n.Repeated }
+
+// eachLeaf calls visit with each of the column's leaves, and the names that lead to it after those of path.
+func (n *node) eachLeaf(path []string, visit func(leaf *node, path []string)) {
+	if path = append(slices.Clip(path), n.Name); n.Meaning < structure {
+		visit(n, path)
+	}
+	for i := range n.fields {
+		n.fields[i].eachLeaf(path, visit)
+	}
 }
 
 func nodesOf(columns []Column, parent node) []node {

@@ -198,47 +198,58 @@ var powersOfTen = [...]int64{1, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9}
 
 // appendText appends a leaf's value. A time has all the digits of its unit, so that the order of its text is that of time.
 func (c *Column) appendText(dst, content []byte) []byte {
-	var n int64
-	switch c.Physical {
-	case pq.Int32, pq.Float:
-		n = int64(int32(binary.LittleEndian.Uint32(content)))
-	case pq.Int64, pq.Double, pq.Int96:
-		n = int64(binary.LittleEndian.Uint64(content))
-	}
-	switch c.Meaning {
-	case unsigned:
-		if c.Physical == pq.Int32 {
-			n = int64(uint32(n))
+	switch {
+	case c.isWord():
+		return c.AppendInteger(dst, wordOf(content))
+	case c.Meaning == decimal:
+		wide := new(big.Int).SetBytes(content)
+		if len(content) > 0 && content[0] >= 0x80 {
+			wide.Sub(wide, new(big.Int).Lsh(big.NewInt(1), uint(8*len(content))))
 		}
-		return strconv.AppendUint(dst, uint64(n), 10)
-	case decimal:
-		return c.appendDecimal(dst, n, content)
-	case date:
-		return time.Unix(n*secondsPerDay, 0).UTC().AppendFormat(dst, time.DateOnly)
-	case timeOfDay, timestamp:
-		unit := powersOfTen[c.Scale]
-		return c.appendTime(dst, time.Unix(n/unit, n%unit*(1e9/unit)), c.Scale)
-	case half:
+		return c.appendDecimal(dst, wide.Append(nil, 10))
+	case c.Meaning == half:
 		return appendFloat(dst, fromHalf(binary.LittleEndian.Uint16(content)), 32)
-	case uuid:
+	case c.Meaning == uuid:
 		return fmt.Appendf(dst, "%x-%x-%x-%x-%x", content[:4], content[4:6], content[6:8], content[8:10], content[10:])
-	case interval:
+	case c.Meaning == interval:
 		months, days, millis := binary.LittleEndian.Uint32(content), binary.LittleEndian.Uint32(content[4:]), binary.LittleEndian.Uint32(content[8:])
 		return fmt.Appendf(dst, "P%dM%dDT%d.%03dS", months, days, millis/1000, millis%1000)
-	default:
+	default: // an INT96
+		return c.appendTime(dst, time.Unix((wordOf(content[8:])-julianEpoch)*secondsPerDay, wordOf(content[:8])), 9)
 	}
-	switch c.Physical {
-	case pq.Boolean:
-		return strconv.AppendBool(dst, content[0] != 0)
-	case pq.Float:
-		return appendFloat(dst, float64(math.Float32frombits(uint32(n))), 32)
-	case pq.Double:
-		return appendFloat(dst, math.Float64frombits(uint64(n)), 64)
-	case pq.Int96:
-		return c.appendTime(dst, time.Unix((int64(int32(binary.LittleEndian.Uint32(content[8:])))-julianEpoch)*secondsPerDay, n), 9)
-	default:
-		return strconv.AppendInt(dst, n, 10)
+}
+
+// AppendInteger appends the text of a value that is stored as an integer, or as any other word.
+func (c *Column) AppendInteger(dst []byte, n int64) []byte {
+	switch {
+	case c.Physical == pq.Boolean:
+		return strconv.AppendBool(dst, n != 0)
+	case c.Physical == pq.Float:
+		return appendFloat(dst, c.float(n), 32)
+	case c.Physical == pq.Double:
+		return appendFloat(dst, c.float(n), 64)
+	case c.Meaning == unsigned && c.Physical == pq.Int32:
+		return strconv.AppendUint(dst, uint64(uint32(n)), 10)
+	case c.Meaning == unsigned:
+		return strconv.AppendUint(dst, uint64(n), 10)
+	case c.Meaning == decimal:
+		var room [20]byte
+		return c.appendDecimal(dst, strconv.AppendInt(room[:0], n, 10))
+	case c.Meaning == date:
+		return time.Unix(n*secondsPerDay, 0).UTC().AppendFormat(dst, time.DateOnly)
+	case c.Meaning == timeOfDay || c.Meaning == timestamp:
+		unit := powersOfTen[c.Scale]
+		return c.appendTime(dst, time.Unix(n/unit, n%unit*(1e9/unit)), c.Scale)
 	}
+	return strconv.AppendInt(dst, n, 10)
+}
+
+// float returns the floating-point number whose bits are in a word.
+func (t *Type) float(word int64) float64 {
+	if t.Physical == pq.Float {
+		return float64(math.Float32frombits(uint32(word)))
+	}
+	return math.Float64frombits(uint64(word))
 }
 
 func (c *Column) appendTime(dst []byte, t time.Time, digits int) []byte {
@@ -254,16 +265,8 @@ func (c *Column) appendTime(dst []byte, t time.Time, digits int) []byte {
 	return dst
 }
 
-func (c *Column) appendDecimal(dst []byte, n int64, content []byte) []byte {
-	var room [48]byte
-	digits := strconv.AppendInt(room[:0], n, 10)
-	if c.Physical >= pq.ByteArray {
-		wide := new(big.Int).SetBytes(content)
-		if len(content) > 0 && content[0] >= 0x80 {
-			wide.Sub(wide, new(big.Int).Lsh(big.NewInt(1), uint(8*len(content))))
-		}
-		digits = wide.Append(room[:0], 10)
-	}
+// appendDecimal appends a decimal, given the digits of its unscaled value.
+func (c *Column) appendDecimal(dst, digits []byte) []byte {
 	if digits[0] == '-' {
 		dst, digits = append(dst, '-'), digits[1:]
 	}
