@@ -50,6 +50,7 @@ func (n *Node) cleanUp() {
 		case <-changed:
 		case <-ticker.C:
 			n.removeOldFiles(n.listFinishedJobs())
+			n.removeUncollected()
 			n.fetchMissingBlobs()
 		case <-n.ctx.Done():
 			return

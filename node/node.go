@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/exec/agent"
 	"github.com/shuffled/shuffled/internal/exec/history"
+	"github.com/shuffled/shuffled/internal/exec/python"
 	"github.com/shuffled/shuffled/internal/sched/driver"
 	"github.com/shuffled/shuffled/internal/sched/state"
 	"github.com/shuffled/shuffled/internal/sys/disk"
@@ -60,6 +62,8 @@ type Node struct {
 	drain     func()
 	drained   chan struct{}
 	close     func() error
+
+	collectDir string // see spec.Resources
 }
 
 // assemble builds the node's parts from the bottom up, and sets them going.
@@ -79,15 +83,19 @@ func (n *Node) assemble(config configs.Config, options Options) (err error) {
 	if err != nil {
 		return err
 	}
-	var shares []store.Share
+	if n.collectDir, err = makeCollectDir(config.DataDir); err != nil {
+		return err
+	}
+	shares := []store.Share{{Dir: n.collectDir, ForCollect: true}}
 	for _, share := range config.Shares {
-		shares = append(shares, store.Share(share))
+		shares = append(shares, store.Share{Dir: share.Dir, ReadOnly: share.ReadOnly})
 	}
 
 	n.agent = agent.New(agent.Options{
 		Name: self.Name, Cluster: agentCluster{n}, BlobDir: n.blobs.Dir, History: n.history, Scratch: scratch,
 		Workers: agent.Workers{Command: options.Worker},
 		Slots:   config.Slots, Memory: config.Memory, Shares: shares, Logger: n.logger, Ended: n.ended,
+		Pythons: python.Versions(python.Installed(filepath.SplitList(os.Getenv("PATH")))),
 	})
 	n.link = driver.NewNode(self.ID, self.Addr, n.agent)
 	n.leader = &leader.Leader{Cluster: n.peers, Blobs: n.blobs, Defaults: config.Job}

@@ -40,7 +40,7 @@ func (p *programs) Commands(options stream.Options) ([]spec.Step, error) {
 }
 
 func (p *programs) Named(job string, params map[string]string, options table.Options) ([]spec.Step, error) {
-	if !isJob(job) {
+	if !isJob(job) && job != table.Python {
 		return nil, unknownJob(job)
 	}
 	if !gojob.TakesOptions(job) && !reflect.ValueOf(options).IsZero() {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"os"
 	"time"
@@ -19,6 +20,7 @@ const detailTimeout = 3 * time.Second
 // view holds the flags that say how a command shows the job that it waits for.
 type view struct {
 	json, quiet, logs bool
+	statuses          bool
 	report            reportFile
 }
 
@@ -26,6 +28,8 @@ func (v *view) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&v.json, "json", false, "print the job's last status as JSON")
 	flags.BoolVarP(&v.quiet, "quiet", "q", false, "show no progress and no summary, only warnings and errors")
 	flags.BoolVar(&v.logs, "logs", false, "at the end, show what the job's own code printed")
+	flags.BoolVar(&v.statuses, "statuses", false, "print each new status as a line of JSON, from which the Python package shows progress")
+	flags.Lookup("statuses").Hidden = true
 	v.report.addFlag(flags)
 }
 
@@ -39,7 +43,11 @@ type jobJSON struct {
 func (v *view) follow(ctx context.Context, target *target, id string) (spec.Status, error) {
 	display := progress.New(os.Stderr, v.quiet)
 	defer display.Close()
-	return target.await(ctx, id, display.Update, display.Note)
+	return target.await(ctx, id, func(status spec.Status) {
+		if display.Update(status); v.statuses {
+			_ = json.NewEncoder(os.Stdout).Encode(status) // The job goes on without a reader.
+		}
+	}, display.Note)
 }
 
 // showResult shows how a job ended, and returns the error that gives the command its exit status.

@@ -146,4 +146,8 @@ type Resources struct {
 	Memory      int64    `json:"memory_bytes"`
 	ScratchFree int64    `json:"scratch_free_bytes"`
 	Shares      []string `json:"shares,omitempty"`
+	// CollectDir is a share that every node has, where the result of a Python job's collect() waits for its client.
+	CollectDir string `json:"collect_dir,omitempty"`
+	// Pythons are the versions of Python, as MAJOR.MINOR, that were on the node's PATH when it started.
+	Pythons []string `json:"pythons,omitempty"`
 }

@@ -53,6 +53,9 @@ type Options struct {
 	Select []string `json:"select,omitempty"`
 	// Types gives columns of a result in Parquet their types, each as COL=TYPE, in place of those that fit their values.
 	Types []string `json:"types,omitempty"`
+
+	// Python is set only by the Python package, for the job of that name.
+	Python *PythonStep `json:"python,omitempty"`
 }
 
 // check finds what is wrong with the options, whatever the input.
@@ -64,6 +67,7 @@ func (o *Options) check(job string, takes []string) error {
 		{"by", o.By != nil}, {"per", o.Per != nil}, {"limit", o.Limit != nil}, {"agg", o.Agg != nil}, {"on", o.On != nil}, {"how", o.How != ""},
 		{"keep", o.Keep != ""}, {"fixed-strings", o.Fixed}, {"ignore-case", o.IgnoreCase}, {"invert-match", o.Invert},
 		{"near", o.Near != 0}, {"shingle", o.Shingle != 0}, {"against", o.Against}, {"seed", o.Seed != nil}, {"split", o.Split != nil},
+		{"python", o.Python != nil},
 	} {
 		if option.given && !slices.Contains(takes, option.name) {
 			return fmt.Errorf("%s takes no --%s", job, option.name)
@@ -93,7 +97,7 @@ func (o *Options) check(job string, takes []string) error {
 	case len(o.Agg) > maxAggregates:
 		return fmt.Errorf("--agg lists more than the limit of %d aggregates", maxAggregates)
 	}
-	for _, text := range o.Agg {
+	for _, text := range slices.Concat(o.Agg, o.Python.aggregates()) {
 		if _, _, err := parseAggregate(text); err != nil {
 			return err
 		}

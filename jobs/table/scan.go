@@ -165,6 +165,9 @@ func (s *scan) everySlot() []int {
 // columns returns every column that the options name, as far as that is known without reading the input.
 func (o *Options) columns() []string {
 	names := slices.Concat(o.Per, o.Select)
+	if o.Python != nil {
+		names = slices.Concat(names, o.Python.By, o.Python.Expects, o.Python.AsText)
+	}
 	for _, text := range o.By {
 		names = append(names, parseOrdering(text).column)
 	}

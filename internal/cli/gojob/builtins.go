@@ -65,7 +65,7 @@ func teragen(params map[string]string) (jobs.Job, error) {
 }
 
 func find(name string) (Builtin, bool) {
-	all := Builtins()
+	all := append(Builtins(), Builtin{Name: table.Python}) // Only job files that the Python package writes name it.
 	if i := slices.IndexFunc(all, func(b Builtin) bool { return b.Name == name }); i >= 0 {
 		return all[i], true
 	}

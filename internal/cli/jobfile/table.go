@@ -31,6 +31,8 @@ type tableKeys struct {
 	Invert     bool    `yaml:"invert-match"`
 	IgnoreCase bool    `yaml:"ignore-case"`
 	Fixed      bool    `yaml:"fixed-strings"`
+
+	Python *table.PythonStep `yaml:"python"`
 }
 
 // tableOptions converts the keys to options, and expands the parameters in them.
@@ -58,7 +60,7 @@ func (l *loader) tableOptions(keys tableKeys) (o table.Options, err error) {
 		Types: columns(keys.Types),
 		How:   one(keys.How), Keep: one(keys.Keep), Set: all(keys.Set), Where: one(keys.Where),
 		Near: keys.Near, Shingle: keys.Shingle, Against: keys.Against != nil, Split: columns(keys.Split),
-		Invert: keys.Invert, IgnoreCase: keys.IgnoreCase, Fixed: keys.Fixed,
+		Invert: keys.Invert, IgnoreCase: keys.IgnoreCase, Fixed: keys.Fixed, Python: keys.Python,
 	}
 	if text := one(keys.Limit); text != "" {
 		limit, failure := strconv.ParseInt(text, 10, 64)

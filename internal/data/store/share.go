@@ -14,6 +14,8 @@ import (
 type Share struct {
 	Dir      string `json:"dir"` // absolute
 	ReadOnly bool   `json:"read_only,omitempty"`
+	// ForCollect marks the share that a node makes by itself, and that users are not shown: see spec.Resources.
+	ForCollect bool `json:"for_collect,omitempty"`
 }
 
 // shareTree presents a node's shares as one tree. Every operation goes through an os.Root, so no path or link can lead out of its
@@ -55,11 +57,13 @@ func (t shareTree) find(name string) (Share, string, error) {
 			return best, path.Join(".", name[len(best.Dir):]), nil
 		}
 	}
-	dirs := make([]string, len(t))
-	for i, share := range t {
-		dirs[i] = share.Dir
+	var dirs []string
+	for _, share := range t {
+		if !share.ForCollect {
+			dirs = append(dirs, share.Dir)
+		}
 	}
-	if len(t) == 0 {
+	if dirs == nil {
 		dirs = []string{"nothing (start it with --share DIR)"}
 	}
 	return Share{}, "", &describedError{"the node does not share that path; it shares " + strings.Join(dirs, ", "), errNotShared}

@@ -43,7 +43,9 @@ type Options struct {
 	Slots  int
 	Memory int64
 	Shares []store.Share
-	Logger *slog.Logger
+	// Pythons is as in spec.Resources.
+	Pythons []string
+	Logger  *slog.Logger
 	// Ended, if set, is called for each attempt that has ended.
 	Ended func(spec.Attempt)
 }
@@ -139,9 +141,13 @@ func (a *Agent) CopyAttempts(w io.Writer, job string) error {
 
 // Load returns what the node offers, and how many slots are in use.
 func (a *Agent) Load() (resources spec.Resources, running int) {
-	resources = spec.Resources{Platform: platform, Slots: a.Slots, Memory: a.Memory, ScratchFree: a.Scratch.Free()}
+	resources = spec.Resources{Platform: platform, Slots: a.Slots, Memory: a.Memory, ScratchFree: a.Scratch.Free(), Pythons: a.Pythons}
 	for _, share := range a.Shares {
-		resources.Shares = append(resources.Shares, share.Dir)
+		if share.ForCollect {
+			resources.CollectDir = share.Dir
+		} else {
+			resources.Shares = append(resources.Shares, share.Dir)
+		}
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()

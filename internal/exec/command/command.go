@@ -94,7 +94,7 @@ func (cmd Command) Run(c *task.Context, feed Feeder, collect Collector) error {
 	if err != nil {
 		return fmt.Errorf("cannot start the %s: %w", cmd.Name, err)
 	}
-	defer killWithParent(process.Process.Pid)()
+	defer KillWithParent(process.Process.Pid)()
 	defer c.Adopt(process.Process.Pid)()
 
 	// The first failure in any goroutine cancels ctx. That kills the process group, which ends the other goroutines.

@@ -6,12 +6,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// killWithParent has the kernel kill a process group when this process ends, in whatever way, or when release is called.
+// KillWithParent has the kernel kill a process group when this process ends, in whatever way, or when release is called.
 //
 // It holds both ends of a pipe, each set to send SIGKILL to the group when its state changes, which happens as the other
 // is closed. A parent-death signal would reach the command's shell alone, and not the rest of its pipeline.
 // If the kernel refuses, the worker or the node still kills the group, unless both are killed themselves.
-func killWithParent(group int) (release func()) {
+func KillWithParent(group int) (release func()) {
 	var ends [2]int
 	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
 		return func() {}

@@ -4,8 +4,8 @@ package command
 
 import "os"
 
-// killWithParent does nothing: only Linux lets a program choose the signal that a pipe sends.
-func killWithParent(int) (release func()) { return func() {} }
+// KillWithParent does nothing: only Linux lets a program choose the signal that a pipe sends.
+func KillWithParent(int) (release func()) { return func() {} }
 
 // enlarge does nothing: only Linux lets a program size a pipe.
 func enlarge(*os.File) {}

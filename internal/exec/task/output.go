@@ -50,6 +50,9 @@ func (o *Output) Reject(why error) error {
 // WriteHeader sets what stands at the top of every part, with its line ending. It must come before any record.
 func (o *Output) WriteHeader(header []byte) { o.parts.header = bytes.Clone(header) }
 
+// AddSuffix ends the parts' names with a format's suffix, for a step whose rows decide its format. It must come before any record.
+func (o *Output) AddSuffix(suffix string) { o.parts.suffix = suffix }
+
 // Header returns what WriteHeader has set.
 func (o *Output) Header() []byte { return o.parts.header }
 

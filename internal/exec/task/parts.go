@@ -34,6 +34,7 @@ type partWriter struct {
 
 	header     []byte
 	folder     string
+	suffix     string // see Output.AddSuffix
 	hasFolders bool
 	started    map[string]int // how many parts each folder has
 	files      []commit.File  // the finished parts
@@ -117,7 +118,7 @@ func (w *partWriter) startPart() error {
 	if w.limited() || w.hasFolders {
 		name += fmt.Sprintf("-%05d", number)
 	}
-	if name += format.Suffix(a.Step.Write); w.folder != "" {
+	if name += w.suffix + format.Suffix(a.Step.Write); w.folder != "" {
 		name = w.folder + "/" + name
 	}
 	part, err := w.output.Stage(a, a.Attempt.Task.Step, name)

@@ -10,6 +10,7 @@ import (
 	pq "github.com/parquet-go/parquet-go"
 
 	"github.com/shuffled/shuffled/internal/data/format/jsonl"
+	"github.com/shuffled/shuffled/internal/data/format/typed"
 	"github.com/shuffled/shuffled/internal/data/row"
 )
 
@@ -39,6 +40,10 @@ const (
 	// declared marks a string of JSON, which must stay apart from a number with the same text.
 	declared
 	overfull
+	// Only typed JSON has these.
+	clockTimes
+	binaries
+	uuids
 
 	numbers = integers | otherNumbers | inexact | endless
 )
@@ -79,7 +84,7 @@ func (s *Survey) add(value row.Value, depth int) {
 	switch text := value.Bytes; {
 	case value.Kind == row.Null || s.Seen&overfull != 0 || value.Kind == row.Text && s.Seen&texts != 0:
 	case value.Kind == row.String:
-		s.Seen |= texts | declared
+		s.Seen |= sortOfString(text)
 	case value.Kind == row.Nested:
 		s.addNested(text, depth)
 	case value.Kind == row.Number || isPlainNumber(text):
@@ -137,7 +142,9 @@ func (s *Survey) addNumber(text []byte) {
 	}
 	s.Whole, s.Scale = max(s.Whole, len(n.Whole)+n.Exponent), max(s.Scale, len(n.Fraction)-n.Exponent)
 	sort := otherNumbers
-	if n.NaN || n.Infinite {
+	if typed.IsDecimal(text) {
+		sort |= inexact
+	} else if n.NaN || n.Infinite {
 		sort = endless
 	} else if len(n.Whole) >= len(text)-1 && len(n.Fraction) == 0 {
 		if _, err := strconv.ParseInt(string(text), 10, 64); err == nil {
@@ -229,6 +236,12 @@ func (s *Survey) typeName() string {
 		return fmt.Sprintf("decimal(%d,%d)", maxPrecision, s.Scale)
 	case s.Seen == booleans:
 		return "bool"
+	case s.Seen == clockTimes:
+		return "time"
+	case s.Seen == binaries:
+		return "binary"
+	case s.Seen == uuids:
+		return "uuid"
 	case s.Seen == dates:
 		return "date"
 	case s.Seen == localTimes:

@@ -1,0 +1,314 @@
+"""The Python process of a worker. internal/exec/python/session.go is the other end, and describes the frames."""
+
+import gc
+import io
+import json
+import os
+import pickle
+import struct
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
+from operator import length_hint
+from typing import Any
+
+from ._counters import counts
+from ._values import RowPickler, loads
+
+HEADER = struct.Struct("<cI")
+# The most keys whose counts are held before they are sent on.
+MAX_COUNTED_KEYS = 1 << 18
+
+Rows = Iterator[Any]
+
+
+class Channel(io.RawIOBase):
+    """The pipes to Go. As a file, it sends what is written to it as pickles."""
+
+    def __init__(self) -> None:
+        self.requests, self.replies = os.fdopen(3, "rb"), os.fdopen(4, "wb")
+        os.set_inheritable(3, False)
+        os.set_inheritable(4, False)
+        self.pickles = io.BufferedWriter(self, 1 << 16)
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self.send(b"D", data)
+        return len(data)
+
+    def send(self, kind: bytes, payload: bytes) -> None:
+        self.replies.write(HEADER.pack(kind, len(payload)))
+        self.replies.write(payload)
+
+    def ready(self) -> None:
+        self.pickles.flush()
+        self.send(b"R", b"")
+        self.replies.flush()
+
+    def receive(self) -> tuple[bytes, str]:
+        header = self.requests.read(HEADER.size)
+        if len(header) < HEADER.size:
+            os._exit(0)  # The worker has ended.
+        kind, size = HEADER.unpack(header)
+        return kind, self.requests.read(size).decode(errors="surrogateescape")
+
+    def frames(self) -> Iterator[tuple[bytes, str]]:
+        """Yield the frames of a task, up to its end."""
+        while True:
+            self.ready()
+            kind, text = self.receive()
+            if kind == b"E":
+                return
+            yield kind, text
+
+    def report(self, error: BaseException, row: int = -1, key: str = "", text: str = "") -> None:
+        """Send an exception. Unless Go skips the row, it ends this process."""
+        message, trace = describe(error)
+        self.send(b"X", json.dumps({"message": message, "traceback": trace, "row": row, "key": key, "text": text}).encode())
+        self.replies.flush()
+
+
+def describe(error: BaseException) -> tuple[str, str]:
+    """Return an exception's last line, and its traceback without this package's frames."""
+    import re
+    import traceback
+
+    summary = traceback.TracebackException.from_exception(error)
+    link: traceback.TracebackException | None = summary
+    while link:
+        link.stack[:] = [frame for frame in link.stack if os.path.dirname(frame.filename) != os.path.dirname(__file__)]
+        link = link.__cause__ or link.__context__
+    shipped = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+    trace = re.sub(re.escape(shipped) + "/[^/]+/", "", "".join(summary.format()))
+    return "".join(summary.format_exception_only()).strip()[:2000], trace if len(trace) < 8000 else f"{trace[:4000]}\n...\n{trace[-4000:]}"
+
+
+class Functions:
+    """The functions of one step, in the order in which a row passes them."""
+
+    def __init__(self, folder: str) -> None:
+        sys.path.insert(1, folder)
+        with open(os.path.join(folder, "functions.pickle"), "rb") as file:
+            operations, self.counted = FunctionUnpickler(file).load()
+        self.operations = [(kind, build(function), size) for kind, function, size in operations]
+        self.has_batches = any(kind == "map_batches" for kind, _, _ in self.operations)
+
+    def apply(self, rows: Rows, first: int = 0) -> Rows:
+        for kind, function, size in self.operations[first:]:
+            rows = apply(kind, function, size, rows)
+        return rows
+
+    def write(self, rows: Rows, dump: Callable[[Any], None], tally: dict[Any, int]) -> None:
+        """Pickle each row before the next is made, since a generator may yield one dict again and again.
+
+        If the next step only counts the rows of each key, they are counted into the tally instead.
+        """
+        if not self.counted:
+            deque(map(dump, rows), 0)
+            return
+        column, name = self.counted
+        for row in rows:
+            try:
+                key = row[column]
+                if type(key) is str or type(key) is int:  # Python takes 1, 1.0 and True for one key.
+                    tally[key] += 1
+                    continue
+            except (LookupError, TypeError):
+                if isinstance(row, dict) and type(row.get(column)) in (str, int):
+                    if len(tally) >= MAX_COUNTED_KEYS:
+                        self.flush(dump, tally)
+                    tally[row[column]] = 1
+                    continue
+            dump({**row, name: 1} if isinstance(row, dict) else {name: 1})
+
+    def flush(self, dump: Callable[[Any], None], tally: dict[Any, int]) -> None:
+        for key, n in tally.items():
+            dump({self.counted[0]: key, self.counted[1]: n})
+        tally.clear()
+
+
+class FunctionUnpickler(pickle.Unpickler):
+    """Reads what _shipping.FunctionPickler wrote."""
+
+    def persistent_load(self, pid: list[Any]) -> Any:
+        if len(pid) == 2:  # The pickle's memo gives one list for all references to a set, which so stays one set.
+            pid.append(pid[0](pid[1]))
+        return pid[2]
+
+
+def build(function: Any) -> Any:
+    """Build a class that the job has given in place of a function. Built-in classes, such as int, are conversions."""
+    if isinstance(function, type) and any("__call__" in vars(base) for base in function.__mro__):
+        return function()
+    return function
+
+
+def apply(kind: str, function: Any, size: int, rows: Rows) -> Rows:
+    # The built-in map and filter would take a function's StopIteration for the end of the rows.
+    if kind == "map":
+        return (function(row) for row in rows)
+    if kind == "filter":
+        return (row for row in rows if function(row))
+    if kind == "flat_map":
+        return (made for row in rows for made in function(row))
+    if kind == "lines_as_records":
+        return (as_record(row) for row in rows)
+    return map_batches(function, size, rows)
+
+
+def as_record(row: Any) -> Any:
+    return {"line": row} if isinstance(row, str) else row
+
+
+def map_batches(function: Any, size: int, rows: Rows) -> Rows:
+    import pyarrow
+
+    while batch := [dict(as_record(row)) for row in islice(rows, size)]:
+        # RecordBatch.from_pylist would take its columns from the first row alone.
+        result = function(pyarrow.RecordBatch.from_struct_array(pyarrow.array(batch)))
+        if not isinstance(result, pyarrow.RecordBatch):
+            result = pyarrow.table(result)
+        yield from result.to_pylist()
+
+
+def decode(kind: bytes, text: str) -> list[Any]:
+    rows: list[Any] = text.split("\n") if kind == b"L" else loads("[" + text.replace("\n", ",") + "]")
+    return rows
+
+
+def run_maps(channel: Channel, functions: Functions, skips: bool) -> None:
+    dump, tally = RowPickler(channel.pickles).dump, dict[Any, int]()
+    for kind, text in channel.frames():
+        if skips or functions.has_batches:
+            map_whole_batch(channel, functions, kind, text, skips)
+            continue
+        try:
+            batch = decode(kind, text)
+        except Exception:
+            map_whole_batch(channel, functions, kind, text, skips)
+            continue
+        rows = iter(batch)
+        try:
+            functions.write(functions.apply(rows), dump, tally)
+        except BaseException as error:
+            channel.report(error, len(batch) - length_hint(rows) - 1)
+    functions.flush(dump, tally)
+
+
+def map_whole_batch(channel: Channel, functions: Functions, kind: bytes, text: str, skips: bool) -> None:
+    """Map a batch so that a row which fails leaves no output and no counts. If the batch fails, its rows are tried one by one."""
+
+    def attempt(text: str) -> BaseException | None:
+        before, output, tally = dict(counts), io.BytesIO(), dict[Any, int]()
+        dump = RowPickler(output).dump
+        try:
+            functions.write(functions.apply(iter(decode(kind, text))), dump, tally)
+            functions.flush(dump, tally)
+        except BaseException as error:
+            counts.clear()
+            counts.update(before)
+            return error
+        channel.pickles.write(output.getbuffer())
+        return None
+
+    whole = attempt(text)
+    if whole is None:
+        return
+    lines, found = text.split("\n"), False
+    for i, line in enumerate(lines):
+        error = attempt(line) if len(lines) > 1 else whole
+        if error is not None:
+            found = True
+            channel.report(error, i)
+            if not skips:
+                return
+    if not found:  # No one row is to blame.
+        channel.report(whole)
+
+
+class Groups:
+    """Streams the groups of a reducer, and remembers the row that was last taken."""
+
+    def __init__(self, channel: Channel, paths: list[list[str]]) -> None:
+        self.channel, self.paths = channel, paths
+        self.pieces = self._pieces()
+        self.key: Any = None
+        self.piece: list[Any] = []
+        self.rows: Rows = iter(self.piece)
+        self.goes_on = False
+
+    def _pieces(self) -> Iterator[Rows]:
+        """Yield the rows of a group, as far as one frame holds them."""
+        for kind, text in self.channel.frames():
+            try:
+                pieces = loads(text)
+            except Exception as error:  # The function, which may be asking for its next row, must not catch this.
+                self.channel.report(error)
+                raise
+            for self.piece in pieces:  # noqa: B020
+                self.rows, self.goes_on = iter(self.piece), kind == b"H" and self.piece is pieces[-1]
+                yield self.rows
+
+    def _rest(self) -> Iterator[Rows]:
+        while self.goes_on:
+            yield next(self.pieces)
+
+    def map(self, function: Callable[[Any, Rows], Iterable[Any]]) -> Rows:
+        for rows in self.pieces:
+            first = self.piece[0]
+            self.key = find(first, self.paths[0]) if len(self.paths) == 1 else tuple(find(first, path) for path in self.paths)
+            rest = self._rest() if self.goes_on else None
+            made = function(self.key, chain(rows, chain.from_iterable(rest)) if rest else rows)
+            if made is None or isinstance(made, (dict, str)):
+                raise TypeError(f"map_groups needs a function that yields rows, or returns a list of them, but got {made!r:.100}")
+            yield from made
+            if rest:
+                deque(rest, 0)
+
+    def last_row(self) -> str:
+        taken = len(self.piece) - length_hint(self.rows)
+        return repr(self.piece[taken - 1]) if taken else ""
+
+
+def find(row: Any, path: list[str]) -> Any:
+    for name in path:
+        row = row.get(name) if isinstance(row, dict) else None
+    return row
+
+
+def run_groups(channel: Channel, functions: Functions, paths: list[list[str]]) -> None:
+    groups, dump, tally = Groups(channel, paths), RowPickler(channel.pickles).dump, dict[Any, int]()
+    try:
+        functions.write(functions.apply(groups.map(functions.operations[0][1]), first=1), dump, tally)
+    except BaseException as error:
+        channel.report(error, key=repr(groups.key)[:1000], text=groups.last_row()[:1000])
+    functions.flush(dump, tally)
+
+
+def serve() -> None:
+    """Run tasks until the worker ends."""
+    channel, loaded = Channel(), dict[str, Functions]()
+    if hasattr(sys, "set_int_max_str_digits"):
+        sys.set_int_max_str_digits(0)
+    gc.set_threshold(50_000)  # A batch is thousands of new dicts, which the collector would go through again and again.
+    while True:
+        task = json.loads(channel.receive()[1])
+        try:
+            os.chdir(task["dir"])
+            if task["functions"] not in loaded:
+                loaded[task["functions"]] = Functions(os.path.realpath(task["functions"]))
+            counts.clear()  # What a class counts as it is built would depend on the number of workers.
+            if task["keys"] is None:
+                run_maps(channel, loaded[task["functions"]], task["skips"])
+            else:
+                run_groups(channel, loaded[task["functions"]], task["keys"])
+        except BaseException as error:
+            channel.report(error)
+        by_group: dict[str, dict[str, int]] = {}
+        for (group, name), n in counts.items():
+            by_group.setdefault(group, {})[name] = n
+        channel.send(b"C", json.dumps(by_group).encode())
+        channel.ready()
