@@ -2,11 +2,11 @@ package commit
 
 import (
 	"context"
-	"hash/crc32"
 	"io/fs"
 
 	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/shuffle/crc32c"
 )
 
 // Part is a file that an attempt is writing. Writes go straight to the store, so they should be large.
@@ -40,7 +40,7 @@ func (p *Part) Write(data []byte) (int, error) {
 	}
 	n, err := p.writer.Write(data)
 	p.file.Size += int64(n)
-	p.file.Checksum = crc32.Update(p.file.Checksum, castagnoli, data[:n])
+	p.file.Checksum = crc32c.Update(p.file.Checksum, data[:n])
 	return n, p.output.stageFailure(err)
 }
 

@@ -2,7 +2,8 @@ package run
 
 import (
 	"encoding/binary"
-	"hash/crc32"
+
+	"github.com/shuffled/shuffled/shuffle/crc32c"
 )
 
 const (
@@ -23,8 +24,6 @@ const (
 	tail              // more of that record
 )
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
 // header is the start of a block.
 type header struct {
 	sum         uint32
@@ -37,7 +36,7 @@ type header struct {
 func (h header) encode(block []byte) uint32 {
 	binary.LittleEndian.PutUint32(block[4:], uint32(h.stored)|uint32(h.codec)<<24)
 	binary.LittleEndian.PutUint32(block[8:], uint32(h.raw)|uint32(h.kind)<<24)
-	sum := crc32.Checksum(block[4:], castagnoli)
+	sum := crc32c.Update(0, block[4:])
 	binary.LittleEndian.PutUint32(block, sum)
 	return sum
 }
@@ -75,7 +74,7 @@ func (p *segmentPosition) header(data []byte) (header, error) {
 
 // verifyAndAdvance verifies a block, given as its encoded header and its stored bytes, and moves past it.
 func (p *segmentPosition) verifyAndAdvance(h header, encoded, stored []byte) error {
-	if crc32.Update(crc32.Checksum(encoded[4:headerSize], castagnoli), castagnoli, stored) != h.sum {
+	if crc32c.Update(crc32c.Update(0, encoded[4:headerSize]), stored) != h.sum {
 		return corrupt("a block fails its checksum")
 	}
 	p.stored += int64(headerSize + h.stored)

@@ -4,8 +4,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
+
+	"github.com/shuffled/shuffled/shuffle/crc32c"
 )
 
 // The index ends a file:
@@ -58,11 +59,11 @@ func BuildIndex(entries []byte, digest uint64) (index []byte, sum uint32) {
 	index = entries
 	for at := 0; at < len(entries); at += pageEntries * EntrySize {
 		page := entries[at:min(at+pageEntries*EntrySize, len(entries))]
-		index = binary.LittleEndian.AppendUint32(index, crc32.Checksum(page, castagnoli))
+		index = binary.LittleEndian.AppendUint32(index, crc32c.Update(0, page))
 	}
 	index = binary.LittleEndian.AppendUint64(index, digest)
 	index = binary.LittleEndian.AppendUint32(index, uint32(len(entries)/EntrySize))
-	sum = crc32.Checksum(index[len(entries):], castagnoli)
+	sum = crc32c.Update(0, index[len(entries):])
 	index = binary.LittleEndian.AppendUint32(index, sum)
 	index = binary.LittleEndian.AppendUint32(index, version)
 	return append(index, magic...), sum
@@ -103,7 +104,7 @@ func (x *Index) Load(file io.ReaderAt, size int64) error {
 	}
 	summed := end[len(end)-trailerSize-int(sums) : len(end)-12]
 	x.Sum = binary.LittleEndian.Uint32(trailer[12:])
-	if crc32.Checksum(summed, castagnoli) != x.Sum {
+	if crc32c.Update(0, summed) != x.Sum {
 		return corrupt("the index fails its checksum")
 	}
 	x.Partitions, x.Digest = int(partitions), binary.LittleEndian.Uint64(trailer)
@@ -121,7 +122,7 @@ func (x *Index) Segment(partition int) (Segment, error) {
 		if err := ReadAt(x.file, page, x.entries+int64(n*len(x.page))); err != nil {
 			return Segment{}, err
 		}
-		if crc32.Checksum(page, castagnoli) != binary.LittleEndian.Uint32(x.sums[4*n:]) {
+		if crc32c.Update(0, page) != binary.LittleEndian.Uint32(x.sums[4*n:]) {
 			return Segment{}, corrupt("a page of the index fails its checksum")
 		}
 		x.loaded = n
