@@ -7,4 +7,6 @@ import "os"
 // startWriteBack does nothing: only Linux can start write-back without waiting for it.
 func startWriteBack(*os.File, int64, int64) {}
 
-func uncache(*os.File, int64) {}
+func setDirect(*os.File, bool) {}
+
+func preferHugePages([]byte) {}

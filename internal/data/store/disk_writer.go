@@ -7,12 +7,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-const (
-	// writeBackBytes is how much of a file may pile up in memory before the disk is told to start on it.
-	writeBackBytes = 4 << 20
-	// cachedBytes is how much of an uncached file may stay in the page cache.
-	cachedBytes = 16 << 20
-)
+// writeBackBytes is how much of a file may pile up in memory before the disk is told to start on it.
+const writeBackBytes = 4 << 20
 
 // A diskWriter has the kernel write a file to disk while it is still being filled, so that the final sync is short.
 type diskWriter struct {
@@ -22,13 +18,14 @@ type diskWriter struct {
 	// syncs runs one fsync at a time in the background, which also flushes the drive's cache. Linux reports a failed write to only one
 	// fsync, so Finish must return these errors too.
 	syncs errgroup.Group
-	// uncached says that the job will not read the file again, so its pages are dropped from the page cache once they are on disk.
-	// Reusing a few pages is cheaper than allocating new ones, and leaves map output in the cache.
+	// uncached says that the job will not read the file again. All but its first chunk then goes through direct, which also
+	// leaves map output in the page cache.
 	uncached bool
+	direct   *directWriter
 }
 
 func (w *diskWriter) Write(p []byte) (int, error) {
-	n, err := w.file.Write(p)
+	n, err := w.write(p)
 	w.written += int64(n)
 	if w.written-w.started >= writeBackBytes && !w.transient {
 		// The range is rounded down, or a partly filled page would be written twice.
@@ -36,27 +33,46 @@ func (w *diskWriter) Write(p []byte) (int, error) {
 		startWriteBack(w.file, w.started, end-w.started)
 		w.started = end
 		w.syncs.TryGo(w.file.Sync)
-		if w.uncached && end > cachedBytes {
-			uncache(w.file, end-cachedBytes)
-		}
 	}
 	return n, err
+}
+
+func (w *diskWriter) write(p []byte) (int, error) {
+	switch {
+	case w.direct != nil:
+		return w.direct.Write(p)
+	case !w.uncached || w.written+int64(len(p)) <= directChunk:
+		return w.file.Write(p)
+	}
+	first, err := w.file.Write(p[:directChunk-w.written])
+	if err == nil {
+		w.direct, err = newDirectWriter(w.file)
+	}
+	if err != nil {
+		return first, err
+	}
+	n, err := w.direct.Write(p[first:])
+	return first + n, err
 }
 
 func (w *diskWriter) Finish() error {
 	if w.transient {
 		return w.file.Close()
 	}
-	err := errors.Join(w.file.Sync(), w.syncs.Wait())
-	if w.uncached && w.written > cachedBytes {
-		uncache(w.file, w.written)
-	}
-	return errors.Join(err, w.file.Close())
+	return errors.Join(w.closeDirect(), w.file.Sync(), w.syncs.Wait(), w.file.Close())
 }
 
 func (w *diskWriter) Discard() {
-	_ = w.syncs.Wait() // The file is not wanted, so its errors do not matter.
+	_, _ = w.closeDirect(), w.syncs.Wait() // The file is not wanted, so its errors do not matter.
 	w.file.Close()
+}
+
+func (w *diskWriter) closeDirect() error {
+	direct := w.direct
+	if w.direct, w.uncached = nil, false; direct == nil {
+		return nil
+	}
+	return direct.Close()
 }
 
 // WithoutSync returns a store that does not wait for its writes to reach the disk, if s is this machine's file system.
@@ -69,8 +85,9 @@ func WithoutSync(s Store) Store {
 }
 
 // BypassCache tells a writer that the job will not read its file again, so a local disk need not cache the file.
+// It must come before the first write.
 func BypassCache(w FileWriter) {
 	if local, ok := w.(*diskWriter); ok {
-		local.uncached = true
+		local.uncached = !local.transient
 	}
 }

@@ -258,7 +258,7 @@ func WriterMemory(path string) int64 {
 	case "hdfs":
 		return 2 * packetBytes
 	}
-	return 0
+	return directChunks * directChunk
 }
 
 // A FileSystem is a store with real folders and an atomic rename: a disk, a share or HDFS.
