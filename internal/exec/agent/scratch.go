@@ -4,9 +4,12 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/disk"
@@ -193,15 +196,19 @@ func (s *Scratch) removeFinished(firstStep func(job string) (int, bool)) (clean 
 	s.mu.Unlock()
 
 	inUse := map[string]bool{}
+	// Freeing the cached pages of a large file takes a core some time, and a local run ends only afterwards.
+	var removals errgroup.Group
+	removals.SetLimit(runtime.GOMAXPROCS(0))
 	for _, p := range dirs {
 		switch first, running := firstStep(p.job); {
 		case running && p.id.Task.Step >= first:
 		case p.finished:
-			s.close(&p, nil, false)
+			removals.Go(func() error { s.close(&p, nil, false); return nil })
 		default:
 			inUse[p.job] = true
 		}
 	}
+	_ = removals.Wait()
 	for _, v := range s.volumes {
 		for job := range disk.Folders(v.root) {
 			if _, running := firstStep(job); !running && !inUse[job] {
