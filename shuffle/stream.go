@@ -104,7 +104,7 @@ func (s *Stream) inGroup(key []byte) bool {
 // GroupKey is the key of the group's first record, valid until the next NextGroup.
 func (s *Stream) GroupKey() []byte { return s.groupKey }
 
-// Key is the record's key, valid until the stream moves.
+// Key is the record's key, valid until the stream moves. It must not be changed.
 func (s *Stream) Key() []byte { return s.merge.Key() }
 
 // Value is the record's value, valid until the stream moves.

@@ -5,6 +5,10 @@ package prefetch
 
 const cacheLine = 64
 
+// At prefetches size bytes at one offset. A loop that has other work does better to call it in each round than to call [Each]
+// now and then, since a processor can wait for only a few loads at a time.
+func At(memory []byte, offset, size int) { Each(memory, []uint32{uint32(offset)}, size) }
+
 // load is the portable form of [Each]. It must wait for its loads, but they are independent, so they overlap. Returning
 // their sum keeps the compiler from dropping them.
 //

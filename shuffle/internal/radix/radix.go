@@ -32,11 +32,11 @@ type Sorter struct {
 }
 
 // Sort orders entries by their records' keys, stably, and reports whether any key repeats. Spare is scratch space of the
-// same length as entries.
-func (s *Sorter) Sort(records []byte, entries, spare []Entry) (repeats bool) {
+// same length as entries. All keys share their first depth bytes, and the entries' prefixes hold the bytes that follow.
+func (s *Sorter) Sort(records []byte, entries, spare []Entry, depth int) (repeats bool) {
 	s.records, s.repeats = records, false
 	if len(entries) > 1 {
-		s.sort(entries, spare, 0)
+		s.sort(entries, spare, depth)
 	}
 	return s.repeats
 }

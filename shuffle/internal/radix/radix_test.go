@@ -30,7 +30,7 @@ func TestSortMatchesTheStandardStableSort(t *testing.T) {
 		compare := func(a, b Entry) int { return bytes.Compare(twin.key(a, 0), twin.key(b, 0)) }
 		want := slices.SortedStableFunc(slices.Values(entries), compare)
 
-		repeats := sorter.Sort(records, entries, make([]Entry, len(entries)))
+		repeats := sorter.Sort(records, entries, make([]Entry, len(entries)), 0)
 		if !slices.EqualFunc(entries, want, func(a, b Entry) bool { return a.Offset == b.Offset }) {
 			t.Fatalf("seed %d: the orders differ", seed)
 		}

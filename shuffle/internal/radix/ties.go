@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// Lookahead is how many records are prefetched at once.
+	// Lookahead is how many records in advance a pass prefetches.
 	Lookahead = 16
 	// maxCachedEntries is the most entries whose records stay in the processor's cache after one pass over them.
 	maxCachedEntries = 512
@@ -18,20 +18,6 @@ const (
 	// prefix.
 	maxCommonPrefix = 1024
 )
-
-// Prefetch prefetches size bytes of the records of entries[next+Lookahead : next+2*Lookahead], which are scattered over
-// their buffer. Call it whenever next is a multiple of Lookahead. At 0, it prefetches the first Lookahead entries too.
-func Prefetch(records []byte, entries []Entry, next, size int) {
-	var offsets [2 * Lookahead]uint32
-	entries = entries[:min(next+2*Lookahead, len(entries))]
-	if next > 0 {
-		entries = entries[min(next+Lookahead, len(entries)):]
-	}
-	for i := range entries {
-		offsets[i] = entries[i].Offset
-	}
-	prefetch.Each(records, offsets[:len(entries)], size)
-}
 
 // prefetchTied looks at a few entries from next on, and prefetches the keys of those whose prefix equals a neighbour's. It
 // returns the index at which it stopped.
@@ -78,7 +64,7 @@ func (s *Sorter) skipCommonPrefix(entries []Entry, depth int) int {
 	common := s.key(entries[0], depth)
 	common = common[:min(len(common), maxCommonPrefix)]
 	for i := len(entries) - 1; i > 0 && len(common) > 0; i -= len(entries)/4 + 1 {
-		common = common[:commonPrefixLength(common, s.key(entries[i], depth))]
+		common = common[:CommonPrefixLength(common, s.key(entries[i], depth))]
 	}
 	if agreed := s.loadPrefixes(entries, depth, common); agreed < len(common) {
 		common = common[:agreed]
@@ -90,21 +76,25 @@ func (s *Sorter) skipCommonPrefix(entries []Entry, depth int) int {
 // loadPrefixes sets each entry's prefix to the bytes after common, which every key is expected to hold at depth. It returns
 // how much of common all keys do hold. The prefixes are valid only if that is all of it.
 func (s *Sorter) loadPrefixes(entries []Entry, depth int, common []byte) int {
+	size := min(depth+len(common), 112) + 16
+	for _, entry := range entries[:min(len(entries), Lookahead)] {
+		prefetch.At(s.records, int(entry.Offset), size)
+	}
 	for i, entry := range entries {
-		if i%Lookahead == 0 {
-			Prefetch(s.records, entries, i, min(depth+len(common), 112)+16)
+		if i+Lookahead < len(entries) {
+			prefetch.At(s.records, int(entries[i+Lookahead].Offset), size)
 		}
 		key := s.key(entry, depth)
 		if len(common) > 0 && !bytes.HasPrefix(key, common) {
-			common = common[:commonPrefixLength(key, common)]
+			common = common[:CommonPrefixLength(key, common)]
 		}
 		entries[i].Prefix = run.Prefix(key[len(common):])
 	}
 	return len(common)
 }
 
-// commonPrefixLength returns the number of leading bytes that a and b share.
-func commonPrefixLength(a, b []byte) int {
+// CommonPrefixLength returns the number of leading bytes that a and b share.
+func CommonPrefixLength(a, b []byte) int {
 	n, limit := 0, min(len(a), len(b))
 	for n+8 <= limit && binary.LittleEndian.Uint64(a[n:]) == binary.LittleEndian.Uint64(b[n:]) {
 		n += 8

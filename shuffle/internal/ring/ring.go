@@ -11,6 +11,7 @@
 package ring
 
 import (
+	"bytes"
 	"encoding/binary"
 	"slices"
 
@@ -39,6 +40,7 @@ type Ring struct {
 	room    int // bytes that records and their entries may take before makeRoom must be called again
 	records int
 	counts  []uint32 // records of the open batch, by partition
+	common  []byte   // the start that all keys of the open batch share
 
 	start      int // offset of the open batch, which is the one that takes new records
 	wrap       int // offset at which the open batch wrapped around to 0; 0 if it has not
@@ -65,6 +67,11 @@ func (r *Ring) Add(partition int, key, value []byte) bool {
 	binary.LittleEndian.PutUint32(record, uint32(partition)) // the record overwrites the fourth byte
 	pair.Put(record[partitionBytes:], key, value)
 	r.head += size
+	if r.records == 0 {
+		r.common = record[size-len(value)-len(key):][:len(key)]
+	} else if len(r.common) > 0 && !bytes.HasPrefix(key, r.common) {
+		r.common = r.common[:radix.CommonPrefixLength(key, r.common)]
+	}
 	r.room -= size + entryCost
 	r.records++
 	r.counts[partition]++
@@ -125,7 +132,7 @@ func (r *Ring) Used() int {
 
 // Cut closes the open batch, and returns it to be spilled. The previous batch must have been released.
 func (r *Ring) Cut() *Batch {
-	batch := &Batch{buffer: r.buffer, ranges: [2][2]int{{r.start, r.head}}, ends: slices.Clone(r.counts)}
+	batch := &Batch{buffer: r.buffer, ranges: [2][2]int{{r.start, r.head}}, ends: slices.Clone(r.counts), depth: len(r.common)}
 	clear(r.counts)
 	if r.wrap > 0 {
 		batch.ranges = [2][2]int{{r.start, r.wrap}, {0, r.head}}

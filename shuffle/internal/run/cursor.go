@@ -18,6 +18,7 @@ type Input struct {
 	Segment Segment
 	File    io.ReaderAt
 	// Data holds encoded records without block headers. More returns further such records on each call, and nil at the end.
+	// What it has returned must stay valid.
 	Data []byte
 	More func() []byte
 	// Rank orders equal keys among inputs.
@@ -39,42 +40,46 @@ type cursor struct {
 	buffer   []byte
 }
 
-// exhausted is the prefix of a cursor that has no more records. No key has it.
-const exhausted = math.MaxUint64
-
 // A processor prefetches only about hardwareStreams sequential streams by itself. In a wider merge, each cursor prefetches
 // its next record, which arrives while the other inputs are read.
 const hardwareStreams, prefetchBytes = 16, 192
 
-// advance moves a cursor to its next record, and returns the number to order it by: its key's prefix, or its rank if
-// unsorted.
-func (m *Merge) advance(c *cursor) uint64 {
-	at, long := c.end, false
+// advance moves a cursor to its next record, and returns the number to order it by: its key's code relative to the
+// cursor's previous key, or its rank if unsorted. Repeats says that the record has the place in the order that the previous
+// one had.
+func (m *Merge) advance(c *cursor) (_ code, repeats bool) {
+	at, long, previous, previousRank := c.end, false, c.loadedKey(), c.rank
 	if at == len(c.data) {
+		if c.input.File != nil { // the next block overwrites this one
+			previous = m.previous[:copy(m.previous[:], previous)]
+		}
 		if long = m.refill(c); len(c.data) == 0 {
-			return exhausted
+			return exhausted, false
 		}
 		at = 0
 	}
 	if c.input.Rank == Ranked {
 		rank, n := binary.Uvarint(c.data[at:])
 		if n <= 0 || rank > math.MaxInt32 {
-			return m.fail(c, corrupt("a record's rank is malformed"))
+			return m.fail(c, corrupt("a record's rank is malformed")), false
 		}
 		c.rank, at = int(rank), at+n
 	}
 	c.key, c.value, c.end = pair.Bounds(c.data, at)
 	if c.key == 0 || (c.end > len(c.data)) != long {
-		return m.fail(c, corrupt("a record does not fit its block"))
+		return m.fail(c, corrupt("a record does not fit its block")), false
 	}
 	c.left--
 	if len(m.tree) > hardwareStreams {
-		prefetch.Each(c.data, []uint32{uint32(c.end)}, prefetchBytes)
+		prefetch.At(c.data, c.end, prefetchBytes)
 	}
-	if m.unsorted {
-		return uint64(c.rank) << 8
+	if m.unsorted || len(m.tree) == 1 {
+		return code(c.rank) << 8, c.rank == previousRank
 	}
-	return Prefix(c.loadedKey())
+	key := c.loadedKey()
+	level := sharedChunks(key, previous, 0)
+	next := codeAt(key, level)
+	return next, !next.partial() && next == codeAt(previous, level) && c.rank == previousRank
 }
 
 // loadedKey is the cursor's key, or the part of it that lies in a long record's head block.
@@ -83,7 +88,7 @@ func (c *cursor) loadedKey() []byte { return c.data[c.key:min(c.value, len(c.dat
 // refill loads a cursor's next records into c.data, which is empty at the end. It reports whether they are the head of a
 // long record.
 func (m *Merge) refill(c *cursor) (long bool) {
-	c.data, c.end = nil, 0
+	c.data, c.key, c.value, c.end = nil, 0, 0, 0
 	switch {
 	case c.input.More != nil:
 		c.data = c.input.More()
@@ -165,8 +170,8 @@ func (m *Merge) wholeKey(c *cursor, into *[]byte) []byte {
 	return nil
 }
 
-// fail ends the merge with an error. It returns exhausted, as the cursor's new prefix.
-func (m *Merge) fail(c *cursor, err error) uint64 {
+// fail ends the merge with an error. It returns exhausted, as the cursor's new code.
+func (m *Merge) fail(c *cursor, err error) code {
 	if m.err == nil {
 		if c.input.WrapError != nil {
 			err = c.input.WrapError(err)

@@ -2,6 +2,7 @@ package run
 
 import (
 	"bytes"
+	"cmp"
 	"math/bits"
 )
 
@@ -10,8 +11,9 @@ func MergeMemory(files int) int { return (2 + files) * BufferSize }
 
 // A Merge yields the records of its inputs in order of key, then of rank. Reset reuses it for other inputs.
 //
-// It is a tournament tree of losers. Each node caches its cursor's key prefix, so most comparisons read neither cursor nor
-// key.
+// It is a tournament tree of losers. Each node holds its key's [code] relative to the key that beat it there, so most
+// comparisons read neither cursor nor key. The losers on the winner's path all have the winner as their base, and so has
+// the winner's next record.
 type Merge struct {
 	current *cursor // the current record; nil before the first
 	tree    []node  // tree[0] is the winner; cursor i enters at tree[(len(tree)+i)/2]
@@ -21,11 +23,15 @@ type Merge struct {
 	unsorted     bool
 	memory       []byte // a buffer to decompress from, one for tails, then one per file
 	long         [2][]byte
+	previous     [codedBytes]byte // the start of the last key of a block
 	decompressor decompressor
 	onProgress   func() error
 }
 
-type node struct{ prefix, cursor uint64 }
+type node struct {
+	code   code
+	cursor uint64
+}
 
 // NewMerge returns a merge that works in [MergeMemory] bytes. If unsorted, it orders by rank alone.
 // It calls onProgress after each block that it reads; an error stops it.
@@ -53,20 +59,22 @@ func (m *Merge) Next() bool {
 		return m.start()
 	}
 	tree := m.tree
-	winner := node{m.advance(m.current), tree[0].cursor}
+	next, repeats := m.advance(m.current)
+	winner := node{next, tree[0].cursor}
+	if repeats {
+		return m.setWinner(winner)
+	}
 	for i := (len(tree) + int(winner.cursor)) >> 1; i > 0; i >>= 1 {
 		other := tree[i]
-		if other.prefix == winner.prefix {
-			if m.breakTie(other, winner) {
-				tree[i], winner = winner, other
-			}
+		if other.code == winner.code {
+			winner, tree[i] = m.breakTie(winner, other)
 			continue
 		}
 		// Swap by mask: on random keys a branch would be mispredicted half of the time.
-		_, less := bits.Sub64(other.prefix, winner.prefix, 0)
-		prefix, cursor := (other.prefix^winner.prefix)&-less, (other.cursor^winner.cursor)&-less
-		tree[i] = node{other.prefix ^ prefix, other.cursor ^ cursor}
-		winner = node{winner.prefix ^ prefix, winner.cursor ^ cursor}
+		_, less := bits.Sub64(uint64(other.code), uint64(winner.code), 0)
+		codes, cursors := (other.code^winner.code)&code(-less), (other.cursor^winner.cursor)&-less
+		tree[i] = node{other.code ^ codes, other.cursor ^ cursors}
+		winner = node{winner.code ^ codes, winner.cursor ^ cursors}
 	}
 	return m.setWinner(winner)
 }
@@ -79,10 +87,13 @@ func (m *Merge) start() bool {
 // buildTree fills the subtree at i, and returns its winner.
 func (m *Merge) buildTree(i int) node {
 	if leaf := i - len(m.tree); leaf >= 0 {
-		return node{m.advance(&m.cursors[leaf]), uint64(leaf)}
+		first, _ := m.advance(&m.cursors[leaf])
+		return node{first, uint64(leaf)}
 	}
 	winner, loser := m.buildTree(2*i), m.buildTree(2*i+1)
-	if loser.prefix < winner.prefix || loser.prefix == winner.prefix && m.breakTie(loser, winner) {
+	if loser.code == winner.code {
+		winner, loser = m.breakTie(winner, loser)
+	} else if loser.code < winner.code {
 		winner, loser = loser, winner
 	}
 	m.tree[i] = loser
@@ -93,10 +104,10 @@ func (m *Merge) buildTree(i int) node {
 func (m *Merge) setWinner(winner node) bool {
 	m.tree[0] = winner
 	c := &m.cursors[winner.cursor]
-	if c.end > len(c.data) && winner.prefix != exhausted && m.err == nil {
+	if c.end > len(c.data) && winner.code != exhausted && m.err == nil {
 		c.data = m.load(c, &c.position, c.end, &m.long[0])
 	}
-	if winner.prefix == exhausted || m.err != nil {
+	if winner.code == exhausted || m.err != nil {
 		m.current, m.tree = nil, m.tree[:0]
 		return false
 	}
@@ -104,25 +115,26 @@ func (m *Merge) setWinner(winner node) bool {
 	return true
 }
 
-// breakTie says whether a comes before b, which has the same prefix.
-func (m *Merge) breakTie(a, b node) bool {
+// breakTie orders two nodes that have the same code. The loser gets its code relative to the winner.
+func (m *Merge) breakTie(a, b node) (winner, loser node) {
 	x, y := &m.cursors[a.cursor], &m.cursors[b.cursor]
-	if Partial(a.prefix) {
-		var order int
-		if x.value <= len(x.data) && y.value <= len(y.data) {
-			order = bytes.Compare(x.data[x.key+PrefixBytes:x.value], y.data[y.key+PrefixBytes:y.value])
-		} else {
+	tied, order := a.code, 0
+	if tied.partial() {
+		xKey, yKey := x.loadedKey(), y.loadedKey()
+		level := sharedChunks(xKey, yKey, tied.level())
+		a.code, b.code = codeAt(xKey, level), codeAt(yKey, level)
+		if order = cmp.Compare(a.code, b.code); order == 0 && a.code.partial() {
 			order = m.compareLong(x, y)
 		}
-		if order != 0 {
-			return order < 0
-		}
 	}
-	return x.rank < y.rank
+	if order < 0 || order == 0 && x.rank < y.rank {
+		return node{tied, a.cursor}, b
+	}
+	return node{tied, b.cursor}, a
 }
 
-// compareLong compares two keys of which at least one extends beyond its head block. It reads more only if the loaded parts
-// are equal.
+// compareLong compares two keys that share more than a code can count. It reads beyond their head blocks only if the loaded
+// parts are equal.
 func (m *Merge) compareLong(x, y *cursor) int {
 	a, b := x.loadedKey(), y.loadedKey()
 	n := min(len(a), len(b))
@@ -132,7 +144,7 @@ func (m *Merge) compareLong(x, y *cursor) int {
 	return bytes.Compare(m.wholeKey(x, &m.long[0]), m.wholeKey(y, &m.long[1]))
 }
 
-// Key is the current record's key, valid until Next.
+// Key is the current record's key, valid until Next. It must not be changed.
 func (m *Merge) Key() []byte { return m.current.data[m.current.key:m.current.value:m.current.value] }
 
 // Value is the current record's value, valid until Next.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"errors"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"strings"
@@ -71,10 +72,35 @@ func TestPrefixesOrderKeys(t *testing.T) {
 	for i, key := range keys {
 		roomy := []byte(key + "what follows")[:len(key)]
 		prefix := Prefix(roomy)
-		if prefix != Prefix(slices.Clip(roomy)) || i > 0 && prefix <= last || prefix == exhausted || Partial(prefix) != (len(key) > 7) {
+		if prefix != Prefix(slices.Clip(roomy)) || i > 0 && prefix <= last || Partial(prefix) != (len(key) > 7) {
 			t.Errorf("%q has the prefix %016x, after %016x", key, prefix, last)
 		}
 		last = prefix
+	}
+}
+
+func TestAMergeOrdersKeysThatShareAnyNumberOfBytes(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, shared := range []int{0, 3, 6, 17, codedBytes - 14, codedBytes - 7, codedBytes} {
+		var inputs []Input
+		var all []string
+		for rank := range 7 {
+			keys := make([]string, 200)
+			for i := range keys {
+				key := make([]byte, shared+random.IntN(15))
+				for range min(len(key), 2) {
+					key[max(0, len(key)-1-random.IntN(15))] = byte(255 * random.IntN(2))
+				}
+				keys[i] = string(key)
+			}
+			slices.Sort(keys)
+			file, segment := write(t, None, keys...)
+			inputs, all = append(inputs, Input{File: bytes.NewReader(file), Segment: segment, Rank: rank}), append(all, keys...)
+		}
+		slices.Sort(all)
+		if !slices.Equal(keysOf(mergeOf(inputs...)), all) {
+			t.Errorf("keys that share about %d bytes are out of order", shared)
+		}
 	}
 }
 
