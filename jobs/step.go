@@ -27,7 +27,7 @@ func mapOnlyStep[K, V any](m Mapped[K, V], own newWriter[K, V]) *recipe.Step {
 			return cmp.Or(m.check(), unreduced, checkOutput(write, own))
 		},
 		Build: func(*task.Context) (*task.Step, error) {
-			return &task.Step{Generate: m.generate(), MapOnly: m.mapOnly(own), ShowPair: pairFormatter[K, V]()}, nil
+			return &task.Step{Generate: m.generate(), MapOnly: m.mapOnly(own), ShowPair: pairFormatter[K, V](), Reuse: task.Reuse{Anywhere: true}}, nil
 		},
 	}
 }
@@ -111,6 +111,7 @@ func (m Mapped[K, V]) shuffled(c *task.Context) *task.Step {
 			t.emit = how.recordCodec().emitter(&t.attempt, collector)
 			return t.run(func() error { return m.runMapper(t) })
 		},
+		Reuse:     task.Reuse{Anywhere: true},
 		Reducers:  how.reducers,
 		Ranged:    how.ranged,
 		Unsorted:  how.unsorted,

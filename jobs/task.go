@@ -43,8 +43,9 @@ func (t *Task[K, V]) File() string { return t.file }
 // Offset returns the byte at which a map's current record starts in its file, once that is unpacked.
 func (t *Task[K, V]) Offset() int64 { return t.offset }
 
-// Index returns the task's number, from 0, among its step's maps or reducers.
-func (t *Task[K, V]) Index() int { return t.context.Attempt.Task.Index }
+// Index returns the task's number, from 0, among its step's maps or reducers. With --cache, a map that asks for it runs again
+// whenever its number changes.
+func (t *Task[K, V]) Index() int { return t.context.Index() }
 
 // SetStatus shows a line of text beside the running task. Like reading, emitting and counting, it resets the task's
 // time-out.

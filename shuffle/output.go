@@ -13,6 +13,9 @@ const outputName = "output"
 
 func outputPath(dir string) string { return filepath.Join(dir, outputName) }
 
+// OutputPath returns the file that holds all of a finished map's output. A copy of it serves as that output in any other folder.
+func OutputPath(dir string) string { return outputPath(dir) }
+
 // Output identifies what a map left in its folder.
 type Output struct {
 	// IndexSum is the checksum of the index, which holds those of the segments.

@@ -69,7 +69,7 @@ func newRoot() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run a job:", []*cobra.Command{newRun(), newSubmit(), newExplain(), newCheck()}},
+		{"Run a job:", []*cobra.Command{newRun(), newSubmit(), newExplain(), newCheck(), newCache()}},
 		{"Follow a cluster's jobs:", []*cobra.Command{newJobs(), newStatus(), newWait(), newLogs(), newCancel(), newUI()}},
 		{"Run a cluster:", []*cobra.Command{newStartNode(), newNodes(), newDrain(), newForget(), newProfile(), newSecret(), newRecover()}},
 		{"Files, and Hadoop's command line:", []*cobra.Command{newFS(), newHadoop()}},

@@ -65,6 +65,7 @@ func analyzeInProcess(ctx context.Context, r *jobRequest, dir string, analyze an
 	if i := slices.IndexFunc(draft.Job.Steps, func(s spec.Step) bool { return s.Program.Builtin == "" }); i >= 0 {
 		return refuse("step %s is a Go job, which can only be examined alone: name it in place of the job file", draft.Job.Steps[i].Name)
 	}
+	output, aside := draft.Job.Output, draft.Job.Aside // They are not checked, but they matter to what a cache holds.
 	draft.Job.Output, draft.Job.Aside = spec.Output{}, nil
 	stores := describe.Stores(&draft.Job, store.Options{})
 	defer stores.Close()
@@ -74,6 +75,7 @@ func analyzeInProcess(ctx context.Context, r *jobRequest, dir string, analyze an
 	if err := draft.WriteBlobs(dir); err != nil {
 		return err
 	}
+	draft.Job.Output, draft.Job.Aside = output, aside
 	return analyze(ctx, &draft.Job, explain.Options{Program: builtinProgram, Blobs: dir, Out: os.Stdout, Log: os.Stderr})
 }
 

@@ -38,6 +38,9 @@ const (
 	RemoteShuffleBytes   = "REMOTE_SHUFFLE_BYTES"
 	SkippedRecords       = "SKIPPED_RECORDS"
 	SkippedFiles         = "SKIPPED_FILES"
+	CachedMaps           = "CACHED_MAPS"
+	// UncachedTasks are those whose output may not be what their fingerprint says. Their step is not kept in the cache.
+	UncachedTasks = "UNCACHED_TASKS"
 
 	// Rows that had nothing but separators; that --where left out; that distinct removed; that had no match in a join.
 	BlankRows          = "BLANK_ROWS"
@@ -66,6 +69,7 @@ func NewCounters() Counters {
 		TotalLaunchedReduces, NumFailedMaps, NumFailedReduces, NumKilledMaps, NumKilledReduces, DataLocalMaps,
 		MapSpills, MemoryToDiskMerges, DiskToDiskMerges, MemoryToMemoryMerges, RemoteShuffleBytes, SkippedRecords,
 		SkippedFiles, BlankRows, FilteredRows, RemovedRows, UnmatchedLeftRows, UnmatchedRightRows, UndecidedRows,
+		CachedMaps, UncachedTasks,
 	} {
 		counters[id] = 0
 	}

@@ -27,6 +27,7 @@ type Job struct {
 	Params   map[string]string `json:"params,omitempty"`
 	Env      []string          `json:"env,omitempty"` // KEY=VALUE
 	Settings Settings          `json:"settings,omitempty"`
+	Cache    *Cache            `json:"cache,omitempty"`
 	// PathChecks are files that a node must see exactly as the client does before it gets this job's tasks.
 	PathChecks []PathCheck `json:"witnesses,omitempty"`
 }
@@ -42,6 +43,8 @@ type Step struct {
 	Settings Settings          `json:"settings,omitempty"`
 	// About holds lines that tell the user how the step was planned. The explain command prints them.
 	About []string `json:"about,omitempty"`
+	// Cache is set once the step has been planned, if the job has a cache.
+	Cache *StepCache `json:"cache,omitempty"`
 	// Replaced marks a step whose work was discarded, and whose place the next one took. Users do not see it.
 	Replaced bool `json:"replaced,omitempty"`
 }

@@ -54,6 +54,9 @@ type StepStatus struct {
 	Builtin string `json:"builtin,omitempty"`
 	// Restarts is how often the step's work was discarded and begun again. The rest describes its last run.
 	Restarts int `json:"restarts,omitempty"`
+	// Cached says that the step's whole result comes from the cache. CacheNote says how the step differs from its last run there.
+	Cached    bool   `json:"cached,omitempty"`
+	CacheNote string `json:"cache_note,omitempty"`
 	// MapProgress, CopyProgress and ReduceProgress run from 0 to 1, and include running attempts.
 	MapProgress    float64 `json:"map_progress"`
 	CopyProgress   float64 `json:"copy_progress"`

@@ -95,6 +95,8 @@ type Assignment struct {
 	Previous *Totals `json:"previous,omitempty"`
 	// Receipts are the winners' staged parts, in task order, for publishing. A task without a part has one too.
 	Receipts []string `json:"receipts,omitempty"`
+	// Totals holds the step's counters and warnings, for a publish task that keeps the step in a cache.
+	Totals *Result `json:"totals,omitempty"`
 }
 
 // Result is how an attempt ended. It holds the counters, and either a failure or the field that belongs to the task's kind.
@@ -109,6 +111,8 @@ type Result struct {
 	Ranges  Hash      `json:"ranges,omitempty"`
 	Output  MapOutput `json:"output,omitzero"`
 	Receipt string    `json:"receipt,omitempty"`
+	// Cached says that a map or a reducer took its output from the cache, and ran none of the job's code.
+	Cached bool `json:"cached,omitempty"`
 	// Revision changes the job's steps.
 	Revision *Revision `json:"revision,omitempty"`
 }
@@ -132,6 +136,11 @@ type Plan struct {
 	InputBytes int64 `json:"input_bytes"` // as stored
 	// Local lists, by node name or host, the maps whose input lies there.
 	Local map[string][]int `json:"local,omitempty"`
+	// CacheNote says, if the job has a cache, how the step differs from its last run.
+	CacheNote string `json:"cache_note,omitempty"`
+	// CachedMaps is set if the cache has the step's whole result. It then takes the place of Maps, which is 0, and the reducers only
+	// restore their parts.
+	CachedMaps int `json:"cached_maps,omitempty"`
 }
 
 // MapOutput identifies what a map attempt left on its node.

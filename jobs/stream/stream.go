@@ -82,6 +82,13 @@ func (a *attempt) prepare() (err error) {
 	if kind := a.outputKind(); isCSV(kind) && a.Reducer == "" && a.c.Tuning.Reducers != 0 {
 		return fmt.Errorf("the mapper's header would be sorted among its rows: to write %s, give -r 0, or a --reducer that writes the header", kind)
 	}
+	if a.c.Job.Cache != nil && a.c.Attempt.Task.Kind == spec.KindPlan {
+		for _, name := range []string{"SHUFFLED_TASK_ID", "SHUFFLED_TASK_INDEX", "SHUFFLED_ATTEMPT_ID", "SHUFFLED_MAPS"} {
+			if strings.Contains(a.Mapper+" "+a.Combiner, name) {
+				a.c.Warn("with --cache, maps are not given " + name + ": tell them apart by SHUFFLED_INPUT_FILE and SHUFFLED_INPUT_START")
+			}
+		}
+	}
 	a.env, err = variables(a.c)
 	return err
 }
@@ -109,6 +116,7 @@ func (a *attempt) step() *task.Step {
 		MapOnly:   a.mapOnly,
 		Reduce:    a.reduce,
 		Ranged:    a.TotalOrder,
+		Reuse:     a.reuse(),
 		PlacedBy:  func(key []byte) []byte { return a.partition.of(a.order.Decode(key)) },
 		ShowKey:   func(key []byte) string { return string(a.order.Decode(key)) },
 		ShowValue: func(value []byte) string { return string(bytes.TrimPrefix(value, tab)) },
@@ -123,6 +131,16 @@ func (a *attempt) step() *task.Step {
 		step.Partition = func(key []byte) int { return shuffle.HashPartition(a.partition.of(a.order.Decode(key)), a.c.Reducers) }
 	}
 	return step
+}
+
+// reuse tells --cache that only the reducers depend on the reducer's command.
+func (a *attempt) reuse() task.Reuse {
+	others := a.Options
+	others.Mapper, others.Combiner, others.Reducer = "", "", ""
+	mapCode := task.Code{"the mapper": a.Mapper, "the combiner": a.Combiner, "the options of stream": others}
+	code := maps.Clone(mapCode)
+	code["the reducer"] = a.Reducer
+	return task.Reuse{Code: code, MapCode: mapCode, Anywhere: true}
 }
 
 func (a *attempt) command(role, text string) command.Command {
@@ -215,15 +233,16 @@ func (a *attempt) writeLines(w *bufio.Writer, in *shuffle.Stream, each func(key 
 func variables(c *task.Context) ([]string, error) {
 	env := []string{
 		"SHUFFLED_JOB_ID=" + c.Job.ID,
-		"SHUFFLED_TASK_ID=" + c.Attempt.Task.String(),
-		"SHUFFLED_TASK_INDEX=" + strconv.Itoa(c.Attempt.Task.Index),
-		"SHUFFLED_ATTEMPT_ID=" + c.Attempt.String(),
 		"SHUFFLED_TRY=" + strconv.Itoa(c.Try),
 		"SHUFFLED_NODE_NAME=" + c.Node,
-		"SHUFFLED_MAPS=" + strconv.Itoa(c.Maps),
 		"SHUFFLED_REDUCERS=" + strconv.Itoa(c.Reducers),
 		// The working folder comes last, so that a shipped script runs by its bare name but hides no installed program.
 		"PATH=" + strings.Join(append(command.SearchPath(c.Env), c.Dir), ":"),
+	}
+	// With a cache, a map's output is reused wherever its split comes to lie in the input, so the mapper must not know that place.
+	if c.Job.Cache == nil || c.Attempt.Task.Kind == spec.KindReduce {
+		env = append(env, "SHUFFLED_TASK_ID="+c.Attempt.Task.String(), "SHUFFLED_TASK_INDEX="+strconv.Itoa(c.Attempt.Task.Index),
+			"SHUFFLED_ATTEMPT_ID="+c.Attempt.String(), "SHUFFLED_MAPS="+strconv.Itoa(c.Maps))
 	}
 	taken := map[string]string{}
 	for _, param := range slices.Sorted(maps.Keys(c.Params)) {

@@ -3,7 +3,6 @@ package table
 import (
 	"crypto/aes"
 	"crypto/cipher"
-	"crypto/rand"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -57,8 +56,7 @@ func planDistinct(p *planner) ([]stage, error) {
 		}
 		return planNear(p, passes, inputs)
 	}
-	first := hashing{Passes: passes, Inputs: inputs, KeepLast: p.Keep == "last"}
-	_, _ = rand.Read(first.Secret[:]) // It never fails.
+	first := hashing{Passes: passes, Inputs: inputs, KeepLast: p.Keep == "last", Secret: p.c.RandomKey()}
 	p.say("a first pass shuffles only a hash of each row's key, and a second copies the rows that stay")
 	return []stage{
 		{work: first, name: "hash", settings: passes.firstSettings()},

@@ -29,9 +29,10 @@ type twoPasses struct {
 	Result   encoding
 	// Files is the files' fingerprint. Cutting them at SplitSize gives Splits splits. Those of --against come first,
 	// and Own is the number of the first split after them.
-	Files       uint64
-	SplitSize   int64
-	Splits, Own int
+	Files     uint64 `cache:"-"`
+	SplitSize int64
+	Splits    int `cache:"-"` // Only the second pass uses it, and that has the splits themselves in its fingerprint.
+	Own       int
 }
 
 var errChanged = spec.Failf(spec.CauseData, "the input's files changed while the job ran, and it must read them twice: run it again")
@@ -43,7 +44,11 @@ func (p *planner) planPasses(s *scanner) (twoPasses, error) {
 	}
 	t := twoPasses{Scan: s.scan, TextSlot: -1, Result: result, Files: fingerprint(p.files)}
 	t.Scan.Slots = slices.Clone(s.Slots)
-	cut, err := format.Cut(p.c, p.store, againstFirst(p.files), int64(p.c.Tuning.SplitSize))
+	splitSize := int64(p.c.Tuning.SplitSize)
+	if splitSize == 0 && p.c.Job.Cache != nil {
+		splitSize = cachedSplitSize
+	}
+	cut, err := format.Cut(p.c, p.store, againstFirst(p.files), splitSize)
 	t.SplitSize, t.Splits = cut.SplitSize, len(cut.Splits)
 	for t.Own < t.Splits && cut.Splits[t.Own].Input == Against {
 		t.Own++

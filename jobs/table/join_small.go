@@ -57,7 +57,7 @@ func (w *joining) loadRight(c *task.Context) (*tailTable, error) {
 	table, encoder := &tailTable{records: []byte{0}, seed: maphash.MakeSeed()}, w.Right.Encoding.start()
 	var rowKey []byte
 	// Every map reads the same rows, so only the first counts them.
-	err := c.ReadSide(0, math.MaxInt, c.Attempt.Task.Index == 0, func(in *task.Input) error {
+	err := c.ReadSide(0, math.MaxInt, c.IsFirst(), func(in *task.Input) error {
 		return w.Right.Scan.run(c, in, func(r *rows) (err error) {
 			var null bool
 			if rowKey, null, err = w.Right.appendKey(rowKey[:0], r.values); err != nil {

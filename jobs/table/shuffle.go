@@ -36,7 +36,7 @@ type shuffling struct {
 	// Limit is the size of a sample: the rows with the least ranks. An earlier step has then counted the ranks.
 	Limit int64
 	// Files is the fingerprint of the input's files, which a sample reads twice.
-	Files uint64
+	Files uint64 `cache:"-"`
 }
 
 type folder struct {

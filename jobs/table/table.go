@@ -131,6 +131,9 @@ func build(c *task.Context, where string) (*task.Step, error) {
 		return nil, fmt.Errorf("reading the plan of step %s: %w", c.Step.Name, err)
 	}
 	step, err := w.code(c)
+	if err == nil {
+		step.Reuse = reuseOf(w)
+	}
 	if err == nil && c.Step.Program.SkipBy != nil {
 		step = skippingFolders(step, where, c.Step.Program.SkipBy)
 	}

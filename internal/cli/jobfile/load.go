@@ -93,7 +93,28 @@ func (l *loader) loadEnvFilesAndOutput(f *file) error {
 			return l.at(entry.line, err)
 		}
 	}
+	if err := l.loadCache(f); err != nil {
+		return err
+	}
 	return l.loadOutput(f)
+}
+
+func (l *loader) loadCache(f *file) (err error) {
+	if f.Cache.value == "" && f.DependsOn == nil {
+		return nil
+	}
+	cache := &spec.Cache{}
+	for _, entry := range f.DependsOn {
+		path, err := l.resolvePath(entry)
+		if err != nil {
+			return err
+		}
+		cache.DependsOn = append(cache.DependsOn, path)
+	}
+	if l.draft.Job.Cache = cache; f.Cache.value != "" {
+		cache.Dir, err = l.resolvePath(f.Cache)
+	}
+	return err
 }
 
 func (l *loader) loadOutput(f *file) (err error) {

@@ -23,6 +23,8 @@ type file struct {
 	Settings    map[string]text  `yaml:"settings"`
 	Env         map[string]text  `yaml:"env"`
 	Files       texts            `yaml:"files"`
+	Cache       text             `yaml:"cache"`
+	DependsOn   texts            `yaml:"depends-on"`
 	Output      text             `yaml:"output"`
 	OutputFile  text             `yaml:"output-file"`
 	PartRows    text             `yaml:"part-rows"`

@@ -20,9 +20,11 @@ import (
 type jobView struct {
 	spec.Status
 	// URL is the page's own path. It is empty in a report.
-	URL      string
-	Facts    []fact
-	Advice   []advice.Advice
+	URL    string
+	Facts  []fact
+	Advice []advice.Advice
+	// Cache holds the steps that have been planned with a cache.
+	Cache    []spec.StepStatus
 	Timeline *timeline
 	Shuffles []shuffleView
 	// Missing counts the attempts that the job launched but no node has a record of. The records may be on DeadNodes.
@@ -71,7 +73,10 @@ func newJobView(status spec.Status, attempts []spec.Attempt, nodes []spec.Node, 
 		Timeline: newTimeline(status, attempts, now, path, query), Counters: groupCounters(status.Counters, status.UserCounters),
 		Find: query.Get("find"), DeadNodes: deadNodes(nodes),
 	}
-	for i := range status.Steps {
+	for i, step := range status.Steps {
+		if step.CacheNote != "" {
+			v.Cache = append(v.Cache, step)
+		}
 		if shuffle, ok := newShuffleView(status, i, attempts); ok {
 			v.Shuffles = append(v.Shuffles, shuffle)
 		}

@@ -37,6 +37,8 @@ type Flags struct {
 	skipLines              []string
 	recursive              bool
 	outputFormat, codec    string
+	cache                  string
+	dependsOn              []string
 }
 
 func (f *Flags) Register(set *pflag.FlagSet) {
@@ -57,6 +59,8 @@ func (f *Flags) Register(set *pflag.FlagSet) {
 	set.StringArrayVar(&f.files, "file", nil, "put `PATH[#NAME]`, a file, folder or archive, in each task's folder (repeatable)")
 	set.StringArrayVar(&f.env, "env", nil, "set the variable `KEY[=VALUE]` for the job's code; without a value, to yours (repeatable)")
 	setting("task-memory", "", "task.memory", "stop a task whose own code takes more memory than `SIZE`")
+	set.Var(cacheFlag{f}, "cache", "keep finished maps and steps in `DIR`, and reuse those that earlier jobs left there")
+	set.StringArrayVar(&f.dependsOn, "depends-on", nil, "with --cache, redo the work when `PATH`, which the job's code reads on its own, changes (repeatable)")
 	set.StringArrayVarP(&f.defines, "define", "D", nil, "change a setting: `NAME=VALUE`, under our name or Hadoop's (repeatable)")
 
 	set.StringArrayVar(&f.formats, "format", nil, "read the input as `[NAME=]FORMAT`: text, csv, tsv, jsonl or parquet")
@@ -121,7 +125,7 @@ func (f *Flags) Apply(ctx context.Context, d *Draft) error {
 
 func (f *Flags) apply(d *Draft) error {
 	// Inputs are filled in late, so that other mistakes are found before standard input is consumed.
-	for _, apply := range []func(*Draft) error{f.fillSettings, f.fillParams, f.fillEnv, checkText, f.fillOutput, f.fillFiles, f.fillInputs, fillDelimiters} {
+	for _, apply := range []func(*Draft) error{f.fillSettings, f.fillParams, f.fillEnv, checkText, f.fillOutput, f.fillCache, f.fillFiles, f.fillInputs, fillDelimiters} {
 		if err := apply(d); err != nil {
 			return err
 		}

@@ -47,6 +47,11 @@ func Explain(ctx context.Context, job *spec.Job, options Options) error {
 			return err
 		}
 	}
+	if job.Cache != nil {
+		if err := p.cache(ctx, *job, options); err != nil {
+			return err
+		}
+	}
 	_, err = io.WriteString(options.Out, p.String())
 	return err
 }

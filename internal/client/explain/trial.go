@@ -122,7 +122,7 @@ func runTrial(ctx context.Context, job spec.Job, options Options, conditions con
 		return nil, err
 	}
 	job.ID, job.Output, job.Aside, job.Steps = "", spec.Output{Path: t.output, Unmarked: true}, nil, slices.Clone(job.Steps)
-	job.Settings = job.Settings.With(noRetries)
+	job.Settings, job.Cache = job.Settings.With(noRetries), nil
 	for i := range job.Steps {
 		job.Steps[i].Settings = job.Steps[i].Settings.With(noRetries)
 		job.Steps[i].Write.Codec, job.Steps[i].Write.Lazy = "", false

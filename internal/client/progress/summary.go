@@ -39,6 +39,13 @@ func Summarize(out io.Writer, status spec.Status, attempts []spec.Attempt) {
 	}
 	row("shuffle", shuffled(status.Counters))
 	row("tasks", tasks(status.Totals, attempts))
+	for _, step := range status.Steps {
+		if use := step.CacheUse(); use != "" && len(status.Steps) > 1 {
+			row("cache", "("+step.Name+") "+use)
+		} else {
+			row("cache", use)
+		}
+	}
 	row("time", timeByPhase(attempts))
 	row("output", status.Output)
 	for _, a := range advice.For(status, attempts) {

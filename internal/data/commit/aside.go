@@ -26,7 +26,7 @@ func (o *Output) Aside() *Output {
 	job.Output, job.Aside = *job.Aside, nil
 	job.Output.Overwrite, job.Output.Cluster = job.Output.Overwrite || main.Overwrite, main.Cluster
 	aside := New(o.client, &job)
-	aside.main = o.path
+	aside.main, aside.Recorder = o.path, o.Recorder
 	return aside
 }
 

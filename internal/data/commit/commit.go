@@ -23,6 +23,8 @@ import (
 type Output struct {
 	// OnProgress, if set, is called now and then while Publish joins parts into an output file, which can take long.
 	OnProgress func()
+	// Recorder, if set, is told all that is written to parts.
+	Recorder Recorder
 
 	client *store.Client
 	job    *spec.Job

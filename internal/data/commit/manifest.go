@@ -29,6 +29,8 @@ type File struct {
 	Header         int64  `json:"header,omitempty"`
 	HeaderChecksum uint32 `json:"header_crc32c,omitempty"`
 	Checksum       uint32 `json:"crc32c,omitempty"`
+	// Digest is the SHA-256 of a part that a later step reads, if the job has a cache.
+	Digest string `json:"sha256,omitempty"`
 	// Aside marks a part of the job's second output.
 	Aside bool `json:"aside,omitempty"`
 }
@@ -36,7 +38,7 @@ type File struct {
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // A receipt stands for a task's manifest in the Raft log, where it must be short however many files the task wrote.
-// Its text is one of these, where [/MANIFEST] names a manifest in the staging folder if the task has more than one part:
+// Its text is one of these, where [/MANIFEST] names a manifest in the staging folder if the task has several parts, or a digest:
 //
 //	NAME/ID/VERSION/NUMBERS[/MANIFEST]   the task's first part in the main output; NAME is URL-escaped
 //	/NONCE[/MANIFEST]                    the task has no such part, and ran under the claim with that nonce
@@ -71,7 +73,7 @@ func (o *Output) Receipt(ctx context.Context, parts []File) (string, error) {
 		}
 		text = "/" + c.Nonce
 	}
-	if len(main) <= 1 && len(aside) == 0 {
+	if len(aside) == 0 && (len(main) == 0 || len(main) == 1 && main[0].Digest == "") {
 		return text, nil
 	}
 	name := store.NewID()
@@ -181,6 +183,7 @@ func (o *Output) StepFiles(ctx context.Context, step int) ([]store.File, error) 
 			if store.IsMissing(err) || err == nil && found[i].Size != parts[i].Size {
 				return lostPartError(parts[i])
 			}
+			found[i].Digest = parts[i].Digest
 			return err
 		})
 		if files = found; err != nil {

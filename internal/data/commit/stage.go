@@ -2,6 +2,9 @@ package commit
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"hash"
 	"io/fs"
 
 	"github.com/shuffled/shuffled/internal/data/store"
@@ -14,6 +17,17 @@ type Part struct {
 	output *Output
 	writer partWriter
 	file   File
+	// digest computes File.Digest, if that is wanted, and number is the part's for the output's Recorder.
+	digest hash.Hash
+	number uint32
+}
+
+// A Recorder is told of the calls by which a task writes its parts, so that they can be repeated. Stage returns a number for the part.
+type Recorder interface {
+	Stage(name string, aside bool) uint32
+	Write(part uint32, data []byte)
+	EndHeader(part uint32)
+	Finish(part uint32, rows int64)
 }
 
 // Stage starts a part of a step. It will be published under name, which may have sub-folders, as in year=2024/part-r-00000.
@@ -31,7 +45,14 @@ func (o *Output) Stage(ctx context.Context, step int, name string) (*Part, error
 	if err != nil {
 		return nil, o.stageFailure(err)
 	}
-	return &Part{o, writer, file}, nil
+	part := &Part{output: o, writer: writer, file: file}
+	if o.job.Cache != nil && !o.isLast(step) {
+		part.digest = sha256.New()
+	}
+	if o.Recorder != nil {
+		part.number = o.Recorder.Stage(name, file.Aside)
+	}
+	return part, nil
 }
 
 func (p *Part) Write(data []byte) (int, error) {
@@ -41,12 +62,21 @@ func (p *Part) Write(data []byte) (int, error) {
 	n, err := p.writer.Write(data)
 	p.file.Size += int64(n)
 	p.file.Checksum = crc32c.Update(p.file.Checksum, data[:n])
+	if p.digest != nil {
+		p.digest.Write(data[:n])
+	}
+	if r := p.output.Recorder; r != nil {
+		r.Write(p.number, data[:n])
+	}
 	return n, p.output.stageFailure(err)
 }
 
 // EndHeader marks all that has been written so far as the part's header, which an output file holds only once.
 func (p *Part) EndHeader() {
 	p.file.Header, p.file.HeaderChecksum, p.file.Checksum = p.file.Size, p.file.Checksum, 0
+	if r := p.output.Recorder; r != nil {
+		r.EndHeader(p.number)
+	}
 }
 
 // Finish makes the part durable, and returns its entry for the task's manifest.
@@ -55,7 +85,12 @@ func (p *Part) Finish(rows int64) (File, error) {
 		return File{}, fs.ErrClosed
 	}
 	var err error
-	p.file.Rows = rows
+	if p.file.Rows = rows; p.digest != nil {
+		p.file.Digest = hex.EncodeToString(p.digest.Sum(nil))
+	}
+	if r := p.output.Recorder; r != nil {
+		r.Finish(p.number, rows)
+	}
 	p.file.Version, err = p.writer.finish()
 	p.writer = nil
 	return p.file, p.output.stageFailure(err)

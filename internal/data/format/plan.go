@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"slices"
 	"strings"
 
@@ -64,6 +65,9 @@ func CutUpTo(ctx context.Context, store Store, files []File, splitSize, ceiling 
 		return Plan{}, err
 	}
 	for i, file := range files {
+		if file.StartsSplit && p.SplitSize < math.MaxInt64 {
+			p.closeSplit()
+		}
 		switch {
 		case file.Format.LinesPerMap > 0:
 			err = p.cutByLines(ctx, store, file)

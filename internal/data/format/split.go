@@ -34,6 +34,8 @@ type File struct {
 	Below string
 	// Number is for a step that tells its files apart. It comes back as the File of the pieces.
 	Number int
+	// StartsSplit keeps the file out of the split of the file before it, unless the split size is math.MaxInt64.
+	StartsSplit bool
 
 	// These are set when the planner inspects the file, and are copied to its pieces.
 	hasLF bool

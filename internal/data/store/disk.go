@@ -51,9 +51,13 @@ type diskStore struct {
 
 func describe(info fs.FileInfo) File {
 	file := File{Modified: info.ModTime(), Perm: info.Mode().Perm(), Dir: info.IsDir(), Special: !info.IsDir() && !info.Mode().IsRegular()}
+	stat, ok := info.Sys().(*syscall.Stat_t)
 	if !file.Dir {
 		file.Size, file.Version = info.Size(), versionAt(info.Size(), info.ModTime())
-	} else if stat, ok := info.Sys().(*syscall.Stat_t); ok && stat.Ino != 0 {
+		if ok {
+			file.Changed, file.Serial = changeTime(stat), stat.Ino
+		}
+	} else if ok && stat.Ino != 0 {
 		file.Inode = fmt.Sprintf("%x.%x", stat.Dev, stat.Ino)
 	}
 	return file

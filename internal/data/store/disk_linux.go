@@ -2,6 +2,8 @@ package store
 
 import (
 	"os"
+	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -22,3 +24,5 @@ func setDirect(f *os.File, direct bool) {
 
 // preferHugePages is only a hint. Huge pages make it cheaper for the kernel to pin memory for a direct write.
 func preferHugePages(memory []byte) { _ = unix.Madvise(memory, unix.MADV_HUGEPAGE) }
+
+func changeTime(stat *syscall.Stat_t) time.Time { return time.Unix(stat.Ctim.Unix()).UTC() }

@@ -2,7 +2,13 @@
 
 package store
 
-import "os"
+import (
+	"os"
+	"syscall"
+	"time"
+)
+
+func changeTime(stat *syscall.Stat_t) time.Time { return time.Unix(stat.Ctimespec.Unix()).UTC() }
 
 // startWriteBack does nothing: only Linux can start write-back without waiting for it.
 func startWriteBack(*os.File, int64, int64) {}

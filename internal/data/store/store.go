@@ -56,6 +56,12 @@ type File struct {
 	Version  string    `json:"version,omitempty"`
 	Modified time.Time `json:"modified,omitzero"`
 	Dir      bool      `json:"dir,omitempty"`
+	// Changed is when a file on a disk or in a share was last changed in any way, and Serial is its inode's number. Unlike Modified, no
+	// program can set them.
+	Changed time.Time `json:"changed,omitzero"`
+	Serial  uint64    `json:"serial,omitempty"`
+	// Digest is a hash of the content. Only files that a job with a cache has made itself have one.
+	Digest string `json:"digest,omitempty"`
 	// Perm holds the permission bits. S3 has none.
 	Perm fs.FileMode `json:"perm,omitempty"`
 	// Link marks a symbolic link. The other fields describe its target.

@@ -19,6 +19,9 @@ type Writer struct {
 	removeTemp func()
 }
 
+// UnfinishedPrefix starts the name of a file that a Writer has not closed yet.
+const UnfinishedPrefix = "_copying."
+
 // Create starts a file, and makes the folders above it. Close replaces any file at that path.
 func (c *Client) Create(ctx context.Context, path string) (*Writer, error) {
 	s, within, err := c.Locate(path)
@@ -29,7 +32,7 @@ func (c *Client) Create(ctx context.Context, path string) (*Writer, error) {
 	target := within
 	// S3 shows an object only once it is complete. In the other stores, the file is written under a temporary name and then renamed.
 	if _, hasFolders := s.(FileSystem); hasFolders {
-		target = Join(Dir(within), "_copying."+NewID())
+		target = Join(Dir(within), UnfinishedPrefix+NewID())
 		w.publish = func() error { return s.Rename(ctx, target, within) }
 		w.restrict = func(allowed fs.FileMode) error { return Restrict(ctx, s, target, allowed) }
 		w.removeTemp = func() { _ = s.Remove(context.WithoutCancel(ctx), target) }
@@ -55,6 +58,13 @@ func (w *Writer) Write(p []byte) (int, error) {
 // Write. In S3, whose objects have no permissions, it does nothing.
 func (w *Writer) Restrict(allowed fs.FileMode) error {
 	return PathError("chmod", w.path, w.restrict(allowed))
+}
+
+// SkipSync lets Close return before a file on this machine's file system has reached the disk.
+func (w *Writer) SkipSync() {
+	if local, ok := w.file.(*diskWriter); ok {
+		local.transient = true
+	}
 }
 
 // Close makes the file durable and visible.

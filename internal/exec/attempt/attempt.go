@@ -18,6 +18,7 @@ import (
 	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/internal/exec/children"
 	"github.com/shuffled/shuffled/internal/exec/plan"
+	"github.com/shuffled/shuffled/internal/exec/reuse"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/wake"
@@ -34,6 +35,7 @@ type attempt struct {
 	memoryLimit spec.Size
 
 	profile spec.Profile
+	cache   *reuse.Task // nil if the job has no cache
 
 	// code holds the step's functions, once compile has built them.
 	code atomic.Pointer[task.Step]
@@ -74,6 +76,7 @@ func (a *attempt) execute() error {
 		return err
 	}
 	a.Stores = a.runner.connections.stores
+	a.cache = reuse.NewTask(a.State, a.request.Assignment, a.request.Dir)
 	planner := plan.New(a.State, plan.Options{
 		Blobs: a.request.Blobs, WriteBlob: a.request.writeBlob, Compile: a.compile, ScratchFree: a.request.ScratchFree,
 	})
@@ -81,6 +84,7 @@ func (a *attempt) execute() error {
 	switch kind := a.Attempt.Task.Kind; kind {
 	case spec.KindPublish:
 		defer a.KeepAlive()()
+		a.cache.Publish()
 		output := commit.New(a.Stores, a.Job)
 		output.OnProgress = a.ReportProgress
 		return output.Publish(a, a.Attempt.Task.Step, a.request.Receipts)
@@ -94,7 +98,7 @@ func (a *attempt) execute() error {
 	case spec.KindMap:
 		work = a.runMap
 	case spec.KindReduce:
-		work = a.reduce
+		work = func(step *task.Step) error { return a.cache.Reduce(step, func() error { return a.reduce(step) }) }
 	default:
 		return spec.Failf(spec.CauseRequest, "the job's binary is too old to know %s tasks: build it again", kind)
 	}
@@ -111,6 +115,8 @@ func (a *attempt) execute() error {
 	err = work(step)
 	if kind := a.Attempt.Task.Kind; errors.Is(err, format.ErrMiscut) && (kind == spec.KindMap || kind == spec.KindReduce) {
 		return planner.RestartWithExactCuts(err)
+	} else if errors.Is(err, reuse.ErrUnreadable) && a.Err() == nil {
+		return planner.RestartWithoutResult()
 	} else if err != nil {
 		return err
 	}
@@ -144,7 +150,7 @@ func (a *attempt) setEnv() {
 
 func (a *attempt) enterWorkDir() error {
 	defer a.KeepAlive()()
-	if err := a.request.makeWorkDir(a.Job.Files); err != nil || a.runner.home == "" {
+	if err := a.request.makeWorkDir(a.Job.Files, a.cache.Lacks()); err != nil || a.runner.home == "" {
 		return err
 	}
 	return scratchFailure(os.Chdir(a.Dir))

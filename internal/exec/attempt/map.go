@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/shuffle"
@@ -18,15 +19,19 @@ func (a *attempt) runMap(step *task.Step) error {
 	if len(inputs) == 0 {
 		return fmt.Errorf("the step's plan has no map %d", a.Attempt.Task.Index)
 	}
-	if inputs[0].Idle {
+	return a.cache.Map(step, inputs[0], func() error { return a.mapInput(step, inputs[0]) })
+}
+
+func (a *attempt) mapInput(step *task.Step, input task.MapInput) (err error) {
+	if input.Idle {
 		step = &task.Step{
 			Map:     func(*task.Context, *task.Input, *shuffle.Collector) error { return nil },
 			MapOnly: func(*task.Context, *task.Input, *task.Output) error { return nil },
-			NoParts: true,
+			NoParts: true, PartName: step.PartName,
 		}
 	}
-	a.profile.Unsplit = inputs[0].Unsplit
-	in := a.Open(a.Attempt.Task.Index, inputs[0])
+	a.profile.Unsplit = input.Unsplit
+	in := a.Open(a.Attempt.Task.Index, input)
 	defer in.Close()
 	if a.Reducers == 0 {
 		err = a.mapToPart(step, in)
@@ -50,7 +55,11 @@ func (a *attempt) mapToPart(step *task.Step, in *task.Input) error {
 }
 
 func (a *attempt) mapToReducers(step *task.Step, in *task.Input) error {
-	options, err := a.mapOptions(step, format.Memory(in.Split))
+	need := format.Memory(in.Split)
+	if a.Job.Cache != nil {
+		need = max(need, store.WriterMemory(a.Job.Cache.Dir))
+	}
+	options, err := a.mapOptions(step, need)
 	if err != nil {
 		return err
 	}

@@ -12,13 +12,26 @@ import (
 	"github.com/shuffled/shuffled/shuffle"
 )
 
-// sample finds the key ranges of the partitions. It runs the map function on the plan's samples and sorts the output with
-// the shuffle, so that output of any size fits in the attempt's memory, and the ranges do not depend on how much memory
-// that is.
+// sample stores the key ranges of the partitions in a blob.
 func (a *attempt) sample(step *task.Step) error {
-	inputs, err := a.ReadPlan(a.Maps, math.MaxInt)
+	ranges, err := a.cache.Ranges(func() ([]byte, error) { return a.findRanges(step) })
 	if err != nil {
 		return err
+	}
+	a.Result.Ranges, err = a.request.writeBlob(func(w io.Writer) error {
+		_, err := w.Write(ranges)
+		return err
+	})
+	return err
+}
+
+// findRanges returns the ranges' bounds as JSON. It runs the map function on the plan's samples and sorts the output with
+// the shuffle, so that output of any size fits in the attempt's memory, and the ranges do not depend on how much memory
+// that is.
+func (a *attempt) findRanges(step *task.Step) ([]byte, error) {
+	inputs, err := a.ReadPlan(a.Maps, math.MaxInt)
+	if err != nil {
+		return nil, err
 	}
 	var need int64
 	for _, input := range inputs {
@@ -26,7 +39,7 @@ func (a *attempt) sample(step *task.Step) error {
 	}
 	options, err := a.engineOptions(&task.Step{}, need)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	group := step.Group
 	if group == nil {
@@ -40,10 +53,9 @@ func (a *attempt) sample(step *task.Step) error {
 			return err
 		})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	a.Result.Ranges, err = a.request.writeBlob(func(w io.Writer) error { return json.NewEncoder(w).Encode(bounds) })
-	return err
+	return json.Marshal(bounds)
 }
 
 func (a *attempt) mapSamples(inputs []task.MapInput, collector *shuffle.Collector) error {

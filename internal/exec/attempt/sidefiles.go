@@ -3,12 +3,15 @@ package attempt
 import (
 	"archive/tar"
 	"archive/zip"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/klauspost/compress/gzip"
@@ -18,8 +21,8 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// makeWorkDir makes the attempt's working folder, with a link to each of the job's side files.
-func (r *Request) makeWorkDir(files []spec.File) error {
+// makeWorkDir makes the attempt's working folder, with a link to each of the job's side files except those that it lacks.
+func (r *Request) makeWorkDir(files []spec.File, lacks []string) error {
 	if err := os.MkdirAll(r.WorkDir(), 0o700); err != nil {
 		return scratchFailure(err)
 	}
@@ -27,6 +30,10 @@ func (r *Request) makeWorkDir(files []spec.File) error {
 		return nil
 	}
 	shared := filepath.Join(r.JobDir, "files")
+	if len(lacks) > 0 { // The rest get a folder of their own, since a script finds its modules where its link leads.
+		files = slices.DeleteFunc(slices.Clone(files), func(file spec.File) bool { return slices.Contains(lacks, file.Name) })
+		shared += fmt.Sprintf("-%.8x", sha256.Sum256([]byte(strings.Join(lacks, "/"))))
+	}
 	if err := r.unpackOnce(shared, files); err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/shuffled/shuffled/internal/data/commit"
 	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/exec/reuse"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -21,6 +22,7 @@ type Planner struct {
 	*task.State
 	Options
 	files *stepInputs
+	cache *reuse.Planner // nil if the job has no cache
 }
 
 type Options struct {
@@ -37,7 +39,7 @@ type Options struct {
 func New(state *task.State, options Options) *Planner {
 	files := newStepInputs(state.Stores, state.Job, state.Attempt.Task.Step, options.Blobs)
 	state.Files = files
-	return &Planner{state, options, files}
+	return &Planner{State: state, Options: options, files: files}
 }
 
 // stepWork is the inputs of a step's tasks, before they are written to the plan file.
@@ -45,6 +47,7 @@ type stepWork struct {
 	maps, side []task.MapInput
 	// stored is the input's size, and size an estimate of what that unpacks to.
 	stored, size int64
+	splitSize    int64
 	// samples returns n small ranges of the input. Their places depend only on the input, so the partitions are repeatable.
 	samples func(n int) ([]task.MapInput, error)
 }
@@ -62,8 +65,16 @@ func (a *Planner) Plan(step *task.Step) error {
 			return err
 		}
 	}
-	step, err := a.expand(step)
-	if err != nil {
+	var err error
+	if a.Job.Cache != nil {
+		if a.cache, err = reuse.NewPlanner(a.State, a.Blobs); err != nil {
+			return err
+		}
+	}
+	if step, err = a.expand(step); err != nil {
+		return err
+	}
+	if err := a.recall(step); err != nil {
 		return err
 	}
 	cutInput := a.planFiles
@@ -96,6 +107,9 @@ func (a *Planner) planFiles(step *task.Step) (stepWork, error) {
 		a.Warn(warning)
 	}
 	splitSize := int64(a.Tuning.SplitSize)
+	if splitSize == 0 && a.cache != nil {
+		splitSize = a.cache.SplitSize()
+	}
 	if step.Cut != nil {
 		splitSize = math.MaxInt64 // only the sizes are wanted
 	}
@@ -106,7 +120,7 @@ func (a *Planner) planFiles(step *task.Step) (stepWork, error) {
 	if err != nil {
 		return stepWork{}, err
 	}
-	work := stepWork{maps: mapInputsOf(cut.Splits), side: mapInputsOf(side), stored: cut.Bytes, size: cut.Unpacked}
+	work := stepWork{maps: mapInputsOf(cut.Splits), side: mapInputsOf(side), stored: cut.Bytes, size: cut.Unpacked, splitSize: cut.SplitSize}
 	for i, split := range cut.Splits {
 		if len(split.Pieces) > 0 && split.Pieces[0].Path == cut.Unsplit {
 			work.maps[i].Unsplit = cut.Unsplit
@@ -123,7 +137,7 @@ func (a *Planner) planFiles(step *task.Step) (stepWork, error) {
 // splitCeiling bounds the automatic split size.
 func splitCeiling(step *task.Step, tuning spec.Tuning) int64 {
 	switch combiner := step.Combiner; {
-	case reducersOf(step, tuning, 0) == 0:
+	case reducersOf(step, tuning, 1) == 0:
 		return format.UsualSplit
 	case combiner.Fold != nil, combiner.FoldUint64 != nil, combiner.Stream != nil:
 		return 2 * format.UsualSplit // the more a map reads, the more its keys repeat
@@ -165,7 +179,11 @@ func (a *Planner) writeWork(step *task.Step, work stepWork) (spec.Plan, error) {
 	if len(work.maps) == 0 {
 		work.maps = []task.MapInput{{Idle: true}}
 	}
-	plan := spec.Plan{Maps: len(work.maps), Reducers: reducersOf(step, a.Tuning, work.size), InputBytes: work.stored}
+	bySize := autoReducers(work.size)
+	if a.cache != nil {
+		bySize = a.cache.Reducers(bySize)
+	}
+	plan := spec.Plan{Maps: len(work.maps), Reducers: reducersOf(step, a.Tuning, bySize), InputBytes: work.stored}
 	if err := a.checkPlan(step, plan); err != nil {
 		return spec.Plan{}, err
 	}
@@ -174,8 +192,17 @@ func (a *Planner) writeWork(step *task.Step, work stepWork) (spec.Plan, error) {
 			"Add a --scratch-dir, or try -D shuffle.compress=true", a.Step.Name, spec.Size(work.size), spec.Size(free)))
 	}
 	plan.Local = localMaps(work.maps)
+	plan.Sampled = step.Ranged && step.Partition == nil && plan.Reducers > 1
+	if a.cache != nil {
+		if restore := a.cache.Finish(&plan, work.splitSize, work.maps, work.side); restore != nil {
+			work.maps, work.side = restore, nil
+		}
+		if err := a.describeCache(); err != nil {
+			return spec.Plan{}, err
+		}
+	}
 	inputs := slices.Concat(work.maps, work.side)
-	if plan.Sampled = step.Ranged && step.Partition == nil && plan.Reducers > 1; plan.Sampled {
+	if plan.Sampled {
 		samples, err := work.samples(min(max(16*plan.Reducers, 64), 4096))
 		if err != nil {
 			return spec.Plan{}, err
@@ -215,7 +242,7 @@ func localMaps(maps []task.MapInput) map[string][]int {
 	return local
 }
 
-func reducersOf(step *task.Step, tuning spec.Tuning, size int64) int {
+func reducersOf(step *task.Step, tuning spec.Tuning, bySize int) int {
 	switch {
 	case step.Reduce == nil:
 		return 0
@@ -224,7 +251,7 @@ func reducersOf(step *task.Step, tuning spec.Tuning, size int64) int {
 	case tuning.Reducers != spec.AutoReducers:
 		return tuning.Reducers
 	}
-	return autoReducers(size)
+	return bySize
 }
 
 // autoReducers gives the number of reducers for an input of that size. The formula is documented, and outputs depend on

@@ -78,12 +78,18 @@ func (a *Planner) RestartWithExactCuts(miscut error) error {
 	if !slices.ContainsFunc(a.Step.Inputs, func(input spec.Input) bool { return !input.Format.ExactCuts }) {
 		return miscut
 	}
-	at, job, exact := a.Attempt.Task.Step, *a.Job, *a.Step
+	exact := *a.Step
 	exact.Inputs = slices.Clone(exact.Inputs)
 	for i := range exact.Inputs {
 		exact.Inputs[i].Format.ExactCuts = true
 	}
-	job.Steps = slices.Concat(job.Steps[:at+1], []spec.Step{exact}, job.Steps[at+1:])
+	return a.restartAs(exact)
+}
+
+// restartAs makes the attempt's result a revision of the job, in which its step is replaced by another.
+func (a *Planner) restartAs(step spec.Step) error {
+	at, job := a.Attempt.Task.Step, *a.Job
+	job.Steps = slices.Concat(job.Steps[:at+1], []spec.Step{step}, job.Steps[at+1:])
 	job.Steps[at].Replaced = true
 	revision, err := a.writeRevision(&job, at+1, 1)
 	a.Result = spec.Result{Revision: revision}

@@ -12,6 +12,7 @@ import (
 	"github.com/shuffled/shuffled/internal/data/commit"
 	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/internal/data/store"
+	"github.com/shuffled/shuffled/internal/exec/reuse"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -88,6 +89,9 @@ func (s *stepInputs) list(ctx context.Context) ([]format.File, error) {
 		}
 		all = append(all, parts...)
 	}
+	if s.job.Cache != nil {
+		reuse.MarkSplits(all)
+	}
 	s.listed = slices.Clone(all)
 	return all, nil
 }
@@ -146,7 +150,7 @@ func (s *stepInputs) Expand(ctx context.Context, input string, selection store.S
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", input, err)
 	}
-	return []store.File{{Path: input, Size: info.Size()}}, nil
+	return []store.File{{Path: input, Size: info.Size(), Digest: store.Base(path)}}, nil
 }
 
 // Open implements format.Store.

@@ -46,6 +46,8 @@ type Context struct {
 	groups    func(group int, running bool)
 	activity  atomic.Uint64
 
+	askedIndex, askedIsFirst atomic.Bool
+
 	mu       sync.Mutex
 	status   string
 	counters map[counterName]*Counter

@@ -152,6 +152,9 @@ func (a *State) OutputMemory() int64 {
 		buffers += outputBuffer
 	}
 	memory := buffers + store.WriterMemory(a.Job.Output.Path)
+	if a.Job.Cache != nil {
+		memory += store.WriterMemory(a.Job.Cache.Dir)
+	}
 	if a.Job.Aside != nil && a.IsLastStep() {
 		memory += buffers + store.WriterMemory(a.Job.Aside.Path)
 	}
@@ -171,6 +174,7 @@ func (a *State) newOutput(step *Step, output *commit.Output) *Output {
 // parts' manifest in the attempt's result.
 func (a *State) WriteParts(step *Step, counter string, write func(*Output) error) error {
 	output := commit.New(a.Stores, a.Job)
+	output.Recorder = a.Recorder
 	out := a.newOutput(step, output)
 	if step.NoParts && !out.parts.joined { // An empty output file still needs the codec's framing.
 		out.parts.output = nil

@@ -187,18 +187,17 @@ func (w *partWriter) finishPart(upTo int64) {
 // is lazy or is in sub-folders. For an output file, only the first task does, and those that have a header, since joining
 // checks that all headers are the same.
 func (w *partWriter) close() error {
-	if w.wantsEmptyPart() && w.output != nil && len(w.started) == 0 {
+	if w.output != nil && len(w.started) == 0 && w.wantsEmptyPart() {
 		_ = w.openPart() // endPart returns the error.
 	}
 	return w.endPart()
 }
 
 func (w *partWriter) wantsEmptyPart() bool {
-	isFirst := w.attempt.Attempt.Task.Index == 0
 	if w.joined {
-		return isFirst || len(w.header) > 0
+		return len(w.header) > 0 || w.attempt.IsFirst()
 	}
-	return !w.attempt.Step.Write.Lazy && !w.hasFolders && (isFirst || !w.binary)
+	return !w.attempt.Step.Write.Lazy && !w.hasFolders && (!w.binary || w.attempt.IsFirst())
 }
 
 // discard removes the parts of an attempt that has failed, so that the next attempt has their space.

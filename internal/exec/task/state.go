@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/shuffled/shuffled/internal/data/commit"
 	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
@@ -22,6 +23,9 @@ type State struct {
 	// ReadPlan returns up to limit entries of the step's plan file, from the one numbered first.
 	ReadPlan func(first, limit int) ([]MapInput, error)
 	Result   spec.Result
+	// Recorder and Secret are set if the job has a cache. See commit.Output.Recorder and Context.RandomKey.
+	Recorder commit.Recorder
+	Secret   func() [16]byte
 
 	// keepAliveSince is when the current KeepAlive began, or nil.
 	keepAliveSince atomic.Pointer[time.Time]

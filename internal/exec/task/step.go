@@ -68,6 +68,9 @@ type Step struct {
 	// NoParts discards what the step writes.
 	NoParts bool
 
+	// Reuse says when --cache may reuse the step's output.
+	Reuse Reuse
+
 	// ShowKey and ShowValue give a map's output as text, for hot keys and explanations. The default is the bytes.
 	ShowKey, ShowValue func([]byte) string
 	// ShowPair gives as text a pair that the step has written for a later one. The default is the bytes, quoted.
@@ -86,5 +89,6 @@ type MapInput struct {
 	// Unsplit names a file that is read whole, though it is larger than a split.
 	Unsplit string
 	// Idle marks the one map of a step that has no work, since a step cannot be without maps.
-	Idle bool
+	Idle  bool
+	Cache CacheInput
 }

@@ -68,6 +68,9 @@ func (s *Scheduler) launch(j *job, t *task, n *node) {
 	}
 	if j.stage == spec.KindPublish {
 		order.Receipts = j.Receipts()
+		if j.Step().Plan.CacheNote != "" {
+			order.Totals = j.Totals()
+		}
 	}
 	a := s.register(j, t, n, id)
 	a.start, a.speculative = &link.Start{Assignment: order, Epoch: j.epoch}, order.Speculative
@@ -168,8 +171,10 @@ func (s *Scheduler) finish(a *attempt, reported link.Attempt) {
 		s.propose(j, state.Fact{Committed: true})
 	}
 	s.blameOtherNodes(a)
-	a.task.group.wins++
-	a.task.group.winTime += a.workTime(s.now)
+	if !win.Result.Cached { // Beside attempts that only copy from the cache, any that does the work would look like a straggler.
+		a.task.group.wins++
+		a.task.group.winTime += a.workTime(s.now)
+	}
 }
 
 // workTime is how long the attempt has been running, without the time that a reducer spent waiting for the last map.

@@ -41,6 +41,9 @@ type Step struct {
 	// DiscardedMaps and DiscardedReduces count the attempts that won, but were later replaced by a rerun or by a new epoch.
 	DiscardedMaps    int `json:"unseated_maps,omitempty"`
 	DiscardedReduces int `json:"unseated_reduces,omitempty"`
+	// RestoredMaps and RestoredReduces count the winners that took their output from the cache. They are not shown as launched.
+	RestoredMaps    int `json:"restored_maps,omitempty"`
+	RestoredReduces int `json:"restored_reduces,omitempty"`
 	// Crashes holds, by task, the attempts that were running when their node died.
 	Crashes map[string][]spec.AttemptID `json:"crashes,omitempty"`
 	// Warnings are those of the job's warnings that came from this step's maps and reducers.
@@ -121,8 +124,14 @@ func (j *Job) win(win Win) {
 	case spec.KindMap:
 		step.discardMapWinner(win.Attempt.Task.Index, result.Output.Digest)
 		step.recordWinner(&step.Maps, win)
+		if result.Cached {
+			step.RestoredMaps++
+		}
 	case spec.KindReduce:
 		step.recordWinner(&step.Reduces, win)
+		if result.Cached {
+			step.RestoredReduces++
+		}
 	case spec.KindPublish:
 		step.Maps, step.Reduces, step.Crashes, step.Plan.Local = nil, nil, nil, nil
 		j.Current++
@@ -231,6 +240,12 @@ func (j *Job) revise(description spec.Hash, steps []spec.StepRules) {
 	}
 	j.Progress = append(j.Progress, make([]Step, len(steps)-len(j.Steps))...)
 	j.Description, j.Steps = description, steps
+}
+
+// Totals returns the counters and warnings of the current step.
+func (j *Job) Totals() *spec.Result {
+	totals := j.stepStatus(j.Current).Totals
+	return &spec.Result{Counters: totals.Counters, UserCounters: totals.UserCounters, Warnings: slices.Clone(j.Step().Warnings)}
 }
 
 // PreviousTotals returns the totals of the step that was finished last, or nil before any is.

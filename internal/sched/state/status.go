@@ -20,7 +20,7 @@ func (j *Job) Status() spec.Status {
 		shown := j.stepStatus(i)
 		shown.Restarts, restarts = restarts, 0
 		status.Steps = append(status.Steps, shown)
-		step.Sums.addTo(&status.Totals)
+		step.addCountersTo(&status.Totals)
 	}
 	return status
 }
@@ -83,6 +83,9 @@ func (j *Job) tasks(i int) (maps, reduces spec.Tasks) {
 		return maps, reduces
 	}
 	maps, reduces = spec.Tasks{Total: step.Plan.Maps, Done: step.Maps.Len()}, spec.Tasks{Total: step.Plan.Reducers, Done: step.Reduces.Len()}
+	if cached := step.Plan.CachedMaps; cached > 0 {
+		maps = spec.Tasks{Total: cached, Done: cached}
+	}
 	if i < j.Current {
 		maps.Done, reduces.Done = maps.Total, reduces.Total
 	}
@@ -100,14 +103,22 @@ func (j *Job) stepStatus(i int) spec.StepStatus {
 		status.State = spec.Cancelled
 	}
 	if plan := j.Progress[i].Plan; plan != nil {
-		status.InputBytes = plan.InputBytes
+		status.InputBytes, status.Cached, status.CacheNote = plan.InputBytes, plan.CachedMaps > 0, plan.CacheNote
 	}
 	status.Maps, status.Reduces = j.tasks(i)
 	status.MapProgress, status.ReduceProgress = fractionDone(status.Maps), fractionDone(status.Reduces)
 	status.CopyProgress = status.ReduceProgress
 	status.Counters, status.UserCounters = spec.NewCounters(), spec.UserCounters{}
-	j.Progress[i].Sums.addTo(&status.Totals)
+	j.Progress[i].addCountersTo(&status.Totals)
 	return status
+}
+
+// addCountersTo adds the step's counters as users see them. The count of launches reaches the log a little later than a win may, so
+// the difference is kept from falling below 0.
+func (s *Step) addCountersTo(totals *spec.Totals) {
+	s.Sums.addTo(totals)
+	totals.Counters[spec.TotalLaunchedMaps] -= min(int64(s.RestoredMaps), s.Sums.Value(spec.TotalLaunchedMaps))
+	totals.Counters[spec.TotalLaunchedReduces] -= min(int64(s.RestoredReduces), s.Sums.Value(spec.TotalLaunchedReduces))
 }
 
 func fractionDone(tasks spec.Tasks) float64 {

@@ -114,6 +114,9 @@ func (c Command) describe(ctx context.Context, flags *describe.Flags, write spec
 	if err := flags.Apply(ctx, draft); err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
+	if draft.Job.Cache != nil && c.Worker == nil {
+		return nil, spec.Failf(spec.CauseRequest, "--cache needs jobs.Main: a job that runs within its caller may depend on any of the caller's values")
+	}
 	return &draft.Job, draft.WriteBlobs(dir)
 }
 
