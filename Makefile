@@ -5,7 +5,7 @@ GO := CGO_ENABLED=0 go
 # What `shuffled version` prints. Outside a Git checkout, give it by hand.
 VERSION ?= $(shell git describe --tags --long --always --dirty --abbrev=12 2>/dev/null)
 STAMP := -X github.com/shuffled/shuffled/internal/cli.builtFrom=$(VERSION)
-.PHONY: build install dist record test test-install race lint demo bench chaos hadoop-differential duckdb-differential
+.PHONY: build install dist record test test-python test-install race lint demo bench chaos hadoop-differential duckdb-differential
 
 build:
 	$(GO) build -buildvcs=false -ldflags '$(STAMP)' -o bin/shuffled ./cmd/shuffled
@@ -15,7 +15,7 @@ install:
 
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 dist:
-	$(GO) run ./scripts/dist -version '$(VERSION)' -ldflags '$(STAMP)' -time $$(git log -1 --format=%ct 2>/dev/null || date +%s) $(DISTFLAGS) $(PLATFORMS)
+	$(GO) run ./scripts/dist -version '$(VERSION)' -time $$(git log -1 --format=%ct 2>/dev/null || date +%s) $(DISTFLAGS) $(PLATFORMS)
 
 # Adds what is new to the recorded promises, and writes docs/reference.md.
 record:
@@ -25,6 +25,10 @@ record:
 test:
 	$(GO) test -count=1 $(TESTFLAGS) ./test/faults ./...
 	@scripts/skipped.sh
+
+# Needs the packages of .ci/requirements.txt.
+test-python: build
+	SHUFFLED_BINARY=$(CURDIR)/bin/shuffled pytest -q python/tests
 
 # Installs the last commit in each way, outside the checkout, and checks the code for the other platforms.
 # It also gives the files in deploy/ to systemd-analyze and docker-compose.

@@ -6,6 +6,7 @@ needs() { command -v "$1" >/dev/null || skipped "$2" "$1"; }
 [[ -n ${SHUFFLED_TEST_HDFS:-} ]] || skipped 'the tests on HDFS' 'SHUFFLED_TEST_HDFS (see scripts/test-stores.sh)'
 [[ -n ${TEST_MRJOB_PYTHON:-} ]] || skipped 'the tests of mrjob' 'TEST_MRJOB_PYTHON, a Python that has it'
 needs python3 'the tests that run Python'
+needs uv 'the tests of Python environments and wheels'
 needs chromium 'the tests in a browser'
 needs strace 'the tests of what is synced before a power cut'
 needs setsid 'the test of a command that leaves its process group'

@@ -1,5 +1,5 @@
-// Dist writes an archive for each platform that it is given, such as linux/amd64, and their checksums.
-// `make dist` runs it. An archive is laid out as /usr/local is.
+// Dist writes an archive and a Python wheel for each platform that it is given, such as linux/amd64, and their checksums.
+// With no platform, it builds for this machine. `make dist` runs it, and so does pip, through backend.py. An archive is laid out as /usr/local is.
 package main
 
 import (
@@ -15,6 +15,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -22,14 +23,18 @@ import (
 	"github.com/shuffled/shuffled/internal/cli"
 )
 
-const mainPackage = "./cmd/shuffled"
+const (
+	mainPackage = "./cmd/shuffled"
+	// versionVariable is what `shuffled version` prints.
+	versionVariable = "github.com/shuffled/shuffled/internal/cli.builtFrom"
+)
 
 var (
-	out      = flag.String("out", "dist", "the folder for the archives")
-	version  = flag.String("version", "", "the version in their names")
-	ldflags  = flag.String("ldflags", "", "further flags for the linker")
-	trimpath = flag.Bool("trimpath", true, "keep this machine's paths out of the binaries")
-	modified = flag.Int64("time", 0, "the files' time, in seconds since 1970")
+	out        = flag.String("out", "dist", "the folder for the archives")
+	version    = flag.String("version", "", "the version in their names")
+	wheelsOnly = flag.Bool("wheels-only", false, "write no archives and no checksums")
+	trimpath   = flag.Bool("trimpath", true, "keep this machine's paths out of the binaries")
+	modified   = flag.Int64("time", time.Now().Unix(), "the files' time, in seconds since 1970")
 )
 
 // files maps each path in an archive to its content.
@@ -50,22 +55,43 @@ func run(platforms []string) error {
 	if err := os.MkdirAll(*out, 0o755); err != nil {
 		return err
 	}
+	if len(platforms) == 0 {
+		platforms = []string{runtime.GOOS + "/" + runtime.GOARCH}
+	}
 	var sums bytes.Buffer
 	for _, platform := range platforms {
-		name := "shuffled-" + *version + "-" + strings.ReplaceAll(platform, "/", "-")
-		content, err := gather(platform)
+		built, err := build(platform)
 		if err != nil {
 			return fmt.Errorf("%s: %w", platform, err)
 		}
-		archive, err := content.pack(name)
-		path := filepath.Join(*out, name+".tar.gz")
-		if err := errors.Join(err, os.WriteFile(path, archive, 0o644)); err != nil {
-			return err
+		for _, name := range slices.Sorted(maps.Keys(built)) {
+			path := filepath.Join(*out, name)
+			if err := os.WriteFile(path, built[name], 0o644); err != nil {
+				return err
+			}
+			fmt.Fprintf(&sums, "%x  %s\n", sha256.Sum256(built[name]), name)
+			fmt.Println(path)
 		}
-		fmt.Fprintf(&sums, "%x  %s\n", sha256.Sum256(archive), filepath.Base(path))
-		fmt.Println(path)
+	}
+	if *wheelsOnly {
+		return nil
 	}
 	return os.WriteFile(filepath.Join(*out, "SHA256SUMS"), sums.Bytes(), 0o644)
+}
+
+// build returns a platform's wheel and archive, by their file names.
+func build(platform string) (files, error) {
+	content, err := gather(platform)
+	if err != nil {
+		return nil, err
+	}
+	name, wheel, err := content.wheel(os.DirFS("."), *version, platform)
+	built := files{name: wheel}
+	if err == nil && !*wheelsOnly {
+		top := "shuffled-" + *version + "-" + strings.ReplaceAll(platform, "/", "-")
+		built[top+".tar.gz"], err = content.pack(top)
+	}
+	return built, err
 }
 
 func gather(platform string) (files, error) {
@@ -86,8 +112,11 @@ func goFor(platform string, args ...string) (string, error) {
 func (f files) addBinary(platform string) (err error) {
 	binary := filepath.Join(*out, "shuffled")
 	defer os.Remove(binary)
-	_, err = goFor(platform, "build", "-buildvcs=false", fmt.Sprint("-trimpath=", *trimpath), "-ldflags", "-s -w "+*ldflags, "-o", binary, mainPackage)
-	if err == nil {
+	args := []string{"build", "-buildvcs=false", "-ldflags", "-s -w -X " + versionVariable + "=" + *version, "-o", binary}
+	if *trimpath {
+		args = append(args, "-trimpath")
+	}
+	if _, err = goFor(platform, append(args, mainPackage)...); err == nil {
 		f["bin/shuffled"], err = os.ReadFile(binary)
 	}
 	return err

@@ -36,6 +36,8 @@ func TestTheREADME(t *testing.T) {
 	m := machines{dir: s.dir, addrs: map[string]string{"a": clustertest.FreeAddr(), "b": clustertest.FreeAddr(), "c": clustertest.FreeAddr()}}
 	write(t, filepath.Join(s.dir, "shared/lines"), "two\none\n")
 	readme := readPage(t, "README.md")
+	// That section needs pip and a package index, so test/install follows it.
+	readme.blocks = slices.DeleteFunc(readme.blocks, func(b block) bool { return b.heading == "A job in Python" })
 	s.follow(t, readme, func(text string) string {
 		// This test is a part of make test.
 		return m.adapt(regexp.MustCompile(`(?m)^make test$`).ReplaceAllString(text, "make --dry-run test"))

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -90,18 +91,23 @@ func TestGoInstallFromAGitURL(t *testing.T) {
 	try(t, dir)
 }
 
-func TestTheArchive(t *testing.T) {
+func TestTheArchiveAndTheWheel(t *testing.T) {
 	onlyIfWanted(t)
 	dir := t.TempDir()
 	// With -trimpath, nothing that the other tests have compiled could be used again.
 	shell(t, dir, `make -C "$ROOT" dist PLATFORMS=`+runtime.GOOS+"/"+runtime.GOARCH+` DISTFLAGS="-trimpath=false -out $PWD"`)
-	name := shell(t, dir, `tar -xzf shuffled-*.tar.gz --strip-components 1; ls shuffled-*.tar.gz`)
-	archive, err := os.ReadFile(filepath.Join(dir, name))
-	must(t, err)
-	if sums := shell(t, dir, "cat SHA256SUMS"); sums != fmt.Sprintf("%x  %s", sha256.Sum256(archive), name) {
+	var want []string
+	for name := range strings.FieldsSeq(shell(t, dir, `tar -xzf shuffled-*.tar.gz --strip-components 1; ls shuffled-*.tar.gz shuffled-*.whl`)) {
+		content, err := os.ReadFile(filepath.Join(dir, name))
+		must(t, err)
+		want = append(want, fmt.Sprintf("%x  %s", sha256.Sum256(content), name))
+	}
+	sums := strings.Split(shell(t, dir, "cat SHA256SUMS"), "\n")
+	if !slices.Equal(slices.Sorted(slices.Values(sums)), slices.Sorted(slices.Values(want))) {
 		t.Errorf("SHA256SUMS holds %q", sums)
 	}
 	try(t, dir)
+	t.Run("wheel", func(t *testing.T) { tryWheel(t, dir) })
 
 	binary := filepath.Join(dir, "bin", "shuffled")
 	if file, err := elf.Open(binary); err == nil {
