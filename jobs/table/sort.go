@@ -128,7 +128,9 @@ func (w *sorting) mapRows(c *task.Context, in *task.Input, out *shuffle.Collecto
 	encoder, top := w.Result.start(), threshold{limit: w.Limit}
 	var sortKey []byte
 	var whole wholeRow
-	return w.Scan.run(c, in, func(r *rows) (err error) {
+	scan := w.Scan
+	scan.Whole = scan.Whole && !in.OnlyKeys
+	return scan.run(c, in, func(r *rows) (err error) {
 		if sortKey, err = r.appendKey(sortKey[:0], w.Keys); err == nil && w.WholeRow {
 			sortKey, err = whole.appendKey(sortKey, r, func(members []row.Field) []row.Field { return members })
 		}

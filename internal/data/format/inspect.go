@@ -154,8 +154,13 @@ func headerOf(ctx context.Context, store Store, split Split, piece Piece) (*csv.
 }
 
 // Samples returns splits that cover n ranges of the given size, spread evenly over the files' bytes. The result depends
-// only on the files. For a file that cannot be cut, the same amount is taken from its start instead.
+// only on the files. For a file that cannot be cut, the same amount is taken from its start instead. Of Parquet,
+// it may be taken from fewer and longer ranges.
 func Samples(ctx context.Context, store Store, files []File, n int, size int64) ([]Split, error) {
+	// Each place in Parquet costs the decoding of whole pages, which in a small sample would be much of the job's time.
+	if n > 16 && n <= 256 && !slices.ContainsFunc(files, func(file File) bool { return file.Format.Kind != spec.Parquet }) {
+		n, size = n/4, 4*size
+	}
 	var total int64
 	for _, file := range files {
 		total += file.Size

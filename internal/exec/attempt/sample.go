@@ -65,6 +65,7 @@ func (a *attempt) mapSamples(inputs []task.MapInput, collector *shuffle.Collecto
 			return err
 		}
 		in := a.Open(a.Maps+i, input)
+		in.OnlyKeys = true
 		a.startPhase(func() spec.Progress { return spec.Progress{Activity: in.Activity() + collector.Progress().Activity} })
 		err = step.Map(a.Context, in, collector)
 		in.Close()

@@ -27,6 +27,8 @@ type Input struct {
 	format.Split
 	// Rows is what to generate, in a step without input.
 	Rows Rows
+	// OnlyKeys says that the split is a sample for the partitions' ranges, so the values that the map emits are not used.
+	OnlyKeys bool
 
 	ctx        context.Context
 	reader     *format.Reader

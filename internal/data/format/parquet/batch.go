@@ -32,7 +32,7 @@ func (f *File) Read(batch *row.Batch, size int) (taken int, err error) {
 		}
 	}
 	f.next += int64(rows)
-	return taken + 8*rows, nil
+	return taken + 8*rows*(1+len(f.selection.Vectors)), nil
 }
 
 // missing is the vector of a column that a file lacks.
@@ -94,21 +94,21 @@ func (b *rowBuilder) build(rows [][]byte, columns []column, from, to, size int) 
 		return rows, 0
 	}
 	to = from + b.layOut(columns, from, to, size)
-	for i := 0; i < len(columns); {
-		nulls := slices.IndexFunc(columns[i:], func(c column) bool { return c.inRows })
-		switch c := &columns[i]; {
-		case nulls < 0:
-			nulls = len(columns) - i
-			fallthrough
-		case nulls > 0:
-			b.addNulls(nulls)
-		case c.hasWords():
+	nulls := 0
+	for i := range columns {
+		c := &columns[i]
+		if !c.inRows {
+			nulls++
+			continue
+		}
+		if b.addNulls(nulls); c.hasWords() {
 			b.addWords(c.vector(from, to))
-		default:
+		} else {
 			b.addContents(c.contents[from:to])
 		}
-		i += max(nulls, 1)
+		nulls = 0
 	}
+	b.addNulls(nulls)
 	for i, end := range b.ends {
 		rows, taken = append(rows, b.data[b.starts[i]:end:end]), taken+end-b.starts[i]
 	}
@@ -141,9 +141,9 @@ func (b *rowBuilder) layOut(columns []column, from, to, size int) int {
 }
 
 func (b *rowBuilder) addNulls(count int) {
-	for i, end := range b.ends {
-		clear(b.data[end : end+count])
-		b.ends[i] = end + count
+	for i := 0; count > 0 && i < len(b.ends); i++ {
+		clear(b.data[b.ends[i]:][:count])
+		b.ends[i] += count
 	}
 }
 
@@ -168,7 +168,9 @@ func (b *rowBuilder) addContents(contents [][]byte) {
 		case len(content) <= shortContent && cap(content) >= shortContent:
 			dst, src := data[end:end+1+shortContent], content[:shortContent]
 			dst[0] = byte(len(content) + 1)
-			*(*[16]byte)(dst[1:]), *(*[16]byte)(dst[17:]), *(*[16]byte)(dst[33:]) = [16]byte(src), [16]byte(src[16:]), [16]byte(src[32:])
+			*(*[16]byte)(dst[1:]) = [16]byte(src) // The compiler would call memmove for a larger array.
+			*(*[16]byte)(dst[17:]) = [16]byte(src[16:])
+			*(*[16]byte)(dst[33:]) = [16]byte(src[32:])
 			ends[i] = end + 1 + len(content)
 		case content == nil:
 			data[end], ends[i] = 0, end+1

@@ -36,7 +36,12 @@ type chunk struct {
 	pages      []span
 	statistics statistics
 	metadata   format.ColumnMetaData
+	// plainGroups is how many of the next row groups get no dictionary, since one has filled up with little gain.
+	plainGroups int
 }
+
+// dictionaryPause is the number of row groups after which a chunk tries a dictionary again.
+const dictionaryPause = 15
 
 func newChunk(leaf *node, path []string, buffer *pageBuffer) chunk {
 	c := chunk{node: leaf, path: path, buffer: buffer}
@@ -47,7 +52,9 @@ func newChunk(leaf *node, path []string, buffer *pageBuffer) chunk {
 func (c *chunk) reset() {
 	c.pages, c.statistics = nil, statistics{Type: &c.Type}
 	c.metadata = format.ColumnMetaData{Type: format.Type(c.Physical), PathInSchema: c.path, Encoding: []format.Encoding{format.Plain, format.RLE}}
-	if c.Physical != pq.Boolean && c.Meaning != null {
+	if c.plainGroups > 0 {
+		c.plainGroups--
+	} else if c.Physical != pq.Boolean && c.Meaning != null {
 		c.dictionary = new(dictionary)
 	}
 }
@@ -144,6 +151,9 @@ func (c *chunk) encode() (err error) {
 	clear(c.contents)
 	c.words, c.contents = c.words[:0], c.contents[:0]
 	if d != nil && (len(d.keys) > size/5 || len(d.plain) > 2*size) {
+		if values := c.metadata.NumValues + int64(c.entries) - c.metadata.Statistics.NullCount; values < 2*int64(len(d.keys)) {
+			c.plainGroups = dictionaryPause
+		}
 		return c.endDictionary()
 	}
 	if c.entries >= size/4 || len(c.plain) >= size {
@@ -207,8 +217,9 @@ func (c *chunk) endPage() error {
 	switch {
 	case err != nil:
 	case c.dictionary != nil:
-		b.encoded, err = pq.RLEDictionary.EncodeInt32(b.encoded, c.indexes)
-		header.Encoding, page = format.RLEDictionary, append(page, b.encoded...)
+		width := bits.Len(uint(max(len(c.dictionary.keys)-1, 1)))
+		b.encoded, err = (&rle.Encoding{BitWidth: width}).EncodeInt32(b.encoded, c.indexes)
+		header.Encoding, page = format.RLEDictionary, append(append(page, byte(width)), b.encoded...)
 	case c.Physical == pq.Boolean:
 		page = appendBits(page, c.plain)
 	default:

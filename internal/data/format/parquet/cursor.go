@@ -80,6 +80,9 @@ func (c *cursor) more() bool {
 			c.indexes, page = slices.Clip(indexes.Int32()), page.Dictionary().Page()
 		}
 		c.values = valuesOf(page, &c.Type)
+		if data := c.values.data; len(data) < 64*shortContent { // Otherwise many contents would be too near its end for a fast copy.
+			c.values.data = append(make([]byte, 0, len(data)+shortContent), data...)
+		}
 	}
 	return true
 }
@@ -141,15 +144,14 @@ func gather[T int32 | int64](dst []int64, values []T, c *cursor, first int) {
 // contents fills dst with the page's values from first on. They are valid until the cursor leaves the page.
 func (c *cursor) contents(dst [][]byte, first int) {
 	data, width, offsets := c.values.data, c.values.width, c.values.offsets
-	if data == nil {
-		data = []byte{} // An empty value is not null.
-	}
+	indexed, indexes := c.indexed, c.indexes
 	for i := range dst {
 		at := first + i
-		if c.indexed {
-			at = int(c.indexes[at])
+		if indexed {
+			at = int(indexes[at])
 		}
 		if width > 0 {
+			_ = data[(at+1)*width-1] // The spare capacity holds no values.
 			dst[i] = data[at*width : (at+1)*width]
 		} else {
 			dst[i] = data[offsets[at]:offsets[at+1]]
