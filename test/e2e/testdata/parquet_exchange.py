@@ -80,6 +80,9 @@ def types() -> None:
     same(written("shuffle", "in.parquet").sort_by("id"), table.sort_by("id"))
     same(written("sort", "in.parquet", "--by", "struct.site,id"), table.take([2, 0, 1]))
     scalars = table.column_names[1:-5]
+    for name in ["int8", "uint64", "date", "utc"]:
+        same(written("sort", "in.parquet", "--by", name), table.take([2, 0, 1]))
+        same(written("sort", "in.parquet", "--by", name + ":desc"), table.take([0, 2, 1]))
     by = ",".join(scalars)
     same(written("group", "in.parquet", "--by", by), table.select(scalars).take([2, 0, 1]))
     smallest = written("group", "in.parquet", "--agg", ",".join(f"{name}=min:{name}" for name in scalars))

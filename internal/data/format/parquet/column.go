@@ -73,7 +73,10 @@ func (c *column) decodeFlat(from *cursor, rows int) {
 	first, count := from.advance(rows)
 	if c.nulls = c.nulls[:0]; count < rows {
 		for _, level := range from.definitions[from.at-rows : from.at] {
-			c.nulls = append(c.nulls, int(level) != c.definition)
+			if level > 1 {
+				panic(errLevels)
+			}
+			c.nulls = append(c.nulls, level == 0)
 		}
 	}
 	if c.isWord() {
@@ -110,7 +113,10 @@ func (f *File) appendColumn(dst []byte, n *node) []byte {
 	first := &f.cursors[n.first]
 	if first.nextDefinition() < n.definition {
 		for leaf := n.first; leaf < n.end; leaf++ {
-			f.cursors[leaf].available()
+			// What the column lies in is not null, so all its leaves must say that the column itself is.
+			if f.cursors[leaf].nextDefinition() != n.definition-1 || !n.Optional && !n.Repeated {
+				panic(errLevels)
+			}
 			f.cursors[leaf].advance(1)
 		}
 		if n.Repeated {

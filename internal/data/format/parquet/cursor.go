@@ -28,6 +28,8 @@ type cursor struct {
 	taken int
 }
 
+var errLevels = errors.New("the levels that tell of a column's nulls and lists contradict each other or the schema")
+
 // values are those of a page or of a dictionary. Words are in narrow or in wide. Other values are in data, where they
 // take width bytes each, or else lie between offsets.
 type values struct {
@@ -159,11 +161,13 @@ func (c *cursor) contents(dst [][]byte, first int) {
 	}
 }
 
-// appendSegment takes the next entry, and appends its segment.
+// appendSegment takes the next entry, which must have a value, and appends its segment.
 func (c *cursor) appendSegment(dst []byte) []byte {
 	c.available()
 	switch first, count := c.advance(1); {
-	case count == 0 || c.Meaning == null:
+	case count == 0:
+		panic(errLevels)
+	case c.Meaning == null:
 		return append(dst, 0)
 	case c.isWord():
 		var word [1]int64

@@ -39,14 +39,14 @@ func TestASurveyFindsATypeThatChangesNoValue(t *testing.T) {
 	}
 }
 
-// readAll returns a file's rows as JSON, from that row on.
-func readAll(data []byte, from int64) (lines []string, err error) {
+// readRows returns a file's rows, from that row of each row group on.
+func readRows(data []byte, from int64) (_ *Schema, rows [][]byte, err error) {
 	f, err := Open(bytes.NewReader(data), int64(len(data)), 1)
 	if err == nil {
 		err = f.Select(Selection{Like: &f.Schema, Whole: true})
 	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer f.Close()
 	var batch row.Batch
@@ -57,14 +57,23 @@ func readAll(data []byte, from int64) (lines []string, err error) {
 		for err == nil && f.HasRows() {
 			_, err = f.Read(&batch, 1000)
 			for i := 0; err == nil && i < batch.Len(); i++ {
-				lines = append(lines, string(f.AppendJSON(nil, batch.Rows[i])))
+				rows = append(rows, bytes.Clone(batch.Rows[i]))
 			}
 		}
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	return lines, nil
+	return &f.Schema, rows, nil
+}
+
+// readAll is readRows with the rows as JSON.
+func readAll(data []byte, from int64) (lines []string, err error) {
+	schema, rows, err := readRows(data, from)
+	for _, segments := range rows {
+		lines = append(lines, string(schema.AppendJSON(nil, segments)))
+	}
+	return lines, err
 }
 
 func TestADamagedFileNeverPanicsAndADamagedPageIsNoticed(t *testing.T) {
