@@ -14,7 +14,6 @@ type encoding struct {
 	To     form
 	Method method
 	// Picks are the slots that fromSlots writes, under To's names. A negative one is null.
-	// For a Tail that fromFields takes from CSV, they are the positions of the fields to keep.
 	Picks []int
 	// Numbers has an entry for each pick.
 	Numbers []jsonNumbers
@@ -24,9 +23,14 @@ type encoding struct {
 	Binary bool
 	// Omit lists the members of JSON rows that fromFields leaves out.
 	Omit []string
+	// Remove lists the columns of CSV rows that fromFields leaves out, in their order.
+	Remove []removal
 	// Tail says that the result is only the end of a row, so it needs no quotes to tell it from a blank row.
 	Tail bool
 }
+
+// removal is a column to leave out: its position in a row that has all --set columns, and the slot of its value.
+type removal struct{ Position, Slot int }
 
 // method is how a row is encoded.
 type method uint8
@@ -131,6 +135,7 @@ type encoder struct {
 	scratch  row.Batch
 	buffer   []byte
 	contents [][]byte
+	removed  []row.Value
 }
 
 func (e *encoding) start() *encoder {
@@ -142,11 +147,15 @@ func (e *encoding) start() *encoder {
 }
 
 // encode returns the current row in the new form. The bytes are valid until the next call.
-func (e *encoder) encode(r *rows) (_ []byte, err error) {
-	switch e.Method {
-	case asRead:
+func (e *encoder) encode(r *rows) ([]byte, error) {
+	if e.Method == asRead {
 		return r.bytes, nil
-	case fromSlots:
+	}
+	return e.rewrite(r)
+}
+
+func (e *encoder) rewrite(r *rows) (_ []byte, err error) {
+	if e.Method == fromSlots {
 		if e.Copies != nil {
 			e.contents = parquet.Split(e.contents[:0], r.bytes)
 			for i, path := range e.Copies {
@@ -154,25 +163,34 @@ func (e *encoder) encode(r *rows) (_ []byte, err error) {
 			}
 		}
 		return e.encodeValues(r.values)
-	default:
-		e.scratch.Reset(0)
-		if e.fields, err = r.fields(e.fields[:0], &e.scratch); err != nil {
-			return nil, err
-		}
-		if e.Tail && r.Form.isCSV() {
-			for i, at := range e.Picks {
-				e.record[i] = e.fields[at]
-			}
-			return e.write(e.record)
-		}
-		if e.Omit != nil {
-			e.fields = slices.DeleteFunc(e.fields, func(field row.Field) bool { return slices.Contains(e.Omit, string(field.Name)) })
-		}
-		if r.Form.isJSON() && !e.To.isJSON() {
-			return e.encodeByName()
-		}
-		return e.write(e.fields)
 	}
+	if e.Remove != nil && r.Sets == nil && e.cutOut(r) {
+		return e.buffer, nil
+	}
+	e.scratch.Reset(0)
+	if e.fields, err = r.fields(e.fields[:0], &e.scratch); err != nil {
+		return nil, err
+	}
+	for _, column := range slices.Backward(e.Remove) {
+		e.fields = slices.Delete(e.fields, column.Position, column.Position+1)
+	}
+	if e.Omit != nil {
+		e.fields = slices.DeleteFunc(e.fields, func(field row.Field) bool { return slices.Contains(e.Omit, string(field.Name)) })
+	}
+	if r.Form.isJSON() && !e.To.isJSON() {
+		return e.encodeByName()
+	}
+	return e.write(e.fields)
+}
+
+// cutOut puts the row without the columns of Remove in the buffer, if that can be done without splitting the row into fields.
+func (e *encoder) cutOut(r *rows) (ok bool) {
+	e.removed = e.removed[:0]
+	for _, column := range e.Remove {
+		e.removed = append(e.removed, r.values[column.Slot])
+	}
+	e.buffer, ok = r.Form.Dialect.AppendWithout(e.buffer[:0], r.bytes, e.removed)
+	return ok
 }
 
 // encodeValues returns a row of the values that Picks selects.

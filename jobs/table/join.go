@@ -25,7 +25,7 @@ const (
 
 // joining is the plan of a join. A joined row has the form of the left input, as a rule. It is a left row and then a tail: the right
 // row without its keys, in that form. This file plans the join; join_rows.go puts rows together, and join_small.go and
-// join_shuffle.go are the two ways to find the rows that match.
+// join_shuffle.go are the two ways to find the rows that match. join_spill.go holds the right rows of a shuffled key.
 type joining struct {
 	How         string
 	Left, Right joinSide
@@ -206,14 +206,15 @@ func (w *joining) leftNames(l *scanner) []string {
 func (w *joining) planTail(r *scanner, to form) (err error) {
 	var keys []string
 	var picks []int
+	var remove []removal
 	to.Names = nil
 	for i, name := range r.in.Names {
 		isKey := func(f field) bool {
 			c := r.Slots[f.Slot]
 			return r.Form.isJSON() && slices.Equal(c.Path, []string{name}) || !r.Form.isJSON() && c.Position == i && c.Within == nil
 		}
-		if slices.ContainsFunc(w.Right.Keys, isKey) {
-			keys = append(keys, name)
+		if at := slices.IndexFunc(w.Right.Keys, isKey); at >= 0 {
+			keys, remove = append(keys, name), append(remove, removal{Position: i, Slot: w.Right.Keys[at].Slot})
 		} else if to.Names = append(to.Names, name); !r.Form.isJSON() {
 			picks = append(picks, i)
 		}
@@ -229,7 +230,7 @@ func (w *joining) planTail(r *scanner, to form) (err error) {
 	case r.Form.isJSON():
 		w.Right.Encoding = encoding{To: to, Method: fromFields, Omit: keys}
 	case r.Form.spellsLike(&to):
-		w.Right.Encoding = encoding{To: to, Method: fromFields, Picks: picks}
+		w.Right.Encoding = encoding{To: to, Method: fromFields, Remove: remove}
 	default:
 		for i, at := range picks {
 			picks[i] = r.add(column{Name: r.in.Names[at], Position: at})

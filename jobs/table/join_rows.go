@@ -2,6 +2,8 @@ package table
 
 import (
 	"bytes"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/shuffled/shuffled/internal/data/format/jsonl"
@@ -13,6 +15,7 @@ import (
 // joiner writes the rows of a join.
 type joiner struct {
 	*joining
+	out    *task.Output
 	joined *rows
 	write  func(*rows) error
 	// noTail is the tail of a left row that has no match.
@@ -27,7 +30,7 @@ type joiner struct {
 
 func (w *joining) start(out *task.Output) (*joiner, error) {
 	joined, err := w.Joined.start()
-	j := &joiner{joining: w, joined: joined, write: w.Result.writeTo(out), noTail: []byte("{}")}
+	j := &joiner{joining: w, out: out, joined: joined, write: w.Result.writeTo(out), noTail: []byte("{}")}
 	if tail := w.Right.Encoding.To; tail.isCSV() {
 		j.noTail = bytes.Repeat([]byte(tail.Dialect.Separator), max(0, len(tail.Names)-1))
 	} else if tail.isParquet() {
@@ -42,16 +45,12 @@ func (j *joiner) report(c *task.Context) {
 	c.Count(spec.UnmatchedRightRows, j.rightAlone)
 }
 
-// match writes the output for one left row. The function each yields the tail of every right row that matches it.
-func (j *joiner) match(leftRow []byte, matched bool, each func(func(tail []byte) error) error) error {
+// withoutTail writes the output for a left row that has no match, or for any left row of a semi or an anti join.
+func (j *joiner) withoutTail(leftRow []byte, matched bool) error {
 	j.leftAlone += int64(count(!matched))
 	switch {
 	case j.filters() && matched == (j.How == semi):
-		return j.joined.take(leftRow, j.write)
-	case j.filters():
-		return nil
-	case matched:
-		return each(func(tail []byte) error { return j.pair(leftRow, tail) })
+		return j.emit(leftRow)
 	case j.How == left || j.How == full:
 		return j.pair(leftRow, j.noTail)
 	}
@@ -63,14 +62,31 @@ func (j *joiner) pair(leftRow, tail []byte) (err error) {
 	switch form := &j.Right.Encoding.To; {
 	case form.isJSON():
 		if j.buffer, err = j.appendObject(j.buffer[:0], leftRow, tail); err != nil {
-			return err
+			return j.out.Reject(err)
 		}
 	case len(form.Names) == 0:
-		return j.joined.take(leftRow, j.write)
+		return j.emit(leftRow)
+	case len(form.Dialect.Separator) == 1: // Appending one byte needs no call.
+		j.buffer = append(append(append(j.buffer[:0], leftRow...), form.Dialect.Separator[0]), tail...)
 	default:
 		j.buffer = append(append(append(j.buffer[:0], leftRow...), form.Dialect.Separator...), tail...)
 	}
-	return j.joined.take(j.buffer, j.write)
+	return j.emit(j.buffer)
+}
+
+// emit applies --set, --where and --select to a joined row, and writes it.
+func (j *joiner) emit(joined []byte) error {
+	if j.Joined.Where == nil && j.Result.Method == asRead {
+		return j.out.WriteLine(joined)
+	}
+	err := j.joined.take(joined, j.write)
+	if _, bad := errors.AsType[badRow](err); !bad {
+		return err
+	}
+	if j.Joined.Form.isParquet() {
+		joined = j.Joined.Form.Schema.AppendJSON(nil, joined)
+	}
+	return j.out.Reject(fmt.Errorf("in the joined row %.200q: %w", joined, err))
 }
 
 // appendObject appends the left object, as it was spelt, with the tail's members added.
@@ -79,7 +95,7 @@ func (j *joiner) appendObject(dst, leftRow, tail []byte) ([]byte, error) {
 		return append(dst, leftRow...), nil
 	}
 	if !jsonl.IsObject(leftRow) {
-		return dst, spec.Failf(spec.CauseData, "the left row %.100q is no JSON object, so nothing can be joined to it", leftRow)
+		return dst, fmt.Errorf("the left row %.100q is no JSON object, so nothing can be joined to it", leftRow)
 	}
 	j.scratch.Reset(0)
 	j.members = jsonl.Fields(j.members[:0], leftRow, &j.scratch)

@@ -38,8 +38,6 @@ func (w *joining) lookUp(c *task.Context, in *task.Input, out *task.Output) erro
 	defer j.report(c)
 	encoder := w.Left.Encoding.start()
 	var rowKey []byte
-	var first uint32
-	each := func(use func(tail []byte) error) error { return table.each(first, rowKey, use) }
 	return w.Left.Scan.run(c, in, func(r *rows) (err error) {
 		if rowKey, _, err = w.Left.appendKey(rowKey[:0], r.values); err != nil {
 			return err
@@ -48,8 +46,11 @@ func (w *joining) lookUp(c *task.Context, in *task.Input, out *task.Output) erro
 		if err != nil {
 			return err
 		}
-		first = table.find(rowKey)
-		return j.match(leftRow, first != 0, each)
+		first := table.find(rowKey)
+		if first == 0 || w.filters() {
+			return j.withoutTail(leftRow, first != 0)
+		}
+		return table.each(first, rowKey, func(tail []byte) error { return j.pair(leftRow, tail) })
 	})
 }
 

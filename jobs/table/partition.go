@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/shuffled/shuffled/internal/data/format"
-	"github.com/shuffled/shuffled/internal/data/format/csv"
 	"github.com/shuffled/shuffled/internal/data/hive"
 	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/internal/exec/task"
@@ -28,8 +27,6 @@ type partitioning struct {
 	// Slots hold the values of the Columns that name the folders.
 	Slots   []int
 	Columns []string
-	// Remove lists the positions of those columns in the rows of CSV that Result gives, if it cannot leave them out itself.
-	Remove []int
 }
 
 func planPartitions(p *planner, s *scanner, by []string) (_ []stage, err error) {
@@ -97,13 +94,14 @@ func (w *partitioning) removeColumns(p *planner, s *scanner) (err error) {
 			}
 			return s.Slots[slot].Name == name
 		}
-		if !slices.ContainsFunc(w.Slots, isFolder) {
+		folder := slices.IndexFunc(w.Slots, isFolder)
+		if folder < 0 {
 			continue
 		}
 		if names = slices.Delete(names, at, at+1); picked {
 			e.Picks, e.Numbers = slices.Delete(e.Picks, at, at+1), slices.Delete(e.Numbers, at, at+1)
 		} else if s.Form.isCSV() {
-			w.Remove = append(w.Remove, at)
+			e.Method, e.Remove = fromFields, slices.Insert(e.Remove, 0, removal{Position: at, Slot: w.Slots[folder]})
 		}
 	}
 	if len(names) == 0 && !e.To.isJSON() && !s.in.isEmpty() {
@@ -183,21 +181,13 @@ func (w partitioning) code(c *task.Context) (*task.Step, error) {
 }
 
 func (w *partitioning) mapRows(c *task.Context, in *task.Input, out *shuffle.Collector) error {
-	encoder, prefixes, to := w.Result.start(), w.prefixes(), &w.Result.To
-	var remover *csv.Remover
-	if w.Remove != nil {
-		remover = csv.NewRemover(w.Scan.Form.Dialect, len(to.Names)+len(w.Remove), w.Remove)
-	}
-	var key, shorter []byte
+	encoder, prefixes := w.Result.start(), w.prefixes()
+	var key []byte
 	return w.Scan.run(c, in, func(r *rows) (err error) {
 		if key, err = w.appendKey(key[:0], r, prefixes); err != nil {
 			return err
 		}
 		encoded, err := encoder.encode(r)
-		if err == nil && remover != nil {
-			shorter, err = remover.Append(shorter[:0], encoded)
-			encoded = shorter
-		}
 		if err != nil {
 			return err
 		}

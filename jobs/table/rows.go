@@ -152,16 +152,10 @@ func (r *rows) take(made []byte, use func(*rows) error) error {
 		}
 		r.bytes, r.values = made, r.scratch.Values
 	}
-	if err == nil {
-		err = r.compute(use)
-		if _, bad := errors.AsType[badRow](err); !bad {
-			return err
-		}
+	if err != nil {
+		return badRow{err}
 	}
-	if r.Form.isParquet() {
-		made = r.Form.Schema.AppendJSON(nil, made)
-	}
-	return spec.Failf(spec.CauseData, "in the joined row %.200q: %v", made, err)
+	return r.compute(use)
 }
 
 // compute sets the row's columns, and calls use if the row is to be kept.

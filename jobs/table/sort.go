@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/shuffled/shuffled/internal/data/row"
+	"github.com/shuffled/shuffled/internal/data/sortkey"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/jobs/table/internal/key"
@@ -25,6 +26,9 @@ type sorting struct {
 	WholeRow bool
 	// Limit is the most rows to keep, of each group if Per is above 0.
 	Limit int64
+	// Alphabets, if set, describe a sample of the keys, by which all keys are packed.
+	Alphabets sortkey.Alphabets
+	packer    *sortkey.Packer
 }
 
 const noLimit = math.MaxInt64
@@ -56,6 +60,9 @@ func planSort(p *planner) ([]stage, error) {
 		f, err = s.field(slots[i], orderings[i])
 		w.Keys = append(w.Keys, f)
 	}
+	if err == nil && w.Limit == noLimit && !w.WholeRow {
+		w.Alphabets, err = s.sampleKeys(w.Keys)
+	}
 	if err == nil {
 		w.Result, err = p.planResult(s)
 	}
@@ -67,6 +74,20 @@ func planSort(p *planner) ([]stage, error) {
 	}
 	w.Scan = s.scan
 	return []stage{{work: w}}, err
+}
+
+// sampleKeys returns the bytes that the keys of the input's sample have at each position.
+func (s *scanner) sampleKeys(fields []field) (alphabets sortkey.Alphabets, err error) {
+	var sortKey []byte
+	all := s.scan
+	all.Where = nil
+	err = s.in.read(&all, s.in.sample, func(r *rows) (err error) {
+		if sortKey, err = appendKey(sortKey[:0], fields, r.values); err == nil {
+			alphabets.Add(sortKey)
+		}
+		return err
+	})
+	return alphabets, err
 }
 
 // hasFixedColumns reports whether a whole row is a list of slots. If not, it is one value: JSON, or a line.
@@ -89,8 +110,11 @@ func (s *scanner) groupFields(names []string) ([]field, error) {
 
 func (w sorting) code(c *task.Context) (*task.Step, error) {
 	step := &task.Step{Map: w.mapRows, Reduce: w.reduce, Ranged: true}
-	if !w.WholeRow {
-		step.ShowKey = showKey(w.Keys)
+	if show := showKey(w.Keys); w.Alphabets != nil {
+		w.packer = sortkey.NewPacker(w.Alphabets)
+		step.ShowKey = func(packed []byte) string { return show(w.packer.Unpack(packed)) }
+	} else if !w.WholeRow {
+		step.ShowKey = show
 	}
 	if w.Limit != noLimit {
 		step.Group = w.group
@@ -126,7 +150,7 @@ func collectLines(_ *task.Context, in *task.Input, out *shuffle.Collector) error
 
 func (w *sorting) mapRows(c *task.Context, in *task.Input, out *shuffle.Collector) error {
 	encoder, top := w.Result.start(), threshold{limit: w.Limit}
-	var sortKey []byte
+	var sortKey, packed []byte
 	var whole wholeRow
 	scan := w.Scan
 	scan.Whole = scan.Whole && !in.OnlyKeys
@@ -137,11 +161,16 @@ func (w *sorting) mapRows(c *task.Context, in *task.Input, out *shuffle.Collecto
 		if err != nil {
 			return err
 		}
-		encoded, err := encoder.encode(r)
-		if err != nil || w.Per == 0 && !top.admits(sortKey) {
+		switch encoded, err := encoder.encode(r); {
+		case err != nil:
 			return err
+		case w.packer != nil:
+			packed = w.packer.Append(packed[:0], sortKey)
+			return out.Collect(packed, encoded)
+		case w.Per > 0 || top.admits(sortKey):
+			return out.Collect(sortKey, encoded)
 		}
-		return out.Collect(sortKey, encoded)
+		return nil
 	})
 }
 

@@ -24,9 +24,9 @@ func ParseNumber(text []byte) (n Numeral, ok bool) {
 		text = text[:len(text)-1]
 	}
 	n.Negative, text = cutSign(text)
-	n.Whole, text = cutDigits(text)
+	n.Whole, text = CutDigits(text)
 	if len(text) > 0 && text[0] == '.' {
-		if n.Fraction, text = cutDigits(text[1:]); len(n.Whole)+len(n.Fraction) == 0 {
+		if n.Fraction, text = CutDigits(text[1:]); len(n.Whole)+len(n.Fraction) == 0 {
 			return n, false
 		}
 	}
@@ -46,7 +46,7 @@ func ParseNumber(text []byte) (n Numeral, ok bool) {
 		return n, false
 	}
 	negative, text := cutSign(text[1:])
-	digits, rest := cutDigits(text)
+	digits, rest := CutDigits(text)
 	for _, digit := range digits {
 		n.Exponent = min(10*n.Exponent+int(digit-'0'), MaxExponent+1)
 	}
@@ -66,9 +66,9 @@ func IsNumber(text []byte) bool {
 // IsPlainNumber reports whether the text is a finite number with no exponent, plus sign, space or needless leading
 // zero. JSON can hold such a number as it is, and an identifier such as 007 or 12E4 is not mistaken for one.
 func IsPlainNumber(text []byte) bool {
-	whole, rest := cutDigits(bytes.TrimPrefix(text, []byte("-")))
+	whole, rest := CutDigits(bytes.TrimPrefix(text, []byte("-")))
 	if len(rest) > 1 && rest[0] == '.' {
-		_, rest = cutDigits(rest[1:])
+		_, rest = CutDigits(rest[1:])
 	}
 	return len(rest) == 0 && (len(whole) == 1 || len(whole) > 1 && whole[0] != '0')
 }
@@ -80,7 +80,8 @@ func cutSign(text []byte) (negative bool, rest []byte) {
 	return false, text
 }
 
-func cutDigits(text []byte) (digits, rest []byte) {
+// CutDigits cuts text after the digits that it starts with.
+func CutDigits(text []byte) (digits, rest []byte) {
 	end := 0
 	for end < len(text) && text[end]-'0' <= 9 {
 		end++

@@ -5,8 +5,12 @@ package sortkey
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
+
+	"github.com/shuffled/shuffled/internal/data/row"
 )
 
 // AppendText appends text, to sort by its bytes. A zero byte becomes 00 FF, and 00 01 marks the end.
@@ -34,6 +38,9 @@ func SkipText(key []byte, reversed bool) []byte {
 
 // Reverse inverts the bits of an encoding in place, so that it sorts in the opposite order.
 func Reverse(encoded []byte) {
+	for ; len(encoded) >= 8; encoded = encoded[8:] {
+		binary.LittleEndian.PutUint64(encoded, ^binary.LittleEndian.Uint64(encoded))
+	}
 	for i := range encoded {
 		encoded[i] = ^encoded[i]
 	}
@@ -76,19 +83,11 @@ func newNumber(minus bool, whole, fraction []byte) Number {
 }
 
 func cutDecimal(text []byte) (whole, fraction, rest []byte) {
-	whole, rest = cutDigits(text)
+	whole, rest = row.CutDigits(text)
 	if len(rest) > 0 && rest[0] == '.' {
-		fraction, rest = cutDigits(rest[1:])
+		fraction, rest = row.CutDigits(rest[1:])
 	}
 	return whole, fraction, rest
-}
-
-func cutDigits(text []byte) (digits, rest []byte) {
-	end := 0
-	for end < len(text) && '0' <= text[end] && text[end] <= '9' {
-		end++
-	}
-	return text[:end], text[end:]
 }
 
 // AppendNumber appends n in numeric order:
@@ -109,6 +108,33 @@ func AppendNumber(key []byte, n Number) []byte {
 		Reverse(key[start:])
 	}
 	return key
+}
+
+// AppendPositive is a short cut to AppendNumber for most numbers: digits that do not start with a zero, and perhaps a point
+// among them. It reports false for any other text. Shortest says that the number has no shorter spelling.
+func AppendPositive(key, text []byte) (_ []byte, shortest, ok bool) {
+	if len(text) == 0 || len(text) >= 0x7F || text[0]-'1' > 8 {
+		return key, false, false
+	}
+	start, whole, n := len(key), len(text), 1
+	key = slices.Grow(key, len(text)+2)
+	encoded := key[start : start+len(text)+2]
+	for i, c := range text {
+		switch {
+		case c-'0' <= 9:
+			encoded[n] = c
+			n++
+		case c == '.' && whole == len(text):
+			whole = i
+		default:
+			return key, false, false
+		}
+	}
+	for n > 1+whole && encoded[n-1] == '0' {
+		n--
+	}
+	encoded[0], encoded[n] = 0x80+byte(whole), 0
+	return key[:start+n+1], whole == len(text) || n == len(text) && n > 1+whole, true
 }
 
 // SkipNumber returns what follows the encoded number at the start of key, whether reversed or not.

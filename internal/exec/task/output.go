@@ -151,6 +151,9 @@ func (a *State) OutputMemory() int64 {
 	if output := a.Job.Output; output.PartRows > 0 || output.PartSize > 0 {
 		buffers += outputBuffer
 	}
+	if a.writesManyParts() {
+		buffers += finishingMemory
+	}
 	memory := buffers + store.WriterMemory(a.Job.Output.Path)
 	if a.Job.Cache != nil {
 		memory += store.WriterMemory(a.Job.Cache.Dir)

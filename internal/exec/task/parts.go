@@ -16,6 +16,25 @@ import (
 // maxParts is the most parts that one task may write in one folder. Their numbers have five digits, so that they sort.
 const maxParts = 100_000
 
+// Finishing a part waits for the disk or the network. So that a task with thousands of small parts does not wait for each in turn,
+// up to maxFinishing parts of at most smallPart bytes are finished in the background. Until then a store may hold their bytes.
+const (
+	maxFinishing, smallPart = 8, 384 << 10
+	finishingMemory         = maxFinishing * smallPart * 4 / 3
+)
+
+// writesManyParts reports whether the job has asked for more parts than one for each task.
+func (a *State) writesManyParts() bool {
+	output := &a.Job.Output
+	return output.PartRows > 0 || output.PartSize > 0 || output.PartitionBy != nil
+}
+
+// finished is the result of finishing a part.
+type finished struct {
+	file commit.File
+	err  error
+}
+
 // A partWriter lies under an Output's buffer. It cuts the task's bytes into parts, one open at a time, and gives
 // each its header and its compression. A part is opened by its first byte. The first error ends all writing.
 type partWriter struct {
@@ -36,9 +55,10 @@ type partWriter struct {
 	folder     string
 	suffix     string // see Output.AddSuffix
 	hasFolders bool
-	started    map[string]int // how many parts each folder has
-	files      []commit.File  // the finished parts
-	rows       int64          // of all parts
+	started    map[string]int  // how many parts each folder has
+	files      []commit.File   // the finished parts
+	finishing  []chan finished // the parts after those, which are being finished in the background
+	rows       int64           // of all parts
 	err        error
 
 	// The open part, if part is set. Bytes pass through buffer, if byRecord is set, and then through packer.
@@ -88,6 +108,18 @@ func (w *partWriter) endRecord() {
 		_, w.err = w.buffer.Write(w.record)
 	}
 	w.record = w.record[:0]
+}
+
+// awaitFinishing waits until no more than that many parts are being finished.
+func (w *partWriter) awaitFinishing(most int) {
+	defer w.attempt.KeepAlive()()
+	for ; len(w.finishing) > most; w.finishing = w.finishing[1:] {
+		if result := <-w.finishing[0]; result.err == nil {
+			w.files = append(w.files, result.file)
+		} else {
+			w.err = cmp.Or(w.err, result.err)
+		}
+	}
 }
 
 // mayBeFull is for formats whose records cannot be measured before they are written. It leaves room for twice the most
@@ -164,22 +196,30 @@ func (w *partWriter) finishPart(upTo int64) {
 	}
 	defer w.attempt.KeepAlive()()
 	part, rows := w.part, upTo-w.firstRow
-	defer part.Discard()
+	inBackground := w.size <= smallPart && w.attempt.writesManyParts()
 	w.part, w.firstRow, w.lastSize = nil, upTo, 0
 	if w.maxSize > 0 && w.size > w.maxSize && rows > 1 {
 		w.err = spec.Failf(spec.CauseData, "a part of %d bytes passes --part-size, since the size of a record in the job's own format "+
 			"is not known before it is written: use --part-rows", w.size)
+		part.Discard()
 		return
 	}
 	if w.size = 0; w.byRecord {
 		w.err = w.buffer.Flush()
 	}
 	if w.err = cmp.Or(w.err, w.packer.Close()); w.err != nil || rows == 0 && w.attempt.Step.Write.Lazy && !w.joined {
+		part.Discard()
 		return
 	}
-	var file commit.File
-	if file, w.err = part.Finish(rows); w.err == nil {
-		w.files = append(w.files, file)
+	result := make(chan finished, 1)
+	go func() {
+		file, err := part.Finish(rows)
+		result <- finished{file, err}
+	}()
+	if w.finishing = append(w.finishing, result); inBackground {
+		w.awaitFinishing(maxFinishing)
+	} else {
+		w.awaitFinishing(0)
 	}
 }
 
@@ -188,9 +228,11 @@ func (w *partWriter) finishPart(upTo int64) {
 // checks that all headers are the same.
 func (w *partWriter) close() error {
 	if w.output != nil && len(w.started) == 0 && w.wantsEmptyPart() {
-		_ = w.openPart() // endPart returns the error.
+		_ = w.openPart() // The error is remembered.
 	}
-	return w.endPart()
+	_ = w.endPart()
+	w.awaitFinishing(0)
+	return w.err
 }
 
 func (w *partWriter) wantsEmptyPart() bool {
@@ -205,7 +247,7 @@ func (w *partWriter) discard() {
 	if w.part != nil {
 		w.part.Discard()
 	}
-	if len(w.files) > 0 {
+	if w.awaitFinishing(0); len(w.files) > 0 {
 		w.output.Discard(w.attempt, w.files)
 	}
 }

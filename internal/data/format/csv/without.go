@@ -1,61 +1,39 @@
 package csv
 
-import (
-	"bytes"
-	"slices"
+import "github.com/shuffled/shuffled/internal/data/row"
 
-	"github.com/shuffled/shuffled/internal/data/row"
-)
-
-// A Remover takes some columns out of rows. The other fields keep their bytes.
-type Remover struct {
-	parser *Parser
-	// positions are those of the columns to remove, in ascending order.
-	positions []int
-	fields    []row.Field
-	scratch   row.Batch
-}
-
-// NewRemover returns a remover of the columns at those positions, from rows that have width fields. One must remain.
-func NewRemover(d Dialect, width int, positions []int) *Remover {
-	return &Remover{parser: NewParser(d, width, nil), positions: slices.Sorted(slices.Values(positions))}
-}
-
-// Append appends a row without the columns.
-func (r *Remover) Append(dst, data []byte) ([]byte, error) {
-	if cut, ok := r.appendPlain(dst, data); ok {
-		return cut, nil
-	}
-	r.scratch.Reset(0)
-	r.fields = r.parser.Fields(r.fields[:0], data, &r.scratch)
-	for _, at := range slices.Backward(r.positions) {
-		r.fields = slices.Delete(r.fields, at, at+1)
-	}
-	return r.parser.dialect.AppendRow(dst, r.fields)
-}
-
-// appendPlain looks only for separators, up to the last column to remove. It reports false if that is not enough: if
-// there is a quote on the way, or if what remains might be read as a blank row.
-func (r *Remover) appendPlain(dst, data []byte) ([]byte, bool) {
-	d, start := &r.parser.dialect, len(dst)
+// AppendWithout appends a row without some of its fields, and does not parse it again. The fields are given by the values
+// that the parser took from this very row, in the order of their columns.
+//
+// It reports false if a value does not show where its field is, because it is null or was unescaped, and if what remains
+// would be read as a blank row. The caller must then split the row with Parser.Fields.
+func (d *Dialect) AppendWithout(dst, data []byte, values []row.Value) (_ []byte, ok bool) {
 	if len(d.Separator) > 1 || d.Escape != 0 || d.Spaced {
-		return nil, false
+		return dst, false
 	}
-	separator, at, position := d.Separator[0], 0, 0
-	for _, removed := range r.positions {
-		kept := at
-		for ; position < removed && at < len(data); at++ {
-			if data[at] == separator {
-				position++
-			}
+	start, kept := len(dst), 0
+	for _, value := range values {
+		// If the value lies in the row, both end where their buffer does, so their capacities tell how far apart they start.
+		from := cap(data) - cap(value.Bytes)
+		to := from + len(value.Bytes)
+		if from < kept || from == to || to > len(data) || &data[from] != &value.Bytes[0] {
+			return dst[:start], false
 		}
-		dst = append(dst, data[kept:at]...)
-		if length := bytes.IndexByte(data[at:], separator); length >= 0 {
-			at, position = at+length+1, position+1
-		} else if at = len(data); len(dst) > start {
-			dst = dst[:len(dst)-1] // The last column goes with the separator before it.
+		if from > 0 && data[from-1] != d.Separator[0] {
+			from, to = from-1, to+1 // It is quoted.
 		}
+		if from > kept {
+			dst = append(dst, data[kept:from]...)
+		}
+		kept = to + 1
 	}
-	dst = append(dst, data[at:]...)
-	return dst, bytes.IndexByte(data[:at], d.Quote) < 0 && len(dst) > start && dst[start] > ' ' && dst[start] != separator
+	if kept <= len(data) {
+		dst = append(dst, data[kept:]...)
+	} else if len(dst) > start {
+		dst = dst[:len(dst)-1] // The last field goes with the separator before it.
+	}
+	if isBlank(dst[start:], d.Separator[0]) {
+		return dst[:start], false
+	}
+	return dst, true
 }

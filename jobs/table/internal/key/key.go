@@ -69,11 +69,12 @@ func Append(key []byte, value row.Value, as Type) ([]byte, error) {
 	case as == Own && value.Kind == row.Nested:
 		var scratch row.Batch
 		return appendNested(key, value.Bytes, &scratch)
-	case isCounting(value.Bytes):
-		return append(sortkey.AppendNumber(append(key, tagNumber), sortkey.Number{Whole: value.Bytes}), 0), nil
 	}
-	number, ok := row.ParseNumber(value.Bytes)
-	switch keepSpelling := as == Own && value.Kind == row.Text; {
+	keepSpelling := as == Own && value.Kind == row.Text
+	if encoded, shortest, ok := sortkey.AppendPositive(append(key, tagNumber), value.Bytes); ok && (shortest || !keepSpelling) {
+		return append(encoded, 0), nil
+	}
+	switch number, ok := row.ParseNumber(value.Bytes); {
 	case keepSpelling && (!ok || number.NaN):
 		return appendString(key, value.Bytes), nil
 	case !ok:
@@ -82,18 +83,9 @@ func Append(key []byte, value row.Value, as Type) ([]byte, error) {
 		return append(key, tagNaN), nil
 	case keepSpelling && !isShortest(value.Bytes, &number):
 		return sortkey.AppendText(append(appendNumber(key, value.Bytes, &number), 1), value.Bytes), nil
+	default:
+		return append(appendNumber(key, value.Bytes, &number), 0), nil
 	}
-	return append(appendNumber(key, value.Bytes, &number), 0), nil
-}
-
-// isCounting reports whether text is nothing but digits, with no zero before them. Most numbers in keys are.
-func isCounting(text []byte) bool {
-	for _, c := range text {
-		if c-'0' > 9 {
-			return false
-		}
-	}
-	return len(text) > 0 && text[0] != '0'
 }
 
 // countingWord is isCounting for up to 8 digits, which it also returns as a little-endian word. It has no loop, whose end
