@@ -34,15 +34,22 @@ func AppendValue(dst []byte, value row.Value) []byte {
 	if string(value.Bytes) == null { // Text that only looks like the marker.
 		return append(appendEscaped(dst, null[0]), null[1:]...)
 	}
-	for _, c := range value.Bytes {
-		if c-'0' <= 9 || (c|0x20)-'a' < 26 || c == '-' || c == '_' || c == '.' || c == '~' {
-			dst = append(dst, c)
-		} else {
-			dst = appendEscaped(dst, c)
+	copied := 0
+	for i, c := range value.Bytes {
+		if !unreserved[c] {
+			dst, copied = appendEscaped(append(dst, value.Bytes[copied:i]...), c), i+1
 		}
 	}
-	return dst
+	return append(dst, value.Bytes[copied:]...)
 }
+
+// unreserved marks the bytes that stand for themselves in a value.
+var unreserved = func() (table [256]bool) {
+	for _, c := range "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz-_.~" {
+		table[c] = true
+	}
+	return table
+}()
 
 func appendEscaped(dst []byte, c byte) []byte {
 	const digits = "0123456789ABCDEF"

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"math"
 	"math/bits"
 	"os"
 
@@ -69,8 +70,8 @@ func newRanges(bounds [][]byte) *ranges {
 }
 
 func prefixOf(key []byte) uint64 {
-	if len(key) >= 8 {
-		return binary.BigEndian.Uint64(key)
+	if cap(key) >= 8 { // nearly always true, since keys lie in buffers
+		return binary.BigEndian.Uint64(key[:8]) &^ (math.MaxUint64 >> (8 * uint(len(key))))
 	}
 	var padded [8]byte
 	copy(padded[:], key)
