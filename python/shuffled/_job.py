@@ -169,7 +169,9 @@ class Job:
         finally:
             progress.erase()
         # The messages are the warnings and, if the user has asked for them, the logs. The error comes last.
-        print(re.split(r"(?m)^shuffled: ", command.messages)[0] if command.process.returncode else command.messages, end="", file=sys.stderr)
+        print(
+            re.split(r"(?m)^shuffled: ", command.messages)[0] if command.process.returncode else command.messages, end="", file=sys.stderr
+        )
         status = command.status
         if status.get("state") != "succeeded":
             raise command.error()

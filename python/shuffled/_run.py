@@ -26,7 +26,7 @@ def write(node: Node, output: str, options: Mapping[str, Any], detach: bool) -> 
 def collect(node: Node, max_size: int | str, options: Mapping[str, Any]) -> list[Any]:
     from ._values import loads
 
-    limit, nodes, cluster = parse_size(max_size), cluster_nodes(options), _options.flags(options, _options.CLUSTER_FLAGS)
+    limit, nodes, cluster = (parse_size(max_size), cluster_nodes(options), _options.flags(options, _options.CLUSTER_FLAGS))
     with tempfile.TemporaryDirectory(prefix="shuffled-") as folder:
         output = os.path.join(folder, "result")
         if options.get("cluster"):
@@ -84,7 +84,7 @@ def start(node: Node, output: str, options: Mapping[str, Any], nodes: list[dict[
         interpreter["requirements"] = _requirements.find(options.get("requirements"), node.has("map_batches"), is_local)
         check_versions([] if "PATH" in options.get("env", {}) else nodes)
 
-    suffix, partition_by = FILE_SUFFIX.search(output), listed(options.get("partition_by"))
+    suffix, partition_by = (FILE_SUFFIX.search(output), listed(options.get("partition_by")))
     format = "jsonl" if collects else options.get("format")
     if suffix and not format:
         format = {"txt": "text", "ndjson": "jsonl"}.get(suffix[1].lower(), suffix[1].lower())
@@ -99,7 +99,9 @@ def start(node: Node, output: str, options: Mapping[str, Any], nodes: list[dict[
     flags = [f"--output-file={output}" if is_file else f"--output={output}", *_options.flags(options, _options.FLAGS)]
     flags += [f"--file={os.fspath(path)}" for path in listed(options.get("files"))]
     flags += [f"--env={name}={value}" for name, value in options.get("env", {}).items()]
-    flags += [f"--define={name}={str(value).lower() if isinstance(value, bool) else value}" for name, value in options.get("settings", {}).items()]
+    flags += [
+        f"--define={name}={str(value).lower() if isinstance(value, bool) else value}" for name, value in options.get("settings", {}).items()
+    ]
     with tempfile.TemporaryDirectory(prefix="shuffled-") as folder:
         description["files"] = pack(folder, compiler, options)
         with open(os.path.join(folder, "job.yaml"), "w", encoding="utf-8") as file:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from ._job import JobError
+
 Step = dict[str, Any]
 ROW_FUNCTIONS = "map", "filter", "flat_map", "map_batches"
 # These leave the columns of their rows as they are.
@@ -90,7 +92,7 @@ class Compiler:
             return self.join(node)
         needs = [*node.keys.get("by", ()), *node.keys.get("per", ()), *node.keys.get("order_by", ())]
         needs += [column for text in node.keys.get("agg", ()) if (column := text.partition(":")[2])]
-        needs = [re.sub("(?i)(:(asc|desc|text|number))+$", "", key) for key in needs]
+        needs = [column_of(key) for key in needs]
         source = self.compile(node.inputs[0], needs + expects if node.kind in KEEP_COLUMNS else needs)
         if node.kind in ROW_FUNCTIONS:
             return self.row_function(source, node, expects if node.kind == "filter" else [])
@@ -99,6 +101,8 @@ class Compiler:
             source = self.python(source, node.kind, node, by=node.keys["by"], **{"order-by": node.keys["order_by"]})
             self.ship(source, "reduce").operations.append((node.kind, node.keys["function"], 0))
             return source
+        if node.kind == "group":
+            check_result_columns(node, expects)
         if node.kind == "group" and self.keeps_types:
             grouped = self.python(source, node.kind, node, by=node.keys["by"], agg=self.count_early(source, node), group=True)
             return grouped._replace(fusable=None)
@@ -133,7 +137,7 @@ class Compiler:
         """Return a group's aggregates. If they only count, the functions before it count too, and it adds up their counts."""
         by: list[str] = node.keys["by"]
         agg: list[str] = node.keys["agg"]
-        functions, match = self.functions_of(source), re.fullmatch(r"(?:(\w+)=)?count", ",".join(agg))
+        functions, match = (self.functions_of(source), re.fullmatch(r"(?:(\w+)=)?count", ",".join(agg)))
         if not functions or not match or len(by) != 1 or (name := match[1] or "count").lower() in by[0].lower() or by[0].isdigit():
             return agg
         functions.counted = by[0], name
@@ -152,6 +156,26 @@ class Compiler:
         inputs = sides[0].inputs + [{**keys, "name": "with"} for keys in sides[1].inputs]
         step = self.add(Source(inputs), "join", {"job": "join", **node.keys, "output-format": "jsonl" if self.keeps_types else None})
         return Source([{"from": step["name"]}], self.keeps_types)
+
+
+def check_result_columns(group: Node, expects: list[str]) -> None:
+    """Refuse a column that the result of a group will lack. The binary could tell only once the group has run."""
+    columns = list(group.keys["by"])
+    for text in group.keys["agg"]:
+        named = re.match("([^:=]*)=", text)
+        columns.append(named[1] if named else column_of(text).replace(":", "_", 1))
+    known = [re.sub("[ _-]", "", column.lower()) for column in columns]
+    # A column that is given by its number has a name that only the input tells.
+    if not any(re.search(r"(^|_)\d+$", column) for column in columns):
+        for name in expects:
+            bare = re.sub("[ _-]", "", name.lower())
+            if not name.isdigit() and not any(bare == column or bare.startswith(column + ".") for column in known):
+                raise JobError(f"the result of agg() has no column {name!r}: its columns are {', '.join(map(repr, columns))}")
+
+
+def column_of(key: str) -> str:
+    """Return a sort's key without what it says of the order."""
+    return re.sub("(?i)(:(asc|desc|text|number))+$", "", key)
 
 
 def may_be_parquet(node: Node) -> bool:

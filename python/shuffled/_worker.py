@@ -249,7 +249,7 @@ class Groups:
                 self.channel.report(error)
                 raise
             for self.piece in pieces:  # noqa: B020
-                self.rows, self.goes_on = iter(self.piece), kind == b"H" and self.piece is pieces[-1]
+                self.rows, self.goes_on = (iter(self.piece), kind == b"H" and self.piece is pieces[-1])
                 yield self.rows
 
     def _rest(self) -> Iterator[Rows]:
@@ -280,7 +280,7 @@ def find(row: Any, path: list[str]) -> Any:
 
 
 def run_groups(channel: Channel, functions: Functions, paths: list[list[str]]) -> None:
-    groups, dump, tally = Groups(channel, paths), RowPickler(channel.pickles).dump, dict[Any, int]()
+    groups, dump, tally = (Groups(channel, paths), RowPickler(channel.pickles).dump, dict[Any, int]())
     try:
         functions.write(functions.apply(groups.map(functions.operations[0][1]), first=1), dump, tally)
     except BaseException as error:
