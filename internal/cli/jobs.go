@@ -77,7 +77,7 @@ func newWait() *cobra.Command {
 		ValidArgsFunction: completeJobs(false),
 		RunE: withCluster(func(ctx context.Context, c cluster, args []string) error {
 			display := progress.New(os.Stderr, view.quiet)
-			status, err := c.Watch(ctx, args[0], display.Update)
+			status, err := c.Watch(ctx, args[0], view.observer(display))
 			display.Close()
 			if err != nil {
 				return err

@@ -43,11 +43,16 @@ type jobJSON struct {
 func (v *view) follow(ctx context.Context, target *target, id string) (spec.Status, error) {
 	display := progress.New(os.Stderr, v.quiet)
 	defer display.Close()
-	return target.await(ctx, id, func(status spec.Status) {
+	return target.await(ctx, id, v.observer(display), display.Note)
+}
+
+// observer returns the function that is given each new status of the job.
+func (v *view) observer(display *progress.Display) func(spec.Status) {
+	return func(status spec.Status) {
 		if display.Update(status); v.statuses {
 			_ = json.NewEncoder(os.Stdout).Encode(status) // The job goes on without a reader.
 		}
-	}, display.Note)
+	}
 }
 
 // showResult shows how a job ended, and returns the error that gives the command its exit status.

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 BLOCK = re.compile(r"(?m)^# /// script$\s(?P<content>(^#(| .*)$\s)+?)^# ///$")
 
 
-def find(given: "str | os.PathLike[str] | Sequence[str] | None", needs_arrow: bool, is_local: bool) -> list[str]:
-    """Return the lines of a requirements.txt: those given, or else those of the running script."""
+def find(given: "str | os.PathLike[str] | Sequence[str] | None", needs_arrow: bool, is_local: bool) -> tuple[list[str], bool]:
+    """Return the lines of a requirements.txt, those given or else the running script's, and whether this interpreter has them all."""
     if given is None:
         lines = of_script(getattr(sys.modules["__main__"], "__file__", None) or "")
     elif isinstance(given, (str, os.PathLike)):
@@ -21,12 +21,8 @@ def find(given: "str | os.PathLike[str] | Sequence[str] | None", needs_arrow: bo
     lines = [line for line in lines if not re.match(r"\s*shuffled(?![\w.-])", line, re.IGNORECASE)]
     if needs_arrow and (lines or not is_local) and not any(re.match(r"\s*pyarrow(?![\w.-])", line, re.IGNORECASE) for line in lines):
         lines.append("pyarrow")
-    if not lines:
-        return []
     pins = [pin(line) for line in lines]
-    if is_local and all(pins):  # This interpreter has them all.
-        return []
-    return lines + [line for line in pins if line and line not in lines]
+    return lines + [line for line in pins if line and line not in lines], all(pins)
 
 
 def pin(line: str) -> str | None:

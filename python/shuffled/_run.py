@@ -81,7 +81,8 @@ def start(node: Node, output: str, options: Mapping[str, Any], nodes: list[dict[
             raise ValueError(f"{name}= applies only to a job that runs {'on a cluster' if is_local else 'on this machine'}")
     interpreter: dict[str, Any] = {"version": VERSION, "path": sys.executable if is_local else ""}
     if node.has(*ROW_FUNCTIONS, "map_groups"):
-        interpreter["requirements"] = _requirements.find(options.get("requirements"), node.has("map_batches"), is_local)
+        requirements, are_installed = _requirements.find(options.get("requirements"), node.has("map_batches"), is_local)
+        interpreter["installed" if is_local and are_installed else "requirements"] = requirements
         check_versions([] if "PATH" in options.get("env", {}) else nodes)
 
     suffix, partition_by = (FILE_SUFFIX.search(output), listed(options.get("partition_by")))

@@ -46,6 +46,10 @@ class FunctionPickler(cloudpickle.Pickler):  # type: ignore[misc]
             self.modules.add(obj.__name__)
         elif isinstance(obj, types.CodeType):
             self.modules.update(imports_of_code(obj))
+            # cloudpickle 3.1.3 hides the name of the code's file, which a traceback needs.
+            build, arguments = self.dispatch_table[types.CodeType](obj)
+            at = next((i for i, argument in enumerate(arguments) if argument == "<dynamic-code>"), None)
+            return build, arguments if at is None else (*arguments[:at], obj.co_filename, *arguments[at + 1 :])
         elif reduced is NotImplemented and isinstance(module := getattr(obj, "__module__", None), str):
             self.modules.add(module)
         elif isinstance(obj, type) and isinstance(reduced, tuple):

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from conftest import lines, wait_until
+from conftest import Script, lines, wait_until
 
 import shuffled
 from shuffled import _binary, _requirements
@@ -89,8 +89,7 @@ def test_progress_shows_and_an_interrupt_cancels(where: str | None) -> None:
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_one_key_far_larger_than_the_memory() -> None:
     with open("in.jsonl", "w") as file:
-        for i in range(200_000):
-            file.write(f'{{"key":"hot","i":{i * 7919 % 200_000},"text":"{"x" * 1000}"}}\n')
+        file.writelines(f'{{"key":"hot","i":{i * 7919 % 200_000},"text":"{"x" * 1000}"}}\n' for i in range(200_000))
 
     def measure(key: str, rows: Iterator[Any]) -> Iterator[Any]:
         in_order = sum(row["i"] == i for i, row in enumerate(rows))
@@ -111,7 +110,28 @@ def test_requirements_come_from_the_script_and_are_pinned_to_what_is_installed(m
     block = ["# /// script", "# dependencies = [", '#   "shuffled[arrow] @ file:///wheel", "pytest>=1",', "# ]", "# ///"]
     monkeypatch.setattr(sys.modules["__main__"], "__file__", lines("job.py", block), raising=False)
     pinned = ["pytest>=1", f"pytest=={pytest.__version__}"]
-    assert _requirements.find(None, needs_arrow=False, is_local=False) == pinned
-    assert _requirements.find(None, needs_arrow=False, is_local=True) == []
-    assert _requirements.find(lines("r.txt", ["# all", "pytest<1  # old"]), needs_arrow=False, is_local=True) == ["pytest<1"]
-    assert _requirements.find([], needs_arrow=True, is_local=False)[0] == "pyarrow"
+    assert _requirements.find(None, needs_arrow=False, is_local=False) == (pinned, True)
+    assert _requirements.find(lines("r.txt", ["# all", "pytest<1  # old"]), needs_arrow=False, is_local=True) == (["pytest<1"], False)
+    assert _requirements.find([], needs_arrow=True, is_local=False)[0][0] == "pyarrow"
+
+
+CACHED = """
+import shuffled
+def total(key, rows):
+    yield key, sum(row["n"] for row in rows) + ADDED
+rows = shuffled.read("in").map(lambda line: {"k": "a", "n": int(line) * FACTOR}).group_by("k").map_groups(total)
+result = rows.write("out.jsonl", overwrite=True, cache="cache", settings={"split.size": "4B"})
+print(open("out.jsonl").read().strip(), [step["counters"]["TOTAL_LAUNCHED_MAPS"] > 0 for step in result.status["steps"]])
+"""
+
+
+def test_a_cache_keeps_the_work_of_the_functions_that_have_not_changed(script: Script) -> None:
+    def run(factor: int, added: int) -> str:
+        return script(CACHED.replace("FACTOR", str(factor)).replace("ADDED", str(added))).stdout.strip()
+
+    os.mkdir("in")
+    lines("in/a.txt", [100, 200])
+    os.utime("in/a.txt", (1e9, 1e9))
+    assert run(1, 0) == '["a",300] [True, True]'
+    assert run(1, 5) == '["a",305] [False, False]'
+    assert run(2, 5) == '["a",605] [True, True]'

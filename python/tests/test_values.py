@@ -29,7 +29,7 @@ VALUES: list[Any] = [
 
 def nested(choose: random.Random, depth: int) -> Any:
     if depth == 0 or choose.random() < 0.3:
-        return choose.choice([value for value in VALUES[:27] + VALUES[28:-2]])
+        return choose.choice([value for value in VALUES if len(repr(value)) < 1000])
     items = [nested(choose, depth - 1) for _ in range(choose.randrange(6))]
     return choose.choice([items, tuple(items), dict(enumerate(items)), {f"k{i}": item for i, item in enumerate(items)}])
 
@@ -82,11 +82,8 @@ def test_a_date_from_a_function_joins_one_from_parquet() -> None:
 
 
 def test_parquet_is_read_and_written_with_its_types() -> None:
-    row = {
-        **SALES[0],
-        **{"at": dt.datetime(2026, 1, 2, 3), "utc": dt.datetime(2026, 1, 2, tzinfo=UTC), "clock": dt.time(1, 2), "text": "2026-01-01"},
-        **{"n": 2**62, "yes": True, "nested": {"days": [dt.date(2026, 1, 1), None], "sum": Decimal("0.1")}},
-    }
+    row = {**SALES[0], "at": dt.datetime(2026, 1, 2, 3), "utc": dt.datetime(2026, 1, 2, tzinfo=UTC), "clock": dt.time(1, 2)}
+    row |= {"text": "2026-01-01", "n": 2**62, "yes": True, "nested": {"days": [dt.date(2026, 1, 1), None], "sum": Decimal("0.1")}}
     table = pyarrow.Table.from_pylist([row, dict.fromkeys(row)])
     pyarrow.parquet.write_table(table, "in.parquet", coerce_timestamps="ms")
     assert repr(shuffled.read("in.parquet").collect()) == repr([row, dict.fromkeys(row)])

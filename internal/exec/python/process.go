@@ -30,6 +30,8 @@ type Interpreter struct {
 	Path string `json:"path,omitempty" yaml:"path"`
 	// Requirements are the lines of a requirements.txt. If there are any, each node builds an environment of them.
 	Requirements []string `json:"requirements,omitempty" yaml:"requirements"`
+	// Installed takes their place if the interpreter at Path has them all. Only --cache uses it, to notice an upgrade.
+	Installed []string `json:"installed,omitempty" yaml:"installed"`
 }
 
 // Check makes sure that this node can run the interpreter, and builds its environment.
