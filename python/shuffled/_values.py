@@ -82,6 +82,9 @@ class RowPickler(pickle.Pickler):
         return _same, (_built_in(obj),)
 
 
+_BASES: tuple[Any, ...] = int, float, bytes, list, tuple, set, frozenset
+
+
 def _built_in(value: Any) -> object:
     if isinstance(value, datetime):
         if value.utcoffset() is None:
@@ -97,7 +100,7 @@ def _built_in(value: Any) -> object:
         return str.__str__(value)  # str() gives the name of an enum's member, and not its value.
     if isinstance(value, Mapping):
         return dict(value)
-    for base in int, float, bytes, list, tuple, set, frozenset:
+    for base in _BASES:
         if isinstance(value, base):
             return base(value)
     kind = type(value)

@@ -248,7 +248,7 @@ class Groups:
             except Exception as error:  # The function, which may be asking for its next row, must not catch this.
                 self.channel.report(error)
                 raise
-            for self.piece in pieces:  # noqa: B020
+            for self.piece in pieces:
                 self.rows, self.goes_on = (iter(self.piece), kind == b"H" and self.piece is pieces[-1])
                 yield self.rows
 

@@ -16,7 +16,7 @@ import pytest
 PACKAGE_ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(PACKAGE_ROOT))
 
-from shuffled import _binary  # noqa: E402
+from shuffled import _binary
 
 Script = Callable[..., "subprocess.CompletedProcess[str]"]
 
