@@ -30,6 +30,8 @@ type PythonStep struct {
 	By        []string `json:"by,omitempty" yaml:"by"`
 	OrderBy   []string `json:"order_by,omitempty" yaml:"order-by"`
 	Agg       []string `json:"agg,omitempty" yaml:"agg"`
+	// CountAs, if set, makes the step count the rows of Map by the one column in By, into a column of that name (python_count.go).
+	CountAs string `json:"count_as,omitempty" yaml:"count-as"`
 	// AsText lists the columns of CSV that stay text, even if they look like numbers.
 	AsText []string `json:"as_text,omitempty" yaml:"as-text"`
 	// Expects lists columns that later steps need, so that a wrong name is refused before any function runs.
@@ -57,7 +59,7 @@ func init() {
 func planPython(p *planner) ([]stage, error) {
 	step := p.Python
 	switch {
-	case step == nil:
+	case step == nil || step.CountAs != "" && len(step.By) != 1:
 		return nil, refuse("steps of the job %s are written by the Python package", Python)
 	case step.Group:
 		return planTypedGroup(p)
@@ -87,7 +89,9 @@ func planPython(p *planner) ([]stage, error) {
 	if step.Reduce != "" {
 		return planPythonGroups(p, s, source, result)
 	}
-	if step.Map != "" {
+	if step.CountAs != "" {
+		p.say("each map passes its rows through Python functions, and counts their results by %q", step.By[0])
+	} else if step.Map != "" {
 		p.say("each map passes its rows through Python functions, with no shuffle")
 	}
 	return []stage{{work: pythonMapping{*step, s.scan, source, result}}}, nil
@@ -137,7 +141,7 @@ func (j jsonSource) start() func(*rows) ([]byte, error) {
 	}
 }
 
-// pythonMapping passes each row through the step's functions, if it has any. It needs no reducers.
+// pythonMapping passes each row through the step's functions, if it has any. It needs reducers only to count.
 type pythonMapping struct {
 	Step   PythonStep
 	Scan   scan
@@ -146,6 +150,9 @@ type pythonMapping struct {
 }
 
 func (w pythonMapping) code(c *task.Context) (*task.Step, error) {
+	if w.Step.CountAs != "" {
+		return w.counting(), nil
+	}
 	writer, source := w.Result.start(c), w.Source.start()
 	return &task.Step{MapOnly: func(c *task.Context, in *task.Input, out *task.Output) error {
 		if writer.out = out; w.Step.Map != "" {

@@ -23,6 +23,14 @@ func reuseOf(w work) task.Reuse {
 	case copying:
 		w.Scan.Form, w.Result.To = w.Scan.Form.withoutSampledNames(), w.Result.To.withoutUnusedNames(w.Result)
 		reuse.Anywhere, reuse.MapCode = true, task.Code{plan: w}
+	case typedGrouping:
+		reuse.Anywhere, reuse.MapCode = true, reuseOf(w.Group).MapCode
+	case pythonMapping:
+		w.Scan.Form = w.Scan.Form.withoutSampledNames()
+		reuse.Anywhere, reuse.MapCode, reuse.ReadsOnlyRecords = true, task.Code{plan: w}, w.Step.Map == ""
+	case pythonGrouping: // Its maps run no function, so they outlast a change of the reducers'.
+		w.Scan.Form, w.Step, w.Result = w.Scan.Form.withoutSampledNames(), PythonStep{}, pythonResult{}
+		reuse.Anywhere, reuse.MapCode, reuse.ReadsOnlyRecords = true, task.Code{plan: w}, false
 	case grepping, joining, partitioning, surveying, converting:
 		reuse.Anywhere = true
 	}

@@ -83,13 +83,15 @@ def call(arguments: list[str]) -> str:
 class Command:
     """A command that follows a job: `run`, `submit` or `wait`. A thread reads the statuses that it prints."""
 
-    def __init__(self, arguments: list[str]) -> None:
+    def __init__(self, arguments: list[str], detach: bool = False) -> None:
         self.status: Status = {}
         self.messages = ""
         self.started, self.ended = threading.Event(), threading.Event()
         self.stderr = tempfile.TemporaryFile()  # noqa: SIM115
+        # In a session of its own, a detached job is not cancelled by a Ctrl-C that was meant for something else.
+        command = [_binary.find(), *arguments, "--quiet", "--statuses"]
         self.process = subprocess.Popen(
-            [_binary.find(), *arguments, "--quiet", "--statuses"], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=self.stderr
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=self.stderr, start_new_session=detach
         )
         threading.Thread(target=self._read, daemon=True).start()
 
@@ -132,7 +134,7 @@ class Job:
         """Start a job. Once this returns, the job needs none of the files that it ships."""
         if detach and options.get("cluster"):
             return cls(call([*arguments, "--detach"]).strip(), options, None)
-        command = Command(arguments)
+        command = Command(arguments, detach)
         try:
             command.started.wait()
         except KeyboardInterrupt:

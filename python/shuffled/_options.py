@@ -77,7 +77,9 @@ def check(method: str, options: Mapping[str, object], known: Any) -> None:
 
 def flags(options: Mapping[str, Any], names: Sequence[str]) -> list[str]:
     given = ((name.replace("_", "-"), options.get(name)) for name in names)
-    return [f"--{name}" if value is True else f"--{name}={value}" for name, value in given if value is not None and value is not False]
+    return [
+        f"--{name}" if value is True else f"--{name}={value}" for name, value in given if value not in (None, "") and value is not False
+    ]
 
 
 def listed(value: Any) -> list[Any]:

@@ -41,7 +41,7 @@ def collect(node: Node, max_size: int | str, options: Mapping[str, Any]) -> list
             size = result.status["steps"][-1]["counters"].get("BYTES_WRITTEN", 0)
             if size > limit:
                 raise JobError(f"the result has {size:,} bytes, more than collect()'s max_size of {max_size}: raise that, or use write()")
-            text = call(["fs", *cluster, "-cat", *result.files]) if result.files else ""
+            text = call(["fs", *cluster, "-cat", f"{output}/part-*"]) if result.files else ""
         finally:
             if options.get("cluster"):
                 call(["fs", *cluster, "-rm", "-r", output])
@@ -118,10 +118,9 @@ def pack(folder: str, compiler: Compiler, options: Mapping[str, Any]) -> list[st
 
     from . import _shipping
 
-    for name, step in compiler.functions.items():
-        functions = [function for _, function, _ in step.operations]
+    for name, functions in compiler.functions.items():
         try:
-            _shipping.pack_functions(os.path.join(folder, name), functions, (step.operations, step.counted), options.get("modules", ()))
+            _shipping.pack_functions(os.path.join(folder, name), functions, options.get("modules", ()))
         except PicklingError as error:
             raise JobError(str(error)) from error.__cause__
     _shipping.pack_runtime(os.path.join(folder, _shipping.RUNTIME))

@@ -124,14 +124,14 @@ def own_modules(names: Iterable[str]) -> dict[str, str]:
     return files
 
 
-def pack_functions(folder: str, functions: list[Any], payload: object, modules: Iterable[types.ModuleType]) -> None:
-    """Write the payload, which holds the functions, and the modules that it needs or that the user has named."""
+def pack_functions(folder: str, functions: list[tuple[str, Any, int]], modules: Iterable[types.ModuleType]) -> None:
+    """Write a step's functions, and the modules that they need or that the user has named."""
     output = io.BytesIO()
     pickler = FunctionPickler(output)
     try:
-        pickler.dump(payload)
+        pickler.dump(functions)
     except Exception as error:
-        raise unpicklable(functions, error) from error
+        raise unpicklable([function for _, function, _ in functions], error) from error
     os.makedirs(folder)
     for module in modules:
         pickler.modules.add(module.__name__)

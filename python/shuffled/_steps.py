@@ -29,13 +29,8 @@ class Node(NamedTuple):
         return [*self.keys.get("as_text", ()), *(name for node in self.inputs for name in node.as_text())]
 
 
-class Functions:
-    """The functions that one step runs, as _worker.Functions reads them."""
-
-    def __init__(self) -> None:
-        self.operations: list[tuple[str, Any, int]] = []
-        # The key and the result's column, if the next step only counts the rows of each key.
-        self.counted: tuple[str, str] | None = None
+# The functions that one step runs, as _worker.Functions reads them: each with its method's name and its batch size.
+Functions = list[tuple[str, Any, int]]
 
 
 class Source(NamedTuple):
@@ -99,7 +94,7 @@ class Compiler:
         self.lines_as_records(source, needs)
         if node.kind == "map_groups":
             source = self.python(source, node.kind, node, by=node.keys["by"], **{"order-by": node.keys["order_by"]})
-            self.ship(source, "reduce").operations.append((node.kind, node.keys["function"], 0))
+            self.ship(source, "reduce").append((node.kind, node.keys["function"], 0))
             return source
         if node.kind == "group":
             check_result_columns(node, expects)
@@ -115,15 +110,15 @@ class Compiler:
     def ship(self, source: Source, side: str) -> Functions:
         assert source.fusable
         folder = source.fusable["python"][side] = f"python-{side}-{len(self.steps)}"
-        return self.functions.setdefault(folder, Functions())
+        return self.functions.setdefault(folder, [])
 
     def row_function(self, source: Source, node: Node, expects: list[str]) -> Source:
         functions, size = self.functions_of(source), node.keys.get("size", 0)
         # A reducer can neither skip a row nor try a batch's rows one by one, so those need a step of their own.
-        if not functions or (functions.operations[0][0] == "map_groups" and (self.skips or size)):
+        if not functions or (functions[0][0] == "map_groups" and (self.skips or size)):
             source = self.python(source, node.kind, node, expects=expects)
             functions = self.ship(source, "map")
-        functions.operations.append((node.kind, node.keys["function"], size))
+        functions.append((node.kind, node.keys["function"], size))
         if size and source.fusable:
             source.fusable["python"]["batch-rows"] = max(size, source.fusable["python"].get("batch-rows", 0))
         return source
@@ -131,16 +126,16 @@ class Compiler:
     def lines_as_records(self, source: Source, columns: list[str]) -> None:
         """Give the strings that functions return the column `line`, which lines of a file have, if a step asks for it."""
         if "line" in columns and (functions := self.functions_of(source)):
-            functions.operations.append(("lines_as_records", None, 0))
+            functions.append(("lines_as_records", None, 0))
 
     def count_early(self, source: Source, node: Node) -> list[str]:
-        """Return a group's aggregates. If they only count, the functions before it count too, and it adds up their counts."""
+        """Return a group's aggregates. If they only count, the step before it counts, and it adds up those counts."""
         by: list[str] = node.keys["by"]
         agg: list[str] = node.keys["agg"]
-        functions, match = (self.functions_of(source), re.fullmatch(r"(?:(\w+)=)?count", ",".join(agg)))
-        if not functions or not match or len(by) != 1 or (name := match[1] or "count").lower() in by[0].lower() or by[0].isdigit():
+        keys, match = source.fusable["python"] if source.fusable else {}, re.fullmatch(r"(?:(\w+)=)?count", ",".join(agg))
+        if "map" not in keys or not match or len(by) != 1 or (name := match[1] or "count").lower() == by[0].lower() or by[0].isdigit():
             return agg
-        functions.counted = by[0], name
+        keys.update({"by": by, "count-as": name})
         return [f"{name}=sum:{name}"]
 
     def join(self, node: Node) -> Source:

@@ -11,16 +11,20 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from operator import length_hint
-from typing import Any
+from typing import IO, Any
 
 from ._counters import counts
 from ._values import RowPickler, loads
 
 HEADER = struct.Struct("<cI")
-# The most keys whose counts are held before they are sent on.
-MAX_COUNTED_KEYS = 1 << 18
+FRAME_BYTES = 1 << 16
+# A task that counts sends its keys so many at a time, unless together they have more characters than this.
+KEYS_PER_FRAME, KEY_CHARACTERS = 4096, 1 << 20
+
+NO_ROW: Any = object()
 
 Rows = Iterator[Any]
+Task = dict[str, Any]
 
 
 class Channel(io.RawIOBase):
@@ -30,18 +34,22 @@ class Channel(io.RawIOBase):
         self.requests, self.replies = os.fdopen(3, "rb"), os.fdopen(4, "wb")
         os.set_inheritable(3, False)
         os.set_inheritable(4, False)
-        self.pickles = io.BufferedWriter(self, 1 << 16)
+        self.pickles = io.BufferedWriter(self, FRAME_BYTES)
 
     def writable(self) -> bool:
         return True
 
     def write(self, data: Any) -> int:
-        self.send(b"D", data)
-        return len(data)
+        some = data[:FRAME_BYTES]  # The buffer above sends the rest again.
+        self.send(b"D", some)
+        return len(some)
 
     def send(self, kind: bytes, payload: bytes) -> None:
         self.replies.write(HEADER.pack(kind, len(payload)))
         self.replies.write(payload)
+
+    def send_keys(self, keys: bytes) -> None:
+        self.send(b"K", keys)
 
     def ready(self) -> None:
         self.pickles.flush()
@@ -92,7 +100,7 @@ class Functions:
     def __init__(self, folder: str) -> None:
         sys.path.insert(1, folder)
         with open(os.path.join(folder, "functions.pickle"), "rb") as file:
-            operations, self.counted = FunctionUnpickler(file).load()
+            operations = FunctionUnpickler(file).load()
         self.operations = [(kind, build(function), size) for kind, function, size in operations]
         self.has_batches = any(kind == "map_batches" for kind, _, _ in self.operations)
 
@@ -101,33 +109,33 @@ class Functions:
             rows = apply(kind, function, size, rows)
         return rows
 
-    def write(self, rows: Rows, dump: Callable[[Any], None], tally: dict[Any, int]) -> None:
-        """Pickle each row before the next is made, since a generator may yield one dict again and again.
 
-        If the next step only counts the rows of each key, they are counted into the tally instead.
-        """
-        if not self.counted:
-            deque(map(dump, rows), 0)
-            return
-        column, name = self.counted
-        for row in rows:
+def write(rows: Rows, task: Task, pickles: IO[bytes], send_keys: Callable[[bytes], object]) -> None:
+    """Take each row before the next is made, since a generator may yield one dict again and again."""
+    dump, column, name = RowPickler(pickles).dump, task["count_by"], task["count_as"]
+    if not name:
+        deque(map(dump, rows), 0)
+        return
+    while True:
+        keys, row = [], NO_ROW
+        for row in islice(rows, KEYS_PER_FRAME):
             try:
                 key = row[column]
-                if type(key) is str or type(key) is int:  # Python takes 1, 1.0 and True for one key.
-                    tally[key] += 1
-                    continue
             except (LookupError, TypeError):
-                if isinstance(row, dict) and type(row.get(column)) in (str, int):
-                    if len(tally) >= MAX_COUNTED_KEYS:
-                        self.flush(dump, tally)
-                    tally[row[column]] = 1
-                    continue
-            dump({**row, name: 1} if isinstance(row, dict) else {name: 1})
-
-    def flush(self, dump: Callable[[Any], None], tally: dict[Any, int]) -> None:
-        for key, n in tally.items():
-            dump({self.counted[0]: key, self.counted[1]: n})
-        tally.clear()
+                dump({other: value for other, value in row.items() if other != name} if isinstance(row, dict) else {})
+                continue
+            if type(key) is str:
+                keys.append(key)
+            else:
+                dump({column: key})
+        if row is NO_ROW:
+            return
+        text = "\0".join(keys) + "\0"
+        if text.count("\0") == len(keys) and len(text) <= KEY_CHARACTERS:
+            send_keys(text.encode(errors="surrogatepass"))
+        else:
+            for key in keys:
+                dump({column: key})
 
 
 class FunctionUnpickler(pickle.Unpickler):
@@ -153,7 +161,7 @@ def apply(kind: str, function: Any, size: int, rows: Rows) -> Rows:
     if kind == "filter":
         return (row for row in rows if function(row))
     if kind == "flat_map":
-        return (made for row in rows for made in function(row))
+        return chain.from_iterable(function(row) for row in rows)
     if kind == "lines_as_records":
         return (as_record(row) for row in rows)
     return map_batches(function, size, rows)
@@ -179,39 +187,37 @@ def decode(kind: bytes, text: str) -> list[Any]:
     return rows
 
 
-def run_maps(channel: Channel, functions: Functions, skips: bool) -> None:
-    dump, tally = RowPickler(channel.pickles).dump, dict[Any, int]()
+def run_maps(channel: Channel, functions: Functions, task: Task) -> None:
     for kind, text in channel.frames():
-        if skips or functions.has_batches:
-            map_whole_batch(channel, functions, kind, text, skips)
+        if task["skips"] or functions.has_batches:
+            map_whole_batch(channel, functions, task, kind, text)
             continue
         try:
             batch = decode(kind, text)
         except Exception:
-            map_whole_batch(channel, functions, kind, text, skips)
+            map_whole_batch(channel, functions, task, kind, text)
             continue
         rows = iter(batch)
         try:
-            functions.write(functions.apply(rows), dump, tally)
+            write(functions.apply(rows), task, channel.pickles, channel.send_keys)
         except BaseException as error:
             channel.report(error, len(batch) - length_hint(rows) - 1)
-    functions.flush(dump, tally)
 
 
-def map_whole_batch(channel: Channel, functions: Functions, kind: bytes, text: str, skips: bool) -> None:
+def map_whole_batch(channel: Channel, functions: Functions, task: Task, kind: bytes, text: str) -> None:
     """Map a batch so that a row which fails leaves no output and no counts. If the batch fails, its rows are tried one by one."""
 
     def attempt(text: str) -> BaseException | None:
-        before, output, tally = dict(counts), io.BytesIO(), dict[Any, int]()
-        dump = RowPickler(output).dump
+        before, pickles, keys = dict(counts), io.BytesIO(), list[bytes]()
         try:
-            functions.write(functions.apply(iter(decode(kind, text))), dump, tally)
-            functions.flush(dump, tally)
+            write(functions.apply(iter(decode(kind, text))), task, pickles, keys.append)
         except BaseException as error:
             counts.clear()
             counts.update(before)
             return error
-        channel.pickles.write(output.getbuffer())
+        channel.pickles.write(pickles.getbuffer())
+        for frame in keys:
+            channel.send_keys(frame)
         return None
 
     whole = attempt(text)
@@ -223,7 +229,7 @@ def map_whole_batch(channel: Channel, functions: Functions, kind: bytes, text: s
         if error is not None:
             found = True
             channel.report(error, i)
-            if not skips:
+            if not task["skips"]:
                 return
     if not found:  # No one row is to blame.
         channel.report(whole)
@@ -279,13 +285,12 @@ def find(row: Any, path: list[str]) -> Any:
     return row
 
 
-def run_groups(channel: Channel, functions: Functions, paths: list[list[str]]) -> None:
-    groups, dump, tally = (Groups(channel, paths), RowPickler(channel.pickles).dump, dict[Any, int]())
+def run_groups(channel: Channel, functions: Functions, task: Task) -> None:
+    groups = Groups(channel, task["keys"])
     try:
-        functions.write(functions.apply(groups.map(functions.operations[0][1]), first=1), dump, tally)
+        write(functions.apply(groups.map(functions.operations[0][1]), first=1), task, channel.pickles, channel.send_keys)
     except BaseException as error:
         channel.report(error, key=repr(groups.key)[:1000], text=groups.last_row()[:1000])
-    functions.flush(dump, tally)
 
 
 def serve() -> None:
@@ -301,10 +306,8 @@ def serve() -> None:
             if task["functions"] not in loaded:
                 loaded[task["functions"]] = Functions(os.path.realpath(task["functions"]))
             counts.clear()  # What a class counts as it is built would depend on the number of workers.
-            if task["keys"] is None:
-                run_maps(channel, loaded[task["functions"]], task["skips"])
-            else:
-                run_groups(channel, loaded[task["functions"]], task["keys"])
+            run = run_maps if task["keys"] is None else run_groups
+            run(channel, loaded[task["functions"]], task)
         except BaseException as error:
             channel.report(error)
         by_group: dict[str, dict[str, int]] = {}

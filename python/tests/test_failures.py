@@ -118,7 +118,8 @@ def test_a_node_with_another_python_is_named_before_the_job_is_submitted(old_clu
 
 def test_mistakes_in_the_request() -> None:
     assert "missing.txt" in str(failure(shuffled.read("missing.txt").map(str)))
+    rows: Any = shuffled.read("in.txt")
     with pytest.raises(TypeError, match="unexpected keyword argument 'overwirte'"):
-        shuffled.read("in.txt").write("out", overwirte=True)  # type: ignore[call-overload]
+        rows.write("out", overwirte=True)
     with pytest.raises(TypeError, match="compute it with map"):
-        shuffled.read("in.txt").sort(len)  # type: ignore[arg-type]
+        rows.sort(len)

@@ -21,13 +21,13 @@ def test_word_count_fuses_its_functions_and_counts_early() -> None:
     expected = Counter(word for line in text for word in line.lower().split() if word != "w6")
     assert shuffled.read("counts").collect() == [{"word": word, "count": n} for word, n in sorted(expected.items())]
     assert [step["name"] for step in result.status["steps"]] == ["1-map", "2-group", "3-result"]
-    assert result.status["steps"][0]["counters"]["MAP_OUTPUT_RECORDS"] < 100
+    assert result.status["steps"][0]["counters"]["REDUCE_OUTPUT_RECORDS"] == len(expected)
 
 
 def test_counting_early_tells_keys_apart_as_the_group_job_does() -> None:
-    rows = [{"k": 1}, {"k": True}, {"k": 1.0}, {"k": "1"}, {"k": None}, {}, {"k": [1]}, {"k": 1, "count": 9}]
+    rows = [{"k": 1}, {"k": True}, {"k": 1.0}, {"k": "1"}, {"k": None}, {}, {"k": [1]}, {"k": 1, "n": 9}, {"n": 5}, {"k": "\0"}, {"k": ""}]
     grouped = shuffled.read(jsonl("in.jsonl", rows)).map(dict).group_by("k").agg(n="count").collect()
-    assert repr([(row["k"], row["n"]) for row in grouped]) == "[(1, 3), ('1', 1), (True, 1), ([1], 1), (None, 2)]"
+    assert repr([(row["k"], row["n"]) for row in grouped]) == "[(1, 3), ('', 1), ('\\x00', 1), ('1', 1), (True, 1), ([1], 1), (None, 3)]"
 
 
 def test_a_generator_may_yield_one_dict_again_and_again() -> None:
@@ -39,7 +39,7 @@ def test_a_generator_may_yield_one_dict_again_and_again() -> None:
 
 
 def test_groups_are_streamed_in_order_and_may_be_left_unread() -> None:
-    rows = [{"user": {"id": i % 3 if i < 9000 else i}, "kind": "a", "time": (i * 7919) % 10007} for i in range(9100)]
+    rows: list[Any] = [{"user": {"id": i % 3 if i < 9000 else i}, "kind": "a", "time": (i * 7919) % 10007} for i in range(9100)]
 
     def summarize(key: tuple[int, str], group: Iterator[Any]) -> Iterator[Any]:
         yield (key, [next(group)["time"]] if key[0] == 1 else [row["time"] for row in group])

@@ -49,5 +49,6 @@ def run_cron_line(line: str, folder: Path) -> None:
 def run_airflow_task(code: str, monkeypatch: pytest.MonkeyPatch) -> None:
     """Run the body of the task, without Airflow."""
     monkeypatch.syspath_prepend(os.getcwd())
+    os.rename("clicks/2026-01-31.jsonl", "clicks/2026-02-01.jsonl")
     Path("task.py").write_text("def task():\n" + code[code.index("        from daily") : code.index("\n\n    report()")])
-    assert runpy.run_path("task.py", {"ds": "2026-01-31"})["task"]() == [os.path.abspath("reports/2026-01-31.csv")]
+    assert runpy.run_path("task.py", {"ds": "2026-02-01"})["task"]() == [os.path.abspath("reports/2026-02-01.csv")]

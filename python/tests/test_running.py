@@ -93,7 +93,7 @@ def test_one_key_far_larger_than_the_memory() -> None:
 
     def measure(key: str, rows: Iterator[Any]) -> Iterator[Any]:
         in_order = sum(row["i"] == i for i, row in enumerate(rows))
-        pid, peaks = str(os.getpid()), []
+        pid, peaks = str(os.getpid()), list[int]()
         for _ in "python", "worker", "run":
             status = dict(re.findall(r"(\w+):\s+(\d+)", Path(f"/proc/{pid}/status").read_text()))
             pid, peaks = status["PPid"], [*peaks, int(status["VmHWM"]) >> 10]
@@ -127,7 +127,7 @@ print(open("out.jsonl").read().strip(), [step["counters"]["TOTAL_LAUNCHED_MAPS"]
 
 def test_a_cache_keeps_the_work_of_the_functions_that_have_not_changed(script: Script) -> None:
     def run(factor: int, added: int) -> str:
-        return script(CACHED.replace("FACTOR", str(factor)).replace("ADDED", str(added))).stdout.strip()
+        return str(script(CACHED.replace("FACTOR", str(factor)).replace("ADDED", str(added))).stdout.strip())
 
     os.mkdir("in")
     lines("in/a.txt", [100, 200])

@@ -4,10 +4,10 @@ import datetime as dt
 import enum
 import random
 import uuid
-from collections import Counter, namedtuple
+from collections import Counter
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow
 import pyarrow.parquet
@@ -48,14 +48,20 @@ def test_values_survive_every_kind_of_step() -> None:
 
 
 def test_subclasses_become_their_built_in_types() -> None:
-    point, colour = (namedtuple("point", "x y")(1, 2), enum.Enum("colour", {"RED": "red"}, type=str).RED)
+    class Point(NamedTuple):
+        x: int
+        y: int
+
+    class Colour(str, enum.Enum):
+        RED = "red"
+
     paris = dt.datetime(2026, 1, 1, 1, tzinfo=dt.timezone(dt.timedelta(hours=1)))
-    rows = made([Counter("aab"), point, colour, bytearray(), bytearray(b"a"), paris]).collect()
+    rows = made([Counter("aab"), Point(1, 2), Colour.RED, bytearray(), bytearray(b"a"), paris]).collect()
     assert repr(rows) == repr([{"a": 2, "b": 1}, (1, 2), "red", b"", b"a", dt.datetime(2026, 1, 1, tzinfo=UTC)])
 
 
 def test_sorts_order_values_as_python_does() -> None:
-    columns = [
+    columns: list[list[Any]] = [
         [Decimal("10.0"), Decimal("9.99"), Decimal("-1E+2"), 3],
         [dt.timedelta(days=10), dt.timedelta(days=-2), dt.timedelta(days=9), dt.timedelta(days=-1)],
         [b"\xff", b"", b"a", b"\0"],

@@ -38,6 +38,7 @@ const (
 // The frames that Python writes.
 const (
 	pickles Kind = 'D' // a pickle for each row; the last may go on in the next frame
+	keys    Kind = 'K' // the strings that a task with CountBy has found, each followed by a zero byte
 	raised  Kind = 'X' // an Exception, as JSON
 	counted Kind = 'C' // the task's counters, as JSON, by group and name
 	ready   Kind = 'R'
@@ -50,8 +51,11 @@ type Task struct {
 	// Keys lead to the columns that the rows of a reducer are grouped by.
 	Keys [][]string `json:"keys"`
 	// Skips says that a row on which a function fails may be skipped. Python then goes on with the next.
-	Skips bool   `json:"skips"`
-	Dir   string `json:"dir"`
+	Skips bool `json:"skips"`
+	// CountBy, if CountAs is set, is the only column that is wanted. A row that lacks it is sent without the column CountAs.
+	CountBy string `json:"count_by"`
+	CountAs string `json:"count_as"`
+	Dir     string `json:"dir"`
 }
 
 // Exception is one that a job's function has raised.
@@ -80,6 +84,8 @@ func Show(text []byte) string {
 type Session struct {
 	// OnException is told of each exception. If it returns nil, the row is skipped.
 	OnException func(*Exception) error
+	// OnKeys takes the payload of a frame of keys.
+	OnKeys func([]byte) error
 
 	c    *task.Context
 	p    *process
@@ -126,7 +132,10 @@ func (s *Session) Send(kind Kind, payload []byte) (err error) {
 	_, _ = s.p.to.Write(payload)
 	for p := s.p; err == nil; {
 		if _, err = io.ReadFull(p.replies, header); err == nil {
-			size := min(int(binary.LittleEndian.Uint32(header[1:])), maxPickle)
+			size := int(binary.LittleEndian.Uint32(header[1:]))
+			if size > maxPickle {
+				return errTooLong
+			}
 			p.payload = slices.Grow(p.payload[:0], size)[:size]
 			_, err = io.ReadFull(p.replies, p.payload)
 		}
@@ -138,6 +147,8 @@ func (s *Session) Send(kind Kind, payload []byte) (err error) {
 			return s.takePickles(nil, true)
 		case pickles:
 			err = s.takePickles(p.payload, false)
+		case keys:
+			err = s.OnKeys(p.payload)
 		case raised:
 			var e Exception
 			if err = json.Unmarshal(p.payload, &e); err == nil {
