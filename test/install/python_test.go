@@ -30,6 +30,20 @@ func tryWheel(t *testing.T, dist string) {
 	shell(t, dir, `python3 -m venv .; PATH=$PWD/bin; pip install -q '`+dist+`'/*.whl`)
 	tryREADME(t, dir)
 	t.Run("a native package on three nodes", func(t *testing.T) { tryANativePackage(t, dir) })
+	t.Run("stream", func(t *testing.T) { tryStreamRequirements(t, dir) })
+}
+
+// tryStreamRequirements gives commands a package, by the flag and in a job file. The PATH has no uv, so the one beside the binary is used.
+func tryStreamRequirements(t *testing.T, dir string) {
+	got := shell(t, dir, `
+		mkdir job; cp "$ROOT/examples/python/fingerprint.py" job; echo abc >job/in
+		echo '{files: [fingerprint.py], steps: [{name: a, mapper: fingerprint.py, requirements: fingerprint.py}]}' >job/job.yaml
+		export XDG_CACHE_HOME=$PWD/cache PATH=/usr/bin:/bin
+		bin/shuffled run stream job/in --mapper fingerprint.py --file job/fingerprint.py --requirements job/fingerprint.py
+		bin/shuffled run job/job.yaml job/in`)
+	if want := "44bc2cf5ad770999\tabc"; got != want+"\n"+want {
+		t.Errorf("the two jobs print %q", got)
+	}
 }
 
 var pythonExample = regexp.MustCompile("(?s)\n## A job in Python\n.*?```python\n(.*?)```\n\n```text\n(.*?)\n```")

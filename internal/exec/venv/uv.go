@@ -41,7 +41,12 @@ func (e *Env) build(ctx context.Context, c *task.Context, s Spec) error {
 	uv := func(args ...string) (string, error) { return runUV(ctx, c, program, scratch, args) }
 
 	python := cmp.Or(s.Python, "3")
-	output, err := uv("venv", "--no-project", "--no-python-downloads", "--python="+python, venv)
+	// Given only a version, `uv venv` would pass over a Python that is in the PATH through a virtual environment.
+	output, err := uv("python", "find", "--no-project", "--no-python-downloads", python)
+	if err == nil {
+		interpreter := output[strings.LastIndexByte(output, '\n')+1:] // Warnings may come before it.
+		output, err = uv("venv", "--no-project", "--python="+interpreter, venv)
+	}
 	if _, failed := errors.AsType[*exec.ExitError](err); failed && ctx.Err() == nil {
 		return spec.Failf(spec.CauseRequest, "the job needs Python %s, and uv cannot make an environment with it on %s:\n%s", python, machine(c), output)
 	} else if err != nil {
@@ -58,13 +63,18 @@ func (e *Env) build(ctx context.Context, c *task.Context, s Spec) error {
 	return err
 }
 
-// findUV returns "" if there is no uv. It looks beside this binary too, which is where installing shuffled's wheel puts it.
-func findUV(env []string) string {
+// searchPath returns the folders of the PATH, and then this binary's own. If the binary came in a wheel, that has uv and a Python.
+func searchPath(env []string) []string {
 	dirs := command.SearchPath(env)
 	if own, err := os.Executable(); err == nil {
 		dirs = append(dirs, filepath.Dir(own))
 	}
-	for _, dir := range dirs {
+	return dirs
+}
+
+// findUV returns "" if there is no uv.
+func findUV(env []string) string {
+	for _, dir := range searchPath(env) {
 		if path, err := exec.LookPath(filepath.Join(dir, "uv")); err == nil && filepath.IsAbs(path) {
 			return path
 		}
@@ -76,7 +86,9 @@ func findUV(env []string) string {
 func runUV(ctx context.Context, c *task.Context, program, scratch string, args []string) (string, error) {
 	var output strings.Builder
 	process := exec.CommandContext(ctx, program, append(args, "--cache-dir=cache", "--color=never")...)
-	process.Dir, process.Env = scratch, slices.Concat(c.Env, []string{"PWD=" + scratch, "TMPDIR=" + scratch, "UV_LINK_MODE=hardlink"})
+	process.Dir, process.Env = scratch, slices.Concat(c.Env, []string{
+		"PWD=" + scratch, "TMPDIR=" + scratch, "PATH=" + strings.Join(searchPath(c.Env), ":"), "UV_LINK_MODE=hardlink",
+	})
 	process.Stdout, process.Stderr = &output, &output
 	process.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	process.Cancel = func() error { return syscall.Kill(-process.Process.Pid, syscall.SIGKILL) }

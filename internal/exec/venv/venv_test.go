@@ -109,7 +109,7 @@ func TestAnEnvironmentIsBuiltOnceAndAgainIfBroken(t *testing.T) {
 	tasks.Wait()
 	use("greeting==2", "hello 2")
 	env := use("greeting==1", "hello 1")
-	const runsPerBuild = 2
+	const runsPerBuild = 3
 	if runs := f.runs.Load(); runs != 2*runsPerBuild {
 		t.Errorf("uv ran %d times for two environments", runs)
 	}

@@ -66,8 +66,7 @@ def run_shuffled(work: str, source: str, out: str) -> None:
 def run_loop(work: str, source: str, out: str) -> None:
     os.mkdir(out)
     with open(source) as lines, open(f"{out}/part-0", "w") as part:
-        for line in lines:
-            part.write(json.dumps(unchanged(json.loads(line))) + "\n")
+        part.writelines(json.dumps(unchanged(json.loads(line))) + "\n" for line in lines)
 
 
 def run_spark(work: str, source: str, out: str) -> None:
