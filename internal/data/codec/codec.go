@@ -29,7 +29,7 @@ type Codec struct {
 	name     string
 	Suffixes []string // the first is the one that is written
 	// The memory for decoding, not counting the file's window, and the memory for encoding.
-	ReadMemory, writeMemory int64
+	readMemory, writeMemory int64
 	// open's reader is closed after use if it is an io.Closer.
 	open   func(*bufio.Reader) (io.Reader, error)
 	create func(io.Writer) (io.WriteCloser, error)
@@ -67,6 +67,9 @@ var codecs = []*Codec{
 	{"snappy", []string{".snappy"}, 1 << 20, 1 << 20, openSnappy, createSnappy},
 	{"lz4", []string{".lz4"}, 8 << 20, 1 << 20, openLZ4, createLZ4},
 }
+
+// ReadMemory returns the memory that a reader from Decompress uses, not counting the file's window.
+func (c *Codec) ReadMemory() int64 { return c.readMemory + aheadMemory }
 
 // Of returns the codec that a file's suffix names, or nil.
 func Of(name string) *Codec {
@@ -193,11 +196,25 @@ type Reader struct {
 	source  watchedReader
 	buffer  *bufio.Reader
 	decoder io.Reader
+	// Once ReadAheadAfter bytes are unpacked, ahead is set, and only its goroutine uses the decoder and the source.
+	unpacked int
+	ahead    *readAhead
 	// Window is how much history the file asks its decoder to keep.
 	Window int64
 }
 
 func (u *Reader) Read(into []byte) (int, error) {
+	if u.ahead != nil {
+		return u.ahead.Read(into)
+	}
+	n, err := u.decode(into)
+	if u.unpacked += n; u.unpacked > ReadAheadAfter && err == nil {
+		u.ahead = startReadAhead(u.decode)
+	}
+	return n, err
+}
+
+func (u *Reader) decode(into []byte) (int, error) {
 	n, err := u.decoder.Read(into)
 	if err != nil && (!errors.Is(err, io.EOF) || u.source.err != nil) {
 		err = u.explain(err)
@@ -217,11 +234,16 @@ func (u *Reader) explain(err error) error {
 	return spec.Failf(spec.CauseData, "%s is corrupt, or is not the %s that its name says: %v", u.name, u.codec.name, err)
 }
 
-// Consumed returns how much of the packed file the decoder has taken.
+// Consumed returns how much of the packed file the decoder has taken. It may be called until more than ReadAheadAfter bytes
+// have been read.
 func (u *Reader) Consumed() int64 { return u.source.count - int64(u.buffer.Buffered()) }
 
 // Close returns no error, since Read has reported whatever is wrong with the file.
 func (u *Reader) Close() error {
+	if u.ahead != nil {
+		u.ahead.stop()
+		u.ahead = nil
+	}
 	if closer, ok := u.decoder.(io.Closer); ok {
 		_ = closer.Close()
 	}

@@ -173,7 +173,7 @@ func Memory(split Split) int64 {
 	var decoder int64
 	for _, piece := range split.Pieces {
 		if c := codec.Of(piece.Path); c != nil {
-			decoder = max(decoder, c.ReadMemory)
+			decoder = max(decoder, c.ReadMemory())
 		}
 	}
 	return 4*block.Size + prefetchFiles*prefetchSize + decoder + split.Window
