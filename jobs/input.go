@@ -77,6 +77,19 @@ func Lines() Files[string] {
 	})
 }
 
+// Passages reads the lines that [Lines] does, but many at a time: each record is some whole lines of one file, each followed
+// by LF. Where a passage ends is not repeatable. It is faster for a job that cares little about lines, such as a count of
+// words. Counters still count lines, and [Task.Offset] is that of the passage's first line.
+func Passages() Files[string] {
+	return files(spec.InputFormat{}, func(a *attempt, yield func(string) bool) {
+		for block := range a.blocks {
+			if a.at(block.Start()); !yield(string(block.Lines())) {
+				return
+			}
+		}
+	})
+}
+
 // BorrowedLines saves the copy that [Lines] makes: each line is only good until the next is read.
 func BorrowedLines() Files[[]byte] { return files(spec.InputFormat{}, readBorrowed) }
 

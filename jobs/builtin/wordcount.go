@@ -6,8 +6,8 @@ import "github.com/shuffled/shuffled/jobs"
 
 // WordCount counts the words between ASCII white space.
 func WordCount() jobs.Job {
-	return jobs.Sum(jobs.Map(jobs.Lines(), func(t *jobs.Task[string, int], line string) error {
-		for word := range jobs.Words(line) {
+	return jobs.Sum(jobs.Map(jobs.Passages(), func(t *jobs.Task[string, int], text string) error {
+		for word := range jobs.Words(text) {
 			t.Emit(word, 1)
 		}
 		return nil

@@ -62,6 +62,9 @@ func planGroup(p *planner) ([]stage, error) {
 	}
 	p.say("each map folds the rows of a group into one record, and the reducers finish the groups in the order of their keys")
 	w.Result, err = p.planGroupResult(s, &w)
+	if err == nil && w.onlyAdds() {
+		w.takeVectors(s)
+	}
 	w.Scan = s.scan
 	return []stage{{work: w}}, err
 }

@@ -30,6 +30,10 @@ type rows struct {
 	vectors []row.Vector
 	index   int
 
+	// useAll, if set, is offered whole batches when the scan has nothing to compute or to add to their rows. It may take
+	// some rows itself, and calls visit for each of the others.
+	useAll func(batch *row.Batch, visit func(i int) error) error
+
 	sets      []*expression.Expression
 	where     *expression.Expression
 	arguments []row.Value
@@ -97,19 +101,28 @@ func (r *rows) read(in *task.Input, use func(*rows) error) error {
 		}
 		return err
 	}
+	var batch *row.Batch
+	visitRow := func(i int) error {
+		r.vectors, r.index = batch.Vectors, i
+		if r.bytes, r.values = batch.Rows[i], batch.ValuesOf(i); r.Form.Folders != nil {
+			folders.append(r)
+		}
+		return visit(batch.Offsets[i])
+	}
 	for block := range in.Blocks {
-		batch := block.Batch
+		batch = block.Batch
 		if r.piece = block.Piece; r.Form.Folders != nil {
 			if err := folders.enter(r, block.Path); err != nil {
 				return err
 			}
+		} else if batch != nil && plain && r.useAll != nil {
+			if err := r.useAll(batch, visitRow); err != nil {
+				return err
+			}
+			continue
 		}
 		for i := 0; batch != nil && i < batch.Len(); i++ {
-			r.vectors, r.index = batch.Vectors, i
-			if r.bytes, r.values = batch.Rows[i], batch.ValuesOf(i); r.Form.Folders != nil {
-				folders.append(r)
-			}
-			if err := visit(batch.Offsets[i]); err != nil {
+			if err := visitRow(i); err != nil {
 				return err
 			}
 		}

@@ -2,7 +2,7 @@ package decimal
 
 import "math/bits"
 
-// A Term is a number of up to 18 digits, which can be added to a sum in place.
+// A Term is a number whose digits fit in 64 bits, so that it can be added to a sum in place.
 type Term struct {
 	// Digits is the number without its point, and Scale says how many of them stand after the point.
 	Digits int64
@@ -12,7 +12,7 @@ type Term struct {
 }
 
 // ParseTerm reads digits, with perhaps a minus before them and a point between them. It refuses all other text, and
-// numbers that a Term cannot hold.
+// numbers of more than 18 digits.
 func ParseTerm(text []byte) (_ Term, ok bool) {
 	if uint(len(text)-1) < 8 && cap(text) >= 8 {
 		if term, ok := parseWord(little.Uint64(text[:8]), len(text)); ok {
