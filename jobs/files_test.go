@@ -306,3 +306,13 @@ func TestAStructsFieldCannotSplitARowOfText(t *testing.T) {
 	prints(t, "k\tl\\\t"+escaped+"\n", mapped([]jobs.Pair[string, note]{pair("k\tl\\", odd)}).Shuffle())
 	prints(t, "1\t"+escaped+"\n", mapped([]jobs.Pair[int, []note]{pair(1, []note{odd})}).Shuffle())
 }
+
+func TestPassagesAreWholeLinesThatEndInLF(t *testing.T) {
+	lines := jobs.Map(jobs.Passages(), func(t *jobs.Task[string, int], passage string) error {
+		for line := range strings.Lines(passage) {
+			t.Emit(strings.ReplaceAll(line, "\n", "$"), 1)
+		}
+		return nil
+	})
+	prints(t, "a b$\t100000\nc$\t1\n", jobs.Sum(lines), folder(t, "f", strings.Repeat("a b\r\n", 100_000)+"c"))
+}

@@ -12,12 +12,12 @@ import (
 
 // foldCombiner is a job's fold. If its values fit in a uint64, the engine folds them in place, without encoding them.
 type foldCombiner[V any] struct {
-	values     func(a, b V) V
+	values     func(a, b V) V // nil for Sum
 	uint64s    func(a, b uint64) uint64
 	toUint64   func(V) uint64
 	fromUint64 func(uint64) V
-	// adds says that the fold is Sum's, and unsigned that its values use all 64 bits.
-	adds, unsigned bool
+	// adds says that the fold is Sum's, and that its values fit an int64.
+	adds bool
 }
 
 type integer interface {
@@ -58,9 +58,8 @@ func useUint64[V integer](f *foldCombiner[V]) {
 func sumCombiner[V integer]() *foldCombiner[V] {
 	f := &foldCombiner[V]{}
 	useUint64(f)
-	f.uint64s, f.adds = addInt64, true
-	if f.unsigned = ^V(0) > 0 && uint64(^V(0)) == math.MaxUint64; f.unsigned {
-		f.uint64s = addUint64
+	if f.uint64s = addUint64; ^V(0) < 0 || uint64(^V(0)) < math.MaxUint64 {
+		f.uint64s, f.adds = addInt64, true
 	}
 	return f
 }
@@ -69,7 +68,7 @@ func sumCombiner[V integer]() *foldCombiner[V] {
 const sumOverflows = "jobs.Sum: a key's sum does not fit in 64 bits: fold floats or big numbers with Fold"
 
 func addInt64(a, b uint64) uint64 {
-	if int64((a^(a+b))&(b^(a+b))) < 0 {
+	if shuffle.SumOverflows(a, b) {
 		panic(sumOverflows)
 	}
 	return a + b
@@ -81,6 +80,8 @@ func addUint64(a, b uint64) uint64 {
 	}
 	return a + b
 }
+
+func (f *foldCombiner[V]) isSum() bool { return f.values == nil }
 
 func (f *foldCombiner[V]) foldsUint64() bool { return f != nil && f.uint64s != nil }
 
@@ -109,7 +110,7 @@ func newValueCodec[V any](f *foldCombiner[V]) (valueCodec[V], error) {
 // combiner returns the fold as the engine calls it, from any number of goroutines.
 func (f *foldCombiner[V]) combiner() shuffle.Combiner {
 	if f.foldsUint64() {
-		return shuffle.Combiner{FoldUint64: f.uint64s, Adds: f.adds && !f.unsigned}
+		return shuffle.Combiner{FoldUint64: f.uint64s, Adds: f.adds}
 	}
 	codecs := sync.Pool{New: func() any {
 		values, _ := codec.Value[V]() // the step's check has passed

@@ -155,7 +155,7 @@ func (p *partition[K, V]) value() V {
 func (p *partition[K, V]) folded() V {
 	p.NextValue()
 	p.attempt.must(p.Err())
-	if p.fold.adds {
+	if p.fold.isSum() {
 		return p.summed()
 	}
 	total := p.value()

@@ -25,6 +25,9 @@ func newTable(a *attempt, memory *budget, size int, seed uint64, emit emitFunc) 
 	return table.New(memory.take(size), table.Options{Fold: c.Fold, FoldUint64: c.FoldUint64, Adds: c.Adds, Emit: emit, Seed: seed})
 }
 
+// SumOverflows reports whether a + b overflows as an int64. See [Combiner.Adds].
+func SumOverflows(a, b uint64) bool { return table.Overflows(a, b) }
+
 // CollectUint64 is Collect with a value of 8 bytes, little-endian. It is faster if the combiner is a FoldUint64.
 func (c *Collector) CollectUint64(key []byte, value uint64) error {
 	if c.records >= c.fastUntil || !table.Loadable(key) {

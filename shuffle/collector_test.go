@@ -9,6 +9,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -398,5 +399,33 @@ func flip(t testing.TB, dir string, offset int64) {
 	must(file.WriteAt([]byte{b[0] ^ 0x10}, offset))
 	if err := file.Close(); err != nil {
 		t.Fatal(err)
+	}
+}
+
+func TestCollectingInPlaceIsLikeCollecting(t *testing.T) {
+	r, records := newTestNode(t, 4*MinMemory), makeSplits(1, 5000, 300)[0]
+	for i := range records {
+		records[i].value = string([]byte{byte(i)})
+	}
+	adding := func(dst, a, b []byte) ([]byte, error) { return append(dst, a[0]+b[0]), nil }
+	for _, combiner := range []Combiner{{}, {Fold: adding}, {Fold: adding, InPlace: true}} {
+		options := MapOptions{Options: Options{Combiner: combiner}, Partitions: 3}
+		want, c := r.runMap(0, options, records), r.collector(t.Context(), options)
+		for some := range slices.Chunk(records, MaxInPlace) {
+			var keys [][]byte
+			for _, record := range some {
+				keys = append(keys, []byte(record.key))
+			}
+			_ = c.CollectInPlace(keys, 1, func(values [][]byte) { // Finish returns any error.
+				for i, value := range values {
+					value[0] += some[i].value[0]
+				}
+			})
+		}
+		output, stats := must(c.Finish()), c.Stats()
+		if output != want.Output || stats.Records != want.Stats.Records || stats.Bytes != want.Stats.Bytes || !reflect.DeepEqual(stats.HotKeys, want.Stats.HotKeys) {
+			t.Errorf("in place: %+v, %+v; want %+v", output, stats, want)
+		}
+		c.Close()
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"go.uber.org/goleak"
+
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -225,5 +227,24 @@ func wantFailure(t testing.TB, err error, cause spec.Cause, words ...string) {
 		if !strings.Contains(failure.Error(), word) {
 			t.Errorf("%q lacks %q", failure, word)
 		}
+	}
+}
+
+func TestReadingAheadKeepsTheContentAndItsError(t *testing.T) {
+	content := strings.Repeat(prose(1000), (ReadAheadAfter+2*aheadMemory)/7000)
+	packed := pack(t, "gzip", content)
+	if got, err := unpack("in.gz", packed); err != nil || got != content {
+		t.Errorf("got %d of %d bytes, %v", len(got), len(content), err)
+	}
+	got, err := unpack("in.gz", packed[:len(packed)-1])
+	if wantFailure(t, err, spec.CauseData, "in.gz is cut off"); got != content {
+		t.Errorf("got %d of %d bytes before the error", len(got), len(content))
+	}
+
+	defer goleak.VerifyNone(t)
+	r, _ := Decompress(strings.NewReader(packed), "in.gz")
+	defer r.Close()
+	if _, err := io.CopyN(io.Discard, r, ReadAheadAfter+1); err != nil || r.(*Reader).ahead == nil {
+		t.Errorf("the reader does not read ahead: %v", err)
 	}
 }

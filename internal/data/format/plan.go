@@ -17,10 +17,9 @@ import (
 const UsualSplit = 64 << 20
 
 const (
-	// Automatic splits keep below their ceiling until that would make more than manyMaps.
-	// A smaller input is cut into fewMaps, to keep several cores busy.
+	// Automatic splits have at least smallestSplit bytes. They keep below their ceiling until that would make more than
+	// manyMaps.
 	smallestSplit = 4 << 20
-	fewMaps       = 8
 	manyMaps      = 10_000
 	// maxPieces bounds a split of tiny files, whose cost is in opening them.
 	maxPieces = 10_000
@@ -40,11 +39,20 @@ type Plan struct {
 // Cut plans the splits of files that Expand returned. A split size of 0 follows from the input's size.
 // It opens the files that it cuts, a sample of the packed ones, and an input's first CSV file, but no others.
 func Cut(ctx context.Context, store Store, files []File, splitSize int64) (Plan, error) {
-	return CutUpTo(ctx, store, files, splitSize, UsualSplit)
+	return CutUpTo(ctx, store, files, splitSize, SplitLimits{UsualSplit, FewMaps})
 }
 
-// CutUpTo is [Cut] with another ceiling.
-func CutUpTo(ctx context.Context, store Store, files []File, splitSize, ceiling int64) (Plan, error) {
+// SplitLimits bound the automatic split size.
+type SplitLimits struct {
+	// Ceiling is the largest size. A small input is cut into at least Fewest splits, to keep several cores busy.
+	Ceiling, Fewest int64
+}
+
+// FewMaps is the usual SplitLimits.Fewest.
+const FewMaps = 8
+
+// CutUpTo is [Cut] with other limits.
+func CutUpTo(ctx context.Context, store Store, files []File, splitSize int64, limits SplitLimits) (Plan, error) {
 	samples, err := sampleCompression(ctx, store, files)
 	if err != nil {
 		return Plan{}, err
@@ -56,7 +64,7 @@ func CutUpTo(ctx context.Context, store Store, files []File, splitSize, ceiling 
 		p.Unpacked += size
 	}
 	if splitSize <= 0 {
-		p.SplitSize = autoSplitSize(p.Unpacked, ceiling)
+		p.SplitSize = autoSplitSize(p.Unpacked, limits)
 	}
 	starts, err := inspectAll(ctx, store, files, func(file File) bool {
 		return file.Size > withSlack(p.SplitSize) || file.BlockSize > 0 && file.Size > withSlack(file.BlockSize)
@@ -92,8 +100,8 @@ func CutUpTo(ctx context.Context, store Store, files []File, splitSize, ceiling 
 }
 
 // autoSplitSize gives an even number of equal maps, which keeps pairs of cores busy to the end.
-func autoSplitSize(unpacked, ceiling int64) int64 {
-	maps := min(max(2*ceilDiv(unpacked, 2*ceiling), fewMaps), manyMaps)
+func autoSplitSize(unpacked int64, limits SplitLimits) int64 {
+	maps := min(max(2*ceilDiv(unpacked, 2*limits.Ceiling), limits.Fewest), manyMaps)
 	return max(ceilDiv(unpacked, maps), smallestSplit)
 }
 

@@ -113,7 +113,7 @@ func (a *Planner) planFiles(step *task.Step) (stepWork, error) {
 	if step.Cut != nil {
 		splitSize = math.MaxInt64 // only the sizes are wanted
 	}
-	cut, err := format.CutUpTo(a, a.files, files, splitSize, splitCeiling(step, a.Tuning))
+	cut, err := format.CutUpTo(a, a.files, files, splitSize, splitLimits(step, a.Tuning))
 	if err == nil && step.Cut != nil {
 		cut.Splits, err = step.Cut(a.Context, a.files, files)
 	}
@@ -134,15 +134,19 @@ func (a *Planner) planFiles(step *task.Step) (stepWork, error) {
 	return work, nil
 }
 
-// splitCeiling bounds the automatic split size.
-func splitCeiling(step *task.Step, tuning spec.Tuning) int64 {
+// splitLimits bounds the automatic split size.
+func splitLimits(step *task.Step, tuning spec.Tuning) format.SplitLimits {
+	limits := format.SplitLimits{Ceiling: format.UsualSplit, Fewest: format.FewMaps}
 	switch combiner := step.Combiner; {
 	case reducersOf(step, tuning, 1) == 0:
-		return format.UsualSplit
+	case combiner.InPlace: // a record costs so little that the keys which every map ships again can cost more than all its records
+		limits.Ceiling, limits.Fewest = 4*format.UsualSplit, format.FewMaps/2
 	case combiner.Fold != nil, combiner.FoldUint64 != nil, combiner.Stream != nil:
-		return 2 * format.UsualSplit // the more a map reads, the more its keys repeat
+		limits.Ceiling *= 2 // the more a map reads, the more its keys repeat
+	default:
+		limits.Ceiling /= 2 // small enough for a single spill, even with little memory
 	}
-	return format.UsualSplit / 2 // small enough for a single spill, even with little memory
+	return limits
 }
 
 func mapInputsOf(splits []format.Split) []task.MapInput {

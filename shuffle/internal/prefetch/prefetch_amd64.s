@@ -15,10 +15,13 @@ offset:
 	ADDQ $4, DI
 	ADDQ SI, AX
 	LEAQ -1(AX)(DX*1), BX // the last byte
+	JMP  test
 
 line:
 	PREFETCHT1 (AX)
 	ADDQ       $64, AX
+
+test:
 	CMPQ       AX, BX
 	JCS        line
 	PREFETCHT1 (BX)

@@ -79,7 +79,7 @@ func (s *shortKeys) add(fold func(a, b uint64) uint64) {
 	for missed := s.addAtHome(); missed != 0; missed &= missed - 1 {
 		i := bits.TrailingZeros64(missed) % batchSize
 		r := &s.prefetched.records[i]
-		if cell, _ := s.cell(r.key, s.prefetched.homes[i]); overflows(*cell, r.cell) {
+		if cell, _ := s.cell(r.key, s.prefetched.homes[i]); Overflows(*cell, r.cell) {
 			*cell = fold(*cell, r.cell)
 		} else {
 			*cell += r.cell
@@ -87,8 +87,8 @@ func (s *shortKeys) add(fold func(a, b uint64) uint64) {
 	}
 }
 
-// overflows reports whether a + b overflows as an int64.
-func overflows(a, b uint64) bool { return int64((a^(a+b))&(b^(a+b))) < 0 }
+// Overflows reports whether a + b overflows as an int64.
+func Overflows(a, b uint64) bool { return int64((a^(a+b))&(b^(a+b))) < 0 }
 
 // addAtHomePlain prefetches the filling batch's slots, and adds each record of the prefetched batch whose key is in its home
 // slot. It returns a bit mask of the records that it did not add.
@@ -97,7 +97,7 @@ func (s *shortKeys) addAtHomePlain() (missed uint64) {
 	for i := range s.prefetched.records[:s.prefetched.size] {
 		r, slot := &s.prefetched.records[i], &s.slots[s.prefetched.homes[i]/shortSlotSize]
 		_, same := bits.Sub64(slot.key.low^r.key.low|(slot.key.high^r.key.high), 1, 0)
-		if overflows(slot.cell, r.cell&-same) {
+		if Overflows(slot.cell, r.cell&-same) {
 			same = 0
 		}
 		slot.cell += r.cell & -same

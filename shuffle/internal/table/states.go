@@ -111,10 +111,13 @@ func (t *States) prefetch(keys [][]byte) {
 		hash := head.hash(golden)
 		heads[i], hashes[i], offsets[i] = head, hash, homeOf(hash, len(slots))*longSlotSize
 	}
-	prefetch.Each(offheap.Bytes(slots), offsets, longSlotSize)
+	prefetch.Each(offheap.Bytes(slots), offsets, 1)
 	for i, hash := range hashes {
 		at := int(offsets[i] / longSlotSize)
-		offsets[i] = max(slots[at].offsetIf(hash), slots[min(at+1, len(slots)-1)].offsetIf(hash))
+		for at < len(slots)-1 && slots[at].hash() != hash && slots[at] != 0 {
+			at++
+		}
+		offsets[i] = slots[at].offset()
 	}
 	prefetch.Each(t.entries, offsets, min(headSize+t.size, prefetchValueBytes))
 }
@@ -123,7 +126,7 @@ func (t *States) prefetch(keys [][]byte) {
 func (t *States) find(keys [][]byte) {
 	entries, size := t.entries, t.size
 	for i, key := range keys {
-		if at := int(t.offsets[i]); at >= firstEntry && headOf(entries[at:]) == t.heads[i] && len(key) <= maxShort {
+		if at := int(t.offsets[i]); at != 0 && headOf(entries[at:]) == t.heads[i] && len(key) <= maxShort {
 			t.states[i] = entries[at+headSize:][:size]
 		} else {
 			t.states[i] = t.probe(i, key)

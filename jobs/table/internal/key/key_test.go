@@ -2,6 +2,9 @@ package key
 
 import (
 	"bytes"
+	"fmt"
+	"math"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -73,5 +76,17 @@ func TestFieldsKeepTheirSpelling(t *testing.T) {
 			t.Errorf("%q decodes as %q, or is out of order", text, value.Bytes)
 		}
 		last = encoded
+	}
+}
+
+func TestIntegersHaveOneEncoding(t *testing.T) {
+	for size := int64(0); size < 1e18; size += 1 + size/50 {
+		for _, n := range []int64{size, -size, int64(math.Pow10(int(size%18))) - size%2} {
+			text := strconv.AppendInt(make([]byte, 0, 32), n, 10)
+			want := encode(t, row.Value{Kind: row.Number, Bytes: fmt.Appendf(nil, "%d.0", n)})
+			if byWord, direct := encode(t, row.Value{Kind: row.Text, Bytes: text}), AppendInteger(nil, n); !bytes.Equal(byWord, want) || !bytes.Equal(direct, want) {
+				t.Fatalf("%d is encoded as %q from its text and as %q directly, want %q", n, byWord, direct, want)
+			}
+		}
 	}
 }
