@@ -38,6 +38,8 @@ type joining struct {
 	Result encoding
 	// Small says that every map reads the whole right input, so that nothing is shuffled.
 	Small bool
+	// SpellsNulls gives an unmatched JSON row the other side's members, as null, where it would otherwise lack them.
+	SpellsNulls bool
 }
 
 // joinSide is how one input is read.
@@ -56,7 +58,7 @@ func parseOn(text string) (left, right string) {
 }
 
 func planJoin(p *planner) ([]stage, error) {
-	w := joining{How: cmp.Or(p.How, inner)}
+	w := joining{How: cmp.Or(p.How, inner), SpellsNulls: p.Python != nil}
 	var leftKeys, rightKeys []string
 	for _, text := range p.On {
 		l, r := parseOn(text)
@@ -88,6 +90,11 @@ func planJoin(p *planner) ([]stage, error) {
 		return nil, err
 	}
 	w.Result, err = p.planResult(after)
+	for _, e := range []*encoding{&w.Left.Encoding, &w.Right.Encoding, &w.Result} {
+		if p.Python != nil {
+			e.keepText(p.Python.AsText)
+		}
+	}
 	w.Left.Scan, w.Right.Scan, w.Joined = l.scan, r.scan, after.scan
 	if w.Small = r.in.size <= int64(p.c.Tuning.JoinSmall) && !w.keepsRight(); w.Small {
 		p.say("%s is small, so every map holds all its rows, and nothing is shuffled", r.in.label)
@@ -264,6 +271,11 @@ func (w *joining) planBlank(l, r *scanner, to form) (err error) {
 			picks[at] = w.Right.Keys[i].Slot
 		default:
 			picks[i] = w.Right.Keys[i].Slot
+		}
+	}
+	for _, name := range l.in.Names {
+		if to.isJSON() && w.SpellsNulls && !slices.ContainsFunc(w.BlankPaths, func(path []string) bool { return path[0] == name }) {
+			to.Names, picks, w.BlankPaths = append(to.Names, name), append(picks, -1), append(w.BlankPaths, []string{name})
 		}
 	}
 	w.Blank, err = r.pick(to, picks)

@@ -35,6 +35,8 @@ func (w *joining) start(out *task.Output) (*joiner, error) {
 		j.noTail = bytes.Repeat([]byte(tail.Dialect.Separator), max(0, len(tail.Names)-1))
 	} else if tail.isParquet() {
 		j.noTail = make([]byte, len(tail.Names))
+	} else if w.SpellsNulls && err == nil {
+		j.noTail, err = jsonl.AppendObject(nil, w.Right.Encoding.start().record)
 	}
 	return j, err
 }

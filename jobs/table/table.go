@@ -52,7 +52,7 @@ type verb struct {
 var verbs = map[string]verb{
 	Sort:     {[]string{"by", "per", "limit"}, planSort},
 	Group:    {[]string{"by", "agg"}, planGroup},
-	Join:     {[]string{"on", "how"}, planJoin},
+	Join:     {[]string{"on", "how", "python"}, planJoin},
 	Distinct: {[]string{"by", "keep", "near", "shingle", "against"}, planDistinct},
 	Shuffle:  {[]string{"seed", "limit", "split", "by"}, planShuffle},
 	Copy:     {nil, planCopy},

@@ -41,6 +41,8 @@ class Source(NamedTuple):
     is_typed: bool = False
     # The step that writes them, if that is a `python` step which further work can be fused into.
     fusable: Step | None = None
+    # The functions that have made them, even if a step has since reordered them.
+    made_by: Functions | None = None
 
 
 class Compiler:
@@ -57,6 +59,7 @@ class Compiler:
         self.keeps_types = collects or node.has(*ROW_FUNCTIONS, "map_groups")
         source = self.compile(node, [])
         if self.keeps_types:
+            self.lines_as_records(source, ["line"] if copies or format in ("csv", "tsv", "parquet") else [])
             last = source.fusable or self.python(source, "result", node).fusable or {}
             source = Source([{"from": last["name"]}])
             last["python"]["keeps"] = "all" if collects else "parquet" if format == "parquet" else ""
@@ -101,7 +104,8 @@ class Compiler:
         if node.kind == "group" and self.keeps_types:
             grouped = self.python(source, node.kind, node, by=node.keys["by"], agg=self.count_early(source, node), group=True)
             return grouped._replace(fusable=None)
-        return Source([{"from": self.add(source, node.kind, {"job": node.kind, **node.keys})["name"]}], source.is_typed)
+        step = self.add(source, node.kind, {"job": node.kind, **node.keys})
+        return Source([{"from": step["name"]}], source.is_typed, made_by=self.functions_of(source) or source.made_by)
 
     def functions_of(self, source: Source) -> Functions | None:
         keys = source.fusable["python"] if source.fusable else {}
@@ -125,7 +129,7 @@ class Compiler:
 
     def lines_as_records(self, source: Source, columns: list[str]) -> None:
         """Give the strings that functions return the column `line`, which lines of a file have, if a step asks for it."""
-        if "line" in columns and (functions := self.functions_of(source)):
+        if "line" in columns and (functions := self.functions_of(source) or source.made_by):
             functions.append(("lines_as_records", None, 0))
 
     def count_early(self, source: Source, node: Node) -> list[str]:
@@ -149,7 +153,8 @@ class Compiler:
                 del self.steps[-1]["output-format"]
             sides.append(source)
         inputs = sides[0].inputs + [{**keys, "name": "with"} for keys in sides[1].inputs]
-        step = self.add(Source(inputs), "join", {"job": "join", **node.keys, "output-format": "jsonl" if self.keeps_types else None})
+        typed = {"output-format": "jsonl", "python": {"as-text": node.as_text()}} if self.keeps_types else {}
+        step = self.add(Source(inputs), "join", {"job": "join", **node.keys, **typed})
         return Source([{"from": step["name"]}], self.keeps_types)
 
 

@@ -18,7 +18,7 @@ import shuffled
 UTC = dt.timezone.utc
 VALUES: list[Any] = [
     *(None, True, False, 0, -1, 255, 256, 65536, -(2**31) - 1, 2**63, -(2**63), 10**40, -(10**700)),
-    *(1.0, -0.0, 0.1, 1e16, 1e-7, 5e-324, float("inf"), float("nan")),
+    *(1.0, -0.0, 0.1, 1e16, 1e23, 1e300, 1e-7, 5e-324, float("inf"), float("nan")),
     *("", 'é\n"\\\0😀', "\udc80", "\ud800", "\ufdd0", "1.5E+000000", "2026-01-31", "x" * 200_000, b"", b"\0\xff", b"ab" * 200),
     *(Decimal("1.50"), Decimal("-1E+3"), Decimal("1.234567890123456789012345678901234567890E-9"), Decimal(7), Decimal("NaN")),
     *(dt.date(1, 1, 1), dt.time(10, 0), dt.datetime(2026, 1, 31), dt.datetime(1969, 1, 31, 1, 2, 3, 4, UTC)),
@@ -87,9 +87,27 @@ def test_a_date_from_a_function_joins_one_from_parquet() -> None:
     assert made([{"day": dt.date(2026, 1, 1)}]).join(shuffled.read("sales.parquet"), on="day").collect() == SALES[:1]
 
 
+def test_an_outer_join_fills_in_none_and_keeps_text() -> None:
+    zips = shuffled.read(lines("zips.csv", ["id,zip", "2,10115"]), as_text=["zip"])
+    rows = made([{"id": 1, "name": "a"}]).join(zips, on="id", how="full").sort("id").collect()
+    assert rows == [{"id": 1, "name": "a", "zip": None}, {"id": 2, "name": None, "zip": "10115"}]
+
+
+def test_strings_have_the_column_line() -> None:
+    words = made(["b", "a", "b"]).distinct()
+    assert words.join(shuffled.read(lines("known.txt", "b")), on="line").collect() == [{"line": "b"}]
+    assert Path(words.write("out.csv").files[0]).read_text() == "line\nb\na\n"
+
+
 def test_parquet_is_read_and_written_with_its_types() -> None:
     row = {**SALES[0], "at": dt.datetime(2026, 1, 2, 3), "utc": dt.datetime(2026, 1, 2, tzinfo=UTC), "clock": dt.time(1, 2)}
-    row |= {"text": "2026-01-01", "n": 2**62, "yes": True, "nested": {"days": [dt.date(2026, 1, 1), None], "sum": Decimal("0.1")}}
+    row |= {
+        "text": "2026-01-01",
+        "n": 2**62,
+        "yes": True,
+        "huge": 1e22,
+        "nested": {"days": [dt.date(2026, 1, 1), None], "sum": Decimal("0.1")},
+    }
     table = pyarrow.Table.from_pylist([row, dict.fromkeys(row)])
     pyarrow.parquet.write_table(table, "in.parquet", coerce_timestamps="ms")
     assert repr(shuffled.read("in.parquet").collect()) == repr([row, dict.fromkeys(row)])

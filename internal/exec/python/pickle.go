@@ -207,17 +207,18 @@ func appendLong(dst, little []byte) []byte {
 	return n.Append(dst, 10)
 }
 
-// appendFloat appends a number as Python's json module does.
+// appendFloat appends the shortest text that gives a number back. A whole one gets a point, up to the size from which Parquet has
+// no decimal that it could be taken for.
 func appendFloat(dst []byte, f float64) []byte {
 	switch size := math.Abs(f); {
 	case math.IsInf(f, 1):
 		return append(dst, "Infinity"...)
 	case math.IsInf(f, -1):
 		return append(dst, "-Infinity"...)
-	case size != 0 && (size < 1e-4 || size >= 1e16):
+	case size != 0 && (size < 1e-4 || size >= 1e38):
 		return strconv.AppendFloat(dst, f, 'e', -1, 64)
 	case f == math.Trunc(f):
-		return strconv.AppendFloat(dst, f, 'f', 1, 64)
+		return append(strconv.AppendFloat(dst, f, 'f', -1, 64), ".0"...)
 	}
 	return strconv.AppendFloat(dst, f, 'f', -1, 64)
 }
