@@ -26,6 +26,7 @@ type attempt struct {
 	ctx      context.Context
 	fail     context.CancelCauseFunc // stops all work; the first cause is the attempt's error
 	activity atomic.Uint64
+	written  atomic.Int64 // bytes, to all scratch files
 
 	mu        sync.Mutex
 	stats     Stats
@@ -136,14 +137,16 @@ func (a *attempt) copyStats() Stats {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	stats := a.stats
+	stats.ScratchBytes = a.written.Load()
 	stats.Spans, stats.Fetched = slices.Clone(stats.Spans), maps.Clone(stats.Fetched)
 	return stats
 }
 
 // A scratchFile is a file of the attempt that is being written. Its errors are marked with ErrScratch.
 type scratchFile struct {
-	path string
-	file io.WriteCloser
+	path    string
+	file    io.WriteCloser
+	written *atomic.Int64
 }
 
 func (a *attempt) createScratch(kind string) (*scratchFile, error) {
@@ -157,11 +160,12 @@ func (a *attempt) createScratch(kind string) (*scratchFile, error) {
 	if err != nil {
 		return nil, scratchError(err)
 	}
-	return &scratchFile{path, file}, nil
+	return &scratchFile{path, file, &a.written}, nil
 }
 
 func (f *scratchFile) Write(data []byte) (int, error) {
 	n, err := f.file.Write(data)
+	f.written.Add(int64(n))
 	return n, scratchError(err)
 }
 

@@ -36,6 +36,7 @@ const (
 	DiskToDiskMerges     = "DISK_TO_DISK_MERGES"
 	MemoryToMemoryMerges = "MEMORY_TO_MEMORY_MERGES"
 	RemoteShuffleBytes   = "REMOTE_SHUFFLE_BYTES"
+	ScratchBytes         = "SCRATCH_BYTES"
 	SkippedRecords       = "SKIPPED_RECORDS"
 	SkippedFiles         = "SKIPPED_FILES"
 	CachedMaps           = "CACHED_MAPS"
@@ -67,7 +68,7 @@ func NewCounters() Counters {
 		CombineOutputRecords, SpilledRecords, ReduceShuffleBytes, ShuffledMaps, FailedShuffle, MergedMapOutputs,
 		ReduceInputGroups, ReduceInputRecords, ReduceOutputRecords, BytesRead, BytesWritten, TotalLaunchedMaps,
 		TotalLaunchedReduces, NumFailedMaps, NumFailedReduces, NumKilledMaps, NumKilledReduces, DataLocalMaps,
-		MapSpills, MemoryToDiskMerges, DiskToDiskMerges, MemoryToMemoryMerges, RemoteShuffleBytes, SkippedRecords,
+		MapSpills, MemoryToDiskMerges, DiskToDiskMerges, MemoryToMemoryMerges, RemoteShuffleBytes, ScratchBytes, SkippedRecords,
 		SkippedFiles, BlankRows, FilteredRows, RemovedRows, UnmatchedLeftRows, UnmatchedRightRows, UndecidedRows,
 		CachedMaps, UncachedTasks,
 	} {

@@ -36,6 +36,7 @@ var counterMeanings = []struct{ id, meaning string }{
 	{spec.MemoryToMemoryMerges, "Reducers' merges within memory"},
 	{spec.MemoryToDiskMerges, "Reducers' merges from memory to disk"},
 	{spec.DiskToDiskMerges, "Reducers' merges from disk to disk"},
+	{spec.ScratchBytes, "Bytes that the shuffle wrote to scratch disks: spills, map output, and reducers' copies and merges"},
 	{spec.MergedMapOutputs, "Segments that went into reducers' final merges"},
 	{spec.ReduceInputGroups, "Keys that reducers read"},
 	{spec.ReduceInputRecords, "Records that reducers read"},

@@ -116,6 +116,9 @@ func shuffled(c spec.Counters) string {
 	l.add(c[spec.RemoteShuffleBytes], spec.Size(c[spec.RemoteShuffleBytes]).String()+" of it between nodes")
 	l.count(c[spec.MapSpills], "spill", "")
 	l.count(c[spec.MemoryToDiskMerges]+c[spec.DiskToDiskMerges], "merge", " to disk")
+	if perByte := float64(c[spec.ScratchBytes]) / float64(max(c[spec.BytesRead], 1)); perByte >= 0.5 && c[spec.BytesRead] >= 1<<20 {
+		l = append(l, fmt.Sprintf("%.1f bytes to scratch for each byte read", perByte))
+	}
 	return l.String()
 }
 

@@ -74,7 +74,7 @@ func (a *attempt) reduceOptions(step *task.Step, need int64) (shuffle.ReduceOpti
 func (a *attempt) account(stats shuffle.Stats) {
 	a.Result.Counters.Add(spec.Counters{
 		spec.CombineInputRecords: stats.CombineInput, spec.CombineOutputRecords: stats.CombineOutput,
-		spec.SpilledRecords: stats.SpilledRecords, spec.MergedMapOutputs: stats.MergedSegments,
+		spec.SpilledRecords: stats.SpilledRecords, spec.MergedMapOutputs: stats.MergedSegments, spec.ScratchBytes: stats.ScratchBytes,
 	})
 	for _, span := range stats.Spans {
 		a.profile.Spans = append(a.profile.Spans,
