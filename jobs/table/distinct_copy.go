@@ -33,6 +33,8 @@ type twoPasses struct {
 	SplitSize int64
 	Splits    int `cache:"-"` // Only the second pass uses it, and that has the splits themselves in its fingerprint.
 	Own       int
+	// Skips says that the job skips bad rows or files, instead of failing.
+	Skips bool
 }
 
 var errChanged = spec.Failf(spec.CauseData, "the input's files changed while the job ran, and it must read them twice: run it again")
@@ -43,7 +45,7 @@ func (p *planner) planPasses(s *scanner) (twoPasses, error) {
 		return twoPasses{}, err
 	}
 	t := twoPasses{Scan: s.scan, TextSlot: -1, Result: result, Files: fingerprint(p.files)}
-	t.Scan.Slots = slices.Clone(s.Slots)
+	t.Scan.Slots, t.Skips = slices.Clone(s.Slots), p.c.Tuning.SkipRecords > 0 || p.c.Tuning.SkipFiles > 0
 	splitSize := int64(p.c.Tuning.SplitSize)
 	if splitSize == 0 && p.c.Job.Cache != nil {
 		splitSize = cachedSplitSize
@@ -86,17 +88,22 @@ func (t *twoPasses) divideSecond(c *task.Context, store format.Store, files []fo
 
 // firstPass calls use with each row of a map's split, and its position.
 func (t *twoPasses) firstPass(c *task.Context, in *task.Input, s *scan, use func(r *rows, position uint64) error) error {
-	position, encoder := uint64(c.Attempt.Task.Index)<<rowBits, t.Result.start()
-	return s.run(c, in, func(r *rows) error {
-		if in.Input != Against {
-			// A row that cannot be written is found now, so that it cannot be the one that is kept.
+	return s.run(c, in, t.numbering(c.Attempt.Task.Index, use))
+}
+
+// numbering returns a function that gives each row of a split its position. If the job skips bad rows, a row that cannot be
+// written is skipped here, so that it cannot be the one that is kept.
+func (t *twoPasses) numbering(split int, use func(r *rows, position uint64) error) func(*rows) error {
+	position, encoder := uint64(split)<<rowBits, t.Result.start()
+	return func(r *rows) error {
+		if t.Skips && split >= t.Own {
 			if _, err := encoder.encode(r); err != nil {
 				return err
 			}
 		}
 		position++
 		return use(r, position)
-	})
+	}
 }
 
 // keeping is the second pass of distinct. It sorts the positions that the first has written. Each reducer then reads
@@ -120,7 +127,14 @@ func (w keeping) code(c *task.Context) (*task.Step, error) {
 			})
 		},
 		Reduce: func(c *task.Context, in *shuffle.Stream, out *task.Output) error {
-			return out.WithAside(func(aside *task.Output) error { return w.copyRows(c, in, out, aside) })
+			return out.WithAside(func(aside *task.Output) error {
+				if err := w.begin(out, aside); err != nil {
+					return err
+				} else if w.Near {
+					return w.copyUnlisted(c, in, out, aside)
+				}
+				return w.copyListed(c, in, out, aside)
+			})
 		},
 		Reducers: min(cmp.Or(max(c.Tuning.Reducers, 0), w.Passes.Splits-w.Passes.Own, 1), spec.MaxReducers),
 		Partition: func(position []byte) int {
@@ -135,52 +149,80 @@ func (w *keeping) reducerOf(split, reducers int) int {
 	return (split - w.Passes.Own) * reducers / (w.Passes.Splits - w.Passes.Own)
 }
 
-// copyRows writes the kept rows of a reducer's splits to out, and the others to aside, unless that is nil.
-func (w *keeping) copyRows(c *task.Context, listed *shuffle.Stream, out, aside *task.Output) error {
-	r, err := w.Passes.Scan.start()
-	if err == nil {
-		err = w.begin(out, aside)
-	}
-	near := &nearReport{keeping: w, c: c, paths: map[int][]string{}, bins: map[int]*task.Counter{}}
-	encoder, more := w.Passes.Result.start(), listed.Next()
-	var position uint64
-	var gone int64
-	copyRow := func(r *rows) error {
-		encoded, err := encoder.encode(r)
-		if err != nil {
-			return err
-		}
-		position++
+// secondPass calls use with each row of a reducer's splits, and says whether the stream is at that row's position.
+func (w *keeping) secondPass(c *task.Context, listed *shuffle.Stream, use func(r *rows, position uint64, isListed bool) error) error {
+	c.Count(spec.RemovedRows, 0)
+	again := w.Passes.Scan
+	again.Checked = !w.Passes.Skips
+	r, err := again.start()
+	more := listed.Next()
+	visit := func(r *rows, position uint64) error {
 		isListed := more && binary.BigEndian.Uint64(listed.Key()) == position
-		if isListed && w.Near {
-			if near.removal(listed.Value()); aside != nil {
-				encoded, err = near.extend(encoded, listed.Value())
-			}
-		}
+		err := use(r, position, isListed)
 		if isListed {
 			more = listed.Next()
 		}
-		if isListed != w.Near {
-			near.keep(position, r)
-			return out.WriteLine(encoded)
+		return err
+	}
+	for split := w.Passes.Own; split < w.Passes.Splits && err == nil; split++ {
+		if w.reducerOf(split, c.Reducers) == c.Attempt.Task.Index {
+			err = c.ReadSide(split, 1, false, func(in *task.Input) error { return r.read(in, w.Passes.numbering(split, visit)) })
 		}
-		if gone++; aside == nil || err != nil {
+	}
+	if more && err == nil {
+		return errChanged
+	}
+	return err
+}
+
+// copyListed writes the listed rows to out, and the others to aside, unless that is nil.
+func (w *keeping) copyListed(c *task.Context, kept *shuffle.Stream, out, aside *task.Output) error {
+	encoder := w.Passes.Result.start()
+	return w.secondPass(c, kept, func(r *rows, _ uint64, isKept bool) error {
+		if isKept {
+			return copyRow(out, encoder, r)
+		}
+		if c.Count(spec.RemovedRows, 1); aside == nil {
+			return nil
+		}
+		return copyRow(aside, encoder, r)
+	})
+}
+
+// copyUnlisted writes the rows that are not listed to out. It reports on the listed ones, which --near has removed, and
+// writes them to aside, unless that is nil.
+func (w *keeping) copyUnlisted(c *task.Context, removals *shuffle.Stream, out, aside *task.Output) error {
+	encoder := w.Passes.Result.start()
+	report := &nearReport{keeping: w, c: c, paths: map[int][]string{}, bins: map[int]*task.Counter{}}
+	if c.Attempt.Task.Index == 0 {
+		report.nameAgainst()
+	}
+	return w.secondPass(c, removals, func(r *rows, position uint64, isRemoved bool) error {
+		if !isRemoved {
+			report.keep(position, r)
+			return copyRow(out, encoder, r)
+		}
+		c.Count(spec.RemovedRows, 1)
+		if report.removal(removals.Value()); aside == nil {
+			return nil
+		}
+		encoded, err := encoder.encode(r)
+		if err == nil {
+			encoded, err = report.extend(encoded, removals.Value())
+		}
+		if err != nil {
 			return err
 		}
 		return aside.WriteLine(encoded)
+	})
+}
+
+func copyRow(out *task.Output, encoder *encoder, r *rows) error {
+	encoded, err := encoder.encode(r)
+	if err != nil {
+		return err
 	}
-	for split := w.Passes.Own; split < w.Passes.Splits && err == nil; split++ {
-		if position = uint64(split) << rowBits; w.reducerOf(split, c.Reducers) == c.Attempt.Task.Index {
-			err = c.ReadSide(split, 1, false, func(in *task.Input) error { return r.read(in, copyRow) })
-		}
-	}
-	if c.Count(spec.RemovedRows, gone); more && err == nil {
-		return errChanged
-	}
-	if c.Attempt.Task.Index == 0 && err == nil {
-		near.nameAgainst()
-	}
-	return err
+	return out.WriteLine(encoded)
 }
 
 func (w *keeping) begin(out, aside *task.Output) (err error) {

@@ -74,7 +74,7 @@ func (s *scan) start() (*rows, error) {
 }
 
 func (s *scan) selection() format.Selection {
-	selection := format.Selection{Like: &s.Form.Header, Parquet: s.parquetSelection()}
+	selection := format.Selection{Checked: s.Checked, Like: &s.Form.Header, Parquet: s.parquetSelection()}
 	for _, slot := range s.Slots {
 		selection.Positions = append(selection.Positions, slot.Position)
 		selection.Members = append(selection.Members, jsonl.Member{Path: slot.Path, Escaped: slot.Escaped})

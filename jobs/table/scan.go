@@ -18,6 +18,8 @@ type scan struct {
 	Where *formula
 	// Whole says that the rows' own bytes are used, so that every column of Parquet must be read.
 	Whole bool
+	// Checked says that an earlier pass has read the same rows, and found none that is bad.
+	Checked bool `json:"-"`
 	// Vectors lists the slots that are read from Parquet as integers, with no text.
 	Vectors []int
 }

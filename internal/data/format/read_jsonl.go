@@ -11,6 +11,7 @@ func (r *Reader) openJSONL(piece Piece) (nextFunc, error) { return r.nextObjects
 func (r *Reader) nextObjects() (*Block, error) {
 	if r.scanner == nil {
 		r.scanner = jsonl.NewScanner(r.selection.Members)
+		r.scanner.Trusts = r.selection.Checked
 	}
 	lines := &r.unfiltered
 	for r.batch.Reset(len(r.selection.Members)); r.batch.Len() == 0; {

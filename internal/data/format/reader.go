@@ -140,6 +140,8 @@ func (r *Reader) Close() error {
 type Selection struct {
 	// Members are those of JSON Lines.
 	Members []jsonl.Member
+	// Checked says that the same rows have been read before without a fault, so JSON is parsed only if members are wanted.
+	Checked bool
 	// Parquet says how the rows of Parquet files are read. Without it, each row is read as a line of JSON.
 	Parquet parquet.Selection
 	// Like is a header: the rows of every CSV and TSV file are converted to its dialect and order of columns. Positions are

@@ -33,6 +33,9 @@ type Member struct {
 
 // Scanner validates lines of JSON, and extracts the wanted members.
 type Scanner struct {
+	// Trusts says that the lines are known to be JSON, so that they need no parsing unless members are wanted.
+	Trusts bool
+
 	members []Member
 	root    wanted
 	// raws holds each member's JSON in the latest row, or nil.
@@ -75,6 +78,10 @@ func (s *Scanner) Add(batch *row.Batch, line []byte, offset int64) error {
 	s.data = line
 	start := skipSpace(line, 0)
 	if start == len(line) {
+		return nil
+	}
+	if s.Trusts && len(s.members) == 0 {
+		batch.Add(line, offset)
 		return nil
 	}
 	clear(s.raws)
