@@ -64,7 +64,7 @@ func (p *Port) Addr() netip.AddrPort {
 // Packets returns the UDP socket. TLS does not cover it, so the caller must encrypt what it sends.
 func (p *Port) Packets() net.PacketConn { return p.udp }
 
-// Listener yields the connections of one protocol, each a *tls.Conn past its handshake.
+// Listener yields the connections of one protocol, each past its TLS handshake.
 // Closing it leaves the other protocols open.
 func (p *Port) Listener(protocol Protocol) net.Listener { return p.listeners[protocol] }
 
@@ -121,8 +121,8 @@ type handshaker struct {
 	refusals *Throttle
 }
 
-func (h *handshaker) handshake(raw net.Conn) (*tls.Conn, Protocol, bool) {
-	conn := tls.Server(raw, h.config)
+func (h *handshaker) handshake(raw net.Conn) (net.Conn, Protocol, bool) {
+	conn := newBatchedServer(raw, h.config)
 	if err := conn.Handshake(); err != nil {
 		h.refuse(raw, handshakeReason(err))
 		return nil, "", false

@@ -109,7 +109,7 @@ func (c *Cluster) ID() string {
 
 func (c *Cluster) Secret() *transport.Secret { return c.secret }
 
-// Listener yields the port's connections for transport.HTTP, each a *tls.Conn, or for transport.Link,
+// Listener yields the port's connections for transport.HTTP, or for transport.Link,
 // which come from members of this cluster only.
 func (c *Cluster) Listener(protocol transport.Protocol) net.Listener {
 	return c.port.Listener(protocol)
