@@ -10,13 +10,14 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/shuffled/shuffled/shuffle/internal/ring"
 	"github.com/shuffled/shuffled/shuffle/internal/run"
 	"github.com/shuffled/shuffled/shuffle/internal/table"
 	"github.com/shuffled/shuffled/shuffle/pair"
 )
 
 const (
-	defaultSortBuffer = 512 << 20
+	defaultSortBuffer = ring.MaxSize
 	minSortBuffer     = 1 << 10
 )
 

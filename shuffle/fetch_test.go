@@ -69,6 +69,22 @@ func TestOneRequestFetchesManySegmentsAndResumesAtAnOffset(t *testing.T) {
 	}
 }
 
+func TestTinySegmentsAreReadAheadForTheNextReducers(t *testing.T) {
+	const partitions = 20
+	r, splits := newTestNode(t, 8<<20), makeSplits(3, 60, 1e9)
+	local := r.runMaps(MapOptions{Partitions: partitions}, splits)
+	sources := at(r.server, local...)
+	for partition := range partitions {
+		want := slices.DeleteFunc(sorted(splits...), func(rec record) bool { return HashPartition([]byte(rec.key), partitions) != partition })
+		r.reduce(ReduceOptions{Partition: partition}, sources, want)
+		for _, source := range local { // The later reducers must do without the files.
+			if err := os.Truncate(outputPath(source.Dir), 0); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+}
+
 func TestFetchersLimitsTheCopiesAtOnce(t *testing.T) {
 	r, splits := newTestNode(t, 8<<20), makeSplits(12, 1, 10)
 	sources := at(r.server, r.runMaps(MapOptions{}, splits)...)

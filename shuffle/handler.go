@@ -26,7 +26,7 @@ const (
 //
 // It holds no file open while it waits for a fetcher, and disconnects one that has read nothing for a minute.
 func Handler(locate func(job, attempt string) (dir string, ok bool)) http.Handler {
-	h := &handler{locate: locate, largeInUse: make(chan struct{}, largeBuffers)}
+	h := &handler{locate: locate, largeInUse: make(chan struct{}, largeBuffers), ahead: readAhead{windows: map[outputID]window{}}}
 	h.large.New = func() any { return new([largeBufferSize]byte) }
 	mux := http.NewServeMux()
 	mux.Handle("POST "+fetchPath+"{job}", h)
@@ -37,6 +37,7 @@ type handler struct {
 	locate     func(job, attempt string) (dir string, ok bool)
 	largeInUse chan struct{}
 	large      sync.Pool
+	ahead      readAhead
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -88,16 +89,27 @@ func (fr *fetchResponse) readRequest(r *http.Request) (request fetchRequest, err
 // send adds a segment's frame to the response. It closes the file before each flush, since a flush may block on a slow
 // fetcher.
 func (fr *fetchResponse) send(partition int, wanted segmentRequest) error {
-	if cap(fr.buffer)-len(fr.buffer) < maxFrameHeader {
+	if cap(fr.buffer)-len(fr.buffer) < max(maxFrameHeader, windowSize) {
 		if err := fr.flush(); err != nil {
 			return err
 		}
 	}
-	dir, file, segment, err := fr.open(partition, wanted)
+	dir, ok := fr.locate(fr.job, wanted.Attempt)
+	if !ok {
+		fr.buffer = appendRefused(fr.buffer, errors.New("it is not here"))
+		return nil
+	}
+	output := outputID{dir, wanted.IndexSum}
+	if frame := fr.ahead.frame(output, partition); frame != nil && wanted.Offset == 0 {
+		fr.buffer = append(fr.buffer, frame...)
+		return nil
+	}
+	file, segment, err := fr.open(dir, partition, wanted)
 	if err != nil {
 		fr.buffer = appendRefused(fr.buffer, err)
 		return nil
 	}
+	fr.ahead.fill(output, partition+1, file, &fr.index)
 	fr.buffer = appendFound(fr.buffer, segment)
 	for at, end := segment.Offset+wanted.Offset, segment.Offset+segment.Length; ; {
 		chunk := fr.buffer[len(fr.buffer):][:min(int64(cap(fr.buffer)-len(fr.buffer)), end-at)]
@@ -119,17 +131,13 @@ func (fr *fetchResponse) send(partition int, wanted segmentRequest) error {
 	}
 }
 
-func (fr *fetchResponse) open(partition int, wanted segmentRequest) (string, File, run.Segment, error) {
-	dir, ok := fr.locate(fr.job, wanted.Attempt)
-	if !ok {
-		return "", nil, run.Segment{}, errors.New("it is not here")
-	}
+func (fr *fetchResponse) open(dir string, partition int, wanted segmentRequest) (File, run.Segment, error) {
 	file, segment, err := openSegment(osFS{}, dir, wanted.IndexSum, partition, &fr.index)
 	if err == nil && (wanted.Offset < 0 || wanted.Offset > segment.Length) {
 		file.Close()
 		err = fmt.Errorf("offset %d is outside a segment of %d bytes", wanted.Offset, segment.Length)
 	}
-	return dir, file, segment, err
+	return file, segment, err
 }
 
 func (fr *fetchResponse) flush() error {

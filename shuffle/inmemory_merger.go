@@ -16,19 +16,24 @@ func newMemoryToDiskMerger(a *attempt, memory *budget, partition int) *merger {
 // startMemoryToDisk merges all runs in the pool to disk in the background, if the pool has reached its threshold of bytes or
 // of runs, or if a fetcher is waiting for the memory that they hold.
 func (mm *mergeManager) startMemoryToDisk(fetcherBlocked bool) {
-	full := fetcherBlocked || len(mm.inMemory) >= maxInMemoryRuns || rawBytes(mm.inMemory) >= mm.mergeAt
+	full := fetcherBlocked || len(mm.inMemory) >= maxInMemoryRuns || mm.inMemoryBytes >= mm.mergeAt && !(mm.fillsPool && mm.allWillFit())
 	if full && len(mm.inMemory) > 0 && !mm.memoryToDisk.busy {
 		mm.startMerge(mm.memoryToDisk, mm.inMemory)
-		mm.inMemory = nil
+		mm.inMemory, mm.inMemoryBytes = nil, 0
 	}
+}
+
+// allWillFit reports whether the pool can hold all segments, if those to come are as large as those that have arrived.
+func (mm *mergeManager) allWillFit() bool {
+	return float64(mm.copiedBytes)*float64(mm.maps) <= float64(len(mm.pool.memory))*float64(mm.maps-mm.segmentsLeft)
 }
 
 // evictForFinalMerge merges the smallest runs in the pool to disk, until at most maxRetained bytes stay in memory.
 func (mm *mergeManager) evictForFinalMerge() error {
 	var evicted []*sortedRun
 	sortBySize(mm.inMemory)
-	for over := rawBytes(mm.inMemory) - mm.maxRetained; over > 0; mm.inMemory = mm.inMemory[1:] {
-		evicted, over = append(evicted, mm.inMemory[0]), over-mm.inMemory[0].segment.Raw
+	for ; mm.inMemoryBytes > mm.maxRetained; mm.inMemory = mm.inMemory[1:] {
+		evicted, mm.inMemoryBytes = append(evicted, mm.inMemory[0]), mm.inMemoryBytes-mm.inMemory[0].segment.Raw
 	}
 	if len(evicted) == 0 {
 		return nil

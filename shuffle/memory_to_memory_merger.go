@@ -27,6 +27,7 @@ func (mm *mergeManager) startMemoryToMemory() {
 	}
 	if mm.memoryToMemory.output = mm.pool.allocate(rankedSize(fresh)); mm.memoryToMemory.output != nil {
 		mm.inMemory = slices.DeleteFunc(mm.inMemory, func(sr *sortedRun) bool { return !merged(sr) })
+		mm.inMemoryBytes -= rawBytes(fresh)
 		mm.startMerge(mm.memoryToMemory, fresh)
 	}
 }

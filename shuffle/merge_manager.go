@@ -35,23 +35,26 @@ type sortedRun struct {
 type mergeManager struct {
 	*attempt
 	mergeAt, maxSegment, maxRetained         int64 // in bytes: see MergeAt, SegmentShare and ReleaseShare
-	memoryMergeAt                            int   // 0 without a memory-to-memory merger
+	maps                                     int
+	fillsPool                                bool // no merge to disk starts at mergeAt while all segments are expected to fit the pool
+	memoryMergeAt                            int  // 0 without a memory-to-memory merger
 	memoryToDisk, diskToDisk, memoryToMemory *merger
 	merges                                   sync.WaitGroup
 
-	mu           sync.Mutex
-	memoryFreed  sync.Cond
-	pool         pool
-	inMemory     []*sortedRun // in the pool, and not being merged
-	onDisk       []*sortedRun // in the reducer's files, and not being merged
-	inPlace      []*sortedRun
-	inPlaceLeft  int   // how many more segments may be read in place
-	segmentsLeft int   // segments that have not arrived yet
-	copiedBytes  int64 // uncompressed size of the copied segments, without those read in place
+	mu            sync.Mutex
+	memoryFreed   sync.Cond
+	pool          pool
+	inMemory      []*sortedRun // in the pool, and not being merged
+	inMemoryBytes int64
+	onDisk        []*sortedRun // in the reducer's files, and not being merged
+	inPlace       []*sortedRun
+	inPlaceLeft   int   // how many more segments may be read in place
+	segmentsLeft  int   // segments that have not arrived yet
+	copiedBytes   int64 // uncompressed size of the copied segments, without those read in place
 }
 
 func newMergeManager(a *attempt, memory budget, options *ReduceOptions) *mergeManager {
-	mm := &mergeManager{attempt: a, segmentsLeft: options.Maps}
+	mm := &mergeManager{attempt: a, maps: options.Maps, segmentsLeft: options.Maps, fillsPool: options.MergeAt == 0}
 	mm.memoryFreed.L = &mm.mu
 	mm.memoryToDisk, mm.diskToDisk = newMemoryToDiskMerger(a, &memory, options.Partition), newDiskToDiskMerger(a, &memory)
 	if options.MemoryMerge {
@@ -103,7 +106,7 @@ func (mm *mergeManager) reserve(ctx context.Context, sr *sortedRun) bool {
 				return true
 			}
 		}
-		mm.startDueMerges(rawBytes(mm.inMemory) >= sr.segment.Raw)
+		mm.startDueMerges(mm.inMemoryBytes >= sr.segment.Raw)
 		if !mm.memoryToDisk.busy && (mm.memoryToMemory == nil || !mm.memoryToMemory.busy) {
 			break
 		}
@@ -131,7 +134,7 @@ func (mm *mergeManager) addRun(sr *sortedRun) {
 	case sr.path != "":
 		mm.onDisk = append(mm.onDisk, sr)
 	case len(sr.records) > 0:
-		mm.inMemory = append(mm.inMemory, sr)
+		mm.inMemory, mm.inMemoryBytes = append(mm.inMemory, sr), mm.inMemoryBytes+sr.segment.Raw
 	}
 }
 

@@ -72,7 +72,7 @@ type MapOptions struct {
 	PlacedBy func(key []byte) []byte
 
 	// SortBuffer is the size of the ring buffer, together with a fold's hash table.
-	// The default is what the arena can spare, up to 512 MiB.
+	// The default is what the arena can spare, up to 4 GiB.
 	SortBuffer int64
 	// SpillAt is the share of the ring buffer at which a background spill starts. The default is 0.8.
 	SpillAt float64
@@ -124,7 +124,8 @@ type ReduceOptions struct {
 	// Otherwise the final merge reads them straight from the maps' output files, as far as the fan-in allows.
 	Pool      int64
 	PoolShare float64
-	// MergeAt is the share of the pool at which its segments are merged to disk. The default is 0.66.
+	// MergeAt is the share of the pool at which its segments are merged to disk. The default is 0.66, unless all
+	// segments are expected to fit the pool.
 	MergeAt float64
 	// SegmentShare is the share of the pool above which a segment is copied straight to disk. The default is 0.25.
 	SegmentShare float64

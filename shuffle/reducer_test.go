@@ -29,7 +29,7 @@ func TestFetchingAndMergingBeginBeforeTheLastMapEnds(t *testing.T) {
 		<-fs.created // no segment is large enough to go to disk, so this is a merge
 		feed <- sources[:1]
 	}()
-	stats := r.reduce(ReduceOptions{Options: Options{FS: fs}, Maps: 5, Sources: feed.next, Pool: 500_000}, nil, sorted(splits...))
+	stats := r.reduce(ReduceOptions{Options: Options{FS: fs}, Maps: 5, Sources: feed.next, Pool: 480_000}, nil, sorted(splits...))
 	if stats.MemoryToDiskMerges != 1 || !slices.ContainsFunc(stats.Spans, func(s Span) bool { return s.Phase == PhaseMerge }) {
 		t.Errorf("%+v", stats)
 	}
@@ -45,6 +45,7 @@ func TestEachOptionOfThePoolHasItsEffect(t *testing.T) {
 	}{
 		"local segments are read in place": {ReduceOptions{}, effect{readFromDisk: true}},
 		"a large pool holds everything":    {ReduceOptions{Pool: 2e6}, effect{}},
+		"a pool that is just large enough": {ReduceOptions{Pool: 1.1e6}, effect{}},
 		"Pool":                             {ReduceOptions{Pool: 5e5}, effect{toDisk: true, readFromDisk: true}},
 		"a large PoolShare":                {ReduceOptions{PoolShare: 0.2}, effect{}},
 		"a small PoolShare":                {ReduceOptions{PoolShare: 0.03}, effect{toDisk: true, readFromDisk: true}},

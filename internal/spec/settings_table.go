@@ -43,7 +43,7 @@ var settings = []setting{
 		func(t *Tuning, v string) error { return parseSize(&t.SplitSize, v, 1) }).
 		alias("mapreduce.input.fileinputformat.split.maxsize", "mapred.max.split.size"),
 
-	define("sort.buffer", "", "a map's buffer; by default what the memory can spare, up to 512MiB",
+	define("sort.buffer", "", "a map's buffer; by default what the memory can spare, up to 4GiB",
 		func(t *Tuning, v string) error { return parseSize(&t.SortBuffer, v, 64<<10) }).
 		alias("mapreduce.task.io.sort.mb", "io.sort.mb").in("MiB"),
 	define("sort.spill-at", "0.8", "share of that buffer at which a spill begins",
@@ -76,7 +76,7 @@ var settings = []setting{
 	define("pool.share", "", "the same, as a share of the reducer's memory",
 		func(t *Tuning, v string) error { return parseShare(&t.PoolShare, v) }).
 		alias("mapreduce.reduce.shuffle.input.buffer.percent", "mapred.job.shuffle.input.buffer.percent"),
-	define("pool.merge-at", "0.66", "share of the pool at which it is merged to disk",
+	define("pool.merge-at", "", "share of the pool at which it is merged to disk; by default 0.66, unless all segments will fit",
 		func(t *Tuning, v string) error { return parseShare(&t.MergeAt, v) }).
 		alias("mapreduce.reduce.shuffle.merge.percent", "mapred.job.shuffle.merge.percent"),
 	define("pool.segment-limit", "0.25", "share of the pool above which a segment goes straight to disk",
