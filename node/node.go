@@ -95,7 +95,7 @@ func (n *Node) assemble(config configs.Config, options Options) (err error) {
 		Name: self.Name, Cluster: agentCluster{n}, BlobDir: n.blobs.Dir, History: n.history, Scratch: scratch,
 		Workers: agent.Workers{Command: options.Worker},
 		Slots:   config.Slots, Memory: config.Memory, Shares: shares, Logger: n.logger, Ended: n.ended,
-		Pythons: python.Versions(python.Installed(filepath.SplitList(os.Getenv("PATH")))),
+		Pythons: python.Versions(python.Installed(os.Environ())),
 	})
 	n.link = driver.NewNode(self.ID, self.Addr, n.agent)
 	n.leader = &leader.Leader{Cluster: n.peers, Blobs: n.blobs, Defaults: config.Job}

@@ -38,6 +38,8 @@ class JobError(Exception):
         self.traceback: str | None = with_source(failure["log"]) if "log" in failure else None
         self.file: str | None = failure.get("file")
         self.line: int | None = failure.get("line")
+        if not self.line and (named := re.search(f"{re.escape(str(self.file))}, line ([0-9]+): ", message)):
+            self.line = int(named[1])  # For a record that cannot be read, only the message has it.
         self.text: str | None = failure.get("text")
         self.key: str | None = failure.get("key")
 

@@ -22,7 +22,32 @@ def find(given: "str | os.PathLike[str] | Sequence[str] | None", needs_arrow: bo
     if needs_arrow and (lines or not is_local) and not any(re.match(r"\s*pyarrow(?![\w.-])", line, re.IGNORECASE) for line in lines):
         lines.append("pyarrow")
     pins = [pin(line) for line in lines]
-    return lines + [line for line in pins if line and line not in lines], all(pins)
+    has_all = all(pins)
+    if lines and has_all:
+        pins += pin_dependencies(lines)
+    return lines + [line for line in dict.fromkeys(pins) if line and line not in lines], has_all
+
+
+def pin_dependencies(lines: list[str]) -> list[str]:
+    """Pin all that some installed requirements depend on, so that nodes get the same versions whenever they install them."""
+    import importlib.metadata
+
+    from packaging.requirements import Requirement
+
+    pins: list[str] = []
+    pending = [wanted.name for wanted in map(Requirement, lines) if not wanted.marker]
+    while pending:
+        for wanted in map(Requirement, importlib.metadata.requires(pending.pop()) or ()):
+            # Nodes have this version of Python, but may have another platform.
+            if wanted.marker and (re.search("platform|os_name|extra", str(wanted.marker)) or not wanted.marker.evaluate()):
+                continue
+            pinned = pin(f"{wanted.name}{wanted.specifier}")
+            if not pinned:  # This environment contradicts itself, so uv must choose.
+                return []
+            if pinned not in pins:
+                pins.append(pinned)
+                pending.append(wanted.name)
+    return sorted(pins)
 
 
 def pin(line: str) -> str | None:

@@ -107,7 +107,11 @@ def start(node: Node, output: str, options: Mapping[str, Any], nodes: list[dict[
         description["files"] = pack(folder, compiler, options)
         with open(os.path.join(folder, "job.yaml"), "w", encoding="utf-8") as file:
             json.dump(description, file, ensure_ascii=False)
-        return Job.start(["run" if is_local else "submit", file.name, *flags], options, detach)
+        try:
+            return Job.start(["run" if is_local else "submit", file.name, *flags], options, detach)
+        except JobError as error:  # The user has never seen the job file.
+            error.args = (error.args[0].removeprefix(f"{file.name}:1: "),)
+            raise
 
 
 def pack(folder: str, compiler: Compiler, options: Mapping[str, Any]) -> list[str]:

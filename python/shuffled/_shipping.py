@@ -21,6 +21,8 @@ from typing import Any
 
 import cloudpickle
 
+from ._worker import with_cache
+
 RUNTIME = "python-runtime"  # as in internal/exec/python
 
 
@@ -41,6 +43,8 @@ class FunctionPickler(cloudpickle.Pickler):  # type: ignore[misc]
         return self.sets[id(obj)][1]
 
     def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, functools._lru_cache_wrapper) and (obj.__module__ == "__main__" or "<" in obj.__wrapped__.__qualname__):
+            return with_cache, (obj.__wrapped__, obj.cache_parameters())  # By its name alone, a worker could not find it.
         reduced = super().reducer_override(obj)
         if isinstance(obj, types.ModuleType):
             self.modules.add(obj.__name__)

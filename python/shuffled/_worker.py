@@ -1,5 +1,6 @@
 """The Python process of a worker. internal/exec/python/session.go is the other end, and describes the frames."""
 
+import functools
 import gc
 import io
 import json
@@ -148,10 +149,16 @@ class FunctionUnpickler(pickle.Unpickler):
 
 
 def build(function: Any) -> Any:
-    """Build a class that the job has given in place of a function. Built-in classes, such as int, are conversions."""
-    if isinstance(function, type) and any("__call__" in vars(base) for base in function.__mro__):
+    """Build a class, or a partial of one, that the job has given in place of a function. Built-in classes, such as int, are conversions."""
+    target = function.func if isinstance(function, functools.partial) else function
+    if isinstance(target, type) and any("__call__" in vars(base) for base in target.__mro__):
         return function()
     return function
+
+
+def with_cache(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
+    """Stands in a pickle for a function under functools.lru_cache."""
+    return functools.lru_cache(**parameters)(function)
 
 
 def apply(kind: str, function: Any, size: int, rows: Rows) -> Rows:
@@ -161,10 +168,18 @@ def apply(kind: str, function: Any, size: int, rows: Rows) -> Rows:
     if kind == "filter":
         return (row for row in rows if function(row))
     if kind == "flat_map":
-        return chain.from_iterable(function(row) for row in rows)
+        return chain.from_iterable(call_for_rows(function, rows))
     if kind == "lines_as_records":
         return (as_record(row) for row in rows)
     return map_batches(function, size, rows)
+
+
+def call_for_rows(function: Any, rows: Rows) -> Iterator[Iterable[Any]]:
+    for row in rows:
+        made = function(row)
+        if made is None or isinstance(made, (dict, str, bytes)):  # Iterating one row would give its keys or its characters.
+            raise TypeError(f"flat_map needs a function that yields rows, or returns a list of them, but got {made!r:.100}")
+        yield made
 
 
 def as_record(row: Any) -> Any:

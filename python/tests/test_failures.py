@@ -60,6 +60,17 @@ def test_no_way_of_stopping_loses_rows_in_silence(function: Any, message: str) -
     assert (error.line, error.text) == (21, "b")
 
 
+@pytest.mark.parametrize("row", [{"word": "a"}, "word"])
+def test_flat_map_refuses_one_row_in_place_of_rows(row: Any) -> None:
+    error = failure(shuffled.read(lines("in.txt", ["a"])).flat_map(lambda _: row), settings={"map.attempts": 1})
+    assert "flat_map needs a function that yields rows" in str(error)
+    assert error.line == 1
+
+
+def test_a_record_that_cannot_be_read_has_its_line() -> None:
+    assert failure(shuffled.read(lines("in.jsonl", ["{}", "broken"])).map(len)).line == 2
+
+
 def test_an_exception_in_a_group_names_its_key_and_its_row() -> None:
     rows = shuffled.read(jsonl("in.jsonl", [{"k": k, "n": n} for k, n in [("a", 1), ("b", 1), ("b", 0), ("b", 2)]]))
     error = failure(rows.group_by("k").map_groups(lambda _, group: [1 / row["n"] for row in group]))

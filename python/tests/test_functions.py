@@ -1,5 +1,6 @@
 """What a job's functions get, and what becomes of what they return."""
 
+import functools
 import os
 from collections import Counter
 from collections.abc import Iterator
@@ -68,6 +69,21 @@ def test_a_worker_starts_one_python_and_builds_a_class_once() -> None:
     models = shuffled.read(lines("in.txt", range(2000))).map(Model)
     found = models.group_by("model").map_groups(lambda _, rows: [[row["pid"] == os.getpid() for row in rows]])
     assert found.collect(slots=1, settings=SMALL_SPLITS) == [[True] * 2000]
+
+
+def test_a_class_with_arguments_and_a_function_with_a_cache() -> None:
+    @functools.cache
+    def fibonacci(n: int) -> int:
+        return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+
+    class Scaled:
+        def __init__(self, factor: int) -> None:
+            self.factor = factor
+
+        def __call__(self, line: str) -> int:
+            return self.factor * fibonacci(int(line))
+
+    assert shuffled.read(lines("in.txt", [80])).map(functools.partial(Scaled, 10)).collect() == [234167283484676850]
 
 
 def test_steps_without_functions_start_no_python(monkeypatch: pytest.MonkeyPatch) -> None:

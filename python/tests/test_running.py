@@ -1,5 +1,6 @@
 """Running a job: here and on a cluster, waited for or detached, and within its memory."""
 
+import importlib.metadata
 import json
 import os
 import re
@@ -110,7 +111,9 @@ def test_requirements_come_from_the_script_and_are_pinned_to_what_is_installed(m
     block = ["# /// script", "# dependencies = [", '#   "shuffled[arrow] @ file:///wheel", "pytest>=1",', "# ]", "# ///"]
     monkeypatch.setattr(sys.modules["__main__"], "__file__", lines("job.py", block), raising=False)
     pinned = ["pytest>=1", f"pytest=={pytest.__version__}"]
-    assert _requirements.find(None, needs_arrow=False, is_local=False) == (pinned, True)
+    found, has_all = _requirements.find(None, needs_arrow=False, is_local=False)
+    assert (found[:2], has_all) == (pinned, True)
+    assert f"pluggy=={importlib.metadata.version('pluggy')}" in found  # pytest depends on it
     assert _requirements.find(lines("r.txt", ["# all", "pytest<1  # old"]), needs_arrow=False, is_local=True) == (["pytest<1"], False)
     assert _requirements.find([], needs_arrow=True, is_local=False)[0][0] == "pyarrow"
 

@@ -54,7 +54,7 @@ func (i Interpreter) find(c *task.Context) (path string, release func(), err err
 	} else if i.Path != "" {
 		return i.Path, func() {}, nil
 	}
-	installed := Installed(command.SearchPath(c.Env))
+	installed := Installed(c.Env)
 	if path = installed[i.Version]; path == "" {
 		return "", nil, WrongVersion(c.Node, i.Version, Versions(installed))
 	}

@@ -9,15 +9,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shuffled/shuffled/internal/exec/venv"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
 var versionedName = regexp.MustCompile(`^python(3\.\d+)$`)
 
-// Installed returns the first program named python3.N in some folders, by its version.
-func Installed(folders []string) map[string]string {
+// Installed returns the first program named python3.N in an environment's PATH or beside this binary, by its version.
+func Installed(env []string) map[string]string {
 	paths := map[string]string{}
-	for _, folder := range folders {
+	for _, folder := range venv.SearchPath(env) {
 		entries, _ := os.ReadDir(folder) // A folder on the PATH need not exist.
 		for _, entry := range entries {
 			if match := versionedName.FindStringSubmatch(entry.Name()); match != nil && paths[match[1]] == "" {

@@ -63,8 +63,8 @@ func (e *Env) build(ctx context.Context, c *task.Context, s Spec) error {
 	return err
 }
 
-// searchPath returns the folders of the PATH, and then this binary's own. If the binary came in a wheel, that has uv and a Python.
-func searchPath(env []string) []string {
+// SearchPath returns the folders of the PATH, and then this binary's own. If the binary came in a wheel, that has uv and a Python.
+func SearchPath(env []string) []string {
 	dirs := command.SearchPath(env)
 	if own, err := os.Executable(); err == nil {
 		dirs = append(dirs, filepath.Dir(own))
@@ -74,7 +74,7 @@ func searchPath(env []string) []string {
 
 // findUV returns "" if there is no uv.
 func findUV(env []string) string {
-	for _, dir := range searchPath(env) {
+	for _, dir := range SearchPath(env) {
 		if path, err := exec.LookPath(filepath.Join(dir, "uv")); err == nil && filepath.IsAbs(path) {
 			return path
 		}
@@ -87,7 +87,7 @@ func runUV(ctx context.Context, c *task.Context, program, scratch string, args [
 	var output strings.Builder
 	process := exec.CommandContext(ctx, program, append(args, "--cache-dir=cache", "--color=never")...)
 	process.Dir, process.Env = scratch, slices.Concat(c.Env, []string{
-		"PWD=" + scratch, "TMPDIR=" + scratch, "PATH=" + strings.Join(searchPath(c.Env), ":"), "UV_LINK_MODE=hardlink",
+		"PWD=" + scratch, "TMPDIR=" + scratch, "PATH=" + strings.Join(SearchPath(c.Env), ":"), "UV_LINK_MODE=hardlink",
 	})
 	process.Stdout, process.Stderr = &output, &output
 	process.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
