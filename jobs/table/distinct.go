@@ -1,6 +1,8 @@
 package table
 
 import (
+	"crypto/aes"
+	"crypto/cipher"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -117,19 +119,27 @@ func (p *planner) scanAgainst(own *scanner, ownKeys *keyedScan) (keyedScan, erro
 }
 
 func (w hashing) code(*task.Context) (*task.Step, error) {
+	block, err := aes.NewCipher(w.Secret[:])
+	if err != nil {
+		return nil, err
+	}
+	// GCM's tag is a universal hash: two keys of a megabyte share one with a chance of 2^-112.
+	hasher, err := cipher.NewGCM(block)
 	step := &task.Step{
 		Divide:         w.Passes.divideFirst,
 		NumbersRecords: true,
-		Map:            w.mapRows,
-		Reduce:         w.reduce,
-		Unsorted:       true,
-		Combiner:       shuffle.Combiner{FoldUint64: func(a, b uint64) uint64 { return min(a, b) }, Commutative: true},
-		ShowKey:        func(hash []byte) string { return fmt.Sprintf("the hash %x", hash) },
+		Map: func(c *task.Context, in *task.Input, out *shuffle.Collector) error {
+			return w.mapRows(c, in, hasher, out)
+		},
+		Reduce:   w.reduce,
+		Unsorted: true,
+		Combiner: shuffle.Combiner{FoldUint64: func(a, b uint64) uint64 { return min(a, b) }, Commutative: true},
+		ShowKey:  func(hash []byte) string { return fmt.Sprintf("the hash %x", hash) },
 	}
 	if w.KeepLast {
 		step.Combiner.FoldUint64 = func(a, b uint64) uint64 { return max(a, b) }
 	}
-	return step, nil
+	return step, err
 }
 
 // againstPosition is that of every row of --against. It beats the position of any row of the job's own input.
@@ -140,12 +150,8 @@ func (w *hashing) againstPosition() uint64 {
 	return 0
 }
 
-func (w *hashing) mapRows(c *task.Context, in *task.Input, out *shuffle.Collector) error {
-	hasher, err := key.NewHasher(w.Secret)
-	if err != nil {
-		return err
-	}
-	against := in.Input == Against
+func (w *hashing) mapRows(c *task.Context, in *task.Input, hasher cipher.AEAD, out *shuffle.Collector) error {
+	against, nonce := in.Input == Against, make([]byte, hasher.NonceSize())
 	input := &w.Inputs[count(against)]
 	var rowKey, hash []byte
 	var whole wholeRow
@@ -158,7 +164,7 @@ func (w *hashing) mapRows(c *task.Context, in *task.Input, out *shuffle.Collecto
 		if err != nil {
 			return err
 		}
-		if hash = hasher.Append(hash[:0], rowKey); against {
+		if hash = hasher.Seal(hash[:0], nonce, nil, rowKey); against {
 			position = w.againstPosition()
 		}
 		return out.CollectUint64(hash, position)
