@@ -7,7 +7,9 @@ import (
 	"errors"
 	"io"
 	"math"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/internal/data/format/jsonl"
@@ -25,19 +27,32 @@ import (
 type surveying struct{ From form }
 
 type typing struct {
-	From  form
-	Types []string
+	From   form
+	Types  []string
+	Layout stagedLayout
 }
 
-type converting struct{ From, To form }
+type converting struct {
+	From, To form
+	Layout   stagedLayout
+}
+
+// stagedLayout says where the staged rows go.
+type stagedLayout struct {
+	// Depth is how many of the folders that a staged file lies in are folders of the result too.
+	Depth int
+	// Near says that the rows for --removed end with the removedColumns.
+	Near bool
+}
 
 // The names that the steps add to the job's.
 const rowsStep, surveyStep = "rows", "survey"
 
 // describeStaged describes the stages of a job whose result is staged, and then those that make Parquet of it.
 func (p *planner) describeStaged(stages []stage) ([]spec.Step, error) {
-	if p.c.IsLastStep() && (p.c.Job.Aside != nil || p.Split != nil) {
-		return nil, refuse("--removed and --split write Parquet only if all its columns come from Parquet unchanged: convert the input with copy first")
+	var layout stagedLayout
+	if p.c.IsLastStep() {
+		layout = stagedLayout{Depth: len(p.c.Job.Output.PartitionBy) + count(p.Split != nil), Near: p.Near != 0 && p.c.Job.Aside != nil}
 	}
 	own, staging := p.c, *p.c.Step
 	staging.Name += "." + rowsStep
@@ -47,7 +62,7 @@ func (p *planner) describeStaged(stages []stage) ([]spec.Step, error) {
 	if err != nil {
 		return nil, err
 	}
-	last := []stage{{work: typing{p.output, p.Types}, from: []string{rowsStep}, fromOnly: true}}
+	last := []stage{{work: typing{p.output, p.Types, layout}, from: []string{rowsStep}, fromOnly: true}}
 	if p.output.hasUndecided() {
 		last = []stage{{work: surveying{p.output}, name: surveyStep, from: []string{rowsStep}, fromOnly: true}, last[0]}
 		last[1].from = []string{rowsStep, surveyStep}
@@ -57,39 +72,50 @@ func (p *planner) describeStaged(stages []stage) ([]spec.Step, error) {
 }
 
 // stagedRows writes rows as the keys of pairs.
-type stagedRows struct{ *pairs.Writer }
+type stagedRows struct {
+	*pairs.Writer
+	value *[]byte
+}
 
-func (s stagedRows) Write(record []byte) error         { return s.Writer.Write(record, nil) }
+func (s stagedRows) Write(record []byte) error         { return s.Writer.Write(record, *s.value) }
 func (stagedRows) HasRoom([]byte, int64) (bool, error) { return true, nil }
+
+// lineWriter is an output, or what stands in for one.
+type lineWriter interface{ WriteLine(record []byte) error }
+
+// stagedAside stages the rows for --removed among those of the output, since only a job's last step has a second output.
+// Their pairs are the only ones with a value.
+type stagedAside struct {
+	out   *task.Output
+	value []byte
+}
+
+// stageWithAside makes an output write staged rows, and returns what stands in for the second output.
+func stageWithAside(out *task.Output) *stagedAside {
+	aside := &stagedAside{out: out}
+	out.WriteThrough(func(part io.Writer) (task.RecordWriter, error) { return stagedRows{pairs.NewWriter(part), &aside.value}, nil })
+	return aside
+}
+
+func (a *stagedAside) WriteLine(record []byte) error {
+	a.value = append(a.value, 1)
+	err := a.out.WriteLine(record)
+	a.value = a.value[:0]
+	return err
+}
 
 // beginBinary makes an output write staged rows, or Parquet.
 func (f *form) beginBinary(out *task.Output) {
 	out.WriteThrough(func(part io.Writer) (task.RecordWriter, error) {
 		if f.Staged {
-			return stagedRows{pairs.NewWriter(part)}, nil
+			return stagedRows{pairs.NewWriter(part), new([]byte)}, nil
 		}
 		return parquet.NewWriter(part, f.Schema, out.Format.Codec)
 	})
 }
 
 func eachKey(in *task.Input, use func(key []byte) error) error {
-	return eachKeyByFile(in, func(string) error { return nil }, use)
-}
-
-// eachKeyByFile calls enter with the file of each block of pairs, and then use with the block's keys.
-func eachKeyByFile(in *task.Input, enter func(path string) error, use func(key []byte) error) error {
-	for block := range in.Blocks {
-		if err := enter(block.Path); err != nil {
-			return err
-		}
-		for block.Next() {
-			key, _ := block.Pair()
-			if err := use(key); err != nil {
-				return err
-			}
-		}
-	}
-	return in.Err()
+	return eachPair(in, func(key, _ []byte) error { return use(key) })
 }
 
 func (w surveying) code(*task.Context) (*task.Step, error) {
@@ -107,9 +133,9 @@ func (w surveying) code(*task.Context) (*task.Step, error) {
 				return nil
 			}
 			contents = parquet.Split(contents[:0], staged)
-			for i, content := range contents {
+			for i := range w.From.Schema.Columns {
 				if w.From.Schema.Columns[i].IsUndecided() {
-					all.Fields[i].Add(parquet.UndecidedValue(content))
+					all.Fields[i].Add(parquet.UndecidedValue(contents[i]))
 				}
 			}
 			return nil
@@ -138,7 +164,7 @@ func (w typing) code(*task.Context) (*task.Step, error) {
 				p.say("the column %.60q is written as %.200s", column.Name, column.Describe())
 			}
 		}
-		last := stage{work: converting{w.From, p.output}, from: []string{rowsStep}, fromOnly: true}
+		last := stage{work: converting{w.From, p.output, w.Layout}, from: []string{rowsStep}, fromOnly: true}
 		if size := c.Job.Output.PartSize; size > 0 { // Each map should have the rows to fill a part, once they are compressed.
 			last.settings = spec.Settings{"split.size": strconv.FormatInt(max(min(size, 1<<40)*8, format.UsualSplit), 10) + "B"}
 		}
@@ -193,14 +219,18 @@ func (w *typing) settle(all *parquet.Survey) (form, error) {
 		}
 	}
 	for _, f := range all.Fields {
-		columns = append(columns, f.Column(f.Name))
+		if !w.Layout.Near || !slices.Contains(removedColumns, f.Name) {
+			columns = append(columns, f.Column(f.Name))
+		}
 	}
 	err := applyTypes(columns, w.Types)
 	return withColumns(columns), err
 }
 
 func (w converting) code(c *task.Context) (*task.Step, error) {
-	step := &task.Step{MapOnly: w.write}
+	step := &task.Step{MapOnly: func(_ *task.Context, in *task.Input, out *task.Output) error {
+		return out.WithAside(func(aside *task.Output) error { return w.write(in, out, aside) })
+	}}
 	if c.IsLastStep() && c.Job.Output.File {
 		step.Cut = func(c *task.Context, store format.Store, files []format.File) ([]format.Split, error) {
 			cut, err := format.Cut(c, store, files, math.MaxInt64)
@@ -213,29 +243,62 @@ func (w converting) code(c *task.Context) (*task.Step, error) {
 	return step, nil
 }
 
-func (w *converting) write(c *task.Context, in *task.Input, out *task.Output) error {
-	w.To.begin(out)
-	var converted []byte
-	var contents [][]byte
-	return eachKeyByFile(in, keepFolders(c, out), func(staged []byte) (err error) {
-		switch converted = converted[:0]; {
-		case !w.From.isJSON():
-			contents = parquet.Split(contents[:0], staged)
-			for i := 0; i < len(contents) && err == nil; i++ {
-				if w.From.Schema.Columns[i].IsUndecided() {
-					converted, err = w.To.Schema.Columns[i].AppendValue(converted, parquet.UndecidedValue(contents[i]))
-				} else {
-					converted = parquet.AppendSegment(converted, contents[i])
-				}
+func (w *converting) write(in *task.Input, out, aside *task.Output) error {
+	main, removed := &converter{from: &w.From, to: w.To, out: out}, &converter{from: &w.From, to: w.To, out: aside}
+	if w.Layout.Near {
+		removed.to = w.To.withRemovedColumns()
+	}
+	if main.to.begin(out); aside != nil {
+		removed.to.begin(aside)
+	}
+	for block := range in.Blocks {
+		if names := strings.Split(block.Path, "/"); w.Layout.Depth > 0 {
+			if err := out.Folder(strings.Join(names[len(names)-1-w.Layout.Depth:len(names)-1], "/")); err != nil {
+				return err
 			}
-		case jsonl.IsObject(staged) && w.To.Names != nil:
-			converted, err = parquet.AppendObject(converted, w.To.Schema.Columns, staged)
-		default:
-			err = errors.New("a line is no JSON object with members, so it has no columns for Parquet")
 		}
-		if err != nil {
-			return out.Reject(err)
+		for block.Next() {
+			staged, mark := block.Pair()
+			c := main
+			if len(mark) > 0 {
+				c = removed
+			}
+			if err := c.write(staged); err != nil {
+				return err
+			}
 		}
-		return out.WriteLine(converted)
-	})
+	}
+	return in.Err()
+}
+
+// converter writes staged rows to one output.
+type converter struct {
+	from *form
+	to   form
+	out  *task.Output
+
+	converted []byte
+	contents  [][]byte
+}
+
+func (c *converter) write(staged []byte) (err error) {
+	switch c.converted = c.converted[:0]; {
+	case !c.from.isJSON():
+		c.contents = parquet.Split(c.contents[:0], staged)
+		for i, columns := 0, c.from.Schema.Columns; i < len(c.contents) && err == nil; i++ {
+			if i < len(columns) && columns[i].IsUndecided() {
+				c.converted, err = c.to.Schema.Columns[i].AppendValue(c.converted, parquet.UndecidedValue(c.contents[i]))
+			} else {
+				c.converted = parquet.AppendSegment(c.converted, c.contents[i])
+			}
+		}
+	case jsonl.IsObject(staged) && c.to.Names != nil:
+		c.converted, err = parquet.AppendObject(c.converted, c.to.Schema.Columns, staged)
+	default:
+		err = errors.New("a line is no JSON object with members, so it has no columns for Parquet")
+	}
+	if err != nil {
+		return c.out.Reject(err)
+	}
+	return c.out.WriteLine(c.converted)
 }

@@ -29,27 +29,37 @@ type folderColumn struct {
 func folderColumnsOf(files []format.File) (columns []folderColumn) {
 	for _, file := range files {
 		for _, field := range hive.Fields(file.Below) {
-			at := slices.IndexFunc(columns, func(c folderColumn) bool { return c.Name == string(field.Name) })
-			if at < 0 {
-				at, columns = len(columns), append(columns, folderColumn{Name: string(field.Name)})
-			}
-			kind := row.String
-			switch text := string(field.Bytes); {
-			case field.Kind == row.Null:
-				continue
-			case text == "true" || text == "false":
-				kind = row.Bool
-			case isInteger(text):
-				kind = row.Number
-			}
-			if c := &columns[at]; c.Kind == row.Null {
-				c.Kind = kind
-			} else if c.Kind != kind {
-				c.Kind = row.String
+			if !slices.ContainsFunc(columns, func(c folderColumn) bool { return c.Name == string(field.Name) }) {
+				columns = append(columns, folderColumn{Name: string(field.Name)})
 			}
 		}
 	}
+	// A file gets its values from its whole path, so a folder that the user has named counts for the types too.
+	for i := 0; i < len(files) && columns != nil; i++ {
+		fields := hive.Fields(files[i].Path)
+		for at := range columns {
+			columns[at].admit(folderValue(fields, columns[at].Name))
+		}
+	}
 	return columns
+}
+
+// admit gives the column a type that also fits a value.
+func (c *folderColumn) admit(value row.Value) {
+	kind := row.String
+	switch text := string(value.Bytes); {
+	case value.Kind == row.Null:
+		return
+	case text == "true" || text == "false":
+		kind = row.Bool
+	case isInteger(text):
+		kind = row.Number
+	}
+	if c.Kind == row.Null {
+		c.Kind = kind
+	} else if c.Kind != kind {
+		c.Kind = row.String
+	}
 }
 
 func isInteger(text string) bool {

@@ -286,3 +286,8 @@ var removedParquetColumns = sync.OnceValue(func() (columns []parquet.Column) {
 	}
 	return columns
 })
+
+// withRemovedColumns returns the form of the rows that --near removes from a result in Parquet.
+func (f *form) withRemovedColumns() form {
+	return withColumns(slices.Concat(f.Schema.Columns, removedParquetColumns()))
+}

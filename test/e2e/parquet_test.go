@@ -15,7 +15,7 @@ func TestParquetIsExchangedWithPyarrowAndDuckDB(t *testing.T) {
 		t.Skip("skipped: needs TEST_ARROW_PYTHON, the path of a Python that has pyarrow and duckdb")
 	}
 	t.Parallel()
-	for _, name := range []string{"types", "from_duckdb", "inferred", "joins", "parts"} {
+	for _, name := range []string{"types", "from_duckdb", "inferred", "several_outputs", "joins", "parts"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c := clustertest.New(t)

@@ -139,6 +139,27 @@ def inferred() -> None:
     same(written("copy", "in.jsonl", "--output-format", "parquet", "--where", "id < 0").num_rows, 0)
 
 
+def several_outputs() -> None:
+    rows = [{"id": i + 0.5 if i == 99 else i, "text": f"document {i % 60} " * 9} for i in range(100)]
+    Path("in.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    Path("in.csv").write_text("id,text\n" + "".join(f"{row['id']},{row['text']}\n" for row in rows))
+    for name in ["in.jsonl", "in.csv"]:
+        for near, added in [([], []), (["--near", "0.9"], ["kept_file", "kept_offset", "similarity"])]:
+            kept = written("distinct", name, "--by", "text", *near, "--removed", "gone", "--output-format", "parquet")
+            gone = pq.read_table("gone")
+            same((kept.to_pylist(), str(kept["id"].type)), (rows[:60], "double"))
+            same((gone.select([0, 1]).to_pylist(), gone.column_names[2:]), (rows[60:], added))
+        same(set(gone["similarity"].to_pylist()), {1.0})
+        run("shuffle", name, "--seed", "1", "--split", "a=1,b=1", "-o", "text", "--overwrite", "--output-format", "jsonl")
+        written("shuffle", name, "--seed", "1", "--split", "a=1,b=1", "--output-format", "parquet")
+        for folder in "ab":
+            same(pq.read_table(f"out/{folder}").to_pylist(), [json.loads(line) for line in run("copy", f"text/{folder}").splitlines()])
+    # The type of a folder's column also fits a folder that is named as an input.
+    run("copy", "in.csv", "--where", "id > 99", "--partition-by", "id", "--output-format", "parquet", "-o", "late")
+    run("copy", "in.csv", "--where", "id < 1", "--partition-by", "id", "--output-format", "parquet", "-o", "early")
+    same(written("copy", "early", "late/id=99.5")["id"].to_pylist(), ["0", "99.5"])
+
+
 def joins() -> None:
     pq.write_table(pa.table({"k": pa.array([1, 2], pa.int32()), "day": [dt.date(2026, 1, 1), None]}), "a.parquet")
     pq.write_table(pa.table({"n": [b"\xff", b"x"], "k": pa.array([2, 3], pa.int32())}), "b.parquet")
@@ -177,4 +198,4 @@ def parts() -> None:
     same(written("copy", "in.parquet", "cut.parquet", "--skip-bad-files", "1"), table)
 
 
-{case.__name__: case for case in [types, from_duckdb, inferred, joins, parts]}[sys.argv[2]]()
+{case.__name__: case for case in [types, from_duckdb, inferred, several_outputs, joins, parts]}[sys.argv[2]]()
