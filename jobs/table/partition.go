@@ -214,15 +214,3 @@ func (w *partitioning) reduce(_ *task.Context, in *shuffle.Stream, out *task.Out
 	}
 	return nil
 }
-
-// keepFolders returns a function that sends what follows to the folder of a staged file, if the job is partitioned.
-func keepFolders(c *task.Context, out *task.Output) func(path string) error {
-	return func(path string) error {
-		depth := len(c.Job.Output.PartitionBy)
-		if depth == 0 || !c.IsLastStep() {
-			return nil
-		}
-		names := strings.Split(path, "/")
-		return out.Folder(strings.Join(names[len(names)-1-depth:len(names)-1], "/"))
-	}
-}

@@ -113,7 +113,7 @@ func (a *Planner) planFiles(step *task.Step) (stepWork, error) {
 	if step.Cut != nil {
 		splitSize = math.MaxInt64 // only the sizes are wanted
 	}
-	cut, err := format.CutUpTo(a, a.files, files, splitSize, splitLimits(step, a.Tuning))
+	cut, err := format.CutUpTo(a, a.files, files, splitSize, splitLimits(step, a.Tuning, files))
 	if err == nil && step.Cut != nil {
 		cut.Splits, err = step.Cut(a.Context, a.files, files)
 	}
@@ -135,7 +135,7 @@ func (a *Planner) planFiles(step *task.Step) (stepWork, error) {
 }
 
 // splitLimits bounds the automatic split size.
-func splitLimits(step *task.Step, tuning spec.Tuning) format.SplitLimits {
+func splitLimits(step *task.Step, tuning spec.Tuning, files []format.File) format.SplitLimits {
 	limits := format.SplitLimits{Ceiling: format.UsualSplit, Fewest: format.FewMaps}
 	switch combiner := step.Combiner; {
 	case reducersOf(step, tuning, 1) == 0:
@@ -143,6 +143,8 @@ func splitLimits(step *task.Step, tuning spec.Tuning) format.SplitLimits {
 		limits.Ceiling, limits.Fewest = 4*format.UsualSplit, format.FewMaps/2
 	case combiner.Fold != nil, combiner.FoldUint64 != nil, combiner.Stream != nil:
 		limits.Ceiling *= 2 // the more a map reads, the more its keys repeat
+	case slices.ContainsFunc(files, func(file format.File) bool { return file.Format.Kind == spec.Parquet }):
+		limits.Ceiling /= 4 // as below, for rows that take two or three times their size in the file
 	default:
 		limits.Ceiling /= 2 // small enough for a single spill, even with little memory
 	}
