@@ -93,7 +93,9 @@ type stagedAside struct {
 // stageWithAside makes an output write staged rows, and returns what stands in for the second output.
 func stageWithAside(out *task.Output) *stagedAside {
 	aside := &stagedAside{out: out}
-	out.WriteThrough(func(part io.Writer) (task.RecordWriter, error) { return stagedRows{pairs.NewWriter(part), &aside.value}, nil })
+	out.WriteThrough(func(part io.Writer) (task.RecordWriter, error) {
+		return stagedRows{pairs.NewWriter(part), &aside.value}, nil
+	})
 	return aside
 }
 

@@ -35,6 +35,8 @@ type twoPasses struct {
 	Own       int
 	// Skips says that the job skips bad rows or files, instead of failing.
 	Skips bool
+	// StagesRemoved says that the result is staged, and the rows for --removed with it.
+	StagesRemoved bool
 }
 
 var errChanged = spec.Failf(spec.CauseData, "the input's files changed while the job ran, and it must read them twice: run it again")
@@ -46,6 +48,7 @@ func (p *planner) planPasses(s *scanner) (twoPasses, error) {
 	}
 	t := twoPasses{Scan: s.scan, TextSlot: -1, Result: result, Files: fingerprint(p.files)}
 	t.Scan.Slots, t.Skips = slices.Clone(s.Slots), p.c.Tuning.SkipRecords > 0 || p.c.Tuning.SkipFiles > 0
+	t.StagesRemoved = result.To.Staged && p.c.IsLastStep() && p.c.Job.Aside != nil
 	splitSize := int64(p.c.Tuning.SplitSize)
 	if splitSize == 0 && p.c.Job.Cache != nil {
 		splitSize = cachedSplitSize
@@ -127,8 +130,9 @@ func (w keeping) code(c *task.Context) (*task.Step, error) {
 			})
 		},
 		Reduce: func(c *task.Context, in *shuffle.Stream, out *task.Output) error {
-			return out.WithAside(func(aside *task.Output) error {
-				if err := w.begin(out, aside); err != nil {
+			return out.WithAside(func(second *task.Output) error {
+				aside, err := w.begin(out, second)
+				if err != nil {
 					return err
 				} else if w.Near {
 					return w.copyUnlisted(c, in, out, aside)
@@ -176,7 +180,7 @@ func (w *keeping) secondPass(c *task.Context, listed *shuffle.Stream, use func(r
 }
 
 // copyListed writes the listed rows to out, and the others to aside, unless that is nil.
-func (w *keeping) copyListed(c *task.Context, kept *shuffle.Stream, out, aside *task.Output) error {
+func (w *keeping) copyListed(c *task.Context, kept *shuffle.Stream, out, aside lineWriter) error {
 	encoder := w.Passes.Result.start()
 	return w.secondPass(c, kept, func(r *rows, _ uint64, isKept bool) error {
 		if isKept {
@@ -191,7 +195,7 @@ func (w *keeping) copyListed(c *task.Context, kept *shuffle.Stream, out, aside *
 
 // copyUnlisted writes the rows that are not listed to out. It reports on the listed ones, which --near has removed, and
 // writes them to aside, unless that is nil.
-func (w *keeping) copyUnlisted(c *task.Context, removals *shuffle.Stream, out, aside *task.Output) error {
+func (w *keeping) copyUnlisted(c *task.Context, removals *shuffle.Stream, out, aside lineWriter) error {
 	encoder := w.Passes.Result.start()
 	report := &nearReport{keeping: w, c: c, paths: map[int][]string{}, bins: map[int]*task.Counter{}}
 	if c.Attempt.Task.Index == 0 {
@@ -217,7 +221,7 @@ func (w *keeping) copyUnlisted(c *task.Context, removals *shuffle.Stream, out, a
 	})
 }
 
-func copyRow(out *task.Output, encoder *encoder, r *rows) error {
+func copyRow(out lineWriter, encoder *encoder, r *rows) error {
 	encoded, err := encoder.encode(r)
 	if err != nil {
 		return err
@@ -225,16 +229,20 @@ func copyRow(out *task.Output, encoder *encoder, r *rows) error {
 	return out.WriteLine(encoded)
 }
 
-func (w *keeping) begin(out, aside *task.Output) (err error) {
+// begin prepares the outputs, and returns where the removed rows go, or nil.
+func (w *keeping) begin(out, aside *task.Output) (_ lineWriter, err error) {
+	if w.Passes.StagesRemoved {
+		return stageWithAside(out), nil
+	}
 	to := w.Passes.Result.To
 	if to.begin(out); aside == nil {
-		return nil
+		return nil, nil
 	}
 	if w.Near && to.isParquet() {
-		to = withColumns(slices.Concat(to.Schema.Columns, removedParquetColumns()))
+		to = to.withRemovedColumns()
 	} else if w.Near {
 		to, err = to.withNames(slices.Concat(to.Names, removedColumns))
 	}
 	to.begin(aside)
-	return err
+	return aside, err
 }
