@@ -96,7 +96,12 @@ func (f *field) stray(values []row.Value, remedy string) error {
 func appendKey(dst []byte, fields []field, values []row.Value) (_ []byte, err error) {
 	for i := range fields {
 		f, start := &fields[i], len(dst)
-		if dst, err = key.Append(dst, f.value(values), f.As); err != nil {
+		if f.Notation == plainNotation { // Passing the value through f.value costs as much as encoding it.
+			dst, err = key.Append(dst, values[f.Slot], f.As)
+		} else {
+			dst, err = key.Append(dst, f.value(values), f.As)
+		}
+		if err != nil {
 			return dst, f.stray(values, "; to order the column as text, write "+f.Name+":text")
 		}
 		if f.Descending {

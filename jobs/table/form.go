@@ -30,6 +30,9 @@ type form struct {
 	Schema *parquet.Schema
 	// Staged says that the rows are written for later steps, which make Parquet of them. See convert.go.
 	Staged bool
+	// Headless says that the user's table has no header. Parts for a later step have one all the same, to keep the columns'
+	// names, but the job's result gets none.
+	Headless bool
 	// Folders are the columns that an input's rows get from the folders of their files. In CSV and Parquet they are the last of the Names.
 	Folders []folderColumn
 }
@@ -105,6 +108,9 @@ func (p *planner) settleOutput(input form, names []string) (form, error) {
 			}
 		}
 	}
+	if output.Headless = input.Headless && output.isCSV(); output.Headless && p.c.IsLastStep() {
+		output.Row = nil
+	}
 	var err error
 	p.output, err = output.withNames(names)
 	return p.output, err
@@ -152,12 +158,14 @@ func (f *form) appendFields(dst []byte, fields []row.Field) ([]byte, error) {
 	return dst, nil
 }
 
-// nameParts names parts that have no header part-n-00000. The usual names promise a header, which is
+// headlessPart begins the names of the parts of a table that has no header. The usual names promise a header, which is
 // dropped from all but the first when parts are joined.
+const headlessPart = "part-n-"
+
 func (f *form) nameParts(c *task.Context, step *task.Step) *task.Step {
-	if f.isCSV() && f.Row == nil {
+	if f.isCSV() && (f.Row == nil || f.Headless) {
 		digits := max(5, len(strconv.Itoa(max(c.Maps, c.Reducers))))
-		step.PartName = func(index int) string { return fmt.Sprintf("part-n-%0*d", digits, index) }
+		step.PartName = func(index int) string { return fmt.Sprintf("%s%0*d", headlessPart, digits, index) }
 	}
 	return step
 }

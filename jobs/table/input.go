@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"math"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -84,6 +85,7 @@ func (p *planner) openWith(name string, folders []folderColumn) (*input, error) 
 		} else if in.whole[0].Format.Header != spec.NoHeader {
 			in.Row = []byte{} // The files are empty, and a result that has columns still gets a header.
 		}
+		in.Headless = in.Row == nil || in.whole[0].Format.Verbatim && strings.HasPrefix(path.Base(in.files[0].Path), headlessPart)
 		in.Dialect.Separator, in.Dialect.CR = cmp.Or(in.Dialect.Separator, format.SeparatorOf(in.Kind)), false
 		p.say("%s is %s, with %s and the columns %s", in.label, strings.ToUpper(in.Kind), in.Dialect.Describe(), list(in.Names))
 	default:

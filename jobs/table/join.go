@@ -40,6 +40,8 @@ type joining struct {
 	Small bool
 	// SpellsNulls gives an unmatched JSON row the other side's members, as null, where it would otherwise lack them.
 	SpellsNulls bool
+	// Hot are the keys whose left rows are shared among the reducers.
+	Hot hotKeys
 }
 
 // joinSide is how one input is read.
@@ -89,7 +91,9 @@ func planJoin(p *planner) ([]stage, error) {
 	if err != nil {
 		return nil, err
 	}
-	w.Result, err = p.planResult(after)
+	if w.Result, err = p.planResult(after); err != nil {
+		return nil, err
+	}
 	for _, e := range []*encoding{&w.Left.Encoding, &w.Right.Encoding, &w.Result} {
 		if p.Python != nil {
 			e.keepText(p.Python.AsText)
@@ -100,6 +104,7 @@ func planJoin(p *planner) ([]stage, error) {
 		p.say("%s is small, so every map holds all its rows, and nothing is shuffled", r.in.label)
 	} else {
 		p.say("both inputs are shuffled by their keys, and each reducer joins the rows of its keys")
+		err = w.findHotKeys(p, l)
 	}
 	return []stage{{work: w}}, err
 }

@@ -5,6 +5,8 @@ import (
 	"hash/crc32"
 	"slices"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/shuffle"
 	"github.com/shuffled/shuffled/shuffle/pair"
@@ -17,7 +19,30 @@ import (
 //
 // Rows with a null key match nothing. Their key ends in a checksum of the row, which spreads them over the reducers,
 // and then in the side again, which keeps the two sides apart.
+//
+// A hot key is followed by a byte that picks one of its shares, and consecutive shares hash to different reducers. A left row
+// goes to one share, by its checksum, and a right row to all.
 const rightRecord, leftRecord = 0, 1
+
+const maxShares = 128
+
+// findHotKeys looks for them in the left input's sample. A right or a full join has none, since no one reducer would know
+// whether a right row has a match.
+func (w *joining) findHotKeys(p *planner, l *scanner) (err error) {
+	if w.keepsRight() {
+		return nil
+	}
+	w.Hot, err = l.sampleKeys(hotShare, func(r *rows) ([]byte, error) {
+		if key, null, err := w.Left.appendKey(nil, r.values); !null {
+			return key, err
+		}
+		return nil, nil
+	})
+	if w.Hot != nil {
+		p.say("the left rows of each very frequent key are shared among the reducers, which all get its right rows")
+	}
+	return err
+}
 
 // shuffleStep is the join in which both inputs are shuffled by their keys.
 func (w *joining) shuffleStep() *task.Step {
@@ -36,6 +61,7 @@ func (w *joining) mapSide(c *task.Context, in *task.Input, out *shuffle.Collecto
 	}
 	encoder, blank := side.Encoding.start(), w.Blank.start()
 	var sided, record []byte
+	shares, copied := min(max(c.Reducers, 1), maxShares), map[string]bool{}
 	return side.Scan.run(c, in, func(r *rows) (err error) {
 		var null bool
 		if sided, null, err = side.appendKey(sided[:0], r.values); err != nil {
@@ -51,10 +77,23 @@ func (w *joining) mapSide(c *task.Context, in *task.Input, out *shuffle.Collecto
 			record, err = w.rightValue(record, r, encoder, blank)
 			value = record
 		}
-		if sided = append(sided, mark); err != nil {
+		switch {
+		case err != nil:
 			return err
+		case w.Hot == nil || !w.Hot.has(sided):
+			sided = append(sided, mark)
+			return out.Collect(sided, value)
+		case mark == leftRecord:
+			sided = append(sided, byte(xxh3.Hash(value)%uint64(shares)), mark)
+			return out.Collect(sided, value)
+		case w.filters() && copied[string(sided)]: // One match says all.
+			return nil
 		}
-		return out.Collect(sided, value)
+		copied[string(sided)] = true
+		for share := 0; share < shares && err == nil; share++ {
+			err = out.Collect(append(sided, byte(share), mark), value)
+		}
+		return err
 	})
 }
 
@@ -101,7 +140,7 @@ func (j *joiner) joinGroup(in *shuffle.Stream, rights *rightRows) (err error) {
 			hasLeft, err = true, rights.each(func(tail, _ []byte) error { return j.pair(value, tail) })
 		}
 	}
-	if hasLeft || err != nil {
+	if sided := in.GroupKey(); hasLeft || err != nil || j.Hot.has(sided[:len(sided)-2]) { // Another share has a hot key's left rows.
 		return err
 	}
 	if j.rightAlone += rights.count; j.keepsRight() {

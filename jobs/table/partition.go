@@ -27,7 +27,12 @@ type partitioning struct {
 	// Slots hold the values of the Columns that name the folders.
 	Slots   []int
 	Columns []string
+	// Hot are the keys of the folders that several reducers may write. A zero byte and the row's position follow each.
+	Hot hotKeys
 }
+
+// hotFolderShare is higher than hotShare, since a folder of one part is worth some imbalance.
+const hotFolderShare = 1.0 / 8
 
 func planPartitions(p *planner, s *scanner, by []string) (_ []stage, err error) {
 	var w partitioning
@@ -52,8 +57,14 @@ func planPartitions(p *planner, s *scanner, by []string) (_ []stage, err error) 
 	if err != nil {
 		return nil, err
 	}
-	w.Scan = s.scan
 	p.say("rows are shuffled into a folder for each value of %s", list(w.Columns))
+	prefixes := w.prefixes()
+	if w.Hot, err = s.sampleKeys(hotFolderShare, func(r *rows) ([]byte, error) { return w.appendKey([]byte{}, r, prefixes) }); err != nil {
+		return nil, err
+	} else if w.Hot != nil {
+		p.say("each very large folder may be written by several reducers")
+	}
+	w.Scan = s.scan
 	return []stage{{work: w}}, w.checkFolderCount(p, s.in)
 }
 
@@ -169,6 +180,7 @@ func (w *partitioning) appendKey(dst []byte, r *rows, prefixes []string) ([]byte
 
 // folder returns the path of a key's folder.
 func (w *partitioning) folder(key []byte) string {
+	key, _, _ = bytes.Cut(key, []byte{0})
 	names := strings.Split(string(key), "/")
 	for i := range names {
 		names[i] = hive.Prefix(w.Columns[i]) + names[i]
@@ -177,7 +189,11 @@ func (w *partitioning) folder(key []byte) string {
 }
 
 func (w partitioning) code(c *task.Context) (*task.Step, error) {
-	return w.Result.To.nameParts(c, &task.Step{Map: w.mapRows, Reduce: w.reduce, Ranged: true, ShowKey: w.folder}), nil
+	step := &task.Step{Map: w.mapRows, Reduce: w.reduce, Ranged: true, ShowKey: w.folder}
+	if w.Hot != nil {
+		step.Divide = numberFiles
+	}
+	return w.Result.To.nameParts(c, step), nil
 }
 
 func (w *partitioning) mapRows(c *task.Context, in *task.Input, out *shuffle.Collector) error {
@@ -191,6 +207,9 @@ func (w *partitioning) mapRows(c *task.Context, in *task.Input, out *shuffle.Col
 		if err != nil {
 			return err
 		}
+		if w.Hot != nil && w.Hot.has(key) {
+			key = r.appendPosition(append(key, 0), in)
+		}
 		return out.Collect(key, encoded)
 	})
 }
@@ -199,11 +218,15 @@ func (w *partitioning) reduce(_ *task.Context, in *shuffle.Stream, out *task.Out
 	w.Result.To.begin(out)
 	var key []byte
 	for folders := 0; in.Next(); {
-		if folders == 0 || !bytes.Equal(in.Key(), key) {
+		next := in.Key()
+		if len(next) > len(key) && next[len(key)] == 0 {
+			next = next[:len(key)]
+		}
+		if folders == 0 || !bytes.Equal(next, key) {
 			if folders++; folders > spec.MaxFolders {
 				return spec.TooManyFolders(w.Columns)
 			}
-			key = append(key[:0], in.Key()...)
+			key, _, _ = bytes.Cut(append(key[:0], in.Key()...), []byte{0})
 			if err := out.Folder(w.folder(key)); err != nil {
 				return err
 			}

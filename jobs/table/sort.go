@@ -29,6 +29,7 @@ type sorting struct {
 	// Alphabets, if set, describe a sample of the keys, by which all keys are packed.
 	Alphabets sortkey.Alphabets
 	packer    *sortkey.Packer
+	Hot       hotKeys
 }
 
 const noLimit = math.MaxInt64
@@ -60,9 +61,6 @@ func planSort(p *planner) ([]stage, error) {
 		f, err = s.field(slots[i], orderings[i])
 		w.Keys = append(w.Keys, f)
 	}
-	if err == nil && w.Limit == noLimit && !w.WholeRow {
-		w.Alphabets, err = s.sampleKeys(w.Keys)
-	}
 	if err == nil {
 		w.Result, err = p.planResult(s)
 	}
@@ -71,23 +69,29 @@ func planSort(p *planner) ([]stage, error) {
 	}
 	if err == nil {
 		w.orderByIntegers(s)
+		err = w.studyKeys(p, s)
 	}
 	w.Scan = s.scan
 	return []stage{{work: w}}, err
 }
 
-// sampleKeys returns the bytes that the keys of the input's sample have at each position.
-func (s *scanner) sampleKeys(fields []field) (alphabets sortkey.Alphabets, err error) {
+// studyKeys learns from the input's sample how to pack the keys, and which are hot.
+func (w *sorting) studyKeys(p *planner, s *scanner) (err error) {
+	if w.Limit != noLimit || w.WholeRow {
+		return nil
+	}
 	var sortKey []byte
-	all := s.scan
-	all.Where = nil
-	err = s.in.read(&all, s.in.sample, func(r *rows) (err error) {
-		if sortKey, err = appendKey(sortKey[:0], fields, r.values); err == nil {
-			alphabets.Add(sortKey)
+	w.Hot, err = s.sampleKeys(hotShare, func(r *rows) (_ []byte, err error) {
+		// Almost any new file would change the alphabets, and then no cached map could be used.
+		if sortKey, err = r.appendKey(sortKey[:0], w.Keys); err == nil && p.c.Job.Cache == nil {
+			w.Alphabets.Add(sortKey)
 		}
-		return err
+		return sortKey, err
 	})
-	return alphabets, err
+	if w.Hot != nil {
+		p.say("the rows of each very frequent key may be cut among reducers, in the order of the input")
+	}
+	return err
 }
 
 // hasFixedColumns reports whether a whole row is a list of slots. If not, it is one value: JSON, or a line.
@@ -115,6 +119,9 @@ func (w sorting) code(c *task.Context) (*task.Step, error) {
 		step.ShowKey = func(packed []byte) string { return show(w.packer.Unpack(packed)) }
 	} else if !w.WholeRow {
 		step.ShowKey = show
+	}
+	if w.Hot != nil {
+		step.Divide = numberFiles
 	}
 	if w.Limit != noLimit {
 		step.Group = w.group
@@ -150,7 +157,7 @@ func collectLines(_ *task.Context, in *task.Input, out *shuffle.Collector) error
 
 func (w *sorting) mapRows(c *task.Context, in *task.Input, out *shuffle.Collector) error {
 	encoder, top := w.Result.start(), threshold{limit: w.Limit}
-	var sortKey, packed []byte
+	var sortKey, spare []byte
 	var whole wholeRow
 	scan := w.Scan
 	scan.Whole = scan.Whole && !in.OnlyKeys
@@ -161,16 +168,18 @@ func (w *sorting) mapRows(c *task.Context, in *task.Input, out *shuffle.Collecto
 		if err != nil {
 			return err
 		}
-		switch encoded, err := encoder.encode(r); {
-		case err != nil:
+		encoded, err := encoder.encode(r)
+		if err != nil || w.Limit != noLimit && w.Per == 0 && !top.admits(sortKey) {
 			return err
-		case w.packer != nil:
-			packed = w.packer.Append(packed[:0], sortKey)
-			return out.Collect(packed, encoded)
-		case w.Per > 0 || top.admits(sortKey):
-			return out.Collect(sortKey, encoded)
 		}
-		return nil
+		isHot := w.Hot != nil && w.Hot.has(sortKey)
+		if w.packer != nil {
+			sortKey, spare = w.packer.Append(spare[:0], sortKey), sortKey
+		}
+		if isHot {
+			sortKey = r.appendPosition(sortKey, in)
+		}
+		return out.Collect(sortKey, encoded)
 	})
 }
 

@@ -17,6 +17,9 @@ import (
 const (
 	maxCodeBytes = 7
 	maxPositions = 48
+	// The low bits of a sum of terms count the bytes that are not in their alphabets.
+	missBits = 6
+	missMask = 1<<missBits - 1
 )
 
 // Alphabets lists, for each position, the bytes that a sample of keys has there, in ascending order.
@@ -37,7 +40,7 @@ func (a *Alphabets) Add(key []byte) {
 // A Packer shortens keys, and keeps their order.
 type Packer struct {
 	alphabets Alphabets // of the positions that the code covers
-	// terms has, for each of those positions, what each byte adds to the code. It is odd if the byte is not in the alphabet.
+	// terms has, for each of those positions, what each byte adds to the code and to the count of misses.
 	terms     [][256]uint64
 	codeBytes int
 }
@@ -54,7 +57,7 @@ func NewPacker(alphabets Alphabets) *Packer {
 		weight /= uint64(len(alphabet))
 		for c := range p.terms[i] {
 			below, found := slices.BinarySearch(alphabet, byte(c))
-			if p.terms[i][c] = uint64(below) * weight; !found {
+			if p.terms[i][c] = uint64(below) * weight << missBits; !found {
 				p.terms[i][c]++
 			}
 		}
@@ -65,18 +68,31 @@ func NewPacker(alphabets Alphabets) *Packer {
 // Append appends the packed form of a key.
 func (p *Packer) Append(dst, key []byte) []byte {
 	terms := p.terms[:min(len(p.terms), len(key))]
-	code, rest := uint64(1), key[len(terms):]
-	for i, c := range key[:len(terms)] {
-		if code += terms[i][c]; code&1 == 0 {
-			code, rest = code-2, key
-			break
-		}
+	start, sum := key[:len(terms)], uint64(0)
+	for ; len(start) >= 4 && len(terms) >= 4; start, terms = start[4:], terms[4:] {
+		sum += terms[0][start[0]] + terms[1][start[1]] + terms[2][start[2]] + terms[3][start[3]]
+	}
+	for i, c := range start {
+		sum += terms[i][c]
+	}
+	code, rest := sum>>missBits+1, key[min(len(p.terms), len(key)):]
+	if sum&missMask != 0 {
+		code, rest = p.codeBefore(key), key
 	}
 	dst = binary.BigEndian.AppendUint64(dst, code<<(64-8*p.codeBytes&63))[:len(dst)+p.codeBytes]
 	if len(rest) == 0 {
 		return dst
 	}
 	return append(dst, rest...)
+}
+
+// codeBefore returns the code of a key that has a byte which is not in its alphabet.
+func (p *Packer) codeBefore(key []byte) uint64 {
+	var sum uint64
+	for i := 0; sum&missMask == 0; i++ {
+		sum += p.terms[i][key[i]]
+	}
+	return sum >> missBits
 }
 
 // Unpack returns the key of a packed key. One that is shorter than the code's positions is followed by padding.

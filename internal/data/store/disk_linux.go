@@ -13,6 +13,9 @@ func startWriteBack(f *os.File, offset, length int64) {
 	_ = unix.SyncFileRange(int(f.Fd()), offset, length, unix.SYNC_FILE_RANGE_WRITE)
 }
 
+// uncache drops a file's pages from the page cache.
+func uncache(f *os.File) { _ = unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_DONTNEED) }
+
 // setDirect makes a file's writes bypass the page cache, or use it again. A file system that cannot do so just keeps using it.
 func setDirect(f *os.File, direct bool) {
 	flags := 0

@@ -10,6 +10,10 @@ import (
 // writeBackBytes is how much of a file may pile up in memory before the disk is told to start on it.
 const writeBackBytes = 4 << 20
 
+// uncacheBytes is the size from which an uncached file's pages are freed once it is on disk. A job of thousands of small files
+// then reuses a few pages, which is much cheaper than taking new ones.
+const uncacheBytes = 64 << 10
+
 // A diskWriter has the kernel write a file to disk while it is still being filled, so that the final sync is short.
 type diskWriter struct {
 	file             *os.File
@@ -59,7 +63,12 @@ func (w *diskWriter) Finish() error {
 	if w.transient {
 		return w.file.Close()
 	}
-	return errors.Join(w.closeDirect(), w.file.Sync(), w.syncs.Wait(), w.file.Close())
+	uncached := w.uncached
+	err := errors.Join(w.closeDirect(), w.file.Sync(), w.syncs.Wait())
+	if uncached && w.written >= uncacheBytes {
+		uncache(w.file)
+	}
+	return errors.Join(err, w.file.Close())
 }
 
 func (w *diskWriter) Discard() {
