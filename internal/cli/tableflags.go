@@ -26,8 +26,7 @@ func (r *jobRequest) addTableFlags(flags *pflag.FlagSet, job string) {
 		flags.StringSliceVar(&o.Agg, "agg", nil, "compute `[NAME=]FUNC[:COL],...`: count, sum, mean, min, max, first, last, distinct or median")
 	case table.Join:
 		flags.Func("with", "join the input with the rows of `PATH` (repeatable)", func(path string) error {
-			r.flags.Inputs = append(r.flags.Inputs, table.With+"="+path)
-			return nil
+			return flags.Set("input", table.With+"="+path)
 		})
 		flags.StringSliceVar(&o.On, "on", nil, "match rows by `COL[=COL],...`, where the second name is that in --with")
 		flags.StringVar(&o.How, "how", "", "make a join of `KIND` inner (the default), left, right, full, semi or anti")
@@ -38,8 +37,8 @@ func (r *jobRequest) addTableFlags(flags *pflag.FlagSet, job string) {
 		flags.Float64Var(&o.Near, "near", 0, "remove the rows whose text has at least this `SIMILARITY`, such as 0.8, to an earlier kept row's")
 		flags.IntVar(&o.Shingle, "shingle", 0, "with --near, compare runs of `N` words (default: 5)")
 		flags.Func("against", "remove the rows that match any row of `PATH` too (repeatable)", func(path string) error {
-			o.Against, r.flags.Inputs = true, append(r.flags.Inputs, table.Against+"="+path)
-			return nil
+			o.Against = true
+			return flags.Set("input", table.Against+"="+path)
 		})
 	case table.Shuffle:
 		flags.Func("seed", "let the number `N` decide the order (default: one is drawn, and printed)", func(text string) error {

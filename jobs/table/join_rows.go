@@ -18,6 +18,8 @@ type joiner struct {
 	out    *task.Output
 	joined *rows
 	write  func(*rows) error
+	// isFinal says that a joined row is written as it is.
+	isFinal bool
 	// noTail is the tail of a left row that has no match.
 	noTail []byte
 	// The rows of each side that had no match.
@@ -31,6 +33,7 @@ type joiner struct {
 func (w *joining) start(out *task.Output) (*joiner, error) {
 	joined, err := w.Joined.start()
 	j := &joiner{joining: w, out: out, joined: joined, write: w.Result.writeTo(out), noTail: []byte("{}")}
+	j.isFinal = w.Joined.Where == nil && w.Result.Method == asRead
 	if tail := w.Right.Encoding.To; tail.isCSV() {
 		j.noTail = bytes.Repeat([]byte(tail.Dialect.Separator), max(0, len(tail.Names)-1))
 	} else if tail.isParquet() {
@@ -68,8 +71,12 @@ func (j *joiner) pair(leftRow, tail []byte) (err error) {
 		}
 	case len(form.Names) == 0:
 		return j.emit(leftRow)
-	case len(form.Dialect.Separator) == 1: // Appending one byte needs no call.
-		j.buffer = append(append(append(j.buffer[:0], leftRow...), form.Dialect.Separator[0]), tail...)
+	case form.isCSV() && j.isFinal: // The row is put together in the output's buffer, which remembers any error.
+		_, _ = j.out.Write(leftRow)
+		for i := range len(form.Dialect.Separator) {
+			_ = j.out.WriteByte(form.Dialect.Separator[i])
+		}
+		return j.out.WriteLine(tail)
 	default:
 		j.buffer = append(append(append(j.buffer[:0], leftRow...), form.Dialect.Separator...), tail...)
 	}
@@ -78,7 +85,7 @@ func (j *joiner) pair(leftRow, tail []byte) (err error) {
 
 // emit applies --set, --where and --select to a joined row, and writes it.
 func (j *joiner) emit(joined []byte) error {
-	if j.Joined.Where == nil && j.Result.Method == asRead {
+	if j.isFinal {
 		return j.out.WriteLine(joined)
 	}
 	err := j.joined.take(joined, j.write)

@@ -80,7 +80,7 @@ func TestAHotKeyIsSharedAmongReducers(t *testing.T) {
 					want = append(want, strings.TrimSuffix(row, "\n")+","+tails[i]+"\n")
 				}
 			}
-			got := rowsOfParts(t, run(t, "join", "--with=with.csv", "--on=k", "--how="+how, "-Djoin.small=0").Files("out"), len(want)/4)
+			got := rowsOfParts(t, run(t, "join", "--with", "with.csv", "--on=k", "--how="+how, "-Djoin.small=0").Files("out"), len(want)/4)
 			if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
 				t.Errorf("the %d joined rows are not the %d that match", len(got), len(want))
 			}

@@ -55,6 +55,8 @@ type committer interface {
 
 	// stage starts a part that will be published in dir. It fails with fs.ErrNotExist if the job has no claim.
 	stage(ctx context.Context, job, dir string, part File) (partWriter, error)
+	// syncStaged makes the names of all finished parts durable.
+	syncStaged(ctx context.Context, job string) error
 	// discard removes a finished part that will not be published.
 	discard(ctx context.Context, job string, part File) error
 	// writeManifest stores a list of parts under a name in the staging folder, whole and durably. readManifest returns it.
@@ -89,7 +91,7 @@ type committer interface {
 // A partWriter fills a staged part. The caller ends with either finish or Discard.
 type partWriter interface {
 	io.Writer
-	// finish makes the part durable, and returns its File.Version.
+	// finish makes the part's bytes durable, and returns its File.Version.
 	finish() (version string, err error)
 	Discard()
 }

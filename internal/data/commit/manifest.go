@@ -60,6 +60,12 @@ func (o *Output) Receipt(ctx context.Context, parts []File) (string, error) {
 	}
 	var text string
 	main, aside := splitAside(parts)
+	if err := o.syncStaged(ctx, main); err != nil {
+		return "", err
+	}
+	if err := o.Aside().syncStaged(ctx, aside); err != nil {
+		return "", err
+	}
 	if len(main) > 0 {
 		f := main[0]
 		text = fmt.Sprintf("%s/%s/%s/"+receiptNumbers, url.PathEscape(f.Name), f.ID, f.Version, f.Size, f.Rows, f.Header, f.HeaderChecksum, f.Checksum)
@@ -78,6 +84,18 @@ func (o *Output) Receipt(ctx context.Context, parts []File) (string, error) {
 	}
 	name := store.NewID()
 	return text + "/" + name, o.stageFailure(cm.writeManifest(ctx, o.job.ID, name, parts))
+}
+
+// syncStaged makes the names of a task's parts durable, all at once, since it may have thousands.
+func (o *Output) syncStaged(ctx context.Context, parts []File) error {
+	if len(parts) == 0 {
+		return nil
+	}
+	cm, err := o.committer()
+	if err != nil {
+		return err
+	}
+	return o.stageFailure(cm.syncStaged(ctx, o.job.ID))
 }
 
 func parseReceipts(texts []string) ([]receipt, error) {

@@ -32,9 +32,6 @@ type renamePart struct {
 
 func (p *renamePart) finish() (string, error) {
 	err := p.Finish()
-	if err == nil {
-		err = p.files.Sync(p.ctx, store.Dir(p.path))
-	}
 	var file store.File
 	if err == nil {
 		file, err = p.files.Stat(p.ctx, p.path)
@@ -52,6 +49,10 @@ func (p *renamePart) Discard() {
 
 // remove frees the space for the next attempt. If that fails, the part is removed with the staging folder.
 func (p *renamePart) remove() { _ = p.files.Remove(p.ctx, p.path) }
+
+func (r *renameCommitter) syncStaged(ctx context.Context, job string) error {
+	return r.files.Sync(ctx, stagingDir(r.dir, job))
+}
 
 func (r *renameCommitter) discard(ctx context.Context, job string, part File) error {
 	return r.files.Remove(ctx, r.stagedPath(job, part.ID))

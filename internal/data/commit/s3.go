@@ -147,6 +147,8 @@ func (p *s3Part) finish() (string, error) {
 	return "", err
 }
 
+func (*s3Committer) syncStaged(context.Context, string) error { return nil }
+
 func (p *s3Committer) discard(ctx context.Context, job string, part File) error {
 	u, err := getJSON[store.Upload](ctx, p.bucket, p.uploadPath(job, part.ID))
 	if err != nil {

@@ -79,7 +79,7 @@ func (p *Part) EndHeader() {
 	}
 }
 
-// Finish makes the part durable, and returns its entry for the task's manifest.
+// Finish makes the part's bytes durable, and returns its entry for the task's manifest. Receipt does the same for its name.
 func (p *Part) Finish(rows int64) (File, error) {
 	if p.writer == nil {
 		return File{}, fs.ErrClosed

@@ -87,6 +87,13 @@ func (d *Dialect) value(raw []byte, quoted bool, batch *row.Batch) row.Value {
 }
 
 func (d *Dialect) unescape(dst, text []byte) []byte {
+	for d.Escape == 0 { // Only quotes are escaped, each by a second one.
+		i := bytes.IndexByte(text, d.Quote)
+		if i < 0 || i+1 == len(text) {
+			return append(dst, text...)
+		}
+		dst, text = append(append(dst, text[:i]...), text[i+1]), text[i+2:]
+	}
 	for i := 0; i < len(text); i++ {
 		if c := text[i]; c != 0 && i+1 < len(text) && (c == d.Quote || c == d.Escape && d.escapes(text[i+1])) {
 			i++

@@ -68,13 +68,18 @@ func (d *Dialect) needsQuotes(text []byte) bool {
 	return false
 }
 
+// appendEscaped doubles each quote, or puts the escape before whatever needs it. The dialect must have one or the other.
 func (d *Dialect) appendEscaped(dst, text []byte) []byte {
+	for d.Escape == 0 {
+		i := bytes.IndexByte(text, d.Quote)
+		if i < 0 {
+			return append(dst, text...)
+		}
+		dst, text = append(append(dst, text[:i+1]...), d.Quote), text[i+1:]
+	}
 	for _, c := range text {
-		switch {
-		case d.Escape != 0 && (c == d.Escape || c == d.Quote && c != 0 || d.Quote == 0 && d.escapes(c)):
+		if c == d.Escape || c == d.Quote && c != 0 || d.Quote == 0 && d.escapes(c) {
 			dst = append(dst, d.Escape)
-		case c == d.Quote && c != 0:
-			dst = append(dst, c)
 		}
 		dst = append(dst, c)
 	}
