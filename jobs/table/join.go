@@ -345,9 +345,12 @@ func (w joining) code(c *task.Context) (*task.Step, error) {
 
 // appendKey appends the key of the current row. If any of its values is null, the row matches nothing.
 func (s *joinSide) appendKey(dst []byte, values []row.Value) (_ []byte, null bool, err error) {
-	for i, f := range s.Keys {
+	for i := range s.Keys {
+		f := &s.Keys[i]
 		value := values[f.Slot]
-		if value.Kind == row.Text {
+		if value.Kind == row.Text && s.ReadAs[i] == row.String {
+			value.Kind = row.String
+		} else if value.Kind == row.Text {
 			value = readAs(value.Bytes, s.ReadAs[i])
 		}
 		if dst, err = key.Append(dst, value, key.Own); err != nil {

@@ -16,9 +16,17 @@ import (
 // AppendText appends text, to sort by its bytes. A zero byte becomes 00 FF, and 00 01 marks the end.
 // A Go job's keys are partitioned by a hash of these bytes, so changing them would move records to other part files.
 func AppendText[S string | []byte](key []byte, text S) []byte {
-	if n := len(text); n >= 8 && n <= 16 { // Two words hold dates and most codes, and need no call.
-		if first, last := wordOf(text), wordOf(text[n-8:]); !hasZero(first) && !hasZero(last) {
-			return append(binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(key, first)[:len(key)+n-8], last), 0, 1)
+	if n := len(text); n >= 4 && n <= 16 { // Most keys are this short. Copying and checking them by words needs no call.
+		start, zeros := len(key), uint32(0)
+		key = slices.Grow(key, n+2)
+		for at := 0; at < n; at += 4 {
+			from := min(at, n-4)
+			word := wordOf(text[from:])
+			binary.LittleEndian.PutUint32(key[start+from:start+from+4], word)
+			zeros |= (word - 0x01010101) &^ word & 0x80808080
+		}
+		if zeros == 0 {
+			return append(key[:start+n], 0, 1)
 		}
 	}
 	if plain := append(key, text...); bytes.IndexByte(plain[len(key):], 0) < 0 {
@@ -32,13 +40,11 @@ func AppendText[S string | []byte](key []byte, text S) []byte {
 	return append(key, 0, 1)
 }
 
-// wordOf is binary.LittleEndian.Uint64 for a string too.
-func wordOf[S string | []byte](s S) uint64 {
-	_ = s[7]
-	return uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 | uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
+// wordOf is binary.LittleEndian.Uint32 for a string too.
+func wordOf[S string | []byte](s S) uint32 {
+	_ = s[3]
+	return uint32(s[0]) | uint32(s[1])<<8 | uint32(s[2])<<16 | uint32(s[3])<<24
 }
-
-func hasZero(word uint64) bool { return (word-0x0101010101010101)&^word&0x8080808080808080 != 0 }
 
 // SkipText returns what follows the encoded text at the start of key.
 func SkipText(key []byte, reversed bool) []byte {
