@@ -308,8 +308,8 @@ func TestAStructsFieldCannotSplitARowOfText(t *testing.T) {
 }
 
 func TestPassagesAreWholeLinesThatEndInLF(t *testing.T) {
-	lines := jobs.Map(jobs.Passages(), func(t *jobs.Task[string, int], passage string) error {
-		for line := range strings.Lines(passage) {
+	lines := jobs.Map(jobs.BorrowedPassages(), func(t *jobs.Task[string, int], passage []byte) error {
+		for line := range strings.Lines(string(passage)) {
 			t.Emit(strings.ReplaceAll(line, "\n", "$"), 1)
 		}
 		return nil

@@ -77,21 +77,21 @@ func Lines() Files[string] {
 	})
 }
 
-// Passages reads the lines that [Lines] does, but many at a time: each record is some whole lines of one file, each followed
-// by LF. Where a passage ends is not repeatable. It is faster for a job that cares little about lines, such as a count of
-// words. Counters still count lines, and [Task.Offset] is that of the passage's first line.
-func Passages() Files[string] {
-	return files(spec.InputFormat{}, func(a *attempt, yield func(string) bool) {
+// BorrowedLines saves the copy that [Lines] makes: each line is only good until the next is read.
+func BorrowedLines() Files[[]byte] { return files(spec.InputFormat{}, readBorrowed) }
+
+// BorrowedPassages reads the lines that [BorrowedLines] does, but many at a time: each record is some whole lines of one
+// file, each followed by LF. That is faster for a job that cares little about lines, such as a count of words. Its result
+// must not depend on where a passage ends. Counters still count lines, and [Task.Offset] is where the passage starts.
+func BorrowedPassages() Files[[]byte] {
+	return files(spec.InputFormat{}, func(a *attempt, yield func([]byte) bool) {
 		for block := range a.blocks {
-			if a.at(block.Start()); !yield(string(block.Lines())) {
+			if a.at(block.Start()); !yield(block.Lines()) {
 				return
 			}
 		}
 	})
 }
-
-// BorrowedLines saves the copy that [Lines] makes: each line is only good until the next is read.
-func BorrowedLines() Files[[]byte] { return files(spec.InputFormat{}, readBorrowed) }
 
 // BorrowedRecords reads records of size bytes with nothing between them. Each is only good until the next is read.
 func BorrowedRecords(size int) Files[[]byte] {

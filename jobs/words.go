@@ -3,6 +3,7 @@ package jobs
 import (
 	"iter"
 	"math/bits"
+	"unsafe"
 
 	"github.com/shuffled/shuffled/internal/data/scan"
 )
@@ -21,6 +22,17 @@ func Words(text string) iter.Seq[string] {
 				starts &= starts - 1
 			}
 			rest = rest[done:]
+		}
+	}
+}
+
+// ByteWords is [Words] for bytes. The words are slices of text, which must not change during the loop.
+func ByteWords(text []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for word := range Words(unsafe.String(unsafe.SliceData(text), len(text))) {
+			if !yield(borrowBytes(word)) {
+				return
+			}
 		}
 	}
 }

@@ -6,8 +6,8 @@ import "github.com/shuffled/shuffled/jobs"
 
 // WordCount counts the words between ASCII white space.
 func WordCount() jobs.Job {
-	return jobs.Sum(jobs.Map(jobs.Passages(), func(t *jobs.Task[string, int], text string) error {
-		for word := range jobs.Words(text) {
+	return jobs.Sum(jobs.Map(jobs.BorrowedPassages(), func(t *jobs.Task[[]byte, int], text []byte) error {
+		for word := range jobs.ByteWords(text) {
 			t.Emit(word, 1)
 		}
 		return nil

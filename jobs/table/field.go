@@ -121,7 +121,7 @@ func showKey(fields []field) func([]byte) string {
 			}
 			var value row.Value
 			if f.Integers != nil {
-				value, encoded = f.cutIntegerKey(encoded)
+				value, encoded = f.cutIntegerKey(nil, encoded)
 			} else {
 				value, encoded = key.DecodeInOrder(encoded, f.Descending)
 			}

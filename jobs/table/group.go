@@ -282,16 +282,20 @@ func (g *group) write(out *task.Output) error {
 		return nil
 	}
 	rest, states := g.key, g.states[1:]
-	for i, f := range g.Keys {
-		value := &g.values[i]
+	for i := range g.Keys {
+		f, value := &g.Keys[i], &g.values[i]
+		if f.Integers != nil {
+			*value, rest = f.cutIntegerKey(value.Bytes[:0], rest)
+			continue
+		}
 		// The key of a CSV field tells its order, and not a type.
 		if *value, rest = key.Decode(value.Bytes[:0], rest); value.Kind != row.Null && !g.Scan.Form.isTyped() && g.Scan.Slots[f.Slot].Position >= 0 {
 			value.Kind = row.Text
 		}
 	}
-	for i, a := range g.Aggregates {
+	for i := range g.Aggregates {
 		var state []byte
-		value := &g.values[len(g.Keys)+i]
+		a, value := &g.Aggregates[i], &g.values[len(g.Keys)+i]
 		if state, states = a.Function.cut(states); a.Function.shufflesValues() {
 			*value = g.tallies[i].result(a.Function, value.Bytes[:0])
 		} else {

@@ -7,7 +7,9 @@ import (
 
 	"github.com/shuffled/shuffled/internal/data/format/parquet"
 	"github.com/shuffled/shuffled/internal/data/row"
+	"github.com/shuffled/shuffled/internal/data/sortkey"
 	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/jobs/table/internal/decimal"
 	"github.com/shuffled/shuffled/jobs/table/internal/key"
 	"github.com/shuffled/shuffled/shuffle"
@@ -21,8 +23,6 @@ type totals struct {
 	out     *shuffle.Collector
 	columns []termColumn // one for each aggregate
 	size    int          // of a record
-	// keyIsVector says, for each of Keys, whether its slot is read as a vector.
-	keyIsVector []bool
 
 	// keys has one key for each gathered row. Their bytes are in keyBytes.
 	keys     [][]byte
@@ -62,25 +62,42 @@ func (w *grouping) onlyAdds() bool {
 // takeVectors has the scan read Parquet's integers with no text, wherever totals can use them so.
 func (w *grouping) takeVectors(s *scanner) {
 	var slots, needText []int
-	add := func(slot int, usable func(*parquet.Column) bool) {
-		if c := s.source(slot); c != nil && usable(c) {
-			slots = append(slots, slot)
-		} else {
-			needText = append(needText, slot)
-		}
-	}
 	for _, f := range w.Keys {
-		add(f.Slot, func(c *parquet.Column) bool { return c.Kind() == row.Number && c.Scale == 0 })
+		slots = append(slots, f.Slot)
 	}
 	for _, a := range w.Aggregates {
-		add(a.Of.Slot, func(c *parquet.Column) bool {
-			return a.Function == countFunction || c.Kind() == row.Number && c.Scale >= 0 && c.Scale <= math.MaxUint8
-		})
+		if c := s.source(a.Of.Slot); c != nil && (a.Function == countFunction || c.Kind() == row.Number && uint(c.Scale) <= math.MaxUint8) {
+			slots = append(slots, a.Of.Slot)
+		} else {
+			needText = append(needText, a.Of.Slot)
+		}
 	}
 	s.takeAsVectors(slots, needText)
+	for i, f := range w.Keys {
+		if s.isVector(f.Slot) {
+			w.Keys[i].Integers = s.source(f.Slot)
+		}
+	}
+}
+
+// keysOnly returns a grouping that reads no other columns of Parquet than its keys, which is enough to choose their ranges.
+func (w grouping) keysOnly() *grouping {
+	if s := &w.Scan; s.Form.isParquet() && s.Form.Folders == nil && s.Sets == nil && s.Where == nil {
+		isOther := func(slot int) bool { return !slices.ContainsFunc(w.Keys, func(f field) bool { return f.Slot == slot }) }
+		w.Aggregates, s.Slots, s.Vectors = nil, slices.Clone(s.Slots), slices.DeleteFunc(slices.Clone(s.Vectors), isOther)
+		for slot := range s.Slots {
+			if isOther(slot) {
+				s.Slots[slot].Position = -1
+			}
+		}
+	}
+	return &w
 }
 
 func (w *grouping) mapTotals(c *task.Context, in *task.Input, out *shuffle.Collector) error {
+	if c.Attempt.Task.Kind == spec.KindSample {
+		w = w.keysOnly()
+	}
 	t := &totals{grouping: w, out: out, columns: make([]termColumn, len(w.Aggregates))}
 	empty, _ := w.appendStates(nil, nil)
 	t.size = len(empty)
@@ -90,9 +107,6 @@ func (w *grouping) mapTotals(c *task.Context, in *task.Input, out *shuffle.Colle
 			column.vector = w.Scan.source(column.Of.Slot)
 		}
 		_, states = column.Function.cut(states)
-	}
-	for _, f := range w.Keys {
-		t.keyIsVector = append(t.keyIsVector, w.Scan.isVector(f.Slot))
 	}
 	r, err := w.Scan.start()
 	if err != nil {
@@ -133,7 +147,7 @@ func (t *totals) addRow(r *rows) error {
 			values[slot] = row.Value{Kind: t.Scan.source(slot).Kind(), Bytes: t.Scan.source(slot).AppendInteger(nil, n)}
 		}
 	}
-	groupKey, err := appendKey(t.record[:0], t.Keys, values)
+	groupKey, err := r.appendKey(t.record[:0], t.Keys)
 	if err != nil {
 		return err
 	}
@@ -157,12 +171,12 @@ func (t *totals) gather(some *rowRange) bool {
 		for k := range t.Keys {
 			var err error
 			switch f := &t.Keys[k]; {
-			case !t.keyIsVector[k]:
+			case f.Integers == nil:
 				keyBytes, err = key.Append(keyBytes, some.values[i*some.width+f.Slot], f.As)
 			case isNull(&some.vectors[f.Slot], some.index+i):
-				keyBytes, err = key.Append(keyBytes, row.Value{}, f.As)
+				keyBytes = append(keyBytes, nullInteger)
 			default:
-				keyBytes = key.AppendInteger(keyBytes, some.vectors[f.Slot].Integers[some.index+i])
+				keyBytes = sortkey.AppendInteger(keyBytes, some.vectors[f.Slot].Integers[some.index+i])
 			}
 			if err != nil || len(keyBytes) > 2*maxKeyBytes {
 				return false

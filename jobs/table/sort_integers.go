@@ -8,8 +8,8 @@ import (
 	"github.com/shuffled/shuffled/jobs/table/internal/key"
 )
 
-// Parquet stores most numbers, dates and times as integers in the order of their values. A sort makes its keys of those
-// integers, which saves printing and parsing them, and gives shorter keys.
+// Parquet stores most numbers, dates and times as integers in the order of their values. A sort or a group makes its keys of
+// those integers, which saves printing and parsing them, and gives shorter keys.
 
 // nullInteger is the key of null, which sorts after that of any integer.
 const nullInteger = 0xFF
@@ -60,11 +60,11 @@ func (f *field) inOrder(n int64) int64 {
 	return n
 }
 
-// cutIntegerKey returns the value at the start of a key, and what follows it.
-func (f *field) cutIntegerKey(encoded []byte) (row.Value, []byte) {
+// cutIntegerKey returns the value at the start of a key, and what follows it. The value's bytes are appended to dst.
+func (f *field) cutIntegerKey(dst, encoded []byte) (row.Value, []byte) {
 	if encoded[0] == nullInteger {
-		return row.Value{}, encoded[1:]
+		return row.Value{Bytes: dst}, encoded[1:]
 	}
 	n, rest := sortkey.CutInteger(encoded)
-	return row.Value{Kind: f.Integers.Kind(), Bytes: f.Integers.AppendInteger(nil, f.inOrder(n))}, rest
+	return row.Value{Kind: f.Integers.Kind(), Bytes: f.Integers.AppendInteger(dst, f.inOrder(n))}, rest
 }

@@ -7,9 +7,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"math/bits"
 	"slices"
-	"strconv"
 
 	"github.com/shuffled/shuffled/internal/data/format/jsonl"
 	"github.com/shuffled/shuffled/internal/data/row"
@@ -90,14 +88,13 @@ func Append(key []byte, value row.Value, as Type) ([]byte, error) {
 	}
 }
 
-const ones = 0x0101010101010101
-
 // countingWord is isCounting for up to 8 digits, which it also returns as a little-endian word. It has no loop, whose end
 // the processor would mispredict. It needs a capacity of 8 bytes, and otherwise says no.
 func countingWord(text []byte) (digits uint64, ok bool) {
 	if uint(len(text)-1) >= 8 || cap(text) < 8 {
 		return 0, false
 	}
+	const ones = 0x0101010101010101
 	used := ^uint64(0) >> (uint(64-8*len(text)) & 63)
 	digits = binary.LittleEndian.Uint64(text[:8]) & used
 	values := digits ^ '0'*ones&used
@@ -113,24 +110,6 @@ func appendCounting(key []byte, digits uint64, n int) []byte {
 	binary.LittleEndian.PutUint64(encoded[2:], digits)
 	encoded[10], encoded[11] = 0, 0
 	return key[:start+n+4]
-}
-
-// AppendInteger appends the encoding of a number.
-func AppendInteger(key []byte, n int64) []byte {
-	if n <= 0 || n >= 1e8 {
-		var room [20]byte
-		key, _ = Append(key, row.Value{Kind: row.Number, Bytes: strconv.AppendInt(room[:0], n, 10)}, Own)
-		return key
-	}
-	// Each step halves the numbers in a word, with the upper digits in the lower bytes: into two of four digits, four of
-	// two, and eight of one. The multiplications stand for divisions by 100 and by 10.
-	word := uint64(n)/10000 | uint64(n)%10000<<32
-	upper := word * 10486 >> 20 & 0x0000007f0000007f
-	word = upper | (word-100*upper)<<16
-	upper = word * 103 >> 10 & 0x000f000f000f000f
-	word = upper | (word-10*upper)<<8
-	zeros := bits.TrailingZeros64(word) / 8
-	return appendCounting(key, (word+'0'*ones)>>(8*zeros&63), 8-zeros)
 }
 
 // Descend turns the encoding of one value, in place, into that of the opposite order, or back.

@@ -84,8 +84,8 @@ func TestIntegersHaveOneEncoding(t *testing.T) {
 		for _, n := range []int64{size, -size, int64(math.Pow10(int(size%18))) - size%2} {
 			text := strconv.AppendInt(make([]byte, 0, 32), n, 10)
 			want := encode(t, row.Value{Kind: row.Number, Bytes: fmt.Appendf(nil, "%d.0", n)})
-			if byWord, direct := encode(t, row.Value{Kind: row.Text, Bytes: text}), AppendInteger(nil, n); !bytes.Equal(byWord, want) || !bytes.Equal(direct, want) {
-				t.Fatalf("%d is encoded as %q from its text and as %q directly, want %q", n, byWord, direct, want)
+			if got := encode(t, row.Value{Kind: row.Text, Bytes: text}); !bytes.Equal(got, want) {
+				t.Fatalf("%d is encoded as %q, want %q", n, got, want)
 			}
 		}
 	}
