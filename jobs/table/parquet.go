@@ -180,6 +180,8 @@ func (w *grouping) groupColumns(s *scanner, names []string, sources []int) []par
 			*c, _ = parquet.Typed(c.Name, "int64")
 		case function == meanFunction || function < minFunction && c.IsFloat():
 			*c, _ = parquet.Typed(c.Name, "double")
+		case function == sumFunction && c.IsInteger() && c.Kind() == row.Number && c.Scale > 0: // 38 digits hold any sum of decimals of 18
+			*c, _ = parquet.Typed(c.Name, fmt.Sprintf("decimal(38,%d)", c.Scale))
 		case function < minFunction || !c.CanParse():
 			*c = parquet.Undecided(c.Name)
 		}

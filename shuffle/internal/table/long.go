@@ -59,28 +59,29 @@ func (l *longKeys) prefetchSlots(b *batch[stagedKey]) {
 	for i := range b.records[:b.size] {
 		b.homes[i] = homeOf(b.records[i].key.hash, len(l.slots)) * longSlotSize
 	}
-	prefetch.Each(offheap.Bytes(l.slots), b.homes[:b.size], 2*longSlotSize)
+	prefetch.Each(offheap.Bytes(l.slots), b.homes[:b.size], 4*longSlotSize)
 }
 
-// prefetchKeys prefetches, for each record, the stored key with the same hash in its home slot or the slot after it.
+// prefetchKeys prefetches, for each record, the first stored key that has the same hash.
 func (l *longKeys) prefetchKeys(b *batch[stagedKey], heap []byte) {
 	var offsets [batchSize]uint32
+	n := 0
 	for i, home := range b.homes[:b.size] {
-		at, hash := int(home/longSlotSize), b.records[i].key.hash
-		first, second := l.slots[at], l.slots[min(at+1, len(l.slots)-1)]
-		offsets[i] = max(first.offsetIf(hash), second.offsetIf(hash)) - cellSize
+		offset := offsetOf(l.slots, home, b.records[i].key.hash)
+		offsets[n%batchSize] = offset - cellSize
+		n += int(min(offset, 1))
 	}
-	prefetch.Each(heap, offsets[:b.size], prefetchBytes)
+	prefetch.Each(heap, offsets[:n], prefetchBytes)
 }
 
-// offsetIf returns the key's heap offset if the slot has that hash. Otherwise it returns the lowest valid offset, which is
-// harmless to prefetch.
-func (s longSlot) offsetIf(hash uint32) uint32 {
-	offset := s.offset()
-	if s.hash() != hash {
-		offset = cellSize
+// offsetOf probes from a home slot, given as a byte offset, and returns the offset in the first slot with that hash. It
+// returns 0 if there is none. It is only a hint, since it does not wrap around the end of the slots.
+func offsetOf(slots []longSlot, home, hash uint32) uint32 {
+	at := int(home / longSlotSize)
+	for at < len(slots)-1 && slots[at].hash() != hash && slots[at] != 0 {
+		at++
 	}
-	return offset
+	return slots[at].offset()
 }
 
 func (t *Table) foldLong(b *batch[stagedKey]) error {

@@ -111,13 +111,9 @@ func (t *States) prefetch(keys [][]byte) {
 		hash := head.hash(golden)
 		heads[i], hashes[i], offsets[i] = head, hash, homeOf(hash, len(slots))*longSlotSize
 	}
-	prefetch.Each(offheap.Bytes(slots), offsets, 1)
+	prefetch.Each(offheap.Bytes(slots), offsets, 2*longSlotSize)
 	for i, hash := range hashes {
-		at := int(offsets[i] / longSlotSize)
-		for at < len(slots)-1 && slots[at].hash() != hash && slots[at] != 0 {
-			at++
-		}
-		offsets[i] = slots[at].offset()
+		offsets[i] = offsetOf(slots, offsets[i], hash)
 	}
 	prefetch.Each(t.entries, offsets, min(headSize+t.size, prefetchValueBytes))
 }

@@ -228,6 +228,9 @@ func (c *Column) parseInteger(text []byte) (int64, bool) {
 // appendWide appends a decimal in two's complement, with its most significant byte first.
 func (c *Column) appendWide(dst, text []byte) ([]byte, bool) {
 	digits, _ := c.unscaled(text)
+	if n, err := strconv.ParseInt(digits, 10, 64); err == nil && c.Length == 16 {
+		return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, uint64(n>>63)), uint64(n)), true
+	}
 	n, ok := new(big.Int).SetString(digits, 10)
 	if !ok || c.Length > 0 && n.BitLen() >= 8*c.Length {
 		return dst, false
