@@ -25,6 +25,13 @@ func plainWords(text string) []string {
 
 func checkWords(t *testing.T, text string) {
 	t.Helper()
+	var asBytes []string
+	for word := range jobs.ByteWords([]byte(text)) {
+		asBytes = append(asBytes, string(word))
+	}
+	if want := plainWords(text); !slices.Equal(asBytes, want) {
+		t.Fatalf("ByteWords(%q) = %q, want %q", text, asBytes, want)
+	}
 	if got, want := slices.Collect(jobs.Words(text)), plainWords(text); !slices.Equal(got, want) {
 		t.Fatalf("Words(%q) = %q, want %q", text, got, want)
 	}
