@@ -63,7 +63,12 @@ func (w *grouping) onlyAdds() bool {
 func (w *grouping) takeVectors(s *scanner) {
 	var slots, needText []int
 	for _, f := range w.Keys {
-		slots = append(slots, f.Slot)
+		// A key with a fraction is made of its text, so that it is spelt and ordered as in any other group.
+		if c := s.source(f.Slot); c != nil && c.Scale == 0 {
+			slots = append(slots, f.Slot)
+		} else {
+			needText = append(needText, f.Slot)
+		}
 	}
 	for _, a := range w.Aggregates {
 		if c := s.source(a.Of.Slot); c != nil && (a.Function == countFunction || c.Kind() == row.Number && uint(c.Scale) <= math.MaxUint8) {
