@@ -81,9 +81,11 @@ func (w *sorting) studyKeys(p *planner, s *scanner) (err error) {
 		return nil
 	}
 	var sortKey []byte
+	// Keys of integers alone are short already. With a cache, almost any new file would change the alphabets, and then no
+	// cached map could be used.
+	packs := p.c.Job.Cache == nil && slices.ContainsFunc(w.Keys, func(f field) bool { return f.Integers == nil })
 	w.Hot, err = s.sampleKeys(hotShare, func(r *rows) (_ []byte, err error) {
-		// Almost any new file would change the alphabets, and then no cached map could be used.
-		if sortKey, err = r.appendKey(sortKey[:0], w.Keys); err == nil && p.c.Job.Cache == nil {
+		if sortKey, err = r.appendKey(sortKey[:0], w.Keys); err == nil && packs {
 			w.Alphabets.Add(sortKey)
 		}
 		return sortKey, err
