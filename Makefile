@@ -5,7 +5,7 @@ GO := CGO_ENABLED=0 go
 # What `shuffled version` prints. Outside a Git checkout, give it by hand.
 VERSION ?= $(shell git describe --tags --long --always --dirty --abbrev=12 2>/dev/null)
 STAMP := -X github.com/shuffled/shuffled/internal/cli.builtFrom=$(VERSION)
-.PHONY: build install dist record test test-python test-install race lint demo bench chaos hadoop-differential duckdb-differential
+.PHONY: build install dist record test test-python test-arm64 test-install race lint demo bench chaos hadoop-differential duckdb-differential
 
 build:
 	$(GO) build -buildvcs=false -ldflags '$(STAMP)' -o bin/shuffled ./cmd/shuffled
@@ -29,6 +29,10 @@ test:
 # Needs the packages of .ci/requirements.txt.
 test-python: build
 	SHUFFLED_BINARY=$(CURDIR)/bin/shuffled pytest -q python/tests
+
+# Tests, under qemu, the packages that have assembly for amd64. On arm64 they use their plain Go twins.
+test-arm64:
+	GOARCH=arm64 $(GO) test -count=1 -vet=off -exec qemu-aarch64 $(TESTFLAGS) $$(find . -name '*_amd64.s' -printf '%h\n')
 
 # Installs the last commit in each way, outside the checkout, and checks the code for the other platforms.
 # It also gives the files in deploy/ to systemd-analyze and docker-compose.

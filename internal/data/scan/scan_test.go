@@ -113,6 +113,17 @@ func TestLineEndsFindsEveryLF(t *testing.T) {
 	}
 }
 
+// FuzzScans compares the assembly with its plain twins.
+func FuzzScans(f *testing.F) {
+	f.Add([]byte(strings.Repeat("a line\twith\x8a words\r\n\n", 40)))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		check(t, string(data))
+		if got, want := allEnds(data, LineEnds), allEnds(data, plainLineEnds); !slices.Equal(got, want) {
+			t.Fatalf("the lines end at %v, want %v", got, want)
+		}
+	})
+}
+
 func TestLowestIsTrailingZeros(t *testing.T) {
 	for i := range 65 {
 		if got := Lowest(^uint64(0) << i); got != i {

@@ -124,8 +124,8 @@ func TestNumbersFoldInOrderThroughAnInputBatch(t *testing.T) {
 }
 
 // filled returns a table of sums with the given number of keys, and a function that refills its next batch with random ones.
-func filled(keys int) (*counting, func()) {
-	table, random := newCounting(64<<20), rand.New(rand.NewPCG(1, 1))
+func filled(keys int, seed uint64) (*counting, func()) {
+	table, random := newCounting(64<<20), rand.New(rand.NewPCG(seed, 1))
 	shorts := make([]ShortKey, 1<<20)
 	for i := range shorts {
 		key := randomKey(random, keys, 8)
@@ -141,27 +141,32 @@ func filled(keys int) (*counting, func()) {
 	}
 }
 
-func TestAddAtHomeMatchesItsPlainTwin(t *testing.T) {
-	fast, fillFast := filled(50_000)
-	plain, fillPlain := filled(50_000)
-	var missed uint64
-	for range 500 {
-		fillFast()
-		fillPlain()
-		got, want := fast.short.addAtHome(), plain.short.addAtHomePlain()
-		if missed |= got; got != want || fast.short.filling.homes != plain.short.filling.homes {
-			t.Fatalf("the records that missed their home slots are %#x and %#x, or the homes differ", got, want)
+// FuzzAddAtHome compares the assembly with its plain twin.
+func FuzzAddAtHome(f *testing.F) {
+	f.Add(uint16(50_000), uint64(1))
+	f.Add(uint16(3), uint64(2))
+	f.Fuzz(func(t *testing.T, keys uint16, seed uint64) {
+		fast, fillFast := filled(int(keys)+1, seed)
+		plain, fillPlain := filled(int(keys)+1, seed)
+		var missed uint64
+		for range 500 {
+			fillFast()
+			fillPlain()
+			got, want := fast.short.addAtHome(), plain.short.addAtHomePlain()
+			if missed |= got; got != want || fast.short.filling.homes != plain.short.filling.homes {
+				t.Fatalf("the records that missed their home slots are %#x and %#x, or the homes differ", got, want)
+			}
 		}
-	}
-	if missed != ^uint64(0) || !slices.Equal(fast.short.slots, plain.short.slots) {
-		t.Errorf("the sums differ, or only the records %#x ever missed", missed)
-	}
+		if keys >= 50_000 && missed != ^uint64(0) || !slices.Equal(fast.short.slots, plain.short.slots) {
+			t.Errorf("the sums differ, or only the records %#x ever missed", missed)
+		}
+	})
 }
 
 func BenchmarkAddAtHome(b *testing.B) {
 	for name, add := range map[string]func(*shortKeys) uint64{"fast": (*shortKeys).addAtHome, "plain": (*shortKeys).addAtHomePlain} {
 		b.Run(name, func(b *testing.B) {
-			table, fill := filled(500_000)
+			table, fill := filled(500_000, 1)
 			for b.Loop() {
 				fill()
 				add(&table.short)

@@ -86,7 +86,13 @@ func FuzzScanner(f *testing.F) {
 	for range 20 {
 		f.Add(randomLine(random))
 	}
-	f.Fuzz(checkLine)
+	defer func(were bool) { vectors = were }(vectors)
+	ways := []bool{vectors, false}
+	f.Fuzz(func(t *testing.T, line []byte) {
+		for _, vectors = range ways {
+			checkLine(t, line)
+		}
+	})
 }
 
 func TestPythonsNumbersAndTheLimitOfDepth(t *testing.T) {
