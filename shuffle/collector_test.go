@@ -423,7 +423,7 @@ func TestCollectingInPlaceIsLikeCollecting(t *testing.T) {
 			})
 		}
 		output, stats := must(c.Finish()), c.Stats()
-		if output != want.Output || stats.Records != want.Stats.Records || stats.Bytes != want.Stats.Bytes || !reflect.DeepEqual(stats.HotKeys, want.Stats.HotKeys) {
+		if output != want.Output || stats.Records != want.Records || stats.Bytes != want.Bytes || !reflect.DeepEqual(stats.HotKeys, want.HotKeys) {
 			t.Errorf("in place: %+v, %+v; want %+v", output, stats, want)
 		}
 		c.Close()

@@ -34,8 +34,9 @@ func startReadAhead(source func([]byte) (int, error)) *readAhead {
 	r.running.Go(func() {
 		for buffer := range r.emptied {
 			c := chunk{data: buffer[:0]}
-			for n := 0; len(c.data) < cap(c.data) && c.err == nil; c.data = c.data[:len(c.data)+n] {
-				n, c.err = source(c.data[len(c.data):cap(c.data)])
+			for len(c.data) < cap(c.data) && c.err == nil {
+				n, err := source(c.data[len(c.data):cap(c.data)])
+				c = chunk{c.data[:len(c.data)+n], err}
 			}
 			if r.filled <- c; c.err != nil {
 				return
