@@ -39,7 +39,8 @@ type PythonStep struct {
 	// OnlyParquet makes the step a copy unless it reads Parquet. The other formats lose nothing in a join with typed rows.
 	OnlyParquet bool `json:"only_parquet,omitempty" yaml:"only-parquet"`
 	// Keeps says which types the result keeps: "all", those of "parquet", or by default those of JSON.
-	Keeps string `json:"keeps,omitempty" yaml:"keeps"`
+	Keeps   string        `json:"keeps,omitempty" yaml:"keeps"`
+	Digests PythonDigests `json:"digests,omitzero" yaml:"digests"`
 }
 
 func (s *PythonStep) aggregates() []string {

@@ -2,11 +2,9 @@ package table
 
 import (
 	"bytes"
-	"strconv"
 
 	"github.com/shuffled/shuffled/internal/exec/python"
 	"github.com/shuffled/shuffled/internal/exec/task"
-	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/jobs/table/internal/key"
 	"github.com/shuffled/shuffled/shuffle"
 )
@@ -21,6 +19,8 @@ type pythonGrouping struct {
 	Keys   []field
 	Paths  [][]string
 	Result pythonResult
+	// Reducers, if above 0, is the number of reducers that suits the input's size.
+	Reducers int `cache:"-"`
 }
 
 // Python takes far longer for a row than a built-in reducer, so such a step gets a reducer for each pythonReducerBytes.
@@ -53,17 +53,16 @@ func planPythonGroups(p *planner, s *scanner, source jsonSource, result pythonRe
 		p.say("a group's rows are ordered by %v", f)
 	}
 	p.say("the reducers pass each group to a Python function")
-	var settings spec.Settings
-	if p.c.Tuning.Reducers < 0 && s.in.size > pythonReducerBytes/4 {
-		settings = spec.Settings{"reducers": strconv.FormatInt(min(2*(s.in.size/(2*pythonReducerBytes)+1), maxPythonReducers), 10)}
+	if s.in.size > pythonReducerBytes/4 {
+		w.Reducers = int(min(2*(s.in.size/(2*pythonReducerBytes)+1), maxPythonReducers))
 	}
 	w.Scan = s.scan
-	return []stage{{work: w, settings: settings}}, nil
+	return []stage{{work: w}}, nil
 }
 
 func (w pythonGrouping) code(c *task.Context) (*task.Step, error) {
 	writer := w.Result.start(c)
-	step := &task.Step{Map: w.mapRows, Group: w.group, Ranged: true, ShowKey: showKey(w.Keys)}
+	step := &task.Step{Map: w.mapRows, Group: w.group, Ranged: true, ShowKey: showKey(w.Keys), ReducersBySize: w.Reducers}
 	if len(w.Paths) == 0 {
 		step.Reducers = 1
 	}

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"github.com/shuffled/shuffled/internal/exec/python"
 	"github.com/shuffled/shuffled/internal/exec/task"
 )
 
@@ -8,33 +9,67 @@ import (
 // not change with the size of the whole input.
 const cachedSplitSize = 32 << 20
 
+const planPart = "the plan (options, columns or types)"
+
 // reuseOf tells --cache what a step depends on. All that the planner has decided from its sample is in the step's plan, so a new file
 // costs the other maps nothing unless it changes a decision.
-func reuseOf(w work) task.Reuse {
-	const plan = "the plan (options, columns or types)"
-	reuse := task.Reuse{Code: task.Code{plan: w}, ReadsOnlyRecords: true, IgnoresPartNames: true}
+func reuseOf(c *task.Context, w work) task.Reuse {
+	reuse := task.Reuse{Code: task.Code{planPart: w}, ReadsOnlyRecords: true, IgnoresPartNames: true}
+	// ofMaps is for a step whose maps use only a part of the plan, and do not depend on their numbers.
+	ofMaps := func(part work) { reuse.Anywhere, reuse.MapCode = true, task.Code{planPart: part} }
 	switch w := w.(type) {
 	case grouping:
-		w.Scan.Form, w.Result = w.Scan.Form.withoutSampledNames(), encoding{}
-		reuse.Anywhere, reuse.MapCode = true, task.Code{plan: w}
-	case sorting:
-		w.Scan.Form, w.Result.To = w.Scan.Form.withoutSampledNames(), w.Result.To.withoutUnusedNames(w.Result)
-		reuse.Anywhere, reuse.MapCode = true, task.Code{plan: w}
-	case copying:
-		w.Scan.Form, w.Result.To = w.Scan.Form.withoutSampledNames(), w.Result.To.withoutUnusedNames(w.Result)
-		reuse.Anywhere, reuse.MapCode = true, task.Code{plan: w}
+		ofMaps(w.mapSide())
 	case typedGrouping:
-		reuse.Anywhere, reuse.MapCode = true, reuseOf(w.Group).MapCode
-	case pythonMapping:
-		w.Scan.Form = w.Scan.Form.withoutSampledNames()
-		reuse.Anywhere, reuse.MapCode, reuse.ReadsOnlyRecords = true, task.Code{plan: w}, w.Step.Map == ""
-	case pythonGrouping: // Its maps run no function, so they outlast a change of the reducers'.
-		w.Scan.Form, w.Step, w.Result = w.Scan.Form.withoutSampledNames(), PythonStep{}, pythonResult{}
-		reuse.Anywhere, reuse.MapCode, reuse.ReadsOnlyRecords = true, task.Code{plan: w}, false
+		ofMaps(w.Group.mapSide())
+	case sorting:
+		w.Scan.Form, w.Result = w.Scan.Form.withoutSampledNames(), w.Result.withoutSampledNames()
+		ofMaps(w)
+	case copying:
+		w.Scan.Form, w.Result = w.Scan.Form.withoutSampledNames(), w.Result.withoutSampledNames()
+		ofMaps(w)
 	case grepping, joining, partitioning, surveying, converting:
 		reuse.Anywhere = true
+	case pythonMapping:
+		step := w.Step
+		w.Step.Interpreter, w.Step.Digests, w.Scan.Form = python.Interpreter{}, PythonDigests{}, w.Scan.Form.withoutSampledNames()
+		return step.reuse(c, step.Map, w)
+	case pythonGrouping:
+		step := w.Step
+		w.Step.Interpreter, w.Step.Digests = python.Interpreter{}, PythonDigests{}
+		reuse = step.reuse(c, step.Reduce, w)
+		w.Step, w.Result, w.Scan.Form = PythonStep{}, pythonResult{}, w.Scan.Form.withoutSampledNames()
+		ofMaps(w)
+		reuse.MapsReadOnlyRecords = true
 	}
 	return reuse
+}
+
+// PythonDigests are given with a step's functions if the job has a cache.
+type PythonDigests struct {
+	// Functions stands for the content of their folder, less the numbers of their lines. Those change with any edit higher up in the script.
+	Functions string `json:"functions" yaml:"functions"`
+	// Packages stands for those that are installed in the client's Python, if that is the one to run the functions.
+	Packages string `json:"packages,omitempty" yaml:"packages"`
+}
+
+// reuse describes a step that runs the functions in a shipped folder, or none if that is "".
+func (s *PythonStep) reuse(c *task.Context, functions string, plan work) task.Reuse {
+	reuse := task.Reuse{Code: task.Code{planPart: plan}, Anywhere: true, IgnoresPartNames: true, ReadsOnlyRecords: functions == ""}
+	reuse.Code["the output's partition columns"] = c.Job.Output.PartitionBy
+	if functions != "" {
+		reuse.Code["the Python version or the requirements"] = s.Interpreter
+		reuse.Code["the installed Python packages"] = s.Digests.Packages
+	}
+	if s.Digests.Functions != "" {
+		reuse.Code["a Python function or its modules"], reuse.Described = s.Digests.Functions, functions
+	}
+	return reuse
+}
+
+func (w grouping) mapSide() grouping {
+	w.Scan.Form, w.Result = w.Scan.Form.withoutSampledNames(), encoding{}
+	return w
 }
 
 // withoutSampledNames drops the names of JSON members, which follow the sample. A scan finds its values by their paths.
@@ -45,10 +80,10 @@ func (f form) withoutSampledNames() form {
 	return f
 }
 
-// withoutUnusedNames is withoutSampledNames for the form of a result, whose names matter unless rows are passed on as they were read.
-func (f form) withoutUnusedNames(e encoding) form {
-	if e.Method == asRead && !f.Staged {
-		return f.withoutSampledNames()
+// withoutSampledNames drops those of the result too, if its rows are passed on as they were read.
+func (e encoding) withoutSampledNames() encoding {
+	if e.Method == asRead && !e.To.Staged {
+		e.To = e.To.withoutSampledNames()
 	}
-	return f
+	return e
 }

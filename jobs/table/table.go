@@ -132,7 +132,7 @@ func build(c *task.Context, where string) (*task.Step, error) {
 	}
 	step, err := w.code(c)
 	if err == nil {
-		step.Reuse = reuseOf(w)
+		step.Reuse = reuseOf(c, w)
 	}
 	if err == nil && c.Step.Program.SkipBy != nil {
 		step = skippingFolders(step, where, c.Step.Program.SkipBy)

@@ -36,6 +36,7 @@ class RunOptions(TypedDict, total=False):
     env: Mapping[str, str]
     settings: Mapping[str, object]
     cache: "Path | None"
+    depends_on: "Path | Sequence[Path]"
     skip_bad_records: int
     skip_bad_files: int
     reducers: int | None

@@ -99,6 +99,7 @@ def start(node: Node, output: str, options: Mapping[str, Any], nodes: list[dict[
     is_file = bool(suffix) and not partition_by and not os.path.isdir(output)
     flags = [f"--output-file={output}" if is_file else f"--output={output}", *_options.flags(options, _options.FLAGS)]
     flags += [f"--file={os.fspath(path)}" for path in listed(options.get("files"))]
+    flags += [f"--depends-on={os.fspath(path)}" for path in listed(options.get("depends_on"))]
     flags += [f"--env={name}={value}" for name, value in options.get("env", {}).items()]
     flags += [
         f"--define={name}={str(value).lower() if isinstance(value, bool) else value}" for name, value in options.get("settings", {}).items()
@@ -127,5 +128,10 @@ def pack(folder: str, compiler: Compiler, options: Mapping[str, Any]) -> list[st
             _shipping.pack_functions(os.path.join(folder, name), functions, options.get("modules", ()))
         except PicklingError as error:
             raise JobError(str(error)) from error.__cause__
+        if options.get("cache"):
+            keys = next(s["python"] for s in compiler.steps if name in s.get("python", {}).values())
+            keys["digests"] = {"functions": _shipping.digest_functions(os.path.join(folder, name), (step.operations, step.counted))}
+            if compiler.interpreter["path"]:
+                keys["digests"]["packages"] = _shipping.digest_packages()
     _shipping.pack_runtime(os.path.join(folder, _shipping.RUNTIME))
     return [*compiler.functions, _shipping.RUNTIME]

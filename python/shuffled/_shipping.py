@@ -6,6 +6,7 @@ An unchanged script gives the same bytes each time, so that a cache and a job's 
 import ast
 import dis
 import functools
+import hashlib
 import importlib.machinery
 import importlib.util
 import io
@@ -147,6 +148,32 @@ def pack_functions(folder: str, functions: list[tuple[str, Any, int]], modules: 
         shutil.copyfile(path, os.path.join(folder, name))
     with open(os.path.join(folder, "functions.pickle"), "wb") as file:
         file.write(output.getvalue())
+
+
+class LinelessPickler(FunctionPickler):
+    """Pickles functions as if each began on the first line of its file."""
+
+    def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, types.CodeType):
+            return self.dispatch_table[types.CodeType](obj.replace(co_firstlineno=1))
+        return super().reducer_override(obj)
+
+
+def digest_functions(folder: str, payload: object) -> str:
+    """Return what stands for a folder of pack_functions in a cache. An edit that only moves a function up or down leaves it the same."""
+    output = io.BytesIO()
+    LinelessPickler(output).dump(payload)
+    digests = {os.path.join(folder, "functions.pickle"): hashlib.sha256(output.getvalue()).hexdigest()}
+    for path in {os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names} - digests.keys():
+        with open(path, "rb") as file:
+            digests[path] = hashlib.sha256(file.read()).hexdigest()
+    return hashlib.sha256(ascii(sorted((os.path.relpath(path, folder), digest) for path, digest in digests.items())).encode()).hexdigest()
+
+
+def digest_packages() -> str:
+    """Return a hash of this Python's version, and of the names and versions of all packages that are installed in it."""
+    names = sorted(name for folder in sys.path if os.path.isdir(folder) for name in os.listdir(folder) if name.endswith((".dist-info", ".egg-info")))
+    return hashlib.sha256(ascii([sys.version, names]).encode()).hexdigest()
 
 
 def can_pickle(value: object) -> bool:

@@ -32,6 +32,13 @@ func TestTheRecipes(t *testing.T) {
 	installedShell(t).follow(t, recipes, func(text string) string { return text })
 }
 
+func TestTheGuideToTheCache(t *testing.T) {
+	t.Parallel()
+	s := installedShell(t)
+	s.run(t, "cd")
+	s.follow(t, readPage(t, "docs/guide/cache.md"), func(text string) string { return text })
+}
+
 // The commands of these pages write files, so they run in a copy of the sample tables.
 func TestTheGuidesToTablesAndExpressions(t *testing.T) {
 	t.Parallel()

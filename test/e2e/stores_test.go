@@ -98,6 +98,7 @@ func TestFromHDFSIntoHDFS(t *testing.T) {
 	t.Parallel()
 	r := startRemote(t, clustertest.New(t), "hdfs:///"+spec.NewJobID(), "HADOOP_CONF_DIR="+conf)
 	r.loseTheLeaderDuringTheCommit("wordcount", "-r", "24")
+	r.usesACache()
 }
 
 func TestFromS3IntoS3(t *testing.T) {
@@ -130,6 +131,7 @@ func TestFromS3IntoS3(t *testing.T) {
 
 	r.loseTheLeaderDuringTheCommit("sort", "-r", "24")
 	r.loseTheLeaderDuringTheCommit(partitionedCopy...)
+	r.usesACache()
 
 	s3, err := minio.New("127.0.0.1:"+port, &minio.Options{Creds: credentials.NewStaticV4(s3Key, s3Key, ""), Region: "us-east-1"})
 	if err != nil {

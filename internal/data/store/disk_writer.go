@@ -61,7 +61,7 @@ func (w *diskWriter) write(p []byte) (int, error) {
 
 func (w *diskWriter) Finish() error {
 	if w.transient {
-		return w.file.Close()
+		return errors.Join(w.closeDirect(), w.file.Close())
 	}
 	uncached := w.uncached
 	err := errors.Join(w.closeDirect(), w.file.Sync(), w.syncs.Wait())

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"io/fs"
+	"os"
 	"strings"
 	"syscall"
 )
@@ -60,10 +61,10 @@ func (w *Writer) Restrict(allowed fs.FileMode) error {
 	return PathError("chmod", w.path, w.restrict(allowed))
 }
 
-// SkipSync lets Close return before a file on this machine's file system has reached the disk.
+// SkipSync lets Close return before a file on this machine's file system has reached the disk. It must come before the first write.
 func (w *Writer) SkipSync() {
 	if local, ok := w.file.(*diskWriter); ok {
-		local.transient = true
+		local.transient, local.uncached = true, os.Getenv("DIRECT") != ""
 	}
 }
 

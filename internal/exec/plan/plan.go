@@ -5,6 +5,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -185,7 +186,7 @@ func (a *Planner) writeWork(step *task.Step, work stepWork) (spec.Plan, error) {
 	if len(work.maps) == 0 {
 		work.maps = []task.MapInput{{Idle: true}}
 	}
-	bySize := autoReducers(work.size)
+	bySize := cmp.Or(step.ReducersBySize, autoReducers(work.size))
 	if a.cache != nil {
 		bySize = a.cache.Reducers(bySize)
 	}

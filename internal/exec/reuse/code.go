@@ -7,10 +7,9 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+	"unicode"
 
 	"github.com/shuffled/shuffled/internal/exec/children"
 	"github.com/shuffled/shuffled/internal/exec/task"
@@ -22,35 +21,41 @@ import (
 // A job's files are shipped for all its steps, yet mending one command's script must not cost the work of the others. So a file is
 // left out if another command names it, and nothing that these tasks have does. Their working folders then lack the file, so code that
 // uses it in a way that is not seen here fails, and does not leave a result that a change of the file would make stale.
-func (p *Planner) codeFingerprint(code task.Code) (f fingerprint, lacks []string) {
+func (p *Planner) codeFingerprint(code task.Code, readsOnlyRecords bool) (f fingerprint, lacks []string) {
 	f = fingerprint{}
 	for name, value := range code {
 		f.add(name, value)
 	}
-	if p.code.Reuse.ReadsOnlyRecords {
+	if readsOnlyRecords {
 		return f, nil
+	}
+	for name, value := range p.Params {
+		f.add("the parameter "+name, value)
 	}
 	var used, named mentions
 	used.addCommands(stringsIn([]any{code, p.Params, p.Job.Env}))
+	for _, script := range used.scripts() {
+		f.add("the script "+script, contentOf(script))
+		used.addScript(script)
+	}
 	for _, step := range p.Job.Steps {
 		named.addCommands(stringsInJSON(step.Program.Config))
 	}
-	isGoJob := p.Step.Program.Builtin == "" // Its code cannot be searched for names.
+	isGoJob := p.Step.Program.Builtin == "" || code == nil // Its code cannot be searched for names.
 	left := slices.Clone(p.Job.Files)
 	for {
 		at := slices.IndexFunc(left, func(file spec.File) bool { return isGoJob || !named.words[file.Name] || used.mayMean(file.Name) })
 		if at < 0 {
 			break
 		}
-		f.add("the shipped file "+left[at].Name, left[at])
+		if left[at].Name != p.code.Reuse.Described {
+			f.add("the shipped file "+left[at].Name, left[at])
+		}
 		used.addScript(filepath.Join(p.blobs, string(left[at].Blob)))
 		left = slices.Delete(left, at, at+1)
 	}
 	for _, file := range left {
 		lacks = append(lacks, file.Name)
-	}
-	for _, script := range used.scripts() {
-		f.add("the script "+script, contentOf(script))
 	}
 	for _, entry := range children.PublicEnviron() {
 		name, value, _ := strings.Cut(entry, "=")
@@ -75,20 +80,24 @@ type mentions struct {
 	patterns, modules, paths []string
 }
 
-// The expressions are compiled on first use, so that they do not slow the start of every worker process.
-var (
-	wordSyntax   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\pL\pN_.*?/-]+`) })
-	importSyntax = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)import|require|include|\b(use|load|source|from)\b|\s-m\s`)
+// importWords load a module by its name without a suffix, in one language or another.
+var importWords = []string{"import", "from", "__import__", "require", "require_relative", "include", "use", "load", "source", "-m"}
+
+func wordsOf(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsNumber(r) && !strings.ContainsRune("_.*?/-", r)
 	})
-)
+}
 
 func (m *mentions) addLine(line string, isCommand bool) {
 	if m.words == nil {
 		m.words = map[string]bool{}
 	}
-	imports := importSyntax().MatchString(line)
-	for _, word := range wordSyntax().FindAllString(line, -1) {
+	words := wordsOf(line)
+	imports := slices.ContainsFunc(words, func(word string) bool {
+		return slices.Contains(importWords, word) || strings.HasSuffix(word, "import_module")
+	})
+	for _, word := range words {
 		if isCommand && path.IsAbs(word) {
 			m.paths = append(m.paths, word)
 		}
@@ -121,7 +130,7 @@ func (m *mentions) addScript(path string) {
 	if info, err := os.Stat(path); err != nil || info.Size() > maxScript {
 		return
 	}
-	text, _ := os.ReadFile(path) // The file has just been unpacked for this task.
+	text, _ := os.ReadFile(path) // The tasks report a file that cannot be read.
 	for line := range strings.Lines(string(text)) {
 		if line = strings.TrimSpace(line); !strings.HasPrefix(line, "#") && !strings.HasPrefix(line, "//") {
 			m.addLine(line, false)

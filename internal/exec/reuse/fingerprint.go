@@ -63,7 +63,10 @@ func jobFingerprint(c *task.Context, code *task.Step) fingerprint {
 	job.Steps, job.Output, job.Aside, job.Files, job.Params, job.Env, job.Settings = nil, spec.Output{}, nil, nil, nil, nil, nil
 	step.Name, step.About, step.Cache = "", nil, nil
 	step.Inputs, step.Write, step.Params, step.Settings = nil, spec.OutputFormat{}, nil, nil
-	step.Program.Binaries, step.Program.Config, step.Program.Plan, step.Program.SkipBy = nil, nil, nil, nil
+	step.Program.Binaries = nil // The release covers them.
+	if code.Reuse.Code != nil {
+		step.Program.Config, step.Program.Plan, step.Program.SkipBy = nil, nil, nil
+	}
 	f.add("the kind of job", []any{job, step})
 
 	for name, value := range c.Job.Settings.With(c.Step.Settings) {
@@ -76,11 +79,6 @@ func jobFingerprint(c *task.Context, code *task.Step) fingerprint {
 	for _, entry := range c.Job.Env {
 		name, value, _ := strings.Cut(entry, "=")
 		f.add("the variable "+name, value)
-	}
-	if !code.Reuse.ReadsOnlyRecords {
-		for name, value := range c.Params {
-			f.add("the parameter "+name, value)
-		}
 	}
 	return f
 }

@@ -53,6 +53,13 @@ func NewPlanner(state *task.State, blobs string) (*Planner, error) {
 			return nil, spec.Failf(spec.CauseRequest, "--cache %s lies within the output: give it a folder of its own", dir)
 		}
 	}
+	for _, step := range state.Job.Steps {
+		for _, input := range step.Inputs {
+			if below, ok := strings.CutPrefix(dir+"/", input.Path+"/"); ok && input.Path != "" && !slices.ContainsFunc(strings.Split(below, "/"), store.IsHidden) {
+				return nil, spec.Failf(spec.CauseRequest, "--cache %s lies within the input %s: give it a folder of its own", dir, input.Path)
+			}
+		}
+	}
 	if state.Job.Cache.Inspect {
 		return p, nil
 	}
@@ -124,17 +131,13 @@ func (p *Planner) Recall(code *task.Step, files []format.File) (err error) {
 		}
 	}
 
-	wholeCode := code.Reuse.Code
-	if wholeCode == nil {
-		wholeCode = task.Code{"the job's options": []any{string(p.Step.Program.Config), p.Step.Program.Plan}}
-	}
-	mapCode := code.Reuse.MapCode
-	if mapCode == nil {
-		mapCode = wholeCode
+	reuse := code.Reuse
+	if reuse.MapCode == nil {
+		reuse.MapCode = reuse.Code
 	}
 	common := jobFingerprint(p.Context, code).with(depended)
-	p.maps, p.Decided.MapLacks = p.codeFingerprint(mapCode)
-	p.whole, p.Decided.ReduceLacks = p.codeFingerprint(wholeCode)
+	p.maps, p.Decided.MapLacks = p.codeFingerprint(reuse.MapCode, reuse.ReadsOnlyRecords || reuse.MapsReadOnlyRecords)
+	p.whole, p.Decided.ReduceLacks = p.codeFingerprint(reuse.Code, reuse.ReadsOnlyRecords)
 	p.maps, p.whole = common.with(p.maps), common.with(p.whole)
 	p.now = run{Label: p.folder.Label, Parts: fingerprint{formatPart: digest(formats), releasePart: p.Decided.Release}}
 	return p.chooseLayout(files)

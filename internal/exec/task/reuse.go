@@ -14,8 +14,10 @@ type Reuse struct {
 	Code, MapCode Code
 	// Anywhere says that a map does not depend on its number, unless it asks Context.Index or Context.IsFirst.
 	Anywhere bool
-	// ReadsOnlyRecords says that the code reads no parameter, shipped file or inherited variable.
-	ReadsOnlyRecords bool
+	// ReadsOnlyRecords says that the code reads no parameter, shipped file or inherited variable. MapsReadOnlyRecords says so of the maps.
+	ReadsOnlyRecords, MapsReadOnlyRecords bool
+	// Described names a shipped file for whose content something in Code stands.
+	Described string
 	// IgnoresPartNames says that a map's output does not depend on the names of an earlier step's parts.
 	IgnoresPartNames bool
 }

@@ -28,6 +28,8 @@ type Step struct {
 
 	// Reducers, if above 0, is the number of reducers whatever the settings say.
 	Reducers int
+	// ReducersBySize, if above 0, takes the place of the number that follows from the input's size.
+	ReducersBySize int
 	// Expand, if set, is called by the step's plan task with the files that the step reads. The steps that it returns take
 	// this step's place, and may expand in turn. The last of them is given this step's name, so that later steps read it.
 	// If it returns none, this step runs as it is. To run rounds until nothing changes, look at Context.Previous, and

@@ -191,6 +191,7 @@ func (w *world) advance(a *attempt) bool {
 	if a.job.counts != 0 && (a.is(spec.KindMap) || a.is(spec.KindReduce)) {
 		result.UserCounters = spec.UserCounters{"g": {"n": a.job.counts}}
 	}
+	w.useCache(a, &result)
 	a.revise(&result)
 	return a.end(result)
 }

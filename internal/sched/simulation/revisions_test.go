@@ -68,7 +68,7 @@ func (w *world) checkRevisions(known *state.Job) {
 func (w *world) checkPrevious(a *attempt) {
 	earlier := a.job.descriptions[a.Description][:a.Attempt.Task.Step]
 	first := !slices.ContainsFunc(earlier, func(s step) bool { return !s.replaced })
-	if first != (a.Previous == nil) || !first && a.Previous.Counters[spec.MapSpills] != int64(a.job.maps) {
+	if first != (a.Previous == nil) || !first && a.Previous.Counters[spec.MapSpills] != int64(a.job.mapsRun()) {
 		w.t.Fatalf("%s follows the steps %+v, and is given the totals %+v", a.Attempt, earlier, a.Previous)
 	}
 }
@@ -82,7 +82,7 @@ func (w *world) checkSteps(j *job, status spec.Status) {
 	if len(status.Steps) != steps || slices.ContainsFunc(status.Steps, func(s spec.StepStatus) bool { return s.Restarts != restarts }) {
 		w.t.Fatalf("%s shows the steps %+v, not %d that restarted %d times", j.id, status.Steps, steps, restarts)
 	}
-	if status.Maps.Total != steps*j.maps || status.Counters[spec.MapSpills] != int64(steps*j.maps) ||
+	if status.Maps.Total != steps*j.maps || status.Counters[spec.MapSpills] != int64(steps*j.mapsRun()) ||
 		status.Counters[spec.ReduceInputGroups] != int64(steps*j.reducers) || strings.Contains(strings.Join(status.Warnings, ""), "misread") {
 		w.t.Fatalf("%s counts discarded work: %+v, with the warnings %q", j.id, status.Totals, status.Warnings)
 	}

@@ -106,7 +106,10 @@ func (w *world) randomJob() (*job, spec.State) {
 	if w.chance(0.3) {
 		j.local = map[string][]int{"n1": {0}, "n2": {0, j.maps - 1}}
 	}
-	doomed, failed := w.chance(0.1), map[spec.TaskID]bool{}
+	if w.chance(0.3) {
+		j.cached, j.restored = 0.5, j.reducers > 0 && j.miscut != spec.KindMap && w.chance(0.5)
+	}
+	doomed, failed := !j.restored && w.chance(0.1), map[spec.TaskID]bool{}
 	j.fails = func(a *attempt) *spec.Failure {
 		switch task := a.Attempt.Task; {
 		case doomed && a.inLastStep() && a.is(spec.KindMap) && task.Index == 0:

@@ -215,6 +215,9 @@ type job struct {
 	// rounds and miscut make tasks revise the job. See step.
 	rounds int
 	miscut spec.Kind
+	// cached is the chance that a map takes its output from the cache. With restored, every step's whole result is there.
+	cached   float64
+	restored bool
 	// random makes each attempt of a map emit other records.
 	random bool
 	// skips makes each map and reducer skip a bad record.
