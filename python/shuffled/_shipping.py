@@ -172,7 +172,8 @@ def digest_functions(folder: str, payload: object) -> str:
 
 def digest_packages() -> str:
     """Return a hash of this Python's version, and of the names and versions of all packages that are installed in it."""
-    names = sorted(name for folder in sys.path if os.path.isdir(folder) for name in os.listdir(folder) if name.endswith((".dist-info", ".egg-info")))
+    entries = (name for folder in sys.path if os.path.isdir(folder) for name in os.listdir(folder))
+    names = sorted(name for name in entries if name.endswith((".dist-info", ".egg-info")))
     return hashlib.sha256(ascii([sys.version, names]).encode()).hexdigest()
 
 

@@ -2,6 +2,7 @@ package reuse
 
 import (
 	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"io"
 	"os"
@@ -35,7 +36,8 @@ func (p *Planner) codeFingerprint(code task.Code, readsOnlyRecords bool) (f fing
 	var used, named mentions
 	used.addCommands(stringsIn([]any{code, p.Params, p.Job.Env}))
 	for _, script := range used.scripts() {
-		f.add("the script "+script, contentOf(script))
+		p.Decided.Scripts[script] = contentOf(script)
+		f.add("the script "+script, p.Decided.Scripts[script])
 		used.addScript(script)
 	}
 	for _, step := range p.Job.Steps {
@@ -150,20 +152,31 @@ func (m *mentions) scripts() []string {
 	return slices.DeleteFunc(slices.Clone(m.paths), func(name string) bool {
 		info, err := os.Stat(name)
 		isSource := slices.Contains([]string{".py", ".sh", ".awk", ".pl", ".rb", ".js", ".R", ".jar", ".jq", ".sed"}, path.Ext(name))
-		return err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 && !isSource
+		return err != nil || !info.Mode().IsRegular() || !isSource && !startsLikeProgram(name)
 	})
 }
 
-// contentOf returns a hash of a local file, or nil if it cannot be read.
-func contentOf(path string) []byte {
+func startsLikeProgram(path string) bool {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil
+		return false
+	}
+	defer file.Close()
+	var start [4]byte
+	_, _ = file.Read(start[:]) // A shorter file matches nothing.
+	return string(start[:2]) == "#!" || string(start[:]) == "\x7fELF"
+}
+
+// contentOf returns a hash of a local file, or "" if it cannot be read.
+func contentOf(path string) string {
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
 	}
 	defer file.Close()
 	sum := sha256.New()
 	if _, err := io.Copy(sum, file); err != nil {
-		return nil
+		return ""
 	}
-	return sum.Sum(nil)
+	return hex.EncodeToString(sum.Sum(nil))
 }

@@ -49,5 +49,5 @@ func goJob() jobs.Job {
 	lengths := jobs.Map(jobs.Lines(), func(t *task, line string) error { t.Emit(line[:1], len(line)); return nil }).Fold(sum)
 	numbers := jobs.Map(jobs.Lines(), func(t *task, line string) error { t.Emit(line, t.Index()); return nil }).Fold(sum)
 	pass := func(t *task, p pair) error { t.Emit(p.Key, p.Value); return nil }
-	return jobs.Union(jobs.Map(jobs.From(lengths), pass), jobs.Map(jobs.From(numbers), pass)).Fold(sum)
+	return jobs.Union(jobs.Map(lengths, pass), jobs.Map(numbers, pass)).Fold(sum)
 }

@@ -44,7 +44,7 @@ type Planner struct {
 // NewPlanner prepares the use of the cache by an attempt whose job's blobs are in the given folder.
 func NewPlanner(state *task.State, blobs string) (*Planner, error) {
 	p := &Planner{State: state, blobs: blobs}
-	p.Decided.Allowed = allowedBy(state)
+	p.Decided.Allowed, p.Decided.Scripts = allowedBy(state), map[string]string{}
 	p.folder = folderOf(state, p.Decided.Allowed)
 	state.Secret = p.secret
 	dir := state.Job.Cache.Dir

@@ -23,7 +23,7 @@ var needs = []need{
 	{"the combiner", "spills", "combiner"},
 	{"the reducer", "stream", "reducer"},
 	{"the options of stream", "stream", "order"},
-	{"the plan", "group", "options"},
+	{"the plan", "sort", "options"},
 	{"the shipped file map.sh", "stream", "shipped"},
 	{"the shipped file helper.sh", "stream", "helper"},
 	{"the shipped file reduce.sh", "stream", "reducer's script"},

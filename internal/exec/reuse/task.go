@@ -217,6 +217,11 @@ func (t *Task) unrepeatable(input task.CacheInput) string {
 			return "an input file changed while the job ran"
 		}
 	}
+	for path, planned := range t.Step.Cache.Scripts {
+		if contentOf(path) != planned {
+			return path + " changed while the job ran, or differs between nodes"
+		}
+	}
 	if depended, _, err := dependencies(t, t.Stores, t.Job.Cache.DependsOn); err != nil || digest(depended) != t.Step.Cache.Dependencies {
 		return "a file of --depends-on changed while the job ran"
 	}

@@ -91,7 +91,7 @@ func (w *world) rewrite(thing string) {
 	case "right":
 		w.write("right.csv", fmt.Sprintf("k,name\na,first%d\nc,third\n", n))
 	case "first step":
-		w.write("two.yaml", fmt.Sprintf("steps:\n- name: one\n  mapper: tr 0 %d\n  reducers: 0\n- from: one\n  mapper: cut -c1-4\n  reducer: uniq -c\n", n))
+		w.write("two.yaml", fmt.Sprintf("steps:\n- name: one\n  mapper: tr 0 %d\n  reducers: 0\n- name: two\n  from: one\n  mapper: cut -c1-4\n  reducer: uniq -c\n", n))
 	}
 }
 
@@ -121,13 +121,13 @@ func (w *world) args() []string {
 		"go":        {reducers},
 		"wordcount": {"wordcount", reducers},
 		"group":     {"group", "--by=k", "--agg=" + pick("options", "sum:v,first:v,last:v", "count,median:v"), reducers},
-		"sort":      {"sort", "--by=" + pick("options", "v", "k"), reducers},
+		"sort":      {"sort", "--by=" + pick("options", "v", "v:desc", "k"), reducers},
 		"join":      {"join", "--with=right.csv", "--on=k", "-Djoin.small=" + pick("options", "1MiB", "0"), reducers},
 		"distinct":  {"distinct", "--by=v", "--keep=" + pick("options", "first", "last"), reducers},
 		"shuffle":   {"shuffle", numbered("--seed=", "options"), "--limit=20", reducers},
 		"partition": {"copy", "--partition-by=k", reducers},
 	}[w.job]
-	args = append(args, "--input="+w.inputDir(), "--split-size="+pick("splits", "100B", "60B"), "--part-rows="+pick("layout", "1000", "7"), "--slots=2")
+	args = append(args, w.inputDir(), "--split-size="+pick("splits", "100B", "60B"), "--part-rows="+pick("layout", "1000", "7"), "--slots=2")
 	if slices.Contains([]string{"stream", "map-only", "go", "wordcount"}, w.job) {
 		args = append(args, "--skip-lines="+pick("format", "0", "1"))
 	}
@@ -229,8 +229,9 @@ var changes = map[string]func(*world){
 	},
 	"lose the plans, and add high keys": func(w *world) {
 		w.must(os.RemoveAll(w.path("cache/plans")))
-		w.write(w.input("x"), w.rows("9"))
-		w.write(w.input("y"), w.rows("9"))
+		for _, name := range []string{"x", "y", "z"} {
+			w.write(w.input(name), w.rows("89"))
+		}
 	},
 	"swap a dependency during a run, and back": func(w *world) {
 		w.counts["mapper"]++
