@@ -73,6 +73,8 @@ func (v *view) showResult(ctx context.Context, c jobClient, status spec.Status) 
 	}
 	if status.State == spec.Succeeded && !v.quiet {
 		progress.Summarize(os.Stderr, status, attempts)
+	} else if !v.quiet {
+		progress.SummarizeCache(os.Stderr, status)
 	}
 	return errors.Join(progress.Outcome(status), v.report.write(ctx, c, status, attempts))
 }

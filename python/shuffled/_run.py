@@ -130,7 +130,7 @@ def pack(folder: str, compiler: Compiler, options: Mapping[str, Any]) -> list[st
             raise JobError(str(error)) from error.__cause__
         if options.get("cache"):
             keys = next(s["python"] for s in compiler.steps if name in s.get("python", {}).values())
-            keys["digests"] = {"functions": _shipping.digest_functions(os.path.join(folder, name), (step.operations, step.counted))}
+            keys["digests"] = {"functions": _shipping.digest_functions(os.path.join(folder, name), functions)}
             if compiler.interpreter["path"]:
                 keys["digests"]["packages"] = _shipping.digest_packages()
     _shipping.pack_runtime(os.path.join(folder, _shipping.RUNTIME))

@@ -159,10 +159,10 @@ class LinelessPickler(FunctionPickler):
         return super().reducer_override(obj)
 
 
-def digest_functions(folder: str, payload: object) -> str:
+def digest_functions(folder: str, functions: object) -> str:
     """Return what stands for a folder of pack_functions in a cache. An edit that only moves a function up or down leaves it the same."""
     output = io.BytesIO()
-    LinelessPickler(output).dump(payload)
+    LinelessPickler(output).dump(functions)
     digests = {os.path.join(folder, "functions.pickle"): hashlib.sha256(output.getvalue()).hexdigest()}
     for path in {os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names} - digests.keys():
         with open(path, "rb") as file:

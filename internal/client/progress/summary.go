@@ -39,13 +39,7 @@ func Summarize(out io.Writer, status spec.Status, attempts []spec.Attempt) {
 	}
 	row("shuffle", shuffled(status.Counters))
 	row("tasks", tasks(status.Totals, attempts))
-	for _, step := range status.Steps {
-		if use := step.CacheUse(); use != "" && len(status.Steps) > 1 {
-			row("cache", "("+step.Name+") "+use)
-		} else {
-			row("cache", use)
-		}
-	}
+	SummarizeCache(out, status)
 	row("time", timeByPhase(attempts))
 	row("output", status.Output)
 	for _, a := range advice.For(status, attempts) {
@@ -53,6 +47,19 @@ func Summarize(out io.Writer, status spec.Status, attempts []spec.Attempt) {
 			a.Text = "(" + a.Step + ") " + a.Text
 		}
 		row("advice", a.Text)
+	}
+}
+
+// SummarizeCache writes the summary's lines on what each step took from the cache, if the job has one.
+func SummarizeCache(out io.Writer, status spec.Status) {
+	for _, step := range status.Steps {
+		use := step.CacheUse()
+		if use == "" {
+			continue
+		} else if len(status.Steps) > 1 {
+			use = "(" + step.Name + ") " + use
+		}
+		fmt.Fprintf(out, "  %-8s %s\n", "cache", printable.Line(use))
 	}
 }
 

@@ -127,7 +127,7 @@ func (w *world) args() []string {
 		"shuffle":   {"shuffle", numbered("--seed=", "options"), "--limit=20", reducers},
 		"partition": {"copy", "--partition-by=k", reducers},
 	}[w.job]
-	args = append(args, w.inputDir(), "--split-size="+pick("splits", "100B", "60B"), "--part-rows="+pick("layout", "1000", "7"), "--slots=2")
+	args = append(args, "--input="+w.inputDir(), "--split-size="+pick("splits", "100B", "60B"), "--part-rows="+pick("layout", "1000", "7"), "--slots=2")
 	if slices.Contains([]string{"stream", "map-only", "go", "wordcount"}, w.job) {
 		args = append(args, "--skip-lines="+pick("format", "0", "1"))
 	}
@@ -229,9 +229,7 @@ var changes = map[string]func(*world){
 	},
 	"lose the plans, and add high keys": func(w *world) {
 		w.must(os.RemoveAll(w.path("cache/plans")))
-		for _, name := range []string{"x", "y", "z"} {
-			w.write(w.input(name), w.rows("89"))
-		}
+		w.write(w.input("0"), w.rows("89")) // The sample of so small an input is its first file.
 	},
 	"swap a dependency during a run, and back": func(w *world) {
 		w.counts["mapper"]++
