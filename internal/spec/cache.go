@@ -22,6 +22,8 @@ type StepCache struct {
 	// Release identifies the program that made the plan, and Dependencies the files of Cache.DependsOn at that time.
 	Release      string `json:"release,omitempty"`
 	Dependencies string `json:"dependencies,omitempty"`
+	// Binary identifies the file of that program, so that workers which run from the same file need not read it.
+	Binary string `json:"binary,omitempty"`
 	// Scripts holds, by path, a digest of each script that the commands run and the job does not ship.
 	Scripts map[string]string `json:"scripts,omitempty"`
 	// MapLacks and ReduceLacks name the shipped files that are not in those tasks' fingerprints, and so not in their working folders.

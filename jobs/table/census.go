@@ -43,6 +43,7 @@ func (c *census) add(value row.Value) {
 		c.plainNumbers += count(isJSONNumber(text))
 		c.points += bytes.Count(text, []byte("."))
 	case value.Kind != row.Text && value.Kind != row.String || len(text) > 40 || !bytes.ContainsAny(text, "0123456789"):
+	case isName(text):
 	case isISODate(text):
 		c.isoDates++
 	case localDate.Match(text):
@@ -55,6 +56,10 @@ func (c *census) add(value row.Value) {
 		c.dressed, c.odd = c.dressed+1, cmp.Or(c.odd, string(text))
 	}
 }
+
+// isName is a quick test for text such as shop-17, which none of the regular expressions match: a date that starts with a letter has
+// a space in it.
+func isName(text []byte) bool { return (text[0]|0x20)-'a' < 26 && bytes.IndexByte(text, ' ') < 0 }
 
 // isISODate is a quick test for YYYY-MM-DD, which is common enough to be worth skipping the regular expressions for.
 func isISODate(text []byte) bool {

@@ -131,7 +131,7 @@ func TestTheLayoutStaysUntilTheInputOutgrowsIt(t *testing.T) {
 		must(t, os.Symlink(first, c.Path("in", fmt.Sprint(10+i))))
 	}
 	status := cached(c, sorted...)
-	if expectMaps(t, status, 0, 14, "chosen again, as the input has outgrown the 20MiB"); status.Reduces.Total != 4 {
+	if expectMaps(t, status, 0, 28, "chosen again, as the input has outgrown the 20MiB"); status.Reduces.Total != 4 {
 		t.Errorf("280 MiB have %d reducers", status.Reduces.Total)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"io/fs"
-	"os"
 	"strings"
 	"syscall"
 )
@@ -61,10 +60,11 @@ func (w *Writer) Restrict(allowed fs.FileMode) error {
 	return PathError("chmod", w.path, w.restrict(allowed))
 }
 
-// SkipSync lets Close return before a file on this machine's file system has reached the disk. It must come before the first write.
+// SkipSync lets Close return before a file on this machine's file system is durable, and keeps a large one out of the page cache.
+// It must come before the first write.
 func (w *Writer) SkipSync() {
 	if local, ok := w.file.(*diskWriter); ok {
-		local.transient, local.uncached = true, os.Getenv("DIRECT") != ""
+		local.transient, local.uncached = true, true
 	}
 }
 

@@ -107,14 +107,14 @@ func (a *Planner) planFiles(step *task.Step) (stepWork, error) {
 	if warning := a.files.leftOutWarning(files); warning != "" {
 		a.Warn(warning)
 	}
-	splitSize := int64(a.Tuning.SplitSize)
+	splitSize, limits := int64(a.Tuning.SplitSize), splitLimits(step, a.Tuning, files)
 	if splitSize == 0 && a.cache != nil {
-		splitSize = a.cache.SplitSize()
+		splitSize, limits.Ceiling = a.cache.SplitSize(), min(limits.Ceiling, a.cache.SplitCeiling())
 	}
 	if step.Cut != nil {
 		splitSize = math.MaxInt64 // only the sizes are wanted
 	}
-	cut, err := format.CutUpTo(a, a.files, files, splitSize, splitLimits(step, a.Tuning, files))
+	cut, err := format.CutUpTo(a, a.files, files, splitSize, limits)
 	if err == nil && step.Cut != nil {
 		cut.Splits, err = step.Cut(a.Context, a.files, files)
 	}

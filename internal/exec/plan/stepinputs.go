@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/shuffled/shuffled/internal/data/commit"
 	"github.com/shuffled/shuffled/internal/data/format"
@@ -29,7 +30,8 @@ type stepInputs struct {
 	// leftOut are the paths that list came across but that are not read.
 	leftOut []string
 	// listed is what list has found, so that an expanded step is planned on the same files without listing them again.
-	listed []format.File
+	listed   []format.File
+	listedAt time.Time
 }
 
 // newStepInputs returns the inputs of a job's step, whose blobs are in the given folder.
@@ -92,7 +94,7 @@ func (s *stepInputs) list(ctx context.Context) ([]format.File, error) {
 	if s.job.Cache != nil {
 		reuse.MarkSplits(all)
 	}
-	s.listed = slices.Clone(all)
+	s.listed, s.listedAt = slices.Clone(all), time.Now()
 	return all, nil
 }
 

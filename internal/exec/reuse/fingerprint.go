@@ -6,6 +6,7 @@
 package reuse
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
@@ -20,6 +21,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/shuffled/shuffled/internal/data/cache"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -113,6 +115,15 @@ var release = sync.OnceValues(func() (string, error) {
 	_, err = file.WriteTo(sum)
 	return hex.EncodeToString(sum.Sum(nil)), err
 })
+
+// binaryIdentity identifies the file of this program on a node, or is "" if the system does not tell which that is.
+func binaryIdentity(node string) string {
+	file, err := store.New(store.Options{}).Stat(context.Background(), "/proc/self/exe")
+	if err != nil {
+		return ""
+	}
+	return digest([]any{node, file.Version, file.Changed.UnixNano(), file.Serial})
+}
 
 const releasePart = "the program (the release of shuffled, or the Go job)"
 

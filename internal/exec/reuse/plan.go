@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io/fs"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -47,6 +48,7 @@ func NewPlanner(state *task.State, blobs string) (*Planner, error) {
 	p.Decided.Allowed, p.Decided.Scripts = allowedBy(state), map[string]string{}
 	p.folder = folderOf(state, p.Decided.Allowed)
 	state.Secret = p.secret
+	go release() //nolint:errcheck // It is worked out while the input is sampled, and Recall gets the result.
 	dir := state.Job.Cache.Dir
 	for _, output := range []*spec.Output{&state.Job.Output, state.Job.Aside} {
 		if output != nil && store.Inside(dir, output.Path) {
@@ -107,17 +109,21 @@ func (p *Planner) secret() (secret [16]byte) {
 
 const formatPart = "the input's format"
 
-// Recall takes the step's code and all of its files, and looks for the step's last run.
-func (p *Planner) Recall(code *task.Step, files []format.File) (err error) {
+// Recall takes the step's code and all of its files, with the time at which their listing ended, and looks for the step's last run.
+func (p *Planner) Recall(code *task.Step, files []format.File, listed time.Time) (err error) {
 	p.code, p.files, p.folder.Label.Step = code, files, p.Step.Name
 	if p.Decided.Release, err = release(); err != nil {
 		return err
 	}
+	p.Decided.Binary = binaryIdentity(p.Node)
 	depended, watched, err := dependencies(p, p.Stores, p.Job.Cache.DependsOn)
 	if err != nil {
 		return err
 	}
-	p.Decided.Dependencies, p.watched, p.listed = digest(depended), watched, time.Now()
+	p.Decided.Dependencies, p.watched, p.listed = digest(depended), watched, listed
+	if len(watched) > 0 {
+		p.listed = time.Now()
+	}
 	formats := map[string]bool{}
 	for _, file := range files {
 		p.watched = append(p.watched, file.File)
@@ -145,6 +151,21 @@ func (p *Planner) Recall(code *task.Step, files []format.File) (err error) {
 
 // SplitSize returns the split size of the last run, or 0 if the planner is to choose one.
 func (p *Planner) SplitSize() int64 { return p.now.Layout.SplitSize }
+
+// SplitCeiling limits the split size that the planner chooses, so that one more large file of the usual size keeps two cores busy.
+func (p *Planner) SplitCeiling() int64 {
+	const least = 8 << 20
+	var size, large int64
+	for _, file := range p.files {
+		if file.Size >= smallFile && file.Cuttable() {
+			size, large = size+file.Size, large+1
+		}
+	}
+	if large == 0 {
+		return math.MaxInt64
+	}
+	return max(least, size/large/2)
+}
 
 // Reducers returns the number of reducers in place of the one that the input's size suggests.
 func (p *Planner) Reducers(bySize int) int { return cmp.Or(p.now.Layout.Reducers, bySize) }

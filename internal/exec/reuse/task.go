@@ -42,6 +42,14 @@ func (t *Task) Lacks() []string {
 	return t.Step.Cache.MapLacks
 }
 
+// release identifies this worker's program.
+func (t *Task) release() (string, error) {
+	if planned := t.Step.Cache; planned.Binary != "" && planned.Binary == binaryIdentity(t.Node) {
+		return planned.Release, nil
+	}
+	return release()
+}
+
 // ErrInspected ends a job that only asks what the cache holds, at the first task that has work to do.
 var ErrInspected = spec.Failf(spec.CauseRequest, "the cache has been inspected")
 
@@ -76,7 +84,7 @@ func (t *Task) Map(code *task.Step, input task.MapInput, run func() error) error
 	} else if t.Job.Cache.Inspect && (t.Reducers > 0 || t.IsLastStep()) {
 		return ErrInspected
 	}
-	own, err := release()
+	own, err := t.release()
 	if err != nil {
 		return err
 	}
@@ -114,7 +122,7 @@ func (t *Task) Reduce(code *task.Step, run func() error) error {
 	case t.Job.Cache.Inspect && (t.Maps > 0 || t.IsLastStep()):
 		return ErrInspected
 	case t.Maps > 0:
-		if own, _ := release(); own != t.Step.Cache.Release {
+		if own, _ := t.release(); own != t.Step.Cache.Release {
 			return run()
 		}
 		return t.keep(t.reducerEntry(t.Attempt.Task.Index), code, task.CacheInput{}, run)
