@@ -77,13 +77,13 @@ func planSort(p *planner) ([]stage, error) {
 
 // studyKeys learns from the input's sample how to pack the keys, and which are hot.
 func (w *sorting) studyKeys(p *planner, s *scanner) (err error) {
-	if w.Limit != noLimit || w.WholeRow {
+	// With a cache, a new file would often change what is learnt here, and then no cached map could be used.
+	if w.Limit != noLimit || w.WholeRow || p.c.Job.Cache != nil {
 		return nil
 	}
 	var sortKey []byte
-	// Keys of integers alone are short already. With a cache, almost any new file would change the alphabets, and then no
-	// cached map could be used.
-	packs := p.c.Job.Cache == nil && slices.ContainsFunc(w.Keys, func(f field) bool { return f.Integers == nil })
+	// Keys of integers alone are short already.
+	packs := slices.ContainsFunc(w.Keys, func(f field) bool { return f.Integers == nil })
 	w.Hot, err = s.sampleKeys(hotShare, func(r *rows) (_ []byte, err error) {
 		if sortKey, err = r.appendKey(sortKey[:0], w.Keys); err == nil && packs {
 			w.Alphabets.Add(sortKey)
