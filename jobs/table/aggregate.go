@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/shuffled/shuffled/internal/data/format/typed"
 	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/jobs/table/internal/decimal"
 	"github.com/shuffled/shuffled/jobs/table/internal/key"
@@ -45,6 +46,13 @@ type aggregate struct {
 	Function function
 	// Of is the column that it reads. A count of rows has a negative slot.
 	Of field
+	// Only, if set, makes a count take just the numbers that typed JSON spells as that type.
+	Only typed.Type
+}
+
+// counts reports whether a count takes the value.
+func (a *aggregate) counts(value *row.Value) bool {
+	return value.Kind != row.Null && (a.Only == "" || isNumberOf(a.Only, value))
 }
 
 // parseAggregate reads [NAME=]FUNC[:COL]. It leaves the name empty unless one is given.
@@ -101,7 +109,7 @@ func (a *aggregate) appendState(dst []byte, values []row.Value) ([]byte, error) 
 	}
 	switch {
 	case a.Function < sumFunction:
-		return binary.LittleEndian.AppendUint64(dst, uint64(count(value.Kind != row.Null))), nil
+		return binary.LittleEndian.AppendUint64(dst, uint64(count(a.counts(&value)))), nil
 	case a.Function < minFunction && value.Kind == row.Null:
 		return decimal.AppendEmpty(dst), nil
 	case a.Function < minFunction:

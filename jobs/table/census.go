@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"regexp"
+	"slices"
 
 	"github.com/shuffled/shuffled/internal/data/row"
 )
@@ -103,7 +104,7 @@ type jsonNumbers struct {
 
 // jsonNumbersOf says to write a slot as JSON numbers if all of its sampled values are numbers.
 func (s *scanner) jsonNumbersOf(slot int) (jsonNumbers, error) {
-	if slot < 0 || !s.Form.isCSV() {
+	if slot < 0 || !s.Form.isCSV() || slices.Contains(s.in.asText, s.Slots[slot].Position) {
 		return jsonNumbers{}, nil
 	}
 	if at := s.Slots[slot].Position; s.in.sides != nil && at >= 0 {

@@ -24,10 +24,15 @@ import (
 // undecided columns stages its rows, as the keys of pairs. Then surveying reads them all, typing settles the types, and
 // converting writes the rows as Parquet.
 
-type surveying struct{ From form }
+type surveying struct {
+	From form
+	// Typed says that the rows are the typed JSON of a Python step.
+	Typed bool
+}
 
 type typing struct {
 	From   form
+	Typed  bool
 	Types  []string
 	Layout stagedLayout
 }
@@ -62,9 +67,9 @@ func (p *planner) describeStaged(stages []stage) ([]spec.Step, error) {
 	if err != nil {
 		return nil, err
 	}
-	last := []stage{{work: typing{p.output, p.Types, layout}, from: []string{rowsStep}, fromOnly: true}}
+	last := []stage{{work: typing{p.output, p.Python.readsTyped(), p.Types, layout}, from: []string{rowsStep}, fromOnly: true}}
 	if p.output.hasUndecided() {
-		last = []stage{{work: surveying{p.output}, name: surveyStep, from: []string{rowsStep}, fromOnly: true}, last[0]}
+		last = []stage{{work: surveying{p.output, p.Python.readsTyped()}, name: surveyStep, from: []string{rowsStep}, fromOnly: true}, last[0]}
 		last[1].from = []string{rowsStep, surveyStep}
 	}
 	more, err := (&planner{c: own, output: form{Kind: spec.Parquet}}).describe(last)
@@ -124,13 +129,17 @@ func (w surveying) code(*task.Context) (*task.Step, error) {
 	return &task.Step{MapOnly: func(_ *task.Context, in *task.Input, out *task.Output) error {
 		var all parquet.Survey
 		var contents [][]byte
+		add := all.Add
+		if w.Typed {
+			add = all.AddTyped
+		}
 		for i := 0; w.From.Schema != nil && i < len(w.From.Names); i++ {
 			all.Field([]byte(w.From.Names[i]))
 		}
 		err := eachKey(in, func(staged []byte) error {
 			if w.From.isJSON() {
 				if jsonl.IsObject(staged) { // Any other row is rejected when it is converted.
-					all.Add(row.Value{Kind: row.Nested, Bytes: staged})
+					add(row.Value{Kind: row.Nested, Bytes: staged})
 				}
 				return nil
 			}
@@ -226,6 +235,9 @@ func (w *typing) settle(all *parquet.Survey) (form, error) {
 		}
 	}
 	err := applyTypes(columns, w.Types)
+	if w.Typed {
+		parquet.TakeTyped(columns)
+	}
 	return withColumns(columns), err
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/shuffled/shuffled/internal/data/format/parquet"
+	"github.com/shuffled/shuffled/internal/data/format/typed"
 	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -136,6 +137,8 @@ type encoder struct {
 	buffer   []byte
 	contents [][]byte
 	removed  []row.Value
+	// escapes is the scan's Escapes, which applies also to the text that becomes a number here.
+	escapes bool
 }
 
 func (e *encoding) start() *encoder {
@@ -155,7 +158,7 @@ func (e *encoder) encode(r *rows) ([]byte, error) {
 }
 
 func (e *encoder) rewrite(r *rows) (_ []byte, err error) {
-	if e.Method == fromSlots {
+	if e.escapes = r.Escapes; e.Method == fromSlots {
 		if e.Copies != nil {
 			e.contents = parquet.Split(e.contents[:0], r.bytes)
 			for i, path := range e.Copies {
@@ -205,7 +208,9 @@ func (e *encoder) encodeValues(values []row.Value) ([]byte, error) {
 		}
 		if numbers := e.Numbers[i]; numbers.Are && value.Kind == row.Text {
 			if plain := numbers.Notation.read(*value).Bytes; isJSONNumber(plain) {
-				*value = row.Value{Kind: row.Number, Bytes: plain}
+				if *value = (row.Value{Kind: row.Number, Bytes: plain}); e.escapes {
+					*value = typed.EscapeValue(*value)
+				}
 			}
 		}
 	}

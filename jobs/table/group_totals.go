@@ -211,7 +211,7 @@ func (c *termColumn) gather(terms []decimal.Term, some *rowRange) (ok bool) {
 		for i := range terms {
 			values := some.values[i*some.width:]
 			if kind := values[slot].Kind; kind == row.Null || c.Function == countFunction {
-				terms[i].Present = kind != row.Null
+				terms[i].Present = c.counts(&values[slot])
 			} else if terms[i], ok = decimal.ParseTerm(c.Of.value(values).Bytes); !ok {
 				return false
 			}

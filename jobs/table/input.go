@@ -39,6 +39,8 @@ type input struct {
 	// If they are JSON, untyped names the members that were fields of CSV, or lines.
 	numbers []jsonNumbers
 	untyped []string
+	// asText has the positions of the columns that a Python job takes as text.
+	asText []int
 }
 
 // open settles the form of the input of that name.
@@ -92,7 +94,10 @@ func (p *planner) openWith(name string, folders []folderColumn) (*input, error) 
 		in.Names = []string{lineColumn}
 		p.say("%s is lines of text, which have the one column %s", in.label, lineColumn)
 	}
-	return in, in.addFolderColumns(folders)
+	if err := in.addFolderColumns(folders); err != nil {
+		return nil, err
+	}
+	return in, in.findAsText(p.Python.input(name))
 }
 
 // settleKind refuses an input whose files are not all of one format. CSV and TSV count as one.

@@ -94,10 +94,11 @@ func planJoin(p *planner) ([]stage, error) {
 	if w.Result, err = p.planResult(after); err != nil {
 		return nil, err
 	}
-	for _, e := range []*encoding{&w.Left.Encoding, &w.Right.Encoding, &w.Result} {
-		if p.Python != nil {
-			e.keepText(p.Python.AsText)
-		}
+	if p.Python != nil {
+		// Rows that are joined as CSV are escaped afterwards, when they become JSON.
+		after.Escapes = !joined.isJSON()
+		early := joined.isJSON() || w.filters()
+		l.Escapes, r.Escapes = early && !p.Python.Input.isTyped(l.in), early && !p.Python.With.isTyped(r.in)
 	}
 	w.Left.Scan, w.Right.Scan, w.Joined = l.scan, r.scan, after.scan
 	if w.Small = r.in.size <= int64(p.c.Tuning.JoinSmall) && !w.keepsRight(); w.Small {

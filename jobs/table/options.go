@@ -54,7 +54,7 @@ type Options struct {
 	// Types gives columns of a result in Parquet their types, each as COL=TYPE, in place of those that fit their values.
 	Types []string `json:"types,omitempty"`
 
-	// Python is set only by the Python package, for the job of that name, and for a join whose rows go to Python.
+	// Python is set only by the Python package, for the job of that name, and for a join or a copy of its typed rows.
 	Python *PythonStep `json:"python,omitempty"`
 }
 

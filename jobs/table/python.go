@@ -2,10 +2,7 @@ package table
 
 import (
 	"encoding/gob"
-	"slices"
 
-	"github.com/shuffled/shuffled/internal/data/format/csv"
-	"github.com/shuffled/shuffled/internal/data/format/jsonl"
 	"github.com/shuffled/shuffled/internal/exec/python"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
@@ -32,11 +29,14 @@ type PythonStep struct {
 	Agg       []string `json:"agg,omitempty" yaml:"agg"`
 	// CountAs, if set, makes the step count the rows of Map by the one column in By, into a column of that name (python_count.go).
 	CountAs string `json:"count_as,omitempty" yaml:"count-as"`
-	// AsText lists the columns of CSV that stay text, even if they look like numbers.
-	AsText []string `json:"as_text,omitempty" yaml:"as-text"`
+	// Input describes the rows that the step reads, and With the right side of a join.
+	Input PythonInput `json:"input,omitzero" yaml:"input"`
+	With  PythonInput `json:"with,omitzero" yaml:"with"`
+	// MaxBytes, if above 0, is the most that collect takes. A task fails as soon as its own part is larger.
+	MaxBytes int64 `json:"max_bytes,omitempty" yaml:"max-bytes"`
 	// Expects lists columns that later steps need, so that a wrong name is refused before any function runs.
 	Expects []string `json:"expects,omitempty" yaml:"expects"`
-	// OnlyParquet makes the step a copy unless it reads Parquet. The other formats lose nothing in a join with typed rows.
+	// OnlyParquet makes the step a copy unless it reads Parquet or JSON. The other formats lose nothing in a join with typed rows.
 	OnlyParquet bool `json:"only_parquet,omitempty" yaml:"only-parquet"`
 	// Keeps says which types the result keeps: "all", those of "parquet", or by default those of JSON.
 	Keeps   string        `json:"keeps,omitempty" yaml:"keeps"`
@@ -68,7 +68,7 @@ func planPython(p *planner) ([]stage, error) {
 	s, err := p.scanInput()
 	if err != nil {
 		return nil, err
-	} else if step.OnlyParquet && !s.Form.isParquet() {
+	} else if step.OnlyParquet && !s.Form.isTyped() {
 		return planCopy(p)
 	}
 	for _, name := range step.Expects {
@@ -76,7 +76,7 @@ func planPython(p *planner) ([]stage, error) {
 			return nil, err
 		}
 	}
-	source, err := s.jsonSource(step.AsText, step.Reduce != "")
+	source, err := s.jsonSource(step.Input, step.Reduce != "")
 	if err == nil && step.Map+step.Reduce != "" {
 		err = step.Interpreter.Check(p.c)
 	}
@@ -96,50 +96,6 @@ func planPython(p *planner) ([]stage, error) {
 		p.say("each map passes its rows through Python functions, with no shuffle")
 	}
 	return []stage{{work: pythonMapping{*step, s.scan, source, result}}}, nil
-}
-
-// jsonSource is the plan for giving the rows of any format as typed JSON.
-type jsonSource struct {
-	// Fields, if set, makes objects of the rows of CSV or of lines.
-	Fields *encoding
-}
-
-// jsonSource gives a line as a string, unless it is to be an object.
-func (s *scanner) jsonSource(asText []string, asObjects bool) (jsonSource, error) {
-	if s.Whole = true; s.Form.isTyped() || s.Form.Kind == spec.Text && !asObjects {
-		return jsonSource{}, nil
-	}
-	e, err := s.pick(form{Kind: spec.JSONL, Header: csv.Header{Names: s.Form.Names}}, s.everySlot())
-	e.keepText(asText)
-	return jsonSource{&e}, err
-}
-
-// keepText keeps some columns from becoming JSON numbers.
-func (e *encoding) keepText(names []string) {
-	for i := range e.Numbers {
-		if slices.Contains(names, e.To.Names[i]) {
-			e.Numbers[i] = jsonNumbers{}
-		}
-	}
-}
-
-// start returns a function that gives the current row. Its result is valid until the next call.
-func (j jsonSource) start() func(*rows) ([]byte, error) {
-	if j.Fields != nil {
-		return j.Fields.start().encode
-	}
-	var buffer []byte
-	return func(r *rows) ([]byte, error) {
-		switch {
-		case r.Form.isJSON():
-			return r.bytes, nil
-		case r.Form.isParquet():
-			buffer = r.Form.Schema.AppendTyped(buffer[:0], r.bytes)
-		default:
-			buffer = jsonl.AppendString(buffer[:0], r.bytes)
-		}
-		return buffer, nil
-	}
 }
 
 // pythonMapping passes each row through the step's functions, if it has any. It needs reducers only to count.

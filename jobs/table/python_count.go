@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/shuffled/shuffled/internal/data/format/jsonl"
+	"github.com/shuffled/shuffled/internal/data/format/typed"
 	"github.com/shuffled/shuffled/internal/exec/python"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/shuffle"
@@ -63,7 +64,7 @@ func (w *pythonMapping) writeCounts(_ *task.Context, in *shuffle.Stream, out *ta
 		if object, isRow := bytes.CutPrefix(in.GroupKey(), []byte{rowKey}); isRow {
 			line = append(line[:0], object[:len(object)-1]...)
 		} else {
-			line = jsonl.AppendString(append(line[:0], opening...), object)
+			line = jsonl.AppendString(append(line[:0], opening...), typed.EscapeText(object))
 		}
 		if len(line) > len("{") {
 			line = append(line, ',')

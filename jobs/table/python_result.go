@@ -3,11 +3,13 @@ package table
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 
 	"github.com/shuffled/shuffled/internal/data/format/jsonl"
 	"github.com/shuffled/shuffled/internal/data/format/parquet"
 	"github.com/shuffled/shuffled/internal/data/format/typed"
 	"github.com/shuffled/shuffled/internal/data/row"
+	"github.com/shuffled/shuffled/internal/exec/python"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -19,6 +21,8 @@ type pythonResult struct {
 	Text bool
 	// ByRows says that the user has named no format. A task then writes text if its first row is a string, and otherwise JSON Lines.
 	ByRows bool
+	// MaxBytes is the step's.
+	MaxBytes int64
 }
 
 var plainJSON = typed.Plain{Printable: parquet.Printable}
@@ -31,7 +35,7 @@ func (p *planner) planPythonResult(keeps string) pythonResult {
 		lazy.Write.Lazy, p.c = true, p.c.Probe(p.c, p.c.Log)
 		p.c.Step = &lazy
 	}
-	return pythonResult{Keeps: keeps, Text: p.output.Kind == spec.Text, ByRows: kind == ""}
+	return pythonResult{Keeps: keeps, Text: p.output.Kind == spec.Text, ByRows: kind == "", MaxBytes: p.Python.MaxBytes}
 }
 
 // pythonWriter carries out a pythonResult.
@@ -41,6 +45,7 @@ type pythonWriter struct {
 	plain   typed.Plain
 	buffer  []byte
 	scratch row.Batch
+	written int64
 }
 
 func (r pythonResult) start(c *task.Context) *pythonWriter {
@@ -53,16 +58,25 @@ func (r pythonResult) start(c *task.Context) *pythonWriter {
 
 func (w *pythonWriter) write(json []byte) error {
 	if w.ByRows && json[0] != '"' {
-		w.Text = false
+		if w.written > 0 {
+			return spec.Failf(spec.CauseData, `the row %s is no str, but the rows before it were, and are written as lines of text: give format="jsonl"`,
+				python.Show(plainJSON.Append(nil, json)))
+		}
+		w.Text, w.ByRows = false, false
 		w.out.AddSuffix(".jsonl")
 	}
-	w.ByRows = false
+	if w.written += int64(len(json)) + 1; w.MaxBytes > 0 && w.written > w.MaxBytes {
+		return spec.Failf(spec.CauseData, "the result has more than collect()'s max_size of %d bytes: raise that, or use write()", w.MaxBytes)
+	}
 	switch {
 	case w.Text && json[0] == '"':
 		w.scratch.Reset(0)
 		t, line := typed.Scalar(jsonl.ValueOf(bytes.TrimSpace(json), &w.scratch))
 		if json = line.Bytes; t != typed.Bytes {
 			json = unescapeSurrogates(json)
+		}
+		if bytes.IndexByte(json, '\n') >= 0 {
+			return w.out.Reject(fmt.Errorf(`the row %.100q has a line break, so it cannot be written as one line: remove that, or write JSON Lines`, json))
 		}
 	case w.Keeps != "all" && typed.MayOccurIn(json):
 		w.buffer = w.plain.Append(w.buffer[:0], json)

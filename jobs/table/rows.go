@@ -86,7 +86,7 @@ func (s *scan) selection() format.Selection {
 func (r *rows) read(in *task.Input, use func(*rows) error) error {
 	in.Select(r.ownSelection())
 	var folders folderAppender
-	plain := r.sets == nil && r.where == nil
+	plain := r.sets == nil && r.where == nil && !r.Escapes
 	visit := func(offset int64) (err error) {
 		r.offset = offset
 		if in.At(offset); plain {
@@ -173,6 +173,9 @@ func (r *rows) take(made []byte, use func(*rows) error) error {
 
 // compute sets the row's columns, and calls use if the row is to be kept.
 func (r *rows) compute(use func(*rows) error) (err error) {
+	if r.Escapes {
+		r.escape()
+	}
 	for i := range r.Sets {
 		if r.values[r.Sets[i].Result], err = r.evaluate(&r.Sets[i], r.sets[i]); err != nil {
 			return err

@@ -20,6 +20,8 @@ type scan struct {
 	Whole bool
 	// Checked says that an earlier pass has read the same rows, and found none that is bad.
 	Checked bool `json:"-"`
+	// Escapes says that a user's rows are about to be mixed with typed JSON, so what looks like a typed value is escaped.
+	Escapes bool
 	// Vectors lists the slots that are read from Parquet as integers, with no text.
 	Vectors []int
 }
@@ -168,7 +170,7 @@ func (s *scan) everySlot() []int {
 func (o *Options) columns() []string {
 	names := slices.Concat(o.Per, o.Select)
 	if o.Python != nil {
-		names = slices.Concat(names, o.Python.By, o.Python.Expects, o.Python.AsText)
+		names = slices.Concat(names, o.Python.By, o.Python.Expects, o.Python.Input.AsText, o.Python.With.AsText)
 	}
 	for _, text := range o.By {
 		names = append(names, parseOrdering(text).column)

@@ -55,7 +55,7 @@ var verbs = map[string]verb{
 	Join:     {[]string{"on", "how", "python"}, planJoin},
 	Distinct: {[]string{"by", "keep", "near", "shingle", "against"}, planDistinct},
 	Shuffle:  {[]string{"seed", "limit", "split", "by"}, planShuffle},
-	Copy:     {nil, planCopy},
+	Copy:     {[]string{"python"}, planCopy},
 	Grep:     {[]string{"invert-match", "ignore-case", "fixed-strings"}, planGrep},
 }
 

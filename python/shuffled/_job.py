@@ -48,6 +48,10 @@ class JobError(Exception):
         return f"{message.split(chr(10) + '  | ')[0]}\n\n{self.traceback.rstrip()}" if self.traceback else message
 
 
+def too_large(limit: int) -> JobError:
+    return JobError(f"the result has more than collect()'s max_size of {limit} bytes: raise that, or use write()")
+
+
 def with_source(traceback: str) -> str:
     """Add the lines of source that a worker could not read, since the script or the notebook is only here."""
 
@@ -127,6 +131,8 @@ class Job:
         self.id = id
         self._options, self._command = options, command
         self._cluster = _options.flags(options, _options.CLUSTER_FLAGS)
+        # The most bytes that a step may write, by its name.
+        self._limits: dict[str, int] = {}
 
     def __repr__(self) -> str:
         return f"<shuffled.Job {self.id}>"
@@ -166,6 +172,7 @@ class Job:
             while not command.ended.wait(LIVE_INTERVAL):
                 if self._options.get("progress", True) and command.status:
                     progress.show(command.status)
+                self._check_limits(command)
         except KeyboardInterrupt:
             self.cancel()
             command.ended.wait()
@@ -181,6 +188,14 @@ class Job:
             raise command.error()
         own = status["user_counters"] or {}
         return Result(self.id, self._files(status["output"]), {**own.get("python", {}), **status["counters"]}, own, status)
+
+    def _check_limits(self, command: Command) -> None:
+        for step in command.status.get("steps") or ():
+            limit = self._limits.get(step["name"])
+            if limit is not None and (step.get("counters") or {}).get("BYTES_WRITTEN", 0) > limit:
+                self.cancel()
+                if command.status.get("state") != "succeeded":  # Otherwise collect has a result to remove.
+                    raise too_large(limit)
 
     def _files(self, output: str) -> list[str]:
         if "://" in output:

@@ -22,7 +22,7 @@ class ReadOptions(TypedDict, total=False):
     encoding: str
     skip_lines: int
     recursive: bool
-    as_text: Sequence[str]
+    as_text: Columns
 
 
 class RunOptions(TypedDict, total=False):

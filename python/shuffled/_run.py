@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from . import _options, _requirements
-from ._job import Job, JobError, Result, call
+from ._job import Job, JobError, Result, call, too_large
 from ._options import listed
 from ._steps import ROW_FUNCTIONS, Compiler, Node
 
@@ -19,7 +19,7 @@ FILE_SUFFIX = re.compile(r"(?i)\.(txt|csv|tsv|jsonl|ndjson|parquet)(\.(gz|zst|bz
 
 def write(node: Node, output: str, options: Mapping[str, Any], detach: bool) -> Result | Job:
     nodes = cluster_nodes(options) if node.has(*ROW_FUNCTIONS, "map_groups") else []
-    job = start(node, output, options, nodes, collects=False, detach=detach)
+    job = start(node, output, options, nodes, detach=detach)
     return job if detach else job.wait()
 
 
@@ -36,11 +36,10 @@ def collect(node: Node, max_size: int | str, options: Mapping[str, Any]) -> list
                 raise JobError("no node of the cluster is ready to hold the result of collect()")
             holder = max(holders, key=lambda node: node["scratch_free_bytes"])
             output = f"node://{holder['name']}{holder['collect_dir']}/{os.urandom(8).hex()}"
-        result = start(node, output, options, nodes, collects=True, detach=False).wait()
+        result = start(node, output, options, nodes, max_bytes=int(limit), detach=False).wait()
         try:
-            size = result.status["steps"][-1]["counters"].get("BYTES_WRITTEN", 0)
-            if size > limit:
-                raise JobError(f"the result has {size:,} bytes, more than collect()'s max_size of {max_size}: raise that, or use write()")
+            if result.status["steps"][-1]["counters"].get("BYTES_WRITTEN", 0) > limit:
+                raise too_large(int(limit))
             text = call(["fs", *cluster, "-cat", f"{output}/part-*"]) if result.files else ""
         finally:
             if options.get("cluster"):
@@ -74,8 +73,11 @@ def check_versions(nodes: list[dict[str, Any]]) -> None:
             )
 
 
-def start(node: Node, output: str, options: Mapping[str, Any], nodes: list[dict[str, Any]], *, collects: bool, detach: bool) -> Job:
-    is_local = not options.get("cluster")
+def start(
+    node: Node, output: str, options: Mapping[str, Any], nodes: list[dict[str, Any]], *, detach: bool, max_bytes: int | None = None
+) -> Job:
+    """Start a job. With `max_bytes`, its result is for collect, and the job is stopped once that is larger."""
+    is_local, collects = not options.get("cluster"), max_bytes is not None
     for name in ("id",) if is_local else ("memory", "slots"):
         if options.get(name) is not None:
             raise ValueError(f"{name}= applies only to a job that runs {'on a cluster' if is_local else 'on this machine'}")
@@ -91,6 +93,8 @@ def start(node: Node, output: str, options: Mapping[str, Any], nodes: list[dict[
         format = {"txt": "text", "ndjson": "jsonl"}.get(suffix[1].lower(), suffix[1].lower())
     compiler = Compiler(interpreter, skips=bool(options.get("skip_bad_records")))
     compiler.finish(node, format, collects=collects, copies=bool(partition_by or options.get("types")))
+    if collects:
+        compiler.steps[-1]["python"]["max-bytes"] = max_bytes
     if options.get("types"):
         compiler.steps[-1]["types"] = [f"{column}={name}" for column, name in options["types"].items()]
     script = os.path.basename(getattr(sys.modules["__main__"], "__file__", None) or "python")
@@ -109,10 +113,13 @@ def start(node: Node, output: str, options: Mapping[str, Any], nodes: list[dict[
         with open(os.path.join(folder, "job.yaml"), "w", encoding="utf-8") as file:
             json.dump(description, file, ensure_ascii=False)
         try:
-            return Job.start(["run" if is_local else "submit", file.name, *flags], options, detach)
+            job = Job.start(["run" if is_local else "submit", file.name, *flags], options, detach)
         except JobError as error:  # The user has never seen the job file.
             error.args = (error.args[0].removeprefix(f"{file.name}:1: "),)
             raise
+    if max_bytes is not None:
+        job._limits[compiler.steps[-1]["name"]] = max_bytes
+    return job
 
 
 def pack(folder: str, compiler: Compiler, options: Mapping[str, Any]) -> list[str]:

@@ -22,6 +22,7 @@ from typing import Any
 
 import cloudpickle
 
+from . import _variables
 from ._worker import with_cache
 
 RUNTIME = "python-runtime"  # as in internal/exec/python
@@ -75,10 +76,19 @@ def imports_of_code(code: types.CodeType) -> Iterator[str]:
             yield f"{module}.{instruction.argval}"
 
 
+def statements(node: ast.AST) -> Iterator[ast.AST]:
+    """Yield all within a node, except the blocks that never run in an imported module."""
+    yield node
+    never = isinstance(node, ast.If) and re.fullmatch(r"__name__ == '__main__'|(\w+\.)?TYPE_CHECKING", ast.unparse(node.test))
+    for child in node.orelse if never and isinstance(node, ast.If) else ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            yield from statements(child)
+
+
 def imports_of_file(path: str, package: str) -> Iterator[str]:
     with open(path, "rb") as file:
         tree = ast.parse(file.read(), path)
-    for node in ast.walk(tree):
+    for node in statements(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.level <= len(package.split(".")) * bool(package):
@@ -131,23 +141,45 @@ def own_modules(names: Iterable[str]) -> dict[str, str]:
 
 def pack_functions(folder: str, functions: list[tuple[str, Any, int]], modules: Iterable[types.ModuleType]) -> None:
     """Write a step's functions, and the modules that they need or that the user has named."""
-    output = io.BytesIO()
-    pickler = FunctionPickler(output)
-    try:
-        pickler.dump(functions)
-    except Exception as error:
-        raise unpicklable([function for _, function, _ in functions], error) from error
-    os.makedirs(folder)
+    pickled, needed = dump(functions, [])
     for module in modules:
-        pickler.modules.add(module.__name__)
+        needed.add(module.__name__)
         for location in getattr(module, "__path__", ()):
             target = os.path.join(folder, *module.__name__.split("."))
             shutil.copytree(location, target, ignore=shutil.ignore_patterns("__pycache__", ".*"), dirs_exist_ok=True)
-    for name, path in own_modules(pickler.modules).items():
+    files: dict[str, str] = {}
+    while (found := own_modules(needed)) != files:  # The value of a variable may need further modules.
+        files = found
+        if variables := _variables.changed(files, digest):
+            pickled, more = dump(functions, variables)
+            needed |= more
+    os.makedirs(folder, exist_ok=True)
+    for name, path in files.items():
         os.makedirs(os.path.dirname(os.path.join(folder, name)), exist_ok=True)
         shutil.copyfile(path, os.path.join(folder, name))
     with open(os.path.join(folder, "functions.pickle"), "wb") as file:
-        file.write(output.getvalue())
+        file.write(pickled)
+
+
+def dump(functions: list[tuple[str, Any, int]], variables: list[_variables.Variable]) -> tuple[bytes, set[str]]:
+    """Return the pickle that _worker.Functions reads, and the names of the modules that it needs."""
+    output = io.BytesIO()
+    pickler = FunctionPickler(output)
+    try:
+        pickler.dump((functions, variables))
+    except Exception as error:
+        raise unpicklable([function for _, function, _ in functions], error) from error
+    return output.getvalue(), pickler.modules
+
+
+def digest(value: object) -> str | None:
+    """Return a hash of a value's pickle, or None if it has none."""
+    output = io.BytesIO()
+    try:
+        FunctionPickler(output).dump(value)
+    except Exception:
+        return None
+    return hashlib.sha256(output.getbuffer()).hexdigest()
 
 
 class LinelessPickler(FunctionPickler):

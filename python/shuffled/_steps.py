@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ._job import JobError
+from ._options import listed
 
 Step = dict[str, Any]
 ROW_FUNCTIONS = "map", "filter", "flat_map", "map_batches"
@@ -26,7 +27,7 @@ class Node(NamedTuple):
         return self.kind in kinds or any(node.has(*kinds) for node in self.inputs)
 
     def as_text(self) -> list[str]:
-        return [*self.keys.get("as_text", ()), *(name for node in self.inputs for name in node.as_text())]
+        return [*listed(self.keys.get("as_text")), *(name for node in self.inputs for name in node.as_text())]
 
 
 # The functions that one step runs, as _worker.Functions reads them: each with its method's name and its batch size.
@@ -44,6 +45,10 @@ class Source(NamedTuple):
     # The functions that have made them, even if a step has since reordered them.
     made_by: Functions | None = None
 
+    def described(self, node: Node) -> dict[str, Any]:
+        """Return what a step must know of these rows, which the node has given."""
+        return {"typed": True} if self.is_typed else present({"as-text": node.as_text()})
+
 
 class Compiler:
     """Collects the steps of one job, and the functions to ship by their folder."""
@@ -56,7 +61,7 @@ class Compiler:
 
     def finish(self, node: Node, format: str | None, *, collects: bool = False, copies: bool = False) -> None:
         """Compile a whole job. With `copies`, it ends with a copy, which can write folders and take Parquet's types."""
-        self.keeps_types = collects or node.has(*ROW_FUNCTIONS, "map_groups")
+        self.keeps_types = collects or node.has(*ROW_FUNCTIONS, "map_groups") or (bool(node.as_text()) and format in ("jsonl", "parquet"))
         source = self.compile(node, [])
         if self.keeps_types:
             self.lines_as_records(source, ["line"] if copies or format in ("csv", "tsv", "parquet") else [])
@@ -67,7 +72,7 @@ class Compiler:
             if not copies:
                 del last["output-format"]
         if copies or not self.steps:
-            self.add(source, "write", {"job": "copy"})
+            self.add(source, "write", {"job": "copy", "python": {"input": {"typed": True}} if self.keeps_types else None})
         if format:
             self.steps[-1]["output-format"] = format
 
@@ -77,7 +82,7 @@ class Compiler:
         return step
 
     def python(self, source: Source, name: str, node: Node, **keys: Any) -> Source:
-        keys = present({"interpreter": self.interpreter, "as-text": node.as_text(), **keys})
+        keys = present({"interpreter": self.interpreter, "input": source.described(node), **keys})
         step = self.add(source, name, {"job": "python", "output-format": "jsonl", "python": {"keeps": "all", **keys}})
         return Source([{"from": step["name"]}], True, step)
 
@@ -119,7 +124,8 @@ class Compiler:
     def row_function(self, source: Source, node: Node, expects: list[str]) -> Source:
         functions, size = self.functions_of(source), node.keys.get("size", 0)
         # A reducer can neither skip a row nor try a batch's rows one by one, so those need a step of their own.
-        if not functions or (functions[0][0] == "map_groups" and (self.skips or size)):
+        # A batch with a bad row is run again row by row, and no other function must see its rows twice.
+        if not functions or (functions[0][0] == "map_groups" and (self.skips or size)) or (self.skips and (size or functions[0][2])):
             source = self.python(source, node.kind, node, expects=expects)
             functions = self.ship(source, "map")
         functions.append((node.kind, node.keys["function"], size))
@@ -144,16 +150,19 @@ class Compiler:
 
     def join(self, node: Node) -> Source:
         sides: list[Source] = []
+        described: dict[str, Any] = {}
         for i, side in enumerate(node.inputs):
             columns = [key.split("=", 1)[-i] for key in node.keys["on"]]
             source = self.compile(side, columns)
             self.lines_as_records(source, columns)
+            keys = described[("input", "with")[i]] = source.described(side)
             if self.keeps_types and not source.is_typed and may_be_parquet(side):
                 source = self.python(source, "read", side, **{"only-parquet": True})
                 del self.steps[-1]["output-format"]
+                keys["typed"] = True
             sides.append(source)
         inputs = sides[0].inputs + [{**keys, "name": "with"} for keys in sides[1].inputs]
-        typed = {"output-format": "jsonl", "python": {"as-text": node.as_text()}} if self.keeps_types else {}
+        typed = {"output-format": "jsonl", "python": described} if self.keeps_types else {}
         step = self.add(Source(inputs), "join", {"job": "join", **node.keys, **typed})
         return Source([{"from": step["name"]}], self.keeps_types)
 

@@ -14,6 +14,7 @@ from typing import IO, Any
 MARK = "\ufdd0"
 MICROSECOND = timedelta(microseconds=1)
 TIMEDELTA_BIAS = 10**20
+NOT_A_TIME = -(2**63)  # NumPy's NaT, as an integer
 
 
 def loads(text: str) -> Any:
@@ -49,6 +50,8 @@ _COLLECTIONS: dict[str, Callable[[list[Any]], object]] = {MARK + "tuple:": tuple
 def _revive(value: Any) -> Any:
     kind = type(value)
     if kind is str and value.startswith(MARK):
+        if value.startswith(MARK, 1):  # A user's string that starts with the mark has been given a second one.
+            return value[1:]
         tag, colon, text = value.partition(":")
         return _SCALARS[tag](text) if colon and tag in _SCALARS else value
     if kind is dict:
@@ -66,6 +69,11 @@ def _same(value: object) -> object:
     return value
 
 
+def _tagged(text: str) -> str:
+    """Stands in a pickle for a value that JSON lacks, given as its type's name, a colon and its text."""
+    return MARK + text
+
+
 class RowPickler(pickle.Pickler):
     """Writes a pickle for each row that `dump` is given."""
 
@@ -75,27 +83,32 @@ class RowPickler(pickle.Pickler):
 
     def reducer_override(self, obj: Any) -> Any:
         """Called for every object that is not of a built-in type."""
-        if obj is _same or obj is Decimal or obj is set or obj is frozenset or obj is bytearray:
+        if obj is _same or obj is _tagged or obj is Decimal or obj is set or obj is frozenset or obj is bytearray:
             return NotImplemented
         if isinstance(obj, Decimal):
-            return (Decimal, (str(obj),)) if obj.is_finite() else (_same, (f"{MARK}decimal:{obj}",))
-        return _same, (_built_in(obj),)
+            return (Decimal, (str(obj),)) if obj.is_finite() else (_tagged, (f"decimal:{obj}",))
+        text = _spelling(obj)
+        return (_tagged, (text,)) if text else (_same, (_built_in(obj),))
 
 
 _BASES: tuple[Any, ...] = int, float, bytes, list, tuple, set, frozenset
 
 
-def _built_in(value: Any) -> object:
+def _spelling(value: Any) -> str | None:
     if isinstance(value, datetime):
         if value.utcoffset() is None:
-            return f"{MARK}datetime:{datetime.isoformat(value, timespec='microseconds')}"
-        return f"{MARK}datetime:{datetime.isoformat(value.astimezone(timezone.utc), timespec='microseconds')[:-6]}Z"
+            return f"datetime:{datetime.isoformat(value, timespec='microseconds')}"
+        return f"datetime:{datetime.isoformat(value.astimezone(timezone.utc), timespec='microseconds')[:-6]}Z"
     if isinstance(value, date):
-        return f"{MARK}date:{value.isoformat()}"
+        return f"date:{value.isoformat()}"
     if isinstance(value, time):
-        return f"{MARK}time:{value.isoformat('microseconds')}"
+        return f"time:{value.isoformat('microseconds')}"
     if isinstance(value, timedelta):
-        return f"{MARK}timedelta:{value // MICROSECOND + TIMEDELTA_BIAS:021}"
+        return f"timedelta:{value // MICROSECOND + TIMEDELTA_BIAS:021}"
+    return f"uuid:{value}" if type(value).__module__ == "uuid" else None
+
+
+def _built_in(value: Any) -> object:
     if isinstance(value, str):
         return str.__str__(value)  # str() gives the name of an enum's member, and not its value.
     if isinstance(value, Mapping):
@@ -104,9 +117,11 @@ def _built_in(value: Any) -> object:
         if isinstance(value, base):
             return base(value)
     kind = type(value)
-    if kind.__module__ == "uuid":
-        return f"{MARK}uuid:{value}"
     if kind.__module__ == "numpy" and hasattr(value, "tolist"):
+        if value.dtype.kind in "Mm" and value.dtype.name.endswith(("ns]", "ps]", "fs]", "as]")):  # tolist() would give integers.
+            exact, value = value, value.astype(value.dtype.name[:-3] + "us]")
+            if ((exact != value) & (value.astype("int64") != NOT_A_TIME)).any():
+                raise ValueError(f"{exact!r:.100} has nanoseconds, which Python's times lack: round it, or return it as a str")
         return value.tolist()
     raise TypeError(
         f"a row cannot hold a value of the type {kind.__qualname__}: "

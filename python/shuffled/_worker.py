@@ -35,7 +35,15 @@ class Channel(io.RawIOBase):
         self.requests, self.replies = os.fdopen(3, "rb"), os.fdopen(4, "wb")
         os.set_inheritable(3, False)
         os.set_inheritable(4, False)
+        os.register_at_fork(after_in_child=self.release)
         self.pickles = io.BufferedWriter(self, FRAME_BYTES)
+
+    def release(self) -> None:
+        """Let go of the pipes in a forked child. Go learns of this process's end only when no child holds them either."""
+        null = os.open(os.devnull, os.O_RDWR)
+        os.dup2(null, 3, inheritable=False)
+        os.dup2(null, 4, inheritable=False)
+        os.close(null)
 
     def writable(self) -> bool:
         return True
@@ -101,7 +109,9 @@ class Functions:
     def __init__(self, folder: str) -> None:
         sys.path.insert(1, folder)
         with open(os.path.join(folder, "functions.pickle"), "rb") as file:
-            operations = FunctionUnpickler(file).load()
+            operations, variables = FunctionUnpickler(file).load()
+        for owner, name, value in variables:  # What the script has set in its own modules
+            setattr(owner, name, value)
         self.operations = [(kind, build(function), size) for kind, function, size in operations]
         self.has_batches = any(kind == "map_batches" for kind, _, _ in self.operations)
 
@@ -205,12 +215,12 @@ def decode(kind: bytes, text: str) -> list[Any]:
 def run_maps(channel: Channel, functions: Functions, task: Task) -> None:
     for kind, text in channel.frames():
         if task["skips"] or functions.has_batches:
-            map_whole_batch(channel, functions, task, kind, text)
+            map_with_rollback(channel, functions, task, kind, text)
             continue
         try:
             batch = decode(kind, text)
         except Exception:
-            map_whole_batch(channel, functions, task, kind, text)
+            map_with_rollback(channel, functions, task, kind, text)
             continue
         rows = iter(batch)
         try:
@@ -219,35 +229,40 @@ def run_maps(channel: Channel, functions: Functions, task: Task) -> None:
             channel.report(error, len(batch) - length_hint(rows) - 1)
 
 
-def map_whole_batch(channel: Channel, functions: Functions, task: Task, kind: bytes, text: str) -> None:
-    """Map a batch so that a row which fails leaves no output and no counts. If the batch fails, its rows are tried one by one."""
+def map_with_rollback(channel: Channel, functions: Functions, task: Task, kind: bytes, text: str) -> None:
+    """Map a batch so that a row which fails leaves no output and no counts.
+
+    Each row is taken once, since a function may remember it. Only map_batches gets all rows first, and then each if that fails.
+    """
+    pickles, keys = io.BytesIO(), list[bytes]()
 
     def attempt(text: str) -> BaseException | None:
-        before, pickles, keys = dict(counts), io.BytesIO(), list[bytes]()
+        before, size, frames = dict(counts), pickles.tell(), len(keys)
         try:
             write(functions.apply(iter(decode(kind, text))), task, pickles, keys.append)
         except BaseException as error:
             counts.clear()
             counts.update(before)
+            pickles.truncate(pickles.seek(size))
+            del keys[frames:]
             return error
-        channel.pickles.write(pickles.getbuffer())
-        for frame in keys:
-            channel.send_keys(frame)
         return None
 
-    whole = attempt(text)
-    if whole is None:
-        return
-    lines, found = text.split("\n"), False
-    for i, line in enumerate(lines):
-        error = attempt(line) if len(lines) > 1 else whole
-        if error is not None:
-            found = True
-            channel.report(error, i)
-            if not task["skips"]:
-                return
-    if not found:  # No one row is to blame.
-        channel.report(whole)
+    whole = attempt(text) if functions.has_batches else None
+    if whole is not None or not functions.has_batches:
+        lines, found = text.split("\n"), False
+        for i, line in enumerate(lines):
+            error = whole if whole is not None and len(lines) == 1 else attempt(line)
+            if error is not None:
+                found = True
+                channel.report(error, i)
+                if not task["skips"]:
+                    return
+        if whole is not None and not found:  # No one row is to blame.
+            channel.report(whole)
+    channel.pickles.write(pickles.getbuffer())
+    for frame in keys:
+        channel.send_keys(frame)
 
 
 class Groups:

@@ -134,3 +134,34 @@ def test_mistakes_in_the_request() -> None:
         rows.write("out", overwirte=True)
     with pytest.raises(TypeError, match="compute it with map"):
         rows.sort(len)
+
+
+@pytest.mark.parametrize("with_batches", [False, True])
+def test_a_function_that_remembers_rows_sees_each_once_beside_a_bad_one(with_batches: bool) -> None:
+    class Unseen:
+        def __init__(self) -> None:
+            self.seen: set[str] = set()
+
+        def __call__(self, line: str) -> bool:
+            is_new = line not in self.seen
+            self.seen.add(line)
+            return is_new
+
+    rows = shuffled.read(lines("in.txt", [*range(100), "bad"])).filter(Unseen)
+    rows = rows.map_batches(lambda batch: {"n": batch["line"].cast("int64")}) if with_batches else rows.map(lambda line: {"n": int(line)})
+    assert rows.collect(skip_bad_records=1) == [{"n": n} for n in range(100)]
+
+
+def test_a_forked_child_does_not_hide_the_end_of_its_parent() -> None:
+    def fork_and_end(_: str) -> None:
+        if os.fork() == 0:
+            threading.Event().wait()
+        os._exit(3)
+
+    assert "exit status 3" in str(failure(shuffled.read(lines("in.txt", "a")).map(fork_and_end)))
+
+
+def test_rows_that_would_not_be_read_back_from_text_are_refused() -> None:
+    one = shuffled.read(lines("in.txt", "a"))
+    assert "has a line break" in str(failure(one.flat_map(lambda _: ["a\nb", "c"])))
+    assert 'give format="jsonl"' in str(failure(one.flat_map(lambda _: ["a", {"b": 1}])))

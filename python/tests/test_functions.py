@@ -163,3 +163,52 @@ def test_a_script_ships_the_modules_that_it_imports_and_always_the_same_bytes(sc
     assert [line.split()[0].removeprefix("python-map-1/") for line in shipped] == [
         *("deeper.py", "functions.pickle", "helper.py", "package/__init__.py", "package/inner.py", "package/values.py")
     ]
+
+
+CONFIG = """
+import threading, typing
+THRESHOLD, NAMES, LOCK, MISSING, connection = 1, [], threading.Lock(), object(), None
+
+class Limits:
+    most = 1
+
+def show(line, missing=MISSING):
+    return [THRESHOLD, NAMES, Limits.most, missing is MISSING]
+
+if typing.TYPE_CHECKING:
+    import private
+if __name__ == "__main__":
+    import private
+"""
+
+SETTING = """
+import importlib.util, pathlib, shuffled, config
+
+def attempt(function):
+    try:
+        print(shuffled.read("in.txt").map(function).collect(cluster=CLUSTER))
+    except shuffled.JobError as error:
+        print(error)
+
+config.THRESHOLD = 5
+config.NAMES.append("a")
+config.Limits.most = 7
+attempt(config.show)
+attempt(lambda _: [config.THRESHOLD, importlib.util.find_spec("private")])
+config.connection = config.LOCK
+attempt(config.show)
+config.connection = None
+source = pathlib.Path("config.py")
+source.write_text(source.read_text().replace("[THRESHOLD,", "[-THRESHOLD,"))
+attempt(config.show)
+"""
+
+
+def test_what_a_script_has_set_in_its_modules_is_shipped_or_refused(script: Script, cluster: str) -> None:
+    lines("in.txt", "a")
+    lines("config.py", [CONFIG])
+    lines("private.py", [])
+    shown, used, unpicklable, edited = script(SETTING.replace("CLUSTER", repr(cluster))).stdout.splitlines()
+    assert (shown, used) == ("[[5, ['a'], 7, True]]", "[[5, None]]")
+    assert "has set config.connection to a value that cannot be pickled" in unpicklable
+    assert "config.show has changed" in edited

@@ -1,12 +1,14 @@
 """Running a job: here and on a cluster, waited for or detached, and within its memory."""
 
 import importlib.metadata
+import itertools
 import json
 import os
 import re
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,7 +29,7 @@ def where(request: pytest.FixtureRequest) -> str | None:
 def test_collect_refuses_a_large_result(where: str | None) -> None:
     rows = shuffled.read(lines("in.txt", range(300))).map(int)
     assert rows.collect(cluster=where, max_size="2KiB") == list(range(300))
-    with pytest.raises(shuffled.JobError, match="1,090 bytes, more than collect"):
+    with pytest.raises(shuffled.JobError, match="more than collect.*1000 bytes"):
         rows.collect(cluster=where, max_size=1000)
     if where:
         (node,) = json.loads(subprocess.check_output([_binary.find(), "nodes", "--json", "--cluster", where]))["nodes"]
@@ -138,3 +140,19 @@ def test_a_cache_keeps_the_work_of_the_functions_that_have_not_changed(script: S
     assert run(1, 0) == '["a",300] [True, True]'
     assert run(1, 5) == '["a",305] [False, False]'
     assert run(2, 5) == '["a",605] [True, True]'
+
+
+def test_collect_stops_a_job_whose_result_would_never_end(where: str | None) -> None:
+    endless = shuffled.read(lines("in.txt", "a")).flat_map(itertools.repeat)
+    with pytest.raises(shuffled.JobError, match="more than collect"):
+        endless.collect(cluster=where, max_size=1000)
+
+
+def test_collect_stops_a_job_whose_small_parts_add_up() -> None:
+    def stall_at_the_end(line: str) -> str:
+        if line == "2999":
+            threading.Event().wait()
+        return line
+
+    with pytest.raises(shuffled.JobError, match="more than collect"):
+        shuffled.read(lines("in.txt", range(3000))).map(stall_at_the_end).collect(max_size=6000, slots=2, settings={"split.size": "2KiB"})

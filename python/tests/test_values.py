@@ -2,7 +2,9 @@
 
 import datetime as dt
 import enum
+import json
 import random
+import subprocess
 import uuid
 from collections import Counter
 from decimal import Decimal
@@ -11,12 +13,16 @@ from typing import Any, NamedTuple
 
 import pyarrow
 import pyarrow.parquet
+import pytest
 from conftest import jsonl, lines
 
 import shuffled
+from shuffled import _binary
 
 UTC = dt.timezone.utc
+LOOKALIKES = ["\ufdd0bytes:00", "\ufdd0date:2026-01-31", "\ufdd0\ufdd0date:x"]
 VALUES: list[Any] = [
+    *(*LOOKALIKES, ["\ufdd0tuple:", 1], {"\ufdd0key:7": 1}),
     *(None, True, False, 0, -1, 255, 256, 65536, -(2**31) - 1, 2**63, -(2**63), 10**40, -(10**700)),
     *(1.0, -0.0, 0.1, 1e16, 1e23, 1e300, 1e-7, 5e-324, float("inf"), float("nan")),
     *("", 'é\n"\\\0😀', "\udc80", "\ud800", "\ufdd0", "1.5E+000000", "2026-01-31", "x" * 200_000, b"", b"\0\xff", b"ab" * 200),
@@ -148,3 +154,64 @@ def test_lines_keep_their_bytes() -> None:
 def test_no_rows() -> None:
     rows = shuffled.read(jsonl("in.jsonl", [{"a": 1}])).filter(lambda _: False)
     assert rows.group_by("a").map_groups(lambda _, group: group).group_by("a").agg("count").collect() == []
+
+
+def test_a_sum_has_the_type_of_values_that_the_sample_lacks() -> None:
+    def sparse(_: str) -> Any:
+        for i in range(60_000):
+            yield {
+                "k": Decimal("0.5") if i == 30_500 else 1,
+                "v": Decimal("0.10") if i == 30_500 else None,
+                "f": 1.0 if i == 30_500 else 0,
+                "pad": "x" * 200,
+            }
+
+    rows = shuffled.read(lines("one.txt", "1")).flat_map(sparse).group_by("k").agg("sum:v", "sum:f").collect()
+    assert repr([list(row.values()) for row in rows]) == repr([[Decimal("0.5"), Decimal("0.10"), 1.0], [1, None, 0]])
+
+
+def test_as_text_finds_its_columns_as_other_options_do() -> None:
+    zips = lines("zips.csv", ["id,zip", "1,10115"])
+    rows = shuffled.read(zips, as_text="Zip")
+    assert rows.collect() == [{"id": 1, "zip": "10115"}]
+    assert rows.group_by("id").agg(zip2="first:zip").collect() == [{"id": 1, "zip2": "10115"}]
+    assert list(shuffled.read(zips).join(rows, on="id").collect()[0].values()) == [1, 10115, "10115"]
+    assert Path(rows.write("out.jsonl").files[0]).read_text() == '{"id":1,"zip":"10115"}\n'
+    with pytest.raises(shuffled.JobError, match='no column "zpi"'):
+        shuffled.read(zips, as_text=["zpi"]).collect()
+
+
+@pytest.mark.parametrize("name", ["in.jsonl", "in.csv", "in.parquet"])
+def test_values_that_look_like_typed_ones_stay_what_they_are(name: str) -> None:
+    rows = [{"k": text, "n": 1.5} for text in LOOKALIKES]
+    lines("in.jsonl", [f'{{"k":{json.dumps(text, ensure_ascii=i == 0)},"n":1.5E+000000}}' for i, text in enumerate(LOOKALIKES)])
+    lines("in.csv", ["k,n", *(f"{text},1.5" for text in LOOKALIKES)])
+    subprocess.run(
+        [_binary.find(), "run", "copy", "-i", "in.jsonl", "--output-file=in.parquet", "--output-format=parquet", "--quiet"], check=True
+    )
+    assert repr(pyarrow.parquet.read_table("in.parquet").to_pylist()) == repr(rows)
+    read, keys = shuffled.read(name), made([{"k": text} for text in LOOKALIKES])
+    for same in read, read.group_by("k").agg(n="max:n"), keys.join(read, on="k"), read.join(keys, on="k", how="semi"):
+        assert repr(same.collect()) == repr(rows)
+    assert [row["k"] for row in read.join(read, on="k").collect()] == LOOKALIKES
+    assert read.map(dict).group_by("k").agg("count").collect() == [{"k": text, "count": 1} for text in LOOKALIKES]
+    assert repr(pyarrow.parquet.read_table(read.map(dict).write("out.parquet").files[0]).to_pylist()) == repr(rows)
+    assert Path(read.map(lambda row: row["k"]).write("out.txt").files[0]).read_text().split() == LOOKALIKES
+
+
+def test_nanoseconds_are_never_cut() -> None:
+    pyarrow.parquet.write_table(pyarrow.table({"at": pyarrow.array([1000, 1001], pyarrow.timestamp("ns"))}), "in.parquet")
+    rows, texts = shuffled.read("in.parquet"), shuffled.read("in.parquet", as_text="at")
+    for cut in rows.map(dict), rows.group_by().agg("max:at"):
+        with pytest.raises(shuffled.JobError, match=r"has nanoseconds.*as_text"):
+            cut.collect()
+    assert rows.map(dict).collect(skip_bad_records=1) == [{"at": dt.datetime(1970, 1, 1, microsecond=1)}]
+    assert texts.map(dict).collect()[1] == texts.group_by().agg(at="max:at").collect()[0] == {"at": "1970-01-01T00:00:00.000001001"}
+
+
+def test_numpys_times_become_pythons() -> None:
+    numpy = pytest.importorskip("numpy")
+    rows = made([numpy.array(["2026-01-31", "NaT"], "datetime64[ns]"), numpy.timedelta64(1000, "ns")]).collect()
+    assert rows == [[dt.datetime(2026, 1, 31), None], dt.timedelta(microseconds=1)]
+    with pytest.raises(shuffled.JobError, match="has nanoseconds"):
+        made([numpy.datetime64(1, "ns")]).collect()

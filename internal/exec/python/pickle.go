@@ -43,7 +43,7 @@ func (u *unpickler) next(data []byte) (json, rest []byte, err error) {
 		case 0x80: // PROTO
 			u.take(1)
 		case 'X': // BINUNICODE
-			u.json = jsonl.AppendString(u.push(), u.take(u.number(4)))
+			u.json = jsonl.AppendString(u.push(), typed.EscapeText(u.take(u.number(4))))
 		case 'K': // BININT1
 			u.json = strconv.AppendInt(u.push(), int64(u.number(1)), 10)
 		case 'M': // BININT2
@@ -176,6 +176,9 @@ func (u *unpickler) tuple(height int) {
 	case function == "Decimal":
 		number := row.Value{Kind: row.Number, Bytes: bytes.Clone(bytes.Trim(argument, `,"`))}
 		u.json = typed.Append(u.json[:at+1], typed.Decimal, number)
+	case function == "_tagged": // Its argument is a type's name, a colon and the text.
+		t, text, _ := bytes.Cut(bytes.Clone(bytes.Trim(argument, `,"`)), []byte(":"))
+		u.json = typed.AppendTagged(u.json[:at+1], typed.Type(t), text)
 	case function == "set" || function == "frozenset":
 		// Equal sets must have equal spellings, so the elements are sorted.
 		elements := jsonl.Fields(nil, bytes.Clone(argument[1:]), new(row.Batch))

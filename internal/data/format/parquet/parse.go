@@ -59,7 +59,7 @@ func (c *Column) CanParse() bool {
 func (c *Column) AppendValue(dst []byte, value row.Value) (_ []byte, err error) {
 	if value.Kind == row.Null {
 		return append(dst, 0), nil
-	} else if value.Kind == row.String || c.Meaning == document {
+	} else if c.TakesTyped && (value.Kind == row.String || c.Meaning == document) {
 		value = c.untyped(value)
 	}
 	start, ok := len(dst), true

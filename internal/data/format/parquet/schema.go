@@ -41,6 +41,8 @@ type Column struct {
 	Optional, Repeated bool
 	Fields             []Column
 	Type
+	// TakesTyped says that the values given to AppendValue come from typed JSON.
+	TakesTyped bool
 }
 
 // Type is what a column holds. Two columns of equal Types, and with equal fields, have the same segments.

@@ -78,17 +78,22 @@ func (s *Survey) Field(name []byte) *Survey {
 }
 
 // Add notes a value.
-func (s *Survey) Add(value row.Value) { s.add(value, 0) }
+func (s *Survey) Add(value row.Value) { s.add(value, 0, false) }
 
-func (s *Survey) add(value row.Value, depth int) {
+// AddTyped notes a value of typed JSON.
+func (s *Survey) AddTyped(value row.Value) { s.add(value, 0, true) }
+
+func (s *Survey) add(value row.Value, depth int, isTyped bool) {
 	switch text := value.Bytes; {
 	case value.Kind == row.Null || s.Seen&overfull != 0 || value.Kind == row.Text && s.Seen&texts != 0:
-	case value.Kind == row.String:
+	case value.Kind == row.String && isTyped:
 		s.Seen |= sortOfString(text)
+	case value.Kind == row.String:
+		s.Seen |= texts | declared
 	case value.Kind == row.Nested:
-		s.addNested(text, depth)
+		s.addNested(text, depth, isTyped)
 	case value.Kind == row.Number || isPlainNumber(text):
-		s.addNumber(text)
+		s.addNumber(text, isTyped && typed.IsDecimal(text))
 	case value.Kind == row.Bool || string(text) == "true" || string(text) == "false":
 		s.Seen |= booleans
 	default:
@@ -96,14 +101,14 @@ func (s *Survey) add(value row.Value, depth int) {
 	}
 }
 
-func (s *Survey) addNested(text []byte, depth int) {
+func (s *Survey) addNested(text []byte, depth int, isTyped bool) {
 	var scratch row.Batch
 	if jsonl.IsObject(text) {
 		s.Seen |= objects
 		var room [16]row.Field
 		for _, member := range jsonl.Fields(room[:0], text, &scratch) {
 			if depth < maxDepth {
-				s.Field(member.Name).add(member.Value, depth+1)
+				s.Field(member.Name).add(member.Value, depth+1, isTyped)
 			}
 		}
 	} else {
@@ -112,7 +117,7 @@ func (s *Survey) addNested(text []byte, depth int) {
 		}
 		for _, element := range jsonl.Fields(nil, text, &scratch) {
 			if depth < maxDepth {
-				s.Element.add(element.Value, depth+1)
+				s.Element.add(element.Value, depth+1, isTyped)
 			}
 		}
 	}
@@ -134,7 +139,7 @@ func isPlainNumber(text []byte) bool {
 	return row.IsPlainNumber(text[:at]) && row.IsNumber(text) && bytes.ContainsAny(text[1:], ".+-") && text[len(text)-1] != ' '
 }
 
-func (s *Survey) addNumber(text []byte) {
+func (s *Survey) addNumber(text []byte, isDecimal bool) {
 	n, ok := row.ParseNumber(text)
 	if !ok {
 		s.Seen |= texts | declared
@@ -142,7 +147,7 @@ func (s *Survey) addNumber(text []byte) {
 	}
 	s.Whole, s.Scale = max(s.Whole, len(n.Whole)+n.Exponent), max(s.Scale, len(n.Fraction)-n.Exponent)
 	sort := otherNumbers
-	if typed.IsDecimal(text) {
+	if isDecimal {
 		sort |= inexact
 	} else if n.NaN || n.Infinite {
 		sort = endless

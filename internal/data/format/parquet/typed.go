@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"bytes"
+	"slices"
 
 	pq "github.com/parquet-go/parquet-go"
 
@@ -29,12 +30,12 @@ func (c *Column) TypedAs() typed.Type {
 
 var typedMeanings = [mapping + 1]typed.Type{decimal: typed.Decimal, date: typed.Date, timeOfDay: typed.Time, timestamp: typed.Datetime, uuid: typed.UUID}
 
-// AppendTyped appends a row as an object of typed JSON.
-func (s *Schema) AppendTyped(dst, segments []byte) []byte {
-	return appendTypedObject(dst, s.Columns, segments)
+// AppendTyped appends a row as an object of typed JSON. The columns at the positions in asText have their plain JSON.
+func (s *Schema) AppendTyped(dst, segments []byte, asText []int) []byte {
+	return appendTypedObject(dst, s.Columns, segments, asText)
 }
 
-func appendTypedObject(dst []byte, fields []Column, segments []byte) []byte {
+func appendTypedObject(dst []byte, fields []Column, segments []byte, asText []int) []byte {
 	dst = append(dst, '{')
 	for i := range fields {
 		if i > 0 {
@@ -42,7 +43,11 @@ func appendTypedObject(dst []byte, fields []Column, segments []byte) []byte {
 		}
 		var content []byte
 		content, segments = cut(segments)
-		dst = fields[i].appendTyped(append(jsonl.AppendString(dst, []byte(fields[i].Name)), ':'), content)
+		if dst = append(jsonl.AppendString(dst, typed.EscapeText([]byte(fields[i].Name))), ':'); slices.Contains(asText, i) {
+			dst = append(dst, typed.Escape(fields[i].appendJSON(nil, content))...)
+		} else {
+			dst = fields[i].appendTyped(dst, content)
+		}
 	}
 	return append(dst, '}')
 }
@@ -62,14 +67,16 @@ func (c *Column) appendTypedElement(dst, content []byte) []byte {
 		elements, _ := cut(content)
 		return c.appendTypedCollection(dst, elements)
 	case c.Meaning >= structure:
-		return appendTypedObject(dst, c.Fields, content)
+		return appendTypedObject(dst, c.Fields, content, nil)
 	case t == typed.Bytes:
 		return typed.Append(dst, t, row.Value{Kind: row.String, Bytes: content})
 	case t != "":
 		var room [48]byte
 		return typed.Append(dst, t, row.Value{Kind: leaf.Kind(), Bytes: c.appendText(room[:0], content)})
 	}
-	return c.appendElement(dst, content)
+	start := len(dst)
+	dst = c.appendElement(dst, content)
+	return append(dst[:start], typed.Escape(dst[start:])...)
 }
 
 // appendTypedCollection tells the layouts of lists and maps apart as appendCollection does.
@@ -121,4 +128,12 @@ func (c *Column) untyped(value row.Value) row.Value {
 		value.Bytes = Printable(value.Bytes)
 	}
 	return value
+}
+
+// TakeTyped sets TakesTyped in the columns, and in all their fields.
+func TakeTyped(columns []Column) {
+	for i := range columns {
+		columns[i].TakesTyped = true
+		TakeTyped(columns[i].Fields)
+	}
 }

@@ -7,6 +7,7 @@
 //	["¤tuple:",1,2]      ["¤set:",1,2]             ["¤frozenset:",1,2]
 //	{"¤key:7":…}         a member whose name is another JSON value than a string
 //	1.50E+000000         a decimal: its exponent starts with five zeros. "¤decimal:NaN" is one that is not finite
+//	"¤¤…"                a user's string that starts with ¤. escape.go gives it the second one, on its way in
 //
 // python/shuffled/_values.py reads and writes the same spellings. Read typed.go first; plain.go removes the spellings from a
 // job's result. Everything here is safe for concurrent use.
@@ -16,6 +17,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/hex"
+	"fmt"
 	"slices"
 
 	"github.com/shuffled/shuffled/internal/data/format/jsonl"
@@ -38,6 +40,8 @@ const (
 	Set       Type = "set"
 	Frozenset Type = "frozenset"
 	Key       Type = "key"
+	// Escaped is a string that starts with the mark.
+	Escaped Type = "escaped"
 	// Float is a number that has a point or an exponent even if it is whole.
 	Float Type = "float"
 )
@@ -49,6 +53,9 @@ var tags = []Type{Date, Time, Datetime, Timedelta, Bytes, UUID, Decimal, Tuple, 
 // Cut returns the type that a string spells, and its text. For an ordinary string it returns "" and the string.
 func Cut(text []byte) (Type, []byte) {
 	if rest, ok := bytes.CutPrefix(text, []byte(mark)); ok {
+		if bytes.HasPrefix(rest, []byte(mark)) {
+			return Escaped, rest
+		}
 		name, rest, found := bytes.Cut(rest, []byte(":"))
 		if at := slices.Index(tags, Type(name)); found && at >= 0 {
 			return tags[at], rest
@@ -87,7 +94,8 @@ func Append(dst []byte, t Type, value row.Value) []byte {
 		// Python has microseconds, and equal times must have equal spellings.
 		local, isUTC := bytes.CutSuffix(text, []byte("Z"))
 		seconds, fraction, _ := bytes.Cut(local, []byte("."))
-		text = append(append(append(append(room[:0], seconds...), '.'), fraction...), "000000"...)[:len(seconds)+7]
+		fraction = bytes.TrimRight(fraction, "0") // Any nanoseconds stay, for CheckMicroseconds to find.
+		text = append(append(append(append(room[:0], seconds...), '.'), fraction...), "000000"...)[:len(seconds)+1+max(6, len(fraction))]
 		if isUTC {
 			text = append(text, 'Z')
 		}
@@ -105,4 +113,24 @@ func appendDecimal(dst, number []byte) []byte {
 		number, exponent = number[:at], string(bytes.TrimLeft(number[at+1:], "+-0"))
 	}
 	return append(append(append(append(dst, number...), 'E', sign), decimalZeros...), cmp.Or(exponent, "0")...)
+}
+
+// CheckMicroseconds refuses typed JSON that has a time which Python could hold only by cutting it.
+func CheckMicroseconds(json []byte) error {
+	for {
+		before, rest, found := bytes.Cut(json, []byte(mark))
+		if !found {
+			return nil
+		}
+		spelling := json[len(before):]
+		if json = rest; !bytes.HasSuffix(before, []byte(`"`)) || bytes.HasSuffix(before, []byte(`\"`)) {
+			continue
+		}
+		spelling, _, _ = bytes.Cut(spelling, []byte(`"`))
+		if t, text := Cut(spelling); t == Time || t == Datetime {
+			if _, fraction, _ := bytes.Cut(text, []byte(".")); len(bytes.TrimSuffix(fraction, []byte("Z"))) > 6 {
+				return fmt.Errorf("the time %s has nanoseconds, which Python's times lack: name its column in read()'s as_text, to get it as a str", text)
+			}
+		}
+	}
 }
