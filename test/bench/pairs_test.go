@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"fmt"
 	"hash/maphash"
 	"os"
 	"os/exec"
@@ -61,16 +62,17 @@ func once(b *testing.B, c contender, dir string) (float64, digest) {
 // timed returns the seconds that one run takes from a clean start.
 func timed(b *testing.B, c contender, out string) float64 {
 	b.Helper()
-	seconds, _ := measured(b, c, out)
+	seconds, _ := measured(b, c, out, c(out).Args)
 	return seconds
 }
 
 // measured is timed, and also returns the peak memory of the run's largest process, in MiB. A native peer is one process.
-func measured(b *testing.B, c contender, out string) (seconds, peak float64) {
+// The files among args are the run's inputs.
+func measured(b *testing.B, c contender, out string, args []string) (seconds, peak float64) {
 	b.Helper()
 	command := c(out)
 	syscall.Sync()
-	warm(b, command.Args)
+	warm(b, args)
 	began := time.Now()
 	if output, err := command.CombinedOutput(); err != nil {
 		b.Fatalf("%v: %v\n%s", command.Args, err, output)
@@ -79,14 +81,21 @@ func measured(b *testing.B, c contender, out string) (seconds, peak float64) {
 }
 
 // warm reads the arguments that are files, so that they are in the page cache whatever ran before.
+//
+// It then fills and frees memory of three times their size, up to 3 GiB. A virtual machine may give free memory back to its host
+// within seconds, and whichever contender touched it next would pay up to 2 s a GiB for that.
 func warm(b *testing.B, args []string) {
+	var size int64
 	for _, arg := range args {
-		if info, err := os.Stat(arg); err != nil || !info.Mode().IsRegular() {
-			continue
+		if info, err := os.Stat(arg); err == nil && info.Mode().IsRegular() && info.Mode().Perm()&0o100 == 0 {
+			if size += info.Size(); exec.Command("cat", arg).Run() != nil {
+				b.Fatalf("cannot read %s", arg)
+			}
 		}
-		if err := exec.Command("cat", arg).Run(); err != nil {
-			b.Fatal(err)
-		}
+	}
+	const fill = "import mmap, sys; n = int(sys.argv[1]); m = mmap.mmap(-1, n * 4096, mmap.MAP_PRIVATE); m.madvise(mmap.MADV_HUGEPAGE); m[::4096] = bytes(n)"
+	if output, err := exec.Command(tool("records/bin/python"), "-c", fill, fmt.Sprint(1+min(3*size, 3<<30)/4096)).CombinedOutput(); err != nil {
+		b.Fatalf("%v\n%s", err, output)
 	}
 }
 
@@ -113,7 +122,7 @@ func raceAll(b *testing.B, first contender, rivals ...rival) {
 		firsts = append(firsts, seconds)
 		for i, r := range rivals {
 			out := filepath.Join(dir, "out")
-			seconds, peak := measured(b, r.contender, out)
+			seconds, peak := measured(b, r.contender, out, r.contender(out).Args)
 			want := digestOf(b, out)
 			if err := os.RemoveAll(out); err != nil {
 				b.Fatal(err)

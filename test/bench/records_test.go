@@ -123,8 +123,7 @@ func (r recordRace) run(b *testing.B, w recordWork) {
 			if err := os.RemoveAll(out); err != nil {
 				b.Fatal(err)
 			}
-			warm(b, args)
-			took, peak := measured(b, c, out)
+			took, peak := measured(b, c, out, args)
 			if seconds[i] = append(seconds[i], took); round == 0 && i != floor {
 				summaries = append(summaries, w.summary(b, out))
 			}
