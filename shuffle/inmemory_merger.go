@@ -16,7 +16,8 @@ func newMemoryToDiskMerger(a *attempt, memory *budget, partition int) *merger {
 // startMemoryToDisk merges all runs in the pool to disk in the background, if the pool has reached its threshold of bytes or
 // of runs, or if a fetcher is waiting for the memory that they hold.
 func (mm *mergeManager) startMemoryToDisk(fetcherBlocked bool) {
-	full := fetcherBlocked || len(mm.inMemory) >= maxInMemoryRuns || mm.inMemoryBytes >= mm.mergeAt && !(mm.fillsPool && mm.allWillFit())
+	overThreshold := mm.inMemoryBytes >= mm.mergeAt && (!mm.fillsPool || !mm.allWillFit())
+	full := fetcherBlocked || len(mm.inMemory) >= maxInMemoryRuns || overThreshold
 	if full && len(mm.inMemory) > 0 && !mm.memoryToDisk.busy {
 		mm.startMerge(mm.memoryToDisk, mm.inMemory)
 		mm.inMemory, mm.inMemoryBytes = nil, 0

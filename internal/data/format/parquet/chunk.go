@@ -80,7 +80,8 @@ func (c *chunk) add(content []byte, repetition, definition int) {
 // takeFlat adds the segments of a flat column, which are at those positions in a batch, and moves the positions past them.
 func (c *chunk) takeFlat(batch []byte, positions []int) {
 	c.definitions = append(c.definitions, make([]byte, len(positions))...)
-	levels, count := c.definitions[len(c.definitions)-len(positions):], 0
+	levels := c.definitions[len(c.definitions)-len(positions):]
+	var count int
 	if c.isWord() {
 		c.words = takeWords(resize(c.words, len(positions)), levels, batch, positions)
 		count = len(c.words)
