@@ -122,31 +122,41 @@ class Functions:
 
 
 def write(rows: Rows, task: Task, pickles: IO[bytes], send_keys: Callable[[bytes], object]) -> None:
-    """Take each row before the next is made, since a generator may yield one dict again and again."""
-    dump, column, name = RowPickler(pickles).dump, task["count_by"], task["count_as"]
+    dump, keys = RowPickler(pickles).dump, list[str]()
+    while take(islice(rows, KEYS_PER_FRAME) if task["count_as"] else rows, task, dump, keys):
+        write_keys(keys, task, dump, send_keys)
+        keys.clear()
+
+
+def take(rows: Rows, task: Task, dump: Callable[[Any], None], keys: list[str]) -> bool:
+    """Dump the rows or, in a task that counts, gather their keys and report whether there was a row.
+
+    Each row is taken before the next is made, since a generator may yield one dict again and again.
+    """
+    column, name, row = task["count_by"], task["count_as"], NO_ROW
     if not name:
         deque(map(dump, rows), 0)
-        return
-    while True:
-        keys, row = [], NO_ROW
-        for row in islice(rows, KEYS_PER_FRAME):
-            try:
-                key = row[column]
-            except (LookupError, TypeError):
-                dump({other: value for other, value in row.items() if other != name} if isinstance(row, dict) else {})
-                continue
-            if type(key) is str:
-                keys.append(key)
-            else:
-                dump({column: key})
-        if row is NO_ROW:
-            return
-        text = "\0".join(keys) + "\0"
-        if text.count("\0") == len(keys) and len(text) <= KEY_CHARACTERS:
-            send_keys(text.encode(errors="surrogatepass"))
+        return False
+    for row in rows:
+        try:
+            key = row[column]
+        except (LookupError, TypeError):
+            dump({other: value for other, value in row.items() if other != name} if isinstance(row, dict) else {})
+            continue
+        if type(key) is str:
+            keys.append(key)
         else:
-            for key in keys:
-                dump({column: key})
+            dump({column: key})
+    return row is not NO_ROW
+
+
+def write_keys(keys: list[str], task: Task, dump: Callable[[Any], None], send_keys: Callable[[bytes], object]) -> None:
+    text = "\0".join(keys) + "\0"
+    if text.count("\0") == len(keys) and len(text) <= KEY_CHARACTERS:
+        send_keys(text.encode(errors="surrogatepass"))
+    else:
+        for key in keys:
+            dump({task["count_by"]: key})
 
 
 class FunctionUnpickler(pickle.Unpickler):
@@ -214,13 +224,16 @@ def decode(kind: bytes, text: str) -> list[Any]:
 
 def run_maps(channel: Channel, functions: Functions, task: Task) -> None:
     for kind, text in channel.frames():
-        if task["skips"] or functions.has_batches:
-            map_with_rollback(channel, functions, task, kind, text)
+        if functions.has_batches:
+            map_whole_batch(channel, functions, task, kind, text)
             continue
         try:
             batch = decode(kind, text)
         except Exception:
-            map_with_rollback(channel, functions, task, kind, text)
+            map_with_rollback(channel, functions, task, [decode_line(kind, line) for line in text.split("\n")])
+            continue
+        if task["skips"]:
+            map_with_rollback(channel, functions, task, batch)
             continue
         rows = iter(batch)
         try:
@@ -229,40 +242,74 @@ def run_maps(channel: Channel, functions: Functions, task: Task) -> None:
             channel.report(error, len(batch) - length_hint(rows) - 1)
 
 
-def map_with_rollback(channel: Channel, functions: Functions, task: Task, kind: bytes, text: str) -> None:
-    """Map a batch so that a row which fails leaves no output and no counts.
+def decode_line(kind: bytes, line: str) -> Any:
+    """Return a line's row, or the exception that decoding it raises."""
+    try:
+        return decode(kind, line)[0]
+    except Exception as error:
+        return error
 
-    Each row is taken once, since a function may remember it. Only map_batches gets all rows first, and then each if that fails.
-    """
-    pickles, keys = io.BytesIO(), list[bytes]()
+
+def map_with_rollback(channel: Channel, functions: Functions, task: Task, batch: list[Any]) -> None:
+    """Map a batch so that a row which fails leaves no output and no counts. Each row is taken once, since a function may remember it."""
+    pickles, keys, numbered = io.BytesIO(), list[str](), enumerate(batch)
+    position, size, taken, counted = -1, 0, 0, dict(counts)
+
+    def rows() -> Rows:
+        # When the functions ask for a row, all that they have made of the row before it has been taken.
+        nonlocal position, size, taken, counted
+        for position, row in numbered:
+            size, taken, counted = pickles.tell(), len(keys), counts.copy()
+            if isinstance(row, Exception):
+                raise row
+            yield row
+
+    while True:
+        try:
+            take(functions.apply(rows()), task, RowPickler(pickles).dump, keys)
+            break
+        except BaseException as error:
+            pickles.truncate(pickles.seek(size))
+            del keys[taken:]
+            counts.clear()
+            counts.update(counted)
+            channel.report(error, position)
+            if not task["skips"]:
+                return
+    channel.pickles.write(pickles.getbuffer())
+    for start in range(0, len(keys), KEYS_PER_FRAME):
+        write_keys(keys[start : start + KEYS_PER_FRAME], task, RowPickler(channel.pickles).dump, channel.send_keys)
+
+
+def map_whole_batch(channel: Channel, functions: Functions, task: Task, kind: bytes, text: str) -> None:
+    """Map a batch so that a row which fails leaves no output and no counts. If the batch fails, its rows are tried one by one."""
 
     def attempt(text: str) -> BaseException | None:
-        before, size, frames = dict(counts), pickles.tell(), len(keys)
+        before, pickles, keys = dict(counts), io.BytesIO(), list[bytes]()
         try:
             write(functions.apply(iter(decode(kind, text))), task, pickles, keys.append)
         except BaseException as error:
             counts.clear()
             counts.update(before)
-            pickles.truncate(pickles.seek(size))
-            del keys[frames:]
             return error
+        channel.pickles.write(pickles.getbuffer())
+        for frame in keys:
+            channel.send_keys(frame)
         return None
 
-    whole = attempt(text) if functions.has_batches else None
-    if whole is not None or not functions.has_batches:
-        lines, found = text.split("\n"), False
-        for i, line in enumerate(lines):
-            error = whole if whole is not None and len(lines) == 1 else attempt(line)
-            if error is not None:
-                found = True
-                channel.report(error, i)
-                if not task["skips"]:
-                    return
-        if whole is not None and not found:  # No one row is to blame.
-            channel.report(whole)
-    channel.pickles.write(pickles.getbuffer())
-    for frame in keys:
-        channel.send_keys(frame)
+    whole = attempt(text)
+    if whole is None:
+        return
+    lines, found = text.split("\n"), False
+    for i, line in enumerate(lines):
+        error = attempt(line) if len(lines) > 1 else whole
+        if error is not None:
+            found = True
+            channel.report(error, i)
+            if not task["skips"]:
+                return
+    if not found:  # No one row is to blame.
+        channel.report(whole)
 
 
 class Groups:

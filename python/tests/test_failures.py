@@ -165,3 +165,8 @@ def test_rows_that_would_not_be_read_back_from_text_are_refused() -> None:
     one = shuffled.read(lines("in.txt", "a"))
     assert "has a line break" in str(failure(one.flat_map(lambda _: ["a\nb", "c"])))
     assert 'give format="jsonl"' in str(failure(one.flat_map(lambda _: ["a", {"b": 1}])))
+
+
+def test_a_skipped_row_leaves_no_keys_in_a_count() -> None:
+    words = shuffled.read(lines("in.txt", ["1 2"] * 50 + ["1 x", "2"])).flat_map(str.split).map(lambda word: {"n": str(int(word))})
+    assert words.group_by("n").agg("count").collect(skip_bad_records=1) == [{"n": "1", "count": 50}, {"n": "2", "count": 51}]
