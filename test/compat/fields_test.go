@@ -81,7 +81,9 @@ func (w *fieldWalk) note(at field, kind string) {
 
 func (w *fieldWalk) members(path string, object *types.Struct) {
 	for _, member := range membersOf(object, w.encoding) {
-		w.value(field{path: path + "." + member.name, optional: member.optional}, member.typ)
+		if at := path + "." + member.name; at != ".steps[].python" { // Only the Python package writes that key.
+			w.value(field{path: at, optional: member.optional}, member.typ)
+		}
 	}
 }
 

@@ -33,7 +33,7 @@ type exports struct {
 func (e *exports) addPackage(pkg *types.Package) {
 	for _, short := range pkg.Scope().Names() {
 		object := pkg.Scope().Lookup(short)
-		if !object.Exported() {
+		if !isPromised(object) {
 			continue
 		}
 		switch name := nameOf(object); object := object.(type) {
@@ -49,6 +49,11 @@ func (e *exports) addPackage(pkg *types.Package) {
 			}
 		}
 	}
+}
+
+// isPromised leaves out the names by which the Python package describes its steps. It and the binary are released together.
+func isPromised(object types.Object) bool {
+	return object.Exported() && !strings.HasPrefix(nameOf(object), "jobs/table.Python")
 }
 
 func nameOf(object types.Object) string {
@@ -88,7 +93,7 @@ func (e *exports) addType(named *types.Named) {
 
 func (e *exports) addFields(owner string, fields *types.Struct) {
 	for field := range fields.Fields() {
-		if field.Exported() {
+		if isPromised(field) {
 			e.add("%s.%s field %s", owner, field.Name(), e.spell(field.Type()))
 		}
 		if inner, ok := field.Type().Underlying().(*types.Struct); ok && field.Embedded() {
