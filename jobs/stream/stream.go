@@ -82,13 +82,6 @@ func (a *attempt) prepare() (err error) {
 	if kind := a.outputKind(); isCSV(kind) && a.Reducer == "" && a.c.Tuning.Reducers != 0 {
 		return fmt.Errorf("the mapper's header would be sorted among its rows: to write %s, give -r 0, or a --reducer that writes the header", kind)
 	}
-	if a.c.Job.Cache != nil && a.c.Attempt.Task.Kind == spec.KindPlan {
-		for _, name := range []string{"SHUFFLED_TASK_ID", "SHUFFLED_TASK_INDEX", "SHUFFLED_ATTEMPT_ID", "SHUFFLED_MAPS"} {
-			if strings.Contains(a.Mapper+" "+a.Combiner, name) {
-				a.c.Warn("with --cache, maps are not given " + name + ": tell them apart by SHUFFLED_INPUT_FILE and SHUFFLED_INPUT_START")
-			}
-		}
-	}
 	a.env, err = variables(a.c)
 	return err
 }

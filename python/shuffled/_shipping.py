@@ -203,9 +203,10 @@ def digest_functions(folder: str, functions: object) -> str:
 
 
 def digest_packages() -> str:
-    """Return a hash of this Python's version, and of the names and versions of all packages that are installed in it."""
-    entries = (name for folder in sys.path if os.path.isdir(folder) for name in os.listdir(folder))
-    names = sorted(name for name in entries if name.endswith((".dist-info", ".egg-info")))
+    """Return a hash of this Python's version, and of the name, version and time of installation of each of its packages."""
+    entries = (entry for folder in sys.path if os.path.isdir(folder) for entry in list(os.scandir(folder)))
+    # Installing the same version again makes its folder of metadata anew.
+    names = sorted((entry.name, entry.stat().st_mtime_ns) for entry in entries if entry.name.endswith((".dist-info", ".egg-info")))
     return hashlib.sha256(ascii([sys.version, names]).encode()).hexdigest()
 
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -109,6 +110,41 @@ func TestAFileThatIsNotInAMapsFingerprintIsNotInItsFolder(t *testing.T) {
 	if got := joined(c.Files("out")); got != "map.sh\nmap.sh\n" {
 		t.Errorf("the mapper finds %q", got)
 	}
+}
+
+func TestWhatAMapperUsesIndirectlyCounts(t *testing.T) {
+	t.Parallel()
+	c := clustertest.New(t)
+	c.Write("in", "x\n")
+	c.Write("en.txt", "data\n")
+	c.Write("lib/small.sh", "echo $SMALL $SHUFFLED_TASK_INDEX\n")
+	c.Write("lib/large.sh", "echo $LARGE\n"+strings.Repeat("\n", 2<<20))
+	must(t, exec.Command("tar", "-czf", c.Path("lib.tgz"), "-C", c.Path("lib"), ".").Run())
+	job := []string{
+		"stream", "in", "--file", "lib.tgz", "--file", "en.txt", "--reducer", "cat; : en.txt",
+		"--mapper", `l=en; echo $(cat $l.txt; sh lib/small.sh; sh lib/large.sh; sh ~/"my scripts/a+b.sh")`,
+	}
+	for _, values := range []string{"a a a", "b a a", "b b a", "b b b"} {
+		c.Env = []string{"HOME=" + c.Dir, "SMALL=" + values[:1], "LARGE=" + values[2:3]}
+		c.Write("my scripts/a+b.sh", "echo "+values[4:])
+		mentions(t, strings.Join(cached(c, job...).Warnings, "\n"), "maps are not given SHUFFLED_TASK_INDEX")
+		if got := joined(c.Files("out")); got != "data "+values+"\n" {
+			t.Errorf("got %q, want the values %q", got, values)
+		}
+	}
+}
+
+func TestTheMapsOfAReusedStepCountAsUsed(t *testing.T) {
+	t.Parallel()
+	c := clustertest.New(t)
+	c.Write("in/a", "x\ny\n")
+	job := []string{"sort", "in", "-r", "2"}
+	cached(c, job...)
+	for _, path := range cacheFiles(c) {
+		must(t, os.Chtimes(path, time.Time{}, time.Now().AddDate(0, 0, -8)))
+	}
+	expectMaps(t, cached(c, job...), 1, 0, "the whole step reused")
+	mentions(t, c.Expect(0, "cache", "prune", "cache", "--older-than", "7d").Stdout, "Removed 0 files")
 }
 
 func TestTheLayoutStaysUntilTheInputOutgrowsIt(t *testing.T) {

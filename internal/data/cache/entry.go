@@ -153,11 +153,24 @@ func (f *Folder) Read(ctx context.Context, name string, touch bool, use func(Fra
 		}
 		return use(frame)
 	})
-	if err == nil && touch && time.Since(file.Modified) > touchAfter {
-		// This fails in S3, and for another user's entry. Their age is then counted from when they were written.
-		_ = f.Stores.SetAttributes(ctx, file.Path, store.Attributes{Perm: file.Perm, Modified: time.Now()})
+	if err == nil && touch {
+		f.touch(ctx, file)
 	}
 	return err
+}
+
+// Touch counts as a use of an entry, if there is one.
+func (f *Folder) Touch(ctx context.Context, name string) {
+	if file, err := f.Stores.Stat(ctx, store.Join(f.Dir, name)); err == nil {
+		f.touch(ctx, file)
+	}
+}
+
+// touch fails in S3, and for another user's entry. Their age is then counted from when they were written.
+func (f *Folder) touch(ctx context.Context, file store.File) {
+	if time.Since(file.Modified) > touchAfter {
+		_ = f.Stores.SetAttributes(ctx, file.Path, store.Attributes{Perm: file.Perm, Modified: time.Now()})
+	}
 }
 
 // readFrames reads an entry up to its last frame. For expect, see store.Client.Open.

@@ -68,7 +68,7 @@ func (a *Planner) Plan(step *task.Step) error {
 	}
 	var err error
 	if a.Job.Cache != nil {
-		if a.cache, err = reuse.NewPlanner(a.State, a.Blobs); err != nil {
+		if a.cache, err = reuse.NewPlanner(a.State); err != nil {
 			return err
 		}
 	}

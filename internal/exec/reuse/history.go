@@ -19,7 +19,7 @@ import (
 // It never decides whether an entry is valid, so a wrong one costs only time.
 type run struct {
 	Label cache.Label
-	// Parts holds the first digits of each digest in the step's fingerprint: too few to confirm a guess at a variable's value.
+	// Parts holds the first digits of each digest in the step's fingerprint.
 	Parts fingerprint
 	// Files holds a hash of each input file's identity, by a hash of its name.
 	Files  map[uint64]uint64
@@ -28,7 +28,8 @@ type run struct {
 	name string // of its entry
 }
 
-const rememberedDigits = 6
+// A variable or a parameter may be a short secret, so it gets too few digits to confirm a guess. One change in 256 then goes unnamed.
+const rememberedDigits, secretDigits = 6, 2
 
 // layout is what a plan otherwise derives from the size and a sample of the whole input. A later run keeps it, since a change would
 // make every map's output useless.

@@ -23,7 +23,6 @@ import (
 // Planner is a plan task's use of the cache. Call Recall before the input is cut, and Finish once the plan is complete.
 type Planner struct {
 	*task.State
-	blobs  string
 	folder *cache.Folder
 	code   *task.Step
 	// Decided is for the step's description. Finish completes it.
@@ -42,9 +41,9 @@ type Planner struct {
 	keptLayout, outgrown bool
 }
 
-// NewPlanner prepares the use of the cache by an attempt whose job's blobs are in the given folder.
-func NewPlanner(state *task.State, blobs string) (*Planner, error) {
-	p := &Planner{State: state, blobs: blobs}
+// NewPlanner prepares the use of the cache by a plan task.
+func NewPlanner(state *task.State) (*Planner, error) {
+	p := &Planner{State: state}
 	p.Decided.Allowed, p.Decided.Scripts = allowedBy(state), map[string]string{}
 	p.folder = folderOf(state, p.Decided.Allowed)
 	state.Secret = p.secret
@@ -83,13 +82,8 @@ func folderOf(state *task.State, allowed fs.FileMode) *cache.Folder {
 func allowedBy(state *task.State) fs.FileMode {
 	allowed := fs.ModePerm
 	for path := state.Job.Output.Path; !strings.HasPrefix(path, "s3://") && path != store.Dir(path); path = store.Dir(path) {
-		folder, err := state.Stores.Stat(state, path)
-		switch {
-		case err != nil || folder.Perm&0o005 != 0:
-		case folder.Perm&0o050 == 0:
-			allowed &^= 0o077
-		default:
-			allowed &^= 0o007
+		if folder, err := state.Stores.Stat(state, path); err == nil && folder.Perm&0o001 == 0 {
+			allowed &^= 0o077 // The entries' group need not be that folder's.
 		}
 	}
 	return allowed
@@ -142,8 +136,8 @@ func (p *Planner) Recall(code *task.Step, files []format.File, listed time.Time)
 		reuse.MapCode = reuse.Code
 	}
 	common := jobFingerprint(p.Context, code).with(depended)
-	p.maps, p.Decided.MapLacks = p.codeFingerprint(reuse.MapCode, reuse.ReadsOnlyRecords || reuse.MapsReadOnlyRecords)
-	p.whole, p.Decided.ReduceLacks = p.codeFingerprint(reuse.Code, reuse.ReadsOnlyRecords)
+	p.maps, p.Decided.MapLacks = p.codeFingerprint(reuse.MapCode, reuse.ReadsOnlyRecords || reuse.MapsReadOnlyRecords, true)
+	p.whole, p.Decided.ReduceLacks = p.codeFingerprint(reuse.Code, reuse.ReadsOnlyRecords, false)
 	p.maps, p.whole = common.with(p.maps), common.with(p.whole)
 	p.now = run{Label: p.folder.Label, Parts: fingerprint{formatPart: digest(formats), releasePart: p.Decided.Release}}
 	return p.chooseLayout(files)
@@ -192,9 +186,12 @@ func (p *Planner) Finish(plan *spec.Plan, splitSize int64, maps, side []task.Map
 		p.now.Parts["the number of small files in a split"] = digest(strides)
 	}
 	for name, sum := range p.now.Parts {
-		p.now.Parts[name] = sum[:rememberedDigits]
+		if p.now.Parts[name] = sum[:rememberedDigits]; strings.HasPrefix(name, "the variable ") || strings.HasPrefix(name, "the parameter ") {
+			p.now.Parts[name] = sum[:secretDigits]
+		}
 	}
 	plan.CacheNote = p.explain(plan.Sampled && p.keptLayout && !p.folder.Has(p, p.Decided.Ranges))
+	sampled := plan.Sampled
 	if p.Step.Cache != nil && p.Step.Cache.Unreadable {
 		plan.CacheNote = "the step's result in the cache was damaged or removed"
 	} else if plan.Reducers > 0 {
@@ -203,11 +200,18 @@ func (p *Planner) Finish(plan *spec.Plan, splitSize int64, maps, side []task.Map
 	plan.CacheNote = printable.Clip(plan.CacheNote, task.MaxWarning)
 	if !p.Job.Cache.Inspect {
 		warnIfNotKept(p.State, cache.Put(p, p.folder, p.now.name, p.now))
-	} else if restore == nil {
-		p.Result.Counters[spec.CachedMaps] = p.countKept(plan, maps)
 	}
-	if restore == nil {
+	switch inspect := p.Job.Cache.Inspect; {
+	case restore == nil && inspect:
+		for _, name := range p.mapEntries(sampled, maps) {
+			if p.folder.Has(p, name) {
+				p.Result.Counters[spec.CachedMaps]++
+			}
+		}
+	case restore == nil:
 		awaitTick(p, p.watched, p.listed)
+	case !inspect: // The maps count as used too, or pruning would take them before the next new file arrives.
+		_ = store.ForEach(p.mapEntries(sampled, maps), func(name string) error { p.folder.Touch(p, name); return nil })
 	}
 	return restore
 }
@@ -290,23 +294,21 @@ func (p *Planner) planRestore(plan *spec.Plan) []task.MapInput {
 	return inputs
 }
 
-// countKept counts the maps that have an entry.
-func (p *Planner) countKept(plan *spec.Plan, maps []task.MapInput) (kept int64) {
+// mapEntries names the entries that the maps would ask for, or none if they need key ranges that the cache lacks.
+func (p *Planner) mapEntries(sampled bool, maps []task.MapInput) (names []string) {
 	var ranges spec.Hash
-	if plan.Sampled {
-		bounds, err := cache.Get[[]byte](p, p.folder, p.Decided.Ranges, false)
+	if sampled {
+		bounds, err := cache.Get[[]byte](p, p.folder, p.Decided.Ranges, !p.Job.Cache.Inspect)
 		if err != nil {
-			return 0
+			return nil
 		}
 		sum := sha256.Sum256(bounds)
 		ranges = spec.Hash(hex.EncodeToString(sum[:]))
 	}
 	for _, input := range maps {
-		if p.folder.Has(p, mapEntry(p.Decided.Release, input, ranges)) {
-			kept++
-		}
+		names = append(names, mapEntry(p.Decided.Release, input, ranges))
 	}
-	return kept
+	return names
 }
 
 func mapEntry(release string, input task.MapInput, ranges spec.Hash) string {
