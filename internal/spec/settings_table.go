@@ -39,8 +39,7 @@ func (s setting) translated(fromHadoop func(string) string) setting {
 var settings = []setting{
 	define("reducers", "auto", "reducers in each step that fixes no count of its own; 0 is map-only", parseReducers).
 		alias("mapreduce.job.reduces", "mapred.reduce.tasks"),
-	define("split.size", "", "input bytes for each map; by default from the input's size",
-		func(t *Tuning, v string) error { return parseSize(&t.SplitSize, v, 1) }).
+	define("split.size", "auto", "input bytes for each map; auto chooses by the input's size", parseSplitSize).
 		alias("mapreduce.input.fileinputformat.split.maxsize", "mapred.max.split.size"),
 
 	define("sort.buffer", "", "a map's buffer; by default what the memory can spare, up to 4GiB",
@@ -163,6 +162,14 @@ func parseSize(into *Size, text string, least Size) error {
 		return fmt.Errorf("want at least %s", least)
 	}
 	return nil
+}
+
+func parseSplitSize(t *Tuning, text string) error {
+	if text == "auto" {
+		t.SplitSize = 0
+		return nil
+	}
+	return parseSize(&t.SplitSize, text, 1)
 }
 
 func parseShare(into *float64, text string) (err error) {

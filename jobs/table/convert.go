@@ -176,6 +176,8 @@ func (w typing) code(*task.Context) (*task.Step, error) {
 			}
 		}
 		last := stage{work: converting{w.From, p.output, w.Layout}, from: []string{rowsStep}, fromOnly: true}
+		// These splits decide where parts end, which the job's own split size must not do.
+		last.settings = spec.Settings{"split.size": "auto"}
 		if size := c.Job.Output.PartSize; size > 0 { // Each map should have the rows to fill a part, once they are compressed.
 			last.settings = spec.Settings{"split.size": strconv.FormatInt(max(min(size, 1<<40)*8, format.UsualSplit), 10) + "B"}
 		}
