@@ -52,11 +52,11 @@ func (s *Sketcher) Sketch(sketch *Sketch, text []byte) {
 		}
 	}
 	for i, hash := range least[:Size] {
-		sketch[i] = byte(hash)
+		sketch[i] = byte(mix(hash)) // The low byte of a product depends only on the factors' low bytes.
 	}
 }
 
-// bins holds the least hash of each bin of a sketch, or empty. Any uint8 is an index of it.
+// bins holds the top 63 bits of the least hash in each bin of a sketch, or empty. Any uint8 is an index of it.
 type bins [256]uint64
 
 const empty = math.MaxUint64
@@ -75,7 +75,7 @@ func (s *Sketcher) throw(least *bins, round uint64) (filled int) {
 	}
 	for _, hash := range hits[:n] {
 		old := least[binOf(hash)]
-		difference, isLess := bits.Sub64(hash&math.MaxUint32, old, 0)
+		difference, isLess := bits.Sub64(hash>>1, old, 0)
 		least[binOf(hash)] = old + difference&-isLess
 		filled += int(old >> 63)
 	}
