@@ -18,7 +18,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pelletier/go-toml/v2"
+	"github.com/BurntSushi/toml"
 )
 
 // wheelPlatforms gives each platform's tags. The Linux binary is static, so it suits any C library. Go 1.26 needs macOS 12.
@@ -90,15 +90,14 @@ func metadata(source fs.FS, version string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&file)
-	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		for _, each := range unknown.Errors {
-			if key := each.Key(); key[0] == "project" {
-				return nil, fmt.Errorf("pyproject.toml has %s, which the wheel's metadata would lack", strings.Join(key, "."))
-			}
-		}
-	} else if err != nil {
+	found, err := toml.Decode(string(text), &file)
+	if err != nil {
 		return nil, fmt.Errorf("pyproject.toml: %w", err)
+	}
+	for _, key := range found.Undecoded() {
+		if key[0] == "project" {
+			return nil, fmt.Errorf("pyproject.toml has %s, which the wheel's metadata would lack", key)
+		}
 	}
 	project := file.Project
 	text = fmt.Appendf(nil, "Metadata-Version: 2.1\nName: %s\nVersion: %s\nSummary: %s\nRequires-Python: %s\n",

@@ -11,9 +11,14 @@ import (
 	"github.com/shuffled/shuffled/test/clustertest"
 )
 
-// BenchmarkCache groups 30 daily files of 60 MB by 5,000 keys, and then 31. It reports each run with --cache against one without.
+// BenchmarkCache groups 30 daily files by 5,000 keys, and then 31. It reports each run with --cache against one without.
 func BenchmarkCache(b *testing.B) {
-	const days, rowsPerDay, keys = 30, 1_000_000, 5000
+	b.Run("56MB-a-day", func(b *testing.B) { groupDays(b, 1_000_000) })
+	b.Run("225MB-a-day", func(b *testing.B) { groupDays(b, 4_000_000) })
+}
+
+func groupDays(b *testing.B, rowsPerDay int) {
+	const days, keys = 30, 5000
 	c := clustertest.New(b)
 	writeDay := func(day int) string {
 		random, text := rand.New(rand.NewPCG(uint64(day), 0)), []byte("time,shop,customer,item,amount\n")
