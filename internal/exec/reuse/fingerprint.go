@@ -29,8 +29,13 @@ import (
 // A fingerprint holds a digest of each thing that some output depends on, by the name that the user is told when it has changed.
 type fingerprint map[string]string
 
-// leftOut is replaced by the test that shows that every part of a fingerprint is needed.
 var leftOut = func(string) bool { return false }
+
+// AlterForTest makes this process leave out the parts of fingerprints for which without returns true, and claim to be the given
+// release. With it, test/cache shows that every part is needed.
+func AlterForTest(without func(part string) bool, as string) {
+	leftOut, release = without, func() (string, error) { return digest(as), nil }
+}
 
 func (f fingerprint) add(name string, value any) {
 	if !leftOut(name) {

@@ -1,4 +1,4 @@
-package reuse_test
+package cache
 
 import (
 	"fmt"
@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 	if err != nil {
 		panic(err)
 	}
-	reuse.Alter(func(part string) bool {
+	reuse.AlterForTest(func(part string) bool {
 		fmt.Fprintln(parts, part)
 		return leftOut != "" && strings.HasPrefix(part, leftOut)
 	}, os.Getenv(releaseVariable))

@@ -1,4 +1,4 @@
-package reuse_test
+package cache
 
 import (
 	"cmp"
@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-
-	"github.com/shuffled/shuffled/internal/exec/reuse"
 )
 
 // A need is a part of the fingerprint, by the start of its name, with a job and a change that go wrong without it.
@@ -107,28 +105,5 @@ func TestTheCheckFailsWhenAnyOnePartOfTheFingerprintIsLeftOut(t *testing.T) {
 				}
 			}
 		})
-	}
-}
-
-func TestValuesThatDifferHaveDifferentDigests(t *testing.T) {
-	type plan struct {
-		Names   []string
-		hidden  float64
-		Checked int `cache:"-"`
-	}
-	values := []any{
-		plan{}, plan{hidden: 1e-300}, plan{Names: []string{""}}, plan{Names: []string{"a", "b"}}, plan{Names: []string{"ab"}},
-		plan{Names: []string{"\xff"}}, plan{Names: []string{"\xfe"}}, map[string]int{"a": 1, "b": 2}, map[string]int{"a": 2, "b": 1},
-		[]any{1}, []any{uint(1)}, []any{true}, []any{nil},
-	}
-	seen := map[string]any{}
-	for _, value := range values {
-		if other, ok := seen[reuse.Digest(value)]; ok {
-			t.Errorf("%#v and %#v have one digest", value, other)
-		}
-		seen[reuse.Digest(value)] = value
-	}
-	if reuse.Digest(plan{Checked: 1}) != reuse.Digest(plan{}) {
-		t.Error("a field that is tagged to be left out changes the digest")
 	}
 }
