@@ -95,6 +95,8 @@ type Output struct {
 	Unmarked bool `json:"unmarked,omitempty"`
 	// Transient marks a local folder that the submitting command reads and then removes, so its files are not synced to disk.
 	Transient bool `json:"transient,omitempty"`
+	// Local marks a job that ends if its machine does, so what its steps pass on to each other is not synced to disk.
+	Local bool `json:"local,omitempty"`
 	// Cluster is the ID of the cluster that the job is submitted to. The job's claim on the output records it.
 	Cluster string `json:"cluster,omitempty"`
 }

@@ -91,7 +91,7 @@ func Run(ctx context.Context, job *spec.Job, options Options) (status spec.Statu
 // Start claims the output of a job that has been validated, and starts it. Ctx bounds only the start.
 // Stores must stay open until the job is closed.
 func Start(ctx context.Context, job spec.Job, stores *store.Client, options Options) (*Job, error) {
-	job.ID = cmp.Or(job.ID, spec.NewJobID())
+	job.ID, job.Output.Local = cmp.Or(job.ID, spec.NewJobID()), true
 	j := &Job{ID: job.ID}
 	if err := j.start(ctx, &job, stores, options); err != nil {
 		_ = j.Close() // err is the one to report

@@ -32,11 +32,13 @@ type Output struct {
 	path string
 	// main is set if this is a job's second output. It is the path of the main one.
 	main string
+	// unsynced says that nothing need be made durable.
+	unsynced bool
 }
 
 // New returns a job's output. It does no I/O.
 func New(c *store.Client, job *spec.Job) *Output {
-	o := &Output{OnProgress: func() {}, client: c, job: job, path: job.Output.Path}
+	o := &Output{OnProgress: func() {}, client: c, job: job, path: job.Output.Path, unsynced: job.Output.Transient}
 	if job.Output.File {
 		o.path = workFolderOf(o.path)
 	}
@@ -48,12 +50,19 @@ func outputAt(c *store.Client, path string) *Output {
 	return New(c, &spec.Job{Output: spec.Output{Path: path}})
 }
 
+// forStep returns the output with which to stage and publish a step's parts.
+func (o *Output) forStep(step int) *Output {
+	own := *o
+	own.unsynced = o.unsynced || o.job.Output.Local && !o.isLast(step)
+	return &own
+}
+
 func (o *Output) committer() (committer, error) {
 	s, within, err := o.client.Locate(o.path)
 	if err != nil {
 		return nil, err
 	}
-	if o.job.Output.Transient {
+	if o.unsynced {
 		s = store.WithoutSync(s)
 	}
 	if files, ok := s.(store.FileSystem); ok {
@@ -101,7 +110,7 @@ func (o *Output) Publish(ctx context.Context, step int, texts []string) error {
 	if err != nil {
 		return spec.Failf(spec.CauseData, "cannot publish %s: %v", o.job.Output.Path, err)
 	}
-	return o.do(ctx, func(ctx context.Context, cm committer) error {
+	return o.forStep(step).do(ctx, func(ctx context.Context, cm committer) error {
 		if !o.isLast(step) {
 			return o.stageFailure(o.publishStep(ctx, cm, step, receipts))
 		}

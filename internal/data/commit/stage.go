@@ -36,7 +36,7 @@ func (o *Output) Stage(ctx context.Context, step int, name string) (*Part, error
 	if !validPartName(name) {
 		return nil, spec.Failf(spec.CauseData, "%q cannot be the name of a part: it must be a file name, below folders whose names do not start with _ or .", name)
 	}
-	cm, err := o.committer()
+	cm, err := o.forStep(step).committer()
 	if err != nil {
 		return nil, err
 	}

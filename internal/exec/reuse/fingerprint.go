@@ -98,7 +98,7 @@ func outputFingerprint(c *task.Context, tasks int) fingerprint {
 	if c.IsLastStep() {
 		output = c.Job.Output
 		output.Path, output.Cluster = "", ""
-		output.Overwrite, output.KeepOtherFolders, output.Unmarked, output.Transient = false, false, false, false
+		output.Overwrite, output.KeepOtherFolders, output.Unmarked, output.Transient, output.Local = false, false, false, false, false
 	}
 	// The parts of an output file are compressed in another way if there are several.
 	f.add("the output's layout", []any{output, c.IsLastStep(), c.IsLastStep() && c.Job.Aside != nil, output.File && tasks > 1})
