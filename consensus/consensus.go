@@ -1,6 +1,6 @@
 // Package consensus elects a leader among servers and keeps a replicated log of opaque commands, with Raft. It knows servers
 // only by ID: the caller finds and authenticates them, through Options.Dial and Options.Listener. Read consensus.go first,
-// and store.go for what is on disk. A Log is safe for concurrent use.
+// failover.go for how a leader is replaced, and store.go for what is on disk. A Log is safe for concurrent use.
 package consensus
 
 import (
@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -33,7 +34,8 @@ type Options struct {
 	Dial func(ctx context.Context, server Server) (net.Conn, error)
 	// Logger is slog's default if it is nil.
 	Logger *slog.Logger
-	// Timeout is how long followers wait for a heartbeat before they start an election. The default is 800 ms.
+	// Timeout is how long followers wait for a heartbeat before they start an election. The default is 800 ms. They do not
+	// wait for a leader whose port refuses connections, if Dial's error wraps the system's.
 	Timeout time.Duration
 	// OnChange is called after the leader or the servers have changed. It must not block.
 	OnChange func()
@@ -51,6 +53,7 @@ type Log struct {
 	transport *transport
 	onChange  func()
 	changed   wake.Broadcast
+	lost      atomic.Pointer[reign] // the last that this server gave up
 
 	ctx      context.Context
 	stop     context.CancelFunc
@@ -155,9 +158,9 @@ func (l *Log) DiskError() error { return l.store.lastError() }
 // Close stops the server without telling the others. It may be called only once.
 func (l *Log) Close() error {
 	l.stop()
-	l.watching.Wait()
 	// Close the transport first. After stopWrites the store no longer saves the term, so no vote may be sent.
 	err := l.transport.Close()
+	l.watching.Wait()
 	l.store.stopWrites()
 	return errors.Join(err, l.raft.Shutdown().Error(), l.store.Close())
 }

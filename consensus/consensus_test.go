@@ -1,8 +1,8 @@
 package consensus
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -54,6 +55,10 @@ type group struct {
 	t       *testing.T
 	timeout time.Duration
 	addrs   sync.Map
+	// barred holds the (dialer, target) pairs of IDs for which a dial fails as if the target were down.
+	barred sync.Map
+	// downError is the error of such a dial. By default the connection is refused.
+	downError error
 }
 
 type member struct {
@@ -73,8 +78,8 @@ func (g *group) open(id, dir string) member {
 		ID: id, Dir: dir, Machine: m.count, Listener: listener, Logger: slog.New(slog.DiscardHandler), Timeout: g.timeout,
 		Dial: func(ctx context.Context, server Server) (net.Conn, error) {
 			addr, up := g.addrs.Load(server.ID)
-			if !up {
-				return nil, errors.New("it is down")
+			if _, barred := g.barred.Load([2]string{id, server.ID}); !up || barred {
+				return nil, cmp.Or(g.downError, error(syscall.ECONNREFUSED))
 			}
 			return new(net.Dialer).DialContext(ctx, "tcp", addr.(string))
 		},
@@ -130,19 +135,6 @@ func TestSoleVoterLeadsWithoutATimeout(t *testing.T) {
 	if servers := second.Servers(); err != nil || string(answer) != "3" || servers[0] != (Server{"a", "a note", true}) {
 		t.Errorf("got %q, %v, among %v", answer, err, servers)
 	}
-}
-
-func TestFollowersElectAnotherLeader(t *testing.T) {
-	g := &group{t: t, timeout: 300 * time.Millisecond}
-	a, b, c := g.open("a", t.TempDir()), g.open("b", t.TempDir()), g.open("c", t.TempDir())
-	if _, err := b.Propose(t.Context(), nil); !errors.Is(err, ErrNotLeader) {
-		t.Errorf("a new server answered %v", err)
-	}
-	must(t, a.Bootstrap([]Server{{ID: "a", Voter: true}, {ID: "b", Voter: true}, {ID: "c", Voter: true}}))
-	g.commit(a, b, c)
-	eventually(t, "all hold the command", func() bool { return b.count.Load() > 0 && c.count.Load() > 0 })
-	must(t, a.close())
-	g.commit(b, c)
 }
 
 func TestSnapshotsBoundTheLogAndReachALateServer(t *testing.T) {

@@ -2,7 +2,6 @@ package consensus
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -97,26 +96,6 @@ func (l *Log) signal() {
 	l.changed.Notify()
 	if l.onChange != nil {
 		l.onChange()
-	}
-}
-
-// watchLeader speeds up failover. By default a follower checks for missed heartbeats at random intervals, and can take three
-// timeouts to notice a dead leader. Here each checks just after one timeout, staggered so that they do not split the vote.
-func (l *Log) watchLeader() {
-	for {
-		wait := l.timeout / 2
-		if leader := l.Leader(); leader != "" && leader != l.id {
-			candidates := slices.DeleteFunc(voters(l.Servers()), func(id string) bool { return id == leader })
-			turn := time.Duration(slices.Index(candidates, l.id)+1) * l.timeout / 10
-			if due := time.Until(l.raft.LastContact().Add(l.timeout + turn)); due > 0 {
-				wait = due
-			} else {
-				l.expireElectionTimer()
-			}
-		}
-		if !wake.Sleep(l.ctx, wait) {
-			return
-		}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -24,12 +25,18 @@ type transport struct {
 	*raft.NetworkTransport
 	options Options
 	raft    atomic.Pointer[raft.Raft]
-	ctx     context.Context
-	stop    context.CancelFunc
+	// calls holds the requests for Raft: those of other servers, and this server's own from deliver.
+	calls chan raft.RPC
+	// hungUp is signalled when a connection that another server opened has ended.
+	hungUp wake.Signal
+
+	ctx        context.Context
+	stop       context.CancelFunc
+	forwarding sync.WaitGroup
 }
 
 func newTransport(options Options) *transport {
-	t := &transport{options: options}
+	t := &transport{options: options, calls: make(chan raft.RPC), hungUp: wake.NewSignal()}
 	t.ctx, t.stop = context.WithCancel(context.Background())
 	t.NetworkTransport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream:                streams{t},
@@ -41,7 +48,36 @@ func newTransport(options Options) *transport {
 		MaxRPCsInFlight:         1,
 		MsgpackUseNewTimeFormat: true,
 	})
+	t.forwarding.Go(func() {
+		for {
+			select {
+			case call := <-t.NetworkTransport.Consumer():
+				t.pass(call)
+			case <-t.ctx.Done():
+				return
+			}
+		}
+	})
 	return t
+}
+
+func (t *transport) Consumer() <-chan raft.RPC { return t.calls }
+
+func (t *transport) pass(call raft.RPC) {
+	select {
+	case t.calls <- call:
+	case <-t.ctx.Done():
+	}
+}
+
+// deliver gives this server's own Raft a request, and waits until that has dealt with it.
+func (t *transport) deliver(request raft.WithRPCHeader) {
+	answered := make(chan raft.RPCResponse, 1)
+	t.pass(raft.RPC{Command: request, RespChan: answered})
+	select {
+	case <-answered:
+	case <-t.ctx.Done():
+	}
 }
 
 // AppendEntries retries for as long as this server leads and the target is a member. If Raft saw the failures it would back
@@ -92,6 +128,7 @@ func (t *transport) server(id string) (Server, bool) {
 // Close also closes every connection, which Raft's transport would leave open.
 func (t *transport) Close() error {
 	t.stop()
+	t.forwarding.Wait()
 	return t.NetworkTransport.Close()
 }
 
@@ -109,15 +146,30 @@ func (s streams) Dial(id raft.ServerAddress, timeout time.Duration) (net.Conn, e
 	return s.own(s.t.options.Dial(ctx, server))
 }
 
-func (s streams) Accept() (net.Conn, error) { return s.own(s.t.options.Listener.Accept()) }
-func (s streams) Close() error              { return s.t.options.Listener.Close() }
-func (s streams) Addr() net.Addr            { return serverID(s.t.options.ID) }
+func (s streams) Accept() (net.Conn, error) {
+	conn, err := s.t.options.Listener.Accept()
+	return s.own(acceptedConn{conn, s.t.hungUp}, err)
+}
+
+func (s streams) Close() error   { return s.t.options.Listener.Close() }
+func (s streams) Addr() net.Addr { return serverID(s.t.options.ID) }
 
 func (s streams) own(conn net.Conn, err error) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
 	return netconn.WithContext(s.t.ctx, conn), nil
+}
+
+// acceptedConn signals when it is closed, which Raft does as soon as a read fails.
+type acceptedConn struct {
+	net.Conn
+	closed wake.Signal
+}
+
+func (c acceptedConn) Close() error {
+	c.closed.Notify()
+	return c.Conn.Close()
 }
 
 type serverID string
