@@ -99,7 +99,9 @@ func (n *Node) assemble(config configs.Config, options Options) (err error) {
 	})
 	n.link = driver.NewNode(self.ID, self.Addr, n.agent)
 	n.leader = &leader.Leader{Cluster: n.peers, Blobs: n.blobs, Defaults: config.Job}
-	n.leader.Leader = driver.Leader{Name: self.Name, Log: n.peers, Machine: n.machine, Suspects: n.leader.DeadByGossip, Logger: n.logger}
+	n.leader.Leader = driver.Leader{
+		Name: self.Name, Log: n.peers, Machine: n.machine, Suspects: n.leader.DeadByGossip, Survivors: n.peers.Survivors, Logger: n.logger,
+	}
 	routes := &server.Server{
 		Cluster: n.peers, Leader: n.leader, Agent: n.agent, Link: n.link, Blobs: n.blobs, Shares: store.ShareHandler(shares),
 		Client: n.client, Drain: n.Drain, Running: n.running,

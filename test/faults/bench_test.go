@@ -11,37 +11,50 @@ import (
 	"github.com/shuffled/shuffled/test/clustertest"
 )
 
-// BenchmarkFailover is the time from the kill -9 of a leader and its workers until a survivor starts a map.
-// The survivors' maps end just after the kill, so their slots are free for the new leader.
+// BenchmarkFailover is the time from the loss of a leader and its workers until a survivor starts a map. A leader that is killed has
+// its connections reset. One that is frozen goes silent, as after a power cut or a partition. The survivors' maps end just after the
+// fault, so their slots are free for the new leader.
 func BenchmarkFailover(b *testing.B) {
+	for _, nodes := range []int{3, 5} {
+		b.Run(fmt.Sprintf("killed/%d-nodes", nodes), func(b *testing.B) { measureFailover(b, nodes, syscall.SIGKILL) })
+		b.Run(fmt.Sprintf("frozen/%d-nodes", nodes), func(b *testing.B) { measureFailover(b, nodes, syscall.SIGSTOP) })
+	}
+}
+
+func measureFailover(b *testing.B, nodes int, fault syscall.Signal) {
 	const rounds = 20
-	c := clustertest.Start(b, 3)
+	c := clustertest.Start(b, nodes)
 	var pauses []time.Duration
 	for round := range rounds {
-		job := newGated(b, c, fmt.Sprint("job", round), 8, 1).submit()
-		job.holdInMaps(3)
+		job := newGated(b, c, fmt.Sprint("job", round), 2*nodes+2, 1).submit()
+		job.holdInMaps(nodes)
 		leader := c.Leader()
-		killed := time.Now()
-		crash(leader)
-		job.open(spec.KindMap, 6)
+		family := clustertest.Family(leader.PID())
+		struck := time.Now()
+		signal(fault, family...)
+		job.open(spec.KindMap, 2*nodes)
 		c.Until("a map starts", func() bool {
 			started := 0
 			for _, nodes := range job.runs(spec.KindMap) {
 				started += len(nodes)
 			}
-			return started > 6
+			return started > 2*nodes
 		})
-		pauses = append(pauses, time.Since(killed))
-		job.finish()
-		job.expectRedone(spec.KindMap, on(leader))
+		pauses = append(pauses, time.Since(struck))
+		crash(leader)
 		leader.Start()
+		job.finish()
+		job.expectRedone(spec.KindMap, func(index int, node string) bool {
+			// The finished map is kept unless the node took long to come back.
+			return node == leader.Name && (index >= nodes && index < 2*nodes || len(job.runs(spec.KindMap)[index]) == 2)
+		})
 		c.Settle()
 	}
 	slices.Sort(pauses)
 	b.ReportMetric(pauses[rounds/2].Seconds(), "s-median")
 	b.ReportMetric(pauses[rounds-1].Seconds(), "s-worst")
-	if pauses[rounds-1] > 3*time.Second {
-		b.Errorf("maps must start again within 3s: %v", pauses)
+	if pauses[rounds-1] >= time.Second {
+		b.Errorf("maps must start again within 1s: %v", pauses)
 	}
 }
 

@@ -44,7 +44,9 @@ type Leader struct {
 	Machine *state.Machine
 	// Suspects, if set, tells by node ID whether gossip has seen the node die.
 	Suspects func() map[string]bool
-	Logger   *slog.Logger
+	// Survivors, if set, lists the IDs of the nodes that may still run attempts of earlier terms. It is called as a term begins.
+	Survivors func() []string
+	Logger    *slog.Logger
 
 	current atomic.Pointer[term]
 }
@@ -84,10 +86,14 @@ func (l *Leader) Lead(ctx context.Context, number uint64) {
 	if !l.upgradeJobs(ctx) {
 		return
 	}
+	var survivors []string
+	if l.Survivors != nil {
+		survivors = l.Survivors()
+	}
 	now := time.Now()
 	t := &term{ctx: ctx, proposalDue: wake.NewSignal(), clock: clock{now, now}, links: map[string]*mailbox{}}
 	l.Machine.Observe(func(st *state.State) func(state.Batch) {
-		t.scheduler = scheduler.New(st, number, now)
+		t.scheduler = scheduler.New(st, number, now, survivors)
 		if len(st.Active) > 0 {
 			t.pending = []state.Fact{{Elected: l.Name}}
 		}

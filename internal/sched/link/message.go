@@ -67,6 +67,8 @@ type Attempt struct {
 	Job   string         `json:"job"`
 	ID    spec.AttemptID `json:"id"`
 	Epoch int            `json:"epoch,omitempty"`
+	// Unfetchable repeats Start.Unfetchable.
+	Unfetchable *spec.AttemptID `json:"unfetchable,omitempty"`
 	// Stopping is set once the attempt has been told to stop. It occupies its slot until it has ended.
 	Stopping bool          `json:"stopping,omitempty"`
 	Progress spec.Progress `json:"progress"`
@@ -103,4 +105,7 @@ type Orders struct {
 type Start struct {
 	spec.Assignment
 	Epoch int `json:"epoch,omitempty"`
+	// Unfetchable is set for the rerun of a map whose winner's output a reducer could not fetch, and is that winner. The log does not
+	// record such a loss, so this is how a new leader knows that the rerun is needed.
+	Unfetchable *spec.AttemptID `json:"unfetchable,omitempty"`
 }

@@ -50,7 +50,7 @@ func (t *Tracker) Apply(orders Orders) (Changes, bool) {
 	})
 	for _, start := range orders.Start {
 		if !t.acked.Covers(start.Attempt) {
-			attempt := Attempt{Job: start.Job, ID: start.Attempt, Epoch: start.Epoch}
+			attempt := Attempt{Job: start.Job, ID: start.Attempt, Epoch: start.Epoch, Unfetchable: start.Unfetchable}
 			t.attempts = append(t.attempts, &entry{Attempt: attempt, assignment: start.Assignment})
 		}
 	}

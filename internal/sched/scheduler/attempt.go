@@ -74,6 +74,9 @@ func (s *Scheduler) launch(j *job, t *task, n *node) {
 	}
 	a := s.register(j, t, n, id)
 	a.start, a.speculative = &link.Start{Assignment: order, Epoch: j.epoch}, order.Speculative
+	if t.output == unfetchable {
+		a.start.Unfetchable = new(j.Step().Maps.Get(t.index).Attempt)
+	}
 	j.count(id.Task.Kind, spec.TotalLaunchedMaps, spec.TotalLaunchedReduces)
 	s.notify(n)
 }
@@ -94,8 +97,18 @@ func (s *Scheduler) adopt(n *node, reported link.Attempt) {
 	if j == nil || n.attempt(reported.ID) != nil || reported.Stopping || reported.Result != nil && reported.Result.Failure != nil {
 		return
 	}
+	if reported.Unfetchable != nil { // The reducer that could not fetch it may have given its slot to this very attempt.
+		s.fetchFailed(j, nil, spec.FetchFailure{Attempt: *reported.Unfetchable, Reason: "a reducer told an earlier leader so"})
+	}
 	t := j.task(reported.ID.Task)
-	if t == nil || j.done(t) && !s.rerunsLostMap(j, reported.ID) || reported.ID.Task.Kind == spec.KindReduce && reported.Epoch != j.epoch {
+	switch {
+	case t == nil:
+		return
+	case t.group.kind == spec.KindMap && j.Step().Maps.Has(t.index):
+		if !s.rerunsLostMap(j, t, reported.ID) {
+			return
+		}
+	case j.done(t), t.group.kind == spec.KindReduce && reported.Epoch != j.epoch:
 		return
 	}
 	s.register(j, t, n, reported.ID)

@@ -72,15 +72,12 @@ func (s *Scheduler) restoreOutputs(n *node) {
 	}
 }
 
-// rerunsLostMap reports whether an attempt is a rerun of a map whose winner is on a node that is not reporting. A new leader adopts such
-// an attempt, although the map looks done.
-func (s *Scheduler) rerunsLostMap(j *job, id spec.AttemptID) bool {
-	if id.Task.Kind != spec.KindMap || len(j.reducers.tasks) == 0 {
-		return false
-	}
-	winner := j.Step().Maps.Get(id.Task.Index)
+// rerunsLostMap reports whether an attempt of a map that has a winner is a rerun that is still needed: the winner's output is lost, or on
+// a node that has yet to report to a new leader. The winner itself is no rerun, though its node may not have heard that it has won.
+func (s *Scheduler) rerunsLostMap(j *job, t *task, id spec.AttemptID) bool {
+	winner := j.Step().Maps.Get(t.index)
 	later := cmp.Or(cmp.Compare(id.Term, winner.Attempt.Term), cmp.Compare(id.Serial, winner.Attempt.Serial)) > 0
-	return later && !s.node(winner.Node).reporting
+	return later && len(j.reducers.tasks) > 0 && (t.output != available || !s.node(winner.Node).reporting)
 }
 
 // fetchFailed runs a map again whose output a reducer cannot fetch, on another node if there is one.

@@ -31,8 +31,11 @@ type node struct {
 	// unwanted counts the slots occupied by attempts that this leader did not adopt, and that the node is being told to stop.
 	unwanted int
 
-	// The serials of the last orders that were sent to the node, and of the last that it has acknowledged.
+	// The serials of the last orders that told the node something new, and of the last that it has acknowledged. A repetition does not
+	// count as new, or a node whose answers take longer than repeatOrdersAfter would never catch up.
 	sent, acked uint64
+	sentAt      time.Time
+	hasNews     bool
 	drained     bool
 
 	faults           int
@@ -98,6 +101,7 @@ func (s *Scheduler) Report(now time.Time, report link.Report) {
 	}
 	if returned {
 		n.suspected = false
+		delete(s.awaited, n.ID)
 		s.notify(n)
 		s.restoreOutputs(n)
 		for _, crash := range report.Crashed {

@@ -7,8 +7,14 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
+// repeatOrdersAfter is how long the leader waits for a node to acknowledge its orders.
+const repeatOrdersAfter = link.Heartbeat / 2
+
 // notify makes the next Decide send new orders to a node.
-func (s *Scheduler) notify(n *node) { s.needOrders.set(n, true) }
+func (s *Scheduler) notify(n *node) {
+	n.hasNews = true
+	s.needOrders.set(n, true)
+}
 
 func (s *Scheduler) notifyAll() {
 	for _, n := range s.nodes {
@@ -32,6 +38,9 @@ func (s *Scheduler) orders() map[string]link.Orders {
 			s.notify(n)
 		}
 	}
+	if s.needOrders.len() == 0 {
+		return nil
+	}
 	all := map[string]link.Orders{}
 	for n := range s.needOrders.all {
 		if s.needOrders.set(n, false); n.reporting {
@@ -43,7 +52,9 @@ func (s *Scheduler) orders() map[string]link.Orders {
 
 func (s *Scheduler) ordersFor(n *node) link.Orders {
 	s.serial++
-	n.sent = s.serial
+	if n.sentAt = s.now; n.hasNews {
+		n.sent, n.hasNews = s.serial, false
+	}
 	orders := link.Orders{
 		Stamp: link.Stamp{Term: s.term, Serial: s.serial}, Boot: n.Boot, Drained: n.drained,
 		Steps: map[string]int{}, Feeds: map[string]link.Tail{},

@@ -22,8 +22,8 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// electionGrace is how long a new leader waits for the nodes' reports before it launches anything, so that it does not repeat what they
-// are running.
+// electionGrace is the longest that a new leader waits for the nodes' reports before it launches anything, so that it does not repeat
+// what they are running.
 const electionGrace = 700 * time.Millisecond
 
 // Scheduler is one leader's view for one term.
@@ -34,6 +34,8 @@ type Scheduler struct {
 	serial    uint64
 	now       time.Time
 	graceEnds time.Time
+	// awaited holds the IDs of the nodes that survived the last leader, and have yet to report to this one.
+	awaited map[string]bool
 
 	jobs     []*job // the started ones, oldest first
 	starting map[string]bool
@@ -58,9 +60,13 @@ type Decisions struct {
 	Orders map[string]link.Orders
 }
 
-// New rebuilds the scheduler from the state, which must hold every fact of earlier terms.
-func New(st *state.State, term uint64, now time.Time) *Scheduler {
-	s := &Scheduler{state: st, term: term, now: now, starting: map[string]bool{}, orphans: map[string][]orphanCount{}}
+// New rebuilds the scheduler from the state, which must hold every fact of earlier terms. survivors holds the IDs of the nodes
+// that may still run attempts of those terms.
+func New(st *state.State, term uint64, now time.Time, survivors []string) *Scheduler {
+	s := &Scheduler{state: st, term: term, now: now, awaited: map[string]bool{}, starting: map[string]bool{}, orphans: map[string][]orphanCount{}}
+	for _, id := range survivors {
+		s.awaited[id] = true
+	}
 	for _, known := range st.Active {
 		if !known.Started.IsZero() {
 			s.syncJob(known.ID)
@@ -102,8 +108,8 @@ func (s *Scheduler) Tick(now time.Time) {
 		s.speculate(j)
 	}
 	for _, n := range s.nodes {
-		if n.hasUnackedOrders() {
-			s.notify(n)
+		if n.hasUnackedOrders() && now.Sub(n.sentAt) >= repeatOrdersAfter {
+			s.needOrders.set(n, true)
 		}
 	}
 }
@@ -123,7 +129,7 @@ func (s *Scheduler) Decide() Decisions {
 	return decisions
 }
 
-func (s *Scheduler) graceOver() bool { return !s.now.Before(s.graceEnds) }
+func (s *Scheduler) graceOver() bool { return len(s.awaited) == 0 || !s.now.Before(s.graceEnds) }
 
 func (s *Scheduler) propose(j *job, fact state.Fact) {
 	s.flushCounters(j)

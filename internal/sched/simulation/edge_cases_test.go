@@ -34,6 +34,16 @@ func TestASpeculativeAttemptOnASickNodeCostsItsTaskNothing(t *testing.T) {
 	}
 }
 
+func TestOrdersAreNotRepeatedOnceASlowNodeHasAcknowledgedThem(t *testing.T) {
+	w := newWorld(t, 1, 1, 1)
+	w.latency = 400 * time.Millisecond
+	w.finish(w.submit(&job{maps: 2, reducers: 1}), spec.Succeeded)
+	w.pass(5 * time.Second)
+	before := w.nodes[0].tracker.Report().Acked
+	w.pass(5 * time.Second)
+	equal(t, "the last orders", w.nodes[0].tracker.Report().Acked, before)
+}
+
 func TestTwoShortOutagesAreNotOneLongOne(t *testing.T) {
 	down := spec.Failf(spec.CauseUnavailable, "the store is down")
 	t.Run("in a long task", func(t *testing.T) {

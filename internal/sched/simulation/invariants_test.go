@@ -8,26 +8,39 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// checkWinners runs after each commit to the log. The counters must be those of the current winners, and each winning reducer must have
-// read exactly one segment of every map, with the records of that map's winner.
-func (w *world) checkWinners() {
-	w.committed.With(func(st *state.State) {
-		for _, known := range st.Active {
-			w.checkRevisions(known)
-			step := known.Step()
-			var bytes int64
-			for winner := range step.Maps.All {
-				bytes += int64(uint32(winner.Output.Digest))
-			}
-			if step.Sums.Value(spec.MapSpills) != int64(step.Maps.Len()) || step.Sums.Value(spec.MapOutputBytes) != bytes ||
-				step.Sums.Value(spec.ReduceInputGroups) != int64(step.Reduces.Len()) {
-				w.t.Fatalf("%s: the counters %v are not those of its %d + %d winners", known.ID, step.Sums, step.Maps.Len(), step.Reduces.Len())
-			}
-			for winner := range step.Reduces.All {
-				w.checkSegments(known, winner)
-			}
-		}
-	})
+// checkWinners runs after each win that reaches the log. The counters must be those of the current winners, and each winning reducer must
+// have read exactly one segment of every map, with the records of that map's winner.
+func (w *world) checkWinners(known *state.Job) {
+	w.checkRevisions(known)
+	w.checkReplacements(known)
+	step := known.Step()
+	var bytes int64
+	for winner := range step.Maps.All {
+		bytes += int64(uint32(winner.Output.Digest))
+	}
+	if step.Sums.Value(spec.MapSpills) != int64(step.Maps.Len()) || step.Sums.Value(spec.MapOutputBytes) != bytes ||
+		step.Sums.Value(spec.ReduceInputGroups) != int64(step.Reduces.Len()) {
+		w.t.Fatalf("%s: the counters %v are not those of its %d + %d winners", known.ID, step.Sums, step.Maps.Len(), step.Reduces.Len())
+	}
+	for winner := range step.Reduces.All {
+		w.checkSegments(known, winner)
+	}
+}
+
+// checkReplacements checks that no attempt of a map wins twice, as it would if a late or repeated fact displaced the map's winner. That
+// could bring back an output that was lost, and start all reducers over for nothing.
+func (w *world) checkReplacements(known *state.Job) {
+	step, winners := known.Step(), w.jobs[known.ID].winners
+	if winners[known.Current] == nil {
+		winners[known.Current] = map[spec.AttemptID]bool{}
+	}
+	ever := winners[known.Current]
+	for winner := range step.Maps.All {
+		ever[winner.Attempt] = true
+	}
+	if wins := step.Maps.Len() + step.DiscardedMaps; wins != len(ever) {
+		w.t.Fatalf("%s: a map's attempt has won twice: there were %d wins by %v", known.ID, wins, ever)
+	}
 }
 
 func (w *world) checkSegments(known *state.Job, reducer state.Winner) {

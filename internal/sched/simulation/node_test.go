@@ -50,6 +50,8 @@ type attempt struct {
 
 func (a *attempt) is(kind spec.Kind) bool { return a.Attempt.Task.Kind == kind }
 
+func (a *attempt) hasCopied() bool { return a.is(spec.KindReduce) && len(a.read) == a.Maps }
+
 func (n *node) awake() bool { return n.up && !n.paused }
 
 func (w *world) node(id string) *node {
@@ -192,7 +194,7 @@ func (w *world) advance(a *attempt) bool {
 		result.UserCounters = spec.UserCounters{"g": {"n": a.job.counts}}
 	}
 	w.useCache(a, &result)
-	a.revise(&result)
+	w.revise(a, &result)
 	return a.end(result)
 }
 
@@ -229,16 +231,17 @@ func (w *world) produce(a *attempt) spec.Result {
 	j, id := a.job, a.Attempt
 	switch id.Task.Kind {
 	case spec.KindPlan:
-		return spec.Result{Plan: spec.Plan{Blob: "plan", Maps: j.maps, Reducers: j.reducers, Sampled: j.sampled, Local: j.local}}
+		return spec.Result{Plan: spec.Plan{Blob: spec.Hash(id.String()), Maps: j.maps, Reducers: j.reducers, Sampled: j.sampled, Local: j.local}}
 	case spec.KindSample:
-		return spec.Result{Ranges: "ranges"}
+		return spec.Result{Ranges: spec.Hash(id.String())}
 	case spec.KindMap:
 		digest := uint64(id.Task.Index)
 		if j.random {
 			digest = w.rand.Uint64()
 		}
+		digest, cached := w.throughCache(a, digest)
 		a.node.disk[id] = output{j.id, digest}
-		return spec.Result{Output: spec.MapOutput{Digest: digest}, Receipt: id.String(), Counters: spec.Counters{spec.MapSpills: 1, spec.MapOutputBytes: int64(uint32(digest))}}
+		return spec.Result{Cached: cached, Output: spec.MapOutput{Digest: digest}, Receipt: id.String(), Counters: spec.Counters{spec.MapSpills: 1, spec.MapOutputBytes: int64(uint32(digest))}}
 	case spec.KindReduce:
 		for index := range a.Maps {
 			j.parts[id.String()] = append(j.parts[id.String()], a.read[index])

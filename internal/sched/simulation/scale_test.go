@@ -60,8 +60,12 @@ func newFleet(b *testing.B, nodes int, plan spec.Plan) *fleet {
 }
 
 func (f *fleet) elect(term uint64) {
+	var survivors []string
+	for _, report := range f.reports {
+		survivors = append(survivors, report.Node.ID)
+	}
 	f.machine.Observe(func(st *state.State) func(state.Batch) {
-		f.scheduler = scheduler.New(st, term, f.now)
+		f.scheduler = scheduler.New(st, term, f.now, survivors)
 		return func(batch state.Batch) { f.scheduler.Applied(f.now, batch.Facts) }
 	})
 	for i := range f.reports {

@@ -82,6 +82,44 @@ func TestAnElectionKeepsTheRerunOfALostMap(t *testing.T) {
 	equal(t, "runs of the lost map", len(w.attempts(j, spec.KindMap, again)), 2)
 }
 
+func TestAnElectionKeepsTheRerunOfAMapWhoseNodeIsAlive(t *testing.T) {
+	for _, nodes := range []int{1, 3} { // On one node the rerun takes the slot of the only reducer that knows of the loss.
+		for holder := range nodes {
+			w := newWorld(t, 1, nodes, 1)
+			j := w.submit(&job{maps: nodes, reducers: 1, tune: noSpeculation})
+			j.takes = func(a *attempt) time.Duration {
+				return map[bool]time.Duration{true: time.Minute, false: time.Second}[a.is(spec.KindMap) && len(w.attempts(j, spec.KindMap)) >= nodes]
+			}
+			w.until("an output is there", func() bool { return len(w.nodes[holder].disk) > 0 })
+			clear(w.nodes[holder].disk)
+			w.until("the map runs again", func() bool { return len(w.attempts(j, spec.KindMap)) > nodes })
+			for range 2 {
+				w.pass(5 * time.Second)
+				w.elect(w.nodes[0])
+			}
+			w.finish(j, spec.Succeeded)
+			equal(t, "maps", len(w.attempts(j, spec.KindMap)), nodes+1)
+		}
+	}
+}
+
+func TestANewLeaderWaitsForTheSurvivorsReportsAndNoLonger(t *testing.T) {
+	for _, silent := range []bool{false, true} {
+		w := newWorld(t, 1, 5, 1)
+		j := w.submit(&job{maps: 5, takes: slow(spec.KindMap, 0, time.Minute)})
+		w.untilMapsDone(j, 4)
+		dead := w.attempts(j, spec.KindMap, live)[0].node
+		w.elect(dead)
+		w.pass(time.Second)
+		w.crash(dead)
+		w.nodes[3].paused = silent
+		elected := w.now
+		w.elect(w.nodes[4])
+		w.until("the lost map runs again", func() bool { return len(w.attempts(j, spec.KindMap)) == 6 })
+		equal(t, "the wait", w.now.Sub(elected), map[bool]time.Duration{false: 3 * tickLength, true: 700*time.Millisecond + tickLength}[silent])
+	}
+}
+
 func TestOnlyTheDeadLeadersMapsAreRedoneAndAtNoCost(t *testing.T) {
 	w := newWorld(t, 1, 3, 1)
 	j := w.submit(&job{maps: 12, reducers: 2, tune: func(rules *spec.StepRules) { rules.MapAttempts = 1 }})

@@ -3,6 +3,8 @@ package simulation
 import (
 	"flag"
 	"fmt"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,12 +13,15 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
+const defaultSeeds = 300
+
 var (
-	seeds = flag.Uint64("seeds", 300, "how many seeds to simulate")
+	seeds = flag.Uint64("seeds", defaultSeeds, "how many seeds to simulate")
 	first = flag.Uint64("seed", 1, "the first of them")
 )
 
 func TestSeeds(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(2000)) // A world is so small that the default would collect several times in each.
 	seed := *first
 	defer func() {
 		if panicked := recover(); t.Failed() || panicked != nil {
@@ -24,13 +29,15 @@ func TestSeeds(t *testing.T) {
 		}
 	}()
 	for ; seed < *first+*seeds; seed++ {
-		runSeed(t, seed)
+		seededWorld(t, seed).runFaults()
 	}
 }
 
 func TestASeedReplaysExactly(t *testing.T) {
 	trace := func() (attempts []string) {
-		for _, a := range runSeed(t, 7).launched {
+		w := seededWorld(t, 7)
+		w.runFaults()
+		for _, a := range w.launched {
 			attempts = append(attempts, fmt.Sprint(a.Attempt, a.node.id, a.began))
 		}
 		return attempts
@@ -40,17 +47,24 @@ func TestASeedReplaysExactly(t *testing.T) {
 	}
 }
 
-// runSeed runs some jobs through half a minute of faults. Then the faults stop, and every job must end as expected.
-func runSeed(t *testing.T, seed uint64) *world {
+func seededWorld(t testing.TB, seed uint64) *world {
 	w := newWorld(t, seed, 3+2*int(seed%2), 1+int(seed/2%3))
 	w.noise = []float64{0, 0.02, 0.1}[w.rand.IntN(3)]
+	w.latency = []time.Duration{0, 0, 0, 200 * time.Millisecond}[w.rand.IntN(4)]
+	w.aimed = w.chance(0.5)
+	return w
+}
+
+// runFaults runs some jobs through half a minute of faults. Then the faults stop, and every job must end as expected.
+func (w *world) runFaults() {
+	var jobs []*job
 	want := map[*job]spec.State{}
 	for range 30 * time.Second / tickLength {
 		if len(want) == 0 || len(want) < 6 && w.chance(0.01) {
 			j, end := w.randomJob()
-			want[w.submit(j)] = end
+			jobs, want[j] = append(jobs, w.submit(j)), end
 		}
-		if j := w.jobs[fmt.Sprint("job", w.rand.IntN(len(want)))]; w.chance(0.001) && w.facts(j) != nil {
+		if j := jobs[w.rand.IntN(len(jobs))]; w.chance(0.001) && w.facts(j) != nil {
 			w.commit(state.Fact{Job: j.id, Stopped: &state.Stop{}})
 			if known := w.facts(j); known == nil || known.Stop != nil && known.Stop.Failure == nil {
 				want[j] = spec.Cancelled
@@ -61,17 +75,16 @@ func runSeed(t *testing.T, seed uint64) *world {
 	}
 
 	w.healFaults()
-	for i := range len(want) {
-		j := w.jobs[fmt.Sprint("job", i)]
+	for _, j := range jobs {
 		status := w.finish(j, want[j])
 		if j.published != (status.State == spec.Succeeded) || !j.published && !j.aborted && !status.Started.IsZero() {
-			t.Fatalf("%s ended as %s, with published %v and aborted %v", j.id, status.State, j.published, j.aborted)
+			w.t.Fatalf("%s ended as %s, with published %v and aborted %v", j.id, status.State, j.published, j.aborted)
 		}
 		if status.State == spec.Succeeded {
 			w.checkSteps(j, status)
 		}
 		if status.State == spec.Failed && !strings.Contains(status.Error, "always") {
-			t.Fatalf("%s failed for a reason not its own: %s", j.id, status.Error)
+			w.t.Fatalf("%s failed for a reason not its own: %s", j.id, status.Error)
 		}
 	}
 	w.until("the nodes are left empty", func() bool {
@@ -82,21 +95,22 @@ func runSeed(t *testing.T, seed uint64) *world {
 		}
 		return true
 	})
-	return w
 }
 
 // randomJob makes a job, and says how it must end. Its tasks may fail once, which is one short of the limit, so the job fails if an
 // injected fault is wrongly counted against a task.
 func (w *world) randomJob() (*job, spec.State) {
-	j := &job{steps: 1 + w.rand.IntN(2), maps: 1 + w.rand.IntN(8), reducers: w.rand.IntN(4), sampled: w.chance(0.3), random: w.chance(0.5)}
+	j := &job{steps: 1 + w.rand.IntN(2), maps: 1 + w.rand.IntN(8), reducers: []int{0, 1, 2, 3, 8}[w.rand.IntN(5)], sampled: w.chance(0.3), random: w.chance(0.5)}
 	j.tune = func(rules *spec.StepRules) { rules.MapAttempts, rules.ReduceAttempts = 2, 2 }
-	j.takes = func(*attempt) time.Duration {
+	j.takes = func(a *attempt) time.Duration {
 		if w.chance(0.03) {
 			return 20 * time.Second
+		} else if w.aimed && a.is(spec.KindReduce) && w.chance(0.5) {
+			return 3 * time.Second // long enough for a map to run again meanwhile
 		}
 		return time.Duration(w.rand.Int64N(int64(1500 * time.Millisecond)))
 	}
-	j.skips = w.chance(0.3)
+	j.skips, j.hot = w.chance(0.3), w.chance(0.3)
 	if w.chance(0.2) {
 		j.rounds = 1 + w.rand.IntN(2)
 	}
@@ -107,9 +121,11 @@ func (w *world) randomJob() (*job, spec.State) {
 		j.local = map[string][]int{"n1": {0}, "n2": {0, j.maps - 1}}
 	}
 	if w.chance(0.3) {
-		j.cached, j.restored = 0.5, j.reducers > 0 && j.miscut != spec.KindMap && w.chance(0.5)
+		if j.cache = (&cache{warm: 0.5, unreadable: 0.2}); j.reducers > 0 && w.chance(0.5) {
+			j.cache.whole = 0.7
+		}
 	}
-	doomed, failed := !j.restored && w.chance(0.1), map[spec.TaskID]bool{}
+	doomed, failed := (j.cache == nil || j.cache.whole == 0) && w.chance(0.1), map[spec.TaskID]bool{}
 	j.fails = func(a *attempt) *spec.Failure {
 		switch task := a.Attempt.Task; {
 		case doomed && a.inLastStep() && a.is(spec.KindMap) && task.Index == 0:
@@ -154,6 +170,16 @@ func (w *world) injectFault() {
 		w.leader().scheduler.Suspect(n.id, !n.awake() || w.chance(0.1))
 	case roll >= 100 && roll < 105 && w.canCommit(n):
 		w.elect(n)
+	case roll >= 105 && roll < 110:
+		w.stalledUntil = w.now.Add(time.Duration(w.rand.Int64N(int64(3 * time.Second))))
+	case roll >= 115 && roll < 120:
+		n.follows = nil // Its connection breaks.
+	case roll >= 110 && roll < 115:
+		for _, j := range w.jobs {
+			if j.cache != nil {
+				clear(j.cache.digests)
+			}
+		}
 	}
 	if n.drained {
 		w.crash(n)
@@ -170,9 +196,25 @@ func (w *world) injectFault() {
 	}
 }
 
+// aimFault may strike at a moment that is too short to be hit often by chance. It loses map output while one reducer has copied it and
+// others may not have. It holds up the log, or repeats an entry, while the win of a map's rerun is on its way there.
+func (w *world) aimFault() {
+	n, other := w.nodes[w.rand.IntN(len(w.nodes))], w.nodes[w.rand.IntN(len(w.nodes))]
+	if w.chance(0.1) && slices.ContainsFunc(n.running, (*attempt).hasCopied) {
+		clear(other.disk)
+	}
+	l, rerun := w.leader(), func(fact state.Fact) bool { return fact.Won != nil && fact.Won.Replaces != nil }
+	if w.now.After(w.stalledUntil) && slices.ContainsFunc(l.pending, rerun) && w.chance(0.5) {
+		w.stalledUntil = w.now.Add(2 * time.Second)
+		if w.chance(0.3) {
+			l.pending = slices.Repeat(l.pending, 2)
+		}
+	}
+}
+
 // healFaults repairs all faults. Messages that are still in flight arrive all the same.
 func (w *world) healFaults() {
-	w.noise = 0
+	w.noise, w.latency, w.aimed = 0, 0, false
 	clear(w.cut)
 	for _, n := range w.nodes {
 		if n.paused = false; !n.up || n.tracker.Node.Draining {

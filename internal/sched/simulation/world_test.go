@@ -2,12 +2,12 @@ package simulation
 
 import (
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/shuffled/shuffled/internal/sched/link"
 	"github.com/shuffled/shuffled/internal/sched/scheduler"
 	"github.com/shuffled/shuffled/internal/sched/state"
 	"github.com/shuffled/shuffled/internal/spec"
@@ -31,6 +31,14 @@ type world struct {
 	cut map[[2]*node]bool
 	// noise is the probability that a message is lost, that it is late, and that it is duplicated.
 	noise float64
+	// latency is the least time that a message takes. It takes a tick in any case.
+	latency time.Duration
+	// aimed turns on aimFault.
+	aimed bool
+	// stalledUntil is when the log commits again, after a hold-up such as a slow disk's. The leader goes on deciding meanwhile.
+	stalledUntil time.Time
+	// tamper, if set, may change each fact on its way into the log. See planted_test.go.
+	tamper func(*state.Job, *state.Fact)
 	// launched lists every attempt that began.
 	launched []*attempt
 	byID     map[spec.AttemptID]*attempt
@@ -79,7 +87,13 @@ func (w *world) elect(host *node) {
 	snapshot, err := w.committed.Snapshot()
 	w.must(err)
 	w.must(l.machine.Restore(snapshot))
-	l.machine.With(func(st *state.State) { l.scheduler = scheduler.New(st, l.term, w.now) })
+	var survivors []string
+	for _, n := range w.nodes { // In a noisy world, gossip may be wrong about any node.
+		if lost := len(w.leaders) > 0 && n == w.leader().host && !w.canCommit(n); !lost && !w.chance(w.noise) {
+			survivors = append(survivors, n.id)
+		}
+	}
+	l.machine.With(func(st *state.State) { l.scheduler = scheduler.New(st, l.term, w.now, survivors) })
 	w.leaders = append(w.leaders, l)
 }
 
@@ -95,9 +109,19 @@ func (w *world) canCommit(host *node) bool {
 }
 
 func (w *world) commit(facts ...state.Fact) {
-	batch := state.Batch{Time: w.now, Facts: facts}
-	w.committed.With(func(st *state.State) { _ = st.Apply(batch) })
-	w.checkWinners()
+	batch := state.Batch{Time: w.now, Facts: slices.Clone(facts)}
+	w.committed.With(func(st *state.State) {
+		for i := range batch.Facts { // one at a time, since a later fact may hide what an earlier one did
+			fact := &batch.Facts[i]
+			if known := st.Job(fact.Job); known != nil && w.tamper != nil {
+				w.tamper(known, fact)
+			}
+			_ = st.Apply(state.Batch{Time: w.now, Facts: batch.Facts[i : i+1]})
+			if known := st.Job(fact.Job); known != nil && fact.Won != nil {
+				w.checkWinners(known)
+			}
+		}
+	})
 	if l := w.leader(); !l.gone {
 		l.machine.With(func(st *state.State) { _ = st.Apply(batch) })
 		l.scheduler.Applied(w.now, facts)
@@ -108,11 +132,17 @@ func (w *world) commit(facts ...state.Fact) {
 func (w *world) decide(l *leader) {
 	decisions := l.scheduler.Decide()
 	l.pending = append(l.pending, decisions.Facts...)
-	for _, id := range slices.Sorted(maps.Keys(decisions.Orders)) {
-		to, orders := w.node(id), decisions.Orders[id]
-		w.checkOrders(to, orders)
-		w.send(l.host, to, func() { w.applyOrders(to, orders) })
+	for _, to := range w.nodes {
+		if orders, given := decisions.Orders[to.id]; given {
+			w.checkOrders(to, orders)
+			w.send(l.host, to, w.delivery(to, orders))
+		}
 	}
+}
+
+// delivery is a function of its own so that only orders which are sent go on the heap.
+func (w *world) delivery(to *node, orders link.Orders) func() {
+	return func() { w.applyOrders(to, orders) }
 }
 
 func (w *world) send(from, to *node, deliver func()) {
@@ -120,7 +150,7 @@ func (w *world) send(from, to *node, deliver func()) {
 		return
 	}
 	for again := true; again; again = w.chance(w.noise) {
-		at := w.now
+		at := w.now.Add(w.latency)
 		if w.chance(w.noise) {
 			at = at.Add(time.Duration(w.rand.Int64N(int64(8 * time.Second))))
 		}
@@ -131,21 +161,25 @@ func (w *world) send(from, to *node, deliver func()) {
 // step advances the whole cluster by one tick.
 func (w *world) step() {
 	w.now = w.now.Add(tickLength)
-	inFlight := w.inFlight
-	w.inFlight = nil
-	for _, m := range inFlight {
-		switch {
+	late, sent := 0, len(w.inFlight)
+	for i := range sent {
+		switch m := w.inFlight[i]; {
 		case m.at.After(w.now) || m.to.paused:
-			w.inFlight = append(w.inFlight, m)
+			w.inFlight[late] = m
+			late++
 		case m.to.up:
 			m.deliver()
 		}
 	}
+	w.inFlight = slices.Delete(w.inFlight, late, sent)
 	for _, l := range w.leaders {
 		if !l.gone && l.host.awake() {
 			l.scheduler.Tick(w.now)
 			w.decide(l)
 		}
+	}
+	if w.aimed {
+		w.aimFault()
 	}
 	w.replicate()
 	for _, n := range w.nodes {
@@ -159,7 +193,7 @@ func (w *world) step() {
 // outcome the leader did not learn is proposed again.
 func (w *world) replicate() {
 	l := w.leader()
-	if l.gone || len(l.pending) == 0 || !w.canCommit(l.host) || w.chance(5*w.noise) {
+	if l.gone || len(l.pending) == 0 || w.now.Before(w.stalledUntil) || !w.canCommit(l.host) || w.chance(5*w.noise) {
 		return
 	}
 	batch := l.pending
@@ -215,9 +249,10 @@ type job struct {
 	// rounds and miscut make tasks revise the job. See step.
 	rounds int
 	miscut spec.Kind
-	// cached is the chance that a map takes its output from the cache. With restored, every step's whole result is there.
-	cached   float64
-	restored bool
+	// hot makes each plan task share a hot key among the reducers, in a way of its own. See revise.
+	hot bool
+	// cache is nil for a job without one.
+	cache *cache
 	// random makes each attempt of a map emit other records.
 	random bool
 	// skips makes each map and reducer skip a bad record.
@@ -235,6 +270,10 @@ type job struct {
 	rules spec.StepRules
 	// descriptions holds the steps of each description that the job has had, or that a losing attempt has proposed.
 	descriptions map[spec.Hash][]step
+	// described is the description that the log has.
+	described spec.Hash
+	// winners holds, by step, every attempt that has been the winner of a map.
+	winners map[int]map[spec.AttemptID]bool
 	// parts holds what each staged part was made from: the digests of the maps, by receipt.
 	parts              map[string][]uint64
 	published, aborted bool
@@ -242,7 +281,7 @@ type job struct {
 
 func (w *world) submit(j *job) *job {
 	j.id, j.parts, j.steps = fmt.Sprint("job", len(w.jobs)), map[string][]uint64{}, max(1, j.steps)
-	w.jobs[j.id] = j
+	w.jobs[j.id], j.winners = j, map[int]map[spec.AttemptID]bool{}
 	rules := spec.StepRules{MapAttempts: 4, ReduceAttempts: 4, MapSpeculative: true, ReduceSpeculative: true, StorageWait: time.Minute, SkipRecords: 1000}
 	if j.tune != nil {
 		j.tune(&rules)

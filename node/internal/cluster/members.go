@@ -89,6 +89,18 @@ func (c *Cluster) Self() Member {
 // Leader returns the leader, if this node knows of one.
 func (c *Cluster) Leader() (Member, bool) { return find(c.Members(), c.log.Leader()) }
 
+// Survivors returns the IDs of the members that may have outlived the last leader. If this node saw that leader die, they are the others
+// that gossip reports alive. Otherwise they are all members, since a node that has just started knows too little to rule one out.
+func (c *Cluster) Survivors() (ids []string) {
+	lost := c.log.LostLeader()
+	for _, m := range c.Members() {
+		if lost == "" || m.Alive && m.ID != lost {
+			ids = append(ids, m.ID)
+		}
+	}
+	return ids
+}
+
 // Tolerates returns the number of further voters that the cluster can lose and still have a majority.
 func (c *Cluster) Tolerates() int { return max(quorumMargin(c.Members()), 0) }
 
