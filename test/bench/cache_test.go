@@ -31,7 +31,8 @@ func groupDays(b *testing.B, rowsPerDay int) {
 	for day := range days {
 		writeDay(1 + day)
 	}
-	group := []string{"run", "group", "--by", "shop", "--agg", "count,sum:amount", "days"}
+	// The cache keeps the first run's key ranges, so in CSV the parts' headers would stand between other rows.
+	group := []string{"run", "group", "--by", "shop", "--agg", "count,sum:amount", "--output-format", "jsonl", "days"}
 	fresh, cached := ours(c, group...), ours(c, append(slices.Clone(group), "--cache", "cache")...)
 	var first, unchanged, oneMore []float64
 	for range pairs {
