@@ -81,6 +81,18 @@ func TestAgreesWithJSONText(t *testing.T) {
 	}
 }
 
+func TestShortEscapesAtEveryPlaceOfAVector(t *testing.T) {
+	pieces := []string{`\\`, `\"`, `\n`, `\r`, `\b`, `\f`, `\t`, `\/`, "n", "u", "é", "plain "}
+	random := rand.New(rand.NewPCG(5, 6))
+	for range 5000 {
+		line := []byte(`{"a":"`)
+		for among := 1 + random.IntN(len(pieces)); random.IntN(80) > 0; {
+			line = append(line, pieces[random.IntN(among)]...)
+		}
+		checkLine(t, append(line, `"}`...))
+	}
+}
+
 func FuzzScanner(f *testing.F) {
 	random := rand.New(rand.NewPCG(3, 4))
 	for range 20 {

@@ -62,7 +62,11 @@ func unescape(dst, text []byte) []byte {
 func copyShortEscapes(dst, text []byte) (_, rest []byte) {
 	const ones = 0x0101010101010101
 	n, at := len(dst), 0
-	for dst = dst[:cap(dst)]; at+9 <= len(text); {
+	if dst = dst[:cap(dst)]; vectors && len(text) >= vectorBytes && text[1] != 'u' {
+		written, read := unescapeVectors(dst[n:], text)
+		n, at = n+written, read
+	}
+	for at+9 <= len(text) {
 		word := binary.LittleEndian.Uint64(text[at:])
 		binary.LittleEndian.PutUint64(dst[n:], word)
 		word ^= '\\' * ones
