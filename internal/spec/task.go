@@ -93,6 +93,8 @@ type Assignment struct {
 	Reducers int  `json:"reducers,omitempty"`
 	// Previous holds, for a plan task, the totals of the step before its own.
 	Previous *Totals `json:"previous,omitempty"`
+	// Slots tells a plan task how many slots the working nodes have together.
+	Slots int `json:"slots,omitempty"`
 	// Receipts are the winners' staged parts, in task order, for publishing. A task without a part has one too.
 	Receipts []string `json:"receipts,omitempty"`
 	// Totals holds the step's counters and warnings, for a publish task that keeps the step in a cache.

@@ -78,7 +78,7 @@ func (a *attempt) execute() error {
 	a.Stores = a.runner.connections.stores
 	a.cache = reuse.NewTask(a.State, a.request.Assignment, a.request.Dir)
 	planner := plan.New(a.State, plan.Options{
-		Blobs: a.request.Blobs, WriteBlob: a.request.writeBlob, Compile: a.compile, ScratchFree: a.request.ScratchFree,
+		Blobs: a.request.Blobs, WriteBlob: a.request.writeBlob, Compile: a.compile, ScratchFree: a.request.ScratchFree, Slots: a.request.Slots,
 	})
 	var work func(*task.Step) error
 	switch kind := a.Attempt.Task.Kind; kind {

@@ -34,6 +34,8 @@ type Options struct {
 	Compile func() (*task.Step, error)
 	// ScratchFree is the cluster's free scratch space, or 0 if that is unknown.
 	ScratchFree int64
+	// Slots is the cluster's number of slots, or 0 if that is unknown.
+	Slots int
 }
 
 // New returns the planner of an attempt's step, and sets the attempt's Files to that step's inputs.
@@ -107,7 +109,7 @@ func (a *Planner) planFiles(step *task.Step) (stepWork, error) {
 	if warning := a.files.leftOutWarning(files); warning != "" {
 		a.Warn(warning)
 	}
-	splitSize, limits := int64(a.Tuning.SplitSize), splitLimits(step, a.Tuning, files)
+	splitSize, limits := int64(a.Tuning.SplitSize), a.splitLimits(step, files)
 	if splitSize == 0 && a.cache != nil {
 		splitSize, limits.Ceiling = a.cache.SplitSize(), min(limits.Ceiling, a.cache.SplitCeiling())
 	}
@@ -136,12 +138,12 @@ func (a *Planner) planFiles(step *task.Step) (stepWork, error) {
 }
 
 // splitLimits bounds the automatic split size.
-func splitLimits(step *task.Step, tuning spec.Tuning, files []format.File) format.SplitLimits {
+func (a *Planner) splitLimits(step *task.Step, files []format.File) format.SplitLimits {
 	limits := format.SplitLimits{Ceiling: format.UsualSplit, Fewest: format.FewMaps}
 	switch combiner := step.Combiner; {
-	case reducersOf(step, tuning, 1) == 0:
+	case reducersOf(step, a.Tuning, 1) == 0:
 	case combiner.InPlace: // a record costs so little that the keys which every map ships again can cost more than all its records
-		limits.Ceiling, limits.Fewest = 4*format.UsualSplit, format.FewMaps/2
+		limits.Ceiling, limits.Fewest = 8*format.UsualSplit, min(limits.Fewest, int64(a.Slots))
 	case combiner.Fold != nil, combiner.FoldUint64 != nil, combiner.Stream != nil:
 		limits.Ceiling *= 2 // the more a map reads, the more its keys repeat
 	case slices.ContainsFunc(files, func(file format.File) bool { return file.Format.Kind == spec.Parquet }):

@@ -65,6 +65,9 @@ func (s *Scheduler) launch(j *job, t *task, n *node) {
 	}
 	if j.stage == spec.KindPlan {
 		order.Previous = j.PreviousTotals()
+		for _, other := range s.nodes {
+			order.Slots += other.Slots * oneIf(other.working())
+		}
 	}
 	if j.stage == spec.KindPublish {
 		order.Receipts = j.Receipts()
