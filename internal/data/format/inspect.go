@@ -45,7 +45,7 @@ func inspect(ctx context.Context, store Store, file *File) (start int64, err err
 	if isBinary(file.Format) {
 		return 0, nil
 	}
-	s := newSource(ctx, store, file.Format)
+	s := newTopSource(ctx, store, file.Format)
 	defer s.Close()
 	piece := file.whole()
 	if file.Format.SkipLines == 0 && !isTable(file.Format.Kind) {
@@ -104,7 +104,7 @@ func sampleCompression(ctx context.Context, store Store, files []File) (compress
 }
 
 func (p *compressionSample) add(ctx context.Context, store Store, file File) error {
-	s := newSource(ctx, store, file.Format)
+	s := newTopSource(ctx, store, file.Format)
 	defer s.Close()
 	if err := s.openAt(file.whole(), 0); err != nil {
 		return err
@@ -145,7 +145,7 @@ func headerOf(ctx context.Context, store Store, split Split, piece Piece) (*csv.
 	if piece.Table != nil {
 		return piece.Table, nil
 	}
-	s := newSource(ctx, store, split.Format)
+	s := newTopSource(ctx, store, split.Format)
 	defer s.Close()
 	if err := s.open(piece); err != nil {
 		return nil, err

@@ -13,10 +13,12 @@ import (
 const (
 	prefetchFiles = 16
 	prefetchSize  = 64 << 10
+	// prefetchMargin is fetched on each side of a piece, for the records that cross its ends.
+	prefetchMargin = 2 << 10
 )
 
-// prefetcher is a store that fetches a split's small remote files ahead of their turn, several at once.
-// One after another, they would cost a round trip each.
+// prefetcher is a store that fetches a split's small remote pieces ahead of their turn, several at once: small files, and the
+// stretches of a sample. One after another, they would cost a round trip each.
 type prefetcher struct {
 	Store
 	ctx     context.Context
@@ -26,11 +28,28 @@ type prefetcher struct {
 	queue   []*fetch
 }
 
+// A fetch gets a file's bytes from start up to end.
 type fetch struct {
-	path    string
-	done    chan struct{}
-	content []byte
-	err     error
+	path       string
+	start, end int64
+	done       chan struct{}
+	content    []byte
+	err        error
+}
+
+// fetchOf returns nil for a piece that is not worth fetching ahead.
+func fetchOf(piece Piece) *fetch {
+	if piece.Length > prefetchSize || authority(piece.Path) == "" || piece.Head > 0 && !piece.isWhole() {
+		return nil
+	}
+	before := int64(prefetchMargin)
+	if piece.Table != nil {
+		before = lookBack
+	}
+	return &fetch{
+		path: piece.Path, start: max(0, piece.Start-before), end: min(piece.Size, piece.Start+piece.Length+prefetchMargin),
+		done: make(chan struct{}),
+	}
 }
 
 func newPrefetcher(ctx context.Context, store Store, pieces []Piece) *prefetcher {
@@ -40,15 +59,15 @@ func newPrefetcher(ctx context.Context, store Store, pieces []Piece) *prefetcher
 
 func (p *prefetcher) Open(ctx context.Context, file store.File, offset, expect int64) (io.ReadCloser, error) {
 	for len(p.queue) < prefetchFiles && len(p.pieces) > 0 {
-		if piece := p.pieces[0]; piece.isWhole() && piece.Size <= prefetchSize && authority(piece.Path) != "" {
-			f := &fetch{path: piece.Path, done: make(chan struct{})}
+		piece := p.pieces[0]
+		if f := fetchOf(piece); f != nil {
 			p.queue = append(p.queue, f)
 			p.running.Go(func() { f.run(p.ctx, p.Store, piece) })
 		}
 		p.pieces = p.pieces[1:]
 	}
-	i := slices.IndexFunc(p.queue, func(f *fetch) bool { return f.path == file.Path })
-	if i < 0 || offset > 0 {
+	i := slices.IndexFunc(p.queue, func(f *fetch) bool { return f.path == file.Path && f.start <= offset && offset <= f.end })
+	if i < 0 {
 		return p.Store.Open(ctx, file, offset, expect)
 	}
 	f := p.queue[i]
@@ -57,21 +76,56 @@ func (p *prefetcher) Open(ctx context.Context, file store.File, offset, expect i
 	if f.err != nil {
 		return nil, f.err
 	}
-	return io.NopCloser(bytes.NewReader(f.content)), nil
+	fetched := bytes.NewReader(f.content[min(offset-f.start, int64(len(f.content))):])
+	if f.end == file.Size {
+		return io.NopCloser(fetched), nil
+	}
+	return &resumingReader{fetched: fetched, open: func() (io.ReadCloser, error) { return p.Store.Open(ctx, file, f.end, prefetchSize) }}, nil
 }
 
 func (f *fetch) run(ctx context.Context, store Store, piece Piece) {
 	defer close(f.done)
-	stored, err := store.Open(ctx, piece.file(), 0, piece.Size)
+	size := f.end - f.start
+	stored, err := store.Open(ctx, piece.file(), f.start, size)
 	if err != nil {
 		f.err = err
 		return
 	}
 	defer stored.Close()
-	// Reading past the size makes the store say that the file has ended, and so that it has not changed.
-	content := bytes.NewBuffer(make([]byte, 0, piece.Size+bytes.MinRead))
-	_, f.err = content.ReadFrom(io.LimitReader(stored, piece.Size+1))
+	if f.end == piece.Size {
+		size++ // Reading past the end makes the store say that the file has ended, and so that it has not changed.
+	}
+	content := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	_, f.err = content.ReadFrom(io.LimitReader(stored, size))
 	f.content = content.Bytes()
+}
+
+// resumingReader reads what was fetched, and opens the rest of the file only if that is not enough.
+type resumingReader struct {
+	fetched *bytes.Reader
+	open    func() (io.ReadCloser, error)
+	rest    io.ReadCloser
+}
+
+func (r *resumingReader) Read(p []byte) (int, error) {
+	if r.fetched.Len() > 0 {
+		return r.fetched.Read(p)
+	}
+	if r.rest == nil {
+		rest, err := r.open()
+		if err != nil {
+			return 0, err
+		}
+		r.rest = rest
+	}
+	return r.rest.Read(p)
+}
+
+func (r *resumingReader) Close() error {
+	if r.rest == nil {
+		return nil
+	}
+	return r.rest.Close()
 }
 
 func (p *prefetcher) stop() {

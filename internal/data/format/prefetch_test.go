@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -49,4 +50,41 @@ func TestSmallRemoteFilesAreFetchedSeveralAtOnce(t *testing.T) {
 			t.Errorf("%d at once, %d in all, %d left open", atOnce, store.opens.Load(), store.unclosed.Load())
 		}
 	})
+}
+
+func TestARemoteSampleIsFetchedSeveralStretchesAtOnce(t *testing.T) {
+	var text strings.Builder
+	text.WriteString("a,b\n")
+	for i := range 2000 { // Some rows reach beyond what is fetched.
+		fmt.Fprintf(&text, "%d,%s\n", i, strings.Repeat("x", i%7*prefetchMargin/3))
+	}
+	for _, kind := range []string{spec.Text, spec.CSV} {
+		synctest.Test(t, func(t *testing.T) {
+			sample := func(store Store) []Split {
+				splits, err := Samples(t.Context(), store, expand(t, store, spec.InputFormat{Kind: kind}), 30, 5000)
+				if err != nil {
+					t.Fatal(err)
+				}
+				return splits
+			}
+			local := storeOf("in", text.String())
+			want, _, _ := readSplits(t, local, Tolerance{}, sample(local)...)
+
+			remote := &gatedStore{memoryStore: storeOf("s3://bucket/in", text.String()), gate: make(chan struct{})}
+			var atOnce int64
+			splits := sample(remote.memoryStore)
+			go func() {
+				synctest.Wait()
+				atOnce = remote.waiting.Load()
+				close(remote.gate)
+			}()
+			got, _, err := readSplits(t, remote, Tolerance{}, splits...)
+			if err != nil || len(got) < 30 || !slices.Equal(got, want) {
+				t.Errorf("%s: got %d records in place of %d, and %v", kind, len(got), len(want), err)
+			}
+			if atOnce != prefetchFiles || remote.unclosed.Load() != 0 {
+				t.Errorf("%s: %d at once, %d left open", kind, atOnce, remote.unclosed.Load())
+			}
+		})
+	}
 }

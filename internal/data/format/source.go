@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"sync/atomic"
@@ -18,6 +19,8 @@ type source struct {
 	ctx    context.Context
 	store  Store
 	format spec.InputFormat
+	// expect, if set, is how much will be read of each piece, however long it is.
+	expect int64
 
 	stored   io.ReadCloser
 	unpacked io.ReadCloser
@@ -29,6 +32,11 @@ type source struct {
 
 func newSource(ctx context.Context, store Store, format spec.InputFormat) *source {
 	return &source{ctx: ctx, store: store, format: format}
+}
+
+// newTopSource is newSource for reading only the top of a file. A remote store would otherwise go on sending the rest.
+func newTopSource(ctx context.Context, store Store, format spec.InputFormat) *source {
+	return &source{ctx: ctx, store: store, format: format, expect: topSize + 1}
 }
 
 // open sets the cutter at the piece's first record. It may return io.EOF if there is none.
@@ -54,7 +62,7 @@ func (s *source) openAt(piece Piece, offset int64) (err error) {
 	if offset > 0 && offset >= piece.Size {
 		return io.EOF
 	}
-	stored, err := s.store.Open(s.ctx, piece.file(), offset, piece.expect(offset))
+	stored, err := s.store.Open(s.ctx, piece.file(), offset, cmp.Or(s.expect, piece.expect(offset)))
 	if err != nil {
 		return err
 	}

@@ -11,8 +11,6 @@ import (
 const (
 	// stallLimit is how long a remote store may be silent before it counts as not answering.
 	stallLimit = time.Minute
-	// overshoot is how much more is requested than a reader expects to need, for the record that crosses the end of its split.
-	overshoot = 64 << 10
 	// resumeTries is how often a broken read is resumed without getting any further.
 	resumeTries = 3
 )
@@ -45,7 +43,7 @@ func openRemote(ctx context.Context, s Store, name string, fetch fetcher, file F
 	if expect <= 0 || expect > file.Size {
 		expect = file.Size
 	}
-	return &rangeReader{ctx: ctx, store: name, fetch: fetch, size: file.Size, offset: offset, next: expect + overshoot}, nil
+	return &rangeReader{ctx: ctx, store: name, fetch: fetch, size: file.Size, offset: offset, next: expect}, nil
 }
 
 func (r *rangeReader) Read(p []byte) (int, error) {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,6 +15,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -203,6 +206,8 @@ type shareWriter struct {
 	offset     int64
 	chunk      []byte
 	err        error
+	// syncs runs one sync at a time in the background, as in a diskWriter.
+	syncs errgroup.Group
 }
 
 func (w *shareWriter) Write(p []byte) (int, error) {
@@ -212,7 +217,9 @@ func (w *shareWriter) Write(p []byte) (int, error) {
 		w.chunk = append(w.chunk, p[written:written+n]...)
 		written += n
 		if len(w.chunk) == shareChunk {
-			w.err = w.flush()
+			if w.err = w.flush(); w.offset%writeBackBytes == 0 {
+				w.syncs.TryGo(w.sync)
+			}
 		}
 	}
 	return written, w.err
@@ -229,11 +236,18 @@ func (w *shareWriter) flush() error {
 	return err
 }
 
-func (w *shareWriter) Finish() error {
-	if err := w.flush(); err != nil {
-		return err
-	}
+func (w *shareWriter) sync() error {
 	return w.shares.call(w.ctx, "sync", url.Values{"path": {w.path}, "boot": {w.boot}}, nil, nil)
 }
 
-func (w *shareWriter) Discard() {}
+func (w *shareWriter) Finish() error {
+	err := w.flush()
+	if err == nil {
+		err = w.sync()
+	}
+	return cmp.Or(err, w.syncs.Wait())
+}
+
+func (w *shareWriter) Discard() {
+	_ = w.syncs.Wait() // The file is not wanted, so its errors do not matter.
+}
