@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/shuffled/shuffled/internal/spec"
@@ -18,12 +19,12 @@ func (s *Scheduler) place() {
 	if !slices.ContainsFunc(s.jobs, func(j *job) bool { return j.nextGroup() != nil }) {
 		return
 	}
-	free := s.freeNodes()
+	free, slots := s.freeNodes(), sync.OnceValue(s.workingSlots)
 	for _, pick := range []func(*job, *node) *task{s.pickLocal, s.pickAny} {
 		for placed := true; placed; {
 			placed = false
 			for _, n := range free {
-				placed = n.free() > 0 && s.assignTask(n, pick) || placed
+				placed = n.free() > 0 && s.assignTask(n, pick, slots) || placed
 			}
 		}
 	}
@@ -44,10 +45,10 @@ func (s *Scheduler) freeNodes() []*node {
 }
 
 // assignTask launches one task on a node, chosen by pick from the job with the fewest running attempts that has a task for the node.
-func (s *Scheduler) assignTask(n *node, pick func(*job, *node) *task) bool {
+func (s *Scheduler) assignTask(n *node, pick func(*job, *node) *task, clusterSlots func() int) bool {
 	jobs := slices.SortedStableFunc(slices.Values(s.jobs), func(a, b *job) int { return a.slots - b.slots })
 	for _, j := range jobs {
-		if j.nextGroup() == nil || !s.eligible(j, n) {
+		if j.nextGroup() == nil || !s.eligible(j, n) || j.hasShareOfReducers(n, clusterSlots) {
 			continue
 		}
 		if t := pick(j, n); t != nil {
@@ -59,6 +60,30 @@ func (s *Scheduler) assignTask(n *node, pick func(*job, *node) *task) bool {
 		}
 	}
 	return false
+}
+
+func (s *Scheduler) workingSlots() (slots int) {
+	for _, n := range s.nodes {
+		if n.working() {
+			slots += n.Slots
+		}
+	}
+	return slots
+}
+
+// hasShareOfReducers reports whether a node must leave the job's next reducer to the nodes that still run its maps. Otherwise the first
+// nodes to finish theirs would take all reducers, and only their links and disks would work. No reducer can finish meanwhile.
+func (j *job) hasShareOfReducers(n *node, clusterSlots func() int) bool {
+	if j.nextGroup() != j.reducers || j.Stage() != spec.KindMap {
+		return false
+	}
+	held := 0
+	for _, a := range n.attempts {
+		if a.busy() && a.task.group == j.reducers {
+			held++
+		}
+	}
+	return held > 0 && held*clusterSlots() >= len(j.reducers.tasks)*n.Slots
 }
 
 // canRunOn reports whether a node is able to run the job's current stage. Publishing and aborting run none of the job's code, so any

@@ -267,6 +267,21 @@ func TestANodeThatJoinsGetsWork(t *testing.T) {
 	equal(t, "maps of the newcomer", len(w.attempts(j, spec.KindMap, on(newcomer))) >= 3, true)
 }
 
+func TestTheFirstNodesToFinishTheirMapsDoNotTakeAllReducers(t *testing.T) {
+	w := newWorld(t, 1, 4, 4)
+	first := w.nodes[0]
+	j := w.submit(&job{maps: 16, reducers: 4, takes: func(a *attempt) time.Duration {
+		if a.node == first {
+			return time.Second
+		}
+		return 2 * time.Second
+	}})
+	w.finish(j, spec.Succeeded)
+	for _, n := range w.nodes {
+		equal(t, "reducers on "+n.id, len(w.attempts(j, spec.KindReduce, on(n))), 1)
+	}
+}
+
 func TestMapsGoToTheirInput(t *testing.T) {
 	w := newWorld(t, 1, 3, 1)
 	j := w.submit(&job{maps: 6, local: map[string][]int{"n0": {4, 5}, "n1": {2, 3}, "n2": {0, 1}}})
