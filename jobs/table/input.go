@@ -29,8 +29,8 @@ type input struct {
 	files []format.File
 	// sample covers parts of the files, and whole all of them.
 	sample, whole []format.Split
-	// size is an estimate of what the files unpack to.
-	size int64
+	// stored is the size of the files, and size an estimate of what they unpack to.
+	stored, size int64
 	// members are the names in JSON rows, as far as they were read.
 	members *members
 	// sides are the inputs of a join, if this stands for its joined rows.
@@ -66,7 +66,7 @@ func (p *planner) openWith(name string, folders []folderColumn) (*input, error) 
 	if err != nil {
 		return nil, err
 	}
-	in.whole, in.size = whole.Splits, whole.Unpacked
+	in.whole, in.stored, in.size = whole.Splits, whole.Bytes, whole.Unpacked
 	if in.sample, err = format.Samples(p.c, p.store, in.files, sampleStretches, sampleStretch); err != nil {
 		return nil, err
 	}

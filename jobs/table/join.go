@@ -40,8 +40,6 @@ type joining struct {
 	Small bool
 	// SpellsNulls gives an unmatched JSON row the other side's members, as null, where it would otherwise lack them.
 	SpellsNulls bool
-	// Hot are the keys whose left rows are shared among the reducers.
-	Hot hotKeys
 }
 
 // joinSide is how one input is read.
@@ -52,6 +50,8 @@ type joinSide struct {
 	ReadAs []row.Kind
 	// Encoding gives the left row, or the right row's tail.
 	Encoding encoding
+	// Hot are the keys whose rows on this side are shared among the reducers. No key is hot on both sides.
+	Hot hotKeys
 }
 
 func parseOn(text string) (left, right string) {
@@ -105,7 +105,7 @@ func planJoin(p *planner) ([]stage, error) {
 		p.say("%s is small, so every map holds all its rows, and nothing is shuffled", r.in.label)
 	} else {
 		p.say("both inputs are shuffled by their keys, and each reducer joins the rows of its keys")
-		err = w.findHotKeys(p, l)
+		err = w.findHotKeys(p, l, r)
 	}
 	return []stage{{work: w}}, err
 }

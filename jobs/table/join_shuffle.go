@@ -5,8 +5,6 @@ import (
 	"hash/crc32"
 	"slices"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/shuffle"
 	"github.com/shuffled/shuffled/shuffle/pair"
@@ -18,31 +16,8 @@ import (
 //	key | leftRecord   →  the left row
 //
 // Rows with a null key match nothing. Their key ends in a checksum of the row, which spreads them over the reducers,
-// and then in the side again, which keeps the two sides apart.
-//
-// A hot key is followed by a byte that picks one of its shares, and consecutive shares hash to different reducers. A left row
-// goes to one share, by its checksum, and a right row to all.
-const rightRecord, leftRecord = 0, 1
-
-const maxShares = 128
-
-// findHotKeys looks for them in the left input's sample. A right or a full join has none, since no one reducer would know
-// whether a right row has a match.
-func (w *joining) findHotKeys(p *planner, l *scanner) (err error) {
-	if w.keepsRight() {
-		return nil
-	}
-	w.Hot, err = l.sampleKeys(hotShare, func(r *rows) ([]byte, error) {
-		if key, null, err := w.Left.appendKey(nil, r.values); !null {
-			return key, err
-		}
-		return nil, nil
-	})
-	if w.Hot != nil {
-		p.say("the left rows of each very frequent key are shared among the reducers, which all get its right rows")
-	}
-	return err
-}
+// and then in the side again, which keeps the two sides apart. The records of hot keys are in join_skew.go.
+const witnessRecord, rightRecord, leftRecord = 0, 1, 2
 
 // shuffleStep is the join in which both inputs are shuffled by their keys.
 func (w *joining) shuffleStep() *task.Step {
@@ -61,7 +36,7 @@ func (w *joining) mapSide(c *task.Context, in *task.Input, out *shuffle.Collecto
 	}
 	encoder, blank := side.Encoding.start(), w.Blank.start()
 	var sided, record []byte
-	shares, copied := min(max(c.Reducers, 1), maxShares), map[string]bool{}
+	hot := sharer{joining: w, out: out, mark: mark, shares: min(max(c.Reducers, 1), maxShares), seen: map[string]bool{}}
 	return side.Scan.run(c, in, func(r *rows) (err error) {
 		var null bool
 		if sided, null, err = side.appendKey(sided[:0], r.values); err != nil {
@@ -77,23 +52,14 @@ func (w *joining) mapSide(c *task.Context, in *task.Input, out *shuffle.Collecto
 			record, err = w.rightValue(record, r, encoder, blank)
 			value = record
 		}
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case w.Hot == nil || !w.Hot.has(sided):
-			sided = append(sided, mark)
-			return out.Collect(sided, value)
-		case mark == leftRecord:
-			sided = append(sided, byte(xxh3.Hash(value)%uint64(shares)), mark)
-			return out.Collect(sided, value)
-		case w.filters() && copied[string(sided)]: // One match says all.
-			return nil
+		} else if hotMark, isHot := w.hotSide(sided); isHot {
+			sided = slices.Grow(sided, 2)
+			return hot.collect(sided, value, hotMark, r.offset)
 		}
-		copied[string(sided)] = true
-		for share := 0; share < shares && err == nil; share++ {
-			err = out.Collect(append(sided, byte(share), mark), value)
-		}
-		return err
+		sided = append(sided, mark)
+		return out.Collect(sided, value)
 	})
 }
 
@@ -129,18 +95,23 @@ func (w *joining) reduce(c *task.Context, in *shuffle.Stream, out *task.Output) 
 // joinGroup joins the rows of one key.
 func (j *joiner) joinGroup(in *shuffle.Stream, rights *rightRows) (err error) {
 	rights.reset()
-	hasLeft := false
+	ownsLeft, ownsRight := j.owns(in.GroupKey())
+	hasLeft, hasRight := false, false
 	for err == nil && in.NextValue() {
 		switch sided, value := in.Key(), in.Value(); {
+		case sided[len(sided)-1] == witnessRecord:
+			hasLeft, hasRight = value[0] == leftRecord, value[0] == rightRecord
 		case sided[len(sided)-1] == rightRecord:
-			err = rights.add(value)
-		case rights.count == 0 || j.filters():
-			hasLeft, err = true, j.withoutTail(value, rights.count > 0)
-		default:
+			hasRight, err = true, rights.add(value)
+		case hasRight && !j.filters():
 			hasLeft, err = true, rights.each(func(tail, _ []byte) error { return j.pair(value, tail) })
+		case ownsLeft:
+			hasLeft, err = true, j.withoutTail(value, hasRight)
+		default:
+			hasLeft = true
 		}
 	}
-	if sided := in.GroupKey(); hasLeft || err != nil || j.Hot.has(sided[:len(sided)-2]) { // Another share has a hot key's left rows.
+	if hasLeft || !ownsRight || err != nil {
 		return err
 	}
 	if j.rightAlone += rights.count; j.keepsRight() {

@@ -27,12 +27,9 @@ type partitioning struct {
 	// Slots hold the values of the Columns that name the folders.
 	Slots   []int
 	Columns []string
-	// Hot are the keys of the folders that several reducers may write. A zero byte and the row's position follow each.
-	Hot hotKeys
+	// Ranges has the keys of the folders that several reducers may write. A zero byte and the row's position follow each.
+	Ranges hotRanges
 }
-
-// hotFolderShare is higher than hotShare, since a folder of one part is worth some imbalance.
-const hotFolderShare = 1.0 / 8
 
 func planPartitions(p *planner, s *scanner, by []string) (_ []stage, err error) {
 	var w partitioning
@@ -59,9 +56,9 @@ func planPartitions(p *planner, s *scanner, by []string) (_ []stage, err error) 
 	}
 	p.say("rows are shuffled into a folder for each value of %s", list(w.Columns))
 	prefixes := w.prefixes()
-	if w.Hot, err = s.sampleKeys(hotFolderShare, func(r *rows) ([]byte, error) { return w.appendKey([]byte{}, r, prefixes) }); err != nil {
+	if w.Ranges, err = s.findHotRanges(dominantShare, func(r *rows) ([]byte, error) { return w.appendKey([]byte{}, r, prefixes) }); err != nil {
 		return nil, err
-	} else if w.Hot != nil {
+	} else if w.Ranges.Hot != nil {
 		p.say("each very large folder may be written by several reducers")
 	}
 	w.Scan = s.scan
@@ -190,9 +187,7 @@ func (w *partitioning) folder(key []byte) string {
 
 func (w partitioning) code(c *task.Context) (*task.Step, error) {
 	step := &task.Step{Map: w.mapRows, Reduce: w.reduce, Ranged: true, ShowKey: w.folder}
-	if w.Hot != nil {
-		step.Divide = numberFiles
-	}
+	w.Ranges.prepare(step)
 	return w.Result.To.nameParts(c, step), nil
 }
 
@@ -207,8 +202,8 @@ func (w *partitioning) mapRows(c *task.Context, in *task.Input, out *shuffle.Col
 		if err != nil {
 			return err
 		}
-		if w.Hot != nil && w.Hot.has(key) {
-			key = r.appendPosition(append(key, 0), in)
+		if w.Ranges.Hot != nil && w.Ranges.Hot.has(key) {
+			key = w.Ranges.appendPosition(append(key, 0), in, r.piece, r.offset)
 		}
 		return out.Collect(key, encoded)
 	})

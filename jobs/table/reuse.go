@@ -23,12 +23,15 @@ func reuseOf(c *task.Context, w work) task.Reuse {
 	case typedGrouping:
 		ofMaps(w.Group.mapSide())
 	case sorting:
-		w.Scan.Form, w.Result = w.Scan.Form.withoutSampledNames(), w.Result.withoutSampledNames()
+		w.Scan.Form, w.Result, w.Ranges.Unpacking = w.Scan.Form.withoutSampledNames(), w.Result.withoutSampledNames(), 0
+		ofMaps(w)
+	case partitioning:
+		w.Ranges.Unpacking = 0
 		ofMaps(w)
 	case copying:
 		w.Scan.Form, w.Result = w.Scan.Form.withoutSampledNames(), w.Result.withoutSampledNames()
 		ofMaps(w)
-	case grepping, joining, partitioning, surveying, converting:
+	case grepping, joining, surveying, converting:
 		reuse.Anywhere = true
 	case pythonMapping:
 		step := w.Step

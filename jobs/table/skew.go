@@ -7,6 +7,7 @@ import (
 
 	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
 )
 
 // The rows of one key go to one reducer, so a key that has much of the input would hold up the job. The planner finds such
@@ -16,6 +17,8 @@ import (
 const (
 	// A key is hot if it has hotShare of the sample, and its rows are estimated at hotBytes or more.
 	hotShare, hotBytes = 1.0 / 64, 16 << 20
+	// dominantShare takes hotShare's place where a key that is not shared is worth some imbalance.
+	dominantShare = 1.0 / 8
 	// Longer keys than maxHotKey are not counted, nor more than countedKeys at once.
 	maxHotKey, countedKeys = 256, 1024
 )
@@ -38,9 +41,36 @@ func (h hotKeys) has(key []byte) bool {
 	return false
 }
 
-// appendPosition appends the current row's place in the input to its key. The step must have numberFiles as its Divide.
-func (r *rows) appendPosition(key []byte, in *task.Input) []byte {
-	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(key, uint32(in.Pieces[r.piece].File)), uint64(r.offset))
+// hotRanges is the part of a ranged step's plan that lets the ranges cut through the rows of hot keys.
+type hotRanges struct {
+	Hot hotKeys
+	// Unpacking is about how many bytes a stored byte of the input unpacks to. Only the sample task uses it.
+	Unpacking float64
+}
+
+// findHotRanges is sampleKeys for a ranged step.
+func (s *scanner) findHotRanges(share float64, keyOf func(*rows) ([]byte, error)) (h hotRanges, err error) {
+	if h.Hot, err = s.sampleKeys(share, keyOf); h.Hot != nil {
+		h.Unpacking = float64(s.in.size) / float64(s.in.stored)
+	}
+	return h, err
+}
+
+// prepare gives the step what appendPosition needs.
+func (h *hotRanges) prepare(step *task.Step) {
+	if h.Hot != nil {
+		step.Divide = numberFiles
+	}
+}
+
+// appendPosition appends a row's place in the input to its key. The sample of a compressed file is only its start, so those rows are
+// given places all over the file. Otherwise the last range would get nearly all of the key.
+func (h *hotRanges) appendPosition(key []byte, in *task.Input, piece int, offset int64) []byte {
+	p := &in.Pieces[piece]
+	if p.Head > 0 && in.Format.Kind != spec.Parquet {
+		offset = int64(float64(offset) * max(1, h.Unpacking*float64(p.Size)/float64(p.Head)))
+	}
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(key, uint32(p.File)), uint64(offset))
 }
 
 func numberFiles(_ *task.Context, _ format.Store, files []format.File) ([]format.File, []format.Split, error) {

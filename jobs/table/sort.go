@@ -9,7 +9,6 @@ import (
 	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/internal/data/sortkey"
 	"github.com/shuffled/shuffled/internal/exec/task"
-	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/jobs/table/internal/key"
 	"github.com/shuffled/shuffled/shuffle"
 )
@@ -29,7 +28,7 @@ type sorting struct {
 	// Alphabets, if set, describe a sample of the keys, by which all keys are packed.
 	Alphabets sortkey.Alphabets
 	packer    *sortkey.Packer
-	Hot       hotKeys
+	Ranges    hotRanges
 }
 
 const noLimit = math.MaxInt64
@@ -67,33 +66,48 @@ func planSort(p *planner) ([]stage, error) {
 	for _, f := range w.Keys {
 		p.say("rows are ordered by %v", f)
 	}
-	if err == nil {
-		w.orderByIntegers(s)
-		err = w.studyKeys(p, s)
+	if err != nil {
+		return nil, err
 	}
+	w.orderByIntegers(s)
 	w.Scan = s.scan
+	err = w.studyKeys(p, s)
 	return []stage{{work: w}}, err
 }
 
 // studyKeys learns from the input's sample how to pack the keys, and which are hot.
 func (w *sorting) studyKeys(p *planner, s *scanner) (err error) {
-	// With a cache, a new file would often change what is learnt here, and then no cached map could be used.
-	if w.Limit != noLimit || w.WholeRow || p.c.Job.Cache != nil {
+	// Keys of integers alone are short already.
+	share, packs := hotShare, !w.WholeRow && slices.ContainsFunc(w.Keys, func(f field) bool { return f.Integers == nil })
+	if p.c.Job.Cache != nil { // A new file must seldom change what is learnt here, since no cached map can be used then.
+		share, packs = dominantShare, false
+	}
+	if w.Limit != noLimit || !packs && s.in.size < hotBytes {
 		return nil
 	}
 	var sortKey []byte
-	// Keys of integers alone are short already.
-	packs := slices.ContainsFunc(w.Keys, func(f field) bool { return f.Integers == nil })
-	w.Hot, err = s.sampleKeys(hotShare, func(r *rows) (_ []byte, err error) {
-		if sortKey, err = r.appendKey(sortKey[:0], w.Keys); err == nil && packs {
+	var whole wholeRow
+	keyOf := func(r *rows) (_ []byte, err error) {
+		if sortKey, err = w.appendKey(sortKey[:0], r, &whole); err == nil && packs {
 			w.Alphabets.Add(sortKey)
 		}
 		return sortKey, err
-	})
-	if w.Hot != nil {
+	}
+	if w.sortsBareLines() {
+		keyOf = lineKey
+	}
+	if w.Ranges, err = s.findHotRanges(share, keyOf); w.Ranges.Hot != nil {
 		p.say("the rows of each very frequent key may be cut among reducers, in the order of the input")
 	}
 	return err
+}
+
+// appendKey appends the key of the current row, before it is packed.
+func (w *sorting) appendKey(dst []byte, r *rows, whole *wholeRow) (_ []byte, err error) {
+	if dst, err = r.appendKey(dst, w.Keys); err != nil || !w.WholeRow {
+		return dst, err
+	}
+	return whole.appendKey(dst, r, func(members []row.Field) []row.Field { return members })
 }
 
 // hasFixedColumns reports whether a whole row is a list of slots. If not, it is one value: JSON, or a line.
@@ -122,9 +136,7 @@ func (w sorting) code(c *task.Context) (*task.Step, error) {
 	} else if !w.WholeRow {
 		step.ShowKey = show
 	}
-	if w.Hot != nil {
-		step.Divide = numberFiles
-	}
+	w.Ranges.prepare(step)
 	if w.Limit != noLimit {
 		step.Group = w.group
 		step.Combiner.Stream = func(_ context.Context, _ int, in *shuffle.Stream, emit func(key, value []byte) error) error {
@@ -135,26 +147,9 @@ func (w sorting) code(c *task.Context) (*task.Step, error) {
 		}
 	}
 	if w.sortsBareLines() {
-		step.Map = collectLines
+		step.Map = w.mapLines
 	}
 	return w.Result.To.nameParts(c, step), nil
-}
-
-// sortsBareLines reports whether each line can be its own key, with no value.
-func (w *sorting) sortsBareLines() bool {
-	return w.WholeRow && w.Per == 0 && w.Scan.Form.Kind == spec.Text && w.Scan.Where == nil && w.Result.Method == asRead
-}
-
-func collectLines(_ *task.Context, in *task.Input, out *shuffle.Collector) error {
-	for block := range in.Blocks {
-		for block.Next() {
-			if err := out.Collect(block.Bytes(), nil); err != nil {
-				in.At(block.Offset())
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 func (w *sorting) mapRows(c *task.Context, in *task.Input, out *shuffle.Collector) error {
@@ -164,22 +159,19 @@ func (w *sorting) mapRows(c *task.Context, in *task.Input, out *shuffle.Collecto
 	scan := w.Scan
 	scan.Whole = scan.Whole && !in.OnlyKeys
 	return scan.run(c, in, func(r *rows) (err error) {
-		if sortKey, err = r.appendKey(sortKey[:0], w.Keys); err == nil && w.WholeRow {
-			sortKey, err = whole.appendKey(sortKey, r, func(members []row.Field) []row.Field { return members })
-		}
-		if err != nil {
+		if sortKey, err = w.appendKey(sortKey[:0], r, &whole); err != nil {
 			return err
 		}
 		encoded, err := encoder.encode(r)
 		if err != nil || w.Limit != noLimit && w.Per == 0 && !top.admits(sortKey) {
 			return err
 		}
-		isHot := w.Hot != nil && w.Hot.has(sortKey)
+		isHot := w.Ranges.Hot != nil && w.Ranges.Hot.has(sortKey)
 		if w.packer != nil {
 			sortKey, spare = w.packer.Append(spare[:0], sortKey), sortKey
 		}
 		if isHot {
-			sortKey = r.appendPosition(sortKey, in)
+			sortKey = w.Ranges.appendPosition(sortKey, in, r.piece, r.offset)
 		}
 		return out.Collect(sortKey, encoded)
 	})
@@ -187,9 +179,12 @@ func (w *sorting) mapRows(c *task.Context, in *task.Input, out *shuffle.Collecto
 
 func (w *sorting) reduce(_ *task.Context, in *shuffle.Stream, out *task.Output) error {
 	w.Result.To.begin(out)
-	bare := w.sortsBareLines()
+	bare, hasHot := w.sortsBareLines(), w.Ranges.Hot != nil
 	write := func(key, value []byte) error {
-		if bare {
+		switch {
+		case bare && hasHot:
+			return out.WriteLine(w.lineOf(key))
+		case bare:
 			return out.WriteLine(key)
 		}
 		return out.WriteLine(value)

@@ -1,0 +1,96 @@
+package table
+
+import (
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/shuffled/shuffled/shuffle"
+)
+
+// In a shuffled join, a hot key is followed by a byte that picks one of its shares, and consecutive shares hash to different
+// reducers. A row of the side on which the key is hot goes to one share, and a row of the other side is copied to all:
+//
+//	key | share | leftRecord or rightRecord  →  as for any key
+//	key | 0     | witnessRecord              →  the mark of the hot side
+//
+// Only share 0 may find that a copied row has no match. So each map that has a row of the hot side sends it a witness. The sample is
+// no proof of such a row: it may have taken a quoted field's lines for rows.
+const maxShares = 128
+
+// findHotKeys looks for them in the sample of each input.
+func (w *joining) findHotKeys(p *planner, l, r *scanner) (err error) {
+	if w.Left.Hot, err = w.Left.findHotKeys(l); err != nil {
+		return err
+	}
+	if w.Right.Hot, err = w.Right.findHotKeys(r); err != nil {
+		return err
+	}
+	w.Right.Hot = slices.DeleteFunc(w.Right.Hot, func(key string) bool { return w.Left.Hot.has([]byte(key)) })
+	if len(w.Left.Hot)+len(w.Right.Hot) > 0 {
+		p.say("the rows of each very frequent key are shared among the reducers, which all get its rows of the other input")
+	}
+	return nil
+}
+
+func (s *joinSide) findHotKeys(in *scanner) (hotKeys, error) {
+	if in.in.size < hotBytes {
+		return nil, nil
+	}
+	return in.sampleKeys(hotShare, func(r *rows) ([]byte, error) {
+		if key, null, err := s.appendKey(nil, r.values); !null {
+			return key, err
+		}
+		return nil, nil
+	})
+}
+
+// hotSide returns the mark of the side on which a key is hot.
+func (w *joining) hotSide(key []byte) (mark byte, isHot bool) {
+	switch {
+	case len(w.Left.Hot) > 0 && w.Left.Hot.has(key):
+		return leftRecord, true
+	case len(w.Right.Hot) > 0 && w.Right.Hot.has(key):
+		return rightRecord, true
+	}
+	return 0, false
+}
+
+// A sharer collects one map's rows of hot keys.
+type sharer struct {
+	*joining
+	out *shuffle.Collector
+	// mark is that of the map's side.
+	mark   byte
+	shares int
+	seen   map[string]bool
+}
+
+// collect takes the row at an offset. It appends two bytes to the key.
+func (s *sharer) collect(key, value []byte, hotMark byte, offset int64) (err error) {
+	isFirst := !s.seen[string(key)]
+	if isFirst {
+		s.seen[string(key)] = true
+	}
+	switch {
+	case s.mark == hotMark:
+		share := xxh3.HashSeed(value, uint64(offset)) % uint64(s.shares) // The offset parts equal rows.
+		if err = s.out.Collect(append(key, byte(share), s.mark), value); err == nil && isFirst {
+			err = s.out.Collect(append(key, 0, witnessRecord), []byte{s.mark})
+		}
+	case isFirst || !s.filters():
+		for share := 0; share < s.shares && err == nil; share++ {
+			err = s.out.Collect(append(key, byte(share), s.mark), value)
+		}
+	case s.mark == leftRecord: // In a semi or an anti join, one row shows the match to every share, and share 0 writes all of them.
+		err = s.out.Collect(append(key, 0, s.mark), value)
+	}
+	return err
+}
+
+// owns reports, for each side, whether it is for a group to write and count the rows that are joined to none.
+func (w *joining) owns(sided []byte) (left, right bool) {
+	hotMark, isHot := w.hotSide(sided[:len(sided)-2])
+	ownsCopies := !isHot || sided[len(sided)-2] == 0
+	return ownsCopies || hotMark == leftRecord, ownsCopies || hotMark == rightRecord
+}
