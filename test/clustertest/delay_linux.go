@@ -34,8 +34,6 @@ func (n *Network) Delay(node *Node, by time.Duration) {
 	n.daemon("wirefilter", "-v", socket+":tap://b"+host, "-d", fmt.Sprint(by.Milliseconds()))
 }
 
-func namespaceOf(node *Node) string { return node.Wrap[len(node.Wrap)-1] }
-
 // daemon runs a program on the hub until the test ends. It gets a standard input that stays open.
 func (n *Network) daemon(argv ...string) {
 	n.cluster.t.Helper()

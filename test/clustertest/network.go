@@ -14,6 +14,7 @@ type Network struct {
 	cluster *Cluster
 	prefix  string
 	hosts   int
+	cables  int
 }
 
 // Host is a namespace on a Network.
@@ -73,4 +74,33 @@ func (n *Network) Add(flags ...string) *Node {
 	host, node := n.Host(), n.cluster.Add(append([]string{"--bind", "0.0.0.0"}, flags...)...)
 	node.Addr, node.Wrap = host.IP+":7440", host.Wrap
 	return node
+}
+
+func namespaceOf(node *Node) string { return node.Wrap[len(node.Wrap)-1] }
+
+// Limit holds a node's link to that many bytes a second, each way.
+func (n *Network) Limit(node *Node, rate int) {
+	n.cluster.t.Helper()
+	n.limit(namespaceOf(node), "eth0", rate)
+	n.limit(n.prefix+"hub", "port"+namespaceOf(node)[len(n.prefix):], rate)
+}
+
+// Connect gives two nodes a link of their own, which carries all that passes between them at that many bytes a second, each way.
+func (n *Network) Connect(a, b *Node, rate int) {
+	n.cluster.t.Helper()
+	n.cables++
+	device := fmt.Sprint("cable", n.cables)
+	n.ip("-n %s link add %s type veth peer name %[2]s netns %s", namespaceOf(a), device, namespaceOf(b))
+	for from, to := range map[*Node]*Node{a: b, b: a} {
+		ip, _, _ := strings.Cut(to.Addr, ":")
+		n.ip("-n %s link set %s up", namespaceOf(from), device)
+		n.ip("-n %s route add %s dev %s", namespaceOf(from), ip, device)
+		n.limit(namespaceOf(from), device, rate)
+	}
+}
+
+// limit holds what a device sends to a rate. A burst is two of the kernel's largest packets.
+func (n *Network) limit(namespace, device string, rate int) {
+	n.cluster.t.Helper()
+	n.ip("netns exec %s tc qdisc add dev %s root tbf rate %dbps burst 128kb latency 100ms", namespace, device, rate)
 }
