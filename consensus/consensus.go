@@ -53,7 +53,7 @@ type Log struct {
 	transport *transport
 	onChange  func()
 	changed   wake.Broadcast
-	lost      atomic.Pointer[reign] // the last that this server gave up
+	lost      atomic.Pointer[reign] // the one that this server has given up, unless it has followed a leader since
 
 	ctx      context.Context
 	stop     context.CancelFunc

@@ -45,6 +45,7 @@ func (l *Log) watchLeader() {
 		return r.leader != "" && r.leader != l.id
 	}
 	for l.waitUntil(l.ctx, follows) {
+		l.lost.Store(nil)
 		if l.awaitLoss(r) {
 			l.lost.Store(new(r))
 			l.forgetLeader(r.term)

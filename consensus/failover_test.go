@@ -62,11 +62,10 @@ func TestOneFollowerThatTakesTheLeaderForDeadCausesNoElection(t *testing.T) {
 	term := a.raft.CurrentTerm()
 	g.barred.Store([2]string{"b", "a"}, true)
 	for range 5 {
-		before := b.lost.Load()
-		eventually(t, "b gives up its leader", func() bool { b.transport.hungUp.Notify(); return b.lost.Load() != before })
+		eventually(t, "b gives up its leader", func() bool { b.transport.hungUp.Notify(); return b.Leader() == "" })
 		g.commit(a)
+		eventually(t, "b follows again", func() bool { return b.Leader() == "a" && b.lost.Load() == nil })
 	}
-	eventually(t, "b follows again", func() bool { return b.Leader() == "a" })
 	if b.raft.CurrentTerm() != term || !a.leads(term) {
 		t.Errorf("the term has risen from %d to %d", term, b.raft.CurrentTerm())
 	}
