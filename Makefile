@@ -64,8 +64,8 @@ bench: build
 	CLUSTERTEST_BINARY=$(CURDIR)/bin/shuffled $(GO) test -v -p 1 ./test/bench ./test/faults ./test/browser ./internal/sched/simulation -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0
 
 chaos:
-	$(GO) test ./internal/sched/simulation -run Seeds -seeds 10000 -timeout 0
-	$(GO) test ./test/chaos -v -run Chaos -jobs 200 -timeout 0
+	$(GO) test ./internal/sched/simulation -run Seeds -seeds 100000 -timeout 0
+	$(GO) test ./test/chaos -v -run Chaos -jobs 500 -timeout 0
 	$(GO) test ./test/faults -v -run Long -long -timeout 0
 
 hadoop-differential: build

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"sync"
 	"testing"
@@ -120,6 +121,7 @@ func (a *harness) runJob(o order, j *job) outcome {
 	}
 	j.openGates()
 	result.disrupted = j.verify()
+	a.must(os.Remove(j.path("in"))) // Hundreds of inputs with a hot key would fill the disk.
 	a.finished = append(a.finished, j)
 	a.tell("right")
 	a.t.Log(a.told())

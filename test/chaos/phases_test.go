@@ -31,6 +31,8 @@ const (
 	publishing phase = "publish"
 )
 
+// A table job has no commands. Its gate is a SIGSTOP to a worker, which may be at any point of its map or reducer.
+
 var phases = []phase{mapping, copying, reducing, publishing}
 
 // target is a job that is held in a phase.
@@ -152,7 +154,7 @@ func (j *job) complete() bool { return count(j.staging(), "*.success") == 0 }
 
 // published says how far publishing has come.
 func (j *job) published() string {
-	words := []string{fmt.Sprint(count(j.out(), "part-*"), " parts")}
+	words := []string{fmt.Sprint(len(j.parts()), " parts")}
 	for _, sign := range [][3]string{{j.staging(), "*.committed", "committed"}, {j.out(), "*.gate", "clearing"}, {j.out(), "_SUCCESS", "_SUCCESS"}} {
 		if count(sign[0], sign[1]) > 0 {
 			words = append(words, sign[2])

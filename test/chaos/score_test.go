@@ -4,6 +4,8 @@ package chaos
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"text/tabwriter"
@@ -13,10 +15,10 @@ import (
 type score struct {
 	mu              sync.Mutex
 	hits, disrupted map[cell]int
-	further         map[string]int
+	further, bySort map[string]int
 	bySize          map[int]int
 
-	chained, overwriting, untouched int
+	overwriting, untouched int
 }
 
 type cell struct {
@@ -25,7 +27,7 @@ type cell struct {
 }
 
 func newScore() *score {
-	return &score{hits: map[cell]int{}, disrupted: map[cell]int{}, further: map[string]int{}, bySize: map[int]int{}}
+	return &score{hits: map[cell]int{}, disrupted: map[cell]int{}, further: map[string]int{}, bySort: map[string]int{}, bySize: map[int]int{}}
 }
 
 func (s *score) add(o order, size int, result outcome) {
@@ -38,12 +40,10 @@ func (s *score) add(o order, size int, result outcome) {
 	at := cell{o.kind.name, o.phase}
 	s.hits[at]++
 	s.bySize[size]++
+	s.bySort[result.job.sort]++
 	s.further[result.further]++
 	if result.disrupted {
 		s.disrupted[at]++
-	}
-	if len(result.job.reducers) > 1 {
-		s.chained++
 	}
 	if result.job.old != nil {
 		s.overwriting++
@@ -91,7 +91,9 @@ func (s *score) table(usable []kind) string {
 	for _, size := range sizes {
 		fmt.Fprintf(&text, " %d on %d nodes,", s.bySize[size], size)
 	}
-	fmt.Fprintf(&text, " %d with several steps, %d with --overwrite. %d more were missed by their fault, and do not count.",
-		s.chained, s.overwriting, s.untouched)
+	fmt.Fprintf(&text, " %d with --overwrite. %d more were missed by their fault, and do not count.", s.overwriting, s.untouched)
+	for _, sort := range slices.Sorted(maps.Keys(s.bySort)) {
+		fmt.Fprintf(&text, "\n%5d  %s", s.bySort[sort], sort)
+	}
 	return text.String()
 }
