@@ -50,6 +50,7 @@ func (w *diskWriter) write(p []byte) (int, error) {
 	}
 	first, err := w.file.Write(p[:directChunk-w.written])
 	if err == nil {
+		startWriteBack(w.file, 0, directChunk)
 		w.direct, err = newDirectWriter(w.file)
 	}
 	if err != nil {
