@@ -37,7 +37,11 @@ func newStatus() *cobra.Command {
 			}
 			ctx, cancel := context.WithTimeout(ctx, detailTimeout)
 			defer cancel()
-			attempts, err := c.Attempts(ctx, status.ID)
+			summary, err := c.Summary(ctx, status.ID)
+			var attempts []spec.Attempt
+			if err == nil && (!asJSON || all || report != "") {
+				attempts, err = c.Attempts(ctx, status.ID)
+			}
 			if err != nil {
 				warn("the attempts are missing: %v", err)
 			}
@@ -45,9 +49,9 @@ func newStatus() *cobra.Command {
 				return err
 			}
 			if !asJSON {
-				return printStatus(status, attempts, all)
+				return printStatus(status, summary, attempts, all)
 			}
-			job := jobJSON{Status: status, Advice: advice.For(status, attempts)}
+			job := jobJSON{Status: status, Advice: advice.For(status, summary)}
 			if all {
 				job.Attempts = attempts
 			}
@@ -60,8 +64,8 @@ func newStatus() *cobra.Command {
 	return command
 }
 
-func printStatus(status spec.Status, attempts []spec.Attempt, all bool) error {
-	progress.Summarize(os.Stdout, status, attempts)
+func printStatus(status spec.Status, summary spec.Summary, attempts []spec.Attempt, all bool) error {
+	progress.Summarize(os.Stdout, status, summary)
 	for _, warning := range status.Warnings {
 		fmt.Println("warning:", printable.Line(warning))
 	}

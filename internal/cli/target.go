@@ -29,6 +29,7 @@ type jobClient interface {
 	Watch(ctx context.Context, job string, observe func(spec.Status)) (spec.Status, error)
 	Cancel(ctx context.Context, job string) (spec.Status, error)
 	Attempts(ctx context.Context, job string) ([]spec.Attempt, error)
+	Summary(ctx context.Context, job string) (spec.Summary, error)
 }
 
 // target is where a job runs: on a cluster, or on this machine. It must be closed.

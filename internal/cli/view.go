@@ -57,22 +57,26 @@ func (v *view) observer(display *progress.Display) func(spec.Status) {
 
 // showResult shows how a job ended, and returns the error that gives the command its exit status.
 func (v *view) showResult(ctx context.Context, c jobClient, status spec.Status) error {
+	details, cancel := context.WithTimeout(ctx, detailTimeout)
+	defer cancel()
+	var summary spec.Summary
+	if v.json || !v.quiet {
+		summary, _ = c.Summary(details, status.ID) // Without it, the summary has no times and less advice.
+	}
 	var attempts []spec.Attempt
-	if v.json || v.logs || v.report != "" || !v.quiet {
-		ctx, cancel := context.WithTimeout(ctx, detailTimeout)
-		defer cancel()
-		attempts, _ = c.Attempts(ctx, status.ID) // Without them, the summary has no times and less advice.
+	if v.logs || v.report != "" {
+		attempts, _ = c.Attempts(details, status.ID) // The job's outcome is shown all the same.
 	}
 	if v.logs {
 		_ = newLogPrinter(c, status.ID, os.Stderr, false).print(ctx, attempts) // There is nowhere to say that stderr failed.
 	}
 	if v.json {
-		if err := printJSON(jobJSON{Status: status, Advice: advice.For(status, attempts)}); err != nil {
+		if err := printJSON(jobJSON{Status: status, Advice: advice.For(status, summary)}); err != nil {
 			return err
 		}
 	}
 	if status.State == spec.Succeeded && !v.quiet {
-		progress.Summarize(os.Stderr, status, attempts)
+		progress.Summarize(os.Stderr, status, summary)
 	} else if !v.quiet {
 		progress.SummarizeCache(os.Stderr, status)
 	}

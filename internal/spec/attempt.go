@@ -48,26 +48,6 @@ func (a *Attempt) End(state State, now time.Time) {
 	a.State, a.Ended = state, now
 }
 
-// Unsuccessful counts a job's attempts that failed, and those that were stopped or lost. It takes the larger count of two incomplete
-// sources: the counters cover only maps and reducers and can be too low after an election, and the list of attempts lacks those of dead
-// nodes.
-func Unsuccessful(c Counters, attempts []Attempt) (failed, stopped int64) {
-	count := func(counted int64, states ...State) int64 {
-		var listed, others int64
-		for i := range attempts {
-			switch a := &attempts[i]; {
-			case !slices.Contains(states, a.State):
-			case a.ID.Task.Kind == KindMap || a.ID.Task.Kind == KindReduce:
-				listed++
-			default:
-				others++
-			}
-		}
-		return max(counted, listed) + others
-	}
-	return count(c[NumFailedMaps]+c[NumFailedReduces], Failed), count(c[NumKilledMaps]+c[NumKilledReduces], Cancelled, Lost)
-}
-
 // Profile is where an attempt's time and bytes went.
 type Profile struct {
 	// Spans may overlap: a spill runs beside its map, and a merge beside the copy.

@@ -67,9 +67,9 @@ func isRunning(a spec.Attempt) bool { return a.State == spec.Running }
 
 // newJobView prepares a job's page. For a report, path is "" and query is nil.
 func newJobView(status spec.Status, attempts []spec.Attempt, nodes []spec.Node, path string, query url.Values) *jobView {
-	now := time.Now()
+	now, summary := time.Now(), spec.Summarize(attempts)
 	v := &jobView{
-		Status: status, URL: path, Facts: factsOf(status, attempts), Advice: advice.For(status, attempts),
+		Status: status, URL: path, Facts: factsOf(status, summary), Advice: advice.For(status, summary),
 		Timeline: newTimeline(status, attempts, now, path, query), Counters: groupCounters(status.Counters, status.UserCounters),
 		Find: query.Get("find"), DeadNodes: deadNodes(nodes),
 	}
@@ -77,7 +77,7 @@ func newJobView(status spec.Status, attempts []spec.Attempt, nodes []spec.Node, 
 		if step.CacheNote != "" {
 			v.Cache = append(v.Cache, step)
 		}
-		if shuffle, ok := newShuffleView(status, i, attempts); ok {
+		if shuffle, ok := newShuffleView(status, i, attempts, summary); ok {
 			v.Shuffles = append(v.Shuffles, shuffle)
 		}
 	}
@@ -92,12 +92,12 @@ func newJobView(status spec.Status, attempts []spec.Attempt, nodes []spec.Node, 
 	return v
 }
 
-func factsOf(status spec.Status, attempts []spec.Attempt) []fact {
+func factsOf(status spec.Status, summary spec.Summary) []fact {
 	if len(status.Steps) == 0 {
 		return nil
 	}
 	c, first := status.Counters, status.Steps[0].Counters
-	failed, stopped := spec.Unsuccessful(c, attempts)
+	failed, stopped := summary.Unsuccessful(c)
 	queued := "all of it queued"
 	if !status.Started.IsZero() {
 		queued = printable.Elapsed(status.Submitted, status.Started) + " of it queued"

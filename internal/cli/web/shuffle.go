@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/shuffled/shuffled/internal/client/advice"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -48,9 +47,9 @@ type column struct {
 	Unfinished       bool
 }
 
-func newShuffleView(status spec.Status, i int, attempts []spec.Attempt) (shuffleView, bool) {
+func newShuffleView(status spec.Status, i int, attempts []spec.Attempt, summary spec.Summary) (shuffleView, bool) {
 	step := status.TaskStep(i)
-	reducers := advice.Successes(attempts, step, spec.KindReduce)
+	reducers := successfulReducers(attempts, step)
 	v := shuffleView{Partitions: status.Steps[i].Reduces.Total, Done: len(reducers)}
 	if v.Partitions == 0 {
 		return v, false
@@ -58,9 +57,20 @@ func newShuffleView(status spec.Status, i int, attempts []spec.Attempt) (shuffle
 	if len(status.Steps) > 1 {
 		v.Step = status.Steps[i].Name
 	}
-	v.Keys, v.Flow = hotKeys(advice.Successes(attempts, step, spec.KindMap)), newFlow(reducers)
+	v.Keys, v.Flow = hotKeys(summary.Steps[step]), newFlow(reducers)
 	v.drawPartitions(reducerPerPartition(attempts, step))
 	return v, len(v.Keys) > 0 || v.Drawn > 0
+}
+
+// successfulReducers returns one successful attempt of each of a step's reducers, in task order.
+func successfulReducers(attempts []spec.Attempt, step int) (found []spec.Attempt) {
+	for _, a := range attempts {
+		if a.State == spec.Succeeded && a.ID.Task.Step == step && a.ID.Task.Kind == spec.KindReduce {
+			found = append(found, a)
+		}
+	}
+	slices.SortStableFunc(found, func(a, b spec.Attempt) int { return cmp.Compare(a.ID.Task.Index, b.ID.Task.Index) })
+	return slices.CompactFunc(found, func(a, b spec.Attempt) bool { return a.ID.Task == b.ID.Task })
 }
 
 // copied returns how many bytes of its partition a reducer has fetched.
@@ -87,8 +97,8 @@ func reducerPerPartition(attempts []spec.Attempt, step int) (reducers []*spec.At
 	return slices.CompactFunc(reducers, func(a, b *spec.Attempt) bool { return a.ID.Task == b.ID.Task })
 }
 
-func hotKeys(mappers []spec.Attempt) (keys []hotKey) {
-	for i, hot := range advice.FrequentKeys(mappers) {
+func hotKeys(step spec.StepSummary) (keys []hotKey) {
+	for i, hot := range step.FrequentKeys() {
 		if i == shownKeys || hot.Share < hotShare {
 			break
 		}

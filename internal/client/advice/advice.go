@@ -28,10 +28,10 @@ type Advice struct {
 	Text string `json:"text"`
 }
 
-// step is a step's totals, and one successful attempt of each of its tasks, in task order.
+// step is a step's totals, and the summary of its successful attempts.
 type step struct {
 	spec.StepStatus
-	maps, reduces []spec.Attempt
+	spec.StepSummary
 }
 
 // editable reports whether the step runs the user's own code or commands. Users cannot act on advice to change a built-in job.
@@ -48,11 +48,11 @@ var rules = []struct {
 	{IdleCombiner, idleCombiner}, {Unsplit, unsplit}, {SlowNode, slowNode},
 }
 
-// For returns the advice for a job, step by step. Attempts may be missing, such as those of a dead node.
-func For(status spec.Status, attempts []spec.Attempt) []Advice {
+// For returns the advice for a job, step by step. The summary may lack attempts, such as those of a dead node.
+func For(status spec.Status, attempts spec.Summary) []Advice {
 	var all []Advice
 	for i, stepStatus := range status.Steps {
-		s := step{stepStatus, Successes(attempts, status.TaskStep(i), spec.KindMap), Successes(attempts, status.TaskStep(i), spec.KindReduce)}
+		s := step{stepStatus, attempts.Steps[status.TaskStep(i)]}
 		for _, rule := range rules {
 			if text := rule.find(s); text != "" {
 				all = append(all, Advice{rule.kind, s.Name, text})
@@ -60,45 +60,6 @@ func For(status spec.Status, attempts []spec.Attempt) []Advice {
 		}
 	}
 	return all
-}
-
-// Successes returns one successful attempt of each task of a step and a kind, in task order.
-func Successes(attempts []spec.Attempt, step int, kind spec.Kind) []spec.Attempt {
-	var found []spec.Attempt
-	for _, a := range attempts {
-		if a.State == spec.Succeeded && a.ID.Task.Step == step && a.ID.Task.Kind == kind {
-			found = append(found, a)
-		}
-	}
-	slices.SortStableFunc(found, func(a, b spec.Attempt) int { return cmp.Compare(a.ID.Task.Index, b.ID.Task.Index) })
-	return slices.CompactFunc(found, func(a, b spec.Attempt) bool { return a.ID.Task == b.ID.Task })
-}
-
-// FrequentKey is a key with its estimated share, from 0 to 1, of all that some maps emitted.
-type FrequentKey struct {
-	spec.HotKey
-	Share float64
-}
-
-// FrequentKeys adds up the maps' hot keys, and returns them with the most frequent first.
-func FrequentKeys(mappers []spec.Attempt) []FrequentKey {
-	var emitted int64
-	sums := map[string]spec.HotKey{}
-	for _, m := range mappers {
-		emitted += m.Counters[spec.MapOutputRecords]
-		for _, hot := range m.Profile.HotKeys {
-			hot.Records += sums[hot.Key].Records
-			sums[hot.Key] = hot
-		}
-	}
-	var keys []FrequentKey
-	for _, hot := range sums {
-		keys = append(keys, FrequentKey{hot, min(1, float64(hot.Records)/float64(max(1, emitted)))})
-	}
-	slices.SortFunc(keys, func(a, b FrequentKey) int {
-		return cmp.Or(cmp.Compare(b.Records, a.Records), cmp.Compare(a.Key, b.Key))
-	})
-	return keys
 }
 
 // median returns the lower of two middle values, so that with two tasks the larger is compared with the smaller.

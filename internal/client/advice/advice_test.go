@@ -38,7 +38,7 @@ func evenJob() *measured {
 
 func (m *measured) advice() []Advice {
 	totals := spec.Totals{Counters: m.counters, Reduces: spec.Tasks{Total: len(m.reduces)}}
-	return For(spec.Status{Steps: []spec.StepStatus{{Name: "count", Builtin: m.builtin, Totals: totals}}}, append(m.maps, m.reduces...))
+	return For(spec.Status{Steps: []spec.StepStatus{{Name: "count", Builtin: m.builtin, Totals: totals}}}, spec.Summarize(append(m.maps, m.reduces...)))
 }
 
 func (m *measured) hot(keys int64, hot ...spec.HotKey) {

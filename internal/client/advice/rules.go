@@ -20,11 +20,7 @@ const (
 
 // hotKey finds a key that holds a fifth of the records, and clearly more than its even share.
 func hotKey(s step) string {
-	var emitted int64
-	for _, m := range s.maps {
-		emitted += m.Counters[spec.MapOutputRecords]
-	}
-	frequent := FrequentKeys(s.maps)
+	emitted, frequent := s.Emitted, s.FrequentKeys()
 	if s.Reduces.Total == 0 || emitted < fewRecords || len(frequent) == 0 {
 		return ""
 	}
@@ -52,12 +48,13 @@ func hotKey(s step) string {
 
 // skew finds a partition three times the median.
 func skew(s step) string {
-	if len(s.reduces) < 2 {
+	if len(s.Partitions) < 2 {
 		return ""
 	}
-	sizes := make([]int64, len(s.reduces))
-	for i, r := range s.reduces {
-		sizes[i] = r.Counters[spec.ReduceShuffleBytes]
+	partitions := slices.Sorted(maps.Keys(s.Partitions))
+	sizes := make([]int64, len(partitions))
+	for i, partition := range partitions {
+		sizes[i] = s.Partitions[partition]
 	}
 	largest, usual := slices.Max(sizes), median(sizes)
 	if largest < 3*usual || largest-usual < fewBytes {
@@ -68,26 +65,16 @@ func skew(s step) string {
 		remedy = "Partition by more of the key, by ranges, or over another number of reducers."
 	}
 	return fmt.Sprintf("Partition %d holds %s, against a median of %s, so the step waits for one reducer. %s",
-		s.reduces[slices.Index(sizes, largest)].ID.Task.Index, spec.Size(largest), spec.Size(usual), remedy)
+		partitions[slices.Index(sizes, largest)], spec.Size(largest), spec.Size(usual), remedy)
 }
 
 func mergePasses(s step) string {
-	var short int
-	var worst spec.Profile
-	for _, a := range slices.Concat(s.maps, s.reduces) {
-		if p := a.Profile; p.MemoryWanted > p.Memory {
-			short++
-			if p.MemoryWanted-p.Memory > worst.MemoryWanted-worst.Memory {
-				worst = p
-			}
-		}
-	}
-	if short == 0 {
+	if s.ShortOfMemory == 0 {
 		return ""
 	}
 	return fmt.Sprintf("%s merged data an extra time for lack of memory. Buffers of %s in place of %s would save that: "+
 		"raise --memory by %s for each slot, or use fewer --slots.",
-		printable.Count(short, "task"), spec.Size(worst.MemoryWanted), spec.Size(worst.Memory), spec.Size(worst.MemoryWanted-worst.Memory))
+		printable.Count(s.ShortOfMemory, "task"), spec.Size(s.MemoryWanted), spec.Size(s.Memory), spec.Size(s.MemoryWanted-s.Memory))
 }
 
 // idleCombiner finds a combiner that removes under a twentieth of what the maps emit.
@@ -104,45 +91,26 @@ func idleCombiner(s step) string {
 
 // unsplit finds a map that read one file whole, and took three times as long as the usual map.
 func unsplit(s step) string {
-	if len(s.maps) == 0 {
-		return ""
-	}
-	longest := slices.MaxFunc(s.maps, func(a, b spec.Attempt) int { return cmp.Compare(took(a), took(b)) })
-	var times []time.Duration
-	for _, m := range s.maps {
-		times = append(times, took(m))
-	}
-	if longest.Profile.Unsplit == "" || took(longest) < shortTime || len(times) > 1 && took(longest) < 3*median(times) {
+	if count, usual := s.MedianMapTime(); s.Unsplit == "" || s.Longest < shortTime || count > 1 && s.Longest < 3*usual {
 		return ""
 	}
 	return fmt.Sprintf("%s cannot be split, so one map read all of it, for %s. Store it as several files, or as plain UTF-8 text.",
-		longest.Profile.Unsplit, printable.Duration(took(longest)))
+		s.Unsplit, printable.Duration(s.Longest))
 }
 
 // slowNode finds a node whose maps get through records at under half the pace of the others'.
 func slowNode(s step) string {
-	type work struct {
-		maps    int
-		records int64
-		time    time.Duration
-	}
-	byNode := map[string]work{}
-	for _, m := range s.maps {
-		w := byNode[m.Node]
-		byNode[m.Node] = work{w.maps + 1, w.records + m.Counters[spec.MapInputRecords], w.time + took(m)}
-	}
+	byNode := s.Nodes
 	if len(byNode) < 2 {
 		return ""
 	}
-	pace := func(node string) float64 { return float64(byNode[node].records) / max(byNode[node].time, 1).Seconds() }
+	pace := func(node string) float64 { return float64(byNode[node].Records) / max(byNode[node].Time, 1).Seconds() }
 	nodes := slices.SortedStableFunc(slices.Values(slices.Sorted(maps.Keys(byNode))), func(a, b string) int { return cmp.Compare(pace(a), pace(b)) })
 	slowest, usual := nodes[0], pace(nodes[len(nodes)/2])
 	// Require two maps: a single slow one may be due to its input, not its node.
-	if w := byNode[slowest]; w.maps < 2 || w.records == 0 || w.time < 5*shortTime || 2*pace(slowest) > usual {
+	if w := byNode[slowest]; w.Maps < 2 || w.Records == 0 || w.Time < 5*shortTime || 2*pace(slowest) > usual {
 		return ""
 	}
 	return fmt.Sprintf("Maps took %.1f times as long on %s as on other nodes. Look at its disks and its other load, give it fewer --slots, or drain it.",
 		usual/pace(slowest), slowest)
 }
-
-func took(a spec.Attempt) time.Duration { return a.Ended.Sub(a.Started) }

@@ -105,6 +105,11 @@ func (c *Client) Attempts(ctx context.Context, job string) ([]spec.Attempt, erro
 	return attempts, nil
 }
 
+// Summary sums up a job's attempts on all nodes that answer.
+func (c *Client) Summary(ctx context.Context, job string) (spec.Summary, error) {
+	return call[spec.Summary](ctx, c, request{path: jobPath(job) + "/summary"})
+}
+
 // Log returns an attempt's log from an offset on.
 func (c *Client) Log(ctx context.Context, job string, attempt spec.Attempt, offset int64) ([]byte, error) {
 	path := fmt.Sprintf("%s%s/attempts/%s/log?offset=%d", nodePath(attempt.Node), jobPath(job)[len("/v1"):], attempt.ID, offset)

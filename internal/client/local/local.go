@@ -246,6 +246,9 @@ func (j *Job) Attempts(_ context.Context, id string) ([]spec.Attempt, error) {
 	return history.ReadAttempts(&lines)
 }
 
+// Summary sums up the job's attempts.
+func (j *Job) Summary(_ context.Context, id string) (spec.Summary, error) { return j.agent.Summary(id) }
+
 // Log returns an attempt's log from an offset on.
 func (j *Job) Log(_ context.Context, id string, attempt spec.Attempt, offset int64) ([]byte, error) {
 	var log bytes.Buffer

@@ -81,7 +81,7 @@ func TestSummary(t *testing.T) {
 		},
 	}
 	var out strings.Builder
-	Summarize(&out, status, []spec.Attempt{attempt})
+	Summarize(&out, status, spec.Summarize([]spec.Attempt{attempt}))
 	want := `sort\x1b[2J succeeded in 2.3s (job j1)
   read     1,200,000 records, 100MiB, 1 bad record skipped
   wrote    500 records, 4.0KiB

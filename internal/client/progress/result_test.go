@@ -31,7 +31,7 @@ func TestTheSummaryTellsWhatBecameOfRows(t *testing.T) {
 	status.Counters = spec.Counters{spec.FilteredRows: 3, spec.RemovedRows: 1, spec.UnmatchedLeftRows: 2, spec.UnmatchedRightRows: 1}
 	status.UserCounters = spec.UserCounters{spec.SimilarityGroup: {"1.00": 7, "0.80 to 0.85": 2}, spec.ClustersGroup: {"1. some words": 8}}
 	var summary strings.Builder
-	Summarize(&summary, status, nil)
+	Summarize(&summary, status, spec.Summary{})
 	for _, want := range []string{
 		"3 rows left out by --where, 1 duplicate removed, 2 left rows without a match, 1 right row without a match",
 		"0.80 to 0.85: 2, 1.00: 7", "8 rows: some words",

@@ -15,8 +15,8 @@ import (
 )
 
 // Summarize writes a few lines on where a job stands, what it has done and what would make it faster.
-// The attempts may be incomplete.
-func Summarize(out io.Writer, status spec.Status, attempts []spec.Attempt) {
+// The summary of its attempts may be incomplete.
+func Summarize(out io.Writer, status spec.Status, attempts spec.Summary) {
 	row := func(label, text string) {
 		if text != "" {
 			fmt.Fprintf(out, "  %-8s %s\n", label, printable.Line(text))
@@ -40,7 +40,7 @@ func Summarize(out io.Writer, status spec.Status, attempts []spec.Attempt) {
 	row("shuffle", shuffled(status.Counters))
 	row("tasks", tasks(status.Totals, attempts))
 	SummarizeCache(out, status)
-	row("time", timeByPhase(attempts))
+	row("time", timeByPhase(attempts.Phases))
 	row("output", status.Output)
 	for _, a := range advice.For(status, attempts) {
 		if len(status.Steps) > 1 {
@@ -129,22 +129,15 @@ func shuffled(c spec.Counters) string {
 	return l.String()
 }
 
-func tasks(t spec.Totals, attempts []spec.Attempt) string {
+func tasks(t spec.Totals, attempts spec.Summary) string {
 	l := list{printable.Count(t.Maps.Total, "map"), printable.Count(t.Reduces.Total, "reducer")}
-	failed, stopped := spec.Unsuccessful(t.Counters, attempts)
+	failed, stopped := attempts.Unsuccessful(t.Counters)
 	l.count(failed, "attempt", " failed")
 	l.count(stopped, "attempt", " stopped or lost")
 	return l.String()
 }
 
-func timeByPhase(attempts []spec.Attempt) string {
-	spent := map[spec.Phase]time.Duration{}
-	now := time.Now()
-	for _, attempt := range attempts {
-		for _, span := range attempt.SpansUntil(now) {
-			spent[span.Phase] += span.End - span.Start
-		}
-	}
+func timeByPhase(spent map[spec.Phase]time.Duration) string {
 	var l list
 	for _, phase := range []spec.Phase{spec.PhaseMap, spec.PhaseSpill, spec.PhaseCopy, spec.PhaseMerge, spec.PhaseReduce} {
 		l.add(spent[phase].Milliseconds(), string(phase)+" "+printable.Duration(spent[phase]))

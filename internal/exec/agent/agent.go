@@ -127,16 +127,24 @@ func (a *Agent) busyWith(job string) bool {
 
 // CopyAttempts writes a job's attempts on this node, ended or running, as JSON lines.
 func (a *Agent) CopyAttempts(w io.Writer, job string) error {
-	var running []spec.Attempt
+	// An attempt is recorded before it stops counting as running, so none falls between the two lists.
+	return a.History.CopyAttempts(w, job, a.runningAttempts(job))
+}
+
+// Summary sums up a job's attempts on this node, ended or running. One that ends during the call may count as both.
+func (a *Agent) Summary(job string) (spec.Summary, error) {
+	return a.History.Summary(job, a.runningAttempts(job))
+}
+
+func (a *Agent) runningAttempts(job string) (running []spec.Attempt) {
 	a.mu.Lock()
+	defer a.mu.Unlock()
 	for _, r := range a.running {
 		if r.Job == job {
 			running = append(running, r.record)
 		}
 	}
-	a.mu.Unlock()
-	// An attempt is recorded before it stops counting as running, so none falls between the two lists.
-	return a.History.CopyAttempts(w, job, running)
+	return running
 }
 
 // Load returns what the node offers, and how many slots are in use.

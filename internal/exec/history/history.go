@@ -24,7 +24,7 @@ import (
 
 const recordsFile = "attempts.jsonl"
 
-// History is a folder of JOB/attempts.jsonl, JOB/ATTEMPT.log and running-SLOT.json.
+// History is a folder of JOB/attempts.jsonl, JOB/summary.json, JOB/ATTEMPT.log and running-SLOT.json.
 type History struct{ Root string }
 
 func (h History) append(job, name string) (*os.File, error) {
@@ -37,11 +37,20 @@ func (h History) append(job, name string) (*os.File, error) {
 // Record adds an attempt that has ended.
 func (h History) Record(job string, attempt spec.Attempt) error {
 	_ = os.Remove(h.runningFile(attempt.Slot)) // A short attempt has none.
+	line, err := json.Marshal(attempt)
+	if err != nil {
+		return err
+	}
 	file, err := h.append(job, recordsFile)
 	if err != nil {
 		return err
 	}
-	return errors.Join(json.NewEncoder(file).Encode(attempt), file.Close())
+	n, err := file.Write(append(line, '\n'))
+	end, _ := file.Seek(0, io.SeekCurrent) // A checkpoint that is left out only makes the next one take longer.
+	if err := errors.Join(err, file.Close()); err != nil || end/checkpointEvery == (end-int64(n))/checkpointEvery {
+		return err
+	}
+	return h.writeCheckpoint(job)
 }
 
 // CopyAttempts writes a job's records as JSON lines, followed by those running attempts that have no record yet. It copies the

@@ -136,7 +136,7 @@ func (c Command) run(ctx context.Context, r *request) error {
 		return err
 	}
 	if !printed {
-		progress.Summarize(c.Stderr, status, nil)
+		progress.Summarize(c.Stderr, status, spec.Summary{})
 		return nil
 	}
 	return progress.PrintResult(c.Stdout, r.job.Output.Path)

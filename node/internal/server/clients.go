@@ -71,6 +71,17 @@ func (s *Server) attempts(r *http.Request) (jsonLines, error) {
 	}, nil
 }
 
+func (s *Server) summary(r *http.Request) (sum spec.Summary, err error) {
+	status, err := s.Leader.Status(r.Context(), r.PathValue("job"), 0)
+	if err != nil {
+		return sum, err
+	}
+	for _, own := range gather[spec.Summary](r.Context(), s, http.MethodGet, "/jobs/"+status.ID+"/summary", nil) {
+		sum.Merge(own)
+	}
+	return sum, nil
+}
+
 // upload stores a blob from a client and replicates it at once, since this node may be gone when the job is submitted. Syncing
 // a large blob takes longer than a client's time-out, so it runs under handle, which sends keep-alives.
 func (s *Server) upload(r *http.Request) (struct{}, error) {

@@ -34,6 +34,10 @@ func (s *Server) ownAttempts(r *http.Request) (jsonLines, error) {
 	}, nil
 }
 
+func (s *Server) ownSummary(r *http.Request) (spec.Summary, error) {
+	return s.Agent.Summary(r.PathValue("job"))
+}
+
 // comparePaths describes the first file that this node does not see as the client does, or returns "".
 func comparePaths(_ *http.Request, checks []spec.PathCheck) (difference string, _ error) {
 	for _, check := range checks {

@@ -70,6 +70,7 @@ func (s *Server) Handler() http.Handler {
 	client("GET /v1/jobs/{job}", s.atLeader(handle(s.status)))
 	client("POST /v1/jobs/{job}/cancel", s.atLeader(handle(s.cancel)))
 	client("GET /v1/jobs/{job}/attempts", s.atLeader(handle(s.attempts)))
+	client("GET /v1/jobs/{job}/summary", s.atLeader(handle(s.summary)))
 	client("PUT /v1/jobs/{job}/blobs/{hash}", validatePath(handle(s.upload)))
 
 	client("POST /v1/nodes/{node}/drain", s.atNode(handle(s.drain)))
@@ -80,6 +81,7 @@ func (s *Server) Handler() http.Handler {
 	mux.Handle("GET /v1/peers/{id}/jobs/{job}/blobs/{hash}", s.requireNodeID(validatePath(s.blob)))
 	mux.Handle("POST /v1/peers/{id}/jobs/{job}/blobs", s.requireNodeID(validatePath(handleJSON(s.pull))))
 	mux.Handle("GET /v1/peers/{id}/jobs/{job}/attempts", s.requireNodeID(validatePath(handle(s.ownAttempts))))
+	mux.Handle("GET /v1/peers/{id}/jobs/{job}/summary", s.requireNodeID(validatePath(handle(s.ownSummary))))
 	mux.Handle("GET /v1/peers/{id}/leaving", s.requireNodeID(handle(s.leaving)))
 	mux.Handle("POST /v1/peers/{id}/witness", s.requireNodeID(handleJSON(comparePaths)))
 
