@@ -3,6 +3,7 @@ package shuffle
 import (
 	"context"
 	"fmt"
+	"slices"
 )
 
 // fetchEvents is the event fetcher. Until ctx ends, it waits for maps to finish, and tells the fetch scheduler where their
@@ -20,31 +21,43 @@ func (r *Reducer) fetchEvents(ctx context.Context) {
 }
 
 // addSources queues a fetch for each finished map that is not yet copied. A new source for a map replaces its earlier one.
-func (s *fetchScheduler) addSources(sources []Source) error {
+func (s *fetchScheduler) addSources(news SourceList) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	defer s.wakeFetchers()
-	for _, source := range sources {
+	from := s.heard.Len()
+	s.heard.WriteString(string(news))
+	sources := s.sources()
+	for row := range sources.rows(from) {
+		source := sources.source(row)
 		if source.Map < 0 || source.Map >= len(s.current) || source.Dir == "" && source.Addr == "" {
 			return fmt.Errorf("the source %+v is not that of one of %d maps", source, len(s.current))
 		}
-		old := s.current[source.Map]
-		if old == alreadyCopied || old != nil && old.Source == source {
+		if old := s.current[source.Map]; old == alreadyCopied || old != 0 && sources.source(old) == source {
 			continue
-		}
-		if old != nil && old.batch != nil {
-			old.batch.cancel() // the old host may be frozen, so do not wait for its time-out
+		} else if old != 0 {
+			s.abandon(old)
 		}
 		addr := source.Addr
 		if source.Dir != "" {
 			addr = ""
 		}
-		if s.hosts[addr] == nil {
-			s.hosts[addr] = &host{addr: addr}
+		h := s.hosts[addr]
+		if h == nil {
+			h = &host{addr: addr}
+			s.hosts[addr] = h
 		}
-		s.current[source.Map] = &pendingFetch{Source: source}
-		s.hosts[addr].queue = append(s.hosts[addr].queue, s.current[source.Map])
+		s.current[source.Map], h.queue = row, append(h.queue, row)
 		s.queued++
 	}
 	return nil
+}
+
+// abandon ends the batch that is fetching from a source, if there is one. Its host may be frozen, so its time-out is not waited for.
+func (s *fetchScheduler) abandon(fetch sourceRow) {
+	for _, b := range s.batches {
+		if slices.Contains(b.fetches, fetch) {
+			b.cancel()
+		}
+	}
 }

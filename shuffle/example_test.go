@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/shuffled/shuffled/shuffle"
@@ -45,12 +46,12 @@ func Example() {
 	check(err)
 	reducer, err := shuffle.NewReducer(ctx, shuffle.ReduceOptions{
 		Options: options, Maps: 1,
-		Sources: func(ctx context.Context) ([]shuffle.Source, error) {
+		Sources: func(ctx context.Context) (shuffle.SourceList, error) {
 			select {
 			case source := <-finished:
-				return []shuffle.Source{source}, nil
+				return shuffle.ListSources(slices.Values([]shuffle.Source{source})), nil
 			case <-ctx.Done():
-				return nil, ctx.Err()
+				return "", ctx.Err()
 			}
 		},
 	})

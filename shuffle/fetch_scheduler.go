@@ -3,6 +3,7 @@ package shuffle
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -13,38 +14,40 @@ const (
 	damagedRetryDelay = 2 * time.Second
 	// maxUnreachable is how long a host may keep failing before fetch failures are reported for its maps.
 	maxUnreachable = 2 * time.Second
+	// minBatchBytes is the size below which a batch is not worth dividing among fetchers.
+	minBatchBytes = 1 << 20
 )
 
 // A fetchScheduler decides which segments to fetch next, and ensures that exactly one segment of each map is kept. It is
 // safe for concurrent use.
+//
+// A fetch is a segment that is yet to be copied from one source, and is known by that source's row. It is obsolete once its map has a
+// newer source.
 type fetchScheduler struct {
 	fetchers         int
 	unreachableAfter time.Duration
 
-	mu        sync.Mutex
-	changed   chan struct{}   // closed and replaced when a waiting fetcher may have something to do
-	current   []*pendingFetch // by map number: nil until the map finishes, and alreadyCopied after the copy
-	hosts     map[string]*host
-	remaining int // maps that are not copied
-	queued    int // fetches in all hosts' queues
+	mu            sync.Mutex
+	changed       chan struct{}   // closed and replaced when a waiting fetcher may have something to do
+	heard         strings.Builder // the SourceList of all sources so far
+	current       []sourceRow     // by map number: 0 until the map finishes, and alreadyCopied after the copy
+	hosts         map[string]*host
+	batches       []*fetchBatch     // those that are being fetched
+	interruptions map[sourceRow]int // responses that ended inside a segment without any progress
+	remaining     int               // maps that are not copied
+	queued        int               // fetches in all hosts' queues
+	copiedBytes   int64
 }
 
-// A pendingFetch is a segment that is yet to be copied from one source. It is obsolete once its map has a newer source.
-type pendingFetch struct {
-	Source
-	batch         *fetchBatch // while it is being fetched
-	interruptions int         // responses that ended inside this segment without any progress
-}
-
-var alreadyCopied = &pendingFetch{}
+const alreadyCopied sourceRow = -1
 
 // A host is a node that has map output. The host with the address "" stands for this machine's own folders.
 type host struct {
 	addr   string
-	queue  []*pendingFetch
+	queue  []sourceRow
 	active int // batches that are being fetched from it
 
-	postponed      []*pendingFetch // failed fetches, which rejoin the queue at postponedUntil
+	postponed      []sourceRow // failed fetches, which rejoin the queue at postponedUntil
 	postponedUntil time.Time
 
 	backoff      time.Duration // 0 while it answers
@@ -55,7 +58,8 @@ type host struct {
 // A fetchBatch is the fetches from one host that a fetcher is working on. Its ctx ends if one of them becomes obsolete.
 type fetchBatch struct {
 	host    *host
-	fetches []*pendingFetch // those that are neither copied nor postponed yet
+	sources SourceList
+	fetches []sourceRow // those that are neither copied nor postponed yet
 	started time.Time
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -64,7 +68,7 @@ type fetchBatch struct {
 func newFetchScheduler(maps, fetchers int, connectTimeout time.Duration) *fetchScheduler {
 	return &fetchScheduler{
 		fetchers: fetchers, unreachableAfter: min(connectTimeout, maxUnreachable), changed: make(chan struct{}),
-		current: make([]*pendingFetch, maps), hosts: map[string]*host{}, remaining: maps,
+		current: make([]sourceRow, maps), hosts: map[string]*host{}, interruptions: map[sourceRow]int{}, remaining: maps,
 	}
 }
 
@@ -73,7 +77,11 @@ func (s *fetchScheduler) wakeFetchers() {
 	s.changed = make(chan struct{})
 }
 
-func (s *fetchScheduler) obsolete(fetch *pendingFetch) bool { return s.current[fetch.Map] != fetch }
+func (s *fetchScheduler) sources() SourceList { return SourceList(s.heard.String()) }
+
+func (s *fetchScheduler) obsolete(fetch sourceRow) bool {
+	return s.current[s.sources().identity(fetch).Map] != fetch
+}
 
 // nextBatch waits for work. It returns nil once every map is copied, or ctx has ended.
 func (s *fetchScheduler) nextBatch(ctx context.Context) *fetchBatch {
@@ -101,20 +109,24 @@ func (s *fetchScheduler) makeBatch(ctx context.Context, now time.Time) (b *fetch
 		if best, pause = s.leastBusyHost(now); best == nil {
 			return nil, pause
 		}
-		// Dividing the queued fetches evenly among the fetchers keeps round trips few, and every fetcher busy.
-		n := min(len(best.queue), (s.queued+s.fetchers-1)/s.fetchers, maxRequestSegments)
+		n := min(len(best.queue), s.batchSize(), maxRequestSegments)
 		fetches := slices.DeleteFunc(slices.Clone(best.queue[:n]), s.obsolete)
 		best.queue, s.queued = best.queue[n:], s.queued-n
 		if len(fetches) > 0 {
-			b = &fetchBatch{host: best, fetches: fetches, started: now}
+			b = &fetchBatch{host: best, sources: s.sources(), fetches: fetches, started: now}
 		}
 	}
 	b.host.active++
 	b.ctx, b.cancel = context.WithCancel(ctx)
-	for _, fetch := range b.fetches {
-		fetch.batch = b
-	}
+	s.batches = append(s.batches, b)
 	return b, 0
+}
+
+// batchSize divides the queued fetches evenly among the fetchers, which keeps round trips few and every fetcher busy. If the segments so
+// far were tiny, it takes more.
+func (s *fetchScheduler) batchSize() int {
+	copied := int64(len(s.current) - s.remaining)
+	return max((s.queued+s.fetchers-1)/s.fetchers, int(copied*minBatchBytes/(s.copiedBytes+1)))
 }
 
 // leastBusyHost returns the ready host with the fewest active batches. Go's random map order breaks ties, which spreads the
@@ -140,24 +152,35 @@ func (s *fetchScheduler) leastBusyHost(now time.Time) (best *host, pause time.Du
 }
 
 // markCopied removes a batch's first fetch, and records its map as copied. It returns false if the fetch is obsolete.
-func (s *fetchScheduler) markCopied(b *fetchBatch) bool {
+func (s *fetchScheduler) markCopied(b *fetchBatch, bytes int64) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	fetch := b.pop()
-	if s.obsolete(fetch) {
+	current := &s.current[b.sources.identity(fetch).Map]
+	if *current != fetch {
 		return false
 	}
-	s.current[fetch.Map] = alreadyCopied
+	*current, s.copiedBytes = alreadyCopied, s.copiedBytes+bytes
 	if s.remaining--; s.remaining == 0 {
 		s.wakeFetchers()
 	}
 	return true
 }
 
-func (b *fetchBatch) pop() *pendingFetch {
-	fetch := b.fetches[0]
-	fetch.batch, b.fetches = nil, b.fetches[1:]
+// first returns the source of a batch's first fetch.
+func (b *fetchBatch) first() Source { return b.sources.source(b.fetches[0]) }
+
+func (b *fetchBatch) pop() (fetch sourceRow) {
+	fetch, b.fetches = b.fetches[0], b.fetches[1:]
 	return fetch
+}
+
+// interrupted counts a response that ended inside the segment of a batch's first fetch, and returns how many have.
+func (s *fetchScheduler) interrupted(b *fetchBatch) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.interruptions[b.fetches[0]]++
+	return s.interruptions[b.fetches[0]]
 }
 
 // postpone removes a batch's first fetch, to be tried again after delay. It returns false if the fetch is obsolete.
@@ -174,21 +197,19 @@ func (s *fetchScheduler) postpone(b *fetchBatch, delay time.Duration) bool {
 }
 
 // finishBatch requeues a batch's remaining fetches, and backs off from a host that did not answer. If the host has been
-// failing for too long, it returns the sources for which to report fetch failures.
-func (s *fetchScheduler) finishBatch(b *fetchBatch, answered bool) (unreachable []Source) {
+// failing for too long, it returns the rows of the sources for which to report fetch failures.
+func (s *fetchScheduler) finishBatch(b *fetchBatch, answered bool) (sources SourceList, unreachable []sourceRow) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	defer s.wakeFetchers()
 	b.cancel()
 	h, now := b.host, time.Now()
 	h.active--
-	s.queued += len(b.fetches)
-	for len(b.fetches) > 0 {
-		h.queue = append(h.queue, b.pop())
-	}
+	s.batches = slices.DeleteFunc(s.batches, func(other *fetchBatch) bool { return other == b })
+	s.queued, h.queue = s.queued+len(b.fetches), append(h.queue, b.fetches...)
 	if answered {
 		h.backoff = 0
-		return nil
+		return "", nil
 	}
 	if h.backoff == 0 {
 		h.failingSince = b.started
@@ -198,14 +219,9 @@ func (s *fetchScheduler) finishBatch(b *fetchBatch, answered bool) (unreachable 
 		h.retryAt = now.Add(h.backoff)
 	}
 	if now.Sub(h.failingSince) < s.unreachableAfter {
-		return nil
+		return "", nil
 	}
-	for _, fetch := range h.queue {
-		if !s.obsolete(fetch) {
-			unreachable = append(unreachable, fetch.Source)
-		}
-	}
-	return unreachable
+	return s.sources(), slices.DeleteFunc(slices.Clone(h.queue), s.obsolete)
 }
 
 // copiedShare is the fraction of the maps whose segments have been copied.

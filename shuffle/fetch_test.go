@@ -1,11 +1,10 @@
 package shuffle
 
 import (
+	"bufio"
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -27,11 +26,7 @@ import (
 type fakeTransport func(*http.Request, fetchRequest) (io.Reader, error)
 
 func (w fakeTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	var asked fetchRequest
-	if err := json.NewDecoder(must(request.GetBody())).Decode(&asked); err != nil {
-		return nil, err
-	}
-	body, err := w(request, asked)
+	body, err := w(request, must(parseRequest(must(io.ReadAll(must(request.GetBody()))))))
 	if err != nil {
 		return nil, err
 	}
@@ -63,24 +58,8 @@ func TestOneRequestFetchesManySegmentsAndResumesAtAnOffset(t *testing.T) {
 			return io.LimitReader(r.response(request), 100_000), nil // a block and a half
 		})
 		stats := r.reduce(ReduceOptions{Transport: breaking, Fetchers: 1, Pool: pool}, sources, sorted(splits...))
-		if len(requests[0].Segments) != 4 || requests[1].Segments[0].Offset == 0 || stats.FailedFetches != int64(len(requests)-1) {
+		if len(slices.Collect(requests[0].segments)) != 4 || requests[1].offset == 0 || stats.FailedFetches != int64(len(requests)-1) {
 			t.Errorf("%d failures in the requests %+v", stats.FailedFetches, requests)
-		}
-	}
-}
-
-func TestTinySegmentsAreReadAheadForTheNextReducers(t *testing.T) {
-	const partitions = 20
-	r, splits := newTestNode(t, 8<<20), makeSplits(3, 60, 1e9)
-	local := r.runMaps(MapOptions{Partitions: partitions}, splits)
-	sources := at(r.server, local...)
-	for partition := range partitions {
-		want := slices.DeleteFunc(sorted(splits...), func(rec record) bool { return HashPartition([]byte(rec.key), partitions) != partition })
-		r.reduce(ReduceOptions{Partition: partition}, sources, want)
-		for _, source := range local { // The later reducers must do without the files.
-			if err := os.Truncate(outputPath(source.Dir), 0); err != nil {
-				t.Fatal(err)
-			}
 		}
 	}
 }
@@ -264,7 +243,7 @@ func TestTheHandlerRefusesBadRequests(t *testing.T) {
 	r := newTestNode(t, MinMemory)
 	source := r.runMap(0, MapOptions{}, []record{{"k", "v"}}).local
 	ask := func(partition, offset int) string {
-		return fmt.Sprintf(`{"partition":%d,"segments":[{"attempt":%q,"index_sum":%d,"offset":%d}]}`, partition, source.Attempt, source.IndexSum, offset)
+		return string(appendSegmentRequest(appendRequestHead(nil, partition, int64(offset)), source.Attempt, source.IndexSum))
 	}
 	for _, c := range []struct {
 		method, job, body string
@@ -277,21 +256,23 @@ func TestTheHandlerRefusesBadRequests(t *testing.T) {
 		{"POST", "job", ask(-1, 0), 200, "no partition -1"},
 		{"POST", "job", ask(0, -1), 200, "outside"},
 		{"POST", "job", ask(0, 17), 200, "outside"},
-		{"POST", "job", "{", 400, "bad fetch"},
+		{"POST", "job", "", 400, "bad fetch"},
+		{"POST", "job", ask(0, 0)[:20], 400, "cut off"},
+		{"POST", "job", ask(0, 0) + "x", 400, "cut off"},
 		{"POST", "job", strings.Repeat(" ", maxRequestBytes) + "{}", 400, "too large"},
-		{"POST", "job", `{"segments":[` + strings.Repeat("{},", maxRequestSegments) + `{}]}`, 400, "limit of 128"},
+		{"POST", "job", ask(0, 0) + strings.Repeat(ask(0, 0)[requestHead:], maxRequestSegments), 400, "limit of 1024"},
 		{"GET", "job", "", 405, ""},
 	} {
 		recorder := httptest.NewRecorder()
 		Handler(r.locate).ServeHTTP(recorder, httptest.NewRequest(c.method, fetchPath+c.job, strings.NewReader(c.body)))
 		if recorder.Code != c.status || !strings.Contains(recorder.Body.String(), c.want) {
-			t.Errorf("%s %.60s: %d %q", c.method, c.body, recorder.Code, recorder.Body)
+			t.Errorf("%s %.60q: %d %q", c.method, c.body, recorder.Code, recorder.Body)
 		}
 	}
 }
 
 func fetchOf(source Source) *http.Request {
-	body := must(json.Marshal(fetchRequest{Segments: []segmentRequest{{Attempt: source.Attempt, IndexSum: source.IndexSum}}}))
+	body := appendSegmentRequest(appendRequestHead(nil, 0, 0), source.Attempt, source.IndexSum)
 	return must(http.NewRequest(http.MethodPost, "http://node"+fetchPath+"job", bytes.NewReader(body)))
 }
 
@@ -374,11 +355,11 @@ func TestTheHandlerDropsAFetcherThatTakesNothing(t *testing.T) {
 }
 
 func FuzzReadFrame(f *testing.F) {
-	f.Add(appendFound(nil, run.Segment{Length: 14, Raw: 2, Records: 1}))
+	f.Add(frame{segment: run.Segment{Length: 14, Raw: 2, Records: 1}}.append(nil))
 	f.Add(appendRefused(nil, errors.New("no")))
-	f.Fuzz(func(t *testing.T, frame []byte) {
-		if segment, err := readFrame(bytes.NewReader(frame)); err == nil && !bytes.HasPrefix(frame, appendFound(nil, segment)) {
-			t.Errorf("%x was read as %+v", frame, segment)
+	f.Fuzz(func(t *testing.T, answer []byte) {
+		if found, err := readFrame(bufio.NewReader(bytes.NewReader(answer))); err == nil && !bytes.HasPrefix(answer, found.append(nil)) {
+			t.Errorf("%x was read as %+v", answer, found)
 		}
 	})
 }

@@ -1,6 +1,8 @@
 package shuffle
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -15,8 +17,11 @@ type fetcher struct {
 	*Reducer
 	receiver *run.Receiver
 	index    run.Index
-	partial  *sortedRun   // the segment that is partly copied, if any
-	file     *scratchFile // the partial segment's file; nil if it is copied into the pool
+	bundles  bundleReader
+	copied   bytes.Reader  // a segment from a bundle
+	body     *bufio.Reader // the current response
+	partial  *sortedRun    // the segment that is partly copied, if any
+	file     *scratchFile  // the partial segment's file; nil if it is copied into the pool
 }
 
 // run works until all segments are copied or the reducer stops.
@@ -32,7 +37,9 @@ func (f *fetcher) run() {
 		if errors.Is(err, ErrScratch) {
 			f.attempt.fail(err)
 		}
-		for _, source := range f.scheduler.finishBatch(b, err == nil || b.ctx.Err() != nil) {
+		sources, unreachable := f.scheduler.finishBatch(b, err == nil || b.ctx.Err() != nil)
+		for _, row := range unreachable {
+			source := sources.source(row)
 			f.reportFetchFailure(source, fmt.Errorf("cannot reach %s: %w", source.Addr, err))
 		}
 	}
@@ -56,23 +63,27 @@ func (f *fetcher) fetchLocal(b *fetchBatch) error {
 }
 
 func (f *fetcher) copyLocal(b *fetchBatch) error {
-	source := b.fetches[0].Source
+	source := b.first()
+	if segment, stored, ok := f.bundles.segment(source.Bundled, source.IndexSum); ok {
+		f.copied.Reset(stored)
+		return f.receive(b, source, frame{segment, true}, &f.copied)
+	}
 	file, segment, err := openSegment(f.attempt.FS, source.Dir, source.IndexSum, f.options.Partition, &f.index)
 	if err != nil {
 		return err
 	}
 	if f.manager.reserveInPlace(segment) {
-		f.deliver(b, &sortedRun{segment: segment, rank: source.Map, firstMap: source.Map, inPlace: file, source: source})
+		f.deliver(b, source, false, &sortedRun{segment: segment, rank: source.Map, firstMap: source.Map, inPlace: file, source: new(source)})
 		return nil
 	}
 	defer file.Close()
-	return f.receive(b, segment, io.NewSectionReader(file, segment.Offset, segment.Length))
+	return f.receive(b, source, frame{segment, false}, io.NewSectionReader(file, segment.Offset, segment.Length))
 }
 
-// receive copies the rest of the segment of a batch's first fetch, and delivers it.
-func (f *fetcher) receive(b *fetchBatch, segment run.Segment, in io.Reader) error {
+// receive copies the rest of the segment of a batch's first fetch, which has that source, and delivers it.
+func (f *fetcher) receive(b *fetchBatch, source Source, found frame, in io.Reader) error {
 	if f.partial == nil {
-		if err := f.reserveSpace(b.ctx, b.fetches[0].Map, segment); err != nil {
+		if err := f.reserveSpace(b.ctx, source.Map, found.segment); err != nil {
 			return err
 		}
 	}
@@ -90,7 +101,7 @@ func (f *fetcher) receive(b *fetchBatch, segment run.Segment, in io.Reader) erro
 			return err
 		}
 	}
-	f.deliver(b, f.partial)
+	f.deliver(b, source, found.bundled, f.partial)
 	f.partial = nil
 	return nil
 }
@@ -123,13 +134,15 @@ func (f *fetcher) receiveBlock(in io.Reader) error {
 }
 
 // deliver gives the segment of a batch's first fetch to the merge manager, or frees it if the fetch has become obsolete.
-func (f *fetcher) deliver(b *fetchBatch, sr *sortedRun) {
-	source := b.fetches[0].Source
-	if !f.scheduler.markCopied(b) {
+func (f *fetcher) deliver(b *fetchBatch, source Source, bundled bool, sr *sortedRun) {
+	if !f.scheduler.markCopied(b, sr.segment.Length) {
 		f.manager.release(sr)
 		return
 	}
 	f.attempt.activity.Add(1)
+	if bundled {
+		f.attempt.written.Add(copyHeader + sr.segment.Length) // by the map's node, which has no counters of its own
+	}
 	f.attempt.updateStats(func(s *Stats) {
 		s.Segments++
 		s.StoredBytes += sr.segment.Length
@@ -145,7 +158,7 @@ func (f *fetcher) deliver(b *fetchBatch, sr *sortedRun) {
 func (f *fetcher) failFetch(b *fetchBatch, reason error) {
 	f.discard()
 	f.countFailure()
-	if source := b.fetches[0].Source; f.scheduler.postpone(b, damagedRetryDelay) {
+	if source := b.first(); f.scheduler.postpone(b, damagedRetryDelay) {
 		f.reportFetchFailure(source, reason)
 	}
 }

@@ -1,9 +1,9 @@
 package shuffle
 
 import (
+	"bufio"
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -44,14 +44,14 @@ func (f *fetcher) fetchRemote(b *fetchBatch) error {
 // retryLater postpones a segment that the host starts to send but never continues, so that the rest of the batch can be
 // fetched.
 func (f *fetcher) retryLater(b *fetchBatch, reason error) {
-	fetch := b.fetches[0]
-	if fetch.interruptions++; fetch.interruptions >= maxInterruptions {
+	interruptions := f.scheduler.interrupted(b)
+	if interruptions >= maxInterruptions {
 		f.failFetch(b, reason)
 		return
 	}
 	f.discard()
 	f.countFailure()
-	f.scheduler.postpone(b, firstBackoff<<fetch.interruptions)
+	f.scheduler.postpone(b, firstBackoff<<interruptions)
 }
 
 func (f *fetcher) resumeAt() int64 {
@@ -79,8 +79,11 @@ func (f *fetcher) request(b *fetchBatch) (inSegment bool, err error) {
 		text, _ := io.ReadAll(io.LimitReader(body, maxReason)) // the status is enough if the body cannot be read
 		return false, fmt.Errorf("it answered %s: %q", response.Status, bytes.TrimSpace(text))
 	}
-	for len(b.fetches) > 0 {
-		segment, err := readFrame(body)
+	if f.body == nil {
+		f.body = bufio.NewReaderSize(nil, smallBufferSize) // Longer reads bypass it.
+	}
+	for f.body.Reset(body); len(b.fetches) > 0; {
+		found, err := readFrame(f.body)
 		if errors.Is(err, errRefused) {
 			f.failFetch(b, err)
 			continue
@@ -88,11 +91,11 @@ func (f *fetcher) request(b *fetchBatch) (inSegment bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		if err := f.receive(b, segment, body); err != nil {
+		if err := f.receive(b, b.first(), found, f.body); err != nil {
 			return true, err
 		}
 	}
-	_, _ = body.Read(make([]byte, 1)) // reading to EOF lets the transport reuse the connection
+	_, _ = f.body.ReadByte() // reading to EOF lets the transport reuse the connection
 	return false, nil
 }
 
@@ -100,21 +103,17 @@ func (f *fetcher) post(ctx context.Context, b *fetchBatch) (*http.Response, erro
 	if f.options.Transport == nil {
 		return nil, errors.New("the reducer has no transport")
 	}
-	wanted := fetchRequest{Partition: f.options.Partition}
+	body := appendRequestHead(make([]byte, 0, 32*(1+len(b.fetches))), f.options.Partition, f.resumeAt())
 	for _, fetch := range b.fetches {
-		wanted.Segments = append(wanted.Segments, segmentRequest{Attempt: fetch.Attempt, IndexSum: fetch.IndexSum})
-	}
-	wanted.Segments[0].Offset = f.resumeAt()
-	body, err := json.Marshal(wanted)
-	if err != nil {
-		return nil, err
+		source := b.sources.identity(fetch)
+		body = appendSegmentRequest(body, source.Attempt, source.IndexSum)
 	}
 	address := "https://" + b.host.addr + fetchPath + url.PathEscape(f.options.Job)
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Content-Type", "application/octet-stream")
 	request.Header["Idempotency-Key"] = nil // not sent, but lets net/http retry if a reused connection has closed
 	return f.options.Transport.RoundTrip(request)
 }

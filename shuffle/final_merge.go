@@ -58,13 +58,13 @@ func (mm *mergeManager) finalRuns() ([]*sortedRun, error) {
 // reportLostSource reports a damaged segment that the final merge was reading in place. It also verifies the other segments
 // that are read in place, so that one rerun of the reducer is enough.
 func (r *Reducer) reportLostSource(damaged *sortedRun, reason error) error {
-	r.reportFetchFailure(damaged.source, reason)
+	r.reportFetchFailure(*damaged.source, reason)
 	for _, sr := range r.manager.inPlace {
 		if sr == damaged || r.attempt.reportProgress() != nil {
 			continue
 		}
 		if err := verifySegment(sr.inPlace, sr.segment, r.fetchers[0].receiver); err != nil {
-			r.reportFetchFailure(sr.source, err)
+			r.reportFetchFailure(*sr.source, err)
 		}
 	}
 	r.attempt.updateStats(func(s *Stats) { s.FailedFetches++ })

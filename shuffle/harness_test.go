@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -36,10 +37,12 @@ type testNode struct {
 	root   string
 	server *httptest.Server
 	serial int
+	// bundled holds a Bundled by the name of an attempt.
+	bundled *sync.Map
 }
 
 func newTestNode(t testing.TB, memory int64) *testNode {
-	r := &testNode{TB: t, arena: must(NewArena(memory)), root: t.TempDir()}
+	r := &testNode{TB: t, arena: must(NewArena(memory)), root: t.TempDir(), bundled: new(sync.Map)}
 	t.Cleanup(func() {
 		if err := r.arena.Close(); err != nil {
 			t.Error(err)
@@ -49,8 +52,9 @@ func newTestNode(t testing.TB, memory int64) *testNode {
 	return r
 }
 
-func (r *testNode) locate(job, attempt string) (string, bool) {
-	return filepath.Join(r.root, attempt), job == "job" && filepath.IsLocal(attempt)
+func (r *testNode) locate(job, attempt string) (string, Bundled, bool) {
+	bundled, _ := r.bundled.LoadOrStore(attempt, Bundled{})
+	return filepath.Join(r.root, attempt), bundled.(Bundled), job == "job" && filepath.IsLocal(attempt)
 }
 
 func (r *testNode) serve(handler http.Handler) *httptest.Server {
@@ -133,12 +137,14 @@ func feedOf(sources ...Source) sourceFeed {
 	return n
 }
 
-func (n sourceFeed) next(ctx context.Context) ([]Source, error) {
+func listOf(sources ...Source) SourceList { return ListSources(slices.Values(sources)) }
+
+func (n sourceFeed) next(ctx context.Context) (SourceList, error) {
 	select {
 	case sources := <-n:
-		return sources, nil
+		return listOf(sources...), nil
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return "", ctx.Err()
 	}
 }
 

@@ -17,7 +17,7 @@ func newMemoryToMemoryMerger(a *attempt, memory *budget) *merger {
 // startMemoryToMemory merges the pool's unmerged runs in the background, if there are enough and the pool has room for the
 // result.
 func (mm *mergeManager) startMemoryToMemory() {
-	if mm.memoryToMemory == nil || mm.memoryToMemory.busy {
+	if mm.memoryToMemory == nil || mm.memoryToMemory.busy || len(mm.inMemory) < mm.memoryMergeAt {
 		return
 	}
 	merged := func(sr *sortedRun) bool { return sr.merged }

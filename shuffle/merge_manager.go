@@ -27,7 +27,7 @@ type sortedRun struct {
 	records []byte
 	path    string
 	inPlace File
-	source  Source // the map output that inPlace reads
+	source  *Source // the map output that inPlace reads
 }
 
 // A mergeManager holds a reducer's sorted runs. It starts the background merges that keep the runs in memory within the
@@ -38,6 +38,7 @@ type mergeManager struct {
 	maps                                     int
 	fillsPool                                bool // no merge to disk starts at mergeAt while all segments are expected to fit the pool
 	memoryMergeAt                            int  // 0 without a memory-to-memory merger
+	mergesToFit                              bool // that merger was not asked for, and runs only while it saves a merge to disk
 	memoryToDisk, diskToDisk, memoryToMemory *merger
 	merges                                   sync.WaitGroup
 
@@ -59,6 +60,8 @@ func newMergeManager(a *attempt, memory budget, options *ReduceOptions) *mergeMa
 	mm.memoryToDisk, mm.diskToDisk = newMemoryToDiskMerger(a, &memory, options.Partition), newDiskToDiskMerger(a, &memory)
 	if options.MemoryMerge {
 		mm.memoryToMemory, mm.memoryMergeAt = newMemoryToMemoryMerger(a, &memory), max(2, cmp.Or(options.MemoryMergeAt, a.FanIn))
+	} else if options.Maps >= maxInMemoryRuns && mm.fillsPool {
+		mm.memoryToMemory, mm.memoryMergeAt, mm.mergesToFit = newMemoryToMemoryMerger(a, &memory), maxInMemoryRuns/2, true
 	}
 	size := float64(len(memory))
 	switch {
@@ -158,8 +161,15 @@ func (mm *mergeManager) startDueMerges(fetcherBlocked bool) {
 	if mm.segmentsLeft == 0 || mm.ctx.Err() != nil {
 		return
 	}
-	mm.startMemoryToDisk(fetcherBlocked)
-	mm.startMemoryToMemory()
+	if mm.mergesToFit && len(mm.inMemory) >= maxInMemoryRuns && mm.allWillFit() {
+		mm.startMemoryToMemory()
+	}
+	if !mm.mergesToFit || !mm.memoryToMemory.busy {
+		mm.startMemoryToDisk(fetcherBlocked)
+	}
+	if !mm.mergesToFit {
+		mm.startMemoryToMemory()
+	}
 	mm.startDiskToDisk()
 }
 

@@ -80,20 +80,6 @@ type MapOptions struct {
 	CombineMinSpills int
 }
 
-// Source says where a map's output is.
-type Source struct {
-	// Map is the map's number, from 0. It decides the order of a key's values.
-	Map int
-	// Attempt names the output to the [Handler] that serves it.
-	Attempt string
-	// IndexSum is that of the map's [Output].
-	IndexSum uint32
-	// Dir is the output's folder if it is on this machine. Otherwise it is fetched from https://Addr.
-	Dir, Addr string
-	// Node is the name under which Stats.Fetched counts the bytes.
-	Node string
-}
-
 // ReduceOptions configure a [Reducer].
 type ReduceOptions struct {
 	Options
@@ -104,7 +90,7 @@ type ReduceOptions struct {
 
 	// Sources blocks until more maps have finished or ctx ends, and returns where their output is. One goroutine calls it
 	// repeatedly until all segments are copied. A later source for a map replaces an earlier one that is not yet copied.
-	Sources func(ctx context.Context) ([]Source, error)
+	Sources func(ctx context.Context) (SourceList, error)
 	// FetchFailed is called for a source that is missing or corrupt, or stays unreachable. The reducer keeps trying that
 	// source, and calls FetchFailed again, until it works or is replaced. Calls do not overlap.
 	FetchFailed func(source Source, reason error)

@@ -43,10 +43,12 @@ func NewReducer(ctx context.Context, options ReduceOptions) (*Reducer, error) {
 	options.ReadTimeout = cmp.Or(options.ReadTimeout, 30*time.Second)
 	r := &Reducer{attempt: a, options: options}
 
-	// Each fetcher needs one buffer, and at most two file descriptors.
-	fetchers := max(1, min(cmp.Or(options.Fetchers, 5), options.Maps, len(memory)/8/run.BufferSize, openFileLimit()/8))
+	// Each fetcher needs two buffers, and at most two file descriptors.
+	fetchers := max(1, min(cmp.Or(options.Fetchers, 5), options.Maps, len(memory)/16/run.BufferSize, openFileLimit()/8))
 	for range fetchers {
-		r.fetchers = append(r.fetchers, &fetcher{Reducer: r, receiver: run.NewReceiver(memory.take(run.BufferSize))})
+		f := &fetcher{Reducer: r, receiver: run.NewReceiver(memory.take(run.BufferSize))}
+		f.bundles = bundleReader{fs: a.FS, partition: options.Partition, window: window{data: memory.take(run.BufferSize)[:0]}}
+		r.fetchers = append(r.fetchers, f)
 	}
 	if a.Unsorted && a.Combiner.folds() {
 		r.aggregator = newHashAggregator(a, &memory)

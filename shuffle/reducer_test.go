@@ -166,7 +166,7 @@ func TestNoMaps(t *testing.T) { newTestNode(t, MinMemory).reduce(ReduceOptions{}
 
 func TestWhatEndsAReducerThatWaits(t *testing.T) {
 	r, failure := newTestNode(t, MinMemory), errors.New("the node is gone")
-	if _, _, err := r.tryReduce(ReduceOptions{Maps: 1, Sources: func(context.Context) ([]Source, error) { return nil, failure }}, nil); !errors.Is(err, failure) {
+	if _, _, err := r.tryReduce(ReduceOptions{Maps: 1, Sources: func(context.Context) (SourceList, error) { return "", failure }}, nil); !errors.Is(err, failure) {
 		t.Errorf("failing sources give %v", err)
 	}
 	if _, _, err := r.tryReduce(ReduceOptions{}, []Source{{Map: 1, Dir: "x"}}); err == nil {
@@ -215,7 +215,10 @@ func TestThousandsOfTinySegmentsAreMergedBeforeThePoolIsFull(t *testing.T) {
 		sources[number].Map = number
 	}
 	slices.Reverse(sources)
-	if stats := r.reduce(ReduceOptions{}, sources, want); stats.MemoryToDiskMerges != 1 || stats.FailedFetches != 0 {
+	if stats := r.reduce(ReduceOptions{}, sources, want); stats.MemoryToMemoryMerges != 1 || stats.ScratchBytes != 0 || stats.FailedFetches != 0 {
+		t.Errorf("segments that fit the pool: %+v", stats)
+	}
+	if stats := r.reduce(ReduceOptions{MergeAt: 1}, sources, want); stats.MemoryToDiskMerges != 1 || stats.FailedFetches != 0 {
 		t.Errorf("%d merges, %d failed fetches", stats.MemoryToDiskMerges, stats.FailedFetches)
 	}
 }

@@ -11,7 +11,8 @@ type Stats struct {
 	// StoredBytes is the size of the segments that a map left, or that a reducer took.
 	// RemoteBytes are those of them that came over HTTP.
 	StoredBytes, RemoteBytes int64
-	// ScratchBytes were written to files in Dir: spills, a map's output, and a reducer's copies and merges.
+	// ScratchBytes were written to files in Dir: spills, a map's output, and a reducer's copies and merges. A reducer adds
+	// what its segments take in bundles.
 	ScratchBytes int64
 	// CombineInput and CombineOutput are records, summed over all passes of the combiner.
 	CombineInput, CombineOutput int64

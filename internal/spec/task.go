@@ -155,12 +155,10 @@ type MapOutput struct {
 
 // Source tells reducers where a map's output is. A later one for the same map replaces it.
 type Source struct {
-	Attempt  AttemptID `json:"attempt"`
-	IndexSum uint32    `json:"index_sum"`
-	Node     string    `json:"node"` // the node's name
-	Addr     string    `json:"addr,omitempty"`
-	// Dir is set by the reducer's own node if the output lies there.
-	Dir string `json:"dir,omitempty"`
+	Attempt  AttemptID
+	IndexSum uint32
+	// Node is the name of the node that has the output, and Addr its address.
+	Node, Addr string
 }
 
 // FetchFailure reports that a reducer cannot fetch the output of a map attempt.

@@ -71,9 +71,14 @@ func BenchmarkManyTasks(b *testing.B) {
 			submit := c.Command("submit", "wordcount", "-i", input, "-o", "out",
 				"--split-size", fmt.Sprint(load.lines*(lineWidth+1)), "-r", fmt.Sprint(load.reducers))
 			began := time.Now()
+			families := make([][]int, len(c.Nodes))
 			watch(b, submit, func() (most int64) {
-				for _, node := range c.Nodes {
-					most = max(most, clustertest.Resident(clustertest.Family(node.PID())...))
+				for i, node := range c.Nodes {
+					// A node keeps its one worker for the whole job. Looking for it each time would take a tenth of the cores.
+					if len(families[i]) < 2 || clustertest.Resident(families[i][1]) == 0 {
+						families[i] = clustertest.Family(node.PID())
+					}
+					most = max(most, clustertest.Resident(families[i]...))
 				}
 				return most
 			})

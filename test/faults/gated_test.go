@@ -133,6 +133,9 @@ func (j *gated) holdInReducers(nodes int) {
 // want is the output of the job with its plain mapper and reducer.
 func (j *gated) want() map[string]string {
 	files := map[string]string{"_SUCCESS": ""}
+	for partition := range j.reducers {
+		files[fmt.Sprintf("part-r-%05d", partition)] = ""
+	}
 	for _, key := range keys {
 		part := fmt.Sprintf("part-r-%05d", shuffle.HashPartition([]byte{byte(key)}, j.reducers))
 		for index := range j.maps {

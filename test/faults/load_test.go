@@ -2,6 +2,7 @@ package faults
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -78,9 +79,10 @@ func stallFetchers(t *testing.T, c *clustertest.Cluster, n *clustertest.Node, jo
 	secret, err := transport.LoadSecret(c.Path("secret"))
 	must(t, err)
 	client := http.Client{Transport: secret.PeerRoundTripper()}
-	fetch := fmt.Sprintf(`{"segments": [{"attempt": %q, "index_sum": %d}]}`, filepath.Base(outputs[0]), output.IndexSum)
+	name := filepath.Base(outputs[0])
+	fetch := string(append(binary.LittleEndian.AppendUint32(make([]byte, 12), output.IndexSum), byte(len(name)))) + name // see shuffle/protocol.go
 	for range fetchers {
-		answer, err := client.Post("https://"+n.Addr+"/v1/shuffle/"+job, "application/json", strings.NewReader(fetch))
+		answer, err := client.Post("https://"+n.Addr+"/v1/shuffle/"+job, "application/octet-stream", strings.NewReader(fetch))
 		must(t, err)
 		t.Cleanup(func() { _ = answer.Body.Close() })
 		_, err = io.CopyN(io.Discard, answer.Body, 1<<10) // more than a refusal has

@@ -8,6 +8,7 @@ package agent
 import (
 	"context"
 	"io"
+	"iter"
 	"log/slog"
 	"runtime"
 	"sync"
@@ -90,12 +91,13 @@ func (a *Agent) Open(ctx context.Context, crashed func(job string, id spec.Attem
 func (a *Agent) Close() {
 	a.work.Wait()
 	closeAll(a.pool.release(nil))
+	a.Scratch.stop()
 }
 
 // SetJobs tells the agent which jobs are running. Steps gives each job's current step: the files of earlier steps, and
 // the files and workers of all other jobs, are removed. Completions holds, by job, the maps that have finished since
 // the last call. ScratchFree is the free scratch space of the whole cluster.
-func (a *Agent) SetJobs(steps map[string]int, completions map[string][]spec.Source, scratchFree int64) {
+func (a *Agent) SetJobs(steps map[string]int, completions map[string]iter.Seq[spec.Source], scratchFree int64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.steps, a.scratchFree = steps, scratchFree

@@ -28,6 +28,9 @@ func (a *Agent) execute(ctx context.Context, r *runningAttempt, slot *slot) (spe
 		a.mu.Unlock()
 	}
 
+	if r.Attempt.Task.Kind == spec.KindReduce {
+		a.Scratch.awaitBundles(stepKey{r.Job, r.Attempt.Task.Step})
+	}
 	result, profile := a.runInWorker(ctx, r, slot, argv, request)
 	if added := result.Blobs(); result.Failure == nil && len(added) > 0 && a.Cluster != nil {
 		if err := a.Cluster.Replicate(ctx, r.Job, added...); err != nil {
@@ -35,7 +38,11 @@ func (a *Agent) execute(ctx context.Context, r *runningAttempt, slot *slot) (spe
 		}
 	}
 	result = resultIfStopped(ctx, result)
-	a.Scratch.close(scratch, result.Failure, result.Failure == nil && r.Attempt.Task.Kind == spec.KindMap && r.Reducers > 0)
+	if result.Failure == nil && r.Attempt.Task.Kind == spec.KindMap && r.Reducers > 0 {
+		a.Scratch.keep(scratch, r.Reducers, bundledSize(r.Assignment, result.Counters, a.attemptMemory))
+	} else {
+		a.Scratch.discard(scratch, result.Failure)
+	}
 	return result, profile
 }
 

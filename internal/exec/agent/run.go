@@ -3,11 +3,12 @@ package agent
 import (
 	"context"
 	"errors"
-	"slices"
+	"iter"
 	"time"
 
 	"github.com/shuffled/shuffled/internal/exec/attempt"
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/shuffle"
 )
 
 // runningAttempt is an attempt while it holds a slot.
@@ -37,7 +38,7 @@ type Listener interface {
 
 // Start runs an attempt in the background. The caller must know that a slot is free.
 // For a reducer, completions lists the maps that have finished so far.
-func (a *Agent) Start(ctx context.Context, order spec.Assignment, completions []spec.Source, listener Listener) {
+func (a *Agent) Start(ctx context.Context, order spec.Assignment, completions iter.Seq[spec.Source], listener Listener) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -68,16 +69,19 @@ func (a *Agent) Stop(id spec.AttemptID) {
 	}
 }
 
-// sendCompletions passes map completions to a reducer without waiting for it. Callers hold the agent's lock.
-func (a *Agent) sendCompletions(r *runningAttempt, news []spec.Source) {
-	if len(news) == 0 {
+// sendCompletions passes map completions, which may be nil, to a reducer without waiting for it. Callers hold the agent's lock.
+func (a *Agent) sendCompletions(r *runningAttempt, news iter.Seq[spec.Source]) {
+	if news == nil {
 		return
 	}
-	news = slices.Clone(news)
-	for i := range news {
-		news[i].Dir, _ = a.Scratch.output(dirKey{r.Job, news[i].Attempt})
-	}
-	r.sources.Add(news)
+	r.sources.Add(shuffle.ListSources(func(yield func(shuffle.Source) bool) {
+		for done := range news {
+			source := shuffle.Source{Map: done.Attempt.Task.Index, Attempt: done.Attempt.String(), IndexSum: done.IndexSum, Node: done.Node, Addr: done.Addr}
+			if source.Dir, source.Bundled, _ = a.Scratch.output(r.Job, done.Attempt); !yield(source) {
+				return
+			}
+		}
+	}))
 }
 
 // noteAfter is how long an attempt runs before it is noted on disk as running, so that short attempts cost no such write.

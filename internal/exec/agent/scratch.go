@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -19,14 +20,18 @@ import (
 // failedDiskPenalty is how long a disk is avoided after an attempt has failed because of it.
 const failedDiskPenalty = time.Minute
 
-// Scratch is a node's scratch folders, which attempts use in turn. Each holds JOB/ATTEMPT, and JOB/shared for
-// side files. A map's folder stays, with its output, until its step has ended.
+// Scratch is a node's scratch folders, which attempts use in turn. Each holds JOB/ATTEMPT, JOB/bundles-STEP, and
+// JOB/shared for side files. A map's folder stays, with its output, until its step has ended.
 type Scratch struct {
 	volumes []*volume
+	// bundleWriter is a semaphore: one bundle is written at a time.
+	bundleWriter chan struct{}
 
 	mu   sync.Mutex
 	turn int
-	dirs map[dirKey]*attemptDir
+	// running holds the folders in which attempts write, and steps the finished maps' outputs.
+	running map[dirKey]bool
+	steps   map[stepKey]*stepOutputs
 }
 
 // dirKey names an attempt's folder, on whichever disk.
@@ -46,14 +51,12 @@ type attemptDir struct {
 	volume *volume
 	dirKey
 	dir, shared string
-	// finished is set once the folder holds a map's output, and no attempt writes there.
-	finished bool
 }
 
 // NewScratch takes over the folders in roots, and everything in them. On the disk that holds dataDir, it leaves space free for
 // the Raft log. DataDir is "" if there is no such log.
 func NewScratch(roots []string, dataDir string) (*Scratch, error) {
-	s := &Scratch{dirs: map[dirKey]*attemptDir{}}
+	s := &Scratch{bundleWriter: make(chan struct{}, 1), running: map[dirKey]bool{}, steps: map[stepKey]*stepOutputs{}}
 	for _, root := range roots {
 		if err := os.MkdirAll(root, 0o700); err != nil {
 			return nil, spec.Failf(spec.CauseRequest, "cannot use the scratch folder: %v; choose another with --scratch-dir", err)
@@ -72,10 +75,10 @@ func (s *Scratch) recover(ctx context.Context, crashed func(job string, id spec.
 				if ctx.Err() != nil {
 					return
 				}
-				p := &attemptDir{volume: v, dirKey: dirKey{job: job}, dir: filepath.Join(v.root, job, name), finished: true}
+				p := &attemptDir{volume: v, dirKey: dirKey{job: job}, dir: filepath.Join(v.root, job, name)}
 				if p.id.UnmarshalText([]byte(name)) == nil {
 					if _, err := shuffle.Verify(p.dir); err == nil {
-						s.add(p)
+						s.keep(p, 0, 0)
 						continue
 					}
 					crashed(job, p.id)
@@ -84,30 +87,6 @@ func (s *Scratch) recover(ctx context.Context, crashed func(job string, id spec.
 			}
 		}
 	}
-}
-
-func (s *Scratch) add(p *attemptDir) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.dirs[p.dirKey] = p
-}
-
-// Locate finds a map attempt's output.
-func (s *Scratch) Locate(job, attempt string) (dir string, ok bool) {
-	name := dirKey{job: job}
-	if name.id.UnmarshalText([]byte(attempt)) != nil {
-		return "", false
-	}
-	return s.output(name)
-}
-
-func (s *Scratch) output(name dirKey) (dir string, ok bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if p := s.dirs[name]; p != nil && p.finished {
-		return p.dir, true
-	}
-	return "", false
 }
 
 func (s *Scratch) Folders() int { return len(s.volumes) }
@@ -144,7 +123,9 @@ func (s *Scratch) open(job string, id spec.AttemptID) (*attemptDir, error) {
 			failure = full
 			continue
 		}
-		s.add(p)
+		s.mu.Lock()
+		s.running[p.dirKey] = true
+		s.mu.Unlock()
 		err := os.MkdirAll(p.shared, 0o700)
 		if err == nil {
 			err = os.Mkdir(p.dir, 0o700)
@@ -153,7 +134,7 @@ func (s *Scratch) open(job string, id spec.AttemptID) (*attemptDir, error) {
 			return p, nil
 		}
 		broken := spec.Failf(spec.CauseDisk, "cannot write in the scratch folder: %v", err)
-		s.close(p, broken, false)
+		s.discard(p, broken)
 		failure = broken
 	}
 	return nil, failure
@@ -171,44 +152,60 @@ func (s *Scratch) roundRobin() []*volume {
 	return order
 }
 
-// close removes an attempt's folder, unless it is to be kept for its map output.
-func (s *Scratch) close(p *attemptDir, failure *spec.Failure, keep bool) {
-	if !keep {
-		_ = os.RemoveAll(p.dir) // What stays goes with the job's folder.
-	}
+// discard removes the folder of an attempt that leaves no map output.
+func (s *Scratch) discard(p *attemptDir, failure *spec.Failure) {
+	_ = os.RemoveAll(p.dir) // What stays goes with the job's folder.
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if failure != nil && failure.Cause == spec.CauseDisk {
 		p.volume.failed = time.Now()
 	}
-	if p.finished = keep; !keep {
-		delete(s.dirs, p.dirKey)
+	delete(s.running, p.dirKey)
+}
+
+// stop forgets all map outputs, and returns once no bundle is being written. Their files stay for the next process.
+func (s *Scratch) stop() {
+	s.mu.Lock()
+	steps := s.steps
+	s.steps = map[stepKey]*stepOutputs{}
+	s.mu.Unlock()
+	for _, o := range steps {
+		o.stopBundling()
 	}
 }
 
 // removeFinished removes the files of steps and jobs that have ended. It returns false if an attempt still uses some of them.
 func (s *Scratch) removeFinished(firstStep func(job string) (int, bool)) (clean bool) {
 	s.mu.Lock()
-	dirs := make([]attemptDir, 0, len(s.dirs))
-	for _, p := range s.dirs {
-		dirs = append(dirs, *p)
-	}
+	attempts, steps := slices.Collect(maps.Keys(s.running)), slices.Collect(maps.Values(s.steps))
 	s.mu.Unlock()
+	hasEnded := func(job string, step int) bool {
+		first, running := firstStep(job)
+		return !running || step < first
+	}
 
 	inUse := map[string]bool{}
-	// Freeing the cached pages of a large file takes a core some time, and a local run ends only afterwards.
-	var removals errgroup.Group
-	removals.SetLimit(runtime.GOMAXPROCS(0))
-	for _, p := range dirs {
-		switch first, running := firstStep(p.job); {
-		case running && p.id.Task.Step >= first:
-		case p.finished:
-			removals.Go(func() error { s.close(&p, nil, false); return nil })
-		default:
+	for _, p := range attempts {
+		if hasEnded(p.job, p.id.Task.Step) {
 			inUse[p.job] = true
 		}
 	}
-	_ = removals.Wait()
+	// Freeing the cached pages of a large file takes a core some time, and a local run ends only afterwards.
+	var removals errgroup.Group
+	removals.SetLimit(runtime.GOMAXPROCS(0))
+	for _, o := range steps {
+		if !hasEnded(o.job, o.step) {
+			continue
+		}
+		s.mu.Lock()
+		delete(s.steps, o.stepKey)
+		s.mu.Unlock()
+		o.stopBundling()
+		for dir := range o.folderPaths {
+			removals.Go(func() error { return os.RemoveAll(dir) })
+		}
+	}
+	_ = removals.Wait() // What stays goes with the job's folder.
 	for _, v := range s.volumes {
 		for job := range disk.Folders(v.root) {
 			if _, running := firstStep(job); !running && !inUse[job] {

@@ -15,7 +15,7 @@ import (
 const minReserve = 6 << 20
 
 // bytesPerSource is about what a reducer and its node hold to know where one map's output is.
-const bytesPerSource = 400
+const bytesPerSource = 120
 
 // reserve sets memory aside for the reader and the codecs, and warns if that is more than the attempt has. They cannot do
 // with less, since a compressed file dictates the size of its decoder's window.

@@ -54,21 +54,13 @@ func (a *attempt) reduce(step *task.Step) error {
 	return nil
 }
 
-func (a *attempt) nextSources(ctx context.Context) ([]shuffle.Source, error) {
-	var news []spec.Source
+func (a *attempt) nextSources(ctx context.Context) (shuffle.SourceList, error) {
 	select {
-	case news = <-a.hooks.Sources:
+	case news := <-a.hooks.Sources:
+		return news, nil
 	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+		return "", context.Cause(ctx)
 	}
-	sources := make([]shuffle.Source, len(news))
-	for i, source := range news {
-		sources[i] = shuffle.Source{
-			Map: source.Attempt.Task.Index, Attempt: source.Attempt.String(), IndexSum: source.IndexSum,
-			Dir: source.Dir, Addr: source.Addr, Node: source.Node,
-		}
-	}
-	return sources, nil
 }
 
 func (a *attempt) reportFetchFailure(source shuffle.Source, reason error) {

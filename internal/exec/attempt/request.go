@@ -12,6 +12,7 @@ import (
 
 	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/shuffle"
 )
 
 // Request describes an attempt, with the folders, memory and credential that its node gives it.
@@ -54,16 +55,16 @@ type Hooks struct {
 }
 
 // SourceQueue holds new map outputs until a reducer takes them. Make it with a capacity of 1, and never close it.
-type SourceQueue chan []spec.Source
+type SourceQueue chan shuffle.SourceList
 
 // Add appends to what the queue holds, and never blocks. Only one goroutine at a time may call it.
-func (q SourceQueue) Add(news []spec.Source) {
-	var held []spec.Source
+func (q SourceQueue) Add(news shuffle.SourceList) {
+	var held shuffle.SourceList
 	select {
 	case held = <-q:
 	default:
 	}
-	q <- append(held, news...)
+	q <- held + news
 }
 
 // WithDefaults fills the hooks that are nil with ones that do nothing.

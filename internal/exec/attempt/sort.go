@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"slices"
 
 	"github.com/shuffled/shuffled/shuffle"
 )
@@ -29,13 +30,13 @@ func Sort(ctx context.Context, options shuffle.Options, group func([]byte) []byt
 	told := false
 	reducer, err := shuffle.NewReducer(ctx, shuffle.ReduceOptions{
 		Options: options, Maps: 1, Group: group,
-		Sources: func(ctx context.Context) ([]shuffle.Source, error) {
+		Sources: func(ctx context.Context) (shuffle.SourceList, error) {
 			if told {
 				<-ctx.Done()
-				return nil, context.Cause(ctx)
+				return "", context.Cause(ctx)
 			}
 			told = true
-			return []shuffle.Source{{Dir: mapOptions.Dir, IndexSum: output.IndexSum}}, nil
+			return shuffle.ListSources(slices.Values([]shuffle.Source{{Dir: mapOptions.Dir, IndexSum: output.IndexSum}})), nil
 		},
 		FetchFailed: func(_ shuffle.Source, reason error) { fail(scratchFailure(reason)) },
 	})

@@ -16,7 +16,7 @@ import (
 //	node, on 3                      worker, on 4
 //	                                {"protocol": 2}
 //	{"run": {…}, "mark": "…"}
-//	{"sources": […]} …              {"progress": {…}}, {"complaint": {…}}, {"started": 812}, {"ended": 812} …
+//	{"sources": N} and N bytes …    {"progress": {…}}, {"complaint": {…}}, {"started": 812}, {"ended": 812} …
 //	                                the mark, on stdout
 //	                                {"result": {…}, "profile": {…}}
 //	{"run": …}                      …
@@ -34,9 +34,10 @@ const (
 
 // nodeMessage is a line from the node.
 type nodeMessage struct {
-	Run     *attempt.Request `json:"run,omitempty"`
-	Mark    string           `json:"mark,omitempty"`
-	Sources []spec.Source    `json:"sources,omitempty"`
+	Run  *attempt.Request `json:"run,omitempty"`
+	Mark string           `json:"mark,omitempty"`
+	// Sources is the length of the shuffle.SourceList that follows the line.
+	Sources int `json:"sources,omitempty"`
 }
 
 // workerMessage is a line from the worker.

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -9,12 +10,14 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime/pprof"
+	"strings"
 	"syscall"
 
 	"github.com/shuffled/shuffled/internal/exec/attempt"
 	"github.com/shuffled/shuffled/internal/exec/children"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/shuffle"
 )
 
 // profileVariable names a folder into which each worker writes a CPU profile, as worker-PID.pprof.
@@ -96,17 +99,26 @@ func startProfile(dir string) (stop func(), err error) {
 // is doing.
 func (s *server) listen(fromNode io.Reader, runs chan<- func()) {
 	var news attempt.SourceQueue
-	for lines := json.NewDecoder(fromNode); ; {
+	for lines := bufio.NewReaderSize(fromNode, 32<<10); ; {
 		var line nodeMessage
-		if lines.Decode(&line) != nil {
+		if text, err := lines.ReadBytes('\n'); err != nil || json.Unmarshal(text, &line) != nil {
 			s.exit()
+		}
+		var sources strings.Builder
+		for sources.Grow(line.Sources); sources.Len() < line.Sources; {
+			some, err := lines.Peek(min(lines.Size(), line.Sources-sources.Len()))
+			if err != nil {
+				s.exit()
+			}
+			sources.Write(some)
+			_, _ = lines.Discard(len(some)) // These bytes are buffered.
 		}
 		if line.Run != nil {
 			queue := make(attempt.SourceQueue, 1)
 			news = queue
 			runs <- func() { s.run(*line.Run, line.Mark, queue) }
 		} else if news != nil {
-			news.Add(line.Sources)
+			news.Add(shuffle.SourceList(sources.String()))
 		}
 	}
 }

@@ -13,7 +13,6 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -234,17 +233,13 @@ func (w *Worker) Run(ctx context.Context, request attempt.Request, hooks attempt
 	return *last.Result, last.Profile
 }
 
-// sourcesPerMessage bounds the line of JSON that both ends must hold.
-const sourcesPerMessage = 1000
-
-func (w *Worker) sendMessages(ctx context.Context, run nodeMessage, sources <-chan []spec.Source) {
+func (w *Worker) sendMessages(ctx context.Context, run nodeMessage, sources attempt.SourceQueue) {
 	w.send.send(run)
 	for {
 		select {
 		case news := <-sources:
-			for some := range slices.Chunk(news, sourcesPerMessage) {
-				w.send.send(nodeMessage{Sources: some})
-			}
+			w.send.send(nodeMessage{Sources: len(news)})
+			_, _ = w.toWorker.WriteString(string(news)) // As in send, the reading side notices an error too.
 		case <-ctx.Done():
 			return
 		}

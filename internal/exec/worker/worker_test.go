@@ -16,6 +16,7 @@ import (
 	"github.com/shuffled/shuffled/internal/exec/attempt"
 	"github.com/shuffled/shuffled/internal/exec/worker"
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/shuffle"
 )
 
 // node gives one worker the attempts of a planned job, by hand.
@@ -54,14 +55,14 @@ func (n *node) win(kind spec.Kind, index int, hooks attempt.Hooks) spec.Result {
 }
 
 // runMap returns the source of a map's output, and its profile.
-func (n *node) runMap(index int) (spec.Source, spec.Profile) {
+func (n *node) runMap(index int) (shuffle.Source, spec.Profile) {
 	n.Helper()
 	request := n.request(spec.KindMap, index)
 	result, profile := n.worker.Run(n.Context(), request, attempt.Hooks{})
 	if result.Failure != nil {
 		n.Fatal(result.Failure)
 	}
-	return spec.Source{Attempt: request.Attempt, IndexSum: result.Output.IndexSum, Node: "n1", Dir: request.Dir}, profile
+	return shuffle.Source{Map: index, Attempt: request.Attempt.String(), IndexSum: result.Output.IndexSum, Node: "n1", Dir: request.Dir}, profile
 }
 
 func TestEachAttemptGetsItsOwnLog(t *testing.T) {
@@ -141,18 +142,18 @@ func TestAReducerComplainsAndWaitsForAReplacement(t *testing.T) {
 	other, _ := n.runMap(1)
 	must(t, os.RemoveAll(lost.Dir))
 
-	sources := make(chan []spec.Source, 1)
-	sources <- []spec.Source{lost, other}
+	sources := make(attempt.SourceQueue, 1)
+	sources.Add(shuffle.ListSources(slices.Values([]shuffle.Source{lost, other})))
 	var complaints []spec.FetchFailure
 	result, profile := n.worker.Run(t.Context(), n.request(spec.KindReduce, 0), attempt.Hooks{
 		Sources: sources,
 		Complain: func(complaint spec.FetchFailure) {
 			if complaints = append(complaints, complaint); len(complaints) == 1 {
-				sources <- []spec.Source{again}
+				sources.Add(shuffle.ListSources(slices.Values([]shuffle.Source{again})))
 			}
 		},
 	})
-	if result.Failure != nil || len(complaints) == 0 || complaints[0].Attempt != lost.Attempt {
+	if result.Failure != nil || len(complaints) == 0 || complaints[0].Attempt.String() != lost.Attempt {
 		t.Fatalf("failure %v, complaints %v; want one of %s", result.Failure, complaints, lost.Attempt)
 	}
 	if profile.Fetched["n1"] != result.Counters[spec.ReduceShuffleBytes] || !hasSpan(profile, spec.PhaseCopy) || !hasSpan(profile, spec.PhaseReduce) {

@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 	"crypto/rand"
+	"iter"
 	"net"
 	"sync"
 	"time"
@@ -108,7 +109,7 @@ func (n *Node) fillSlots() {
 		if !ok {
 			return
 		}
-		var completions []spec.Source
+		var completions iter.Seq[spec.Source]
 		if order.Attempt.Task.Kind == spec.KindReduce {
 			completions = n.tracker.Sources(order.Job)
 		}

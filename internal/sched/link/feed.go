@@ -1,6 +1,7 @@
 package link
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/shuffled/shuffled/internal/sched/packed"
@@ -68,26 +69,39 @@ type completion struct {
 	indexSum, host uint32
 }
 
-// read decodes the part of a tail that the node does not have yet, and returns the completions in it.
-func (f *feedReader) read(tail Tail) (news []spec.Source) {
+// read decodes the part of a tail that the node does not have yet. It returns the completions in that part, or nil if the part is empty.
+// They are decoded again on each use, since the first tail may hold a million.
+func (f *feedReader) read(tail Tail) (news iter.Seq[spec.Source]) {
 	known := f.Next - tail.From
 	if known < 0 || known >= len(tail.Rows) {
 		return nil
 	}
-	rest := packed.Reader(tail.Rows[known:])
-	for f.Next += len(rest); len(rest) > 0; {
-		at := rest.Number()
-		if at == 0 {
-			f.hosts = append(f.hosts, host{name: string(rest.Text()), addr: string(rest.Text())})
-			continue
-		}
-		index := int(rest.Number())
+	rows := tail.Rows[known:]
+	f.Next += len(rows)
+	for index, c := range completions(rows, func(h host) { f.hosts = append(f.hosts, h) }) {
 		f.latest = append(f.latest, make([]completion, max(0, index+1-len(f.latest)))...)
-		f.latest[index] = completion{host: uint32(at), term: rest.Number(), serial: rest.Number(), indexSum: uint32(rest.Number())}
-		source, _ := f.source(index)
-		news = append(news, source)
+		f.latest[index] = c
 	}
-	return news
+	return func(yield func(spec.Source) bool) {
+		for index, c := range completions(rows, func(host) {}) {
+			if !yield(f.sourceOf(index, c)) {
+				return
+			}
+		}
+	}
+}
+
+// completions yields the completions in some rows by map index, and passes the new hosts to addHost.
+func completions(rows []byte, addHost func(host)) iter.Seq2[int, completion] {
+	return func(yield func(int, completion) bool) {
+		for rest := packed.Reader(rows); len(rest) > 0; {
+			if at := rest.Number(); at == 0 {
+				addHost(host{name: string(rest.Text()), addr: string(rest.Text())})
+			} else if !yield(int(rest.Number()), completion{host: uint32(at), term: rest.Number(), serial: rest.Number(), indexSum: uint32(rest.Number())}) {
+				return
+			}
+		}
+	}
 }
 
 // source says where a map's output is, if the map is done.
@@ -95,7 +109,10 @@ func (f *feedReader) source(index int) (spec.Source, bool) {
 	if index >= len(f.latest) || f.latest[index].host == 0 {
 		return spec.Source{}, false
 	}
-	c := f.latest[index]
+	return f.sourceOf(index, f.latest[index]), true
+}
+
+func (f *feedReader) sourceOf(index int, c completion) spec.Source {
 	id := spec.AttemptID{Task: spec.TaskID{Step: f.Step, Kind: spec.KindMap, Index: index}, Term: c.term, Serial: c.serial}
-	return spec.Source{Attempt: id, IndexSum: c.indexSum, Node: f.hosts[c.host-1].name, Addr: f.hosts[c.host-1].addr}, true
+	return spec.Source{Attempt: id, IndexSum: c.indexSum, Node: f.hosts[c.host-1].name, Addr: f.hosts[c.host-1].addr}
 }

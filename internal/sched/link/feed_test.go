@@ -34,13 +34,16 @@ func TestANodeReadsEachCompletionOnceWhateverTailsOverlap(t *testing.T) {
 			sent, latest[source.Attempt.Task.Index] = append(sent, source), source
 		}
 		changes, _ := tracker.Apply(ordersWith(serial, feed.Tail(cursors[random.IntN(len(cursors))])))
-		heard, cursors = append(heard, changes.Sources["job"]...), append(cursors, tracker.Report().Cursors["job"].Next)
+		if news := changes.Sources["job"]; news != nil {
+			heard = slices.AppendSeq(heard, news)
+		}
+		cursors = append(cursors, tracker.Report().Cursors["job"].Next)
 	}
 	if !slices.Equal(heard, sent) {
 		t.Fatalf("the node heard\n%v\nand the leader sent\n%v", heard, sent)
 	}
 	byMap := func(a, b spec.Source) int { return a.Attempt.Task.Index - b.Attempt.Task.Index }
-	if got, want := tracker.Sources("job"), slices.SortedFunc(maps.Values(latest), byMap); !slices.Equal(got, want) {
+	if got, want := slices.Collect(tracker.Sources("job")), slices.SortedFunc(maps.Values(latest), byMap); !slices.Equal(got, want) {
 		t.Fatalf("a new reducer gets\n%v\nand the latest are\n%v", got, want)
 	}
 }

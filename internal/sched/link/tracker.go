@@ -1,6 +1,7 @@
 package link
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/shuffled/shuffled/internal/spec"
@@ -29,8 +30,8 @@ type entry struct {
 // Changes is what a node must do about new orders, besides starting the attempts that Next returns.
 type Changes struct {
 	Stop []spec.AttemptID
-	// Sources holds the newly finished maps, by job ID, to be passed to running reducers.
-	Sources map[string][]spec.Source
+	// Sources holds the newly finished maps, by job ID, to be passed to running reducers. A job without news has none.
+	Sources map[string]iter.Seq[spec.Source]
 }
 
 // Apply applies orders. It returns false, and changes nothing, if they are older than the last ones or meant for an earlier process.
@@ -60,8 +61,8 @@ func (t *Tracker) Apply(orders Orders) (Changes, bool) {
 
 // updateFeeds reads the feeds in the orders, and returns the new completions. An earlier leader's feed is dropped, since it may name map
 // attempts that have been replaced since.
-func (t *Tracker) updateFeeds(orders Orders) map[string][]spec.Source {
-	feeds, news := map[string]*feedReader{}, map[string][]spec.Source{}
+func (t *Tracker) updateFeeds(orders Orders) map[string]iter.Seq[spec.Source] {
+	feeds, news := map[string]*feedReader{}, map[string]iter.Seq[spec.Source]{}
 	for job, step := range orders.Steps {
 		f := t.feeds[job]
 		if f == nil || f.Step != step || orders.Stamp.Term != t.acked.Term {
@@ -71,7 +72,7 @@ func (t *Tracker) updateFeeds(orders Orders) map[string][]spec.Source {
 		news[job] = f.read(orders.Feeds[job])
 	}
 	for _, e := range t.attempts {
-		if len(news[e.Job]) > 0 {
+		if news[e.Job] != nil {
 			e.dropStaleFetchFailures(feeds[e.Job])
 		}
 	}
@@ -111,19 +112,16 @@ func (t *Tracker) Next() (spec.Assignment, bool) {
 	return t.attempts[at].assignment, true
 }
 
-// Sources lists where the output of each finished map of a job's current step is, for a reducer that is starting.
-func (t *Tracker) Sources(job string) []spec.Source {
-	f := t.feeds[job]
-	if f == nil {
-		return nil
-	}
-	sources := make([]spec.Source, 0, len(f.latest))
-	for index := range f.latest {
-		if source, done := f.source(index); done {
-			sources = append(sources, source)
+// Sources yields where the output of each finished map of a job's current step is, for a reducer that is starting.
+func (t *Tracker) Sources(job string) iter.Seq[spec.Source] {
+	return func(yield func(spec.Source) bool) {
+		f := t.feeds[job]
+		for index := 0; f != nil && index < len(f.latest); index++ {
+			if source, done := f.source(index); done && !yield(source) {
+				return
+			}
 		}
 	}
-	return sources
 }
 
 func (t *Tracker) index(id spec.AttemptID) int {

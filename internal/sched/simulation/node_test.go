@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"time"
@@ -108,8 +109,11 @@ func (w *world) applyOrders(n *node, orders link.Orders) {
 	}
 }
 
-func (a *attempt) learn(sources []spec.Source) {
-	for _, source := range sources {
+func (a *attempt) learn(sources iter.Seq[spec.Source]) {
+	if sources == nil {
+		return
+	}
+	for source := range sources {
 		a.sources[source.Attempt.Task.Index] = source
 	}
 }

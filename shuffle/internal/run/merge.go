@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"math/bits"
+	"slices"
 )
 
 // MergeMemory is the memory that a Merge needs to read the given number of files.
@@ -41,7 +42,7 @@ func NewMerge(memory []byte, unsorted bool, onProgress func() error) *Merge {
 
 // Reset starts to merge inputs.
 func (m *Merge) Reset(inputs []Input) {
-	m.current, m.err, m.cursors, m.tree = nil, nil, m.cursors[:0], m.tree[:0]
+	m.current, m.err, m.cursors, m.tree = nil, nil, slices.Grow(m.cursors[:0], len(inputs)), slices.Grow(m.tree[:0], len(inputs))
 	free := m.memory[MergeMemory(0):]
 	for _, input := range inputs {
 		c := cursor{input: input, data: input.Data, rank: input.Rank, left: input.Segment.Records}
