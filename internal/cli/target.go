@@ -99,6 +99,7 @@ func (s *target) start(ctx context.Context, draft *describe.Draft) (spec.Status,
 		if err := draft.WriteBlobs(s.dir); err != nil {
 			return spec.Status{}, err
 		}
+		tuneGC(goGCPercent)
 		job, err := local.Start(ctx, draft.Job, stores, *s.local)
 		if err != nil {
 			return spec.Status{}, err
