@@ -39,7 +39,7 @@ func (a *Agent) execute(ctx context.Context, r *runningAttempt, slot *slot) (spe
 	}
 	result = resultIfStopped(ctx, result)
 	if result.Failure == nil && r.Attempt.Task.Kind == spec.KindMap && r.Reducers > 0 {
-		a.Scratch.keep(scratch, r.Reducers, bundledSize(r.Assignment, result.Counters, a.attemptMemory))
+		a.Scratch.keep(scratch, r.Reducers, bundledSize(r.Assignment, result.Counters, request.Memory))
 	} else {
 		a.Scratch.discard(scratch, result.Failure)
 	}
