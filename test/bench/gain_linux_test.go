@@ -46,6 +46,7 @@ func BenchmarkGain(b *testing.B) {
 			if !sameParts(result.output, one.output) {
 				b.Errorf("%s: the outputs of 1 and %d nodes differ: %+v and %+v", job[0], nodes, one.output, result.output)
 			}
+			b.Logf("%s on %d: %.1f s", job[0], nodes, result.seconds)
 			b.ReportMetric(result.seconds, fmt.Sprint("s-", job[0], "-", nodes))
 		}
 		gain := one.seconds / results[8][i]().seconds
