@@ -57,6 +57,7 @@ type Cluster struct {
 	port       *transport.Port
 	log        *consensus.Log
 	book       addressBook
+	metas      metaCache
 	nodeID     string
 	name, addr string
 	gossipAddr netip.AddrPort

@@ -7,9 +7,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/shuffled/shuffled/consensus"
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/membership"
 )
 
 // Member is a node of the cluster. Only its ID is sure to be unique: a node that came back with an empty data directory has
@@ -51,13 +53,37 @@ func (c *Cluster) liveMembers() []Member {
 	if gossip == nil {
 		return members
 	}
-	for _, m := range gossip.Members() {
-		var said meta
-		if m.ID != c.nodeID && json.Unmarshal(m.Meta, &said) == nil {
+	live := gossip.Members()
+	metas := c.metas.of(live)
+	for _, m := range live {
+		if said := metas[string(m.Meta)]; m.ID != c.nodeID && said != nil {
 			members = append(members, Member{ID: m.ID, Name: said.Name, Addr: said.Addr, Alive: true, retiring: said.Retiring, shares: said.Shares})
 		}
 	}
 	return members
+}
+
+// metaCache keeps the members' metadata decoded, since the members are listed for every attempt and most requests.
+type metaCache struct {
+	mu      sync.Mutex
+	decoded map[string]*meta // by its text; nil if that is not valid. The map is replaced, never changed.
+}
+
+func (c *metaCache) of(members []membership.Member) map[string]*meta {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	isNew := func(m membership.Member) bool { _, known := c.decoded[string(m.Meta)]; return !known }
+	if slices.ContainsFunc(members, isNew) {
+		c.decoded = map[string]*meta{}
+		for _, m := range members {
+			said := new(meta)
+			if json.Unmarshal(m.Meta, said) != nil {
+				said = nil
+			}
+			c.decoded[string(m.Meta)] = said
+		}
+	}
+	return c.decoded
 }
 
 // Members returns the nodes that gossip or the log knows, in order of name. If several share a name, a live one comes last.
