@@ -105,7 +105,7 @@ func (k *keyCounts) add(key []byte) {
 func (s *scanner) sampleKeys(share float64, keyOf func(*rows) ([]byte, error)) (hot hotKeys, err error) {
 	keys, sampled := keyCounts{counts: map[string]int{}}, s.scan
 	sampled.Whole = false
-	err = s.in.read(&sampled, s.in.sample, func(r *rows) error {
+	err = s.in.read(&sampled, format.Rough(s.in.sample), func(r *rows) error {
 		key, err := keyOf(r)
 		if err == nil && key != nil && s.in.size >= hotBytes {
 			keys.add(key)

@@ -74,6 +74,7 @@ func BenchmarkSkew(b *testing.B) {
 				}
 			}
 			longer := median(seconds["hot"]) / median(seconds["even"])
+			b.Logf("seconds: %.3g against %.3g", seconds["hot"], seconds["even"])
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(median(seconds["hot"]), "s")
 			b.ReportMetric(median(seconds["even"]), "s-even")

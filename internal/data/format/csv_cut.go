@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/shuffled/shuffled/internal/data/format/block"
 	"github.com/shuffled/shuffled/internal/data/format/csv"
@@ -20,13 +21,37 @@ import (
 // lookBack is how far before a piece the guess starts.
 var lookBack int64 = 64 << 10
 
+// roughLookBack takes lookBack's place in a rough sample.
+const roughLookBack = 2 << 10
+
+// Rough returns a sample that reads a third of the bytes of CSV, and more often takes the lines of a long quoted field for rows.
+// It is for decisions that affect only how evenly the work is spread.
+func Rough(sample []Split) []Split {
+	sample = slices.Clone(sample)
+	for i := range sample {
+		sample[i].Pieces = slices.Clone(sample[i].Pieces)
+		for j := range sample[i].Pieces {
+			sample[i].Pieces[j].Rough = true
+		}
+	}
+	return sample
+}
+
+// guessFrom returns where the guess at a piece's first row starts.
+func (p Piece) guessFrom() int64 {
+	if p.Rough {
+		return p.Start - roughLookBack
+	}
+	return p.Start - lookBack
+}
+
 // enterTable sets the source at the first row that starts in a piece of a file that was cut.
 func (s *source) enterTable(piece Piece) error {
 	limit := piece.limit()
 	if !piece.isGuessed() && piece.FirstRow > 0 {
 		return s.cutFrom(piece, piece.FirstRow, limit)
 	}
-	from := max(int64(piece.Table.Length), piece.Start-lookBack)
+	from := max(int64(piece.Table.Length), piece.guessFrom())
 	// The guess must not depend on where the piece ends, which the reader before does not know.
 	if err := s.cutFrom(piece, from, block.NoLimit); err != nil {
 		return err
@@ -43,7 +68,7 @@ func (s *source) enterTable(piece Piece) error {
 
 // isGuessed reports whether the start of a piece's first row has to be guessed.
 func (p Piece) isGuessed() bool {
-	return p.Table != nil && p.FirstRow == 0 && p.Start-lookBack > int64(p.Table.Length)
+	return p.Table != nil && p.FirstRow == 0 && p.guessFrom() > int64(p.Table.Length)
 }
 
 // skipRows moves past the rows, good or bad, that start before an offset.

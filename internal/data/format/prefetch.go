@@ -42,14 +42,11 @@ func fetchOf(piece Piece) *fetch {
 	if piece.Length > prefetchSize || authority(piece.Path) == "" || piece.Head > 0 && !piece.isWhole() {
 		return nil
 	}
-	before := int64(prefetchMargin)
+	start := piece.Start - prefetchMargin
 	if piece.Table != nil {
-		before = lookBack
+		start = piece.guessFrom()
 	}
-	return &fetch{
-		path: piece.Path, start: max(0, piece.Start-before), end: min(piece.Size, piece.Start+piece.Length+prefetchMargin),
-		done: make(chan struct{}),
-	}
+	return &fetch{path: piece.Path, start: max(0, start), end: min(piece.Size, piece.Start+piece.Length+prefetchMargin), done: make(chan struct{})}
 }
 
 func newPrefetcher(ctx context.Context, store Store, pieces []Piece) *prefetcher {

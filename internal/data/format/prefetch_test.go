@@ -72,7 +72,7 @@ func TestARemoteSampleIsFetchedSeveralStretchesAtOnce(t *testing.T) {
 
 			remote := &gatedStore{memoryStore: storeOf("s3://bucket/in", text.String()), gate: make(chan struct{})}
 			var atOnce int64
-			splits := sample(remote.memoryStore)
+			splits := Rough(sample(remote.memoryStore))
 			go func() {
 				synctest.Wait()
 				atOnce = remote.waiting.Load()

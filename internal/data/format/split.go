@@ -59,6 +59,8 @@ type Piece struct {
 	// Table is the header of a CSV or TSV file that was cut, and FirstRow, unless it is 0, where the piece's first row starts.
 	Table    *csv.Header `json:"-"`
 	FirstRow int64       `json:"first_row,omitempty"`
+	// Rough is set by [Rough].
+	Rough bool `json:"rough,omitempty"`
 }
 
 // Split is the input of one map: neighbouring pieces of one input's files, in order.

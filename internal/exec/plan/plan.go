@@ -132,7 +132,7 @@ func (a *Planner) planFiles(step *task.Step) (stepWork, error) {
 	work.samples = func(n int) ([]task.MapInput, error) {
 		const stretch = 32 << 10
 		splits, err := format.Samples(a, a.files, files, n, stretch)
-		return mapInputsOf(splits), err
+		return mapInputsOf(format.Rough(splits)), err
 	}
 	return work, nil
 }
