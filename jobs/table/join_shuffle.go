@@ -95,23 +95,25 @@ func (w *joining) reduce(c *task.Context, in *shuffle.Stream, out *task.Output) 
 // joinGroup joins the rows of one key.
 func (j *joiner) joinGroup(in *shuffle.Stream, rights *rightRows) (err error) {
 	rights.reset()
-	ownsLeft, ownsRight := j.owns(in.GroupKey())
-	hasLeft, hasRight := false, false
+	key := in.GroupKey()
+	hotMark, isHot := j.hotSide(key[:len(key)-2])
+	decides, hasLeft := !isHot || key[len(key)-2] == 0, false
+	if isHot && hotMark == rightRecord {
+		return j.joinHotRight(in, rights, decides)
+	}
 	for err == nil && in.NextValue() {
 		switch sided, value := in.Key(), in.Value(); {
 		case sided[len(sided)-1] == witnessRecord:
-			hasLeft, hasRight = value[0] == leftRecord, value[0] == rightRecord
-		case sided[len(sided)-1] == rightRecord:
-			hasRight, err = true, rights.add(value)
-		case hasRight && !j.filters():
-			hasLeft, err = true, rights.each(func(tail, _ []byte) error { return j.pair(value, tail) })
-		case ownsLeft:
-			hasLeft, err = true, j.withoutTail(value, hasRight)
-		default:
 			hasLeft = true
+		case sided[len(sided)-1] == rightRecord:
+			err = rights.add(value)
+		case rights.count == 0 || j.filters():
+			hasLeft, err = true, j.withoutTail(value, rights.count > 0)
+		default:
+			hasLeft, err = true, rights.each(func(tail, _ []byte) error { return j.pair(value, tail) })
 		}
 	}
-	if hasLeft || !ownsRight || err != nil {
+	if hasLeft || !decides || err != nil {
 		return err
 	}
 	if j.rightAlone += rights.count; j.keepsRight() {

@@ -6,16 +6,20 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/shuffled/shuffled/shuffle"
+	"github.com/shuffled/shuffled/shuffle/pair"
 )
 
 // In a shuffled join, a hot key is followed by a byte that picks one of its shares, and consecutive shares hash to different
 // reducers. A row of the side on which the key is hot goes to one share, and a row of the other side is copied to all:
 //
-//	key | share | leftRecord or rightRecord  →  as for any key
-//	key | 0     | witnessRecord              →  the mark of the hot side
+//	key | 0     | witnessRecord  →  nothing
+//	key | share | copiedRecord   →  a row of the other side, which the reducer holds
+//	key | share | sharedRecord   →  a row of the hot side
 //
 // Only share 0 may find that a copied row has no match. So each map that has a row of the hot side sends it a witness. The sample is
 // no proof of such a row: it may have taken a quoted field's lines for rows.
+const copiedRecord, sharedRecord = rightRecord, leftRecord
+
 const maxShares = 128
 
 // findHotKeys looks for them in the sample of each input.
@@ -75,22 +79,48 @@ func (s *sharer) collect(key, value []byte, hotMark byte, offset int64) (err err
 	switch {
 	case s.mark == hotMark:
 		share := xxh3.HashSeed(value, uint64(offset)) % uint64(s.shares) // The offset parts equal rows.
-		if err = s.out.Collect(append(key, byte(share), s.mark), value); err == nil && isFirst {
-			err = s.out.Collect(append(key, 0, witnessRecord), []byte{s.mark})
+		if err = s.out.Collect(append(key, byte(share), sharedRecord), value); err == nil && isFirst {
+			err = s.out.Collect(append(key, 0, witnessRecord), nil)
 		}
 	case isFirst || !s.filters():
 		for share := 0; share < s.shares && err == nil; share++ {
-			err = s.out.Collect(append(key, byte(share), s.mark), value)
+			err = s.out.Collect(append(key, byte(share), copiedRecord), value)
 		}
 	case s.mark == leftRecord: // In a semi or an anti join, one row shows the match to every share, and share 0 writes all of them.
-		err = s.out.Collect(append(key, 0, s.mark), value)
+		err = s.out.Collect(append(key, 0, copiedRecord), value)
 	}
 	return err
 }
 
-// owns reports, for each side, whether it is for a group to write and count the rows that are joined to none.
-func (w *joining) owns(sided []byte) (left, right bool) {
-	hotMark, isHot := w.hotSide(sided[:len(sided)-2])
-	ownsCopies := !isHot || sided[len(sided)-2] == 0
-	return ownsCopies || hotMark == leftRecord, ownsCopies || hotMark == rightRecord
+// joinHotRight is joinGroup with the sides reversed, for one share of a key that is hot on the right.
+func (j *joiner) joinHotRight(in *shuffle.Stream, lefts *rightRows, decides bool) (err error) {
+	hasRight := false
+	for err == nil && in.NextValue() {
+		switch sided, value := in.Key(), in.Value(); sided[len(sided)-1] {
+		case witnessRecord:
+			hasRight = true
+		case copiedRecord:
+			record := make([]byte, pair.Size(value, nil))
+			pair.Put(record, value, nil)
+			err = lefts.add(record)
+		default:
+			hasRight, err = true, j.joinRightRow(value, lefts)
+		}
+	}
+	if err != nil || !decides || hasRight && !j.filters() {
+		return err
+	}
+	return lefts.each(func(leftRow, _ []byte) error { return j.withoutTail(leftRow, hasRight) })
+}
+
+func (j *joiner) joinRightRow(record []byte, lefts *rightRows) error {
+	tail, blankRow, end := pair.Bounds(record, 0)
+	if lefts.count == 0 {
+		if j.rightAlone++; j.keepsRight() {
+			return j.pair(record[blankRow:end], record[tail:blankRow])
+		}
+	} else if !j.filters() {
+		return lefts.each(func(leftRow, _ []byte) error { return j.pair(leftRow, record[tail:blankRow]) })
+	}
+	return nil
 }

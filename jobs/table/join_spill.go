@@ -18,7 +18,7 @@ import (
 const rightRowsMemory = 1 << 20
 
 // rightRows holds the right rows of one key, to be read once for each left row. Each is a pair of a tail and a blank left row.
-// All must be added before any is read.
+// All must be added before any is read. For a key that is hot on the right, it holds the left rows, each in a tail's place.
 type rightRows struct {
 	dir   string
 	count int64
