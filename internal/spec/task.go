@@ -85,6 +85,8 @@ type Assignment struct {
 	// Try counts the task's earlier attempts, as far as this leader knows them.
 	Try         int  `json:"try,omitempty"`
 	Speculative bool `json:"speculative,omitempty"`
+	// Need is the most that an earlier attempt of this step and kind has given as its Result.Need. See Resources.Grant.
+	Need int64 `json:"need,omitempty"`
 
 	// The results of the step's plan and sample tasks.
 	Plan     Hash `json:"plan,omitempty"`
@@ -113,6 +115,8 @@ type Result struct {
 	Ranges  Hash      `json:"ranges,omitempty"`
 	Output  MapOutput `json:"output,omitzero"`
 	Receipt string    `json:"receipt,omitempty"`
+	// Need is set beside Failure if the attempt had too little memory for its buffers. It is how much it asks for.
+	Need int64 `json:"need,omitempty"`
 	// Cached says that a map or a reducer took its output from the cache, and ran none of the job's code.
 	Cached bool `json:"cached,omitempty"`
 	// Revision changes the job's steps.

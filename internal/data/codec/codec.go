@@ -4,9 +4,10 @@ package codec
 
 import (
 	"bufio"
-	"bytes"
+	"cmp"
 	"errors"
 	"io"
+	"math/bits"
 	"path"
 	"slices"
 	"strings"
@@ -21,24 +22,21 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// maxWindow bounds the history that a file may ask its decoder to keep. It admits xz -9 and zstd --long.
-const maxWindow = 128 << 20
-
 // Codec is a compression format.
 type Codec struct {
 	name     string
 	Suffixes []string // the first is the one that is written
 	// The memory for decoding, not counting the file's window, and the memory for encoding.
 	readMemory, writeMemory int64
-	// open's reader is closed after use if it is an io.Closer.
-	open   func(*bufio.Reader) (io.Reader, error)
+	// open's reader refuses a larger window than the given one. It is closed after use if it is an io.Closer.
+	open   func(r *bufio.Reader, window int64) (io.Reader, error)
 	create func(io.Writer) (io.WriteCloser, error)
 }
 
 var codecs = []*Codec{
 	{
 		"gzip", []string{".gz", ".gzip", ".tgz"}, 1 << 20, 2 << 20,
-		openGzip,
+		windowless(openGzip),
 		func(w io.Writer) (io.WriteCloser, error) { return gzip.NewWriter(w), nil },
 	},
 	{
@@ -50,22 +48,22 @@ var codecs = []*Codec{
 	},
 	{
 		"bzip2", []string{".bz2", ".bzip2"}, 8 << 20, 24 << 20,
-		func(r *bufio.Reader) (io.Reader, error) { return bzip2.NewReader(&unpaddedBzip2{source: r}, nil) },
+		windowless(func(r *bufio.Reader) (io.Reader, error) { return bzip2.NewReader(&unpaddedBzip2{source: r}, nil) }),
 		func(w io.Writer) (io.WriteCloser, error) { return bzip2.NewWriter(w, nil) },
 	},
 	{
 		"xz", []string{".xz"}, 1 << 20, 16 << 20,
 		// The writer's library has a reader too, but it takes a file that is cut off between blocks for a whole one.
-		func(r *bufio.Reader) (io.Reader, error) { return unxz.NewReader(r, maxWindow) },
+		func(r *bufio.Reader, window int64) (io.Reader, error) { return unxz.NewReader(r, uint32(window)) },
 		func(w io.Writer) (io.WriteCloser, error) { return xz.WriterConfig{DictCap: 1 << 20}.NewWriter(w) },
 	},
 	{
 		"deflate", []string{".deflate"}, 1 << 20, 2 << 20,
-		openZlib,
+		windowless(openZlib),
 		func(w io.Writer) (io.WriteCloser, error) { return zlib.NewWriter(w), nil },
 	},
-	{"snappy", []string{".snappy"}, 1 << 20, 1 << 20, openSnappy, createSnappy},
-	{"lz4", []string{".lz4"}, 8 << 20, 1 << 20, openLZ4, createLZ4},
+	{"snappy", []string{".snappy"}, 1 << 20, 1 << 20, windowless(openSnappy), createSnappy},
+	{"lz4", []string{".lz4"}, 8 << 20, 1 << 20, windowless(openLZ4), createLZ4},
 }
 
 // ReadMemory returns the memory that a reader from Decompress uses, not counting the file's window.
@@ -103,30 +101,6 @@ func NameOf(name string) string {
 		return c.name
 	}
 	return ""
-}
-
-// windowOf returns how much history a file's first header asks its decoder to keep, for codecs that let it choose.
-func windowOf(c *Codec, head []byte) int64 {
-	switch c.name {
-	case "zstd":
-		var header zstd.Header
-		if header.Decode(head) == nil {
-			if header.SingleSegment {
-				return int64(min(header.FrameContentSize, maxWindow))
-			}
-			return int64(min(header.WindowSize, maxWindow))
-		}
-	case "lz4":
-		if bytes.HasPrefix(head, []byte(LZ4LegacyMagic)) {
-			return 8 << 20 // Its blocks are twice as large as any other frame's.
-		}
-	case "xz":
-		// After the stream's header of 12 bytes, the LZMA2 filter has the ID 0x21 and one byte that encodes the size.
-		if _, size, _ := bytes.Cut(head[min(12, len(head)):], []byte{0x21, 1}); len(size) > 0 {
-			return min(int64(2|size[0]&1)<<(min(size[0], 40)/2+11), maxWindow)
-		}
-	}
-	return 0
 }
 
 // Compress returns a writer that packs into w with the named codec, or with none. Closing it leaves w open.
@@ -173,21 +147,7 @@ func (p compressor) Close() error {
 
 // Decompress returns the content of a file of that name: unpacked, if its suffix names a codec.
 // Closing the result leaves r open.
-func Decompress(r io.Reader, name string) (io.ReadCloser, error) {
-	c := Of(name)
-	if c == nil {
-		return io.NopCloser(r), nil
-	}
-	u := &Reader{codec: c, name: name, source: watchedReader{Reader: r}}
-	u.buffer = bufio.NewReaderSize(&u.source, 32<<10)
-	head, _ := u.buffer.Peek(64)
-	u.Window = windowOf(c, head)
-	var err error
-	if u.decoder, err = c.open(u.buffer); err != nil {
-		return nil, u.explain(err)
-	}
-	return u, nil
-}
+func Decompress(r io.Reader, name string) (io.ReadCloser, error) { return new(Unpacker).Open(r, name) }
 
 // Reader decompresses a file. Its errors distinguish a damaged file from a store that failed, which decoders report alike.
 type Reader struct {
@@ -197,10 +157,15 @@ type Reader struct {
 	buffer  *bufio.Reader
 	decoder io.Reader
 	// Once ReadAheadAfter bytes are unpacked, ahead is set, and only its goroutine uses the decoder and the source.
-	unpacked int
+	unpacked int64
 	ahead    *readAhead
 	// Window is how much history the file asks its decoder to keep.
 	Window int64
+
+	unpacker *Unpacker
+	// largest is the largest window that the decoder accepts, and ended says that it has reached the file's end without an error.
+	largest int64
+	ended   bool
 }
 
 func (u *Reader) Read(into []byte) (int, error) {
@@ -208,7 +173,7 @@ func (u *Reader) Read(into []byte) (int, error) {
 		return u.ahead.Read(into)
 	}
 	n, err := u.decode(into)
-	if u.unpacked += n; u.unpacked > ReadAheadAfter && err == nil {
+	if err == nil && u.unpacked > ReadAheadAfter {
 		u.ahead = startReadAhead(u.decode)
 	}
 	return n, err
@@ -217,9 +182,10 @@ func (u *Reader) Read(into []byte) (int, error) {
 func (u *Reader) decode(into []byte) (int, error) {
 	n, err := u.decoder.Read(into)
 	if err != nil && (!errors.Is(err, io.EOF) || u.source.err != nil) {
-		err = u.explain(err)
+		return n, u.explain(err)
 	}
-	return n, err
+	u.unpacked, u.ended = u.unpacked+int64(n), err != nil
+	return n, cmp.Or(u.charge(), err)
 }
 
 func (u *Reader) explain(err error) error {
@@ -229,6 +195,9 @@ func (u *Reader) explain(err error) error {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, unxz.ErrBuf):
 		return spec.Failf(spec.CauseData, "%s is cut off: its %s data ends too early", u.name, u.codec.name)
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded), errors.Is(err, unxz.ErrMemlimit):
+		if u.largest < maxWindow { // The decoders do not tell the size of a window that is not the file's first.
+			return u.shortOf(min(int64(1)<<bits.Len64(uint64(u.largest)), maxWindow))
+		}
 		return spec.Failf(spec.CauseData, "%s needs a window above the limit of %s to unpack: pack it again with a smaller one", u.name, spec.Size(maxWindow))
 	}
 	return spec.Failf(spec.CauseData, "%s is corrupt, or is not the %s that its name says: %v", u.name, u.codec.name, err)
@@ -265,14 +234,15 @@ func (w *watchedReader) Read(into []byte) (int, error) {
 	return n, err
 }
 
-func openZstd(r *bufio.Reader) (io.Reader, error) {
+// windowless adapts a decoder whose memory does not depend on the file.
+func windowless(open func(*bufio.Reader) (io.Reader, error)) func(*bufio.Reader, int64) (io.Reader, error) {
+	return func(r *bufio.Reader, _ int64) (io.Reader, error) { return open(r) }
+}
+
+func openZstd(r *bufio.Reader, window int64) (io.Reader, error) {
 	// The decoder would take a file of no bytes for a whole one.
 	if _, err := r.Peek(1); err != nil {
 		return nil, err
 	}
-	decoder, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(maxWindow))
-	if err != nil {
-		return nil, err
-	}
-	return decoder.IOReadCloser(), nil
+	return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(uint64(window)))
 }

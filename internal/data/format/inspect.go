@@ -190,7 +190,9 @@ func Samples(ctx context.Context, store Store, files []File, n int, size int64) 
 			file.table = nil
 			piece := file.whole()
 			piece.Head = ceilDiv(file.Size-firsts[i], step) * size
-			split.Pieces = append(split.Pieces, piece)
+			if split.Pieces = append(split.Pieces, piece); codec.Of(file.Path) != nil {
+				split.Window = max(split.Window, min(piece.Head+block.Size, codec.UsualWindow))
+			}
 			continue
 		}
 		for start := starts[i] + firsts[i]; start < file.Size; start += step {

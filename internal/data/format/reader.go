@@ -6,6 +6,7 @@ import (
 	"io"
 	"sync/atomic"
 
+	"github.com/shuffled/shuffled/internal/data/codec"
 	"github.com/shuffled/shuffled/internal/data/format/block"
 	"github.com/shuffled/shuffled/internal/data/format/csv"
 	"github.com/shuffled/shuffled/internal/data/format/jsonl"
@@ -55,8 +56,14 @@ func (r *Reader) WholeFile(piece Piece) *Reader {
 	piece.Start, piece.Length, piece.Head = 0, piece.Size, 0
 	split := r.split
 	split.Pieces, split.Lenient = []Piece{piece}, true
-	return NewReader(r.source.ctx, r.prefetcher.Store, split, Tolerance{Files: 1})
+	whole := NewReader(r.source.ctx, r.prefetcher.Store, split, Tolerance{Files: 1})
+	whole.LimitWindows(r.source.unpacker.Budget)
+	return whole
 }
+
+// LimitWindows makes reading fail with a *codec.BudgetError once the windows of compressed files pass a budget. It must be
+// called before the first block is read.
+func (r *Reader) LimitWindows(budget *codec.Budget) { r.source.unpacker.Budget = budget }
 
 // Next returns the next block, which has at least one record, or io.EOF.
 func (r *Reader) Next() (*Block, error) {

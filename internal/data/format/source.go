@@ -22,6 +22,7 @@ type source struct {
 	// expect, if set, is how much will be read of each piece, however long it is.
 	expect int64
 
+	unpacker codec.Unpacker
 	stored   io.ReadCloser
 	unpacked io.ReadCloser
 	// decoded says that the file is read through the decoder of a character set. marksBadBytes says that the character set has
@@ -58,7 +59,7 @@ func (s *source) open(piece Piece) error {
 func ceilDiv(a, b int64) int64 { return (a + b - 1) / b }
 
 func (s *source) openAt(piece Piece, offset int64) (err error) {
-	s.Close()
+	s.closeFile()
 	if offset > 0 && offset >= piece.Size {
 		return io.EOF
 	}
@@ -67,7 +68,7 @@ func (s *source) openAt(piece Piece, offset int64) (err error) {
 		return err
 	}
 	s.stored = stored
-	s.unpacked, err = codec.Decompress(countingReader{stored, &s.count}, piece.Path)
+	s.unpacked, err = s.unpacker.Open(countingReader{stored, &s.count}, piece.Path)
 	return err
 }
 
@@ -140,6 +141,12 @@ func (s *source) readRange(piece Piece, from, to int64) ([]byte, error) {
 
 // Close reports nothing, since nothing was written.
 func (s *source) Close() error {
+	s.closeFile()
+	s.unpacker.Close()
+	return nil
+}
+
+func (s *source) closeFile() {
 	if s.unpacked != nil {
 		s.unpacked.Close()
 	}
@@ -147,7 +154,6 @@ func (s *source) Close() error {
 		s.stored.Close()
 	}
 	s.unpacked, s.stored, s.decoded, s.marksBadBytes = nil, nil, false, false
-	return nil
 }
 
 type countingReader struct {

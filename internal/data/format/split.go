@@ -167,7 +167,7 @@ func (s Split) Bytes() int64 {
 	return n
 }
 
-// Memory returns what a split's reader and its decoders take, as long as no record is long.
+// Memory returns what a split's reader and its decoders take besides its Window, as long as no record is long.
 func Memory(split Split) int64 {
 	if split.Format.Kind == spec.Parquet {
 		return parquet.ReadMemory
@@ -178,7 +178,7 @@ func Memory(split Split) int64 {
 			decoder = max(decoder, c.ReadMemory())
 		}
 	}
-	return 4*block.Size + prefetchFiles*prefetchSize + decoder + split.Window
+	return 4*block.Size + prefetchFiles*prefetchSize + decoder
 }
 
 // limit returns the offset from which on records belong to the next piece.

@@ -93,6 +93,7 @@ func (r *Reader) lineAt(piece Piece, offset int64) int64 {
 	format.SkipLines, format.MaxLineLength = 0, 0
 	s := newSource(r.source.ctx, r.source.store, format)
 	defer s.Close()
+	s.unpacker.Budget = r.source.unpacker.Budget
 	if s.openTop(piece, offset+1) != nil {
 		return 0
 	}

@@ -54,7 +54,6 @@ type Options struct {
 // Agent runs one node's attempts.
 type Agent struct {
 	Options
-	attemptMemory int64
 	// cleanupDue wakes the goroutine that removes what finished jobs have left.
 	cleanupDue wake.Signal
 	work       sync.WaitGroup
@@ -71,7 +70,7 @@ type Agent struct {
 // New returns an agent that does nothing until Open.
 func New(options Options) *Agent {
 	a := &Agent{Options: options, cleanupDue: wake.NewSignal(), running: map[spec.AttemptID]*runningAttempt{}, claims: map[string]*claim{}}
-	a.Slots, a.attemptMemory = divideMemory(options.Memory, options.Slots)
+	a.Slots = slotsWithin(options.Memory, options.Slots)
 	a.pool = make(pool, a.Slots)
 	return a
 }

@@ -21,7 +21,7 @@ func (a *Agent) execute(ctx context.Context, r *runningAttempt, slot *slot) (spe
 	if err != nil {
 		return failed(err), spec.Profile{}
 	}
-	request.JobDir, request.Dir, request.ScratchFree = scratch.shared, scratch.dir, r.scratchFree
+	request.JobDir, request.Dir, request.ScratchFree, request.Memory = scratch.shared, scratch.dir, r.scratchFree, r.memory
 	if !isPublishOrAbort(r.Attempt) {
 		a.mu.Lock()
 		r.disk = scratch.volume

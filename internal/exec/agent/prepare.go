@@ -31,7 +31,7 @@ func (a *Agent) prepare(ctx context.Context, order spec.Assignment, prepared *pr
 		prepared.job, prepared.stage = order.Job, stage
 	}
 	request := attempt.Request{
-		Assignment: order, Node: a.Name, Blobs: a.BlobDir(order.Job), Memory: a.attemptMemory, Search: a.Workers.Search,
+		Assignment: order, Node: a.Name, Blobs: a.BlobDir(order.Job), Search: a.Workers.Search,
 	}
 	if a.Cluster != nil {
 		request.Credential, request.Peers, request.Shares = prepared.credential, a.Cluster.Peers(), a.Shares

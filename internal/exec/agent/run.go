@@ -18,6 +18,9 @@ type runningAttempt struct {
 	// cancel stops the attempt. If the cause is a *spec.Failure, that becomes the attempt's result.
 	cancel      context.CancelCauseFunc
 	scratchFree int64
+	// memory is for the attempt's buffers. It is that of its own slot and of the borrowed ones, which stay empty meanwhile.
+	memory   int64
+	borrowed []int
 	// sources holds the map completions that a reducer has not yet taken.
 	sources attempt.SourceQueue
 
@@ -36,7 +39,7 @@ type Listener interface {
 	Finished(id spec.AttemptID, result spec.Result)
 }
 
-// Start runs an attempt in the background. The caller must know that a slot is free.
+// Start runs an attempt in the background. The caller must know that the slots which it takes are free.
 // For a reducer, completions lists the maps that have finished so far.
 func (a *Agent) Start(ctx context.Context, order spec.Assignment, completions iter.Seq[spec.Source], listener Listener) {
 	a.mu.Lock()
@@ -47,13 +50,22 @@ func (a *Agent) Start(ctx context.Context, order spec.Assignment, completions it
 		ID: order.Attempt, Node: a.Name, Slot: a.pool.take(order.Job), Speculative: order.Speculative,
 		State: spec.Running, Started: time.Now(),
 	}
+	slots, memory := spec.Resources{Slots: a.Slots, Memory: a.Memory}.Grant(order.Need)
+	var evicted []runner
+	r.memory = memory
+	r.borrowed, evicted = a.pool.borrow(slots - 1)
 	a.sendCompletions(r, completions)
 	a.running[order.Attempt] = r
 	a.trackClaim(order)
 	slot := &a.pool[r.record.Slot]
 	a.work.Go(func() {
 		defer cancel(nil)
+		closeAll(evicted)
 		result, profile := a.execute(ctx, r, slot)
+		if slots > 1 && slot.worker != nil { // It would keep more than one slot's memory.
+			slot.worker.Close()
+			slot.worker = nil
+		}
 		result = resultIfStopped(ctx, result)
 		a.end(r, result, profile)
 		listener.Finished(order.Attempt, result)
@@ -119,11 +131,11 @@ func (a *Agent) end(r *runningAttempt, result spec.Result, profile spec.Profile)
 	a.mu.Lock()
 	record := r.record
 	a.mu.Unlock()
-	switch now := time.Now(); result.Failure {
-	case nil:
+	switch now := time.Now(); {
+	case result.Failure == nil:
 		record.End(spec.Succeeded, now)
 		record.Progress, record.Counters, record.Profile = spec.Progress{}, result.Counters, profile
-	case errStopped:
+	case result.Failure == errStopped, result.Need > 0:
 		record.End(spec.Cancelled, now)
 	default:
 		record.End(spec.Failed, now)
@@ -140,7 +152,9 @@ func (a *Agent) end(r *runningAttempt, result spec.Result, profile spec.Profile)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	delete(a.running, r.Attempt)
-	a.pool[record.Slot].busy = false
+	for _, slot := range append(r.borrowed, record.Slot) {
+		a.pool[slot].busy = false
+	}
 	if c := a.claims[r.Job]; c != nil && c.Attempt == r.Attempt {
 		c.finished = record.State != spec.Cancelled
 	}

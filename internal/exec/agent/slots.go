@@ -6,18 +6,9 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-const (
-	// workerOverhead is what a worker process needs besides its buffers: its code, stacks and heap.
-	workerOverhead = 24 << 20
-	// minBuffers is the least buffer memory that makes another slot worthwhile. A single slot always gets this much, and its
-	// worker's overhead then comes out of the fixed allowance that a node has besides --memory.
-	minBuffers = 16 << 20
-)
-
-// divideMemory returns how many of the wanted slots fit in memory, and how much each attempt gets for its buffers.
-func divideMemory(memory int64, wanted int) (slots int, each int64) {
-	slots = max(1, min(wanted, int(memory/(workerOverhead+minBuffers))))
-	return slots, max(minBuffers, memory/int64(slots)-workerOverhead)
+// slotsWithin returns how many of the wanted slots fit in memory.
+func slotsWithin(memory int64, wanted int) int {
+	return max(1, min(wanted, int(memory/(spec.WorkerOverhead+spec.MinBuffers))))
 }
 
 // pool is a node's slots. Each keeps its last worker, for the next attempt of the same job.
@@ -52,6 +43,17 @@ func (p pool) take(job string) int {
 	}
 	p[best].busy = true
 	return best
+}
+
+// borrow claims n more free slots, for their memory. It returns them, and their workers, which the caller must close.
+func (p pool) borrow(n int) (slots []int, workers []runner) {
+	for range n {
+		i := p.take("")
+		if slots = append(slots, i); p[i].worker != nil {
+			workers, p[i].worker = append(workers, p[i].worker), nil
+		}
+	}
+	return slots, workers
 }
 
 // release takes the idle workers of all but the given jobs out of the pool.

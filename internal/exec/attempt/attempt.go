@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/shuffled/shuffled/internal/data/codec"
 	"github.com/shuffled/shuffled/internal/data/commit"
 	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/internal/exec/children"
@@ -45,6 +46,8 @@ type attempt struct {
 	newPhase wake.Signal
 	// reserved is the memory that readers and codecs may take from the Go heap.
 	reserved atomic.Int64
+	// accounted is the least memory in which an attempt would get the same Windows.
+	accounted int64
 }
 
 func newAttempt(ctx context.Context, runner *Runner, request Request, hooks Hooks) (*attempt, error) {
@@ -61,6 +64,7 @@ func newAttempt(ctx context.Context, runner *Runner, request Request, hooks Hook
 		runner.commands.Set(group, running)
 		runner.onCommand(group, running)
 	})
+	state.Windows = &codec.Budget{}
 	state.ReadPlan = func(first, limit int) ([]task.MapInput, error) {
 		return plan.Read(request.blob(request.Plan), first, limit)
 	}
@@ -92,6 +96,12 @@ func (a *attempt) execute() error {
 		defer a.KeepAlive()()
 		return commit.New(a.Stores, a.Job).Abort(a)
 	case spec.KindPlan:
+		if a.request.Need > 0 {
+			a.runner.freeArena()
+		}
+		if _, err := a.reserve(need{windows: planWindows}, 0); err != nil {
+			return err
+		}
 		work = planner.Plan
 	case spec.KindSample:
 		work = a.sample

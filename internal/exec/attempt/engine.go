@@ -1,7 +1,6 @@
 package attempt
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/shuffled/shuffled/internal/exec/task"
@@ -10,27 +9,15 @@ import (
 	"github.com/shuffled/shuffled/shuffle"
 )
 
-// minReserve is the least memory that is set aside for reading and writing. It is more than most attempts need, so that
-// they all ask for an arena of the same size, which a worker can then reuse.
-const minReserve = 6 << 20
-
 // bytesPerSource is about what a reducer and its node hold to know where one map's output is.
 const bytesPerSource = 120
 
-// reserve sets memory aside for the reader and the codecs, and warns if that is more than the attempt has. They cannot do
-// with less, since a compressed file dictates the size of its decoder's window.
-func (a *attempt) reserve(need int64) {
-	a.reserved.Store(need)
-	if need > a.request.Memory {
-		a.Warn(fmt.Sprintf("this job's codecs, store and list of maps need more than a slot's share of the memory, which is %v, "+
-			"so --memory may be passed: raise it, or lower --slots", spec.Size(a.request.Memory)))
+// engineOptions divides the attempt's memory: the reader and the codecs get what they need, and the shuffle gets the rest.
+func (a *attempt) engineOptions(step *task.Step, need need) (shuffle.Options, error) {
+	reserve, err := a.reserve(need, shuffle.MinMemory)
+	if err != nil {
+		return shuffle.Options{}, err
 	}
-}
-
-// engineOptions divides the attempt's memory: the reader and the codecs get need bytes, and the shuffle gets the rest.
-func (a *attempt) engineOptions(step *task.Step, need int64) (shuffle.Options, error) {
-	reserve := max(need, minReserve) + garbageAllowance(a.request.Memory)
-	a.reserve(reserve)
 	arena, err := a.runner.arenaOf(max(a.request.Memory-reserve, shuffle.MinMemory))
 	if err != nil {
 		return shuffle.Options{}, err
@@ -46,7 +33,7 @@ func (a *attempt) engineOptions(step *task.Step, need int64) (shuffle.Options, e
 	return options, nil
 }
 
-func (a *attempt) mapOptions(step *task.Step, need int64) (shuffle.MapOptions, error) {
+func (a *attempt) mapOptions(step *task.Step, need need) (shuffle.MapOptions, error) {
 	options, err := a.engineOptions(step, need)
 	placedBy := step.PlacedBy
 	if placedBy == nil {
@@ -58,8 +45,9 @@ func (a *attempt) mapOptions(step *task.Step, need int64) (shuffle.MapOptions, e
 	}, err
 }
 
-func (a *attempt) reduceOptions(step *task.Step, need int64) (shuffle.ReduceOptions, error) {
-	options, err := a.engineOptions(step, need+int64(a.Maps)*bytesPerSource)
+func (a *attempt) reduceOptions(step *task.Step, need need) (shuffle.ReduceOptions, error) {
+	need.buffers += int64(a.Maps) * bytesPerSource
+	options, err := a.engineOptions(step, need)
 	t := a.Tuning
 	return shuffle.ReduceOptions{
 		Options: options, Job: a.request.Job, Partition: a.Attempt.Task.Index, Maps: a.Maps, Group: step.Group,

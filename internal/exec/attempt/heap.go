@@ -53,7 +53,7 @@ func metric(name string) int64 {
 // ReleaseHeap gives a large heap back to the system between attempts of that much memory. Otherwise what one attempt
 // needed for a long record or a large plan would be added to the next one's buffers.
 func ReleaseHeap(memory int64) {
-	if heapBytes() > 3*workerHeap+garbageAllowance(memory) {
+	if heapBytes()+metric("/memory/classes/heap/free:bytes") > 3*workerHeap+garbageAllowance(memory) {
 		debug.FreeOSMemory()
 	}
 }

@@ -22,7 +22,7 @@ func (a *attempt) runMap(step *task.Step) error {
 	return a.cache.Map(step, inputs[0], func() error { return a.mapInput(step, inputs[0]) })
 }
 
-func (a *attempt) mapInput(step *task.Step, input task.MapInput) (err error) {
+func (a *attempt) mapInput(step *task.Step, input task.MapInput) error {
 	if input.Idle {
 		step = &task.Step{
 			Map:     func(*task.Context, *task.Input, *shuffle.Collector) error { return nil },
@@ -31,21 +31,29 @@ func (a *attempt) mapInput(step *task.Step, input task.MapInput) (err error) {
 		}
 	}
 	a.profile.Unsplit = input.Unsplit
+	side, err := a.sideWindow(step)
+	if err != nil {
+		return err
+	}
+	reading := need{buffers: format.Memory(input.Split), windows: max(input.Split.Window, side)}
 	in := a.Open(a.Attempt.Task.Index, input)
 	defer in.Close()
 	if a.Reducers == 0 {
-		err = a.mapToPart(step, in)
+		err = a.mapToPart(step, in, reading)
 	} else {
-		err = a.mapToReducers(step, in)
+		err = a.mapToReducers(step, in, reading)
 	}
 	in.AddCounters(&a.Result)
 	return err
 }
 
-func (a *attempt) mapToPart(step *task.Step, in *task.Input) error {
+func (a *attempt) mapToPart(step *task.Step, in *task.Input, need need) error {
 	defer a.span(spec.PhaseMap, time.Now())
 	a.runner.freeArena() // an arena kept from an earlier step would leave no memory for the codecs
-	a.reserve(format.Memory(in.Split) + a.OutputMemory())
+	need.buffers += a.OutputMemory()
+	if _, err := a.reserve(need, 0); err != nil {
+		return err
+	}
 	a.startPhase(func() spec.Progress {
 		return spec.Progress{Phase: spec.PhaseMap, Done: in.FractionRead(), Activity: in.Activity()}
 	})
@@ -54,10 +62,9 @@ func (a *attempt) mapToPart(step *task.Step, in *task.Input) error {
 	})
 }
 
-func (a *attempt) mapToReducers(step *task.Step, in *task.Input) error {
-	need := format.Memory(in.Split)
+func (a *attempt) mapToReducers(step *task.Step, in *task.Input, need need) error {
 	if a.Job.Cache != nil {
-		need = max(need, store.WriterMemory(a.Job.Cache.Dir))
+		need.buffers = max(need.buffers, store.WriterMemory(a.Job.Cache.Dir))
 	}
 	options, err := a.mapOptions(step, need)
 	if err != nil {

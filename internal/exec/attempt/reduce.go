@@ -12,7 +12,11 @@ import (
 )
 
 func (a *attempt) reduce(step *task.Step) error {
-	options, err := a.reduceOptions(step, a.OutputMemory())
+	side, err := a.sideWindow(step)
+	if err != nil {
+		return err
+	}
+	options, err := a.reduceOptions(step, need{buffers: a.OutputMemory(), windows: side})
 	if err != nil {
 		return err
 	}

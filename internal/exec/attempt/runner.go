@@ -118,7 +118,9 @@ func (r *Runner) RunInWorker(ctx context.Context, request Request, hooks Hooks) 
 		r.commands.Kill()
 	}
 	a.leaveWorkDir()
-	if err != nil {
+	if short := a.shortage(err); short != nil {
+		return spec.Result{Failure: spec.Failf(spec.CauseRequest, "%v", short), Need: short.need}, spec.Profile{}
+	} else if err != nil {
 		return spec.Result{Failure: a.failed(err)}, spec.Profile{}
 	}
 	return a.succeeded(), a.profile

@@ -33,9 +33,9 @@ func (a *attempt) findRanges(step *task.Step) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	var need int64
+	var need need
 	for _, input := range inputs {
-		need = max(need, format.Memory(input.Split))
+		need.buffers, need.windows = max(need.buffers, format.Memory(input.Split)), max(need.windows, input.Split.Window)
 	}
 	options, err := a.engineOptions(&task.Step{}, need)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/shuffled/shuffled/internal/data/codec"
 	"github.com/shuffled/shuffled/internal/data/commit"
 	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/internal/data/store"
@@ -20,6 +21,8 @@ type State struct {
 	Stores   *store.Client
 	// Files opens the step's input files.
 	Files format.Store
+	// Windows, if set, limits the memory of the decoders of all files that the attempt reads.
+	Windows *codec.Budget
 	// ReadPlan returns up to limit entries of the step's plan file, from the one numbered first.
 	ReadPlan func(first, limit int) ([]MapInput, error)
 	Result   spec.Result
@@ -68,7 +71,9 @@ func (a *State) Open(number int, input MapInput) *Input {
 
 // NewReader returns a reader of a split, which skips as many bad records and files as the step allows.
 func (a *State) NewReader(ctx context.Context, split format.Split) *format.Reader {
-	return format.NewReader(ctx, a.Files, split, format.Tolerance{Records: a.Tuning.SkipRecords, Files: a.Tuning.SkipFiles})
+	reader := format.NewReader(ctx, a.Files, split, format.Tolerance{Records: a.Tuning.SkipRecords, Files: a.Tuning.SkipFiles})
+	reader.LimitWindows(a.Windows)
+	return reader
 }
 
 // AddUserCounters adds the job's own counters and warnings so far to the attempt's result.

@@ -207,16 +207,19 @@ func TestThePlanWarnsOfShortScratchSpace(t *testing.T) {
 	}
 }
 
-func TestACodecThatNeedsMoreThanItsSlotHasIsWarnedOf(t *testing.T) {
+func TestAnAttemptAsksForTheMemoryThatItsCodecNeeds(t *testing.T) {
 	b := newBench(t, "obey", "write a\n")
 	b.Steps[0].Write.Codec = "bzip2"
 	n := b.plan()
-	for memory, warnings := range map[int64]int{16 << 20: 1, 32 << 20: 0} {
-		request := n.request(spec.KindMap, 0)
-		request.Memory = memory
-		if result, _ := n.worker.Run(t.Context(), request, attempt.Hooks{}); result.Failure != nil || len(result.Warnings) != warnings {
-			t.Errorf("with %d bytes: %+v, want %d warnings", memory, result, warnings)
-		}
+	request := n.request(spec.KindMap, 0)
+	request.Memory = 16 << 20
+	result, _ := n.worker.Run(t.Context(), request, attempt.Hooks{})
+	if result.Failure == nil || result.Need < 24<<20 || result.Need > 32<<20 {
+		t.Fatalf("with 16 MiB: %+v, want it to ask for 24 to 32", result)
+	}
+	request.Memory, request.Need = result.Need, result.Need
+	if result, _ := n.worker.Run(t.Context(), request, attempt.Hooks{}); result.Failure != nil {
+		t.Errorf("with what it asked for: %v", result.Failure)
 	}
 }
 

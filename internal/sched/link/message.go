@@ -69,6 +69,8 @@ type Attempt struct {
 	Epoch int            `json:"epoch,omitempty"`
 	// Unfetchable repeats Start.Unfetchable.
 	Unfetchable *spec.AttemptID `json:"unfetchable,omitempty"`
+	// Need is the assignment's, which decides how many slots the attempt takes.
+	Need int64 `json:"need,omitempty"`
 	// Stopping is set once the attempt has been told to stop. It occupies its slot until it has ended.
 	Stopping bool          `json:"stopping,omitempty"`
 	Progress spec.Progress `json:"progress"`

@@ -51,7 +51,7 @@ func (t *Tracker) Apply(orders Orders) (Changes, bool) {
 	})
 	for _, start := range orders.Start {
 		if !t.acked.Covers(start.Attempt) {
-			attempt := Attempt{Job: start.Job, ID: start.Attempt, Epoch: start.Epoch, Unfetchable: start.Unfetchable}
+			attempt := Attempt{Job: start.Job, ID: start.Attempt, Epoch: start.Epoch, Unfetchable: start.Unfetchable, Need: start.Need}
 			t.attempts = append(t.attempts, &entry{Attempt: attempt, assignment: start.Assignment})
 		}
 	}
@@ -96,16 +96,16 @@ func (t *Tracker) Running() int {
 	n := 0
 	for _, e := range t.attempts {
 		if e.running() {
-			n++
+			n += t.Node.SlotsFor(e.Need)
 		}
 	}
 	return n
 }
 
-// Next returns an attempt to start now, if one is waiting and a slot is free.
+// Next returns an attempt to start now, if one is waiting and the slots that it takes are free.
 func (t *Tracker) Next() (spec.Assignment, bool) {
 	at := slices.IndexFunc(t.attempts, func(e *entry) bool { return !e.begun })
-	if at < 0 || t.Running() >= t.Node.Slots {
+	if at < 0 || t.Running()+t.Node.SlotsFor(t.attempts[at].Need) > t.Node.Slots {
 		return spec.Assignment{}, false
 	}
 	t.attempts[at].begun = true

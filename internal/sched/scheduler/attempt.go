@@ -19,6 +19,7 @@ type attempt struct {
 	// start is repeated in the node's orders until the node reports the attempt. It is nil from then on.
 	start *link.Start
 	epoch int
+	need  int64 // see spec.Assignment
 
 	speculative  bool
 	began        time.Time
@@ -59,7 +60,7 @@ func (a *attempt) setState(next attemptState) {
 func (s *Scheduler) launch(j *job, t *task, n *node) {
 	s.serial++
 	id := spec.AttemptID{Task: spec.TaskID{Step: j.step, Kind: t.group.kind, Index: t.index}, Term: s.term, Serial: s.serial}
-	order := spec.Assignment{Job: j.ID, Description: j.Description, Attempt: id, Try: int(t.tries), Speculative: len(t.live) > 0}
+	order := spec.Assignment{Job: j.ID, Description: j.Description, Attempt: id, Try: int(t.tries), Speculative: len(t.live) > 0, Need: t.group.need}
 	if plan := j.Step().Plan; plan != nil && j.stage != spec.KindAbort {
 		order.Plan, order.Ranges, order.Maps, order.Reducers = plan.Blob, j.Step().Ranges, plan.Maps, plan.Reducers
 	}
@@ -76,7 +77,7 @@ func (s *Scheduler) launch(j *job, t *task, n *node) {
 		}
 	}
 	a := s.register(j, t, n, id)
-	a.start, a.speculative = &link.Start{Assignment: order, Epoch: j.epoch}, order.Speculative
+	a.start, a.speculative, a.need = &link.Start{Assignment: order, Epoch: j.epoch}, order.Speculative, order.Need
 	if t.output == unfetchable {
 		a.start.Unfetchable = new(j.Step().Maps.Get(t.index).Attempt)
 	}
@@ -114,7 +115,7 @@ func (s *Scheduler) adopt(n *node, reported link.Attempt) {
 	case j.done(t), t.group.kind == spec.KindReduce && reported.Epoch != j.epoch:
 		return
 	}
-	s.register(j, t, n, reported.ID)
+	s.register(j, t, n, reported.ID).need = reported.Need
 	s.countAdopted(j, reported.ID)
 }
 
@@ -167,7 +168,9 @@ func (s *Scheduler) remove(a *attempt) {
 func (s *Scheduler) finish(a *attempt, reported link.Attempt) {
 	j := a.job
 	if failure := reported.Result.Failure; failure != nil {
-		s.failed(a, failure, reported.FetchFailed)
+		if !s.grantMemory(a, reported.Result.Need) {
+			s.failed(a, failure, reported.FetchFailed)
+		}
 		s.remove(a)
 		return
 	}

@@ -58,7 +58,7 @@ func (n *node) free() int {
 	free := n.Slots - n.unwanted
 	for _, a := range n.attempts {
 		if a.busy() {
-			free--
+			free -= n.SlotsFor(a.need)
 		}
 	}
 	return free
@@ -124,7 +124,7 @@ func (s *Scheduler) reconcile(n *node, report link.Report) {
 		if a := n.attempt(reported.ID); a != nil {
 			s.update(a, reported)
 		} else if reported.Result == nil {
-			n.unwanted++
+			n.unwanted += n.SlotsFor(reported.Need)
 		}
 	}
 	for _, a := range slices.Clone(n.attempts) {

@@ -48,15 +48,18 @@ func (s *Scheduler) freeNodes() []*node {
 func (s *Scheduler) assignTask(n *node, pick func(*job, *node) *task, clusterSlots func() int) bool {
 	jobs := slices.SortedStableFunc(slices.Values(s.jobs), func(a, b *job) int { return a.slots - b.slots })
 	for _, j := range jobs {
-		if j.nextGroup() == nil || !s.eligible(j, n) || j.hasShareOfReducers(n, clusterSlots) {
+		g := j.nextGroup()
+		if g == nil || !s.eligible(j, n) || j.hasShareOfReducers(n, clusterSlots) {
 			continue
 		}
-		if t := pick(j, n); t != nil {
-			s.launch(j, t, n)
-			return true
+		if n.free() >= n.SlotsFor(g.need) {
+			if t := pick(j, n); t != nil {
+				s.launch(j, t, n)
+				return true
+			}
 		}
 		if s.pickAny(j, n) != nil {
-			return false // This job has the right to the slot, and takes it when non-local tasks are placed.
+			return false // This job has the right to the slot. It takes it when non-local tasks are placed, or once enough slots are free.
 		}
 	}
 	return false
@@ -107,7 +110,9 @@ func (s *Scheduler) mayLackPaths(j *job, n *node) bool {
 // job's paths gets only maps and reducers, whose files the plan has fixed: a plan, publish or abort task could act on a different output
 // folder there.
 func (s *Scheduler) eligible(j *job, n *node) bool {
-	able := func(n *node) bool { return j.canRunOn(n) && (j.stage == spec.KindMap || !s.mayLackPaths(j, n)) }
+	able := func(n *node) bool {
+		return j.canRunOn(n) && (j.stage == spec.KindMap || !s.mayLackPaths(j, n)) && !s.tooSmall(j, n)
+	}
 	preferred := func(n *node) bool { return able(n) && !s.now.Before(n.blacklistedUntil) }
 	return preferred(n) || able(n) && !slices.ContainsFunc(s.nodes, preferred)
 }

@@ -18,6 +18,8 @@ type group struct {
 	firstUnstarted int
 	// uncopied counts the reducers that have yet to fetch map output.
 	uncopied int
+	// need is the most memory that an attempt has asked this leader for. Every later attempt gets it.
+	need int64
 
 	// The number and the total time of the attempts that won under this leader.
 	wins    int

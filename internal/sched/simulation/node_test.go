@@ -171,6 +171,9 @@ func (w *world) advance(a *attempt) bool {
 	if a.stopped && !w.chance(4*w.noise) {
 		return a.end(spec.Result{Failure: spec.Failf(spec.CauseTask, "stopped")})
 	}
+	if _, given := tracker.Node.Grant(a.Need); a.job.needs[a.Attempt.Task.Kind] > given {
+		return a.end(spec.Result{Failure: spec.Failf(spec.CauseRequest, "raise --memory"), Need: a.job.needs[a.Attempt.Task.Kind]})
+	}
 	if a.is(spec.KindReduce) && !w.copy(a) {
 		tracker.Advance(a.Attempt, spec.Progress{Phase: spec.PhaseCopy, Done: float64(len(a.read)) / float64(2*a.Maps)})
 		return false

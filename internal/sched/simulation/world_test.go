@@ -266,6 +266,8 @@ type job struct {
 	takes func(*attempt) time.Duration
 	fails func(*attempt) *spec.Failure
 	tune  func(*spec.StepRules)
+	// needs gives the memory without which an attempt ends at once.
+	needs map[spec.Kind]int64
 
 	rules spec.StepRules
 	// descriptions holds the steps of each description that the job has had, or that a losing attempt has proposed.
