@@ -174,6 +174,13 @@ func TestAStreamCombinerMayEmitMoreThanFitsInMemory(t *testing.T) {
 	r.reduce(ReduceOptions{}, []Source{m.local}, sorted(emitted))
 }
 
+func TestALongRecordPassesAStreamCombinerByAndKeepsItsPlace(t *testing.T) {
+	r, long := newTestNode(t, 32<<20), strings.Repeat("x", 4<<20)
+	records := []record{{"a", long}, {"k", "1"}, {"k", "2"}, {"k", long}, {"k", "3"}, {"k", "4"}, {"z", long}}
+	m := r.runMap(0, MapOptions{Options: Options{Combiner: Combiner{Stream: streamOf(Combiner{Fold: concatenate})}}}, records)
+	r.reduce(ReduceOptions{}, []Source{m.local}, []record{{"a", long}, {"k", "12"}, {"k", long}, {"k", "34"}, {"z", long}})
+}
+
 func TestCompressionSwitchesItselfOff(t *testing.T) {
 	r, random, alphabet := newTestNode(t, 8<<20), rand.New(rand.NewPCG(1, 1)), make([]byte, 256)
 	for i := range alphabet {

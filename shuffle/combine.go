@@ -108,14 +108,40 @@ func (c *combinerRunner) combine(partition int, in *run.Merge, emit emitFunc) er
 	return err
 }
 
-// combineStream sorts the combiner's output again, because a command such as awk prints its sums in any order.
+// combineStream passes long records by the combiner, which would hold several more copies of each. It runs the combiner on each
+// stretch of records between them, which keeps a key's values in order. It sorts the output again, because a command such as awk
+// prints its sums in any order.
 func (c *combinerRunner) combineStream(partition int, in *run.Merge, emit emitFunc) error {
 	output := newSorter(c.attempt, c.sortMemory, sorterOptions{partitions: 1, fanIn: combinerSortFanIn, spillAt: defaultSpillAt})
 	defer output.close()
 
+	for more := in.Next(); more; more = more && in.Next() {
+		var err error
+		if !isLong(in) {
+			more, err = c.combineStretch(partition, in, output)
+		}
+		if more && err == nil {
+			err = output.add(0, in.Key(), in.Value())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := in.Err(); err != nil {
+		return err
+	}
+	sorted, err := output.sortedRecords()
+	if err != nil {
+		return err
+	}
+	return copyRecords(sorted, emit)
+}
+
+// combineStretch runs the combiner from the merge's current record on. It reports whether it stopped at a long record.
+func (c *combinerRunner) combineStretch(partition int, in *run.Merge, output *sorter) (atLong bool, _ error) {
 	var emitted int64
 	var emitErr error
-	stream := &Stream{merge: in, onProgress: c.reportProgress}
+	stream := &Stream{merge: in, onProgress: c.reportProgress, stopsAtLong: true, started: true}
 	err := c.Combiner.Stream(c.ctx, partition, stream, func(key, value []byte) error {
 		if emitErr == nil {
 			emitErr = checkRecord(key, value)
@@ -128,14 +154,12 @@ func (c *combinerRunner) combineStream(partition int, in *run.Merge, emit emitFu
 	})
 	// The engine's own errors come first: the combiner may have failed because of them, or not have noticed them.
 	if err = cmp.Or(stream.Err(), emitErr, err); err != nil {
-		return err
+		return false, err
 	}
 	c.countCombined(stream.records, emitted)
-	sorted, err := output.sortedRecords()
-	if err != nil {
-		return err
+	for stream.Next() { // The combiner may have stopped early.
 	}
-	return copyRecords(sorted, emit)
+	return stream.atLong, stream.Err()
 }
 
 func (a *attempt) countCombined(in, out int64) {

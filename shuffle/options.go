@@ -43,7 +43,7 @@ type Combiner struct {
 	Adds bool
 	// Stream reads one partition of a sorted spill or merge, and emits what is to replace it, in any order.
 	// It may read in one goroutine and emit in another, but must be done with both when it returns.
-	// It is not used if Options.Unsorted is set.
+	// It is not used if Options.Unsorted is set, and is not given records of over 4 MiB.
 	Stream func(ctx context.Context, partition int, in *Stream, emit func(key, value []byte) error) error
 	// Commutative lets reducers' merges combine the values of different maps, in any order.
 	Commutative bool

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/shuffled/shuffled/shuffle/internal/run"
+	"github.com/shuffled/shuffled/shuffle/pair"
 )
 
 // A Stream is merged records. Read it by Next alone, or by groups:
@@ -26,6 +27,10 @@ type Stream struct {
 	groupKey []byte
 	groupBy  []byte // the part of groupKey that its group shares
 	at       position
+
+	// For a stream combiner: stopsAtLong ends the stream before a long record, and atLong says that the merge is on that record.
+	// Started says that the merge is on the first record already.
+	stopsAtLong, atLong, started bool
 }
 
 // position is a stream's state while it is read by groups.
@@ -54,6 +59,9 @@ func (s *Stream) Next() bool {
 			return false
 		}
 	}
+	if s.stopsAtLong {
+		return s.nextShort()
+	}
 	if !s.merge.Next() {
 		s.reported.Store(s.records)
 		s.err = s.merge.Err()
@@ -63,6 +71,19 @@ func (s *Stream) Next() bool {
 	return true
 }
 
+func (s *Stream) nextShort() bool {
+	if s.atLong || !s.started && !s.merge.Next() {
+		s.err = s.merge.Err()
+		return false
+	}
+	if s.started, s.atLong = false, isLong(s.merge); !s.atLong {
+		s.records++
+	}
+	return !s.atLong
+}
+
+func isLong(merge *run.Merge) bool { return len(merge.Key())+len(merge.Value()) > pair.Long }
+
 // NextGroup moves to the first record of the next group, skipping what is left of this one.
 func (s *Stream) NextGroup() bool {
 	for s.NextValue() {
@@ -70,6 +91,10 @@ func (s *Stream) NextGroup() bool {
 	if s.at == pastAll || s.at == beforeAll && !s.Next() {
 		s.at = pastAll
 		return false
+	}
+	if key := s.Key(); len(key) > pair.Long {
+		s.groupKey, s.groupBy = s.groupKey[:0], nil
+		pair.Grow(&s.groupKey, len(key))
 	}
 	s.groupKey = append(s.groupKey[:0], s.Key()...)
 	if s.group != nil {

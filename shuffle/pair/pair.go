@@ -1,5 +1,5 @@
 // Package pair encodes a key and its value as one record, for the shuffle's buffers and runs and for the files between
-// a job's steps. It is this one file, and is safe for concurrent use.
+// a job's steps. Read pair.go first. It is safe for concurrent use.
 //
 //	[key length: uvarint] [value length: uvarint] [key] [value]
 package pair

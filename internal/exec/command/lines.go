@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/shuffled/shuffled/internal/spec"
+	"github.com/shuffled/shuffled/shuffle/pair"
 )
 
 // batches pools the read buffers, since a mapper is started for each file, and a job may have many small ones.
@@ -41,9 +42,9 @@ func readLines(r io.Reader, each func(block []byte) error) error {
 		case held > spec.MaxRecordBytes:
 			return errLongLine
 		case held == len(buffer):
-			larger := make([]byte, min(2*held, spec.MaxRecordBytes)+1)
-			copy(larger, buffer)
-			buffer = larger
+			size := min(2*held, spec.MaxRecordBytes) + 1
+			pair.Grow(&buffer, size-held)
+			buffer = buffer[:size]
 		}
 	}
 }

@@ -1,6 +1,8 @@
 package run
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/binary"
 	"io"
 	"math"
@@ -136,21 +138,15 @@ func (m *Merge) read(file io.ReaderAt, p *segmentPosition, buffer []byte) ([]byt
 	return raw, h.kind, nil
 }
 
-// load returns at least the first n bytes of a record that is longer than a block. It reads the tail blocks at p into one of
-// the merge's two large buffers. So at most two long records are in memory, however many inputs have one next.
-func (m *Merge) load(c *cursor, p *segmentPosition, n int, into *[]byte) []byte {
-	if cap(*into) < n {
-		*into = nil // let the garbage collector free the old buffer before the new one is allocated
-		*into = make([]byte, 0, min(n+n/4, pair.MaxSize+BlockSize))
-	}
-	record := append((*into)[:0], c.data...)
+// load returns at least the first n bytes of a record that is longer than a block. It reads the tail blocks at p into the
+// merge's one large buffer. So at most one long record is in memory, however many inputs have one next.
+func (m *Merge) load(c *cursor, p *segmentPosition, n int) []byte {
+	m.long = m.long[:0]
+	pair.Grow(&m.long, n)
+	record := append(m.long, c.data...)
 	for len(record) < n {
-		data, kind, err := m.read(c.input.File, p, m.memory[BufferSize:2*BufferSize])
-		if err == nil && (kind != tail || len(record)+len(data) > c.end) {
-			err = corrupt("a long record's tail is out of place")
-		}
-		if err != nil {
-			m.fail(c, err)
+		data := m.readTail(c, p, len(record))
+		if data == nil {
 			return nil
 		}
 		record = append(record, data[:min(len(data), n-len(record))]...)
@@ -158,16 +154,44 @@ func (m *Merge) load(c *cursor, p *segmentPosition, n int, into *[]byte) []byte 
 	return record
 }
 
+// readTail returns the block at p, which follows the first read bytes of a cursor's record, or nil if the merge has failed.
+func (m *Merge) readTail(c *cursor, p *segmentPosition, read int) []byte {
+	data, kind, err := m.read(c.input.File, p, m.memory[BufferSize:2*BufferSize])
+	if err == nil && (kind != tail || read+len(data) > c.end) {
+		err = corrupt("a long record's tail is out of place")
+	}
+	if err != nil {
+		m.fail(c, err)
+		return nil
+	}
+	return data
+}
+
 // wholeKey returns a cursor's key without moving it.
-func (m *Merge) wholeKey(c *cursor, into *[]byte) []byte {
+func (m *Merge) wholeKey(c *cursor) []byte {
 	if c.value <= len(c.data) {
 		return c.data[c.key:c.value]
 	}
 	ahead := c.position
-	if record := m.load(c, &ahead, c.value, into); record != nil {
+	if record := m.load(c, &ahead, c.value); record != nil {
 		return record[c.key:]
 	}
 	return nil
+}
+
+// compareWith compares a key with a cursor's, which it reads a block at a time without moving the cursor.
+func (m *Merge) compareWith(key []byte, c *cursor) int {
+	ahead, read := c.position, len(c.data)
+	for part := c.loadedKey(); ; read += len(part) {
+		n := min(len(key), len(part))
+		if order := bytes.Compare(key[:n], part); order != 0 || read >= c.value {
+			return cmp.Or(order, len(key)-n)
+		}
+		if key, part = key[n:], m.readTail(c, &ahead, read); part == nil {
+			return 0
+		}
+		part = part[:min(len(part), c.value-read)]
+	}
 }
 
 // fail ends the merge with an error. It returns exhausted, as the cursor's new code.

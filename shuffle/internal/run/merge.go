@@ -22,8 +22,8 @@ type Merge struct {
 	err     error
 
 	unsorted     bool
-	memory       []byte // a buffer to decompress from, one for tails, then one per file
-	long         [2][]byte
+	memory       []byte           // a buffer to decompress from, one for tails, then one per file
+	long         []byte           // holds a record that is longer than a block
 	previous     [codedBytes]byte // the start of the last key of a block
 	decompressor decompressor
 	onProgress   func() error
@@ -106,7 +106,7 @@ func (m *Merge) setWinner(winner node) bool {
 	m.tree[0] = winner
 	c := &m.cursors[winner.cursor]
 	if c.end > len(c.data) && winner.code != exhausted && m.err == nil {
-		c.data = m.load(c, &c.position, c.end, &m.long[0])
+		c.data = m.load(c, &c.position, c.end)
 	}
 	if winner.code == exhausted || m.err != nil {
 		m.current, m.tree = nil, m.tree[:0]
@@ -142,7 +142,7 @@ func (m *Merge) compareLong(x, y *cursor) int {
 	if order := bytes.Compare(a[:n], b[:n]); order != 0 {
 		return order
 	}
-	return bytes.Compare(m.wholeKey(x, &m.long[0]), m.wholeKey(y, &m.long[1]))
+	return m.compareWith(m.wholeKey(x), y)
 }
 
 // Key is the current record's key, valid until Next. It must not be changed.

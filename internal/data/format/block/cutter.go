@@ -237,18 +237,18 @@ func (c *Cutter) Peek(n int) ([]byte, error) {
 
 // fill moves the pending bytes to the front of the buffer, grows the buffer if it is full, and reads from the source once.
 func (c *Cutter) fill() {
-	pending := c.buffer[c.start:c.end]
-	if len(pending) == len(c.buffer) {
-		size := max(Size, 2*len(pending))
+	if c.start > 0 {
+		c.start, c.end = 0, copy(c.buffer, c.buffer[c.start:c.end])
+	}
+	if c.end == len(c.buffer) {
+		size := max(Size, 2*c.end)
 		if size >= spec.MaxRecordBytes {
 			size = c.longest() + Size
 		}
-		c.buffer = make([]byte, size)
+		c.block = Block{}
+		pair.Grow(&c.buffer, size-c.end)
+		c.buffer = c.buffer[:size]
 	}
-	if len(pending) > 0 && &pending[0] != &c.buffer[0] {
-		copy(c.buffer, pending)
-	}
-	c.start, c.end = 0, len(pending)
 
 	want := min(Size, len(c.buffer)-c.end)
 	if left := c.Limit - c.Offset - int64(c.end); left < int64(want) {
