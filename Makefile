@@ -58,7 +58,7 @@ demo: build
 # BENCH picks benchmarks by name. Nothing else may run meanwhile. Without -v, one that skips would say nothing.
 BENCH ?= .
 bench: build
-	scripts/need-programs.sh javac:openjdk-17-jdk-headless openssl:openssl xz:xz-utils ip:iproute2 chromium:chromium \
+	scripts/need-programs.sh javac:openjdk-17-jdk-headless openssl:openssl xz:xz-utils zstd:zstd ip:iproute2 chromium:chromium \
 		vde_switch:vde-switch wirefilter:vde-wirefilter
 	test/bench/peers/setup
 	CLUSTERTEST_BINARY=$(CURDIR)/bin/shuffled $(GO) test -v -p 1 ./test/bench ./test/faults ./test/browser ./internal/sched/simulation -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0

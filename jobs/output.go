@@ -46,6 +46,7 @@ func (t *Task[K, V]) withWriter(out *task.Output, own newWriter[K, V], code func
 		}
 		if rows, ok := writer.(*rowWriter[K, V]); ok {
 			out.WriteHeader(rows.header)
+			rows.rows.BeforeLong = out.Announce
 		}
 		cutsParts := (own != nil || out.Format.Kind == spec.Pairs) && out.CutOwnParts()
 		t.emit = func(key K, value V) {
@@ -199,6 +200,10 @@ func newRowWriter[K, V any](r *pairRow[K, V], part io.Writer, kind string) (Writ
 func (w *rowWriter[K, V]) Write(key K, value V) (err error) {
 	w.Key, w.Value = key, value
 	for i, column := range w.columns {
+		if column.String != nil {
+			w.cells[i] = *column.String
+			continue
+		}
 		if w.text, err = column.Text(w.text[:0]); err != nil {
 			return BadRecord(fmt.Errorf("column %s of the output: %w", column.Name, err))
 		}

@@ -25,12 +25,14 @@ func NewArena(size int64) (*Arena, error) {
 	if size < MinMemory {
 		return nil, fmt.Errorf("the shuffle needs at least %d MiB of memory, and has %d bytes", MinMemory>>20, size)
 	}
-	memory, err := offheap.Map(int(size - min(size/8, 4<<20)))
+	memory, err := offheap.Map(mappedSize(size))
 	if err != nil {
 		return nil, fmt.Errorf("reserving %d MiB of memory: %w", size>>20, err)
 	}
 	return &Arena{size: size, memory: memory}, nil
 }
+
+func mappedSize(size int64) int { return int(size - min(size/8, 4<<20)) }
 
 // Size is what NewArena was given.
 func (a *Arena) Size() int64 { return a.size }

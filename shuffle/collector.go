@@ -93,6 +93,16 @@ func NewCollector(ctx context.Context, options MapOptions) (*Collector, error) {
 	return c, nil
 }
 
+// SpillSize is about how many bytes of records, by [RecordCost], a collector takes before its first spill, in an arena of that
+// size, with no combiner and the default options.
+func SpillSize(arena int64) int64 {
+	memory := mappedSize(arena)
+	return int64(defaultSpillAt * float64(min(memory-sorterMemory(fanIn(0, memory)), defaultSortBuffer)))
+}
+
+// RecordCost is the room that a record takes in the sort buffer.
+func RecordCost(key, value []byte) int { return ring.Cost(key, value) }
+
 // Collect adds a record.
 func (c *Collector) Collect(key, value []byte) error {
 	if c.uint64Table != nil && len(value) == 8 {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/internal/data/format/csv"
@@ -45,16 +46,19 @@ func (a *attempt) feedMapper(mapper command.Command, in *task.Input, blocks iter
 // rowFeeder writes rows of CSV or TSV as standard CSV or TSV, or as JSON objects, whatever dialect their file has.
 type rowFeeder struct {
 	appendRow func([]byte, []row.Field) ([]byte, error)
+	// checkRow and writeRow do the same for a long row.
+	checkRow func([]row.Field) error
+	writeRow func(*bufio.Writer, []row.Field)
 	// header is nil for JSON Lines.
 	header []byte
 	// fields holds the columns' names, and the values of the row in hand.
 	fields []row.Field
-	// hasBreaks says that some row was written as several lines.
-	hasBreaks bool
+	// keepsBreaks says that a line break in a value is written as it is, and hasBreaks that one has been.
+	keepsBreaks, hasBreaks bool
 }
 
 func newRowFeeder(kind string, header *csv.Header) (_ *rowFeeder, err error) {
-	f, seen := &rowFeeder{appendRow: jsonl.AppendObject}, map[string]bool{}
+	f, seen := &rowFeeder{appendRow: jsonl.AppendObject, checkRow: jsonl.CheckObject, writeRow: jsonl.WriteObject}, map[string]bool{}
 	if header == nil { // The files hold no row.
 		return f, nil
 	}
@@ -67,7 +71,7 @@ func newRowFeeder(kind string, header *csv.Header) (_ *rowFeeder, err error) {
 	}
 	if isCSV(kind) {
 		dialect := csv.Standard(format.SeparatorOf(kind))
-		f.appendRow = dialect.AppendRow
+		f.appendRow, f.checkRow, f.writeRow, f.keepsBreaks = dialect.AppendRow, dialect.CheckRow, dialect.WriteRow, true
 		f.header, err = f.appendRow(nil, f.fields)
 		f.header = append(f.header, '\n')
 	}
@@ -80,11 +84,17 @@ func (f *rowFeeder) feed(stdin *bufio.Writer, in *task.Input, blocks iter.Seq[*f
 			for i, value := range block.Values() {
 				f.fields[i].Value = value
 			}
-			line, err := f.appendRow(stdin.AvailableBuffer(), f.fields)
+			var line []byte
+			var err error
+			if !row.IsLong(f.fields) {
+				line, err = f.appendRow(stdin.AvailableBuffer(), f.fields)
+			} else if err = f.checkRow(f.fields); err == nil {
+				f.writeRow(stdin, f.fields)
+			}
 			if err != nil {
 				err = in.Reject(block.Offset(), err)
 			} else {
-				f.hasBreaks = f.hasBreaks || bytes.IndexByte(line, '\n') >= 0
+				f.hasBreaks = f.hasBreaks || f.keepsBreaks && slices.ContainsFunc(f.fields, hasBreak)
 				_, err = stdin.Write(append(line, '\n'))
 			}
 			if err != nil {
@@ -94,3 +104,5 @@ func (f *rowFeeder) feed(stdin *bufio.Writer, in *task.Input, blocks iter.Seq[*f
 	}
 	return in.Err()
 }
+
+func hasBreak(field row.Field) bool { return bytes.IndexByte(field.Bytes, '\n') >= 0 }

@@ -41,12 +41,12 @@ func (w copying) code(c *task.Context) (*task.Step, error) {
 // writeTo begins a part, and returns a function that writes the current row to it.
 func (e *encoding) writeTo(out *task.Output) func(*rows) error {
 	e.To.begin(out)
-	encoder := e.start()
+	encoder := e.startWriting()
 	return func(r *rows) error {
 		encoded, err := encoder.encode(r)
 		if err != nil {
 			return err
 		}
-		return out.WriteLine(encoded)
+		return encoder.put(out, encoded)
 	}
 }

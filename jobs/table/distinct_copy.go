@@ -97,7 +97,7 @@ func (t *twoPasses) firstPass(c *task.Context, in *task.Input, s *scan, use func
 // numbering returns a function that gives each row of a split its position. If the job skips bad rows, a row that cannot be
 // written is skipped here, so that it cannot be the one that is kept.
 func (t *twoPasses) numbering(split int, use func(r *rows, position uint64) error) func(*rows) error {
-	position, encoder := uint64(split)<<rowBits, t.Result.start()
+	position, encoder := uint64(split)<<rowBits, t.Result.startResult()
 	return func(r *rows) error {
 		if t.Skips && split >= t.Own {
 			if _, err := encoder.encode(r); err != nil {
@@ -181,7 +181,7 @@ func (w *keeping) secondPass(c *task.Context, listed *shuffle.Stream, use func(r
 
 // copyListed writes the listed rows to out, and the others to aside, unless that is nil.
 func (w *keeping) copyListed(c *task.Context, kept *shuffle.Stream, out, aside lineWriter) error {
-	encoder := w.Passes.Result.start()
+	encoder := w.Passes.Result.startWriting()
 	return w.secondPass(c, kept, func(r *rows, _ uint64, isKept bool) error {
 		if isKept {
 			return copyRow(out, encoder, r)
@@ -196,7 +196,7 @@ func (w *keeping) copyListed(c *task.Context, kept *shuffle.Stream, out, aside l
 // copyUnlisted writes the rows that are not listed to out. It reports on the listed ones, which --near has removed, and
 // writes them to aside, unless that is nil.
 func (w *keeping) copyUnlisted(c *task.Context, removals *shuffle.Stream, out, aside lineWriter) error {
-	encoder := w.Passes.Result.start()
+	encoder, extended := w.Passes.Result.startWriting(), w.Passes.Result.start()
 	report := &nearReport{keeping: w, c: c, paths: map[int][]string{}, bins: map[int]*task.Counter{}}
 	if c.Attempt.Task.Index == 0 {
 		report.nameAgainst()
@@ -210,7 +210,7 @@ func (w *keeping) copyUnlisted(c *task.Context, removals *shuffle.Stream, out, a
 		if report.removal(removals.Value()); aside == nil {
 			return nil
 		}
-		encoded, err := encoder.encode(r)
+		encoded, err := extended.encode(r)
 		if err == nil {
 			encoded, err = report.extend(encoded, removals.Value())
 		}
@@ -225,6 +225,8 @@ func copyRow(out lineWriter, encoder *encoder, r *rows) error {
 	encoded, err := encoder.encode(r)
 	if err != nil {
 		return err
+	} else if direct, ok := out.(*task.Output); ok {
+		return encoder.put(direct, encoded)
 	}
 	return out.WriteLine(encoded)
 }

@@ -139,6 +139,10 @@ type encoder struct {
 	removed  []row.Value
 	// escapes is the scan's Escapes, which applies also to the text that becomes a number here.
 	escapes bool
+	// deferring says that long rows are left unescaped: see long_rows.go. With borrows, such a row is not copied either,
+	// and borrowed has its fields.
+	deferring, borrows bool
+	borrowed           []row.Field
 }
 
 func (e *encoding) start() *encoder {
@@ -168,7 +172,7 @@ func (e *encoder) rewrite(r *rows) (_ []byte, err error) {
 		return e.encodeValues(r.values)
 	}
 	if e.Remove != nil && r.Sets == nil && e.cutOut(r) {
-		return e.buffer, nil
+		return e.spelt(), nil
 	}
 	e.scratch.Reset(0)
 	if e.fields, err = r.fields(e.fields[:0], &e.scratch); err != nil {
@@ -234,13 +238,22 @@ func (e *encoder) encodeByName() ([]byte, error) {
 }
 
 func (e *encoder) write(fields []row.Field) (_ []byte, err error) {
-	if e.Tail && e.To.isCSV() {
+	isLong := row.IsLong(fields)
+	if isLong && !e.deferring {
+		e.makeRoom(fields)
+	}
+	switch {
+	case isLong && e.deferring:
+		if err = e.deferRow(fields); err == nil {
+			return e.buffer, nil
+		}
+	case e.Tail && e.To.isCSV():
 		e.buffer, _, err = e.To.Dialect.AppendFields(e.buffer[:0], fields)
-	} else {
+	default:
 		e.buffer, err = e.To.appendRow(e.buffer[:0], fields)
 	}
 	if err != nil {
 		return nil, badRow{fmt.Errorf("writing %s: %w", e.To.Kind, err)}
 	}
-	return e.buffer, nil
+	return e.spelt(), nil
 }

@@ -240,7 +240,7 @@ type group struct {
 
 func (w *grouping) reduce(_ *task.Context, in *shuffle.Stream, out *task.Output) error {
 	w.Result.To.begin(out)
-	g := &group{grouping: w, tallies: make([]tally, len(w.Aggregates)), values: make([]row.Value, len(w.Keys)+len(w.Aggregates)), encoder: w.Result.start()}
+	g := &group{grouping: w, tallies: make([]tally, len(w.Aggregates)), values: make([]row.Value, len(w.Keys)+len(w.Aggregates)), encoder: w.Result.startWriting()}
 	var current, folded, spare []byte
 	for more := in.Next(); more; {
 		current, folded = append(current[:0], in.Key()...), append(folded[:0], in.Value()...)
@@ -310,5 +310,5 @@ func (g *group) write(out *task.Output) error {
 	if err != nil {
 		return spec.Failf(spec.CauseData, "%v", err)
 	}
-	return out.WriteLine(encoded)
+	return g.encoder.put(out, encoded)
 }

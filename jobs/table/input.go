@@ -49,7 +49,11 @@ func (p *planner) open(name string) (*input, error) {
 }
 
 func (p *planner) filesOf(name string) []format.File {
-	return slices.DeleteFunc(slices.Clone(p.files), func(file format.File) bool { return file.Input != name })
+	isOther := func(file format.File) bool { return file.Input != name }
+	if !slices.ContainsFunc(p.files, isOther) {
+		return p.files // The list may be long.
+	}
+	return slices.DeleteFunc(slices.Clone(p.files), isOther)
 }
 
 // openWith is open, given the columns of the input's folders.

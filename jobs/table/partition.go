@@ -192,7 +192,7 @@ func (w partitioning) code(c *task.Context) (*task.Step, error) {
 }
 
 func (w *partitioning) mapRows(c *task.Context, in *task.Input, out *shuffle.Collector) error {
-	encoder, prefixes := w.Result.start(), w.prefixes()
+	encoder, prefixes := w.Result.startResult(), w.prefixes()
 	var key []byte
 	return w.Scan.run(c, in, func(r *rows) (err error) {
 		if key, err = w.appendKey(key[:0], r, prefixes); err != nil {
@@ -226,7 +226,7 @@ func (w *partitioning) reduce(_ *task.Context, in *shuffle.Stream, out *task.Out
 				return err
 			}
 		}
-		if err := out.WriteLine(in.Value()); err != nil {
+		if err := w.Result.writeRow(out, in.Value()); err != nil {
 			return err
 		}
 	}

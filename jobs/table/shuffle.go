@@ -129,7 +129,7 @@ func (w *shuffling) eachRanked(r *rows, in *task.Input, use func(encoded []byte,
 	if err != nil {
 		return err
 	}
-	encoder := w.Result.start()
+	encoder := w.Result.startResult()
 	return r.read(in, func(r *rows) error {
 		encoded, err := encoder.encode(r)
 		if err != nil {
@@ -237,7 +237,7 @@ func (s *shuffleRun) reduce(c *task.Context, in *shuffle.Stream, out *task.Outpu
 		}
 		for s.Result.To.begin(out); more && err == nil && (!tagged || int(in.Key()[0]) == 1+i); more = in.Next() {
 			if rankOf(in.Key()) <= cut.last {
-				err = out.WriteLine(in.Value())
+				err = s.Result.writeRow(out, in.Value())
 			}
 		}
 	}

@@ -29,6 +29,8 @@ type sorting struct {
 	Alphabets sortkey.Alphabets
 	packer    *sortkey.Packer
 	Ranges    hotRanges
+	// Growth is the step's.
+	Growth float64
 }
 
 const noLimit = math.MaxInt64
@@ -71,7 +73,9 @@ func planSort(p *planner) ([]stage, error) {
 	}
 	w.orderByIntegers(s)
 	w.Scan = s.scan
-	err = w.studyKeys(p, s)
+	if err = w.studyKeys(p, s); err == nil {
+		err = w.measureGrowth(s)
+	}
 	return []stage{{work: w}}, err
 }
 
@@ -110,6 +114,42 @@ func (w *sorting) appendKey(dst []byte, r *rows, whole *wholeRow) (_ []byte, err
 	return whole.appendKey(dst, r, func(members []row.Field) []row.Field { return members })
 }
 
+// measureGrowth finds out from a part of the sample how much sort buffer a byte of the input takes.
+func (w *sorting) measureGrowth(s *scanner) error {
+	const small, stride, parquetGrowth = 8 << 20, 8, 5
+	switch {
+	case s.in.size < small || w.Limit != noLimit || s.in.c.Job.Cache != nil:
+		return nil
+	case s.Form.isParquet(): // Its samples are costly, and do not tell what a row takes in the file.
+		w.Growth = parquetGrowth
+		return nil
+	}
+	few := slices.Clone(s.in.sample)
+	for i, split := range few {
+		few[i].Pieces = nil
+		for pieces := range slices.Chunk(split.Pieces, stride) {
+			few[i].Pieces = append(few[i].Pieces, pieces[0])
+		}
+	}
+	var read, held int
+	var sortKey []byte
+	var whole wholeRow
+	encoder := w.Result.startResult()
+	err := s.in.read(&w.Scan, few, func(r *rows) (err error) {
+		if sortKey, err = w.appendKey(sortKey[:0], r, &whole); err != nil {
+			return err
+		}
+		encoded, err := encoder.encode(r)
+		if w.sortsBareLines() {
+			encoded = nil
+		}
+		read, held = read+len(r.bytes)+1, held+shuffle.RecordCost(sortKey, encoded)
+		return err
+	})
+	w.Growth = float64(held) / float64(max(1, read))
+	return err
+}
+
 // hasFixedColumns reports whether a whole row is a list of slots. If not, it is one value: JSON, or a line.
 func (s *scan) hasFixedColumns() bool {
 	return s.Form.isCSV() || s.Form.isParquet() || !s.Form.isJSON() && s.Sets != nil
@@ -129,7 +169,7 @@ func (s *scanner) groupFields(names []string) ([]field, error) {
 }
 
 func (w sorting) code(c *task.Context) (*task.Step, error) {
-	step := &task.Step{Map: w.mapRows, Reduce: w.reduce, Ranged: true}
+	step := &task.Step{Map: w.mapRows, Reduce: w.reduce, Ranged: true, Growth: w.Growth}
 	if show := showKey(w.Keys); w.Alphabets != nil {
 		w.packer = sortkey.NewPacker(w.Alphabets)
 		step.ShowKey = func(packed []byte) string { return show(w.packer.Unpack(packed)) }
@@ -153,7 +193,7 @@ func (w sorting) code(c *task.Context) (*task.Step, error) {
 }
 
 func (w *sorting) mapRows(c *task.Context, in *task.Input, out *shuffle.Collector) error {
-	encoder, top := w.Result.start(), threshold{limit: w.Limit}
+	encoder, top := w.Result.startResult(), threshold{limit: w.Limit}
 	var sortKey, spare []byte
 	var whole wholeRow
 	scan := w.Scan
@@ -187,7 +227,7 @@ func (w *sorting) reduce(_ *task.Context, in *shuffle.Stream, out *task.Output) 
 		case bare:
 			return out.WriteLine(key)
 		}
-		return out.WriteLine(value)
+		return w.Result.writeRow(out, value)
 	}
 	if w.Limit != noLimit {
 		return w.keepFirst(in, write)

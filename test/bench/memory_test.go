@@ -3,6 +3,8 @@ package bench
 import (
 	"fmt"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,11 +13,22 @@ import (
 )
 
 // peak runs a job with --memory 128MiB, and reports the most that all its processes held together.
-func peak(b *testing.B, args ...string) { peakWithin(b, 128, args...) }
+func peak(b *testing.B, args ...string) { promised(b, 128, 0, args...) }
 
 // peakWithin is peak with another --memory, in MiB. It returns the bytes that it reports.
 func peakWithin(b *testing.B, memory int, args ...string) int64 {
 	return watchFamily(b, clustertest.New(b).Command(append(args, "--memory", fmt.Sprint(memory, "MiB"), "-o", "out")...))
+}
+
+// promised runs a job as peakWithin does, and fails if it breaks the memory promise. A job whose longest record has over 1 MiB
+// gets one slot.
+func promised(b *testing.B, memory, longest int, args ...string) {
+	if longest > 0 {
+		args = append(args, "--slots", "1")
+	}
+	if held, limit := peakWithin(b, memory, args...)>>20, int64(memory+96+3*longest); held >= limit {
+		b.Errorf("%d MiB were held, and %d are promised", held, limit)
+	}
 }
 
 // watchFamily runs a command, and reports the most bytes that it and all the processes under it held together.
@@ -59,4 +72,65 @@ func BenchmarkMemory(b *testing.B) {
 	b.Run("one-key", func(b *testing.B) {
 		peak(b, "run", "stream", "--mapper", `sed 's/^/key\t/'`, "--reducer", "wc -l", "-i", lines.input)
 	})
+	b.Run("tiny-files", tinyFiles)
+	b.Run("long-records", longRecords)
+	b.Run("windows", windows)
+}
+
+// tinyFiles reads 50,000 files whose paths have over 250 bytes.
+func tinyFiles(b *testing.B) {
+	c := clustertest.New(b)
+	for i := range 50_000 {
+		c.Write(fmt.Sprintf("in/%0100d/%0120d", i/1000, i), fmt.Sprintln("a b", i))
+	}
+	for _, job := range []string{"wordcount", "sort"} {
+		b.Run(job, func(b *testing.B) { promised(b, 64, 0, "run", job, "--recursive", "-i", c.Path("in")) })
+	}
+}
+
+func longRecords(b *testing.B) {
+	stream := []string{"stream", "--mapper", "cat", "--combiner", "cat", "--reducer", "cat", "--split-size", "1GB"}
+	for _, row := range []struct {
+		name, file, filler string
+		memory, size, rows int // the first two in MiB
+		args               []string
+	}{
+		{"sort-to-jsonl", "in.txt", "\x01", 64, 30, 1, []string{"sort", "--output-format", "jsonl"}},
+		{"sort-to-csv", "in.txt", `"`, 64, 30, 1, []string{"sort", "--output-format", "csv"}},
+		{"copy-to-text", "in.csv", `\`, 64, 60, 1, []string{"copy", "--output-format", "text"}},
+		{"copy-to-parts", "in.txt", "\x01", 64, 60, 1, []string{"copy", "--output-format", "jsonl", "--part-rows", "2"}},
+		{"group-to-jsonl", "in.csv", "\x01", 64, 60, 1, []string{"group", "--by", "line", "--agg", "count", "--output-format", "jsonl"}},
+		{"wordcount-to-jsonl", "in.txt", "\x01", 64, 60, 1, []string{"wordcount", "--output-format", "jsonl"}},
+		{"jsonl-to-a-command", "in.csv", "\x01", 64, 60, 1, []string{"stream", "--mapper-input", "jsonl", "--mapper", "wc -c", "-r", "0"}},
+		{"combiner", "in.txt", "x", 128, 60, 1, stream},
+		{"combiner-3-lines", "in.txt", "x", 128, 60, 3, stream},
+	} {
+		b.Run(row.name, func(b *testing.B) {
+			long := strings.Repeat(row.filler, row.size<<20) + "\n"
+			input := clustertest.New(b).Write(row.file, "line\na\n"+strings.Repeat(long, row.rows)+"z\n")
+			promised(b, row.memory, row.size, slices.Concat([]string{"run"}, row.args, []string{"-i", input})...)
+		})
+	}
+}
+
+// windows reads four files at once, each of which fills its decoder's window.
+func windows(b *testing.B) {
+	for _, row := range []struct {
+		name, file, pack string
+		memory           int
+	}{
+		{"zstd-long", "in.zst", "zstd -1 --long=27", 256},
+		{"zstd-long-in-a-later-frame", "in.zst", "echo a | zstd; zstd -1 --long=27", 256},
+		{"xz-9", "in.xz", "xz -T1 --lzma2=dict=64MiB,mf=hc3,mode=fast", 160},
+		{"gzip", "in.gz", "gzip -1", 160},
+	} {
+		b.Run(row.name, func(b *testing.B) {
+			input := filepath.Join(b.TempDir(), row.file)
+			script := `yes "$(head -c 100000 "$0")" | head -c 150M | (` + row.pack + `) >"$1"`
+			if said, err := exec.Command("sh", "-c", script, prose.input, input).CombinedOutput(); err != nil {
+				b.Fatalf("%v: %s", err, said)
+			}
+			promised(b, row.memory, 0, "run", "wordcount", "--slots", "4", input, input, input, input)
+		})
+	}
 }

@@ -86,8 +86,13 @@ func (p compressionSamples) estimate(file File) (size, window int64) {
 
 // sampleCompression decompresses the start of each codec's largest files, to estimate the input's decompressed size.
 func sampleCompression(ctx context.Context, store Store, files []File) (compressionSamples, error) {
-	packed := slices.DeleteFunc(slices.Clone(files), func(file File) bool { return codec.Of(file.Path) == nil })
-	slices.SortStableFunc(packed, func(a, b File) int { return cmp.Compare(b.Size, a.Size) })
+	var packed []*File
+	for i := range files {
+		if codec.Of(files[i].Path) != nil {
+			packed = append(packed, &files[i])
+		}
+	}
+	slices.SortStableFunc(packed, func(a, b *File) int { return cmp.Compare(b.Size, a.Size) })
 	samples, tried := compressionSamples{}, map[*codec.Codec]int{}
 	for _, file := range packed {
 		c := codec.Of(file.Path)
@@ -95,7 +100,7 @@ func sampleCompression(ctx context.Context, store Store, files []File) (compress
 			continue
 		}
 		sample := samples[c]
-		if err := sample.add(ctx, store, file); err != nil && !isUnreadable(err) {
+		if err := sample.add(ctx, store, *file); err != nil && !isUnreadable(err) {
 			return nil, err
 		}
 		samples[c] = sample

@@ -139,6 +139,8 @@ func (r *Reader) BytesRead() int64 { return min(r.source.count.Load(), r.bytes) 
 func (r *Reader) Close() error {
 	r.closeParquet()
 	r.prefetcher.stop()
+	// The buffers may have grown for a long record.
+	r.source.Cutter, r.batch, r.unfiltered, r.run, r.next, r.scanner = block.Cutter{}, row.Batch{}, Block{}, Block{}, nil, nil
 	return r.source.Close()
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/shuffled/shuffled/internal/data/format/csv"
 	"github.com/shuffled/shuffled/internal/data/format/jsonl"
+	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -27,6 +28,9 @@ type Column struct {
 // RowWriter writes the rows of a Go job as CSV, TSV or JSON Lines.
 // It quotes and escapes as encoding/csv and encoding/json do, which is a little more than the formats need.
 type RowWriter struct {
+	// BeforeLong, if set, is given the function that is about to write a long row.
+	BeforeLong func(write func(*bufio.Writer))
+
 	columns []Column
 	w       *bufio.Writer
 	dialect *csv.Dialect // nil for JSON Lines
@@ -64,6 +68,13 @@ func (r *RowWriter) Write(fields []string) error {
 	if len(fields) != len(r.columns) {
 		return spec.Failf(spec.CauseData, "a row of the output has %d fields, and its header %d", len(fields), len(r.columns))
 	}
+	size := 0
+	for _, field := range fields {
+		size += len(field)
+	}
+	if size > row.Long {
+		return r.writeLong(fields)
+	}
 	appendRow := r.appendCSV
 	if r.dialect == nil {
 		appendRow = r.appendObject
@@ -81,8 +92,7 @@ func (r *RowWriter) appendCSV(line []byte, fields []string) (_ []byte, err error
 			line = append(line, r.dialect.Separator...)
 		}
 		r.text = append(r.text[:0], field...)
-		// Without quotes, readers would leave out a row of empty fields, and PostgreSQL would take \. for the end of the data.
-		if first, _ := utf8.DecodeRuneInString(field); unicode.IsSpace(first) || field == `\.` || i == 0 && field == "" && slices.Max(fields) == "" {
+		if takesQuotes(fields, i) {
 			line = r.dialect.AppendQuoted(line, r.text)
 		} else if line, err = r.dialect.AppendValue(line, r.text); err != nil {
 			return nil, err
@@ -91,11 +101,82 @@ func (r *RowWriter) appendCSV(line []byte, fields []string) (_ []byte, err error
 	return line, nil
 }
 
+// takesQuotes reports whether a field is quoted though CSV does not demand it. Without quotes, readers would leave out a row of
+// empty fields, and PostgreSQL would take \. for the end of the data.
+func takesQuotes(fields []string, i int) bool {
+	first, _ := utf8.DecodeRuneInString(fields[i])
+	return unicode.IsSpace(first) || fields[i] == `\.` || i == 0 && fields[i] == "" && slices.Max(fields) == ""
+}
+
+// writeLong is Write for a row that is escaped as it is written.
+func (r *RowWriter) writeLong(fields []string) error {
+	if at := slices.IndexFunc(fields, func(field string) bool { return !utf8.ValidString(field) }); at >= 0 && r.dialect == nil {
+		return notUTF8(fields[at])
+	}
+	write := func(w *bufio.Writer) {
+		for i, field := range fields {
+			if r.dialect == nil {
+				r.writeMember(w, i, field)
+			} else {
+				r.writeField(w, fields, i)
+			}
+		}
+		if r.dialect == nil {
+			_ = w.WriteByte('}')
+		}
+		_ = w.WriteByte('\n')
+	}
+	if r.BeforeLong != nil {
+		r.BeforeLong(write)
+	}
+	write(r.w)
+	_, err := r.w.Write(nil)
+	return err
+}
+
+func (r *RowWriter) writeField(w *bufio.Writer, fields []string, i int) {
+	if i > 0 {
+		_, _ = w.WriteString(r.dialect.Separator)
+	}
+	if !takesQuotes(fields, i) && !strings.ContainsAny(fields[i], "\"\r\n"+r.dialect.Separator) {
+		_, _ = w.WriteString(fields[i])
+		return
+	}
+	writeQuoted(w, fields[i], func(dst []byte, text string) []byte { return r.dialect.AppendQuoted(dst, []byte(text)) })
+}
+
+func (r *RowWriter) writeMember(w *bufio.Writer, i int, text string) {
+	_ = w.WriteByte("{,"[min(i, 1)])
+	_, _ = w.Write(append(r.appendString(w.AvailableBuffer(), r.columns[i].Name), ':'))
+	switch compact := new(bytes.Buffer); {
+	case r.columns[i].Literal && text == "":
+		_, _ = w.WriteString("null")
+	case r.columns[i].Literal && json.Compact(compact, []byte(text)) == nil:
+		_, _ = compact.WriteTo(w)
+	default:
+		writeQuoted(w, text, r.appendString)
+	}
+}
+
+// writeQuoted writes what appendQuoted would append for a long text.
+func writeQuoted(w *bufio.Writer, text string, appendQuoted func([]byte, string) []byte) {
+	_ = w.WriteByte('"')
+	row.WriteEscaped(w, text, func(dst []byte, some string) []byte {
+		quoted := appendQuoted(dst, some)
+		return append(quoted[:len(dst)], quoted[len(dst)+1:len(quoted)-1]...)
+	})
+	_ = w.WriteByte('"')
+}
+
+func notUTF8(field string) error {
+	return fmt.Errorf("cannot write %.80q, since %w", field, jsonl.ErrNotUTF8)
+}
+
 func (r *RowWriter) appendObject(line []byte, fields []string) ([]byte, error) {
 	line = append(line, '{')
 	for i, field := range fields {
 		if !utf8.ValidString(field) {
-			return nil, fmt.Errorf("cannot write %.80q, since %w", field, jsonl.ErrNotUTF8)
+			return nil, notUTF8(field)
 		}
 		if i > 0 {
 			line = append(line, ',')

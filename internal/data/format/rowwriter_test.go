@@ -17,8 +17,11 @@ func TestRowsAreWrittenAsTheStandardLibraryWritesThem(t *testing.T) {
 		return randomText(random, 4, "a", ",", "\t", `"`, "\n", "\r", " ", `\.`, "\u00a0", "\v", "\b", "\f", "\x00", "\x7f", "<", "\u2028", "\u2029", "…", "\ud7ff")
 	}
 	columns := []Column{{Name: "a"}, {Name: "b"}}
-	for range 2000 {
+	for i := range 2000 {
 		row := []string{text(), text()}
+		if i < 6 { // Long rows are written in another way.
+			row[i%2] = strings.Repeat(row[i%2]+"\u2028é", 220_000)
+		}
 		for _, kind := range []string{spec.CSV, spec.TSV, spec.JSONL} {
 			var want strings.Builder
 			var err error
@@ -35,7 +38,7 @@ func TestRowsAreWrittenAsTheStandardLibraryWritesThem(t *testing.T) {
 				err = cmp.Or(err, w.WriteAll([][]string{row}))
 			}
 			if got := writeRows(t, kind, columns, row); err != nil || got != want.String() {
-				t.Fatalf("%s of %q: got %q, want %q (%v)", kind, row, got, want.String(), err)
+				t.Fatalf("%s of %.200q: got %.200q, want %.200q (%v)", kind, row, got, want.String(), err)
 			}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/shuffled/shuffled/internal/data/codec"
 	"github.com/shuffled/shuffled/internal/data/commit"
@@ -25,11 +26,7 @@ type Store interface {
 // File is a file that an input names.
 type File struct {
 	store.File
-	// Input is the name of that input.
-	Input  string
-	Format spec.InputFormat
-	// Columns are those that the job expects: see spec.Input.
-	Columns []string
+	*Origin
 	// Below is the end of the path that the input does not spell out: what lies below its folder, or from its first wildcard on.
 	Below string
 	// Number is for a step that tells its files apart. It comes back as the File of the pieces.
@@ -40,6 +37,15 @@ type File struct {
 	// These are set when the planner inspects the file, and are copied to its pieces.
 	hasLF bool
 	table *csv.Header
+}
+
+// Origin is what the files of one input and one format have in common. They share it, so it must not be changed.
+type Origin struct {
+	// Input is the name of that input.
+	Input  string
+	Format spec.InputFormat
+	// Columns are those that the job expects: see spec.Input.
+	Columns []string
 }
 
 // Piece is a range of a file's bytes. It holds the records that start in that range, even if they end beyond it.
@@ -93,16 +99,56 @@ func Expand(ctx context.Context, stores Store, inputs []spec.Input) ([]File, err
 		if err != nil {
 			return nil, err
 		}
+		origins := map[spec.InputFormat]*Origin{}
+		files = slices.Grow(files, len(found))
 		for _, file := range found {
 			format := settleKind(input.Format, file.Path)
-			if err := CheckInput(format); err != nil {
-				return nil, spec.Failf(spec.CauseRequest, "%s: %v", file.Path, err)
+			if origins[format] == nil {
+				if err := CheckInput(format); err != nil {
+					return nil, spec.Failf(spec.CauseRequest, "%s: %v", file.Path, err)
+				}
+				origins[format] = &Origin{Input: input.Name, Format: format, Columns: input.Columns}
 			}
-			files = append(files, File{File: file, Input: input.Name, Format: format, Columns: input.Columns, Below: below(input.Path, file.Path)})
+			files = append(files, File{File: file, Origin: origins[format], Below: below(input.Path, file.Path)})
 		}
 	}
 	slices.SortStableFunc(files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
 	return files, nil
+}
+
+// Check returns the error that Expand would, or else, with foreign set, that RefuseForeign would. Unlike them it holds no list
+// of the files. It also returns how many it has seen.
+func Check(ctx context.Context, stores Store, inputs []spec.Input, foreign bool) (seen int, _ error) {
+	files, err := Expand(ctx, &oneOfEachKind{Store: stores, seen: &seen}, inputs)
+	if err == nil && foreign {
+		err = RefuseForeign(files)
+	}
+	return seen, err
+}
+
+// oneOfEachKind is a store that lists, of the files whose names imply the same, only the first.
+type oneOfEachKind struct {
+	Store
+	seen *int
+}
+
+func (s *oneOfEachKind) Expand(ctx context.Context, input string, selection store.Selection) ([]store.File, error) {
+	type implied struct {
+		kind    string
+		foreign bool
+	}
+	kept := map[implied]bool{}
+	var seen atomic.Int64 // An interrupted listing goes on in the background.
+	selection.Keep = func(file store.File) bool {
+		key := implied{KindOf(file.Path), refuseByName(file.Path, spec.CauseRequest) != nil}
+		isNew := !kept[key]
+		kept[key] = true
+		seen.Add(1)
+		return isNew
+	}
+	files, err := s.Store.Expand(ctx, input, selection)
+	*s.seen += int(seen.Load())
+	return files, err
 }
 
 // below returns a path without the leading names that it shares with an input.
@@ -167,18 +213,22 @@ func (s Split) Bytes() int64 {
 	return n
 }
 
-// Memory returns what a split's reader and its decoders take besides its Window, as long as no record is long.
+// bytesPerPiece is about what a Piece takes besides its path.
+const bytesPerPiece = 150
+
+// Memory returns what a split, its reader and its decoders take besides its Window, as long as no record is long.
 func Memory(split Split) int64 {
 	if split.Format.Kind == spec.Parquet {
 		return parquet.ReadMemory
 	}
-	var decoder int64
+	var decoder, list int64
 	for _, piece := range split.Pieces {
+		list += int64(bytesPerPiece + len(piece.Path))
 		if c := codec.Of(piece.Path); c != nil {
 			decoder = max(decoder, c.ReadMemory())
 		}
 	}
-	return 4*block.Size + prefetchFiles*prefetchSize + decoder
+	return 4*block.Size + prefetchFiles*prefetchSize + decoder + list
 }
 
 // limit returns the offset from which on records belong to the next piece.

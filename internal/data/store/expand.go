@@ -25,6 +25,8 @@ type Selection struct {
 	Finished bool
 	// LeftOut, if set, is called with each path that the input covers but that is not read, unless it is a marker.
 	LeftOut func(path string)
+	// Keep, if set, is called with each file that is found. Those that it does not want are not returned, and take no memory.
+	Keep func(File) bool
 	// FinishCommit, if set, is called for each folder that may be a job's output, before its files are read. It
 	// reports whether it changed the folder. A job's inputs set it to commit.FinishInterrupted.
 	FinishCommit func(ctx context.Context, c *Client, dir string) (bool, error)
@@ -86,11 +88,11 @@ func (c *Client) expand(ctx context.Context, input string, selection Selection) 
 	if err != nil {
 		return nil, err
 	}
-	if len(files) == 0 && len(w.unfinished) > 0 {
+	if !w.found && len(w.unfinished) > 0 {
 		return nil, spec.Failf(spec.CauseRequest,
 			"the input %s has no files yet: the job that writes %s is still running, or was killed", input, w.unfinished[0])
 	}
-	if len(files) == 0 && len(left) > 0 && !selection.SkipHidden {
+	if !w.found && len(left) > 0 && !selection.SkipHidden {
 		return nil, spec.Failf(spec.CauseRequest,
 			"the input %s holds no files but hidden ones, whose names start with _ or .: to read %s, name it exactly or rename it", input, left[0])
 	}

@@ -15,6 +15,7 @@ type walk struct {
 	Selection
 	client *Client
 	files  []File
+	found  bool // a file, though Keep may not have wanted it
 	left   *leftOut
 	// unfinished are the staging folders of outputs that have no parts yet.
 	unfinished []string
@@ -49,7 +50,9 @@ func (w *walk) add(ctx context.Context, file File) error {
 	case !utf8.ValidString(file.Path):
 		return spec.Failf(spec.CauseRequest, "the name of the input %q is not UTF-8 text: rename it", file.Path)
 	case !file.Dir:
-		w.files = append(w.files, file)
+		if w.found = true; w.Keep == nil || w.Keep(file) {
+			w.files = append(w.files, file)
+		}
 	case file.Link:
 		w.links = append(w.links, file)
 	default:

@@ -23,6 +23,7 @@ import (
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/internal/sys/wake"
+	"github.com/shuffled/shuffled/shuffle"
 )
 
 // attempt is one run of a task. One goroutine executes it and owns the result; another monitors it.
@@ -83,6 +84,7 @@ func (a *attempt) execute() error {
 	a.cache = reuse.NewTask(a.State, a.request.Assignment, a.request.Dir)
 	planner := plan.New(a.State, plan.Options{
 		Blobs: a.request.Blobs, WriteBlob: a.request.writeBlob, Compile: a.compile, ScratchFree: a.request.ScratchFree, Slots: a.request.Slots,
+		Memory: a.request.Memory, SpillSize: shuffle.SpillSize(a.request.Memory - minReserve - garbageAllowance(a.request.Memory)),
 	})
 	var work func(*task.Step) error
 	switch kind := a.Attempt.Task.Kind; kind {

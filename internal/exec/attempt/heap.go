@@ -27,13 +27,21 @@ func garbageAllowance(memory int64) int64 {
 // then do not cost twice their size. Collecting so often is cheap only while there are few pointers to follow, so a job
 // whose own code builds a large structure gets Go's default.
 func tuneGC(spare int64) {
+	if metric("/gc/scan/heap:bytes") > workerHeap {
+		setGCPercent(100)
+	} else {
+		allowGarbage(spare)
+	}
+}
+
+func allowGarbage(spare int64) {
 	if ballast == nil {
 		ballast = make([]byte, ballastSize)
 	}
-	percent := 12 + int(100*spare/max(ballastSize, metric("/gc/heap/live:bytes")))
-	if metric("/gc/scan/heap:bytes") > workerHeap {
-		percent = 100
-	}
+	setGCPercent(12 + int(100*spare/max(ballastSize, metric("/gc/heap/live:bytes"))))
+}
+
+func setGCPercent(percent int) {
 	if metric("/gc/gogc:percent") != int64(percent) {
 		debug.SetGCPercent(percent)
 	}

@@ -92,6 +92,7 @@ func (a *attempt) mapToReducers(step *task.Step, in *task.Input, need need) erro
 		return err
 	}
 	a.span(spec.PhaseMap, start)
+	in.Close() // The merge of the spills may need its memory.
 
 	startPhase(spec.PhaseSpill)
 	a.Position.Enter("", a.Position.Current()) // no one record is to blame from here on

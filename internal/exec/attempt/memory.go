@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/shuffled/shuffled/internal/data/codec"
+	"github.com/shuffled/shuffled/internal/exec/plan"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -72,6 +73,9 @@ func (a *attempt) sideWindow(step *task.Step) (int64, error) {
 func (a *attempt) shortage(err error) *tooLittleMemory {
 	if window, ok := errors.AsType[*codec.BudgetError](err); ok {
 		return &tooLittleMemory{a.accounted + window.Short, "the window of " + window.File}
+	}
+	if list, ok := errors.AsType[*plan.TooManyFiles](err); ok {
+		return &tooLittleMemory{list.Need, list.Error()}
 	}
 	short, _ := errors.AsType[*tooLittleMemory](err)
 	return short

@@ -10,7 +10,7 @@ import (
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
-// limitInterval is how often the memory of a task that has a limit is measured.
+// limitInterval is how often the memory of a plan task, or of a task that has a limit, is measured.
 const limitInterval = 50 * time.Millisecond
 
 // monitor reports an attempt's progress until it is done. If the attempt passes a limit, or does not stop when cancelled,
@@ -22,7 +22,7 @@ func (a *attempt) monitor(done <-chan error) (finished bool, err error) {
 	defer checks.Stop()
 	if !a.runner.inWorker {
 		checks.Stop()
-	} else if a.memoryLimit > 0 {
+	} else if a.memoryLimit > 0 || a.Attempt.Task.Kind == spec.KindPlan {
 		checks.Reset(limitInterval)
 	}
 	cancelled, overdue := a.Done(), (<-chan time.Time)(nil)
@@ -43,7 +43,11 @@ func (a *attempt) monitor(done <-chan error) (finished bool, err error) {
 		case <-a.newPhase:
 			a.hooks.Progress(a.progress())
 		case <-checks.C:
-			tuneGC(garbageAllowance(a.request.Memory))
+			if a.Attempt.Task.Kind == spec.KindPlan { // It has no arena, and its list of files is no structure of the job's own.
+				allowGarbage(max(0, a.request.Memory-heapBytes()) / 2)
+			} else {
+				tuneGC(garbageAllowance(a.request.Memory))
+			}
 			if err := a.checkLimits(); err != nil {
 				return false, err
 			}

@@ -100,6 +100,9 @@ func (r *Runner) RunInWorker(ctx context.Context, request Request, hooks Hooks) 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	r.position.Enter("", 0)
+	if r.inWorker && request.Attempt.Task.Kind != spec.KindPlan {
+		tuneGC(garbageAllowance(request.Memory))
+	}
 	a, err := newAttempt(ctx, r, request, hooks)
 	if err != nil {
 		return spec.Result{Failure: FailureOf(err)}, spec.Profile{}

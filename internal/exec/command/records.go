@@ -108,7 +108,7 @@ func LineWriter(w *bufio.Writer, separator []byte, keyOnly bool) Emitter {
 func FeedLines(blocks iter.Seq[*format.Block], in *task.Input) Feeder {
 	return func(stdin *bufio.Writer) error {
 		for block := range blocks {
-			if _, err := stdin.Write(block.Lines()); err != nil {
+			if err := block.WriteLines(stdin); err != nil {
 				return err
 			}
 		}

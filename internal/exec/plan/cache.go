@@ -16,7 +16,7 @@ func (a *Planner) recall(step *task.Step) error {
 	if err != nil {
 		return err
 	}
-	return a.cache.Recall(step, files, a.files.listedAt)
+	return a.cache.Recall(step, slices.Clone(files), a.files.listedAt)
 }
 
 // describeCache adds what has been decided about the cache to the step's description.

@@ -32,6 +32,10 @@ type Options struct {
 	WriteBlob func(write func(io.Writer) error) (spec.Hash, error)
 	// Compile returns the code of the attempt's step. It is called again when that step has been replaced.
 	Compile func() (*task.Step, error)
+	// Memory is what the list of the step's files may take.
+	Memory int64
+	// SpillSize is how much of its sort buffer a map on this node fills before it spills.
+	SpillSize int64
 	// ScratchFree is the cluster's free scratch space, or 0 if that is unknown.
 	ScratchFree int64
 	// Slots is the cluster's number of slots, or 0 if that is unknown.
@@ -40,7 +44,7 @@ type Options struct {
 
 // New returns the planner of an attempt's step, and sets the attempt's Files to that step's inputs.
 func New(state *task.State, options Options) *Planner {
-	files := newStepInputs(state.Stores, state.Job, state.Attempt.Task.Step, options.Blobs)
+	files := newStepInputs(state.Stores, state.Job, state.Attempt.Task.Step, options)
 	state.Files = files
 	return &Planner{State: state, Options: options, files: files}
 }
@@ -119,6 +123,8 @@ func (a *Planner) planFiles(step *task.Step) (stepWork, error) {
 	cut, err := format.CutUpTo(a, a.files, files, splitSize, limits)
 	if err == nil && step.Cut != nil {
 		cut.Splits, err = step.Cut(a.Context, a.files, files)
+	} else if err == nil {
+		cut, err = a.fitSplits(step, files, cut)
 	}
 	if err != nil {
 		return stepWork{}, err

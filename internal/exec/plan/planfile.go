@@ -2,14 +2,15 @@ package plan
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/binary"
 	"encoding/gob"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
+	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/internal/exec/task"
 )
 
@@ -18,32 +19,61 @@ import (
 //
 //	head | entry 0 | … | entry n-1 | end of the head (8) | end of entry 0 (8) | … | end of entry n-1 (8) | n (8)
 //
-// The head and the entries are one gob stream. The head is an empty entry, which carries gob's type definitions.
+// An entry is the MapInput without its pieces, then batches of those, and then an empty batch: gob holds a value's whole encoding
+// in memory. The head and the entries are one gob stream. The head is an empty entry, which carries gob's type definitions.
 // Gob, unlike JSON, keeps column names that are not UTF-8. Only the program that wrote a plan reads it.
 
 func writePlan(to io.Writer, inputs []task.MapInput) error {
 	buffered := bufio.NewWriter(to)
-	var value bytes.Buffer
-	encoder := gob.NewEncoder(&value)
+	counted := &countingWriter{Writer: buffered}
+	encoder := gob.NewEncoder(counted)
 	var index []byte
-	var end int64
 	for i := -1; i < len(inputs); i++ {
-		next := &task.MapInput{}
+		var next task.MapInput
 		if i >= 0 {
-			next = &inputs[i]
+			next = inputs[i]
 		}
-		if err := encoder.Encode(next); err != nil {
+		if err := encodeEntry(encoder, next); err != nil {
 			return err
 		}
-		n, err := value.WriteTo(buffered)
-		if err != nil {
-			return err
-		}
-		end += n
-		index = binary.BigEndian.AppendUint64(index, uint64(end))
+		index = binary.BigEndian.AppendUint64(index, uint64(counted.n))
 	}
 	_, err := buffered.Write(binary.BigEndian.AppendUint64(index, uint64(len(inputs))))
 	return errors.Join(err, buffered.Flush())
+}
+
+type countingWriter struct {
+	io.Writer
+	n int64
+}
+
+func (w *countingWriter) Write(data []byte) (int, error) {
+	w.n += int64(len(data))
+	return w.Writer.Write(data)
+}
+
+func encodeEntry(encoder *gob.Encoder, input task.MapInput) error {
+	const batchSize = 256
+	pieces := input.Split.Pieces
+	input.Split.Pieces = nil
+	err := encoder.Encode(&input)
+	for batch := range slices.Chunk(pieces, batchSize) {
+		err = errors.Join(err, encoder.Encode(batch))
+	}
+	return errors.Join(err, encoder.Encode([]format.Piece{}))
+}
+
+func decodeEntry(decoder *gob.Decoder, input *task.MapInput) error {
+	if err := decoder.Decode(input); err != nil {
+		return err
+	}
+	for {
+		var batch []format.Piece
+		if err := decoder.Decode(&batch); err != nil || len(batch) == 0 {
+			return err
+		}
+		input.Split.Pieces = append(input.Split.Pieces, batch...)
+	}
 }
 
 // Read returns up to limit entries of a plan file, from the one numbered first.
@@ -81,7 +111,7 @@ func decodePlan(file *os.File, first, limit int64) ([]task.MapInput, error) {
 	decoder := gob.NewDecoder(io.MultiReader(io.NewSectionReader(file, 0, head), io.NewSectionReader(file, start, index-start)))
 	inputs := make([]task.MapInput, 1+min(limit, count-first))
 	for i := range inputs {
-		if err := decoder.Decode(&inputs[i]); err != nil {
+		if err := decodeEntry(decoder, &inputs[i]); err != nil {
 			return nil, err
 		}
 	}

@@ -32,11 +32,30 @@ type stepInputs struct {
 	// listed is what list has found, so that an expanded step is planned on the same files without listing them again.
 	listed   []format.File
 	listedAt time.Time
+	// room is the memory that planning may take for the user's files. Found counts them, and need is what they take.
+	room, found, need int64
 }
 
-// newStepInputs returns the inputs of a job's step, whose blobs are in the given folder.
-func newStepInputs(stores *store.Client, job *spec.Job, step int, blobs string) *stepInputs {
-	s := &stepInputs{Client: stores, job: job, step: step, blobs: map[string]string{}, names: map[spec.Hash]string{}, steps: map[string]int{}}
+// bytesPerFile is about what planning holds for a file besides its path: its entry in the list, and its piece of a split.
+const bytesPerFile = 500
+
+// TooManyFiles says that a step's list of files does not fit the memory of its plan task.
+type TooManyFiles struct{ Files, Need int64 }
+
+func (e *TooManyFiles) Error() string { return fmt.Sprintf("the list of %d input files", e.Files) }
+
+// admit counts a file, and reports whether there is room to list it. An eighth is added for garbage.
+func (s *stepInputs) admit(file store.File) bool {
+	s.found, s.need = s.found+1, s.need+int64(bytesPerFile+len(file.Path))*9/8
+	return s.need <= s.room
+}
+
+// newStepInputs returns the inputs of a job's step.
+func newStepInputs(stores *store.Client, job *spec.Job, step int, options Options) *stepInputs {
+	s := &stepInputs{
+		Client: stores, job: job, step: step, room: options.Memory,
+		blobs: map[string]string{}, names: map[spec.Hash]string{}, steps: map[string]int{},
+	}
 	for _, input := range job.Steps[step].Inputs {
 		if input.Blob == "" || s.names[input.Blob] != "" {
 			continue
@@ -45,17 +64,17 @@ func newStepInputs(stores *store.Client, job *spec.Job, step int, blobs string) 
 		if len(s.names) > 0 {
 			name = fmt.Sprintf("%s %d)", format.PipeName, len(s.names)+1)
 		}
-		s.names[input.Blob], s.blobs[name] = name, store.Join(blobs, string(input.Blob))
+		s.names[input.Blob], s.blobs[name] = name, store.Join(options.Blobs, string(input.Blob))
 	}
 	return s
 }
 
 // list returns all that the step reads: the user's files by path, and then earlier steps' parts, step by step.
 // Paths must not decide the order of those: they lie within the output, and the split size may set their number.
-// So a step that is read twice is read whole, and then whole again.
+// So a step that is read twice is read whole, and then whole again. Every call returns the same slice.
 func (s *stepInputs) list(ctx context.Context) ([]format.File, error) {
 	if s.listed != nil {
-		return slices.Clone(s.listed), nil
+		return s.listed, nil
 	}
 	var own []spec.Input
 	earlier := make([][]spec.Input, len(s.job.Steps))
@@ -83,6 +102,8 @@ func (s *stepInputs) list(ctx context.Context) ([]format.File, error) {
 	all, err := format.Expand(ctx, s, own)
 	if err != nil {
 		return nil, err
+	} else if s.need > s.room {
+		return nil, &TooManyFiles{s.found, s.need}
 	}
 	for _, input := range slices.Concat(earlier...) {
 		parts, err := format.Expand(ctx, s, []spec.Input{input})
@@ -94,7 +115,7 @@ func (s *stepInputs) list(ctx context.Context) ([]format.File, error) {
 	if s.job.Cache != nil {
 		reuse.MarkSplits(all)
 	}
-	s.listed, s.listedAt = slices.Clone(all), time.Now()
+	s.listed, s.listedAt = all, time.Now()
 	return all, nil
 }
 
@@ -146,6 +167,7 @@ func (s *stepInputs) Expand(ctx context.Context, input string, selection store.S
 	path, ok := s.blobs[input]
 	if !ok {
 		selection.LeftOut = func(path string) { s.leftOut = append(s.leftOut, path) }
+		selection.Keep = s.admit
 		return s.Client.Expand(ctx, input, selection)
 	}
 	info, err := os.Stat(path)

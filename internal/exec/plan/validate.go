@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -84,20 +85,22 @@ func checkInput(input spec.Input, earlier []spec.Step) error {
 func checkInputs(ctx context.Context, stores *store.Client, job *spec.Job, first int) error {
 	for i := first; i < len(job.Steps); i++ {
 		paths := slices.DeleteFunc(slices.Clone(job.Steps[i].Inputs), func(input spec.Input) bool { return input.Path == "" })
-		files, err := format.Expand(ctx, stores, paths)
-		if err != nil {
-			return err
-		}
 		tuning, err := job.Tuning(i)
 		if err != nil {
 			return err
 		}
-		if err := refuseForeign(files, tuning); err != nil {
+		seen, err := format.Check(ctx, stores, paths, tuning.SkipFiles == 0)
+		if err != nil {
 			return err
+		}
+		if seen > manyFiles { // This process would otherwise keep the listing's garbage while the job runs.
+			debug.FreeOSMemory()
 		}
 	}
 	return nil
 }
+
+const manyFiles = 5000
 
 // refuseForeign refuses files whose names say that they are not text, unless --skip-bad-files lets the maps skip them.
 func refuseForeign(files []format.File, tuning spec.Tuning) error {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/shuffled/shuffled/internal/data/commit"
 	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -73,6 +74,8 @@ func (o *Output) endRecord() {
 func (o *Output) WriteLine(record []byte) (err error) {
 	if o.open != nil {
 		return o.writeRecord(record)
+	} else if len(record) > row.Long {
+		return o.writeLongRecord(record)
 	}
 	_, _ = o.Write(record) // The next write returns the same error.
 	if o.Format.Delimiter == "" {
@@ -80,6 +83,48 @@ func (o *Output) WriteLine(record []byte) (err error) {
 	} else {
 		_, err = o.WriteString(o.Format.Delimiter)
 	}
+	o.Count(1)
+	return err
+}
+
+func (o *Output) writeLongRecord(record []byte) error {
+	return o.WriteLongLine(func(w *bufio.Writer) { _, _ = w.Write(record) })
+}
+
+// Announce tells that the next record is a long one, which write would write with its ending. If parts have limits, the record
+// is measured, so that its part can be chosen without holding it.
+func (o *Output) Announce(write func(*bufio.Writer)) {
+	if o.parts.byRecord {
+		_ = o.Flush() // The error is remembered.
+		o.parts.beginLong(Measure(write))
+	}
+}
+
+// Measure returns how many bytes a function writes.
+func Measure(write func(*bufio.Writer)) int64 {
+	var size byteCount
+	w := bufio.NewWriter(&size)
+	write(w)
+	_ = w.Flush() // Counting never fails.
+	return int64(size)
+}
+
+type byteCount int64
+
+func (n *byteCount) Write(data []byte) (int, error) {
+	*n += byteCount(len(data))
+	return len(data), nil
+}
+
+// WriteLongLine is WriteLine for a long record of text, which write produces a little at a time. It may be called twice.
+func (o *Output) WriteLongLine(write func(*bufio.Writer)) error {
+	line := func(w *bufio.Writer) {
+		write(w)
+		_, _ = w.WriteString(cmp.Or(o.Format.Delimiter, "\n"))
+	}
+	o.Announce(line)
+	line(o.Writer)
+	_, err := o.Write(nil)
 	o.Count(1)
 	return err
 }

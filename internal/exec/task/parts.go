@@ -48,6 +48,8 @@ type partWriter struct {
 	// byRecord makes Write collect a record, which endRecord then puts in the open part or in a new one.
 	byRecord bool
 	record   []byte
+	// passing says that the record in hand has its part already, and is not collected.
+	passing bool
 	// binary says that a RecordWriter writes the parts.
 	binary bool
 
@@ -85,6 +87,8 @@ func (w *partWriter) limited() bool { return w.maxRows > 0 || w.maxSize > 0 }
 func (w *partWriter) Write(data []byte) (int, error) {
 	switch {
 	case w.err != nil:
+	case w.passing:
+		_, w.err = w.buffer.Write(data)
 	case w.byRecord:
 		w.record = append(w.record, data...)
 	case w.output != nil && w.openPart() == nil:
@@ -99,15 +103,27 @@ func (w *partWriter) Write(data []byte) (int, error) {
 
 // endRecord moves the collected record, which rows counts already, into a part that has room for it.
 func (w *partWriter) endRecord() {
-	size := int64(len(w.record))
-	if w.part != nil && (w.maxRows > 0 && w.rows-w.firstRow > w.maxRows || w.maxSize > 0 && w.size+size > w.maxSize) {
-		w.finishPart(w.rows - 1)
-	}
-	if w.openPart() == nil {
-		w.size += size
+	if !w.passing && w.place(int64(len(w.record)), w.rows-1) {
 		_, w.err = w.buffer.Write(w.record)
 	}
-	w.record = w.record[:0]
+	w.record, w.passing = w.record[:0], false
+}
+
+// beginLong chooses the part for a record of that size, which rows does not count yet. Its bytes then go straight there.
+func (w *partWriter) beginLong(size int64) {
+	w.passing = len(w.record) == 0 && w.place(size, w.rows)
+}
+
+// place opens a part that has room for a record, after that many earlier ones. It reports whether it succeeded.
+func (w *partWriter) place(size, earlier int64) bool {
+	if w.part != nil && (w.maxRows > 0 && earlier-w.firstRow >= w.maxRows || w.maxSize > 0 && w.size+size > w.maxSize) {
+		w.finishPart(earlier)
+	}
+	if w.openPart() != nil {
+		return false
+	}
+	w.size += size
+	return true
 }
 
 // awaitFinishing waits until no more than that many parts are being finished.

@@ -30,7 +30,7 @@ type Step struct {
 	Reducers int
 	// ReducersBySize, if above 0, takes the place of the number that follows from the input's size.
 	ReducersBySize int
-	// Expand, if set, is called by the step's plan task with the files that the step reads. The steps that it returns take
+	// Expand, if set, is called by the step's plan task with the files that the step reads, which it must not change. The steps that it returns take
 	// this step's place, and may expand in turn. The last of them is given this step's name, so that later steps read it.
 	// If it returns none, this step runs as it is. To run rounds until nothing changes, look at Context.Previous, and
 	// return one more round followed by this step again.
@@ -58,6 +58,9 @@ type Step struct {
 	// Ranged partitions by ranges of keys, so that the parts are in one total order. The ranges come from running Map,
 	// in a sample task, on small pieces of the input.
 	Ranged bool
+	// Growth, if above 0, is about how much sort buffer the records from one byte of input take. It also declares that the step's
+	// output is the same however the input is split, so the splits may be fitted to the memory at hand.
+	Growth float64
 	// Unsorted says that Reduce needs no order of keys. See shuffle.Options.
 	Unsorted bool
 

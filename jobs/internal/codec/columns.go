@@ -20,6 +20,8 @@ type Column struct {
 	Text func(dst []byte) ([]byte, error)
 	// JSON adds the cell to dst as a JSON value. It is nil if that is Text's result as a string.
 	JSON func(dst []byte) ([]byte, error)
+	// String is set if the cell is a string, which can then be read without a copy.
+	String *string
 	// FromStruct is set if the cell is a struct's field, or a list of structs.
 	FromStruct bool
 }
@@ -111,7 +113,7 @@ func scalarColumn(v reflect.Value) Column {
 	bare := func(text func([]byte) ([]byte, error)) Column { return Column{Text: text, JSON: text} }
 	switch p := pointerTo(v).(type) {
 	case *string:
-		return Column{Text: func(dst []byte) ([]byte, error) { return append(dst, *p...), nil }}
+		return Column{Text: func(dst []byte) ([]byte, error) { return append(dst, *p...), nil }, String: p}
 	case *[]byte:
 		return Column{Text: func(dst []byte) ([]byte, error) { return append(dst, *p...), nil }}
 	case *bool:

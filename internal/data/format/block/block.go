@@ -5,7 +5,9 @@
 package block
 
 import (
+	"bufio"
 	"bytes"
+	"slices"
 
 	"github.com/shuffled/shuffled/internal/data/row"
 	"github.com/shuffled/shuffled/internal/data/scan"
@@ -201,6 +203,32 @@ func (b *Block) Lines() []byte {
 	}
 	*b.scratch = lines
 	return lines
+}
+
+// WriteLines writes what Lines returns, without a copy of a long record.
+func (b *Block) WriteLines(w *bufio.Writer) error {
+	isLong := len(b.data) > row.Long || b.Batch != nil && slices.ContainsFunc(b.Batch.Rows, func(r []byte) bool { return len(r) > row.Long })
+	if !isLong || b.Shape == LFLines {
+		_, err := w.Write(b.Lines())
+		return err
+	}
+	var err error
+	for all := b.fromStart(); err == nil && all.Next(); err = w.WriteByte('\n') {
+		switch b.Shape {
+		case TabbedRows:
+			for column, value := range b.Batch.ValuesOf(all.start) {
+				if column > 0 {
+					_ = w.WriteByte('\t')
+				}
+				row.WriteEscaped(w, value.Bytes, AppendEscaped)
+			}
+		case OwnRows:
+			_, _ = w.Write(b.Batch.Rows[all.start])
+		default:
+			_, _ = w.Write(all.Bytes())
+		}
+	}
+	return err
 }
 
 func (b *Block) Count() int {

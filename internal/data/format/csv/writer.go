@@ -1,8 +1,10 @@
 package csv
 
 import (
+	"bufio"
 	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/shuffled/shuffled/internal/data/row"
 )
@@ -48,7 +50,53 @@ func (d *Dialect) AppendValue(dst, text []byte) ([]byte, error) {
 	case d.Escape != 0:
 		return d.appendEscaped(dst, text), nil
 	}
-	return dst, fmt.Errorf("the value %.60q holds a separator or a line break, which cannot be written with --quote none", text)
+	return dst, unwritable(text)
+}
+
+func unwritable(text []byte) error {
+	return fmt.Errorf("the value %.60q holds a separator or a line break, which cannot be written with --quote none", text)
+}
+
+// CheckRow returns the error that AppendRow would.
+func (d *Dialect) CheckRow(fields []row.Field) error {
+	for _, field := range fields {
+		if d.Quote == 0 && d.Escape == 0 && field.Raw == nil && d.needsQuotes(field.Bytes) {
+			return unwritable(field.Bytes)
+		}
+	}
+	return nil
+}
+
+// WriteRow is AppendRow for a long row that has passed CheckRow. The writer remembers any error.
+func (d *Dialect) WriteRow(w *bufio.Writer, fields []row.Field) {
+	blank := d.Quote != 0 && !slices.ContainsFunc(fields, func(field row.Field) bool {
+		return field.Raw == nil && len(field.Bytes) > 0 || len(bytes.Trim(field.Raw, " \t")) > 0
+	})
+	for i, field := range fields {
+		if i > 0 {
+			_, _ = w.WriteString(d.Separator)
+		}
+		d.writeField(w, field, blank && i == 0)
+	}
+}
+
+// writeField writes one field of a long row, in quotes if it needs them or if quoted is set.
+func (d *Dialect) writeField(w *bufio.Writer, field row.Field, quoted bool) {
+	escaped := field.Raw == nil && (quoted || d.needsQuotes(field.Bytes))
+	if quoted = quoted || escaped && d.Quote != 0; quoted {
+		_ = w.WriteByte(d.Quote)
+	}
+	switch {
+	case escaped:
+		row.WriteEscaped(w, field.Bytes, d.appendEscaped)
+	case field.Raw != nil:
+		_, _ = w.Write(field.Raw)
+	default:
+		_, _ = w.Write(field.Bytes)
+	}
+	if quoted {
+		_ = w.WriteByte(d.Quote)
+	}
 }
 
 // AppendQuoted appends one field in quotes. The dialect must have a quote.

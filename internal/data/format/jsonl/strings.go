@@ -103,7 +103,7 @@ func appendEscaped(dst, text []byte) []byte {
 		case escaped[c] != 0:
 			dst = append(dst, '\\', escaped[c])
 		default:
-			dst = fmt.Appendf(dst, `\u%04x`, c)
+			dst = append(dst, '\\', 'u', '0', '0', '0'+c>>4, "0123456789abcdef"[c&0xF])
 		}
 		plain = i + 1
 	}

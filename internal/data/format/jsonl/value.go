@@ -1,6 +1,7 @@
 package jsonl
 
 import (
+	"bufio"
 	"bytes"
 	"fmt"
 	"unicode/utf8"
@@ -67,8 +68,8 @@ func AppendObject(dst []byte, fields []row.Field) ([]byte, error) {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		if !utf8.Valid(field.Name) || field.Kind == row.Text && !utf8.Valid(field.Bytes) {
-			return dst[:start], fmt.Errorf("cannot write %.40q in the column %.40q, since %w", field.Bytes, field.Name, ErrNotUTF8)
+		if !canHold(&fields[i]) {
+			return dst[:start], CheckObject(fields)
 		}
 		if dst = append(AppendString(dst, field.Name), ':'); field.Raw != nil {
 			dst = append(dst, field.Raw...)
@@ -77,6 +78,44 @@ func AppendObject(dst []byte, fields []row.Field) ([]byte, error) {
 		}
 	}
 	return append(dst, '}'), nil
+}
+
+func canHold(field *row.Field) bool {
+	return utf8.Valid(field.Name) && (field.Kind != row.Text || utf8.Valid(field.Bytes))
+}
+
+// CheckObject returns the error that AppendObject would.
+func CheckObject(fields []row.Field) error {
+	for i := range fields {
+		if field := &fields[i]; !canHold(field) {
+			return fmt.Errorf("cannot write %.40q in the column %.40q, since %w", field.Bytes, field.Name, ErrNotUTF8)
+		}
+	}
+	return nil
+}
+
+// WriteObject is AppendObject for a long row that has passed CheckObject. The writer remembers any error.
+func WriteObject(w *bufio.Writer, fields []row.Field) {
+	_ = w.WriteByte('{')
+	for i, field := range fields {
+		if i > 0 {
+			_ = w.WriteByte(',')
+		}
+		_, _ = w.Write(append(AppendString(w.AvailableBuffer(), field.Name), ':'))
+		switch {
+		case field.Raw != nil:
+			_, _ = w.Write(field.Raw)
+		case field.Kind == row.Null:
+			_, _ = w.WriteString("null")
+		case field.Kind == row.Text, field.Kind == row.String:
+			_ = w.WriteByte('"')
+			row.WriteEscaped(w, field.Bytes, appendEscaped)
+			_ = w.WriteByte('"')
+		default:
+			_, _ = w.Write(field.Bytes)
+		}
+	}
+	_ = w.WriteByte('}')
 }
 
 // AppendValue appends a value as JSON.
