@@ -153,17 +153,17 @@ func wipe(a *harness, j *job, victim node) *activeFault {
 	return h
 }
 
-// flip changes a bit in each of one node's map outputs: in a segment, or in the index that ends the file.
+// flip changes a bit in each of one node's map outputs and bundles: in a segment, or in the index that ends the file.
 func flip(a *harness, j *job, victim node) *activeFault {
 	for _, n := range append([]node{victim}, a.Nodes...) {
-		flipped := 0
-		for _, path := range j.mapOutputs(n) {
+		flipped, bundles := 0, j.scratchFiles(n, "bundles-*/*")
+		for _, path := range append(j.mapOutputs(n), bundles...) {
 			if a.flipBit(path) {
 				flipped++
 			}
 		}
 		if flipped > 0 {
-			a.tell("flipped a bit in %d outputs on %s", flipped, n.Name)
+			a.tell("flipped a bit in %d files on %s, with %d bundles", flipped, n.Name, len(bundles))
 			return &activeFault{}
 		}
 	}

@@ -22,11 +22,14 @@ type query struct {
 	name, args string
 	// hot gives it an input in which one key has enough bytes to be shared among the reducers.
 	hot bool
+	// small gives it so many small maps and reducers that the nodes bundle their map output.
+	small bool
 }
 
 var queries = []query{
 	{name: "sort --by", args: "sort --by amount:desc,key"},
 	{name: "sort --by a hot key", args: "sort --by key --select id,key", hot: true},
+	{name: "sort --by, in bundles", args: "sort --by key", small: true},
 	{name: "group", args: "group --by key --agg count,sum:amount,first:id,median:amount,distinct:text"},
 	{name: "join with a hot key", args: "join --on key --how left --select id,key,name -D join.small=0", hot: true},
 	{name: "distinct --near", args: "distinct --by text --near 0.8"},
@@ -54,8 +57,12 @@ func newTable(base *job, aimed phase) *table {
 	if j.args[0] == "join" {
 		j.args = append(j.args, "--with", a.Write(filepath.Join(j.dir, "with.csv"), randomNames(a.random)))
 	}
-	j.args = append(j.args, "-r", fmt.Sprint(len(a.Nodes)+1+a.random.IntN(3)))
-	j.cutIntoSplits(len(input))
+	if q.small {
+		j.args = append(j.args, "-r", "16", "--split-size", fmt.Sprint(len(input)/(24*len(a.Nodes))))
+	} else {
+		j.args = append(j.args, "-r", fmt.Sprint(len(a.Nodes)+1+a.random.IntN(3)))
+		j.cutIntoSplits(len(input))
+	}
 	if q.hot {
 		if plan := a.Expect(0, append([]string{"explain"}, j.args...)...); !strings.Contains(plan.Stdout+plan.Stderr, "very frequent") {
 			a.t.Fatalf("%s shares no key:\n%s%s", q.name, plan.Stdout, plan.Stderr)
