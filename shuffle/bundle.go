@@ -19,7 +19,7 @@ import (
 //	copy    [CRC-32C of the rest: 4] [the segment's index entry] [its stored bytes]
 //	bundle  [the offset of each copy, and of the file's end: 8 each] [the copies of partition 0, one per output] [those of partition 1] …
 //
-// A copy's checksum starts from its partition and its output's IndexSum, so no other copy can pass for it. A segment that is large, or that
+// A copy's checksum starts from its partition and its output's IndexSum, so a copy that is read from the wrong place fails it. A segment that is large, or that
 // could not be read, has a copy of no bytes. Whenever a copy is missing or fails its checksum, the map's own file is read instead.
 const (
 	// MaxBundled is the most outputs in one bundle. Writing it then takes 17 MiB of memory.

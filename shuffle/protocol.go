@@ -19,7 +19,7 @@ const (
 	fetchPath = "/v1/shuffle/"
 	// maxRequestSegments and maxRequestBytes limit the number of segments in a request, and the size of its body.
 	maxRequestSegments = 1024
-	maxRequestBytes    = 64 << 10
+	maxRequestBytes    = requestHead + 64<<10
 
 	requestHead, segmentHead = 12, 5
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/shuffled/shuffled/internal/exec/task"
+	"github.com/shuffled/shuffled/internal/spec"
 	"github.com/shuffled/shuffled/shuffle"
 	"github.com/shuffled/shuffled/shuffle/pair"
 )
@@ -37,6 +38,7 @@ func (w *joining) mapSide(c *task.Context, in *task.Input, out *shuffle.Collecto
 	encoder, blank := side.Encoding.start(), w.Blank.start()
 	var sided, record []byte
 	hot := sharer{joining: w, out: out, mark: mark, shares: min(max(c.Reducers, 1), maxShares), seen: map[string]bool{}}
+	hot.byOffset = !slices.ContainsFunc(c.Step.Inputs, func(input spec.Input) bool { return input.Name == in.Input && input.From != "" })
 	return side.Scan.run(c, in, func(r *rows) (err error) {
 		var null bool
 		if sided, null, err = side.appendKey(sided[:0], r.values); err != nil {

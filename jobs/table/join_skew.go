@@ -67,7 +67,9 @@ type sharer struct {
 	// mark is that of the map's side.
 	mark   byte
 	shares int
-	seen   map[string]bool
+	// byOffset spreads identical rows over the shares by their offsets. Those in an earlier step's parts may depend on its split size.
+	byOffset bool
+	seen     map[string]bool
 }
 
 // collect takes the row at an offset. It appends two bytes to the key.
@@ -78,7 +80,10 @@ func (s *sharer) collect(key, value []byte, hotMark byte, offset int64) (err err
 	}
 	switch {
 	case s.mark == hotMark:
-		share := xxh3.HashSeed(value, uint64(offset)) % uint64(s.shares) // The offset parts equal rows.
+		if !s.byOffset {
+			offset = 0
+		}
+		share := xxh3.HashSeed(value, uint64(offset)) % uint64(s.shares)
 		if err = s.out.Collect(append(key, byte(share), sharedRecord), value); err == nil && isFirst {
 			err = s.out.Collect(append(key, 0, witnessRecord), nil)
 		}

@@ -12,7 +12,7 @@ import (
 
 // The rows of one key go to one reducer, so a key that has much of the input would hold up the job. The planner finds such
 // hot keys in the input's sample, and the maps lengthen them so that they are no longer equal. A sort and --partition-by
-// append the row's position, by which the reducers' ranges are then cut. A join has its own way: see join_shuffle.go.
+// append the row's position, by which the reducers' ranges are then cut. A join has its own way: see join_skew.go.
 
 const (
 	// A key is hot if it has hotShare of the sample, and its rows are estimated at hotBytes or more.

@@ -159,6 +159,21 @@ func TestAJoinSharesAHotKey(t *testing.T) {
 	}
 }
 
+func TestAHotJoinDoesNotDependOnTheSplitsOfAnEarlierStep(t *testing.T) {
+	t.Parallel()
+	c := clustertest.New(t)
+	c.Write("in.csv", "k,v\n"+strings.Join(skewedRows(), ""))
+	c.Write("with.csv", "k,w\nm,1\n")
+	c.Write("job.yaml", "steps:\n  - {name: all, job: copy}\n  - {name: joined, job: join, with: with.csv, on: k, reducers: 8}\n")
+	join := func(splitSize string) map[string]string {
+		return execute(t, c, strings.Fields("run job.yaml -i in.csv -Djoin.small=0 --overwrite --split-size="+splitSize))
+	}
+	parts := join("5MiB")
+	if rowsOfParts(t, parts, 15_000, 1); !maps.Equal(parts, join("12MiB")) {
+		t.Error("the parts differ")
+	}
+}
+
 func TestAJoinKeepsTheRowsOfAKeyThatOnlySeemsHot(t *testing.T) {
 	t.Parallel()
 	c := clustertest.New(t)

@@ -65,10 +65,7 @@ func (s *Scheduler) launch(j *job, t *task, n *node) {
 		order.Plan, order.Ranges, order.Maps, order.Reducers = plan.Blob, j.Step().Ranges, plan.Maps, plan.Reducers
 	}
 	if j.stage == spec.KindPlan {
-		order.Previous = j.PreviousTotals()
-		for _, other := range s.nodes {
-			order.Slots += other.Slots * oneIf(other.working())
-		}
+		order.Previous, order.Slots = j.PreviousTotals(), s.workingSlots()
 	}
 	if j.stage == spec.KindPublish {
 		order.Receipts = j.Receipts()
