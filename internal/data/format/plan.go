@@ -99,7 +99,7 @@ func CutUpTo(ctx context.Context, store Store, files []File, splitSize int64, li
 	return p.Plan, nameColumns(ctx, store, p.Splits)
 }
 
-// autoSplitSize gives an even number of equal maps, which keeps pairs of cores busy to the end.
+// autoSplitSize gives equal maps. Above the fewest, their number is even, which keeps pairs of cores busy to the end.
 func autoSplitSize(unpacked int64, limits SplitLimits) int64 {
 	maps := min(max(2*ceilDiv(unpacked, 2*limits.Ceiling), limits.Fewest), manyMaps)
 	return max(ceilDiv(unpacked, maps), smallestSplit)
