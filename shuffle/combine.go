@@ -108,7 +108,7 @@ func (c *combinerRunner) combine(partition int, in *run.Merge, emit emitFunc) er
 	return err
 }
 
-// combineStream passes long records by the combiner, which would hold several more copies of each. It runs the combiner on each
+// combineStream keeps long records from the combiner, which would hold several more copies of each. It runs the combiner on each
 // stretch of records between them, which keeps a key's values in order. It sorts the output again, because a command such as awk
 // prints its sums in any order.
 func (c *combinerRunner) combineStream(partition int, in *run.Merge, emit emitFunc) error {

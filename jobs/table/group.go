@@ -120,7 +120,7 @@ func (p *planner) planGroupResult(s *scanner, w *grouping) (encoding, error) {
 }
 
 func (w grouping) code(c *task.Context) (*task.Step, error) {
-	step := &task.Step{Map: w.mapRows, Reduce: w.reduce, Ranged: true, Combiner: shuffle.Combiner{Fold: w.fold}}
+	step := &task.Step{Map: w.mapRows, Reduce: w.reduce, Ranged: true, RoughSample: true, Combiner: shuffle.Combiner{Fold: w.fold}}
 	if w.onlyAdds() {
 		step.Map, step.Combiner.InPlace = w.mapTotals, true
 	}

@@ -186,7 +186,7 @@ func (w *partitioning) folder(key []byte) string {
 }
 
 func (w partitioning) code(c *task.Context) (*task.Step, error) {
-	step := &task.Step{Map: w.mapRows, Reduce: w.reduce, Ranged: true, ShowKey: w.folder}
+	step := &task.Step{Map: w.mapRows, Reduce: w.reduce, Ranged: true, RoughSample: true, ShowKey: w.folder}
 	w.Ranges.prepare(step)
 	return w.Result.To.nameParts(c, step), nil
 }

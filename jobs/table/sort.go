@@ -169,7 +169,7 @@ func (s *scanner) groupFields(names []string) ([]field, error) {
 }
 
 func (w sorting) code(c *task.Context) (*task.Step, error) {
-	step := &task.Step{Map: w.mapRows, Reduce: w.reduce, Ranged: true, Growth: w.Growth}
+	step := &task.Step{Map: w.mapRows, Reduce: w.reduce, Ranged: true, RoughSample: true, Growth: w.Growth}
 	if show := showKey(w.Keys); w.Alphabets != nil {
 		w.packer = sortkey.NewPacker(w.Alphabets)
 		step.ShowKey = func(packed []byte) string { return show(w.packer.Unpack(packed)) }

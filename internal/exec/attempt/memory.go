@@ -59,7 +59,7 @@ func (a *attempt) reserve(need need, arena int64) (int64, error) {
 
 // sideWindow estimates the window of the step's side splits, by the first of them.
 func (a *attempt) sideWindow(step *task.Step) (int64, error) {
-	if step.Divide == nil {
+	if step.Divide == nil || step.Ranged {
 		return 0, nil
 	}
 	side, err := a.Side(0, 1)

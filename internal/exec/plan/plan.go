@@ -32,7 +32,7 @@ type Options struct {
 	WriteBlob func(write func(io.Writer) error) (spec.Hash, error)
 	// Compile returns the code of the attempt's step. It is called again when that step has been replaced.
 	Compile func() (*task.Step, error)
-	// Memory is what the list of the step's files may take.
+	// Memory is the attempt's memory for buffers, which the list of the step's files must fit.
 	Memory int64
 	// SpillSize is how much of its sort buffer a map on this node fills before it spills.
 	SpillSize int64
@@ -138,7 +138,10 @@ func (a *Planner) planFiles(step *task.Step) (stepWork, error) {
 	work.samples = func(n int) ([]task.MapInput, error) {
 		const stretch = 32 << 10
 		splits, err := format.Samples(a, a.files, files, n, stretch)
-		return mapInputsOf(format.Rough(splits)), err
+		if step.RoughSample {
+			splits = format.Rough(splits)
+		}
+		return mapInputsOf(splits), err
 	}
 	return work, nil
 }

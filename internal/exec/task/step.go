@@ -30,8 +30,8 @@ type Step struct {
 	Reducers int
 	// ReducersBySize, if above 0, takes the place of the number that follows from the input's size.
 	ReducersBySize int
-	// Expand, if set, is called by the step's plan task with the files that the step reads, which it must not change. The steps that it returns take
-	// this step's place, and may expand in turn. The last of them is given this step's name, so that later steps read it.
+	// Expand, if set, is called by the step's plan task with the files that the step reads, which it must not change. The steps that
+	// it returns take this step's place, and may expand in turn. The last of them is given this step's name, so that later steps read it.
 	// If it returns none, this step runs as it is. To run rounds until nothing changes, look at Context.Previous, and
 	// return one more round followed by this step again.
 	Expand func(*Context, format.Store, []format.File) ([]spec.Step, error)
@@ -58,6 +58,8 @@ type Step struct {
 	// Ranged partitions by ranges of keys, so that the parts are in one total order. The ranges come from running Map,
 	// in a sample task, on small pieces of the input.
 	Ranged bool
+	// RoughSample says that Map does not mind sampled rows that are really lines of a long quoted field. See format.Rough.
+	RoughSample bool
 	// Growth, if above 0, is about how much sort buffer the records from one byte of input take. It also declares that the step's
 	// output is the same however the input is split, so the splits may be fitted to the memory at hand.
 	Growth float64

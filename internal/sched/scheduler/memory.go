@@ -24,7 +24,7 @@ func (s *Scheduler) grantMemory(a *attempt, need int64) bool {
 }
 
 func (s *Scheduler) hasRoom(j *job, need int64) bool {
-	return slices.ContainsFunc(s.nodes, func(n *node) bool { return j.canRunOn(n) && n.HasRoomFor(need) })
+	return slices.ContainsFunc(s.nodes, func(n *node) bool { return s.mayUse(j, n) && n.HasRoomFor(need) })
 }
 
 // tooSmall reports whether a node lacks the memory for the job's next task, while another has it. Once no node has it, any

@@ -106,13 +106,15 @@ func (s *Scheduler) mayLackPaths(j *job, n *node) bool {
 	return !j.verified(n) && slices.ContainsFunc(s.nodes, func(n *node) bool { return j.canRunOn(n) && j.verified(n) })
 }
 
-// eligible reports whether the job may use the node now. A blacklisted node is used only if no other can be. A node that may lack the
-// job's paths gets only maps and reducers, whose files the plan has fixed: a plan, publish or abort task could act on a different output
-// folder there.
+// mayUse is canRunOn, except that a node that may lack the job's paths gets only maps and reducers, whose files the plan has fixed: a
+// plan, publish or abort task could act on a different output folder there.
+func (s *Scheduler) mayUse(j *job, n *node) bool {
+	return j.canRunOn(n) && (j.stage == spec.KindMap || !s.mayLackPaths(j, n))
+}
+
+// eligible reports whether the job may use the node now. A blacklisted node is used only if no other can be.
 func (s *Scheduler) eligible(j *job, n *node) bool {
-	able := func(n *node) bool {
-		return j.canRunOn(n) && (j.stage == spec.KindMap || !s.mayLackPaths(j, n)) && !s.tooSmall(j, n)
-	}
+	able := func(n *node) bool { return s.mayUse(j, n) && !s.tooSmall(j, n) }
 	preferred := func(n *node) bool { return able(n) && !s.now.Before(n.blacklistedUntil) }
 	return preferred(n) || able(n) && !slices.ContainsFunc(s.nodes, preferred)
 }
@@ -125,16 +127,17 @@ func (s *Scheduler) canStartOn(j *job, t *task, n *node) bool {
 	}
 	hasNoAttempt := func(n *node) bool { return !slices.ContainsFunc(t.live, func(a *attempt) bool { return a.node == n }) }
 	better := func(n *node) bool {
-		return !t.avoids(n) && s.eligible(j, n) && hasNoAttempt(n) && !n.blockedByReducers(j)
+		return !t.avoids(n) && s.eligible(j, n) && hasNoAttempt(n) && !n.blockedByReducers(j, t.group.need)
 	}
 	return !s.now.Before(t.retry.notBefore) && hasNoAttempt(n) && (better(n) || !slices.ContainsFunc(s.nodes, better))
 }
 
-// blockedByReducers reports whether all of a node's slots hold other jobs' reducers that are waiting for maps which have no slot. A job
-// must not wait for such a node: those maps may need the slots of this job's reducers, which would be a deadlock.
-func (n *node) blockedByReducers(j *job) bool {
+// blockedByReducers reports whether a node has too few free slots for a task with that need of memory, and all its others hold other
+// jobs' reducers that are waiting for maps which have no slot. A job must not wait for such a node: those maps may need the slots of
+// this job's reducers, which would be a deadlock.
+func (n *node) blockedByReducers(j *job, need int64) bool {
 	willFreeSlot := func(a *attempt) bool { return a.busy() && (a.job == j || !a.copying() || a.job.tasks.waiting == 0) }
-	return n.free() <= 0 && n.unwanted == 0 && !slices.ContainsFunc(n.attempts, willFreeSlot)
+	return n.free() < n.SlotsFor(need) && n.unwanted == 0 && !slices.ContainsFunc(n.attempts, willFreeSlot)
 }
 
 func (n *node) localityNames() [2]string {
