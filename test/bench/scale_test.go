@@ -48,7 +48,7 @@ func BenchmarkSmallFiles(b *testing.B) {
 }
 
 // BenchmarkManyTasks runs 2,000 maps on three nodes that have 256 MiB and 1,024 open files each.
-// It reports the tasks that end in a second, and the most memory that one node held with its worker.
+// It reports the job's time, the tasks that end in a second, and the most memory that one node held with its worker.
 func BenchmarkManyTasks(b *testing.B) {
 	const maps = 2000
 	for _, load := range []struct {
@@ -82,6 +82,7 @@ func BenchmarkManyTasks(b *testing.B) {
 				}
 				return most
 			})
+			b.ReportMetric(time.Since(began).Seconds(), "s")
 			b.ReportMetric(float64(maps+load.reducers)/time.Since(began).Seconds(), "tasks/s")
 			if got := digestOf(b, c.Path("out")).lines; load.lines > 1 && got != uint64(maps*load.lines) {
 				b.Fatalf("%d distinct words, want %d", got, maps*load.lines)

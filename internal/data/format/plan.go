@@ -72,6 +72,14 @@ func CutUpTo(ctx context.Context, store Store, files []File, splitSize int64, li
 	if err != nil {
 		return Plan{}, err
 	}
+	// A list that grew step by step would leave several times its size behind in the heap.
+	expected := int64(1)
+	for i, file := range files {
+		if starts[i] != uncuttable {
+			expected += file.Size/p.SplitSize + 1
+		}
+	}
+	p.Splits = make([]Split, 0, min(expected, p.Bytes/p.SplitSize+1, spec.MaxMaps))
 	for i, file := range files {
 		if file.StartsSplit && p.SplitSize < math.MaxInt64 {
 			p.closeSplit()

@@ -163,8 +163,12 @@ func (a *Planner) splitLimits(step *task.Step, files []format.File) format.Split
 	return limits
 }
 
+// maxSamples is the most inputs that a sample task is asked to read.
+const maxSamples = 4096
+
+// mapInputsOf leaves a long list room for the samples, so that adding them does not copy it.
 func mapInputsOf(splits []format.Split) []task.MapInput {
-	inputs := make([]task.MapInput, len(splits))
+	inputs := make([]task.MapInput, len(splits), len(splits)+min(len(splits), 2*maxSamples))
 	for i, split := range splits {
 		inputs[i].Split = split
 	}
@@ -219,9 +223,10 @@ func (a *Planner) writeWork(step *task.Step, work stepWork) (spec.Plan, error) {
 			return spec.Plan{}, err
 		}
 	}
-	inputs := slices.Concat(work.maps, work.side)
+	inputs := work.maps
+	inputs = append(inputs, work.side...)
 	if plan.Sampled {
-		samples, err := work.samples(min(max(16*plan.Reducers, 64), 4096))
+		samples, err := work.samples(min(max(16*plan.Reducers, 64), maxSamples))
 		if err != nil {
 			return spec.Plan{}, err
 		}
