@@ -24,6 +24,8 @@ func skipPlain(text []byte) int
 func unescapeVectors(dst, text []byte) (written, read int)
 
 // setBits lists the places of the set bits of each byte. It is the shuffle that keeps those of 8 bytes.
+//
+//nolint:unused // The assembly reads it.
 var setBits = func() (table [256][8]uint8) {
 	for mask := range table {
 		for rest, n := uint8(mask), 0; rest != 0; rest, n = rest&(rest-1), n+1 {

@@ -16,8 +16,10 @@ func TestWordsAreTheSameInBlocksAsOneByOne(t *testing.T) {
 			text = append(text, pieces[random.IntN(among)]...)
 		}
 		var want []uint64
-		for at, read := 0, 0; at < len(text); at += read {
-			want, read = appendWord(want, text[at:])
+		for rest := text; len(rest) > 0; {
+			var read int
+			want, read = appendWord(want, rest)
+			rest = rest[read:]
 		}
 		if got := hashWords(nil, text); !slices.Equal(got, want) {
 			t.Fatalf("%q has the words %x, want %x", text, got, want)
