@@ -31,7 +31,7 @@ func TestAPlanGivesAnyMapsInputByItself(t *testing.T) {
 	inputs := make([]task.MapInput, 50)
 	for i := range inputs {
 		inputs[i].Rows.End = int64(i)
-		for range i % 4 {
+		for range []int{0, 1, 3, batchSize - 1, batchSize, batchSize + 1, 2 * batchSize}[i%7] {
 			inputs[i].Split.Pieces = append(inputs[i].Split.Pieces, format.Piece{Path: fmt.Sprint("/\xff", i), Length: int64(i)})
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 
 	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/internal/exec/task"
@@ -19,8 +18,8 @@ import (
 //
 //	head | entry 0 | … | entry n-1 | end of the head (8) | end of entry 0 (8) | … | end of entry n-1 (8) | n (8)
 //
-// An entry is the MapInput without its pieces, then batches of those, and then an empty batch: gob holds a value's whole encoding
-// in memory. The head and the entries are one gob stream. The head is an empty entry, which carries gob's type definitions.
+// An entry is the MapInput with its first batch of pieces. Each full batch is followed by another, since gob holds a value's whole
+// encoding in memory. The head and the entries are one gob stream. The head is an empty entry, which carries gob's type definitions.
 // Gob, unlike JSON, keeps column names that are not UTF-8. Only the program that wrote a plan reads it.
 
 func writePlan(to io.Writer, inputs []task.MapInput) error {
@@ -52,28 +51,26 @@ func (w *countingWriter) Write(data []byte) (int, error) {
 	return w.Writer.Write(data)
 }
 
+const batchSize = 256
+
 func encodeEntry(encoder *gob.Encoder, input task.MapInput) error {
-	const batchSize = 256
 	pieces := input.Split.Pieces
-	input.Split.Pieces = nil
+	input.Split.Pieces = pieces[:min(batchSize, len(pieces))]
 	err := encoder.Encode(&input)
-	for batch := range slices.Chunk(pieces, batchSize) {
-		err = errors.Join(err, encoder.Encode(batch))
+	for at := batchSize; at <= len(pieces) && err == nil; at += batchSize {
+		err = encoder.Encode(pieces[at:min(at+batchSize, len(pieces))])
 	}
-	return errors.Join(err, encoder.Encode([]format.Piece{}))
+	return err
 }
 
 func decodeEntry(decoder *gob.Decoder, input *task.MapInput) error {
-	if err := decoder.Decode(input); err != nil {
-		return err
-	}
-	for {
+	err := decoder.Decode(input)
+	for last := len(input.Split.Pieces); last == batchSize && err == nil; {
 		var batch []format.Piece
-		if err := decoder.Decode(&batch); err != nil || len(batch) == 0 {
-			return err
-		}
-		input.Split.Pieces = append(input.Split.Pieces, batch...)
+		err = decoder.Decode(&batch)
+		input.Split.Pieces, last = append(input.Split.Pieces, batch...), len(batch)
 	}
+	return err
 }
 
 // Read returns up to limit entries of a plan file, from the one numbered first.
