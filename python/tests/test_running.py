@@ -55,7 +55,8 @@ def test_a_detached_job_can_be_waited_for_or_cancelled(where: str | None, tmp_pa
 
 
 ENDLESS = """
-import os, sys, time, shuffled
+import os, signal, sys, time, shuffled
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell starts its background commands with SIGINT ignored.
 started = os.path.abspath("started")
 def hang(line):
     with open(started, "w") as file:
@@ -84,7 +85,7 @@ def test_progress_shows_and_an_interrupt_cancels(where: str | None) -> None:
             assert more, shown
         wait_until(lambda: Path("started").exists() and Path("started").read_text())
         client.send_signal(signal.SIGINT)
-        assert client.wait() == -signal.SIGINT
+        assert client.wait(60) == -signal.SIGINT
     assert not os.path.exists("out")
     wait_until(lambda: not is_running(Path("started").read_text()))
 
