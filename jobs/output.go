@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"unsafe"
 
 	"github.com/shuffled/shuffled/internal/data/format"
 	"github.com/shuffled/shuffled/internal/data/format/block"
@@ -200,14 +201,17 @@ func newRowWriter[K, V any](r *pairRow[K, V], part io.Writer, kind string) (Writ
 func (w *rowWriter[K, V]) Write(key K, value V) (err error) {
 	w.Key, w.Value = key, value
 	for i, column := range w.columns {
-		if column.String != nil {
+		switch {
+		case column.String != nil:
 			w.cells[i] = *column.String
-			continue
+		case column.Bytes != nil: // The cell is read only during this call, so a long one need not be copied.
+			w.cells[i] = unsafe.String(unsafe.SliceData(*column.Bytes), len(*column.Bytes))
+		default:
+			if w.text, err = column.Text(w.text[:0]); err != nil {
+				return BadRecord(fmt.Errorf("column %s of the output: %w", column.Name, err))
+			}
+			w.cells[i] = w.arena.String(w.text)
 		}
-		if w.text, err = column.Text(w.text[:0]); err != nil {
-			return BadRecord(fmt.Errorf("column %s of the output: %w", column.Name, err))
-		}
-		w.cells[i] = w.arena.String(w.text)
 	}
 	return w.rows.Write(w.cells)
 }

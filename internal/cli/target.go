@@ -92,7 +92,11 @@ func (s *target) start(ctx context.Context, draft *describe.Draft) (spec.Status,
 	draft.Job.Output.Cluster = s.id
 	stores := describe.Stores(&draft.Job, s.storage)
 	s.closers = append(s.closers, stores.Close)
-	if err := draft.Check(ctx, stores); err != nil {
+	checking := ctx
+	if s.local != nil {
+		checking = s.local.LimitLists(ctx)
+	}
+	if err := draft.Check(checking, stores); err != nil {
 		return spec.Status{}, cmp.Or(ctx.Err(), err)
 	}
 	if s.local != nil {

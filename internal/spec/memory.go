@@ -1,5 +1,7 @@
 package spec
 
+import "fmt"
+
 const (
 	// WorkerOverhead is what a worker process needs besides its buffers: its code, stacks and heap.
 	WorkerOverhead = 24 << 20
@@ -19,7 +21,7 @@ func (r Resources) Grant(need int64) (slots int, buffers int64) {
 	}
 }
 
-// SlotsFor returns the slots of Grant.
+// SlotsFor returns how many of the node's slots an attempt takes to have that much memory. A need of 0 takes one.
 func (r Resources) SlotsFor(need int64) int {
 	if need == 0 {
 		return 1
@@ -30,3 +32,18 @@ func (r Resources) SlotsFor(need int64) int {
 
 // HasRoomFor reports whether the node can give an attempt the memory that it needs.
 func (r Resources) HasRoomFor(need int64) bool { return need <= r.Memory+MinBuffers }
+
+// A Shortage ends an attempt that needs more memory than it was given. The scheduler gives the next one more, if a node has it.
+type Shortage struct {
+	Need int64
+	// Purpose says what the memory is for.
+	Purpose string
+}
+
+func (s *Shortage) Error() string {
+	const mib = 1 << 20
+	return fmt.Sprintf("a task needs more memory than a node has, for %s: raise --memory to %v", s.Purpose, Size((s.Need+mib-1)/mib*mib))
+}
+
+// Unwrap returns the failure that ends the job if no node has the memory.
+func (s *Shortage) Unwrap() error { return Failf(CauseRequest, "%s", s.Error()) }

@@ -196,14 +196,14 @@ func candidate(state []byte) (order []byte, value row.Value) {
 	return order, row.Value{Kind: row.Kind(rest[0]), Bytes: rest[1:]}
 }
 
-// result returns the value of a state, whose bytes it appends to dst.
+// result returns the value of a state, whose bytes it appends to dst. Those of min, max, first and last lie in the state instead.
 func (f function) result(dst, state []byte) row.Value {
 	switch {
 	case f < sumFunction:
 		return row.Value{Kind: row.Number, Bytes: strconv.AppendUint(dst, binary.LittleEndian.Uint64(state), 10)}
 	case f >= minFunction:
 		_, value := candidate(state)
-		return row.Value{Kind: value.Kind, Bytes: append(dst, value.Bytes...)}
+		return value
 	case decimal.IsEmpty(state):
 		return row.Value{Bytes: dst}
 	case f == sumFunction:

@@ -241,32 +241,35 @@ type group struct {
 func (w *grouping) reduce(_ *task.Context, in *shuffle.Stream, out *task.Output) error {
 	w.Result.To.begin(out)
 	g := &group{grouping: w, tallies: make([]tally, len(w.Aggregates)), values: make([]row.Value, len(w.Keys)+len(w.Aggregates)), encoder: w.Result.startWriting()}
-	var current, folded, spare []byte
+	var valueKey, spare []byte
 	for more := in.Next(); more; {
-		current, folded = append(current[:0], in.Key()...), append(folded[:0], in.Value()...)
-		for more = in.Next(); more && bytes.Equal(in.Key(), current); more = in.Next() {
-			spare, _ = w.fold(spare[:0], folded, in.Value())
-			folded, spare = spare, folded
-		}
-		if folded[0] == valueRecord {
-			i := current[len(g.key)]
-			g.tallies[i].add(w.Aggregates[i].Function, current[len(g.key)+1:], binary.LittleEndian.Uint64(folded[1:]))
+		if in.Value()[0] == valueRecord {
+			var times uint64
+			for valueKey = append(valueKey[:0], in.Key()...); more && bytes.Equal(in.Key(), valueKey); more = in.Next() {
+				times += binary.LittleEndian.Uint64(in.Value()[1:])
+			}
+			i := valueKey[len(g.key)]
+			g.tallies[i].add(w.Aggregates[i].Function, valueKey[len(g.key)+1:], times)
 			continue
 		}
 		if err := g.write(out); err != nil {
 			return err
 		}
-		g.begin(current, folded)
+		g.key, g.states = append(g.key[:0], in.Key()...), append(g.states[:0], in.Value()...)
+		for more = in.Next(); more && bytes.Equal(in.Key(), g.key); more = in.Next() {
+			spare, _ = w.fold(spare[:0], g.states, in.Value())
+			g.states, spare = spare, g.states
+		}
+		g.startTallies()
 	}
 	if g.states == nil && len(w.Keys) == 0 { // As in SQL, the aggregates of no rows are still a row.
-		empty, _ := w.appendStates(nil, nil)
-		g.begin(nil, empty)
+		g.states, _ = w.appendStates(nil, nil)
+		g.startTallies()
 	}
 	return g.write(out)
 }
 
-func (g *group) begin(groupKey, record []byte) {
-	g.key, g.states = append(g.key[:0], groupKey...), append(g.states[:0], record...)
+func (g *group) startTallies() {
 	states := g.states[1:]
 	for i, a := range g.Aggregates {
 		var state []byte

@@ -100,6 +100,8 @@ func longRecords(b *testing.B) {
 		{"copy-to-text", "in.csv", `\`, 64, 60, 1, []string{"copy", "--output-format", "text"}},
 		{"copy-to-parts", "in.txt", "\x01", 64, 60, 1, []string{"copy", "--output-format", "jsonl", "--part-rows", "2"}},
 		{"group-to-jsonl", "in.csv", "\x01", 64, 60, 1, []string{"group", "--by", "line", "--agg", "count", "--output-format", "jsonl"}},
+		{"first-to-jsonl", "in.csv", "\x01", 64, 60, 1, []string{"group", "--agg", "first:line", "--where", "len(line) > 1", "--output-format", "jsonl"}},
+		{"wordcount-of-3-words", "in.txt", "x", 64, 60, 3, []string{"wordcount", "--split-size", "1GB"}},
 		{"wordcount-to-jsonl", "in.txt", "\x01", 64, 60, 1, []string{"wordcount", "--output-format", "jsonl"}},
 		{"jsonl-to-a-command", "in.csv", "\x01", 64, 60, 1, []string{"stream", "--mapper-input", "jsonl", "--mapper", "wc -c", "-r", "0"}},
 		{"combiner", "in.txt", "x", 128, 60, 1, stream},

@@ -72,3 +72,11 @@ func TestASortWithLittleMemorySpillsEachMapOnceAndChangesNoByte(t *testing.T) {
 		t.Errorf("%d maps spilled %d times, and with more memory there are %d", tight.Maps.Total, spills, roomy.Maps.Total)
 	}
 }
+
+func TestAPlanOfMoreMapsThanFitInMemoryIsRefused(t *testing.T) {
+	t.Parallel()
+	c := clustertest.New(t)
+	c.Write("lines", strings.Repeat("a\n", 100_000))
+	refused := c.Expect(2, "run", "sort", "lines", "-o", "out", "--split-size", "1", "--memory", "64MiB")
+	mentions(t, refused.Stderr, "200000 maps", "--split-size", "raise --memory to")
+}

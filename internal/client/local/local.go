@@ -54,6 +54,20 @@ const (
 	slotMemory = 256 << 20
 )
 
+func (o *Options) slots() int {
+	if o.Occupy {
+		return 1
+	}
+	return cmp.Or(o.Slots, runtime.GOMAXPROCS(0))
+}
+
+func (o *Options) memory() int64 { return cmp.Or(o.Memory, int64(o.slots())*slotMemory) }
+
+// LimitLists returns a context for checking a job, in which a list of files may take the most memory that its plan task can get.
+func (o *Options) LimitLists(ctx context.Context) context.Context {
+	return store.WithListRoom(ctx, o.memory()+spec.MinBuffers)
+}
+
 // Job is a job that has been started on this machine. It must be closed.
 type Job struct {
 	ID      string
@@ -67,7 +81,7 @@ type Job struct {
 func Run(ctx context.Context, job *spec.Job, options Options) (status spec.Status, err error) {
 	stores := describe.Stores(job, store.Options{})
 	defer stores.Close()
-	if err := plan.Validate(ctx, stores, job); err != nil {
+	if err := plan.Validate(options.LimitLists(ctx), stores, job); err != nil {
 		return status, err
 	}
 	j, err := Start(ctx, *job, stores, options)
@@ -145,16 +159,12 @@ func (j *Job) newAgent(options Options) (*agent.Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	slots := cmp.Or(options.Slots, runtime.GOMAXPROCS(0))
-	if options.Occupy {
-		slots = 1
-	}
 	if options.Log != nil {
 		options.Log = &lockedWriter{to: options.Log}
 	}
 	return agent.New(agent.Options{
 		Name: nodeName, BlobDir: func(string) string { return blobs }, History: history.History{Root: filepath.Join(dirs[0], "logs")},
-		Scratch: scratch, Workers: options.Workers, Slots: slots, Memory: cmp.Or(options.Memory, int64(slots)*slotMemory),
+		Scratch: scratch, Workers: options.Workers, Slots: options.slots(), Memory: options.memory(),
 		Logger: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
 	}), nil
 }

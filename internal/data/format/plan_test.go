@@ -91,7 +91,7 @@ func TestPlanningOpensNoSmallFile(t *testing.T) {
 
 func TestAutomaticSplitSize(t *testing.T) {
 	for size, want := range map[int64]int64{0: 4 << 20, 80 << 20: 10 << 20, 530 << 20: 53 << 20, 1 << 30: 64 << 20, 10_000 << 30: 1 << 30} {
-		if got := autoSplitSize(size, SplitLimits{UsualSplit, FewMaps}); got != want {
+		if got := autoSplitSize(size, SplitLimits{Ceiling: UsualSplit, Fewest: FewMaps}); got != want {
 			t.Errorf("an input of %d has splits of %d, want %d", size, got, want)
 		}
 	}

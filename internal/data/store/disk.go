@@ -82,34 +82,45 @@ func (d *diskStore) Stat(ctx context.Context, path string) (File, error) {
 }
 
 func (d *diskStore) List(ctx context.Context, dir, prefix string) ([]File, error) {
+	list := newListing(ctx, dir)
+	return list.result(d.scan(ctx, dir, prefix, list.add))
+}
+
+// listBatch is how many entries of a folder are read at a time.
+const listBatch = 1000
+
+// scan calls visit with each of the entries that List returns.
+func (d *diskStore) scan(ctx context.Context, dir, prefix string, visit func(File)) error {
 	f, err := d.openFile(ctx, dir, os.O_RDONLY|syscall.O_DIRECTORY)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer f.Close()
-	entries, err := f.ReadDir(-1)
-	if err != nil {
-		return nil, err
-	}
-	files := make([]File, 0, len(entries))
-	for _, entry := range entries {
-		if !strings.HasPrefix(entry.Name(), prefix) {
-			continue
+	for {
+		entries, err := f.ReadDir(listBatch)
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
 		}
-		link := entry.Type() == fs.ModeSymlink
-		file, err := d.Stat(ctx, Join(dir, entry.Name()))
-		switch {
-		case err != nil && link && ctx.Err() == nil:
-			file.Special = true
-		case IsMissing(err):
-			continue
-		case err != nil:
-			return nil, err
+		for _, entry := range entries {
+			if !strings.HasPrefix(entry.Name(), prefix) {
+				continue
+			}
+			link := entry.Type() == fs.ModeSymlink
+			file, err := d.Stat(ctx, Join(dir, entry.Name()))
+			switch {
+			case err != nil && link && ctx.Err() == nil:
+				file.Special = true
+			case IsMissing(err):
+				continue
+			case err != nil:
+				return err
+			}
+			file.Path, file.Link = entry.Name(), link
+			visit(file)
 		}
-		file.Path, file.Link = entry.Name(), link
-		files = append(files, file)
 	}
-	return files, nil
 }
 
 // openFile opens with O_NONBLOCK, so that it cannot hang on a named pipe that has taken a file's place. That also saves the four

@@ -7,8 +7,9 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// writeBackBytes is how much of a file may pile up in memory before the disk is told to start on it.
-const writeBackBytes = 4 << 20
+// writeBackBytes is how much of a file may pile up in memory, or in the drive's cache, before the disk is told to start on it.
+// Each flush has a fixed cost, which at a quarter of this size took a fifth of a virtual disk's speed.
+const writeBackBytes = 16 << 20
 
 // uncacheBytes is the size from which an uncached file's pages are freed once it is on disk. A job of thousands of small files
 // then reuses a few pages, which is much cheaper than taking new ones.

@@ -65,14 +65,11 @@ func (c globber) glob(ctx context.Context, pattern string) ([]File, error) {
 	} else if !ok {
 		return nil, spec.Failf(spec.CauseRequest, "the braces in %s spell more than the limit of %d patterns", pattern, maxAlternatives)
 	}
-	var matches []File
-	for _, alternative := range alternatives {
-		elements := strings.FieldsFunc(alternative, func(r rune) bool { return r == '/' })
-		if matches, err = c.match(ctx, matches, base, elements); err != nil {
-			return nil, err
-		}
+	matches := newListing(ctx, "")
+	for i := 0; i < len(alternatives) && err == nil; i++ {
+		err = c.match(ctx, matches, base, strings.FieldsFunc(alternatives[i], func(r rune) bool { return r == '/' }))
 	}
-	return matches, nil
+	return matches.result(err)
 }
 
 func (c *Client) Exists(ctx context.Context, path string) (File, bool, error) {
@@ -103,14 +100,17 @@ func (c *Client) literalStart(ctx context.Context, pattern string) (string, erro
 	}
 }
 
-// match appends what the pattern's elements match below dir.
-func (c globber) match(ctx context.Context, matches []File, dir string, elements []string) ([]File, error) {
+// match adds what the pattern's elements match below dir.
+func (c globber) match(ctx context.Context, matches *listing, dir string, elements []string) error {
 	for len(elements) > 0 && !isPattern(elements[0]) {
 		dir, elements = Join(dir, elements[0]), elements[1:]
 	}
 	if len(elements) == 0 {
 		file, ok, err := c.Exists(ctx, dir)
-		return append(matches, found(file, ok)...), err
+		if ok {
+			matches.add(file)
+		}
+		return err
 	}
 	element, rest := elements[0], elements[1:]
 	if element == "**" {
@@ -118,53 +118,53 @@ func (c globber) match(ctx context.Context, matches []File, dir string, elements
 	}
 	entries, err := c.listPrefix(ctx, dir, element[:strings.IndexAny(element, globCharacters)])
 	if err != nil {
-		return matches, IgnoreMissing(err)
+		return IgnoreMissing(err)
 	}
 	for _, entry := range entries {
 		name := Base(entry.Path)
 		switch {
 		case !doublestar.MatchUnvalidated(element, name):
 		case len(rest) == 0:
-			matches = append(matches, entry)
+			matches.add(entry)
 		case entry.Dir && (!IsHidden(name) || IsHidden(element) || c.entersHidden):
 			if entry.Link && c.links != nil {
 				c.links[entry.Path] = true
 			}
-			if matches, err = c.match(ctx, matches, entry.Path, rest); err != nil {
-				return nil, err
+			if err := c.match(ctx, matches, entry.Path, rest); err != nil {
+				return err
 			}
 		case entry.Dir:
 			c.left.add(entry.Path)
 		}
 	}
-	return matches, nil
+	return nil
 }
 
 // matchAnyDepth matches elements that start with **. A last ** matches files only. Like a shell, it does not
 // follow links to folders, which could lead in a circle.
-func (c globber) matchAnyDepth(ctx context.Context, matches []File, dir string, elements []string) ([]File, error) {
+func (c globber) matchAnyDepth(ctx context.Context, matches *listing, dir string, elements []string) error {
 	entries, err := c.List(ctx, dir)
 	if err != nil {
-		return matches, IgnoreMissing(err)
+		return IgnoreMissing(err)
 	}
 	if len(elements) > 1 {
-		if matches, err = c.match(ctx, matches, dir, elements[1:]); err != nil {
-			return nil, err
+		if err := c.match(ctx, matches, dir, elements[1:]); err != nil {
+			return err
 		}
 	}
 	for _, entry := range entries {
 		switch {
 		case !entry.Dir && len(elements) == 1:
-			matches = append(matches, entry)
+			matches.add(entry)
 		case entry.Dir && !entry.Link && !IsHidden(Base(entry.Path)):
-			if matches, err = c.matchAnyDepth(ctx, matches, entry.Path, elements); err != nil {
-				return nil, err
+			if err := c.matchAnyDepth(ctx, matches, entry.Path, elements); err != nil {
+				return err
 			}
 		case entry.Dir:
 			c.left.add(entry.Path)
 		}
 	}
-	return matches, nil
+	return nil
 }
 
 // expandBraces returns the patterns that {a,b} stands for. Braces may nest, and may hold slashes. It reports false if there are more

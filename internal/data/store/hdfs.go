@@ -182,7 +182,7 @@ func (s *hdfsStore) Stat(ctx context.Context, path string) (File, error) {
 }
 
 func (s *hdfsStore) List(ctx context.Context, dir, prefix string) ([]File, error) {
-	infos, err := query(ctx, s, func(client *hdfs.Client) ([]fs.FileInfo, error) {
+	list, err := query(ctx, s, func(client *hdfs.Client) (*listing, error) {
 		f, err := client.Open(dir)
 		if err != nil {
 			return nil, err
@@ -191,17 +191,23 @@ func (s *hdfsStore) List(ctx context.Context, dir, prefix string) ([]File, error
 		if !f.Stat().IsDir() {
 			return nil, syscall.ENOTDIR
 		}
-		return f.Readdir(0)
-	})
-	var files []File
-	for _, info := range infos {
-		if strings.HasPrefix(info.Name(), prefix) {
-			file := describeHDFS(info)
-			file.Path = info.Name()
-			files = append(files, file)
+		for list := newListing(ctx, dir); ; {
+			infos, err := f.Readdir(listBatch)
+			if err != nil && !errors.Is(err, io.EOF) {
+				return nil, err
+			}
+			for _, info := range infos {
+				if file := describeHDFS(info); strings.HasPrefix(info.Name(), prefix) {
+					file.Path = info.Name()
+					list.add(file)
+				}
+			}
+			if len(infos) < listBatch {
+				return list, nil
+			}
 		}
-	}
-	return files, err
+	})
+	return list.result(err)
 }
 
 func (s *hdfsStore) Open(ctx context.Context, file File, offset, _ int64) (io.ReadCloser, error) {

@@ -67,29 +67,36 @@ func (b *Bucket) head(ctx context.Context, path string) (object minio.ObjectInfo
 	return object, err
 }
 
+// An s3Entry is an object in a listing. The library's own type is four times as large.
+type s3Entry struct {
+	Key string
+	File
+}
+
 // scan lists keys, page after page, until it has limit of them (0: all).
-func (b *Bucket) scan(ctx context.Context, prefix string, recursive bool, limit int) (objects []minio.ObjectInfo, err error) {
+func (b *Bucket) scan(ctx context.Context, prefix string, recursive bool, limit int) (objects []s3Entry, err error) {
 	options := minio.ListObjectsOptions{Prefix: prefix, Recursive: recursive, MaxKeys: limit}
 	if b.directory {
 		options.Prefix = prefix[:strings.LastIndex(prefix, "/")+1]
 	}
+	var budget ListBudget
 	err = b.send(ctx, func(core *minio.Core) error {
-		objects = nil
+		objects, budget = nil, newListing(ctx, "").budget
 		for object := range core.ListObjectsIter(ctx, b.name, options) {
 			if object.Err != nil {
 				return object.Err
 			}
-			if !strings.HasPrefix(object.Key, prefix) {
+			if !strings.HasPrefix(object.Key, prefix) || !budget.admit(len(object.Key)) {
 				continue
 			}
-			if objects = append(objects, object); len(objects) == limit {
+			if objects = append(objects, s3Entry{object.Key, describeObject(object)}); len(objects) == limit {
 				break
 			}
 		}
 		// The library ends a cancelled listing as if it were complete.
 		return ctx.Err()
 	})
-	return objects, err
+	return objects, cmp.Or(err, budget.Err())
 }
 
 // Stat treats an empty object as a folder if there are keys below its name, since some tools mark folders that way.
@@ -153,9 +160,8 @@ func (b *Bucket) List(ctx context.Context, dir, prefix string) ([]File, error) {
 		case isDir:
 			files = append(files, File{Path: name, Dir: true})
 		case name != "" && (object.Size > 0 || !folders[object.Key]):
-			file := describeObject(object)
-			file.Path = name
-			files = append(files, file)
+			object.Path = name
+			files = append(files, object.File)
 		}
 	}
 	return files, nil
@@ -290,14 +296,14 @@ func (b *Bucket) Remove(ctx context.Context, path string) error {
 // Rename copies on the server and then deletes. It is not atomic, and publishing does not use it.
 func (b *Bucket) Rename(ctx context.Context, from, to string) error {
 	file, err := b.Stat(ctx, from)
-	objects := []minio.ObjectInfo{{Key: keyOf(from), Size: file.Size}}
+	objects := []s3Entry{{keyOf(from), file}}
 	if file.Dir {
 		objects, err = b.scan(ctx, keysBelow(from), true, 0)
 	}
 	if err != nil {
 		return err
 	}
-	err = ForEach(objects, func(object minio.ObjectInfo) error {
+	err = ForEach(objects, func(object s3Entry) error {
 		target := to + strings.TrimPrefix(object.Key, keyOf(from))
 		if strings.HasSuffix(object.Key, "/") && object.Size == 0 {
 			return b.putObject(ctx, target, nil, minio.PutObjectOptions{})
@@ -310,7 +316,7 @@ func (b *Bucket) Rename(ctx context.Context, from, to string) error {
 		return b.Delete(ctx, from)
 	}
 	if marker, err := b.head(ctx, from); err == nil && marker.Size == 0 {
-		objects = append(objects, marker)
+		objects = append(objects, s3Entry{Key: marker.Key})
 	}
 	return b.DeleteAll(ctx, pathsOf(objects), from)
 }

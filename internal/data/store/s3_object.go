@@ -53,7 +53,7 @@ func (b *Bucket) Paths(ctx context.Context, prefix string) ([]string, error) {
 	return pathsOf(objects), err
 }
 
-func pathsOf(objects []minio.ObjectInfo) []string {
+func pathsOf(objects []s3Entry) []string {
 	paths := make([]string, len(objects))
 	for i, object := range objects {
 		paths[i] = "/" + object.Key

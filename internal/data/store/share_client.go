@@ -121,6 +121,17 @@ func (s *remoteShares) send(ctx context.Context, operation string, query url.Val
 
 // call runs an operation, and decodes its reply unless that is nil.
 func (s *remoteShares) call(ctx context.Context, operation string, query url.Values, body []byte, reply any) error {
+	return s.stream(ctx, operation, query, body, func(answer io.Reader) error {
+		content, err := io.ReadAll(answer)
+		if err != nil || reply == nil {
+			return err
+		}
+		return json.Unmarshal(content, reply)
+	})
+}
+
+// stream runs an operation, and has read take its reply.
+func (s *remoteShares) stream(ctx context.Context, operation string, query url.Values, body []byte, read func(io.Reader) error) error {
 	limited, cancel := context.WithTimeout(ctx, stallLimit)
 	defer cancel()
 	answer, err := s.send(limited, operation, query, body)
@@ -131,14 +142,10 @@ func (s *remoteShares) call(ctx context.Context, operation string, query url.Val
 		return err
 	}
 	defer answer.Close()
-	content, err := io.ReadAll(answer)
-	if err != nil {
+	if err := read(answer); err != nil {
 		return unavailable(ctx, s.String(), err)
 	}
-	if reply == nil {
-		return nil
-	}
-	return json.Unmarshal(content, reply)
+	return nil
 }
 
 func (s *remoteShares) Stat(ctx context.Context, path string) (file File, err error) {
@@ -146,9 +153,24 @@ func (s *remoteShares) Stat(ctx context.Context, path string) (file File, err er
 	return file, err
 }
 
-func (s *remoteShares) List(ctx context.Context, dir, prefix string) (files []File, err error) {
-	err = s.call(ctx, "list", url.Values{"path": {dir}, "prefix": {prefix}}, nil, &files)
-	return files, err
+func (s *remoteShares) List(ctx context.Context, dir, prefix string) ([]File, error) {
+	list := newListing(ctx, dir)
+	return list.result(s.stream(ctx, "list", url.Values{"path": {dir}, "prefix": {prefix}}, nil, func(answer io.Reader) error {
+		entries := json.NewDecoder(answer)
+		_, err := entries.Token()
+		for err == nil && entries.More() {
+			var file File
+			err = entries.Decode(&file)
+			list.add(file)
+		}
+		if err == nil {
+			_, err = entries.Token() // the array's end
+		}
+		if err == nil {
+			_, err = io.Copy(io.Discard, answer) // which lets the connection be used again
+		}
+		return err
+	}))
 }
 
 func (s *remoteShares) Mkdir(ctx context.Context, path string) error {

@@ -77,7 +77,9 @@ func (h *shareHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "stat":
 		reply, err = h.disk.Stat(ctx, path)
 	case "list":
-		reply, err = h.disk.List(ctx, path, query.Get("prefix"))
+		if err = h.list(ctx, w, path, query.Get("prefix")); err == nil {
+			return
+		}
 	case "create":
 		reply, err = h.boot, h.masked(query).Put(ctx, path, nil)
 	case "write":
@@ -104,6 +106,25 @@ func (h *shareHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		reply = encodeShareError(err)
 	}
 	_ = json.NewEncoder(w).Encode(reply)
+}
+
+// list sends a folder's entries as a JSON array, without holding them. It returns an error only if it has sent nothing. After a later
+// one the array lacks its end, which the client notices.
+func (h *shareHandler) list(ctx context.Context, w io.Writer, dir, prefix string) error {
+	separator, encoder := "", json.NewEncoder(w)
+	err := h.disk.scan(ctx, dir, prefix, func(file File) {
+		_, _ = io.WriteString(w, cmp.Or(separator, "["))
+		separator, _ = ",", encoder.Encode(file)
+	})
+	switch {
+	case separator == "" && err != nil:
+		return err
+	case separator == "":
+		_, _ = io.WriteString(w, "[]")
+	case err == nil:
+		_, _ = io.WriteString(w, "]")
+	}
+	return nil
 }
 
 // masked returns the shares with the umask that a request asks for.

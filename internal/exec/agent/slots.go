@@ -11,6 +11,13 @@ func slotsWithin(memory int64, wanted int) int {
 	return max(1, min(wanted, int(memory/(spec.WorkerOverhead+spec.MinBuffers))))
 }
 
+// taskRecords estimates how much of --memory the node itself needs to keep track of the tasks of an attempt's step. The first 100,000
+// fit in its fixed allowance.
+func taskRecords(order spec.Assignment) int64 {
+	const free, bytesPerTask = 100_000, 300
+	return int64(max(0, order.Maps+order.Reducers-free)) * bytesPerTask
+}
+
 // pool is a node's slots. Each keeps its last worker, for the next attempt of the same job.
 type pool []slot
 

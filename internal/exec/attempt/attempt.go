@@ -47,7 +47,8 @@ type attempt struct {
 	newPhase wake.Signal
 	// reserved is the memory that readers and codecs may take from the Go heap.
 	reserved atomic.Int64
-	// accounted is the least memory in which an attempt would get the same Windows.
+	// accounted is what reserve has counted: the shuffle's least, the buffers and the windows. If a window turns out larger, the next
+	// attempt needs this and the difference.
 	accounted int64
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/shuffled/shuffled/internal/data/codec"
-	"github.com/shuffled/shuffled/internal/exec/plan"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
 )
@@ -26,17 +25,6 @@ type need struct {
 	buffers, windows int64
 }
 
-// tooLittleMemory ends an attempt that needs more memory than it was given. The scheduler gives the next one more, if a node has it.
-type tooLittleMemory struct {
-	need    int64
-	purpose string
-}
-
-func (e *tooLittleMemory) Error() string {
-	const mib = 1 << 20
-	return fmt.Sprintf("a task needs more memory than a node has, for %s: raise --memory to %v", e.purpose, spec.Size((e.need+mib-1)/mib*mib))
-}
-
 // reserve sets memory aside for a need, and returns how much. It leaves at least arena bytes to the shuffle.
 func (a *attempt) reserve(need need, arena int64) (int64, error) {
 	room := a.request.Memory - arena - need.buffers
@@ -45,7 +33,7 @@ func (a *attempt) reserve(need need, arena int64) (int64, error) {
 		if need.windows > need.buffers {
 			purpose = fmt.Sprintf("a compressed input's window of %v", spec.Size(need.windows))
 		}
-		return 0, &tooLittleMemory{arena + need.buffers + need.windows, purpose}
+		return 0, &spec.Shortage{Need: arena + need.buffers + need.windows, Purpose: purpose}
 	}
 	// An earlier attempt may have found the estimate too low. If there is memory to spare, a second window fits too, for finding
 	// the number of a bad line.
@@ -70,13 +58,10 @@ func (a *attempt) sideWindow(step *task.Step) (int64, error) {
 }
 
 // shortage returns what an attempt that has ended with err asks for, or nil if it did not end for lack of memory.
-func (a *attempt) shortage(err error) *tooLittleMemory {
+func (a *attempt) shortage(err error) *spec.Shortage {
 	if window, ok := errors.AsType[*codec.BudgetError](err); ok {
-		return &tooLittleMemory{a.accounted + window.Short, "the window of " + window.File}
+		return &spec.Shortage{Need: a.accounted + window.Short, Purpose: "the window of " + window.File}
 	}
-	if list, ok := errors.AsType[*plan.TooManyFiles](err); ok {
-		return &tooLittleMemory{list.Need, list.Error()}
-	}
-	short, _ := errors.AsType[*tooLittleMemory](err)
+	short, _ := errors.AsType[*spec.Shortage](err)
 	return short
 }

@@ -122,7 +122,7 @@ func (r *Runner) RunInWorker(ctx context.Context, request Request, hooks Hooks) 
 	}
 	a.leaveWorkDir()
 	if short := a.shortage(err); short != nil {
-		return spec.Result{Failure: spec.Failf(spec.CauseRequest, "%v", short), Need: short.need}, spec.Profile{}
+		return spec.Result{Failure: spec.Failf(spec.CauseRequest, "%v", short), Need: short.Need}, spec.Profile{}
 	} else if err != nil {
 		return spec.Result{Failure: a.failed(err)}, spec.Profile{}
 	}

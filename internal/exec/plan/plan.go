@@ -13,6 +13,7 @@ import (
 
 	"github.com/shuffled/shuffled/internal/data/commit"
 	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/exec/reuse"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
@@ -32,7 +33,7 @@ type Options struct {
 	WriteBlob func(write func(io.Writer) error) (spec.Hash, error)
 	// Compile returns the code of the attempt's step. It is called again when that step has been replaced.
 	Compile func() (*task.Step, error)
-	// Memory is the attempt's memory for buffers, which the list of the step's files must fit.
+	// Memory is the attempt's memory for buffers, which the lists of the step's files and splits must fit.
 	Memory int64
 	// SpillSize is how much of its sort buffer a map on this node fills before it spills.
 	SpillSize int64
@@ -68,7 +69,7 @@ func (a *Planner) Plan(step *task.Step) error {
 		if err := checkDescription(a.Job); err != nil {
 			return err
 		}
-		if err := checkInputs(a, stores, a.Job, 1); err != nil {
+		if err := checkInputs(store.WithListRoom(a, a.Memory), stores, a.Job, 1); err != nil {
 			return err
 		}
 	}
@@ -124,7 +125,7 @@ func (a *Planner) planFiles(step *task.Step) (stepWork, error) {
 	if err == nil && step.Cut != nil {
 		cut.Splits, err = step.Cut(a.Context, a.files, files)
 	} else if err == nil {
-		cut, err = a.fitSplits(step, files, cut)
+		cut, err = a.fitSplits(step, files, cut, limits)
 	}
 	if err != nil {
 		return stepWork{}, err
@@ -146,9 +147,9 @@ func (a *Planner) planFiles(step *task.Step) (stepWork, error) {
 	return work, nil
 }
 
-// splitLimits bounds the automatic split size.
+// splitLimits bounds the automatic split size, and the memory of the splits.
 func (a *Planner) splitLimits(step *task.Step, files []format.File) format.SplitLimits {
-	limits := format.SplitLimits{Ceiling: format.UsualSplit, Fewest: format.FewMaps}
+	limits := format.SplitLimits{Ceiling: format.UsualSplit, Fewest: format.FewMaps, Room: a.Memory, Held: a.files.budget.Need}
 	switch combiner := step.Combiner; {
 	case reducersOf(step, a.Tuning, 1) == 0:
 	case combiner.InPlace: // a record costs so little that the keys which every map ships again can cost more than all its records

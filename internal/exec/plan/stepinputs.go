@@ -32,28 +32,14 @@ type stepInputs struct {
 	// listed is what list has found, so that an expanded step is planned on the same files without listing them again.
 	listed   []format.File
 	listedAt time.Time
-	// room is the memory that planning may take for the user's files. Found counts them, and need is what they take.
-	room, found, need int64
-}
-
-// bytesPerFile is about what planning holds for a file besides its path: its entry in the list, and its piece of a split.
-const bytesPerFile = 500
-
-// TooManyFiles says that a step's list of files does not fit the memory of its plan task.
-type TooManyFiles struct{ Files, Need int64 }
-
-func (e *TooManyFiles) Error() string { return fmt.Sprintf("the list of %d input files", e.Files) }
-
-// admit counts a file, and reports whether there is room to list it. An eighth is added for garbage.
-func (s *stepInputs) admit(file store.File) bool {
-	s.found, s.need = s.found+1, s.need+int64(bytesPerFile+len(file.Path))*9/8
-	return s.need <= s.room
+	// budget counts the user's files against the plan task's memory.
+	budget store.ListBudget
 }
 
 // newStepInputs returns the inputs of a job's step.
 func newStepInputs(stores *store.Client, job *spec.Job, step int, options Options) *stepInputs {
 	s := &stepInputs{
-		Client: stores, job: job, step: step, room: options.Memory,
+		Client: stores, job: job, step: step, budget: store.ListBudget{Room: options.Memory},
 		blobs: map[string]string{}, names: map[spec.Hash]string{}, steps: map[string]int{},
 	}
 	for _, input := range job.Steps[step].Inputs {
@@ -99,11 +85,9 @@ func (s *stepInputs) list(ctx context.Context) ([]format.File, error) {
 		}
 		earlier[from] = append(earlier[from], input)
 	}
-	all, err := format.Expand(ctx, s, own)
-	if err != nil {
+	all, err := format.Expand(store.WithListRoom(ctx, s.budget.Room), s, own)
+	if err = cmp.Or(err, s.budget.Err()); err != nil {
 		return nil, err
-	} else if s.need > s.room {
-		return nil, &TooManyFiles{s.found, s.need}
 	}
 	for _, input := range slices.Concat(earlier...) {
 		parts, err := format.Expand(ctx, s, []spec.Input{input})
@@ -167,7 +151,7 @@ func (s *stepInputs) Expand(ctx context.Context, input string, selection store.S
 	path, ok := s.blobs[input]
 	if !ok {
 		selection.LeftOut = func(path string) { s.leftOut = append(s.leftOut, path) }
-		selection.Keep = s.admit
+		selection.Keep = s.budget.Admit
 		return s.Client.Expand(ctx, input, selection)
 	}
 	info, err := os.Stat(path)

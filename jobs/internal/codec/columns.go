@@ -20,8 +20,9 @@ type Column struct {
 	Text func(dst []byte) ([]byte, error)
 	// JSON adds the cell to dst as a JSON value. It is nil if that is Text's result as a string.
 	JSON func(dst []byte) ([]byte, error)
-	// String is set if the cell is a string, which can then be read without a copy.
+	// String or Bytes is set if the cell is of that type, and can then be read without a copy.
 	String *string
+	Bytes  *[]byte
 	// FromStruct is set if the cell is a struct's field, or a list of structs.
 	FromStruct bool
 }
@@ -115,7 +116,7 @@ func scalarColumn(v reflect.Value) Column {
 	case *string:
 		return Column{Text: func(dst []byte) ([]byte, error) { return append(dst, *p...), nil }, String: p}
 	case *[]byte:
-		return Column{Text: func(dst []byte) ([]byte, error) { return append(dst, *p...), nil }}
+		return Column{Text: func(dst []byte) ([]byte, error) { return append(dst, *p...), nil }, Bytes: p}
 	case *bool:
 		return bare(func(dst []byte) ([]byte, error) { return strconv.AppendBool(dst, *p), nil })
 	}
