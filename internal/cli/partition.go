@@ -20,7 +20,7 @@ type partitionFlags struct {
 }
 
 func (f *partitionFlags) register(set *pflag.FlagSet) {
-	set.StringSliceVar(&f.by, "partition-by", nil, "write the rows into COL=VALUE folders, by the columns `COL,…`")
+	set.StringSliceVar(&f.by, "partition-by", nil, "write the rows into COL=VALUE folders, by the columns `COL,...`")
 	set.BoolVar(&f.overwrite, "overwrite-partitions", false, "replace only those COL=VALUE folders of the output that the job writes")
 }
 

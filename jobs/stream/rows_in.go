@@ -25,7 +25,7 @@ func (a *attempt) feedMapper(mapper command.Command, in *task.Input, blocks iter
 	case a.MapperInput == "" || a.MapperInput == spec.JSONL && (kind == spec.JSONL || kind == spec.Parquet) || in.Bytes() == 0:
 		return mapper.RunOnLines(a.c, command.FeedLines(blocks, in), collect)
 	case kind == spec.JSONL || kind == spec.Parquet:
-		return spec.Failf(spec.CauseRequest, "--mapper-input %s needs a header, which JSON Lines lacks: "+
+		return spec.Failf(spec.CauseRequest, "--mapper-input %s needs a header, which JSON Lines and Parquet lack: "+
 			"give --mapper-input jsonl, or convert the input first with `copy --output-format %[1]s`", a.MapperInput)
 	case !isCSV(kind):
 		return spec.Failf(spec.CauseRequest, "--mapper-input %s needs a table, but %s is read as lines: give --format csv, tsv or jsonl",

@@ -77,6 +77,8 @@ func TestAPlanOfMoreMapsThanFitInMemoryIsRefused(t *testing.T) {
 	t.Parallel()
 	c := clustertest.New(t)
 	c.Write("lines", strings.Repeat("a\n", 100_000))
-	refused := c.Expect(2, "run", "sort", "lines", "-o", "out", "--split-size", "1", "--memory", "64MiB")
-	mentions(t, refused.Stderr, "200000 maps", "--split-size", "raise --memory to")
+	for _, job := range []string{"sort", "distinct"} {
+		refused := c.Expect(2, "run", job, "lines", "-o", "out", "--split-size", "1B", "--memory", "64MiB")
+		mentions(t, refused.Stderr, "maps (a larger split size makes fewer)", "raise --memory to 151MiB")
+	}
 }

@@ -44,15 +44,15 @@ func (j *job) cut(c *task.Context, store format.Store, files []format.File) (spl
 	case nLineInput:
 		splits, err = cutByLines(c, store, files)
 	case combineInput:
-		splits, err = j.splits.pack(files)
+		splits, err = j.splits.pack(files, format.NewSplitBudget(c, files))
 	default:
-		splits, err = j.splits.cutBySize(files)
+		splits, err = j.splits.cutBySize(files, format.NewSplitBudget(c, files))
 	}
 	slices.SortStableFunc(splits, func(a, b format.Split) int { return cmp.Compare(hadoopLength(b), hadoopLength(a)) })
 	return splits, err
 }
 
-func (r splitRules) cutBySize(files []format.File) (splits []format.Split, err error) {
+func (r splitRules) cutBySize(files []format.File, budget format.SplitBudget) (splits []format.Split, err error) {
 	var total int64
 	for _, file := range files {
 		total += file.Size
@@ -61,20 +61,28 @@ func (r splitRules) cutBySize(files []format.File) (splits []format.Split, err e
 		size := max(r.minSize, min(total/r.maps, cmp.Or(file.BlockSize, r.block)))
 		start := int64(0)
 		for ; file.Cuttable() && float64(file.Size-start)/float64(size) > splitSlop; start += size {
-			if splits = append(splits, splitOf(file, start, size)); len(splits) > spec.MaxMaps {
-				return nil, errTooManyMaps
+			splits = append(splits, splitOf(file, start, size))
+			if err := checkCount(splits, budget); err != nil {
+				return nil, err
 			}
 		}
 		splits = append(splits, splitOf(file, start, file.Size-start))
 	}
-	return splits, nil
+	return splits, checkCount(splits, budget)
+}
+
+func checkCount(splits []format.Split, budget format.SplitBudget) error {
+	if len(splits) > spec.MaxMaps {
+		return errTooManyMaps
+	}
+	return budget.Check(int64(len(splits)))
 }
 
 var errTooManyMaps = spec.Failf(spec.CauseRequest, "the input would pass the limit of %d maps: "+
 	"lower mapreduce.job.maps, or raise mapreduce.input.fileinputformat.split.minsize or .maxsize", spec.MaxMaps)
 
 // pack cuts splits as CombineTextInputFormat does: it adds files to a split until that has reached maxSize, if one is set.
-func (r splitRules) pack(files []format.File) (splits []format.Split, err error) {
+func (r splitRules) pack(files []format.File, budget format.SplitBudget) (splits []format.Split, err error) {
 	open, held := false, int64(0) // of the last split
 	for _, file := range files {
 		for start, first := int64(0), true; first || start < file.Size; first = false {
@@ -83,8 +91,11 @@ func (r splitRules) pack(files []format.File) (splits []format.Split, err error)
 			if open {
 				last := &splits[len(splits)-1]
 				last.Pieces = append(last.Pieces, split.Pieces...)
-			} else if splits, held = append(splits, split), 0; len(splits) > spec.MaxMaps {
-				return nil, errTooManyMaps
+			} else {
+				splits, held = append(splits, split), 0
+			}
+			if err := checkCount(splits, budget); err != nil {
+				return nil, err
 			}
 			start, held = start+length, held+length
 			open = r.maxSize == 0 || held < r.maxSize

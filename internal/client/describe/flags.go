@@ -78,7 +78,7 @@ func (f *Flags) Register(set *pflag.FlagSet) {
 	setting("skip-bad-records", "", "skip.records", "tolerate `N` records that cannot be read")
 	setting("skip-bad-files", "", "skip.files", "tolerate `N` files that cannot be read")
 	set.StringVar(&f.outputFormat, "output-format", "", "write the parts as `FORMAT`: text, csv, tsv, jsonl or parquet")
-	set.StringVar(&f.codec, "compress", "", "compress the parts with `CODEC`: gzip or zstd")
+	set.StringVar(&f.codec, "compress", "", "compress the parts with `CODEC`, such as gzip or zstd")
 }
 
 // allInputs is the value of --header and --no-header when they name no input.

@@ -3,7 +3,6 @@ package format
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"slices"
@@ -43,24 +42,10 @@ func Cut(ctx context.Context, store Store, files []File, splitSize int64) (Plan,
 	return CutUpTo(ctx, store, files, splitSize, SplitLimits{Ceiling: UsualSplit, Fewest: FewMaps})
 }
 
-// SplitLimits bound the automatic split size, and the number of splits.
+// SplitLimits bound the automatic split size.
 type SplitLimits struct {
 	// Ceiling is the largest size. A small input is cut into at least Fewest splits, to keep several cores busy.
 	Ceiling, Fewest int64
-	// Room, unless it is 0, is the memory that planning may take, of which Held is taken already.
-	Room, Held int64
-}
-
-// bytesPerSplit is about what planning holds for a split: the split, its first piece and its map's input.
-const bytesPerSplit = 700
-
-// check returns a *spec.Shortage if that many splits do not fit.
-func (l SplitLimits) check(splits int64) error {
-	if need := l.Held + splits*bytesPerSplit; l.Room > 0 && need > l.Room {
-		// The count may be short of the last one, so asking for an eighth more saves rounds.
-		return &spec.Shortage{Need: need + need/8, Purpose: fmt.Sprintf("a plan of %d maps or more (a larger --split-size makes fewer)", splits)}
-	}
-	return nil
 }
 
 // FewMaps is the usual SplitLimits.Fewest.
@@ -72,7 +57,7 @@ func CutUpTo(ctx context.Context, store Store, files []File, splitSize int64, li
 	if err != nil {
 		return Plan{}, err
 	}
-	p := planner{Plan: Plan{SplitSize: splitSize}, limits: limits}
+	p := planner{Plan: Plan{SplitSize: splitSize}, budget: NewSplitBudget(ctx, files)}
 	for _, file := range files {
 		size, _ := samples.estimate(file)
 		p.Bytes += file.Size
@@ -95,7 +80,7 @@ func CutUpTo(ctx context.Context, store Store, files []File, splitSize int64, li
 		}
 	}
 	if expected = min(expected, p.Bytes/p.SplitSize+1); expected <= spec.MaxMaps { // More are refused below, for their number.
-		if err := limits.check(expected); err != nil {
+		if err := p.budget.Check(expected); err != nil {
 			return Plan{}, err
 		}
 		p.Splits = make([]Split, 0, expected)
@@ -138,7 +123,7 @@ func withSlack(size int64) int64 { return size + min(size/10, block.NoLimit-size
 
 type planner struct {
 	Plan
-	limits SplitLimits
+	budget SplitBudget
 	// Of the last split, while it may take more pieces: its unpacked size, and its bytes on each host.
 	isOpen bool
 	weight int64
@@ -218,7 +203,7 @@ func (p *planner) add(file File, piece Piece, weight int64) error {
 		p.closeSplit()
 		if len(p.Splits) == spec.MaxMaps {
 			return p.tooManyMaps()
-		} else if err := p.limits.check(int64(len(p.Splits))); err != nil {
+		} else if err := p.budget.Check(int64(len(p.Splits))); err != nil {
 			return err
 		}
 		p.Splits = append(p.Splits, Split{Input: file.Input, Format: file.Format, Columns: file.Columns})

@@ -17,6 +17,12 @@ type ListBudget struct {
 	files      int
 }
 
+// NewListBudget returns the budget of a context: see [WithListRoom].
+func NewListBudget(ctx context.Context) ListBudget {
+	room, _ := ctx.Value(listRoomKey{}).(int64)
+	return ListBudget{Room: room}
+}
+
 // Admit counts a file, and reports whether there is room to keep it. An eighth is added for garbage.
 func (b *ListBudget) Admit(file File) bool { return b.admit(len(file.Path)) }
 
@@ -52,8 +58,7 @@ type listing struct {
 }
 
 func newListing(ctx context.Context, dir string) *listing {
-	room, _ := ctx.Value(listRoomKey{}).(int64)
-	return &listing{budget: ListBudget{Room: room}, dir: dir}
+	return &listing{budget: NewListBudget(ctx), dir: dir}
 }
 
 func (l *listing) add(file File) {

@@ -81,7 +81,7 @@ func (b *Bucket) scan(ctx context.Context, prefix string, recursive bool, limit 
 	}
 	var budget ListBudget
 	err = b.send(ctx, func(core *minio.Core) error {
-		objects, budget = nil, newListing(ctx, "").budget
+		objects, budget = nil, NewListBudget(ctx)
 		for object := range core.ListObjectsIter(ctx, b.name, options) {
 			if object.Err != nil {
 				return object.Err

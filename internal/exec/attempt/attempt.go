@@ -17,6 +17,7 @@ import (
 	"github.com/shuffled/shuffled/internal/data/codec"
 	"github.com/shuffled/shuffled/internal/data/commit"
 	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/exec/children"
 	"github.com/shuffled/shuffled/internal/exec/plan"
 	"github.com/shuffled/shuffled/internal/exec/reuse"
@@ -57,6 +58,9 @@ func newAttempt(ctx context.Context, runner *Runner, request Request, hooks Hook
 	if err != nil {
 		return nil, err
 	}
+	if request.Attempt.Task.Kind == spec.KindPlan {
+		ctx = store.WithListRoom(ctx, request.Memory)
+	}
 	step := request.Attempt.Task.Step
 	state := task.NewState(&task.Context{
 		Context: ctx, Job: job, Step: &job.Steps[step], Attempt: request.Attempt, Try: request.Try, Node: request.Node,
@@ -85,7 +89,7 @@ func (a *attempt) execute() error {
 	a.cache = reuse.NewTask(a.State, a.request.Assignment, a.request.Dir)
 	planner := plan.New(a.State, plan.Options{
 		Blobs: a.request.Blobs, WriteBlob: a.request.writeBlob, Compile: a.compile, ScratchFree: a.request.ScratchFree, Slots: a.request.Slots,
-		Memory: a.request.Memory, SpillSize: shuffle.SpillSize(a.request.Memory - minReserve - garbageAllowance(a.request.Memory)),
+		SpillSize: shuffle.SpillSize(a.request.Memory - minReserve - garbageAllowance(a.request.Memory)),
 	})
 	var work func(*task.Step) error
 	switch kind := a.Attempt.Task.Kind; kind {

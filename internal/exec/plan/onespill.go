@@ -17,7 +17,7 @@ const (
 
 // fitSplits cuts the input again, into smaller splits, if its maps would otherwise spill more than once. Merging the spills would
 // write all their records a second time.
-func (a *Planner) fitSplits(step *task.Step, files []format.File, usual format.Plan, limits format.SplitLimits) (format.Plan, error) {
+func (a *Planner) fitSplits(step *task.Step, files []format.File, usual format.Plan) (format.Plan, error) {
 	// Whether a bad file can be skipped depends on whether it was cut, and a cache needs the same splits in every run.
 	if t := a.Tuning; step.Growth == 0 || t.SplitSize != 0 || t.SortBuffer != 0 || t.SkipFiles > 0 || a.cache != nil {
 		return usual, nil
@@ -27,7 +27,7 @@ func (a *Planner) fitSplits(step *task.Step, files []format.File, usual format.P
 	if size == 0 || size >= usual.SplitSize {
 		return usual, nil
 	}
-	fitted, err := format.CutUpTo(a, a.files, files, size, limits)
+	fitted, err := format.Cut(a, a.files, files, size)
 	if _, tooMany := errors.AsType[*spec.Shortage](err); tooMany || err == nil && int64(len(fitted.Splits))*reducers > spec.MaxSegments {
 		return usual, nil
 	}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/shuffled/shuffled/internal/data/commit"
 	"github.com/shuffled/shuffled/internal/data/format"
-	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/exec/reuse"
 	"github.com/shuffled/shuffled/internal/exec/task"
 	"github.com/shuffled/shuffled/internal/spec"
@@ -33,8 +32,6 @@ type Options struct {
 	WriteBlob func(write func(io.Writer) error) (spec.Hash, error)
 	// Compile returns the code of the attempt's step. It is called again when that step has been replaced.
 	Compile func() (*task.Step, error)
-	// Memory is the attempt's memory for buffers, which the lists of the step's files and splits must fit.
-	Memory int64
 	// SpillSize is how much of its sort buffer a map on this node fills before it spills.
 	SpillSize int64
 	// ScratchFree is the cluster's free scratch space, or 0 if that is unknown.
@@ -45,7 +42,7 @@ type Options struct {
 
 // New returns the planner of an attempt's step, and sets the attempt's Files to that step's inputs.
 func New(state *task.State, options Options) *Planner {
-	files := newStepInputs(state.Stores, state.Job, state.Attempt.Task.Step, options)
+	files := newStepInputs(state.Stores, state.Job, state.Attempt.Task.Step, options.Blobs)
 	state.Files = files
 	return &Planner{State: state, Options: options, files: files}
 }
@@ -69,7 +66,7 @@ func (a *Planner) Plan(step *task.Step) error {
 		if err := checkDescription(a.Job); err != nil {
 			return err
 		}
-		if err := checkInputs(store.WithListRoom(a, a.Memory), stores, a.Job, 1); err != nil {
+		if err := checkInputs(a, stores, a.Job, 1); err != nil {
 			return err
 		}
 	}
@@ -125,7 +122,7 @@ func (a *Planner) planFiles(step *task.Step) (stepWork, error) {
 	if err == nil && step.Cut != nil {
 		cut.Splits, err = step.Cut(a.Context, a.files, files)
 	} else if err == nil {
-		cut, err = a.fitSplits(step, files, cut, limits)
+		cut, err = a.fitSplits(step, files, cut)
 	}
 	if err != nil {
 		return stepWork{}, err
@@ -147,9 +144,9 @@ func (a *Planner) planFiles(step *task.Step) (stepWork, error) {
 	return work, nil
 }
 
-// splitLimits bounds the automatic split size, and the memory of the splits.
+// splitLimits bounds the automatic split size.
 func (a *Planner) splitLimits(step *task.Step, files []format.File) format.SplitLimits {
-	limits := format.SplitLimits{Ceiling: format.UsualSplit, Fewest: format.FewMaps, Room: a.Memory, Held: a.files.budget.Need}
+	limits := format.SplitLimits{Ceiling: format.UsualSplit, Fewest: format.FewMaps}
 	switch combiner := step.Combiner; {
 	case reducersOf(step, a.Tuning, 1) == 0:
 	case combiner.InPlace: // a record costs so little that the keys which every map ships again can cost more than all its records

@@ -64,7 +64,7 @@ func (a *Planner) replaceStep(steps []spec.Step) error {
 		return err
 	}
 	if !reflect.DeepEqual(job.Steps[at].Inputs, a.Step.Inputs) { // Otherwise the listing that Expand was given still holds.
-		a.files = newStepInputs(a.Stores, &job, at, a.Options)
+		a.files = newStepInputs(a.Stores, &job, at, a.Blobs)
 		a.Files = a.files
 	}
 	a.Job, a.Step, a.Tuning, a.Params = &job, &job.Steps[at], tuning, task.ParamsOf(&job, at)

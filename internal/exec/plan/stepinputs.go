@@ -37,9 +37,9 @@ type stepInputs struct {
 }
 
 // newStepInputs returns the inputs of a job's step.
-func newStepInputs(stores *store.Client, job *spec.Job, step int, options Options) *stepInputs {
+func newStepInputs(stores *store.Client, job *spec.Job, step int, blobs string) *stepInputs {
 	s := &stepInputs{
-		Client: stores, job: job, step: step, budget: store.ListBudget{Room: options.Memory},
+		Client: stores, job: job, step: step,
 		blobs: map[string]string{}, names: map[spec.Hash]string{}, steps: map[string]int{},
 	}
 	for _, input := range job.Steps[step].Inputs {
@@ -50,7 +50,7 @@ func newStepInputs(stores *store.Client, job *spec.Job, step int, options Option
 		if len(s.names) > 0 {
 			name = fmt.Sprintf("%s %d)", format.PipeName, len(s.names)+1)
 		}
-		s.names[input.Blob], s.blobs[name] = name, store.Join(options.Blobs, string(input.Blob))
+		s.names[input.Blob], s.blobs[name] = name, store.Join(blobs, string(input.Blob))
 	}
 	return s
 }
@@ -85,7 +85,8 @@ func (s *stepInputs) list(ctx context.Context) ([]format.File, error) {
 		}
 		earlier[from] = append(earlier[from], input)
 	}
-	all, err := format.Expand(store.WithListRoom(ctx, s.budget.Room), s, own)
+	s.budget = store.NewListBudget(ctx)
+	all, err := format.Expand(ctx, s, own)
 	if err = cmp.Or(err, s.budget.Err()); err != nil {
 		return nil, err
 	}
