@@ -198,7 +198,7 @@ func (d *diskStore) Sync(ctx context.Context, paths ...string) error {
 	if d.transient {
 		return nil
 	}
-	return ForEach(paths, func(path string) error {
+	return forEach(ParallelSyncs, paths, func(path string) error {
 		f, err := d.openFile(ctx, path, os.O_RDONLY)
 		if err != nil {
 			return err

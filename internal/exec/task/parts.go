@@ -10,6 +10,7 @@ import (
 	"github.com/shuffled/shuffled/internal/data/codec"
 	"github.com/shuffled/shuffled/internal/data/commit"
 	"github.com/shuffled/shuffled/internal/data/format"
+	"github.com/shuffled/shuffled/internal/data/store"
 	"github.com/shuffled/shuffled/internal/spec"
 )
 
@@ -18,6 +19,7 @@ const maxParts = 100_000
 
 // Finishing a part waits for the disk or the network. So that a task with thousands of small parts does not wait for each in turn,
 // up to maxFinishing parts of at most smallPart bytes are finished in the background. Until then a store may hold their bytes.
+// A local disk holds none, and so may have more.
 const (
 	maxFinishing, smallPart = 8, 384 << 10
 	finishingMemory         = maxFinishing * smallPart * 4 / 3
@@ -232,10 +234,13 @@ func (w *partWriter) finishPart(upTo int64) {
 		file, err := part.Finish(rows)
 		result <- finished{file, err}
 	}()
-	if w.finishing = append(w.finishing, result); inBackground {
-		w.awaitFinishing(maxFinishing)
-	} else {
+	switch w.finishing = append(w.finishing, result); {
+	case !inBackground:
 		w.awaitFinishing(0)
+	case store.IsPlain(w.attempt.Job.Output.Path) && w.attempt.Job.Aside == nil:
+		w.awaitFinishing(store.ParallelSyncs)
+	default:
+		w.awaitFinishing(maxFinishing)
 	}
 }
 

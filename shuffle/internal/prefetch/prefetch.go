@@ -9,6 +9,17 @@ const cacheLine = 64
 // now and then, since a processor can wait for only a few loads at a time.
 func At(memory []byte, offset, size int) { Each(memory, []uint32{uint32(offset)}, size) }
 
+// Touch loads the first and the last of size bytes at each offset, and waits for them. For memory that is used at once, that is faster
+// than [Each], whose prefetches a processor may drop. Returning their sum keeps the compiler from dropping the loads.
+//
+//go:noinline
+func Touch(memory []byte, offsets []uint32, size int) (sum byte) {
+	for _, offset := range offsets {
+		sum += memory[offset] + memory[min(int(offset)+size, len(memory))-1]
+	}
+	return sum
+}
+
 // load is the portable form of [Each]. It must wait for its loads, but they are independent, so they overlap. Returning
 // their sum keeps the compiler from dropping them.
 //

@@ -29,6 +29,12 @@ func TestNeitherFormFaultsOrWrites(t *testing.T) {
 	}
 }
 
+func TestTouchLoadsBothEndsAndStaysWithinMemory(t *testing.T) {
+	if sum := Touch([]byte{1, 2, 4, 8, 16}, []uint32{0, 3}, 3); sum != 1+4+8+16 {
+		t.Errorf("the bytes that were loaded add up to %d", sum)
+	}
+}
+
 func TestLoadReachesEveryLineOfAStretch(t *testing.T) {
 	for offset := range uint32(cacheLine) {
 		for size := 1; size < 4*cacheLine; size++ {

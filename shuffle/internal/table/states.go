@@ -94,7 +94,7 @@ func (t *States) pass(i int) []byte {
 	return state
 }
 
-// prefetch hashes the keys and prefetches their slots. Then it prefetches the entries that those slots point to.
+// prefetch hashes the keys and prefetches their slots. Then it loads the entries that those slots point to.
 func (t *States) prefetch(keys [][]byte) {
 	slots := t.slots
 	heads, hashes, offsets := t.heads[:len(keys)], t.hashes[:len(keys)], t.offsets[:len(keys)]
@@ -115,10 +115,10 @@ func (t *States) prefetch(keys [][]byte) {
 	for i, hash := range hashes {
 		offsets[i] = offsetOf(slots, offsets[i], hash)
 	}
-	prefetch.Each(t.entries, offsets, min(headSize+t.size, prefetchValueBytes))
+	prefetch.Touch(t.entries, offsets, min(headSize+t.size, prefetchValueBytes))
 }
 
-// find gives each key its state. Most keys are short, and are in the entry that was prefetched for them.
+// find gives each key its state. Most keys are short, and are in the entry that was loaded for them.
 func (t *States) find(keys [][]byte) {
 	entries, size := t.entries, t.size
 	for i, key := range keys {
