@@ -21,9 +21,10 @@ dist:
 record:
 	$(GO) test -count=1 ./test/compat -update
 
-# Many tests run the binary, which Go's test cache knows nothing of. The fault tests take longest, so they start first.
+# Many tests run the binary, which Go's test cache knows nothing of. The longest start first. They often wait, so one package more
+# runs at a time than there are cores. `make lint` does the vetting.
 test:
-	$(GO) test -count=1 $(TESTFLAGS) ./test/faults ./...
+	$(GO) test -count=1 -vet=off -p $$(($$(getconf _NPROCESSORS_ONLN) + 1)) $(TESTFLAGS) ./test/faults ./test/e2e ./...
 	@scripts/skipped.sh
 
 # Needs the packages of .ci/requirements.txt.

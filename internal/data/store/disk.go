@@ -9,6 +9,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -194,11 +195,19 @@ func (d *diskStore) Put(ctx context.Context, path string, content []byte) error 
 	return errors.Join(err, f.Close())
 }
 
+// ParallelSyncs returns how many files of a local disk are worth syncing at once. Those that wait together share one flush of the
+// drive's cache. They take at most an eighth of the files that the process may open.
+var ParallelSyncs = sync.OnceValue(func() int {
+	limit := syscall.Rlimit{Cur: 1024}
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // If this fails, the usual limit is assumed.
+	return int(max(1, min(64, limit.Cur/8)))
+})
+
 func (d *diskStore) Sync(ctx context.Context, paths ...string) error {
 	if d.transient {
 		return nil
 	}
-	return forEach(ParallelSyncs, paths, func(path string) error {
+	return forEach(ParallelSyncs(), paths, func(path string) error {
 		f, err := d.openFile(ctx, path, os.O_RDONLY)
 		if err != nil {
 			return err

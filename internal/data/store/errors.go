@@ -101,9 +101,6 @@ func Interruptible[T any](ctx context.Context, do func() (T, error)) (T, error) 
 // ForEach calls do for every item, eight at a time, since a remote call mostly waits. It stops at the first error.
 func ForEach[T any](items []T, do func(T) error) error { return forEach(8, items, do) }
 
-// ParallelSyncs is how many files of a local disk are worth syncing at once. Those that wait together share one flush of the drive's cache.
-const ParallelSyncs = 64
-
 func forEach[T any](atOnce int, items []T, do func(T) error) error {
 	if len(items) == 1 {
 		return do(items[0])

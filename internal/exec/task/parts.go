@@ -238,7 +238,7 @@ func (w *partWriter) finishPart(upTo int64) {
 	case !inBackground:
 		w.awaitFinishing(0)
 	case store.IsPlain(w.attempt.Job.Output.Path) && w.attempt.Job.Aside == nil:
-		w.awaitFinishing(store.ParallelSyncs)
+		w.awaitFinishing(store.ParallelSyncs())
 	default:
 		w.awaitFinishing(maxFinishing)
 	}
