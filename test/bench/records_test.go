@@ -172,7 +172,9 @@ func BenchmarkRecordsShapes(b *testing.B) {
 	for _, input := range []struct{ file, reader string }{{"wide.csv", "read_csv"}, {"texts.csv", "read_csv"}, {"members.jsonl", "read_ndjson"}} {
 		atDefaults.runAll(b,
 			recordWork{name: "sort-" + input.file, job: "sort @" + input.file + " --by v,id",
-				check: "SELECT count(*), sum(hash(*COLUMNS(*))) FROM (SELECT row_number() OVER (), * FROM " + input.reader + "('OUT/part*'))"},
+				// The cells are taken by name, since Polars changes the order of JSON's members.
+				check: "SELECT count(*), sum(hash(n, name, value)) FROM (UNPIVOT (SELECT row_number() OVER () n, COLUMNS(*)::VARCHAR FROM " +
+					input.reader + "('OUT/part*')) ON COLUMNS(* EXCLUDE n))"},
 			recordWork{name: "group-" + input.file, job: "group @" + input.file + " --by k --agg sum:v --output-format csv",
 				check: "SELECT count(*), sum(hash(k, s)) FROM read_csv('OUT/part*', header = true, names = ['k', 's'])"})
 	}

@@ -5,8 +5,10 @@ package jsonl
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math/bits"
 	"slices"
 	"unicode/utf8"
 
@@ -132,6 +134,9 @@ func (s *Scanner) value(at int, node *wanted, depth int) int {
 	}
 	switch c := s.data[at]; {
 	case c == '"':
+		if end := shortText(s.data, at+1); end > 0 {
+			return end
+		}
 		return s.text(at + 1)
 	case c == '{' || c == '[':
 		if depth == maxDepth {
@@ -183,13 +188,23 @@ func (s *Scanner) member(at int, parent *wanted, depth int) int {
 	if at >= len(data) || data[at] != '"' {
 		return s.fail(at)
 	}
-	end := s.text(at + 1)
-	if end < 0 {
-		return end
+	end := shortText(data, at+1)
+	plain := end > 0
+	if !plain {
+		if end = s.text(at + 1); end < 0 {
+			return end
+		}
 	}
 	var node *wanted
 	if parent != nil && parent.children != nil {
-		node = s.child(parent, data[at+1:end-1])
+		name := data[at+1 : end-1]
+		if !plain && bytes.IndexByte(name, '\\') >= 0 {
+			s.name = unescape(s.name[:0], name)
+			name = s.name
+		}
+		if node = parent.child(name); node != nil {
+			s.forgetWithin(node)
+		}
 	}
 	if at = skipSpace(data, end); at >= len(data) || data[at] != ':' {
 		return s.fail(at)
@@ -203,14 +218,9 @@ func (s *Scanner) member(at int, parent *wanted, depth int) int {
 	return end
 }
 
-func (s *Scanner) child(parent *wanted, name []byte) *wanted {
-	if bytes.IndexByte(name, '\\') >= 0 {
-		s.name = unescape(s.name[:0], name)
-		name = s.name
-	}
-	for _, child := range parent.children {
+func (w *wanted) child(name []byte) *wanted {
+	for _, child := range w.children {
 		if child.name == string(name) {
-			s.forgetWithin(child)
 			return child
 		}
 	}
@@ -225,6 +235,22 @@ func (s *Scanner) forgetWithin(node *wanted) {
 		}
 		s.forgetWithin(child)
 	}
+}
+
+// shortText is text for a string of up to 8 plain bytes, which it finds within one word. It returns 0 for any other.
+func shortText(data []byte, at int) int {
+	if len(data)-at < 8 {
+		return 0
+	}
+	const ones = 0x0101010101010101
+	// Flipping bit 1 makes the quote the byte just above the control bytes. Each subtraction then borrows from the first byte that it
+	// looks for, and from none before it.
+	word := binary.LittleEndian.Uint64(data[at:])
+	at += bits.TrailingZeros64(((word^2*ones-0x21*ones)|(word^'\\'*ones-ones))&^word&(0x80*ones)) / 8
+	if at < len(data) && data[at] == '"' {
+		return at + 1
+	}
+	return 0
 }
 
 // text returns the end of the string whose first character is data[at].
