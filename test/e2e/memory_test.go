@@ -79,6 +79,6 @@ func TestAPlanOfMoreMapsThanFitInMemoryIsRefused(t *testing.T) {
 	c.Write("lines", strings.Repeat("a\n", 100_000))
 	for _, job := range []string{"sort", "distinct"} {
 		refused := c.Expect(2, "run", job, "lines", "-o", "out", "--split-size", "1B", "--memory", "64MiB")
-		mentions(t, refused.Stderr, "maps (a larger split size makes fewer)", "raise --memory to 151MiB")
+		mentions(t, refused.Stderr, "200000 maps", "split size", "raise --memory to 134MiB")
 	}
 }

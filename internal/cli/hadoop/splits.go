@@ -61,21 +61,13 @@ func (r splitRules) cutBySize(files []format.File, budget format.SplitBudget) (s
 		size := max(r.minSize, min(total/r.maps, cmp.Or(file.BlockSize, r.block)))
 		start := int64(0)
 		for ; file.Cuttable() && float64(file.Size-start)/float64(size) > splitSlop; start += size {
-			splits = append(splits, splitOf(file, start, size))
-			if err := checkCount(splits, budget); err != nil {
-				return nil, err
+			if splits = budget.Append(splits, splitOf(file, start, size)); budget.Count > spec.MaxMaps {
+				return nil, errTooManyMaps
 			}
 		}
-		splits = append(splits, splitOf(file, start, file.Size-start))
+		splits = budget.Append(splits, splitOf(file, start, file.Size-start))
 	}
-	return splits, checkCount(splits, budget)
-}
-
-func checkCount(splits []format.Split, budget format.SplitBudget) error {
-	if len(splits) > spec.MaxMaps {
-		return errTooManyMaps
-	}
-	return budget.Check(int64(len(splits)))
+	return splits, budget.Err()
 }
 
 var errTooManyMaps = spec.Failf(spec.CauseRequest, "the input would pass the limit of %d maps: "+
@@ -91,17 +83,14 @@ func (r splitRules) pack(files []format.File, budget format.SplitBudget) (splits
 			if open {
 				last := &splits[len(splits)-1]
 				last.Pieces = append(last.Pieces, split.Pieces...)
-			} else {
-				splits, held = append(splits, split), 0
-			}
-			if err := checkCount(splits, budget); err != nil {
-				return nil, err
+			} else if splits, held = budget.Append(splits, split), 0; budget.Count > spec.MaxMaps {
+				return nil, errTooManyMaps
 			}
 			start, held = start+length, held+length
 			open = r.maxSize == 0 || held < r.maxSize
 		}
 	}
-	return splits, nil
+	return splits, budget.Err()
 }
 
 func (r splitRules) packedLength(file format.File, left int64) int64 {

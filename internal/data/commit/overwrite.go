@@ -169,7 +169,8 @@ func (o *Output) checkAliases(ctx context.Context, input spec.Input, real realPa
 	}
 	// If the input is refused here, the plan task will report that, under the input's own options.
 	files, err := o.client.Expand(ctx, input.Path, store.Selection{Recursive: input.Format.Recursive, Partitioned: input.Format.Partitioned, SkipFolders: true, FinishCommit: FinishInterrupted})
-	if failure, ok := errors.AsType[*spec.Failure](err); err != nil && (!ok || failure.Cause != spec.CauseRequest) {
+	_, tooLong := errors.AsType[*spec.Shortage](err)
+	if failure, ok := errors.AsType[*spec.Failure](err); err != nil && (!ok || tooLong || failure.Cause != spec.CauseRequest) {
 		return err
 	}
 	for _, file := range files {

@@ -79,10 +79,7 @@ func CutUpTo(ctx context.Context, store Store, files []File, splitSize int64, li
 			expected += file.Size/p.SplitSize + 1
 		}
 	}
-	if expected = min(expected, p.Bytes/p.SplitSize+1); expected <= spec.MaxMaps { // More are refused below, for their number.
-		if err := p.budget.Check(expected); err != nil {
-			return Plan{}, err
-		}
+	if expected = min(expected, p.Bytes/p.SplitSize+1, spec.MaxMaps); p.budget.fits(expected) {
 		p.Splits = make([]Split, 0, expected)
 	}
 	for i, file := range files {
@@ -101,6 +98,9 @@ func CutUpTo(ctx context.Context, store Store, files []File, splitSize int64, li
 		if err != nil {
 			return Plan{}, err
 		}
+	}
+	if err := p.budget.Err(); err != nil {
+		return Plan{}, err
 	}
 	p.closeSplit()
 	if len(p.Splits) == 0 {
@@ -201,12 +201,10 @@ func (p *planner) cutByLines(ctx context.Context, store Store, file File) error 
 func (p *planner) add(file File, piece Piece, weight int64) error {
 	if !p.fits(file, weight) {
 		p.closeSplit()
-		if len(p.Splits) == spec.MaxMaps {
+		if p.budget.Count == spec.MaxMaps {
 			return p.tooManyMaps()
-		} else if err := p.budget.Check(int64(len(p.Splits))); err != nil {
-			return err
 		}
-		p.Splits = append(p.Splits, Split{Input: file.Input, Format: file.Format, Columns: file.Columns})
+		p.Splits = p.budget.Append(p.Splits, Split{Input: file.Input, Format: file.Format, Columns: file.Columns})
 		p.isOpen = true
 	}
 	split := &p.Splits[len(p.Splits)-1]

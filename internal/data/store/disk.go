@@ -196,7 +196,7 @@ func (d *diskStore) Put(ctx context.Context, path string, content []byte) error 
 }
 
 // ParallelSyncs returns how many files of a local disk are worth syncing at once. Those that wait together share one flush of the
-// drive's cache. They take at most an eighth of the files that the process may open.
+// drive's cache. It is at most an eighth of the process's limit of open files.
 var ParallelSyncs = sync.OnceValue(func() int {
 	limit := syscall.Rlimit{Cur: 1024}
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // If this fails, the usual limit is assumed.

@@ -8,7 +8,7 @@ import (
 )
 
 // writeBackBytes is how much of a file may pile up in memory, or in the drive's cache, before the disk is told to start on it.
-// Each flush has a fixed cost, which at a quarter of this size took a fifth of a virtual disk's speed.
+// Each flush has a fixed cost: flushing every 4 MiB is a fifth slower on a virtual disk.
 const writeBackBytes = 16 << 20
 
 // uncacheBytes is the size from which an uncached file's pages are freed once it is on disk. A job of thousands of small files

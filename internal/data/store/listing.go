@@ -12,7 +12,7 @@ const bytesPerFile = 500
 
 // A ListBudget counts files against the memory that a list of them may take.
 type ListBudget struct {
-	// Room is that memory, or 0 for no limit. Need is what the files so far take.
+	// Room is the most bytes that the list may take, or 0 for no limit. Need is what the files so far take.
 	Room, Need int64
 	files      int
 }
@@ -23,9 +23,10 @@ func NewListBudget(ctx context.Context) ListBudget {
 	return ListBudget{Room: room}
 }
 
-// Admit counts a file, and reports whether there is room to keep it. An eighth is added for garbage.
+// Admit counts a file, and reports whether there is room to keep it.
 func (b *ListBudget) Admit(file File) bool { return b.admit(len(file.Path)) }
 
+// admit adds an eighth for memory that the garbage collector has not yet freed.
 func (b *ListBudget) admit(pathBytes int) bool {
 	b.files, b.Need = b.files+1, b.Need+int64(bytesPerFile+pathBytes)*9/8
 	return b.fits()
@@ -44,7 +45,7 @@ func (b *ListBudget) Err() error {
 type listRoomKey struct{}
 
 // WithListRoom returns a context in which a folder's entries, or a pattern's matches, are refused with a *spec.Shortage if their
-// list would take more than that memory. Those beyond it are only counted.
+// list would take more than that memory. The files beyond it are only counted, so that the error can say how much is needed.
 func WithListRoom(ctx context.Context, room int64) context.Context {
 	return context.WithValue(ctx, listRoomKey{}, room)
 }

@@ -1,8 +1,11 @@
 package store_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"strings"
 	"testing"
 
 	. "github.com/shuffled/shuffled/internal/data/store"
@@ -26,4 +29,32 @@ func TestAListThatDoesNotFitSaysWhatItNeeds(t *testing.T) {
 			}
 		}
 	})
+}
+
+// cancelling is a reply whose first write cancels its request.
+type cancelling struct {
+	http.ResponseWriter
+	cancel func()
+}
+
+func (w cancelling) Write(data []byte) (int, error) {
+	w.cancel()
+	return w.ResponseWriter.Write(data)
+}
+
+func TestAnErrorWithinASharesListIsNoOutage(t *testing.T) {
+	dir := PlainPlace(t)
+	dir.Write("a", "")
+	dir.Write("b", "")
+	shares := ShareHandler([]Share{{Dir: dir.Root}})
+	server := ServeTLS(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		shares.ServeHTTP(cancelling{w, cancel}, r.WithContext(ctx))
+	}))
+	client := New(Options{Peers: map[string]string{"n1": server.Listener.Addr().String()}, Transport: server.Client().Transport})
+	files, err := client.List(t.Context(), "node://n1"+dir.Root)
+	if text := fmt.Sprint(err); files != nil || !strings.Contains(text, "canceled") || strings.Contains(text, "does not answer") {
+		t.Errorf("got %d files, and %v", len(files), err)
+	}
 }

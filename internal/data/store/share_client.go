@@ -61,16 +61,18 @@ func (c *Client) connectNode(name string, umask fs.FileMode) (Store, error) {
 // does not answer is an error: its files would be missed.
 func (c globber) globEveryNode(ctx context.Context, within string) ([]File, error) {
 	names, err := c.nodeNames()
-	var matches []File
+	matches := newListing(ctx, "")
 	for i := 0; err == nil && i < len(names); i++ {
 		var more []File
 		more, err = c.glob(ctx, "node://"+names[i]+within)
 		if failure, ok := errors.AsType[*spec.Failure](err); ok && failure.Cause == spec.CauseUnavailable {
 			err = spec.Failf(failure.Cause, "%s; start it, or leave its files out of %s with `shuffled forget %s`", failure.Message, everyNode, names[i])
 		}
-		matches = append(matches, more...)
+		for _, match := range more {
+			matches.add(match)
+		}
 	}
-	return matches, err
+	return matches.result(err)
 }
 
 // localShares is this node's shares, without the network.
@@ -155,13 +157,17 @@ func (s *remoteShares) Stat(ctx context.Context, path string) (file File, err er
 
 func (s *remoteShares) List(ctx context.Context, dir, prefix string) ([]File, error) {
 	list := newListing(ctx, dir)
-	return list.result(s.stream(ctx, "list", url.Values{"path": {dir}, "prefix": {prefix}}, nil, func(answer io.Reader) error {
+	var refusal error
+	err := s.stream(ctx, "list", url.Values{"path": {dir}, "prefix": {prefix}}, nil, func(answer io.Reader) error {
 		entries := json.NewDecoder(answer)
 		_, err := entries.Token()
 		for err == nil && entries.More() {
-			var file File
-			err = entries.Decode(&file)
-			list.add(file)
+			var item listItem
+			if err = entries.Decode(&item); item.Error != nil {
+				refusal = item.Error.decode()
+				return err
+			}
+			list.add(item.File)
 		}
 		if err == nil {
 			_, err = entries.Token() // the array's end
@@ -170,7 +176,8 @@ func (s *remoteShares) List(ctx context.Context, dir, prefix string) ([]File, er
 			_, err = io.Copy(io.Discard, answer) // which lets the connection be used again
 		}
 		return err
-	}))
+	})
+	return list.result(cmp.Or(err, refusal))
 }
 
 func (s *remoteShares) Mkdir(ctx context.Context, path string) error {

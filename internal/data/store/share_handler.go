@@ -108,21 +108,30 @@ func (h *shareHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(reply)
 }
 
-// list sends a folder's entries as a JSON array, without holding them. It returns an error only if it has sent nothing. After a later
-// one the array lacks its end, which the client notices.
+// A listItem is an element of the reply to list: an entry, or the error that has ended the listing.
+type listItem struct {
+	File
+	Error *shareError `json:"error,omitempty"`
+}
+
+// list sends a folder's entries as a JSON array, without holding them. It returns an error only if it has sent nothing. If an error
+// comes after the first entry, it is sent as the last element, and the array is not closed.
 func (h *shareHandler) list(ctx context.Context, w io.Writer, dir, prefix string) error {
-	separator, encoder := "", json.NewEncoder(w)
-	err := h.disk.scan(ctx, dir, prefix, func(file File) {
-		_, _ = io.WriteString(w, cmp.Or(separator, "["))
-		separator, _ = ",", encoder.Encode(file)
-	})
-	switch {
-	case separator == "" && err != nil:
+	separator, encoder := "[", json.NewEncoder(w)
+	send := func(item listItem) {
+		_, _ = io.WriteString(w, separator)
+		separator, _ = ",", encoder.Encode(item)
+	}
+	err := h.disk.scan(ctx, dir, prefix, func(file File) { send(listItem{File: file}) })
+	switch begun := separator != "["; {
+	case err != nil && !begun:
 		return err
-	case separator == "":
-		_, _ = io.WriteString(w, "[]")
-	case err == nil:
+	case err != nil:
+		send(listItem{Error: new(encodeShareError(err))})
+	case begun:
 		_, _ = io.WriteString(w, "]")
+	default:
+		_, _ = io.WriteString(w, "[]")
 	}
 	return nil
 }

@@ -28,6 +28,7 @@ func (a *Planner) fitSplits(step *task.Step, files []format.File, usual format.P
 		return usual, nil
 	}
 	fitted, err := format.Cut(a, a.files, files, size)
+	// The smaller splits only save time, so they are given up if there is no room for so many.
 	if _, tooMany := errors.AsType[*spec.Shortage](err); tooMany || err == nil && int64(len(fitted.Splits))*reducers > spec.MaxSegments {
 		return usual, nil
 	}

@@ -87,7 +87,9 @@ func (s *stepInputs) list(ctx context.Context) ([]format.File, error) {
 	}
 	s.budget = store.NewListBudget(ctx)
 	all, err := format.Expand(ctx, s, own)
-	if err = cmp.Or(err, s.budget.Err()); err != nil {
+	if err != nil {
+		return nil, err
+	} else if err := s.budget.Err(); err != nil {
 		return nil, err
 	}
 	for _, input := range slices.Concat(earlier...) {

@@ -109,6 +109,9 @@ func dependencies(ctx context.Context, stores *store.Client, paths []string) (fi
 }
 
 func dependencyFailure(path string, err error) error {
+	if short, ok := errors.AsType[*spec.Shortage](err); ok {
+		return short
+	}
 	failure := spec.Failf(spec.CauseRequest, "--depends-on %s: %v", path, store.Reason(err))
 	if inner, ok := errors.AsType[*spec.Failure](err); ok {
 		failure.Cause = inner.Cause

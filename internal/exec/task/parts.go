@@ -19,7 +19,7 @@ const maxParts = 100_000
 
 // Finishing a part waits for the disk or the network. So that a task with thousands of small parts does not wait for each in turn,
 // up to maxFinishing parts of at most smallPart bytes are finished in the background. Until then a store may hold their bytes.
-// A local disk holds none, and so may have more.
+// A local disk holds none in this process, so if all parts go there, store.ParallelSyncs of them may be finishing.
 const (
 	maxFinishing, smallPart = 8, 384 << 10
 	finishingMemory         = maxFinishing * smallPart * 4 / 3

@@ -237,16 +237,18 @@ func (s *Scanner) forgetWithin(node *wanted) {
 	}
 }
 
-// shortText is text for a string of up to 8 plain bytes, which it finds within one word. It returns 0 for any other.
+// shortText is a fast path for Scanner.text. It returns the index after the closing quote of a string of at most 8 unescaped bytes,
+// or else 0.
 func shortText(data []byte, at int) int {
 	if len(data)-at < 8 {
 		return 0
 	}
 	const ones = 0x0101010101010101
-	// Flipping bit 1 makes the quote the byte just above the control bytes. Each subtraction then borrows from the first byte that it
-	// looks for, and from none before it.
+	// Find the first quote, backslash or control byte, by the borrow of a subtraction. Flipping bit 1 moves the quote next to the
+	// control bytes.
 	word := binary.LittleEndian.Uint64(data[at:])
-	at += bits.TrailingZeros64(((word^2*ones-0x21*ones)|(word^'\\'*ones-ones))&^word&(0x80*ones)) / 8
+	quoteOrControl, backslash := (word^2*ones)-0x21*ones, (word^'\\'*ones)-ones
+	at += bits.TrailingZeros64((quoteOrControl|backslash)&^word&(0x80*ones)) / 8
 	if at < len(data) && data[at] == '"' {
 		return at + 1
 	}
