@@ -5,7 +5,7 @@ GO := CGO_ENABLED=0 go
 # What `shuffled version` prints. Outside a Git checkout, give it by hand.
 VERSION ?= $(shell git describe --tags --long --always --dirty --abbrev=12 2>/dev/null)
 STAMP := -X github.com/shuffled/shuffled/internal/cli.builtFrom=$(VERSION)
-.PHONY: build install dist record test test-python test-arm64 test-install race lint demo bench chaos hadoop-differential duckdb-differential
+.PHONY: build install dist record test test-system test-python test-arm64 test-install race lint demo bench chaos hadoop-differential duckdb-differential
 
 build:
 	$(GO) build -buildvcs=false -ldflags '$(STAMP)' -o bin/shuffled ./cmd/shuffled
@@ -21,10 +21,18 @@ dist:
 record:
 	$(GO) test -count=1 ./test/compat -update
 
-# Many tests run the binary, which Go's test cache knows nothing of. The longest start first. They often wait, so one package more
-# runs at a time than there are cores. `make lint` does the vetting.
+# Many tests run the binary, which Go's test cache knows nothing of. They often wait, so one more package runs at a time than there
+# are cores. `make lint` does the vetting.
+GOTEST = $(GO) test -count=1 -vet=off -p $$(($$(getconf _NPROCESSORS_ONLN) + 1)) $(TESTFLAGS)
+# The suites that run hundreds of whole jobs, the longest first.
+SYSTEM := faults e2e cache twin compat corpus browser chaos
+
 test:
-	$(GO) test -count=1 -vet=off -p $$(($$(getconf _NPROCESSORS_ONLN) + 1)) $(TESTFLAGS) ./test/faults ./test/e2e ./...
+	$(GOTEST) $(shell go list ./... | grep -v $(SYSTEM:%=-e /test/%$$))
+	@scripts/skipped.sh
+
+test-system:
+	$(GOTEST) $(SYSTEM:%=./test/%)
 	@scripts/skipped.sh
 
 # Needs the packages of .ci/requirements.txt.

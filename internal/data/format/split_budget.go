@@ -29,7 +29,9 @@ func NewSplitBudget(ctx context.Context, files []File) SplitBudget {
 
 func (b *SplitBudget) need(splits int64) int64 { return b.files.Need + splits*bytesPerSplit }
 
-func (b *SplitBudget) fits(splits int64) bool { return b.files.Room == 0 || b.need(splits) <= b.files.Room }
+func (b *SplitBudget) fits(splits int64) bool {
+	return b.files.Room == 0 || b.need(splits) <= b.files.Room
+}
 
 // Append adds a split to a list. Once the splits no longer fit, it keeps only the last, so that they can still be counted. The caller
 // must therefore check Err before it uses the list.
