@@ -35,6 +35,9 @@ func Main(argv []string) int {
 	if len(args) > 0 && args[0] == workerCommand {
 		return exit(runWorker())
 	}
+	if len(args) > 0 && args[0] == "start-node" {
+		relaxTimers(argv)
+	}
 	if name := filepath.Base(argv[0]); name == "hadoop" || name == "mapred" {
 		args = append([]string{name}, args...)
 	}

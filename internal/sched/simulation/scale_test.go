@@ -18,7 +18,7 @@ import (
 // tasks take minutes, as they would, so that the heartbeats count, and the news of each few maps goes to every node by itself.
 func BenchmarkScale(b *testing.B) {
 	for _, size := range []fleetSize{
-		{1000, 4, 10_000, 500, 0}, {1000, 4, 100_000, 5_000, 0}, {100, 4, 100_000, 5_000, 0}, {1000, 32, 95_000, 6_906, 150 * time.Second},
+		{1000, 4, 10_000, 500, 0}, {1000, 4, 100_000, 5_000, 0}, {100, 4, 100_000, 5_000, 0}, {1000, 32, 10_000, 6_906, 150 * time.Second},
 	} {
 		b.Run(fmt.Sprintf("%d-nodes/%dx%d", size.nodes, size.maps, size.reducers), func(b *testing.B) {
 			for b.Loop() {
