@@ -69,11 +69,11 @@ func listSettings(t *testing.T) (l listing) {
 	return l
 }
 
-// listVariables leaves out AWS's variables, which are AWS's library's to read, and the two by which shuffled tells a
-// job's binary why it was started.
+// listVariables leaves out AWS's variables, which are AWS's library's to read, and those by which shuffled tells a
+// job's binary, or itself, why it was started.
 func listVariables(t *testing.T) (l listing) {
 	ours := regexp.MustCompile(`^SHUFFLED_[A-Z_]+=?$`)
-	unlisted := regexp.MustCompile(`^(AWS_.*|SHUFFLED_WORKER|SHUFFLED_DESCRIBE_STEPS)$`)
+	unlisted := regexp.MustCompile(`^(AWS_.*|SHUFFLED_WORKER|SHUFFLED_DESCRIBE_STEPS|_SHUFFLED_TIMERS_RELAXED)$`)
 	eachText(t, func(pkgPath, callee, text string) {
 		isCounter := text == spec.ShuffledMaps && pkgPath == reflect.TypeFor[spec.Counters]().PkgPath() // and a variable elsewhere
 		if (callee == "os.Getenv" || callee == "os.LookupEnv" || ours.MatchString(text) && !isCounter) && !unlisted.MatchString(text) {
