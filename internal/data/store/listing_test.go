@@ -18,7 +18,7 @@ func TestAListThatDoesNotFitSaysWhatItNeeds(t *testing.T) {
 		for i := range 12 {
 			p.Write(fmt.Sprintf("in/%d/%d", i/3, i), "a")
 		}
-		// Each folder fits where the pattern's matches do not.
+		// The first room is too small for one folder. The second holds any one folder, but not all of the pattern's matches.
 		for input, c := range map[string]struct{ room, files int }{"in/0": {1000, 3}, "in/*/*": {4000, 12}} {
 			_, err := p.Client.Expand(WithListRoom(p.Context(), int64(c.room)), p.At(input), Selection{})
 			WantFailure(p, err, spec.CauseRequest, fmt.Sprintf("a list of %d files", c.files))

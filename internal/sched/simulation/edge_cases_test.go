@@ -10,8 +10,13 @@ import (
 func TestTwoJobsDoNotWaitForEachOthersReducers(t *testing.T) {
 	w := newWorld(t, 1, 2, 1)
 	w.step()
-	// Each job's map loses its output, and the job's reducer then fills the slot that the other's map would prefer.
-	jobs := []*job{w.submit(&job{maps: 1, reducers: 1}), w.submit(&job{maps: 1, reducers: 1})}
+	w.finishTwoJobsThatLoseTheirMapOutput(nil)
+}
+
+// finishTwoJobsThatLoseTheirMapOutput runs two jobs whose tasks need that memory, and fails unless both succeed. Each job's map loses
+// its output, and the job's reducer then fills a slot that the other's map would prefer.
+func (w *world) finishTwoJobsThatLoseTheirMapOutput(needs map[spec.Kind]int64) {
+	jobs := []*job{w.submit(&job{maps: 1, reducers: 1, needs: needs}), w.submit(&job{maps: 1, reducers: 1, needs: needs})}
 	w.until("both reducers run", func() bool {
 		for _, n := range w.nodes {
 			clear(n.disk)

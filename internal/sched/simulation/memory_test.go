@@ -72,17 +72,6 @@ func TestAPlanDoesNotWaitForALargeNodeThatMayLackTheJobsPaths(t *testing.T) {
 
 func TestMapsThatNeedAWholeNodeDoNotWaitForEachOthersReducers(t *testing.T) {
 	for seed := range uint64(10) {
-		w := withMemory(t, seed, 256, 256)
-		needs := map[spec.Kind]int64{spec.KindMap: 200 << 20}
-		jobs := []*job{w.submit(&job{maps: 1, reducers: 1, needs: needs}), w.submit(&job{maps: 1, reducers: 1, needs: needs})}
-		w.until("both reducers run", func() bool {
-			for _, n := range w.nodes {
-				clear(n.disk)
-			}
-			return len(w.attempts(jobs[0], spec.KindReduce, live)) == 1 && len(w.attempts(jobs[1], spec.KindReduce, live)) == 1
-		})
-		for _, j := range jobs {
-			w.finish(j, spec.Succeeded)
-		}
+		withMemory(t, seed, 256, 256).finishTwoJobsThatLoseTheirMapOutput(map[spec.Kind]int64{spec.KindMap: 200 << 20})
 	}
 }
