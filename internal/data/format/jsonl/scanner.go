@@ -46,6 +46,8 @@ type Scanner struct {
 	data     []byte
 	failedAt int
 	name     []byte
+	// optionalEscapes says that the line has a \u or a \/. Without those, a string has only one spelling.
+	optionalEscapes bool
 }
 
 // wanted is a tree of the members' paths.
@@ -87,6 +89,7 @@ func (s *Scanner) Add(batch *row.Batch, line []byte, offset int64) error {
 		return nil
 	}
 	clear(s.raws)
+	s.optionalEscapes = false
 	if end := s.value(start, &s.root, 0); end < 0 {
 		return s.syntaxError()
 	} else if s.failedAt = skipSpace(line, end); s.failedAt < len(line) {
@@ -97,10 +100,13 @@ func (s *Scanner) Add(batch *row.Batch, line []byte, offset int64) error {
 	}
 	values := batch.Add(line, offset)
 	for i, raw := range s.raws {
-		if s.members[i].Escaped && len(raw) > 0 && raw[0] == '"' {
-			values[i] = row.Value{Kind: row.String, Bytes: respell(raw[1:len(raw)-1], batch)}
-		} else {
+		switch {
+		case !s.members[i].Escaped || len(raw) == 0 || raw[0] != '"':
 			values[i] = ValueOf(raw, batch)
+		case s.optionalEscapes:
+			values[i] = row.Value{Kind: row.String, Bytes: respell(raw[1:len(raw)-1], batch)}
+		default:
+			values[i] = row.Value{Kind: row.String, Bytes: raw[1 : len(raw)-1]}
 		}
 	}
 	return nil
@@ -269,9 +275,9 @@ func (s *Scanner) text(at int) int {
 		case len(rest) > 0 && rest[0] == '"':
 			return at + 1
 		case len(rest) > 1 && rest[0] == '\\' && unescaped[rest[1]] != 0:
-			at += 2
+			at, s.optionalEscapes = at+2, s.optionalEscapes || rest[1] == '/'
 		case codeUnit(rest) >= 0:
-			at += len(`\u0000`)
+			at, s.optionalEscapes = at+len(`\u0000`), true
 		default:
 			return s.fail(at)
 		}

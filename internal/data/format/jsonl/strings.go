@@ -110,13 +110,9 @@ func appendEscaped(dst, text []byte) []byte {
 	return append(dst, text[plain:]...)
 }
 
-// respell returns a valid string, given without its quotes, with the escapes that AppendString would use. Most need no change.
+// respell returns a valid string, given without its quotes, with the escapes that AppendString would use.
 func respell(text []byte, batch *row.Batch) []byte {
-	at := 0
-	if vectors && len(text) >= vectorBytes {
-		at = skipPlain(text)
-	}
-	if !bytes.Contains(text[at:], []byte(`\u`)) && !bytes.Contains(text[at:], []byte(`\/`)) {
+	if !bytes.Contains(text, []byte(`\u`)) && !bytes.Contains(text, []byte(`\/`)) {
 		return text
 	}
 	return batch.Unescape(batch.Unescape(text, unescape), appendEscaped)

@@ -21,6 +21,15 @@ GLOBL letters<>(SB), RODATA|NOPTR, $16
 	XORQ R11, R9; \
 	XORQ BX, R9
 
+// NEXT_ROUND moves CX on by 32 bytes, or by 31 if R9 shows that the last byte begins an escape. With a branch for that, the
+// next load need not wait for this round's result.
+#define NEXT_ROUND \
+	ADDQ $32, CX; \
+	BTQ  $32, R9; \
+	JCC  next;    \
+	DECQ CX;      \
+	JMP  next
+
 // func skipPlain(text []byte) int
 TEXT ·skipPlain(SB), NOSPLIT, $0-32
 	MOVQ text_base+0(FP), SI
@@ -61,11 +70,7 @@ next:
 	ORL  R8, AX
 	JNZ  stop
 
-	// If the last byte begins an escape, the next round starts with it.
-	SHRQ $32, R9
-	ADDQ $32, CX
-	SUBQ R9, CX
-	JMP  next
+	NEXT_ROUND
 
 stop:
 	TZCNTL AX, AX
@@ -154,11 +159,7 @@ next:
 	VPSRLDQ $8, X1, X1
 	KEEP(X1)
 
-	// If the last byte begins an escape, the next round starts with it.
-	SHRQ $32, R9
-	ADDQ $32, CX
-	SUBQ R9, CX
-	JMP  next
+	NEXT_ROUND
 
 done:
 	VZEROUPPER
