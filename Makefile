@@ -1,11 +1,11 @@
 # `make build`, `make test` and `make demo` need only Go, make and bash.
 SHELL := bash
-# The binary is static. Tests, checks and users' jobs are built the same way, so they all share one build cache.
+# The binary is static. Tests, checks and users' jobs are too, so they share one build cache.
 GO := CGO_ENABLED=0 go
 # What `shuffled version` prints. Outside a Git checkout, give it by hand.
 VERSION ?= $(shell git describe --tags --long --always --dirty --abbrev=12 2>/dev/null)
 STAMP := -X github.com/shuffled/shuffled/internal/cli.builtFrom=$(VERSION)
-.PHONY: build install dist record test test-system test-python test-arm64 test-install race lint demo bench chaos hadoop-differential duckdb-differential
+.PHONY: build install dist record test test-system test-python test-arm64 test-install race lint demo bench profile chaos hadoop-differential duckdb-differential
 
 build:
 	$(GO) build -buildvcs=false -ldflags '$(STAMP)' -o bin/shuffled ./cmd/shuffled
@@ -22,8 +22,8 @@ record:
 	$(GO) test -count=1 ./test/compat -update
 
 # Many tests run the binary, which Go's test cache knows nothing of. They often wait, so one more package runs at a time than there
-# are cores. `make lint` does the vetting.
-GOTEST = $(GO) test -count=1 -vet=off -p $$(($$(getconf _NPROCESSORS_ONLN) + 1)) $(TESTFLAGS)
+# are cores. `make lint` does the vetting. With cmd/shuffled/default.pgo, Go would compile every package a second time.
+GOTEST = $(GO) test -count=1 -vet=off -pgo=off -p $$(($$(getconf _NPROCESSORS_ONLN) + 1)) $(TESTFLAGS)
 # The suites that run hundreds of whole jobs, the longest first.
 SYSTEM := faults e2e cache twin compat corpus browser chaos
 
@@ -51,7 +51,7 @@ test-install:
 
 PACKAGES ?= ./...
 race:
-	go test -count=1 -race -timeout 20m $(TESTFLAGS) $(PACKAGES)
+	go test -count=1 -race -pgo=off -timeout 20m $(TESTFLAGS) $(PACKAGES)
 
 # Each checkout gets its own cache. In a shared one, golangci-lint 2.12 judges a finding by the nolint
 # comments of whichever checkout met it first, and so invents some findings and hides others.
@@ -71,6 +71,10 @@ bench: build
 		vde_switch:vde-switch wirefilter:vde-wirefilter
 	test/bench/peers/setup
 	CLUSTERTEST_BINARY=$(CURDIR)/bin/shuffled $(GO) test -v -p 1 ./test/bench ./test/faults ./test/browser ./internal/sched/simulation -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0
+
+profile:
+	test/bench/peers/setup
+	scripts/profile.sh
 
 chaos:
 	$(GO) test ./internal/sched/simulation -run Seeds -seeds 100000 -timeout 0

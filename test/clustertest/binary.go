@@ -45,7 +45,8 @@ func Binary(t testing.TB) string {
 	return path
 }
 
-// build keeps the binary at one path, so that of several test packages only the first has to link it.
+// build keeps the binary at one path, so that of several test packages only the first has to link it. It builds without the
+// profile, and so reuses the packages that were compiled for the tests.
 var build = sync.OnceValues(func() (string, error) {
 	if given := os.Getenv("CLUSTERTEST_BINARY"); given != "" {
 		return filepath.Abs(given)
@@ -60,7 +61,7 @@ var build = sync.OnceValues(func() (string, error) {
 	}
 	defer lock.Close()
 	path := filepath.Join(dir, "shuffled")
-	compile := exec.Command("go", "build", fmt.Sprint("-race=", Raced()), "-buildvcs=false", "-o", path, "./cmd/shuffled")
+	compile := exec.Command("go", "build", fmt.Sprint("-race=", Raced()), "-buildvcs=false", "-pgo=off", "-o", path, "./cmd/shuffled")
 	compile.Dir = Root()
 	if output, err := compile.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building shuffled: %w\n%s", err, output)

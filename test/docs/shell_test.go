@@ -61,6 +61,7 @@ func offlineGo(t *testing.T) []string {
 	if err := errors.Join(err, json.Unmarshal(text, &values)); err != nil {
 		t.Fatal(err)
 	}
+	values["GOFLAGS"] += " -pgo=off" // A profile-guided build could reuse nothing that is in those caches.
 	env := []string{"CGO_ENABLED=0", "GOPROXY=off", "GOSUMDB=off"}
 	for name, value := range values {
 		env = append(env, name+"="+value)

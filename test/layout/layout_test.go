@@ -29,7 +29,7 @@ func within(pkg, part string) bool {
 
 // list returns, for each of our packages, one of go list's fields.
 func list(t *testing.T, field string) map[string][]string {
-	output, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .`+field+` " "}}`, module+"...").Output()
+	output, err := exec.Command("go", "list", "-pgo=off", "-f", `{{.ImportPath}} {{join .`+field+` " "}}`, module+"...").Output()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -53,7 +53,7 @@ func (a *Agent) Start(ctx context.Context, order spec.Assignment, completions it
 	slots, memory := spec.Resources{Slots: a.Slots, Memory: a.Memory}.Grant(order.Need)
 	var evicted []runner
 	// The attempt gives up its slots' share of what the node needs for the step's tasks, but keeps what it has asked for.
-	r.memory = max(memory-taskRecords(order)*int64(slots)/int64(a.Slots), min(memory, order.Need), spec.MinBuffers)
+	r.memory = max(memory-trackingMemory(order)*int64(slots)/int64(a.Slots), min(memory, order.Need), spec.MinBuffers)
 	r.borrowed, evicted = a.pool.borrow(slots - 1)
 	a.sendCompletions(r, completions)
 	a.running[order.Attempt] = r

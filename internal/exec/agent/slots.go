@@ -11,9 +11,9 @@ func slotsWithin(memory int64, wanted int) int {
 	return max(1, min(wanted, int(memory/(spec.WorkerOverhead+spec.MinBuffers))))
 }
 
-// taskRecords estimates how much of --memory the node itself needs to keep track of the tasks of an attempt's step. The first 100,000
+// trackingMemory estimates how much of --memory the node itself needs to keep track of the tasks of an attempt's step. The first 100,000
 // fit in its fixed allowance.
-func taskRecords(order spec.Assignment) int64 {
+func trackingMemory(order spec.Assignment) int64 {
 	const free, bytesPerTask = 100_000, 300
 	return int64(max(0, order.Maps+order.Reducers-free)) * bytesPerTask
 }

@@ -48,8 +48,8 @@ type attempt struct {
 	newPhase wake.Signal
 	// reserved is the memory that readers and codecs may take from the Go heap.
 	reserved atomic.Int64
-	// accounted is what reserve has counted: the shuffle's least, the buffers and the windows. If a window turns out larger, the next
-	// attempt needs this and the difference.
+	// accounted is the memory that the attempt was expected to need: the smallest arena, its buffers and its codecs' windows. If a
+	// file's window proves too large, the next attempt asks for this plus the excess.
 	accounted int64
 }
 
