@@ -1,6 +1,6 @@
 # `make build`, `make test` and `make demo` need only Go, make and bash.
 SHELL := bash
-# The binary is static. Tests, checks and users' jobs are too, so they share one build cache.
+# The binary is static. Tests, checks and users' jobs are built that way too, so those three share what Go has compiled.
 GO := CGO_ENABLED=0 go
 # What `shuffled version` prints. Outside a Git checkout, give it by hand.
 VERSION ?= $(shell git describe --tags --long --always --dirty --abbrev=12 2>/dev/null)

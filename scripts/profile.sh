@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Rewrites cmd/shuffled/default.pgo, the CPU profile from which Go's compiler learns which calls to inline.
+# It leaves out the inputs of the benchmark RecordsShapes, which show the speed on files that nothing was tuned to.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 data=${PEERS:-${XDG_CACHE_HOME:-$HOME/.cache}/mapreduce-peers}/data
@@ -21,7 +22,6 @@ profile distinct docs.jsonl --by text
 profile distinct docs-small.jsonl --by text --near 0.8
 profile shuffle docs.jsonl --seed 1
 profile group docs.jsonl.gz --by meta.site --agg count
-profile group members.jsonl --by k --agg sum:v
 profile wordcount prose.txt
 profile wordcount code.txt
 profile sort lines.txt
