@@ -21,7 +21,6 @@ def build_wheel(wheel_directory: str, config_settings: object = None, metadata_d
         version = subprocess.check_output(["git", "describe", "--tags", "--long", "--always", "--dirty", "--abbrev=12"], text=True).strip()
     # Without -trimpath, Go can reuse whatever it has already compiled on this machine.
     flags = ["-wheels-only", "-trimpath=false", "-version", version, "-out", wheel_directory]
-    # The program imports most of the binary's packages. With the binary's profile, they are compiled once for both.
-    command = ["go", "run", "-pgo=cmd/shuffled/default.pgo", "./scripts/dist", *flags]
-    path = subprocess.check_output(command, env={**os.environ, "CGO_ENABLED": "0"}, text=True)
+    # The program imports most of the binary's packages. Its default.pgo links to the binary's, so that they are compiled once for both.
+    path = subprocess.check_output(["go", "run", "./scripts/dist", *flags], env={**os.environ, "CGO_ENABLED": "0"}, text=True)
     return os.path.basename(path.strip())
