@@ -45,8 +45,8 @@ func Binary(t testing.TB) string {
 	return path
 }
 
-// build keeps the binary at one path, so that of several test packages only the first has to link it. It builds without the
-// profile, and so reuses the packages that were compiled for the tests.
+// build keeps the binary at one path, so that of several test packages only the first has to link it. It ignores
+// cmd/shuffled/default.pgo, and so reuses the packages that were compiled for the tests.
 var build = sync.OnceValues(func() (string, error) {
 	if given := os.Getenv("CLUSTERTEST_BINARY"); given != "" {
 		return filepath.Abs(given)
