@@ -224,6 +224,7 @@ func (a *Planner) writeWork(step *task.Step, work stepWork) (spec.Plan, error) {
 	inputs := work.maps
 	inputs = append(inputs, work.side...)
 	if plan.Sampled {
+		// No map starts until the sample task has read these places, so a step with few reducers gets few.
 		samples, err := work.samples(min(max(16*plan.Reducers, 32), maxSamples))
 		if err != nil {
 			return spec.Plan{}, err
